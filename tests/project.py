@@ -28,6 +28,10 @@ REPOSITORY = Path(__file__).parent.parent
 _modules = count()
 
 
+def scenario(name, *steps):
+    return f"  Scenario: {name}\n" + "".join(f"    {step}\n" for step in steps)
+
+
 @dataclass
 class Judged:
     verdict: str
@@ -56,6 +60,13 @@ class Ran:
     status: int
     output: str
     root: Path
+
+    def is_(self, status, *says):
+        assert self.status == status, self.output
+        assert "Traceback" not in self.output, self.output
+        for words in says:
+            assert words in self.output
+        return self
 
     @property
     def results(self):
@@ -145,8 +156,21 @@ class TestProject:
         return [sys.executable, "-m", "behave", *options]
 
     def behave(self, feature=None, *options, **environment):
+        return self._run(self.command(feature, *options), environment)
+
+    def mlbehave(self, *arguments):
+        return self._run([sys.executable, "-m", "mlbehave", *arguments], {})
+
+    def read(self, name):
+        return (self.root / name).read_text("utf-8")
+
+    def edit(self, name, old, new):
+        assert old in self.read(name)
+        self.write(name, self.read(name).replace(old, new).encode())
+
+    def _run(self, command, environment):
         done = subprocess.run(
-            self.command(feature, *options),
+            command,
             cwd=self.root,
             env={**os.environ, "PYTHONUTF8": "1", **environment},
             capture_output=True,

@@ -6,7 +6,7 @@ import pytest
 from project import REPOSITORY
 
 SOURCE = REPOSITORY / "src/mlbehave"
-EVERYWHERE = {"errors", "words", "names", "settings", "__version__"}
+EVERYWHERE = {"errors", "words", "names", "settings", "fingerprints", "__version__"}
 MAY_USE = {
     "language": set(),
     "data": {"language"},
@@ -19,8 +19,11 @@ MAY_USE = {
     "measuring": {"language", "data", "models", "changes", "metrics", "scenario"},
     "rules": {"language", "data", "models", "changes", "scoring", "metrics", "checks", "scenario", "measuring"},
     "reports": {"checks"},
-    "runner": {"language", "scenario", "reports"},
+    "release": {"language", "reports"},
+    "card": {"checks", "reports", "release"},
+    "runner": {"language", "scenario", "reports", "release", "card"},
     "steps": {"language", "changes", "metrics", "scenario", "rules", "runner"},
+    "commands": {"reports", "release", "card", "steps"},
 }
 
 
@@ -35,7 +38,7 @@ def imported(part):
 @pytest.mark.parametrize("part", sorted(path.parent.name for path in SOURCE.glob("*/__init__.py")))
 def test_the_direction_of_imports(part):
     names = list(imported(part))
-    assert {name[1] for name in names if name[0] == "mlbehave"} <= MAY_USE[part] | EVERYWHERE | {part}
+    assert {name[1] for name in names if name[0] == "mlbehave" and name[1:]} <= MAY_USE[part] | EVERYWHERE | {part}
     libraries = {name[0] for name in names}
     assert ("behave" in libraries) == (part == "runner")
     assert part != "language" or not libraries & {"pandas", "numpy"}

@@ -1,8 +1,12 @@
 """The example project, trained afresh, and the figures that the docs quote from it."""
 
+import os
+import re
 import shutil
 import subprocess
 import sys
+import textwrap
+from pathlib import Path
 
 import pytest
 from project import REPOSITORY, TestProject
@@ -24,6 +28,8 @@ def test_the_default_run_is_green(examples):
     ran = examples.behave()
     assert ran.status == 0, ran.output
     assert set(ran.verdicts.values()) == {"passed"}
+    assert "Ready to ship" in examples.read("artifacts/report.html")
+    examples.mlbehave("release").is_(0, "READY TO SHIP")
 
 
 def test_the_unconstrained_loan_model_is_stopped(examples):
@@ -72,3 +78,28 @@ def test_the_examples_in_the_docs_pass(examples, page, tmp_path):
             project.write(name, body if language in ("toml", "python") else body.partition("\n")[2])
     ran = project.behave()
     assert ran.status == 0, ran.output
+
+
+def test_the_commands_in_the_docs(examples, tmp_path):
+    """The shell blocks of these pages, and the steps of the CI job that call the product, in their order."""
+    project = TestProject(shutil.copytree(examples.root, tmp_path / "project"))
+    for folder in "census", "houses", "titanic":
+        shutil.rmtree(project.root / "features" / folder)
+    shutil.copy(project.root / "artifacts/loans-monotonic.joblib", project.root / "artifacts/candidate.joblib")
+    project.edit("pyproject.toml", "[tool.mlbehave]\n", "[tool.mlbehave]\nrequired_approvals = 1\n")
+    lines = []
+    for page in "release.md", "card.md":
+        for block in (REPOSITORY / "docs" / page).read_text("utf-8").split("```")[1::2]:
+            language, _, body = block.partition("\n")
+            in_job = re.findall(r"run: ((?:ml)?behave .*)", body)
+            lines += {"sh": [textwrap.dedent(body)], "yaml": in_job}.get(language, [])
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = {
+        "PATH": path,
+        "GITHUB_STEP_SUMMARY": "summary",
+        "CANDIDATE": "model.loan approval=artifacts/candidate.joblib",
+    }
+    subprocess.run(["bash", "-ec", "\n".join(lines)], cwd=project.root, env=os.environ | environment, check=True)
+    assert "Ready for approval" in project.read("summary")
+    assert "No verdict and no rule has changed" in project.read("review.html")
+    assert len(list(project.root.glob("reports/*.xml"))) == 2

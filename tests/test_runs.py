@@ -9,16 +9,12 @@ from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
-from project import REPOSITORY
+from project import REPOSITORY, scenario
 
 from mlbehave import CannotJudge, read_results
 
 GIVEN = 'Given the data "d"'
 HOLDS, BREAKS, UNKNOWN = (f'the column "{name}" should be above {n}' for name, n in [("a", 0), ("a", 2), ("zzz", 0)])
-
-
-def scenario(name, *steps):
-    return f"  Scenario: {name}\n" + "".join(f"    {step}\n" for step in steps)
 
 
 GOOD = scenario("good", GIVEN, f"Then {HOLDS}")

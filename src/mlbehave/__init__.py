@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from mlbehave.metrics.own import metric
     from mlbehave.models.base import Model
     from mlbehave.models.formats import model_format
-    from mlbehave.reports.results import read_results
+    from mlbehave.reports.stored import read_results
     from mlbehave.runner.bridge import given, scenario_of, then, when
     from mlbehave.scenario.scenario import Scenario
 
@@ -29,7 +29,7 @@ _HOMES = {
     "metric": "metrics.own",
     "Scenario": "scenario.scenario",
     "model_format": "models.formats",
-    "read_results": "reports.results",
+    "read_results": "reports.stored",
     **dict.fromkeys(["given", "when", "then", "scenario_of"], "runner.bridge"),
 }
 

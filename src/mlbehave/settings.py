@@ -10,6 +10,7 @@ from mlbehave import names, words
 from mlbehave.errors import CannotJudge
 
 SETTINGS_FILE = "pyproject.toml"
+CARD_ENDINGS = {".html": "html", ".htm": "html", ".md": "md", ".markdown": "md"}
 Label = str | int | float | bool
 
 
@@ -24,6 +25,7 @@ class ModelSettings:
     threshold: float | None = None
     inputs: tuple[str, ...] | None = None
     prepare: str | None = None
+    files: tuple[Path, ...] = ()
 
     @property
     def origin(self) -> Path | str | None:
@@ -46,7 +48,10 @@ class Settings:
     root: Path
     seed: int = 0
     batch_size: int = 100_000
-    report: str | None = None
+    report: tuple[Path, ...] = ()
+    since: Path | None = None
+    show_columns: tuple[str, ...] = ()
+    required_approvals: int = 0
     models: Mapping[str, ModelSettings] = field(default_factory=dict)
     data: Mapping[str, DataSettings] = field(default_factory=dict)
     columns: Mapping[str, str] = field(default_factory=dict)
@@ -55,6 +60,15 @@ class Settings:
 
 def _is_text(value: object) -> bool:
     return isinstance(value, str) and bool(value.strip())
+
+
+def _is_texts(value: object) -> bool:
+    return isinstance(value, list) and all(map(_is_text, value))
+
+
+def _is_cards(value: Any) -> bool:
+    paths = [value] if isinstance(value, str) else value
+    return _is_texts(paths) and all(Path(path).suffix.lower() in CARD_ENDINGS for path in paths)
 
 
 def _is_label(value: object) -> bool:
@@ -85,7 +99,10 @@ _FUNCTION = (_is_function, 'a function, written "package.module:name"')
 _TOP: _Schema = {
     "seed": (lambda v: type(v) is int and v >= 0, "a whole number from 0 up"),
     "batch_size": (lambda v: type(v) is int and v > 0, "a whole number from 1 up"),
-    "report": _PATH,
+    "report": (_is_cards, "the path of a file that ends in .html or .md, or a list of them"),
+    "since": _PATH,
+    "show_columns": (_is_texts, "a list of columns"),
+    "required_approvals": (lambda v: type(v) is int and v >= 0, "a whole number from 0 up"),
     "models": (_is_tables, "one table a model, such as [tool.mlbehave.models.loans]"),
     "data": (_is_tables, "one table a data set, such as [tool.mlbehave.data.applicants]"),
     "columns": (lambda v: isinstance(v, dict) and all(map(_is_text, v.values())), 'a table of "name" = "column"'),
@@ -97,13 +114,14 @@ _MODEL: _Schema = {
     "labels": (_is_labels, "different labels with their names, such as { approved = 1, declined = 0 }, or a list"),
     "positive": (_is_label, "one of the model's labels"),
     "threshold": (lambda v: type(v) is float and 0 < v < 1, "a number above 0 and below 1"),
-    "inputs": (lambda v: isinstance(v, list) and all(map(_is_text, v)) and _distinct(v), "a list of different columns"),
+    "inputs": (lambda v: _is_texts(v) and _distinct(v), "a list of different columns"),
     "prepare": _FUNCTION,
+    "files": (_is_texts, "a list of files or folders"),
 }
 _DATA: _Schema = {
     "path": _PATH,
     "missing": (lambda v: isinstance(v, list) and all(map(_is_label, v)), 'a list such as ["NA", "?"]'),
-    "text": (lambda v: isinstance(v, list) and all(map(_is_text, v)), "a list of columns"),
+    "text": (_is_texts, "a list of columns"),
     "decimal": (lambda v: v in (".", ","), '"." or ","'),
     "day_first": (lambda v: isinstance(v, bool), "true or false"),
 }
@@ -115,8 +133,8 @@ def project_root(start: Path) -> Path:
     return next((f for f in (start, *start.parents) if (f / SETTINGS_FILE).is_file()), Path.cwd().resolve())
 
 
-def load_settings(root: Path, defines: Mapping[str, str]) -> Settings:
-    """Raises one error that lists every problem."""
+def load_settings(root: Path, defines: Mapping[str, str], only: str | None = None) -> Settings:
+    """Raises one error that lists every problem. `only` reads one setting, whatever is wrong with the others."""
     file = root / SETTINGS_FILE
     try:
         top = tomllib.loads(file.read_text("utf-8")).get("tool", {}).get("mlbehave", {}) if file.exists() else {}
@@ -124,12 +142,13 @@ def load_settings(root: Path, defines: Mapping[str, str]) -> Settings:
         raise CannotJudge(f"{SETTINGS_FILE}: {error}") from error
     if not isinstance(top, dict):
         raise CannotJudge(f"{SETTINGS_FILE}: [tool.mlbehave] must be a table.")
+    top = {key: value for key, value in top.items() if only in (None, key)}
     problems = _problems("tool.mlbehave", top, _TOP) or _problems_of_entries(top)
     if problems:
         raise CannotJudge("\n".join(f"{SETTINGS_FILE}: {problem}" for problem in problems))
     models = {name: ModelSettings(name, **_typed(root, table)) for name, table in top.get("models", {}).items()}
     data = {name: DataSettings(name, **_typed(root, table)) for name, table in top.get("data", {}).items()}
-    settings = Settings(root, **{**top, "models": models, "data": data})
+    settings = Settings(root, **{**_typed(root, top), "models": models, "data": data})
     for key, path in defines.items():
         settings = _redirect(settings, key, path)
     return settings
@@ -162,8 +181,11 @@ def _problems_of_entries(top: Mapping[str, Any]) -> list[str]:
 
 def _typed(root: Path, table: Mapping[str, Any]) -> dict[str, Any]:
     typed: dict[str, Any] = {key: tuple(value) if isinstance(value, list) else value for key, value in table.items()}
-    if "path" in table:
-        typed["path"] = root / Path(table["path"]).expanduser()
+    for key in table.keys() & {"path", "since"}:
+        typed[key] = root / Path(table[key]).expanduser()
+    for key in table.keys() & {"report", "files"}:
+        paths = [table[key]] if isinstance(table[key], str) else table[key]
+        typed[key] = tuple(root / Path(path).expanduser() for path in paths)
     if "missing" in table:
         typed["missing"] = tuple(map(str, table["missing"]))
     if isinstance(table.get("labels"), list):

@@ -1,6 +1,7 @@
 """Numbers, values and lists as people write them."""
 
 import math
+import re
 from collections.abc import Callable, Iterable
 from datetime import datetime
 from decimal import Decimal
@@ -45,6 +46,15 @@ def percent(share: float, bound: float | None = None) -> str:
 
 def count(amount: int, noun: str) -> str:
     return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+
+
+def moment(time: str) -> str:
+    """A stored time, which is in UTC."""
+    return f"{time[:10]} {time[11:16]} UTC"
+
+
+def file_name(text: str) -> str:
+    return "-".join(re.findall(r"[^\W_]+", text.lower())).encode()[:100].decode(errors="ignore")
 
 
 def printable(text: str) -> str:

@@ -58,14 +58,16 @@ def gap(found: Measurement, amount: Amount, confidence: float | None) -> Verdict
     fails, badness = {1: low, -1: high, 0: (low[0] | high[0], np.maximum(low[1], high[1]))}[metric.definition.better]
     size = float(np.ptp(values))
     summary, measured = f"{_span(found)}, a gap of {shown(metric, size, amount.size)}.", {"gap": size}
+    allowed = amount.size * (abs(values.max()) if amount.is_relative else 1)
     if confidence:
         lows, highs = _ends(found, confidence)
         gaps = _highest_other(highs) - lows
         widest = measured["upper_bound"] = max(size, quantile(gaps.max(axis=1), 1, confidence))
-        allowed = amount.size * (abs(values.max()) if amount.is_relative else 1)
         fails = _with_the_worst(fails, badness, widest > allowed)
         summary += with_confidence(confidence, f"it is at most {shown(metric, widest, allowed)}")
-    return Verdicts(fails, badness, summary, measured=measured)
+    top = values.min() / (1 - amount.size) if amount.is_relative and amount.size < 1 else values.min() + allowed
+    span = (values.min(), top) if metric.definition.better < 0 else (values.max() - allowed, values.max())
+    return Verdicts(fails, badness, summary, measured=measured, allowed=span)
 
 
 def ratio(found: Measurement, share: float, confidence: float | None) -> Verdicts:
@@ -87,7 +89,8 @@ def ratio(found: Measurement, share: float, confidence: float | None) -> Verdict
         fails = _with_the_worst(fails, badness, side * (sure - share) > 0)
         bound = f"at {'least' if side < 0 else 'most'} {words.percent(sure, share)}" if np.isfinite(sure) else "unknown"
         summary += with_confidence(confidence, f"it is {bound}")
-    return Verdicts(fails, badness, summary, [Beside("ratio", f"of the {end}", ratios, is_share=True)])
+    span = (share * base, np.inf) if side < 0 else (-np.inf, share * base)
+    return Verdicts(fails, badness, summary, [Beside("ratio", f"of the {end}", ratios, is_share=True)], allowed=span)
 
 
 def order(found: Measurement, relation: Relation) -> Verdicts:

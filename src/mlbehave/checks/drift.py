@@ -31,10 +31,10 @@ class Drift:
     def psi(self) -> float:
         return float(self.parts.sum())
 
-    def listing(self) -> Listing:
+    def listing(self, column: str | None) -> Listing:
         worst = np.argsort(-self.parts, kind="stable")[:3]
         lines = [[self.names[n], words.percent(self.then[n]), words.percent(self.now[n])] for n in worst]
-        return Listing("largest moves", ["where it is", "in training", "now"], lines)
+        return Listing("largest moves", ["where it is", "in training", "now"], lines, column=column)
 
 
 def drift(training: pd.Series, current: pd.Series, show: Callable[[float], str]) -> Drift:

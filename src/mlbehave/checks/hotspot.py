@@ -8,17 +8,18 @@ import numpy as np
 import pandas as pd
 
 from mlbehave import words
+from mlbehave.checks.evidence import WITHHELD, Evidence, Quote
 from mlbehave.data.columns import Mask
-from mlbehave.data.cuts import cuts_of
+from mlbehave.data.cuts import Cuts, cuts_of
 
 RANGES, CATEGORIES = 20, 1000
 FALSE_ALARMS = 0.05
 
 
-def hotspot_notes(suspects: Iterable[tuple[pd.Series, bool]], offending: Mask) -> list[str]:
+def note_hotspot(evidence: Evidence, suspects: Iterable[tuple[pd.Series, bool]], offending: Mask) -> None:
     """Each suspect is a column, and whether it is a category. No note if chance could explain the best of them."""
     total, bad = len(offending), int(offending.sum())
-    note, best, tried = "", 0.0, 1
+    note, quotes, best, tried = "", [], 0.0, 1
     for column, is_category in suspects if 0 < bad < total else ():
         if cuts := cuts_of(column, is_category, RANGES, CATEGORIES):
             inside, rows = (
@@ -28,9 +29,17 @@ def hotspot_notes(suspects: Iterable[tuple[pd.Series, bool]], offending: Mask) -
             tried += len(scores)
             if scores.max() > best:
                 place, best = int(scores.argmax()), scores.max()
-                where = f"{words.quoted(cuts.column)} is {cuts.condition(place)}"
+                quotes = [quote_of(cuts, place)]
+                where = quotes[0].text
                 note = f"Most often where {where} ({inside[place]:,} of {words.count(int(rows[place]), 'row')})."
-    return [note] if best > math.log(tried / FALSE_ALARMS) else []
+    if best > math.log(tried / FALSE_ALARMS):
+        evidence.notes.append(note)
+        evidence.quotes += quotes
+
+
+def quote_of(cuts: Cuts, place: int) -> Quote:
+    start = f"{words.quoted(cuts.column)} is"
+    return Quote(cuts.column, f"{start} {cuts.condition(place)}", f"{start} {WITHHELD}")
 
 
 def _surprise(bad_inside: Any, inside: Any, bad: int, total: int) -> Any:

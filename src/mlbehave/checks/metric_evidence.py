@@ -8,14 +8,16 @@ import pandas as pd
 
 from mlbehave import words
 from mlbehave.checks.details import WORST_SHOWN, Detail, as_frame, as_listing
-from mlbehave.checks.evidence import MOST_LINES, Evidence, Listing
-from mlbehave.checks.hotspot import hotspot_notes
+from mlbehave.checks.evidence import MOST_LINES, Evidence, Listing, Picture, Series
+from mlbehave.checks.group_pictures import MOST_GROUPS, by_group, calibration, rounded
+from mlbehave.checks.hotspot import note_hotspot
 from mlbehave.checks.measurement import Measurement
 from mlbehave.checks.metric_verdicts import Beside, Verdicts, shown
 from mlbehave.checks.wording import verdict_line
 from mlbehave.data.columns import Floats, Mask, Positions
 from mlbehave.metrics.base import Array, Cases, Metric
 from mlbehave.metrics.numbers import ROWS
+from mlbehave.metrics.probabilities import calibration_error
 
 MOST_INEXACT_ROWS = 1000
 
@@ -45,8 +47,11 @@ def weigh(found: Measurement, verdicts: Verdicts, witness: Witness | None, rival
         rows_counted=int(found.sizes.sum()),
         rows_left_out={"in groups that are too small": int(found.counted.sum() - found.sizes.sum())},
     )
+    # A few groups stay in their own order. Of many, the worst come first.
+    places = np.arange(len(order)) if len(order) <= MOST_GROUPS else order[:MOST_LINES]
     if grouping:
-        evidence.listings.append(_groups(found, verdicts, order))
+        evidence.listings.append(_groups(found, verdicts, places))
+    evidence.pictures = _pictures(found, verdicts, places[:MOST_GROUPS], rival)
     if witness and not evidence.holds:
         rows = np.zeros(len(found.weights), bool)
         for place in np.flatnonzero(verdicts.fails):
@@ -61,9 +66,7 @@ def _by_group(found: Measurement, values: Floats | Mask) -> Array:
     return spread
 
 
-def _groups(found: Measurement, verdicts: Verdicts, worst_first: Positions) -> Listing:
-    """A few groups stay in their own order. Of many, the worst come first."""
-    places = np.arange(len(worst_first)) if len(worst_first) <= 12 else worst_first[:MOST_LINES]
+def _groups(found: Measurement, verdicts: Verdicts, places: Positions) -> Listing:
     own = (
         []
         if found.metric.definition is ROWS and (found.values == found.sizes).all()
@@ -87,8 +90,29 @@ def _groups(found: Measurement, verdicts: Verdicts, worst_first: Positions) -> L
         "values",
         ["where", "rows", *(each.heading for each in columns), "verdict"],
         lines,
-        len(worst_first) - len(lines),
+        len(found.values) - len(lines),
     )
+
+
+def _pictures(found: Measurement, verdicts: Verdicts, places: Positions, rival: Cases | None) -> list[Picture]:
+    metric, count, pictures = found.metric, len(found.values), []
+    reference = next((each for each in verdicts.columns if each.key == "reference"), None)
+    if found.grouping or reference:
+        # Against a rival, a bound is on the difference.
+        beside = [
+            Series(each.key, each.heading, rounded((each.values + (reference.values if reference else 0))[places]))
+            for each in verdicts.columns
+            if each.key.endswith("_bound")
+        ]
+        beside += [Series("rival", reference.heading, rounded(reference.values[places]))] if reference else []
+        names = [found.where(place).removeprefix(" where ") or "all rows" for place in places]
+        low, high = (np.broadcast_to(end, count)[places] for end in verdicts.allowed)
+        values, fails, in_percent = found.values[places], verdicts.fails[places], metric.definition.needs_percent
+        pictures.append(by_group(metric.title, names, count, values, fails, (low, high), in_percent, beside))
+    if metric.definition.formula is calibration_error and metric.kind == "scores":
+        sides = {"this model": found.cases} | ({reference.heading: rival} if reference and rival else {})
+        pictures.append(calibration(sides, found.weights))
+    return pictures
 
 
 def add_mistakes(evidence: Evidence, found: Measurement, among: Mask, witness: Witness, rival: Cases | None) -> None:
@@ -103,7 +127,7 @@ def add_mistakes(evidence: Evidence, found: Measurement, among: Mask, witness: W
         sureness = witness.sureness()
         size = harm * (1.0 if sureness is None else 1 + sureness)
         rows = np.flatnonzero(among & exposed)
-        evidence.notes += hotspot_notes(witness.suspects(rows), harm[rows])
+        note_hotspot(evidence, witness.suspects(rows), harm[rows])
     else:
         size = metric.mistakes(found.cases) - (metric.mistakes(rival) if rival and metric.kind != "scores" else 0)
     rows = np.flatnonzero(among & (size > 0))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,13 +12,12 @@ from mlbehave.checks.judging import Rounding, comparing_numbers, number_meeting
 from mlbehave.checks.measurement import Measurement
 from mlbehave.data.columns import Floats, Mask
 from mlbehave.errors import CannotJudge
-from mlbehave.language.terms import Amount, Comparison, Condition, Level, Percentage, Relation, Versus
+from mlbehave.language.terms import ANYTHING, Amount, Comparison, Condition, Level, Percentage, Relation, Versus
 from mlbehave.metrics.base import SHARE, Metric
 from mlbehave.metrics.numbers import ROWS
 
 # A metric is a long sum, and a difference of two is near zero however large they are.
 ROUNDING = Rounding(unit=1e-13)
-_OPPOSITE: dict[Any, Any] = {"above": "at most", "at most": "above", "below": "at least", "at least": "below"}
 
 
 @dataclass(frozen=True)
@@ -40,6 +39,8 @@ class Verdicts:
     finding: str | Callable[[int], str]
     columns: list[Beside] = field(default_factory=list)
     measured: dict[str, float] = field(default_factory=dict)
+    #: The least and the most that would pass: each one number, or one for each group.
+    allowed: tuple[Any, Any] = ANYTHING
 
 
 def _bounds(ends: Mapping[str, Floats], of: str = "") -> list[Beside]:
@@ -83,18 +84,8 @@ def check_amount(metric: Metric, amount: Amount | None) -> None:
         raise CannotJudge(f"The {metric.title} can never move by more than {words.exact(high - low)}.{way_out}")
 
 
-def plain_condition(rule: Level) -> Condition:
-    """Without a `not`, wherever there is a word for the opposite."""
-    condition = replace(rule.condition, negated=rule.condition.negated == rule.wanted)
-    return (
-        Condition(_OPPOSITE[condition.test], condition.values)
-        if condition.negated and condition.test in _OPPOSITE
-        else condition
-    )
-
-
 def against_bound(found: Measurement, rule: Level, confidence: float | None) -> Verdicts:
-    metric, condition = found.metric, plain_condition(rule)
+    metric, condition = found.metric, rule.plain
     check_bounds(metric, condition)
     bounds = [float(each) for each in condition.values]
     judge, values = number_meeting(Level(condition), ROUNDING), found.values
@@ -113,7 +104,7 @@ def against_bound(found: Measurement, rule: Level, confidence: float | None) -> 
         text += with_confidence(confidence, f"it is {' and '.join(sure)}")
         return f"{text} It should be {_in_words(metric, condition)}." if fails[place] else text
 
-    return Verdicts(fails, badness, finding, _bounds(ends))
+    return Verdicts(fails, badness, finding, _bounds(ends), allowed=rule.span)
 
 
 def _sure_bounds(found: Measurement, side: int, confidence: float) -> Floats:
@@ -162,11 +153,11 @@ def relation_of(metric: Metric, rule: Versus) -> Relation:
 def against_rival(found: Measurement, rival: Rivalry, rule: Versus, confidence: float | None) -> Verdicts:
     metric, ours, theirs = found.metric, found.values, rival.values
     relation, is_relative = relation_of(metric, rule), bool(rule.amount and rule.amount.is_relative)
-    judge = comparing_numbers(Comparison(relation, rule.amount), ROUNDING)
+    comparison = Comparison(relation, rule.amount)
+    judge, unit = comparing_numbers(comparison, ROUNDING), np.abs(theirs) if is_relative else 1
     leads = {"": ours - theirs}
     if confidence:
         sides = [-1, 1] if relation == "equal" else [-metric.definition.better]
-        unit = np.abs(theirs) if is_relative else 1
         leads = {
             _word(side): unit * np.array([rival.bound(n, side, confidence, is_relative) for n in range(len(ours))])
             for side in sides
@@ -190,4 +181,6 @@ def against_rival(found: Measurement, rival: Rivalry, rule: Versus, confidence: 
             f"({lead}), on {words.count(found.sizes[place], 'row')}."
         ) + with_confidence(confidence, f"the difference is {sure}")
 
-    return Verdicts(fails, badness, finding, [Beside("reference", rival.title, theirs), *_bounds(leads, "difference ")])
+    beside = [Beside("reference", rival.title, theirs), *_bounds(leads, "difference ")]
+    low, high = (theirs + end * unit if math.isfinite(end) else end for end in comparison.span)
+    return Verdicts(fails, badness, finding, beside, allowed=(low, high))

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from mlbehave import words
-from mlbehave.checks import wording
+from mlbehave.checks import row_pictures, wording
 from mlbehave.checks.details import Describe, Detail, as_example, as_frame, as_listing, details_of
 from mlbehave.checks.evidence import MOST_LINES, Evidence, Listing
-from mlbehave.checks.hotspot import hotspot_notes
+from mlbehave.checks.hotspot import note_hotspot
 from mlbehave.checks.judging import Trial
 from mlbehave.checks.outcome import Outcome
 from mlbehave.checks.tally import Tally, tally
@@ -27,14 +27,15 @@ class Surroundings:
     describe: Describe
     suspects: Callable[[Positions], Iterable[tuple[pd.Series, bool]]]
     has_variants: bool
-    is_sweep: bool
+    #: Only a sweep has one.
+    retrace: row_pictures.Retrace | None
     grouping: Grouping | None
     weights: Floats | None
 
 
 def weigh(trial: Trial, outcome: Outcome, how_many: HowMany, around: Surroundings) -> Evidence:
     counts = tally(trial, outcome, how_many, around.grouping, around.weights)
-    said = wording.verbs(trial, around.is_sweep)
+    said = wording.verbs(trial, around.retrace is not None)
     judged = outcome.counted if around.grouping is None else outcome.counted & counts.judged[around.grouping.of_row]
     broken = outcome.broken & judged
     measured, notes = _measured(trial, outcome, judged, around)
@@ -51,6 +52,12 @@ def weigh(trial: Trial, outcome: Outcome, how_many: HowMany, around: Surrounding
     )
     if around.grouping:
         evidence.listings.append(_groups(trial, said, how_many, counts, around.grouping))
+        evidence.pictures += row_pictures.groups(trial, said, how_many, counts, around.grouping)
+    if trial.scale in ("number", "probability"):
+        if around.retrace:
+            evidence.pictures += row_pictures.curves(trial, outcome, judged, around.retrace)
+        elif not evidence.pictures:
+            evidence.pictures += row_pictures.spread(trial, said, outcome, judged, how_many, counts)
     if not evidence.holds:
         _add_offenders(evidence, trial, outcome, counts.offending, judged, around)
     return evidence
@@ -114,7 +121,7 @@ def _add_offenders(
 ) -> None:
     if not offending.any():
         return
-    evidence.notes += hotspot_notes(around.suspects(np.flatnonzero(judged)), offending[judged])
+    note_hotspot(evidence, around.suspects(np.flatnonzero(judged)), offending[judged])
     rows = outcome.worst_first(offending)
     if not outcome.broken[rows[0]]:  # These offend by meeting the rule, so the clearest cases are at the other end.
         rows = rows[np.argsort(outcome.gap[rows], kind="stable")]

@@ -11,8 +11,9 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from mlbehave import words
 from mlbehave.checks.confidence import Bootstrap
+from mlbehave.checks.evidence import Quote
+from mlbehave.checks.hotspot import quote_of
 from mlbehave.checks.measurement import LEAST_ROWS_FOR_CONFIDENCE, Measurement
 from mlbehave.data import columns
 from mlbehave.data.columns import Floats, Mask
@@ -32,8 +33,11 @@ class Slice:
     def rows(self) -> Mask:
         return np.asarray(np.logical_and.reduce([cuts.rows(place) for cuts, place in self.parts]))
 
+    def quotes(self) -> list[Quote]:
+        return [quote_of(*part) for part in self.parts]
+
     def __str__(self) -> str:
-        return " and ".join(f"{words.quoted(cuts.column)} is {cuts.condition(place)}" for cuts, place in self.parts)
+        return " and ".join(quote.text for quote in self.quotes())
 
 
 @dataclass(frozen=True)

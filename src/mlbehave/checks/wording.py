@@ -123,8 +123,9 @@ def extremes(
     gaps = outcome.gap[judged]
     gap, ties = float(gaps.max()), int((gaps == 0).sum())
     digits = words.digits_to_tell_apart(abs(gap), rule.amount.size, 3, most=10) if rule.amount else 3
-    is_relative = rule.amount is not None and rule.amount.is_relative
-    size = f"{words.number(100 * abs(gap), digits)}% of its value" if is_relative else words.number(abs(gap), digits)
+    size = (
+        f"{words.number(100 * abs(gap), digits)}% of its value" if rule.is_relative else words.number(abs(gap), digits)
+    )
     wrong, right = ("fall", "rise") if rule.relation in ("above", "not below") else ("rise", "fall")
     if rule.other or rule.relation == "equal":
         wrong = "difference" if rule.other else "change"

@@ -68,6 +68,10 @@ class Table(ABC):
         usable = [alias for alias, column in aliases.items() if self.find(column)]
         raise names.unknown(f"In {self.title} there is no column", wanted, [*self.names, *usable])
 
+    def title_of(self, column: str, aliases: Mapping[str, str]) -> str:
+        fitting = [alias for alias, name in aliases.items() if names.fold(name) == names.fold(column)]
+        return next((alias for alias in fitting if self.find(alias, aliases) == column), column)
+
     def column(self, name: str, form: Form | None = None) -> pd.Series:
         if self._copies[name] > 1:
             raise CannotJudge(f"In {self.title}, two columns are named {words.quoted(name)}. Rename one.")

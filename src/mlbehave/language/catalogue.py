@@ -6,6 +6,7 @@ from typing import Any
 
 from mlbehave.errors import CannotJudge
 from mlbehave.language import metric_phrases as metric_phrases  # Templates need the phrases to be defined.
+from mlbehave.language.demands import Demands
 from mlbehave.language.grammar import Reader, Slots, Template, built
 from mlbehave.language.terms import StepTable
 from mlbehave.language.tokens import Token, tokenise
@@ -22,6 +23,8 @@ class Sentence:
     example: str
     #: None if it may have a table or not.
     takes_table: bool | None
+    #: From its slots to how much it demands.
+    weigh: Callable[..., Demands] | None = None
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,9 @@ class Understood:
         if table is not None and self.sentence.takes_table is False:
             raise CannotJudge("This step takes no table, so the one under it would be ignored. Move or remove it.")
         return built(self.slots) | ({} if table is None else {"table": table})
+
+    def demands(self) -> Demands | None:
+        return self.sentence.weigh(**built(self.slots)) if self.sentence.weigh else None
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """What phrases mean, as plain values. `str()` of each gives its words back."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from mlbehave import words
@@ -10,6 +11,10 @@ Test = Literal["is", "above", "below", "at least", "at most", "between", "missin
 Period = Literal["day", "week", "month", "quarter", "year"]
 QUANTILES = {"quartile": 4, "quintile": 5, "decile": 10}
 Relation = Literal["above", "below", "not above", "not below", "equal"]
+#: The least and the most that a rule allows.
+Span = tuple[float, float]
+ANYTHING = -math.inf, math.inf
+_OPPOSITE: dict[Test, Test] = {"above": "at most", "at most": "above", "below": "at least", "at least": "below"}
 
 
 class Percentage(float):
@@ -61,6 +66,25 @@ class Level:
     condition: Condition
     wanted: bool = True
 
+    @property
+    def plain(self) -> Condition:
+        """Without a `not`, wherever there is a word for the opposite."""
+        condition = replace(self.condition, negated=self.condition.negated == self.wanted)
+        if condition.negated and condition.test in _OPPOSITE:
+            return Condition(_OPPOSITE[condition.test], condition.values)
+        return condition
+
+    @property
+    def span(self) -> Span:
+        """Open at both ends for a condition that is no range of numbers."""
+        plain = self.plain
+        if plain.negated or not plain.is_ordered or any(isinstance(value, str) for value in plain.values):
+            return ANYTHING
+        low, high = float(plain.values[0]), float(plain.values[-1])
+        return -math.inf if plain.test in ("below", "at most") else low, (
+            math.inf if plain.test in ("above", "at least") else high
+        )
+
 
 @dataclass(frozen=True)
 class Other:
@@ -76,6 +100,17 @@ class Comparison:
     relation: Relation
     amount: Amount | None = None
     other: Other | None = None
+
+    @property
+    def is_relative(self) -> bool:
+        return self.amount is not None and self.amount.is_relative
+
+    @property
+    def span(self) -> Span:
+        """Of the value less what it is compared with."""
+        size = self.amount.size if self.amount else 0
+        low = {"above": size, "not below": -size, "equal": -size}.get(self.relation, -math.inf)
+        return low, {"below": -size, "not above": size, "equal": size}.get(self.relation, math.inf)
 
 
 Rule = Level | Comparison

@@ -73,10 +73,13 @@ def brier_score(truth: Array, chance: Array, weights: Array) -> Array:
     return _joint_brier_score(truth, np.column_stack([1 - chance, chance]), weights)
 
 
+def calibration_bins(chance: Array) -> Array:
+    return np.clip((chance * CALIBRATION_BINS).astype(np.intp), 0, CALIBRATION_BINS - 1)
+
+
 @define("calibration error", "chances", "[expected] calibration error", better=-1, is_inflated=True)
 def calibration_error(truth: Array, chance: Array, weights: Array) -> Array:
-    bins = np.clip((chance * CALIBRATION_BINS).astype(np.intp), 0, CALIBRATION_BINS - 1)
-    gaps = sums_by(bins, weights * (truth - chance), CALIBRATION_BINS)
+    gaps = sums_by(calibration_bins(chance), weights * (truth - chance), CALIBRATION_BINS)
     return np.asarray(np.abs(gaps).sum(axis=1) / weights.sum(axis=1))
 
 

@@ -31,6 +31,11 @@ class Model(ABC):
     #: The library's own object.
     native: Any = None
 
+    @property
+    def kind(self) -> str:
+        """What it is, in a word or two."""
+        return type(self if self.native is None else self.native).__name__
+
     @abstractmethod
     def predict(self, rows: pd.DataFrame) -> Any:
         """One value a row, or a DataFrame of probabilities with one column a label."""

@@ -23,7 +23,7 @@ def load_catboost(path: Path) -> Model:
 
 
 class CatBoostModel(Model):
-    takes_categories = True
+    kind, takes_categories = "CatBoost", True
 
     def __init__(self, native: Any) -> None:
         import catboost

@@ -14,6 +14,8 @@ from mlbehave.models.base import Model
 
 
 class FunctionModel(Model):
+    kind = "Python function"
+
     def __init__(self, function: Callable[[pd.DataFrame], Any]) -> None:
         self.native = function
 

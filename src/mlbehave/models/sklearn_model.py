@@ -46,6 +46,11 @@ class SklearnModel(Model):
             self.forms = [use.form for use in self._uses]
             self.inputs = None if self._names is None else [self._names[place] for place in read]
 
+    @property
+    def kind(self) -> str:
+        steps = getattr(self.native, "steps", None)
+        return f"{type(steps[-1][1]).__name__} in a pipeline" if steps else super().kind
+
     def _describe_answers(self, native: Any) -> None:
         kind = native.__sklearn_tags__().estimator_type if _has_tags(native) else None
         last = native.steps[-1][1] if hasattr(native, "steps") else native

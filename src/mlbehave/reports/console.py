@@ -5,10 +5,10 @@ from typing import TextIO
 
 from mlbehave import words
 from mlbehave.reports.results import RESULTS_FILE, FeatureResult, Results, ScenarioResult, StepResult
-from mlbehave.reports.text import aligned, step_lines
+from mlbehave.reports.text import aligned, step_lines, waiver_lines
 
-_STYLES = {"passed": "32", "failed": "31", "error": "33", "title": "1", "quiet": "2"}
-_MARKS = {"passed": "passed", "failed": "FAILED", "error": "ERROR", "not run": "not run"}
+_STYLES = {"passed": "32", "failed": "31", "error": "33", "accepted": "35", "title": "1", "quiet": "2"}
+_MARKS = {"passed": "passed", "failed": "FAILED", "error": "ERROR", "accepted": "ACCEPTED", "not run": "not run"}
 TABLE_LINES_SHOWN = 12
 
 
@@ -58,6 +58,10 @@ class Console:
         if len(table) > TABLE_LINES_SHOWN:
             self._print(f"{indent}  and {words.count(len(table) - TABLE_LINES_SHOWN, 'more line')}")
 
+    def waiver(self, scenario: ScenarioResult) -> None:
+        for line in waiver_lines(scenario):
+            self._print(f"    {self._styled(line, 'accepted')}")
+
     def problems(self, problems: list[str]) -> None:
         for problem in problems:
             first, *rest = problem.splitlines()
@@ -67,10 +71,11 @@ class Console:
         stopped = [(feature, each) for feature, each in results.scenarios() if each.verdict in ("failed", "error")]
         self._print()
         for feature, scenario in stopped:
-            mark = self._styled(_MARKS[scenario.verdict].ljust(6), scenario.verdict)
+            mark = self._styled(_MARKS[scenario.standing].ljust(6), scenario.standing)
             self._print(f"{mark} {feature.path}:{scenario.line}  {words.printable(scenario.name)}")
-        counts = results.counts
+        counts = results.standings
         parts = [f"{counts['passed']:,} passed", f"{counts['failed']:,} failed"]
+        parts += [f"{counts['accepted']:,} failed and accepted"] * bool(counts["accepted"])
         parts += [f"{counts['error']:,} could not be judged"] * bool(counts["error"])
         parts += [f"{counts['not run']:,} not run"] * bool(counts["not run"])
         if stopped:

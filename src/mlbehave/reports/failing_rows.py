@@ -9,6 +9,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mlbehave import words
 from mlbehave.reports.atomic import replacing
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ def write_failing_rows(rows: pd.DataFrame, root: Path, scenario: str, copies: Co
     import pyarrow as pa
     import pyarrow.csv
 
-    name = "-".join(re.findall(r"[^\W_]+", scenario.lower())).encode()[:100].decode(errors="ignore") or "scenario"
+    name = words.file_name(scenario) or "scenario"
     while True:
         copies[name] += 1
         path = FOLDER / (f"{name}-{copies[name]}.csv" if copies[name] > 1 else f"{name}.csv")

@@ -1,18 +1,15 @@
-"""The record of a run, and its stored form. docs/results.md describes the format."""
+"""The record of a run. docs/results.md describes it as it is stored."""
 
-import json
-import math
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field, fields, is_dataclass
-from datetime import UTC, datetime
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from mlbehave import __version__
 from mlbehave.checks.evidence import Evidence
-from mlbehave.errors import CannotJudge, in_a_line
-from mlbehave.reports.atomic import replacing
+from mlbehave.fingerprints import Fingerprint
 
 RESULTS_FILE = Path("artifacts/results.json")
 FORMAT, VERSION = "mlbehave results", 1
@@ -21,6 +18,11 @@ Verdict = Literal["passed", "failed", "error", "not run"]
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def today() -> date:
+    """In UTC, so that a waiver ends at one moment for everyone."""
+    return datetime.now(UTC).date()
 
 
 @dataclass
@@ -35,6 +37,14 @@ class StepResult:
     message: str | None = None
     evidence: list[Evidence] = field(default_factory=list)
     failing_rows_file: str | None = None
+    #: The model under test when a Then was judged.
+    model: str | None = None
+
+
+@dataclass
+class Waiver:
+    until: date
+    has_ended: bool
 
 
 @dataclass
@@ -47,6 +57,16 @@ class ScenarioResult:
     verdict: Verdict = "not run"
     #: The names of its `model`, `production model`, `data` and `training data`, as under `files`.
     uses: dict[str, str] = field(default_factory=dict)
+    #: The name and then the description of the `Rule:` that it stands under.
+    rule: list[str] = field(default_factory=list)
+    waiver: Waiver | None = None
+    #: The columns that it names, and those that the settings add. None where a run did not record them.
+    shown_columns: list[str] | None = None
+
+    @property
+    def standing(self) -> str:
+        """The verdict, or `accepted` for a failure that is waived."""
+        return "accepted" if self.verdict == "failed" and self.waiver and not self.waiver.has_ended else self.verdict
 
     def settle(self) -> None:
         verdicts = {step.verdict for step in self.steps}
@@ -64,6 +84,50 @@ class FeatureResult:
 
 
 @dataclass
+class ModelFacts:
+    """`inputs` are the columns of the data that it was handed, which may be all of them."""
+
+    kind: str
+    function: str | None
+    prepare: str | None
+    task: str | None
+    labels: list[str]
+    target: str | None
+    threshold: float | None
+    inputs: list[str] = field(default_factory=list)
+    gets_every_column: bool = False
+
+
+@dataclass
+class DataFacts:
+    rows: int
+    columns: list[str]
+
+
+@dataclass
+class Difference:
+    """One thing that changed in a scenario. `before` and `after` are steps, in their author's words."""
+
+    kind: str
+    feature: str
+    scenario: str
+    note: str = ""
+    before: str | None = None
+    after: str | None = None
+
+
+@dataclass
+class Changes:
+    """Since the run in the file `since`. If that could not be read, `problem` says why."""
+
+    since: str
+    started: str | None = None
+    problem: str | None = None
+    differences: list[Difference] = field(default_factory=list)
+    files: list[Fingerprint] = field(default_factory=list)
+
+
+@dataclass
 class Results:
     format: str = FORMAT
     version: int = VERSION
@@ -75,45 +139,26 @@ class Results:
     seed: int | None = None
     problems: list[str] = field(default_factory=list)
     counts: dict[str, int] = field(default_factory=dict)
-    files: list[Any] = field(default_factory=list)
+    #: Patterns for every file that a whole run reads. None where a run did not record them.
+    suite: list[str] | None = None
+    features_left_out: list[str] = field(default_factory=list)
+    required_approvals: int = 0
+    files: list[Fingerprint] = field(default_factory=list)
+    models: dict[str, ModelFacts] = field(default_factory=dict)
+    data: dict[str, DataFacts] = field(default_factory=dict)
+    changes: Changes | None = None
     features: list[FeatureResult] = field(default_factory=list)
 
     def scenarios(self) -> Iterator[tuple[FeatureResult, ScenarioResult]]:
         return ((feature, scenario) for feature in self.features for scenario in feature.scenarios)
 
+    @property
+    def standings(self) -> Counter[str]:
+        return Counter(scenario.standing for _, scenario in self.scenarios())
+
     def settle(self) -> None:
         counts = Counter(scenario.verdict for _, scenario in self.scenarios())
         self.counts = {verdict: counts[verdict] for verdict in ("passed", "failed", "error", "not run")}
-        self.verdict = "error" if self.problems or counts["error"] else "failed" if counts["failed"] else "passed"
+        is_broken = self.standings["failed"] > 0
+        self.verdict = "error" if self.problems or counts["error"] else "failed" if is_broken else "passed"
         self.finished = now()
-
-
-def write_results(results: Results, root: Path) -> None:
-    with replacing(root / RESULTS_FILE) as file:
-        file.write_text(json.dumps(_stored(results), indent=1, ensure_ascii=False, allow_nan=False) + "\n", "utf-8")
-
-
-def read_results(path: str | Path = RESULTS_FILE) -> dict[str, Any]:
-    """The results of a run by this release or any earlier one."""
-    try:
-        results = json.loads(Path(path).read_text("utf-8"))
-    except (OSError, ValueError) as error:
-        raise CannotJudge(f"{path} cannot be read. {in_a_line(error)}") from error
-    if not isinstance(results, dict) or results.get("format") != FORMAT:
-        raise CannotJudge(f"{path} does not hold the results of an mlbehave run.")
-    if results.get("version") != VERSION:
-        raise CannotJudge(f"{path} is in version {results.get('version')} of the format. Upgrade mlbehave to read it.")
-    return results
-
-
-def _stored(value: Any) -> Any:
-    if is_dataclass(value):
-        return {each.name: _stored(getattr(value, each.name)) for each in fields(value) if each.repr}
-    if isinstance(value, dict):
-        return {str(key): _stored(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [_stored(each) for each in value]
-    value = value.item() if hasattr(value, "item") else value  # NumPy's numbers, from a project's own evidence.
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
-    return value if value is None or isinstance(value, int | float) else str(value)

@@ -22,7 +22,7 @@ def by_column(typed: str, condition: Condition) -> Narrowing:
             raise _nothing_left(words.quoted(typed), condition, groups.span(column))
         return kept
 
-    return Narrowing(_BY_FILTERS, keep)
+    return Narrowing(_BY_FILTERS, keep, column=typed)
 
 
 def by_answer(subject: Subject, condition: Condition) -> Narrowing:

@@ -11,6 +11,7 @@ from mlbehave.data import columns, numbers
 from mlbehave.data.columns import Floats, Positions
 from mlbehave.errors import CannotJudge
 from mlbehave.metrics.base import Array
+from mlbehave.rules.coverage import covering
 from mlbehave.rules.inspecting import Suspect, model_inputs, readable_columns
 from mlbehave.scenario.setup import Setup
 
@@ -33,7 +34,8 @@ def judge_single_columns(setup: Setup, only_inputs: bool, measure: str, bound: f
     summary = f"{name} alone predicts{which} with an {measure} of {words.beside(value, bound)}."
     if over != 1:
         summary += f" {over - 1:,} more are above the bound." if over else f" It is the best of {len(suspects):,}."
-    return _evidence(setup, not over, summary, value, known, notes, _listing(suspects, scores, measure, bound))
+    evidence = _evidence(setup, not over, summary, value, known, notes, _listing(suspects, scores, measure, bound))
+    return covering(evidence, setup, "data")
 
 
 def judge_proxy(setup: Setup, typed: str, bound: float) -> Evidence:
@@ -57,9 +59,8 @@ def judge_proxy(setup: Setup, typed: str, bound: float) -> Evidence:
     summary = (
         f"The inputs tell where {title} is {target} with an AUC of {words.beside(value, bound)}. A guess gets 0.5."
     )
-    return _evidence(
-        setup, value <= bound, summary, value, known, notes, _listing(suspects, singles, "AUC alone", bound)
-    )
+    listing = _listing(suspects, singles, "AUC alone", bound)
+    return covering(_evidence(setup, value <= bound, summary, value, known, notes, listing), setup, "data", data=[name])
 
 
 def _check_bound(measure: str, bound: float) -> None:

@@ -5,10 +5,11 @@ import pandas as pd
 from mlbehave import words
 from mlbehave.changes.rows import ChangedRows
 from mlbehave.checks.drift import Drift, drift
-from mlbehave.checks.evidence import Evidence, Listing
+from mlbehave.checks.evidence import Evidence, Listing, Quote
 from mlbehave.data import columns, matching, numbers
 from mlbehave.errors import CannotJudge
 from mlbehave.language.terms import Subject
+from mlbehave.rules.coverage import covering
 from mlbehave.scenario.elsewhere import columns_in_common, on_other_data, other_table, whole
 from mlbehave.scenario.readings import read
 from mlbehave.scenario.setup import Setup
@@ -20,12 +21,14 @@ def judge_schema(setup: Setup) -> Evidence:
     partners = {name: ours.find(name) for name in training.table.names}
     expected = {*partners.values(), *(setup.column(log.column) for log in setup.logs)}
     lines = [[name, "absent", matching.kind(ours.column(name))] for name in ours.names if name not in expected]
-    notes = []
+    notes, quotes = [], []
     for name, partner in partners.items():
         if partner is None and name in training.withheld:
             notes.append("The true answer is absent here, which is allowed.")
         elif difference := _difference(training.table.column(name), ours.column(partner) if partner else None):
             lines.append([name, *difference])
+            kind, _, cause = difference[1].partition(", since ")
+            quotes += [Quote(setup.title(name), difference[1], kind)] if cause else []
     agree = f"All {words.count(len(partners) - len(notes), 'column')} agree."
     return Evidence(
         holds=not lines,
@@ -34,6 +37,8 @@ def judge_schema(setup: Setup) -> Evidence:
         rows_counted=ours.length,
         notes=notes,
         listings=[Listing.of("columns", ["column", "in training", "now"], lines)] if lines else [],
+        layer="data",
+        quotes=quotes,
     )
 
 
@@ -52,7 +57,10 @@ def judge_drift(setup: Setup, change: ChangedRows | None, subject: Subject | Non
         change.check_single()
     rows = change or setup.rows
     training, notes = on_other_data(setup, None, may_be_same=change is not None)
-    drifts = dict(_drift(setup, rows, training, each) for each in ([subject] if subject else _columns(setup, training)))
+    subjects = [subject] if subject else _columns(setup, training)
+    drifts = dict(_drift(setup, rows, training, each) for each in subjects)
+    checked = [str(each.name) for each in subjects if each.kind == "column"]
+    titles = {words.quoted(title): title for title in (setup.title(setup.column(name)) for name in checked)}
     order = sorted(drifts, key=lambda title: -drifts[title].psi)
     shown = {title: words.beside(round(drifts[title].psi, 12), bound) for title in order}
     worst, over = drifts[order[0]], sum(each.psi > bound for each in drifts.values())
@@ -64,14 +72,14 @@ def judge_drift(setup: Setup, change: ChangedRows | None, subject: Subject | Non
         rows_counted=len(rows.positions),
         rows_left_out=setup.left_out({}),
         notes=notes,
-        listings=[worst.listing()],
+        listings=[worst.listing(titles.get(order[0]))],
     )
     if not subject:
         evidence.summary = (
             f"{over or 'None'} of {words.count(len(drifts), 'column')} drifted that far. {evidence.summary}"
         )
         evidence.listings.insert(0, Listing.of("values", ["column", "PSI"], list(map(list, shown.items()))))
-    return evidence
+    return covering(evidence, setup, "data", data=checked)
 
 
 def _columns(setup: Setup, training: Setup) -> list[Subject]:

@@ -1,10 +1,10 @@
 """A metric measured in a scenario, with what its evidence needs."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import numpy as np
-import pandas as pd
 
 from mlbehave import words
 from mlbehave.changes.rows import ChangedRows
@@ -15,12 +15,12 @@ from mlbehave.checks.metric_evidence import Witness
 from mlbehave.data import columns
 from mlbehave.data.columns import Floats, Positions
 from mlbehave.errors import CannotJudge
-from mlbehave.language.terms import MetricName, Scope, StepTable, Subject
+from mlbehave.language.terms import Groups, MetricName, Scope, StepTable, Subject
 from mlbehave.measuring.gather import gather
 from mlbehave.measuring.request import Gathered, Request
 from mlbehave.metrics.numbers import ROWS
-from mlbehave.rules import filters
-from mlbehave.rules.surroundings import suspects
+from mlbehave.rules import coverage, filters
+from mlbehave.rules.surroundings import identifying, suspects
 from mlbehave.scenario.groupings import grouping
 from mlbehave.scenario.readings import answers_of
 from mlbehave.scenario.setup import Setup
@@ -31,6 +31,7 @@ class Measured:
     request: Request
     gathered: Gathered
     found: Measurement
+    groups: Groups | None
 
     @property
     def witness(self) -> Witness:
@@ -38,7 +39,7 @@ class Measured:
         columns_in_use = partial(suspects, request.setup, request.rows, Subject("prediction"))
         return Witness(self._describe, columns_in_use, self._sureness)
 
-    def completed(self, evidence: Evidence) -> Evidence:
+    def completed(self, evidence: Evidence, parted_by: Iterable[str] = ()) -> Evidence:
         """With the rows that were left out on the way, and what was done to the rest."""
         setup, rows = self.request.setup, self.request.rows
         weightless = int((self.found.weights == 0).sum())
@@ -53,7 +54,7 @@ class Measured:
             evidence.notes.append(f"The change altered {words.count(int(altered.sum()), 'row')}.")
         if setup.weight and self.found.metric.definition is not ROWS:
             evidence.notes.append(f"Rows are weighted by {words.quoted(setup.weight)}.")
-        return evidence
+        return coverage.of_metric(evidence, setup, rows, self.request.name, self.groups, parted_by)
 
     def _changes(self, places: Positions) -> list[Detail]:
         rows, title = self.request.rows, self.request.setup.title
@@ -61,7 +62,7 @@ class Measured:
             Detail(title(name), columns.at(rows.current(name), places), columns.at(rows.before(name), places))
             for name in rows.changed_columns
         ]
-        return [Detail("row", pd.Series(rows.positions[places] + 1)), *changed]
+        return [*identifying(self.request.setup, rows.positions[places], (), rows), *changed]
 
     def _describe(self, places: Positions) -> list[Detail]:
         return [
@@ -102,7 +103,7 @@ def measure(
     found = Measurement(
         gathered.metric, gathered.cases, weights, counted, groups, judged, lots, setup.project.settings.seed
     )
-    return Measured(request, gathered, found)
+    return Measured(request, gathered, found, scope.groups)
 
 
 def _with_known_answers(setup: Setup, change: ChangedRows | None) -> tuple[Setup, ChangedRows | None]:

@@ -9,8 +9,10 @@ from mlbehave.checks.evidence import Evidence
 from mlbehave.data import columns, dates, matching
 from mlbehave.errors import CannotJudge
 from mlbehave.language.terms import Condition, HowMany, Level, Subject
+from mlbehave.rules.coverage import covering
 from mlbehave.rules.inspecting import model_inputs
 from mlbehave.rules.rows import judge_rows
+from mlbehave.rules.surroundings import identifying
 from mlbehave.scenario.elsewhere import columns_in_common, other_table, whole
 from mlbehave.scenario.setup import Setup
 
@@ -42,10 +44,10 @@ def judge_overlap(setup: Setup, allowed: float, named: tuple[str, ...]) -> Evide
     if ids:
         evidence.notes.append(f"Left out as an id: {words.listed(ids)}. To choose the columns, add `compared on`.")
     if not evidence.holds:
-        numbers = {"row": positions[is_shared], "row of the training data": partners}
-        details = [Detail(title, pd.Series(each + 1)) for title, each in numbers.items()]
+        details = identifying(setup, positions[is_shared], (), setup.rows)
+        details.append(Detail("row of the training data", pd.Series(partners + 1)))
         evidence.listings, evidence.failing_rows = [as_listing(details)], as_frame(details)
-    return evidence
+    return covering(evidence, setup, "data")
 
 
 def _pairs(setup: Setup, training: Setup, named: tuple[str, ...]) -> Pairs:

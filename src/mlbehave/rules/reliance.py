@@ -10,6 +10,7 @@ from mlbehave.checks.judging import Rounding
 from mlbehave.data import columns
 from mlbehave.data.columns import Floats
 from mlbehave.errors import CannotJudge
+from mlbehave.rules.coverage import covering
 from mlbehave.scenario.readings import answers_of
 from mlbehave.scenario.setup import Setup
 from mlbehave.scoring.probe import ignores
@@ -34,7 +35,7 @@ def judge_importance(setup: Setup, typed: str, top: int, wanted: bool) -> Eviden
         summary = f"Shuffling {title} moves nothing." if name in importance else f"The model does not read {title}."
     order = sorted(importance, key=lambda each: (-importance[each], each))
     lines = [[setup.title(each), words.percent(importance[each] / total)] for each in order[: max(top, 3) + 2]]
-    return Evidence(
+    evidence = Evidence(
         holds=(own > 0 and place <= top) == wanted,
         summary=summary,
         measured={"place": place, "share": own / total},
@@ -42,6 +43,7 @@ def judge_importance(setup: Setup, typed: str, top: int, wanted: bool) -> Eviden
         rows_left_out=setup.left_out({}),
         listings=[Listing("values", ["column", "importance"], lines, len(order) - len(lines))],
     )
+    return covering(evidence, setup, "behaviour", reliance=[name])
 
 
 def judge_use(setup: Setup, typed: str) -> Evidence:
@@ -66,7 +68,8 @@ def judge_use(setup: Setup, typed: str) -> Evidence:
     else:
         summary = f"Changing {title} moves no answer in {words.count(count, 'row')}."
     measured = {"rows_moved": moved, "worst": float(moves.max())}
-    return Evidence(not (moved or is_input), summary, measured, count, setup.left_out({}))
+    evidence = Evidence(not (moved or is_input), summary, measured, count, setup.left_out({}))
+    return covering(evidence, setup, "behaviour", reliance=[name])
 
 
 def _trials(rows: ChangedRows, name: str) -> list[ChangedRows]:

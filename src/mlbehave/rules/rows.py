@@ -13,7 +13,7 @@ from mlbehave.checks.outcome import Outcome, worst_of_sweeps, worst_of_variants
 from mlbehave.checks.row_evidence import weigh
 from mlbehave.errors import CannotJudge
 from mlbehave.language.terms import Comparison, Groups, HowMany, Level, Rule, Subject
-from mlbehave.rules import comparisons
+from mlbehave.rules import comparisons, coverage
 from mlbehave.rules.comparisons import Prepared
 from mlbehave.rules.levels import instead_of_label, level_trial
 from mlbehave.rules.surroundings import surroundings
@@ -41,9 +41,9 @@ def judge_rows(
     }
     evidence.rows_left_out = setup.left_out(left_out)
     if unread:
-        evidence.notes = []  # That nothing moved is no news.
+        evidence.notes, evidence.pictures = [], []  # That nothing moved is no news.
     evidence.notes += _notes(setup, rows, unread, 0 if how_many.kind == "average" else gaps)
-    return evidence
+    return coverage.of_rows(evidence, setup, rows, subject, rule, groups)
 
 
 def prepare(setup: Setup, rows: ChangedRows, subject: Subject, rule: Rule, how_many: HowMany) -> Prepared:

@@ -64,10 +64,11 @@ def judge_slices(
         },
         rows_counted=int(found.sizes.sum()),
         notes=[f"Over all the rows it is {shown(metric, overall, bound)}.", *notes],
+        quotes=[quote for each in findings for quote in each.slice.quotes()],
     )
     if worst.is_confirmed:
         confirmed = [each for each in findings if each.is_confirmed]
         lines = [[str(each.slice), f"{each.rows.sum():,}", shown(metric, each.value, bound)] for each in confirmed]
         evidence.listings.append(Listing("slices", ["where", "rows", metric.title], lines))
         add_mistakes(evidence, found, worst.rows, replace(measured.witness, suspects=lambda rows: ()), None)
-    return measured.completed(evidence)
+    return measured.completed(evidence, among)

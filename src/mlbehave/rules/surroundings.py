@@ -1,19 +1,22 @@
 """What is known about a rule's rows besides their values: their groups and weights, and the columns worth showing."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import partial
 
+import numpy as np
 import pandas as pd
 
 from mlbehave.changes.rows import ChangedRows
 from mlbehave.checks.details import Detail
+from mlbehave.checks.judging import Values
 from mlbehave.checks.outcome import BEFORE_THE_CHANGE
 from mlbehave.checks.row_evidence import Surroundings
 from mlbehave.data import columns
 from mlbehave.data.cases import CasesTable
-from mlbehave.data.columns import Positions
+from mlbehave.data.columns import Floats, Positions
 from mlbehave.language.terms import Comparison, Groups, HowMany, Rule, Subject
 from mlbehave.scenario.groupings import grouping
+from mlbehave.scenario.readings import read
 from mlbehave.scenario.setup import Setup
 
 CASE_COLUMNS_SHOWN = 4
@@ -27,8 +30,9 @@ def surroundings(
 
     def describe(places: Positions, starts: Positions, variants: Positions) -> list[Detail]:
         positions = rows.positions[places]
-        details = [Detail("row", pd.Series(positions + 1))]
-        for name in _case_columns(setup, rows, subject, compared):
+        in_cases = _case_columns(setup, rows, subject, compared)
+        details = identifying(setup, positions, {own, compared and setup.column(compared), *in_cases}, rows)
+        for name in in_cases:
             details.append(Detail(setup.title(name), columns.at(rows.source.column(name), positions)))
         for name in rows.changed_columns:
             is_swept = rows.sweep is not None and name == rows.sweep.column and starts[0] != BEFORE_THE_CHANGE
@@ -37,11 +41,32 @@ def surroundings(
                 details.append(Detail(setup.title(name), rows.after(name, places, variants), before))
         return details
 
+    def retrace(places: Positions) -> tuple[str, Floats, Positions, Iterator[Values]]:
+        assert rows.sweep is not None
+        few = rows.narrowed(np.isin(np.arange(len(rows.positions)), places))
+        points = rows.sweep.points.to_numpy(float)
+        return setup.title(rows.sweep.column), points, few.positions + 1, read(setup, subject, few).variants
+
     weights = setup.weights(rows.positions) if how_many.kind == "average" else None
     found = grouping(setup, rows.positions, asked)
-    return Surroundings(
-        describe, partial(suspects, setup, rows, subject), bool(rows.spreads), rows.sweep is not None, found, weights
-    )
+    in_use = partial(suspects, setup, rows, subject)
+    return Surroundings(describe, in_use, bool(rows.spreads), retrace if rows.sweep else None, found, weights)
+
+
+def identifying(
+    setup: Setup, positions: Positions, shown_anyway: Collection[object], rows: ChangedRows
+) -> list[Detail]:
+    """The rows' numbers, and the columns that the settings ask to see."""
+    settings = setup.project.settings
+    found = dict.fromkeys(filter(None, (setup.table.find(name, settings.columns) for name in settings.show_columns)))
+    return [
+        Detail("row", pd.Series(positions + 1)),
+        *(
+            Detail(setup.title(name), columns.at(setup.table.column(name), positions))
+            for name in found
+            if name not in shown_anyway and name not in rows.changed_columns
+        ),
+    ]
 
 
 def suspects(setup: Setup, rows: ChangedRows, subject: Subject, places: Positions) -> Iterator[tuple[pd.Series, bool]]:

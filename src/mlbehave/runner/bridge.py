@@ -14,6 +14,7 @@ from behave.runner import the_step_registry
 
 from mlbehave.errors import CannotJudge, RuleBroken
 from mlbehave.language.catalogue import CATALOGUE, Sentence
+from mlbehave.language.demands import Demands
 from mlbehave.language.grammar import compile_template
 from mlbehave.language.terms import StepTable
 from mlbehave.language.tokens import tokenise
@@ -28,12 +29,16 @@ Action = TypeVar("Action", bound=Callable[..., Any])
 
 
 def _sentence(
-    kind: str, wording: str, example: str | None = None, table: bool | None = False
+    kind: str,
+    wording: str,
+    example: str | None = None,
+    table: bool | None = False,
+    weigh: Callable[..., Demands] | None = None,
 ) -> Callable[[Action], Action]:
     """Add a sentence. Its function gets the scenario, each slot by name, and with `table` the step's table."""
 
     def register(action: Action) -> Action:
-        sentence = Sentence(kind, wording, compile_template(wording), action, example or wording, table)
+        sentence = Sentence(kind, wording, compile_template(wording), action, example or wording, table, weigh)
         CATALOGUE.add(sentence)
         the_step_registry.steps[kind].append(SentenceMatcher(sentence))
         return action

@@ -13,6 +13,7 @@ from behave.runner_util import FeatureScenarioLocationCollector2
 
 from mlbehave import names, words
 from mlbehave.errors import CannotJudge
+from mlbehave.release.waivers import waiver_of
 from mlbehave.runner.swallowed import Knows, Prose, keyword_hint, steps_in_titles, swallowed_keywords
 
 MOST_BYTES = 20 * 2**20
@@ -30,6 +31,8 @@ class _Parser(Parser):  # type: ignore[misc]
         lines = len(owner.description) if owner else 0
         super().action(line)
         if owner and len(owner.description) > lines:
+            if lines and self.prose[-1].line < self.line - 1:
+                owner.description.insert(lines, "")  # behave would run the paragraphs together.
             self.prose.append(
                 Prose(self.line, line.strip(), owner.line, owner.type in ("scenario", "scenario_outline", "background"))
             )
@@ -61,6 +64,7 @@ def read_features(locations: list[Any], language: str | None, knows: Knows) -> t
                 )
             found = [*swallowed_keywords(parser.prose, parser.keywords, knows)] or [*_empty_parts(feature)]
             found = found or [*steps_in_titles(feature, parser.keywords, knows), *_unfilled_placeholders(feature)]
+            found = found or sorted(set(_unreadable_waivers(feature)))
         except ParserError as error:
             found = [*swallowed_keywords(parser.prose, parser.keywords, knows)]
             found = found or [(error.line, _plainly(error, parser))]
@@ -120,6 +124,15 @@ def _empty_parts(feature: Any) -> Iterator[tuple[int, str]]:
             empty = [each for each in outline.examples if each.table is None or not each.table.rows]
             for place in empty if outline.examples else [outline]:
                 yield place.line, "This outline has no example row, so it checks nothing. Add rows under Examples."
+
+
+def _unreadable_waivers(feature: Any) -> Iterator[tuple[int, str]]:
+    for scenario in feature.walk_scenarios():
+        for tag in scenario.effective_tags:
+            try:
+                waiver_of([tag])
+            except CannotJudge as error:
+                yield getattr(tag, "line", None) or scenario.line, str(error)
 
 
 def _unfilled_placeholders(feature: Any) -> Iterator[tuple[int, str]]:

@@ -2,19 +2,24 @@
 
 import traceback
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from behave.capture import Captured
 from behave.model import Status
+from msgspec import UNSET
 
 from mlbehave.errors import CannotJudge, RuleBroken, in_a_line
+from mlbehave.release.waivers import waiver_of
 from mlbehave.reports.console import Console
 from mlbehave.reports.failing_rows import write_failing_rows
 from mlbehave.reports.progress import ProgressBar
 from mlbehave.reports.results import FeatureResult, Results, ScenarioResult, StepResult
-from mlbehave.reports.text import step_lines
+from mlbehave.reports.text import step_lines, waiver_lines
 from mlbehave.runner.bridge import started_scenario
+from mlbehave.runner.facts import note_facts
 
 
 class Recorder:
@@ -41,11 +46,24 @@ class Recorder:
                     step.keyword, step.step_type, step.name, step.line, table, id(step) in background
                 )
             steps = [self._steps[id(step)] for step in scenario.all_steps]
-            name = scenario.name.strip()
-            result.scenarios.append(
-                ScenarioResult(name, scenario.line, sorted(scenario.effective_tags), scenario.description, steps)
-            )
-            self._scenarios[id(scenario)] = result, result.scenarios[-1]
+            tags = sorted(scenario.effective_tags)
+            ours = ScenarioResult(scenario.name.strip(), scenario.line, tags, scenario.description, steps)
+            ours.rule, ours.waiver, ours.shown_columns = _rule_above(scenario), waiver_of(tags), []
+            if ours.waiver:
+                scenario.run = partial(self._run_waived, scenario, scenario.run)
+            result.scenarios.append(ours)
+            self._scenarios[id(scenario)] = result, ours
+
+    def _run_waived(self, scenario: Any, run: Callable[[Any], bool], runner: Any) -> bool:
+        """To behave and JUnit an accepted failure is skipped, as an expected failure is in pytest."""
+        has_failed = run(runner)
+        self.eof()
+        if self._scenarios[id(scenario)][1].standing != "accepted" or scenario.status != Status.failed:
+            return has_failed
+        for step in scenario.all_steps:
+            step.status = Status.skipped if step.status == Status.failed else step.status
+        scenario.set_status(Status.skipped)
+        return False
 
     def scenario(self, scenario: Any) -> None:
         self.eof()
@@ -61,13 +79,16 @@ class Recorder:
         if ours := started_scenario(self._runner.context):
             result.evidence, self._evidence_seen = ours.evidence[self._evidence_seen :], len(ours.evidence)
             scenario.uses = ours.setup.names_in_use()
+            if step.step_type == "then" or step.status.has_failed():
+                result.model = scenario.uses.get("model")
+                note_facts(self._results, scenario, ours)
         self._judge(step, result)
         for evidence in result.evidence:
-            if evidence.failing_rows is not None and not evidence.holds:
+            if hasattr(evidence.failing_rows, "columns") and not evidence.holds:
                 result.failing_rows_file = write_failing_rows(
                     evidence.failing_rows, self._root, scenario.name, self._file_names
                 )
-            evidence.failing_rows = None
+            evidence.failing_rows = UNSET  # It is not stored.
         if step.status.has_failed():
             step.error_message = "\n".join(step_lines(result))
             step.captured.reset()  # It would repeat the message.
@@ -106,6 +127,8 @@ class Recorder:
         elif result.verdict == "error":
             scenario.set_status(Status.error)  # behave goes by the first step that did not pass.
         self._tell_junit(scenario, result)
+        if self._console:
+            self._console.waiver(result)
 
     def _tell_junit(self, scenario: Any, result: ScenarioResult) -> None:
         """behave's JUnit report holds one step's message, so the others are added to it."""
@@ -121,7 +144,7 @@ class Recorder:
             ]
             reported.error_message = "\n\n".join([reported.error_message, *others])
         if self._runner.config.junit:
-            evidence = "\n".join(text for _, each, text in blocks if each.evidence)
+            evidence = "\n".join([*waiver_lines(result), *(text for _, each, text in blocks if each.evidence)])
             scenario.captured.add_captured(Captured(stdout=evidence, name="evidence"))
 
     def close(self) -> None:
@@ -132,6 +155,13 @@ class Recorder:
         pass
 
     uri = feature = background = step = match = _ignore
+
+
+def _rule_above(scenario: Any) -> list[str]:
+    above = scenario.parent
+    while above is not None and above.type != "rule":
+        above = getattr(above, "parent", None)
+    return [] if above is None else [above.name, *above.description]
 
 
 def _plain_message(step: Any) -> str:

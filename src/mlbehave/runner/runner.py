@@ -15,19 +15,23 @@ from behave.exception import ConfigError, InvalidFilenameError
 from behave.formatter._registry import make_formatters
 from behave.reporter.summary import AbstractSummaryReporter
 
-from mlbehave import words
+from mlbehave import names, words
 from mlbehave.errors import CannotJudge, in_a_line
+from mlbehave.release.freshness import unread_files
 from mlbehave.reports.console import Console
 from mlbehave.reports.failing_rows import remove_earlier_files
 from mlbehave.reports.junit import write_problems
 from mlbehave.reports.progress import ProgressBar
-from mlbehave.reports.results import Results, write_results
+from mlbehave.reports.results import Results
 from mlbehave.runner.bridge import keep_project, quoted_texts
 from mlbehave.runner.features import misnamed_files, read_features
 from mlbehave.runner.guard import GuardedRegistry, add_missing_then
+from mlbehave.runner.opened_files import OpenedFiles
+from mlbehave.runner.outputs import Outputs
 from mlbehave.runner.recorder import Recorder
 from mlbehave.runner.startup import import_libraries
-from mlbehave.settings import SETTINGS_FILE, load_settings, project_root
+from mlbehave.runner.suite import SETTINGS_FILES, command_of, suite_patterns
+from mlbehave.settings import load_settings, project_root
 
 if TYPE_CHECKING:
     from mlbehave.scenario.project import Project
@@ -39,8 +43,9 @@ class Runner(behave.runner.Runner):  # type: ignore[misc]
     def __init__(self, config: Any) -> None:
         super().__init__(config)
         self.step_registry = GuardedRegistry(behave.runner.the_step_registry)
-        self._results = Results(command=_command(config))
+        self._results = Results(command=command_of(config))
         self._root = project_root(Path())
+        self._opened = OpenedFiles(self._root)
         self._project: Project | None = None
         self._progress = ProgressBar(sys.stderr)
         # behave puts its own default object here when no format is asked for, so `-f pretty` is still obeyed.
@@ -50,38 +55,50 @@ class Runner(behave.runner.Runner):  # type: ignore[misc]
     def run(self) -> bool:
         """True if the run failed."""
         started, results = time.monotonic(), self._results
+        outputs = Outputs(results, self._root)
         try:
-            if not self.config.dry_run:  # It says `running` from here on, so a killed run leaves no old verdict.
-                write_results(results, self._root)
-            with self.path_manager:
+            if not self.config.dry_run:
+                outputs.begin()
+            import_libraries()
+            with self.path_manager, self._opened.watching():
                 self._run_features()
         except (Exception, SystemExit, KeyboardInterrupt) as error:
             results.problems.append(self._plainly(error))
-        self._console.problems(results.problems)
         if self.config.dry_run:
+            self._console.problems(results.problems)
             return bool(results.problems)
-        results.files = list(self._project.fingerprints.values()) if self._project else []
-        results.settle()
+        self._note_files()
         try:
-            write_results(results, self._root)
+            remarks = outputs.finish()
             if self.config.junit:
                 write_problems(results.problems, Path(self.config.junit_directory))
         except OSError as error:
-            self._console.problems([f"The results cannot be written to {error.filename}: {error.strerror}."])
+            unwritten = f"The results cannot be written to {error.filename}: {error.strerror}."
+            self._console.problems([*results.problems, unwritten])
             return True
+        self._console.problems(results.problems)
         if self._owns_console and self.config.summary:
-            wants_card = self._project and self._project.settings.report
-            remarks = ["No model card was written: this release does not act on `report`."] if wants_card else []
             self._console.summary(results, time.monotonic() - started, remarks)
         return results.verdict != "passed"
 
+    def _note_files(self) -> None:
+        results = self._results
+        if self._project and results.suite:
+            known = list(self._project.fingerprints.values())
+            results.files = [*known, *self._opened.fingerprints(known)]
+            unread = unread_files(results.suite, known, self._root)
+            results.features_left_out = [path for path in unread if path.endswith(".feature")]
+            results.files = [each for each in results.files if each.path not in results.features_left_out]
+
     def _run_features(self) -> None:
-        import_libraries()
         from mlbehave.scenario.project import Project
 
         problems = self._results.problems
         self._project = project = Project(load_settings(self._root, self.config.userdata), self._progress)
-        self._results.seed = project.settings.seed
+        self._results.seed, self._results.required_approvals = (
+            project.settings.seed,
+            project.settings.required_approvals,
+        )
         self.setup_paths()
         self.path_manager.add(str(self._root))
         self.context = behave.runner.Context(self)
@@ -122,13 +139,17 @@ class Runner(behave.runner.Runner):  # type: ignore[misc]
         )
         self.formatters.insert(0, recorder)
         own_code = sorted(Path(self.base_dir, self.config.steps_dir).glob("*.py"))
-        for role, path in [("settings", self._root / SETTINGS_FILE), *(("steps", path) for path in own_code)]:
+        for role, path in [
+            *(("settings", self._root / name) for name in SETTINGS_FILES),
+            *(("steps", path) for path in own_code),
+        ]:
             if path.exists():
                 project.fingerprint(role, project.shown(path), path)
         for feature in self.features:
             path = Path(feature.filename)
             project.fingerprint("feature", project.shown(path), path)
             recorder.expect(feature, project.shown(path))
+        self._results.suite = suite_patterns(self.config, self._root)
         remove_earlier_files(self._root, self._files_in_use(project))
         behave_failed = self.run_model()
         verdicts = {scenario.verdict for _, scenario in self._results.scenarios()}
@@ -138,10 +159,23 @@ class Runner(behave.runner.Runner):  # type: ignore[misc]
             return ["A hook or a clean-up of the project's own failed."]
         if verdicts <= {"not run"}:
             return [_NOTHING_RAN]
+        return [] if "error" in verdicts else [*self._unused_redirects(project), *self._unknown_columns(project)]
+
+    def _unknown_columns(self, project: Project) -> list[str]:
+        """In a run of some scenarios, the column may be in data that only others use."""
+        results, settings = self._results, project.settings
+        held = [name for each in results.data.values() for name in each.columns] + list(settings.columns.values())
+        return [
+            str(names.unknown("For `show_columns`, no data has the column", name, held))
+            for name in settings.show_columns
+            if names.fold(name) not in map(names.fold, held) and names.mistyped(name, held)
+        ]
+
+    def _unused_redirects(self, project: Project) -> list[str]:
         return [
             f"-D points the {kind} {words.quoted(name)} at another file, but no scenario that ran uses it."
             for kind, name in project.settings.redirected
-            if (kind, name) not in project.fingerprints and "error" not in verdicts
+            if (kind, name) not in project.fingerprints
         ]
 
     def _files_in_use(self, project: Project) -> set[str]:
@@ -169,15 +203,3 @@ class Runner(behave.runner.Runner):  # type: ignore[misc]
         ]
         place = f"{own[-1].filename}:{own[-1].lineno}: " if own else ""
         return f"{place}The run stopped on {in_a_line(error)}\nRun behave with --verbose to see more."
-
-
-def _command(config: Any) -> dict[str, list[str]]:
-    """What chose the scenarios. Other -D options are left out, since they may hold secrets."""
-    tags = [config.tags] if isinstance(config.tags, str) else config.tags
-    redirects = [f"{key}={value}" for key, value in config.userdata.items() if key.startswith(("model.", "data."))]
-    return {
-        "paths": list(config.paths),
-        "tags": [tag for tag in tags if tag],
-        "names": list(config.name or []),
-        "redirects": redirects,
-    }

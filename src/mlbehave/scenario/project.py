@@ -1,15 +1,14 @@
 """What lasts for a whole run: the settings, each model and table loaded once, and the answers so far."""
 
-import hashlib
 from collections.abc import Callable, Collection, Hashable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from mlbehave import names, words
+from mlbehave import fingerprints, names, words
 from mlbehave.data.files import open_table
 from mlbehave.data.table import Table
 from mlbehave.errors import CannotJudge
+from mlbehave.fingerprints import Fingerprint
 from mlbehave.models import formats
 from mlbehave.models.function_model import FunctionModel, import_function, source_of
 from mlbehave.models.predictor import Predictor
@@ -20,21 +19,12 @@ from mlbehave.settings import DataSettings, ModelSettings, Settings
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Fingerprint:
-    """A file that a run used. `role` is model, prepare, data, feature, steps or settings."""
-
-    role: str
-    name: str
-    path: str
-    sha256: str
-
-
 class Project:
     def __init__(self, settings: Settings, progress: Progress | None = None) -> None:
         self.settings = settings
         self.scorer = Scorer(settings.batch_size, progress)
         self.fingerprints: dict[tuple[str, str], Fingerprint] = {}
+        self.tables: dict[str, Table] = {}
         self._kept: dict[Hashable, Any] = {}
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
@@ -66,7 +56,8 @@ class Project:
             path = self._own_file(name, "data", self.settings.data)
             settings = DataSettings(self.shown(path), path)
         self.fingerprint("data", settings.name, settings.path)
-        return self.once(("table", settings.name), lambda: open_table(settings))
+        self.tables[settings.name] = self.once(("table", settings.name), lambda: open_table(settings))
+        return self.tables[settings.name]
 
     def feed(self, predictor: Predictor, table: Table, withheld: Collection[str]) -> Feed:
         """Equal feeds are one object, since answers are remembered by their feed."""
@@ -76,31 +67,31 @@ class Project:
         return self.once((predictor, table, feed.inputs), lambda: feed)
 
     def fingerprint(self, role: str, name: str, path: Path) -> None:
+        if role != "other" and path.is_dir():
+            raise CannotJudge(f"{self.shown(path)} is a folder, not a file.")
         digest = self.once(("sha256", path.resolve()), lambda: self._digest(path))
         self.fingerprints[role, name] = Fingerprint(role, name, self.shown(path), digest)
 
     def shown(self, path: Path) -> str:
-        root, path = self.settings.root, path.absolute()
-        return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
+        return fingerprints.shown(path, self.settings.root)
 
     def _digest(self, path: Path) -> str:
-        if not path.is_file():
+        if not (path.is_file() or path.is_dir()):
             raise self._no_file(path)
         try:
-            with path.open("rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()
+            return fingerprints.digest(path)
         except OSError as error:
             raise CannotJudge(f"The file {self.shown(path)} cannot be opened: {error.strerror}.") from error
 
     def _no_file(self, path: Path) -> CannotJudge:
-        if path.is_dir():
-            return CannotJudge(f"{self.shown(path)} is a folder, not a file.")
         beside = [self.shown(each) for each in path.parent.iterdir()] if path.parent.is_dir() else []
         near = names.nearest(self.shown(path), beside, likeness=0.8)
         way_out = f"Did you mean {near}?" if near else "Check the path, or run whatever makes the file."
         return CannotJudge(f"There is no file {self.shown(path)}. {way_out}")
 
     def _load(self, settings: ModelSettings) -> Predictor:
+        for file in settings.files:
+            self.fingerprint("other", self.shown(file), file)
         if path := settings.path:
             self.fingerprint("model", settings.name, path)
             model = self.once(("model", settings.origin), lambda: formats.load_model(path))

@@ -16,6 +16,7 @@ from mlbehave.errors import CannotJudge, RuleBroken
 from mlbehave.language.catalogue import CATALOGUE
 from mlbehave.language.hints import understand
 from mlbehave.language.terms import StepTable, Subject, Value
+from mlbehave.language.tokens import tokenise
 from mlbehave.scenario.readings import read
 from mlbehave.scenario.setup import Narrowing, Setup
 
@@ -31,6 +32,8 @@ class Scenario:
         self.evidence: list[Evidence] = []
         self._is_judged = False
         self.cases_were_judged = False
+        #: What its steps have put in quotes, and the columns that a project's own steps asked for.
+        self.named = set(setup.mentioned)
 
     def given(self, sentence: str, table: Cells | None = None) -> None:
         """Run a Given sentence. A table is a list of rows, with the headings first."""
@@ -52,6 +55,7 @@ class Scenario:
     def rows(self, *names: str, before: bool = False) -> pd.DataFrame:
         """A copy of the rows, as changed, with the named columns or all. The index is the row's number."""
         rows = self._single(before)
+        self.named.update(names)
         found = {name: self.setup.column(name) for name in names or self.setup.table.names}
         values = {
             name: rows.current(column)
@@ -83,6 +87,7 @@ class Scenario:
 
     def run(self, kind: str, sentence: str, table: StepTable | None) -> None:
         self.begin(kind)
+        self.named.update(token.value for token in tokenise(sentence) if token.kind == "text")
         understood = understand(CATALOGUE, kind, sentence)
         result = understood.sentence.action(self, **understood.arguments(table))
         # A verdict that a step returns must not be lost.
@@ -113,6 +118,7 @@ class Scenario:
 
     def alter(self, change: Callable[..., ChangedRows], column: str, *details: Any) -> None:
         self.begin("when")
+        self.named.add(column)
         self.changed = change(self.changed or self.setup.rows, self.setup.column(column), *details)
 
     def _single(self, before: bool) -> ChangedRows:

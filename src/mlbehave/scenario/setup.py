@@ -33,6 +33,7 @@ class Narrowing:
     reason: str
     keep: Callable[["Setup", Positions], Positions]
     needs_model: bool = False
+    column: str | None = None
 
 
 @dataclass(frozen=True)
@@ -172,9 +173,7 @@ class Setup:
 
     def title(self, column: str) -> str:
         """What the business calls a column."""
-        aliases = self.project.settings.columns
-        fitting = [alias for alias, name in aliases.items() if names.fold(name) == names.fold(column)]
-        return next((alias for alias in fitting if self.table.find(alias, aliases) == column), column)
+        return self.table.title_of(column, self.project.settings.columns)
 
     @cached_property
     def withheld(self) -> frozenset[str]:

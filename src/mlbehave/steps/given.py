@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from mlbehave import words
 from mlbehave.errors import CannotJudge
+from mlbehave.language.demands import floor, of_filter
 from mlbehave.language.terms import Condition, StepTable, Subject, Value
 from mlbehave.rules import filters
 from mlbehave.runner.bridge import given
@@ -80,19 +81,31 @@ def these_typical_cases(scenario: Scenario, table: StepTable) -> None:
     these_cases(scenario, table, typical=True)
 
 
-@given("only [the] rows where {column} is {condition}", 'only rows where "income" is at least 50')
+@given(
+    "only [the] rows where {column} is {condition}",
+    'only rows where "income" is at least 50',
+    weigh=lambda column, condition: of_filter(column, condition),
+)
 def only_rows_where(scenario: Scenario, column: str, condition: Condition) -> None:
     """Several filters all apply."""
     scenario.narrow(filters.by_column(column, condition))
 
 
-@given("only [the] rows where {column} contains {text}", 'only rows where "job" contains "lawyer"')
+@given(
+    "only [the] rows where {column} contains {text}",
+    'only rows where "job" contains "lawyer"',
+    weigh=lambda column, text: of_filter(column, Condition("contains", (text,))),
+)
 def only_rows_containing(scenario: Scenario, column: str, text: str) -> None:
     """Letter case does not matter."""
     scenario.narrow(filters.by_column(column, Condition("contains", (text,))))
 
 
-@given("only [the] rows where {subject:named_subject} is {condition}", 'only rows where the prediction is "approved"')
+@given(
+    "only [the] rows where {subject:named_subject} is {condition}",
+    'only rows where the prediction is "approved"',
+    weigh=lambda subject, condition: of_filter(subject, condition),
+)
 def only_rows_answered(scenario: Scenario, subject: Subject, condition: Condition) -> None:
     """Goes by the answer before any change. The subject may be `the production model's prediction` or probability."""
     if subject.kind == "column":
@@ -101,7 +114,7 @@ def only_rows_answered(scenario: Scenario, subject: Subject, condition: Conditio
         scenario.narrow(filters.by_answer(subject, condition))
 
 
-@given("only [the] rows with a known answer", "only rows with a known answer")
+@given("only [the] rows with a known answer", "only rows with a known answer", weigh=lambda: {"about": "answers"})
 def only_known_answers(scenario: Scenario) -> None:
     """For rows whose outcome is not in yet."""
     scenario.narrow(filters.with_a_known_answer())
@@ -115,7 +128,7 @@ def weighted(scenario: Scenario, column: str) -> None:
         scenario.setup.column(column)
 
 
-@given("a sample of {count} rows", "a sample of 1,000 rows")
+@given("a sample of {count} rows", "a sample of 1,000 rows", weigh=lambda count: {"rows": floor(count)})
 def a_sample(scenario: Scenario, count: int) -> None:
     """The same rows in every run. If there are no more than that, all are kept."""
     scenario.narrow(filters.sample(count))

@@ -3,6 +3,7 @@
 from functools import partial
 
 from mlbehave.errors import CannotJudge
+from mlbehave.language.demands import Demands, ceiling, floor
 from mlbehave.language.grammar import phrase
 from mlbehave.language.terms import Subject
 from mlbehave.rules import giveaways, likeness, overlap, reliance
@@ -18,6 +19,10 @@ for _name in "AUC", "R2":
     phrase("measure", _name, partial(str, _name))
 
 
+def _bounded(number: float, **about: object) -> Demands:
+    return {"about": tuple(about.items()), "bound": ceiling(number)}
+
+
 def _as_given(scenario: Scenario) -> Setup:
     if scenario.changed:
         raise CannotJudge("This rule takes no When step, so the one above it would be ignored. Move or remove it.")
@@ -27,13 +32,18 @@ def _as_given(scenario: Scenario) -> Setup:
 @then(
     "{column} should {wanted:be} (among the {count} most important columns|the most important column)",
     '"row id" should not be among the 3 most important columns',
+    weigh=lambda column, wanted, count=1: {"about": (column, wanted), "top": (ceiling if wanted else floor)(count)},
 )
 def importance(scenario: Scenario, column: str, wanted: bool, count: int = 1) -> None:
     """By how far shuffling each column moves the answers. An id near the top means a leak."""
     scenario.report(reliance.judge_importance(_as_given(scenario), column, count, wanted))
 
 
-@then("the model should not use {names:column+}", 'the model should not use "sex"')
+@then(
+    "the model should not use {names:column+}",
+    'the model should not use "sex"',
+    weigh=lambda names: {"columns": frozenset(names)},
+)
 def does_not_use(scenario: Scenario, names: tuple[str, ...]) -> None:
     """It must be no input, and changing it must move no answer."""
     scenario.report(*(reliance.judge_use(_as_given(scenario), name) for name in names))
@@ -42,6 +52,7 @@ def does_not_use(scenario: Scenario, names: tuple[str, ...]) -> None:
 @then(
     "{column} should not be predictable from the model's inputs with an AUC above {number}",
     '"sex" should not be predictable from the model\'s inputs with an AUC above 0.8',
+    weigh=_bounded,
 )
 def no_proxy(scenario: Scenario, column: str, number: float) -> None:
     """Boosted trees try to tell it from the inputs, on rows that they did not learn from."""
@@ -51,6 +62,7 @@ def no_proxy(scenario: Scenario, column: str, number: float) -> None:
 @then(
     "no single {inputs} should predict the true answer with an {measure} above {number}",
     "no single column should predict the true answer with an AUC above 0.95",
+    weigh=_bounded,
 )
 def no_giveaway(scenario: Scenario, inputs: bool, measure: str, number: float) -> None:
     """`column` looks at all of the data's, and `input` only at the model's."""
@@ -61,6 +73,7 @@ def no_giveaway(scenario: Scenario, inputs: bool, measure: str, number: float) -
     "(no row|at most {share:percentage} of [the] rows) should also be in the training data "
     "[[,] compared on {named:column+}]",
     "no row should also be in the training data",
+    weigh=lambda share=0, named=(): {"about": named, "share": ceiling(share)},
 )
 def no_shared_rows(scenario: Scenario, share: float = 0, named: tuple[str, ...] = ()) -> None:
     """Compared on the model's inputs, so that an id hides nothing."""
@@ -86,6 +99,7 @@ def same_schema(scenario: Scenario) -> None:
 @then(
     "({subject} should not|no column should) have drifted from the training data by more than {number} PSI",
     'the column "income" should not have drifted from the training data by more than 0.2 PSI',
+    weigh=_bounded,
 )
 def no_drift(scenario: Scenario, number: float, subject: Subject | None = None) -> None:
     """By the population stability index, over the deciles or the categories of the training data."""

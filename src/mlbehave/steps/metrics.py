@@ -6,9 +6,11 @@ from functools import partial
 import mlbehave.metrics  # noqa: F401  Each metric adds its name to the language.
 from mlbehave.errors import CannotJudge
 from mlbehave.language import phrases
+from mlbehave.language.demands import Demands, ceiling, floor, of_rule, of_scope
 from mlbehave.language.grammar import phrase
 from mlbehave.language.terms import (
     Amount,
+    Comparison,
     Condition,
     Groups,
     Level,
@@ -36,6 +38,7 @@ WHERE = "[[,] where]"
     f"{{metric:the_metric}} should {{rule:metric_rule}} {{scope}} {WHERE}",
     "the accuracy should be at least 80%",
     table=None,
+    weigh=lambda metric, rule, scope: {"about": metric, **of_rule(rule), **of_scope(scope)},
 )
 def rule_about_a_metric(
     scenario: Scenario, metric: MetricName, rule: Level | Versus, scope: Scope, table: StepTable | None = None
@@ -49,6 +52,11 @@ def rule_about_a_metric(
     f"{{scope}} {WHERE}",
     'the recall should differ by at most 5 percentage points between "sex" groups',
     table=None,
+    weigh=lambda metric, amount, groups, scope: {
+        "about": metric,
+        **of_rule(Comparison("equal", amount)),
+        **of_scope(_with(groups, scope)),
+    },
 )
 def gap(
     scenario: Scenario, metric: MetricName, amount: Amount, groups: Groups, scope: Scope, table: StepTable | None = None
@@ -64,6 +72,12 @@ def gap(
     f"{{scope}} {WHERE}",
     'the selection rate of "approved" should be at least 80% of the highest in every "sex"',
     table=None,
+    weigh=lambda metric, scope, least=None, most=None: {
+        "about": metric,
+        "least": floor(least),
+        "most": ceiling(most),
+        **of_scope(scope),
+    },
 )
 def ratio(
     scenario: Scenario,
@@ -82,6 +96,11 @@ def ratio(
 @then(
     "{metric:the_metric} should {order} {groups:steps} {scope}",
     'the average "default" should rise with every decile of the probability',
+    weigh=lambda metric, order, groups, scope: {
+        "about": metric,
+        **of_rule(Comparison(order)),
+        **of_scope(_with(groups, scope)),
+    },
 )
 def in_order(scenario: Scenario, metric: MetricName, order: Relation, groups: Groups, scope: Scope) -> None:
     """Each group against the one before it. A tie fails `rise`, and passes `not fall`."""
@@ -90,15 +109,30 @@ def in_order(scenario: Scenario, metric: MetricName, order: Relation, groups: Gr
     scenario.report(metrics.judge_order(scenario.setup, scenario.changed, metric, order, _with(groups, scope)))
 
 
-@then("there should be {condition} [{label:text}] rows {scope}", "there should be at least 500 rows")
+@then(
+    "there should be {condition} [{label:text}] rows {scope}",
+    "there should be at least 500 rows",
+    weigh=lambda condition, scope, label=None: {"about": label, **of_rule(Level(condition)), **of_scope(scope)},
+)
 def enough_rows(scenario: Scenario, condition: Condition, scope: Scope, label: str | None = None) -> None:
     """After the filters. With a label, the rows whose true answer is that."""
     rule_about_a_metric(scenario, MetricName("number of rows", label), Level(condition), scope)
 
 
+def _demands_of_slices(
+    count: int, metric: MetricName, test: Test, value: Value, scope: Scope, among: tuple[str, ...] = ()
+) -> Demands:
+    """The surer that a finding must be, the fewer there are."""
+    bound = of_rule(Level(Condition(test, (value,)), wanted=False))
+    search = {"size": ceiling(count), "confidence": ceiling(scope.confidence or slices.USUAL_CONFIDENCE)}
+    columns = {"all columns": float(not among), **({"columns": frozenset(among)} if among else {})}
+    return {"about": metric, **bound, **of_scope(scope), **search, **columns}
+
+
 @then(
     "no slice [by {among:column+}] of at least {count} rows should have (a|its) {metric} {test:beyond} {value} {scope}",
     "no slice of at least 100 rows should have an accuracy below 60%",
+    weigh=_demands_of_slices,
 )
 def no_weak_slice(
     scenario: Scenario,

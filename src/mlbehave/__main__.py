@@ -1,0 +1,3 @@
+from mlbehave.commands.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,207 @@
+"""What a card says, in any format."""
+
+import re
+from dataclasses import dataclass
+from datetime import date
+from itertools import groupby
+from pathlib import PurePosixPath, PureWindowsPath
+
+from mlbehave import words
+from mlbehave.card.coverage import Coverage, coverages
+from mlbehave.card.discretion import discreet
+from mlbehave.checks.evidence import WITHHELD
+from mlbehave.fingerprints import Fingerprint
+from mlbehave.release.decision import faults, gaps
+from mlbehave.reports.results import Difference, FeatureResult, Results, ScenarioResult, StepResult
+
+MARKS = {"passed": "Passed", "failed": "Failed", "error": "Error", "accepted": "Accepted", "not run": "Not run"}
+_STARTS_ANEW = re.compile(r"[-*•|]|\d+[.)] |[A-Z][\w ]{0,24}:( |$)")
+_COUNTED = {"error": "could not be judged", "accepted": "failed and accepted"}
+_CHANGES = {
+    "broken": "Newly broken",
+    "loosened": "Loosened",
+    "removed": "Removed",
+    "changed": "Changed, and may be looser",
+    "fixed": "Newly fixed",
+    "tightened": "Tightened",
+    "added": "Added",
+}
+
+
+@dataclass(frozen=True)
+class Reason:
+    scenario: ScenarioResult
+    what: str
+
+    @property
+    def lines(self) -> list[str]:
+        """The first step that stopped it, and what was found there."""
+        for step in (each for each in self.scenario.steps if each.verdict == self.scenario.verdict):
+            said = step.message or next((each.summary for each in step.evidence if not each.holds), "")
+            return [f"{step.kind.title()} {step.text}".rstrip(".:") + ".", *said.splitlines()[:1]]
+        return ["A hook of the project's own failed."]
+
+
+@dataclass(frozen=True)
+class Identity:
+    name: str
+    role: str
+    about: list[str]
+    file: Fingerprint
+
+
+@dataclass(frozen=True)
+class Card:
+    results: Results
+    title: str
+    #: `passed`, `accepted`, `failed` or `not run`.
+    tone: str
+    headline: str
+    standfirst: str
+    counts: dict[str, str]
+    gaps: list[str]
+    faults: list[Reason]
+    accepted: list[Reason]
+    changes: dict[str, list[Difference]]
+    identities: list[Identity]
+    coverages: list[Coverage]
+
+    @property
+    def warnings(self) -> list[str]:
+        """A run may be green because the bar was lowered."""
+        found = self.results.changes.differences if self.results.changes else []
+        count = sum(each.kind in ("loosened", "removed", "changed") for each in found)
+        said = f"Since the earlier run, {words.count(count, 'rule')} {'was' if count == 1 else 'were'}"
+        return [f"{said} loosened, removed or changed."] * bool(count)
+
+    @property
+    def since(self) -> list[str]:
+        if (changes := self.results.changes) is None:
+            return []
+        if changes.problem:
+            return [f"Nothing was compared. {changes.problem.replace(changes.since, without_folders(changes.since))}"]
+        files = list(dict.fromkeys(without_folders(file.path) for file in changes.files))
+        return [
+            f"This run is compared with that of {words.moment(changes.started or '')}.",
+            *[f"These files differ: {words.listed(files, show=str)}."] * bool(files),
+            *["No verdict and no rule has changed."] * (not changes.differences),
+        ]
+
+    @property
+    def footer(self) -> str:
+        return (
+            f"Checked by mlbehave {self.results.mlbehave}. "
+            "Rows are given by their number. Values are shown only of the columns that a scenario names or the "
+            f"settings add, and of the true answer; others read {WITHHELD}."
+        )
+
+
+def card_of(results: Results) -> Card:
+    """It speaks as of the day of the run."""
+    results = discreet(results)
+    scenarios = [scenario for _, scenario in results.scenarios()]
+    stopped = [Reason(*each) for each in faults(results, date.min)]
+    accepted = [
+        Reason(each, f"is accepted until {each.waiver.until}")
+        for each in scenarios
+        if each.waiver and each.standing == "accepted"
+    ]
+    missing, covered, standings = gaps(results), coverages(results), results.standings
+    models = [each.model for each in covered if each.model]
+    differences = results.changes.differences if results.changes else []
+    return Card(
+        results,
+        words.listed(models, most=5, show=str) or words.listed([each.name for each in results.features[:1]], show=str),
+        *_verdict(results, bool(stopped), bool(missing), len(accepted)),
+        {key: f"{standings[key]:,} {_COUNTED.get(key, key)}" for key in MARKS if standings[key]},
+        missing,
+        stopped,
+        accepted,
+        {title: own for kind, title in _CHANGES.items() if (own := [d for d in differences if d.kind == kind])},
+        _identities(results, models),
+        covered,
+    )
+
+
+def _verdict(results: Results, is_broken: bool, is_partial: bool, accepted: int) -> tuple[str, str, str]:
+    standings = results.standings
+    if is_broken:
+        failed, unjudged = standings["failed"], standings["error"]
+        parts = [f"{failed:,} failed"] * bool(failed) + [f"{unjudged:,} could not be judged"] * bool(unjudged)
+        ran = standings.total() - standings["not run"]
+        return "failed", "Not ready to ship", f"Of {words.count(ran, 'scenario')}, {' and '.join(parts)}."
+    if results.problems:
+        return "failed", "Not ready to ship", "The run itself went wrong."
+    if is_partial:
+        return "not run", "Not ready to ship", "Nothing stopped this run, but it did not check everything."
+    said = "Every scenario ran and passed."
+    if accepted:
+        said = f"Every scenario ran. {accepted:,} failed, which is accepted for now."
+    tone, but = ("accepted", f", with {words.count(accepted, 'known failure')}") if accepted else ("passed", "")
+    if needed := results.required_approvals:
+        return (
+            tone,
+            f"Ready for approval{but}",
+            f"{said} To ship, it needs the approval of {words.count(needed, 'reviewer')}.",
+        )
+    return tone, f"Ready to ship{but}", said
+
+
+def _identities(results: Results, under_test: list[str]) -> list[Identity]:
+    uses = {pair for _, scenario in results.scenarios() for pair in scenario.uses.items()}
+    found = []
+    for file in results.files:
+        if file.role == "model":
+            role = "Model" if file.name in under_test else "Production model"
+            found.append(Identity(file.name, role, _about_model(results, file.name), file))
+        elif file.role == "data":
+            is_training = ("training data", file.name) in uses and ("data", file.name) not in uses
+            facts = results.data.get(file.name)
+            about = [f"{words.count(facts.rows, 'row')}, {words.count(len(facts.columns), 'column')}"] if facts else []
+            found.append(Identity(file.name, "Training data" if is_training else "Data", about, file))
+    return sorted(found, key=lambda each: ["Model", "Production model", "Data", "Training data"].index(each.role))
+
+
+def _about_model(results: Results, name: str) -> list[str]:
+    if (facts := results.models.get(name)) is None:
+        return []
+    answer = words.listed(facts.labels, "or", most=6) or "a number" * (facts.task == "regression")
+    said = [
+        f"{facts.kind} {facts.function or ''}".strip(),
+        answer and f"Predicts {answer}",
+        facts.target and f"The true answer is in {words.quoted(facts.target)}",
+        facts.threshold and f"Decides at a probability of {words.exact(facts.threshold)}",
+        facts.prepare and f"Inputs prepared by {facts.prepare}",
+    ]
+    return [str(each) for each in said if each]
+
+
+def runs_of(feature: FeatureResult) -> list[tuple[list[str], list[StepResult], list[ScenarioResult]]]:
+    """The scenarios that share a `Rule:` and a Background, each with those two."""
+
+    def shared(scenario: ScenarioResult) -> list[StepResult]:
+        return [step for step in scenario.steps if step.in_background and step.kind != "then"]
+
+    runs = groupby(feature.scenarios, lambda each: (each.rule, [(step.line, step.text) for step in shared(each)]))
+    return [(rule, shared(own[0]), own) for (rule, _), group in runs if (own := list(group))]
+
+
+def own_steps(scenario: ScenarioResult) -> list[StepResult]:
+    """A step of the Background is shown again only where it has something to say."""
+    return [s for s in scenario.steps if not s.in_background or s.kind == "then" or s.verdict in ("failed", "error")]
+
+
+def paragraphs(lines: list[str]) -> list[str]:
+    """A line is kept apart if it starts a list's item, or with a label such as "Limits:"."""
+    found: list[str] = []
+    for earlier, line in zip(["", *lines], lines, strict=False):
+        if line and earlier and not _STARTS_ANEW.match(line):
+            found[-1] += f" {line}"
+        elif line:
+            found.append(line)
+    return found
+
+
+def without_folders(path: str) -> str:
+    """Of a file outside the project, whose folders are nobody's business."""
+    return f".../{PurePosixPath(path).name}" if path.startswith("/") or PureWindowsPath(path).drive else path

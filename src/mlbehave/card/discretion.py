@@ -1,0 +1,61 @@
+"""Taking out of the results every value of a column that the scenario does not name."""
+
+import copy
+import re
+from collections.abc import Collection
+
+from mlbehave import words
+from mlbehave.checks.evidence import WITHHELD, Evidence
+from mlbehave.reports.results import Results, ScenarioResult
+
+# Someone else's exception may quote anything.
+_FOREIGN = re.compile(r"\b((?:[A-Z][a-z]*)+(?:Error|Exception|Warning|Invalid|Exit)|Exception): .*")
+_VALUE = re.compile(r"""(?<!\w)["'].*["']|(?<![\w.,])(?<![Rr]ow )-?\d(?:[\w.,:/+-]*\w)?""")
+
+
+def discreet(results: Results) -> Results:
+    results = copy.deepcopy(results)
+    columns = {name for each in results.data.values() for name in each.columns}
+    columns |= {name for each in results.models.values() for name in each.inputs}
+    results.problems = [_without_foreign_text(problem) for problem in results.problems]
+    for _, scenario in results.scenarios():
+        for step in scenario.steps:
+            for evidence in step.evidence:
+                _withhold(evidence, scenario.shown_columns or ())
+            if step.message and step.verdict == "error":
+                step.message = _message(step.message, scenario, columns)
+            elif step.message:
+                step.message = step.message.partition("Traceback (most recent")[0]
+    return results
+
+
+def _withhold(evidence: Evidence, shown: Collection[str]) -> None:
+    hidden = {quote.text: quote.instead for quote in evidence.quotes if quote.column not in shown}
+    evidence.listings = [each for each in evidence.listings if each.column is None or each.column in shown]
+    if not hidden:
+        return
+    pattern = re.compile("|".join(map(re.escape, sorted(hidden, key=len, reverse=True))))
+
+    def without(text: str) -> str:
+        return pattern.sub(lambda found: hidden[found[0]], text)
+
+    evidence.summary, evidence.notes = without(evidence.summary), list(map(without, evidence.notes))
+    for listing in evidence.listings:
+        listing.lines = [list(map(without, line)) for line in listing.lines]
+
+
+def _without_foreign_text(message: str) -> str:
+    return _FOREIGN.sub(rf"\1: {WITHHELD}", message.partition("Traceback (most recent")[0]).strip()
+
+
+def _message(message: str, scenario: ScenarioResult, columns: set[str]) -> str:
+    """Our own messages name the column of any value that they quote."""
+    typed = " ".join(step.text for step in scenario.steps)
+    shown = set(map(words.quoted, scenario.shown_columns or ()))
+    named = {name for name in map(words.quoted, columns) if name in message}
+    message = _without_foreign_text(message)
+    if scenario.shown_columns is not None and all(name in shown or name in typed for name in named):
+        return message
+    harmless = sorted({*named, *re.findall(r'"[^"]+"', typed)}, key=len, reverse=True)
+    parts = re.split(f"({'|'.join(map(re.escape, harmless))})", message) if harmless else [message]
+    return "".join(part if n % 2 else _VALUE.sub(WITHHELD, part) for n, part in enumerate(parts))

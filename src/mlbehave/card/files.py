@@ -1,0 +1,42 @@
+"""Writing and removing cards, and never anyone's own page."""
+
+import logging
+from contextlib import suppress
+from pathlib import Path
+
+from mlbehave.errors import CannotJudge
+from mlbehave.reports.atomic import replacing
+from mlbehave.reports.results import Results
+from mlbehave.settings import CARD_ENDINGS
+
+MARK = "<!-- A model card, written by mlbehave. The next run replaces it. -->"
+
+
+def _is_card(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return MARK.encode() in file.read(200)
+    return False
+
+
+def check_replaceable(path: Path) -> None:
+    if path.suffix.lower() not in CARD_ENDINGS:
+        raise CannotJudge(f"The name of a model card ends in .html or .md, and {path.name} does not.")
+    if path.exists() and (path.is_dir() or path.stat().st_size) and not _is_card(path):
+        raise CannotJudge(f"{path.name} is not a model card, so it is not replaced. Move it, or choose another name.")
+
+
+def remove_card(path: Path) -> None:
+    if _is_card(path):
+        path.unlink()
+
+
+def write_card(results: Results, path: Path) -> None:
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)  # behave would print its chatter about fonts.
+    from mlbehave.card.rendering import as_html, as_markdown
+
+    text = (as_html if CARD_ENDINGS[path.suffix.lower()] == "html" else as_markdown)(results)
+    try:
+        with replacing(path) as draft:
+            draft.write_text(text, "utf-8", "replace")
+    except OSError as error:
+        raise CannotJudge(f"The model card cannot be written to {path.name}: {error.strerror}.") from error

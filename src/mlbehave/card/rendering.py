@@ -1,0 +1,68 @@
+"""A card as HTML or as Markdown. In both, all that a template prints is escaped."""
+
+import re
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from mlbehave import words
+from mlbehave.card import content
+from mlbehave.card.files import MARK
+from mlbehave.reports.results import Results
+from mlbehave.reports.text import left_out_line, rows_line, shown_example, waiver_lines
+
+#: A comment on a GitHub pull request holds at most 65,536.
+MOST_CHARACTERS = 65_000
+LINES_OF_A_TABLE = 24
+_MARKDOWN = re.compile(r"[\\`*\[\]<>&|~#$]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|:(?=//|\w+:)|(?<=www)\.", re.I)
+
+
+def as_html(results: Results) -> str:
+    from mlbehave.card.drawing import drawings
+
+    card = content.card_of(results)
+    anchors = {id(scenario): f"s{n}" for n, (_, scenario) in enumerate(card.results.scenarios(), 1)}
+    return _template("card.html", _as_text).render(card=card, drawings=drawings(card.results), anchors=anchors)
+
+
+def as_markdown(results: Results) -> str:
+    """With ever less detail, until a pull request can hold it."""
+    card, template = content.card_of(results), _template("card.md", _as_markdown)
+    for detail in "all", "failures", "findings", "verdicts":
+        text = re.sub(r"\n{3,}", "\n\n", template.render(card=card, detail=detail))
+        if len(text) <= MOST_CHARACTERS:
+            return text
+    cut = text[: MOST_CHARACTERS - 100].rpartition("\n")[0]
+    return f"{cut}\n\nThe rest is left out, to fit a pull request. The HTML card has it all.\n"
+
+
+def _template(name: str, finalize: Any) -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("mlbehave.card"),
+        autoescape=name.endswith(".html"),
+        finalize=finalize,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    helpers = [content.runs_of, content.own_steps, content.paragraphs, content.without_folders]
+    helpers += [left_out_line, rows_line, shown_example, waiver_lines, id]
+    environment.globals |= {each.__name__: each for each in helpers}
+    environment.globals |= {"words": words, "marks": content.MARKS, "mark": Markup(MARK), "most": LINES_OF_A_TABLE}
+    return environment.get_template(name)
+
+
+def _as_text(value: object) -> object:
+    """Control characters could hide or reverse what stands around them."""
+    return value if isinstance(value, Markup) else words.printable(str(value))
+
+
+def _as_markdown(value: object) -> object:
+    """A word joiner after @ or # keeps it from calling a person or an issue."""
+    if isinstance(value, Markup):
+        return value
+    text = _MARKDOWN.sub(r"\\\g<0>", words.printable(str(value)).strip())
+    text = re.sub(r"^(\d+)([.)])(?= |$)", r"\1\\\2", text)
+    return re.sub(r"[@#](?=\w)", "\\g<0>\u2060", text)

@@ -1,0 +1,106 @@
+"""The numbers behind the pictures of a rule about rows."""
+
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from mlbehave import words
+from mlbehave.checks.evidence import Picture, Series
+from mlbehave.checks.group_pictures import MOST_GROUPS, by_group, rounded
+from mlbehave.checks.judging import Trial, Values
+from mlbehave.checks.outcome import Outcome
+from mlbehave.checks.tally import Tally
+from mlbehave.checks.wording import Verbs
+from mlbehave.data.columns import Floats, Mask, Positions
+from mlbehave.data.groups import Grouping
+from mlbehave.language.terms import Comparison, HowMany
+
+BINS, LEAST_ROWS, WORST_CURVES, USUAL_CURVES, MOST_POINTS = 40, 10, 3, 5, 120
+#: For some rows: the rising column's name, its values, the rows' numbers, and their answers a variant at a time.
+Retrace = Callable[[Positions], tuple[str, Floats, Positions, Iterator[Values]]]
+
+
+def spread(trial: Trial, said: Verbs, outcome: Outcome, judged: Mask, how_many: HowMany, tally: Tally) -> list[Picture]:
+    """How far the rows moved, or where they stand, against what the rule allows."""
+    rule = trial.rule
+    values = _offsets(trial, outcome.value, outcome.reference)
+    shown = judged & np.isfinite(values)
+    values, broken = (values, outcome.broken) if shown.all() else (values[shown], outcome.broken[shown])
+    if len(values) < LEAST_ROWS:
+        return []
+    low, high = float(values.min()), float(values.max())
+    if not trial.rounding.tie(max(abs(low), abs(high), trial.scale == "probability")) < high - low < math.inf:
+        return []
+    bins = np.minimum(((values - low) * (BINS / (high - low))).astype(np.intp), BINS - 1)
+    met, broke = np.bincount(2 * bins + broken, minlength=2 * BINS).reshape(BINS, 2).T
+    series = [Series("good", said.met, met.tolist()), Series("bad", said.broke, broke.tolist())]
+    if how_many.kind == "at most":
+        series = [Series("good", said.broke, broke.tolist()), Series("bad", said.met, met.tolist())]
+    elif tally.mean is not None:
+        series = [Series("all", "rows", (met + broke).tolist())]
+        if len(tally.mean) == 1:
+            series.append(Series("average", "average", rounded(_offsets(trial, tally.mean, tally.reference_mean))))
+    if how_many.kind != "at most":
+        series.append(Series("allowed", "allowed", rounded(rule.span)))
+    title = _title(trial)
+    is_relative = isinstance(rule, Comparison) and rule.is_relative
+    caption = f"The {title} in {words.count(len(values), 'row')}."
+    return [
+        Picture("spread", caption, series, [low, high], axes=[title, "rows, on a log scale"], in_percent=is_relative)
+    ]
+
+
+def groups(trial: Trial, said: Verbs, how_many: HowMany, tally: Tally, grouping: Grouping) -> list[Picture]:
+    order = tally.worst_first()
+    shown = np.sort(order) if len(order) <= MOST_GROUPS else order[:MOST_GROUPS]
+    if tally.mean is not None:
+        values, span = _offsets(trial, tally.mean, tally.reference_mean), trial.rule.span
+        title, in_percent = f"average {_title(trial)}", isinstance(trial.rule, Comparison) and trial.rule.is_relative
+    else:
+        values, span = tally.broken / np.maximum(tally.sizes, 1), (0, 1 - how_many.share)
+        title, in_percent = f"share of rows in which it {said.broke}", True
+        if how_many.kind == "at most":
+            values, span, title = 1 - values, (0, how_many.share), f"share of rows in which it {said.met}"
+        if not values[shown].any():
+            return []
+    names = [grouping.name(int(group)) for group in shown]
+    return [by_group(title, names, len(order), values[shown], tally.fails[shown], span, in_percent)]
+
+
+def curves(trial: Trial, outcome: Outcome, judged: Mask, retrace: Retrace) -> list[Picture]:
+    """The worst rows, and a few others from the lowest answer to the highest."""
+    worst = outcome.worst_first(outcome.broken & judged)[:WORST_CURVES]
+    others = np.setdiff1d(np.flatnonzero(judged)[:: 1 + len(judged) // 1000], worst)
+    others = others[np.argsort(outcome.value[others], kind="stable")]
+    usual = others[(np.linspace(0.1, 0.9, USUAL_CURVES) * len(others)).astype(int)] if len(others) else others
+    rows = np.union1d(worst, usual)
+    column, points, numbers, variants = retrace(rows)
+    # With several sweeps a row, each is shown in the one that went worst.
+    sweeps = np.array(list(variants)).reshape(-1, len(points), len(rows))
+    lines = sweeps[outcome.variant[rows] // len(points), :, np.arange(len(rows))]
+    wrong_way = np.r_[outcome.variant[worst], outcome.start[worst]]
+    kept = np.union1d(np.linspace(0, len(points) - 1, MOST_POINTS).astype(int), wrong_way[wrong_way >= 0] % len(points))
+    series = [
+        Series("bad" if row in worst else "other", f"row {number:,}", rounded(line[kept]))
+        for row, number, line in zip(rows, numbers, lines, strict=True)
+    ]
+    if not isinstance(trial.rule, Comparison):
+        series.append(Series("allowed", "allowed", rounded(trial.rule.span)))
+    which = f", with the worst {len(worst)} in red" if len(worst) > 1 else ", with the worst in red" * len(worst)
+    caption = f"The {trial.title} as {words.quoted(column)} rises, for {words.count(len(rows), 'row')}{which}."
+    return [Picture("curves", caption, series, points[kept].tolist(), axes=[column, trial.title])]
+
+
+def _offsets(trial: Trial, values: Values, reference: Values | None) -> Floats:
+    if reference is None or not isinstance(trial.rule, Comparison):
+        return values.astype(float, copy=False)
+    with np.errstate(all="ignore"):
+        moves: Floats = np.subtract(values, reference, dtype=float)
+        return moves / np.abs(reference) if trial.rule.is_relative else moves
+
+
+def _title(trial: Trial) -> str:
+    if not isinstance(trial.rule, Comparison):
+        return trial.title
+    return f"change in the {trial.title}" if trial.is_movement else f"{trial.title} less {trial.other_title}"

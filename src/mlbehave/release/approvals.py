@@ -1,0 +1,73 @@
+"""A reviewer's sign-off, bound to what was reviewed. docs/release.md describes the format."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from mlbehave import names, words
+from mlbehave.fingerprints import Fingerprint
+from mlbehave.reports.results import Results, StepResult, now
+from mlbehave.reports.stored import read_json, typed, write_json
+
+FOLDER = Path("approvals")
+FORMAT, VERSION = "mlbehave approval", 1
+NOTICE = "A record for code review, not an authentication: anyone who can write this file can put any name in it."
+
+
+@dataclass
+class Approval:
+    reviewer: str
+    comment: str
+    results: str
+    files: list[Fingerprint]
+    time: str = field(default_factory=now)
+    notice: str = NOTICE
+    format: str = FORMAT
+    version: int = VERSION
+
+    def differences(self, results: Results) -> list[str]:
+        """What is not as the reviewer saw it. A file may have moved, since its name and hash are what count."""
+        then, current = ({(f.role, f.name, f.sha256): f.path for f in each} for each in (self.files, results.files))
+        files = {(current | then)[key] for key in then.keys() ^ current.keys()}
+        return sorted(files) or ["the results"] * (self.results != findings_digest(results))
+
+
+def findings_digest(results: Results) -> str:
+    """Leaves out times, and what hangs on a number's last bits, so that the same run elsewhere has the same hash."""
+    findings = [
+        [feature.path, scenario.name, scenario.standing, [_findings(step) for step in scenario.steps]]
+        for feature, scenario in results.scenarios()
+    ]
+    return hashlib.sha256(json.dumps(sorted(findings, key=lambda each: str(each[0]))).encode()).hexdigest()
+
+
+def _findings(step: StepResult) -> list[Any]:
+    evidence = [
+        [each.holds, each.summary, each.rows_counted, sorted((key, _rough(n)) for key, n in each.measured.items())]
+        for each in step.evidence
+    ]
+    return [step.text, step.table, step.verdict, evidence]
+
+
+def _rough(value: object) -> str:
+    return f"{round(value, 9) + 0.0:.6g}" if isinstance(value, float) else str(value)
+
+
+def approve(results: Results, reviewer: str, comment: str, root: Path) -> Path:
+    """One file an approval, so that two never meet in a merge. Gives its path from the root."""
+    approval = Approval(reviewer, comment, findings_digest(results), results.files)
+    mark = hashlib.sha256(repr(approval).encode()).hexdigest()[:8]
+    path = FOLDER / f"{approval.time[:10]}-{words.file_name(reviewer) or 'reviewer'}-{mark}.json"
+    write_json(approval, root / path)
+    return path
+
+
+def read_approval(path: Path) -> Approval:
+    return typed(read_json(path, FORMAT, VERSION, "an approval"), Approval, path)
+
+
+def by_reviewer(approvals: list[Approval]) -> list[Approval]:
+    """Each reviewer's latest, however the name was typed."""
+    return list({names.fold(each.reviewer): each for each in sorted(approvals, key=lambda each: each.time)}.values())

@@ -1,0 +1,60 @@
+"""Whether a run was made with exactly the files that are there now."""
+
+import glob
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+
+from mlbehave import words
+from mlbehave.fingerprints import Fingerprint, digest, shown
+from mlbehave.reports.results import Results
+from mlbehave.settings import Settings
+
+
+def unread_files(patterns: Iterable[str], read: Iterable[Fingerprint], root: Path) -> list[str]:
+    """The files of the suite that a run did not read."""
+    known = {(root / each.path).resolve() for each in read}
+    found = (root / name for pattern in patterns for name in glob.glob(pattern, root_dir=root, recursive=True))  # noqa: PTH207
+    return sorted({shown(path, root) for path in found if path.is_file() and path.resolve() not in known})
+
+
+def stale_files(results: Results, settings: Settings, as_named: bool) -> Iterator[str]:
+    """With `as_named`, each model and data set must also be the one that the settings point its name at."""
+    root, digest_of = settings.root, cache(_digest)
+    for file in results.files:
+        if as_named and (other := _named_otherwise(file, results, settings)):
+            if isinstance(other, str) or digest_of(other) != file.sha256:
+                yield (
+                    f"The run checked {file.path} as the {file.role} {words.quoted(file.name)}, but that name stands "
+                    f"for {other if isinstance(other, str) else shown(other, root)}. Run behave on that, or release "
+                    f'the one that was checked with -D "{file.role}.{file.name}={file.path}".'
+                )
+        elif (found := digest_of(root / file.path)) != file.sha256:
+            what = f" (the {file.role} {words.quoted(file.name)})" if file.name != file.path else ""
+            yield f"{file.path}{what} {'has changed since the run' if found else 'is gone, or cannot be read'}."
+    for path in unread_files(results.suite or (), results.files, root):
+        if path not in results.features_left_out:
+            yield f"{path} is new since the run."
+    used = {(file.role, file.name) for file in results.files}
+    for role, name in settings.redirected:
+        if (role, name) not in used:
+            yield f"-D names the {role} {words.quoted(name)}, which the run did not use."
+
+
+def _named_otherwise(file: Fingerprint, results: Results, settings: Settings) -> Path | str | None:
+    """The file or function that the name stands for now, if the run used another."""
+    if file.role == "model" and (model := settings.models.get(file.name)):
+        ran = results.models.get(file.name)
+        if model.function:
+            return model.function if ran and ran.function is None else None
+        path = model.path
+    else:
+        path = settings.data[file.name].path if file.role == "data" and file.name in settings.data else None
+    return path if path and path.resolve() != (settings.root / file.path).resolve() else None
+
+
+def _digest(path: Path) -> str | None:
+    try:
+        return digest(path)
+    except OSError:
+        return None

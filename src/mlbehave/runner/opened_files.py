@@ -1,0 +1,75 @@
+"""Which of the project's files a run's own code reads: modules, hooks, weights. A release depends on them too."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from importlib.util import source_from_cache
+from pathlib import Path
+from typing import Any
+
+import mlbehave
+from mlbehave.fingerprints import Fingerprint, digest, is_clutter, shown
+
+_watchers: list["OpenedFiles"] = []
+
+
+class OpenedFiles:
+    """Python tells of every file that it opens. One that a compiled library opens by itself is not seen."""
+
+    def __init__(self, root: Path) -> None:
+        self._root, self._start = root, f"{root}{os.sep}"
+        installed = [Path(each).resolve() for each in (sys.prefix, sys.base_prefix, *mlbehave.__path__)]
+        self._not_own = tuple(f"{each}{os.sep}" for each in installed if root in each.parents)
+        self._read: dict[str, tuple[int, int]] = {}
+        self._written: set[str] = set()
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        _listen()
+        _watchers.append(self)
+        try:
+            yield
+        finally:
+            _watchers.remove(self)
+
+    def note(self, name: Any, flags: int) -> None:
+        path = os.path.abspath(os.fsdecode(name))  # noqa: PTH100  It runs for every import, so it must be quick.
+        if not path.startswith(self._start) or path.startswith(self._not_own):
+            return
+        if flags & (os.O_WRONLY | os.O_RDWR):
+            self._written.add(path)
+        elif (path := source_from_cache(path) if path.endswith(".pyc") else path) not in self._read:
+            self._read[path] = _state(path)
+
+    def fingerprints(self, known: list[Fingerprint]) -> Iterator[Fingerprint]:
+        """Of those that are not `known`, and that the run did not make itself."""
+        seen = {(self._root / each.path).resolve() for each in known}
+        for name in sorted(self._read.keys() - self._written):
+            path, inside = Path(name), Path(name).relative_to(self._root)
+            if is_clutter(inside) or "site-packages" in inside.parts or path.is_dir():
+                continue
+            if seen.isdisjoint((path.resolve(), *path.resolve().parents)):
+                with suppress(OSError):
+                    # If it was edited meanwhile, nobody knows what the run read.
+                    sha256 = digest(path) if _state(name) == self._read[name] else "changed during the run"
+                    yield Fingerprint("other", shown(path, self._root), shown(path, self._root), sha256)
+
+
+def _state(path: str) -> tuple[int, int]:
+    state = os.stat(path)  # noqa: PTH116
+    return state.st_size, state.st_mtime_ns
+
+
+@cache
+def _listen() -> None:
+    """A hook cannot be removed, so there is one, which is idle while nobody watches."""
+
+    def hook(event: str, details: tuple[Any, ...]) -> None:
+        if event == "open":
+            for watcher in _watchers:
+                with suppress(OSError, TypeError, ValueError):  # It need not be a path, or exist.
+                    watcher.note(details[0], details[2])
+
+    sys.addaudithook(hook)
