@@ -158,16 +158,19 @@ def secrets(project):
         def paid(rows): return rows.x * (rows.pay == 7654321)
         def yes(rows): return rows.x >= 0
         def picky(rows): return rows.x + rows.code.astype(float)
+        def ward(rows): return m(rows)
+        def odd(rows): raise StopIteration(rows.id[0])
         """,
     )
     project.settings["models"] = {
-        name: {"function": f"own:{name}", "target": "y"} for name in ("m", "paid", "yes", "picky")
+        name: {"function": f"own:{name}", "target": "y"} for name in ("m", "paid", "yes", "picky", "ward", "odd")
     }
     project.configure(report=BOTH)
     moves = 'When "x" is increased by 1', "Then the prediction should increase"
     rules = {
         "m": moves,
         "paid": moves,
+        "ward": moves,
         "yes": (
             'And the training data "then"',
             "Then the accuracy should be above 0.9",
@@ -177,6 +180,7 @@ def secrets(project):
             "Then the data should have the same columns and types as the training data",
         ),
         "picky": ("Then the prediction should be above 0",),
+        "odd": moves,
     }
     return "Feature: F\n" + "".join(
         scenario(name, f'Given the model "{name}"', 'And the data "d"', *steps) for name, steps in rules.items()
@@ -185,7 +189,7 @@ def secrets(project):
 
 def test_only_named_columns_are_shown(project, secrets):
     ran = project.behave(secrets, "--verbose")
-    assert list(ran.verdicts.values()) == ["failed", "failed", "failed", "error"]
+    assert list(ran.verdicts.values()) == ["failed"] * 4 + ["error"] * 2
     assert ran.output.count("SECRET") >= 6
     assert "7,654," in ran.output
     for name in [*BOTH, *(f"artifacts/failures/{each.name}" for each in project.root.glob("artifacts/failures/*.csv"))]:
@@ -274,6 +278,15 @@ def test_a_projects_own_evidence(project):
     project.configure(report="card.md")
     project.behave("Feature: F\n" + scenario("s", "Then it is quick", "And it is fine")).is_(0)
     assert "| No scenario | 1 |\n\nNot counted: rules that name no layer, in 1 scenario." in project.read("card.md")
+
+
+def test_numbers_that_no_axis_can_hold(project):
+    project.data(pd.DataFrame({"x": [-50, 50]}))
+    project.write("own.py", "def m(rows): return rows.x * 3e306\n")
+    project.configure(report="card.html", models={"m": {"function": "own:m"}})
+    rule = 'When "x" rises through its whole range', "Then the prediction should not decrease"
+    project.behave("Feature: F\n" + scenario("s", *GIVEN, *rule)).is_(0)
+    assert "Its picture is left out" in project.read("card.html")
 
 
 def test_paragraphs():

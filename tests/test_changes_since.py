@@ -6,10 +6,12 @@ import pytest
 from behave.parser import parse_steps
 from project import scenario
 
+from mlbehave.fingerprints import Fingerprint
 from mlbehave.release.changes import changes_since
 from mlbehave.reports.results import FeatureResult, Results, ScenarioResult, StepResult, Waiver
 
 RULE = "Then the accuracy should be at least 70%"
+EVERY_ROW, FEW = "Then the prediction should be 1", "Then the number of false positives should be at most"
 
 
 def made(text, name="s", verdict="passed", until=None):
@@ -99,7 +101,20 @@ def test_which_way_a_rule_moved(sentence, tight, loose):
         (RULE, RULE.replace("accuracy", "recall"), ["removed", "added"]),
         (RULE, f'Given only rows where "a" is above 3 / {RULE}', ["loosened"]),
         (RULE, f"Given a sample of 100 rows / {RULE}", ["loosened"]),
-        (f"Given a sample of 100 rows / {RULE}", RULE, ["tightened"]),
+        (f"Given a sample of 100 rows / {RULE}", RULE, ["changed"]),
+        (f"Given a sample of 100 rows / {EVERY_ROW}", EVERY_ROW, ["tightened"]),
+        (f"Given these cases: / |a| / |1| / {RULE}", f"Given these cases: / |a| / |1| / |1| / {RULE}", ["changed"]),
+        (
+            f"Given these cases: / |a| / |1| / {EVERY_ROW}",
+            f"Given these cases: / |a| / |1| / |2| / {EVERY_ROW}",
+            ["tightened"],
+        ),
+        (f"{FEW} 100", f'{FEW} 100 in every "a"', ["changed"]),
+        (
+            f'When "a" is set to 1 / And "a" is multiplied by 9 / {RULE}',
+            f'When "a" is multiplied by 9 / And "a" is set to 1 / {RULE}',
+            ["changed"],
+        ),
         (f"Given a sample of 100 rows / {RULE}", f"Given a sample of 10 rows / {RULE}", ["loosened"]),
         (
             f'Given only rows where "a" is above 3 / {RULE}',
@@ -146,6 +161,18 @@ def test_moving_the_bar_is_no_fix():
     assert (found.before, found.after) == (RULE, RULE.replace("70", "60"))
 
 
+def test_the_same_model_is_not_fixed_by_other_settings():
+    before, after = made(RULE, verdict="failed"), made(RULE)
+    after.uses = {"model": "m"}
+    assert kinds([before], [after]) == ["changed"]
+    assert kinds([before], [after], files=[Fingerprint("model", "m", "m.cbm", "new")]) == ["fixed"]
+
+
+def test_names_count_for_more_than_steps():
+    before = [made(RULE, "all"), made(f'{RULE} in every "region"', "regions")]
+    assert kinds(before, [made(RULE.replace("70", "50"), "all"), made(RULE, "regions")]) == ["loosened"] * 2
+
+
 def test_scenarios_are_followed_through_new_names_and_places():
     rows = [made(f"Then the prediction should be above {n}", f"o -- @1.{n} ") for n in (1, 2, 3)]
     shifted = [made(f"Then the prediction should be above {n}", f"o -- @1.{n - 1} ") for n in (2, 3)]
@@ -160,7 +187,7 @@ def test_under_behave_and_by_the_command(project):
     project.configure(report="card.md", since="artifacts/results.json")
     feature = "Feature: F\n" + scenario("s", 'Given the data "d"', 'Then the column "a" should be above {}')
     project.behave(feature.format(2)).is_(1, "Nothing was compared")
-    assert "Nothing was compared. artifacts/results.json cannot be read" in project.read("card.md")
+    assert "Nothing was compared. There is no artifacts/results.json yet" in project.read("card.md")
     project.write("first.json", (project.root / "artifacts/results.json").read_text().encode("utf-16"))
     assert project.behave(feature.format(0)).is_(0).results["changes"]["differences"][0]["kind"] == "loosened"
     assert "1 rule was loosened" in project.read("card.md")

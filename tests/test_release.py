@@ -104,7 +104,7 @@ def test_release_needs_a_whole_green_run(project):
     project.write("features/more/other.feature", f"Feature: G\n{GOOD}")
     project.mlbehave("release").is_(1, "Run behave first")
     cut_down = {
-        "--tags=@one": "2 of 3 scenarios did not run. The run had --tags @one.",
+        "--tags=@one": '2 of 3 scenarios did not run. The run was limited to the tags "@one".',
         "features/more": "The run left out features/it.feature.",
         "--exclude=other": "The run left out features/more/other.feature.",
     }
@@ -135,12 +135,14 @@ def test_one_byte_of_any_file_makes_release_refuse(project, trained_loans):
     trained_loans.install(project, files=["native"])
     project.settings["models"]["own"] = {"function": "own:double"}
     project.data("a\n1\n", name="small", ending="csv")
+    project.write("helper.py", project.read("helper.py") + "import pandas\npandas.read_parquet('./table.parquet')\n")
+    project.write("table.parquet", trained_loans.rows.to_parquet())
     project.write("native/weights.bin", b"read by compiled code")
     project.write("environment.py", "def after_all(context):\n    open('log.txt', 'a+').read()\n")
     own = scenario("own", 'Given the model "own"', 'And the data "small"', "Then the prediction should be 2")
     ran = project.behave("Feature: F\n" + scenario("s", *GIVEN, "Then the accuracy should be above 0.5") + own).is_(0)
     paths = {"artifacts/m.joblib", "data/d.parquet", "features/it.feature", "pyproject.toml", "steps/library.py"}
-    paths |= {"data/small.csv", "own.py", "helper.py", "weights.json", "environment.py", "native"}
+    paths |= {"data/small.csv", "own.py", "helper.py", "weights.json", "environment.py", "native", "table.parquet"}
     assert {file["path"] for file in ran.results["files"]} == paths
     for name in paths:
         file = project.root / ("native/weights.bin" if name == "native" else name)
@@ -155,6 +157,17 @@ def test_one_byte_of_any_file_makes_release_refuse(project, trained_loans):
     project.mlbehave("release").is_(0)
     (project.root / "data/d.parquet").unlink()
     project.mlbehave("release").is_(1, 'data/d.parquet (the data "d") is gone')
+
+
+def test_a_link_that_is_pointed_elsewhere_and_a_folder_of_features_that_is_gone(project):
+    (link := project.root / "data/now.csv").symlink_to("d.csv")
+    project.behave(f"Feature: F\n{GOOD}".replace('"d"', '"data/now.csv"')).is_(0)
+    link.unlink()
+    link.symlink_to(project.write("data/other.csv", "a\n-1\n"))
+    project.mlbehave("release").is_(1, "data/now.csv has changed")
+    project.edit("pyproject.toml", '"features"', '"features", "fairness"')
+    project.behave(f"Feature: F\n{GOOD}", "features").is_(0)
+    project.mlbehave("release").is_(1, "left out fairness")
 
 
 def test_a_file_that_is_edited_while_the_run_reads_it(project):
@@ -173,6 +186,7 @@ def test_a_candidate_is_released_only_under_its_own_name(project, trained_loans)
     project.mlbehave("release").is_(1, "stands for artifacts/m.joblib", '-D "model.m=new.joblib"')
     project.mlbehave("release", "-D", "model.m=new.joblib").is_(0, 'The model "m" is new.joblib')
     project.mlbehave("release", "-D", "modle.m=new.joblib").is_(1, "write it as")
+    project.mlbehave("release", "-D", "m=new.joblib").is_(1, "write it as")
     shutil.move(project.root / "new.joblib", project.root / "artifacts/m.joblib")
     project.mlbehave("release").is_(0)
 

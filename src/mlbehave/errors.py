@@ -14,6 +14,6 @@ class RuleBroken(AssertionError):
 
 
 def in_a_line(error: BaseException) -> str:
-    """Someone else's exception as one short line."""
+    """Someone else's exception as one short line. It may quote anything, and the marks let the card withhold it."""
     text = next((line.strip() for line in str(error).splitlines() if line.strip()), "")
-    return f"{type(error).__name__}: {text[:300]}" if text else type(error).__name__
+    return f"{type(error).__name__}: ‹{text[:300]}›" if text else type(error).__name__

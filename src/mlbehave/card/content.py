@@ -2,8 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from datetime import date
-from itertools import groupby
+from itertools import groupby, pairwise
 from pathlib import PurePosixPath, PureWindowsPath
 
 from mlbehave import words
@@ -11,12 +10,14 @@ from mlbehave.card.coverage import Coverage, coverages
 from mlbehave.card.discretion import discreet
 from mlbehave.checks.evidence import WITHHELD
 from mlbehave.fingerprints import Fingerprint
-from mlbehave.release.decision import faults, gaps
+from mlbehave.release.changes import MAY_BE_EASIER
+from mlbehave.release.decision import accepted, faults, gaps
 from mlbehave.reports.results import Difference, FeatureResult, Results, ScenarioResult, StepResult
 
 MARKS = {"passed": "Passed", "failed": "Failed", "error": "Error", "accepted": "Accepted", "not run": "Not run"}
 _STARTS_ANEW = re.compile(r"[-*•|]|\d+[.)] |[A-Z][\w ]{0,24}:( |$)")
 _COUNTED = {"error": "could not be judged", "accepted": "failed and accepted"}
+_BESIDE_THE_RULES = {"settings": "the settings", "data": "the data", "steps": "the project's own steps"}
 _CHANGES = {
     "broken": "Newly broken",
     "loosened": "Loosened",
@@ -35,10 +36,17 @@ class Reason:
 
     @property
     def lines(self) -> list[str]:
-        """The first step that stopped it, and what was found there."""
-        for step in (each for each in self.scenario.steps if each.verdict == self.scenario.verdict):
+        """The first step that stopped it, after its Whens, and what was found there."""
+        change: list[str] = []
+        for earlier, step in pairwise([None, *self.scenario.steps]):
+            assert step is not None
+            change = [] if earlier and earlier.kind == "then" != step.kind else change
+            change += [step.text] * (step.kind == "when" and step.verdict == "passed")
+            if step.verdict != self.scenario.verdict:
+                continue
             said = step.message or next((each.summary for each in step.evidence if not each.holds), "")
-            return [f"{step.kind.title()} {step.text}".rstrip(".:") + ".", *said.splitlines()[:1]]
+            sentence = f"When {' and '.join(change)}, {step.kind}" if change else step.kind.title()
+            return [f"{sentence} {step.text}".rstrip(".:") + ".", *said.splitlines()[:1]]
         return ["A hook of the project's own failed."]
 
 
@@ -69,10 +77,13 @@ class Card:
     @property
     def warnings(self) -> list[str]:
         """A run may be green because the bar was lowered."""
-        found = self.results.changes.differences if self.results.changes else []
-        count = sum(each.kind in ("loosened", "removed", "changed") for each in found)
-        said = f"Since the earlier run, {words.count(count, 'rule')} {'was' if count == 1 else 'were'}"
-        return [f"{said} loosened, removed or changed."] * bool(count)
+        if (changes := self.results.changes) is None:
+            return []
+        count = sum(each.kind in MAY_BE_EASIER for each in changes.differences)
+        rules = f"{words.count(count, 'rule')} {'was' if count == 1 else 'were'} loosened, removed or changed"
+        roles = [name for role, name in _BESIDE_THE_RULES.items() if any(file.role == role for file in changes.files)]
+        said = [rules] * bool(count) + [f"{words.listed(roles, show=str)} changed"] * bool(roles)
+        return [f"Since the earlier run, {', and '.join(said)}."] * bool(said)
 
     @property
     def since(self) -> list[str]:
@@ -99,31 +110,25 @@ class Card:
 def card_of(results: Results) -> Card:
     """It speaks as of the day of the run."""
     results = discreet(results)
-    scenarios = [scenario for _, scenario in results.scenarios()]
-    stopped = [Reason(*each) for each in faults(results, date.min)]
-    accepted = [
-        Reason(each, f"is accepted until {each.waiver.until}")
-        for each in scenarios
-        if each.waiver and each.standing == "accepted"
-    ]
+    stopped, waived = ([Reason(*each) for each in found] for found in (faults(results), accepted(results)))
     missing, covered, standings = gaps(results), coverages(results), results.standings
     models = [each.model for each in covered if each.model]
     differences = results.changes.differences if results.changes else []
     return Card(
         results,
         words.listed(models, most=5, show=str) or words.listed([each.name for each in results.features[:1]], show=str),
-        *_verdict(results, bool(stopped), bool(missing), len(accepted)),
+        *_verdict(results, bool(stopped), bool(missing), len(waived)),
         {key: f"{standings[key]:,} {_COUNTED.get(key, key)}" for key in MARKS if standings[key]},
         missing,
         stopped,
-        accepted,
+        waived,
         {title: own for kind, title in _CHANGES.items() if (own := [d for d in differences if d.kind == kind])},
         _identities(results, models),
         covered,
     )
 
 
-def _verdict(results: Results, is_broken: bool, is_partial: bool, accepted: int) -> tuple[str, str, str]:
+def _verdict(results: Results, is_broken: bool, is_partial: bool, waived: int) -> tuple[str, str, str]:
     standings = results.standings
     if is_broken:
         failed, unjudged = standings["failed"], standings["error"]
@@ -135,9 +140,9 @@ def _verdict(results: Results, is_broken: bool, is_partial: bool, accepted: int)
     if is_partial:
         return "not run", "Not ready to ship", "Nothing stopped this run, but it did not check everything."
     said = "Every scenario ran and passed."
-    if accepted:
-        said = f"Every scenario ran. {accepted:,} failed, which is accepted for now."
-    tone, but = ("accepted", f", with {words.count(accepted, 'known failure')}") if accepted else ("passed", "")
+    if waived:
+        said = f"Every scenario ran. {waived:,} failed, which is accepted for now."
+    tone, but = ("accepted", f", with {words.count(waived, 'known failure')}") if waived else ("passed", "")
     if needed := results.required_approvals:
         return (
             tone,

@@ -8,9 +8,8 @@ from mlbehave import words
 from mlbehave.checks.evidence import WITHHELD, Evidence
 from mlbehave.reports.results import Results, ScenarioResult
 
-# Someone else's exception may quote anything.
-_FOREIGN = re.compile(r"\b((?:[A-Z][a-z]*)+(?:Error|Exception|Warning|Invalid|Exit)|Exception): .*")
-_VALUE = re.compile(r"""(?<!\w)["'].*["']|(?<![\w.,])(?<![Rr]ow )-?\d(?:[\w.,:/+-]*\w)?""")
+_FOREIGN = re.compile("‹.*›")
+_VALUE = re.compile(r"""(?<!\w)'.*'|"[^"]*"|(?<![\w.,])(?<![Rr]ow )-?\d(?:[\w.,:/+-]*\w)?""")
 
 
 def discreet(results: Results) -> Results:
@@ -25,7 +24,7 @@ def discreet(results: Results) -> Results:
             if step.message and step.verdict == "error":
                 step.message = _message(step.message, scenario, columns)
             elif step.message:
-                step.message = step.message.partition("Traceback (most recent")[0]
+                step.message = _without_traceback(step.message)
     return results
 
 
@@ -44,18 +43,21 @@ def _withhold(evidence: Evidence, shown: Collection[str]) -> None:
         listing.lines = [list(map(without, line)) for line in listing.lines]
 
 
+def _without_traceback(message: str) -> str:
+    return message.partition("Traceback (most recent")[0].strip()
+
+
 def _without_foreign_text(message: str) -> str:
-    return _FOREIGN.sub(rf"\1: {WITHHELD}", message.partition("Traceback (most recent")[0]).strip()
+    return _FOREIGN.sub(WITHHELD, _without_traceback(message))
 
 
 def _message(message: str, scenario: ScenarioResult, columns: set[str]) -> str:
     """Our own messages name the column of any value that they quote."""
-    typed = " ".join(step.text for step in scenario.steps)
-    shown = set(map(words.quoted, scenario.shown_columns or ()))
-    named = {name for name in map(words.quoted, columns) if name in message}
-    message = _without_foreign_text(message)
-    if scenario.shown_columns is not None and all(name in shown or name in typed for name in named):
+    if scenario.shown_columns is None:
+        return "The message is in results.json, since it may quote the data."
+    message, named = _without_foreign_text(message), {name for name in map(words.quoted, columns) if name in message}
+    if named <= set(map(words.quoted, scenario.shown_columns)):
         return message
-    harmless = sorted({*named, *re.findall(r'"[^"]+"', typed)}, key=len, reverse=True)
-    parts = re.split(f"({'|'.join(map(re.escape, harmless))})", message) if harmless else [message]
-    return "".join(part if n % 2 else _VALUE.sub(WITHHELD, part) for n, part in enumerate(parts))
+    typed = " ".join(step.text for step in scenario.steps)
+    harmless = {*named, *re.findall(r'"[^"]+"', typed)}
+    return _VALUE.sub(lambda found: found[0] if found[0] in harmless else WITHHELD, message)

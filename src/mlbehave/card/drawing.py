@@ -21,7 +21,15 @@ from mlbehave.reports.results import Results
 MOST_PICTURES, MOST_BYTES = 300, 3_000_000
 WIDTH, GROUP_HEIGHT, LONGEST_LABEL = 330, 27, 62
 INK, QUIET, ALLOWED, BOUND = "#1d2733", "#5d6b7a", "#dcf1e3", "#17703a"
-COLOURS = {"good": "#2a6fb0", "all": "#2a6fb0", "own": "#2a6fb0", "bad": "#c5221f", "other": "#9db4cb", "rival": QUIET}
+COLOURS = {
+    "broke": "#eba9a7",
+    "good": "#2a6fb0",
+    "all": "#2a6fb0",
+    "own": "#2a6fb0",
+    "bad": "#c5221f",
+    "other": "#9db4cb",
+    "rival": QUIET,
+}
 _NO_METADATA = dict.fromkeys(["Date", "Creator", "Format", "Type"])
 _STYLE: Any = {
     "svg.fonttype": "none",
@@ -51,7 +59,10 @@ def drawings(results: Results) -> dict[int, str]:
         warnings.simplefilter("ignore")  # The browser draws the letters that matplotlib's font lacks.
         easels = {kind: _Easel() for kind in {each.kind for each in pictures} & _KINDS.keys()}
         for picture in [each for each in pictures if each.kind in easels][:MOST_PICTURES]:
-            address = easels[picture.kind].draw(picture)
+            try:
+                address = easels[picture.kind].draw(picture)
+            except (ValueError, ArithmeticError, LookupError):  # Numbers near the largest that there are have no axis.
+                continue
             if (size := size + len(address)) > MOST_BYTES:
                 break
             found[id(picture)] = address

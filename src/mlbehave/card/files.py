@@ -4,7 +4,7 @@ import logging
 from contextlib import suppress
 from pathlib import Path
 
-from mlbehave.errors import CannotJudge
+from mlbehave.errors import CannotJudge, in_a_line
 from mlbehave.reports.atomic import replacing
 from mlbehave.reports.results import Results
 from mlbehave.settings import CARD_ENDINGS
@@ -32,11 +32,12 @@ def remove_card(path: Path) -> None:
 
 def write_card(results: Results, path: Path) -> None:
     logging.getLogger("matplotlib").setLevel(logging.ERROR)  # behave would print its chatter about fonts.
-    from mlbehave.card.rendering import as_html, as_markdown
-
-    text = (as_html if CARD_ENDINGS[path.suffix.lower()] == "html" else as_markdown)(results)
     try:
+        from mlbehave.card.rendering import as_html, as_markdown
+
+        text = (as_html if CARD_ENDINGS[path.suffix.lower()] == "html" else as_markdown)(results)
         with replacing(path) as draft:
             draft.write_text(text, "utf-8", "replace")
-    except OSError as error:
-        raise CannotJudge(f"The model card cannot be written to {path.name}: {error.strerror}.") from error
+    except Exception as error:
+        cause = f"{error.strerror}." if isinstance(error, OSError) else in_a_line(error)
+        raise CannotJudge(f"The model card cannot be written to {path.name}: {cause}") from error

@@ -82,12 +82,16 @@ def curves(trial: Trial, outcome: Outcome, judged: Mask, retrace: Retrace) -> li
     wrong_way = np.r_[outcome.variant[worst], outcome.start[worst]]
     kept = np.union1d(np.linspace(0, len(points) - 1, MOST_POINTS).astype(int), wrong_way[wrong_way >= 0] % len(points))
     series = [
-        Series("bad" if row in worst else "other", f"row {number:,}", rounded(line[kept]))
+        Series(
+            "bad" if row in worst else "broke" if outcome.broken[row] else "other",
+            f"row {number:,}",
+            rounded(line[kept]),
+        )
         for row, number, line in zip(rows, numbers, lines, strict=True)
     ]
     if not isinstance(trial.rule, Comparison):
         series.append(Series("allowed", "allowed", rounded(trial.rule.span)))
-    which = f", with the worst {len(worst)} in red" if len(worst) > 1 else ", with the worst in red" * len(worst)
+    which = ". The red ones break the rule, the darkest worst" * bool(len(worst))
     caption = f"The {trial.title} as {words.quoted(column)} rises, for {words.count(len(rows), 'row')}{which}."
     return [Picture("curves", caption, series, points[kept].tolist(), axes=[column, trial.title])]
 

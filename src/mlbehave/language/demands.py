@@ -26,6 +26,7 @@ from mlbehave.language.terms import (
 Demands = Mapping[str, object]
 Direction = Literal["same", "tightened", "loosened", "changed"]
 _AS_IF_HIGHER_IS_BETTER: dict[str, Relation] = {"not worse": "not below", "better": "above", "equal": "equal"}
+_EVERY_ROW = frozenset({"average", "share"})
 _OPPOSITE: dict[Direction, Direction] = {"tightened": "loosened", "loosened": "tightened"}
 
 
@@ -93,14 +94,18 @@ def _of_span(span: Span, test: str) -> Demands:
     }
 
 
-def of_rows(rule: Level | Comparison, how_many: HowMany | None, groups: Groups | None) -> Demands:
+def of_row_rule(rule: Level | Comparison, how_many: HowMany | None, groups: Groups | None) -> Demands:
     how_many, own = how_many or HowMany(), of_rule(rule)
     if how_many.kind == "at most":  # What few rows may do is harder to keep to, the more it takes in.
         own = {name: Fewer(each) for name, each in own.items()}
         return {**own, "at most": ceiling(how_many.share), "way": "at most", **of_groups(groups)}
     # An average follows from a rule for every row, and cannot be weighed against any other share.
-    parts = {"average", "share"} if how_many == HowMany() else {"average" if how_many.kind == "average" else "share"}
+    parts = _EVERY_ROW if how_many == HowMany() else {"average" if how_many.kind == "average" else "share"}
     return {**own, "at least": floor(how_many.share), "way": frozenset(parts), **of_groups(groups)}
+
+
+def is_of_every_row(demands: Demands) -> bool:
+    return demands.get("way") == _EVERY_ROW
 
 
 def of_filter(about: object, condition: Condition) -> Demands:

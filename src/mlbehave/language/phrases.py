@@ -10,6 +10,7 @@ from mlbehave.language.grammar import phrase
 from mlbehave.language.terms import (
     QUANTILES,
     Amount,
+    ColumnName,
     Comparison,
     Condition,
     GroupKey,
@@ -43,7 +44,7 @@ def _item(digits: str, hundredths: bool = False) -> float:
 
 
 phrase("text", "{quoted}", lambda quoted: quoted)
-phrase("column", "{quoted}", lambda quoted: quoted)
+phrase("column", "{quoted}", lambda quoted: ColumnName(quoted))
 phrase("count", "{digits}", _count)
 phrase("percentage", "{digits} %", partial(number_of, hundredths=True))
 phrase("number", "{percentage}", lambda percentage: percentage)

@@ -1,7 +1,7 @@
 """What phrases mean, as plain values. `str()` of each gives its words back."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, is_dataclass, replace
 from typing import Literal
 
 from mlbehave import words
@@ -19,6 +19,17 @@ _OPPOSITE: dict[Test, Test] = {"above": "at most", "at most": "above", "below": 
 
 class Percentage(float):
     """A number that was written with a % sign, in hundredths."""
+
+
+class ColumnName(str):
+    """A text that stood where a sentence takes a column."""
+
+
+def columns_named(term: object) -> set[str]:
+    if isinstance(term, ColumnName):
+        return {term}
+    parts = vars(term).values() if is_dataclass(term) else term if isinstance(term, tuple) else ()
+    return {name for part in parts for name in columns_named(part)}
 
 
 @dataclass(frozen=True)

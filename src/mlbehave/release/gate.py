@@ -6,7 +6,7 @@ from pathlib import Path
 from mlbehave import words
 from mlbehave.errors import CannotJudge
 from mlbehave.release.approvals import FOLDER, Approval, by_reviewer, read_approval
-from mlbehave.release.decision import faults, gaps
+from mlbehave.release.decision import accepted, faults, gaps
 from mlbehave.release.freshness import stale_files
 from mlbehave.reports.results import Results, today
 from mlbehave.settings import Settings
@@ -65,9 +65,5 @@ def vouched_for(results: Results) -> list[str]:
     return [
         f"{words.count(results.standings['passed'], 'scenario')} passed.",
         *(f"The model {words.quoted(file.name)} is {file.path}, SHA-256 {file.sha256[:12]}." for file in models),
-        *(
-            f"{words.quoted(scenario.name)} fails, and is accepted until {scenario.waiver.until}."
-            for _, scenario in results.scenarios()
-            if scenario.waiver and scenario.standing == "accepted"
-        ),
+        *(f"{words.quoted(scenario.name)} fails, and {what}." for scenario, what in accepted(results)),
     ]

@@ -63,10 +63,10 @@ def paired_scenarios(before: Results, after: Results) -> tuple[list[tuple[Placed
     keys = [
         named(steps(whole)),
         named(own_steps),
-        steps(whole),
         named(steps(shape)),
         named(lambda each: each[0].path),
         named(lambda each: each[0].name),
+        steps(whole),
         steps(shape),
     ]
     return paired(list(before.scenarios()), list(after.scenarios()), keys)

@@ -37,11 +37,10 @@ def note_facts(results: Results, result: ScenarioResult, scenario: Scenario) -> 
 
 
 def _shown_columns(scenario: Scenario) -> set[str]:
-    setup, found = scenario.setup, set()
-    for text in {*scenario.named, *setup.project.settings.show_columns, *(setup.cases.headings if setup.cases else ())}:
-        with suppress(CannotJudge):  # A text that is no column's name may be like two of them.
-            found.add(setup.table.find(text, setup.project.settings.columns))
-    return {setup.title(name) for name in found if name}
+    setup, settings = scenario.setup, scenario.setup.project.settings
+    named = {*scenario.named, *settings.show_columns, *(setup.cases.headings if setup.cases else ())}
+    found = (setup.table.find(name, settings.columns) for name in named)
+    return set(map(setup.title, {*filter(None, found), *setup.withheld}))
 
 
 def _note_inputs(facts: ModelFacts, setup: Setup) -> None:

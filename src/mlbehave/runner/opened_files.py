@@ -1,5 +1,6 @@
 """Which of the project's files a run's own code reads: modules, hooks, weights. A release depends on them too."""
 
+import ast
 import os
 import sys
 from collections.abc import Iterator
@@ -11,12 +12,13 @@ from typing import Any
 
 import mlbehave
 from mlbehave.fingerprints import Fingerprint, digest, is_clutter, shown
+from mlbehave.reports.results import RESULTS_FILE
 
 _watchers: list["OpenedFiles"] = []
 
 
 class OpenedFiles:
-    """Python tells of every file that it opens. One that a compiled library opens by itself is not seen."""
+    """Python tells of every file that it opens. A compiled library does not, so paths in the code are followed too."""
 
     def __init__(self, root: Path) -> None:
         self._root, self._start = root, f"{root}{os.sep}"
@@ -43,10 +45,20 @@ class OpenedFiles:
         elif (path := source_from_cache(path) if path.endswith(".pyc") else path) not in self._read:
             self._read[path] = _state(path)
 
+    def _note_paths_in(self, module: Path) -> None:
+        constants = (node.value for node in ast.walk(ast.parse(module.read_bytes())) if isinstance(node, ast.Constant))
+        for text in {each for each in constants if isinstance(each, str) and "." in each and len(each) < 250}:
+            for folder in {self._root, module.parent}:
+                with suppress(OSError, ValueError):
+                    self.note(folder / text, os.O_RDONLY)
+
     def fingerprints(self, known: list[Fingerprint]) -> Iterator[Fingerprint]:
         """Of those that are not `known`, and that the run did not make itself."""
         seen = {(self._root / each.path).resolve() for each in known}
-        for name in sorted(self._read.keys() - self._written):
+        for module in [name for name in self._read if name.endswith(".py")]:
+            with suppress(OSError, SyntaxError, ValueError):
+                self._note_paths_in(Path(module))
+        for name in sorted(self._read.keys() - self._written - {str(self._root / RESULTS_FILE)}):
             path, inside = Path(name), Path(name).relative_to(self._root)
             if is_clutter(inside) or "site-packages" in inside.parts or path.is_dir():
                 continue

@@ -38,7 +38,8 @@ class Outputs:
         try:
             self._earlier = load_results(path), name
         except CannotJudge as error:  # A first release has nothing to compare with.
-            self._results.changes = Changes(name, problem=str(error).replace(str(path), name))
+            problem = str(error).replace(str(path), name) if path.exists() else f"There is no {name} yet."
+            self._results.changes = Changes(name, problem=problem)
 
     def finish(self) -> list[str]:
         """Gives remarks for the console. A card that cannot be written is a problem of the run."""

@@ -30,7 +30,7 @@ from mlbehave.runner.opened_files import OpenedFiles
 from mlbehave.runner.outputs import Outputs
 from mlbehave.runner.recorder import Recorder
 from mlbehave.runner.startup import import_libraries
-from mlbehave.runner.suite import SETTINGS_FILES, command_of, suite_patterns
+from mlbehave.runner.suite import SETTINGS_FILES, absent_paths, command_of, suite_patterns
 from mlbehave.settings import load_settings, project_root
 
 if TYPE_CHECKING:
@@ -88,6 +88,7 @@ class Runner(behave.runner.Runner):  # type: ignore[misc]
             results.files = [*known, *self._opened.fingerprints(known)]
             unread = unread_files(results.suite, known, self._root)
             results.features_left_out = [path for path in unread if path.endswith(".feature")]
+            results.features_left_out += absent_paths(self.config, self._root)
             results.files = [each for each in results.files if each.path not in results.features_left_out]
 
     def _run_features(self) -> None:

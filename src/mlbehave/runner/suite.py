@@ -26,6 +26,10 @@ def suite_patterns(config: Any, root: Path) -> list[str]:
     ]
 
 
+def absent_paths(config: Any, root: Path) -> list[str]:
+    return [shown(Path(path), root) for path in config.defaults.get("paths") or () if not Path(path).exists()]
+
+
 def command_of(config: Any) -> dict[str, list[str]]:
     """What chose the scenarios. Other -D options are left out, since they may hold secrets."""
     tags = [config.tags] if isinstance(config.tags, str) else config.tags

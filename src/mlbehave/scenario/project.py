@@ -1,5 +1,6 @@
 """What lasts for a whole run: the settings, each model and table loaded once, and the answers so far."""
 
+import os
 from collections.abc import Callable, Collection, Hashable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -121,4 +122,6 @@ class Project:
                 f"{words.quoted(typed)} is outside the project, which a feature file may not leave. "
                 f"Give it a name under {section}."
             )
+        if (link := self.settings.root / relative).exists() and Path(os.path.normpath(link)) != path:
+            self.fingerprint("other", self.shown(link), link)  # A link may be pointed elsewhere after the run.
         return path

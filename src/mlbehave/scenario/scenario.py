@@ -15,8 +15,7 @@ from mlbehave.data import columns
 from mlbehave.errors import CannotJudge, RuleBroken
 from mlbehave.language.catalogue import CATALOGUE
 from mlbehave.language.hints import understand
-from mlbehave.language.terms import StepTable, Subject, Value
-from mlbehave.language.tokens import tokenise
+from mlbehave.language.terms import StepTable, Subject, Value, columns_named
 from mlbehave.scenario.readings import read
 from mlbehave.scenario.setup import Narrowing, Setup
 
@@ -32,8 +31,8 @@ class Scenario:
         self.evidence: list[Evidence] = []
         self._is_judged = False
         self.cases_were_judged = False
-        #: What its steps have put in quotes, and the columns that a project's own steps asked for.
-        self.named = set(setup.mentioned)
+        #: The columns that its steps have named so far.
+        self.named: set[str] = set()
 
     def given(self, sentence: str, table: Cells | None = None) -> None:
         """Run a Given sentence. A table is a list of rows, with the headings first."""
@@ -87,9 +86,10 @@ class Scenario:
 
     def run(self, kind: str, sentence: str, table: StepTable | None) -> None:
         self.begin(kind)
-        self.named.update(token.value for token in tokenise(sentence) if token.kind == "text")
         understood = understand(CATALOGUE, kind, sentence)
-        result = understood.sentence.action(self, **understood.arguments(table))
+        arguments = understood.arguments(table)
+        self.named |= columns_named(tuple(value for name, value in arguments.items() if name != "table"))
+        result = understood.sentence.action(self, **arguments)
         # A verdict that a step returns must not be lost.
         if inspect.iscoroutine(result):
             result.close()

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from functools import partial
 
-import mlbehave.metrics  # noqa: F401  Each metric adds its name to the language.
 from mlbehave.errors import CannotJudge
 from mlbehave.language import phrases
 from mlbehave.language.demands import Demands, ceiling, floor, of_rule, of_scope
@@ -22,6 +21,7 @@ from mlbehave.language.terms import (
     Value,
     Versus,
 )
+from mlbehave.metrics.base import METRICS
 from mlbehave.rules import metrics, slices
 from mlbehave.runner.bridge import then
 from mlbehave.scenario.scenario import Scenario
@@ -34,11 +34,18 @@ phrase("steps", f"with every {{keys:group+}} {phrases.LEAST_ROWS}", Groups)
 WHERE = "[[,] where]"
 
 
+def _demands_of_a_metric(metric: MetricName, rule: Level | Versus, scope: Scope) -> Demands:
+    """A total is smaller in each group, which may make a bound easier or harder."""
+    is_total = metric.key in METRICS and METRICS[metric.key].is_total
+    parts = {"total over": scope.groups and scope.groups.keys} if is_total else {}
+    return {"about": metric, **of_rule(rule), **of_scope(scope), **parts}
+
+
 @then(
     f"{{metric:the_metric}} should {{rule:metric_rule}} {{scope}} {WHERE}",
     "the accuracy should be at least 80%",
     table=None,
-    weigh=lambda metric, rule, scope: {"about": metric, **of_rule(rule), **of_scope(scope)},
+    weigh=_demands_of_a_metric,
 )
 def rule_about_a_metric(
     scenario: Scenario, metric: MetricName, rule: Level | Versus, scope: Scope, table: StepTable | None = None
@@ -112,7 +119,9 @@ def in_order(scenario: Scenario, metric: MetricName, order: Relation, groups: Gr
 @then(
     "there should be {condition} [{label:text}] rows {scope}",
     "there should be at least 500 rows",
-    weigh=lambda condition, scope, label=None: {"about": label, **of_rule(Level(condition)), **of_scope(scope)},
+    weigh=lambda condition, scope, label=None: _demands_of_a_metric(
+        MetricName("number of rows", label), Level(condition), scope
+    ),
 )
 def enough_rows(scenario: Scenario, condition: Condition, scope: Scope, label: str | None = None) -> None:
     """After the filters. With a label, the rows whose true answer is that."""

@@ -1,6 +1,6 @@
 """Sentences that judge rows."""
 
-from mlbehave.language.demands import of_rows
+from mlbehave.language.demands import of_row_rule
 from mlbehave.language.terms import Groups, HowMany, Rule, Subject
 from mlbehave.rules.rows import judge_rows
 from mlbehave.runner.bridge import then
@@ -10,7 +10,7 @@ from mlbehave.scenario.scenario import Scenario
 @then(
     "{subject} should {rule} [{how_many}] [{groups}]",
     "the prediction should not change for at least 90% of rows",
-    weigh=lambda subject, rule, how_many=None, groups=None: {"about": subject, **of_rows(rule, how_many, groups)},
+    weigh=lambda subject, rule, how_many=None, groups=None: {"about": subject, **of_row_rule(rule, how_many, groups)},
 )
 def rule_about_rows(
     scenario: Scenario, subject: Subject, rule: Rule, how_many: HowMany | None = None, groups: Groups | None = None
