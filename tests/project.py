@@ -105,9 +105,11 @@ class TestProject:
         self.settings["data"][name] = {"path": f"data/{path.name}", **settings}
 
     def model(self, model, name="m", **settings):
-        """A function can be used only in this process."""
+        """`model` may be the path of a file. A function can be used only in this process."""
         self._loaded = None
-        if hasattr(model, "save_model"):
+        if isinstance(model, str):
+            settings["path"] = model
+        elif type(model).__module__.startswith("catboost"):
             model.save_model(str(self.write(f"artifacts/{name}.cbm", b"")))
             settings["path"] = f"artifacts/{name}.cbm"
         elif hasattr(model, "predict"):

@@ -90,6 +90,8 @@ def test_what_pandas_writes_comes_back_exactly(project, numbers, texts, style):
         ("x,y\n Male,1\nnone,2\n", [" Male", "none"]),
         ("id,x,v\n1,min,5\n2,max,6\n3,sum,11\n", ["min", "max", "sum"]),
         ("x,y\nShell,1\nBP,2\nTotal,7\n", ["Shell", "BP", "Total"]),
+        ("Export, March\n\nx,y\n1,a\n2,b\n", [1, 2]),
+        ("x,y\n\nNA,a\n1,b\n2,c\n", [pytest.approx(np.nan, nan_ok=True), 1, 2]),
         ("x\nlives in Paris, France\nRome\nOslo\n", ["lives in Paris, France", "Rome", "Oslo"]),
     ],
 )
@@ -141,6 +143,62 @@ def test_a_word_among_numbers(project):
         "Then the prediction should be 1",
     ):
         project.judge(steps).is_("error", '"x"', 'row 3 holds "about 40"')
+    project.judge('Then the column "x" should be above 0').is_("error", 'missing = ["about 40"]')
+    assert read(project, "x\n1\nabout 40\n", missing=["about 40"]).x.isna().tolist() == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("line", "name", "value"),
+    [
+        ("7,2.5,Zoë", "text", "Zoë"),
+        ("007,2.5,a", "whole", "007"),
+        ("7.5,2.5,a", "whole", 7.5),
+        ('7,"1,200.5",a', "fraction", 1200.5),
+        ("7,many,a", "fraction", "many"),
+        ('7,2.5,"two\nlines"', "text", "two\nlines"),
+        (",,\n7,0.5,z", "text", "z"),
+    ],
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-le"])
+def test_what_only_a_late_row_shows(project, line, name, value, encoding):
+    text = "whole,fraction,text\n" + "1,0.50,a\n" * 20_000 + f"{line}\n"
+    column = read(project, text.encode(encoding), name)[name]
+    assert (len(column), column.iloc[-1]) == (20_001, value)
+
+
+def test_lines_within_cells_where_arrow_cuts_a_large_file(project):
+    rows = pd.DataFrame({"text": ["a"] * 300 + ["x" * 50 + "\n" + "y" * 50] * 90_000, "n": 0.5})
+    pd.testing.assert_frame_equal(read(project, rows.to_csv(index=False)), rows)
+
+
+def test_fractions_that_are_wanted_as_text_stay_as_written(project):
+    assert read(project, "version,n\n1.10,1\n1.1,2\n", text=["version"]).version.tolist() == ["1.10", "1.1"]
+
+
+def test_two_columns_of_one_name(project):
+    text = "id,x,id,x\n1,5,1,5\n2,6,2,7\n"
+    project.data(text, ending="csv")
+    project.model(lambda rows: rows.x + rows.id)
+    project.judge('Then the column "id" should be above 0').is_("passed")
+    project.judge("Then the prediction should be above 0").is_("error", "row 2 has 6 in one and 7", '"x" = "x (2)"')
+    project.configure(columns={"x": "x (2)"})
+    project.judge('Then the prediction should be one of 6, 9 / And the column "x" should not be 6').is_("passed")
+
+
+def test_na_in_a_table_of_cases(project):
+    cases = 'Given these cases: / | country | / | {} | / | DE | / Then the column "country" should not be missing'
+    project.judge(cases.format("NA")).is_("error", '"country" holds NA', "in quotes")
+    project.judge(cases.format('"NA"')).is_("passed")
+    for missing, verdict in ([], "passed"), (["NA"], "failed"):
+        project.data("country\nNA\nDE\n", ending="csv", missing=missing)
+        project.judge(cases.format("NA")).is_(verdict)
+
+
+def test_too_many_cases(project, monkeypatch):
+    monkeypatch.setattr("mlbehave.data.cases.MOST_CASES", 2)
+    project.judge('Given these cases: / |a| / |1| / |2| / |3| / Then the column "a" should be 1').is_(
+        "error", "at most 2 cases"
+    )
 
 
 def test_parquet_types(project):
@@ -175,7 +233,7 @@ def test_parquet_types(project):
         ("csv", "a,b\n1,2\n3,4,5\n6,7\n", "line 3 has 3 cells"),
         ("csv", 'a,b\n1,2\n3,"4\n5,6\n7,8\n', "quote"),
         ("csv", "k,a,b\nx,1,2\ny,3,4\nTotal,4,3\n", "row of totals"),
-        ("csv", "a,a\n1,2\n", 'two columns are named "a"'),
+        ("csv", "a,a\n1,2\n", "row 1 has 1 in one and 2 in the other"),
         ("csv", "A_,A\n1,2\n", "could mean"),
         ("csv", CLEAN.to_parquet(), "cannot be read as text"),
         ("csv.gz", gzip.compress(TEXT.encode())[:-20], "cannot be read"),
@@ -193,5 +251,5 @@ def test_files_that_cannot_be_read(project, ending, content, says):
 
 def test_a_missing_file_or_name(line):
     line.judge('Given the data "data/e.parquet"').is_("error", "Did you mean data/d.parquet?")
-    line.judge('Given the data "data/"').is_("error", "no data named")
+    line.judge('Given the data "./"').is_("error")
     line.judge('Given the data "dd"').is_("error", 'Did you mean "d"?')

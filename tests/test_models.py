@@ -1,4 +1,4 @@
-"""Each adapter against its own library's answers, and models that misbehave."""
+"""What models are handed, and models that misbehave. tests/adapters holds each adapter to its library's answers."""
 
 import pickle
 import sys
@@ -8,96 +8,17 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
-from catboost import CatBoostClassifier, CatBoostRegressor
-from sklearn.calibration import CalibratedClassifierCV
-from sklearn.cluster import DBSCAN, KMeans
+from catboost import CatBoostRegressor
+from sklearn.cluster import DBSCAN
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier, IsolationForest, RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.mixture import GaussianMixture
-from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
-from sklearn.tree import DecisionTreeRegressor
+from zoo import MODELS, NUMBERS, QUIET, ROWS, SCORE, TWO, encoded
 
-random = np.random.default_rng(0)
-ROWS = pd.DataFrame(
-    {
-        "a": random.normal(size=120),
-        "b": random.integers(0, 9, 120),
-        "zone": random.choice([10, 20, 30], 120),
-        "plan": random.choice(["free", " Plus", "team"], 120),
-    }
-)
-NUMBERS, SCORE = ROWS[["a", "b"]], ROWS.a + ROWS.b / 4 + (ROWS.plan == "team") + (ROWS.zone == 20)
-TWO, THREE = SCORE > 1.5, np.select([SCORE < 1, SCORE < 2], ["1", "10"], "2")
-QUIET = {"iterations": 15, "verbose": False, "allow_writing_files": False, "thread_count": 1}
-CATEGORIES = {**QUIET, "cat_features": ["zone", "plan"]}
 UP = 'When "a" is increased by 1 / Then the prediction should'
-
-
-def encoded(final, **options):
-    columns = (StandardScaler(), ["a"]), (OneHotEncoder(**options), ["zone", "plan"])
-    return make_pipeline(make_column_transformer(*columns), final)
-
-
-def with_threshold():
-    model = CatBoostClassifier(**CATEGORIES).fit(ROWS, TWO)
-    model.set_probability_threshold(0.6)
-    return model
-
-
-MODELS = {
-    "CatBoost, flags": lambda: (CatBoostClassifier(**CATEGORIES).fit(ROWS, TWO), ROWS),
-    "CatBoost, 0 and 1": lambda: (CatBoostClassifier(**CATEGORIES).fit(ROWS, TWO * 1), ROWS),
-    "CatBoost, three labels": lambda: (CatBoostClassifier(**CATEGORIES).fit(ROWS, THREE), ROWS),
-    "CatBoost, its own threshold": lambda: (with_threshold(), ROWS),
-    "CatBoost, whole numbers": lambda: (CatBoostRegressor(**CATEGORIES).fit(ROWS, ROWS.b), ROWS),
-    "CatBoost, Poisson": lambda: (CatBoostRegressor(loss_function="Poisson", **QUIET).fit(NUMBERS, ROWS.b), NUMBERS),
-    "CatBoost, no names": lambda: (CatBoostClassifier(**QUIET).fit(NUMBERS.to_numpy(), TWO), NUMBERS.to_numpy()),
-    "forest": lambda: (RandomForestClassifier(5, random_state=0).fit(NUMBERS, THREE), NUMBERS),
-    "no names": lambda: (LogisticRegression().fit(NUMBERS.to_numpy(), TWO), NUMBERS.to_numpy()),
-    "no probabilities": lambda: (LinearSVC().fit(NUMBERS, TWO), NUMBERS),
-    "whole numbers": lambda: (DecisionTreeRegressor(max_depth=9).fit(NUMBERS, ROWS.b), NUMBERS),
-    "pipeline": lambda: (encoded(LogisticRegression()).fit(ROWS, THREE), ROWS),
-    "search": lambda: (GridSearchCV(encoded(LogisticRegression()), {}, cv=2).fit(ROWS, TWO), ROWS),
-    "calibrated": lambda: (CalibratedClassifierCV(encoded(LinearSVC()), cv=2).fit(ROWS, TWO), ROWS),
-    "threshold": lambda: (FixedThresholdClassifier(LogisticRegression(), threshold=0.8).fit(NUMBERS, TWO), NUMBERS),
-    "booster": lambda: (
-        HistGradientBoostingClassifier(max_iter=5, categorical_features=["zone", "plan"]).fit(ROWS, TWO),
-        ROWS,
-    ),
-    "k-means": lambda: (make_pipeline(StandardScaler(), KMeans(3, random_state=0)).fit(NUMBERS), NUMBERS),
-    "mixture": lambda: (GaussianMixture(2, random_state=0).fit(NUMBERS), NUMBERS),
-    "outliers": lambda: (IsolationForest(n_estimators=5, random_state=0).fit(NUMBERS), NUMBERS),
-}
-
-
-@pytest.mark.parametrize("ending", ["parquet", "csv"])
-@pytest.mark.parametrize("kind", MODELS)
-def test_the_librarys_own_answers(project, kind, ending):
-    model, inputs = MODELS[kind]()
-    shuffled = ROWS.assign(own=model.predict(inputs).ravel(), extra="x").iloc[:, ::-1].rename(columns=str.upper)
-    project.data(shuffled.set_axis([0] * len(ROWS)), ending=ending)
-    project.model(model, **({"inputs": ["a", "b"]} if isinstance(inputs, np.ndarray) else {}))
-    project.configure(batch_size=50)
-    scenario = project.judge('Then the prediction should match "own"').is_("passed").scenario
-    if hasattr(model, "predict_proba"):
-        for label, own in zip(getattr(model, "classes_", range(2)), model.predict_proba(inputs).T, strict=True):
-            assert scenario.probabilities(str(label)).to_numpy() == pytest.approx(own, abs=1e-14)
-    project.judge('When "a" is multiplied by -3 / And "b" is set to 0 / Then the prediction should not change').is_(
-        "failed"
-    )
-
-
-def test_catboost_in_a_pickle(project):
-    model = CatBoostClassifier(**CATEGORIES).fit(ROWS, THREE)
-    project.data(ROWS.assign(own=model.predict(ROWS).ravel()))
-    project.write("m.pkl", pickle.dumps(model))
-    project.settings["models"]["m"] = {"path": "m.pkl"}
-    project.judge('Then the prediction should match "own"').is_("passed")
 
 
 @pytest.mark.parametrize("kind", ["CatBoost, three labels", "pipeline", "search", "calibrated", "booster"])
@@ -488,3 +409,15 @@ class TestModelFiles:
             project.judge(f'Given the data "{name}"').is_("error", "outside the project")
         project.configure(data={"far": {"path": str(outside)}})
         project.judge('Given the data "far" / Then the column "a" should be 1').is_("passed")
+
+
+def test_the_task_comes_from_the_file_and_never_from_the_class_or_the_data(project):
+    classifier, _ = MODELS["CatBoost, 0 and 1"]()
+    project.model(classifier)
+    project.write("m.pkl", pickle.dumps(CatBoostRegressor().load_model(str(project.root / "artifacts/m.cbm"))))
+    project.model("m.pkl")
+    project.data(ROWS.assign(own=classifier.predict_proba(ROWS)[:, 1]))
+    project.judge('Then the probability should match "own"').is_("passed")
+    project.model(MODELS["whole numbers"]()[0], target="zone")
+    project.judge("Then the MAE should be above 0").is_("passed")
+    project.judge("Then the accuracy should be above 0").is_("error", "gives a number")

@@ -79,6 +79,12 @@ def look_up(wanted: object, known: Mapping[str, T]) -> T | None:
     return None if name is None else known[name]
 
 
+def respelled(wanted: str, known: Iterable[T]) -> T | None:
+    """The one name that an export would have turned into `wanted`, by putting _ for each sign."""
+    fits = [name for name in known if fold(re.sub(r"\W", "_", str(name))) == fold(wanted)]
+    return fits[0] if len(fits) == 1 else None
+
+
 def nearest(wanted: object, known: Iterable[Any], likeness: float = 0.5) -> Any | None:
     from rapidfuzz import distance, process
 

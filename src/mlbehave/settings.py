@@ -26,6 +26,8 @@ class ModelSettings:
     inputs: tuple[str, ...] | None = None
     prepare: str | None = None
     files: tuple[Path, ...] = ()
+    trusted: tuple[str, ...] = ()
+    categories: Mapping[str, list[Label]] = field(default_factory=dict)
 
     @property
     def origin(self) -> Path | str | None:
@@ -41,6 +43,7 @@ class DataSettings:
     text: tuple[str, ...] = ()
     decimal: str | None = None
     day_first: bool | None = None
+    sheet: str | None = None
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,10 @@ def _is_labels(value: Any) -> bool:
     return isinstance(labels, list) and all(map(_is_label, labels)) and _distinct(labels)
 
 
+def _is_categories(value: Any) -> bool:
+    return isinstance(value, dict) and all(isinstance(each, list) and _is_labels(each) for each in value.values())
+
+
 def _distinct(values: list[Any]) -> bool:
     return 0 < len(set(map(names.identity, values))) == len(values)
 
@@ -116,6 +123,8 @@ _MODEL: _Schema = {
     "threshold": (lambda v: type(v) is float and 0 < v < 1, "a number above 0 and below 1"),
     "inputs": (lambda v: _is_texts(v) and _distinct(v), "a list of different columns"),
     "prepare": _FUNCTION,
+    "trusted": (_is_texts, "a list of types"),
+    "categories": (_is_categories, 'each column with its categories in order, such as { plan = ["free", "team"] }'),
     "files": (_is_texts, "a list of files or folders"),
 }
 _DATA: _Schema = {
@@ -124,6 +133,7 @@ _DATA: _Schema = {
     "text": (_is_texts, "a list of columns"),
     "decimal": (lambda v: v in (".", ","), '"." or ","'),
     "day_first": (lambda v: isinstance(v, bool), "true or false"),
+    "sheet": (_is_text, "the name of a sheet, in quotes"),
 }
 
 

@@ -1,12 +1,13 @@
 """Changes to a quantity. They never round, and leave missing values missing."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from mlbehave import words
-from mlbehave.changes.rows import ChangedRows
+from mlbehave.changes.rows import ChangedRows, Spread
 from mlbehave.data import columns, dates, numbers
 from mlbehave.data.columns import Floats
 from mlbehave.errors import CannotJudge
@@ -56,6 +57,15 @@ def sweep(rows: ChangedRows, column: str, ends: tuple[float, float] | None) -> C
         grid = grid.round()
     points = _like(rows.before(column), np.unique(np.r_[grid, low, high]))
     return rows.spread_over(column, pd.Series(points, name=column), is_sweep=True)
+
+
+def through(rows: ChangedRows, points: Floats, is_exact: bool) -> ChangedRows:
+    """The same sweep, by other points."""
+    assert rows.sweep is not None
+    column = rows.sweep.column
+    values = pd.Series(_like(rows.before(column), points), name=column)
+    own = pd.Index(values).get_indexer(pd.Index(rows.before(column)))
+    return replace(rows, spreads=(*rows.spreads[:-1], Spread(column, values, own, True, is_exact)))
 
 
 def _quantity(rows: ChangedRows, column: str) -> Floats:

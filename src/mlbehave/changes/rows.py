@@ -19,6 +19,7 @@ from mlbehave.language.terms import Value
 
 MOST_VARIANTS = 100_000
 MOST_PREDICTIONS = 1_000_000_000
+MOST_REMEMBERED = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,17 @@ class Spread:
     points: pd.Series
     own: Positions
     is_sweep: bool
+    #: Each point stands for an interval of a model's, so its every digit may matter.
+    is_exact: bool = False
+    #: Where rows take only some of the points: for each turn and row the point's place, or -1 once it has had its last.
+    schedule: Positions | None = None
+
+    @property
+    def turns(self) -> int:
+        return len(self.points if self.schedule is None else self.schedule)
+
+    def point_at(self, turn: Any, rows: Any = ...) -> Any:
+        return turn if self.schedule is None else self.schedule[turn, rows]
 
     @cached_property
     def listed(self) -> list[Any]:
@@ -88,7 +100,13 @@ class ChangedRows:
 
     @property
     def variant_count(self) -> int:
-        return math.prod(len(spread.points) for spread in self.spreads)
+        return math.prod(spread.turns for spread in self.spreads)
+
+    @property
+    def is_worth_remembering(self) -> bool:
+        """The answers for a sweep would otherwise grow with its rows times its points."""
+        sweep, count = self.sweep, self.variant_count * max(len(self.positions), 100)
+        return sweep is None or (sweep.schedule is None and count <= MOST_REMEMBERED)
 
     def unchanged(self) -> "ChangedRows":
         return ChangedRows(self.source, self.positions)
@@ -112,18 +130,17 @@ class ChangedRows:
             raise _changed_twice(column)
         if is_sweep and self.sweep:
             raise CannotJudge("Only one column can rise at a time. Give the second a When and Then of its own.")
-        variants = self.variant_count * len(points)
-        if variants > MOST_VARIANTS or variants * len(self.positions) > MOST_PREDICTIONS:
-            raise CannotJudge(
-                f"That makes {variants:,} variants of each of {words.count(len(self.positions), 'row')}. The limit is "
-                f"{MOST_VARIANTS:,} a row and {MOST_PREDICTIONS:,} in all. Shuffle the column, or take a sample."
-            )
+        check_size(self.variant_count * len(points), len(self.positions), is_sweep)
         own = pd.Index(points).get_indexer(pd.Index(self.before(column)))
         spreads = sorted([*self.spreads, Spread(column, points, own, is_sweep)], key=lambda spread: spread.is_sweep)
         return replace(self, spreads=tuple(spreads))
 
-    def narrowed(self, keep: Mask) -> "ChangedRows":
-        edits = {name: Edit(edit.values[keep], edit.history) for name, edit in self.edits.items()}
+    def scheduled(self, schedule: Positions) -> "ChangedRows":
+        (sweep,) = self.spreads
+        return replace(self, spreads=(replace(sweep, schedule=schedule),))
+
+    def narrowed(self, keep: Mask | Positions) -> "ChangedRows":
+        edits = {name: Edit(edit.values.iloc[keep], edit.history) for name, edit in self.edits.items()}
         spreads = tuple(replace(spread, own=spread.own[keep]) for spread in self.spreads)
         return ChangedRows(self.source, self.positions[keep], edits, spreads)
 
@@ -131,9 +148,9 @@ class ChangedRows:
     def _edited_rows(self) -> dict[str, Mask]:
         return {name: columns.differs(self.before(name), edit.values) for name, edit in self.edits.items()}
 
-    def _points(self, variant: Any) -> list[tuple[Spread, Any]]:
-        places = np.unravel_index(variant, [len(s.points) for s in self.spreads]) if self.spreads else ()
-        return list(zip(self.spreads, places, strict=True))
+    def _points(self, variant: Any, rows: Any = ...) -> list[tuple[Spread, Any]]:
+        places = np.unravel_index(variant, [s.turns for s in self.spreads]) if self.spreads else ()
+        return [(spread, spread.point_at(turn, rows)) for spread, turn in zip(self.spreads, places, strict=True)]
 
     def exists(self, variant: int) -> Mask:
         """The rows that have this variant: a row's own value is none of its other values."""
@@ -141,6 +158,8 @@ class ChangedRows:
         for spread, point in self._points(variant):
             if not spread.is_sweep:
                 rows &= spread.own != point
+            elif spread.schedule is not None:
+                rows &= point >= 0
         return rows
 
     def altered(self, variant: int, among: Collection[str] | None = None) -> Mask:
@@ -176,15 +195,26 @@ class ChangedRows:
 
     def history(self, variant: int, among: Collection[str]) -> Hashable:
         histories = {name: edit.history for name, edit in self.edits.items()}
-        histories |= {spread.column: (("set", spread.listed[point]),) for spread, point in self._points(variant)}
+        for spread, point in self._points(variant):
+            value = spread.listed[point] if spread.schedule is None else (id(spread.schedule), variant)
+            histories[spread.column] = (("set", value),)
         return frozenset((name, history) for name, history in histories.items() if name in among)
 
     def after(self, column: str, rows: Positions, variants: Positions) -> pd.Series:
         """A column's values for pairs of a row, given by its place in `positions`, and a variant."""
-        for spread, points in self._points(variants):
+        for spread, points in self._points(variants, rows):
             if spread.column == column:
                 return spread.points.take(points).set_axis(self.positions[rows])
         return columns.at(self.current(column), rows)
+
+
+def check_size(variants: int, rows: int, is_sweep: bool) -> None:
+    if variants > MOST_VARIANTS or variants * rows > MOST_PREDICTIONS:
+        raise CannotJudge(
+            f"That makes {variants:,} variants of each of {words.count(rows, 'row')}. The limit is "
+            f"{MOST_VARIANTS:,} a row and {MOST_PREDICTIONS:,} in all. "
+            f"{'Narrow the range' if is_sweep else 'Shuffle the column'}, or take a sample."
+        )
 
 
 def _changed_twice(column: str) -> CannotJudge:

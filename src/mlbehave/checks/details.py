@@ -22,14 +22,15 @@ class Detail:
     title: str
     values: pd.Series
     before: pd.Series | None = None
+    least_digits: int = 4
 
     def in_words(self, place: int) -> str:
         value = self.values.iloc[place]
         if self.before is None:
-            return words.plain(value, 6)
+            return words.plain(value, max(6, self.least_digits))
         before = self.before.iloc[place]
         both_numbers = all(isinstance(each, float | np.number) for each in (before, value))
-        digits = words.digits_to_tell_apart(before, value) if both_numbers else 4
+        digits = words.digits_to_tell_apart(before, value, self.least_digits) if both_numbers else 4
         return f"{words.plain(before, digits)} -> {words.plain(value, digits)}"
 
 

@@ -31,6 +31,11 @@ class Outcome:
         pairs = ((getattr(self, each.name), getattr(other, each.name)) for each in fields(self))
         return Outcome(*(None if mine is None else np.where(take, theirs, mine) for mine, theirs in pairs))  # type: ignore[arg-type]
 
+    @classmethod
+    def joined(cls, parts: list["Outcome"]) -> "Outcome":
+        sides = ([getattr(part, each.name) for part in parts] for each in fields(cls))
+        return cls(*(None if side[0] is None else np.concatenate(side) for side in sides))  # type: ignore[arg-type]
+
     def worst_first(self, among: Mask) -> Positions:
         rows = np.flatnonzero(among)
         return rows[np.argsort(-self.gap[rows], kind="stable")]
@@ -70,17 +75,19 @@ def _sweep(
     # A later value need only be held against the earlier one that sets the tightest floor, and the tightest ceiling.
     sides = {"not below": [1], "not above": [-1], "equal": [1, -1]}[steady.relation]
     tightest = dict.fromkeys(sides, (opening, _each(begin, opening)))
-    for point, (values, _) in rest:
+    values, point = opening, _each(begin, opening)
+    for turn, (latest, exists) in rest:
+        # A row that has had its last point stays where it is.
+        values, point = np.where(exists, latest, values), np.where(exists, turn, point)
         for side, (reference, start) in tightest.items():
             broken, gap = judge(values, reference)
-            yield Outcome(
-                counted & broken if must_move else counted, broken, gap, values, reference, _each(point, values), start
-            )
-            is_tighter = side * values - allowance(steady, values) > side * reference - allowance(steady, reference)
+            yield Outcome(counted & broken if must_move else counted, broken, gap, values, reference, point, start)
+            # Of equals the later, so that the two values of a failure lie close around it.
+            is_tighter = side * values - allowance(steady, values) >= side * reference - allowance(steady, reference)
             tightest[side] = np.where(is_tighter, values, reference), np.where(is_tighter, point, start)
     if must_move:
         broken, gap = trial.judge(values, opening)
-        yield Outcome(counted, broken, gap, values, opening, _each(point, values), _each(begin, values))
+        yield Outcome(counted, broken, gap, values, opening, point, _each(begin, values))
 
 
 def _worst(outcomes: Iterator[Outcome]) -> Outcome:

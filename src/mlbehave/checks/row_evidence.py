@@ -28,14 +28,14 @@ class Surroundings:
     suspects: Callable[[Positions], Iterable[tuple[pd.Series, bool]]]
     has_variants: bool
     #: Only a sweep has one.
-    retrace: row_pictures.Retrace | None
+    course: row_pictures.Course | None
     grouping: Grouping | None
     weights: Floats | None
 
 
 def weigh(trial: Trial, outcome: Outcome, how_many: HowMany, around: Surroundings) -> Evidence:
     counts = tally(trial, outcome, how_many, around.grouping, around.weights)
-    said = wording.verbs(trial, around.retrace is not None)
+    said = wording.verbs(trial, around.course is not None)
     judged = outcome.counted if around.grouping is None else outcome.counted & counts.judged[around.grouping.of_row]
     broken = outcome.broken & judged
     measured, notes = _measured(trial, outcome, judged, around)
@@ -54,8 +54,8 @@ def weigh(trial: Trial, outcome: Outcome, how_many: HowMany, around: Surrounding
         evidence.listings.append(_groups(trial, said, how_many, counts, around.grouping))
         evidence.pictures += row_pictures.groups(trial, said, how_many, counts, around.grouping)
     if trial.scale in ("number", "probability"):
-        if around.retrace:
-            evidence.pictures += row_pictures.curves(trial, outcome, judged, around.retrace)
+        if around.course:
+            evidence.pictures += row_pictures.curves(trial, outcome, judged, around.course)
         elif not evidence.pictures:
             evidence.pictures += row_pictures.spread(trial, said, outcome, judged, how_many, counts)
     if not evidence.holds:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,8 +18,16 @@ from mlbehave.data.groups import Grouping
 from mlbehave.language.terms import Comparison, HowMany
 
 BINS, LEAST_ROWS, WORST_CURVES, USUAL_CURVES, MOST_POINTS = 40, 10, 3, 5, 120
-#: For some rows: the rising column's name, its values, the rows' numbers, and their answers a variant at a time.
-Retrace = Callable[[Positions], tuple[str, Floats, Positions, Iterator[Values]]]
+
+
+@dataclass(frozen=True)
+class Course:
+    """A sweep. `answers_at` gives some rows' answers at some of its points, a variant at a time."""
+
+    column: str
+    points: Floats
+    positions: Positions
+    answers_at: Callable[[Positions, Floats], Iterator[Values]]
 
 
 def spread(trial: Trial, said: Verbs, outcome: Outcome, judged: Mask, how_many: HowMany, tally: Tally) -> list[Picture]:
@@ -68,32 +77,35 @@ def groups(trial: Trial, said: Verbs, how_many: HowMany, tally: Tally, grouping:
     return [by_group(title, names, len(order), values[shown], tally.fails[shown], span, in_percent)]
 
 
-def curves(trial: Trial, outcome: Outcome, judged: Mask, retrace: Retrace) -> list[Picture]:
+def curves(trial: Trial, outcome: Outcome, judged: Mask, course: Course) -> list[Picture]:
     """The worst rows, and a few others from the lowest answer to the highest."""
     worst = outcome.worst_first(outcome.broken & judged)[:WORST_CURVES]
     others = np.setdiff1d(np.flatnonzero(judged)[:: 1 + len(judged) // 1000], worst)
     others = others[np.argsort(outcome.value[others], kind="stable")]
     usual = others[(np.linspace(0.1, 0.9, USUAL_CURVES) * len(others)).astype(int)] if len(others) else others
     rows = np.union1d(worst, usual)
-    column, points, numbers, variants = retrace(rows)
+    count, wrong_way = len(course.points), np.r_[outcome.variant[worst], outcome.start[worst]]
+    # Half by their place and half by their value, since splits crowd where the data does.
+    evenly = np.linspace(0, 1, MOST_POINTS // 2)
+    by_value = np.searchsorted(course.points, course.points[0] * (1 - evenly) + course.points[-1] * evenly)
+    kept = np.r_[(evenly * (count - 1)).astype(int), by_value.clip(max=count - 1), wrong_way[wrong_way >= 0] % count]
+    points = course.points[np.unique(kept) if count > MOST_POINTS else ...]
     # With several sweeps a row, each is shown in the one that went worst.
-    sweeps = np.array(list(variants)).reshape(-1, len(points), len(rows))
-    lines = sweeps[outcome.variant[rows] // len(points), :, np.arange(len(rows))]
-    wrong_way = np.r_[outcome.variant[worst], outcome.start[worst]]
-    kept = np.union1d(np.linspace(0, len(points) - 1, MOST_POINTS).astype(int), wrong_way[wrong_way >= 0] % len(points))
+    sweeps = np.array(list(course.answers_at(rows, points))).reshape(-1, len(points), len(rows))
+    lines = sweeps[outcome.variant[rows] // count, :, np.arange(len(rows))]
     series = [
         Series(
             "bad" if row in worst else "broke" if outcome.broken[row] else "other",
             f"row {number:,}",
-            rounded(line[kept]),
+            rounded(line),
         )
-        for row, number, line in zip(rows, numbers, lines, strict=True)
+        for row, number, line in zip(rows, course.positions[rows] + 1, lines, strict=True)
     ]
     if not isinstance(trial.rule, Comparison):
         series.append(Series("allowed", "allowed", rounded(trial.rule.span)))
     which = ". The red ones break the rule, the darkest worst" * bool(len(worst))
-    caption = f"The {trial.title} as {words.quoted(column)} rises, for {words.count(len(rows), 'row')}{which}."
-    return [Picture("curves", caption, series, points[kept].tolist(), axes=[column, trial.title])]
+    caption = f"The {trial.title} as {words.quoted(course.column)} rises, for {words.count(len(rows), 'row')}{which}."
+    return [Picture("curves", caption, series, points.tolist(), axes=[course.column, trial.title])]
 
 
 def _offsets(trial: Trial, values: Values, reference: Values | None) -> Floats:

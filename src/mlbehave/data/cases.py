@@ -1,5 +1,6 @@
 """The rows that a feature file spells out in a table."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
@@ -12,11 +13,13 @@ from mlbehave.data import columns, dates, numbers, values
 from mlbehave.data.cells import Spelling, typed
 from mlbehave.data.columns import Form
 from mlbehave.data.table import EMPTY, Table
+from mlbehave.errors import CannotJudge
 from mlbehave.language.terms import StepTable, Value
 from mlbehave.language.tokens import unquoted
 
 # Among more values than this, such as people's names, a new one that resembles a known one is no surprise.
 MOST_CATEGORIES = 50
+MOST_CASES = 100_000
 
 
 @dataclass(frozen=True)
@@ -35,17 +38,24 @@ class CasesTable(Table):
     ) -> None:
         self._data, self._answer = data, answer
         headings = [self._heading(unquoted(heading), aliases) for heading in table.headings]
+        if len(table.rows) > MOST_CASES:
+            raise CannotJudge(
+                f"A table holds at most {MOST_CASES:,} cases. Move these {len(table.rows):,} to a data file."
+            )
+        if repeated := [name for name, count in Counter(filter(None, headings)).items() if count > 1]:
+            raise CannotJudge(f"In these cases, two columns are named {words.quoted(repeated[0])}. Remove one.")
         self._truth = data.find(answer.column, aliases) if data and answer.column else None
         # An empty line is a case where it could be one: nothing but inputs, and all of them missing.
         are_inputs = typical and data and all(name in data.names and name != self._truth for name in headings)
         rows = [row for row in table.rows if any(row) or are_inputs or len(headings) == 1]
-        self._cells = {heading: [unquoted(row[n]) for row in rows] for n, heading in enumerate(headings)}
+        self._cells = {heading: [unquoted(row[n]) for row in rows] for n, heading in enumerate(headings) if heading}
         self.typed_columns = list(self._cells)
+        self._doubtful = {name: {row[n] for row in rows} & set(numbers.NO_VALUE) for n, name in enumerate(headings)}
         # A typical true answer would be made up.
         supplied = data.names if data and typical else []
         self._typical = [name for name in supplied if name not in self._cells and name != self._truth]
         self.day_first = data.day_first if data else None
-        super().__init__("", [*headings, *self._typical], len(rows))
+        super().__init__("", [*self._cells, *self._typical], len(rows))
         self.skipped = {EMPTY: len(table.rows) - len(rows)}
 
     def _heading(self, heading: str, aliases: Mapping[str, str]) -> str:
@@ -77,12 +87,25 @@ class CasesTable(Table):
     def _read(self, name: str, form: Form | None) -> pd.Series:
         like = self._data.column(name, form) if self._data and name in self._data.names else None
         if like is None:
-            return typed(name, pa.array(self._cells[name], pa.string()), Spelling((), "."), form)
+            return self._without_doubt(
+                typed(name, pa.array(self._cells[name], pa.string()), Spelling((), "."), form), ()
+            )
         if name in self._cells:
-            return columns.holding(*self._like_the_data(self._cells[name], like))
+            known = like.cat.categories if columns.is_text(like) else ()
+            return self._without_doubt(columns.holding(*self._like_the_data(self._cells[name], like)), known)
         is_category = form in ("text", "code")
         value = columns.typical(like, is_category)
         return columns.holding([np.nan if value is None else value] * self.length, like)
+
+    def _without_doubt(self, column: pd.Series, known: Collection[str]) -> pd.Series:
+        """`known` holds the data's categories."""
+        for text in sorted(self._doubtful[str(column.name)]) if columns.is_text(column) else ():
+            if text not in known and text in column.cat.categories:
+                raise CannotJudge(
+                    f"In these cases, {words.quoted(column.name)} holds {text}, which could be a category or mean no "
+                    f"value. Write {words.quoted(text)} in quotes for a category, or leave the cell empty."
+                )
+        return column
 
     def _like_the_data(self, cells: list[str], like: pd.Series) -> tuple[object, pd.Series]:
         assert self._data is not None

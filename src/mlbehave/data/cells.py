@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import pandas as pd
@@ -13,6 +14,8 @@ from mlbehave.data import columns, numbers
 from mlbehave.data.columns import Form
 from mlbehave.errors import CannotJudge
 
+MOST_SPELLINGS_OF_FLAGS = 100
+
 
 @dataclass(frozen=True)
 class Spelling:
@@ -23,10 +26,13 @@ class Spelling:
 
 
 def typed(name: str, cells: Any, spelling: Spelling, form: Form | None) -> pd.Series:
-    """`cells` is an Arrow array of text."""
-    cells = pc.if_else(pc.is_in(cells, pa.array(["", *(spelling.missing or ())], cells.type)), None, cells)
+    """`cells` is an Arrow array of text, which may be a dictionary."""
     wants_numbers = form in ("number", "code")
-    if form != "text" and spelling.decimal == "." and (plain := _plain_numbers(cells, wants_numbers)) is not None:
+    if (
+        form != "text"
+        and spelling.decimal == "."
+        and (plain := _plain_numbers(cells, spelling, wants_numbers)) is not None
+    ):
         return plain
     column = _as_written(name, cells, spelling)
     if form == "text":
@@ -35,6 +41,8 @@ def typed(name: str, cells: Any, spelling: Spelling, form: Form | None) -> pd.Se
         return numbers.in_form(flags, form)
     if wants_numbers:
         return numbers.as_numbers(column, spelling.decimal)
+    if any(map(numbers.is_a_word, column.cat.categories[:3])):  # Spares a look at many thousands of names.
+        return _without_doubt(column, spelling)
     texts = numbers.bare(numbers.texts_of(column))
     if len(texts) == 0 or (texts.null_count < len(texts) and not numbers.has_codes(texts)):
         parsed = numbers.parse(texts, name, spelling.decimal)
@@ -43,23 +51,34 @@ def typed(name: str, cells: Any, spelling: Spelling, form: Form | None) -> pd.Se
     return _without_doubt(column, spelling)
 
 
-def _plain_numbers(cells: Any, codes_are_numbers: bool) -> pd.Series | None:
+def _plain_numbers(cells: Any, spelling: Spelling, codes_are_numbers: bool) -> pd.Series | None:
     """The quick way for a column that a program wrote."""
+
+    def with_gaps(texts: Any) -> Any:
+        gaps = reduce(pc.or_, (pc.equal(texts, each) for each in ("", *(spelling.missing or ()))))
+        return pc.if_else(gaps, None, texts) if pc.any(gaps).as_py() else texts
+
+    if pa.types.is_dictionary(cells.type):
+        return None
     with suppress(pa.ArrowInvalid):
-        pc.cast(cells[:50], pa.float64())
+        pc.cast(with_gaps(cells[:50]), pa.float64())
+        cells = with_gaps(cells)
         values = numbers.cast(cells)
         if codes_are_numbers or not numbers.has_codes(cells):
-            return pd.Series(values.to_numpy(zero_copy_only=False))
+            return pd.Series(values.to_numpy(zero_copy_only=False), copy=False)
     return None
 
 
 def _as_written(name: str, cells: Any, spelling: Spelling) -> pd.Series:
-    column: pd.Series = pc.dictionary_encode(cells).to_pandas().rename(name)
-    texts = column.cat.categories
-    return column.cat.remove_categories(texts[texts.str.strip().isin(["", *(spelling.missing or ())])])
+    column: pd.Series = (cells if pa.types.is_dictionary(cells.type) else cells.dictionary_encode()).to_pandas()
+    texts, no_value = column.cat.categories, ["", *(spelling.missing or ())]
+    gaps = texts[texts.isin(no_value) | texts.str.strip().isin(no_value)]
+    return (column.cat.remove_categories(gaps) if len(gaps) else column).rename(name)
 
 
 def _flags(column: pd.Series) -> pd.Series | None:
+    if len(column.cat.categories) > MOST_SPELLINGS_OF_FLAGS:
+        return None
     texts = column.cat.categories.str.strip()
     flags = texts.str.lower()
     is_flag = flags.isin(["true", "false"])
@@ -77,7 +96,7 @@ def _category_texts(column: pd.Series) -> pd.Series:
 
 
 def _without_doubt(column: pd.Series, spelling: Spelling) -> pd.Series:
-    doubtful = sorted(column.cat.categories.intersection(list(numbers.NO_VALUE)))
+    doubtful = sorted(column.cat.categories[column.cat.categories.isin(numbers.NO_VALUE)])
     if doubtful and spelling.missing is None:
         raise CannotJudge(
             f"The column {words.quoted(column.name)} holds {words.listed(doubtful)}, which could be a category or "

@@ -3,25 +3,34 @@
 from collections.abc import Callable
 
 from mlbehave import words
-from mlbehave.data.parquet import ParquetTable
+from mlbehave.data.columnar import PARQUET_ENDINGS, ParquetTable, feather_table
+from mlbehave.data.json_file import JsonTable
 from mlbehave.data.table import Table
 from mlbehave.data.text_file import TextTable
+from mlbehave.data.workbook import SheetTable
 from mlbehave.errors import CannotJudge
 from mlbehave.settings import DataSettings
 
+_OF_TEXT = {
+    **dict.fromkeys([".csv", ".tsv", ".txt"], TextTable),
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], JsonTable),
+}
 READERS: dict[str, Callable[[DataSettings], Table]] = {
-    ".parquet": ParquetTable,
-    ".csv": TextTable,
-    ".tsv": TextTable,
-    ".csv.gz": TextTable,
-    ".tsv.gz": TextTable,
+    **dict.fromkeys(PARQUET_ENDINGS, ParquetTable),
+    **dict.fromkeys([".feather", ".arrow"], feather_table),
+    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], SheetTable),
+    **_OF_TEXT,
 }
 
 
 def open_table(settings: DataSettings) -> Table:
-    for ending, reader in READERS.items():
-        if settings.path.name.lower().endswith(ending):
-            table = reader(settings)
-            table.heed(settings)
-            return table
-    raise CannotJudge(f"{settings.path.name} is not a data file. Its name must end in {words.listed(READERS, 'or')}.")
+    name = settings.path.name.lower()
+    ending, is_packed = f".{name.removesuffix('.gz').rpartition('.')[2]}", name.endswith(".gz")
+    reader = ParquetTable if settings.path.is_dir() else READERS.get(ending)
+    if reader is None or (is_packed and ending not in _OF_TEXT):
+        raise CannotJudge(
+            f"{settings.path.name} is not a data file. Its name must end in {words.listed(READERS, 'or', most=20)}."
+        )
+    table = reader(settings)
+    table.heed(settings)
+    return table

@@ -1,37 +1,44 @@
 """Where the table stands in a text file: its separator, and the header below any title."""
 
 import csv
-import io
 import re
 from collections import Counter
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice, pairwise
+
+from mlbehave.data import numbers
 
 SEPARATORS = ",;\t|"
-ROWS_LOOKED_AT = 200
+_NUMBER = re.compile(r"\s*-?\d+([.,]\d+)?\s*")
+_LINE = re.compile(r"[^\r\n]*(\r\n?|\n)|.+")
+BYTES_LOOKED_AT, ROWS_LOOKED_AT = 1 << 20, 200
 
 
 @dataclass(frozen=True)
 class Layout:
     separator: str
     headings: tuple[str, ...]
+    #: In bytes.
     body_starts: int
     spaced: bool
+    #: The first full rows below the header.
+    sample: list[list[str]]
 
 
 @dataclass(frozen=True)
 class _Row:
     cells: list[str]
     end: int
+    stands_apart: bool = False
 
     @property
     def filled(self) -> int:
         return sum(bool(cell.strip()) for cell in self.cells)
 
 
-def find_layout(text: str) -> Layout | None:
+def find_layout(start: str) -> Layout | None:
     """None for a file that holds nothing."""
-    start = text[: 1 << 20]
     declared = re.match(r'"?sep=(.)"?\r?\n', start)  # Excel's own first line.
     skipped = declared.end() if declared else 0
     readings = {mark: _rows(start, mark, skipped) for mark in (declared[1] if declared else SEPARATORS)}
@@ -45,19 +52,26 @@ def find_layout(text: str) -> Layout | None:
     rest = [cell for cell in header.cells[1:] if cell]
     spaced = bool(rest) and all(cell.startswith(" ") for cell in rest)
     headings = tuple(cell.strip().strip('"') if spaced else cell.strip() for cell in header.cells)
-    return Layout(separator, headings, header.end, spaced)
+    below = _rows(start, separator, header.end)
+    sample = [row.cells for row in below if len(row.cells) == len(headings)]
+    return Layout(separator, headings, len(start[: header.end].encode()), spaced, sample)
 
 
 def _rows(text: str, separator: str, skipped: int) -> list[_Row]:
-    lines = io.StringIO(text, newline="")
-    lines.seek(skipped)
-    rows = []
+    rows, end = [], skipped
+
+    def lines() -> Iterator[str]:
+        nonlocal end
+        for line in _LINE.finditer(text, skipped):
+            end = line.end()
+            yield line[0]
+
     try:
-        for cells in islice(csv.reader(iter(lines.readline, ""), delimiter=separator), ROWS_LOOKED_AT):
-            rows.append(_Row(cells, lines.tell()))
+        for cells in islice(csv.reader(lines(), delimiter=separator), ROWS_LOOKED_AT):
+            rows.append(_Row(cells, end))
     except csv.Error:  # A very long cell: the rows above it are enough to go by.
         pass
-    return [row for row in rows if row.filled]
+    return [replace(row, stands_apart=not below.filled) for row, below in pairwise([*rows, *rows[-1:]]) if row.filled]
 
 
 def _usual_width(rows: list[_Row]) -> int:
@@ -82,12 +96,24 @@ def _header(rows: list[_Row]) -> _Row | None:
     for row in rows:
         unnamed_index = not row.cells[0].strip()
         if row.filled + unnamed_index >= used or (len(row.cells) >= width and row.filled > max(2, used / 2)):
+            if _is_a_title(row, rows):
+                continue
             return row if row is rows[0] or not _is_values(row) else _header_of_ragged(rows, row)
     return rows[0]
 
 
+def _is_a_title(row: _Row, rows: list[_Row]) -> bool:
+    """One as wide as the table is known by an empty row, and then a row with a word above each column of numbers."""
+    start = rows.index(row) + 1
+    below = [each.cells for each in rows[start : start + 20] if len(each.cells) == len(row.cells)]
+    if not row.stands_apart or len(below) < 3 or any(map(_NUMBER.fullmatch, below[0])):
+        return False
+    tops = [top for top, *cells in zip(*below, strict=True) if all(map(_NUMBER.fullmatch, cells))]
+    return bool(tops) and all(map(numbers.is_a_word, tops))
+
+
 def _is_values(row: _Row) -> bool:
-    return any(re.fullmatch(r"\s*-?\d+([.,]\d+)?\s*", cell) for cell in row.cells[:1] + row.cells[-1:])
+    return any(_NUMBER.fullmatch(cell) for cell in row.cells[:1] + row.cells[-1:])
 
 
 def _header_of_ragged(rows: list[_Row], first_values: _Row) -> _Row | None:

@@ -1,6 +1,7 @@
 """Numbers written as text, with a decimal point or a decimal comma."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -17,14 +18,23 @@ _GROUP_MARKS = " \u00a0\u202f'’"
 _CURRENCY = "[$€£¥₹]"
 
 
-def _style(decimal: str) -> str:
+def style(decimal: str) -> str:
     point, group = re.escape(decimal), f"[{'.' if decimal == ',' else ','}{_GROUP_MARKS}]"
     whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+)"
     return rf"^[-+]?({whole}({point}\d*)?|{point}\d+)([eE][-+]?\d+)?$|^[-+]?(?i:inf|infinity)$"
 
 
 def fits(texts: Any, decimal: str) -> Any:
-    return pc.match_substring_regex(texts, _style(decimal))
+    return pc.match_substring_regex(texts, style(decimal))
+
+
+def is_a_word(text: str) -> bool:
+    """Whether it is no number in any style."""
+    return (
+        text.strip() not in NO_VALUE
+        and re.search(r"(?i)inf", text) is None
+        and bool(re.search(r"[a-df-zA-DF-Z]", text))
+    )
 
 
 def is_every(flags: Any) -> bool:
@@ -42,17 +52,18 @@ def bare(texts: Any) -> Any:
 
 def has_codes(texts: Any) -> bool:
     """Whether reading them as numbers would lose something: a leading zero, or digits that a float cannot hold."""
-    return bool(pc.any(pc.match_substring_regex(texts, r"^(0\d|\d{16,}$)")).as_py())
+    suspects = texts.filter(pc.or_(pc.starts_with(texts, "0"), pc.greater(pc.binary_length(texts), 15)))
+    return bool(pc.any(pc.match_substring_regex(pc.unique(suspects), r"^(0\d|\d{16,}$)")).as_py())
 
 
 def cast(texts: Any) -> Any:
     """Plainly written numbers, as whole numbers where they all are."""
-    floats = pc.cast(texts, pa.float64())
-    try:
+    with suppress(pa.ArrowInvalid):
         pc.cast(texts[:50], pa.int64())  # A refusal is slow on a long column.
-        return pc.cast(texts, pa.int64())
-    except pa.ArrowInvalid:
-        return floats
+        whole = pc.cast(texts, pa.int64())
+        pc.cast(texts.filter(pc.starts_with(texts, "0")), pa.float64())  # As a whole number, 0x1F would pass.
+        return whole
+    return pc.cast(texts, pa.float64())
 
 
 def parse(texts: Any, name: object, decimal: str | None) -> Any:
@@ -94,7 +105,8 @@ def as_numbers(column: pd.Series, decimal: str | None = ".") -> pd.Series:
     parsed = parse(bare(texts_of(column)), column.name, decimal)
     if parsed is None:
         word = first_word(column, decimal or ".")
-        way_out = "Write it as a plain number, or leave the cell empty."
+        cell = word.partition(" holds ")[2]
+        way_out = f"Write it as a plain number. If it means no value, put missing = [{cell}] in this data's settings."
         if word.endswith('%"'):
             way_out = "Write it without the %, in the model's own unit: 0.1 or 10."
         raise CannotJudge(f"The column {words.quoted(column.name)} should hold numbers, but {word}. {way_out}")

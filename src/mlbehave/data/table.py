@@ -1,5 +1,6 @@
 """A table whose columns are read when they are first needed, and never changed."""
 
+import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -16,6 +17,8 @@ from mlbehave.data.columns import Form, Positions
 from mlbehave.errors import CannotJudge
 from mlbehave.settings import DataSettings
 
+# What an index becomes when pandas saves it.
+_UNNAMED = re.compile(r"(Unnamed: \d+|__index_level_\d+__)?")
 EMPTY = "with every cell empty"
 
 
@@ -23,6 +26,8 @@ class Table(ABC):
     """Rows are known by their position. A source implements `_read`."""
 
     path: Path | None = None
+    #: Which part of that file it is, such as a sheet.
+    part: str | None = None
     day_first: bool | None = None
     missing: tuple[str, ...] | None = None
 
@@ -31,16 +36,35 @@ class Table(ABC):
         self.title = f"the data {words.quoted(name)}" if name else "these cases"
         if not length:
             raise CannotJudge(f"There are no rows in {self.title}, so nothing can be checked.")
-        self._copies = Counter(headings)
-        self.names = list(self._copies)
-        self._columns: dict[tuple[str, Form | None], pd.Series] = {}
-        self._index = names.Index(self.names)
+        self._headings, self._columns = headings, dict[tuple[str, Form | None], pd.Series]()
+        self._name_columns()
         self._texts: set[str] = set()
         #: How many rows of the source are no data, by reason.
         self.skipped: dict[str, int] = {}
 
+    def _name_columns(self) -> None:
+        copies, seen = Counter(self._headings), Counter[str]()
+        #: Each column's place in the source. Two of one name are "name (1)" and "name (2)".
+        self.places: dict[str, int] = {}
+        for place, heading in enumerate(self._headings):
+            seen[heading] += 1
+            if not _UNNAMED.fullmatch(heading):
+                self.places[heading if copies[heading] == 1 else f"{heading} ({seen[heading]})"] = place
+        self.headings = [heading for heading in copies if not _UNNAMED.fullmatch(heading)]
+        self.names, self._repeated = (
+            list(self.places),
+            names.Index([each for each in self.headings if copies[each] > 1]),
+        )
+        self._index = names.Index(self.names)
+
     def heed(self, settings: DataSettings) -> None:
         self.path, self.missing, self.day_first = settings.path.resolve(), settings.missing, settings.day_first
+        for name in self._repeated.known:  # A join leaves the same column twice, and then either will do.
+            with suppress(CannotJudge):
+                self._refuse_to_choose(name)
+                first = self._headings.index(name)
+                self._headings = ["" if each == name and n > first else each for n, each in enumerate(self._headings)]
+        self._name_columns()
         self._texts = {self.name_of(name, {}) for name in settings.text}
 
     @abstractmethod
@@ -59,7 +83,20 @@ class Table(ABC):
         name: str | None = self._index.spelling(wanted)
         if name is None and aliases and (column := names.look_up(wanted, aliases)):
             return self.find(column)
+        if name is None and (repeated := self._repeated.spelling(wanted)):
+            self._refuse_to_choose(repeated)
         return name
+
+    def _refuse_to_choose(self, name: str) -> None:
+        first, *others = (self.column(f"{name} ({n + 1})") for n in range(self._headings.count(name)))
+        for other in others:
+            if (differs := columns.differs(first, other)).any():
+                row, quoted = int(differs.argmax()), words.quoted
+                raise CannotJudge(
+                    f"In {self.title}, two columns are named {quoted(name)}: row {row + 1:,} has "
+                    f"{quoted(first.iloc[row])} in one and {quoted(other.iloc[row])} in the other. Rename one, or "
+                    f"choose under [tool.mlbehave.columns], as in {quoted(name)} = {quoted(other.name)}."
+                )
 
     def name_of(self, wanted: str, aliases: Mapping[str, str]) -> str:
         if (name := self.find(wanted, aliases)) is not None:
@@ -73,8 +110,6 @@ class Table(ABC):
         return next((alias for alias in fitting if self.find(alias, aliases) == column), column)
 
     def column(self, name: str, form: Form | None = None) -> pd.Series:
-        if self._copies[name] > 1:
-            raise CannotJudge(f"In {self.title}, two columns are named {words.quoted(name)}. Rename one.")
         if (name, form) not in self._columns:
             self._columns[name, form] = self._without_stand_ins(
                 self._read(name, "text" if form is None and name in self._texts else form).rename(name)

@@ -5,30 +5,47 @@ import re
 from functools import reduce
 from typing import Any
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlbehave import words
 from mlbehave.data import numbers
 from mlbehave.errors import CannotJudge
 
-ROWS_THAT_SHOW_THE_DECIMAL_MARK = 500
+_MARKED = re.compile(r"[-+]?\d[\d.,]*[.,]\d+")
+_TOTAL = re.compile(r"(?i)\s*(grand )?(totals?|sum):?\s*")
+
+
+def may_be_needed(cells: Any) -> bool:
+    """For a table in which some columns are floats already."""
+    if not cells.num_rows or any(_TOTAL.fullmatch(str(column[-1].as_py())) for column in cells.columns):
+        return True
+    for place in sorted(range(cells.num_columns), key=lambda n: not pa.types.is_floating(cells.schema.types[n])):
+        if not pc.any(blanks := _is_blank(cells.column(place))).as_py():
+            return False
+        cells = cells.filter(blanks)
+    return True
+
+
+def _is_blank(column: Any) -> Any:
+    if pa.types.is_floating(column.type):
+        return column.is_null()
+    column = column.cast(pa.string())
+    return pc.or_(pc.equal(column, ""), pc.ascii_is_space(column))
 
 
 def without_empty_rows(cells: Any) -> Any:
-    def is_blank(column: Any) -> Any:
-        return pc.or_(pc.equal(column, ""), pc.ascii_is_space(column))
-
     # In a file of one column, a cell written as "" is a missing value.
-    if cells.num_columns == 1 or not pc.any(is_blank(cells.column(0))).as_py():
+    if cells.num_columns == 1 or not pc.any(_is_blank(cells.column(0))).as_py():
         return cells
-    return cells.filter(pc.invert(reduce(pc.and_, map(is_blank, cells.columns))))
+    return cells.filter(pc.invert(reduce(pc.and_, map(_is_blank, cells.columns))))
 
 
 def without_totals(cells: Any, decimal: str | None, file: str) -> Any:
     """A last row is one of totals if it starts with that word, which no other row has, and holds only sums."""
     filled = [column for column in cells.columns if cells.num_rows > 2 and column[-1].as_py().strip()]
     word = filled[0][-1].as_py() if filled else ""
-    if not re.fullmatch(r"(?i)\s*(grand )?(totals?|sum):?\s*", word) or pc.sum(pc.equal(filled[0], word)).as_py() > 1:
+    if not _TOTAL.fullmatch(word) or pc.sum(pc.equal(filled[0], word)).as_py() > 1:
         return cells
     are_sums = [_ends_in_its_sum(column, decimal) for column in filled[1:]]
     if any(are_sums) and not all(are_sums):
@@ -45,15 +62,14 @@ def _ends_in_its_sum(column: Any, decimal: str | None) -> bool:
     return total is not None and math.isclose(total, pc.sum(values[:-1], min_count=0).as_py(), rel_tol=1e-3)
 
 
-def decimal_mark(cells: Any, separator: str) -> str | None:
+def decimal_mark(rows: list[list[str]], separator: str) -> str | None:
     """The mark that the file's clear numbers use, for columns such as 1,234 that read both ways."""
     clear, has_points = set(), False
-    for column in cells.slice(0, ROWS_THAT_SHOW_THE_DECIMAL_MARK).columns:
-        texts = pc.utf8_trim_whitespace(column)
-        marked = texts.filter(pc.match_substring_regex(texts, r"^[-+]?\d[\d.,]*[.,]\d+$"))
-        styles = [mark for mark in ".," if len(marked) and numbers.is_every(numbers.fits(marked, mark))]
+    for column in zip(*rows, strict=True):
+        marked = list(filter(_MARKED.fullmatch, map(str.strip, column)))
+        styles = [mark for mark in ".," if marked and all(map(re.compile(numbers.style(mark)).match, marked))]
         clear |= set(styles) if len(styles) == 1 else set()
-        has_points |= len(styles) == 2 and "." in marked[0].as_py()
+        has_points |= len(styles) == 2 and "." in marked[0]
     if len(clear) == 1:
         return clear.pop()
     # Semicolons go with decimal commas too often to assume a point.

@@ -21,6 +21,8 @@ class Refused(CannotJudge):
 def called(function: Any, rows: pd.DataFrame, problem: str) -> Any:
     try:
         return function(rows.copy(deep=False))  # Whatever it drops or adds, the rows can still be counted.
+    except CannotJudge as error:
+        raise CannotJudge(f"{problem}. {error}") from error
     except (Exception, SystemExit) as error:
         raise Refused(f"{problem}. {in_a_line(error)}") from error
 

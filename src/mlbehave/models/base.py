@@ -1,7 +1,8 @@
 """What mlbehave needs from a model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy.typing as npt
 import pandas as pd
 
 from mlbehave.data.columns import Floats, Form
+from mlbehave.models.splits import Splits
 
 Task = Literal["classification", "regression", "clustering"]
 
@@ -30,6 +32,10 @@ class Model(ABC):
     probabilities: Callable[[pd.DataFrame], Any] | None = None
     #: The library's own object.
     native: Any = None
+    #: Other files that it was read from.
+    files: Sequence[Path] = ()
+    #: For the inputs at some places, every category that it knows, where training took their order from pandas.
+    categories: Mapping[int, list[Any]] = {}
 
     @property
     def kind(self) -> str:
@@ -43,6 +49,10 @@ class Model(ABC):
     def knows(self, place: int, texts: Sequence[str]) -> Sequence[bool]:
         """Whether the text input at this place has met each of these categories. True where that cannot be told."""
         return [True] * len(texts)
+
+    def splits(self, place: int) -> Splits | None:
+        """Where it parts the input at this place, if its answer stays the same in between."""
+        return None
 
     def decide(self, probabilities: Floats) -> npt.NDArray[Any]:
         """The place of each row's label, where `predict` gives probabilities."""

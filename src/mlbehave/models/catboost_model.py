@@ -11,15 +11,16 @@ import pandas as pd
 from mlbehave.data.columns import Floats
 from mlbehave.errors import CannotJudge
 from mlbehave.models.base import Model
+from mlbehave.models.splits import Splits
 
 _UNSEEN = "a category that no model has met"
 PROBES_AT_ONCE = 2000
 
 
-def load_catboost(path: Path) -> Model:
+def load_catboost(path: Path, format: str) -> Model:
     import catboost
 
-    return CatBoostModel(catboost.CatBoost().load_model(str(path)))
+    return CatBoostModel(catboost.CatBoost().load_model(str(path), format))
 
 
 class CatBoostModel(Model):
@@ -68,6 +69,10 @@ class CatBoostModel(Model):
             leaves = self.native.calc_leaf_indexes(rows)
             known += (leaves[1:] != leaves[0]).any(axis=1).tolist()
         return known
+
+    def splits(self, place: int) -> Splits | None:
+        """A value goes to the upper side if it is above the border, both as float32."""
+        return Splits.at(np.array(self.native.get_borders().get(place, []), np.float32), np.float32, tie_is_lower=True)
 
     def decide(self, probabilities: Floats) -> npt.NDArray[Any]:
         if probabilities.shape[1] == 2:

@@ -8,49 +8,78 @@ from mlbehave import words
 from mlbehave.errors import CannotJudge, in_a_line
 from mlbehave.models.base import Model
 from mlbehave.models.catboost_model import load_catboost
-from mlbehave.models.sklearn_model import load_pickle
+from mlbehave.models.libraries import not_installed
+from mlbehave.models.lightgbm_model import load_lightgbm
+from mlbehave.models.mlflow_model import MARKER, load_mlflow
+from mlbehave.models.onnx_model import OnnxModel
+from mlbehave.models.sklearn_model import load_pickle, load_skops
+from mlbehave.models.xgboost_model import load_xgboost
+from mlbehave.settings import ModelSettings
 
 Loader = Callable[[Path], Model]
 
 
 @dataclass(frozen=True)
 class Format:
-    load: Loader
+    load: Callable[[Path, ModelSettings], Model]
     holds_code: bool
 
 
-FORMATS: dict[str, Format] = {}
+def _load_trees(path: Path, settings: ModelSettings) -> Model:
+    """The three libraries have no endings of their own, so the content tells."""
+    content = path.read_bytes()
+    if content.startswith((b"tree\n", b"tree\r\n")):
+        return load_lightgbm(content, settings.categories)
+    is_braced = content.lstrip().startswith(b"{")
+    if content.startswith(b"CBM1") or (is_braced and b'"features_info"' in content):
+        return load_catboost(path, "json" if is_braced else "cbm")
+    if is_braced and b"learner" in content:
+        return load_xgboost(content, settings.categories)
+    raise CannotJudge(
+        "It is no file of CatBoost, LightGBM or XGBoost. Save it with the library's own save_model, "
+        "and for XGBoost as .json or .ubj. A pickle's name must end in .pkl or .joblib."
+    )
+
+
+_TREES = ".cbm", ".json", ".ubj", ".xgb", ".bst", ".txt", ".lgb", ".lgbm", ".model", ".bin"
+_PICKLES = ".joblib", ".pkl", ".pickle", ".joblib.gz", ".pkl.gz", ".sav"
+FORMATS = {
+    **dict.fromkeys(_TREES, Format(_load_trees, holds_code=False)),
+    ".onnx": Format(lambda path, settings: OnnxModel(path, settings.inputs), holds_code=False),
+    **dict.fromkeys(_PICKLES, Format(load_pickle, holds_code=True)),
+    ".skops": Format(load_skops, holds_code=True),
+}
 
 
 def model_format(*endings: str, holds_code: bool = True) -> Callable[[Loader], Loader]:
     """Register a loader for files with these endings. A feature file may name one by its path if it holds no code."""
 
     def register(load: Loader) -> Loader:
-        FORMATS.update({ending.lower(): Format(load, holds_code) for ending in endings})
+        FORMATS.update({ending.lower(): Format(lambda path, _: load(path), holds_code) for ending in endings})
         return load
 
     return register
 
 
-model_format(".cbm", holds_code=False)(load_catboost)
-model_format(".joblib", ".pkl", ".pickle", ".joblib.gz", ".pkl.gz", ".sav")(load_pickle)
-
-
 def format_of(path: Path) -> Format:
-    endings = [ending for ending in FORMATS if path.name.lower().endswith(ending)]
-    if not endings:
-        raise CannotJudge(f"{path.name} is not a model file. Its name must end in {words.listed(FORMATS, 'or')}.")
-    return FORMATS[max(endings, key=len)]
+    if (path / MARKER).is_file():
+        return Format(load_mlflow, holds_code=True)
+    if endings := [ending for ending in FORMATS if path.name.lower().endswith(ending)]:
+        return FORMATS[max(endings, key=len)]
+    if path.is_dir():
+        raise CannotJudge(f"The folder {path.name} is no MLflow model, since it holds no file named {MARKER}.")
+    raise CannotJudge(f"{path.name} is not a model file. Its name must end in {words.listed(FORMATS, 'or', most=30)}.")
 
 
-def load_model(path: Path) -> Model:
+def load_model(path: Path, settings: ModelSettings) -> Model:
     load = format_of(path).load
     try:
-        return load(path)
+        return load(path, settings)
     except CannotJudge as error:
         raise CannotJudge(f"{path.name} cannot be used as a model. {error}") from error
     except ImportError as error:
-        raise CannotJudge(f"{path.name} needs code that is not installed here. {in_a_line(error)}") from error
+        cause = not_installed(error) or f"It needs code that is not installed here. {in_a_line(error)}"
+        raise CannotJudge(f"{path.name} cannot be opened. {cause}") from error
     except (Exception, SystemExit) as error:
         raise CannotJudge(
             f"{path.name} cannot be read as a model. It may be cut short, or another kind of file. ({in_a_line(error)})"

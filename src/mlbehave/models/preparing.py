@@ -43,10 +43,15 @@ class Preparer:
         if isinstance(result, np.ndarray) and len(self._inputs) == result.shape[1]:
             return table.set_axis(list(self._inputs), axis=1)
         given = names.Index(list(table.columns))
-        places = {name: given.find(name) for name in self._inputs}
+        places = {name: _place(name, given) for name in self._inputs}
         if absent := [name for name, place in places.items() if place is None]:
             raise names.unknown(f"reads a column that {self._name} does not give:", absent[0], given.known)
         return table.iloc[:, [place for place in places.values() if place is not None]].set_axis(list(places), axis=1)
+
+
+def _place(name: str, given: names.Index) -> int | None:
+    place = given.find(name)
+    return given.find(names.respelled(name, given.known) or name) if place is None else place
 
 
 def alike(first: pd.DataFrame, second: pd.DataFrame) -> bool:

@@ -1,20 +1,25 @@
 """How a fitted scikit-learn estimator takes each of its inputs, as far as its parts tell."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from mlbehave.data.columns import Form
+from mlbehave.errors import CannotJudge
+from mlbehave.models.coded import form_of
+from mlbehave.models.libraries import own_adapter
 
 
 @dataclass(frozen=True)
 class Use:
-    """`categories` are those that an encoder of text has met."""
+    """`categories` are those that an encoder of text has met. `order` is that of a pandas category which it needs."""
 
     is_read: bool = True
     form: Form | None = None
     categories: frozenset[str] | None = None
+    order: tuple[Any, ...] | None = None
 
 
 _NUMBERS_ONLY = (
@@ -24,14 +29,42 @@ _NUMBERS_ONLY = (
 )  # fmt: skip
 
 
+def inputs_of(estimator: Any) -> tuple[list[str] | None, int | None]:
+    """Their names and their number. CatBoost does not tell them to the scikit-learn wrapper around it."""
+    known, width = getattr(estimator, "feature_names_in_", None), getattr(estimator, "n_features_in_", None)
+    if type(estimator).__module__.startswith("catboost") and (adapter := own_adapter(estimator)):
+        return list(adapter.inputs) if adapter.inputs else None, len(adapter.forms or ())
+    if (
+        known is None
+        and type(estimator).__module__.startswith("sklearn.")
+        and (inner := wrapped(estimator, type(estimator).__name__)) is not None
+    ):
+        known, its_width = inputs_of(inner)
+        width = width or its_width
+    return None if known is None else [str(name) for name in known], width
+
+
 def uses_of(estimator: Any, width: int) -> list[Use]:
-    uses = _uses(estimator, width) if type(estimator).__module__.startswith("sklearn.") else []
+    uses = _uses(estimator, width) if type(estimator).__module__.startswith("sklearn.") else _of_booster(estimator)
     return uses if len(uses) == width else [Use()] * width
+
+
+def _of_booster(estimator: Any) -> list[Use]:
+    with suppress(CannotJudge):  # Inside a pipeline, it still has its own predict to go by.
+        if adapter := own_adapter(estimator):
+            return [in_order(adapter.categories.get(place), form) for place, form in enumerate(adapter.forms or ())]
+    return []
+
+
+def in_order(categories: list[Any] | None, form: Form | None = None) -> Use:
+    if categories is None:
+        return Use(form=form)
+    return Use(form=form_of(categories), categories=frozenset(map(str, categories)), order=tuple(categories))
 
 
 def _uses(estimator: Any, width: int) -> list[Use]:
     kind = type(estimator).__name__
-    if (inner := _wrapped(estimator, kind)) is not None:
+    if (inner := wrapped(estimator, kind)) is not None:
         return uses_of(inner, width)
     if kind == "ColumnTransformer":
         return _by_column(estimator, width)
@@ -42,11 +75,11 @@ def _uses(estimator: Any, width: int) -> list[Use]:
     return []
 
 
-def _wrapped(estimator: Any, kind: str) -> Any:
+def wrapped(estimator: Any, kind: str) -> Any:
     """The part that gets the inputs as they are."""
     if kind == "Pipeline":
         steps = [step for _, step in estimator.steps if step not in (None, "passthrough")]
-        return next((step for step in steps if not _only_fills_gaps(step)), None)
+        return next((step for step in steps if not only_fills_gaps(step)), None)
     if kind.endswith("ThresholdClassifier") or kind == "TunedThresholdClassifierCV":
         return getattr(estimator, "estimator_", None)
     if kind == "CalibratedClassifierCV":
@@ -57,7 +90,7 @@ def _wrapped(estimator: Any, kind: str) -> Any:
     return next((inner for name in wrappers if (inner := vars(estimator).get(name)) is not None), None)
 
 
-def _only_fills_gaps(step: Any) -> bool:
+def only_fills_gaps(step: Any) -> bool:
     """An imputer may also drop an empty column or add a flag, and then the places no longer line up."""
     return type(step).__name__ == "SimpleImputer" and not step.add_indicator and not pd.isna(step.statistics_).any()
 

@@ -1,50 +1,77 @@
-"""scikit-learn estimators and pipelines, saved with joblib or pickle."""
+"""scikit-learn estimators and pipelines, saved with joblib, pickle or skops."""
 
+import json
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from mlbehave import names
 from mlbehave.errors import CannotJudge
 from mlbehave.models.base import Model
-from mlbehave.models.catboost_model import CatBoostModel
-from mlbehave.models.sklearn_inputs import uses_of
+from mlbehave.models.coded import Categories, placed
+from mlbehave.models.libraries import library, own_adapter
+from mlbehave.models.sklearn_inputs import in_order, inputs_of, uses_of
+from mlbehave.models.sklearn_trees import splits_of
+from mlbehave.models.splits import Splits
+from mlbehave.settings import ModelSettings
 
 
-def load_pickle(path: Path) -> Model:
-    import joblib
+def load_pickle(path: Path, settings: ModelSettings) -> Model:
+    with same_version():
+        return adapted(library("joblib").load(path), settings)
 
+
+def load_skops(path: Path, settings: ModelSettings) -> Model:
+    skops = library("skops.io")
+    if not (types := set(skops.get_untrusted_types(file=path))) <= set(settings.trusted):
+        raise CannotJudge(
+            "It holds types that skops does not trust by itself. If you trust the file, put this in the model's "
+            f"settings: trusted = {json.dumps(sorted(types))}"
+        )
+    with same_version():
+        return adapted(skops.load(path, trusted=list(settings.trusted)), settings)
+
+
+@contextmanager
+def same_version() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.filterwarnings("error", message="Trying to unpickle estimator")
         try:
-            native = joblib.load(path)
+            yield
         except Warning as warning:
             saved, here = (getattr(warning, f"{when}_sklearn_version") for when in ("original", "current"))
             raise CannotJudge(
                 f"It was saved with scikit-learn {saved}, and {here} is installed, so its answers cannot be trusted. "
                 f"Install {saved}, or train it again."
             ) from warning
+
+
+def adapted(native: Any, settings: ModelSettings) -> Model:
     if not hasattr(native, "predict"):
         raise CannotJudge(f"It holds a {type(native).__name__}, which cannot predict.")
-    return CatBoostModel(native) if type(native).__module__.startswith("catboost") else SklearnModel(native)
+    return own_adapter(native, settings.categories) or SklearnModel(native, settings.categories)
 
 
 class SklearnModel(Model):
-    def __init__(self, native: Any) -> None:
+    def __init__(self, native: Any, listed: Categories) -> None:
         self.native = native
         self._describe_answers(native)
-        names, width = getattr(native, "feature_names_in_", None), getattr(native, "n_features_in_", None)
-        self._names = None if names is None else [str(name) for name in names]
-        self._takes_array = names is None and width is not None
+        self._names, width = inputs_of(native)
+        self._takes_array = self._names is None and width is not None
         uses = uses_of(native, width or 0)
-        read = [place for place, use in enumerate(uses) if use.is_read or self._names is None]
-        self._uses = [uses[place] for place in read]
+        for place, own in placed(listed, self._names).items():
+            uses[place] = in_order(own)
+        self._read = [place for place, use in enumerate(uses) if use.is_read or self._names is None]
+        self._uses = [uses[place] for place in self._read]
         if width is not None:
             self.forms = [use.form for use in self._uses]
-            self.inputs = None if self._names is None else [self._names[place] for place in read]
+            self.inputs = None if self._names is None else [self._names[place] for place in self._read]
 
     @property
     def kind(self) -> str:
@@ -75,11 +102,28 @@ class SklearnModel(Model):
         categories = self._uses[place].categories
         return [categories is None or text in categories for text in texts]
 
+    def splits(self, place: int) -> Splits | None:
+        splits = splits_of(self.native, self._read[place]) if self._read else None
+        if splits and (reach := splits.reach):
+            return replace(splits, reach=lambda rows: reach(self._given(rows)))
+        return splits
+
     def _given(self, rows: pd.DataFrame) -> Any:
+        for name, use in zip(rows.columns, self._uses, strict=False):
+            if use.order is not None:
+                rows = rows.assign(**{name: _as_category(rows[name], use.order)})
         if self._takes_array:
             return rows.to_numpy()
         # The columns that a pipeline drops need only be present.
         return rows if self._names in (None, self.inputs) else rows.reindex(columns=self._names)
+
+
+def _as_category(column: pd.Series, order: tuple[Any, ...]) -> pd.Categorical:
+    """A value that is none of these comes after them, for the model to take or refuse in its own way."""
+    index = names.Index(list(order))
+    places, held = pd.factorize(column)
+    codes = [index.add(each) if (code := index.find(each, loosely=False)) is None else code for each in held.tolist()]
+    return pd.Categorical.from_codes(np.array([*codes, -1])[places], pd.Index(index.known))
 
 
 def _has_tags(native: Any) -> bool:

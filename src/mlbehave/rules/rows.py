@@ -1,6 +1,7 @@
 """Judging `SUBJECT should RULE [HOW MANY] [GROUPS]`, and refusing to when nothing would be checked."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import repeat
 
 import numpy as np
@@ -13,7 +14,7 @@ from mlbehave.checks.outcome import Outcome, worst_of_sweeps, worst_of_variants
 from mlbehave.checks.row_evidence import weigh
 from mlbehave.errors import CannotJudge
 from mlbehave.language.terms import Comparison, Groups, HowMany, Level, Rule, Subject
-from mlbehave.rules import comparisons, coverage
+from mlbehave.rules import comparisons, coverage, sweeps
 from mlbehave.rules.comparisons import Prepared
 from mlbehave.rules.levels import instead_of_label, level_trial
 from mlbehave.rules.surroundings import surroundings
@@ -27,9 +28,16 @@ def judge_rows(
 ) -> Evidence:
     rows = change or setup.rows
     _check_sentence(change, subject, rule, how_many)
+    sweep = sweeps.planned(setup, rows, subject, rule) if rows.sweep else None
+    rows = sweep.rows if sweep else rows
     around = surroundings(setup, rows, subject, rule, how_many, groups)
-    prepared = prepare(setup, rows, subject, rule, how_many)
-    outcome = _measure(prepared, rows)
+    ready = partial(prepare, setup, subject=subject, rule=rule, how_many=how_many)
+    prepared = ready(sweep.ends if sweep and sweep.reach else rows)
+    if sweep and sweep.reach:
+        parts = sweep.in_parts(setup, subject.production)
+        outcome = Outcome.joined([_measure(replace(ready(each), trial=prepared.trial), each) for each in parts])
+    else:
+        outcome = _measure(prepared, rows)
     unaltered = int((~outcome.counted).sum())
     outcome, gaps = _mind_gaps(prepared, outcome, how_many)
     unread = _unread_columns(setup, rows, subject, rule, outcome) if prepared.trial.is_movement else []
@@ -42,7 +50,7 @@ def judge_rows(
     evidence.rows_left_out = setup.left_out(left_out)
     if unread:
         evidence.notes, evidence.pictures = [], []  # That nothing moved is no news.
-    evidence.notes += _notes(setup, rows, unread, 0 if how_many.kind == "average" else gaps)
+    evidence.notes += _notes(setup, rows, sweep, unread, 0 if how_many.kind == "average" else gaps)
     return coverage.of_rows(evidence, setup, rows, subject, rule, groups)
 
 
@@ -82,11 +90,16 @@ def _check_sentence(change: ChangedRows | None, subject: Subject, rule: Rule, ho
 def _measure(prepared: Prepared, rows: ChangedRows) -> Outcome:
     trial, variants = prepared.trial, range(rows.variant_count)
     if trial.is_movement and rows.sweep:
-        return worst_of_sweeps(
-            trial, zip(prepared.values, map(rows.exists, variants), strict=True), len(rows.sweep.points)
-        )
-    counted = map(rows.altered if trial.is_movement else rows.exists, variants)
-    return worst_of_variants(trial, zip(prepared.values, prepared.references, counted, strict=False))
+        answers = zip(prepared.values, map(rows.exists, variants), strict=True)
+        outcome = worst_of_sweeps(trial, answers, rows.sweep.turns)
+    else:
+        counted = map(rows.altered if trial.is_movement else rows.exists, variants)
+        outcome = worst_of_variants(trial, zip(prepared.values, prepared.references, counted, strict=False))
+    if rows.sweep is None or rows.sweep.schedule is None:
+        return outcome
+    every = np.arange(len(rows.positions))
+    start = np.where(outcome.start < 0, outcome.start, rows.sweep.point_at(outcome.start, every))
+    return replace(outcome, variant=rows.sweep.point_at(outcome.variant, every), start=start)
 
 
 def _mind_gaps(prepared: Prepared, outcome: Outcome, how_many: HowMany) -> tuple[Outcome, int]:
@@ -125,17 +138,13 @@ def _unread_columns(setup: Setup, rows: ChangedRows, subject: Subject, rule: Rul
     return titles
 
 
-def _notes(setup: Setup, rows: ChangedRows, unread: list[str], gaps: int) -> list[str]:
+def _notes(setup: Setup, rows: ChangedRows, sweep: sweeps.Sweep | None, unread: list[str], gaps: int) -> list[str]:
     notes = [f"The model does not read {words.listed(unread, 'or')}, so nothing could move."] if unread else []
-    for spread in rows.spreads:
-        name, count = words.quoted(setup.title(spread.column)), len(spread.points)
-        if spread.is_sweep:
-            ends = (words.plain(spread.listed[end]) for end in (0, -1))
-            is_whole = spread.listed == list(range(int(spread.listed[0]), int(spread.listed[0]) + count))
-            seen = "They are all the whole numbers." if is_whole else "What lies between them is not seen."
-            notes.append(f"{name} rose from {' to '.join(ends)} on a grid of {count} points. {seen}")
-        else:
-            notes.append(f"{name} has {words.count(count, 'value')}, and each row was tried with all but its own.")
+    for spread in (each for each in rows.spreads if not each.is_sweep):
+        name, values = words.quoted(setup.title(spread.column)), words.count(len(spread.points), "value")
+        notes.append(f"{name} has {values}, and each row was tried with all but its own.")
+    if sweep and not unread:
+        notes.append(sweep.note)
     if gaps:
         notes.append(f"It has no value in {words.count(gaps, 'row')}.")
     return notes

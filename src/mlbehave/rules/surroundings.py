@@ -3,14 +3,15 @@
 from collections.abc import Collection, Iterator
 from functools import partial
 
-import numpy as np
 import pandas as pd
 
+from mlbehave.changes import arithmetic
 from mlbehave.changes.rows import ChangedRows
 from mlbehave.checks.details import Detail
 from mlbehave.checks.judging import Values
 from mlbehave.checks.outcome import BEFORE_THE_CHANGE
 from mlbehave.checks.row_evidence import Surroundings
+from mlbehave.checks.row_pictures import Course
 from mlbehave.data import columns
 from mlbehave.data.cases import CasesTable
 from mlbehave.data.columns import Floats, Positions
@@ -19,7 +20,7 @@ from mlbehave.scenario.groupings import grouping
 from mlbehave.scenario.readings import read
 from mlbehave.scenario.setup import Setup
 
-CASE_COLUMNS_SHOWN = 4
+CASE_COLUMNS_SHOWN, EXACT_DIGITS = 4, 10
 
 
 def surroundings(
@@ -38,19 +39,21 @@ def surroundings(
             is_swept = rows.sweep is not None and name == rows.sweep.column and starts[0] != BEFORE_THE_CHANGE
             before = rows.after(name, places, starts) if is_swept else columns.at(rows.source.column(name), positions)
             if name != own:
-                details.append(Detail(setup.title(name), rows.after(name, places, variants), before))
+                digits = EXACT_DIGITS if rows.sweep and rows.sweep.is_exact and name == rows.sweep.column else 4
+                details.append(Detail(setup.title(name), rows.after(name, places, variants), before, digits))
         return details
 
-    def retrace(places: Positions) -> tuple[str, Floats, Positions, Iterator[Values]]:
-        assert rows.sweep is not None
-        few = rows.narrowed(np.isin(np.arange(len(rows.positions)), places))
-        points = rows.sweep.points.to_numpy(float)
-        return setup.title(rows.sweep.column), points, few.positions + 1, read(setup, subject, few).variants
+    def answers_at(places: Positions, points: Floats) -> Iterator[Values]:
+        return read(setup, subject, arithmetic.through(rows.narrowed(places), points, is_exact=False)).variants
 
+    sweep = rows.sweep
+    course = (
+        Course(setup.title(sweep.column), sweep.points.to_numpy(float), rows.positions, answers_at) if sweep else None
+    )
     weights = setup.weights(rows.positions) if how_many.kind == "average" else None
     found = grouping(setup, rows.positions, asked)
     in_use = partial(suspects, setup, rows, subject)
-    return Surroundings(describe, in_use, bool(rows.spreads), retrace if rows.sweep else None, found, weights)
+    return Surroundings(describe, in_use, bool(rows.spreads), course, found, weights)
 
 
 def identifying(

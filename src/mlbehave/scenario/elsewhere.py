@@ -15,7 +15,7 @@ def other_table(setup: Setup, name: str | None, may_be_same: bool = False) -> Ta
     table = setup.training if name is None else setup.project.data(name)
     if table is None:
         raise CannotJudge('No training data is given. Add `Given the training data "..."` above.')
-    if table.path == setup.table.path and not may_be_same:
+    if (table.path, table.part) == (setup.table.path, setup.table.part) and not may_be_same:
         raise CannotJudge("The two data sets are one and the same, so comparing them would check nothing.")
     return table
 

@@ -1,6 +1,7 @@
 """What lasts for a whole run: the settings, each model and table loaded once, and the answers so far."""
 
 import os
+import re
 from collections.abc import Callable, Collection, Hashable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -68,8 +69,6 @@ class Project:
         return self.once((predictor, table, feed.inputs), lambda: feed)
 
     def fingerprint(self, role: str, name: str, path: Path) -> None:
-        if role != "other" and path.is_dir():
-            raise CannotJudge(f"{self.shown(path)} is a folder, not a file.")
         digest = self.once(("sha256", path.resolve()), lambda: self._digest(path))
         self.fingerprints[role, name] = Fingerprint(role, name, self.shown(path), digest)
 
@@ -95,7 +94,10 @@ class Project:
             self.fingerprint("other", self.shown(file), file)
         if path := settings.path:
             self.fingerprint("model", settings.name, path)
-            model = self.once(("model", settings.origin), lambda: formats.load_model(path))
+            key = "model", settings.origin, settings.inputs, settings.trusted, str(settings.categories)
+            model = self.once(key, lambda: formats.load_model(path, settings))
+            for file in model.files:
+                self.fingerprint("other", self.shown(file), file)
         else:
             function = self._function("model", settings.name, str(settings.function))
             model = self.once(("model", settings.origin), lambda: FunctionModel(function))
@@ -108,16 +110,21 @@ class Project:
             self.fingerprint(role, owner, source)
         return function
 
+    def _is_inside(self, path: Path) -> bool:
+        """A folder is, only if no link in it leads out."""
+        files = fingerprints.files_in(path) if self.settings.root in path.parents and path.is_dir() else []
+        return all(self.settings.root in each.resolve().parents for each in (path, *files))
+
     def _own_file(self, typed: str, kind: str, known: Collection[str]) -> Path:
         """The only way from a feature file's text to a path."""
         section = f"[tool.mlbehave.{'models' if kind == 'model' else 'data'}.NAME] in pyproject.toml"
         relative = Path(typed.strip().replace("\\", "/"))
-        is_path = typed.isprintable() and len(typed) < 250 and (len(relative.parts) > 1 or relative.suffix)
+        is_path = typed.isprintable() and len(typed) < 250 and (re.search(r"[/\\]", typed) or relative.suffix)
         if not is_path or (names.mistyped(typed, known) and not (self.settings.root / relative).exists()):
             way_out = "" if known else f"Names are given under {section}."
             raise names.unknown(f"There is no {kind} named", typed, list(known), way_out)
         path = (self.settings.root / relative).resolve()
-        if "://" in typed or not path.is_relative_to(self.settings.root):
+        if "://" in typed or not self._is_inside(path):
             raise CannotJudge(
                 f"{words.quoted(typed)} is outside the project, which a feature file may not leave. "
                 f"Give it a name under {section}."

@@ -56,9 +56,10 @@ class Feed:
 def connect(predictor: Predictor, table: Table, withheld: Collection[str], aliases: Mapping[str, str]) -> Feed:
     """`withheld` holds the true answer. A model whose inputs are unknown gets every other column."""
     if predictor.prepare or predictor.inputs is None:
-        inputs = [Input(name, name, None) for name in table.names if name not in withheld]
+        every = (Input(name, table.name_of(name, aliases), None) for name in table.headings)
+        inputs = [each for each in every if each.column not in withheld]
         return Feed(predictor, table, tuple(inputs))
-    found = {name: table.find(name, aliases) for name in predictor.inputs}
+    found = {name: table.find(name, aliases) or names.respelled(name, table.names) for name in predictor.inputs}
     if absent := [name for name, column in found.items() if column is None]:
         near = names.nearest(absent[0], [name for name in table.names if name not in found.values()], likeness=0.6)
         raise predictor.error(

@@ -38,6 +38,10 @@ class Memory:
             return answers
         return answers.take(_places(known, positions), axis=0)
 
+    def forget(self, key: Hashable) -> None:
+        if key in self._entries:
+            self._pop(key)
+
     def trim(self) -> None:
         """Forget what has gone unused the longest."""
         while self._bytes > self._most_bytes and len(self._entries) > 1:

@@ -55,7 +55,10 @@ class Scorer:
                     done += scored
                     self._progress(min(done, variants * count), variants * count)
             # All are fetched before any is handed out, since the caller may score with another model in between.
-            yield from [self._assembled(rows, wanted) for wanted in parts]
+            answers = [self._assembled(rows, wanted) for wanted in parts]
+            for altered, _ in () if rows.is_worth_remembering else parts:
+                self._memory.forget(altered.key)
+            yield from answers
 
     def _parts(
         self, feed: Feed, method: Method, rows: ChangedRows, variant: int, changed: list[str]

@@ -1,0 +1,110 @@
+"""From the text below a header to a table of cells."""
+
+import csv
+import io
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from mlbehave import words
+from mlbehave.data import numbers
+from mlbehave.data.cells import Spelling
+from mlbehave.data.decoding import STRETCH, not_text
+from mlbehave.data.layout import Layout
+from mlbehave.errors import CannotJudge, in_a_line
+
+_FEW_TEXTS = pa.dictionary(pa.int32(), pa.string())
+
+
+def as_written(text: Any, layout: Layout, path: Path) -> Any:
+    """Every cell as text."""
+    body, ragged = _body(text, layout), []
+
+    def on_ragged_row(row: Any) -> str:
+        if row.text.strip(f'{layout.separator} \t"\x1a'):
+            ragged.append(row)
+            return "error"
+        return "skip"
+
+    try:
+        cells = _read(body, layout, {}, {"newlines_in_values": True, "invalid_row_handler": on_ragged_row}, {})
+    except pa.ArrowInvalid as error:
+        if "UTF8" in str(error):
+            raise not_text(path, error) from error
+        problem = in_a_line(error)
+        if ragged:
+            problem = (
+                f"line {_line_of(text, ragged[0].text):,} has {words.count(ragged[0].actual_columns, 'cell')} where "
+                f"the header has {len(layout.headings)}. The file may be cut short, or a cell may lack its quotes"
+            )
+        raise CannotJudge(f"{path.name} cannot be read as a table: {problem}.") from error
+    # Arrow lets an open quote swallow the rest of the file.
+    last = cells.columns[-1][-1].as_py() if cells.num_rows else ""
+    ending = ('"' + last.replace('"', '""')).encode()
+    if "\n" in last.strip() and body[-len(ending) :].to_pybytes() == ending:
+        raise CannotJudge(f"{path.name} cannot be read as a table: a quote in row {cells.num_rows:,} is never closed.")
+    return cells
+
+
+def as_sampled(text: Any, layout: Layout, spelling: Spelling) -> Any | None:
+    """Several times as fast, with fractions as floats. None unless the whole file is as regular as its first rows."""
+    if layout.spaced or spelling.decimal is None or len(layout.headings) < 2:
+        return None
+    body, no_value = _body(text, layout), {"", *numbers.NO_VALUE, *(spelling.missing or ())}
+    kinds = {n: _kind(cells, no_value, spelling.decimal) for n, cells in enumerate(zip(*layout.sample, strict=True))}
+    try:
+        cells = _read(body, layout, kinds, {}, {"null_values": list(no_value), "decimal_point": spelling.decimal})
+    except pa.ArrowInvalid:
+        return None
+    # Arrow cut the text at line ends, which is wrong inside quotes.
+    return cells if not re.search(b'"', body) or _line_count(body) == cells.num_rows else None
+
+
+def _kind(sample: tuple[str, ...], no_value: set[str], decimal: str) -> Any:
+    """Whole numbers stay text, since a later one may be a code such as 00501."""
+    held = set(sample) - no_value
+    plain = re.compile(rf"-?(0|[1-9]\d{{0,14}})({re.escape(decimal)}\d+)?([eE][-+]?\d+)?", re.ASCII)
+    if any(decimal in cell for cell in held) and all(map(plain.fullmatch, held)):
+        return pa.float64()
+    return _FEW_TEXTS if 4 * len(held) < len(sample) else pa.string()
+
+
+def _read(
+    body: Any, layout: Layout, kinds: Mapping[int, Any], parsing: Mapping[str, Any], converting: Mapping[str, Any]
+) -> Any:
+    types = {str(n): kinds.get(n, pa.string()) for n in range(len(layout.headings))}
+    return arrow_csv.read_csv(
+        body if len(body) else pa.py_buffer(b"\n"),
+        arrow_csv.ReadOptions(column_names=list(types), block_size=1 << 22),
+        arrow_csv.ParseOptions(delimiter=layout.separator, **parsing),
+        arrow_csv.ConvertOptions(column_types=types, **converting),
+    )
+
+
+def _body(text: Any, layout: Layout) -> Any:
+    body = text[layout.body_starts :]
+    if not layout.spaced:
+        return body
+    # Arrow cannot skip spaces after separators, and takes a quote after one for part of the cell.
+    plain, lines = io.StringIO(), io.StringIO(body.to_pybytes().decode(errors="surrogateescape"), newline="")
+    rows = csv.reader(lines, delimiter=layout.separator, skipinitialspace=True)
+    csv.writer(plain, delimiter=layout.separator).writerows([cell.rstrip() for cell in row] for row in rows)
+    return pa.py_buffer(plain.getvalue().encode(errors="surrogateescape"))
+
+
+def _line_count(body: Any) -> int:
+    codes = np.frombuffer(body, np.uint8)
+    return sum(int(np.count_nonzero(codes[n : n + STRETCH] == 10)) for n in range(0, len(codes), STRETCH)) + (
+        int(codes[-1]) != 10
+    )
+
+
+def _line_of(text: Any, row: str) -> int:
+    lines = text.to_pybytes().rstrip().splitlines()
+    start = row.encode().splitlines()[0]
+    return int(lines.index(start) + 1 if start in lines else len(lines))

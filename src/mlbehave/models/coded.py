@@ -1,0 +1,73 @@
+"""What XGBoost and LightGBM share: they take a table of floats, in which a category is its place in a list."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mlbehave import names
+from mlbehave.data.columns import Floats, Form
+from mlbehave.models.base import Model
+
+Categories = Mapping[str, list[Any]]
+
+
+def placed(listed: Categories, inputs: Sequence[str] | None) -> dict[int, list[Any]]:
+    """The setting `categories`, by the places of the inputs."""
+    index, found = names.Index(list(inputs or ())), {}
+    for name, own in listed.items():
+        if (place := index.find(name)) is None:
+            raise names.unknown("For `categories`, it has no input", name, index.known)
+        found[place] = list(own)
+    return found
+
+
+def form_of(categories: list[Any]) -> Form:
+    return "code" if all(type(each) in (int, float) for each in categories) else "text"
+
+
+class CodedModel(Model):
+    """Codes come from the model's own lists, so that no row's answer depends on which others are in its batch."""
+
+    takes_categories = True
+    float_type: Any = np.float64
+
+    def _describe_inputs(self, width: int, categories: dict[int, list[Any]], codes: Sequence[int]) -> None:
+        """`codes` are the places of categories that the model takes as the numbers that they are."""
+        self.categories = categories
+        self._indexes = {place: names.Index(own) for place, own in categories.items()}
+        forms: dict[int, Form] = dict.fromkeys(codes, "code")
+        forms |= {place: form_of(own) for place, own in categories.items()}
+        self.forms = [forms.get(place, "number") for place in range(width)]
+
+    @abstractmethod
+    def _answers(self, table: Floats) -> Any:
+        """A number for each row, or for each row and label."""
+
+    def _unseen(self, place: int, value: Any) -> float:
+        return np.nan
+
+    def _code(self, place: int, value: Any) -> int | None:
+        return self._indexes[place].find(value, loosely=False)
+
+    def knows(self, place: int, texts: Sequence[str]) -> Sequence[bool]:
+        known = set(map(str, self.categories[place]))
+        return [text in known for text in texts]
+
+    def predict(self, rows: pd.DataFrame) -> Any:
+        table = np.empty(rows.shape, self.float_type, order="F")
+        for place, (_, column) in enumerate(rows.items()):
+            table[:, place] = (
+                self._coded(place, column) if place in self.categories else column.to_numpy(float, na_value=np.nan)
+            )
+        answers = self._answers(table)
+        if self.labels is None:
+            return answers
+        return pd.DataFrame(np.c_[1 - answers, answers] if answers.ndim == 1 else answers, columns=self.labels)
+
+    def _coded(self, place: int, column: pd.Series) -> Floats:
+        places, held = pd.factorize(column)
+        codes = [self._unseen(place, each) if (code := self._code(place, each)) is None else code for each in held]
+        return np.array([*codes, np.nan])[places]

@@ -1,0 +1,96 @@
+"""LightGBM's boosters and their scikit-learn wrappers."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from mlbehave import words
+from mlbehave.data.columns import Floats
+from mlbehave.errors import CannotJudge
+from mlbehave.models.coded import Categories, CodedModel, placed
+from mlbehave.models.libraries import library
+from mlbehave.models.splits import Splits
+
+# It takes anything this near to 0 for 0.
+_ZERO = float(np.float32(1e-35))
+
+
+def load_lightgbm(content: bytes, categories: Categories) -> "LightGBMModel":
+    # LightGBM would end the whole process on a file that is cut short, or has Windows' line ends.
+    text = content.decode().replace("\r\n", "\n")
+    if "\nend of parameters" not in text:
+        raise CannotJudge("It is cut short.")
+    return LightGBMModel(
+        library("lightgbm").Booster(model_str=re.sub(r"\ntree_sizes=.*", "", text, count=1)), categories
+    )
+
+
+class LightGBMModel(CodedModel):
+    kind = "LightGBM"
+
+    def __init__(self, native: Any, listed: Categories) -> None:
+        self.native, self._booster = native, getattr(native, "booster_", native)
+        self._text = self._booster.model_to_string()
+        objective, count = self._field("objective").partition(" ")[0], int(self._field("num_class"))
+        is_wrapper, self.task = native is not self._booster, "regression"
+        if hasattr(native, "classes_") and objective not in ("", "custom"):
+            self.task, self.labels = "classification", native.classes_.tolist()
+        elif objective in ("binary", "multiclass", "multiclassova") and not is_wrapper:
+            self.task, self.labels = "classification", list(range(max(2, count)))
+        names = self._booster.feature_name()
+        self.inputs = None if names == [f"Column_{n}" for n in range(len(names))] else names
+        spans = self._field("feature_infos").split(" ")
+        codes = [place for place, span in enumerate(spans) if span != "none" and not span.startswith("[")]
+        self._describe_inputs(len(names), placed(listed, self.inputs) or self._stored(spans, codes), codes)
+
+    def _field(self, name: str) -> str:
+        found = re.search(rf"^{name}=(.*)", self._text, re.MULTILINE)
+        return found[1] if found else ""
+
+    def _stored(self, spans: list[str], codes: list[int]) -> dict[int, list[Any]]:
+        """It saves a list for each pandas category, in the order of the inputs, but not which inputs those are."""
+        lists = [np.array(each, object).tolist() for each in self._booster.pandas_categorical or ()]
+        declared = re.search(r"\[categorical_feature: ([\d,]+)\]", self._text)
+        codes = sorted({*codes, *(map(int, declared[1].split(",")) if declared else ())})
+
+        def fits(place: int, own: list[Any]) -> bool:
+            ends = [float(each) for each in re.findall(r"[^][:]+", spans[place]) if each != "none"]
+            return all(each.is_integer() and -1 <= each < len(own) for each in ends)
+
+        def fills(place: int, own: list[Any]) -> bool:
+            return fits(place, own) and (place in codes or spans[place] == f"[0:{len(own) - 1}]")
+
+        for test in (lambda place, own: place in codes and fits(place, own)), fills, fits:
+            first = _in_order(range(len(spans)), lists, test)
+            if len(first) == len(lists) and first == _in_order(range(len(spans))[::-1], lists[::-1], test)[::-1]:
+                return dict(zip(first, lists, strict=True))
+        shown = words.listed((f"({words.listed(own, most=3)})" for own in lists), show=str)
+        raise CannotJudge(
+            f"It does not tell which inputs have the categories {shown}. List each in its settings, in that order: "
+            'categories = { "COLUMN" = ["a", "b"] }.'
+        )
+
+    def _answers(self, table: Floats) -> Any:
+        return self._booster.predict(table)
+
+    def splits(self, place: int) -> Splits | None:
+        """A value goes to the lower side if it is at most the threshold, both as float64."""
+        if "\nis_linear=1" in self._text:
+            return None
+        features, thresholds, kinds = (
+            np.array(" ".join(re.findall(rf"\n{name}=(.*)", self._text)).split(), float)
+            for name in ("split_feature", "threshold", "decision_type")
+        )
+        own = features == place
+        takes_zero_for_a_gap = ((kinds[own].astype(int) >> 2) & 3 == 1).any()
+        found = np.r_[thresholds[own], [-_ZERO, _ZERO] * int(takes_zero_for_a_gap)]
+        return Splits.at(np.where(found == -_ZERO, np.nextafter(-_ZERO, -1), found), np.float64, tie_is_lower=True)
+
+
+def _in_order(places: Sequence[int], lists: list[list[Any]], fits: Callable[[int, list[Any]], bool]) -> list[int]:
+    """For each list, the first place that fits after the last list's."""
+    remaining = iter(places)
+    found = (next((place for place in remaining if fits(place, own)), None) for own in lists)
+    return [place for place in found if place is not None]

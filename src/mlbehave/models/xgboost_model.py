@@ -1,0 +1,131 @@
+"""XGBoost's boosters and their scikit-learn wrappers."""
+
+import json
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from mlbehave import words
+from mlbehave.data.columns import Floats
+from mlbehave.errors import CannotJudge
+from mlbehave.models.coded import Categories, CodedModel, placed
+from mlbehave.models.libraries import library
+from mlbehave.models.splits import Splits
+
+
+def load_xgboost(content: bytes, categories: Categories) -> "XGBoostModel":
+    return XGBoostModel(library("xgboost").Booster(model_file=bytearray(content)), categories)
+
+
+class XGBoostModel(CodedModel):
+    kind, float_type = "XGBoost", np.float32
+
+    def __init__(self, native: Any, listed: Categories) -> None:
+        self.native, is_wrapper = native, hasattr(native, "get_booster")
+        self._booster = booster = native.get_booster() if is_wrapper else native
+        self._missing = np.nan if not is_wrapper or native.missing is None else native.missing
+        config = json.loads(booster.save_config())["learner"]
+        self._objective, self._is_linear = config["objective"]["name"], config["gradient_booster"]["name"] == "gblinear"
+        # A wrapper stops at its best round, also once saved. A plain booster uses every round.
+        as_wrapper = json.loads(booster.attr("scikit_learn") or "null")
+        best = booster.attr("best_iteration") if (is_wrapper or as_wrapper) and not self._is_linear else None
+        self._rounds = (0, 0 if best is None else int(best) + 1)
+        says_classifier = hasattr(native, "classes_") or (as_wrapper or {}).get("_estimator_type") == "classifier"
+        self._describe_answers(config["learner_model_param"], says_classifier, is_wrapper or bool(as_wrapper))
+        self.inputs = booster.feature_names
+        self._describe_categories(listed)
+
+    def _describe_answers(self, shape: dict[str, str], says_classifier: bool, says_either: bool) -> None:
+        if int(shape.get("num_target", 1)) > 1:
+            raise CannotJudge("It gives several answers a row. Wrap it in a function that gives one.")
+        is_classifier = says_classifier if says_either else self._objective.startswith(("binary:", "multi:"))
+        self.task = "regression"
+        if is_classifier and self._objective == "binary:hinge":
+            self.task = "classification"
+        elif is_classifier and self._objective != "binary:logitraw":
+            self.task, self.labels = "classification", list(range(max(2, int(shape["num_class"]))))
+
+    def _describe_categories(self, listed: Categories) -> None:
+        places = [n for n, kind in enumerate(self._booster.feature_types or ()) if kind == "c"]
+        stored = self._trees_and_categories.get("cats", {}).get("enc", []) if places else []
+        self._cut: dict[int, list[tuple[str, int]]] = {}
+        found = placed(listed, self.inputs)
+        found |= {place: self._stored(place, stored[place]) for place in places if stored and place not in found}
+        for place in places if self.inputs else ():
+            if not found.get(place):
+                raise self._unlisted(place, "XGBoost before 3.1 does not save them")
+        self._describe_inputs(self._booster.num_features(), {n: own for n, own in found.items() if own}, places)
+
+    def _stored(self, place: int, stored: dict[str, Any]) -> list[Any]:
+        """XGBoost 3.2 counts letters and cuts bytes, so with other letters than ASCII the end of the list is lost."""
+        if "offsets" not in stored:
+            return list(stored["values"])
+        raw, spans = np.array(stored["values"]).astype(np.uint8).tobytes(), list(pairwise(stored["offsets"]))
+        if not raw.isascii():
+            letters = raw.decode(errors="ignore")
+            self._cut[place] = [(letters[start:end], end - start) for start, end in spans]
+        return [raw[start:end].decode(errors="replace") for start, end in spans]
+
+    def _code(self, place: int, value: Any) -> int | None:
+        code = super()._code(place, value)
+        if code is None and place in self._cut:
+            fits = (len(value) == size and start and value.startswith(start) for start, size in self._cut[place])
+            code = next((n for n, is_fit in enumerate(fits) if is_fit), None)
+        return code
+
+    def knows(self, place: int, texts: Sequence[str]) -> Sequence[bool]:
+        return (
+            [self._code(place, text) is not None for text in texts]
+            if place in self._cut
+            else super().knows(place, texts)
+        )
+
+    def _unseen(self, place: int, value: Any) -> float:
+        if any(not start for start, _ in self._cut.get(place, ())):
+            raise self._unlisted(place, "XGBoost has saved only some of them")
+        raise ValueError("XGBoost has no answer for a category that it did not meet in training.")
+
+    def _unlisted(self, place: int, cause: str) -> CannotJudge:
+        name = words.quoted(self.inputs[place] if self.inputs else place)
+        return CannotJudge(
+            f"The categories of {name} are not known, since {cause}. List them in its settings, in the order that they "
+            f'had in training: categories = {{ {name} = ["a", "b"] }}.'
+        )
+
+    @cached_property
+    def _trees_and_categories(self) -> dict[str, Any]:
+        saved = json.loads(self._booster.save_raw("json"))["learner"]["gradient_booster"]
+        return dict(saved.get("gbtree", saved)["model"])
+
+    def _answers(self, table: Floats) -> Any:
+        is_softmax = self._objective == "multi:softmax"  # It would give labels alone.
+        if self._is_linear:
+            matrix = library("xgboost").DMatrix(table, missing=self._missing)
+            answers = self._booster.predict(matrix, output_margin=is_softmax, validate_features=False)
+        else:
+            kind = "margin" if is_softmax else "value"
+            answers = self._booster.inplace_predict(
+                table, iteration_range=self._rounds, predict_type=kind, missing=self._missing
+            )
+        if is_softmax:
+            odds = np.exp(answers - answers.max(axis=1, keepdims=True))
+            return odds / odds.sum(axis=1, keepdims=True)
+        return answers.astype(int) if self.task == "classification" and self.labels is None else answers
+
+    def splits(self, place: int) -> Splits | None:
+        """A value goes to the lower side if it is below the threshold, both as float32."""
+        if self._is_linear:
+            return None
+        thresholds = [
+            threshold
+            for tree in self._trees_and_categories["trees"]
+            for feature, child, threshold in zip(
+                tree["split_indices"], tree["left_children"], tree["split_conditions"], strict=True
+            )
+            if feature == place and child >= 0
+        ]
+        splits = Splits.at(np.array(thresholds, np.float32), np.float32, tie_is_lower=False)
+        return splits if np.isnan(self._missing) else splits.around(float(np.float32(self._missing)), np.float32)
