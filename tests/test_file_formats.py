@@ -41,7 +41,7 @@ SAVED = {
     "plain.xlsx": workbook(rows=CELLS),
     "by pandas.xlsx": written(DATED.to_excel),
     "title, gaps and totals.XLSX": workbook(
-        rows=[*AS_PEOPLE_DO, [None, "Total", None, 53231, 1515]], hidden=[[1]], empty=[]
+        rows=[*AS_PEOPLE_DO, [None, "Total", None, 53231, 1515]], hidden=[[1]], empty=[], notes=[["Ask before use."]]
     ),
     "plain.jsonl": LINES,
     "packed.jsonl.gz": gzip.compress(LINES.encode()),
@@ -82,6 +82,15 @@ def test_a_sheets_numbers_are_never_read_by_the_mark_of_its_texts(project):
     for settings in {}, {"decimal": ","}:
         found = read(project, workbook(rows=rows), ending="xlsx", **settings).to_dict("list")
         assert found == {"exact": [1.234, 2.345], "typed": [0.5, 1200.5], "at": ["2024-01-02 03:04:00", "2024-01-03"]}
+
+
+def test_merged_cells_and_errors(project):
+    book = openpyxl.load_workbook(
+        io.BytesIO(workbook(rows=[[], [None, "region", "n"], [None, "north", 1], [None, None, "#DIV/0!"]]))
+    )
+    book["rows"].merge_cells("B3:B4")
+    assert read(project, written(book.save), "region", ending="xlsx").region.tolist() == ["north", "north"]
+    project.judge('Then the column "n" should be above 0').is_("error", 'row 2 holds "#DIV/0!"')
 
 
 @pytest.mark.parametrize("other", ["", '{"n": "many"}\n'])

@@ -38,6 +38,7 @@ SAVED = {
         **{name: GROUPED[name].str.translate(str.maketrans(",.", ".,")) for name in ("visits", "income")}
     ).to_csv(index=False, sep=";"),
     "currency": CLEAN.assign(income=["$52,340.50", "$1,200.75", "", "-$310.25"]).to_csv(index=False),
+    "accounting": CLEAN.assign(income=["$52,340.50", "$1,200.75", "", "($310.25)"]).to_csv(index=False),
     "all quoted": CLEAN.to_csv(index=False, quoting=1),
     "spaces": CLEAN.to_csv(index=False, quoting=1).replace('","', '", "'),
     "title": f"Customers, March\n\n{TEXT}",

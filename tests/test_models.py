@@ -411,6 +411,13 @@ class TestModelFiles:
         project.judge('Given the data "far" / Then the column "a" should be 1').is_("passed")
 
 
+def test_a_relative_tolerance_goes_by_the_size_of_a_negative_prediction(line):
+    line.model(lambda rows: -100 - rows.x)
+    steps = 'When "x" is increased by 5 / Then the prediction should not decrease by more than'
+    line.judge(f"{steps} 6%").is_("passed")
+    line.judge(f"{steps} 4%").is_("failed")
+
+
 def test_the_task_comes_from_the_file_and_never_from_the_class_or_the_data(project):
     classifier, _ = MODELS["CatBoost, 0 and 1"]()
     project.model(classifier)

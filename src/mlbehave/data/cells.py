@@ -64,7 +64,9 @@ def _plain_numbers(cells: Any, spelling: Spelling, codes_are_numbers: bool) -> p
         pc.cast(with_gaps(cells[:50]), pa.float64())
         cells = with_gaps(cells)
         values = numbers.cast(cells)
-        if codes_are_numbers or not numbers.has_codes(cells):
+        odd = pc.unique(cells.filter(pc.or_(pc.starts_with(cells, "0"), pc.greater(pc.binary_length(cells), 15))))
+        pc.cast(odd, pa.float64())  # As a whole number, 0x1F has passed.
+        if codes_are_numbers or not numbers.has_codes(odd):
             return pd.Series(values.to_numpy(zero_copy_only=False), copy=False)
     return None
 

@@ -4,7 +4,8 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice, pairwise
 
 from mlbehave.data import numbers
@@ -32,7 +33,7 @@ class _Row:
     end: int
     stands_apart: bool = False
 
-    @property
+    @cached_property
     def filled(self) -> int:
         return sum(bool(cell.strip()) for cell in self.cells)
 
@@ -71,7 +72,7 @@ def _rows(text: str, separator: str, skipped: int) -> list[_Row]:
             rows.append(_Row(cells, end))
     except csv.Error:  # A very long cell: the rows above it are enough to go by.
         pass
-    return [replace(row, stands_apart=not below.filled) for row, below in pairwise([*rows, *rows[-1:]]) if row.filled]
+    return [_Row(row.cells, row.end, not below.filled) for row, below in pairwise([*rows, *rows[-1:]]) if row.filled]
 
 
 def _usual_width(rows: list[_Row]) -> int:

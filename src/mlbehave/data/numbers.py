@@ -47,22 +47,21 @@ def bare(texts: Any) -> Any:
     signs = pc.unique(pc.struct_field(pc.extract_regex(texts, f"(?P<sign>{_CURRENCY})"), "sign")).drop_null()
     if len(signs) == 1:
         texts = pc.replace_substring_regex(texts, f"[ \u00a0]?{_CURRENCY}[ \u00a0]?", "", max_replacements=1)
+    if pc.any(pc.starts_with(texts, "(")).as_py():  # An accountant's minus.
+        texts = pc.replace_substring_regex(texts, r"^\((.*)\)$", r"-\1")
     return pc.if_else(pc.is_in(texts, pa.array(["", *NO_VALUE], texts.type)), None, texts)
 
 
 def has_codes(texts: Any) -> bool:
     """Whether reading them as numbers would lose something: a leading zero, or digits that a float cannot hold."""
-    suspects = texts.filter(pc.or_(pc.starts_with(texts, "0"), pc.greater(pc.binary_length(texts), 15)))
-    return bool(pc.any(pc.match_substring_regex(pc.unique(suspects), r"^(0\d|\d{16,}$)")).as_py())
+    return bool(pc.any(pc.match_substring_regex(texts, r"^(0\d|\d{16,}$)")).as_py())
 
 
 def cast(texts: Any) -> Any:
     """Plainly written numbers, as whole numbers where they all are."""
     with suppress(pa.ArrowInvalid):
         pc.cast(texts[:50], pa.int64())  # A refusal is slow on a long column.
-        whole = pc.cast(texts, pa.int64())
-        pc.cast(texts.filter(pc.starts_with(texts, "0")), pa.float64())  # As a whole number, 0x1F would pass.
-        return whole
+        return pc.cast(texts, pa.int64())
     return pc.cast(texts, pa.float64())
 
 

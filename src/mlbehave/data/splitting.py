@@ -62,7 +62,7 @@ def as_sampled(text: Any, layout: Layout, spelling: Spelling) -> Any | None:
     except pa.ArrowInvalid:
         return None
     # Arrow cut the text at line ends, which is wrong inside quotes.
-    return cells if not re.search(b'"', body) or _line_count(body) == cells.num_rows else None
+    return cells if not _count('"', body) or _count("\n", body[:-1]) + 1 == cells.num_rows else None
 
 
 def _kind(sample: tuple[str, ...], no_value: set[str], decimal: str) -> Any:
@@ -97,11 +97,9 @@ def _body(text: Any, layout: Layout) -> Any:
     return pa.py_buffer(plain.getvalue().encode(errors="surrogateescape"))
 
 
-def _line_count(body: Any) -> int:
+def _count(letter: str, body: Any) -> int:
     codes = np.frombuffer(body, np.uint8)
-    return sum(int(np.count_nonzero(codes[n : n + STRETCH] == 10)) for n in range(0, len(codes), STRETCH)) + (
-        int(codes[-1]) != 10
-    )
+    return sum(np.count_nonzero(codes[n : n + STRETCH] == ord(letter)) for n in range(0, len(codes), STRETCH))
 
 
 def _line_of(text: Any, row: str) -> int:

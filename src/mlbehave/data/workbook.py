@@ -4,6 +4,7 @@ import csv
 import io
 from dataclasses import replace
 from datetime import datetime, time
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -37,27 +38,41 @@ def _sheet(settings: DataSettings) -> tuple[str, list[list[Any]]]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     file = settings.path.name
+    has_merges = settings.path.suffix.lower() != ".ods"
     try:
         with CalamineWorkbook.from_path(settings.path) as book:
+            read = partial(book.get_sheet_by_name, load_merged_cells=has_merges)
             sheets = {each.name: each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet}
             if settings.sheet is None:
                 visible = (name for name, each in sheets.items() if each.visible == SheetVisibleEnum.Visible)
-                chosen = [sheet for sheet in map(book.get_sheet_by_name, visible) if sheet.height]
+                chosen = [sheet for sheet in map(read, visible) if sheet.height]
+                chosen = [each for each in chosen if each.width > 1] or chosen  # One column beside a table is a note.
             elif name := names.Index(list(sheets)).spelling(settings.sheet):
-                chosen = [book.get_sheet_by_name(name)]
+                chosen = [read(name)]
             else:
                 raise names.unknown(f"{file} has no sheet", settings.sheet, list(sheets))
             if len(chosen) > 1:
+                longest = max(chosen, key=lambda each: each.height)
                 raise CannotJudge(
                     f"{file} has the sheets {words.listed(each.name for each in chosen)}. "
-                    f"In this data's settings, say which: sheet = {words.quoted(chosen[0].name)}."
+                    f"In this data's settings, say which: sheet = {words.quoted(longest.name)}."
                 )
-            return (chosen[0].name, chosen[0].to_python()) if chosen else ("", [])
+            return (chosen[0].name, _rows(chosen[0], has_merges)) if chosen else ("", [])
     except (CalamineError, OSError) as error:
         raise CannotJudge(
             f"{file} cannot be read as a workbook. It may be cut short, locked, or another kind of file. "
             f"({in_a_line(error)})"
         ) from error
+
+
+def _rows(sheet: Any, has_merges: bool) -> list[list[Any]]:
+    """A cell that is merged downwards stands in each of its rows. An error such as #DIV/0! is a word, and no gap."""
+    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges if has_merges else ():
+        for row in rows[top + 1 : bottom + 1] if rows and left < len(rows[0]) else ():
+            row[left] = rows[top][left]
+    above, beside = sheet.start or (0, 0)
+    return [row[beside:] for row in rows[above:]]
 
 
 def _written(cell: Any) -> Any:
