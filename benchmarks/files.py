@@ -40,9 +40,8 @@ def main(count: int) -> None:
         for name, (write, plain) in files.items():
             write(path := Path(folder, name))
             ours, theirs = seconds(every_column, path), plain and seconds(plain, path)
-            print(
-                f"| {name} | {f'{theirs:.2f}' if theirs else ''} | {ours:.2f} | {f'{ours / theirs:.1f}' if theirs else ''} |"
-            )
+            alone, ratio = (f"{theirs:.2f}", f"{ours / theirs:.1f}") if theirs else ("", "")
+            print(f"| {name} | {alone} | {ours:.2f} | {ratio} |")
 
 
 if __name__ == "__main__":

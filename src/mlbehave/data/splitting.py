@@ -99,7 +99,7 @@ def _body(text: Any, layout: Layout) -> Any:
 
 def _count(letter: str, body: Any) -> int:
     codes = np.frombuffer(body, np.uint8)
-    return sum(np.count_nonzero(codes[n : n + STRETCH] == ord(letter)) for n in range(0, len(codes), STRETCH))
+    return sum(int(np.count_nonzero(codes[n : n + STRETCH] == ord(letter))) for n in range(0, len(codes), STRETCH))
 
 
 def _line_of(text: Any, row: str) -> int:
