@@ -121,6 +121,11 @@ class TestProject:
             settings["prepare"] = _importable(settings["prepare"])
         self.settings["models"][name] = settings
 
+    def code(self, section, name, thing, **settings):
+        """A recipe or a transformation, for this process only."""
+        self._loaded = None
+        self.settings.setdefault(section, {})[name] = {"function": _importable(thing), **settings}
+
     def configure(self, **settings):
         self.settings |= settings
         self._loaded = None

@@ -6,7 +6,7 @@ import pytest
 from project import REPOSITORY
 
 SOURCE = REPOSITORY / "src/mlbehave"
-EVERYWHERE = {"errors", "words", "names", "settings", "fingerprints", "__version__"}
+EVERYWHERE = {"errors", "words", "names", "settings", "fingerprints", "storage", "__version__"}
 MAY_USE = {
     "language": set(),
     "data": {"language"},
@@ -14,16 +14,28 @@ MAY_USE = {
     "changes": {"language", "data"},
     "scoring": {"data", "models", "changes"},
     "metrics": {"language"},
+    "training": {"models"},
     "checks": {"language", "data", "metrics"},
-    "scenario": {"language", "data", "models", "changes", "scoring", "checks"},
+    "scenario": {"language", "data", "models", "changes", "scoring", "training", "checks"},
     "measuring": {"language", "data", "models", "changes", "metrics", "scenario"},
-    "rules": {"language", "data", "models", "changes", "scoring", "metrics", "checks", "scenario", "measuring"},
+    "rules": {
+        "language",
+        "data",
+        "models",
+        "changes",
+        "scoring",
+        "metrics",
+        "training",
+        "checks",
+        "scenario",
+        "measuring",
+    },
     "reports": {"checks"},
     "release": {"language", "reports"},
     "card": {"checks", "reports", "release"},
     "runner": {"language", "scenario", "reports", "release", "card"},
-    "steps": {"language", "changes", "metrics", "scenario", "rules", "runner"},
-    "commands": {"reports", "release", "card", "steps"},
+    "steps": {"language", "changes", "metrics", "checks", "scenario", "rules", "runner"},
+    "commands": {"reports", "release", "card", "scenario", "runner", "steps", "api"},
 }
 
 

@@ -17,7 +17,7 @@ STOP_THE_BAD_MODEL = "features/loans", "-D", "model.loan approval=artifacts/loan
 @pytest.fixture(scope="module")
 def examples(tmp_path_factory):
     root = tmp_path_factory.mktemp("examples").resolve()
-    for folder in "features", "steps", "models", "data":
+    for folder in "features", "steps", "models", "data", "artifacts/recorded":
         shutil.copytree(REPOSITORY / folder, root / folder)
     shutil.copy(REPOSITORY / "pyproject.toml", root)
     subprocess.run([sys.executable, "-m", "models.train"], cwd=root, check=True)
@@ -50,6 +50,14 @@ def test_the_unconstrained_loan_model_is_stopped(examples):
     assert " ".join(shown.split()) in " ".join(ran.output.split())
 
 
+def test_two_clusters_are_not_as_recorded(examples, tmp_path):
+    project = TestProject(shutil.copytree(examples.root, tmp_path / "project"))
+    project.edit("models/iris.py", "n_clusters=3", "n_clusters=2")
+    ran = project.behave(None, "features/iris").is_(1)
+    measured = ran.scenarios["The clusters are as they were"]["steps"][-1]["evidence"][0]["measured"]
+    assert measured == pytest.approx({"value": 0.7294301, "reference": 0.9071873}, abs=1e-7)
+
+
 def test_the_census_model_with_proxies_is_stopped(examples):
     ran = examples.behave(None, "features/census", "-D", "model.high earners=artifacts/census-with-proxies.cbm")
     assert ran.verdicts["It does not use what it must not"] == "passed"
@@ -61,7 +69,7 @@ def test_the_census_model_with_proxies_is_stopped(examples):
     [
         page.relative_to(REPOSITORY).as_posix()
         for page in sorted([REPOSITORY / "README.md", *REPOSITORY.glob("docs/*.md")])
-        if "```gherkin" in page.read_text("utf-8")
+        if "```gherkin" in page.read_text("utf-8") and page.name != "python.md"  # Its own tests run that one.
     ],
 )
 def test_the_examples_in_the_docs_pass(examples, page, tmp_path):
@@ -76,6 +84,8 @@ def test_the_examples_in_the_docs_pass(examples, page, tmp_path):
         elif language in ("toml", "python", "csv", "json"):
             name = body.partition("\n")[0].removeprefix("# ")
             project.write(name, body if language in ("toml", "python") else body.partition("\n")[2])
+    if "recorded value" in text and "```sh\nmlbehave record" in text:
+        project.mlbehave("record").is_(0)
     ran = project.behave()
     assert ran.status == 0, ran.output
 
@@ -83,8 +93,9 @@ def test_the_examples_in_the_docs_pass(examples, page, tmp_path):
 def test_the_commands_in_the_docs(examples, tmp_path):
     """The shell blocks of these pages, and the steps of the CI job that call the product, in their order."""
     project = TestProject(shutil.copytree(examples.root, tmp_path / "project"))
-    for folder in "census", "houses", "titanic":
-        shutil.rmtree(project.root / "features" / folder)
+    for folder in project.root.glob("features/*"):
+        if folder.name != "loans":
+            shutil.rmtree(folder)
     shutil.copy(project.root / "artifacts/loans-monotonic.joblib", project.root / "artifacts/candidate.joblib")
     project.edit("pyproject.toml", "[tool.mlbehave]\n", "[tool.mlbehave]\nrequired_approvals = 1\n")
     lines = []
@@ -103,3 +114,16 @@ def test_the_commands_in_the_docs(examples, tmp_path):
     assert "Ready for approval" in project.read("summary")
     assert "No verdict and no rule has changed" in project.read("review.html")
     assert len(list(project.root.glob("reports/*.xml"))) == 2
+
+
+def test_the_python_in_the_docs(examples, monkeypatch):
+    section = (REPOSITORY / "docs/python.md").read_text("utf-8").partition("## A Keras callback")[0]
+    code = "\n".join(block.partition("\n")[2] for block in section.split("```")[1::2])
+    done = subprocess.run(
+        [sys.executable, "-c", f"{code}\ntest_the_candidate()\nassert not found"],
+        cwd=examples.root,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    assert "More income never hurts" in done.stdout

@@ -137,14 +137,16 @@ def test_a_stored_category_keeps_its_order(project):
         ("jsonl", LINES[:-20], "line 4 is not whole JSON"),
         ("jsonl", "1\n2\n", "a record for each row"),
         ("jsonl", "a,b\n1,2\n", "line 1"),
-        ("json", pd.DataFrame({"a": [1, 2]}).to_json(), "no column"),
+        ("json", pd.DataFrame({"a": [1, 2]}).to_json(), 'orient="records"'),
         ("xlsx", "a,b\n1,2\n", "cannot be read as a workbook"),
         ("xlsx", SAVED["plain.xlsx"][:-200], "cut short"),
+        ("xlsx", workbook(rows=[["b", "a"], [1, "=A2*2"]]), "formula in B2 has never been worked out"),
+        ("xlsx", workbook(rows=[["b", "a"], [0.5, "1,250"]]), "decimal ="),
         ("xlsx", workbook(), "is empty"),
         ("feather", SAVED["plain.feather"][:-20], "cannot be read as Feather"),
         ("parquet.gz", np.zeros(9).tobytes(), "not a data file"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_files_that_cannot_be_read(project, ending, content, says):
     project.data(content, ending=ending)

@@ -47,6 +47,10 @@ SAVED = {
     "index": CLEAN.to_csv(),
     "upper case": f"{HEADER.upper()}\n{BODY.replace('True', 'TRUE').replace('False', 'false')}",
     "NA": CLEAN.to_csv(index=False, na_rep="NA"),
+    "notes": f"{TEXT},,,,,\nSource: our CRM,,,,,\n,,,,,\n",
+    "rows affected": f"{TEXT}\n(4 rows affected)\n",
+    "a comma at each end": f"{HEADER}\n" + CLEAN.assign(end="").to_csv(index=False, header=False),
+    "R's row names": f"{HEADER}\n" + CLEAN.to_csv(header=False),
     "totals": f"{TEXT}Total,,53231,1515,,\n",
 }
 
@@ -92,6 +96,7 @@ def test_what_pandas_writes_comes_back_exactly(project, numbers, texts, style):
         ("id,x,v\n1,min,5\n2,max,6\n3,sum,11\n", ["min", "max", "sum"]),
         ("x,y\nShell,1\nBP,2\nTotal,7\n", ["Shell", "BP", "Total"]),
         ("Export, March\n\nx,y\n1,a\n2,b\n", [1, 2]),
+        ("Sales report\n\nx,2023,2024\nnorth,1,2\nsouth,3,4\n", ["north", "south"]),
         ("x,y\n\nNA,a\n1,b\n2,c\n", [pytest.approx(np.nan, nan_ok=True), 1, 2]),
         ("x\nlives in Paris, France\nRome\nOslo\n", ["lives in Paris, France", "Rome", "Oslo"]),
     ],
@@ -110,6 +115,13 @@ def test_rows_that_are_no_data_are_counted(project):
 def test_a_number_that_stands_for_no_value(project, ending):
     project.data(pd.DataFrame({"x": [-999.0, 1.5]}), ending=ending, missing=[-999])
     assert project.judge('Then the column "x" should not be missing').broken == (1, 2)
+
+
+def test_the_header_can_be_named(project):
+    assert read(project, "Report,Loans\nDate,March\nx,y\na,b\n", header_row=3).to_dict("list") == {
+        "x": ["a"],
+        "y": ["b"],
+    }
 
 
 def test_a_column_can_be_kept_as_text(project):
@@ -235,6 +247,7 @@ def test_parquet_types(project):
         ("csv", 'a,b\n1,2\n3,"4\n5,6\n7,8\n', "quote"),
         ("csv", "k,a,b\nx,1,2\ny,3,4\nTotal,4,3\n", "row of totals"),
         ("csv", "a,a\n1,2\n", "row 1 has 1 in one and 2 in the other"),
+        ("csv", "k,a\nn,1\nn Total,1\ns,2\ns Total,2\nGrand Total,3\n", "subtotals"),
         ("csv", "A_,A\n1,2\n", "could mean"),
         ("csv", CLEAN.to_parquet(), "cannot be read as text"),
         ("csv.gz", gzip.compress(TEXT.encode())[:-20], "cannot be read"),

@@ -155,7 +155,7 @@ class TestReliance:
             each.holds for each in project.judge('Then the model should not use "age" or "income"').scenario.evidence
         ] == [True, False]
         project.judge('Then the model should not use "gender"').is_("error", "no column")
-        project.judge('When "age" is shuffled / Then the model should not use "age"').is_("error", "takes no When")
+        project.judge('When "age" is shuffled / Then the model should not use "age"').is_("error", "takes no change")
 
     def test_a_proxy_that_no_single_input_shows(self, project):
         rule = 'Then "sex" should not be predictable from the model\'s inputs with an AUC above 0.8'

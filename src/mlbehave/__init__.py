@@ -1,12 +1,13 @@
 """Gherkin steps for behave that check how a trained model behaves.
 
-The names here are for a project's own steps. Each is imported when it is first used.
+The names here are for a project's own steps, and for running features from Python. Each is imported on first use.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from mlbehave.api import Run, run
     from mlbehave.checks.evidence import Evidence
     from mlbehave.errors import CannotJudge
     from mlbehave.metrics.own import metric
@@ -18,11 +19,13 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
-    "CannotJudge", "Evidence", "Model", "Scenario",
-    "given", "metric", "model_format", "read_results", "scenario_of", "then", "when",
+    "CannotJudge", "Evidence", "Model", "Run", "Scenario",
+    "given", "metric", "model_format", "read_results", "run", "scenario_of", "then", "when",
 ]  # fmt: skip
 
 _HOMES = {
+    "Run": "api",
+    "run": "api",
     "CannotJudge": "errors",
     "Evidence": "checks.evidence",
     "Model": "models.base",

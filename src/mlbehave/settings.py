@@ -28,22 +28,32 @@ class ModelSettings:
     files: tuple[Path, ...] = ()
     trusted: tuple[str, ...] = ()
     categories: Mapping[str, list[Label]] = field(default_factory=dict)
+    #: Of a recipe: options for `fit`.
+    fit: Mapping[str, Any] = field(default_factory=dict)
+    #: Of a transformation: the columns that it takes as dates.
+    dates: tuple[str, ...] = ()
+    #: An object in memory, in place of a path or a function.
+    held: Any = None
 
     @property
-    def origin(self) -> Path | str | None:
-        """The same for two names of one file or function."""
+    def origin(self) -> Path | str | int | None:
+        """The same for two names of one file, function or object."""
+        if self.held is not None:
+            return id(self.held)
         return self.path.resolve() if self.path else self.function
 
 
 @dataclass(frozen=True)
 class DataSettings:
     name: str
-    path: Path
+    path: Path = Path()
     missing: tuple[str, ...] | None = None
     text: tuple[str, ...] = ()
     decimal: str | None = None
     day_first: bool | None = None
     sheet: str | None = None
+    header_row: int | None = None
+    held: Any = None
 
 
 @dataclass(frozen=True)
@@ -57,8 +67,20 @@ class Settings:
     required_approvals: int = 0
     models: Mapping[str, ModelSettings] = field(default_factory=dict)
     data: Mapping[str, DataSettings] = field(default_factory=dict)
+    recipes: Mapping[str, ModelSettings] = field(default_factory=dict)
+    transformations: Mapping[str, ModelSettings] = field(default_factory=dict)
     columns: Mapping[str, str] = field(default_factory=dict)
     redirected: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def held(self) -> list[tuple[str, str]]:
+        """The kind and name of each object in memory."""
+        return [
+            (section.removesuffix("s"), name)
+            for section in _SECTIONS
+            for name, each in getattr(self, section).items()
+            if each.held is not None
+        ]
 
 
 def _is_text(value: object) -> bool:
@@ -84,7 +106,9 @@ def _is_labels(value: Any) -> bool:
 
 
 def _is_categories(value: Any) -> bool:
-    return isinstance(value, dict) and all(isinstance(each, list) and _is_labels(each) for each in value.values())
+    return isinstance(value, dict) and all(
+        each == [] or (isinstance(each, list) and _is_labels(each)) for each in value.values()
+    )
 
 
 def _distinct(values: list[Any]) -> bool:
@@ -112,6 +136,8 @@ _TOP: _Schema = {
     "required_approvals": (lambda v: type(v) is int and v >= 0, "a whole number from 0 up"),
     "models": (_is_tables, "one table a model, such as [tool.mlbehave.models.loans]"),
     "data": (_is_tables, "one table a data set, such as [tool.mlbehave.data.applicants]"),
+    "recipes": (_is_tables, "one table a recipe, such as [tool.mlbehave.recipes.forest]"),
+    "transformations": (_is_tables, "one table a transformation, such as [tool.mlbehave.transformations.age]"),
     "columns": (lambda v: isinstance(v, dict) and all(map(_is_text, v.values())), 'a table of "name" = "column"'),
 }
 _MODEL: _Schema = {
@@ -133,7 +159,20 @@ _DATA: _Schema = {
     "text": (_is_texts, "a list of columns"),
     "decimal": (lambda v: v in (".", ","), '"." or ","'),
     "day_first": (lambda v: isinstance(v, bool), "true or false"),
+    "header_row": _TOP["batch_size"],
     "sheet": (_is_text, "the name of a sheet, in quotes"),
+}
+_RECIPE: _Schema = {
+    **{key: each for key, each in _MODEL.items() if key not in ("path", "trusted")},
+    "fit": (lambda v: isinstance(v, dict), "a table of options for `fit`, such as { epochs = 5 }"),
+}
+_TRANSFORMATION: _Schema = {**{key: _MODEL[key] for key in ("function", "inputs", "files")}, "dates": _DATA["text"]}
+#: For each table of named entries: their settings, those of which exactly one is needed, and their class.
+_SECTIONS: dict[str, tuple[_Schema, tuple[str, ...], type]] = {
+    "models": (_MODEL, ("path", "function"), ModelSettings),
+    "data": (_DATA, ("path",), DataSettings),
+    "recipes": (_RECIPE, ("function",), ModelSettings),
+    "transformations": (_TRANSFORMATION, ("function",), ModelSettings),
 }
 
 
@@ -143,8 +182,18 @@ def project_root(start: Path) -> Path:
     return next((f for f in (start, *start.parents) if (f / SETTINGS_FILE).is_file()), Path.cwd().resolve())
 
 
-def load_settings(root: Path, defines: Mapping[str, str], only: str | None = None) -> Settings:
-    """Raises one error that lists every problem. `only` reads one setting, whatever is wrong with the others."""
+def load_settings(
+    root: Path,
+    defines: Mapping[str, str],
+    only: str | None = None,
+    over: Mapping[str, Any] | None = None,
+    held: Mapping[str, Mapping[str, Any]] | None = None,
+) -> Settings:
+    """Raises one error that lists every problem.
+
+    `only` reads one setting, whatever is wrong with the others. `over` is laid over the file's, and `held` has
+    objects in memory by section and name.
+    """
     file = root / SETTINGS_FILE
     try:
         top = tomllib.loads(file.read_text("utf-8")).get("tool", {}).get("mlbehave", {}) if file.exists() else {}
@@ -152,13 +201,19 @@ def load_settings(root: Path, defines: Mapping[str, str], only: str | None = Non
         raise CannotJudge(f"{SETTINGS_FILE}: {error}") from error
     if not isinstance(top, dict):
         raise CannotJudge(f"{SETTINGS_FILE}: [tool.mlbehave] must be a table.")
-    top = {key: value for key, value in top.items() if only in (None, key)}
-    problems = _problems("tool.mlbehave", top, _TOP) or _problems_of_entries(top)
+    top = _laid_over({key: value for key, value in top.items() if only in (None, key)}, over or {})
+    if not (problems := _problems("tool.mlbehave", top, _TOP)):
+        for section, objects in (held or {}).items():
+            for name, each in objects.items():
+                _hold(top, section, name, each)
+        problems = _problems_of_entries(top)
     if problems:
         raise CannotJudge("\n".join(f"{SETTINGS_FILE}: {problem}" for problem in problems))
-    models = {name: ModelSettings(name, **_typed(root, table)) for name, table in top.get("models", {}).items()}
-    data = {name: DataSettings(name, **_typed(root, table)) for name, table in top.get("data", {}).items()}
-    settings = Settings(root, **{**_typed(root, top), "models": models, "data": data})
+    entries = {
+        section: {name: kind(name, **_typed(root, table)) for name, table in top.get(section, {}).items()}
+        for section, (_, _, kind) in _SECTIONS.items()
+    }
+    settings = Settings(root, **{**_typed(root, top), **entries})
     for key, path in defines.items():
         settings = _redirect(settings, key, path)
     return settings
@@ -176,17 +231,45 @@ def _problems(title: str, table: Mapping[str, Any], schema: _Schema) -> list[str
 
 def _problems_of_entries(top: Mapping[str, Any]) -> list[str]:
     problems = []
-    for name, table in top.get("models", {}).items():
-        title = f'tool.mlbehave.models."{name}"'
-        problems += _problems(title, table, _MODEL)
-        if ("path" in table) == ("function" in table):
-            problems.append(f"[{title}] needs either `path` or `function`.")
-    for name, table in top.get("data", {}).items():
-        title = f'tool.mlbehave.data."{name}"'
-        problems += _problems(title, table, _DATA)
-        if "path" not in table:
-            problems.append(f"[{title}] needs a `path`.")
+    for section, (schema, sources, _) in _SECTIONS.items():
+        for name, table in top.get(section, {}).items():
+            title, is_held = f'tool.mlbehave.{section}."{name}"', isinstance(table.get("held"), _Held)
+            problems += _problems(
+                title, {key: each for key, each in table.items() if not (is_held and key == "held")}, schema
+            )
+            if not is_held and sum(key in table for key in sources) != 1:
+                needed = " or ".join(f"`{key}`" for key in sources)
+                problems.append(f"[{title}] needs {'either' if len(sources) > 1 else 'a'} {needed}.")
     return problems
+
+
+@dataclass(frozen=True)
+class _Held:
+    """Tells an object in memory from a setting of that name in the file."""
+
+    content: Any
+
+
+def _laid_over(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    """A table is merged key by key, and the caller's own are left as they are."""
+    found = dict(under)
+    for key, value in over.items():
+        beneath = found.get(key)
+        is_table = isinstance(value, Mapping) and key != "labels"
+        found[key] = _laid_over(beneath if isinstance(beneath, dict) else {}, value) if is_table else value
+    return found
+
+
+def _hold(top: dict[str, Any], section: str, name: str, content: Any) -> None:
+    """A recipe that the settings lack goes by those of the model of its name."""
+    if content is None:
+        raise CannotJudge(f"{words.quoted(name)} is None, so there is nothing to check.")
+    entries = top.setdefault(section, {})
+    name = names.Index(list(entries)).spelling(name) or name
+    of_the_model = names.look_up(name, top.get("models", {})) if section == "recipes" else None
+    table = {**(of_the_model or {}), **entries.get(name, {})}
+    entries[name] = {key: each for key, each in table.items() if key not in ("path", "function", "trusted", "files")}
+    entries[name]["held"] = _Held(content)
 
 
 def _typed(root: Path, table: Mapping[str, Any]) -> dict[str, Any]:
@@ -196,6 +279,8 @@ def _typed(root: Path, table: Mapping[str, Any]) -> dict[str, Any]:
     for key in table.keys() & {"report", "files"}:
         paths = [table[key]] if isinstance(table[key], str) else table[key]
         typed[key] = tuple(root / Path(path).expanduser() for path in paths)
+    if "held" in table:
+        typed["held"] = table["held"].content
     if "missing" in table:
         typed["missing"] = tuple(map(str, table["missing"]))
     if isinstance(table.get("labels"), list):

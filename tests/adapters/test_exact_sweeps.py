@@ -205,6 +205,32 @@ def test_the_splits_of_both_models_and_of_all_a_calibration_s_members(project):
     )
 
 
+def test_a_column_that_only_the_production_forest_reads(project, monkeypatch):
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)), columns=["z", "x", "w"])
+    project.model(forest().fit(rows[["w"]], rows.w))
+    project.model(forest().fit(rows, rows.sum(axis=1)), name="old")
+    project.data(rows[:60])
+    found = []
+    for most in 0, 10**6:
+        monkeypatch.setattr(sweeps, "MOST_POINTS_FOR_EVERY_ROW", most)
+        found.append(
+            project.judge(
+                f'Given the production model "old" / {RISES} match the production model\'s within 2'
+            ).evidence.measured
+        )
+    assert found[0] == found[1]
+
+
+def test_in_whole_numbers(project):
+    rows = pd.DataFrame({"x": [0, 1, 2, 3, 0, 1, 3], "z": [0, 0, 0, 0, 1, 1, 1]})
+    model = forest(bootstrap=False).fit(rows[:4], [0, 0, 10, 0])
+    model.estimators_ = [model.estimators_[0], DecisionTreeRegressor().fit(rows[4:].to_numpy(), [0, 0, 10])]
+    project.model(model)
+    project.data(rows[2:4])
+    project.judge(f"{RISES} not decrease").is_("failed", "add `in whole numbers`")
+    project.judge(f"{RISES} not decrease".replace("range", "range in whole numbers")).is_("passed", "exact")
+
+
 def test_memory_does_not_grow_with_rows_times_intervals(project):
     rows = pd.DataFrame({"x": np.random.default_rng(0).normal(size=20_000)})
     project.data(rows)

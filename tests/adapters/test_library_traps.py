@@ -106,9 +106,26 @@ def test_lightgbm_where_it_is_not_clear_which_input_is_the_category(project):
     project.judge(MATCH).is_("passed")
 
 
-def test_categories_that_a_pipeline_hides(project):
-    project.model(model := make_pipeline(FunctionTransformer(), lgb()).fit(categorical(ROWS), TWO), categories=ORDERS)
+def test_lightgbm_keeps_the_lists_that_the_settings_leave_out(project):
+    installed(project, "LightGBM, text", categories={"plan": ORDERS["plan"]})
+    project.judge(MATCH).is_("passed")
+
+
+def test_xgboost_trained_on_plain_codes(project):
+    rows = ROWS[["zone", "a"]]
+    project.model(model := xgb(feature_types=["c", "q"]).fit(rows, TWO))
+    project.data(rows.assign(own=model.predict(rows)))
+    project.judge(MATCH).is_("error", "give an empty list")
+    project.model(model, categories={"zone": []})
+    project.judge(MATCH).is_("passed")
+
+
+@pytest.mark.parametrize("booster", [lgb, xgb])
+def test_categories_that_a_pipeline_hides(project, booster):
+    project.model(model := make_pipeline(FunctionTransformer(), booster()).fit(categorical(ROWS), TWO))
     project.data(ROWS.assign(own=model.predict(categorical(ROWS))), ending="csv")
+    project.judge(MATCH).is_("error", "categories = {")
+    project.model(model, categories=ORDERS)
     project.judge(MATCH).is_("passed")
 
 

@@ -17,7 +17,13 @@ from mlbehave.reports.results import Difference, FeatureResult, Results, Scenari
 MARKS = {"passed": "Passed", "failed": "Failed", "error": "Error", "accepted": "Accepted", "not run": "Not run"}
 _STARTS_ANEW = re.compile(r"[-*•|]|\d+[.)] |[A-Z][\w ]{0,24}:( |$)")
 _COUNTED = {"error": "could not be judged", "accepted": "failed and accepted"}
-_BESIDE_THE_RULES = {"settings": "the settings", "data": "the data", "steps": "the project's own steps"}
+_ROLES = ["Model", "Production model", "Recipe", "Transformation", "Data", "Training data"]
+_BESIDE_THE_RULES = {
+    "recorded": "recorded values",
+    "settings": "the settings",
+    "data": "the data",
+    "steps": "the project's own steps",
+}
 _CHANGES = {
     "broken": "Newly broken",
     "loosened": "Loosened",
@@ -159,12 +165,14 @@ def _identities(results: Results, under_test: list[str]) -> list[Identity]:
         if file.role == "model":
             role = "Model" if file.name in under_test else "Production model"
             found.append(Identity(file.name, role, _about_model(results, file.name), file))
+        elif file.role in ("recipe", "transformation"):
+            found.append(Identity(file.name, file.role.title(), [], file))
         elif file.role == "data":
             is_training = ("training data", file.name) in uses and ("data", file.name) not in uses
             facts = results.data.get(file.name)
             about = [f"{words.count(facts.rows, 'row')}, {words.count(len(facts.columns), 'column')}"] if facts else []
             found.append(Identity(file.name, "Training data" if is_training else "Data", about, file))
-    return sorted(found, key=lambda each: ["Model", "Production model", "Data", "Training data"].index(each.role))
+    return sorted(found, key=lambda each: _ROLES.index(each.role))
 
 
 def _about_model(results: Results, name: str) -> list[str]:

@@ -29,6 +29,11 @@ def discreet(results: Results) -> Results:
 
 
 def _withhold(evidence: Evidence, shown: Collection[str]) -> None:
+    evidence.summary, evidence.example = (
+        _FOREIGN.sub(WITHHELD, evidence.summary),
+        evidence.example and _FOREIGN.sub(WITHHELD, evidence.example),
+    )
+    evidence.notes = [_FOREIGN.sub(WITHHELD, each) for each in evidence.notes]
     hidden = {quote.text: quote.instead for quote in evidence.quotes if quote.column not in shown}
     evidence.listings = [each for each in evidence.listings if each.column is None or each.column in shown]
     if not hidden:

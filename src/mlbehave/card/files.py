@@ -5,9 +5,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from mlbehave.errors import CannotJudge, in_a_line
-from mlbehave.reports.atomic import replacing
 from mlbehave.reports.results import Results
 from mlbehave.settings import CARD_ENDINGS
+from mlbehave.storage import replacing
 
 MARK = "<!-- A model card, written by mlbehave. The next run replaces it. -->"
 

@@ -1,5 +1,6 @@
 """Changes to a quantity. They never round, and leave missing values missing."""
 
+import math
 from collections.abc import Hashable
 from dataclasses import replace
 
@@ -40,23 +41,25 @@ def add_noise(rows: ChangedRows, column: str, share: float) -> ChangedRows:
     return _with_numbers(rows, column, now + noise, ("noise", share))
 
 
-def sweep(rows: ChangedRows, column: str, ends: tuple[float, float] | None) -> ChangedRows:
+def sweep(rows: ChangedRows, column: str, ends: tuple[float, float] | None, only_whole: bool = False) -> ChangedRows:
     """A grid of even steps, with as many again where the data is dense."""
     _quantity(rows, column)
     known = _known(rows, column)
     if ends is None and (not len(known) or known[0] == known[-1]):
         raise CannotJudge(f"{words.quoted(column)} has no range here. Give one, as in `rises from 20 to 200`.")
     low, high = ends or (known[0], known[-1])
+    if only_whole:
+        low, high = math.ceil(low), math.floor(high)
     if low >= high:
         raise CannotJudge(f"A column rises from a lower value to a higher one, not from {low} to {high}.")
     steps, inside = np.linspace(0, 1, GRID_POINTS), known[(known >= low) & (known <= high)]
     grid = np.r_[
         low + (high - low) * steps[:-1], inside[(steps * (len(inside) - 1)).astype(int)] if len(inside) else []
     ]
-    if _are_whole(np.r_[known, low, high]):
+    if only_whole or are_whole(np.r_[known, low, high]):
         grid = grid.round()
     points = _like(rows.before(column), np.unique(np.r_[grid, low, high]))
-    return rows.spread_over(column, pd.Series(points, name=column), is_sweep=True)
+    return rows.spread_over(column, pd.Series(points, name=column), is_sweep=True, only_whole=only_whole)
 
 
 def through(rows: ChangedRows, points: Floats, is_exact: bool) -> ChangedRows:
@@ -88,13 +91,13 @@ def _known(rows: ChangedRows, column: str) -> Floats:
     return np.sort(known[np.isfinite(known)])
 
 
-def _are_whole(values: Floats) -> bool:
+def are_whole(values: Floats) -> bool:
     return bool(np.all((values == np.floor(values)) & (np.abs(values) < 2**53)))
 
 
 def _like(column: pd.Series, values: Floats) -> Floats:
     """Whole numbers keep their type for as long as they stay whole."""
-    return values.astype(np.int64) if column.dtype.kind in "iu" and _are_whole(values) else values
+    return values.astype(np.int64) if column.dtype.kind in "iu" and are_whole(values) else values
 
 
 def _with_numbers(rows: ChangedRows, column: str, new: Floats, how: Hashable) -> ChangedRows:

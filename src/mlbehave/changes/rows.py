@@ -66,6 +66,7 @@ class Spread:
     is_sweep: bool
     #: Each point stands for an interval of a model's, so its every digit may matter.
     is_exact: bool = False
+    only_whole: bool = False
     #: Where rows take only some of the points: for each turn and row the point's place, or -1 once it has had its last.
     schedule: Positions | None = None
 
@@ -125,14 +126,17 @@ class ChangedRows:
         earlier = self.edits[column].history if column in self.edits and not afresh else ()
         return replace(self, edits={**self.edits, column: Edit(new, (*earlier, how))})
 
-    def spread_over(self, column: str, points: pd.Series, is_sweep: bool) -> "ChangedRows":
+    def spread_over(self, column: str, points: pd.Series, is_sweep: bool, only_whole: bool = False) -> "ChangedRows":
         if column in self.changed_columns:
             raise _changed_twice(column)
         if is_sweep and self.sweep:
             raise CannotJudge("Only one column can rise at a time. Give the second a When and Then of its own.")
         check_size(self.variant_count * len(points), len(self.positions), is_sweep)
         own = pd.Index(points).get_indexer(pd.Index(self.before(column)))
-        spreads = sorted([*self.spreads, Spread(column, points, own, is_sweep)], key=lambda spread: spread.is_sweep)
+        spreads = sorted(
+            [*self.spreads, Spread(column, points, own, is_sweep, only_whole=only_whole)],
+            key=lambda spread: spread.is_sweep,
+        )
         return replace(self, spreads=tuple(spreads))
 
     def scheduled(self, schedule: Positions) -> "ChangedRows":

@@ -72,6 +72,8 @@ class Evidence:
     covers: dict[str, list[str]] = field(default_factory=dict)
     pictures: list[Picture] = field(default_factory=list)
     quotes: list[Quote] = field(default_factory=list)
+    #: What it measured differs from run to run.
+    is_timed: bool = False
 
     def __post_init__(self) -> None:
         self.holds = bool(self.holds)

@@ -12,7 +12,9 @@ from mlbehave.errors import CannotJudge
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("mlbehave", description="Work with the results of the last run of behave.")
+    parser = argparse.ArgumentParser(
+        "mlbehave", description="Record values, write the model card and decide on a release."
+    )
     parser.add_argument("--version", action="version", version=f"mlbehave {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, title="commands", metavar="COMMAND")
 
@@ -42,14 +44,23 @@ def _parser() -> argparse.ArgumentParser:
         "The exit status is 0 only if the last run was complete, green, made with exactly the files that are there "
         "now, and approved where the settings demand it. Otherwise it says what is missing.",
     )
-    release.add_argument(
-        "-D",
-        "--define",
-        action="append",
-        default=[],
-        metavar="model.NAME=PATH",
-        help="the candidate to release, as it was given to behave; likewise data.NAME",
+    record = command(
+        "record",
+        "write the values that `should match its recorded value` compares with",
+        "It runs the scenarios that have such a step, and shows each old and new value. Commit artifacts/recorded/.",
     )
+    record.add_argument("path", nargs="*", type=Path, help="feature files or folders (default: all)")
+    record.add_argument("-t", "--tags", action="append", default=[], help="only the scenarios with these tags")
+
+    for each in release, record:
+        each.add_argument(
+            "-D",
+            "--define",
+            action="append",
+            default=[],
+            metavar="model.NAME=PATH",
+            help="point a name at another file, as for behave; likewise data.NAME",
+        )
     return parser
 
 

@@ -3,18 +3,14 @@
 from pathlib import Path
 
 from mlbehave import words
-from mlbehave.commands.shared import last_results, say
-from mlbehave.errors import CannotJudge
+from mlbehave.commands.shared import last_results, redirects, say
 from mlbehave.release.gate import decide, vouched_for
 from mlbehave.settings import load_settings, project_root
 
 
 def run(define: list[str]) -> bool:
-    for each in define:
-        if not each.strip().startswith(("model.", "data.")):  # Passed over, it would release the wrong file.
-            raise CannotJudge(f'-D {each}: write it as -D "model.NAME=PATH" or -D "data.NAME=PATH".')
     root = project_root(Path())
-    settings = load_settings(root, {key.strip(): path for key, _, path in (each.partition("=") for each in define)})
+    settings = load_settings(root, redirects(define))
     results = last_results(root)
     decision = decide(results, settings)
     if decision.missing:

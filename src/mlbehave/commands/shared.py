@@ -8,8 +8,6 @@ from mlbehave.errors import CannotJudge
 from mlbehave.reports.results import RESULTS_FILE, Results
 from mlbehave.reports.stored import load_results
 
-MOST_POINTS = 20
-
 
 def last_results(root: Path) -> Results:
     if not (root / RESULTS_FILE).exists():
@@ -17,9 +15,16 @@ def last_results(root: Path) -> Results:
     return load_results(root / RESULTS_FILE)
 
 
-def say(heading: str, points: Sequence[str] = ()) -> None:
+def redirects(options: Sequence[str]) -> dict[str, str]:
+    for each in options:
+        if not each.strip().startswith(("model.", "data.")):  # If it were passed over, the wrong file would count.
+            raise CannotJudge(f'-D {each}: write it as -D "model.NAME=PATH" or -D "data.NAME=PATH".')
+    return {key.strip(): path for key, _, path in (each.partition("=") for each in options)}
+
+
+def say(heading: str, points: Sequence[str] = (), most: int = 20) -> None:
     print(words.printable(heading))
-    for point in points[:MOST_POINTS]:
+    for point in points[:most]:
         print("  -", "\n    ".join(map(words.printable, point.splitlines())))
-    if len(points) > MOST_POINTS:
-        print(f"  - and {len(points) - MOST_POINTS:,} more")
+    if len(points) > most:
+        print(f"  - and {len(points) - most:,} more")

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from mlbehave import words
 from mlbehave.data.columnar import PARQUET_ENDINGS, ParquetTable, feather_table
+from mlbehave.data.frames import FrameTable
 from mlbehave.data.json_file import JsonTable
 from mlbehave.data.table import Table
 from mlbehave.data.text_file import TextTable
@@ -24,13 +25,14 @@ READERS: dict[str, Callable[[DataSettings], Table]] = {
 
 
 def open_table(settings: DataSettings) -> Table:
-    name = settings.path.name.lower()
+    name = settings.path.name.lower().replace(".parquet.gzip", ".parquet")  # It is packed inside.
     ending, is_packed = f".{name.removesuffix('.gz').rpartition('.')[2]}", name.endswith(".gz")
-    reader = ParquetTable if settings.path.is_dir() else READERS.get(ending)
+    reader = (
+        FrameTable if settings.held is not None else ParquetTable if settings.path.is_dir() else READERS.get(ending)
+    )
     if reader is None or (is_packed and ending not in _OF_TEXT):
-        raise CannotJudge(
-            f"{settings.path.name} is not a data file. Its name must end in {words.listed(READERS, 'or', most=20)}."
-        )
+        endings = words.listed(READERS, "or", most=20)
+        raise CannotJudge(f"{settings.path.name} is not a data file. Its name must end in {endings}. Text may add .gz.")
     table = reader(settings)
     table.heed(settings)
     return table

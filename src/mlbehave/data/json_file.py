@@ -25,6 +25,10 @@ class JsonTable(HeldTable):
             table = _of_one_type_each(text)
         except pa.ArrowInvalid:
             table = self._of_records(_records(start_of(text, len(text), settings.path), settings.path.name))
+        if table.num_rows == 1 and any(map(pa.types.is_nested, table.schema.types)) and settings.path.suffix == ".json":
+            raise CannotJudge(
+                f'{settings.path.name} holds one object, and no list of rows. Save it with orient="records".'
+            )
         while any(map(pa.types.is_struct, table.schema.types)):
             table = table.flatten()
         super().__init__(settings.name, table)

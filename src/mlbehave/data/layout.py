@@ -38,24 +38,37 @@ class _Row:
         return sum(bool(cell.strip()) for cell in self.cells)
 
 
-def find_layout(start: str) -> Layout | None:
+def find_layout(start: str, header_row: int | None = None) -> Layout | None:
     """None for a file that holds nothing."""
     declared = re.match(r'"?sep=(.)"?\r?\n', start)  # Excel's own first line.
     skipped = declared.end() if declared else 0
+    for line in islice(_LINE.finditer(start, skipped), (header_row or 1) - 1):
+        skipped = line.end()
     readings = {mark: _rows(start, mark, skipped) for mark in (declared[1] if declared else SEPARATORS)}
     separator = max(readings, key=lambda mark: _evenness(readings[mark]))
     rows = readings[separator]
     if not rows:
         return None
-    header = _header(rows)
+    header = rows[0] if header_row else _header(rows)
     if header is None:  # One column, whose own values hold the commas.
         separator, header = "\x1f", _rows(start, "\x1f", skipped)[0]
     rest = [cell for cell in header.cells[1:] if cell]
     spaced = bool(rest) and all(cell.startswith(" ") for cell in rest)
     headings = tuple(cell.strip().strip('"') if spaced else cell.strip() for cell in header.cells)
     below = _rows(start, separator, header.end)
+    headings = _with_unnamed(headings, [row.cells for row in below])
     sample = [row.cells for row in below if len(row.cells) == len(headings)]
     return Layout(separator, headings, len(start[: header.end].encode()), spaced, sample)
+
+
+def _with_unnamed(headings: tuple[str, ...], rows: list[list[str]]) -> tuple[str, ...]:
+    """Where each row has one cell more: a separator at its end, or the row numbers that R writes."""
+    if len(headings) < 2 or {len(row) for row in rows} != {len(headings) + 1}:
+        return headings
+    if not any(row[-1].strip() for row in rows):
+        return (*headings, "")
+    numbers_of_rows = {row[0] for row in rows if row[0].isdigit()}
+    return ("", *headings) if len(numbers_of_rows) == len(rows) > 1 else headings
 
 
 def _rows(text: str, separator: str, skipped: int) -> list[_Row]:
@@ -120,4 +133,6 @@ def _is_values(row: _Row) -> bool:
 def _header_of_ragged(rows: list[_Row], first_values: _Row) -> _Row | None:
     """The first full row holds values, so the header is the shorter row above it."""
     above = rows[rows.index(first_values) - 1]
+    if above.filled == 1 and (above.stands_apart or len(above.cells) > 1) and numbers.is_a_word(first_values.cells[0]):
+        return first_values  # Below a title, it is a header with years or the like in it.
     return above if len(above.cells) > 1 else None

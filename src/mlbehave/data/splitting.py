@@ -88,6 +88,11 @@ def _read(
 
 def _body(text: Any, layout: Layout) -> Any:
     body = text[layout.body_starts :]
+    # Notes below an empty line, such as "(3 rows affected)", are no rows that were cut short.
+    note = b'[^\r\n%s"]* [^\r\n%s"]*' % ((re.escape(layout.separator.encode()),) * 2)
+    tail = body[-1000:].to_pybytes() if len(layout.headings) > 1 else b""
+    if notes := re.search(rb"\n\r?\n(%s[\r\n]*)$" % note, tail):
+        body = body[: len(body) - len(notes[1])]
     if not layout.spaced:
         return body
     # Arrow cannot skip spaces after separators, and takes a quote after one for part of the cell.

@@ -59,6 +59,7 @@ class Table(ABC):
 
     def heed(self, settings: DataSettings) -> None:
         self.path, self.missing, self.day_first = settings.path.resolve(), settings.missing, settings.day_first
+        self.part = self.part if settings.held is None else str(id(settings.held))
         for name in self._repeated.known:  # A join leaves the same column twice, and then either will do.
             with suppress(CannotJudge):
                 self._refuse_to_choose(name)

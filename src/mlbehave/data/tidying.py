@@ -12,6 +12,7 @@ from mlbehave import words
 from mlbehave.data import numbers
 from mlbehave.errors import CannotJudge
 
+MOST_NOTES = 12
 _MARKED = re.compile(r"[-+]?\d[\d.,]*[.,]\d+")
 _TOTAL = re.compile(r"(?i)\s*(grand )?(totals?|sum):?\s*")
 
@@ -34,6 +35,19 @@ def _is_blank(column: Any) -> Any:
     return pc.or_(pc.equal(column, ""), pc.ascii_is_space(column))
 
 
+def without_notes(cells: Any) -> Any:
+    """Words in a single cell a row, at the end and below an empty row, such as "Source: CRM"."""
+    end, has_notes = cells.num_rows, False
+    last = cells.slice(max(0, end - MOST_NOTES)).to_pylist() if cells.num_columns > 1 else []
+    for back, row in enumerate(reversed(last)):
+        filled = [cell.strip() for cell in row.values() if cell.strip()]
+        if len(filled) > 1 or (filled and " " not in filled[0]):
+            break
+        has_notes |= bool(filled)
+        end = cells.num_rows - back if has_notes and not filled else end
+    return cells.slice(0, end)
+
+
 def without_empty_rows(cells: Any) -> Any:
     # In a file of one column, a cell written as "" is a missing value.
     if cells.num_columns == 1 or not pc.any(_is_blank(cells.column(0))).as_py():
@@ -47,13 +61,15 @@ def without_totals(cells: Any, decimal: str | None, file: str) -> Any:
     word = filled[0][-1].as_py() if filled else ""
     if not _TOTAL.fullmatch(word) or pc.sum(pc.equal(filled[0], word)).as_py() > 1:
         return cells
+    if word.strip().lower() == "grand total" and pc.any(pc.ends_with(filled[0][:-1], " Total")).as_py():
+        raise CannotJudge(f"{file} has rows of subtotals among its data. Remove them, and the grand total.")
     are_sums = [_ends_in_its_sum(column, decimal) for column in filled[1:]]
     if any(are_sums) and not all(are_sums):
         raise CannotJudge(
             f"The last row of {file} starts with {words.quoted(word)} and holds a sum, among other values. "
             "Remove it if it is a row of totals, or move it up if it is data."
         )
-    return cells.slice(0, cells.num_rows - 1) if any(are_sums) else cells
+    return cells.slice(0, cells.num_rows - 1) if any(are_sums) or (not are_sums and cells.num_columns > 2) else cells
 
 
 def _ends_in_its_sum(column: Any, decimal: str | None) -> bool:

@@ -2,18 +2,27 @@
 
 import csv
 import io
+import re
+import zipfile
+import zlib
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, time
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from mlbehave import names, words
+from mlbehave.data import tidying
 from mlbehave.data.cells import Spelling
+from mlbehave.data.layout import Layout
 from mlbehave.data.text_file import TextTable
 from mlbehave.errors import CannotJudge, in_a_line
 from mlbehave.settings import DataSettings
+
+_EMPTY_FORMULA = re.compile(rb'<c r="(\w+)"(?: s="\d+")?><f[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 
 
 class SheetTable(TextTable):
@@ -21,13 +30,18 @@ class SheetTable(TextTable):
         sheet, rows = _sheet(settings)
         self._with_fractions = {n for row in rows for n, cell in enumerate(row) if type(cell) is float and cell % 1}
         lines = io.StringIO()
-        csv.writer(lines).writerows(map(_written, row) for row in rows if len(row) > 1 or row != [""])
+        csv.writer(lines).writerows([] if row == [""] else map(_written, row) for row in rows)
         self._csv = pa.py_buffer(f"sep=,\n{lines.getvalue()}".encode())
         super().__init__(settings)
         self.part = sheet
 
     def _text(self, settings: DataSettings) -> Any:
         return self._csv
+
+    def _decimal_mark(self, layout: Layout) -> str | None:
+        """Only texts can show it, and as with semicolons none is assumed."""
+        texts = [[cell for n, cell in enumerate(row) if n not in self._with_fractions] for row in layout.sample]
+        return tidying.decimal_mark(texts, ";")
 
     def _spelling_of(self, place: int) -> Spelling:
         """Cells that are numbers have a point here, whatever mark the sheet's texts use."""
@@ -38,6 +52,7 @@ def _sheet(settings: DataSettings) -> tuple[str, list[list[Any]]]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     file = settings.path.name
+    _refuse_empty_formulas(settings.path)
     has_merges = settings.path.suffix.lower() != ".ods"
     try:
         with CalamineWorkbook.from_path(settings.path) as book:
@@ -65,14 +80,24 @@ def _sheet(settings: DataSettings) -> tuple[str, list[list[Any]]]:
         ) from error
 
 
+def _refuse_empty_formulas(path: Path) -> None:
+    """A program that writes a formula does not work it out, and the cell would pass for a gap."""
+    with suppress(zipfile.BadZipFile, OSError, zlib.error), zipfile.ZipFile(path) as archive:
+        for name in (each for each in archive.namelist() if each.startswith("xl/worksheets/sheet")):
+            if cell := _EMPTY_FORMULA.search(archive.read(name)):
+                raise CannotJudge(
+                    f"In {path.name}, the formula in {cell[1].decode()} has never been worked out. "
+                    "Open the file in a spreadsheet program and save it."
+                )
+
+
 def _rows(sheet: Any, has_merges: bool) -> list[list[Any]]:
     """A cell that is merged downwards stands in each of its rows. An error such as #DIV/0! is a word, and no gap."""
     rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     for (top, left), (bottom, _) in sheet.merged_cell_ranges if has_merges else ():
         for row in rows[top + 1 : bottom + 1] if rows and left < len(rows[0]) else ():
             row[left] = rows[top][left]
-    above, beside = sheet.start or (0, 0)
-    return [row[beside:] for row in rows[above:]]
+    return [row[sheet.start[1] :] for row in rows] if sheet.start else []
 
 
 def _written(cell: Any) -> Any:

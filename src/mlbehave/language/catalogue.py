@@ -52,6 +52,14 @@ class Catalogue:
         self.sentences.append(sentence)
         self._understood.clear()
 
+    def reset(self, sentences: list[Sentence]) -> None:
+        self.sentences[:] = sentences
+        self._understood.clear()
+
+    def is_built_in(self, kind: str, text: str) -> bool:
+        found = self.readings(kind, text)
+        return bool(found) and str(found[0].sentence.action.__module__).startswith("mlbehave.")
+
     def readings(self, kind: str, text: str) -> list[Understood]:
         if (kind, text) not in self._understood:
             self._understood[kind, text] = self.read(kind, tokenise(text))[0]

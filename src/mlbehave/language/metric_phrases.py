@@ -27,11 +27,15 @@ phrase(
 )
 
 phrase("the_metric", "the [model's] {metric}", lambda metric: metric)
+phrase("the_metric", "the training {metric}", lambda metric: replace(metric, rows="training"))
+phrase("the_metric", "the test {metric}", lambda metric: replace(metric, rows="test"))
 
 phrase("rival", "the production model's", partial(Rival, "production"))
 phrase("rival", "a constant (guess|guess's)", partial(Rival, "constant"))
 phrase("rival", "on the data {name:text}", partial(Rival, "data"))
 phrase("rival", "on the training data", partial(Rival, "data"))
+phrase("rival", "[that of] the [training] recipe {name:text}", partial(Rival, "recipe"))
+phrase("rival", "(its|the) recorded value", partial(Rival, "recorded"))
 
 
 def _versus(claim: str, rival: Rival = Rival("before"), amount: Amount | None = None) -> Versus:  # noqa: B008

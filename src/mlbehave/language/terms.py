@@ -159,13 +159,15 @@ class MetricName:
     is_macro: bool = False
     size: float | None = None
     subject: Subject | None = None
+    #: The rows that it is taken on, where the sentence says.
+    rows: Literal["training", "test"] | None = None
 
 
 @dataclass(frozen=True)
 class Rival:
     """Data with no `name` is the training data."""
 
-    kind: Literal["before", "production", "constant", "data"]
+    kind: Literal["before", "production", "constant", "data", "recipe", "first training", "recorded"]
     name: str | None = None
 
 

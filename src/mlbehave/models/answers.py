@@ -18,6 +18,10 @@ class Refused(CannotJudge):
     """The model raised, or gave an answer that is no prediction. Some row may be the cause."""
 
 
+class Miscounted(CannotJudge):
+    """There is not one answer for each row."""
+
+
 def called(function: Any, rows: pd.DataFrame, problem: str) -> Any:
     try:
         return function(rows.copy(deep=False))  # Whatever it drops or adds, the rows can still be counted.
@@ -33,9 +37,9 @@ def one_a_row(result: Any, rows: pd.DataFrame, what: str) -> Any:
     if not isinstance(result, pd.Series | pd.DataFrame):
         result = np.asarray(result, dtype=object if isinstance(result, list | tuple) else None)
     if result.ndim == 0:
-        raise CannotJudge(f"must give {what}, one a row, but gave {words.quoted(result.item())}.")
+        raise Miscounted(f"must give {what}, one a row, but gave {words.quoted(result.item())}.")
     if len(result) != count:
-        raise CannotJudge(f"gave {len(result):,} {what} for {words.count(count, 'row')}. It must give one a row.")
+        raise Miscounted(f"gave {len(result):,} {what} for {words.count(count, 'row')}. It must give one a row.")
     if isinstance(result, np.ndarray):
         return result
     # Sorting or grouping moves rows, and their index says where they belong.
@@ -48,7 +52,7 @@ def one_a_row(result: Any, rows: pd.DataFrame, what: str) -> Any:
 
 def single_values(result: Any) -> pd.Series:
     if result.ndim > 2 or (result.ndim == 2 and result.shape[1] != 1):
-        raise CannotJudge(
+        raise Miscounted(
             "gave several values a row. It must give one, or a DataFrame of probabilities with one column a label."
         )
     values = pd.Series(np.asarray(result).reshape(-1)).infer_objects()

@@ -1,7 +1,8 @@
 """What XGBoost and LightGBM share: they take a table of floats, in which a category is its place in a list."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,11 @@ def placed(listed: Categories, inputs: Sequence[str] | None) -> dict[int, list[A
     return found
 
 
+def codes_of(column: pd.Series, known: Callable[[Any], Any], unseen: Callable[[Any], Any], gap: float) -> Any:
+    places, held = pd.factorize(column)
+    return np.array([*(unseen(each) if (code := known(each)) is None else code for each in held.tolist()), gap])[places]
+
+
 def form_of(categories: list[Any]) -> Form:
     return "code" if all(type(each) in (int, float) for each in categories) else "text"
 
@@ -36,7 +42,7 @@ class CodedModel(Model):
 
     def _describe_inputs(self, width: int, categories: dict[int, list[Any]], codes: Sequence[int]) -> None:
         """`codes` are the places of categories that the model takes as the numbers that they are."""
-        self.categories = categories
+        self.categories = categories = {place: own for place, own in categories.items() if own}
         self._indexes = {place: names.Index(own) for place, own in categories.items()}
         forms: dict[int, Form] = dict.fromkeys(codes, "code")
         forms |= {place: form_of(own) for place, own in categories.items()}
@@ -67,7 +73,5 @@ class CodedModel(Model):
             return answers
         return pd.DataFrame(np.c_[1 - answers, answers] if answers.ndim == 1 else answers, columns=self.labels)
 
-    def _coded(self, place: int, column: pd.Series) -> Floats:
-        places, held = pd.factorize(column)
-        codes = [self._unseen(place, each) if (code := self._code(place, each)) is None else code for each in held]
-        return np.array([*codes, np.nan])[places]
+    def _coded(self, place: int, column: pd.Series) -> Any:
+        return codes_of(column, partial(self._code, place), partial(self._unseen, place), np.nan)

@@ -8,6 +8,7 @@ from mlbehave import words
 from mlbehave.errors import CannotJudge, in_a_line
 from mlbehave.models.base import Model
 from mlbehave.models.catboost_model import load_catboost
+from mlbehave.models.keras_model import load_keras
 from mlbehave.models.libraries import not_installed
 from mlbehave.models.lightgbm_model import load_lightgbm
 from mlbehave.models.mlflow_model import MARKER, load_mlflow
@@ -47,6 +48,7 @@ FORMATS = {
     **dict.fromkeys(_TREES, Format(_load_trees, holds_code=False)),
     ".onnx": Format(lambda path, settings: OnnxModel(path, settings.inputs), holds_code=False),
     **dict.fromkeys(_PICKLES, Format(load_pickle, holds_code=True)),
+    ".keras": Format(lambda path, _: load_keras(path), holds_code=True),
     ".skops": Format(load_skops, holds_code=True),
 }
 

@@ -23,15 +23,15 @@ class FunctionModel(Model):
         return self.native(rows)
 
 
-def import_function(name: str) -> Callable[..., Any]:
+def import_function(name: str, may_be_estimator: bool = False) -> Callable[..., Any]:
     module, _, attribute = name.partition(":")
     try:
-        function = reduce(getattr, attribute.split("."), importlib.import_module(module))
+        function: Any = reduce(getattr, attribute.split("."), importlib.import_module(module))
     except (Exception, SystemExit) as error:
         raise CannotJudge(f"The function {name} in the settings cannot be loaded. {in_a_line(error)}") from error
-    if not callable(function):
+    if not (callable(function) or (may_be_estimator and hasattr(function, "fit"))):
         raise CannotJudge(f"The settings name {name} as a function, but it is a {type(function).__name__}.")
-    return function
+    return function  # type: ignore[no-any-return]
 
 
 def source_of(name: str) -> Path | None:

@@ -16,6 +16,7 @@ EXTRAS = {
     "onnx": "onnx",
     "onnxruntime": "onnx",
     "skops": "skops",
+    "keras": "keras",
     "mlflow": "mlflow",
 }
 _NO_TELEMETRY = {"ORT_DISABLE_TELEMETRY": "1", "MLFLOW_DISABLE_TELEMETRY": "true"}
@@ -28,6 +29,8 @@ def library(name: str) -> ModuleType:
 
 def not_installed(error: ImportError) -> CannotJudge | None:
     package = (error.name or "").partition(".")[0]
+    if package == "tensorflow":
+        return CannotJudge("It needs TensorFlow. If Keras is to run on JAX or PyTorch, set KERAS_BACKEND=jax or torch.")
     if package not in EXTRAS or not isinstance(error, ModuleNotFoundError):
         return None
     return CannotJudge(

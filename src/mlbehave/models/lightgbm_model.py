@@ -43,7 +43,10 @@ class LightGBMModel(CodedModel):
         self.inputs = None if names == [f"Column_{n}" for n in range(len(names))] else names
         spans = self._field("feature_infos").split(" ")
         codes = [place for place, span in enumerate(spans) if span != "none" and not span.startswith("[")]
-        self._describe_inputs(len(names), placed(listed, self.inputs) or self._stored(spans, codes), codes)
+        found = placed(listed, self.inputs)
+        if len(found) < len(self._booster.pandas_categorical or ()):
+            found = self._stored(spans, codes) | found
+        self._describe_inputs(len(names), found, codes)
 
     def _field(self, name: str) -> str:
         found = re.search(rf"^{name}=(.*)", self._text, re.MULTILINE)

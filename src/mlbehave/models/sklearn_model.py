@@ -1,8 +1,9 @@
 """scikit-learn estimators and pipelines, saved with joblib, pickle or skops."""
 
 import json
+import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -12,14 +13,17 @@ import numpy as np
 import pandas as pd
 
 from mlbehave import names
-from mlbehave.errors import CannotJudge
+from mlbehave.errors import CannotJudge, in_a_line
 from mlbehave.models.base import Model
-from mlbehave.models.coded import Categories, placed
+from mlbehave.models.coded import Categories, codes_of, placed
+from mlbehave.models.keras_model import KerasModel, is_keras
 from mlbehave.models.libraries import library, own_adapter
 from mlbehave.models.sklearn_inputs import in_order, inputs_of, uses_of
 from mlbehave.models.sklearn_trees import splits_of
 from mlbehave.models.splits import Splits
 from mlbehave.settings import ModelSettings
+
+_WANTS_CATEGORIES = re.compile("categorical_feature|enable_categorical|pandas dtypes must|Invalid new DataFrame")
 
 
 def load_pickle(path: Path, settings: ModelSettings) -> Model:
@@ -55,6 +59,8 @@ def same_version() -> Iterator[None]:
 def adapted(native: Any, settings: ModelSettings) -> Model:
     if not hasattr(native, "predict"):
         raise CannotJudge(f"It holds a {type(native).__name__}, which cannot predict.")
+    if is_keras(native):
+        return KerasModel(native)
     return own_adapter(native, settings.categories) or SklearnModel(native, settings.categories)
 
 
@@ -93,10 +99,21 @@ class SklearnModel(Model):
         elif kind == "regressor":
             self.task = "regression"
         if self.labels is not None and hasattr(native, "predict_proba"):
-            self.probabilities = lambda rows: native.predict_proba(self._given(rows))
+            self.probabilities = lambda rows: self._asked(native.predict_proba, rows)
 
     def predict(self, rows: pd.DataFrame) -> Any:
-        return self.native.predict(self._given(rows))
+        return self._asked(self.native.predict, rows)
+
+    def _asked(self, method: Callable[[Any], Any], rows: pd.DataFrame) -> Any:
+        try:
+            return method(self._given(rows))
+        except ValueError as error:
+            if not _WANTS_CATEGORIES.search(str(error)):
+                raise
+            raise CannotJudge(
+                "A booster inside it needs pandas categories. List them in its settings, in the order that they had in "
+                f'training: categories = {{ "COLUMN" = ["a", "b"] }}. ({in_a_line(error)})'
+            ) from error
 
     def knows(self, place: int, texts: Sequence[str]) -> Sequence[bool]:
         categories = self._uses[place].categories
@@ -121,9 +138,8 @@ class SklearnModel(Model):
 def _as_category(column: pd.Series, order: tuple[Any, ...]) -> pd.Categorical:
     """A value that is none of these comes after them, for the model to take or refuse in its own way."""
     index = names.Index(list(order))
-    places, held = pd.factorize(column)
-    codes = [index.add(each) if (code := index.find(each, loosely=False)) is None else code for each in held.tolist()]
-    return pd.Categorical.from_codes(np.array([*codes, -1])[places], pd.Index(index.known))
+    codes = codes_of(column, lambda each: index.find(each, loosely=False), index.add, -1)
+    return pd.Categorical.from_codes(codes, pd.Index(index.known))
 
 
 def _has_tags(native: Any) -> bool:

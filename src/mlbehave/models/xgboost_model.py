@@ -51,13 +51,18 @@ class XGBoostModel(CodedModel):
     def _describe_categories(self, listed: Categories) -> None:
         places = [n for n, kind in enumerate(self._booster.feature_types or ()) if kind == "c"]
         stored = self._trees_and_categories.get("cats", {}).get("enc", []) if places else []
-        self._cut: dict[int, list[tuple[str, int]]] = {}
+        #: For a list whose end is lost: what is left of each category, and its length.
+        self._cut_short: dict[int, list[tuple[str, int]]] = {}
         found = placed(listed, self.inputs)
-        found |= {place: self._stored(place, stored[place]) for place in places if stored and place not in found}
+        found |= {
+            place: self._stored(place, stored[place])
+            for place in places
+            if stored and stored[place]["values"] and place not in found
+        }
         for place in places if self.inputs else ():
-            if not found.get(place):
-                raise self._unlisted(place, "XGBoost before 3.1 does not save them")
-        self._describe_inputs(self._booster.num_features(), {n: own for n, own in found.items() if own}, places)
+            if place not in found:
+                raise self._unlisted(place, "the file does not hold them")
+        self._describe_inputs(self._booster.num_features(), found, places)
 
     def _stored(self, place: int, stored: dict[str, Any]) -> list[Any]:
         """XGBoost 3.2 counts letters and cuts bytes, so with other letters than ASCII the end of the list is lost."""
@@ -66,25 +71,25 @@ class XGBoostModel(CodedModel):
         raw, spans = np.array(stored["values"]).astype(np.uint8).tobytes(), list(pairwise(stored["offsets"]))
         if not raw.isascii():
             letters = raw.decode(errors="ignore")
-            self._cut[place] = [(letters[start:end], end - start) for start, end in spans]
+            self._cut_short[place] = [(letters[start:end], end - start) for start, end in spans]
         return [raw[start:end].decode(errors="replace") for start, end in spans]
 
     def _code(self, place: int, value: Any) -> int | None:
         code = super()._code(place, value)
-        if code is None and place in self._cut:
-            fits = (len(value) == size and start and value.startswith(start) for start, size in self._cut[place])
+        if code is None and place in self._cut_short:
+            fits = (len(value) == size and start and value.startswith(start) for start, size in self._cut_short[place])
             code = next((n for n, is_fit in enumerate(fits) if is_fit), None)
         return code
 
     def knows(self, place: int, texts: Sequence[str]) -> Sequence[bool]:
         return (
             [self._code(place, text) is not None for text in texts]
-            if place in self._cut
+            if place in self._cut_short
             else super().knows(place, texts)
         )
 
     def _unseen(self, place: int, value: Any) -> float:
-        if any(not start for start, _ in self._cut.get(place, ())):
+        if any(not start for start, _ in self._cut_short.get(place, ())):
             raise self._unlisted(place, "XGBoost has saved only some of them")
         raise ValueError("XGBoost has no answer for a category that it did not meet in training.")
 
@@ -92,7 +97,8 @@ class XGBoostModel(CodedModel):
         name = words.quoted(self.inputs[place] if self.inputs else place)
         return CannotJudge(
             f"The categories of {name} are not known, since {cause}. List them in its settings, in the order that they "
-            f'had in training: categories = {{ {name} = ["a", "b"] }}.'
+            f'had in training: categories = {{ {name} = ["a", "b"] }}. If it was trained on the numbers in that '
+            f"column as they are, and not on a pandas category, give an empty list."
         )
 
     @cached_property

@@ -9,7 +9,7 @@ from typing import Any
 from mlbehave import names, words
 from mlbehave.fingerprints import Fingerprint
 from mlbehave.reports.results import Results, StepResult, now
-from mlbehave.reports.stored import read_json, typed, write_json
+from mlbehave.storage import read_json, typed, write_json
 
 FOLDER = Path("approvals")
 FORMAT, VERSION = "mlbehave approval", 1
@@ -45,7 +45,9 @@ def findings_digest(results: Results) -> str:
 
 def _findings(step: StepResult) -> list[Any]:
     evidence = [
-        [each.holds, each.summary, each.rows_counted, sorted((key, _rough(n)) for key, n in each.measured.items())]
+        [each.holds, each.summary, each.rows_counted, sorted((key, _rough(n)) for key, n in each.measured.items())][
+            : 1 if each.is_timed else None
+        ]
         for each in step.evidence
     ]
     return [step.text, step.table, step.verdict, evidence]

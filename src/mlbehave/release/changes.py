@@ -66,7 +66,7 @@ def _note_the_pass(
     found: list[Difference], before: ScenarioResult, after: ScenarioResult, note: str, files: list[Fingerprint]
 ) -> None:
     """Moving the bar is no fix, and neither is asking the same model something else."""
-    is_new_model = any(file.role in ("model", "prepare", "other") for file in files)
+    is_new_model = any(file.role in ("model", "recipe", "prepare", "other") for file in files)
     if excuse := next((each for each in found if each.kind in MAY_BE_EASIER), None):
         excuse.note = f"{excuse.note} {note}".strip()
     elif before.verdict == "failed" and "model" in after.uses and not is_new_model:

@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import TextIO
 
 from mlbehave import words
-from mlbehave.reports.results import RESULTS_FILE, FeatureResult, Results, ScenarioResult, StepResult
+from mlbehave.reports.results import FeatureResult, Results, ScenarioResult, StepResult
 from mlbehave.reports.text import aligned, step_lines, waiver_lines
 
 _STYLES = {"passed": "32", "failed": "31", "error": "33", "accepted": "35", "title": "1", "quiet": "2"}
@@ -82,5 +82,5 @@ class Console:
             self._print()
         verdict = self._styled(results.verdict.upper(), results.verdict)
         self._print(f"{verdict}. Scenarios: {', '.join(parts)}, in {seconds:.1f} s.")
-        for remark in [f"The evidence is in {RESULTS_FILE.as_posix()}.", *remarks]:
+        for remark in remarks:
             self._print(remark)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mlbehave import words
-from mlbehave.reports.atomic import replacing
+from mlbehave.storage import replacing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,7 +31,7 @@ def remove_earlier_files(root: Path, spared: Collection[str]) -> None:
         (root / _WRITTEN).unlink()
 
 
-def write_failing_rows(rows: pd.DataFrame, root: Path, scenario: str, copies: Counter[str]) -> str:
+def write_failing_rows(rows: pd.DataFrame, scenario: str, root: Path, copies: Counter[str]) -> str:
     """Never over another file. `copies` counts the names tried in this run. Gives the path from the root."""
     import pyarrow as pa
     import pyarrow.csv

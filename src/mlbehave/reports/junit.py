@@ -4,7 +4,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from mlbehave import words
-from mlbehave.reports.atomic import replacing
+from mlbehave.storage import replacing
 
 
 def write_problems(problems: list[str], folder: Path) -> None:

@@ -1,51 +1,12 @@
-"""Versioned JSON files: results.json and its kin."""
+"""Opening the results of a run by this release or any earlier one."""
 
-import json
 import re
 from pathlib import Path
-from typing import Any, TypeVar
-
-import msgspec
+from typing import Any
 
 from mlbehave.checks.evidence import WITHHELD, Evidence, Quote
-from mlbehave.errors import CannotJudge, in_a_line
-from mlbehave.reports.atomic import replacing
 from mlbehave.reports.results import FORMAT, RESULTS_FILE, VERSION, Results
-
-T = TypeVar("T")
-
-
-def write_json(record: object, path: Path) -> None:
-    """A number that is not finite becomes null."""
-    with replacing(path) as draft:
-        draft.write_bytes(msgspec.json.format(msgspec.json.encode(record, enc_hook=_plain), indent=1) + b"\n")
-
-
-def _plain(value: Any) -> Any:
-    """A project's own evidence may hold NumPy's numbers, or anything else."""
-    return value.item() if getattr(value, "ndim", None) == 0 else str(value)
-
-
-def read_json(path: str | Path, format: str, version: int, content: str) -> dict[str, Any]:
-    """`content` says in words what the file should hold."""
-    try:
-        record = json.loads(Path(path).read_bytes())  # Also as a shell may have saved it, with a BOM or in UTF-16.
-    except OSError as error:
-        raise CannotJudge(f"{path} cannot be read: {error.strerror}.") from error
-    except (ValueError, RecursionError) as error:
-        raise CannotJudge(f"{path} cannot be read. {in_a_line(error)}") from error
-    if not isinstance(record, dict) or record.get("format") != format:
-        raise CannotJudge(f"{path} does not hold {content}.")
-    if record.get("version") != version:
-        raise CannotJudge(f"{path} is in version {record.get('version')} of the format. Upgrade mlbehave to read it.")
-    return record
-
-
-def typed(record: dict[str, Any], kind: type[T], path: str | Path) -> T:
-    try:
-        return msgspec.convert(record, kind, strict=False)
-    except msgspec.ValidationError as error:
-        raise CannotJudge(f"{path} is damaged. {error}.") from error
+from mlbehave.storage import read_json, typed
 
 
 def read_results(path: str | Path = RESULTS_FILE) -> dict[str, Any]:

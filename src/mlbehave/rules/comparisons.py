@@ -28,7 +28,7 @@ class Prepared:
 def with_before(setup: Setup, subject: Subject, reading: Reading, rule: Comparison, rows: ChangedRows) -> Prepared:
     """A sweep brings its own references."""
     before = reading.first if rows.sweep else read(setup, subject, rows.unchanged(), reading.labels).first
-    return Prepared(_trial(reading, rule, before), reading.variants, repeat(before))
+    return Prepared(comparison_trial(reading, rule, before), reading.variants, repeat(before))
 
 
 def with_production(setup: Setup, subject: Subject, reading: Reading, rule: Comparison, rows: ChangedRows) -> Prepared:
@@ -41,7 +41,9 @@ def with_production(setup: Setup, subject: Subject, reading: Reading, rule: Comp
     references = other.variants
     if reading.scale == "label" and reading.labels and other.labels:
         references = (reading.labels.translated(other.labels, codes) for codes in other.variants)
-    return Prepared(_trial(reading, rule, other.first, "the production model's"), reading.variants, references)
+    return Prepared(
+        comparison_trial(reading, rule, other.first, "the production model's"), reading.variants, references
+    )
 
 
 def with_column(
@@ -60,10 +62,10 @@ def with_column(
     labels = reading.labels if reading.scale == "label" else None
     references = map(labels.written_in if labels else _as_array, theirs)
     like = other.first if other.scale == "number" else reading.first
-    return Prepared(_trial(reading, rule, like, title), reading.variants, references)
+    return Prepared(comparison_trial(reading, rule, like, title), reading.variants, references)
 
 
-def _trial(reading: Reading, rule: Comparison, reference: Values, other_title: str = "") -> Trial:
+def comparison_trial(reading: Reading, rule: Comparison, reference: Values, other_title: str = "") -> Trial:
     if reading.scale == "label":
         return Trial(rule, reading.title, "label", comparing_labels, reading.show, other_title=other_title)
     rounding = Rounding.of(reference, reading.first)

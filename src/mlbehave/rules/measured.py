@@ -21,6 +21,7 @@ from mlbehave.measuring.request import Gathered, Request
 from mlbehave.metrics.numbers import ROWS
 from mlbehave.rules import coverage, filters
 from mlbehave.rules.surroundings import identifying, suspects
+from mlbehave.scenario.elsewhere import on_training_rows
 from mlbehave.scenario.groupings import grouping
 from mlbehave.scenario.readings import answers_of
 from mlbehave.scenario.setup import Setup
@@ -85,10 +86,20 @@ def measure(
 ) -> Measured:
     if change:
         change.check_single()
+    if name.rows == "training":
+        if change:
+            raise CannotJudge("A change is made to the rows that are judged, and not to those that it learned from.")
+        setup = on_training_rows(setup)
+    elif name.rows == "test" and (setup.trainings[0].plan.table if setup.trainings else setup.training) is setup.table:
+        raise CannotJudge(
+            'These are the rows that it learned from. Give both `the training data "..."` and `the data "..."`.'
+        )
     if scope.known_only:
         setup, change = _with_known_answers(setup, change)
     request = Request(setup, name, change or setup.rows, costs)
     gathered, positions = gather(request), request.rows.positions
+    if name.rows:
+        gathered = replace(gathered, metric=replace(gathered.metric, title=f"{name.rows} {gathered.metric.title}"))
     counted = np.ones(len(positions), bool) if gathered.gaps is None else ~gathered.gaps
     if not counted.any():
         raise CannotJudge(f"The {gathered.metric.title} is undefined, because none of these rows has a value.")

@@ -10,7 +10,7 @@ from mlbehave.checks.evidence import Evidence
 from mlbehave.checks.metric_evidence import weigh
 from mlbehave.checks.metric_verdicts import against_bound, against_rival, check_amount, relation_of
 from mlbehave.errors import CannotJudge
-from mlbehave.language.terms import Amount, Level, MetricName, Relation, Scope, StepTable, Versus
+from mlbehave.language.terms import Amount, Level, MetricName, Relation, Rival, Scope, StepTable, Versus
 from mlbehave.metrics.clusters import CLUSTER_COUNT
 from mlbehave.metrics.numbers import ROWS
 from mlbehave.rules.measured import Measured, measure
@@ -27,7 +27,9 @@ def judge_metric(
     costs: StepTable | None,
 ) -> Evidence:
     if isinstance(rule, Versus) and rule.rival.kind == "before" and change is None:
-        raise CannotJudge("This rule compares before and after a change, but no When step comes before it.")
+        if setup.baseline is None:
+            raise CannotJudge("This rule compares before and after a change, but no When step makes one.")
+        rule = replace(rule, rival=Rival("first training"))
     measured = _measured(setup, change, name, scope, costs)
     found = measured.found
     if isinstance(rule, Level):

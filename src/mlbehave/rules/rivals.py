@@ -17,8 +17,11 @@ from mlbehave.measuring.request import Request
 from mlbehave.metrics.base import Array, Cases
 from mlbehave.metrics.constant import best_constant
 from mlbehave.rules.measured import Measured, measure
+from mlbehave.rules.recorded import recorded_values
 from mlbehave.scenario.elsewhere import on_other_data
 from mlbehave.scenario.readings import answers_of
+from mlbehave.scenario.setup import Setup
+from mlbehave.scenario.trainings import Training, trained
 from mlbehave.scoring.probe import ignores
 
 
@@ -27,6 +30,10 @@ def rivalry(measured: Measured, rival: Rival, scope: Scope) -> tuple[Rivalry, Ca
     request, found = measured.request, measured.found
     if rival.kind == "data":
         return _on_data(measured, rival, scope)
+    if rival.kind == "recorded":
+        if scope.confidence:
+            raise CannotJudge("A recorded value is a plain number, so it takes no confidence. Write `within`.")
+        return Rivalry("on record", recorded_values(request.setup, found), lambda *_: 0.0), None, []
     if rival.kind == "constant":
         if not found.metric.definition.needs_truth:
             raise CannotJudge(f"There is no best constant guess for the {found.metric.title}.")
@@ -37,6 +44,10 @@ def rivalry(measured: Measured, rival: Rival, scope: Scope) -> tuple[Rivalry, Ca
         return _paired(found, "for a constant guess", guess, lambda: False), None, []
     if rival.kind == "production":
         title, theirs = "for the production model", replace(request, production=True, like=measured.gathered)
+    elif rival.kind in ("recipe", "first training"):
+        title, other = _other_training(request.setup, rival)
+        as_rival = replace(request.setup, production=other.predictor, production_selection=None)
+        theirs = replace(request, setup=as_rival, production=True, like=measured.gathered)
     else:
         title, theirs = "before the change", replace(request, rows=request.rows.unchanged(), like=measured.gathered)
     gathered = gather(theirs)
@@ -50,6 +61,20 @@ def rivalry(measured: Measured, rival: Rival, scope: Scope) -> tuple[Rivalry, Ca
     notes = _unread(request) if agrees and rival.kind == "before" else []
     is_same = cache(lambda: agrees and (bool(notes) or _scores_are_same(request, theirs)))
     return _paired(found, title, its.take, is_same), its, notes
+
+
+def _other_training(setup: Setup, rival: Rival) -> tuple[str, Training]:
+    """Another recipe learns from the same rows, with its own parameters."""
+    if rival.name is None:
+        assert setup.baseline is not None
+        return setup.baseline.title, setup.baseline
+    plan = replace(
+        setup.the_training().plan, recipe=setup.project.recipe("recipe", rival.name), parameters=(), steps=None
+    )
+    other = trained(setup.project, plan)
+    if other.predictor is setup.model:
+        raise CannotJudge("That is the recipe that was trained, so comparing them would check nothing.")
+    return f"for the recipe {words.quoted(plan.recipe.settings.name)}", other
 
 
 def _paired(found: Measurement, title: str, cases: Guesses, is_same: Callable[[], bool]) -> Rivalry:
@@ -85,7 +110,7 @@ def _on_data(measured: Measured, rival: Rival, scope: Scope) -> tuple[Rivalry, N
     if ours.metric.definition.is_total:
         raise CannotJudge(f"The {ours.metric.title} grows with the number of rows. Across data sets, compare a rate.")
     other, notes = on_other_data(request.setup, rival.name, may_be_same=bool(request.rows.changed_columns))
-    theirs = measure(other, None, request.name, scope, request.costs).found
+    theirs = measure(other, None, replace(request.name, rows=None), scope, request.costs).found
     places = {theirs.grouping.key(group) if theirs.grouping else "": n for n, group in enumerate(theirs.groups)}
     try:
         partners = [places[ours.grouping.key(group) if ours.grouping else ""] for group in ours.groups]

@@ -34,7 +34,7 @@ def judge_rows(
     ready = partial(prepare, setup, subject=subject, rule=rule, how_many=how_many)
     prepared = ready(sweep.ends if sweep and sweep.reach else rows)
     if sweep and sweep.reach:
-        parts = sweep.in_parts(setup, subject.production)
+        parts = sweep.in_parts()
         outcome = Outcome.joined([_measure(replace(ready(each), trial=prepared.trial), each) for each in parts])
     else:
         outcome = _measure(prepared, rows)

@@ -14,6 +14,7 @@ from mlbehave.language.terms import Comparison, Rule, Subject
 from mlbehave.models.splits import Reach, Splits
 from mlbehave.scenario.readings import selection_of
 from mlbehave.scenario.setup import Setup
+from mlbehave.scoring.feed import Feed
 
 #: Beyond this many, it pays to find out which splits each row can meet.
 MOST_POINTS_FOR_EVERY_ROW = 400
@@ -26,21 +27,22 @@ class Sweep:
 
     rows: ChangedRows
     note: str
-    reach: Reach | None = None
+    #: For a deep forest, which splits a row can meet, and how that forest gets its rows.
+    reach: tuple[Reach, Feed] | None = None
 
     @property
     def ends(self) -> ChangedRows:
         assert self.rows.sweep is not None
         return arithmetic.through(self.rows, self.rows.sweep.points.to_numpy(float)[[0, -1]], is_exact=False)
 
-    def in_parts(self, setup: Setup, production: bool) -> Iterator[ChangedRows]:
+    def in_parts(self) -> Iterator[ChangedRows]:
         """A few rows at a time, each with only the values at which its own answer can change."""
         assert self.reach is not None
-        rows, feed, size, start = self.rows, setup.feed(production), ROWS_AT_FIRST, 0
+        (reach, feed), rows, size, start = self.reach, self.rows, ROWS_AT_FIRST, 0
         while start < len(rows.positions):
             part = rows.narrowed(np.arange(start, min(start + size, len(rows.positions))))
             places = np.arange(len(part.positions))
-            own = _schedule(part, *self.reach(feed.changed_batch(part, places, np.zeros_like(places))))
+            own = _schedule(part, *reach(feed.changed_batch(part, places, np.zeros_like(places))))
             check_size(len(own), len(rows.positions), is_sweep=True)
             yield part.scheduled(own)
             start, size = start + size, max(1, CELLS_AT_ONCE // len(own))
@@ -84,8 +86,14 @@ def planned(setup: Setup, rows: ChangedRows, subject: Subject, rule: Rule) -> Sw
         note = f"{start} through the model's splits and a grid, since {hindrances[0]}. What lies between is not seen."
     elif not count:
         note = f"{start}. The model has no split there, so nothing could move. This is exact."
-    is_alone = len(rows.spreads) == 1 and not hindrances and not _is_ranked(setup, subject)
-    reach = splits.reach if is_alone and len(points) > MOST_POINTS_FOR_EVERY_ROW else None
+    if rows.sweep.only_whole:
+        points = points[points % 1 == 0]
+    elif arithmetic.are_whole(grid) and not arithmetic.are_whole(points):
+        note += " Some of them hold no whole number. To skip those, add `in whole numbers`."
+    reach = None
+    rows_are_independent = len(rows.spreads) == 1 and not hindrances and not _is_ranked(setup, subject)
+    if splits.reach and rows_are_independent and len(points) > MOST_POINTS_FOR_EVERY_ROW:
+        reach = splits.reach, setup.feed(next(side for side, each in zip(sides, found, strict=True) if each))
     rows = arithmetic.through(rows, points, is_exact=not hindrances)
     if reach is None:
         check_size(rows.variant_count, len(rows.positions), is_sweep=True)

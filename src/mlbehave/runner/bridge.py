@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial, wraps
@@ -23,6 +24,7 @@ from mlbehave.settings import load_settings, project_root
 
 if TYPE_CHECKING:
     from mlbehave.scenario.project import Project
+    from mlbehave.scenario.records import Ledger
     from mlbehave.scenario.scenario import Scenario
 
 Action = TypeVar("Action", bound=Callable[..., Any])
@@ -102,7 +104,9 @@ def scenario_of(context: Any) -> Scenario:
 
     steps = list(context.scenario.all_steps)
     if "mlbehave_progress" not in context:
-        context.mlbehave_progress = _Progress(Scenario(Setup(_project(context), quoted_texts(steps))))
+        project = _project(context)
+        setup = Setup(project, quoted_texts(steps), ledger=ledger_of(context.scenario, project))
+        context.mlbehave_progress = _Progress(Scenario(setup))
     progress: _Progress = context.mlbehave_progress
     # A project's own steps may not have come this way, yet a When after their Then starts again too.
     current = next((n for n, step in enumerate(steps) if step.status == Status.untested), len(steps) - 1)
@@ -110,6 +114,21 @@ def scenario_of(context: Any) -> Scenario:
     for step in unseen:
         progress.scenario.begin(step.step_type)
     return progress.scenario
+
+
+def ledger_of(scenario: Any, project: Project) -> Ledger:
+    """A scenario is known by its name and its row of examples, which stay when others are added or moved."""
+    from mlbehave.scenario.records import Ledger
+
+    def ledgers() -> dict[int, Ledger]:
+        found, seen = {}, Counter[str]()
+        for each in scenario.feature.walk_scenarios():
+            name = f"{each.parent.name} ({', '.join(each._row.cells)})" if each._row else each.name.strip()
+            seen[name] += 1
+            found[id(each)] = Ledger(project.shown(Path(each.filename)), name + f" ({seen[name]})" * (seen[name] > 1))
+        return found
+
+    return project.once(("ledgers", id(scenario.feature)), ledgers)[id(scenario)]
 
 
 def quoted_texts(steps: Iterable[Any]) -> frozenset[str]:

@@ -24,6 +24,8 @@ def note_facts(results: Results, result: ScenarioResult, scenario: Scenario) -> 
             results.data[table.name] = DataFacts(table.length, titles)
     for predictor in filter(None, (setup.model, setup.production)):
         settings, model = predictor.settings, predictor.model
+        if setup.trainings and predictor is setup.model:  # It may share its name with the model that will ship.
+            continue
         facts = results.models.setdefault(
             settings.name,
             ModelFacts(model.kind, settings.function, settings.prepare, model.task, [], None, settings.threshold),
@@ -32,7 +34,7 @@ def note_facts(results: Results, result: ScenarioResult, scenario: Scenario) -> 
         facts.gets_every_column = bool(predictor.prepare) or predictor.inputs is None
     with suppress(CannotJudge):  # The rows themselves may be what is wrong.
         result.shown_columns = sorted({*(result.shown_columns or ()), *_shown_columns(scenario)})
-        if setup.model and setup.live_model:
+        if setup.model and setup.live_model and not setup.trainings:
             _note_inputs(results.models[setup.model.settings.name], setup)
 
 

@@ -17,13 +17,25 @@ from mlbehave.reports.results import RESULTS_FILE
 _watchers: list["OpenedFiles"] = []
 
 
+@cache
+def _installed_in(root: Path) -> tuple[str, ...]:
+    installed = [Path(each).resolve() for each in (sys.prefix, sys.base_prefix, *mlbehave.__path__)]
+    return tuple(f"{each}{os.sep}" for each in installed if root in each.parents)
+
+
+def is_own_code(file: object, root: Path) -> bool:
+    name = str(file)
+    return (
+        name.startswith(f"{root}{os.sep}") and not name.startswith(_installed_in(root)) and "site-packages" not in name
+    )
+
+
 class OpenedFiles:
     """Python tells of every file that it opens. A compiled library does not, so paths in the code are followed too."""
 
     def __init__(self, root: Path) -> None:
         self._root, self._start = root, f"{root}{os.sep}"
-        installed = [Path(each).resolve() for each in (sys.prefix, sys.base_prefix, *mlbehave.__path__)]
-        self._not_own = tuple(f"{each}{os.sep}" for each in installed if root in each.parents)
+        self._not_own = _installed_in(root)
         self._read: dict[str, tuple[int, int]] = {}
         self._written: set[str] = set()
 

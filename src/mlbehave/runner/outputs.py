@@ -8,8 +8,9 @@ from mlbehave.errors import CannotJudge
 from mlbehave.fingerprints import shown
 from mlbehave.release.changes import changes_since
 from mlbehave.reports.results import RESULTS_FILE, Changes, Results
-from mlbehave.reports.stored import load_results, write_json
+from mlbehave.reports.stored import load_results
 from mlbehave.settings import load_settings
+from mlbehave.storage import write_json
 
 
 class Outputs:

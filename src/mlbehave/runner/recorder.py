@@ -1,10 +1,8 @@
 """Follows behave through a run and keeps the results. It is the first formatter, so the others see its messages."""
 
 import traceback
-from collections import Counter
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from behave.capture import Captured
@@ -14,25 +12,24 @@ from msgspec import UNSET
 from mlbehave.errors import CannotJudge, RuleBroken, in_a_line
 from mlbehave.release.waivers import waiver_of
 from mlbehave.reports.console import Console
-from mlbehave.reports.failing_rows import write_failing_rows
 from mlbehave.reports.progress import ProgressBar
 from mlbehave.reports.results import FeatureResult, Results, ScenarioResult, StepResult
 from mlbehave.reports.text import step_lines, waiver_lines
 from mlbehave.runner.bridge import started_scenario
 from mlbehave.runner.facts import note_facts
 
+#: Takes the rows that broke a rule and the scenario's name, and gives the path of any file that it writes.
+KeepRows = Callable[[Any, str], str | None]
+
 
 class Recorder:
-    def __init__(
-        self, runner: Any, results: Results, root: Path, console: Console | None, progress: ProgressBar
-    ) -> None:
-        self._runner, self._root, self._console, self._progress = runner, root, console, progress
+    def __init__(self, runner: Any, keep_rows: KeepRows, console: Console | None, progress: ProgressBar) -> None:
+        self._runner, self._keep_rows, self._console, self._progress = runner, keep_rows, console, progress
         self._scenarios: dict[int, tuple[FeatureResult, ScenarioResult]] = {}
         self._steps: dict[int, StepResult] = {}
-        self._results = results
+        self._results: Results = runner.results
         self._current: Any = None
         self._evidence_seen = 0
-        self._file_names: Counter[str] = Counter()
 
     def expect(self, feature: Any, path: str) -> None:
         """Every scenario is listed from the start, so that one which never runs is seen as such."""
@@ -85,9 +82,7 @@ class Recorder:
         self._judge(step, result)
         for evidence in result.evidence:
             if hasattr(evidence.failing_rows, "columns") and not evidence.holds:
-                result.failing_rows_file = write_failing_rows(
-                    evidence.failing_rows, self._root, scenario.name, self._file_names
-                )
+                result.failing_rows_file = self._keep_rows(evidence.failing_rows, scenario.name)
             evidence.failing_rows = UNSET  # It is not stored.
         if step.status.has_failed():
             step.error_message = "\n".join(step_lines(result))

@@ -26,6 +26,16 @@ def whole(setup: Setup, table: Table) -> Setup:
     return replace(setup, data=table, cases=None, narrowings=(), whole_change=None, truth=truth)
 
 
+def on_training_rows(setup: Setup) -> Setup:
+    """Those that it learned from in this scenario, or else all of the training data."""
+    if not setup.trainings:
+        return whole(setup, other_table(setup, None, may_be_same=True))
+    plan = setup.trainings[0].plan
+    return replace(
+        whole(setup, plan.table), narrowings=(Narrowing("that it did not learn from", lambda *_: plan.positions),)
+    )
+
+
 def on_other_data(setup: Setup, name: str | None, may_be_same: bool = False) -> tuple[Setup, list[str]]:
     """Like is compared with like, so the filters apply there too. One that finds no row, as for last week, cannot."""
     table = other_table(setup, name, may_be_same)

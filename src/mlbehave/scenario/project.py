@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Collection, Hashable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,13 +13,24 @@ from mlbehave.data.table import Table
 from mlbehave.errors import CannotJudge
 from mlbehave.fingerprints import Fingerprint
 from mlbehave.models import formats
+from mlbehave.models.base import Model
 from mlbehave.models.function_model import FunctionModel, import_function, source_of
 from mlbehave.models.predictor import Predictor
+from mlbehave.models.sklearn_model import adapted
 from mlbehave.scoring.feed import Feed, connect
 from mlbehave.scoring.scorer import Progress, Scorer
 from mlbehave.settings import DataSettings, ModelSettings, Settings
 
 T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """`make` yields an untrained model, or for a transformation its result."""
+
+    settings: ModelSettings
+    make: Any
+    prepare: Callable[..., Any] | None
 
 
 class Project:
@@ -57,9 +69,25 @@ class Project:
         if settings is None:
             path = self._own_file(name, "data", self.settings.data)
             settings = DataSettings(self.shown(path), path)
-        self.fingerprint("data", settings.name, settings.path)
+        if settings.held is None:
+            self.fingerprint("data", settings.name, settings.path)
         self.tables[settings.name] = self.once(("table", settings.name), lambda: open_table(settings))
         return self.tables[settings.name]
+
+    def recipe(self, kind: str, name: str) -> Recipe:
+        """A `kind` is recipe or transformation. Both are code, so only the settings can name one."""
+        known = getattr(self.settings, f"{kind}s")
+        if (settings := names.look_up(name, known)) is None:
+            way_out = "" if known else f"Names are given under [tool.mlbehave.{kind}s.NAME] in pyproject.toml."
+            raise names.unknown(f"There is no {kind} named", name, list(known), way_out)
+
+        def load() -> Recipe:
+            make = (
+                settings.held if settings.held is not None else self._function(kind, settings.name, settings.function)
+            )
+            return Recipe(settings, make, self._prepare(settings))
+
+        return self.once((kind, settings.name), load)
 
     def feed(self, predictor: Predictor, table: Table, withheld: Collection[str]) -> Feed:
         """Equal feeds are one object, since answers are remembered by their feed."""
@@ -90,9 +118,10 @@ class Project:
         return CannotJudge(f"There is no file {self.shown(path)}. {way_out}")
 
     def _load(self, settings: ModelSettings) -> Predictor:
-        for file in settings.files:
-            self.fingerprint("other", self.shown(file), file)
-        if path := settings.path:
+        model: Model
+        if (held := settings.held) is not None:
+            model = FunctionModel(held) if callable(held) and not hasattr(held, "predict") else adapted(held, settings)
+        elif path := settings.path:
             self.fingerprint("model", settings.name, path)
             key = "model", settings.origin, settings.inputs, settings.trusted, str(settings.categories)
             model = self.once(key, lambda: formats.load_model(path, settings))
@@ -101,11 +130,16 @@ class Project:
         else:
             function = self._function("model", settings.name, str(settings.function))
             model = self.once(("model", settings.origin), lambda: FunctionModel(function))
-        prepare = self._function("prepare", settings.name, settings.prepare) if settings.prepare else None
-        return Predictor(settings, model, prepare)
+        return Predictor(settings, model, self._prepare(settings))
+
+    def _prepare(self, settings: ModelSettings) -> Callable[..., Any] | None:
+        """The other files that it is made of are noted here too."""
+        for file in settings.files:
+            self.fingerprint("other", self.shown(file), file)
+        return self._function("prepare", settings.name, settings.prepare) if settings.prepare else None
 
     def _function(self, role: str, owner: str, name: str) -> Callable[..., Any]:
-        function = import_function(name)
+        function = import_function(name, may_be_estimator=role == "recipe")
         if source := source_of(name):
             self.fingerprint(role, owner, source)
         return function

@@ -18,6 +18,7 @@ from mlbehave.language.hints import understand
 from mlbehave.language.terms import StepTable, Subject, Value, columns_named
 from mlbehave.scenario.readings import read
 from mlbehave.scenario.setup import Narrowing, Setup
+from mlbehave.scenario.trainings import Plan, trained
 
 Cells = Sequence[Sequence[object]]
 
@@ -80,9 +81,38 @@ class Scenario:
 
     def report(self, *evidence: Evidence) -> None:
         """Attach evidence to this step, which fails if any of it does not hold."""
+        for each in evidence if self.setup.trainings else ():
+            self._note_the_training(each)
         self.evidence += evidence
         if broken := [each.summary for each in evidence if not each.holds]:
             raise RuleBroken("\n".join(broken))
+
+    def _note_the_training(self, evidence: Evidence) -> None:
+        """It says nothing of the model that will ship, so it covers none of that model's inputs."""
+        plan = self.setup.trainings[-1].plan
+        if evidence.layer != "data":
+            evidence.layer, evidence.covers = "training", {}
+            is_seen = plan.table is self.setup.table
+            evidence.notes.append(f"{plan}{' It is judged on the same data.' * is_seen}")
+
+    def as_given(self) -> Setup:
+        if self.changed:
+            raise CannotJudge("This rule takes no change, so the When above it would be ignored. Move or remove it.")
+        return self.setup
+
+    def ready_to_train(self) -> Setup:
+        """With nothing but training data, that is what is judged too."""
+        if self.changed:
+            raise CannotJudge("A change is made to the rows that are judged, so put it below the When that trains.")
+        if self.setup.data is None and self.setup.cases is None:
+            self.establish(data=self.setup.training)
+        return self.setup
+
+    def train(self, plans: Sequence[tuple[Plan, str]]) -> None:
+        """Each with its title."""
+        done = tuple(trained(self.setup.project, *each) for each in plans)
+        logs = tuple(log for log in self.setup.logs if log.production)
+        self.establish(model=done[0].predictor, trainings=done, logs=logs)
 
     def run(self, kind: str, sentence: str, table: StepTable | None) -> None:
         self.begin(kind)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -19,7 +19,9 @@ from mlbehave.errors import CannotJudge
 from mlbehave.language.terms import Condition, Log, Selection, StepTable, Value
 from mlbehave.models.predictor import Predictor
 from mlbehave.scenario.logs import logged_predictor
-from mlbehave.scenario.project import Project
+from mlbehave.scenario.project import Project, Recipe
+from mlbehave.scenario.records import Ledger
+from mlbehave.scenario.trainings import Training
 from mlbehave.scoring.feed import Feed
 from mlbehave.settings import ModelSettings
 
@@ -57,18 +59,40 @@ class Setup:
     logs: tuple[Log, ...] = ()
     #: The change before a rule narrowed it to the rows with a known answer.
     whole_change: ChangedRows | None = None
+    recipe: Recipe | None = None
+    transformation: Recipe | None = None
+    #: What the last When that trained has made. The first is the `model`.
+    trainings: tuple[Training, ...] = ()
+    #: The first of several trainings, while a rule judges another.
+    baseline: Training | None = None
+    ledger: Ledger = field(default_factory=Ledger)
+
+    def after(self, training: Training) -> "Setup":
+        return replace(self, model=training.predictor, trainings=(training,), baseline=self.trainings[0])
+
+    def the_training(self) -> Training:
+        if not self.trainings:
+            raise CannotJudge("Nothing has been trained. Add `When it is trained` above.")
+        return self.trainings[0]
 
     def predictor(self, production: bool = False) -> Predictor:
         predictor = self._logged(production) or (self.production if production else self.model)
+        if len(self.trainings) > 1 and not production:
+            raise CannotJudge("It was trained several times, and this step can judge only one. Train it once.")
+        if predictor is None and self.recipe and not production:
+            self.the_training()
         if predictor is None:
             kind = "production model" if production else "model"
             raise CannotJudge(f'No {kind} is given. Add `Given the {kind} "..."` above.')
-        if production and self.has_model and self.predictor().settings.origin == predictor.settings.origin:
+        if production and self.has_model and self._is_the_model(predictor):
             raise CannotJudge(
                 "The model and the production model are one and the same, so comparing them would check nothing. "
                 "Name the candidate as the model."
             )
         return predictor
+
+    def _is_the_model(self, other: Predictor) -> bool:
+        return other is self.model if self.trainings else self.predictor().settings.origin == other.settings.origin
 
     @property
     def has_model(self) -> bool:
@@ -77,7 +101,7 @@ class Setup:
     @property
     def live_model(self) -> Predictor | None:
         """The model under test, unless logs stand in for it."""
-        return None if self.is_logged() else self.model
+        return None if self.is_logged() or len(self.trainings) > 1 else self.model
 
     def is_logged(self, production: bool = False) -> bool:
         return any(log.production == production for log in self.logs)
@@ -130,15 +154,16 @@ class Setup:
         return dict(+counts)
 
     def names_in_use(self) -> dict[str, str]:
-        models = {"model": self.model, "production model": self.production}
+        models: dict[str, Predictor | Recipe | None] = {"model": self.model, "production model": self.production}
         tables = {"data": self.data, "training data": self.training}
+        models |= {"recipe": self.recipe, "transformation": self.transformation}
         return {role: each.settings.name for role, each in models.items() if each} | {
             role: each.name for role, each in tables.items() if each
         }
 
     @property
     def answer(self) -> Answer:
-        settings = self.model.settings if self.model else None
+        settings = each.settings if (each := self.model or self.recipe) else None
         column = self.truth or (settings.target if settings else None)
         return Answer(column, tuple(settings.labels.items()) if settings else ())
 
@@ -179,7 +204,10 @@ class Setup:
     def withheld(self) -> frozenset[str]:
         """The true answer, by each name that a step or either model's settings give it."""
         aliases = self.project.settings.columns
-        targets = {self.truth, *(each.settings.target for each in (self.model, self.production) if each)} - {None}
+        targets = {
+            self.truth,
+            *(each.settings.target for each in (self.model, self.production, self.recipe) if each),
+        } - {None}
         found = {target: self.table.find(str(target), aliases) for target in targets}
         for target, column in found.items():
             # Data need not hold the answer, but a misspelt name would hand it to the model.

@@ -1,9 +1,12 @@
 """Sentences that change the rows."""
 
 from mlbehave.changes import arithmetic, swaps
+from mlbehave.language.grammar import phrase
 from mlbehave.language.terms import Amount, StepTable, Value
 from mlbehave.runner.bridge import when
 from mlbehave.scenario.scenario import Scenario
+
+phrase("whole", "in whole numbers", lambda: True)
 
 
 @when("{column} is increased by {amount}", '"income" is increased by 10%')
@@ -72,13 +75,13 @@ def every_other_value(scenario: Scenario, column: str) -> None:
     scenario.alter(swaps.every_other_value, column)
 
 
-@when("{column} rises through its whole range", '"income" rises through its whole range')
-def rises(scenario: Scenario, column: str) -> None:
+@when("{column} rises through its whole range [{whole}]", '"income" rises through its whole range')
+def rises(scenario: Scenario, column: str, whole: bool = False) -> None:
     """From the data's least value to its greatest. Every lower value is compared with every higher one."""
-    scenario.alter(arithmetic.sweep, column, None)
+    scenario.alter(arithmetic.sweep, column, None, whole)
 
 
-@when("{column} rises from {low:number} to {high:number}", '"income" rises from 20 to 200')
-def rises_between(scenario: Scenario, column: str, low: float, high: float) -> None:
+@when("{column} rises from {low:number} to {high:number} [{whole}]", '"income" rises from 20 to 200')
+def rises_between(scenario: Scenario, column: str, low: float, high: float, whole: bool = False) -> None:
     """The same, over a range that you choose."""
-    scenario.alter(arithmetic.sweep, column, (low, high))
+    scenario.alter(arithmetic.sweep, column, (low, high), whole)

@@ -15,7 +15,7 @@ from mlbehave.scenario.scenario import Scenario
 def the_model(scenario: Scenario, name: str) -> None:
     """The model under test, by its name in the settings or by its path."""
     logs = tuple(log for log in scenario.setup.logs if log.production)
-    scenario.establish(model=scenario.setup.project.model(name), logs=logs)
+    scenario.establish(model=scenario.setup.project.model(name), logs=logs, trainings=())
 
 
 @given("the production model {name:text}", 'the production model "live"')

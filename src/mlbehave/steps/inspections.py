@@ -9,7 +9,6 @@ from mlbehave.language.terms import Subject
 from mlbehave.rules import giveaways, likeness, overlap, reliance
 from mlbehave.runner.bridge import then
 from mlbehave.scenario.scenario import Scenario
-from mlbehave.scenario.setup import Setup
 
 phrase("be", "be", lambda: True)
 phrase("be", "not be", lambda: False)
@@ -23,12 +22,6 @@ def _bounded(number: float, **about: object) -> Demands:
     return {"about": tuple(about.items()), "bound": ceiling(number)}
 
 
-def _as_given(scenario: Scenario) -> Setup:
-    if scenario.changed:
-        raise CannotJudge("This rule takes no When step, so the one above it would be ignored. Move or remove it.")
-    return scenario.setup
-
-
 @then(
     "{column} should {wanted:be} (among the {count} most important columns|the most important column)",
     '"row id" should not be among the 3 most important columns',
@@ -36,7 +29,7 @@ def _as_given(scenario: Scenario) -> Setup:
 )
 def importance(scenario: Scenario, column: str, wanted: bool, count: int = 1) -> None:
     """By how far shuffling each column moves the answers. An id near the top means a leak."""
-    scenario.report(reliance.judge_importance(_as_given(scenario), column, count, wanted))
+    scenario.report(reliance.judge_importance(scenario.as_given(), column, count, wanted))
 
 
 @then(
@@ -46,7 +39,7 @@ def importance(scenario: Scenario, column: str, wanted: bool, count: int = 1) ->
 )
 def does_not_use(scenario: Scenario, names: tuple[str, ...]) -> None:
     """It must be no input, and changing it must move no answer."""
-    scenario.report(*(reliance.judge_use(_as_given(scenario), name) for name in names))
+    scenario.report(*(reliance.judge_use(scenario.as_given(), name) for name in names))
 
 
 @then(
@@ -56,7 +49,7 @@ def does_not_use(scenario: Scenario, names: tuple[str, ...]) -> None:
 )
 def no_proxy(scenario: Scenario, column: str, number: float) -> None:
     """Boosted trees try to tell it from the inputs, on rows that they did not learn from."""
-    scenario.report(giveaways.judge_proxy(_as_given(scenario), column, number))
+    scenario.report(giveaways.judge_proxy(scenario.as_given(), column, number))
 
 
 @then(
@@ -66,7 +59,7 @@ def no_proxy(scenario: Scenario, column: str, number: float) -> None:
 )
 def no_giveaway(scenario: Scenario, inputs: bool, measure: str, number: float) -> None:
     """`column` looks at all of the data's, and `input` only at the model's."""
-    scenario.report(giveaways.judge_single_columns(_as_given(scenario), inputs, measure, number))
+    scenario.report(giveaways.judge_single_columns(scenario.as_given(), inputs, measure, number))
 
 
 @then(
@@ -79,7 +72,7 @@ def no_shared_rows(scenario: Scenario, share: float = 0, named: tuple[str, ...] 
     """Compared on the model's inputs, so that an id hides nothing."""
     if not 0 <= share < 1:
         raise CannotJudge("Give a share of rows from 0% to below 100%.")
-    scenario.report(overlap.judge_overlap(_as_given(scenario), share, named))
+    scenario.report(overlap.judge_overlap(scenario.as_given(), share, named))
 
 
 @then(
@@ -93,7 +86,7 @@ def later_than_training(scenario: Scenario, column: str) -> None:
 @then("the data should have the same columns and types as the training data")
 def same_schema(scenario: Scenario) -> None:
     """The types are numbers, text, dates and true or false."""
-    scenario.report(likeness.judge_schema(_as_given(scenario)))
+    scenario.report(likeness.judge_schema(scenario.as_given()))
 
 
 @then(

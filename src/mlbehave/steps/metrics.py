@@ -1,8 +1,11 @@
 """Sentences that judge a metric."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
+from mlbehave.checks.evidence import Evidence
 from mlbehave.errors import CannotJudge
 from mlbehave.language import phrases
 from mlbehave.language.demands import Demands, ceiling, floor, of_rule, of_scope
@@ -23,6 +26,7 @@ from mlbehave.language.terms import (
 )
 from mlbehave.metrics.base import METRICS
 from mlbehave.rules import metrics, slices
+from mlbehave.rules.series import in_each_training
 from mlbehave.runner.bridge import then
 from mlbehave.scenario.scenario import Scenario
 
@@ -51,7 +55,8 @@ def rule_about_a_metric(
     scenario: Scenario, metric: MetricName, rule: Level | Versus, scope: Scope, table: StepTable | None = None
 ) -> None:
     """Against a bound or a rival, on any rows and grouping. A cost takes a table."""
-    scenario.report(metrics.judge_metric(scenario.setup, scenario.changed, metric, rule, scope, table))
+    is_against_the_first = isinstance(rule, Versus) and rule.rival.kind == "before" and scenario.changed is None
+    _report(scenario, metrics.judge_metric, metric, rule, scope, table, but_the_first=is_against_the_first)
 
 
 @then(
@@ -70,7 +75,7 @@ def gap(
 ) -> None:
     """The highest group less the lowest."""
     phrases.unsigned(amount)
-    scenario.report(metrics.judge_gap(scenario.setup, scenario.changed, metric, amount, _with(groups, scope), table))
+    _report(scenario, metrics.judge_gap, metric, amount, _with(groups, scope), table)
 
 
 @then(
@@ -97,7 +102,7 @@ def ratio(
     """As in the four-fifths rule."""
     if not (0 < least <= 1 if least is not None else most is not None and most > 1):
         raise CannotJudge("A share of the highest is above 0% and at most 100%, and one of the lowest is over 100%.")
-    scenario.report(metrics.judge_ratio(scenario.setup, scenario.changed, metric, least or most or 1, scope, table))
+    _report(scenario, metrics.judge_ratio, metric, least or most or 1, scope, table)
 
 
 @then(
@@ -113,7 +118,7 @@ def in_order(scenario: Scenario, metric: MetricName, order: Relation, groups: Gr
     """Each group against the one before it. A tie fails `rise`, and passes `not fall`."""
     if scope.confidence:
         raise CannotJudge("An order takes no confidence. For steadier values, use quintiles or quartiles.")
-    scenario.report(metrics.judge_order(scenario.setup, scenario.changed, metric, order, _with(groups, scope)))
+    _report(scenario, metrics.judge_order, metric, order, _with(groups, scope))
 
 
 @then(
@@ -154,7 +159,13 @@ def no_weak_slice(
 ) -> None:
     """Searches the rows that one or two conditions pick, and fails only for what chance does not explain."""
     bad = Condition(test, (value,))
-    scenario.report(slices.judge_slices(scenario.setup, scenario.changed, metric, bad, count, among, scope))
+    _report(scenario, slices.judge_slices, metric, bad, count, among, scope)
+
+
+def _report(scenario: Scenario, judge: Callable[..., Evidence], *details: Any, but_the_first: bool = False) -> None:
+    scenario.report(
+        in_each_training(scenario.setup, lambda each: judge(each, scenario.changed, *details), but_the_first)
+    )
 
 
 def _with(groups: Groups, scope: Scope) -> Scope:

@@ -1,8 +1,9 @@
 """Sentences that judge rows."""
 
 from mlbehave.language.demands import of_row_rule
-from mlbehave.language.terms import Groups, HowMany, Rule, Subject
+from mlbehave.language.terms import Comparison, Groups, HowMany, Rule, Subject
 from mlbehave.rules.rows import judge_rows
+from mlbehave.rules.series import in_each_training, judge_stability
 from mlbehave.runner.bridge import then
 from mlbehave.scenario.scenario import Scenario
 
@@ -16,4 +17,8 @@ def rule_about_rows(
     scenario: Scenario, subject: Subject, rule: Rule, how_many: HowMany | None = None, groups: Groups | None = None
 ) -> None:
     """Any subject goes with any rule, share and grouping."""
-    scenario.report(judge_rows(scenario.setup, scenario.changed, subject, rule, how_many or HowMany(), groups))
+    setup, change, how_many = scenario.setup, scenario.changed, how_many or HowMany()
+    if len(setup.trainings) > 1 and change is None and isinstance(rule, Comparison) and rule.other is None:
+        scenario.report(judge_stability(setup, subject, rule, how_many, groups))
+    else:
+        scenario.report(in_each_training(setup, lambda each: judge_rows(each, change, subject, rule, how_many, groups)))

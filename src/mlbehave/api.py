@@ -1,0 +1,129 @@
+"""`mlbehave.run`: the feature files of a project, on objects in memory."""
+
+import html
+import io
+import json
+import os
+import time
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+import mlbehave.steps  # noqa: F401
+from mlbehave.card.files import check_replaceable, write_card
+from mlbehave.metrics.base import METRICS
+from mlbehave.models.formats import FORMATS
+from mlbehave.reports.console import Console
+from mlbehave.reports.results import Results
+from mlbehave.runner.in_process import run_in_process
+from mlbehave.scenario.project import Project
+from mlbehave.settings import Settings, load_settings, project_root
+from mlbehave.storage import as_json, typed
+
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+
+class Run:
+    """It is true only if the run passed. Its text is that of the console, and a notebook shows its model card."""
+
+    def __init__(self, results: Results, failing_rows: dict[str, pd.DataFrame], seconds: float) -> None:
+        self._results, self._seconds = results, seconds
+        #: The rows that broke a rule, by the scenario's name.
+        self.failing_rows = failing_rows
+
+    @property
+    def passed(self) -> bool:
+        return self._results.verdict == "passed"
+
+    @cached_property
+    def results(self) -> dict[str, Any]:
+        """As results.json would hold them."""
+        return dict(json.loads(as_json(self._results)))
+
+    @property
+    def verdicts(self) -> dict[str, str]:
+        """Of the scenarios that ran, by name. Of two with one name, the worse."""
+        ran = [scenario for _, scenario in self._results.scenarios() if scenario.verdict != "not run"]
+        found = dict.fromkeys((each.name for each in ran), "passed")
+        return found | {each.name: kind for kind in ("failed", "error") for each in ran if each.verdict == kind}
+
+    def check(self) -> "Run":
+        """Raises AssertionError, with the evidence, unless the run passed."""
+        __tracebackhide__ = True
+        if not self.passed:
+            raise AssertionError(repr(self))
+        return self
+
+    def write_card(self, path: str | os.PathLike[str]) -> None:
+        check_replaceable(Path(path))
+        write_card(self._as_stored(), Path(path))
+
+    def _as_stored(self) -> Results:
+        return typed(self.results, Results, "The run")
+
+    def _text(self, verdicts: tuple[str, ...]) -> str:
+        console = Console(text := io.StringIO(), coloured=False)
+        for feature, scenario in self._results.scenarios():
+            if scenario.verdict in verdicts:
+                console.scenario(feature, scenario)
+                for step in (each for each in scenario.steps if each.verdict != "not run"):
+                    console.step(step)
+                console.waiver(scenario)
+        console.problems(self._results.problems)
+        console.summary(self._results, self._seconds, [])
+        return text.getvalue().strip()
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __str__(self) -> str:
+        return self._text(("passed", "failed", "error"))
+
+    def __repr__(self) -> str:
+        return self._text(("failed", "error"))
+
+    def _repr_html_(self) -> str:
+        """In a frame, so that its styles and the notebook's leave each other alone."""
+        from mlbehave.card.rendering import as_html
+
+        page = html.escape(as_html(self._as_stored()).replace('href="#', 'href="about:srcdoc#'))
+        style = "width: 100%; height: 40rem; border: 0"
+        return f'<iframe sandbox title="Model card" srcdoc="{page}" style="{style}"></iframe>'
+
+
+def run(
+    paths: Paths = (),
+    *,
+    tags: str | Iterable[str] = (),
+    models: Mapping[str, Any] | None = None,
+    data: Mapping[str, pd.DataFrame] | None = None,
+    recipes: Mapping[str, Any] | None = None,
+    transformations: Mapping[str, Callable[..., Any]] | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> Run:
+    """Run feature files, by default all of the project in the working folder. It prints and writes nothing.
+
+    Each object stands in for the file or function of its name, and keeps that name's other settings.
+    `settings` is laid over `[tool.mlbehave]`.
+    """
+    found = [Path(each) for each in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    held = {"models": models, "data": data, "recipes": recipes, "transformations": transformations}
+    root = project_root(found[0] if found else Path())
+    laid_over = load_settings(root, {}, over=settings or {}, held={key: dict(each or {}) for key, each in held.items()})
+    return perform(laid_over, found, [tags] if isinstance(tags, str) else list(tags))
+
+
+def perform(
+    settings: Settings, paths: list[Path], tags: list[str], prepare: Callable[[Project, list[Any]], None] | None = None
+) -> Run:
+    started, failing_rows = time.monotonic(), dict[str, pd.DataFrame]()
+
+    def keep_rows(rows: pd.DataFrame, scenario: str) -> None:
+        others = (f"{scenario} ({n})" for n in range(2, len(failing_rows) + 3))
+        failing_rows[next(name for name in (scenario, *others) if name not in failing_rows)] = rows
+
+    results = run_in_process(settings, paths, tags, keep_rows, [METRICS, FORMATS], prepare)
+    return Run(results, failing_rows, time.monotonic() - started)

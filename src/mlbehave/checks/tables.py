@@ -1,0 +1,102 @@
+"""Whether a table holds what another says that it should, cell by cell."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import date, timedelta
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mlbehave import names, words
+from mlbehave.checks.evidence import Evidence, Listing
+from mlbehave.data import dates
+from mlbehave.errors import CannotJudge
+from mlbehave.language.terms import Amount
+from mlbehave.language.tokens import number_of
+
+
+def as_recorded(table: pd.DataFrame, digits: int) -> dict[str, list[Any]]:
+    def cell(value: Any) -> Any:
+        if _is_gap(value):
+            return None
+        if isinstance(value, float) and np.isfinite(value):
+            return float(f"{value:.{digits}g}")
+        return value if isinstance(value, bool | int | str) else str(value)
+
+    return {str(name): list(map(cell, column.tolist())) for name, column in table.items()}
+
+
+def compare_tables(
+    table: pd.DataFrame, wanted: Mapping[str, Sequence[Any]], amount: Amount | None, rounding: float, is_whole: bool
+) -> Evidence:
+    """Rows go by their order. Unless `is_whole`, `wanted` may leave columns out."""
+    count, wanted_count = len(table), len(next(iter(wanted.values()), ()))
+    if is_whole and list(table.columns) != list(wanted):
+        return Evidence(False, f"Its columns are {words.listed(table.columns)}, and were {words.listed(wanted)}.")
+    partners = {name: _partner(name, list(table.columns), len(wanted)) for name in wanted}
+    if count != wanted_count:
+        return Evidence(
+            False, f"It has {words.count(count, 'row')}, and should have {wanted_count:,}.", rows_counted=count
+        )
+    wrong = sorted(
+        (row + 1, name, words.quoted(expected), words.quoted(value))
+        for name, cells in wanted.items()
+        for row, (value, expected) in enumerate(zip(table[partners[name]].tolist(), cells, strict=True))
+        if not _fits(value, expected, amount, rounding)
+    )
+    broken, rows = len({each[0] for each in wrong}), words.count(count, "row")
+    summary = f"It is as it should be in {rows} of {words.listed(partners.values())}."
+    evidence = Evidence(
+        not wrong, f"It differs in {broken:,} of {rows}." if wrong else summary, {"rows_broken": broken}, count
+    )
+    if wrong:
+        lines = [[f"{row:,}", *rest] for row, *rest in wrong]
+        evidence.listings = [Listing.of("cells", ["row", "column", "should be", "is"], lines)]
+    if unchecked := [name for name in table.columns if name not in partners.values()]:
+        evidence.notes = [f"Not compared: {words.listed(unchecked)}."]
+    return evidence
+
+
+def _partner(name: str, known: list[str], wanted: int) -> str:
+    """A single column needs no name."""
+    found = known[0] if len(known) == wanted == 1 else names.Index(known).spelling(name)
+    if found is None:
+        raise names.unknown("The result has no column", name, known)
+    return str(found)
+
+
+def _is_gap(value: Any) -> bool:
+    return pd.api.types.is_scalar(value) and bool(pd.isna(value))
+
+
+def _fits(value: Any, expected: Any, amount: Amount | None, rounding: float) -> bool:
+    if expected is None or _is_gap(value):
+        return expected in (None, "") and (_is_gap(value) or value == "")
+    with suppress(CannotJudge, ValueError, TypeError, ArithmeticError):
+        if isinstance(value, bool | np.bool_):
+            return names.truth(expected) == value
+        if isinstance(value, Real | Decimal):
+            return _is_near(value, _number(expected), amount, rounding)
+        if isinstance(value, timedelta):
+            return bool(pd.Timedelta(expected) == value) and not isinstance(names.identity(expected), int | float)
+        if isinstance(value, date):
+            like = pd.Series([pd.Timestamp(value)])
+            return bool(dates.date_of(expected, like) == like[0])
+    return isinstance(expected, str) and str(value) == expected
+
+
+def _number(cell: Any) -> float:
+    text = str(cell).strip()
+    return float(text) if "inf" in text.lower() else number_of(text.removesuffix("%"), hundredths=text.endswith("%"))
+
+
+def _is_near(value: Any, expected: float, amount: Amount | None, rounding: float) -> bool:
+    allowed = 0 if amount is None else amount.size * (abs(expected) if amount.is_relative else 1)
+    slack = 0 if isinstance(value, int) else rounding * abs(expected) + 1e-12
+    return bool(
+        value == expected
+        or (np.isfinite(expected) and abs(float(value) - expected if slack else value - expected) <= allowed + slack)
+    )

@@ -1,0 +1,33 @@
+"""A DataFrame that a caller holds in memory."""
+
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from mlbehave.data.columnar import ArrowTable
+from mlbehave.errors import CannotJudge
+from mlbehave.settings import DataSettings
+
+
+class FrameTable(ArrowTable):
+    """It reads as the same frame would from Parquet, and is never changed."""
+
+    def __init__(self, settings: DataSettings) -> None:
+        frame = settings.held
+        if not isinstance(frame, pd.DataFrame):
+            raise CannotJudge(
+                f'The data "{settings.name}" must be a pandas DataFrame, and is a {type(frame).__name__}.'
+            )
+        keys = [name for name in frame.index.names if name is not None and name not in frame.columns]
+        self._frame = frame.reset_index(keys) if keys else frame
+        stored = [isinstance(kind, pd.CategoricalDtype) for kind in self._frame.dtypes]
+        kinds = (pa.dictionary(pa.int32(), pa.string()) if each else pa.null() for each in stored)
+        super().__init__(settings.name, pa.schema(zip(map(str, self._frame.columns), kinds, strict=True)), len(frame))
+
+    def _values(self, place: int) -> Any:
+        column = self._frame.iloc[:, place].copy()
+        try:
+            return pa.table({"": pa.array(column, from_pandas=True)})[0]
+        except pa.ArrowException:  # Numbers among texts.
+            return pa.table({"": pa.array(column.astype("string"))})[0]

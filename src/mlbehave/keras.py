@@ -1,0 +1,60 @@
+"""A Keras callback that runs scenarios before and after `fit`."""
+
+import random
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+import numpy as np
+import pandas as pd
+
+from mlbehave.api import Paths, Run, run
+
+BEFORE, AFTER = "pre-train", "post-train"
+
+
+class Checks(keras.callbacks.Callback):  # type: ignore[misc]
+    """Runs the scenarios tagged @pre-train when `fit` begins, and those tagged @post-train when it ends.
+
+    `name` stands for the model in `fit`: as a model, and as a recipe that trains a copy of it. `settings` are its
+    own, such as `inputs` and `target`. A run that does not pass raises AssertionError. The two runs are kept in
+    `before` and `after`.
+    """
+
+    def __init__(
+        self, name: str, paths: Paths = (), *, data: Mapping[str, pd.DataFrame] | None = None, **settings: Any
+    ) -> None:
+        super().__init__()
+        self._name, self._data, self._settings = name, data, settings
+        self._paths = paths if isinstance(paths, str) or hasattr(paths, "__fspath__") else list(paths)  # type: ignore[arg-type]
+        self.before: Run | None = None
+        self.after: Run | None = None
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        """Only raising halts `fit` before its first step."""
+        self.before, self.after = self._run(BEFORE), None
+        if self._is_needed(self.before, BEFORE, AFTER):
+            self.before.check()
+
+    def on_train_end(self, logs: Any = None) -> None:
+        self.after = self._run(AFTER)
+        if self._is_needed(self.after, AFTER, BEFORE):
+            self.after.check()
+
+    def _is_needed(self, found: Run, tag: str, other: str) -> bool:
+        """A project may use just one of the two tags, but with neither nothing would be checked."""
+        scenarios = [each for feature in found.results["features"] for each in feature["scenarios"]]
+        tags = {name for each in scenarios for name in each["tags"]}
+        return tag in tags or other not in tags
+
+    def _run(self, tag: str) -> Run:
+        """`fit` shuffles by the global generators, so the checks must not move them."""
+        held, own = {self._name: self.model}, {self._name: self._settings}
+        of_a_model = {self._name: {key: value for key, value in self._settings.items() if key != "fit"}}
+        states = random.getstate(), np.random.get_state()  # noqa: NPY002
+        try:
+            settings = {"models": of_a_model, "recipes": own}
+            return run(self._paths, tags=f"@{tag}", models=held, recipes=held, data=self._data, settings=settings)
+        finally:
+            random.setstate(states[0])
+            np.random.set_state(states[1])  # noqa: NPY002

@@ -1,0 +1,129 @@
+"""A run inside the caller's process, which it leaves as it found it."""
+
+import logging
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import chdir, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from behave import matchers
+from behave.configuration import Configuration
+from behave.exception import ConfigError
+from behave.model import ScenarioOutline
+from behave.runner import the_step_registry
+from behave.tag_expression import TagExpressionProtocol
+
+from mlbehave import names
+from mlbehave.errors import CannotJudge
+from mlbehave.language.catalogue import CATALOGUE
+from mlbehave.language.grammar import PHRASES
+from mlbehave.reports.progress import ProgressBar
+from mlbehave.reports.results import Results
+from mlbehave.runner.bridge import quoted_texts
+from mlbehave.runner.opened_files import is_own_code
+from mlbehave.runner.recorder import KeepRows, Recorder
+from mlbehave.runner.session import Session
+from mlbehave.scenario.project import Project
+from mlbehave.settings import Settings
+
+
+class _Session(Session):
+    """It needs no steps/ folder, and sets up no logging."""
+
+    base_dir: str
+
+    def setup_paths(self) -> None:
+        self.config.paths = self.config.paths or ["features"]
+        with suppress(ConfigError):
+            super().setup_paths()
+        if self.base_dir is None or not Path(self.base_dir).resolve().is_relative_to(self.root):
+            self.base_dir = self.config.base_dir = str(self.root)
+
+    def load_step_definitions(self) -> None:
+        if Path(self.base_dir, self.config.steps_dir).is_dir():
+            super().load_step_definitions()
+
+    def before_all_default_hook(self, context: Any) -> None:
+        pass
+
+
+def run_in_process(
+    settings: Settings,
+    paths: Sequence[Path],
+    tags: Sequence[str],
+    keep_rows: KeepRows,
+    registries: Sequence[dict[str, Any]],
+    prepare: Callable[[Project, list[Any]], None] | None = None,
+) -> Results:
+    """`registries` are others that a project's steps may add to. `prepare` sees the scenarios before they run."""
+    root, paths = settings.root, [path.absolute() for path in paths]
+    with chdir(root), _restoring(root, registries):
+        session = _Session(_configuration(root, paths, tags), root)
+        project, progress = Project(settings), ProgressBar(None)
+        try:
+            with session.path_manager:
+                if session.read(project):
+                    session.results.problems += _unused(settings, session.scenarios())
+                    if prepare:
+                        prepare(project, session.scenarios())
+                    if not session.results.problems:
+                        session.perform(project, Recorder(session, keep_rows, None, progress))
+        except (Exception, SystemExit) as error:
+            session.results.problems.append(session.plainly(error))
+        if session.context and session.aborted and not session.hook_failures:
+            raise KeyboardInterrupt  # behave has caught the caller's.
+    session.results.settle()
+    return session.results
+
+
+def _configuration(root: Path, paths: Sequence[Path], tags: Sequence[str]) -> Any:
+    inside = [str(path.relative_to(root) if path.is_relative_to(root) else path) for path in paths]
+    try:
+        config = Configuration([*(f"--tags={each}" for each in tags), "--no-summary", "--no-junit", "--", *inside])
+    except (Exception, SystemExit) as error:
+        raise CannotJudge(f"behave cannot use these tags or its settings. {error}") from error
+    config.reporters, config.dry_run = [], False
+    return config
+
+
+def _unused(settings: Settings, scenarios: list[Any]) -> list[str]:
+    """With a slip in its name, the file would be checked in the object's place."""
+    steps = [step for scenario in scenarios for step in scenario.all_steps]
+    if not all(CATALOGUE.is_built_in("given", step.name) for step in steps if step.step_type == "given"):
+        return []  # A project's own may name anything.
+    quoted = sorted(quoted_texts(steps))
+    return [
+        str(names.unknown(f"No step names the {kind}", name, quoted))
+        for kind, name in settings.held
+        if names.fold(name) not in map(names.fold, quoted)
+    ]
+
+
+@contextmanager
+def _restoring(root: Path, registries: Sequence[dict[str, Any]]) -> Iterator[None]:
+    """Forgets the project's steps and modules, which the next project may have others of under the same names."""
+    factory, logger = matchers.get_step_matcher_factory(), logging.getLogger()
+    tables: list[dict[str, Any]] = [PHRASES, the_step_registry.steps, vars(factory), *registries]
+    tables.append(matchers.ParseMatcher.TYPE_REGISTRY)
+    kept = [{key: list(each) if isinstance(each, list) else each for key, each in table.items()} for table in tables]
+    sentences, modules, path = list(CATALOGUE.sentences), set(sys.modules), list(sys.path)
+    logs, style = (
+        (list(logger.handlers), logger.level),
+        (ScenarioOutline.annotation_schema, TagExpressionProtocol.current()),
+    )
+    try:
+        yield
+    finally:
+        for table, content in zip(tables, kept, strict=True):
+            table.clear()
+            table.update(content)
+        CATALOGUE.reset(sentences)
+        for name in set(sys.modules) - modules:
+            module = sys.modules[name]
+            if is_own_code(getattr(module, "__file__", None) or next(iter(getattr(module, "__path__", ())), ""), root):
+                del sys.modules[name]
+        sys.path[:], logger.handlers[:] = path, logs[0]
+        logger.setLevel(logs[1])
+        ScenarioOutline.annotation_schema = style[0]
+        TagExpressionProtocol.use(style[1])

@@ -1,0 +1,36 @@
+"""Setting up a run in which steps take their values down, and do not compare them."""
+
+from pathlib import Path
+from typing import Any
+
+from mlbehave.language.catalogue import CATALOGUE
+from mlbehave.runner.bridge import ledger_of
+from mlbehave.runner.session import NOTHING_RAN
+from mlbehave.scenario.project import Project
+from mlbehave.scenario.records import Ledger
+
+
+class Recording:
+    def __init__(self) -> None:
+        #: By feature file and line, for every scenario that was read.
+        self.ledgers: dict[str, dict[int, Ledger]] = {}
+
+    def prepare(self, project: Project, scenarios: list[Any]) -> None:
+        for scenario in scenarios:
+            ledger = ledger_of(scenario, project)
+            ledger.taken = {}
+            self.ledgers.setdefault(project.shown(Path(scenario.filename)), {})[scenario.line] = ledger
+            if not any(map(_may_record, scenario.all_steps)):
+                scenario.mark_skipped()
+
+    def explained(self, problems: list[str]) -> list[str]:
+        return [
+            "No scenario that was chosen has a recorded value." if each == NOTHING_RAN else each for each in problems
+        ]
+
+
+def _may_record(step: Any) -> bool:
+    """A project's own Then may run any other."""
+    return step.step_type == "then" and (
+        "recorded" in step.name.lower() or not CATALOGUE.is_built_in("then", step.name)
+    )

@@ -1,0 +1,162 @@
+"""Sentences about transformations, and about models that are trained in the scenario."""
+
+from dataclasses import replace
+from functools import partial
+
+from mlbehave import words
+from mlbehave.errors import CannotJudge
+from mlbehave.language import phrases
+from mlbehave.language.demands import ceiling, floor, of_rule
+from mlbehave.language.grammar import phrase
+from mlbehave.language.terms import Amount, Comparison, MetricName, Scope, StepTable, Value
+from mlbehave.language.tokens import number_of
+from mlbehave.rules import series, training, transformations
+from mlbehave.runner.bridge import given, then, when
+from mlbehave.scenario.scenario import Scenario
+from mlbehave.scenario.trainings import Parameters, plan_for
+
+MOST_TRAININGS = 100
+
+phrase("setting", "{item}", lambda item: None if item == "None" else item)
+phrase("setting", "none", lambda: None)
+phrase("parameter", "{text} set to {setting}", lambda text, setting: (text, setting))
+phrase("parameter", "{text} set to {digits}", lambda text, digits: (text, number_of(digits)))
+for _wording, _times in ("once", 1), ("again", 1), ("twice", 2):
+    phrase("times", _wording, partial(int, _times))
+phrase("times", "{count} times", lambda count: count)
+for _wording, _seconds in ("(ms|milliseconds)", 0.001), ("(s|seconds)", 1), ("minutes", 60), ("hours", 3600):
+    phrase("duration", f"{{digits}} {_wording}", partial(lambda unit, digits: unit * number_of(digits), _seconds))
+phrase("percentile", "at the {digits} [st|nd|rd|th] percentile", number_of)
+phrase("growth", "never fall [by more than {amount}] and end higher", lambda amount=None: (1, phrases.unsigned(amount)))
+phrase("growth", "never rise [by more than {amount}] and end lower", lambda amount=None: (-1, phrases.unsigned(amount)))
+_HOW = "[on {rows:count} rows] [for {steps:count} steps]"
+
+
+@given("the transformation {name:text}", 'the transformation "days since last purchase"')
+def the_transformation(scenario: Scenario, name: str) -> None:
+    """A function in the settings. It gets the scenario's rows."""
+    scenario.establish(transformation=scenario.setup.project.recipe("transformation", name))
+
+
+@then("the result should be [within {amount} of]", "the result should be:", table=True)
+def result_is(scenario: Scenario, table: StepTable, amount: Amount | None = None) -> None:
+    """Row by row. An empty cell is a missing value, and columns may be left out."""
+    scenario.report(transformations.judge_result(scenario.setup, scenario.rows, table, phrases.unsigned(amount)))
+
+
+@then(
+    "the result should match its recorded value [within {amount}]",
+    "the result should match its recorded value",
+    weigh=lambda amount=None: of_rule(Comparison("equal", amount)),
+)
+def result_is_as_recorded(scenario: Scenario, amount: Amount | None = None) -> None:
+    """`mlbehave record` writes it."""
+    scenario.report(transformations.judge_result(scenario.setup, scenario.rows, None, phrases.unsigned(amount)))
+
+
+@then("(it|they|each) should be refused [with {text}]", "it should be refused")
+def refused(scenario: Scenario, text: str | None = None) -> None:
+    """The transformation must raise an error for each row by itself, with that text in it."""
+    scenario.report(transformations.judge_refusal(scenario.setup, scenario.rows, text))
+
+
+@given("the [training] recipe {name:text}", 'the training recipe "survival forest"')
+def the_recipe(scenario: Scenario, name: str) -> None:
+    """Once a When has trained it, it is the model."""
+    scenario.establish(recipe=scenario.setup.project.recipe("recipe", name), model=None, trainings=())
+
+
+@when(
+    f"it is trained [{{times}}] {_HOW} [with {{parameters:parameter+}}]",
+    'it is trained on 20 rows with "max_depth" set to 3',
+)
+def is_trained(
+    scenario: Scenario, times: int = 1, rows: int | None = None, steps: int | None = None, parameters: Parameters = ()
+) -> None:
+    """On the training data, or if there is none on the scenario's rows."""
+    plan = plan_for(scenario.ready_to_train(), rows, steps, parameters)
+    scenario.train([(replace(plan, turn=n), f"in training {n + 1}" * (times > 1)) for n in range(_checked(times))])
+
+
+@when(
+    f"it is trained {_HOW} with [{{parameters:parameter+}} and] {{name:text}} set to each of {{values:setting+}}",
+    'it is trained with "max_depth" set to each of 1, 3, 5, 9',
+)
+def is_trained_with_each(
+    scenario: Scenario,
+    name: str,
+    values: tuple[Value | None, ...],
+    rows: int | None = None,
+    steps: int | None = None,
+    parameters: Parameters = (),
+) -> None:
+    """A rule must then hold after each training, or can compare them."""
+    if len(set(values)) < max(2, _checked(len(values))):
+        raise CannotJudge("Give at least two values, and each only once.")
+    setup = scenario.ready_to_train()
+    plans = [plan_for(setup, rows, steps, (*parameters, (name, value))) for value in values]
+    titles = [f"with {words.quoted(name)} at {'none' if value is None else words.quoted(value)}" for value in values]
+    scenario.train(list(zip(plans, titles, strict=True)))
+
+
+phrase("resampled", "on resampled data", lambda: True)
+
+
+@when("it is retrained [{times}] [{resampled}]", "it is retrained 10 times on resampled data")
+def is_retrained(scenario: Scenario, times: int = 1, resampled: bool = False) -> None:
+    """As in the When before, if there is one. `should not change` then compares each with the first training."""
+    setup = scenario.ready_to_train()
+    plan = setup.trainings[0].plan if setup.trainings else plan_for(setup, None, None, ())
+    if len({each.plan.parameters for each in setup.trainings}) > 1:
+        raise CannotJudge("It was trained with several values, so it is not clear which to repeat. Train it with one.")
+    again = [(replace(plan, turn=n + 1, resampled=resampled), f"in retraining {n + 1}") for n in range(_checked(times))]
+    scenario.train([(plan, "in the first training"), *again])
+
+
+def _checked(count: int) -> int:
+    if count > MOST_TRAININGS:
+        raise CannotJudge(f"One step can train at most {MOST_TRAININGS} times.")
+    return count
+
+
+@then("there should be one prediction for (each|every) row", "there should be one prediction for each row")
+def one_prediction_a_row(scenario: Scenario) -> None:
+    """For any model."""
+    scenario.report(
+        series.in_each_training(scenario.setup, lambda setup: training.judge_count(setup, scenario.changed))
+    )
+
+
+@then("the probabilities should (sum|add up) to (1|one)", "the probabilities should sum to 1")
+def probabilities_sum_to_one(scenario: Scenario) -> None:
+    """In every row, for any model."""
+    scenario.report(series.in_each_training(scenario.setup, lambda setup: training.judge_sums(setup, scenario.changed)))
+
+
+@then("the training loss should (decrease|fall)", "the training loss should decrease")
+def loss_decreases(scenario: Scenario) -> None:
+    """From before the first step to after the last."""
+    scenario.report(series.in_each_training(scenario.as_given(), training.judge_loss))
+
+
+@then(
+    "[the] training should take less than {seconds:duration} [{percentile}]",
+    "training should take less than 1 second at the 95th percentile",
+    weigh=lambda seconds, percentile=100: {"time": ceiling(seconds), "percentile": floor(percentile)},
+)
+def training_is_quick(scenario: Scenario, seconds: float, percentile: float | None = None) -> None:
+    """It is trained again as often as the percentile needs."""
+    scenario.report(series.in_each_training(scenario.as_given(), lambda s: training.judge_time(s, seconds, percentile)))
+
+
+@then(
+    "{metric:the_metric} should {growth} {scope}",
+    "the training accuracy should never fall and end higher",
+    weigh=lambda metric, growth, scope: {
+        "about": (metric, growth[0], scope),
+        **of_rule(Comparison("equal", growth[1])),
+    },
+)
+def grows(scenario: Scenario, metric: MetricName, growth: tuple[int, Amount | None], scope: Scope) -> None:
+    """In the order of the values that it was trained with, so that a constant model fails."""
+    scenario.report(series.judge_growth(scenario.setup, scenario.changed, metric, *growth, scope))

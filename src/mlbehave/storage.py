@@ -1,0 +1,63 @@
+"""Files that are replaced in one step, and JSON files that carry a format and a version."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from mlbehave.errors import CannotJudge, in_a_line
+
+T = TypeVar("T")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Gives a path to write to, which then takes the place of `path`. A reader never sees a part."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def as_json(record: object) -> bytes:
+    """A number that is not finite becomes null."""
+    return msgspec.json.format(msgspec.json.encode(record, enc_hook=_plain), indent=1) + b"\n"
+
+
+def write_json(record: object, path: Path) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(as_json(record))
+
+
+def _plain(value: Any) -> Any:
+    """A project's own evidence may hold NumPy's numbers, or anything else."""
+    return value.item() if getattr(value, "ndim", None) == 0 else str(value)
+
+
+def read_json(path: str | Path, format: str, version: int, content: str) -> dict[str, Any]:
+    """`content` says in words what the file should hold."""
+    try:
+        record = json.loads(Path(path).read_bytes())  # Also as a shell may have saved it, with a BOM or in UTF-16.
+    except OSError as error:
+        raise CannotJudge(f"{path} cannot be read: {error.strerror}.") from error
+    except (ValueError, RecursionError) as error:
+        raise CannotJudge(f"{path} cannot be read. {in_a_line(error)}") from error
+    if not isinstance(record, dict) or record.get("format") != format:
+        raise CannotJudge(f"{path} does not hold {content}.")
+    if record.get("version") != version:
+        raise CannotJudge(f"{path} is in version {record.get('version')} of the format. Upgrade mlbehave to read it.")
+    return record
+
+
+def typed(record: dict[str, Any], kind: type[T], path: str | Path) -> T:
+    try:
+        return msgspec.convert(record, kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise CannotJudge(f"{path} is damaged. {error}.") from error

@@ -1,0 +1,108 @@
+"""Training a model, wholly or for some steps."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mlbehave.errors import CannotJudge
+from mlbehave.models.keras_model import KerasModel, is_keras
+from mlbehave.training.recipes import last_step, parameters_of
+
+_STEPS = "iterations", "n_estimators", "max_iter"
+# CatBoost takes each of these for `iterations`, and refuses to have two.
+_ALSO_STEPS = "num_boost_round", "num_trees", "n_estimators"
+#: CatBoost takes any less for 0, and refuses that.
+LEAST_RATE = 2e-7
+_RATES = "learning_rate_init", "eta0", "learning_rate"
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What a model learns from. Without `answers` it learns unsupervised."""
+
+    inputs: pd.DataFrame
+    answers: pd.Series | None
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A Keras model comes in its adapter, which has the labels that its answers stand for."""
+
+    native: Any
+    adapter: KerasModel | None = None
+    #: Where its start could not be had again, since its weights are drawn at random.
+    first_loss: float | None = None
+    #: NumPy's own generator as the training found it, from which a model with no seed draws its start.
+    generator: Any = None
+
+
+def fit(model: Any, options: dict[str, Any], lesson: Lesson, steps: int | None) -> Fitted:
+    """With 0 `steps`, a model that learns in steps is left where it starts."""
+    if is_keras(model):
+        return _fit_keras(model, options, lesson, steps)
+    last, inputs = last_step(model), lesson.inputs.copy()
+    package = type(last).__module__.partition(".")[0]
+    if package == "catboost":
+        last.set_params(allow_writing_files=False)
+    if package in ("xgboost", "lightgbm") and last is model:
+        inputs = inputs.astype(
+            {name: "category" for name, each in inputs.items() if pd.api.types.is_string_dtype(each)}
+        )
+    generator = np.random.get_state()  # noqa: NPY002
+    with warnings.catch_warnings():
+        if steps is not None:
+            warnings.simplefilter("ignore")  # Of course it has not converged.
+            last.set_params(**_cut_short(last, steps))
+        model.fit(inputs, *([] if lesson.answers is None else [lesson.answers.copy()]), **options)
+    return Fitted(model, generator=generator)
+
+
+@contextmanager
+def from_the_start_of(fitted: Fitted) -> Iterator[None]:
+    now = np.random.get_state()  # noqa: NPY002
+    np.random.set_state(fitted.generator)  # noqa: NPY002
+    try:
+        yield
+    finally:
+        np.random.set_state(now)  # noqa: NPY002
+
+
+def learns_in_steps(model: Any) -> bool:
+    """Whether it starts somewhere, and moves from there at a learning rate."""
+    known = parameters_of(last_step(model))
+    return any(name in known for name in _STEPS) and any(name in known for name in _RATES)
+
+
+def _cut_short(model: Any, steps: int) -> dict[str, Any]:
+    """No library trains for no step, so that is one step too small to matter."""
+    known = parameters_of(model)
+    names = [name for name in (*_ALSO_STEPS, *_STEPS) if known.get(name) is not None] + [
+        n for n in _STEPS if n in known
+    ]
+    if not names:
+        raise CannotJudge(f"gives a {type(model).__name__}, which does not learn in steps. Leave out `for ... steps`.")
+    found: dict[str, Any] = {names[0]: max(1, steps)}
+    if not steps:
+        rate = "eta" if known.get("eta") else next(name for name in _RATES if name in known)
+        found |= {rate: LEAST_RATE, **({"learning_rate": "constant"} if rate == "eta0" else {})}
+    return found
+
+
+def _fit_keras(model: Any, options: dict[str, Any], lesson: Lesson, steps: int | None) -> Fitted:
+    if not getattr(model, "compiled", False):
+        raise CannotJudge("gave a Keras model that is not compiled.")
+    if lesson.answers is None:
+        raise CannotJudge("needs a true answer to learn from. Give it a `target` in its settings.")
+    adapter = KerasModel(model, list(lesson.inputs.columns), lesson.answers)
+    inputs, answers = adapter.tensors(lesson.inputs), adapter.targets(lesson.answers)
+    first_loss = adapter.loss(lesson.inputs, lesson.answers)
+    if steps is None:
+        model.fit(inputs, answers, **{"verbose": 0, **options})
+    for _ in range(steps or 0):
+        model.train_on_batch(inputs, answers)
+    return Fitted(model, adapter, first_loss)

@@ -1,0 +1,87 @@
+"""Making an untrained model from a recipe, with the parameters that a step has set."""
+
+import copy
+import inspect
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from mlbehave import names, words
+from mlbehave.errors import CannotJudge
+from mlbehave.models.keras_model import copy_of, is_keras
+
+_OF_KERAS_FIT = "epochs", "batch_size", "shuffle", "validation_split"
+# Such parameters would let a feature file read or write where it may not.
+_REACHES_OUT = re.compile(r"(?i)(^|_)(memory|dir|file|filename|path|machines?|host|port|url|callbacks?|snapshot)(_|$)")
+
+
+def check_harmless(parameters: Mapping[str, Any]) -> None:
+    for name, value in parameters.items():
+        if _REACHES_OUT.search(name.replace(" ", "_")) or (
+            isinstance(value, str) and not re.fullmatch(r"[\w +:=-]*", value)
+        ):
+            raise CannotJudge(
+                f"A step may not set {words.quoted(name)} to {words.quoted(value)}, since that could name a file or "
+                "code. Set it in the recipe."
+            )
+
+
+def untrained(recipe: Any, parameters: Mapping[str, Any], fit: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """The model, and the options for its `fit`. A parameter goes to the recipe's function, the model or `fit`."""
+    waiting, options = dict(parameters), dict(fit)
+    if inspect.isclass(recipe) or not hasattr(recipe, "fit"):
+        own = dict(inspect.signature(recipe).parameters)
+        takes_any = not inspect.isclass(recipe) and any(each.kind == each.VAR_KEYWORD for each in own.values())
+        spelled = {name: names.Index(list(own)).spelling(name) or name * takes_any for name in parameters}
+        model = recipe(**{spelling: waiting.pop(name) for name, spelling in spelled.items() if spelling})
+    else:
+        model, own = recipe, {}
+    if not hasattr(model, "fit"):
+        raise CannotJudge(f"gave a {type(model).__name__}, which has no `fit`.")
+    if _is_trained(model):
+        raise CannotJudge("gave a model that is trained already. It must give an untrained one.")
+    model = (
+        copy_of(model) if model is recipe and is_keras(model) else model if is_keras(model) else copy.deepcopy(model)
+    )
+    for name, value in waiting.items():
+        if option := names.Index([*options, *_OF_KERAS_FIT * is_keras(model)]).spelling(name):
+            options[option] = value
+        elif is_keras(model) and names.fold(name) == "learningrate":
+            model.optimizer.learning_rate = value
+        else:
+            model.set_params(**{_parameter(model, name, [*own, *options]): value})
+    return model, options
+
+
+def _is_trained(model: Any) -> bool:
+    """A Keras model may start from weights that it has, as in fine-tuning."""
+    last = last_step(model)
+    if hasattr(last, "is_fitted"):
+        return bool(last.is_fitted())
+    if hasattr(last, "__sklearn_is_fitted__"):
+        return bool(last.__sklearn_is_fitted__())
+    return hasattr(last, "get_params") and any(re.fullmatch(r"[a-z].*[^_]_", name) for name in vars(last))
+
+
+def last_step(model: Any) -> Any:
+    return last_step(model.steps[-1][1]) if hasattr(model, "steps") else model
+
+
+def parameters_of(model: Any) -> dict[str, Any]:
+    """CatBoost lists only those that are set."""
+    found = dict(model.get_params()) if hasattr(model, "get_params") else {}
+    for prefix, part in [("", model), *((f"{name}__", each) for name, each in found.items())]:
+        if type(part).__module__.startswith("catboost"):
+            found = {f"{prefix}{name}": None for name in inspect.signature(type(part)).parameters} | found
+    return found
+
+
+def _parameter(model: Any, wanted: str, others: list[str]) -> str:
+    """In a pipeline, the name alone will do if only one part has it."""
+    known = list(parameters_of(model))
+    fits = [name for name in known if names.fold(wanted) in map(names.fold, (name, name.rpartition("__")[2]))]
+    if wanted in fits or len(fits) == 1:
+        return wanted if wanted in fits else fits[0]
+    if fits:
+        raise CannotJudge(f"has several parameters {words.quoted(wanted)}. Write {words.listed(fits, 'or')}.")
+    raise names.unknown("has no parameter", wanted, sorted({*others, *(name.rpartition("__")[2] for name in known)}))

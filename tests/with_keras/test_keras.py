@@ -1,0 +1,146 @@
+"""Real Keras 3: its files, its recipes and the callback."""
+
+import keras
+import numpy as np
+import pandas as pd
+import pytest
+from project import REPOSITORY, scenario
+
+from mlbehave.keras import Checks
+
+random = np.random.default_rng(0)
+ROWS = pd.DataFrame(random.normal(size=(64, 2)).astype(np.float32), columns=["a", "b"])
+ROWS["y"] = (ROWS.a + ROWS.b > 0) * 1
+X, INPUTS = ROWS[["a", "b"]].to_numpy(), ["a", "b"]
+LOGITS = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
+
+
+def network(units=1, activation="sigmoid", loss="binary_crossentropy", rate=0.1, seed=0):
+    if seed is not None:
+        keras.utils.set_random_seed(seed)
+    layers = [
+        keras.Input((2,)),
+        keras.layers.Dense(4, "tanh"),
+        keras.layers.Dropout(0.1),
+        keras.layers.Dense(units, activation),
+    ]
+    model = keras.Sequential(layers)
+    model.compile(keras.optimizers.Adam(rate), loss)
+    return model
+
+
+def by_name():
+    inputs = {name: keras.Input((1,), name=name) for name in "ba"}
+    return keras.Model(inputs, keras.layers.Dense(1)(keras.layers.Concatenate()(list(inputs.values()))))
+
+
+@pytest.mark.parametrize(
+    ("make", "subject", "own"),
+    [
+        (network, "probability", lambda model: model.predict(X)[:, 0]),
+        (
+            lambda: network(3, "softmax", "categorical_crossentropy"),
+            "prediction",
+            lambda model: model.predict(X).argmax(1),
+        ),
+        (
+            lambda: network(3, None, LOGITS),
+            "probability of 2",
+            lambda model: np.array(keras.ops.softmax(model.predict(X)))[:, 2],
+        ),
+        (lambda: network(1, None, "mse"), "prediction", lambda model: model.predict(X)[:, 0]),
+        (by_name, "prediction", lambda model: model.predict({"a": X[:, :1], "b": X[:, 1:]})[:, 0]),
+    ],
+)
+def test_a_file_gives_the_librarys_own_answers(project, make, subject, own):
+    (model := make()).save(project.root / "m.keras")
+    project.model("m.keras", inputs=INPUTS)
+    project.data(ROWS.assign(own=own(model)).iloc[:, ::-1])
+    project.configure(batch_size=40)
+    within = " within 1e-6" * (own(model).dtype.kind == "f")
+    project.judge(f'Then the {subject} should match "own"{within}').is_("passed")
+    project.judge('When "a" is missing / Then the prediction should not change').is_("error", "NaN")
+    project.judge('Given the model "./m.keras"').is_("error", "can run code")
+
+
+def test_a_recipe(project):
+    project.data(ROWS.assign(y=np.where(ROWS.y, "yes", "no")))
+    project.code("recipes", "r", network, target="y", fit={"epochs": 10})
+
+    def judge(steps):
+        return project.judge(f'Given the recipe "r" / When it is trained{steps}')
+
+    judge(" / Then the training loss should decrease / And the accuracy should be above 0.9").is_("passed")
+    judge(" on 16 rows for 1 step / Then the training loss should decrease").is_("passed")
+    judge(' on 16 rows for 1 step with "learning_rate" set to 0 / Then the training loss should decrease').is_("failed")
+    judge(' with "epochs" set to each of 1, 10 / Then the training log loss should never rise and end lower').is_(
+        "passed"
+    )
+    judge(" twice / Then the probability should not change").is_("passed")
+    judge(' twice with "seed" set to none / Then the probability should not change').is_("failed")
+    judge(' with "units" set to 3').is_("error", "outputs for 3 labels")
+
+
+BEFORE = "@pre-train\n" + scenario(
+    "learns", 'Given the recipe "net"', "When it is trained for 1 step", "Then the training loss should decrease"
+)
+BEFORE += "@pre-train\n" + scenario("answers", 'Given the model "net"', "Then the probabilities should sum to 1")
+AFTER = "@post-train\n" + scenario("is good", 'Given the model "net"', "Then the accuracy should be above 0.9")
+
+
+def checks(project, scenarios):
+    project.save_settings()
+    feature = project.write("features/it.feature", f'Feature: F\nBackground:\nGiven the data "d"\n{scenarios}')
+    return Checks("net", feature, data={"d": ROWS}, inputs=INPUTS, target="y")
+
+
+def state(model):
+    return [np.array(each) for each in (*model.variables, *model.optimizer.variables)]
+
+
+def test_passing_checks_change_nothing_about_the_training(project):
+    callback, plain = checks(project, BEFORE + AFTER), network()
+    plain.fit(X, ROWS.y, 16, 5, verbose=0)
+    (checked := network()).fit(X, ROWS.y, 16, 5, verbose=0, callbacks=[callback])
+    assert (callback.before.verdicts, callback.after.verdicts) == (
+        {"learns": "passed", "answers": "passed"},
+        {"is good": "passed"},
+    )
+    assert all(map(np.array_equal, state(plain), state(checked)))
+
+
+def test_a_failure_halts_fit_with_the_weights_and_the_optimiser_untouched(project):
+    model = network()
+    model.fit(X, ROWS.y, verbose=0)
+    before = state(model)
+    with pytest.raises(AssertionError, match="never"):
+        model.fit(
+            X,
+            ROWS.y,
+            verbose=0,
+            callbacks=[
+                checks(
+                    project, BEFORE.replace("loss should decrease", "accuracy should be 0").replace("learns", "never")
+                )
+            ],
+        )
+    assert all(map(np.array_equal, before, state(model)))
+    with pytest.raises(AssertionError, match="It did not fall"):
+        network(rate=0.0).fit(X, ROWS.y, verbose=0, callbacks=[checks(project, BEFORE)])
+
+
+def test_a_bad_model_is_told_when_fit_ends_and_no_scenario_is_no_pass(project):
+    with pytest.raises(AssertionError, match="is good"):
+        network().fit(X, 1 - ROWS.y, epochs=5, verbose=0, callbacks=[checks(project, AFTER)])
+    with pytest.raises(AssertionError, match="No scenario ran"):
+        network().fit(X, ROWS.y, verbose=0, callbacks=[checks(project, AFTER.replace("@post-train", "@later"))])
+
+
+def test_the_example_in_the_docs(project, monkeypatch):
+    section = (REPOSITORY / "docs/python.md").read_text("utf-8").partition("## A Keras callback")[2]
+    feature, code = (block.partition("\n")[2] for block in section.split("```")[1::2])
+    project.save_settings()
+    project.write("features/net.feature", feature)
+    monkeypatch.chdir(project.root)
+    exec(code, names := {"rows": ROWS, "model": network()})
+    assert names["checks"].before and names["checks"].after
