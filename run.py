@@ -33,7 +33,7 @@ def install(task: str, *requirements: str) -> None:
 
 def main(task: str = "", *options: str) -> None:
     if task == "examples":
-        install(task, "--editable", ".")
+        install(task, "--editable", ".[examples]")
         python("-m", "models.train")
         python("-m", "behave", *options)
     elif task == "tests":

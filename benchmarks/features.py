@@ -26,6 +26,11 @@ MORE = 'When "n0" is increased by 10%'
 TRUTH = 'Given the true answer is in "answer"'
 SURELY = 'in every "region" and "plan" with 95% confidence'
 PREDICTABLE = "should not be predictable from the model's inputs"
+TEMPLATE = [
+    'Given cases in "text" from the template "{name} from {city} took a {n} to {country}":',
+    *(f"| {word} |" for word in ["n", *(f"old bus {n}" for n in range(13))]),
+]
+SHORT = "Then the prediction should not change by more than 50"
 # A name, the model, the data and the scenarios.
 CASES = [
     ("one change", "trees", "rows.parquet", [[MORE, HALF]]),
@@ -97,6 +102,8 @@ CASES = [
             ]
         ],
     ),
+    ("100,000 templated cases with a typo", "length", "", [[*TEMPLATE, 'When "text" gets a typo', SHORT]]),
+    ("the same with names swapped", "length", "", [[*TEMPLATE, 'When "text" has its names swapped', SHORT]]),
     (
         "500 filtered scenarios",
         "trees",
@@ -112,6 +119,7 @@ runner = "mlbehave.runner:Runner"
 trees = { path = "trees.cbm" }
 pipeline = { path = "pipeline.joblib" }
 wide = { path = "wide.joblib" }
+length = { function = "length:of", inputs = ["text"] }
 """
 STEPS = """
 import atexit, pathlib, time
@@ -150,6 +158,7 @@ def write_project(folder: Path, rows: int) -> None:
     joblib.dump(LogisticRegression().fit(wide[:200], wide.n0[:200] > 0), folder / "wide.joblib")
     for name, each in {"rows": data, "tenth": data[: rows // 10], "wide": wide}.items():
         each.to_parquet(folder / f"{name}.parquet")
+    (folder / "length.py").write_text("def of(rows): return rows.text.str.len()")
     data.to_csv(folder / "rows.csv", index=False)
     for name, text in {"pyproject.toml": SETTINGS, "steps/library.py": STEPS, "features/it.feature": ""}.items():
         (folder / name).parent.mkdir(exist_ok=True)
@@ -157,7 +166,7 @@ def write_project(folder: Path, rows: int) -> None:
 
 
 def write_feature(folder: Path, model: str, data: str, scenarios: list[list[str]]) -> None:
-    lines = ["Feature: F", "Background:", f'Given the model "{model}"', f'And the data "{data}"']
+    lines = ["Feature: F", "Background:", f'Given the model "{model}"', f'And the data "{data}"' if data else ""]
     lines += [line for n, steps in enumerate(scenarios) for line in (f"Scenario: {n}", *steps)]
     (folder / "features/it.feature").write_text("\n".join(lines))
 

@@ -1,11 +1,11 @@
 """Train every example model."""
 
-from models import ARTIFACTS, census, houses, iris, loans, titanic
+from models import ARTIFACTS, census, digits, houses, iris, loans, titanic
 
 
 def main() -> None:
     ARTIFACTS.mkdir(exist_ok=True)
-    for example in houses, titanic, loans, census, iris:
+    for example in houses, titanic, loans, census, iris, digits:
         example.train()
         print(f"Trained {example.__name__}")
 

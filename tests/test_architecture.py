@@ -34,7 +34,7 @@ MAY_USE = {
     "release": {"language", "reports"},
     "card": {"checks", "reports", "release"},
     "runner": {"language", "scenario", "reports", "release", "card"},
-    "steps": {"language", "changes", "metrics", "checks", "scenario", "rules", "runner"},
+    "steps": {"language", "data", "changes", "metrics", "checks", "scenario", "rules", "runner"},
     "commands": {"reports", "release", "card", "scenario", "runner", "steps", "api"},
 }
 

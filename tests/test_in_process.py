@@ -68,7 +68,8 @@ def test_an_object_keeps_the_settings_of_its_name_and_tags_choose(project, featu
     ("options", "says"),
     [
         ({"tags": "@none"}, "No scenario ran"),
-        ({"models": {"m": len, "mm": len}}, 'No step names the model "mm"'),
+        ({"models": {"m": lambda rows: 2 * rows.x, "mm": len}}, 'uses the model "mm"'),
+        ({"recipes": {"m": len}}, 'uses the recipe "m"'),
         ({"paths": "features/nope.feature"}, "no feature file"),
         ({"data": {"d": [1]}}, "must be a pandas DataFrame"),
     ],

@@ -106,6 +106,8 @@ def test_a_leaked_test_set(project, check):
     check(tree, steps).is_("passed")
     project.data(ALL[:320], name="seen")
     check(tree, steps).is_("failed", "20 of 200 rows")
+    project.data(ALL, name="seen")
+    check(tree, f"{TRAINED} / Then the test accuracy should be above 0.9").is_("error", "learned from 200 of these")
     project.judge(f'Given the training recipe "r" / {TRAINED} / Then the test accuracy should be above 0.9').is_(
         "error", "rows that it learned from"
     )
@@ -206,6 +208,7 @@ def test_stability_under_resampling(check):
     first = check(LogisticRegression, steps).is_("passed").broken
     assert 0 < first[0] == check(LogisticRegression, steps).broken[0]
     check(tree, steps).is_("failed")
+    check(tree, "When it is retrained on resampled data / Then the training accuracy should be 1").is_("passed")
     check(
         tree,
         "When it is retrained 5 times on resampled data / Then the accuracy should not get worse by more than 0.001",
@@ -286,6 +289,7 @@ def test_training_time_on_a_fake_clock(check, monkeypatch, seconds, rule, verdic
         (lambda: make_pipeline(tree()), f'{TRAINED} with "memory" set to "cache"', "could name a file"),
         (CatBoostClassifier, f'{TRAINED} with "loss_function" set to "../x"', "could name a file"),
         (lambda: tree().fit(ALL[INPUTS], ALL.y), TRAINED, "trained already"),
+        (lambda **any: tree(), f'{TRAINED} with "max_dpeth" set to 1', 'Did you mean "max_depth"?'),
         (lambda: None, TRAINED, "has no `fit`"),
         (lambda: 1 / 0, TRAINED, "ZeroDivisionError"),
     ],

@@ -23,6 +23,11 @@ def judge(project, function, then, **settings):
         (lambda rows: rows.n / 3, "| x | / | 0.33333333 | / | |", "| x | / | 0.33333333 | / | 0 |"),
         (lambda rows: (rows.n * 1000).to_numpy(), "| x | / | 1,000 | / | |", "| x | / | 1,001 | / | |"),
         (lambda rows: [2**60 + 1, 2], f"| x | / | {2**60 + 1} | / | 2 |", f"| x | / | {2**60} | / | 2 |"),
+        (
+            lambda rows: [1.7e9, np.float32(1 / 3)],
+            "| x | / | 1700000000 | / | 0.3333333 |",
+            "| x | / | 1700000120 | / | 0.3333333 |",
+        ),
         (lambda rows: rows.n.isna(), "| x | / | no | / | TRUE |", "| x | / | yes | / | true |"),
         (lambda rows: ["007", "a"], '| x | / | 007 | / | "a" |', "| x | / | 7 | / | a |"),
         (
@@ -73,6 +78,8 @@ def test_refusals(project):
     judge(project, strict, 'it should be refused with "too late"').is_("failed", "in other words")
     judge(project, lambda rows: rows.n.astype(int), "it should be refused").is_("failed", "Row 1 was accepted")
     judge(project, lambda rows: rows["m"], "it should be refused").is_("error", "looks like a slip")
+    judge(project, lambda rows: rows["m"], 'it should be refused with "m"').is_("error", "looks like a slip")
+    judge(project, lambda rows: rows.n + "a", "it should be refused").is_("error", "looks like a slip")
     judge(project, lambda rows: rows["m"], 'it should be refused with "KeyError"').is_("passed")
     project.judge("Given these cases: / | n | / | 1 | / Then it should be refused").is_("error", "No transformation")
 
@@ -116,7 +123,9 @@ class TestRecorded:
         project.data(pd.DataFrame({"x": [1.0, 2, 4.0001, np.nan], "kind": list("aabb")}))
         assert self.verdicts(project) == ["failed", "failed", "failed", "passed", "failed"]
         assert project.read(self.FILE) == stored
-        project.mlbehave("record").is_(0, '"kind" is "b": 4 -> 4.0001', "result, x, row 3: 1.3333333 -> 1.3333667")
+        project.mlbehave("record").is_(
+            0, '"kind" is "b": 4 -> 4.0001', "result, x, row 3: 1.33333333333 -> 1.33336666667"
+        )
         assert self.verdicts(project) == ["passed"] * 5
 
         project.data(pd.DataFrame({"x": [1.0, 2, 4.0001, 3], "kind": list("aabc")}))
@@ -140,5 +149,5 @@ class TestRecorded:
         project.edit("features/it.feature", '"x" should be 9', '"kind" should not be missing')
         project.write(self.FILE, (REPOSITORY / "tests/stored/recorded-1.json").read_bytes())
         project.behave().is_(0)
-        project.edit(self.FILE, "2.3333333", "2.4")
+        project.edit(self.FILE, "2.33333333333", "2.4")
         project.mlbehave("release").is_(1, f"{self.FILE} has changed")

@@ -19,7 +19,6 @@ from mlbehave.models.formats import FORMATS
 from mlbehave.reports.console import Console
 from mlbehave.reports.results import Results
 from mlbehave.runner.in_process import run_in_process
-from mlbehave.scenario.project import Project
 from mlbehave.settings import Settings, load_settings, project_root
 from mlbehave.storage import as_json, typed
 
@@ -109,21 +108,26 @@ def run(
     Each object stands in for the file or function of its name, and keeps that name's other settings.
     `settings` is laid over `[tool.mlbehave]`.
     """
-    found = [Path(each) for each in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     held = {"models": models, "data": data, "recipes": recipes, "transformations": transformations}
-    root = project_root(found[0] if found else Path())
-    laid_over = load_settings(root, {}, over=settings or {}, held={key: dict(each or {}) for key, each in held.items()})
-    return perform(laid_over, found, [tags] if isinstance(tags, str) else list(tags))
+    found = as_paths(paths)
+    return run_with(settings_for(found, settings or {}, held), found, [tags] if isinstance(tags, str) else list(tags))
 
 
-def perform(
-    settings: Settings, paths: list[Path], tags: list[str], prepare: Callable[[Project, list[Any]], None] | None = None
-) -> Run:
+def as_paths(paths: Paths) -> list[Path]:
+    return [Path(each) for each in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+
+
+def settings_for(paths: list[Path], over: Mapping[str, Any], held: Mapping[str, Mapping[str, Any] | None]) -> Settings:
+    root = project_root(paths[0] if paths else Path())
+    return load_settings(root, {}, over=over, held={section: each or {} for section, each in held.items()})
+
+
+def run_with(settings: Settings, paths: list[Path], tags: list[str], **options: Any) -> Run:
     started, failing_rows = time.monotonic(), dict[str, pd.DataFrame]()
 
     def keep_rows(rows: pd.DataFrame, scenario: str) -> None:
         others = (f"{scenario} ({n})" for n in range(2, len(failing_rows) + 3))
         failing_rows[next(name for name in (scenario, *others) if name not in failing_rows)] = rows
 
-    results = run_in_process(settings, paths, tags, keep_rows, [METRICS, FORMATS], prepare)
+    results = run_in_process(settings, paths, tags, keep_rows, [METRICS, FORMATS], **options)
     return Run(results, failing_rows, time.monotonic() - started)

@@ -8,7 +8,7 @@ import keras
 import numpy as np
 import pandas as pd
 
-from mlbehave.api import Paths, Run, run
+from mlbehave.api import Paths, Run, as_paths, run_with, settings_for
 
 BEFORE, AFTER = "pre-train", "post-train"
 
@@ -26,7 +26,7 @@ class Checks(keras.callbacks.Callback):  # type: ignore[misc]
     ) -> None:
         super().__init__()
         self._name, self._data, self._settings = name, data, settings
-        self._paths = paths if isinstance(paths, str) or hasattr(paths, "__fspath__") else list(paths)  # type: ignore[arg-type]
+        self._paths = as_paths(paths)
         self.before: Run | None = None
         self.after: Run | None = None
 
@@ -53,8 +53,9 @@ class Checks(keras.callbacks.Callback):  # type: ignore[misc]
         of_a_model = {self._name: {key: value for key, value in self._settings.items() if key != "fit"}}
         states = random.getstate(), np.random.get_state()  # noqa: NPY002
         try:
-            settings = {"models": of_a_model, "recipes": own}
-            return run(self._paths, tags=f"@{tag}", models=held, recipes=held, data=self._data, settings=settings)
+            objects = {"models": held, "recipes": held, "data": self._data}
+            settings = settings_for(self._paths, {"models": of_a_model, "recipes": own}, objects)
+            return run_with(settings, self._paths, [f"@{tag}"], may_spare=True)
         finally:
             random.setstate(states[0])
             np.random.set_state(states[1])  # noqa: NPY002

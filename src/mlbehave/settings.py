@@ -28,6 +28,8 @@ class ModelSettings:
     files: tuple[Path, ...] = ()
     trusted: tuple[str, ...] = ()
     categories: Mapping[str, list[Label]] = field(default_factory=dict)
+    images: tuple[str, ...] = ()
+    huggingface: str | None = None
     #: Of a recipe: options for `fit`.
     fit: Mapping[str, Any] = field(default_factory=dict)
     #: Of a transformation: the columns that it takes as dates.
@@ -40,7 +42,7 @@ class ModelSettings:
         """The same for two names of one file, function or object."""
         if self.held is not None:
             return id(self.held)
-        return self.path.resolve() if self.path else self.function
+        return self.path.resolve() if self.path else self.function or self.huggingface
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ class DataSettings:
 class Settings:
     root: Path
     seed: int = 0
+    locale: str = "en_US"
     batch_size: int = 100_000
     report: tuple[Path, ...] = ()
     since: Path | None = None
@@ -130,6 +133,7 @@ _FUNCTION = (_is_function, 'a function, written "package.module:name"')
 _TOP: _Schema = {
     "seed": (lambda v: type(v) is int and v >= 0, "a whole number from 0 up"),
     "batch_size": (lambda v: type(v) is int and v > 0, "a whole number from 1 up"),
+    "locale": (lambda v: isinstance(v, str) and v.isidentifier(), 'a locale of Faker\'s, such as "de_DE"'),
     "report": (_is_cards, "the path of a file that ends in .html or .md, or a list of them"),
     "since": _PATH,
     "show_columns": (_is_texts, "a list of columns"),
@@ -149,6 +153,8 @@ _MODEL: _Schema = {
     "threshold": (lambda v: type(v) is float and 0 < v < 1, "a number above 0 and below 1"),
     "inputs": (lambda v: _is_texts(v) and _distinct(v), "a list of different columns"),
     "prepare": _FUNCTION,
+    "images": (_is_texts, "a list of columns"),
+    "huggingface": (_is_text, 'the name of a model on the hub, such as "owner/name"'),
     "trusted": (_is_texts, "a list of types"),
     "categories": (_is_categories, 'each column with its categories in order, such as { plan = ["free", "team"] }'),
     "files": (_is_texts, "a list of files or folders"),
@@ -163,13 +169,13 @@ _DATA: _Schema = {
     "sheet": (_is_text, "the name of a sheet, in quotes"),
 }
 _RECIPE: _Schema = {
-    **{key: each for key, each in _MODEL.items() if key not in ("path", "trusted")},
+    **{key: each for key, each in _MODEL.items() if key not in ("path", "huggingface", "trusted")},
     "fit": (lambda v: isinstance(v, dict), "a table of options for `fit`, such as { epochs = 5 }"),
 }
 _TRANSFORMATION: _Schema = {**{key: _MODEL[key] for key in ("function", "inputs", "files")}, "dates": _DATA["text"]}
 #: For each table of named entries: their settings, those of which exactly one is needed, and their class.
 _SECTIONS: dict[str, tuple[_Schema, tuple[str, ...], type]] = {
-    "models": (_MODEL, ("path", "function"), ModelSettings),
+    "models": (_MODEL, ("path", "function", "huggingface"), ModelSettings),
     "data": (_DATA, ("path",), DataSettings),
     "recipes": (_RECIPE, ("function",), ModelSettings),
     "transformations": (_TRANSFORMATION, ("function",), ModelSettings),
@@ -238,7 +244,7 @@ def _problems_of_entries(top: Mapping[str, Any]) -> list[str]:
                 title, {key: each for key, each in table.items() if not (is_held and key == "held")}, schema
             )
             if not is_held and sum(key in table for key in sources) != 1:
-                needed = " or ".join(f"`{key}`" for key in sources)
+                needed = words.listed(sources, "or", show=lambda key: f"`{key}`")
                 problems.append(f"[{title}] needs {'either' if len(sources) > 1 else 'a'} {needed}.")
     return problems
 
@@ -268,7 +274,9 @@ def _hold(top: dict[str, Any], section: str, name: str, content: Any) -> None:
     name = names.Index(list(entries)).spelling(name) or name
     of_the_model = names.look_up(name, top.get("models", {})) if section == "recipes" else None
     table = {**(of_the_model or {}), **entries.get(name, {})}
-    entries[name] = {key: each for key, each in table.items() if key not in ("path", "function", "trusted", "files")}
+    entries[name] = {
+        key: each for key, each in table.items() if key not in ("path", "function", "huggingface", "trusted", "files")
+    }
     entries[name]["held"] = _Held(content)
 
 
@@ -303,4 +311,7 @@ def _redirect(settings: Settings, key: str, path: str) -> Settings:
     settings = replace(settings, redirected=(*settings.redirected, (kind, name)))
     if kind == "data":
         return replace(settings, data={**settings.data, name: replace(settings.data[name], path=file)})
-    return replace(settings, models={**settings.models, name: replace(settings.models[name], path=file, function=None)})
+    return replace(
+        settings,
+        models={**settings.models, name: replace(settings.models[name], path=file, function=None, huggingface=None)},
+    )

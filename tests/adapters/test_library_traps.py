@@ -197,3 +197,16 @@ def test_an_mlflow_folder_under_behave(project, monkeypatch):
     project.mlbehave("release").is_(1, "has changed")
     (folder / "MLmodel").unlink()
     project.judge(MATCH).is_("error", "no file named MLmodel")
+
+
+@pytest.mark.parametrize(
+    "recipe", [xgb, lgb, sklearn.ensemble.HistGradientBoostingClassifier, lambda: lgb(num_iterations=30)]
+)
+def test_a_booster_as_a_recipe_takes_texts_as_they_are(project, recipe):
+    project.data(ROWS.assign(y=np.where(TWO, "yes", "no")), ending="csv")
+    project.code("recipes", "r", recipe, target="y")
+    steps = 'Given the recipe "r" / When it is trained{} / Then the training loss should decrease / And the AUC should be above 0.7'
+    first, whole = (
+        project.judge(steps.format(each)).is_("passed").scenario.evidence[0] for each in (" for 1 step", "")
+    )
+    assert first.measured["value"] > whole.measured["value"]

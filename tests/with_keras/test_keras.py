@@ -1,9 +1,14 @@
 """Real Keras 3: its files, its recipes and the callback."""
 
+import shutil
+import subprocess
+import sys
+
 import keras
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 from project import REPOSITORY, scenario
 
 from mlbehave.keras import Checks
@@ -81,6 +86,23 @@ def test_a_recipe(project):
     judge(' with "units" set to 3').is_("error", "outputs for 3 labels")
 
 
+def test_a_model_that_the_recipe_only_hands_on_is_copied_whole(project):
+    rows = ROWS.assign(a=ROWS.a * 10 + 500)
+    (scaling := keras.layers.Normalization()).adapt(rows[INPUTS].to_numpy())
+    model = keras.Sequential(
+        [keras.Input((2,)), scaling, keras.layers.BatchNormalization(), keras.layers.Dense(1, "sigmoid")]
+    )
+    model.compile(keras.optimizers.Adam(0.1), "binary_crossentropy")
+    project.data(rows)
+    project.code("recipes", "r", lambda: model, target="y")
+    project.judge('Given the recipe "r" / When it is trained for 60 steps / Then the accuracy should be above 0.9').is_(
+        "passed"
+    )
+    assert model.optimizer.iterations == 0
+    steps = 'Given the recipe "r" / When it is trained for 9 steps with "learning_rate" set to 0 / Then the training loss should decrease'
+    project.judge(steps).is_("failed", "No weight changed")
+
+
 BEFORE = "@pre-train\n" + scenario(
     "learns", 'Given the recipe "net"', "When it is trained for 1 step", "Then the training loss should decrease"
 )
@@ -144,3 +166,25 @@ def test_the_example_in_the_docs(project, monkeypatch):
     monkeypatch.chdir(project.root)
     exec(code, names := {"rows": ROWS, "model": network()})
     assert names["checks"].before and names["checks"].after
+
+
+def test_images_are_brought_to_the_models_size_and_channels(project):
+    model = keras.Sequential([keras.Input((4, 6, 3)), keras.layers.Flatten(), keras.layers.Dense(1)])
+    model.save(project.root / "m.keras")
+    levels = np.array([0, 90, 255], np.uint8)
+    for n, level in enumerate(levels):
+        Image.new("L" if n else "RGB", (6 * n + 6, 4), int(level)).save(project.root / f"{n}.png")
+    own = model.predict(np.ones((3, 4, 6, 3)) * levels[:, None, None, None])[:, 0]
+    project.data(pd.DataFrame({"photo": ["0.png", "1.png", "2.png"], "own": own}), ending="csv")
+    project.model("m.keras")
+    project.judge('When "photo" is mirrored / Then the prediction should match "own" within 0.001').is_("passed")
+
+
+def test_the_digits_example_through_the_callback(tmp_path):
+    for folder in "features/digits", "models":
+        shutil.copytree(REPOSITORY / folder, tmp_path / folder)
+    shutil.copy(REPOSITORY / "pyproject.toml", tmp_path)
+    (tmp_path / "artifacts").mkdir()
+    subprocess.run([sys.executable, "-c", "from models import digits; digits.train()"], cwd=tmp_path, check=True)
+    done = subprocess.run([sys.executable, "-m", "models.digits_network"], cwd=tmp_path, capture_output=True, text=True)
+    assert "4 passed, 0 failed" in done.stdout, done.stderr

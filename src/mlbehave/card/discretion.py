@@ -36,6 +36,7 @@ def _withhold(evidence: Evidence, shown: Collection[str]) -> None:
     evidence.notes = [_FOREIGN.sub(WITHHELD, each) for each in evidence.notes]
     hidden = {quote.text: quote.instead for quote in evidence.quotes if quote.column not in shown}
     evidence.listings = [each for each in evidence.listings if each.column is None or each.column in shown]
+    evidence.pictures = [each for each in evidence.pictures if each.column is None or each.column in shown]
     if not hidden:
         return
     pattern = re.compile("|".join(map(re.escape, sorted(hidden, key=len, reverse=True))))

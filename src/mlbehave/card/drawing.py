@@ -58,15 +58,20 @@ def drawings(results: Results) -> dict[int, str]:
         matplotlib.rcParams.update(_STYLE)
         warnings.simplefilter("ignore")  # The browser draws the letters that matplotlib's font lacks.
         easels = {kind: _Easel() for kind in {each.kind for each in pictures} & _KINDS.keys()}
-        for picture in [each for each in pictures if each.kind in easels][:MOST_PICTURES]:
+        for picture in [each for each in pictures if each.kind in easels or each.image][:MOST_PICTURES]:
             try:
-                address = easels[picture.kind].draw(picture)
+                address = _as_png(picture.image) if picture.image else easels[picture.kind].draw(picture)
             except (ValueError, ArithmeticError, LookupError):  # Numbers near the largest that there are have no axis.
                 continue
             if (size := size + len(address)) > MOST_BYTES:
                 break
             found[id(picture)] = address
     return found
+
+
+def _as_png(image: str) -> str:
+    """Decoded and encoded again, since the page trusts an address."""
+    return f"data:image/png;base64,{base64.b64encode(base64.b64decode(image)).decode()}"
 
 
 class _Easel:

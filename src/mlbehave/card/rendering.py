@@ -48,10 +48,16 @@ def _template(name: str, finalize: Any) -> jinja2.Template:
         keep_trailing_newline=True,
     )
     helpers = [content.runs_of, content.own_steps, content.paragraphs, content.without_folders]
-    helpers += [left_out_line, rows_line, shown_example, waiver_lines, id]
+    helpers += [left_out_line, rows_line, shown_example, waiver_lines, highlighted, id]
     environment.globals |= {each.__name__: each for each in helpers}
     environment.globals |= {"words": words, "marks": content.MARKS, "mark": Markup(MARK), "most": LINES_OF_A_TABLE}
     return environment.get_template(name)
+
+
+def highlighted(text: str) -> Markup:
+    """What a change made of a text stands in it as [old -> new], [+added] or [-dropped]."""
+    parts = re.split(r"(\[(?:[^][]* -> |[-+])[^][]*\])", words.printable(str(text)))
+    return Markup().join(Markup("<mark>{}</mark>").format(part) if n % 2 else part for n, part in enumerate(parts))
 
 
 def _as_text(value: object) -> object:

@@ -69,6 +69,8 @@ class Spread:
     only_whole: bool = False
     #: Where rows take only some of the points: for each turn and row the point's place, or -1 once it has had its last.
     schedule: Positions | None = None
+    #: With a schedule, equal histories give a row of the table equal values at each turn.
+    history: Hashable = None
 
     @property
     def turns(self) -> int:
@@ -139,13 +141,23 @@ class ChangedRows:
         )
         return replace(self, spreads=tuple(spreads))
 
+    def varied(self, column: str, points: pd.Series, schedule: Positions, how: Hashable) -> "ChangedRows":
+        """Each row gets its own variants of a column, in place of any edit of it."""
+        edits = dict(self.edits)
+        history = (*(edits.pop(column).history if column in edits else ()), how, len(schedule))
+        spread = Spread(column, points, np.full(len(self.positions), -1), False, schedule=schedule, history=history)
+        return replace(self, edits=edits, spreads=(spread, *self.spreads))
+
     def scheduled(self, schedule: Positions) -> "ChangedRows":
         (sweep,) = self.spreads
-        return replace(self, spreads=(replace(sweep, schedule=schedule),))
+        return replace(self, spreads=(replace(sweep, schedule=schedule, history=object()),))
 
     def narrowed(self, keep: Mask | Positions) -> "ChangedRows":
         edits = {name: Edit(edit.values.iloc[keep], edit.history) for name, edit in self.edits.items()}
-        spreads = tuple(replace(spread, own=spread.own[keep]) for spread in self.spreads)
+        spreads = tuple(
+            replace(each, own=each.own[keep], schedule=None if each.schedule is None else each.schedule[:, keep])
+            for each in self.spreads
+        )
         return ChangedRows(self.source, self.positions[keep], edits, spreads)
 
     @cached_property
@@ -153,17 +165,20 @@ class ChangedRows:
         return {name: columns.differs(self.before(name), edit.values) for name, edit in self.edits.items()}
 
     def _points(self, variant: Any, rows: Any = ...) -> list[tuple[Spread, Any]]:
-        places = np.unravel_index(variant, [s.turns for s in self.spreads]) if self.spreads else ()
-        return [(spread, spread.point_at(turn, rows)) for spread, turn in zip(self.spreads, places, strict=True)]
+        return [(spread, spread.point_at(turn, rows)) for spread, turn in self._turns(variant)]
+
+    def _turns(self, variant: Any) -> list[tuple[Spread, Any]]:
+        turns = np.unravel_index(variant, [s.turns for s in self.spreads]) if self.spreads else ()
+        return list(zip(self.spreads, turns, strict=True))
 
     def exists(self, variant: int) -> Mask:
         """The rows that have this variant: a row's own value is none of its other values."""
         rows = np.ones(len(self.positions), bool)
         for spread, point in self._points(variant):
-            if not spread.is_sweep:
-                rows &= spread.own != point
-            elif spread.schedule is not None:
+            if spread.schedule is not None:
                 rows &= point >= 0
+            elif not spread.is_sweep:
+                rows &= spread.own != point
         return rows
 
     def altered(self, variant: int, among: Collection[str] | None = None) -> Mask:
@@ -194,13 +209,13 @@ class ChangedRows:
         if self.spreads:
             raise CannotJudge(
                 "That When step gives each row several variants, so the rows have no one metric or spread. "
-                "Set the column to one value, or shuffle it."
+                "Make a change that gives each row just one."
             )
 
     def history(self, variant: int, among: Collection[str]) -> Hashable:
         histories = {name: edit.history for name, edit in self.edits.items()}
-        for spread, point in self._points(variant):
-            value = spread.listed[point] if spread.schedule is None else (id(spread.schedule), variant)
+        for spread, turn in self._turns(variant):
+            value = spread.listed[turn] if spread.schedule is None else (spread.history, int(turn))
             histories[spread.column] = (("set", value),)
         return frozenset((name, history) for name, history in histories.items() if name in among)
 

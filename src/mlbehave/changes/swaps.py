@@ -32,15 +32,18 @@ def change_from(rows: ChangedRows, column: str, old: Value, new: Value) -> Chang
     return set_to(rows.narrowed(held_it), column, new)
 
 
-def replace(rows: ChangedRows, column: str, table: StepTable) -> ChangedRows:
-    """An empty cell stands for a missing value."""
+def from_and_to(table: StepTable) -> list[tuple[str, str]]:
     headings = [names.fold(heading) for heading in table.headings]
     if sorted(headings) != ["from", "to"]:
         raise CannotJudge("The table's first row must be: | from | to |")
+    return [(cells[headings.index("from")], cells[headings.index("to")]) for cells in filter(any, table.rows)]
+
+
+def replace(rows: ChangedRows, column: str, table: StepTable) -> ChangedRows:
+    """An empty cell stands for a missing value."""
     now = new = rows.current(column)
     pairs: dict[Any, Any] = {}
-    for cells in filter(any, table.rows):
-        old, to = cells[headings.index("from")], cells[headings.index("to")]
+    for old, to in from_and_to(table):
         fresh = re.fullmatch(r"(?i)the new value\s+(.+)", to)
         held = _new_value(rows, now, unquoted(fresh[1] if fresh else to), bool(fresh)) if to else None
         if pairs.setdefault(_old_value(rows, now, unquoted(old)) if old else None, held) != held:

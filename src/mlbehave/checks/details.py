@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mlbehave import words
+from mlbehave.checks.differences import what_changed
 from mlbehave.checks.evidence import Listing
 from mlbehave.checks.judging import Trial
 from mlbehave.checks.outcome import Outcome
@@ -29,6 +30,8 @@ class Detail:
         if self.before is None:
             return words.plain(value, max(6, self.least_digits))
         before = self.before.iloc[place]
+        if isinstance(before, str) and isinstance(value, str) and (found := what_changed(before, value)):
+            return found
         both_numbers = all(isinstance(each, float | np.number) for each in (before, value))
         digits = words.digits_to_tell_apart(before, value, self.least_digits) if both_numbers else 4
         return f"{words.plain(before, digits)} -> {words.plain(value, digits)}"

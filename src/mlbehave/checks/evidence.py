@@ -53,6 +53,9 @@ class Picture:
     groups: list[str] = field(default_factory=list)
     axes: list[str] = field(default_factory=list)
     in_percent: bool = False
+    #: A PNG in base64, and the column that it gives away if the scenario need not have named that.
+    image: str | None = None
+    column: str | None = None
 
 
 @dataclass

@@ -9,7 +9,7 @@ import pandas as pd
 from mlbehave import words
 from mlbehave.checks import row_pictures, wording
 from mlbehave.checks.details import Describe, Detail, as_example, as_frame, as_listing, details_of
-from mlbehave.checks.evidence import MOST_LINES, Evidence, Listing
+from mlbehave.checks.evidence import MOST_LINES, Evidence, Listing, Picture
 from mlbehave.checks.hotspot import note_hotspot
 from mlbehave.checks.judging import Trial
 from mlbehave.checks.outcome import Outcome
@@ -18,6 +18,8 @@ from mlbehave.data import columns
 from mlbehave.data.columns import Floats, Mask, Positions
 from mlbehave.data.groups import Grouping
 from mlbehave.language.terms import Comparison, HowMany
+
+IMAGES_SHOWN = 4
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class Surroundings:
     course: row_pictures.Course | None
     grouping: Grouping | None
     weights: Floats | None
+    #: For some rows and a variant of each, a picture of their images if they have any.
+    images: Callable[[Positions, Positions], list[Picture]]
 
 
 def weigh(trial: Trial, outcome: Outcome, how_many: HowMany, around: Surroundings) -> Evidence:
@@ -60,6 +64,8 @@ def weigh(trial: Trial, outcome: Outcome, how_many: HowMany, around: Surrounding
             evidence.pictures += row_pictures.spread(trial, said, outcome, judged, how_many, counts)
     if not evidence.holds:
         _add_offenders(evidence, trial, outcome, counts.offending, judged, around)
+    elif trial.is_movement:
+        evidence.pictures[:0] = around.images(example, outcome.variant[example])
     return evidence
 
 
@@ -126,6 +132,7 @@ def _add_offenders(
     if not outcome.broken[rows[0]]:  # These offend by meeting the rule, so the clearest cases are at the other end.
         rows = rows[np.argsort(outcome.gap[rows], kind="stable")]
     details = details_of(rows, trial, outcome, around.describe)
+    evidence.pictures[:0] = around.images(rows[:IMAGES_SHOWN], outcome.variant[rows[:IMAGES_SHOWN]])
     evidence.listings.append(as_listing(details))
     if around.grouping:
         places, groups = pd.factorize(around.grouping.of_row[rows])

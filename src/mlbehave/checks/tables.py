@@ -17,20 +17,22 @@ from mlbehave.errors import CannotJudge
 from mlbehave.language.terms import Amount
 from mlbehave.language.tokens import number_of
 
+DIGITS_KEPT = 12
 
-def as_recorded(table: pd.DataFrame, digits: int) -> dict[str, list[Any]]:
+
+def as_recorded(table: pd.DataFrame) -> dict[str, list[Any]]:
     def cell(value: Any) -> Any:
         if _is_gap(value):
             return None
         if isinstance(value, float) and np.isfinite(value):
-            return float(f"{value:.{digits}g}")
+            return kept(value)
         return value if isinstance(value, bool | int | str) else str(value)
 
     return {str(name): list(map(cell, column.tolist())) for name, column in table.items()}
 
 
 def compare_tables(
-    table: pd.DataFrame, wanted: Mapping[str, Sequence[Any]], amount: Amount | None, rounding: float, is_whole: bool
+    table: pd.DataFrame, wanted: Mapping[str, Sequence[Any]], amount: Amount | None, is_whole: bool
 ) -> Evidence:
     """Rows go by their order. Unless `is_whole`, `wanted` may leave columns out."""
     count, wanted_count = len(table), len(next(iter(wanted.values()), ()))
@@ -45,7 +47,7 @@ def compare_tables(
         (row + 1, name, words.quoted(expected), words.quoted(value))
         for name, cells in wanted.items()
         for row, (value, expected) in enumerate(zip(table[partners[name]].tolist(), cells, strict=True))
-        if not _fits(value, expected, amount, rounding)
+        if not _fits(value, expected, amount)
     )
     broken, rows = len({each[0] for each in wrong}), words.count(count, "row")
     summary = f"It is as it should be in {rows} of {words.listed(partners.values())}."
@@ -72,14 +74,14 @@ def _is_gap(value: Any) -> bool:
     return pd.api.types.is_scalar(value) and bool(pd.isna(value))
 
 
-def _fits(value: Any, expected: Any, amount: Amount | None, rounding: float) -> bool:
+def _fits(value: Any, expected: Any, amount: Amount | None) -> bool:
     if expected is None or _is_gap(value):
         return expected in (None, "") and (_is_gap(value) or value == "")
     with suppress(CannotJudge, ValueError, TypeError, ArithmeticError):
         if isinstance(value, bool | np.bool_):
             return names.truth(expected) == value
         if isinstance(value, Real | Decimal):
-            return _is_near(value, _number(expected), amount, rounding)
+            return _is_near(value, _number(expected), amount)
         if isinstance(value, timedelta):
             return bool(pd.Timedelta(expected) == value) and not isinstance(names.identity(expected), int | float)
         if isinstance(value, date):
@@ -93,10 +95,20 @@ def _number(cell: Any) -> float:
     return float(text) if "inf" in text.lower() else number_of(text.removesuffix("%"), hundredths=text.endswith("%"))
 
 
-def _is_near(value: Any, expected: float, amount: Amount | None, rounding: float) -> bool:
+def _is_near(value: Any, expected: float, amount: Amount | None) -> bool:
+    if value == expected or not np.isfinite(expected):
+        return bool(value == expected)
     allowed = 0 if amount is None else amount.size * (abs(expected) if amount.is_relative else 1)
-    slack = 0 if isinstance(value, int) else rounding * abs(expected) + 1e-12
-    return bool(
-        value == expected
-        or (np.isfinite(expected) and abs(float(value) - expected if slack else value - expected) <= allowed + slack)
-    )
+    if isinstance(value, int):
+        return bool(abs(value - expected) <= allowed)
+    return bool(abs(float(value) - expected) <= allowed or agree(float(value), expected, amount))
+
+
+def agree(now: Any, then: Any, amount: Amount | None) -> Any:
+    """To seven digits, since machines add up in different orders. With an `amount`, or for whole numbers, to all."""
+    is_exact = (amount is not None) | ((now % 1 == 0) & (then % 1 == 0))
+    return np.abs(now - then) <= np.where(is_exact, 10.0 ** (1 - DIGITS_KEPT), 5e-7) * np.abs(then) + 1e-12
+
+
+def kept(value: float) -> float:
+    return value if value.is_integer() else float(f"{value:.{DIGITS_KEPT}g}")

@@ -26,6 +26,10 @@ class Verbs:
 
 def verbs(trial: Trial, is_sweep: bool) -> Verbs:
     rule = trial.rule
+    if isinstance(rule, Level) and rule.condition.test == "contains":
+        texts = words.listed(rule.condition.values, "or")
+        has, lacks = f"contained {texts}", f"did not contain {texts}"
+        return Verbs(has, lacks) if rule.wanted else Verbs(lacks, has, f"never contained {texts}")
     if isinstance(rule, Level):
         if rule.wanted:
             broke = f"failed to be {rule.condition}"

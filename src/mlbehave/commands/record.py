@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from mlbehave import words
-from mlbehave.api import perform
+from mlbehave.api import run_with
 from mlbehave.commands.shared import redirects, say
 from mlbehave.runner.recording import Recording
 from mlbehave.scenario.records import Records, file_of, read_records
@@ -17,7 +17,7 @@ _ABSENT: Any = object()
 
 def run(path: list[Path], tags: list[str], define: list[str]) -> bool:
     root, recording = project_root(Path()), Recording()
-    done = perform(load_settings(root, redirects(define)), path, tags, recording.prepare)
+    done = run_with(load_settings(root, redirects(define)), path, tags, before=recording.prepare)
     passed = {
         (feature["path"], scenario["line"])
         for feature in done.results["features"]

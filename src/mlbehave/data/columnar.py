@@ -131,7 +131,7 @@ def _parts_in(folder: Path) -> list[Path]:
     # Some engines give their files no ending.
     parts = [each for each in found if each.suffix.lower() in PARQUET_ENDINGS] or [e for e in found if not e.suffix]
     if not parts:
-        raise CannotJudge(f"The folder {folder.name} holds no Parquet file.")
+        raise CannotJudge(f"The folder {folder.name} holds no Parquet file and no image.")
     return parts
 
 

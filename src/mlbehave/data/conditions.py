@@ -19,7 +19,7 @@ def meets(column: pd.Series, condition: Condition, day_first: bool | None = None
     if condition.test == "missing":
         return gaps ^ condition.negated
     if condition.test == "contains":
-        met = _contains(column, str(condition.values[0]))
+        met: Mask = np.logical_or.reduce([_contains(column, str(each)) for each in condition.values])
     elif _is_about_dates(column, condition):
         met = _dates_meet(column, condition, day_first)
     elif condition.is_ordered or columns.is_number(column):

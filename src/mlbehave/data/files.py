@@ -5,11 +5,13 @@ from collections.abc import Callable
 from mlbehave import words
 from mlbehave.data.columnar import PARQUET_ENDINGS, ParquetTable, feather_table
 from mlbehave.data.frames import FrameTable
+from mlbehave.data.images import array_table, folder_table, images_in
 from mlbehave.data.json_file import JsonTable
 from mlbehave.data.table import Table
 from mlbehave.data.text_file import TextTable
 from mlbehave.data.workbook import SheetTable
 from mlbehave.errors import CannotJudge
+from mlbehave.fingerprints import files_in
 from mlbehave.settings import DataSettings
 
 _OF_TEXT = {
@@ -20,18 +22,24 @@ READERS: dict[str, Callable[[DataSettings], Table]] = {
     **dict.fromkeys(PARQUET_ENDINGS, ParquetTable),
     **dict.fromkeys([".feather", ".arrow"], feather_table),
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], SheetTable),
+    **dict.fromkeys([".npz", ".npy"], array_table),
     **_OF_TEXT,
 }
+
+
+def _folder_table(settings: DataSettings) -> Table:
+    has_parquet = any(each.suffix.lower() in PARQUET_ENDINGS for each in files_in(settings.path))
+    return folder_table(settings) if not has_parquet and images_in(settings.path) else ParquetTable(settings)
 
 
 def open_table(settings: DataSettings) -> Table:
     name = settings.path.name.lower().replace(".parquet.gzip", ".parquet")  # It is packed inside.
     ending, is_packed = f".{name.removesuffix('.gz').rpartition('.')[2]}", name.endswith(".gz")
     reader = (
-        FrameTable if settings.held is not None else ParquetTable if settings.path.is_dir() else READERS.get(ending)
+        FrameTable if settings.held is not None else _folder_table if settings.path.is_dir() else READERS.get(ending)
     )
     if reader is None or (is_packed and ending not in _OF_TEXT):
-        endings = words.listed(READERS, "or", most=20)
+        endings = words.listed(READERS, "or", most=30)
         raise CannotJudge(f"{settings.path.name} is not a data file. Its name must end in {endings}. Text may add .gz.")
     table = reader(settings)
     table.heed(settings)

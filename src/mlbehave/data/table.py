@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,6 +30,13 @@ class Table(ABC):
     #: Which part of that file it is, such as a sheet.
     part: str | None = None
     day_first: bool | None = None
+    #: The columns that a feature file has spelled out, and of a template the one for its texts and those for its words.
+    typed_columns: Sequence[str] = ()
+    text_column: str | None = None
+    slots: Sequence[str] = ()
+    #: The columns that hold images for any model, and the `images.Gallery` that opens a cell.
+    images: frozenset[str] = frozenset()
+    gallery: Any = None
     missing: tuple[str, ...] | None = None
 
     def __init__(self, name: str, headings: Sequence[str], length: int) -> None:

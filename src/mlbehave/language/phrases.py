@@ -46,6 +46,7 @@ def _item(digits: str, hundredths: bool = False) -> float:
 phrase("text", "{quoted}", lambda quoted: quoted)
 phrase("column", "{quoted}", lambda quoted: ColumnName(quoted))
 phrase("count", "{digits}", _count)
+phrase("ways", "in {count} [different] ways", lambda count: count)
 phrase("percentage", "{digits} %", partial(number_of, hundredths=True))
 phrase("number", "{percentage}", lambda percentage: percentage)
 phrase("number", "{digits}", number_of)
@@ -125,6 +126,8 @@ def _comparison(
 
 phrase("rule", "be {condition}", Level)
 phrase("rule", "not be {condition}", partial(Level, wanted=False))
+phrase("rule", "contain {values:text+}", lambda values: Level(Condition("contains", values)))
+phrase("rule", "not contain {values:text+}", lambda values: Level(Condition("contains", values), wanted=False))
 phrase("rule", "match ({other}|{column}) [within {amount}]", partial(_comparison, "equal"))
 phrase("rule", "not be above {other} [by more than {amount}]", partial(_comparison, "not above"))
 phrase("rule", "not be below {other} [by more than {amount}]", partial(_comparison, "not below"))

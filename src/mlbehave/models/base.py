@@ -26,6 +26,9 @@ class Model(ABC):
     inputs: Sequence[str] | None = None
     #: How it takes each input, in the same order. The length is known even where the names are not.
     forms: Sequence[Form | None] | None = None
+    #: Whether its one input is a text, or an image, and has no name.
+    reads_one_text: bool = False
+    reads_one_image: bool = False
     #: Whether text should arrive as pandas categories.
     takes_categories: bool = False
     #: For a model whose `predict` gives labels, the function that gives a column of probabilities for each.

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from mlbehave import words
 from mlbehave.errors import CannotJudge, in_a_line
+from mlbehave.models import huggingface_model
 from mlbehave.models.base import Model
 from mlbehave.models.catboost_model import load_catboost
 from mlbehave.models.keras_model import load_keras
@@ -66,10 +67,12 @@ def model_format(*endings: str, holds_code: bool = True) -> Callable[[Loader], L
 def format_of(path: Path) -> Format:
     if (path / MARKER).is_file():
         return Format(load_mlflow, holds_code=True)
+    if (path / huggingface_model.MARKER).is_file():
+        return Format(lambda folder, _: huggingface_model.load_huggingface(folder), holds_code=True)
     if endings := [ending for ending in FORMATS if path.name.lower().endswith(ending)]:
         return FORMATS[max(endings, key=len)]
     if path.is_dir():
-        raise CannotJudge(f"The folder {path.name} is no MLflow model, since it holds no file named {MARKER}.")
+        raise CannotJudge(f"The folder {path.name} is no model, since it holds no file named {MARKER} or config.json.")
     raise CannotJudge(f"{path.name} is not a model file. Its name must end in {words.listed(FORMATS, 'or', most=30)}.")
 
 

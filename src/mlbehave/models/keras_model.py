@@ -1,4 +1,4 @@
-"""Keras models that take a table: as one tensor, or as one for each column."""
+"""Keras models that take one image, or a table: as one tensor, or as one for each column."""
 
 import json
 import zipfile
@@ -34,10 +34,29 @@ def copy_of(native: Any) -> Any:
     if native.built and not twin.built:
         twin.build_from_config(native.get_build_config())
     twin.set_weights(native.get_weights())
+    for layer in (each for each in twin._flatten_layers() if hasattr(each, "finalize_state")):
+        layer.finalize_state()  # An adapted layer works from copies of its weights.
     if native.compiled:
-        optimiser = native.optimizer
-        twin.compile(type(optimiser).from_config(optimiser.get_config()), native.loss)
+        optimiser, weights = native.optimizer, native.get_compile_config().get("loss_weights")
+        twin.compile(type(optimiser).from_config(optimiser.get_config()), native.loss, weights)
     return twin
+
+
+def _fitted(pixels: Any, shape: tuple[int | None, ...]) -> Any:
+    """In the model's size and channels, as Keras's own loader would bring it there. The values keep their scale."""
+    from PIL import Image
+
+    planes, (height, width, channels) = np.atleast_3d(pixels).astype(np.float32), (*shape, 1)[:3]
+    if channels == 1 and planes.shape[2] >= 3:
+        planes = planes[..., :3] @ np.array([[0.299], [0.587], [0.114]], np.float32)
+    elif channels and planes.shape[2] == 1:
+        planes = planes.repeat(channels, axis=2)
+    if (size := (width or planes.shape[1], height or planes.shape[0])) != planes.shape[1::-1]:
+        resized: Any = (
+            Image.fromarray(each).resize(size, Image.Resampling.BILINEAR) for each in planes.transpose(2, 0, 1)
+        )
+        planes = np.dstack(list(resized))
+    return planes if len(shape) == 3 else planes[..., 0]
 
 
 class KerasModel(Model):
@@ -61,8 +80,12 @@ class KerasModel(Model):
 
     def _describe_inputs(self, inputs: Sequence[str] | None) -> None:
         tensors = getattr(self.native, "inputs", None) or []
+        self.reads_one_image = len(tensors) == 1 and len(tensors[0].shape) in (3, 4)
+        if self.reads_one_image:
+            self._named, self.inputs, self.forms = {}, inputs, [None]
+            return
         if any(len(each.shape) > 2 for each in tensors):
-            raise CannotJudge("Its input is no table of rows and columns.")
+            raise CannotJudge("Its input is neither a table of rows and columns nor one image.")
         structure = getattr(self.native, "input", None) if len(tensors) > 1 else None
         named = structure if isinstance(structure, dict) else {each.name: each for each in structure or ()}
         if any(len(each.shape) == 2 and each.shape[1] != 1 for each in named.values()):
@@ -96,6 +119,8 @@ class KerasModel(Model):
         return held
 
     def tensors(self, rows: pd.DataFrame) -> Any:
+        if self.reads_one_image:
+            return np.stack([_fitted(each, self.native.inputs[0].shape[1:]) for each in rows.iloc[:, 0]])
         if not self._named:
             return rows.to_numpy(np.float32)
         found = {

@@ -17,9 +17,10 @@ EXTRAS = {
     "onnxruntime": "onnx",
     "skops": "skops",
     "keras": "keras",
+    **dict.fromkeys(["transformers", "huggingface_hub"], "huggingface"),
     "mlflow": "mlflow",
 }
-_NO_TELEMETRY = {"ORT_DISABLE_TELEMETRY": "1", "MLFLOW_DISABLE_TELEMETRY": "true"}
+_NO_TELEMETRY = {"ORT_DISABLE_TELEMETRY": "1", "MLFLOW_DISABLE_TELEMETRY": "true", "HF_HUB_DISABLE_TELEMETRY": "1"}
 
 
 def library(name: str) -> ModuleType:

@@ -40,7 +40,8 @@ class Predictor:
 
     def _check_settings(self) -> None:
         settings, width = self.settings, None if self.model.forms is None else len(self.model.forms)
-        if width is not None and self.inputs is None and self.prepare is None:
+        is_told_apart = self.model.reads_one_text or self.model.reads_one_image
+        if width is not None and self.inputs is None and self.prepare is None and not is_told_apart:
             raise self.error(f"holds no column names. List its {width} columns, in order, as `inputs` in its settings.")
         if width is not None and self.inputs is not None and len(self.inputs) != width:
             raise self.error(f"reads {words.count(width, 'column')}, but `inputs` lists {len(self.inputs)}.")

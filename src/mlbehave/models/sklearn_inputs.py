@@ -22,6 +22,7 @@ class Use:
     order: tuple[Any, ...] | None = None
 
 
+_VECTORIZERS = "CountVectorizer", "TfidfVectorizer", "HashingVectorizer"
 _NUMBERS_ONLY = (
     "cluster", "decomposition", "discriminant_analysis", "ensemble._forest", "ensemble._gb", "ensemble._iforest",
     "ensemble._hist_gradient_boosting", "linear_model", "mixture", "neural_network", "preprocessing._data",
@@ -42,6 +43,18 @@ def inputs_of(estimator: Any) -> tuple[list[str] | None, int | None]:
         known, its_width = inputs_of(inner)
         width = width or its_width
     return None if known is None else [str(name) for name in known], width
+
+
+def starts_with_text(estimator: Any) -> bool:
+    """Whether it takes a plain list of texts, and no table."""
+    kind = type(estimator).__name__
+    if kind in _VECTORIZERS:
+        return True
+    if kind == "FeatureUnion":
+        return any(starts_with_text(part) for _, part in estimator.transformer_list)
+    inner = wrapped(estimator, kind) if type(estimator).__module__.startswith("sklearn.") else None
+    inner = getattr(estimator, "estimator", None) if inner is None and hasattr(estimator, "param_grid") else inner
+    return inner is not None and starts_with_text(inner)
 
 
 def uses_of(estimator: Any, width: int) -> list[Use]:
@@ -66,6 +79,8 @@ def _uses(estimator: Any, width: int) -> list[Use]:
     kind = type(estimator).__name__
     if (inner := wrapped(estimator, kind)) is not None:
         return uses_of(inner, width)
+    if kind in _VECTORIZERS:
+        return [Use(form="text")] * width
     if kind == "ColumnTransformer":
         return _by_column(estimator, width)
     if kind in ("OneHotEncoder", "OrdinalEncoder", "TargetEncoder"):
@@ -83,7 +98,7 @@ def wrapped(estimator: Any, kind: str) -> Any:
     if kind.endswith("ThresholdClassifier") or kind == "TunedThresholdClassifierCV":
         return getattr(estimator, "estimator_", None)
     if kind == "CalibratedClassifierCV":
-        return estimator.calibrated_classifiers_[0].estimator
+        return getattr(estimator, "calibrated_classifiers_", [estimator])[0].estimator
     if kind == "FrozenEstimator":
         return estimator.estimator
     wrappers = ("best_estimator_", "regressor_", "_preprocessor")  # The last encodes a histogram booster's categories.

@@ -16,9 +16,10 @@ from mlbehave import names
 from mlbehave.errors import CannotJudge, in_a_line
 from mlbehave.models.base import Model
 from mlbehave.models.coded import Categories, codes_of, placed
+from mlbehave.models.huggingface_model import HuggingFaceModel
 from mlbehave.models.keras_model import KerasModel, is_keras
 from mlbehave.models.libraries import library, own_adapter
-from mlbehave.models.sklearn_inputs import in_order, inputs_of, uses_of
+from mlbehave.models.sklearn_inputs import in_order, inputs_of, starts_with_text, uses_of
 from mlbehave.models.sklearn_trees import splits_of
 from mlbehave.models.splits import Splits
 from mlbehave.settings import ModelSettings
@@ -59,6 +60,8 @@ def same_version() -> Iterator[None]:
 def adapted(native: Any, settings: ModelSettings) -> Model:
     if not hasattr(native, "predict"):
         raise CannotJudge(f"It holds a {type(native).__name__}, which cannot predict.")
+    if type(native).__module__.startswith("transformers."):
+        return HuggingFaceModel(native)
     if is_keras(native):
         return KerasModel(native)
     return own_adapter(native, settings.categories) or SklearnModel(native, settings.categories)
@@ -70,6 +73,8 @@ class SklearnModel(Model):
         self._describe_answers(native)
         self._names, width = inputs_of(native)
         self._takes_array = self._names is None and width is not None
+        if starts_with_text(native):
+            self.reads_one_text, self._names, width = True, None, 1
         uses = uses_of(native, width or 0)
         for place, own in placed(listed, self._names).items():
             uses[place] = in_order(own)
@@ -129,6 +134,8 @@ class SklearnModel(Model):
         for name, use in zip(rows.columns, self._uses, strict=False):
             if use.order is not None:
                 rows = rows.assign(**{name: _as_category(rows[name], use.order)})
+        if self.reads_one_text:
+            return rows.iloc[:, 0].tolist()
         if self._takes_array:
             return rows.to_numpy()
         # The columns that a pipeline drops need only be present.

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
-from mlbehave import words
+from mlbehave import names, words
 from mlbehave.fingerprints import Fingerprint, digest, shown
 from mlbehave.reports.results import Results
 from mlbehave.settings import Settings
@@ -48,6 +48,9 @@ def _named_otherwise(file: Fingerprint, results: Results, settings: Settings) ->
         if model.function:
             return model.function if ran and ran.function is None else None
         path = model.path
+        redirected = (names.fold(each.partition("=")[0]) for each in results.command.get("redirects", []))
+        if model.huggingface and names.fold(f"model.{file.name}") in redirected:
+            return model.huggingface
     else:
         path = settings.data[file.name].path if file.role == "data" and file.name in settings.data else None
     return path if path and path.resolve() != (settings.root / file.path).resolve() else None

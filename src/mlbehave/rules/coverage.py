@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 from mlbehave.changes.rows import ChangedRows
 from mlbehave.checks.evidence import Evidence
-from mlbehave.data.cases import CasesTable
 from mlbehave.language.terms import Comparison, Groups, MetricName, Rule, Subject
 from mlbehave.scenario.setup import Setup
 
@@ -28,7 +27,7 @@ def of_rows(
         moved = [rows.sweep.column] if rows.sweep else rows.altered_columns()
         kind = "invariance" if rule.relation == "equal" else "direction"
         return covering(evidence, setup, "behaviour", groups=_grouped(groups), **{kind: moved})
-    typed = setup.table.typed_columns if isinstance(setup.table, CasesTable) else []
+    typed = setup.table.typed_columns
     expected = setup.column(other.column) if other and other.column else None
     if other and not typed and not rows.changed_columns and (expected is None or expected in setup.withheld):
         return covering(evidence, setup, "quality", groups=_parting(setup, groups))

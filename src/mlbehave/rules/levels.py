@@ -25,6 +25,8 @@ def level_trial(setup: Setup, subject: Subject, reading: Reading, rule: Level, r
     condition = rule.condition
     if subject.kind == "column":
         condition = setup.without_label_names(setup.column(str(subject.name)), condition)
+    if reading.scale != "label" and condition.test == "contains" and subject.kind != "column":
+        raise CannotJudge(f"The {reading.title} is a number, and `contain` is for a model that writes text.")
     if reading.scale != "label" and condition.test != "contains":
         like = reading.show(reading.first[:0]).rename(reading.title)
         bounds = tuple(_number(subject, like, value) for value in condition.values)

@@ -21,7 +21,7 @@ from mlbehave.measuring.request import Gathered, Request
 from mlbehave.metrics.numbers import ROWS
 from mlbehave.rules import coverage, filters
 from mlbehave.rules.surroundings import identifying, suspects
-from mlbehave.scenario.elsewhere import on_training_rows
+from mlbehave.scenario.elsewhere import check_unseen, on_training_rows
 from mlbehave.scenario.groupings import grouping
 from mlbehave.scenario.readings import answers_of
 from mlbehave.scenario.setup import Setup
@@ -90,10 +90,8 @@ def measure(
         if change:
             raise CannotJudge("A change is made to the rows that are judged, and not to those that it learned from.")
         setup = on_training_rows(setup)
-    elif name.rows == "test" and (setup.trainings[0].plan.table if setup.trainings else setup.training) is setup.table:
-        raise CannotJudge(
-            'These are the rows that it learned from. Give both `the training data "..."` and `the data "..."`.'
-        )
+    elif name.rows == "test":
+        check_unseen(setup)
     if scope.known_only:
         setup, change = _with_known_answers(setup, change)
     request = Request(setup, name, change or setup.rows, costs)

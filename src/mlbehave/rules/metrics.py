@@ -37,7 +37,7 @@ def judge_metric(
         return measured.completed(weigh(found, verdicts, measured.witness))
     relation_of(found.metric, rule)
     check_amount(found.metric, rule.amount)
-    rival, its_cases, notes = rivalry(measured, rule.rival, scope)
+    rival, its_cases, notes = rivalry(measured, rule, scope)
     evidence = weigh(found, against_rival(found, rival, rule, scope.confidence), measured.witness, its_cases)
     evidence.notes += notes
     return measured.completed(evidence)

@@ -6,13 +6,12 @@ import numpy as np
 
 from mlbehave import words
 from mlbehave.checks.measurement import Measurement
+from mlbehave.checks.tables import agree, kept
 from mlbehave.data.columns import Floats
 from mlbehave.errors import CannotJudge
+from mlbehave.language.terms import Amount
 from mlbehave.scenario.records import file_of, read_records
 from mlbehave.scenario.setup import Setup
-
-#: Other machines add up in another order, and models in float32 have no more digits than this.
-DIGITS = 7
 
 
 def recorded_or_taken(setup: Setup, subject: str, now: Any) -> Any:
@@ -35,10 +34,10 @@ def recorded_or_taken(setup: Setup, subject: str, now: Any) -> Any:
     return found[key]
 
 
-def recorded_values(setup: Setup, found: Measurement) -> Floats:
-    """For each group. One that agrees to its last recorded digit but one counts as the same."""
+def recorded_values(setup: Setup, found: Measurement, amount: Amount | None) -> Floats:
+    """For each group. One that differs only by rounding counts as the same."""
     grouping, title = found.grouping, found.metric.title
-    values = [float(f"{value:.{DIGITS + 1}g}") for value in found.values]
+    values = list(map(kept, found.values.tolist()))
     now: Any = dict(zip(map(grouping.key, found.groups), values, strict=True)) if grouping else values[0]
     then = recorded_or_taken(setup, f"{title} by group" if grouping else title, now)
     if grouping and isinstance(then, dict):
@@ -50,8 +49,4 @@ def recorded_values(setup: Setup, found: Measurement) -> Floats:
     numbers = then if grouping and isinstance(then, list) else [then]
     if not all(type(each) in (int, float) for each in numbers):
         raise CannotJudge(f"The recorded value of the {title} is {words.quoted(str(then))}, which is no number.")
-    return np.where(agree(found.values, np.array(numbers, float)), found.values, numbers)
-
-
-def agree(now: Floats, then: Floats) -> Any:
-    return np.isclose(now, then, rtol=10.0**-DIGITS, atol=1e-12)
+    return np.where(agree(found.values, np.array(numbers, float), amount), found.values, numbers)

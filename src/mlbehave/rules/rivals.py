@@ -11,7 +11,7 @@ from mlbehave.checks.confidence import difference, quantile
 from mlbehave.checks.measurement import Guesses, Measurement
 from mlbehave.checks.metric_verdicts import Rivalry
 from mlbehave.errors import CannotJudge
-from mlbehave.language.terms import Rival, Scope
+from mlbehave.language.terms import Rival, Scope, Versus
 from mlbehave.measuring.gather import gather
 from mlbehave.measuring.request import Request
 from mlbehave.metrics.base import Array, Cases
@@ -25,15 +25,15 @@ from mlbehave.scenario.trainings import Training, trained
 from mlbehave.scoring.probe import ignores
 
 
-def rivalry(measured: Measured, rival: Rival, scope: Scope) -> tuple[Rivalry, Cases | None, list[str]]:
+def rivalry(measured: Measured, rule: Versus, scope: Scope) -> tuple[Rivalry, Cases | None, list[str]]:
     """With the rival's guesses if they are for the same rows, and notes for the evidence."""
-    request, found = measured.request, measured.found
+    request, found, rival = measured.request, measured.found, rule.rival
     if rival.kind == "data":
         return _on_data(measured, rival, scope)
     if rival.kind == "recorded":
         if scope.confidence:
             raise CannotJudge("A recorded value is a plain number, so it takes no confidence. Write `within`.")
-        return Rivalry("on record", recorded_values(request.setup, found), lambda *_: 0.0), None, []
+        return Rivalry("on record", recorded_values(request.setup, found, rule.amount), lambda *_: 0.0), None, []
     if rival.kind == "constant":
         if not found.metric.definition.needs_truth:
             raise CannotJudge(f"There is no best constant guess for the {found.metric.title}.")

@@ -142,7 +142,10 @@ def _notes(setup: Setup, rows: ChangedRows, sweep: sweeps.Sweep | None, unread: 
     notes = [f"The model does not read {words.listed(unread, 'or')}, so nothing could move."] if unread else []
     for spread in (each for each in rows.spreads if not each.is_sweep):
         name, values = words.quoted(setup.title(spread.column)), words.count(len(spread.points), "value")
-        notes.append(f"{name} has {values}, and each row was tried with all but its own.")
+        ways = f"{name} was changed in up to {spread.turns:,} ways, and each row counts with its worst."
+        notes.append(
+            f"{name} has {values}, and each row was tried with all but its own." if spread.schedule is None else ways
+        )
     if sweep and not unread:
         notes.append(sweep.note)
     if gaps:

@@ -79,7 +79,7 @@ def judge_growth(
     setup: Setup, change: ChangedRows | None, name: MetricName, sign: int, amount: Amount | None, scope: Scope
 ) -> Evidence:
     """Each value is held against the best before it, so that small slips cannot add up."""
-    if len(setup.trainings) < 2 or setup.trainings[-1].plan.turn:
+    if len({each.plan.parameters for each in setup.trainings}) < 2:
         raise CannotJudge('This rule needs several trainings. Add `When it is trained with "..." set to each of 1, 2`.')
     if scope.groups or scope.confidence:
         raise CannotJudge("This rule takes neither groups nor a confidence. For one group, add a filter.")

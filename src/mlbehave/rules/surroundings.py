@@ -1,19 +1,21 @@
 """What is known about a rule's rows besides their values: their groups and weights, and the columns worth showing."""
 
+import base64
 from collections.abc import Collection, Iterator
 from functools import partial
 
 import pandas as pd
 
+from mlbehave import words
 from mlbehave.changes import arithmetic
 from mlbehave.changes.rows import ChangedRows
 from mlbehave.checks.details import Detail
+from mlbehave.checks.evidence import Picture
 from mlbehave.checks.judging import Values
 from mlbehave.checks.outcome import BEFORE_THE_CHANGE
 from mlbehave.checks.row_evidence import Surroundings
 from mlbehave.checks.row_pictures import Course
 from mlbehave.data import columns
-from mlbehave.data.cases import CasesTable
 from mlbehave.data.columns import Floats, Positions
 from mlbehave.language.terms import Comparison, Groups, HowMany, Rule, Subject
 from mlbehave.scenario.groupings import grouping
@@ -46,6 +48,28 @@ def surroundings(
     def answers_at(places: Positions, points: Floats) -> Iterator[Values]:
         return read(setup, subject, arithmetic.through(rows.narrowed(places), points, is_exact=False)).variants
 
+    def pairs(places: Positions, variants: Positions) -> list[Picture]:
+        """The images of these rows, and below them as they were changed."""
+        shown = [*rows.changed_columns, *setup.table.typed_columns, *setup.table.images]
+        if subject.kind == "column" or (name := next(filter(setup.holds_images, shown), None)) is None:
+            return []
+        lines = [
+            columns.at(rows.before(name), places),
+            *[rows.after(name, places, variants)] * (name in rows.changed_columns),
+        ]
+        if any(line.hasnans for line in lines):
+            return []
+        sheet = base64.b64encode(setup.table.gallery.contact_sheet([line.tolist() for line in lines])).decode()
+        numbers = words.listed((rows.positions[places] + 1).tolist())
+        caption = (
+            f"{'Row' if len(places) == 1 else 'Rows'} {numbers}{': before above, and after below' * (len(lines) > 1)}."
+        )
+        return [
+            Picture(
+                "images", caption, [], image=sheet, column=None if name in rows.changed_columns else setup.title(name)
+            )
+        ]
+
     sweep = rows.sweep
     course = (
         Course(setup.title(sweep.column), sweep.points.to_numpy(float), rows.positions, answers_at) if sweep else None
@@ -53,7 +77,7 @@ def surroundings(
     weights = setup.weights(rows.positions) if how_many.kind == "average" else None
     found = grouping(setup, rows.positions, asked)
     in_use = partial(suspects, setup, rows, subject)
-    return Surroundings(describe, in_use, bool(rows.spreads), course, found, weights)
+    return Surroundings(describe, in_use, bool(rows.spreads), course, found, weights, pairs)
 
 
 def identifying(
@@ -77,14 +101,14 @@ def suspects(setup: Setup, rows: ChangedRows, subject: Subject, places: Position
     forms = (
         {} if subject.kind == "column" or setup.is_logged(subject.production) else setup.feed(subject.production).forms
     )
-    for name in sorted({*forms, *rows.changed_columns}):
+    for name in sorted({*forms, *rows.changed_columns, *setup.table.slots}):
         column = columns.at(rows.source.column(name), rows.positions[places])
         yield column.rename(setup.title(name)), forms.get(name) == "code"
 
 
 def _case_columns(setup: Setup, rows: ChangedRows, subject: Subject, compared: str | None) -> list[str]:
     """A case is known by what its table says, more than by its number."""
-    if not isinstance(setup.table, CasesTable) or subject.kind == "column":
+    if subject.kind == "column":
         return []
     shown_anyway = {*rows.changed_columns, compared and setup.column(compared)}
     return [name for name in setup.table.typed_columns if name not in shown_anyway][:CASE_COLUMNS_SHOWN]

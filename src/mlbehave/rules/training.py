@@ -81,6 +81,8 @@ def judge_loss(setup: Setup) -> Evidence:
         before, when = fitted.first_loss if start is None else loss_of(start, lesson)[1], "before the first step"
         if before is None:
             before, when = constant_loss(name, fitted, lesson), "for the best constant guess"
+    if not fitted.has_moved:  # The running averages of a layer can still move the loss.
+        return Evidence(False, "No weight changed. It did not fall by learning.", {"value": after, "reference": before})
     has_fallen = after < before - LEAST_FALL * abs(before)
     first, last = (
         words.beside(*pair) if has_fallen or after > before else words.number(pair[0], 3)

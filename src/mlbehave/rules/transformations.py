@@ -10,16 +10,15 @@ from mlbehave import words
 from mlbehave.checks.evidence import Evidence
 from mlbehave.checks.tables import as_recorded, compare_tables
 from mlbehave.data import columns, dates
-from mlbehave.data.cases import CasesTable
 from mlbehave.errors import CannotJudge, in_a_line
 from mlbehave.language.terms import Amount, StepTable
 from mlbehave.language.tokens import unquoted
-from mlbehave.rules.recorded import DIGITS, recorded_or_taken
+from mlbehave.rules.recorded import recorded_or_taken
 from mlbehave.scenario.setup import Setup
 
 MOST_ROWS = 10_000
 # What code raises by accident, as when a column is misnamed. That is no refusal of the values.
-_SLIPS = (KeyError, AttributeError, NameError, ImportError, IndexError, SystemExit)
+_SLIPS = (KeyError, AttributeError, NameError, ImportError, IndexError, TypeError, SystemExit)
 Rows = Callable[..., pd.DataFrame]
 
 
@@ -34,7 +33,7 @@ def judge_result(setup: Setup, rows: Rows, expected: StepTable | None, amount: A
         return Evidence(False, f"It refused these rows. {error}", rows_counted=len(given), layer="data")
     if expected is None:
         _check_size(result, "recorded")
-        wanted = recorded_or_taken(setup, "result", as_recorded(result, DIGITS + 1))
+        wanted = recorded_or_taken(setup, "result", as_recorded(result))
         if not (isinstance(wanted, dict) and all(isinstance(each, list) for each in wanted.values())):
             raise CannotJudge("The recorded result is no table. Record it again.")
     else:
@@ -42,8 +41,8 @@ def judge_result(setup: Setup, rows: Rows, expected: StepTable | None, amount: A
         wanted = {unquoted(name): [row[n] for row in cells] for n, name in enumerate(expected.headings)}
         if len(wanted) < len(expected.headings):
             raise CannotJudge("Two columns of this table have one name. Remove one.")
-    evidence = compare_tables(result, wanted, amount, 10.0**-DIGITS, is_whole=expected is None)
-    for listing in evidence.listings if not isinstance(setup.table, CasesTable) else ():
+    evidence = compare_tables(result, wanted, amount, is_whole=expected is None)
+    for listing in evidence.listings if not setup.table.typed_columns else ():
         listing.column = ""  # The result may hand on any column of the data.
     evidence.layer, evidence.rows_left_out = "data", setup.left_out({})
     return evidence
@@ -59,9 +58,10 @@ def judge_refusal(setup: Setup, rows: Rows, message: str | None) -> Evidence:
             taken.append(f"Row {row:,} was accepted.")
         except _Raised as error:
             said = f"{type(error.__cause__).__name__}: {error.__cause__}"
-            if message is not None and message.casefold() in said.casefold():
+            is_slip = isinstance(error.__cause__, _SLIPS) and message != type(error.__cause__).__name__
+            if message is not None and message.casefold() in said.casefold() and not is_slip:
                 refusals.append(error)
-            elif isinstance(error.__cause__, _SLIPS):
+            elif is_slip:
                 raise CannotJudge(
                     f"The transformation stopped on {error}\nThat looks like a slip, and not like a refusal. If it is "
                     f'meant, write `refused with "{type(error.__cause__).__name__}"`.'

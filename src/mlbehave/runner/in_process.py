@@ -54,9 +54,10 @@ def run_in_process(
     tags: Sequence[str],
     keep_rows: KeepRows,
     registries: Sequence[dict[str, Any]],
-    prepare: Callable[[Project, list[Any]], None] | None = None,
+    before: Callable[[Project, list[Any]], None] | None = None,
+    may_spare: bool = False,
 ) -> Results:
-    """`registries` are others that a project's steps may add to. `prepare` sees the scenarios before they run."""
+    """`registries` are others that a project's steps may add to. `before` sees the scenarios before they run."""
     root, paths = settings.root, [path.absolute() for path in paths]
     with chdir(root), _restoring(root, registries):
         session = _Session(_configuration(root, paths, tags), root)
@@ -64,11 +65,10 @@ def run_in_process(
         try:
             with session.path_manager:
                 if session.read(project):
-                    session.results.problems += _unused(settings, session.scenarios())
-                    if prepare:
-                        prepare(project, session.scenarios())
-                    if not session.results.problems:
-                        session.perform(project, Recorder(session, keep_rows, None, progress))
+                    if before:
+                        before(project, session.scenarios())
+                    session.perform(project, Recorder(session, keep_rows, None, progress))
+                    session.results.problems += _unused(project, session, may_spare)
         except (Exception, SystemExit) as error:
             session.results.problems.append(session.plainly(error))
         if session.context and session.aborted and not session.hook_failures:
@@ -87,16 +87,15 @@ def _configuration(root: Path, paths: Sequence[Path], tags: Sequence[str]) -> An
     return config
 
 
-def _unused(settings: Settings, scenarios: list[Any]) -> list[str]:
-    """With a slip in its name, the file would be checked in the object's place."""
-    steps = [step for scenario in scenarios for step in scenario.all_steps]
-    if not all(CATALOGUE.is_built_in("given", step.name) for step in steps if step.step_type == "given"):
-        return []  # A project's own may name anything.
-    quoted = sorted(quoted_texts(steps))
+def _unused(project: Project, session: Session, may_spare: bool) -> list[str]:
+    """A file would have been checked in the object's place. With `may_spare`, it is enough that some step names it."""
+    if session.results.problems or any(each.verdict == "error" for _, each in session.results.scenarios()):
+        return []
+    quoted = sorted(quoted_texts(step for scenario in session.scenarios() for step in scenario.all_steps))
     return [
-        str(names.unknown(f"No step names the {kind}", name, quoted))
-        for kind, name in settings.held
-        if names.fold(name) not in map(names.fold, quoted)
+        str(names.unknown(f"No scenario that ran uses the {kind}", name, [each for each in quoted if each != name]))
+        for kind, name in project.settings.held
+        if (kind, name) not in project.used and not (may_spare and names.fold(name) in map(names.fold, quoted))
     ]
 
 

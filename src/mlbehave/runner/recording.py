@@ -12,15 +12,17 @@ from mlbehave.scenario.records import Ledger
 
 class Recording:
     def __init__(self) -> None:
-        #: By feature file and line, for every scenario that was read.
+        #: By feature file and line, for every scenario that may have a recorded value.
         self.ledgers: dict[str, dict[int, Ledger]] = {}
 
     def prepare(self, project: Project, scenarios: list[Any]) -> None:
         for scenario in scenarios:
             ledger = ledger_of(scenario, project)
             ledger.taken = {}
-            self.ledgers.setdefault(project.shown(Path(scenario.filename)), {})[scenario.line] = ledger
-            if not any(map(_may_record, scenario.all_steps)):
+            of_its_file = self.ledgers.setdefault(project.shown(Path(scenario.filename)), {})
+            if any(map(_may_record, scenario.all_steps)):
+                of_its_file[scenario.line] = ledger
+            else:
                 scenario.mark_skipped()
 
     def explained(self, problems: list[str]) -> list[str]:

@@ -2,7 +2,11 @@
 
 from dataclasses import replace
 
+import numpy as np
+import pandas as pd
+
 from mlbehave import words
+from mlbehave.data import matching
 from mlbehave.data.table import Table
 from mlbehave.errors import CannotJudge, NoRowLeft
 from mlbehave.scenario.setup import Narrowing, Setup
@@ -32,8 +36,30 @@ def on_training_rows(setup: Setup) -> Setup:
         return whole(setup, other_table(setup, None, may_be_same=True))
     plan = setup.trainings[0].plan
     return replace(
-        whole(setup, plan.table), narrowings=(Narrowing("that it did not learn from", lambda *_: plan.positions),)
+        whole(setup, plan.table),
+        narrowings=(
+            Narrowing("that it did not learn from", lambda *_: np.unique(plan.drawn(setup.project.settings.seed))),
+        ),
     )
+
+
+def check_unseen(setup: Setup) -> None:
+    """Rows with few different values repeat by chance, so only rows that are all but unique can show a leak."""
+    table = setup.trainings[0].plan.table if setup.trainings else setup.training
+    if table is setup.table:
+        raise CannotJudge(
+            'These are the rows that it learned from. Give both `the training data "..."` and `the data "..."`.'
+        )
+    if table is None:
+        return
+    seen, count = on_training_rows(setup), len(setup.rows.positions)
+    days = setup.table.day_first, table.day_first
+    pairs = [
+        matching.comparable(setup.values(name), seen.values(name), days) for name in columns_in_common(setup, seen)
+    ]
+    shared = int(matching.shared_rows(pairs, (count, len(seen.rows.positions)))[0].sum())
+    if shared > count / 2 and pd.concat([ours for ours, _ in pairs], axis=1).duplicated().mean() < 0.05:
+        raise CannotJudge(f"It learned from {shared:,} of these {words.count(count, 'row')}, so they are no test.")
 
 
 def on_other_data(setup: Setup, name: str | None, may_be_same: bool = False) -> tuple[Setup, list[str]]:

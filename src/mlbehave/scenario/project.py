@@ -3,18 +3,21 @@
 import os
 import re
 from collections.abc import Callable, Collection, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from mlbehave import fingerprints, names, words
+from mlbehave.data.cases import CasesTable
 from mlbehave.data.files import open_table
+from mlbehave.data.images import Gallery
 from mlbehave.data.table import Table
 from mlbehave.errors import CannotJudge
 from mlbehave.fingerprints import Fingerprint
 from mlbehave.models import formats
 from mlbehave.models.base import Model
 from mlbehave.models.function_model import FunctionModel, import_function, source_of
+from mlbehave.models.huggingface_model import downloaded
 from mlbehave.models.predictor import Predictor
 from mlbehave.models.sklearn_model import adapted
 from mlbehave.scoring.feed import Feed, connect
@@ -39,6 +42,8 @@ class Project:
         self.scorer = Scorer(settings.batch_size, progress)
         self.fingerprints: dict[tuple[str, str], Fingerprint] = {}
         self.tables: dict[str, Table] = {}
+        #: The kind and name of all that steps have asked for.
+        self.used: set[tuple[str, str]] = set()
         self._kept: dict[Hashable, Any] = {}
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
@@ -62,6 +67,7 @@ class Project:
                     f'Give it a name in pyproject.toml, under [tool.mlbehave.models.NAME] with path = "{name}".'
                 )
             settings = ModelSettings(self.shown(path), path)
+        self.used.add(("model", settings.name))
         return self.once(("predictor", settings.name), lambda: self._load(settings))
 
     def data(self, name: str) -> Table:
@@ -69,10 +75,24 @@ class Project:
         if settings is None:
             path = self._own_file(name, "data", self.settings.data)
             settings = DataSettings(self.shown(path), path)
+        self.used.add(("data", settings.name))
         if settings.held is None:
             self.fingerprint("data", settings.name, settings.path)
-        self.tables[settings.name] = self.once(("table", settings.name), lambda: open_table(settings))
+        self.tables[settings.name] = self.once(("table", settings.name), lambda: self._open(settings))
         return self.tables[settings.name]
+
+    def _open(self, settings: DataSettings) -> Table:
+        """The paths in a file may lead out of the project only if the settings name that file."""
+        table, root = open_table(settings), self.settings.root
+        is_named = settings.name in self.settings.data
+        table.gallery = table.gallery or Gallery((settings.path.parent, root), None if is_named else root)
+        return table
+
+    def with_gallery(self, cases: CasesTable, data: Table | None) -> CasesTable:
+        gallery, root = (data and data.gallery) or Gallery(), self.settings.root
+        cases.gallery = replace(gallery, folders=(*gallery.folders, root), fence=root)
+        cases.images = data.images & set(cases.names) if data else frozenset()
+        return cases
 
     def recipe(self, kind: str, name: str) -> Recipe:
         """A `kind` is recipe or transformation. Both are code, so only the settings can name one."""
@@ -87,6 +107,7 @@ class Project:
             )
             return Recipe(settings, make, self._prepare(settings))
 
+        self.used.add((kind, settings.name))
         return self.once((kind, settings.name), load)
 
     def feed(self, predictor: Predictor, table: Table, withheld: Collection[str]) -> Feed:
@@ -121,7 +142,7 @@ class Project:
         model: Model
         if (held := settings.held) is not None:
             model = FunctionModel(held) if callable(held) and not hasattr(held, "predict") else adapted(held, settings)
-        elif path := settings.path:
+        elif path := settings.path or (settings.huggingface and downloaded(settings.huggingface)):
             self.fingerprint("model", settings.name, path)
             key = "model", settings.origin, settings.inputs, settings.trusted, str(settings.categories)
             model = self.once(key, lambda: formats.load_model(path, settings))

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mlbehave.changes import swaps
+from mlbehave import words
+from mlbehave.changes import images, swaps
 from mlbehave.changes.rows import ChangedRows
 from mlbehave.checks.evidence import Evidence
 from mlbehave.data import columns
+from mlbehave.data.templates import Templates
 from mlbehave.errors import CannotJudge, RuleBroken
 from mlbehave.language.catalogue import CATALOGUE
 from mlbehave.language.hints import understand
@@ -103,7 +105,10 @@ class Scenario:
     def ready_to_train(self) -> Setup:
         """With nothing but training data, that is what is judged too."""
         if self.changed:
-            raise CannotJudge("A change is made to the rows that are judged, so put it below the When that trains.")
+            raise CannotJudge(
+                "A change is made to the rows that are judged, so put it below the When that trains. "
+                "To learn from other rows, name other training data."
+            )
         if self.setup.data is None and self.setup.cases is None:
             self.establish(data=self.setup.training)
         return self.setup
@@ -139,6 +144,18 @@ class Scenario:
 
     def establish(self, **facts: Any) -> None:
         self.setup = replace(self.setup, **facts)
+
+    def take_cases(self, cases: StepTable | Templates, typical: bool = False) -> None:
+        self.cases_were_judged = False
+        self.establish(cases=cases, typical=typical, narrowings=())
+        for name in "selection", "production_selection":
+            if selection := getattr(self.setup, name):
+                self.establish(**{name: replace(selection, filters_before=0)})
+
+    def retouch(self, column: str, name: str, numbers: images.Numbers, how: object, ways: int = 1) -> None:
+        if not self.setup.holds_images(self.setup.column(column)):
+            raise CannotJudge(f"This change is for images, and {words.quoted(column)} holds none.")
+        self.alter(images.retouch, column, name, numbers, how, ways)
 
     def narrow(self, narrowing: Narrowing) -> None:
         self.establish(narrowings=(*self.setup.narrowings, narrowing))

@@ -3,18 +3,19 @@
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
 from mlbehave import names, words
 from mlbehave.changes.rows import ChangedRows, Source
-from mlbehave.data import columns, numbers, values
+from mlbehave.data import columns, images, numbers, values
 from mlbehave.data.cases import Answer, CasesTable
 from mlbehave.data.chance import Chance
 from mlbehave.data.columns import Floats, Form, Positions
 from mlbehave.data.table import Table
+from mlbehave.data.templates import Templates, TemplateTable
 from mlbehave.errors import CannotJudge
 from mlbehave.language.terms import Condition, Log, Selection, StepTable, Value
 from mlbehave.models.predictor import Predictor
@@ -47,7 +48,7 @@ class Setup:
     production: Predictor | None = None
     data: Table | None = None
     training: Table | None = None
-    cases: StepTable | None = None
+    cases: StepTable | Templates | None = None
     typical: bool = False
     truth: str | None = None
     positive: Value | None = None
@@ -173,12 +174,16 @@ class Setup:
             if self.data is None:
                 raise CannotJudge('There are no rows. Add `Given the data "..."` or `Given these cases:` above.')
             return self.data
+        if isinstance(self.cases, Templates):
+            return self.project.once(self.cases, partial(TemplateTable, self.cases))
         if self.typical and self.data is None:
             raise CannotJudge('Typical values come from the data. Add `Given the data "..."` above.')
         cases, aliases = self.cases, self.project.settings.columns
         table = self.project.once(
             (cases, self.data, self.typical, self.answer),
-            lambda: CasesTable(cases, self.data, self.typical, aliases, self.answer),
+            lambda: self.project.with_gallery(
+                CasesTable(cases, self.data, self.typical, aliases, self.answer), self.data
+            ),
         )
         inputs = [name for each in (self.model, self.production) if each for name in each.inputs or ()]
         table.refuse_stray_columns([*self.mentioned, *inputs, self.answer.column or ""])
@@ -186,6 +191,9 @@ class Setup:
 
     def column(self, typed: str) -> str:
         return self.table.name_of(typed, self.project.settings.columns)
+
+    def holds_images(self, column: str) -> bool:
+        return column in self.table.images or images.holds_paths(self.table.column(column))
 
     def values(self, typed: str) -> pd.Series:
         """A column in the Given rows."""

@@ -47,6 +47,13 @@ class Plan:
     def positions(self) -> Positions:
         return np.frombuffer(self.chosen, np.intp)
 
+    def drawn(self, seed: int) -> Positions:
+        """The rows that it learns from, some of them several times if they are resampled."""
+        if not self.resampled:
+            return self.positions
+        in_order = self.positions[Chance(self.table, seed).order("resampling", self.positions)]
+        return np.sort(np.random.default_rng([seed, self.turn]).choice(in_order, len(in_order)))
+
     def __str__(self) -> str:
         steps = f", for {words.count(self.steps, 'step')}" if self.steps else ""
         rows = f"{words.count(len(self.positions), 'row')} of {self.table.title}{', resampled' * self.resampled}"
@@ -92,6 +99,7 @@ def trained(project: Project, plan: Plan, title: str = "") -> Training:
         fitted = fitted_afresh(plan, lesson_of(project, plan))
         with blamed(plan):
             model = fitted.adapter or adapted(fitted.native, plan.recipe.settings)
+        model.labels = fitted.labels or model.labels
         return Training(plan, fitted, Predictor(_as_learned(plan), model, plan.recipe.prepare))
 
     # 1 and true are equal in Python, and may be two things to a model.
@@ -106,10 +114,7 @@ def fitted_afresh(plan: Plan, lesson: Lesson) -> Fitted:
 
 def lesson_of(project: Project, plan: Plan) -> Lesson:
     """The recipe gets its rows as a function model does."""
-    positions, recipe = plan.positions, plan.recipe
-    if plan.resampled:
-        in_order = positions[Chance(plan.table, project.settings.seed).order("resampling", positions)]
-        positions = np.sort(np.random.default_rng([project.settings.seed, plan.turn]).choice(in_order, len(positions)))
+    positions, recipe = plan.drawn(project.settings.seed), plan.recipe
     stand_in = project.once(recipe, lambda: Predictor(recipe.settings, FunctionModel(recipe.make), recipe.prepare))
     inputs = stand_in.prepared(
         project.feed(stand_in, plan.table, [plan.truth] if plan.truth else []).batch(positions, {})

@@ -42,6 +42,7 @@ def blame(
     for each in feed.inputs[:MOST_COLUMNS_TRIED]:
         if refuses(good.assign(**{each.name: bad[each.name].array})):
             value = "a missing value" if bad[each.name].isna().all() else words.quoted(bad[each.name].iloc[0])
+            value = "the image" if each.is_image else value
             name, where = words.quoted(each.column), f"as in row {positions[start] + 1:,}"
             way_out = "or add a filter that leaves such rows out"
             if each.column in changed:

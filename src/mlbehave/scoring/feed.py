@@ -1,16 +1,18 @@
 """Which columns of a table a model gets, and how."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import pandas as pd
 
 from mlbehave import names, words
 from mlbehave.changes.rows import ChangedRows
-from mlbehave.data import columns, numbers
+from mlbehave.data import columns, images, numbers
 from mlbehave.data.columns import Form, Positions
 from mlbehave.data.table import Table
+from mlbehave.errors import CannotJudge
 from mlbehave.models.predictor import Predictor
 
 
@@ -19,6 +21,7 @@ class Input:
     name: str
     column: str
     form: Form | None
+    is_image: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +34,18 @@ class Feed:
     def forms(self) -> dict[str, Form | None]:
         return {each.column: each.form for each in self.inputs}
 
+    @cached_property
+    def cells_a_row(self) -> int:
+        """An image counts by its pixels, going by the first that can be opened."""
+        cells = len(self.inputs)
+        for each in (each for each in self.inputs if each.is_image):
+            with suppress(CannotJudge):
+                first = self.table.column(each.column).dropna()[:1]
+                cells += max(images.LEAST_PIXELS, sum(image.size for image in self.table.gallery.column(first)))
+                continue
+            cells += images.USUAL_PIXELS
+        return max(1, cells)
+
     def batch(self, positions: Positions, changed: Mapping[str, pd.Series]) -> pd.DataFrame:
         """A copy, so that a model that edits its input harms nothing."""
         as_categories = self.predictor.model.takes_categories and not self.predictor.prepare
@@ -40,6 +55,14 @@ class Feed:
                 values = numbers.in_form(changed[each.column], each.form)
             else:
                 values = columns.at(self.table.column(each.column, each.form), positions)
+            if each.is_image:
+                batch[each.name] = self.table.gallery.column(values).reset_index(drop=True)
+                continue
+            if each.column in changed and images.are_retouched(values):
+                raise self.predictor.error(
+                    f"gets {words.quoted(each.column)} as paths, and a changed image has none. Put "
+                    f"images = [{words.quoted(each.column)}] in its settings, and it gets each image as an array."
+                )
             if each.form == "text":
                 values = self.predictor.spelled(place, values, self.table.is_typed_by_hand(each.column))
             if not (as_categories or self.table.is_stored_as_category(each.column)):
@@ -55,10 +78,33 @@ class Feed:
 
 def connect(predictor: Predictor, table: Table, withheld: Collection[str], aliases: Mapping[str, str]) -> Feed:
     """`withheld` holds the true answer. A model whose inputs are unknown gets every other column."""
+    pictured = {*table.images, *(table.name_of(name, aliases) for name in predictor.settings.images)}
+    is_only_image = predictor.model.reads_one_image and not predictor.prepare
+    inputs = _inputs(predictor, table, withheld, aliases)
+    return Feed(
+        predictor, table, tuple(replace(each, is_image=is_only_image or each.column in pictured) for each in inputs)
+    )
+
+
+def _only_input(predictor: Predictor, table: Table, withheld: Collection[str]) -> Input:
+    """For a model that reads one text or image, and does not know its name."""
+    kind = "image" if predictor.model.reads_one_image else "text"
+    found = [*table.images] if kind == "image" else [each for each in [table.text_column or table.find("text")] if each]
+    for name in () if found else (each for each in table.names if each not in withheld):
+        with suppress(CannotJudge):
+            found += [name] * (images.holds_paths if kind == "image" else columns.is_text)(table.column(name))
+    if len(found) != 1:
+        raise predictor.error(f'reads one {kind}. Say which column that is in its settings: inputs = ["COLUMN"].')
+    return Input(found[0], found[0], predictor.forms()[0])
+
+
+def _inputs(predictor: Predictor, table: Table, withheld: Collection[str], aliases: Mapping[str, str]) -> list[Input]:
+    model = predictor.model
+    if (model.reads_one_text or model.reads_one_image) and predictor.inputs is None and not predictor.prepare:
+        return [_only_input(predictor, table, withheld)]
     if predictor.prepare or predictor.inputs is None:
         every = (Input(name, table.name_of(name, aliases), None) for name in table.headings)
-        inputs = [each for each in every if each.column not in withheld]
-        return Feed(predictor, table, tuple(inputs))
+        return [each for each in every if each.column not in withheld]
     found = {name: table.find(name, aliases) or names.respelled(name, table.names) for name in predictor.inputs}
     if absent := [name for name, column in found.items() if column is None]:
         near = names.nearest(absent[0], [name for name in table.names if name not in found.values()], likeness=0.6)
@@ -71,5 +117,4 @@ def connect(predictor: Predictor, table: Table, withheld: Collection[str], alias
             f"reads {words.quoted(leaked[0])}, which holds the true "
             "answer. Train it without that column, or name another as the true answer."
         )
-    inputs = [Input(name, str(found[name]), form) for name, form in zip(found, predictor.forms(), strict=True)]
-    return Feed(predictor, table, tuple(inputs))
+    return [Input(name, str(found[name]), form) for name, form in zip(found, predictor.forms(), strict=True)]

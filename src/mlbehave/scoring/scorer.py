@@ -37,7 +37,7 @@ class Scorer:
     def answers(self, feed: Feed, method: Method, rows: ChangedRows) -> Iterator[Answers]:
         """An array for each variant. Where a row lacks the variant, its answer is filler."""
         changed = [column for column in rows.changed_columns if column in feed.forms]
-        size = max(1, min(self._batch_size, MOST_CELLS_IN_A_BATCH // max(1, len(feed.inputs))))
+        size = max(1, min(self._batch_size, MOST_CELLS_IN_A_BATCH // feed.cells_a_row))
         count, variants = len(rows.positions), rows.variant_count
         # The variants of a few rows share a batch, since a call costs more than a row.
         together = max(1, size // count)

@@ -1,6 +1,7 @@
 """Sentences that change the rows."""
 
-from mlbehave.changes import arithmetic, swaps
+from mlbehave.changes import arithmetic, images, swaps
+from mlbehave.errors import CannotJudge
 from mlbehave.language.grammar import phrase
 from mlbehave.language.terms import Amount, StepTable, Value
 from mlbehave.runner.bridge import when
@@ -63,9 +64,15 @@ def shuffled(scenario: Scenario, column: str) -> None:
     scenario.alter(swaps.shuffle, column)
 
 
-@when("{column} gets {percentage} noise", '"income" gets 5% noise')
-def noisy(scenario: Scenario, column: str, percentage: float) -> None:
-    """Normal noise, whose size is that share of the column's standard deviation."""
+@when("{column} gets {percentage} noise [{ways}]", '"income" gets 5% noise')
+def noisy(scenario: Scenario, column: str, percentage: float, ways: int = 1) -> None:
+    """Normal noise, whose size is that share of the column's standard deviation, or of an image's black to white."""
+    if scenario.setup.holds_images(scenario.setup.column(column)):
+        share = images.checked(percentage, 1, "%")
+        scenario.retouch(column, "noised", lambda draws: (share, draws.below(images.SEEDS)), share, ways)
+        return
+    if ways > 1:
+        raise CannotJudge("Only an image can get noise in several ways.")
     scenario.alter(arithmetic.add_noise, column, percentage)
 
 

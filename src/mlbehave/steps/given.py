@@ -1,7 +1,5 @@
 """Sentences that name the model and choose the rows."""
 
-from dataclasses import replace
-
 from mlbehave import words
 from mlbehave.errors import CannotJudge
 from mlbehave.language.demands import floor, of_filter
@@ -66,11 +64,7 @@ def the_threshold(scenario: Scenario, number: float) -> None:
 @given("these cases", "these cases:", table=True)
 def these_cases(scenario: Scenario, table: StepTable, typical: bool = False) -> None:
     """The table's rows take the place of the data's, and of any filter on those."""
-    scenario.cases_were_judged = False
-    scenario.establish(cases=table, typical=typical, narrowings=())
-    for name in "selection", "production_selection":
-        if selection := getattr(scenario.setup, name):
-            scenario.establish(**{name: replace(selection, filters_before=0)})
+    scenario.take_cases(table, typical)
     if scenario.setup.data:
         _ = scenario.setup.table
 

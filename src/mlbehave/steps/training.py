@@ -21,7 +21,7 @@ phrase("setting", "{item}", lambda item: None if item == "None" else item)
 phrase("setting", "none", lambda: None)
 phrase("parameter", "{text} set to {setting}", lambda text, setting: (text, setting))
 phrase("parameter", "{text} set to {digits}", lambda text, digits: (text, number_of(digits)))
-for _wording, _times in ("once", 1), ("again", 1), ("twice", 2):
+for _wording, _times in ("once", 1), ("twice", 2):
     phrase("times", _wording, partial(int, _times))
 phrase("times", "{count} times", lambda count: count)
 for _wording, _seconds in ("(ms|milliseconds)", 0.001), ("(s|seconds)", 1), ("minutes", 60), ("hours", 3600):

@@ -11,11 +11,12 @@ import pandas as pd
 
 from mlbehave.errors import CannotJudge
 from mlbehave.models.keras_model import KerasModel, is_keras
+from mlbehave.models.sklearn_inputs import starts_with_text
 from mlbehave.training.recipes import last_step, parameters_of
 
 _STEPS = "iterations", "n_estimators", "max_iter"
-# CatBoost takes each of these for `iterations`, and refuses to have two.
-_ALSO_STEPS = "num_boost_round", "num_trees", "n_estimators"
+# Other names for those in CatBoost and LightGBM, where one that is set wins.
+_ALSO_STEPS = "num_iterations", "num_iteration", "num_boost_round", "num_round", "num_trees", "n_iter", "n_estimators"
 #: CatBoost takes any less for 0, and refuses that.
 LEAST_RATE = 2e-7
 _RATES = "learning_rate_init", "eta0", "learning_rate"
@@ -39,27 +40,44 @@ class Fitted:
     first_loss: float | None = None
     #: NumPy's own generator as the training found it, from which a model with no seed draws its start.
     generator: Any = None
+    #: What its labels 0, 1 and so on stand for, where it could learn no others.
+    labels: list[Any] | None = None
+    #: Whether any weight that it can learn has changed, where that is known.
+    has_moved: bool = True
 
 
 def fit(model: Any, options: dict[str, Any], lesson: Lesson, steps: int | None) -> Fitted:
     """With 0 `steps`, a model that learns in steps is left where it starts."""
     if is_keras(model):
         return _fit_keras(model, options, lesson, steps)
-    last, inputs = last_step(model), lesson.inputs.copy()
-    package = type(last).__module__.partition(".")[0]
-    if package == "catboost":
+    last, (inputs, answers, labels) = last_step(model), as_taken(model, lesson)
+    if type(last).__module__.startswith("catboost"):
         last.set_params(allow_writing_files=False)
-    if package in ("xgboost", "lightgbm") and last is model:
-        inputs = inputs.astype(
-            {name: "category" for name, each in inputs.items() if pd.api.types.is_string_dtype(each)}
-        )
     generator = np.random.get_state()  # noqa: NPY002
     with warnings.catch_warnings():
         if steps is not None:
             warnings.simplefilter("ignore")  # Of course it has not converged.
             last.set_params(**_cut_short(last, steps))
-        model.fit(inputs, *([] if lesson.answers is None else [lesson.answers.copy()]), **options)
-    return Fitted(model, generator=generator)
+        model.fit(inputs, *([] if answers is None else [answers]), **options)
+    return Fitted(model, generator=generator, labels=labels)
+
+
+def as_taken(model: Any, lesson: Lesson) -> tuple[Any, pd.Series | None, list[Any] | None]:
+    """Copies of the inputs and the answers as its library takes them, and any labels that had to become codes."""
+    inputs, answers = lesson.inputs.copy(), None if lesson.answers is None else lesson.answers.copy()
+    kind, package = type(model).__name__, type(model).__module__.partition(".")[0]
+    if starts_with_text(model):
+        if inputs.shape[1] != 1:
+            raise CannotJudge('reads one text. Say which column that is in its settings: inputs = ["COLUMN"].')
+        return inputs.iloc[:, 0], answers, None
+    if package in ("xgboost", "lightgbm") or kind.startswith("HistGradientBoosting"):
+        inputs = inputs.astype(
+            {name: "category" for name, each in inputs.items() if pd.api.types.is_string_dtype(each)}
+        )
+    if package == "xgboost" and kind.endswith("Classifier") and answers is not None:
+        codes, labels = pd.factorize(answers, sort=True)
+        return inputs, pd.Series(codes), labels.tolist()
+    return inputs, answers, None
 
 
 @contextmanager
@@ -75,6 +93,8 @@ def from_the_start_of(fitted: Fitted) -> Iterator[None]:
 def learns_in_steps(model: Any) -> bool:
     """Whether it starts somewhere, and moves from there at a learning rate."""
     known = parameters_of(last_step(model))
+    if type(last_step(model)).__name__.startswith("AdaBoost") or known.get("solver") == "lbfgs":
+        return False  # Their first step is a whole one at any rate.
     return any(name in known for name in _STEPS) and any(name in known for name in _RATES)
 
 
@@ -101,8 +121,10 @@ def _fit_keras(model: Any, options: dict[str, Any], lesson: Lesson, steps: int |
     adapter = KerasModel(model, list(lesson.inputs.columns), lesson.answers)
     inputs, answers = adapter.tensors(lesson.inputs), adapter.targets(lesson.answers)
     first_loss = adapter.loss(lesson.inputs, lesson.answers)
+    weights = [np.array(each) for each in model.trainable_weights]
     if steps is None:
         model.fit(inputs, answers, **{"verbose": 0, **options})
     for _ in range(steps or 0):
         model.train_on_batch(inputs, answers)
-    return Fitted(model, adapter, first_loss)
+    has_moved = not all(map(np.array_equal, weights, map(np.array, model.trainable_weights)))
+    return Fitted(model, adapter, first_loss, has_moved=has_moved)

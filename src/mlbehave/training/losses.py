@@ -3,26 +3,29 @@
 import numpy as np
 
 from mlbehave.errors import CannotJudge
-from mlbehave.training.fitting import Fitted, Lesson
+from mlbehave.training.fitting import Fitted, Lesson, as_taken
 from mlbehave.training.recipes import last_step
 
 
 def loss_of(fitted: Fitted, lesson: Lesson) -> tuple[str, float]:
     """Its name and its value: the library's own where it tells that of the finished model."""
-    model, last, answers = fitted.native, last_step(fitted.native), _answers(lesson)
+    model, last = fitted.native, last_step(fitted.native)
+    _answers(lesson)
     if fitted.adapter and lesson.answers is not None:
         return "loss", fitted.adapter.loss(lesson.inputs, lesson.answers)
     if type(last).__module__.startswith("catboost"):
         name = last.get_all_params()["loss_function"]
         return name, float(last.get_evals_result()["learn"][name][last.tree_count_ - 1])
+    inputs, taken, _ = as_taken(model, lesson)
+    answers = np.asarray(taken)
     if not hasattr(model, "classes_"):
-        return _of_numbers(last, answers.astype(float), np.ravel(model.predict(lesson.inputs)))
+        return _of_numbers(last, answers.astype(float), np.ravel(model.predict(inputs)))
     is_true = answers[:, None] == np.asarray(model.classes_)
     if hasattr(model, "predict_proba"):
-        return "log loss", float(-np.log(np.clip(model.predict_proba(lesson.inputs)[is_true], 1e-15, 1)).mean())
+        return "log loss", float(-np.log(np.clip(model.predict_proba(inputs)[is_true], 1e-15, 1)).mean())
     if not hasattr(model, "decision_function"):
-        return "error rate", float((np.ravel(model.predict(lesson.inputs)) != answers).mean())
-    margins = np.reshape(model.decision_function(lesson.inputs), (len(answers), -1))
+        return "error rate", float((np.ravel(model.predict(inputs)) != answers).mean())
+    margins = np.reshape(model.decision_function(inputs), (len(answers), -1))
     return "hinge loss", float(np.maximum(0, 1 - margins * np.where(is_true[:, -margins.shape[1] :], 1, -1)).mean())
 
 

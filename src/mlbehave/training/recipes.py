@@ -33,16 +33,20 @@ def untrained(recipe: Any, parameters: Mapping[str, Any], fit: Mapping[str, Any]
         own = dict(inspect.signature(recipe).parameters)
         takes_any = not inspect.isclass(recipe) and any(each.kind == each.VAR_KEYWORD for each in own.values())
         spelled = {name: names.Index(list(own)).spelling(name) or name * takes_any for name in parameters}
-        model = recipe(**{spelling: waiting.pop(name) for name, spelling in spelled.items() if spelling})
+        given = {spelling: waiting.pop(name) for name, spelling in spelled.items() if spelling}
+        model = recipe(**given)
+        is_shared = is_keras(model) and model is (model := recipe(**given))
+        known = [name.rpartition("__")[2] for name in parameters_of(model)]
+        for name in given.keys() - {*own, *known}:  # The function takes any name, and may drop it.
+            if names.mistyped(name, known):
+                raise names.unknown("has no parameter", name, known)
     else:
-        model, own = recipe, {}
+        model, own, is_shared = recipe, {}, True
     if not hasattr(model, "fit"):
         raise CannotJudge(f"gave a {type(model).__name__}, which has no `fit`.")
     if _is_trained(model):
         raise CannotJudge("gave a model that is trained already. It must give an untrained one.")
-    model = (
-        copy_of(model) if model is recipe and is_keras(model) else model if is_keras(model) else copy.deepcopy(model)
-    )
+    model = copy.deepcopy(model) if not is_keras(model) else copy_of(model) if is_shared else model
     for name, value in waiting.items():
         if option := names.Index([*options, *_OF_KERAS_FIT * is_keras(model)]).spelling(name):
             options[option] = value

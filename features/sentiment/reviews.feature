@@ -1,0 +1,44 @@
+Feature: The mood of a review
+  VADER tells praise from complaint in English, by a list of words and a few rules. It is not meant for irony,
+  and a misspelt word is simply unknown to it.
+
+  Scenario: Plain cases
+    Given the model "mood"
+    And these cases:
+      | text                 | expected |
+      | This is great        | positive |
+      | This is terrible     | negative |
+      | This is the 9:15 bus | neutral  |
+    Then the prediction should match "expected"
+
+  Scenario: A "not" turns a word round
+    Given the model "mood"
+    And cases in "text" from the template "That was not a {word} {thing}.":
+      | word      | expected | thing   |
+      | good      | negative | meal    |
+      | excellent | negative | evening |
+      | bad       | positive | room    |
+      | awful     | positive |         |
+    Then the prediction should match "expected" in every "word"
+
+  Rule: Who and where is no matter of mood
+    Background:
+      Given the model "mood score"
+      And cases in "text" from the template "{first name} from {country} found the {thing} {word}.":
+        | word     | thing   |
+        | great    | food    |
+        | terrible | service |
+
+    Scenario: Names do not matter
+      When "text" has its names swapped in 3 ways
+      Then the prediction should not change
+
+    Scenario: Places do not matter
+      VADER reads a mood into a few names of places, such as those with "United" or "Saint".
+
+      When "text" has its places swapped
+      Then the prediction should not change by more than 0.01 for at least 95% of rows
+
+    Scenario: Added praise does not lower the score
+      When "text" has " I loved it." appended
+      Then the prediction should not decrease

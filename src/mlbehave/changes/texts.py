@@ -1,0 +1,179 @@
+"""Ways to rewrite a text. They go by whole words and whole letters, in any script."""
+
+import re
+import string
+import unicodedata
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
+from typing import Any
+
+from mlbehave.changes.rewriting import Draws, Rewrite
+from mlbehave.data import english, lexicon
+from mlbehave.errors import CannotJudge
+
+REPLACEMENTS = 100
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
+# These scripts put no space between words, so any place in them is an edge.
+_START = rf"(?:(?<![\w--[{_UNSPACED}]])|(?=[{_UNSPACED}]))"
+_END = rf"(?:(?![\w--[{_UNSPACED}]]|['’]t\b)|(?<=[{_UNSPACED}]))"
+_WORD = r"(?:\p{L}\p{M}*){2,}"
+_NUMBER = rf"(?V1)(?<![\w--[{_UNSPACED}]]|\d[-.,:/])(?!0\d)\d{{1,9}}(?![\w--[{_UNSPACED}]]|[-.,:/]\d)"
+_PUNCTUATION = r"(?<!\w)\p{P}+|\p{P}+(?!\w)|[、。！？，]"
+_ARTICLE = re.compile(r"(?i)(?<![\w'’])an? $")
+_STROKES = str.maketrans("øØłŁđĐ", "oOlLdD")
+
+
+@cache
+def _compiled(pattern: str, **lists: tuple[str, ...]) -> Any:
+    """Python's own `re` ends a word at a vowel sign, and knows no scripts."""
+    import regex
+
+    return regex.compile(pattern, **lists)
+
+
+def typos(count: int) -> Rewrite:
+    """Two letters change places, or one is dropped or doubled."""
+
+    word_in, letter_in = _compiled(_WORD), _compiled(r"\X")
+
+    def mistype(text: str, draws: Draws) -> str:
+        spans = [found.span() for found in word_in.finditer(text)]
+        chosen = [spans.pop(draws.below(len(spans))) for _ in range(min(count, len(spans)))]
+        for start, end in sorted(chosen, reverse=True):
+            word = text[start:end]
+            letters = list(word) if word.isascii() else letter_in.findall(word)
+            place = draws.below(len(letters) - 1)
+            one, other = letters[place : place + 2]
+            slips = [[one], [one, other, other], *[[other, one]] * 2 * (one != other)]
+            letters[place : place + 2] = draws.choice(slips)
+            text = text[:start] + "".join(letters) + text[end:]
+        return text
+
+    return mistype
+
+
+def without_punctuation(text: str) -> str:
+    """Marks inside a word or a number stay, as in don't and 3.5."""
+    plain, count = _compiled(_PUNCTUATION).subn("", text)
+    return " ".join(filter(None, plain.split(" "))) if count else text
+
+
+def without_accents(text: str) -> str:
+    """Only of Latin and Greek letters. In other scripts, such marks make another letter."""
+    plain = _compiled(r"(?<=[\p{Latin}\p{Greek}])\p{Mn}+").sub("", unicodedata.normalize("NFD", text))
+    plain = unicodedata.normalize("NFC", plain).translate(_STROKES)
+    return text if plain == unicodedata.normalize("NFC", text) else plain
+
+
+def with_a_link(text: str, draws: Draws) -> str:
+    return f"{text} https://example.com/{''.join(draws.choice(string.ascii_letters) for _ in range(7))}"
+
+
+def with_other_numbers(text: str, draws: Draws) -> str:
+    """Whole numbers move by up to a fifth. Dates, times and fractions stay."""
+
+    def other(found: Any) -> str:
+        number = int(found[0])
+        step = 1 + draws.below(max(1, number // 5))
+        return str(number + step if number < 3 or draws.below(2) else number - step)
+
+    return str(_compiled(_NUMBER).sub(other, text))
+
+
+def _finder(phrases: Iterable[str], any_case: bool) -> Any:
+    """The longest first, so that "New York" is not taken for "York"."""
+    listed = [spelling for each in phrases for spelling in {each, each.replace("'", "’")}]
+    return _compiled(rf"(?V1{'fi' * any_case}){_START}\L<listed>{_END}", listed=tuple(listed))
+
+
+def _key(phrase: str) -> str:
+    return phrase.casefold().replace("’", "'")
+
+
+def _in_the_case_of(old: str, new: str) -> str:
+    if old.isupper() and len(old) > 1:
+        return new.upper()
+    return new[:1].upper() + new[1:] if old[:1].isupper() else new
+
+
+def _replaced(text: str, finder: Any, new: Callable[[Any], str]) -> str:
+    """An English article before a word is made to fit the new one."""
+    parts, end = [], 0
+    for found in finder.finditer(text):
+        before, word = text[end : found.start()], new(found)
+        article = _ARTICLE.search(before[-4:])
+        if article and word != found[0] and english.is_english(text):
+            before = f"{before[: -len(article[0])]}{english.article(word, article[0][0].isupper())} "
+        parts += [before, word]
+        end = found.end()
+    return "".join(parts) + text[end:] if parts else text
+
+
+def swapping(pairs: Mapping[str, str], only_before_a_word: bool = False) -> Rewrite:
+    """All at once, in any letter case, which the new word takes over."""
+    finder, others = _finder(pairs, any_case=True), {_key(old): (old, new) for old, new in pairs.items()}
+
+    def new(found: Any) -> str:
+        listed, other = others.get(_key(found[0]), (found[0], found[0]))
+        if only_before_a_word and not other.endswith("'t") and not re.match(r" \w", found.string[found.end() :]):
+            return str(found[0])  # "Yes, it is." has no short form.
+        return other if found[0] == listed else _in_the_case_of(found[0], other)
+
+    return lambda text, _: _replaced(text, finder, new)
+
+
+@cache
+def _by_kind(kinds: tuple[str, ...], locale: str) -> tuple[dict[str, str], dict[str, list[str]], Any]:
+    """Each word's kind, the replacements for each kind, and what finds the words."""
+    lists = {
+        kind: [each for each in lexicon.words_of(kind, locale) if each not in lexicon.everyday_words()]
+        for kind in kinds
+    }
+    kind_of = {word: kind for kind in reversed(kinds) for word in lists[kind]}
+    replacements = {kind: own[: REPLACEMENTS if "name" in kind else None] for kind, own in lists.items()}
+    return kind_of, replacements, _finder(kind_of, any_case=False)
+
+
+def with_others(kinds: tuple[str, ...], locale: str, across: Mapping[str, str] | None = None) -> Rewrite:
+    """A word gets another of its kind, or of the kind `across` from it: the same one wherever it stands in the text."""
+    kind_of, replacements, finder = _by_kind(kinds, locale)
+
+    def swap(text: str, draws: Draws) -> str:
+        chosen: dict[str, str] = {}
+
+        def new(found: Any) -> str:
+            word, kind = found[0], kind_of[found[0]]
+            if kind == "last name" and not _follows_a_name(text[: found.start()], chosen):
+                return str(word)
+            if word not in chosen:
+                among = replacements[(across or {}).get(kind, kind)]
+                start = draws.below(len(among))
+                tried = (among[(start + n) % len(among)] for n in range(len(among)))
+                chosen[word] = next((each for each in tried if each not in text and each not in chosen.values()), word)
+            return chosen[word]
+
+        return _replaced(text, finder, new)
+
+    return swap
+
+
+def _follows_a_name(before: str, first_names: Iterable[str]) -> bool:
+    """Many last names are words too."""
+    last = "".join(before.split()[-1:]).rstrip(".")
+    return last in first_names or last in ("Mr", "Mrs", "Ms", "Miss", "Dr", "Herr", "Frau", "M", "Mme", "Sr", "Sra")
+
+
+def with_the_other_gender(locale: str) -> Rewrite:
+    """First names change with the words, so that "John said he would" stays one person."""
+    if not locale.startswith("en"):
+        raise CannotJudge("The gendered words are English. Use `has these words swapped both ways:` with your own.")
+    sexes = "female name", "male name"
+    rename, finder = (
+        with_others(sexes, locale, dict(zip(sexes, sexes[::-1], strict=True))),
+        _finder(english.GENDERED, True),
+    )
+
+    def new(found: Any) -> str:
+        return _in_the_case_of(found[0], english.other_gender(_key(found[0]), found.string[found.end() :]))
+
+    return lambda text, draws: rename(_replaced(text, finder, new), draws)

@@ -1,0 +1,75 @@
+"""Sentences that change images."""
+
+from functools import partial
+
+from mlbehave.changes.images import SEEDS, checked, up_to
+from mlbehave.errors import CannotJudge
+from mlbehave.language.grammar import phrase
+from mlbehave.runner.bridge import when
+from mlbehave.scenario.scenario import Scenario
+
+MOST_PIXELS = 10_000
+for _wording, _move in ("[to the] right", (1, 0)), ("[to the] left", (-1, 0)), ("down", (0, 1)), ("up", (0, -1)):
+    phrase("direction", _wording, partial(tuple, _move))
+for _wording, _sign in ("brighter", 1), ("darker", -1):
+    phrase("light", _wording, partial(int, _sign))
+phrase("up_to", "up to", lambda: True)
+
+
+@when("{column} is rotated by [{at_random:up_to}] {number} degrees [{ways}]", '"photo" is rotated by 10 degrees')
+def rotated(scenario: Scenario, column: str, number: float, at_random: bool = False, ways: int = 1) -> None:
+    """Anticlockwise. With `up to`, by a random angle either way."""
+    checked(abs(number), 359, " degrees")
+    if ways > 1 and not at_random:
+        raise CannotJudge("There is only one way to do that. Write `by up to`.")
+    scenario.retouch(
+        column, "rotated", lambda draws: (up_to(number, draws) if at_random else number,), (number, at_random), ways
+    )
+
+
+@when("{column} is mirrored", '"photo" is mirrored')
+def mirrored(scenario: Scenario, column: str) -> None:
+    """Left becomes right."""
+    scenario.retouch(column, "mirrored", lambda _: (), None)
+
+
+@when(
+    "{column} is shifted [{direction}] by ({share:percentage}|{pixels:number} pixels) [{ways}]",
+    '"photo" is shifted left by 2 pixels',
+)
+def shifted(
+    scenario: Scenario,
+    column: str,
+    direction: tuple[int, int] | None = None,
+    share: float | None = None,
+    pixels: float = 0,
+    ways: int = 1,
+) -> None:
+    """With no direction, in one of the four at random. A percentage is of the width or the height."""
+    size = checked(pixels, MOST_PIXELS, " pixels") if share is None else checked(share, 0.99, "%")
+    moves = [direction] if direction else [(1, 0), (-1, 0), (0, 1), (0, -1)]
+    name = "shifted" if share is None else "slid"
+    scenario.retouch(
+        column, name, lambda draws: tuple(size * each for each in draws.choice(moves)), (size, direction), ways
+    )
+
+
+@when("{column} is shifted in perspective by {percentage} [{ways}]", '"photo" is shifted in perspective by 5%')
+def in_perspective(scenario: Scenario, column: str, percentage: float, ways: int = 1) -> None:
+    """Each corner moves at random, by up to that share of the width and the height."""
+    checked(percentage, 0.25, "%")
+    scenario.retouch(column, "tilted", lambda draws: (percentage, draws.below(SEEDS)), percentage, ways)
+
+
+@when("{column} is [made] {percentage} {light}", '"photo" is 20% darker')
+def lit(scenario: Scenario, column: str, percentage: float, light: int) -> None:
+    """Or brighter."""
+    share = light * checked(percentage, 10 if light > 0 else 1, "%")
+    scenario.retouch(column, "brightened", lambda _: (share,), share)
+
+
+@when("{column} is blurred by {number} pixels", '"photo" is blurred by 2 pixels')
+def blurred(scenario: Scenario, column: str, number: float) -> None:
+    """A Gaussian blur of that radius."""
+    checked(number, MOST_PIXELS, " pixels")
+    scenario.retouch(column, "blurred", lambda _: (number,), number)

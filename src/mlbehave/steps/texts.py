@@ -1,0 +1,144 @@
+"""Sentences that make cases from templates, and that change texts."""
+
+from collections.abc import Callable, Hashable
+from functools import partial
+
+from mlbehave import names
+from mlbehave.changes import swaps, texts
+from mlbehave.changes.rewriting import Rewrite, rewrite
+from mlbehave.data import english, numbers
+from mlbehave.data.templates import Templates, WordLists
+from mlbehave.errors import CannotJudge
+from mlbehave.language.grammar import phrase
+from mlbehave.language.terms import StepTable
+from mlbehave.language.tokens import unquoted
+from mlbehave.runner.bridge import given, when
+from mlbehave.scenario.scenario import Scenario
+
+phrase("both_ways", "both ways", lambda: True)
+for _case, _method in ("upper", str.upper), ("lower", str.lower), ("title", str.title):
+    phrase("letter_case", f"{_case} case", partial(lambda *both: both, _case, _method))
+for _end in "appended", "prepended":
+    phrase("added", _end, partial(str, _end))
+_KINDS = {"names": ("female name", "male name", "last name"), "places": ("country", "city")}
+for _kind in *_KINDS, "numbers", "gendered words":
+    phrase("kind_of_word", _kind, partial(str, _kind))
+
+
+@given(
+    "[more] cases in {column} from the template {text} [[,] with [the] words from {source:text}]",
+    'cases in "text" from the template "The {thing} is not {bad}":',
+    table=None,
+)
+def cases_from_a_template(
+    scenario: Scenario, column: str, text: str, source: str | None = None, table: StepTable | None = None
+) -> None:
+    """One for each combination of words. A further template adds its cases, and can use the same lists."""
+    earlier = scenario.setup.cases if isinstance(scenario.setup.cases, Templates) else None
+    lists = dict(earlier.texts[-1][1] if earlier else ())
+    for name, cells in (*_lists_in_a_file(scenario, source), *_lists_in_a_table(table)):
+        lists.pop(names.Index(list(lists)).spelling(name) or name, None)
+        lists[name] = cells
+    kept = earlier.texts if earlier and not scenario.cases_were_judged else ()
+    if kept and earlier and names.fold(earlier.column) != names.fold(column):
+        raise CannotJudge("The templates of a scenario fill one column. Name the same in each.")
+    templates = Templates(str(column), (*kept, (text, tuple(lists.items()))), scenario.setup.project.settings.locale)
+    _ = templates.parts  # So that an error stands under its own step.
+    scenario.take_cases(templates)
+
+
+def _lists_in_a_table(table: StepTable | None) -> WordLists:
+    headings = [unquoted(each) for each in table.headings] if table else []
+    if len(set(map(names.fold, headings))) < len(headings):
+        raise CannotJudge("Two word lists of this table have one name. Rename one.")
+    return tuple(
+        (name, tuple(unquoted(row[n]) for row in table.rows)) for n, name in enumerate(headings) if table and name
+    )
+
+
+def _lists_in_a_file(scenario: Scenario, source: str | None) -> WordLists:
+    if source is None:
+        return ()
+    table = scenario.setup.project.data(source)
+    held = {name: numbers.as_texts(table.column(name, "text")).astype(object).fillna("") for name in table.names}
+    return tuple((name, tuple(each.strip() for each in cells)) for name, cells in held.items())
+
+
+def _rewrite(scenario: Scenario, column: str, how: Hashable, function: Rewrite, ways: int = 1) -> None:
+    if scenario.setup.holds_images(scenario.setup.column(column)):
+        raise CannotJudge("This change is for text, and that column holds images.")
+    scenario.alter(rewrite, column, function, how, ways)
+
+
+def _plainly(function: Callable[[str], str]) -> Rewrite:
+    return lambda text, _: function(text)
+
+
+@when("{column} gets (a typo|{count} typos) [{ways}]", '"text" gets a typo')
+def typos(scenario: Scenario, column: str, count: int = 1, ways: int = 1) -> None:
+    """In a word each, two letters change places or one is dropped or doubled."""
+    _rewrite(scenario, column, ("typos", count), texts.typos(count), ways)
+
+
+@when("{column} is in {letter_case}", '"text" is in upper case')
+def letter_case(scenario: Scenario, column: str, letter_case: tuple[str, Callable[[str], str]]) -> None:
+    """Or lower case, or title case."""
+    _rewrite(scenario, column, letter_case[0], _plainly(letter_case[1]))
+
+
+@when("{column} has {text} {added}", '"text" has " Thanks!" appended')
+def added_text(scenario: Scenario, column: str, text: str, added: str) -> None:
+    """Exactly as it stands between the quotes, with any space."""
+    _rewrite(scenario, column, (added, text), lambda old, _: old + text if added == "appended" else text + old)
+
+
+@when("{column} has a (URL|link) appended [{ways}]", '"text" has a URL appended')
+def added_link(scenario: Scenario, column: str, ways: int = 1) -> None:
+    """A random one at example.com."""
+    _rewrite(scenario, column, "link", texts.with_a_link, ways)
+
+
+@when("{column} loses its punctuation", '"text" loses its punctuation')
+def no_punctuation(scenario: Scenario, column: str) -> None:
+    """Marks inside a word or a number stay."""
+    _rewrite(scenario, column, "punctuation", _plainly(texts.without_punctuation))
+
+
+@when("{column} loses its accents", '"text" loses its accents')
+def no_accents(scenario: Scenario, column: str) -> None:
+    """Café becomes cafe."""
+    _rewrite(scenario, column, "accents", _plainly(texts.without_accents))
+
+
+@when("{column} has its contractions expanded", '"text" has its contractions expanded')
+def expanded(scenario: Scenario, column: str) -> None:
+    """In English: isn't becomes is not."""
+    _rewrite(scenario, column, "expanded", texts.swapping(english.EXPANSIONS))
+
+
+@when("{column} has its words contracted", '"text" has its words contracted')
+def contracted(scenario: Scenario, column: str) -> None:
+    """In English: is not becomes isn't."""
+    _rewrite(scenario, column, "contracted", texts.swapping(english.CONTRACTIONS, only_before_a_word=True))
+
+
+@when("{column} has these words swapped [{both_ways}]", '"text" has these words swapped:', table=True)
+def words_swapped(scenario: Scenario, column: str, table: StepTable, both_ways: bool = False) -> None:
+    """The table is headed `from` and `to`. Whole words are swapped, all at once."""
+    pairs = [(unquoted(old), unquoted(new)) for old, new in swaps.from_and_to(table)]
+    pairs += [pair[::-1] for pair in pairs] * both_ways
+    olds = [old.casefold() for old, _ in pairs]
+    if not pairs or not all(olds) or len(set(olds)) < len(olds):
+        raise CannotJudge("Each word to swap must stand in the table once, and only once.")
+    _rewrite(scenario, column, tuple(pairs), texts.swapping(dict(pairs)))
+
+
+@when("{column} has its {kind:kind_of_word} (swapped|changed) [{ways}]", '"text" has its names swapped')
+def kind_swapped(scenario: Scenario, column: str, kind: str, ways: int = 1) -> None:
+    """Names, places, numbers or gendered words, for others."""
+    locale = scenario.setup.project.settings.locale
+    if kind in _KINDS:
+        function = texts.with_others(_KINDS[kind], locale)
+    else:
+        function = texts.with_other_numbers if kind == "numbers" else texts.with_the_other_gender(locale)
+    _rewrite(scenario, column, kind, function, ways)
