@@ -197,6 +197,20 @@ def test_several_ways_with_every_kind_of_rule(project):
     )
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_several_ways_before_or_after_another_change(project, order):
+    seen = set()
+    project.data(pd.DataFrame({"text": ["for Mary", "for all", None]}))
+    project.model(lambda rows: seen.update(rows.text.dropna()) or rows.text.str.len().fillna(0), inputs=["text"])
+    steps = " / And ".join(['"text" has its names swapped in 3 ways', '"text" has "!" appended'][::order])
+    judged = project.judge(f"When {steps} / Then the prediction should not change").is_("failed")
+    new = seen - {"for Mary", "for all", "for all!"}
+    assert (judged.broken, len(new), {each[-1] for each in new}) == ((2, 2), 3, {"!"})
+    project.judge(f'When {steps} / And "text" gets a typo in 2 ways / Then the prediction should be above 0').is_(
+        "passed"
+    )
+
+
 @pytest.mark.parametrize(
     ("before", "after", "shown"),
     [

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from mlbehave import words
-from mlbehave.changes.rows import ChangedRows, check_size
+from mlbehave.changes.rows import ChangedRows, Spread, check_size
 from mlbehave.data import columns, numbers
+from mlbehave.data.columns import Mask, Positions
 from mlbehave.errors import CannotJudge
 
 T = TypeVar("T")
@@ -39,23 +40,48 @@ Rewrite = Callable[[str, Draws], str]
 
 def rewrite(rows: ChangedRows, column: str, function: Rewrite, how: Hashable, ways: int = 1) -> ChangedRows:
     """`how` says what the function does. With several `ways`, a row has a variant for each that gives a new text."""
-    now = rows.current(column)
+    earlier = next((each for each in rows.spreads if each.column == column and each.schedule is not None), None)
+    now = earlier.points if earlier else rows.current(column)
     if not columns.is_text(now):
         raise CannotJudge(f"{words.quoted(column)} holds {numbers.kind_of(now)}, and this change is for text.")
     check_size(rows.variant_count * ways, len(rows.positions), is_sweep=False)
-    codes, held = pd.factorize(now)
-    if ways > 1 and len(held) * ways > MOST_TEXTS:
-        raise CannotJudge(f"That makes {len(held) * ways:,} texts, and the limit is {MOST_TEXTS:,}. Take a sample.")
-    texts = list(map(str, np.asarray(held, object)))
+    turns = ways * (earlier.turns if earlier else 1)
+    if turns > 1 and (count := turns * len(rows.positions)) > MOST_TEXTS:
+        raise CannotJudge(f"That makes {count:,} variants, and the limit is {MOST_TEXTS:,}. Take a sample.")
+    codes, texts = _variants(earlier, rows.before(column)) if earlier else _coded(now)
     purposes = (f"{rows.source.chance.seed} {how} {way}" for way in range(ways))
-    made = [[function(text, Draws(purpose, text)) for text in texts] for purpose in purposes]
-    if ways == 1:
-        return rows.edited(column, columns.text_column(codes, made[0], now), how)
-    points = pd.Series(
-        pd.Categorical.from_codes(*pd.factorize(pd.Index([text for way in made for text in way]))), name=column
-    )
-    places = points.cat.codes.to_numpy().reshape(ways, -1)
-    is_new = np.array([(places[:way] != places[way]).all(axis=0) for way in range(ways)])
-    is_new &= np.array(made, object) != np.array(texts, object)
-    schedule = np.where(is_new, np.arange(places.size).reshape(ways, -1), -1)
-    return rows.varied(column, points, np.c_[schedule, np.full(ways, -1)][:, codes], how)
+    made = [function(text, Draws(purpose, text)) for purpose in purposes for text in texts]
+    if turns == 1:
+        return rows.edited(column, columns.text_column(codes[0], made, now), how)
+    (own,), originals = _coded(rows.before(column))
+    places, points = pd.factorize(pd.Index([*made, *originals]))
+    places = np.append(places, -1)
+    schedule = np.concatenate([places[np.where(codes < 0, -1, codes + way * len(texts))] for way in range(ways)])
+    schedule[(schedule == places[np.where(own < 0, -1, own + len(made))]) | _repeats(schedule)] = -1
+    return rows.varied(column, pd.Series(pd.Categorical(points, points), name=column), schedule, how)
+
+
+def _coded(column: pd.Series) -> tuple[Positions, list[str]]:
+    """One turn of codes into the distinct texts."""
+    codes, held = pd.factorize(column)
+    return codes[None], list(map(str, np.asarray(held, object)))
+
+
+def _variants(spread: Spread, before: pd.Series) -> tuple[Positions, list[str]]:
+    """A row that has no variant at a turn repeats another of its own, or else goes on as it was."""
+    (own,), originals = _coded(before)
+    assert spread.schedule is not None
+    any_one = spread.schedule.max(axis=0)
+    spare = np.where(any_one >= 0, any_one, np.where(own < 0, -1, own + len(spread.points)))
+    codes = np.where(spread.schedule >= 0, spread.schedule, spare)
+    used, codes = np.unique(np.append(codes, -1), return_inverse=True)
+    texts = [*spread.listed, *originals]
+    return codes[:-1].reshape(spread.schedule.shape) - 1, [texts[each] for each in used[1:]]
+
+
+def _repeats(schedule: Positions) -> Mask:
+    """Where a row gets a text that an earlier turn gave it."""
+    order = np.argsort(schedule, axis=0, kind="stable")
+    found = np.zeros(schedule.shape, bool)
+    np.put_along_axis(found, order[1:], np.diff(np.take_along_axis(schedule, order, 0), axis=0) == 0, 0)
+    return found

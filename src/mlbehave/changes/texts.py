@@ -5,6 +5,7 @@ import string
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
+from itertools import groupby
 from typing import Any
 
 from mlbehave.changes.rewriting import Draws, Rewrite
@@ -24,11 +25,11 @@ _STROKES = str.maketrans("øØłŁđĐ", "oOlLdD")
 
 
 @cache
-def _compiled(pattern: str, **lists: tuple[str, ...]) -> Any:
+def _compiled(pattern: str) -> Any:
     """Python's own `re` ends a word at a vowel sign, and knows no scripts."""
     import regex
 
-    return regex.compile(pattern, **lists)
+    return regex.compile(pattern)
 
 
 def typos(count: int) -> Rewrite:
@@ -81,9 +82,16 @@ def with_other_numbers(text: str, draws: Draws) -> str:
 
 
 def _finder(phrases: Iterable[str], any_case: bool) -> Any:
-    """The longest first, so that "New York" is not taken for "York"."""
-    listed = [spelling for each in phrases for spelling in {each, each.replace("'", "’")}]
-    return _compiled(rf"(?V1{'fi' * any_case}){_START}\L<listed>{_END}", listed=tuple(listed))
+    """The longest first, so that "New York" is not taken for "York". By first letter, which is several times faster."""
+    listed = {spelling for each in phrases for spelling in (each, each.replace("'", "’"))}
+    ordered = sorted(listed, key=lambda each: (each[0].lower(), -len(each), each))
+    groups = (list(own) for _, own in groupby(ordered, lambda each: each[0].lower()))
+    choices = "|".join(f"{_first_letters(own)}(?:{'|'.join(map(re.escape, own))})" for own in groups)
+    return _compiled(rf"(?V1{'fi' * any_case}){_first_letters(ordered)}{_START}(?:{choices}){_END}")
+
+
+def _first_letters(phrases: list[str]) -> str:
+    return f"(?=[{''.join(sorted({re.escape(each[0]) for each in phrases}))}])"
 
 
 def _key(phrase: str) -> str:
