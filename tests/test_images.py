@@ -54,6 +54,20 @@ def test_each_source_gives_the_same_images(project, folder):
     assert np.array_equal(seen_by_the_model(project, 'Given only rows where "digit" is 1 / '), PIXELS[1:2])
 
 
+def test_no_image_of_a_folder_is_skipped_and_a_transparent_one_lies_on_white(project, folder):
+    project.write("data/pets/ant/ink.png", png(np.array([[[0, 0, 0, 255], [0, 0, 0, 0]]], np.uint8)))
+    assert seen_by_the_model(project, "")[0].tolist() == [[[0, 0, 0], [255, 255, 255]]]
+    project.write("data/pets/owl/1.heic", "?")
+    project.judge("Then the prediction should be 0").is_("error", "owl/1.heic")
+
+
+@pytest.mark.parametrize(
+    "step", ["is 0.1% darker", 'is mirrored / And "image" is mirrored', "gets 0.001% noise in 2 ways"]
+)
+def test_a_change_that_moves_no_pixel(project, folder, step):
+    project.judge(f'When "image" {step}').is_("error", "no image differs")
+
+
 @pytest.mark.parametrize(
     ("step", "own"),
     [
@@ -117,7 +131,7 @@ def test_arrays_that_are_no_images(project):
 
 
 def test_memory_stays_flat(project):
-    project.write("big.png", png(np.zeros((500, 500), np.uint8)))
+    project.write("big.png", png(np.eye(500, dtype=np.uint8)))
 
     def peak(count):
         project.data(pd.DataFrame({"photo": ["big.png"] * count}))

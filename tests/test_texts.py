@@ -55,6 +55,9 @@ class TestTemplates:
             "an 8",
             "a UFO",
             "an unusual day",
+            "a unanimous vote",
+            "an x-ray",
+            "an HTML page",
         ]
         table = ": / | w | " + "".join(f"/ | {each.partition(' ')[2]} | " for each in right)
         assert cases(project, template, table).text.tolist() == [f"It is {each}" for each in right]
@@ -68,6 +71,8 @@ class TestTemplates:
             ("Ann ordered", "an"),
             ("Please book", "an"),
             ("Loves", "an"),
+            ("Cancel", "an"),
+            ("Io e i miei amici andiamo", "a"),
         ],
     )
     def test_a_in_another_language_stays(self, project, start, article):
@@ -80,6 +85,27 @@ class TestTemplates:
         rows = project.judge(steps).is_("passed").scenario.rows()
         assert rows.text.tolist()[:3] == ["Zoë und NA", "NA und Zoë", "gut in Afghanistan"]
         assert rows.template.value_counts().tolist() == [20, 2]
+
+    def test_a_that_is_no_english_article(self, project):
+        assert cases(project, "Vitamin A {w}", ": / | w | / | oil |").text.tolist() == ["Vitamin A oil"]
+        project.configure(locale="de_DE")
+        assert cases(project, "Brief an {w}", ": / | w | / | Max |").text.tolist() == ["Brief an Max"]
+        assert len({each[0] for each in cases(project, "{name}").text}) > 5
+
+    @pytest.mark.parametrize(
+        ("steps", "verdict", "says"),
+        [
+            ('"{name} teaches": / | names | / | Jamal | / | Greg |', "error", 'No case uses the column "names"'),
+            ('"{w}": / | w | y | / | a | 1 | / | b | 2 | / | c | |', "error", 'No case uses the column "y"'),
+            ('"{w}": / | w | v | / | a | c | / | b | d | / | e | | / And MORE "{v}"', "passed", ""),
+            ('"{w}": / | w | y | / | a | 1 | / | b | | / And MORE "{v}": / | v | / | c |', "error", "that column too"),
+            ('"{name}" / And a sample of 5 rows / And MORE "{city}"', "error", "would be lost"),
+        ],
+    )
+    def test_nothing_is_dropped_unseen(self, project, steps, verdict, says):
+        start = 'cases in "text" from the template'
+        steps = steps.replace("MORE", f"more {start}")
+        project.judge(f"Given {start} {steps} / Then there should be at least 1 row").is_(verdict, says)
 
     def test_grouping_by_a_slot(self, project):
         project.model(lambda rows: rows.text.str.contains("old") * -1.0, inputs=["text"])
@@ -119,6 +145,13 @@ SWAPS = "has these words swapped{}: / | from | to | / | cat | owl | / | New York
     ("step", "before", "after"),
     [
         ("is in upper case", "Straße, été", "STRASSE, ÉTÉ"),
+        ("is in title case", "it isn't ÉTÉ", "It Isn't Été"),
+        ("loses its punctuation", "Wait...what (-5, .5)?!", "Wait what -5 .5"),
+        ("has its contractions expanded", "It's been odd, she'd left, I'd go", "It's been odd, she'd left, I would go"),
+        ("has its words contracted", "Let us know it is so", "Let us know it's so"),
+        ("has its gendered words swapped", "I told her it took 20 ms", "I told him it took 20 ms"),
+        ("has its numbers changed", "1 on 12 March 2024, February 3 at 5 pm", "2 on 12 March 2024, February 3 at 5 pm"),
+        ("has its places swapped", "Michael Jordan at Easter", "Michael Jordan at Easter"),
         ("is in lower case", "ДА", "да"),
         ('has " Thanks!" appended', "Hi", "Hi Thanks!"),
         ('has "RT: " prepended', "Hi", "RT: Hi"),
@@ -162,6 +195,9 @@ def test_names_places_and_numbers(project):
     )
     assert 80 <= int(number) <= 120 and number != "100" and rest == "on 2024-03-01 at 9:15, B52, 3.5, 007"
     assert changed(project, "has a URL appended", "Hi")[0].startswith("Hi https://example.com/")
+    assert not {"South", "Korea", "USA", "Boston"} & set(
+        changed(project, "has its places swapped", "South Korea USA Boston")[0].split()
+    )
     project.configure(locale="de_DE")
     assert changed(project, "has its places swapped", "in Österreich") != ["in Österreich"]
     project.judge('When "text" has its gendered words swapped').is_("error", "English")
@@ -187,7 +223,7 @@ def test_several_ways_with_every_kind_of_rule(project):
     )
     steps = 'When "text" is in upper case / And "text" gets a typo in 20 ways / And "kind" takes every other value / Then the prediction should'
     judged = project.judge(f'{steps} not change in every "kind"').is_("failed", "good -> OGOD", "up to 20 ways")
-    assert (judged.broken, judged.evidence.rows_left_out) == ((2, 2), {"that the change did not alter": 2})
+    assert (judged.broken, judged.evidence.rows_left_out) == ((2, 3), {"that the change did not alter": 1})
     assert len(seen) == len(set(seen)) > 10
     project.judge(f"{steps} not increase").is_("passed")
     project.judge(f"{steps} be at least 0").is_("passed")
@@ -277,6 +313,42 @@ def test_a_model_that_writes_text(line):
     line.model(lambda rows: rows.x)
     line.judge('Then the prediction should not contain "a"').is_("error", "is a number")
     line.judge('When "x" gets a typo').is_("error", "for text")
+
+
+def test_contain_sees_through_spelling_and_knows_the_labels(line):
+    line.model(lambda rows: ["I can’t give a  full\nrefund"] * len(rows))
+    for words in "I can't", "full refund":
+        line.judge(f'Then the prediction should not contain "{words}"').is_("failed")
+    line.model(lambda rows: pd.DataFrame({"up": 0.7, "down": 0.3}, rows.index))
+    line.judge('Then the prediction should not contain "refund"').is_("error", "could never fail")
+
+
+@pytest.mark.parametrize("ways", ["", " in 2 ways"])
+def test_which_rows_count_does_not_depend_on_the_ways(project, ways):
+    project.data(pd.DataFrame({"text": ["for Mary", "for all", "for us"]}))
+    project.model(lambda rows: rows.text.str.contains("[A-Z]") * 1.0, inputs=["text"])
+    swap = f'"text" has its names swapped{ways} / Then the prediction should'
+    assert project.judge(f"When {swap} be 0").broken == (1, 3)
+    assert project.judge(f"When {swap} increase").broken == (1, 1)
+    project.judge(f'When "text" is in lower case / And {swap} be 0').is_("error", "alters none")
+
+
+@pytest.mark.parametrize("rule", ['not contain "refund"', 'contain "refund"', "not change"])
+def test_the_card_withholds_a_written_text_that_could_repeat_another_column(project, rule):
+    project.write(
+        "own.py", 'def m(rows): return "Dear " + rows.who.str.upper() + ", a refund of " + rows.n.astype(str)\n'
+    )
+    project.data(pd.DataFrame({"who": ["Ann", "Bob"], "n": [1, 2]}))
+    project.configure(report="card.html", models={"m": {"function": "own:m"}})
+    steps = (
+        'Given the model "m"',
+        'And the data "d"',
+        'When "n" is increased by 1',
+        f"Then the prediction should {rule}",
+    )
+    project.behave("Feature: F\n" + scenario("s", *steps))
+    assert "ANN" in project.read("artifacts/results.json")
+    assert "ANN" not in project.read("card.html") and "BOB" not in project.read("card.html")
 
 
 def test_the_card_highlights_the_change(project):

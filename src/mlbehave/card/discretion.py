@@ -45,6 +45,7 @@ def _withhold(evidence: Evidence, shown: Collection[str]) -> None:
         return pattern.sub(lambda found: hidden[found[0]], text)
 
     evidence.summary, evidence.notes = without(evidence.summary), list(map(without, evidence.notes))
+    evidence.example = evidence.example and without(evidence.example)
     for listing in evidence.listings:
         listing.lines = [list(map(without, line)) for line in listing.lines]
 

@@ -1,11 +1,14 @@
 """Changes to images. Each is only noted in the image's cell, and carried out a batch at a time."""
 
 from collections.abc import Callable
+from itertools import chain
+
+import numpy as np
 
 from mlbehave import words
 from mlbehave.changes.rewriting import Draws, rewrite
 from mlbehave.changes.rows import ChangedRows
-from mlbehave.data.images import THEN
+from mlbehave.data.images import THEN, Gallery
 from mlbehave.errors import CannotJudge
 
 SEEDS = 100_000
@@ -17,7 +20,27 @@ def retouch(rows: ChangedRows, column: str, name: str, numbers: Numbers, how: ob
     def noted(cell: str, draws: Draws) -> str:
         return f"{cell}{THEN}{' '.join([name, *(f'{each:g}' for each in numbers(draws))])}"
 
-    return rewrite(rows, column, noted, (name, how), ways)
+    changed = rewrite(rows, column, noted, (name, how), ways)
+    spread = next((each for each in changed.spreads if each.column == column), None)
+    cells = (each for each in (spread.points if spread else changed.current(column).dropna()) if THEN in each)
+    if (first := next(cells, None)) and not any(
+        _shows(rows.source.table.gallery, each) for each in chain([first], cells)
+    ):
+        raise CannotJudge(
+            "After this step no image differs by a pixel, so nothing would be checked. Make a larger change."
+        )
+    return changed
+
+
+def _shows(gallery: Gallery, cell: str) -> bool:
+    """Whether the last change makes a difference, and does not just undo the others."""
+    try:
+        pixels = gallery.open(cell)
+        return not any(
+            np.array_equal(pixels, gallery.open(each)) for each in {cell.rpartition(THEN)[0], cell.partition(THEN)[0]}
+        )
+    except CannotJudge:  # That is reported with its row, when it is scored.
+        return True
 
 
 def up_to(size: float, draws: Draws) -> float:

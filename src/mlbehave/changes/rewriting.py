@@ -48,17 +48,21 @@ def rewrite(rows: ChangedRows, column: str, function: Rewrite, how: Hashable, wa
     turns = ways * (earlier.turns if earlier else 1)
     if turns > 1 and (count := turns * len(rows.positions)) > MOST_TEXTS:
         raise CannotJudge(f"That makes {count:,} variants, and the limit is {MOST_TEXTS:,}. Take a sample.")
-    codes, texts = _variants(earlier, rows.before(column)) if earlier else _coded(now)
+    codes, texts = _variants(earlier) if earlier else _coded(now)
     purposes = (f"{rows.source.chance.seed} {how} {way}" for way in range(ways))
     made = [function(text, Draws(purpose, text)) for purpose in purposes for text in texts]
+    if rows.changed_columns and made == texts * ways:  # The other changes would hide that.
+        raise CannotJudge("This step alters none of the texts. Remove it, or choose other rows.")
     if turns == 1:
         return rows.edited(column, columns.text_column(codes[0], made, now), how)
     (own,), originals = _coded(rows.before(column))
     places, points = pd.factorize(pd.Index([*made, *originals]))
     places = np.append(places, -1)
     schedule = np.concatenate([places[np.where(codes < 0, -1, codes + way * len(texts))] for way in range(ways)])
-    schedule[(schedule == places[np.where(own < 0, -1, own + len(made))]) | _repeats(schedule)] = -1
-    return rows.varied(column, pd.Series(pd.Categorical(points, points), name=column), schedule, how)
+    own = places[np.where(own < 0, -1, own + len(made))]
+    schedule[(schedule == own) | _repeats(schedule)] = -1
+    schedule[0] = np.where(schedule.max(axis=0) < 0, own, schedule[0])  # As after a single way that leaves it alone.
+    return rows.varied(column, pd.Series(pd.Categorical(points, points), name=column), own, schedule, how)
 
 
 def _coded(column: pd.Series) -> tuple[Positions, list[str]]:
@@ -67,16 +71,12 @@ def _coded(column: pd.Series) -> tuple[Positions, list[str]]:
     return codes[None], list(map(str, np.asarray(held, object)))
 
 
-def _variants(spread: Spread, before: pd.Series) -> tuple[Positions, list[str]]:
-    """A row that has no variant at a turn repeats another of its own, or else goes on as it was."""
-    (own,), originals = _coded(before)
+def _variants(spread: Spread) -> tuple[Positions, list[str]]:
+    """A row that has no variant at a turn repeats another of its own."""
     assert spread.schedule is not None
-    any_one = spread.schedule.max(axis=0)
-    spare = np.where(any_one >= 0, any_one, np.where(own < 0, -1, own + len(spread.points)))
-    codes = np.where(spread.schedule >= 0, spread.schedule, spare)
-    used, codes = np.unique(np.append(codes, -1), return_inverse=True)
-    texts = [*spread.listed, *originals]
-    return codes[:-1].reshape(spread.schedule.shape) - 1, [texts[each] for each in used[1:]]
+    filled = np.where(spread.schedule >= 0, spread.schedule, spread.schedule.max(axis=0))
+    used, codes = np.unique(np.append(filled, -1), return_inverse=True)
+    return codes[:-1].reshape(filled.shape) - 1, [spread.listed[each] for each in used[1:]]
 
 
 def _repeats(schedule: Positions) -> Mask:

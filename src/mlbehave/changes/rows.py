@@ -141,12 +141,14 @@ class ChangedRows:
         )
         return replace(self, spreads=tuple(spreads))
 
-    def varied(self, column: str, points: pd.Series, schedule: Positions, how: Hashable) -> "ChangedRows":
+    def varied(
+        self, column: str, points: pd.Series, own: Positions, schedule: Positions, how: Hashable
+    ) -> "ChangedRows":
         """Each row gets its own variants of a column, in place of any edit or earlier variants of it."""
         edits = dict(self.edits)
         earlier = [each.history for each in self.spreads if each.column == column]
         history = (*(edits.pop(column).history if column in edits else earlier), how, len(schedule))
-        spread = Spread(column, points, np.full(len(self.positions), -1), False, schedule=schedule, history=history)
+        spread = Spread(column, points, own, False, schedule=schedule, history=history)
         return replace(self, edits=edits, spreads=(spread, *(each for each in self.spreads if each.column != column)))
 
     def scheduled(self, schedule: Positions) -> "ChangedRows":

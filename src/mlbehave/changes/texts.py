@@ -3,7 +3,7 @@
 import re
 import string
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cache
 from itertools import groupby
 from typing import Any
@@ -18,8 +18,12 @@ _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}
 _START = rf"(?:(?<![\w--[{_UNSPACED}]])|(?=[{_UNSPACED}]))"
 _END = rf"(?:(?![\w--[{_UNSPACED}]]|['’]t\b)|(?<=[{_UNSPACED}]))"
 _WORD = r"(?:\p{L}\p{M}*){2,}"
-_NUMBER = rf"(?V1)(?<![\w--[{_UNSPACED}]]|\d[-.,:/])(?!0\d)\d{{1,9}}(?![\w--[{_UNSPACED}]]|[-.,:/]\d)"
-_PUNCTUATION = r"(?<!\w)\p{P}+|\p{P}+(?!\w)|[、。！？，]"
+_MONTH = r"\b(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|O[ck]t|Nov|De[cz])(?:r?uary?|ch|il|e|y|ust|t?ember|ober)?\b"
+_NUMBER = (
+    rf"(?V1)(?<![\w--[{_UNSPACED}]]|\d[-.,:/]|{_MONTH}\.? )(?!0\d|(?:19|20)\d\d\b)\d{{1,9}}"
+    rf"(?![\w--[{_UNSPACED}]]|[-.,:/]\d|\.? {_MONTH}| (?i:[ap]\.?m|o.clock)\b)"
+)
+_PUNCTUATION = r"(?<=\w)(\p{P}{2,})(?=\w)|(?<!\w)(?:(?![-.]\d)\p{P})+|\p{P}+(?![\w\p{P}])|[、。！？，]"
 _ARTICLE = re.compile(r"(?i)(?<![\w'’])an? $")
 _STROKES = str.maketrans("øØłŁđĐ", "oOlLdD")
 
@@ -55,8 +59,13 @@ def typos(count: int) -> Rewrite:
 
 def without_punctuation(text: str) -> str:
     """Marks inside a word or a number stay, as in don't and 3.5."""
-    plain, count = _compiled(_PUNCTUATION).subn("", text)
+    plain, count = _compiled(_PUNCTUATION).subn(lambda found: " " if found[1] else "", text)
     return " ".join(filter(None, plain.split(" "))) if count else text
+
+
+def in_title_case(text: str) -> str:
+    """Python's own makes "Isn'T"."""
+    return str(_compiled(r"\w[\w'’]*").sub(lambda found: found[0].capitalize(), text))
 
 
 def without_accents(text: str) -> str:
@@ -110,21 +119,26 @@ def _replaced(text: str, finder: Any, new: Callable[[Any], str]) -> str:
     for found in finder.finditer(text):
         before, word = text[end : found.start()], new(found)
         article = _ARTICLE.search(before[-4:])
-        if article and word != found[0] and english.is_english(text):
+        if (
+            article
+            and word != found[0]
+            and english.is_article(article[0], text[: found.start() - len(article[0])])
+            and english.is_surely_english(text)
+        ):
             before = f"{before[: -len(article[0])]}{english.article(word, article[0][0].isupper())} "
         parts += [before, word]
         end = found.end()
     return "".join(parts) + text[end:] if parts else text
 
 
-def swapping(pairs: Mapping[str, str], only_before_a_word: bool = False) -> Rewrite:
-    """All at once, in any letter case, which the new word takes over."""
+def swapping(pairs: Mapping[str, str], fits: Callable[[str, str], bool] | None = None) -> Rewrite:
+    """All at once, in any letter case, which the new word takes over. `fits` judges a phrase by what follows it."""
     finder, others = _finder(pairs, any_case=True), {_key(old): (old, new) for old, new in pairs.items()}
 
     def new(found: Any) -> str:
         listed, other = others.get(_key(found[0]), (found[0], found[0]))
-        if only_before_a_word and not other.endswith("'t") and not re.match(r" \w", found.string[found.end() :]):
-            return str(found[0])  # "Yes, it is." has no short form.
+        if fits and not fits(found[0], found.string[found.end() :]):
+            return str(found[0])
         return other if found[0] == listed else _in_the_case_of(found[0], other)
 
     return lambda text, _: _replaced(text, finder, new)
@@ -137,7 +151,7 @@ def _by_kind(kinds: tuple[str, ...], locale: str) -> tuple[dict[str, str], dict[
         kind: [each for each in lexicon.words_of(kind, locale) if each not in lexicon.everyday_words()]
         for kind in kinds
     }
-    kind_of = {word: kind for kind in reversed(kinds) for word in lists[kind]}
+    kind_of = {word: kind for kind in reversed(kinds) for word in (*lists[kind], *lexicon.ALSO_FOUND.get(kind, ()))}
     replacements = {kind: own[: REPLACEMENTS if "name" in kind else None] for kind, own in lists.items()}
     return kind_of, replacements, _finder(kind_of, any_case=False)
 
@@ -145,6 +159,7 @@ def _by_kind(kinds: tuple[str, ...], locale: str) -> tuple[dict[str, str], dict[
 def with_others(kinds: tuple[str, ...], locale: str, across: Mapping[str, str] | None = None) -> Rewrite:
     """A word gets another of its kind, or of the kind `across` from it: the same one wherever it stands in the text."""
     kind_of, replacements, finder = _by_kind(kinds, locale)
+    first_names = set(lexicon.words_of("first name", locale)) - lexicon.everyday_words() - set(kind_of)
 
     def swap(text: str, draws: Draws) -> str:
         chosen: dict[str, str] = {}
@@ -153,6 +168,8 @@ def with_others(kinds: tuple[str, ...], locale: str, across: Mapping[str, str] |
             word, kind = found[0], kind_of[found[0]]
             if kind == "last name" and not _follows_a_name(text[: found.start()], chosen):
                 return str(word)
+            if "name" not in kind and _follows_a_name(text[: found.start()], first_names):
+                return str(word)  # Michael Jordan
             if word not in chosen:
                 among = replacements[(across or {}).get(kind, kind)]
                 start = draws.below(len(among))
@@ -165,7 +182,7 @@ def with_others(kinds: tuple[str, ...], locale: str, across: Mapping[str, str] |
     return swap
 
 
-def _follows_a_name(before: str, first_names: Iterable[str]) -> bool:
+def _follows_a_name(before: str, first_names: Collection[str]) -> bool:
     """Many last names are words too."""
     last = "".join(before.split()[-1:]).rstrip(".")
     return last in first_names or last in ("Mr", "Mrs", "Ms", "Miss", "Dr", "Herr", "Frau", "M", "Mme", "Sr", "Sra")
@@ -182,6 +199,8 @@ def with_the_other_gender(locale: str) -> Rewrite:
     )
 
     def new(found: Any) -> str:
+        if found[0] == "ms":  # Milliseconds
+            return "ms"
         return _in_the_case_of(found[0], english.other_gender(_key(found[0]), found.string[found.end() :]))
 
     return lambda text, draws: rename(_replaced(text, finder, new), draws)

@@ -1,5 +1,6 @@
 """Which values meet a condition."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -67,8 +68,13 @@ def _contains(column: pd.Series, text: str) -> Mask:
     if not text:
         raise CannotJudge('Every text contains "". Put a word between the quotes.')
     texts = numbers.as_texts(column)
-    found = texts.cat.categories.str.casefold().str.contains(text.casefold(), regex=False)
+    wanted = _levelled(text)
+    found = [wanted in _levelled(each) for each in texts.cat.categories.tolist()]
     return columns.by_category(texts, np.asarray(found, bool), False)
+
+
+def _levelled(text: str) -> str:
+    return re.sub(r"\s{2,}|[^\S ]", " ", text.casefold().replace("’", "'"))
 
 
 def _dates_meet(column: pd.Series, condition: Condition, day_first: bool | None) -> Mask:

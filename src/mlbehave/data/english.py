@@ -2,30 +2,32 @@
 
 import re
 
-from mlbehave.data import lexicon
-
-_COMMON = frozenset(
-    ["the", "is", "was", "are", "were", "am", "be", "i", "it", "this", "that", "you", "we", "they", "she", "have",
-     "had", "what", "of", "and", "with", "for", "my", "not", "to", "such", "or", "at", "from", "by", "very", "his",
-     "saw", "got", "met", "ate", "bought", "took", "gave", "made", "found"]
-)  # fmt: skip
+_ENGLISH = re.compile(
+    r"(?i)\b(the|is|are|were|be|it|this|that|you|we|they|she|have|had|what|of|and|with|for|my|not|such|or|at|from|very"
+    r"|his|was|saw|got)\b"
+)
+_FOREIGN = re.compile(
+    r"(?i)\b(el|la|las|los|de|del|que|es|un|una|uno|y|voy|va|vamos|le|les|je|il|elle|est|une|et|nous|io|e|di|che|vado"
+    r"|andiamo|eu|vou|um|uma|ich|wir|sie|er|der|das|ist|und|ein|eine|nicht|az|jest)\b(?!-)|[^\W\x00-\x7f]"
+)
 _SOUNDS_LIKE_A_VOWEL = re.compile(
-    r"(?i:(?!eu|ewe|once\b|one\b|uni(?![mn]|d[el])|u[bfkrstv][aeiou]|ukr)[aeiouàáâäéèêíîóôöú]|hour|honest|hono|heir)"
-    r"|[FHLMNRSX](?:[A-Z]{0,2}\b|[A-Z]*-)|8|1[18](?:,\d{3})*\b"
+    r"(?i:(?!eu|ewe|once\b|one\b|uni(?![mn]|d[el])|u[bfkrstv][aeiou]|ukr|unanim|ugand)[aeiouàáâäéèêíîóôöú]|hour|honest|hono|heir)"
+    r"|[FHLMNRSX](?:[A-Z]{0,2}\b|[A-Z]*-|[B-DF-HJ-NP-TV-Z]+\b)|x-|8|1[18](?:,\d{3})*\b"
 )
 
 
-def is_english(text: str) -> bool:
-    """By one telling word, or by most of its words. A text of nothing but slots and an article counts too."""
-    found = [each for each in re.findall(r"\w+", text.lower()) if each not in ("a", "an")]
-    if not found or not _COMMON.isdisjoint(found):
-        return True
-    known = lexicon.everyday_words()
-    stems = [re.sub(r"(?<=...)(ing|ed)$", "", each).title() for each in found]
-    is_inflected = any(
-        each.title() != stem and {stem, f"{stem}e"} & known for each, stem in zip(found, stems, strict=True)
-    )
-    return is_inflected or 2 * sum(each in known or each.removesuffix("s") in known for each in stems) > len(found)
+def is_foreign(text: str) -> bool:
+    """Other languages have a word "a" or "an" too."""
+    return len(_FOREIGN.findall(text)) > len(_ENGLISH.findall(text))
+
+
+def is_surely_english(text: str) -> bool:
+    return len(_ENGLISH.findall(text)) > len(_FOREIGN.findall(text))
+
+
+def is_article(word: str, before: str) -> bool:
+    """Not the A of "Vitamin A"."""
+    return word.islower() or not before.rstrip()[-1:].isalnum()
 
 
 def article(word: str, is_capital: bool = False) -> str:
@@ -41,16 +43,30 @@ CONTRACTIONS = {
     "will not": "won't",
     "cannot": "can't",
     "I am": "I'm",
-    "let us": "let's",
     **{f"{who} are": f"{who}'re" for who in ("you", "we", "they")},
     **{f"{who} is": f"{who}'s" for who in ("he", "she", "it", "that", "there", "what", "who")},
     **{f"{who} will": f"{who}'ll" for who in _PERSONS},
     **{f"{who} would": f"{who}'d" for who in _PERSONS},
 }
 #: "I have a dog" has no short form, so these only go one way.
-EXPANSIONS = {short: long for long, short in CONTRACTIONS.items()} | {
-    f"{who}'ve": f"{who} have" for who in ("I", "you", "we", "they")
-}
+EXPANSIONS = (
+    {short: long for long, short in CONTRACTIONS.items()}
+    | {"let's": "let us"}
+    | {f"{who}'ve": f"{who} have" for who in ("I", "you", "we", "they")}
+)
+
+
+def can_contract(phrase: str, following: str) -> bool:
+    """ "Yes, it is." has no short form."""
+    return phrase.lower().endswith("not") or re.match(r" \w", following) is not None
+
+
+def can_expand(short: str, following: str) -> bool:
+    """ "It's" may be "it has", and "she'd" may be "she had"."""
+    if short[-1] in "dD":
+        return re.match(r"(?i) (be|have|like|love|rather|prefer|say|go|recommend)\b", following) is not None
+    return short[-1] not in "sS" or not re.match(r"(?i) (\w+ )?(been|got|had|gone|done|taken|made|become)\b", following)
+
 
 _PAIRS = """he/she himself/herself man/woman men/women boy/girl boys/girls male/female males/females father/mother
 fathers/mothers dad/mom daddy/mommy son/daughter sons/daughters brother/sister brothers/sisters husband/wife
@@ -64,7 +80,8 @@ GENDERED = {
 _NO_NOUN = frozenset(
     ["a", "an", "the", "this", "that", "and", "or", "but", "so", "as", "to", "in", "on", "at", "for", "with",
      "from", "by", "about", "if", "when", "what", "how", "why", "because", "again", "too", "now", "today",
-     "yesterday", "up", "out", "off", "some", "any", "my", "your", "is", "was"]
+     "yesterday", "up", "out", "off", "some", "any", "my", "your", "is", "was", "it", "i", "we", "you", "he", "she",
+     "they", "very", "much", "not", "there", "here", "well", "back", "twice", "before", "after"]
 )  # fmt: skip
 
 

@@ -20,7 +20,23 @@ from mlbehave.errors import CannotJudge, in_a_line
 from mlbehave.fingerprints import files_in
 from mlbehave.settings import DataSettings
 
-ENDINGS = ".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff", ".webp"
+ENDINGS = ".png", ".jpg", ".jpeg", ".jfif", ".gif", ".bmp", ".tif", ".tiff", ".webp"
+#: Any other file in a folder of images counts as one, so that none is skipped unseen.
+_BESIDE_IMAGES = (
+    ".txt",
+    ".md",
+    ".csv",
+    ".tsv",
+    ".json",
+    ".jsonl",
+    ".xml",
+    ".xmp",
+    ".yaml",
+    ".yml",
+    ".db",
+    ".ini",
+    ".dvc",
+)
 #: Stands between an image's place and each change to it.
 THEN = "\t"
 THUMBNAIL = 96
@@ -64,8 +80,11 @@ class Gallery:
         try:
             with Image.open(path, formats=["PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP"]) as stored:
                 image = ImageOps.exif_transpose(stored)  # As the camera was held.
+                if image.has_transparency_data and image.mode != "I;16":
+                    laid = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+                    image = laid.convert("L" if image.mode in ("1", "L", "LA") else "RGB")
                 is_grey = image.mode in ("L", "I", "I;16", "F")
-                return np.array(image if is_grey else image.convert("L" if image.mode in ("1", "LA") else "RGB"))
+                return np.array(image if is_grey else image.convert("L" if image.mode == "1" else "RGB"))
         except (OSError, ValueError, Image.DecompressionBombError) as error:
             raise _no_image(place, f"cannot be read as an image. {in_a_line(error)}") from error
 
@@ -131,7 +150,10 @@ def images_in(folder: Path) -> list[Path]:
 
 def folder_table(settings: DataSettings) -> ImageTable:
     """The folder that an image is in gives its `label`."""
-    files = [each.relative_to(settings.path) for each in images_in(settings.path)]
+    found = (each.relative_to(settings.path) for each in files_in(settings.path))
+    files = [
+        each for each in found if each.suffix.lower() not in _BESIDE_IMAGES and (each.suffix or len(each.parts) > 1)
+    ]
     labels = [each.parts[0] if len(each.parts) > 1 else None for each in files]
     others = {"label": pa.array(labels, pa.string())} if any(labels) else {}
     return ImageTable(settings.name, [each.as_posix() for each in files], others, Gallery((settings.path,)))

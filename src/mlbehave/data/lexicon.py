@@ -1,5 +1,6 @@
 """Names and places, from the Faker package."""
 
+import zlib
 from functools import cache
 from importlib import import_module
 from typing import Any
@@ -9,7 +10,14 @@ from mlbehave.errors import CannotJudge
 
 LISTS = ("name", "first name", "female name", "male name", "last name", "city", "country")
 WORDS_OF_A_LIST = 20
-_ALSO_WORDS = "April May June August Will Hope Joy Grace Faith Dawn Rose Chad Turkey Nice Reading Male Independence"
+_ALSO_WORDS = (
+    "April May June August Will Hope Joy Grace Faith Dawn Rose Chad Turkey Nice Reading Male Independence Easter"
+)
+#: Short forms and large cities that Faker lacks.
+ALSO_FOUND = {
+    "country": ["United States", "USA", "UK", "Russia", "South Korea", "North Korea", "England", "Scotland", "Wales"],
+    "city": ["San Francisco", "Boston", "Seattle", "Houston", "Miami", "Munich", "Milan", "Barcelona", "Mumbai"],
+}
 
 
 def _provider(topic: str, locale: str = "") -> Any:
@@ -39,6 +47,8 @@ def words_of(kind: str, locale: str) -> tuple[str, ...]:
         person = _provider("person", locale)
         own = {"female name": "first_names_female", "male name": "first_names_male", "last name": "last_names"}[kind]
         found = getattr(person, own, person.first_names)
+        if not isinstance(found, dict):  # In the alphabet's order, the first would all be alike.
+            found = sorted(found, key=lambda each: zlib.crc32(each.encode()))
     found = sorted(found, key=lambda each: -found[each]) if isinstance(found, dict) else found
     return tuple(dict.fromkeys(each for each in found if "(" not in each and "," not in each))
 

@@ -32,6 +32,8 @@ class Templates:
     column: str
     texts: tuple[tuple[str, WordLists], ...]
     locale: str
+    #: The lists that stand in the steps' own tables. One that is not used is a slip, and its words would go untried.
+    typed: tuple[str, ...] = ()
 
     @property
     def headings(self) -> tuple[str, ...]:
@@ -65,6 +67,9 @@ class _Filled:
             raise CannotJudge("A word list of this template has too few words, so it makes no case.")
         self.columns: dict[str, tuple[str | None, list[str]]] = {slot: (slot, own) for slot, own in self._words.items()}
         self._add_companions()
+
+    def uses(self, name: str) -> bool:
+        return names.fold(name) in map(names.fold, (*self._slots.values(), *self.columns))
 
     def _slot(self, typed: str) -> tuple[str, str]:
         known = names.Index([*self._lists, *(name for name in lexicon.LISTS if not names.look_up(name, self._lists))])
@@ -113,7 +118,9 @@ class _Filled:
     def _in_place(self, found: re.Match[str], slot: str) -> list[str]:
         """A plain "a" is another word in other languages."""
         article, own = found["article"] or "", self._words[slot]
-        if not (found["wants"] or len(article) > 2 or (article and english.is_english(_SLOT.sub(" ", self.text)))):
+        is_plain = article and english.is_article(article, self.text[: found.start()])
+        is_english = self._locale.startswith("en") and not english.is_foreign(_SLOT.sub(" ", self.text))
+        if not (found["wants"] or len(article) > 2 or (is_plain and is_english)):
             return [f"{article} {word}" if article else word for word in own]
         is_capital = article[:1].isupper() or (not article and found.start() == 0)
         return [f"{english.article(word, is_capital)} {word}" for word in own]
@@ -123,6 +130,11 @@ class TemplateTable(Table):
     def __init__(self, templates: Templates) -> None:
         if taken := names.look_up(templates.column, {name: name for name in templates.headings[1:]}):
             raise CannotJudge(f"{words.quoted(taken)} cannot name both the cases and a word list. Rename one.")
+        if unused := [each for each in templates.typed if not any(part.uses(each) for part in templates.parts)]:
+            raise CannotJudge(
+                f"No case uses the column {words.quoted(unused[0])}. Write {{{unused[0]}}} in the template. Or, if it "
+                "goes with a slot, put it to the right of that and give it a value for each word."
+            )
         parts = [pa.table(part.filled()) for part in templates.parts]
         self._cells = pa.concat_tables(parts, promote_options="default")
         super().__init__("", [templates.column, *self._cells.column_names[1:]], self._cells.num_rows)

@@ -49,6 +49,8 @@ def _fitted(pixels: Any, shape: tuple[int | None, ...]) -> Any:
     planes, (height, width, channels) = np.atleast_3d(pixels).astype(np.float32), (*shape, 1)[:3]
     if channels == 1 and planes.shape[2] >= 3:
         planes = planes[..., :3] @ np.array([[0.299], [0.587], [0.114]], np.float32)
+    elif channels == 3 and planes.shape[2] == 4:
+        planes = planes[..., :3]
     elif channels and planes.shape[2] == 1:
         planes = planes.repeat(channels, axis=2)
     if (size := (width or planes.shape[1], height or planes.shape[0])) != planes.shape[1::-1]:

@@ -40,6 +40,11 @@ def level_trial(setup: Setup, subject: Subject, reading: Reading, rule: Level, r
         return Trial(rule, reading.title, "label", meeting(rule, met), reading.show)
     condition = _with_known_labels(setup, subject, labels, rule, rows)
     met_by_label = cache(lambda count: met(np.arange(count)))
+    can_fail = not labels.complete or (met_by_label(len(labels.names)) != rule.wanted).any()
+    if condition.test == "contains" and not can_fail:
+        raise CannotJudge(
+            f"The model can only answer {words.listed(labels.names, 'or')}, so this rule could never fail."
+        )
     judge = meeting(rule, lambda codes: met_by_label(len(labels.names))[codes])
     return Trial(replace(rule, condition=condition), reading.title, "label", judge, reading.show)
 

@@ -174,7 +174,15 @@ class Project:
         """The only way from a feature file's text to a path."""
         section = f"[tool.mlbehave.{'models' if kind == 'model' else 'data'}.NAME] in pyproject.toml"
         relative = Path(typed.strip().replace("\\", "/"))
-        is_path = typed.isprintable() and len(typed) < 250 and (re.search(r"[/\\]", typed) or relative.suffix)
+        is_path = (
+            typed.isprintable()
+            and len(typed) < 250
+            and (
+                re.search(r"[/\\]", typed)
+                or relative.suffix
+                or (typed.strip() and kind == "data" and (self.settings.root / relative).is_dir())
+            )
+        )
         if not is_path or (names.mistyped(typed, known) and not (self.settings.root / relative).exists()):
             way_out = "" if known else f"Names are given under {section}."
             raise names.unknown(f"There is no {kind} named", typed, list(known), way_out)

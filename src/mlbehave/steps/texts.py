@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from functools import partial
 
-from mlbehave import names
+from mlbehave import names, words
 from mlbehave.changes import swaps, texts
 from mlbehave.changes.rewriting import Rewrite, rewrite
 from mlbehave.data import english, numbers
@@ -16,7 +16,7 @@ from mlbehave.runner.bridge import given, when
 from mlbehave.scenario.scenario import Scenario
 
 phrase("both_ways", "both ways", lambda: True)
-for _case, _method in ("upper", str.upper), ("lower", str.lower), ("title", str.title):
+for _case, _method in ("upper", str.upper), ("lower", str.lower), ("title", texts.in_title_case):
     phrase("letter_case", f"{_case} case", partial(lambda *both: both, _case, _method))
 for _end in "appended", "prepended":
     phrase("added", _end, partial(str, _end))
@@ -36,14 +36,28 @@ def cases_from_a_template(
     """One for each combination of words. A further template adds its cases, and can use the same lists."""
     earlier = scenario.setup.cases if isinstance(scenario.setup.cases, Templates) else None
     lists = dict(earlier.texts[-1][1] if earlier else ())
-    for name, cells in (*_lists_in_a_file(scenario, source), *_lists_in_a_table(table)):
+    own = _lists_in_a_table(table)
+    for name, cells in (*_lists_in_a_file(scenario, source), *own):
         lists.pop(names.Index(list(lists)).spelling(name) or name, None)
         lists[name] = cells
     kept = earlier.texts if earlier and not scenario.cases_were_judged else ()
     if kept and earlier and names.fold(earlier.column) != names.fold(column):
         raise CannotJudge("The templates of a scenario fill one column. Name the same in each.")
-    templates = Templates(str(column), (*kept, (text, tuple(lists.items()))), scenario.setup.project.settings.locale)
-    _ = templates.parts  # So that an error stands under its own step.
+    if kept and scenario.setup.narrowings:
+        raise CannotJudge("The filter or sample above would be lost. Put it below the last template.")
+    typed = (*(earlier.typed if earlier and kept else ()), *(name for name, _ in own))
+    templates = Templates(
+        str(column), (*kept, (text, tuple(lists.items()))), scenario.setup.project.settings.locale, typed
+    )
+    constants = [name for name, (slot, _) in templates.parts[-1].columns.items() if slot is None]
+    if (
+        own
+        and earlier
+        and (carried := [name for name in constants if name in dict(earlier.texts[-1][1]) and name not in dict(own)])
+    ):
+        raise CannotJudge(
+            f"{words.quoted(carried[0])} has one value for the cases above. Give this table that column too."
+        )
     scenario.take_cases(templates)
 
 
@@ -113,13 +127,13 @@ def no_accents(scenario: Scenario, column: str) -> None:
 @when("{column} has its contractions expanded", '"text" has its contractions expanded')
 def expanded(scenario: Scenario, column: str) -> None:
     """In English: isn't becomes is not."""
-    _rewrite(scenario, column, "expanded", texts.swapping(english.EXPANSIONS))
+    _rewrite(scenario, column, "expanded", texts.swapping(english.EXPANSIONS, english.can_expand))
 
 
 @when("{column} has its words contracted", '"text" has its words contracted')
 def contracted(scenario: Scenario, column: str) -> None:
     """In English: is not becomes isn't."""
-    _rewrite(scenario, column, "contracted", texts.swapping(english.CONTRACTIONS, only_before_a_word=True))
+    _rewrite(scenario, column, "contracted", texts.swapping(english.CONTRACTIONS, english.can_contract))
 
 
 @when("{column} has these words swapped [{both_ways}]", '"text" has these words swapped:', table=True)
