@@ -151,7 +151,6 @@ SWAPS = "has these words swapped{}: / | from | to | / | cat | owl | / | New York
         ("has its words contracted", "Let us know it is so", "Let us know it's so"),
         ("has its gendered words swapped", "I told her it took 20 ms", "I told him it took 20 ms"),
         ("has its numbers changed", "1 on 12 March 2024, February 3 at 5 pm", "2 on 12 March 2024, February 3 at 5 pm"),
-        ("has its places swapped", "Michael Jordan at Easter", "Michael Jordan at Easter"),
         ("is in lower case", "ДА", "да"),
         ('has " Thanks!" appended', "Hi", "Hi Thanks!"),
         ('has "RT: " prepended', "Hi", "RT: Hi"),
@@ -198,6 +197,9 @@ def test_names_places_and_numbers(project):
     assert not {"South", "Korea", "USA", "Boston"} & set(
         changed(project, "has its places swapped", "South Korea USA Boston")[0].split()
     )
+    assert (
+        changed(project, "has its places swapped", "Michael Jordan at Easter", "Peru")[0] == "Michael Jordan at Easter"
+    )
     project.configure(locale="de_DE")
     assert changed(project, "has its places swapped", "in Österreich") != ["in Österreich"]
     project.judge('When "text" has its gendered words swapped').is_("error", "English")
@@ -229,7 +231,7 @@ def test_several_ways_with_every_kind_of_rule(project):
     project.judge(f"{steps} be at least 0").is_("passed")
     project.judge(f"{steps} not change on average").is_("error", "several variants")
     project.judge('When "text" has its names swapped in 2 ways / Then the prediction should not change').is_(
-        "error", "alter none"
+        "error", "alters none"
     )
 
 

@@ -51,8 +51,8 @@ def rewrite(rows: ChangedRows, column: str, function: Rewrite, how: Hashable, wa
     codes, texts = _variants(earlier) if earlier else _coded(now)
     purposes = (f"{rows.source.chance.seed} {how} {way}" for way in range(ways))
     made = [function(text, Draws(purpose, text)) for purpose in purposes for text in texts]
-    if rows.changed_columns and made == texts * ways:  # The other changes would hide that.
-        raise CannotJudge("This step alters none of the texts. Remove it, or choose other rows.")
+    if made == texts * ways:  # Said here, since another change would hide it.
+        raise CannotJudge("This step alters none of the texts, so nothing would be checked. Choose other rows.")
     if turns == 1:
         return rows.edited(column, columns.text_column(codes[0], made, now), how)
     (own,), originals = _coded(rows.before(column))
@@ -72,9 +72,10 @@ def _coded(column: pd.Series) -> tuple[Positions, list[str]]:
 
 
 def _variants(spread: Spread) -> tuple[Positions, list[str]]:
-    """A row that has no variant at a turn repeats another of its own."""
+    """A row that has no variant at a turn repeats its first, whatever the other rows are."""
     assert spread.schedule is not None
-    filled = np.where(spread.schedule >= 0, spread.schedule, spread.schedule.max(axis=0))
+    exists = spread.schedule >= 0
+    filled = np.where(exists, spread.schedule, np.take_along_axis(spread.schedule, exists.argmax(axis=0)[None], 0))
     used, codes = np.unique(np.append(filled, -1), return_inverse=True)
     return codes[:-1].reshape(filled.shape) - 1, [spread.listed[each] for each in used[1:]]
 

@@ -37,6 +37,7 @@ def cases_from_a_template(
     earlier = scenario.setup.cases if isinstance(scenario.setup.cases, Templates) else None
     lists = dict(earlier.texts[-1][1] if earlier else ())
     own = _lists_in_a_table(table)
+    inherited = set(lists) - set(dict(own))
     for name, cells in (*_lists_in_a_file(scenario, source), *own):
         lists.pop(names.Index(list(lists)).spelling(name) or name, None)
         lists[name] = cells
@@ -49,12 +50,8 @@ def cases_from_a_template(
     templates = Templates(
         str(column), (*kept, (text, tuple(lists.items()))), scenario.setup.project.settings.locale, typed
     )
-    constants = [name for name, (slot, _) in templates.parts[-1].columns.items() if slot is None]
-    if (
-        own
-        and earlier
-        and (carried := [name for name in constants if name in dict(earlier.texts[-1][1]) and name not in dict(own)])
-    ):
+    carried = [name for name, (slot, _) in templates.parts[-1].columns.items() if slot is None and name in inherited]
+    if own and carried:
         raise CannotJudge(
             f"{words.quoted(carried[0])} has one value for the cases above. Give this table that column too."
         )
