@@ -177,7 +177,10 @@ def test_images_are_brought_to_the_models_size_and_channels(project):
     own = model.predict(np.ones((3, 4, 6, 3)) * levels[:, None, None, None])[:, 0]
     project.data(pd.DataFrame({"photo": ["0.png", "1.png", "2.png"], "own": own}), ending="csv")
     project.model("m.keras")
-    project.judge('When "photo" is mirrored / Then the prediction should match "own" within 0.001').is_("passed")
+    project.judge('Then the prediction should match "own" within 0.001').is_("passed")
+    np.savez(project.root / "rgba.npz", x=np.ones((3, 4, 6, 4), np.uint8) * levels[:, None, None, None], own=own)
+    project.settings["data"]["d"] = {"path": "rgba.npz"}
+    project.judge('Then the prediction should match "own" within 0.001').is_("passed")
 
 
 def test_the_digits_example_through_the_callback(tmp_path):
