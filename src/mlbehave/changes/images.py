@@ -1,7 +1,6 @@
 """Changes to images. Each is only noted in the image's cell, and carried out a batch at a time."""
 
 from collections.abc import Callable
-from itertools import chain
 
 import numpy as np
 
@@ -23,9 +22,7 @@ def retouch(rows: ChangedRows, column: str, name: str, numbers: Numbers, how: ob
     changed = rewrite(rows, column, noted, (name, how), ways)
     spread = next((each for each in changed.spreads if each.column == column), None)
     cells = (each for each in (spread.points if spread else changed.current(column).dropna()) if THEN in each)
-    if (first := next(cells, None)) and not any(
-        _shows(rows.source.table.gallery, each) for each in chain([first], cells)
-    ):
+    if not any(_shows(rows.source.table.gallery, each) for each in cells):
         raise CannotJudge(
             "After this step no image differs by a pixel, so nothing would be checked. Make a larger change."
         )

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from mlbehave import words
 from mlbehave.data.columnar import PARQUET_ENDINGS, ParquetTable, feather_table
 from mlbehave.data.frames import FrameTable
-from mlbehave.data.images import array_table, folder_table, images_in
+from mlbehave.data.images import IMAGE_ENDINGS, array_table, folder_table
 from mlbehave.data.json_file import JsonTable
 from mlbehave.data.table import Table
 from mlbehave.data.text_file import TextTable
@@ -28,8 +28,10 @@ READERS: dict[str, Callable[[DataSettings], Table]] = {
 
 
 def _folder_table(settings: DataSettings) -> Table:
-    has_parquet = any(each.suffix.lower() in PARQUET_ENDINGS for each in files_in(settings.path))
-    return folder_table(settings) if not has_parquet and images_in(settings.path) else ParquetTable(settings)
+    files = files_in(settings.path)
+    endings = {each.suffix.lower() for each in files}
+    is_of_images = endings.isdisjoint(PARQUET_ENDINGS) and not endings.isdisjoint(IMAGE_ENDINGS)
+    return folder_table(settings, files) if is_of_images else ParquetTable(settings)
 
 
 def open_table(settings: DataSettings) -> Table:

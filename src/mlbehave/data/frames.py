@@ -10,6 +10,12 @@ from mlbehave.errors import CannotJudge
 from mlbehave.settings import DataSettings
 
 
+def with_named_index(frame: pd.DataFrame) -> pd.DataFrame:
+    """An index with a name, as after grouping, is a column."""
+    keys = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    return frame.reset_index(keys) if keys else frame
+
+
 class FrameTable(ArrowTable):
     """It reads as the same frame would from Parquet, and is never changed."""
 
@@ -19,8 +25,7 @@ class FrameTable(ArrowTable):
             raise CannotJudge(
                 f'The data "{settings.name}" must be a pandas DataFrame, and is a {type(frame).__name__}.'
             )
-        keys = [name for name in frame.index.names if name is not None and name not in frame.columns]
-        self._frame = frame.reset_index(keys) if keys else frame
+        self._frame = with_named_index(frame)
         stored = [isinstance(kind, pd.CategoricalDtype) for kind in self._frame.dtypes]
         kinds = (pa.dictionary(pa.int32(), pa.string()) if each else pa.null() for each in stored)
         super().__init__(settings.name, pa.schema(zip(map(str, self._frame.columns), kinds, strict=True)), len(frame))

@@ -17,10 +17,9 @@ from mlbehave.data import columns
 from mlbehave.data.columnar import HeldTable
 from mlbehave.data.retouching import Pixels, retouched
 from mlbehave.errors import CannotJudge, in_a_line
-from mlbehave.fingerprints import files_in
 from mlbehave.settings import DataSettings
 
-ENDINGS = ".png", ".jpg", ".jpeg", ".jfif", ".gif", ".bmp", ".tif", ".tiff", ".webp"
+IMAGE_ENDINGS = ".png", ".jpg", ".jpeg", ".jfif", ".gif", ".bmp", ".tif", ".tiff", ".webp"
 #: Any other file in a folder of images counts as one, so that none is skipped unseen.
 _BESIDE_IMAGES = (
     ".txt",
@@ -129,7 +128,9 @@ def _in_row(row: Any, column: object) -> Iterator[None]:
 
 def holds_paths(column: pd.Series) -> bool:
     known: Any = column.cat.categories[:20] if columns.is_text(column) else []
-    return len(known) > 0 and all(str(each).partition(THEN)[0].strip().lower().endswith(ENDINGS) for each in known)
+    return len(known) > 0 and all(
+        str(each).partition(THEN)[0].strip().lower().endswith(IMAGE_ENDINGS) for each in known
+    )
 
 
 def are_retouched(column: pd.Series) -> bool:
@@ -144,13 +145,9 @@ class ImageTable(HeldTable):
         self.images, self.gallery = frozenset({"image"}), gallery
 
 
-def images_in(folder: Path) -> list[Path]:
-    return [each for each in files_in(folder) if each.suffix.lower() in ENDINGS]
-
-
-def folder_table(settings: DataSettings) -> ImageTable:
+def folder_table(settings: DataSettings, listed: list[Path]) -> ImageTable:
     """The folder that an image is in gives its `label`."""
-    found = (each.relative_to(settings.path) for each in files_in(settings.path))
+    found = (each.relative_to(settings.path) for each in listed)
     files = [
         each for each in found if each.suffix.lower() not in _BESIDE_IMAGES and (each.suffix or len(each.parts) > 1)
     ]

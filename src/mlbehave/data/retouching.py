@@ -28,7 +28,7 @@ def retouched(pixels: Pixels, changes: list[str], span: Span) -> Pixels:
 
 
 def is_change(text: str) -> bool:
-    return re.fullmatch(rf"({'|'.join(_CHANGES)})( -?\d+(\.\d+)?(e[-+]\d+)?)*", text) is not None
+    return _CHANGE.fullmatch(text) is not None
 
 
 def in_words(change: str) -> str:
@@ -118,3 +118,4 @@ _CHANGES: dict[str, Callable[..., Pixels]] = {
     "blurred": _blurred,
     "noised": _noisy,
 }
+_CHANGE = re.compile(rf"({'|'.join(_CHANGES)})( -?\d+(\.\d+)?(e[-+]\d+)?)*")

@@ -18,6 +18,14 @@ class Refused(CannotJudge):
     """The model raised, or gave an answer that is no prediction. Some row may be the cause."""
 
 
+SEVERAL_ANSWERS = "It gives several answers a row. Wrap it in a function that gives one."
+
+
+def softmax(margins: Any) -> Any:
+    odds = np.exp(margins - margins.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)
+
+
 class Miscounted(CannotJudge):
     """There is not one answer for each row."""
 

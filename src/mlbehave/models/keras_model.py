@@ -11,6 +11,7 @@ import pandas as pd
 
 from mlbehave.data.columns import Form
 from mlbehave.errors import CannotJudge
+from mlbehave.models.answers import SEVERAL_ANSWERS, softmax
 from mlbehave.models.base import Model
 from mlbehave.models.libraries import library
 
@@ -149,12 +150,10 @@ class KerasModel(Model):
         parts = (rows.iloc[start : start + ROWS_AT_ONCE] for start in range(0, len(rows), ROWS_AT_ONCE))
         outputs = [self.native(self.tensors(each), training=False) for each in parts]
         if isinstance(outputs[0], dict | list | tuple):
-            raise CannotJudge("It gives several answers a row. Wrap it in a function that gives one.")
+            raise CannotJudge(SEVERAL_ANSWERS)
         answers = np.concatenate([self._keras.ops.convert_to_numpy(each) for each in outputs]).reshape(len(rows), -1)
         if self.task == "regression":
             return answers
         if self._gives_logits:
-            answers = np.c_[np.zeros_like(answers), answers] if answers.shape[1] == 1 else answers
-            odds = np.exp(answers - answers.max(axis=1, keepdims=True))
-            answers = odds / odds.sum(axis=1, keepdims=True)
+            answers = softmax(np.c_[np.zeros_like(answers), answers] if answers.shape[1] == 1 else answers)
         return pd.DataFrame(np.c_[1 - answers, answers] if answers.shape[1] == 1 else answers, columns=self.labels)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from mlbehave.data.columns import Form
 from mlbehave.errors import CannotJudge
+from mlbehave.models.answers import SEVERAL_ANSWERS
 from mlbehave.models.base import Model
 from mlbehave.models.libraries import library
 
@@ -60,7 +61,7 @@ class OnnxModel(Model):
         numbers = [each.name for each in outputs if each.type in ("tensor(float)", "tensor(double)", "tensor(float16)")]
         decided = [each.name for each in outputs if each.type.startswith("tensor(") and each.name not in numbers]
         if not decided and len(numbers) != 1:
-            raise CannotJudge("It gives several answers a row. Wrap it in a function that gives one.")
+            raise CannotJudge(SEVERAL_ANSWERS)
         self._output, self._scores = (decided or numbers)[0], numbers if decided else []
         width = self._width_as_probabilities(numbers, len(labels))
         if decided:

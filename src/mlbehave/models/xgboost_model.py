@@ -11,6 +11,7 @@ import numpy as np
 from mlbehave import words
 from mlbehave.data.columns import Floats
 from mlbehave.errors import CannotJudge
+from mlbehave.models.answers import SEVERAL_ANSWERS, softmax
 from mlbehave.models.coded import Categories, CodedModel, placed
 from mlbehave.models.libraries import library
 from mlbehave.models.splits import Splits
@@ -40,7 +41,7 @@ class XGBoostModel(CodedModel):
 
     def _describe_answers(self, shape: dict[str, str], says_classifier: bool, says_either: bool) -> None:
         if int(shape.get("num_target", 1)) > 1:
-            raise CannotJudge("It gives several answers a row. Wrap it in a function that gives one.")
+            raise CannotJudge(SEVERAL_ANSWERS)
         is_classifier = says_classifier if says_either else self._objective.startswith(("binary:", "multi:"))
         self.task = "regression"
         if is_classifier and self._objective == "binary:hinge":
@@ -117,8 +118,7 @@ class XGBoostModel(CodedModel):
                 table, iteration_range=self._rounds, predict_type=kind, missing=self._missing
             )
         if is_softmax:
-            odds = np.exp(answers - answers.max(axis=1, keepdims=True))
-            return odds / odds.sum(axis=1, keepdims=True)
+            return softmax(answers)
         return answers.astype(int) if self.task == "classification" and self.labels is None else answers
 
     def splits(self, place: int) -> Splits | None:

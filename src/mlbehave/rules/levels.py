@@ -40,8 +40,7 @@ def level_trial(setup: Setup, subject: Subject, reading: Reading, rule: Level, r
         return Trial(rule, reading.title, "label", meeting(rule, met), reading.show)
     condition = _with_known_labels(setup, subject, labels, rule, rows)
     met_by_label = cache(lambda count: met(np.arange(count)))
-    can_fail = not labels.complete or (met_by_label(len(labels.names)) != rule.wanted).any()
-    if condition.test == "contains" and not can_fail:
+    if condition.test == "contains" and labels.complete and (met_by_label(len(labels.names)) == rule.wanted).all():
         raise CannotJudge(
             f"The model can only answer {words.listed(labels.names, 'or')}, so this rule could never fail."
         )

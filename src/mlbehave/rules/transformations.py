@@ -10,6 +10,7 @@ from mlbehave import words
 from mlbehave.checks.evidence import Evidence
 from mlbehave.checks.tables import as_recorded, compare_tables
 from mlbehave.data import columns, dates
+from mlbehave.data.frames import with_named_index
 from mlbehave.errors import CannotJudge, in_a_line
 from mlbehave.language.terms import Amount, StepTable
 from mlbehave.language.tokens import unquoted
@@ -111,16 +112,13 @@ def _transform(setup: Setup, rows: pd.DataFrame) -> Any:
 
 
 def _as_table(result: Any) -> pd.DataFrame:
-    """An index with a name, as after grouping, is a column."""
     result = result.toarray() if hasattr(result, "toarray") else result
     if not isinstance(result, dict) and np.ndim(result) not in (1, 2):
         raise CannotJudge(f"The transformation must give a table or a column, but gave a {type(result).__name__}.")
     if np.ndim(result) == 1:
         result = pd.Series(result)
         result = result.to_frame("result" if result.name is None else result.name)
-    table = pd.DataFrame(result)
-    keys = [name for name in table.index.names if name is not None and name not in table.columns]
-    table = (table.reset_index(keys) if keys else table).reset_index(drop=True).rename(columns=str)
+    table = with_named_index(pd.DataFrame(result)).reset_index(drop=True).rename(columns=str)
     if not table.columns.is_unique:
         raise CannotJudge("The transformation gave two columns with one name.")
     return table

@@ -50,8 +50,10 @@ class Outputs:
         results.settle()
         write_json(results, file)
         try:
-            for card in self._cards:
-                write_card(load_results(file), card)
+            if self._cards:
+                stored = load_results(file)
+                for card in self._cards:
+                    write_card(stored, card)
         except CannotJudge as error:
             for card in self._cards:
                 remove_card(card)

@@ -79,7 +79,7 @@ def answers_of(
     """The first variant's, and all. With `probabilities` they are a table of those, if the model has any."""
     if setup.is_logged(production) and rows.changed_columns:
         raise CannotJudge("Logged predictions cannot answer for changed rows. This rule needs the model itself.")
-    for log in (each for each in setup.logs if each.production == production):
+    for log in setup.logs_of(production):
         if missing := columns.where_missing(columns.at(setup.table.column(setup.column(log.column)), rows.positions)):
             raise CannotJudge(
                 f"No prediction is logged in {missing}. "

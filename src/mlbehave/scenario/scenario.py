@@ -116,7 +116,7 @@ class Scenario:
     def train(self, plans: Sequence[tuple[Plan, str]]) -> None:
         """Each with its title."""
         done = tuple(trained(self.setup.project, *each) for each in plans)
-        logs = tuple(log for log in self.setup.logs if log.production)
+        logs = self.setup.logs_of(production=True)
         self.establish(model=done[0].predictor, trainings=done, logs=logs)
 
     def run(self, kind: str, sentence: str, table: StepTable | None) -> None:

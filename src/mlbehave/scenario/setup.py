@@ -105,10 +105,13 @@ class Setup:
         return None if self.is_logged() or len(self.trainings) > 1 else self.model
 
     def is_logged(self, production: bool = False) -> bool:
-        return any(log.production == production for log in self.logs)
+        return bool(self.logs_of(production))
+
+    def logs_of(self, production: bool) -> tuple[Log, ...]:
+        return tuple(log for log in self.logs if log.production == production)
 
     def _logged(self, production: bool) -> Predictor | None:
-        logs = tuple(log for log in self.logs if log.production == production)
+        logs = self.logs_of(production)
         given = (self.production if production else None) or self.model
         settings = given.settings if given else ModelSettings("")
 

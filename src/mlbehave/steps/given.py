@@ -12,14 +12,14 @@ from mlbehave.scenario.scenario import Scenario
 @given("the model {name:text}", 'the model "loan approval"')
 def the_model(scenario: Scenario, name: str) -> None:
     """The model under test, by its name in the settings or by its path."""
-    logs = tuple(log for log in scenario.setup.logs if log.production)
+    logs = scenario.setup.logs_of(production=True)
     scenario.establish(model=scenario.setup.project.model(name), logs=logs, trainings=())
 
 
 @given("the production model {name:text}", 'the production model "live"')
 def the_production_model(scenario: Scenario, name: str) -> None:
     """The model to compare with."""
-    logs = tuple(log for log in scenario.setup.logs if not log.production)
+    logs = scenario.setup.logs_of(production=False)
     scenario.establish(production=scenario.setup.project.model(name), logs=logs)
 
 
