@@ -1,6 +1,7 @@
 """Set up .venv and run the examples or the tests. Needs nothing but Python 3.11 or later.
 
 python run.py examples [options for behave]
+python run.py serving [--skew]
 python run.py tests [options for tox]
 """
 
@@ -26,7 +27,7 @@ def install(task: str, *requirements: str) -> None:
     if not PYTHON.exists():
         venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
     if not done.exists() or done.read_bytes() != wanted:
-        print(f"Installing what the {task} need into .venv", flush=True)
+        print(f"Installing into .venv what `{task}` needs", flush=True)
         python("-m", "pip", "install", "--quiet", *requirements)
         done.write_bytes(wanted)
 
@@ -36,6 +37,9 @@ def main(task: str = "", *options: str) -> None:
         install(task, "--editable", ".[examples]")
         python("-m", "models.train")
         python("-m", "behave", *options)
+    elif task == "serving":
+        install(task, "--editable", ".", "mlflow")
+        python("-m", "serving.run", *options)
     elif task == "tests":
         install(task, "tox>=4")
         python("-m", "tox", *options)

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
+from local_server import LocalServer
 from project import TestProject
 from sklearn.ensemble import GradientBoostingClassifier
 
@@ -32,6 +33,13 @@ def line(project):
     )
     project.model(lambda rows: rows["x"])
     return project
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setattr("mlbehave.serving.connection.FIRST_PAUSE", 0.001)
+    with LocalServer() as running:
+        yield running
 
 
 class Loans:

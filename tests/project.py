@@ -105,10 +105,10 @@ class TestProject:
         self.settings["data"][name] = {"path": f"data/{path.name}", **settings}
 
     def model(self, model, name="m", **settings):
-        """`model` may be the path of a file. A function can be used only in this process."""
+        """`model` may be the path of a file, or an address. A function can be used only in this process."""
         self._loaded = None
         if isinstance(model, str):
-            settings["path"] = model
+            settings["url" if "://" in model else "path"] = model
         elif type(model).__module__.startswith("catboost"):
             model.save_model(str(self.write(f"artifacts/{name}.cbm", b"")))
             settings["path"] = f"artifacts/{name}.cbm"

@@ -9,14 +9,16 @@ SOURCE = REPOSITORY / "src/mlbehave"
 EVERYWHERE = {"errors", "words", "names", "settings", "fingerprints", "storage", "__version__"}
 MAY_USE = {
     "language": set(),
+    "settings": set(),
     "data": {"language"},
     "models": {"data"},
+    "serving": {"data", "models"},
     "changes": {"language", "data"},
-    "scoring": {"data", "models", "changes"},
+    "scoring": {"data", "models", "serving", "changes"},
     "metrics": {"language"},
     "training": {"models"},
     "checks": {"language", "data", "metrics"},
-    "scenario": {"language", "data", "models", "changes", "scoring", "training", "checks"},
+    "scenario": {"language", "data", "models", "serving", "changes", "scoring", "training", "checks"},
     "measuring": {"language", "data", "models", "changes", "metrics", "scenario"},
     "rules": {
         "language",

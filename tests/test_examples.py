@@ -8,7 +8,10 @@ import sys
 import textwrap
 from pathlib import Path
 
+import joblib
+import pandas as pd
 import pytest
+from local_server import Raw
 from project import REPOSITORY, TestProject
 
 STOP_THE_BAD_MODEL = "features/loans", "-D", "model.loan approval=artifacts/loans-unconstrained.joblib"
@@ -69,10 +72,30 @@ def test_the_census_model_with_proxies_is_stopped(examples):
     [
         page.relative_to(REPOSITORY).as_posix()
         for page in sorted([REPOSITORY / "README.md", *REPOSITORY.glob("docs/*.md")])
-        if "```gherkin" in page.read_text("utf-8") and page.name != "python.md"  # Its own tests run that one.
+        if "```gherkin" in page.read_text("utf-8")
+        and page.name not in ("python.md", "serving.md")  # They have tests of their own.
     ],
 )
 def test_the_examples_in_the_docs_pass(examples, page, tmp_path):
+    assert (ran := with_the_blocks_of(page, examples, tmp_path).behave()).status == 0, ran.output
+
+
+def test_the_serving_page(examples, tmp_path, server):
+    model = joblib.load(examples.root / "artifacts/loans-monotonic.joblib")
+
+    def answer(request):
+        rows = pd.DataFrame(**request.body["dataframe_split"])
+        try:
+            return {"predictions": rows.assign(approved=model.predict_proba(rows)[:, 1]).to_dict("records")}
+        except ValueError:
+            return Raw(400)
+
+    server.answer, project = answer, with_the_blocks_of("docs/serving.md", examples, tmp_path)
+    project.edit("features/0.feature", "1 second", "20 seconds")
+    project.behave(None, "-D", f"model.loans api={server.address}/invocations").is_(0, "3 passed")
+
+
+def with_the_blocks_of(page, examples, tmp_path):
     """A block whose first line is a comment with a file's name is that file. Other Gherkin is a feature."""
     project = TestProject(shutil.copytree(examples.root, tmp_path / "project"))
     shutil.rmtree(project.root / "features")
@@ -84,10 +107,9 @@ def test_the_examples_in_the_docs_pass(examples, page, tmp_path):
         elif language in ("toml", "python", "csv", "json"):
             name = body.partition("\n")[0].removeprefix("# ")
             project.write(name, body if language in ("toml", "python") else body.partition("\n")[2])
-    if "recorded value" in text and "```sh\nmlbehave record" in text:
+    if "```sh\nmlbehave record" in text:
         project.mlbehave("record").is_(0)
-    ran = project.behave()
-    assert ran.status == 0, ran.output
+    return project
 
 
 def test_the_commands_in_the_docs(examples, tmp_path):

@@ -7,12 +7,19 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Fingerprint:
-    """A file that a run used. `role` is model, prepare, data, feature, steps, settings or other."""
+    """A file that a run used. `role` is model, prepare, data, feature, steps, settings or other.
+
+    A service has its address as `path`, and an empty `sha256`.
+    """
 
     role: str
     name: str
     path: str
     sha256: str
+
+    @property
+    def mark(self) -> str:
+        return self.sha256 or self.path
 
 
 def digest(path: Path) -> str:

@@ -49,6 +49,10 @@ def read_json(path: str | Path, format: str, version: int, content: str) -> dict
         raise CannotJudge(f"{path} cannot be read: {error.strerror}.") from error
     except (ValueError, RecursionError) as error:
         raise CannotJudge(f"{path} cannot be read. {in_a_line(error)}") from error
+    return versioned(record, path, format, version, content)
+
+
+def versioned(record: object, path: str | Path, format: str, version: int, content: str) -> dict[str, Any]:
     if not isinstance(record, dict) or record.get("format") != format:
         raise CannotJudge(f"{path} does not hold {content}.")
     if record.get("version") != version:

@@ -6,6 +6,9 @@ import pytest
 from formats import FORMATS
 from zoo import ROWS
 
+from mlbehave.scenario.golden import path_of
+from mlbehave.scenario.replay import recorded
+
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 
@@ -66,3 +69,22 @@ def test_gaps_and_unseen_categories(project, model, column, value):
         project.data(rows, ending="csv")
         named = "a missing value" if pd.isna(value) else str(value)
         project.judge("Then the prediction should not be missing").is_("error", named, f'in "{column}", as in row 4')
+
+
+def test_a_malformed_request_never_breaks_the_adapter(project, model):
+    """Some models give NaN or infinity for a gap or an extreme, which is theirs to answer for."""
+    project.model(model.path, **model.settings)
+    project.data(ROWS)
+    faults = "When each input in turn is absent, null, of the wrong type or extreme"
+    evidence = project.judge(f"{faults} / Then the model should answer or refuse cleanly").evidence
+    assert evidence.measured["refused"] > 0
+    assert [line for each in evidence.listings for line in each.lines if "NaN" not in line[-1]] == []
+
+
+def test_it_matches_its_own_golden_set(project, model):
+    project.model(model.path, **model.settings)
+    project.data(ROWS, ending="csv")
+    project.configure(golden_sets={"g": {"model": "m", "data": "d"}})
+    loaded = project.judge("Then there should be at least 1 row").scenario.setup.project
+    recorded(loaded, settings := loaded.settings.golden_sets["g"]).write(path_of(settings, loaded.settings))
+    project.judge('Then the predictions should match the golden set "g"').is_("passed")

@@ -17,9 +17,10 @@ from mlbehave.reports.results import Difference, FeatureResult, Results, Scenari
 MARKS = {"passed": "Passed", "failed": "Failed", "error": "Error", "accepted": "Accepted", "not run": "Not run"}
 _STARTS_ANEW = re.compile(r"[-*•|]|\d+[.)] |[A-Z][\w ]{0,24}:( |$)")
 _COUNTED = {"error": "could not be judged", "accepted": "failed and accepted"}
-_ROLES = ["Model", "Production model", "Recipe", "Transformation", "Data", "Training data"]
+_ROLES = ["Model", "Production model", "Recipe", "Transformation", "Data", "Training data", "Golden set"]
 _BESIDE_THE_RULES = {
     "recorded": "recorded values",
+    "golden set": "a golden set",
     "settings": "the settings",
     "data": "the data",
     "steps": "the project's own steps",
@@ -165,8 +166,8 @@ def _identities(results: Results, under_test: list[str]) -> list[Identity]:
         if file.role == "model":
             role = "Model" if file.name in under_test else "Production model"
             found.append(Identity(file.name, role, _about_model(results, file.name), file))
-        elif file.role in ("recipe", "transformation"):
-            found.append(Identity(file.name, file.role.title(), [], file))
+        elif file.role in ("recipe", "transformation", "golden set"):
+            found.append(Identity(file.name, file.role.capitalize(), [], file))
         elif file.role == "data":
             is_training = ("training data", file.name) in uses and ("data", file.name) not in uses
             facts = results.data.get(file.name)

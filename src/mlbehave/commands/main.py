@@ -46,11 +46,14 @@ def _parser() -> argparse.ArgumentParser:
     )
     record = command(
         "record",
-        "write the values that `should match its recorded value` compares with",
-        "It runs the scenarios that have such a step, and shows each old and new value. Commit artifacts/recorded/.",
+        "write the recorded values and golden sets that scenarios compare with",
+        "It shows what has changed in each. With a path or tags, it writes only what those scenarios use. "
+        "Commit artifacts/recorded/.",
     )
     record.add_argument("path", nargs="*", type=Path, help="feature files or folders (default: all)")
     record.add_argument("-t", "--tags", action="append", default=[], help="only the scenarios with these tags")
+
+    record.add_argument("--golden-set", action="append", default=[], metavar="NAME", help="only this golden set")
 
     for each in release, record:
         each.add_argument(

@@ -7,7 +7,9 @@ from typing import Any
 from mlbehave import words
 from mlbehave.api import run_with
 from mlbehave.commands.shared import redirects, say
+from mlbehave.fingerprints import shown
 from mlbehave.runner.recording import Recording
+from mlbehave.scenario.golden import Golden, path_of, read_golden
 from mlbehave.scenario.records import Records, file_of, read_records
 from mlbehave.settings import load_settings, project_root
 from mlbehave.storage import write_json
@@ -15,20 +17,27 @@ from mlbehave.storage import write_json
 _ABSENT: Any = object()
 
 
-def run(path: list[Path], tags: list[str], define: list[str]) -> bool:
-    root, recording = project_root(Path()), Recording()
-    done = run_with(load_settings(root, redirects(define)), path, tags, before=recording.prepare)
+def run(path: list[Path], tags: list[str], define: list[str], golden_set: list[str]) -> bool:
+    root, recording = project_root(Path()), Recording(golden_set, is_whole=not (path or tags))
+    settings = load_settings(root, redirects(define))
+    done = run_with(settings, path, tags, before=recording.prepare)
     passed = {
         (feature["path"], scenario["line"])
         for feature in done.results["features"]
         for scenario in feature["scenarios"]
         if scenario["verdict"] == "passed"
     }
-    if done.results["problems"]:
-        say("Nothing was recorded.", recording.explained(done.results["problems"]))
+    if problems := recording.explained(done.results["problems"]):
+        say("Nothing was recorded.", problems)
         return False
     # All are read before any is written, so that one which cannot be read stops everything.
     files = {feature: read_records(root, feature) for feature in recording.ledgers}
+    golden_sets = {path_of(each, settings): new for each, new in recording.golden_sets.items()}
+    earlier = {file: read_golden(file, shown(file, root)) for file in golden_sets if file.exists()}
+    for file, golden in golden_sets.items():
+        if changes := list(_changes(earlier.get(file), golden)):
+            golden.write(file)
+        say(f"{shown(file, root)} {'is written' if changes else 'is up to date'}.", changes)
     for feature, old in files.items():
         ledgers = recording.ledgers[feature]
         new = {
@@ -36,10 +45,20 @@ def run(path: list[Path], tags: list[str], define: list[str]) -> bool:
             for line, each in ledgers.items()
         }
         _update(root, file_of(feature), old, {name: values for name, values in new.items() if values})
-    if not done.passed:
+    if is_spoiled := any(verdict != "passed" for verdict in done.verdicts.values()) and not done.passed:
         print(f"\n{done!r}")
         say("Nothing was recorded for the scenarios that did not pass.")
-    return done.passed
+    return not is_spoiled
+
+
+def _changes(old: Golden | None, new: Golden) -> Iterator[str]:
+    if old is None or old.origin != new.origin:
+        about = f"{words.count(new.table.num_rows, 'row')} of {words.quoted(new.origin.data)}"
+        mark = f", SHA-256 {new.origin.model_sha256[:12]}" if new.origin.model_sha256 else ""
+        yield f"It holds {about}, as answered by {words.quoted(new.origin.model)}{mark}."
+    for part in ("row", "input", "feature", "probability", "prediction") if old else ():
+        if old and not old.part(part).to_pandas().equals(new.part(part).to_pandas()):
+            yield f"Its {'probabilities' if part == 'probability' else f'{part}s'} have changed."
 
 
 def _update(root: Path, file: Path, old: Records, new: dict[str, dict[str, Any]]) -> None:

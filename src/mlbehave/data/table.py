@@ -38,6 +38,8 @@ class Table(ABC):
     images: frozenset[str] = frozenset()
     gallery: Any = None
     missing: tuple[str, ...] | None = None
+    #: Whether it was made without the true answer.
+    holds_no_answer = False
 
     def __init__(self, name: str, headings: Sequence[str], length: int) -> None:
         self.name, self.length = name, length

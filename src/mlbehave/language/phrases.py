@@ -56,6 +56,9 @@ for _name, _read in ("value", number_of), ("item", _item):
     phrase(_name, "{digits}", _read)
     phrase(_name, "true", lambda: True)
     phrase(_name, "false", lambda: False)
+for _wording, _seconds in ("(ms|milliseconds)", 0.001), ("(s|seconds)", 1), ("minutes", 60), ("hours", 3600):
+    phrase("duration", f"{{digits}} {_wording}", partial(lambda unit, digits: unit * number_of(digits), _seconds))
+phrase("percentile", "at the {digits} [st|nd|rd|th] percentile", number_of)
 
 phrase("amount", "{percentage} of (its|their) value", lambda percentage: Amount(percentage, "relative"))
 phrase("amount", "{digits} percentage points", lambda digits: Amount(number_of(digits, hundredths=True), "points"))

@@ -219,3 +219,12 @@ class StepTable:
 
     headings: tuple[str, ...]
     rows: tuple[tuple[str, ...], ...]
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """Who makes the timed calls. A `rate` is in calls a second, and lasts for `seconds`."""
+
+    clients: int | None = None
+    rate: float | None = None
+    seconds: float | None = None

@@ -30,11 +30,16 @@ class Miscounted(CannotJudge):
     """There is not one answer for each row."""
 
 
+class Silent(CannotJudge):
+    """No whole answer came in time."""
+
+
 def called(function: Any, rows: pd.DataFrame, problem: str) -> Any:
     try:
         return function(rows.copy(deep=False))  # Whatever it drops or adds, the rows can still be counted.
     except CannotJudge as error:
-        raise CannotJudge(f"{problem}. {error}") from error
+        kind = type(error) if isinstance(error, Refused | Miscounted) else CannotJudge
+        raise kind(f"{problem}. {error}") from error
     except (Exception, SystemExit) as error:
         raise Refused(f"{problem}. {in_a_line(error)}") from error
 

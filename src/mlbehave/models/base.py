@@ -29,10 +29,14 @@ class Model(ABC):
     #: Whether its one input is a text, or an image, and has no name.
     reads_one_text: bool = False
     reads_one_image: bool = False
+    #: The most rows that it should get in one call, where that is fewer than the settings allow.
+    most_rows: int | None = None
     #: Whether text should arrive as pandas categories.
     takes_categories: bool = False
     #: For a model whose `predict` gives labels, the function that gives a column of probabilities for each.
     probabilities: Callable[[pd.DataFrame], Any] | None = None
+    #: For a model that can show what it makes of the rows before it predicts, the function that gives those features.
+    features: Callable[[pd.DataFrame], pd.DataFrame] | None = None
     #: The library's own object.
     native: Any = None
     #: Other files that it was read from.

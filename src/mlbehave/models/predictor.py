@@ -20,6 +20,7 @@ from mlbehave.models.spelling import as_learned
 from mlbehave.settings import ModelSettings
 
 Method = Literal["predict", "probabilities"]
+COULD_NOT = "could not predict"
 
 
 class Predictor:
@@ -70,25 +71,27 @@ class Predictor:
 
     def answer(self, rows: pd.DataFrame, method: Method) -> pd.Series | pd.DataFrame:
         """Numbers, labels as a category, or a table of probabilities. It needs nothing from other batches."""
-        with self._blamed():
-            inputs = self._in_forms(self.prepare(rows)) if self.prepare else rows
-            result = answers.called(getattr(self.model, method), inputs, "could not predict")
-            if method == "probabilities" and not isinstance(result, pd.DataFrame):
-                result = pd.DataFrame(result, columns=self.model.labels)
-            result = answers.one_a_row(result, rows, "predictions")
-            if isinstance(result, pd.DataFrame) and self.model.task != "regression":
-                return answers.probabilities(result)
-            return self._numbers_or_labels(answers.single_values(result))
+        with self.blamed():
+            inputs = self.in_forms(self.prepare(rows)) if self.prepare else rows
+            return self.checked(answers.called(getattr(self.model, method), inputs, COULD_NOT), rows, method)
+
+    def checked(self, result: Any, rows: pd.DataFrame, method: Method) -> pd.Series | pd.DataFrame:
+        if method == "probabilities" and not isinstance(result, pd.DataFrame):
+            result = pd.DataFrame(result, columns=self.model.labels)
+        result = answers.one_a_row(result, rows, "predictions")
+        if isinstance(result, pd.DataFrame) and self.model.task != "regression":
+            return answers.probabilities(result)
+        return self._numbers_or_labels(answers.single_values(result))
 
     def prepared(self, rows: pd.DataFrame) -> pd.DataFrame:
-        with self._blamed():
+        with self.blamed():
             return self.prepare(rows) if self.prepare else rows
 
     def compact(self, answer: pd.Series | pd.DataFrame, method: Method) -> Answers:
         """One batch's answer as an array that can be joined to the others."""
         if isinstance(answer, pd.DataFrame):
             self._all_labels = self._all_labels or Labels(answer.columns.tolist())
-            with self._blamed():
+            with self.blamed():
                 kind, array = "probabilities", answers.in_order_of(self._all_labels, answer)
         elif columns.is_text(answer):
             kind, array = "labels", self.met.encode(answer)
@@ -98,7 +101,7 @@ class Predictor:
             raise self.error(f"gave {self._kinds[method]} for some rows and {kind} for others.")
         return array
 
-    def _in_forms(self, prepared: pd.DataFrame) -> pd.DataFrame:
+    def in_forms(self, prepared: pd.DataFrame) -> pd.DataFrame:
         for place, (name, form) in enumerate(zip(prepared.columns, self.forms(), strict=False)):
             column = prepared[name]
             if form == "code" and pd.api.types.is_string_dtype(column):
@@ -113,7 +116,7 @@ class Predictor:
         return prepared
 
     @contextmanager
-    def _blamed(self) -> Iterator[None]:
+    def blamed(self) -> Iterator[None]:
         try:
             yield
         except CannotJudge as error:

@@ -29,7 +29,7 @@ class Approval:
 
     def differences(self, results: Results) -> list[str]:
         """What is not as the reviewer saw it. A file may have moved, since its name and hash are what count."""
-        then, current = ({(f.role, f.name, f.sha256): f.path for f in each} for each in (self.files, results.files))
+        then, current = ({(f.role, f.name, f.mark): f.path for f in each} for each in (self.files, results.files))
         files = {(current | then)[key] for key in then.keys() ^ current.keys()}
         return sorted(files) or ["the results"] * (self.results != findings_digest(results))
 

@@ -22,7 +22,11 @@ def changes_since(earlier: Results, results: Results, since: str) -> Changes:
         return Changes(since, earlier.started, "This run did not get as far as its scenarios.")
     pairs, gone, new = paired_scenarios(earlier, results)
     files = _files_that_differ(earlier, results)
-    found = [each for pair in pairs for each in _of_scenario(*pair, files)]
+    # What stands behind a service's address cannot be seen.
+    is_new_model = any(file.role in ("model", "recipe", "prepare", "other") for file in files) or any(
+        not file.sha256 for file in results.files
+    )
+    found = [each for pair in pairs for each in _of_scenario(*pair, is_new_model)]
     found += [
         Difference("removed", feature.name, scenario.name, f"The scenario is gone.{_was(scenario)}")
         for feature, scenario in gone
@@ -42,7 +46,7 @@ def _files_that_differ(earlier: Results, results: Results) -> list[Fingerprint]:
     return [
         file
         for key, file in (then | now).items()
-        if (then[key].sha256 != now[key].sha256 if key in then and key in now else are_whole)
+        if (then[key].mark != now[key].mark if key in then and key in now else are_whole)
     ]
 
 
@@ -50,23 +54,22 @@ def _was(scenario: ScenarioResult) -> str:
     return "" if scenario.verdict == "not run" else f" Before, it {_THEN[scenario.standing]}."
 
 
-def _of_scenario(then: Placed, now: Placed, files: list[Fingerprint]) -> list[Difference]:
+def _of_scenario(then: Placed, now: Placed, is_new_model: bool) -> list[Difference]:
     before, after = then[1], now[1]
     found = list(edits(before, after))
     if "not run" not in (before.verdict, after.verdict) and before.standing != after.standing:
         note = f"It {_NOW[after.standing]}.{_was(before)}"
         if after.verdict == "passed":
-            _note_the_pass(found, before, after, note, files)
+            _note_the_pass(found, before, after, note, is_new_model)
         elif before.standing in ("passed", "accepted") or after.verdict == "error":
             found.insert(0, Difference("broken", "", "", note))
     return [replace(each, feature=now[0].name, scenario=after.name) for each in found]
 
 
 def _note_the_pass(
-    found: list[Difference], before: ScenarioResult, after: ScenarioResult, note: str, files: list[Fingerprint]
+    found: list[Difference], before: ScenarioResult, after: ScenarioResult, note: str, is_new_model: bool
 ) -> None:
     """Moving the bar is no fix, and neither is asking the same model something else."""
-    is_new_model = any(file.role in ("model", "recipe", "prepare", "other") for file in files)
     if excuse := next((each for each in found if each.kind in MAY_BE_EASIER), None):
         excuse.note = f"{excuse.note} {note}".strip()
     elif before.verdict == "failed" and "model" in after.uses and not is_new_model:

@@ -9,6 +9,7 @@ from mlbehave import names, words
 from mlbehave.fingerprints import Fingerprint, digest, shown
 from mlbehave.reports.results import Results
 from mlbehave.settings import Settings
+from mlbehave.settings.addresses import shown_address
 
 
 def unread_files(patterns: Iterable[str], read: Iterable[Fingerprint], root: Path) -> list[str]:
@@ -29,7 +30,7 @@ def stale_files(results: Results, settings: Settings, as_named: bool) -> Iterato
                     f"for {other if isinstance(other, str) else shown(other, root)}. Run behave on that, or release "
                     f'the one that was checked with -D "{file.role}.{file.name}={file.path}".'
                 )
-        elif (found := digest_of(root / file.path)) != file.sha256:
+        elif file.sha256 and (found := digest_of(root / file.path)) != file.sha256:
             what = f" (the {file.role} {words.quoted(file.name)})" if file.name != file.path else ""
             yield f"{file.path}{what} {'has changed since the run' if found else 'is gone, or cannot be read'}."
     for path in unread_files(results.suite or (), results.files, root):
@@ -42,9 +43,11 @@ def stale_files(results: Results, settings: Settings, as_named: bool) -> Iterato
 
 
 def _named_otherwise(file: Fingerprint, results: Results, settings: Settings) -> Path | str | None:
-    """The file or function that the name stands for now, if the run used another."""
+    """The file, function or address that the name stands for now, if the run used another."""
     if file.role == "model" and (model := settings.models.get(file.name)):
         ran = results.models.get(file.name)
+        if model.url:
+            return None if shown_address(model.url) == file.path else shown_address(model.url)
         if model.function:
             return model.function if ran and ran.function is None else None
         path = model.path

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from mlbehave import words
 from mlbehave.errors import CannotJudge
+from mlbehave.fingerprints import Fingerprint
 from mlbehave.release.approvals import FOLDER, Approval, by_reviewer, read_approval
 from mlbehave.release.decision import accepted, faults, gaps
 from mlbehave.release.freshness import stale_files
@@ -58,12 +59,16 @@ def _stored_approvals(root: Path) -> tuple[list[Approval], list[str]]:
     return approvals, remarks
 
 
+def _described(file: Fingerprint) -> str:
+    return f"{file.path}, SHA-256 {file.sha256[:12]}" if file.sha256 else f"the service at {file.path}, as it was then"
+
+
 def vouched_for(results: Results) -> list[str]:
     """What a good run stands for, in short."""
     under_test = {scenario.uses.get("model") for _, scenario in results.scenarios()}
     models = [file for file in results.files if file.role == "model" and file.name in under_test]
     return [
         f"{words.count(results.standings['passed'], 'scenario')} passed.",
-        *(f"The model {words.quoted(file.name)} is {file.path}, SHA-256 {file.sha256[:12]}." for file in models),
+        *(f"The model {words.quoted(file.name)} is {_described(file)}." for file in models),
         *(f"{words.quoted(scenario.name)} fails, and {what}." for scenario, what in accepted(results)),
     ]

@@ -9,6 +9,7 @@ import pandas as pd
 
 from mlbehave import words
 from mlbehave.changes.rows import ChangedRows
+from mlbehave.checks import timing
 from mlbehave.checks.details import Detail, as_frame, as_listing
 from mlbehave.checks.evidence import Evidence
 from mlbehave.errors import CannotJudge
@@ -98,7 +99,7 @@ def judge_time(setup: Setup, seconds: float, percentile: float | None) -> Eviden
     if seconds <= 0 or not 0 < (percentile or 50) <= HIGHEST_PERCENTILE:
         raise CannotJudge(f"Give a time above 0, and a percentile above 0 and at most {HIGHEST_PERCENTILE}.")
     count = max(TIMED_TRAININGS, math.ceil(round(100 / (100 - percentile), 9))) if percentile else TIMED_TRAININGS
-    may_be_slow = count - math.ceil(round(count * (percentile or 100) / 100, 9))
+    may_be_slow = timing.may_be_slow(count, percentile)
     times: list[float] = []
     while len(times) < count and sum(each >= seconds for each in times) <= may_be_slow:
         started = clock()

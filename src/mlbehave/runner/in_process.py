@@ -54,7 +54,7 @@ def run_in_process(
     tags: Sequence[str],
     keep_rows: KeepRows,
     registries: Sequence[dict[str, Any]],
-    before: Callable[[Project, list[Any]], None] | None = None,
+    before: Callable[[Project, Session], None] | None = None,
     may_spare: bool = False,
 ) -> Results:
     """`registries` are others that a project's steps may add to. `before` sees the scenarios before they run."""
@@ -66,7 +66,7 @@ def run_in_process(
             with session.path_manager:
                 if session.read(project):
                     if before:
-                        before(project, session.scenarios())
+                        before(project, session)
                     session.perform(project, Recorder(session, keep_rows, None, progress))
                     session.results.problems += _unused(project, session, may_spare)
         except (Exception, SystemExit) as error:

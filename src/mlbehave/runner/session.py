@@ -77,7 +77,7 @@ class Session(behave.runner.Runner):  # type: ignore[misc]
             return ["A hook or a clean-up of the project's own failed."]
         if verdicts <= {"not run"}:
             return [NOTHING_RAN]
-        return [] if "error" in verdicts else [*_unused_redirects(project), *self._unknown_columns(project)]
+        return [] if "error" in verdicts else [*unused_redirects(project), *self._unknown_columns(project)]
 
     def _unknown_columns(self, project: Project) -> list[str]:
         """In a run of some scenarios, the column may be in data that only others use."""
@@ -112,7 +112,7 @@ class Session(behave.runner.Runner):  # type: ignore[misc]
         return f"{place}The run stopped on {in_a_line(error)}\nRun behave with --verbose to see more."
 
 
-def _unused_redirects(project: Project) -> list[str]:
+def unused_redirects(project: Project) -> list[str]:
     return [
         f"-D points the {kind} {words.quoted(name)} at another file, but no scenario that ran uses it."
         for kind, name in project.settings.redirected

@@ -6,6 +6,7 @@ from typing import Any
 
 from mlbehave.fingerprints import shown
 from mlbehave.settings import SETTINGS_FILE
+from mlbehave.settings.addresses import shown_address
 
 SETTINGS_FILES = SETTINGS_FILE, "behave.ini", ".behaverc"
 
@@ -33,7 +34,9 @@ def absent_paths(config: Any, root: Path) -> list[str]:
 def command_of(config: Any) -> dict[str, list[str]]:
     """What chose the scenarios. Other -D options are left out, since they may hold secrets."""
     tags = [config.tags] if isinstance(config.tags, str) else config.tags
-    redirects = [f"{key}={value}" for key, value in config.userdata.items() if key.startswith(("model.", "data."))]
+    redirects = [
+        shown_address(f"{key}={value}") for key, value in config.userdata.items() if key.startswith(("model.", "data."))
+    ]
     return {
         "paths": list(config.paths),
         "tags": [tag for tag in tags if tag],

@@ -23,6 +23,7 @@ from mlbehave.models.sklearn_model import adapted
 from mlbehave.scoring.feed import Feed, connect
 from mlbehave.scoring.scorer import Progress, Scorer
 from mlbehave.settings import DataSettings, ModelSettings, Settings
+from mlbehave.settings.addresses import shown_address
 
 T = TypeVar("T")
 
@@ -142,6 +143,8 @@ class Project:
         model: Model
         if (held := settings.held) is not None:
             model = FunctionModel(held) if callable(held) and not hasattr(held, "predict") else adapted(held, settings)
+        elif settings.url:
+            model = self._service(settings)
         elif path := settings.path or (settings.huggingface and downloaded(settings.huggingface)):
             self.fingerprint("model", settings.name, path)
             key = "model", settings.origin, settings.inputs, settings.trusted, str(settings.categories)
@@ -152,6 +155,17 @@ class Project:
             function = self._function("model", settings.name, str(settings.function))
             model = self.once(("model", settings.origin), lambda: FunctionModel(function))
         return Predictor(settings, model, self._prepare(settings))
+
+    def _service(self, settings: ModelSettings) -> Model:
+        from mlbehave.serving.service import Service
+
+        self.fingerprints["model", settings.name] = Fingerprint(
+            "model", settings.name, shown_address(str(settings.url)), ""
+        )
+        try:
+            return Service(settings)
+        except CannotJudge as error:
+            raise CannotJudge(f"The service {words.quoted(settings.name)} cannot be used. {error}") from error
 
     def _prepare(self, settings: ModelSettings) -> Callable[..., Any] | None:
         """The other files that it is made of are noted here too."""

@@ -156,6 +156,8 @@ def _as_known(met: Answers, predictor: Predictor, known: Labels) -> Values:
 def no_probabilities(predictor: Predictor, answers: Answers, for_threshold: bool) -> CannotJudge:
     gives = "a number" if answers.dtype.kind == "f" else "a label"
     way_out = "A decision threshold cannot be used with it." if for_threshold else "Write `the prediction`."
+    if predictor.settings.url:
+        way_out = f"If its replies hold them, name their field as `probabilities` in its settings. {way_out}"
     return predictor.error(f"gives {gives} and no probabilities. {way_out}")
 
 

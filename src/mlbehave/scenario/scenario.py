@@ -10,6 +10,7 @@ import pandas as pd
 
 from mlbehave import words
 from mlbehave.changes import images, swaps
+from mlbehave.changes.malformed import Faults
 from mlbehave.changes.rows import ChangedRows
 from mlbehave.checks.evidence import Evidence
 from mlbehave.data import columns
@@ -30,12 +31,23 @@ class Scenario:
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
-        self.changed: ChangedRows | None = None
+        self._changed: ChangedRows | None = None
+        #: The faults that the last When puts into requests.
+        self.faults: Faults | None = None
         self.evidence: list[Evidence] = []
         self._is_judged = False
         self.cases_were_judged = False
         #: The columns that its steps have named so far.
         self.named: set[str] = set()
+
+    @property
+    def changed(self) -> ChangedRows | None:
+        if self.faults:
+            raise CannotJudge(
+                "The When above makes malformed requests, and only `Then the service should answer or refuse "
+                "cleanly` can follow it. Give this step a scenario of its own."
+            )
+        return self._changed
 
     def given(self, sentence: str, table: Cells | None = None) -> None:
         """Run a Given sentence. A table is a list of rows, with the headings first."""
@@ -135,10 +147,10 @@ class Scenario:
             self.report(Evidence(False, "The step's function returned False."))
 
     def begin(self, kind: str) -> None:
-        if kind == "given" and self.changed and not self._is_judged:
+        if kind == "given" and (self._changed or self.faults) and not self._is_judged:
             raise CannotJudge("A Given cannot stand between a When and its Then. Move it above the When.")
         if kind != "then" and self._is_judged:
-            self.changed = None
+            self._changed = self.faults = None
         self._is_judged = kind == "then"
         self.cases_were_judged |= self._is_judged
 
@@ -166,7 +178,12 @@ class Scenario:
     def alter(self, change: Callable[..., ChangedRows], column: str, *details: Any) -> None:
         self.begin("when")
         self.named.add(column)
-        self.changed = change(self.changed or self.setup.rows, self.setup.column(column), *details)
+        self._changed = change(self.changed or self.setup.rows, self.setup.column(column), *details)
+
+    def spoil(self, faults: Faults) -> None:
+        if self.changed:
+            raise CannotJudge("Malformed requests start from the Given rows. Give the When above a Then of its own.")
+        self.faults = faults
 
     def _single(self, before: bool) -> ChangedRows:
         if self.changed is None:

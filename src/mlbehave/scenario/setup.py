@@ -224,7 +224,7 @@ class Setup:
             # Data need not hold the answer, but a misspelt name would hand it to the model.
             if (
                 column is None
-                and self.cases is None
+                and not (self.cases or self.table.holds_no_answer)
                 and (target == self.truth or names.mistyped(target, self.table.names))
             ):
                 raise names.unknown(f"For the true answer, {self.table.title} has no column", target, self.table.names)

@@ -15,6 +15,8 @@ from mlbehave.data.table import Table
 from mlbehave.errors import CannotJudge
 from mlbehave.models.predictor import Predictor
 
+MOST_CELLS_IN_A_BATCH = 10_000_000
+
 
 @dataclass(frozen=True)
 class Input:
@@ -35,8 +37,8 @@ class Feed:
         return {each.column: each.form for each in self.inputs}
 
     @cached_property
-    def cells_a_row(self) -> int:
-        """An image counts by its pixels, going by the first that can be opened."""
+    def most_rows(self) -> int:
+        """In one batch. An image counts by its pixels, going by the first that can be opened."""
         cells = len(self.inputs)
         for each in (each for each in self.inputs if each.is_image):
             with suppress(CannotJudge):
@@ -44,7 +46,8 @@ class Feed:
                 cells += max(images.LEAST_PIXELS, sum(image.size for image in self.table.gallery.column(first)))
                 continue
             cells += images.USUAL_PIXELS
-        return max(1, cells)
+        most = MOST_CELLS_IN_A_BATCH // max(1, cells)
+        return min(most, self.predictor.model.most_rows or most)
 
     def batch(self, positions: Positions, changed: Mapping[str, pd.Series]) -> pd.DataFrame:
         """A copy, so that a model that edits its input harms nothing."""

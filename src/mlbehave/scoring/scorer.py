@@ -16,7 +16,6 @@ from mlbehave.scoring.memory import Memory
 
 #: Told how many rows are done, and of how many.
 Progress = Callable[[int, int], None]
-MOST_CELLS_IN_A_BATCH = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ class Scorer:
     def answers(self, feed: Feed, method: Method, rows: ChangedRows) -> Iterator[Answers]:
         """An array for each variant. Where a row lacks the variant, its answer is filler."""
         changed = [column for column in rows.changed_columns if column in feed.forms]
-        size = max(1, min(self._batch_size, MOST_CELLS_IN_A_BATCH // feed.cells_a_row))
+        size = max(1, min(self._batch_size, feed.most_rows))
         count, variants = len(rows.positions), rows.variant_count
         # The variants of a few rows share a batch, since a call costs more than a row.
         together = max(1, size // count)

@@ -1,5 +1,5 @@
 """`import mlbehave.steps`, in a file of a project's steps/ folder, teaches behave every sentence."""
 
-from mlbehave.steps import changes, decisions, given, images, inspections, metrics, rules, texts, training
+from mlbehave.steps import changes, decisions, given, images, inspections, metrics, rules, serving, texts, training
 
-__all__ = ["changes", "decisions", "given", "images", "inspections", "metrics", "rules", "texts", "training"]
+__all__ = ["changes", "decisions", "given", "images", "inspections", "metrics", "rules", "serving", "texts", "training"]

@@ -24,9 +24,6 @@ phrase("parameter", "{text} set to {digits}", lambda text, digits: (text, number
 for _wording, _times in ("once", 1), ("twice", 2):
     phrase("times", _wording, partial(int, _times))
 phrase("times", "{count} times", lambda count: count)
-for _wording, _seconds in ("(ms|milliseconds)", 0.001), ("(s|seconds)", 1), ("minutes", 60), ("hours", 3600):
-    phrase("duration", f"{{digits}} {_wording}", partial(lambda unit, digits: unit * number_of(digits), _seconds))
-phrase("percentile", "at the {digits} [st|nd|rd|th] percentile", number_of)
 phrase("growth", "never fall [by more than {amount}] and end higher", lambda amount=None: (1, phrases.unsigned(amount)))
 phrase("growth", "never rise [by more than {amount}] and end lower", lambda amount=None: (-1, phrases.unsigned(amount)))
 _HOW = "[on {rows:count} rows] [for {steps:count} steps]"

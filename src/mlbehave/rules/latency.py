@@ -1,0 +1,123 @@
+"""How long a prediction takes."""
+
+import math
+from contextlib import closing
+
+import numpy as np
+import pandas as pd
+
+from mlbehave import words
+from mlbehave.checks import timing
+from mlbehave.checks.evidence import Evidence
+from mlbehave.errors import CannotJudge
+from mlbehave.language.terms import Traffic
+from mlbehave.models.answers import Silent
+from mlbehave.scenario.setup import Setup
+from mlbehave.scoring.calls import Caller, caller_of
+from mlbehave.scoring.load import Load, Threads, Timing
+
+LEAST_CALLS, CALLS_BEYOND_THE_PERCENTILE, CALLS_A_CLIENT, WARM_UP_CALLS, SECONDS_AT_A_RATE = 20, 5, 10, 5, 10
+MOST_CALLS, MOST_CELLS, MOST_CLIENTS, MOST_SECONDS, MOST_THREADS = 100_000, 100_000_000, 256, 600, 512
+
+
+def judge_latency(setup: Setup, size: int, limit: float, percentile: float | None, traffic: Traffic) -> Evidence:
+    if setup.is_logged():
+        raise CannotJudge("Logged predictions cannot be timed. This rule needs the model itself.")
+    caller, clients = caller_of(setup.feed()), traffic.clients or 1
+    count, warm_up = _count(limit, percentile, traffic), max(WARM_UP_CALLS, 2 * clients)
+    _check_size(count, size * len(setup.feed().inputs), traffic)
+    may_be_slow = timing.may_be_slow(count, percentile)
+    requests = _requests(caller, setup, size, warm_up + count)
+    calls = [caller.staged(rows, is_timed=True) for rows in requests]
+    turns = np.arange(warm_up + count) % len(requests)
+    # A model in this process may not be safe to call from more threads than were asked for.
+    is_open = caller.is_remote and not (traffic.rate and traffic.clients)
+    on_time = math.ceil(traffic.rate * limit) if traffic.rate else clients
+    load = Load(limit, may_be_slow, clients, traffic.rate, is_open, MOST_SECONDS)
+    timeout = max(caller.timeout, 0 if caller.is_remote else 2 * limit)
+    with closing(Threads(min(on_time + may_be_slow + 1, MOST_THREADS) if is_open else clients, timeout)) as threads:
+        first = threads.run([calls[n] for n in turns[:warm_up]], Load(math.inf, 0, clients))
+        _check_answers(caller, first, [requests[n] for n in turns], "While warming up, call", timeout)
+        timings = threads.run([calls[n] for n in turns[warm_up:]], load)
+    times = np.array([each.done - each.due for each in timings])
+    is_broken = (times >= limit).sum() > may_be_slow
+    _check_answers(caller, timings, [requests[n] for n in turns[warm_up:]], "Call", timeout, spares_silence=is_broken)
+    if not is_broken and len(timings) < count:
+        raise CannotJudge(
+            f"Only {len(timings):,} of {count:,} calls were made in {MOST_SECONDS} s. Lower the percentile."
+        )
+    if is_broken and is_open and np.median([each.sent - each.due for each in timings]) >= limit / 2:
+        raise CannotJudge(
+            "This machine could not send that many calls a second, so the times are its own. Lower the rate."
+        )
+    is_answered = np.array([not isinstance(each.outcome, Silent) for each in timings])
+    evidence = timing.latency_evidence(times, is_answered, count, limit, percentile)
+    evidence.notes.append(_method(size, traffic, warm_up, len(setup.rows.positions) < size * (warm_up + len(times))))
+    evidence.rows_counted, evidence.rows_left_out = (
+        min(len(setup.rows.positions), size * len(times)),
+        setup.left_out({}),
+    )
+    return evidence
+
+
+def _count(limit: float, percentile: float | None, traffic: Traffic) -> int:
+    if (
+        limit <= 0
+        or not 0 < (50 if percentile is None else percentile) < 100
+        or (traffic.rate is not None and traffic.rate <= 0)
+    ):
+        raise CannotJudge("Give a time and a rate above 0, and a percentile above 0 and below 100.")
+    needed = CALLS_BEYOND_THE_PERCENTILE * 100 / (100 - percentile) if percentile else 0
+    lasting = (traffic.rate or 0) * (SECONDS_AT_A_RATE if traffic.seconds is None else traffic.seconds)
+    return math.ceil(round(max(LEAST_CALLS, needed, CALLS_A_CLIENT * (traffic.clients or 1), lasting), 6))
+
+
+def _check_size(count: int, cells: int, traffic: Traffic) -> None:
+    for amount, most, what in [
+        (count, MOST_CALLS, "calls"),
+        (count * cells, MOST_CELLS, "values in all its calls"),
+        (traffic.clients or 1, MOST_CLIENTS, "clients"),
+        (math.ceil(count / traffic.rate) if traffic.rate else 0, MOST_SECONDS, "seconds"),
+    ]:
+        if amount > most:
+            raise CannotJudge(f"That needs {amount:,} {what}, and the limit is {most:,}. Ask for a lighter load.")
+
+
+def _requests(caller: Caller, setup: Setup, size: int, count: int) -> list[pd.DataFrame]:
+    """Each has other rows, as far as they reach, so that a cache cannot flatter the times."""
+    positions = setup.rows.positions
+    count = min(count, math.ceil(len(positions) / size))
+    spaced = np.linspace(0, len(positions) - 1, min(len(positions), count * size)).astype(np.intp)
+    rows = caller.rows(np.resize(positions[spaced], count * size))
+    return [rows.iloc[n * size : (n + 1) * size].reset_index(drop=True) for n in range(count)]
+
+
+def _check_answers(
+    caller: Caller,
+    timings: list[Timing],
+    rows: list[pd.DataFrame],
+    which: str,
+    timeout: float,
+    spares_silence: bool = False,
+) -> None:
+    """A quick error is no quick prediction."""
+    waiting = []
+    for number, (each, asked) in enumerate(zip(timings, rows, strict=False), start=1):
+        try:
+            if isinstance(each.outcome, Silent):
+                waiting.append(number)
+            elif isinstance(each.outcome, BaseException):
+                raise each.outcome
+            else:
+                caller.answer(each.outcome, asked)
+        except CannotJudge as error:
+            raise CannotJudge(f"{which} {number:,} got no prediction, so the times mean nothing.\n{error}") from error
+    if waiting and not spares_silence:
+        raise CannotJudge(f"{which} {waiting[0]:,} got no answer within {words.exact(timeout)} s.")
+
+
+def _method(size: int, traffic: Traffic, warm_up: int, has_repeats: bool) -> str:
+    clients = words.count(traffic.clients or 1, "client")
+    pace = f"{words.exact(traffic.rate)} a second, each timed from when it was due" if traffic.rate else f"by {clients}"
+    said = f"After {warm_up} calls to warm up, calls of {words.count(size, 'row')} were made {pace}."
+    return f"{said}{' There were too few rows, so some were sent again.' * has_repeats}"

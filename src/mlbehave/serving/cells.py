@@ -1,0 +1,41 @@
+"""A column as the values that JSON has."""
+
+from datetime import date
+from typing import Any
+
+import msgspec
+import numpy as np
+import pandas as pd
+
+from mlbehave import words
+from mlbehave.data import columns
+from mlbehave.models.answers import Refused
+
+
+def cells_of(column: pd.Series) -> list[Any]:
+    """No value is null. A whole number that a blank cell has turned into 3.0 is 3 again."""
+    if column.dtype.kind == "f":
+        values = column.to_numpy(float, na_value=np.nan)
+        if np.isinf(values).any():
+            raise Refused(f"{words.quoted(column.name)} is infinite in some row, which JSON cannot hold.")
+        gaps = np.isnan(values)
+        is_whole = ((values == np.floor(values)) & (np.abs(values) < 2**53)) | gaps
+        if not is_whole.any():
+            return list(values.tolist())
+        cells = values.astype(object)
+        cells[is_whole] = np.nan_to_num(values[is_whole]).astype(np.int64)
+        cells[gaps] = None
+        return list(cells.tolist())
+    if columns.is_date(column):
+        return [None if pd.isna(each) else _plain(each) for each in column]
+    return list(np.where(columns.gaps(column), np.array(None), column.to_numpy(object)).tolist())
+
+
+def encoded(request: object) -> bytes:
+    return msgspec.json.encode(request, enc_hook=_plain)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, date):
+        return value.isoformat().removesuffix("T00:00:00")
+    return value.tolist() if hasattr(value, "tolist") else str(value)

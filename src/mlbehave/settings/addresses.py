@@ -1,0 +1,20 @@
+"""The addresses of services."""
+
+import re
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+ADDRESS_IN_WORDS = "an address that starts with https:// or http://, with no user name or password in it"
+
+
+def is_address(value: object) -> bool:
+    with suppress(ValueError):
+        if isinstance(value, str) and re.fullmatch(r"(?i)https?://\S+", value):
+            parts = urlsplit(value)
+            return bool(parts.hostname) and parts.port != 0 and "@" not in parts.netloc
+    return False
+
+
+def shown_address(text: str) -> str:
+    """Without the parts that may hold a secret. Text with no address in it stays as it is."""
+    return re.sub(r"[?#].*", "", re.sub(r"://.*@", "://", text)) if "://" in text else text

@@ -1,0 +1,105 @@
+"""Sentences about a model as it is served. The modules behind them are imported when needed, as they bring HTTP."""
+
+from functools import partial
+from typing import get_args
+
+from mlbehave import words
+from mlbehave.changes.malformed import Fault, Faults
+from mlbehave.errors import CannotJudge
+from mlbehave.language import phrases
+from mlbehave.language.demands import ceiling, floor, of_rule
+from mlbehave.language.grammar import phrase
+from mlbehave.language.terms import Amount, Comparison, Traffic
+from mlbehave.language.tokens import number_of
+from mlbehave.runner.bridge import given, then, when
+from mlbehave.scenario.scenario import Scenario
+from mlbehave.steps.given import the_model
+
+for _fault in get_args(Fault):
+    phrase("fault", _fault, partial(str, _fault))
+phrase("replayed", "features and predictions", lambda: True)
+phrase("replayed", "predictions", lambda: False)
+phrase("handling", "answer or refuse", lambda: True)
+phrase("handling", "refuse", lambda: False)
+phrase("clients", "with {count} clients [at once]", lambda count: count)
+phrase("rate", "at {digits} (requests|calls) (a|per) second", number_of)
+phrase("traffic", "[{clients}]", Traffic)
+phrase("traffic", "{rate} [for {seconds:duration}] [{clients}]", Traffic)
+phrase("traffic", "{clients} {rate} [for {seconds:duration}]", Traffic)
+
+
+@given("the service {name:text}", 'the service "loans api"')
+def the_service(scenario: Scenario, name: str) -> None:
+    """The model under test, where the settings give it a `url`."""
+    the_model(scenario, name)
+    settings = scenario.setup.predictor().settings
+    if not (
+        settings.url
+        or settings.held is not None
+        or ("model", settings.name) in scenario.setup.project.settings.redirected
+    ):
+        raise CannotJudge(
+            f"{words.quoted(settings.name)} has no `url` in the settings, so no service would be checked. "
+            f"Write `Given the model {words.quoted(name)}`."
+        )
+
+
+@then(
+    "the [served] {with_features:replayed} should match the golden set {name:text} [within {amount}]",
+    'the served features and predictions should match the golden set "release" within 0.000001',
+    weigh=lambda with_features, name, amount=None: {
+        "about": name,
+        "features": float(with_features),
+        **of_rule(Comparison("equal", amount)),
+    },
+)
+def matches_golden_set(scenario: Scenario, with_features: bool, name: str, amount: Amount | None = None) -> None:
+    """Its rows stand in for the data's. `mlbehave record` writes it."""
+    from mlbehave.rules.golden import judge_golden
+
+    scenario.report(judge_golden(scenario.as_given(), name, phrases.unsigned(amount), with_features))
+
+
+@when(
+    "each (input|of {inputs:column+}) [in turn] is {kinds:fault+}",
+    "each input in turn is absent, null, of the wrong type or extreme",
+    weigh=lambda kinds, inputs=(): {"faults": frozenset(kinds), "about": frozenset(inputs) or "all"},
+)
+def each_input_is_spoiled(scenario: Scenario, kinds: tuple[Fault, ...], inputs: tuple[str, ...] = ()) -> None:
+    """One request for each input and fault."""
+    scenario.spoil(Faults(tuple(dict.fromkeys(kinds)), inputs))
+
+
+@then(
+    "(the service|the model|it) should {may_answer:handling} cleanly [within {seconds:duration}]",
+    "the service should answer or refuse cleanly",
+    weigh=lambda may_answer, seconds=None: {"refuses": float(not may_answer), "time": ceiling(seconds)},
+)
+def handles_cleanly(scenario: Scenario, may_answer: bool, seconds: float | None = None) -> None:
+    """A server error, a hang, an answer that is not finite, or being down afterwards fails."""
+    from mlbehave.rules.malformed import judge_malformed
+
+    if scenario.faults is None:
+        raise CannotJudge("Nothing malformed was sent. Add `When each input in turn is absent or extreme` above.")
+    scenario.report(judge_malformed(scenario.setup, scenario.faults, may_answer, seconds))
+
+
+@then(
+    "predicting {count} rows should take less than {seconds:duration} [{percentile}] {traffic}",
+    "predicting 1 row should take less than 50 ms at the 99th percentile with 8 clients at once",
+    weigh=lambda count, seconds, traffic, percentile=100: {
+        "rows": floor(count),
+        "time": ceiling(seconds),
+        "percentile": floor(percentile),
+        "clients": floor(traffic.clients or 1),
+        "rate": floor(traffic.rate),
+        "lasting": floor(traffic.seconds),
+    },
+)
+def predicts_in_time(
+    scenario: Scenario, count: int, seconds: float, traffic: Traffic, percentile: float | None = None
+) -> None:
+    """With no percentile, every call must."""
+    from mlbehave.rules.latency import judge_latency
+
+    scenario.report(judge_latency(scenario.as_given(), count, seconds, percentile, traffic))
