@@ -208,3 +208,15 @@ def test_the_card_withholds_the_values_of_a_feature(golden, server):
     assert "Golden set" in card
     assert "first feature that differs" in card
     assert "7,000,01" not in card.replace("\\", "") and "7,000,02" not in card.replace("\\", "")
+
+
+def test_a_prepare_on_this_side_shows_no_served_feature(golden, server):
+    server.predicts(lambda rows: predict(rows.assign(income=rows.income * 100)).to_numpy())
+    golden.model(server.url, labels=LABELS, prepare=features)
+    golden.judge(BOTH).is_("error", "does not show its features")
+    golden.judge(PREDICTIONS).is_("failed", '"income" is first divided by 100')
+
+
+def test_rounding_is_told_from_a_skew(golden):
+    golden.model(lambda rows: predict(features(rows)).round(5), labels=LABELS)
+    golden.judge(PREDICTIONS).is_("failed", "can come from float32")

@@ -96,7 +96,7 @@ def test_a_stall_cannot_hide_its_queue(project, server, monkeypatch, load, is_wh
 )
 def test_a_quick_error_is_no_quick_answer_and_is_not_tried_again(project, server, reply, says):
     server.answer = lambda request: reply if len(server.requests) == 9 else quickly(request)
-    project.judge(QUICK).is_("error", "Call 4 got no prediction", says)
+    project.judge(QUICK).is_("error", "Call 4, with row 667, got no prediction", says)
     assert len({quickly(each)[0] for each in server.requests}) == len(server.requests)
 
 

@@ -147,3 +147,28 @@ def test_a_local_hang(project, rows):
 def test_the_two_sentences_belong_together(project, rows, steps, says):
     project.model(lambda rows: rows["n"] * 0 + 1)
     project.judge(steps).is_("error", says)
+
+
+def test_a_label_does_not_hide_a_probability_that_is_nan(project, server, rows):
+    server.answer = lambda request: {"label": ["no"], "p": [float("nan") if request.rows["n"].isna().any() else 0.1]}
+    project.model(server.url, labels=["no", "yes"], prediction="label", probabilities="p")
+    project.judge(f"When each input in turn is null / {CLEANLY}").is_("failed", "1 of 3", "NaN")
+
+
+def test_a_connection_that_closes_after_an_error_is_no_outage(project, server, rows):
+    def fail_and_drop_the_next(request):
+        server.answer = lambda request: setattr(server, "answer", careful)
+        return Raw(500)
+
+    server.answer = on_null(fail_and_drop_the_next)
+    project.model(server.url)
+    assert "down" not in project.judge(f"{EVERY} / {CLEANLY}").is_("failed", "1 of 23").text
+
+
+def test_an_only_input_and_a_date(project, server):
+    project.data(pd.DataFrame({"day": pd.to_datetime(["2024-03-01"])}))
+    project.model(server.url)
+    server.answer = lambda request: [1.0]
+    project.judge(f"When each input is absent or extreme / {CLEANLY}").is_("passed")
+    sent = [each.body["instances"] for each in server.requests[1::2]]
+    assert sent == [[{}], [{"day": "0001-01-01"}], [{"day": "9999-12-31"}]]

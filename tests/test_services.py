@@ -97,7 +97,7 @@ def test_values_keep_their_meaning_in_json(project, server):
     project.judge("Then the prediction should be 0").is_("passed")
     assert repr([each.body["instances"][0] for each in server.requests]) == repr(
         [
-            {"x": 1, "code": "007", "flag": True, "n": 1, "day": "2024-01-02"},
+            {"x": 1, "code": "007", "flag": True, "n": 1, "day": "2024-01-02T00:00:00"},
             {"x": None, "code": None, "flag": False, "n": 2, "day": None},
             {"x": 2.5, "code": 'a"b', "flag": True, "n": 2**60, "day": "2024-01-03T10:00:00"},
         ]
@@ -208,7 +208,7 @@ FAULTS = {
     "cut but counted": (lambda r: Raw(body=b'{"predictions": [0.01'), "no JSON, or is cut short"),
     "a login page": (lambda r: Raw(body=b"<html>Sign in</html>"), "Sign in"),
     "empty": (lambda r: Raw(204), "no JSON"),
-    "an error under 200": (lambda r: {"error": "no model"}, '"error", and no `predictions`'),
+    "an error under 200": (lambda r: {"error": "no model"}, '‹"error"›, and no `predictions`'),
     "short": (lambda r: whole(r)[1:], "19 answers to a request of 20 rows"),
     "long": (lambda r: [*whole(r), 1], "21 answers"),
     "reversed": (lambda r: whole(r)[::-1], "mix up the rows"),
@@ -380,3 +380,34 @@ def test_a_run_on_a_service_does_not_release_the_file(project, loans, server):
     project.mlbehave("release", "-D", "model.m=api").is_(0, f"the service at {server.url}")
     project.behave().is_(0)
     project.mlbehave("release", "-D", f"model.m={server.url}").is_(1, f"stands for {server.url}")
+
+
+def test_a_query_is_no_field_and_no_log(served, server, caplog):
+    server.answer = lambda r: {"probabilities": [[1 - x, x] for x in whole(r)]}
+    project = served(f"{server.url}?format=probabilities&n=1", probabilities="probabilities")
+    project.judge('Then the probability should match "x"').is_("passed")
+    server.answer = lambda r: Raw(400, {"error": "s3cret+/= is above 100"}) if len(server.requests) > 3 else None
+    judged = served(f"{server.url}?key=s3cret%2B%2F%3D&n=1").judge(MATCHES).is_("error", "[token] is above 100")
+    assert "s3cret" not in judged.text + caplog.text
+
+
+def test_only_its_declared_labels_are_answers(served, server):
+    server.answer = lambda request: ["ERROR"] * len(request.rows)
+    served(labels=["no", "yes"]).judge('When "x" is increased by 1 / Then the prediction should not change').is_(
+        "error", "‹ERROR›"
+    )
+
+
+def test_a_large_offset_does_not_hide_a_mix_up(served, server):
+    server.answer = lambda request: [1e6 + 200 * x for x in whole(request)][::-1]
+    served().judge("Then the prediction should be above 0").is_("error", "mix up")
+
+
+def test_a_name_may_be_pointed_at_one_that_is_pointed_elsewhere(served, server):
+    project = served()
+    project.model(server.url, "api", inputs=["x"])
+    feature = "Feature: F\n" + scenario("S", 'Given the model "m"', 'And the data "d"', MATCHES)
+    options = "-D", "model.m=api", "-D", f"model.api={server.url}?version=1"
+    project.behave(feature, *options).is_(0)
+    project.mlbehave("release", *options).is_(0)
+    project.mlbehave("release", *options[:-1], f"model.api={server.url}?version=2").is_(1, "stands for")

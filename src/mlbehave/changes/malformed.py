@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from mlbehave.data import columns
+from mlbehave.data import columns, dates
 
 Fault = Literal["absent", "null", "of the wrong type", "extreme"]
 _EXTREME_NUMBERS = {"1e308": 1e308, "-1e308": -1e308, "1e30": 1e30, "-1e30": -1e30, "0": 0.0}
@@ -53,6 +53,8 @@ def _values(column: pd.Series, kind: Fault) -> dict[str, list[Any]]:
         found = {**({"12345.6": 12345.6} if is_text else {'"abc"': "abc"}), "a list": [1, 2]}
     elif kind == "extreme" and columns.is_number(column):
         found = {**(_EXTREME_NUMBERS if column.dtype.kind == "f" else _EXTREME_WHOLE)}
+    elif kind == "extreme" and is_text and dates.looks_like_date(first := column.iloc[0]) and first[:4].isdigit():
+        found = {said: str(day)[:10] + first[10:] for said, day in _EXTREME_DATES.items()}
     elif kind == "extreme" and (is_text or columns.is_date(column)):
         found = {**(_EXTREME_TEXTS if is_text else _EXTREME_DATES)}
     return {value: [cell] for value, cell in found.items()}

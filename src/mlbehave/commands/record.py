@@ -7,6 +7,7 @@ from typing import Any
 from mlbehave import words
 from mlbehave.api import run_with
 from mlbehave.commands.shared import redirects, say
+from mlbehave.errors import CannotJudge
 from mlbehave.fingerprints import shown
 from mlbehave.runner.recording import Recording
 from mlbehave.scenario.golden import Golden, path_of, read_golden
@@ -33,7 +34,10 @@ def run(path: list[Path], tags: list[str], define: list[str], golden_set: list[s
     # All are read before any is written, so that one which cannot be read stops everything.
     files = {feature: read_records(root, feature) for feature in recording.ledgers}
     golden_sets = {path_of(each, settings): new for each, new in recording.golden_sets.items()}
-    earlier = {file: read_golden(file, shown(file, root)) for file in golden_sets if file.exists()}
+    try:
+        earlier = {file: read_golden(file, shown(file, root)) for file in golden_sets if file.exists()}
+    except CannotJudge as error:
+        raise CannotJudge(f"{error}\nNothing was recorded. If that file is of no use, delete it first.") from error
     for file, golden in golden_sets.items():
         if changes := list(_changes(earlier.get(file), golden)):
             golden.write(file)

@@ -4,6 +4,7 @@ import re
 import warnings
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
@@ -135,3 +136,18 @@ def _with_year_first(date: re.Match[str], day_first: bool) -> str:
     if year < 100:
         year += 1900 if year > 68 else 2000  # The POSIX rule.
     return f"{year}-{month:0>2}-{day:0>2}{date['time'] or ''}"
+
+
+def finest_unit(column: pd.Series) -> str:
+    """The NumPy unit that loses nothing of these dates. A zone is written only with a time."""
+    moments = column.dropna().dt.tz_localize(None).to_numpy()
+    units = ("D", "s", "ms", "us")[column.dt.tz is not None :]
+    return next((unit for unit in units if (moments.astype(f"M8[{unit}]") == moments).all()), "ns")
+
+
+def in_iso(column: pd.Series, at_least: str = "D") -> pd.Series:
+    """As texts of one form, to the unit `at_least` or a finer one."""
+    unit: Any = min(at_least, finest_unit(column), key=lambda each: -["D", "s", "ms", "us", "ns"].index(each))
+    moments = (column.dt.tz_convert(None) if column.dt.tz else column).to_numpy()
+    texts = np.datetime_as_string(moments, unit, "UTC" if column.dt.tz else "naive")
+    return pd.Series(texts, column.index, object, column.name).mask(column.isna(), None)

@@ -33,6 +33,8 @@ class Model(ABC):
     most_rows: int | None = None
     #: Whether text should arrive as pandas categories.
     takes_categories: bool = False
+    #: Whether dates should arrive as texts, in one form for the whole column.
+    takes_iso_dates: bool = False
     #: For a model whose `predict` gives labels, the function that gives a column of probabilities for each.
     probabilities: Callable[[pd.DataFrame], Any] | None = None
     #: For a model that can show what it makes of the rows before it predicts, the function that gives those features.

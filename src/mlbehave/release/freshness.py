@@ -9,7 +9,7 @@ from mlbehave import names, words
 from mlbehave.fingerprints import Fingerprint, digest, shown
 from mlbehave.reports.results import Results
 from mlbehave.settings import Settings
-from mlbehave.settings.addresses import shown_address
+from mlbehave.settings.addresses import marked_address
 
 
 def unread_files(patterns: Iterable[str], read: Iterable[Fingerprint], root: Path) -> list[str]:
@@ -37,7 +37,7 @@ def stale_files(results: Results, settings: Settings, as_named: bool) -> Iterato
         if path not in results.features_left_out:
             yield f"{path} is new since the run."
     used = {(file.role, file.name) for file in results.files}
-    for role, name in settings.redirected:
+    for role, name in settings.must_be_used:
         if (role, name) not in used:
             yield f"-D names the {role} {words.quoted(name)}, which the run did not use."
 
@@ -47,7 +47,7 @@ def _named_otherwise(file: Fingerprint, results: Results, settings: Settings) ->
     if file.role == "model" and (model := settings.models.get(file.name)):
         ran = results.models.get(file.name)
         if model.url:
-            return None if shown_address(model.url) == file.path else shown_address(model.url)
+            return None if marked_address(model.url) == file.path else marked_address(model.url)
         if model.function:
             return model.function if ran and ran.function is None else None
         path = model.path

@@ -23,6 +23,7 @@ from mlbehave.scenario.replay import features_of, on_the_inputs_of, probabilitie
 from mlbehave.scenario.setup import Setup
 
 FACTORS = 1000, 100, 12, 10, 60, 365, 1_000_000
+FLOAT32_SUMS = 1e-5
 MOST_TRIALS, ROWS_OF_A_TRIAL, ROWS_TO_CONFIRM = 400, 5, 1000
 
 
@@ -101,7 +102,7 @@ def _features(setup: Setup, golden: Golden, amount: Amount | None, are_needed: b
         if now is None:
             raise setup.predictor().error(
                 "does not show its features, so they cannot be checked. Write `the predictions should match`, or in "
-                "its settings name the field that holds them as `features`, or the function as `prepare`."
+                "its settings name them: a service's field as `features`, or a local model's function as `prepare`."
             )
         if now.shape[1] == then.shape[1] and any(
             list(each.columns) == list(map(str, range(now.shape[1]))) for each in (now, then)
@@ -153,6 +154,11 @@ def _cause(
     setup: Setup, golden: Golden, amount: Amount | None, worst: Pair, broken: columns.Mask, are_features_right: bool
 ) -> str:
     """A model that hides its features can still be asked what would set it right."""
+    recorded = worst.recorded.to_numpy(float) if worst.gaps is not None else None
+    if recorded is not None and (worst.largest or 0) <= FLOAT32_SUMS * max(1, np.abs(recorded).max()):
+        return (
+            "So small a difference can come from float32, as in ONNX. If it does no harm, allow for it with `within`."
+        )
     if are_features_right:
         return "Its features are as recorded, so the cause is in the model or after it."
     order = np.flatnonzero(broken) if worst.gaps is None else np.argsort(-worst.gaps, kind="stable")
@@ -168,7 +174,7 @@ def _cause(
         with suppress(CannotJudge):
             if not any(each.broken.any() for rows in (first, second) for each in _answers(setup, golden, rows, amount)):
                 return f"It gives the recorded answers if {said}."
-    return "No feature can be named, since it shows none that the golden set has."
+    return "No feature can be named, since its features cannot be seen."
 
 
 def _mended(setup: Setup, rows: ChangedRows) -> Iterator[tuple[str, ChangedRows]]:

@@ -2,6 +2,7 @@
 
 import math
 from contextlib import closing
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,11 @@ LEAST_CALLS, CALLS_BEYOND_THE_PERCENTILE, CALLS_A_CLIENT, WARM_UP_CALLS, SECONDS
 MOST_CALLS, MOST_CELLS, MOST_CLIENTS, MOST_SECONDS, MOST_THREADS = 100_000, 100_000_000, 256, 600, 512
 
 
+class _Request(NamedTuple):
+    rows: pd.DataFrame
+    first_row: int
+
+
 def judge_latency(setup: Setup, size: int, limit: float, percentile: float | None, traffic: Traffic) -> Evidence:
     if setup.is_logged():
         raise CannotJudge("Logged predictions cannot be timed. This rule needs the model itself.")
@@ -28,7 +34,7 @@ def judge_latency(setup: Setup, size: int, limit: float, percentile: float | Non
     _check_size(count, size * len(setup.feed().inputs), traffic)
     may_be_slow = timing.may_be_slow(count, percentile)
     requests = _requests(caller, setup, size, warm_up + count)
-    calls = [caller.staged(rows, is_timed=True) for rows in requests]
+    calls = [caller.staged(each.rows, "timed") for each in requests]
     turns = np.arange(warm_up + count) % len(requests)
     # A model in this process may not be safe to call from more threads than were asked for.
     is_open = caller.is_remote and not (traffic.rate and traffic.clients)
@@ -52,7 +58,15 @@ def judge_latency(setup: Setup, size: int, limit: float, percentile: float | Non
         )
     is_answered = np.array([not isinstance(each.outcome, Silent) for each in timings])
     evidence = timing.latency_evidence(times, is_answered, count, limit, percentile)
-    evidence.notes.append(_method(size, traffic, warm_up, len(setup.rows.positions) < size * (warm_up + len(times))))
+    evidence.notes.append(
+        _method(
+            size,
+            traffic,
+            warm_up,
+            timings[-1].due - timings[0].due,
+            len(setup.rows.positions) < size * (warm_up + len(times)),
+        )
+    )
     evidence.rows_counted, evidence.rows_left_out = (
         min(len(setup.rows.positions), size * len(times)),
         setup.left_out({}),
@@ -83,19 +97,20 @@ def _check_size(count: int, cells: int, traffic: Traffic) -> None:
             raise CannotJudge(f"That needs {amount:,} {what}, and the limit is {most:,}. Ask for a lighter load.")
 
 
-def _requests(caller: Caller, setup: Setup, size: int, count: int) -> list[pd.DataFrame]:
-    """Each has other rows, as far as they reach, so that a cache cannot flatter the times."""
+def _requests(caller: Caller, setup: Setup, size: int, count: int) -> list[_Request]:
+    """Each has other rows, as far as they reach."""
     positions = setup.rows.positions
     count = min(count, math.ceil(len(positions) / size))
     spaced = np.linspace(0, len(positions) - 1, min(len(positions), count * size)).astype(np.intp)
-    rows = caller.rows(np.resize(positions[spaced], count * size))
-    return [rows.iloc[n * size : (n + 1) * size].reset_index(drop=True) for n in range(count)]
+    rows = caller.rows(chosen := np.resize(positions[spaced], count * size))
+    starts = range(0, len(chosen), size)
+    return [_Request(rows.iloc[start : start + size].reset_index(drop=True), chosen[start] + 1) for start in starts]
 
 
 def _check_answers(
     caller: Caller,
     timings: list[Timing],
-    rows: list[pd.DataFrame],
+    rows: list[_Request],
     which: str,
     timeout: float,
     spares_silence: bool = False,
@@ -109,15 +124,20 @@ def _check_answers(
             elif isinstance(each.outcome, BaseException):
                 raise each.outcome
             else:
-                caller.answer(each.outcome, asked)
+                caller.check(each.outcome, asked.rows)
         except CannotJudge as error:
-            raise CannotJudge(f"{which} {number:,} got no prediction, so the times mean nothing.\n{error}") from error
+            call = f"{which} {number:,}, {'with' if len(asked.rows) == 1 else 'from'} row {asked.first_row:,},"
+            raise CannotJudge(f"{call} got no prediction, so the times mean nothing.\n{error}") from error
     if waiting and not spares_silence:
         raise CannotJudge(f"{which} {waiting[0]:,} got no answer within {words.exact(timeout)} s.")
 
 
-def _method(size: int, traffic: Traffic, warm_up: int, has_repeats: bool) -> str:
+def _method(size: int, traffic: Traffic, warm_up: int, seconds: float, has_repeats: bool) -> str:
     clients = words.count(traffic.clients or 1, "client")
-    pace = f"{words.exact(traffic.rate)} a second, each timed from when it was due" if traffic.rate else f"by {clients}"
+    pace = (
+        f"{words.exact(traffic.rate)} a second for {words.number(seconds, 2)} s, each timed from when it was due"
+        if traffic.rate
+        else f"by {clients}"
+    )
     said = f"After {warm_up} calls to warm up, calls of {words.count(size, 'row')} were made {pace}."
     return f"{said}{' There were too few rows, so some were sent again.' * has_repeats}"

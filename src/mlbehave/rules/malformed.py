@@ -16,7 +16,7 @@ from mlbehave.errors import CannotJudge
 from mlbehave.models.answers import Silent
 from mlbehave.rules.coverage import covering
 from mlbehave.scenario.setup import Setup
-from mlbehave.scoring.calls import Caller, caller_of
+from mlbehave.scoring.calls import Caller, Purpose, caller_of
 from mlbehave.scoring.load import Threads
 
 MOST_REQUESTS, ROWS_LOOKED_AT = 20_000, 100
@@ -56,12 +56,13 @@ def judge_malformed(setup: Setup, faults: Faults, may_answer: bool, seconds: flo
         closing(Threads(1, seconds or caller.timeout)) as threads,
     ):
         for position, row in zip(positions, rows, strict=True):
-            if (result := _sent(caller, patient, row)).kind != ANSWERED:
+            if (result := _sent(caller, patient, row, "good")).kind != ANSWERED:
                 raise CannotJudge(f"Row {position + 1:,} gets no prediction even as it is. It {result.said}")
         for place, title, each in planned:
-            result = _sent(caller, threads, each.row)
-            if not result.is_final and (after := _sent(caller, patient, rows[place])).kind != ANSWERED:
-                result = _Result(BROKEN, f"was down afterwards. Given a good request, it {after.said}", is_final=True)
+            result = _sent(caller, threads, each.row, "malformed")
+            if not result.is_final and (after := _sent(caller, patient, rows[place], "good")).kind != ANSWERED:
+                said = f"{result.said.rstrip('.')}, and was down afterwards. Given a good request, it {after.said}"
+                result = _Result(BROKEN, said, is_final=True)
             tried.append((positions[place], title, each, result))
             if result.is_final:
                 break
@@ -94,8 +95,8 @@ def _titles(setup: Setup, row: pd.DataFrame, faults: Faults) -> dict[Any, str]:
     return chosen or titles
 
 
-def _sent(caller: Caller, threads: Threads, row: pd.DataFrame) -> _Result:
-    outcome = threads.outcome(caller.staged(row, is_timed=False))
+def _sent(caller: Caller, threads: Threads, row: pd.DataFrame, purpose: Purpose) -> _Result:
+    outcome = threads.outcome(caller.staged(row, purpose))
     if isinstance(outcome, Silent):
         return _Result(BROKEN, f"gave no answer within {words.exact(threads.timeout)} s.", is_final=True)
     if refusal := caller.refusal(outcome):
@@ -103,7 +104,7 @@ def _sent(caller: Caller, threads: Threads, row: pd.DataFrame) -> _Result:
     try:
         if isinstance(outcome, BaseException):
             raise outcome
-        caller.answer(outcome, row)
+        caller.check(outcome, row)
     except CannotJudge as error:
         return _Result(BROKEN, caller.without_its_name(str(error).splitlines()[0]))
     return _Result(ANSWERED, "gave a prediction.")

@@ -115,6 +115,6 @@ class Session(behave.runner.Runner):  # type: ignore[misc]
 def unused_redirects(project: Project) -> list[str]:
     return [
         f"-D points the {kind} {words.quoted(name)} at another file, but no scenario that ran uses it."
-        for kind, name in project.settings.redirected
+        for kind, name in project.settings.must_be_used
         if (kind, name) not in project.fingerprints
     ]

@@ -88,5 +88,7 @@ def read_golden(path: Path, shown: str) -> Golden:
         ) from error
     golden = Golden(typed(versioned(about, shown, FORMAT, VERSION, "a golden set"), Origin, shown), table)
     if not ({"row", "prediction"} <= set(table.column_names) and golden.part("input").num_columns):
-        raise CannotJudge(f"{shown} is damaged: it lacks its rows, inputs or predictions. Record it again.")
+        raise CannotJudge(
+            f"{shown} is damaged: it lacks its rows, inputs or predictions. Delete it, and record it again."
+        )
     return golden

@@ -23,7 +23,7 @@ from mlbehave.models.sklearn_model import adapted
 from mlbehave.scoring.feed import Feed, connect
 from mlbehave.scoring.scorer import Progress, Scorer
 from mlbehave.settings import DataSettings, ModelSettings, Settings
-from mlbehave.settings.addresses import shown_address
+from mlbehave.settings.addresses import marked_address
 
 T = TypeVar("T")
 
@@ -160,7 +160,7 @@ class Project:
         from mlbehave.serving.service import Service
 
         self.fingerprints["model", settings.name] = Fingerprint(
-            "model", settings.name, shown_address(str(settings.url)), ""
+            "model", settings.name, marked_address(str(settings.url)), ""
         )
         try:
             return Service(settings)

@@ -26,10 +26,12 @@ def probabilities_of(setup: Setup, rows: ChangedRows) -> pd.DataFrame:
 
 
 def features_of(setup: Setup, rows: ChangedRows) -> pd.DataFrame | None:
-    """What a service says that it made of the rows, or else what `prepare` did."""
+    """What a service says that it made of the rows, or what a local model's `prepare` did."""
     feed, found = setup.feed(), []
     predictor, size = feed.predictor, max(1, min(feed.most_rows, setup.project.settings.batch_size))
     shows = predictor.model.features
+    if predictor.settings.url and not shows:  # Its `prepare` runs on this side, and says nothing of the server's work.
+        return None
     for start in range(0, len(rows.positions) if shows or predictor.prepare else 0, size):
         batch = predictor.prepared(feed.batch(rows.positions[start : start + size], {}))
         with predictor.blamed():

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -11,12 +11,16 @@ from mlbehave.errors import CannotJudge, in_a_line
 from mlbehave.models import answers
 from mlbehave.models.predictor import COULD_NOT, Method
 from mlbehave.scoring.feed import Feed
+from mlbehave.serving.connection import Patience
 from mlbehave.serving.service import Service
 
 LOCAL_TIMEOUT = 30
 #: A check of the input raises one of these, or an error of its library's own. The other built-in ones are accidents.
 _DELIBERATE = ValueError, TypeError, KeyError, AssertionError, RuntimeError
 _BUSY = (429,)
+Purpose = Literal["timed", "malformed", "good"]
+#: A server may close its connection after an error, which the good request that follows must not be blamed for.
+_PATIENCE = {"timed": Patience(), "malformed": Patience(_BUSY), "good": Patience(_BUSY, if_lost=True)}
 
 
 class Caller:
@@ -33,7 +37,7 @@ class Caller:
     def rows(self, positions: Positions) -> pd.DataFrame:
         return self._feed.batch(positions, {})
 
-    def staged(self, rows: pd.DataFrame, is_timed: bool) -> Callable[[], Any]:
+    def staged(self, rows: pd.DataFrame, purpose: Purpose) -> Callable[[], Any]:
         """All the work that is not the model's is done before or after what this gives."""
         return partial(self._call, rows)
 
@@ -43,9 +47,9 @@ class Caller:
             rows = predictor.in_forms(predictor.prepare.unverified(rows)) if predictor.prepare else rows
             return answers.called(getattr(predictor.model, self._method), rows, COULD_NOT)
 
-    def answer(self, result: Any, rows: pd.DataFrame) -> pd.Series | pd.DataFrame:
+    def check(self, result: Any, rows: pd.DataFrame) -> None:
         with self._predictor.blamed():
-            return self._predictor.checked(result, rows, self._method)
+            self._predictor.checked(result, rows, self._method)
 
     def refusal(self, outcome: Any) -> str | None:
         """Its words, if what a call gave or raised is a clean refusal."""
@@ -73,12 +77,13 @@ class ServiceCaller(Caller):
         rows = super().rows(positions)
         return self._predictor.in_forms(self._predictor.prepared(rows)) if self._predictor.prepare else rows
 
-    def staged(self, rows: pd.DataFrame, is_timed: bool) -> Callable[[], Any]:
+    def staged(self, rows: pd.DataFrame, purpose: Purpose) -> Callable[[], Any]:
         body = self._said(lambda: self._service.request(rows))
-        return partial(self._said, partial(self._service.connection.send, body, again_on=() if is_timed else _BUSY))
+        return partial(self._said, partial(self._service.connection.send, body, _PATIENCE[purpose]))
 
-    def answer(self, result: Any, rows: pd.DataFrame) -> pd.Series | pd.DataFrame:
-        return super().answer(self._said(lambda: self._service.answer_in(result, len(rows))), rows)
+    def check(self, result: Any, rows: pd.DataFrame) -> None:
+        for answer in self._said(lambda: self._service.answers_in(result, len(rows))):
+            super().check(answer, rows)
 
     def refusal(self, outcome: Any) -> str | None:
         status = getattr(outcome, "status", 0)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from mlbehave import names, words
 from mlbehave.changes.rows import ChangedRows
-from mlbehave.data import columns, images, numbers
+from mlbehave.data import columns, dates, images, numbers
 from mlbehave.data.columns import Form, Positions
 from mlbehave.data.table import Table
 from mlbehave.errors import CannotJudge
@@ -49,6 +49,13 @@ class Feed:
         most = MOST_CELLS_IN_A_BATCH // max(1, cells)
         return min(most, self.predictor.model.most_rows or most)
 
+    @cached_property
+    def _date_units(self) -> dict[str, str]:
+        if self.predictor.prepare or not self.predictor.model.takes_iso_dates:
+            return {}
+        held = {name: self.table.column(name, form) for name, form in self.forms.items()}
+        return {name: dates.finest_unit(column) for name, column in held.items() if columns.is_date(column)}
+
     def batch(self, positions: Positions, changed: Mapping[str, pd.Series]) -> pd.DataFrame:
         """A copy, so that a model that edits its input harms nothing."""
         as_categories = self.predictor.model.takes_categories and not self.predictor.prepare
@@ -66,6 +73,8 @@ class Feed:
                     f"gets {words.quoted(each.column)} as paths, and a changed image has none. Put "
                     f"images = [{words.quoted(each.column)}] in its settings, and it gets each image as an array."
                 )
+            if each.column in self._date_units and columns.is_date(values):
+                values = dates.in_iso(values, self._date_units[each.column])
             if each.form == "text":
                 values = self.predictor.spelled(place, values, self.table.is_typed_by_hand(each.column))
             if not (as_categories or self.table.is_stored_as_category(each.column)):

@@ -1,6 +1,5 @@
 """A column as the values that JSON has."""
 
-from datetime import date
 from typing import Any
 
 import msgspec
@@ -8,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mlbehave import words
-from mlbehave.data import columns
+from mlbehave.data import columns, dates
 from mlbehave.models.answers import Refused
 
 
@@ -26,8 +25,7 @@ def cells_of(column: pd.Series) -> list[Any]:
         cells[is_whole] = np.nan_to_num(values[is_whole]).astype(np.int64)
         cells[gaps] = None
         return list(cells.tolist())
-    if columns.is_date(column):
-        return [None if pd.isna(each) else _plain(each) for each in column]
+    column = dates.in_iso(column) if columns.is_date(column) else column
     return list(np.where(columns.gaps(column), np.array(None), column.to_numpy(object)).tolist())
 
 
@@ -36,6 +34,4 @@ def encoded(request: object) -> bytes:
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, date):
-        return value.isoformat().removesuffix("T00:00:00")
     return value.tolist() if hasattr(value, "tolist") else str(value)

@@ -1,12 +1,13 @@
 """Requests to one host, and what can go wrong with them."""
 
+import itertools
 import json
 import os
 import re
 import time
 from dataclasses import dataclass
-from typing import Any, NoReturn, Self
-from urllib.parse import quote, unquote, urljoin, urlsplit
+from typing import Any, NoReturn
+from urllib.parse import unquote, urljoin, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import urllib3
@@ -15,15 +16,13 @@ from urllib3 import exceptions
 from mlbehave import __version__, words
 from mlbehave.errors import CannotJudge
 from mlbehave.models.answers import Refused, Silent
+from mlbehave.serving.secrets import Secrets
 from mlbehave.settings import ServiceSettings
 from mlbehave.settings.addresses import shown_address
 
 LONGEST_WAIT, MOST_BYTES, MOST_REDIRECTS, MOST_CONNECTIONS = 60, 256 * 2**20, 3, 512
 FIRST_PAUSE = 0.25
-BUSY = 429, 502, 503, 504
 _LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|::1")
-#: A shorter token could stand in a good reply by chance.
-_SHORTEST_SEARCHED = 8
 _WAYS_OUT = {
     **dict.fromkeys([401, 403], "Check the token, which comes from the variable that `token_variable` names."),
     **dict.fromkeys([404, 405], "Check `url` in its settings."),
@@ -37,26 +36,19 @@ _WAYS_OUT = {
 class Reply:
     status: int
     body: bytes
+    retry_after: str | None = None
 
 
-class _Patience(urllib3.Retry):
-    def get_retry_after(self, response: Any) -> float | None:
-        try:
-            seconds = super().get_retry_after(response)
-        except exceptions.InvalidHeader:
-            return None
-        if seconds and seconds > LONGEST_WAIT:
-            raise CannotJudge(f"It is busy ({response.status}), and asks for a wait of over {LONGEST_WAIT} s.")
-        return seconds
+@dataclass(frozen=True)
+class Patience:
+    """What is tried again. A time-out never is, since that would only make a slow server slower."""
 
-    def get_backoff_time(self) -> float:
-        return float(FIRST_PAUSE * 2 ** min(len(self.history) - 1, 5))
+    statuses: tuple[int, ...] = ()
+    if_lost: bool = False
 
-    def increment(self, *arguments: Any, **details: Any) -> Self:
-        """Asking a slow server again would only make it slower."""
-        if isinstance(details.get("error"), exceptions.ReadTimeoutError):
-            raise details["error"]
-        return super().increment(*arguments, **details)
+
+USUAL_PATIENCE = Patience((429, 502, 503, 504), if_lost=True)
+_LOST = exceptions.ProtocolError, exceptions.ConnectTimeoutError, exceptions.ProxyError
 
 
 class Connection:
@@ -71,14 +63,10 @@ class Connection:
             {"Content-Type": "application/json", "Accept": "application/json", "User-Agent": f"mlbehave/{__version__}"}
         )
         self._headers.update(settings.headers)
-        self._secrets = [pair.partition("=")[2] for pair in parts.query.split("&") if len(pair) >= 16]
-        if settings.token_variable:
-            token = _token(settings, is_safe=is_local or is_encrypted)
-            self._headers[settings.token_header or "Authorization"] = (
-                f"{'Bearer ' * (not settings.token_header)}{token}"
-            )
-            self._secrets += [token, token.split()[-1], quote(token, safe=""), token.replace("/", "\\/")]
-            self._secrets.append(json.dumps(token)[1:-1])
+        token = _token(settings, is_safe=is_local or is_encrypted) if settings.token_variable else ""
+        if token:
+            self._headers[settings.token_header or "Authorization"] = "Bearer " * (not settings.token_header) + token
+        self._secrets = Secrets(token, parts.query)
         options: dict[str, Any] = {"maxsize": MOST_CONNECTIONS, "timeout": settings.timeout}
         if settings.certificates and not settings.certificates.is_file():
             raise CannotJudge(f"There is no file {settings.certificates.name}, which `certificates` names.")
@@ -86,36 +74,34 @@ class Connection:
         proxy = is_encrypted and not is_local and not proxy_bypass(parts.netloc) and getproxies().get("https")
         self._pool = (_through(proxy, options) if proxy else urllib3.PoolManager(**options)).connection_from_url(url)
 
-    def send(self, body: bytes | None, path: str | None = None, again_on: tuple[int, ...] = BUSY) -> Reply:
-        """With no body it is a GET. A lost connection is tried again only if a busy gateway is too."""
-        if_lost = self._retries * (again_on == BUSY)
-        patience = _Patience(
-            total=None,
-            connect=if_lost,
-            read=if_lost,
-            status=self._retries,
-            other=0,
-            allowed_methods=None,
-            status_forcelist=again_on,
-            raise_on_status=False,
-        )
-        method, target = "GET" if body is None else "POST", f"{path or self.path}{self._query}"
-        for _ in range(1 + MOST_REDIRECTS):
+    def send(self, body: bytes | None, patience: Patience = USUAL_PATIENCE, path: str | None = None) -> Reply:
+        """With no body it is a GET. urllib3's own retries would log the whole address."""
+        for attempt in itertools.count():
+            is_last, pause = attempt >= self._retries, FIRST_PAUSE * 2 ** min(attempt, 5)
             try:
-                response = self._pool.urlopen(
-                    method, target, body, self._headers, patience, redirect=False, preload_content=False
-                )
-                reply = Reply(response.status, self._without_secrets(self._whole(response), _SHORTEST_SEARCHED))
-                if not (location := response.get_redirect_location()):
-                    return reply
-                target = self._on_this_host(urljoin(urljoin(self.address, target), location))
+                reply = self._once(body, f"{path or self.path}{self._query}")
+                if is_last or reply.status not in patience.statuses:
+                    break
+                pause = _wait_asked_for(reply) or pause
             except (exceptions.HTTPError, OSError, ValueError) as error:
-                self._explain(getattr(error, "reason", None) or error)
+                if is_last or not (patience.if_lost and isinstance(error, _LOST)):
+                    self._explain(error)
+            time.sleep(pause)
+        return reply
+
+    def _once(self, body: bytes | None, target: str) -> Reply:
+        for _ in range(1 + MOST_REDIRECTS):
+            method = "GET" if body is None else "POST"
+            response = self._pool.urlopen(method, target, body, self._headers, False, False, preload_content=False)
+            reply = Reply(response.status, bytes(self._whole(response)), response.headers.get("Retry-After"))
+            if not (location := response.get_redirect_location()):
+                return reply
+            target = self._on_this_host(urljoin(urljoin(self.address, target), location))
         raise CannotJudge(f"{self.address} redirects more than {MOST_REDIRECTS} times. Check `url`.")
 
     def _on_this_host(self, url: str) -> str:
         if not self._pool.is_same_host(url):
-            elsewhere = shown_address(self._without_secrets(url.encode(), 1).decode())[:200]
+            elsewhere = shown_address(self._secrets.out_of_message(url))[:200]
             raise CannotJudge(
                 f"{self.address} redirects to another host, ‹{elsewhere}›, where no row or token is sent. Check `url`."
             )
@@ -133,11 +119,6 @@ class Connection:
                 raise TimeoutError
         response.release_conn()
         return body
-
-    def _without_secrets(self, body: bytes | bytearray, shortest: int) -> bytes:
-        for secret in self._secrets:
-            body = body.replace(secret.encode(), b"[token]") if len(secret) >= shortest else body
-        return bytes(body)
 
     def _explain(self, cause: object) -> NoReturn:
         """The library's own words may hold the whole address, so none is passed on."""
@@ -162,9 +143,10 @@ class Connection:
 
     def in_words(self, reply: Reply) -> str:
         """The marks let the card withhold what it says, which may quote the rows."""
-        text = self._without_secrets(reply.body, 1)[:20_000].decode(errors="replace")
+        text = self._secrets.out_of_message(reply.body.decode(errors="replace"))[:100_000]
         said = re.search(r'"(?:message|error|detail|msg)": ?"((?:[^"\\]|\\.)+)', text)
-        text = " ".join((said[1].replace("\\n", " ").replace('\\"', '"') if said else text).split())
+        text = said[1].replace("\\n", "\n").replace('\\"', '"') if said else text
+        text = " ".join((text.strip().splitlines()[-1] if "Traceback (most recent" in text else text).split())
         return f"status {reply.status}{f': ‹{words.printable(text[:300])}›' * bool(text)}"
 
     def parsed(self, reply: Reply) -> Any:
@@ -174,9 +156,19 @@ class Connection:
                 raise CannotJudge(f"{said}\n{_WAYS_OUT[reply.status]}")
             raise Refused(said)
         try:
-            return json.loads(reply.body)  # It takes NaN too, which many servers write.
+            return json.loads(self._secrets.out_of_answers(reply.body))  # It takes NaN too, which many servers write.
         except (ValueError, RecursionError):
             raise CannotJudge(f"Its reply is no JSON, or is cut short. It had {self.in_words(reply)}") from None
+
+
+def _wait_asked_for(reply: Reply) -> float:
+    try:
+        seconds = urllib3.Retry().parse_retry_after(reply.retry_after or "0")
+    except exceptions.InvalidHeader:
+        return 0
+    if seconds > LONGEST_WAIT:
+        raise CannotJudge(f"It is busy ({reply.status}), and asks for a wait of over {LONGEST_WAIT} s.")
+    return seconds
 
 
 def _token(settings: ServiceSettings, is_safe: bool) -> str:

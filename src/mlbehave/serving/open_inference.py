@@ -53,7 +53,7 @@ class OpenInference(Protocol):
     def __init__(self, connection: Connection, inputs: Sequence[str] | None) -> None:
         if not connection.path.endswith("/infer"):
             connection.path = f"{connection.path.rstrip('/')}/infer"
-        reply = connection.send(None, connection.path.removesuffix("/infer"))
+        reply = connection.send(None, path=connection.path.removesuffix("/infer"))
         # A gateway may let nothing but predictions through.
         declared = (_tensors(connection.parsed(reply)).inputs or []) if reply.status == 200 else []
         self._declared, self._only = {each.name: each for each in declared}, None

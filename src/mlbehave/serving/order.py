@@ -37,8 +37,10 @@ def agree(first: pd.Series | pd.DataFrame, second: pd.Series | pd.DataFrame) -> 
     for name in one.columns:
         ours, theirs = one[name].to_numpy(), other[name].to_numpy()
         if ours.dtype.kind in "iuf" and theirs.dtype.kind in "iuf":
-            usual = np.abs(ours[np.isfinite(ours)]).max(initial=0)
-            if not np.allclose(ours, theirs, rtol=1e-3, atol=1e-4 * usual, equal_nan=True):
+            finite = ours[np.isfinite(ours)] if np.isfinite(ours).any() else np.zeros(1)
+            size = np.abs(finite).max()
+            allowed = np.minimum(1e-3 * np.abs(np.nan_to_num(ours)) + 1e-4 * size, 1e-3 * np.ptp(finite) + 1e-5 * size)
+            if not np.isclose(ours, theirs, rtol=0, atol=allowed, equal_nan=True).all():
                 return False
         elif list(map(str, ours)) != list(map(str, theirs)):
             return False

@@ -14,8 +14,13 @@ TEMPLATES = {"mlflow": {"dataframe_split": {"columns": "$names", "data": "$matri
 Columns = dict[str, list[Any]]
 
 
+def _matrix(cells: Columns) -> list[tuple[Any, ...]]:
+    """A row whose only input is absent is still a row."""
+    return list(zip(*cells.values(), strict=True)) or [()]
+
+
 def _rows(cells: Columns) -> list[dict[str, Any]]:
-    return [dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)]
+    return [dict(zip(cells, row, strict=True)) for row in _matrix(cells)]
 
 
 def _list(cells: Columns) -> list[Any]:
@@ -26,7 +31,7 @@ def _list(cells: Columns) -> list[Any]:
 
 _SLOTS: dict[str, Callable[[Columns], Any]] = {
     "$rows": _rows,
-    "$matrix": lambda cells: list(zip(*cells.values(), strict=True)),
+    "$matrix": _matrix,
     "$columns": dict,
     "$list": _list,
     "$row": lambda cells: {name: column[0] for name, column in cells.items()},

@@ -53,7 +53,7 @@ def _at(value: Any, field: str) -> Any:
 
 
 def _keys(value: Any) -> str:
-    return words.listed(value) or "nothing" if isinstance(value, dict) else "a single value"
+    return f"‹{words.listed(value) or 'nothing'}›" if isinstance(value, dict) else "a single value"
 
 
 def as_table(values: list[Any]) -> pd.DataFrame:
@@ -68,19 +68,22 @@ def predictions(table: pd.DataFrame, settings: ModelSettings) -> pd.Series | pd.
     """Where no field is said to hold probabilities, several numbers are those only if they sum to 1."""
     if table.shape[1] != 1:
         if not _are_numbers(table) or (np.abs(table.sum(axis=1, skipna=False) - 1) > 0.01).any():
-            raise CannotJudge(f"It gives several values a row: {words.listed(table.columns)}. {_SAY_WHICH}")
+            raise CannotJudge(f"It gives several values a row: ‹{words.listed(table.columns)}›. {_SAY_WHICH}")
         return probabilities(table, settings)
     column = table.iloc[:, 0]
-    if column.dtype.kind == "f" and (settings.labels or settings.positive is not None):
-        if ((column % 1 > 0) & ~column.isin(list(settings.labels.values()))).any():
-            raise CannotJudge(
-                "It has labels in its settings, but gives fractions. If each is the probability of the positive "
-                "label, name their field as `probabilities` in its settings."
-            )
-    elif settings.labels and pd.api.types.is_string_dtype(column):
-        held = column.dropna().unique().tolist()
-        return column.map(dict(zip(held, _unnamed(held, settings), strict=True)))
-    return column
+    is_of_labels = column.dtype.kind == "f" and (settings.labels or settings.positive is not None)
+    if is_of_labels and ((column % 1 > 0) & ~column.isin(list(settings.labels.values()))).any():
+        raise CannotJudge(
+            "It has labels in its settings, but gives fractions. If each is the probability of the positive "
+            "label, name their field as `probabilities` in its settings."
+        )
+    if not settings.labels or column.hasnans or pd.api.types.infer_dtype(column) == "mixed":
+        return column
+    held, known = column.unique().tolist(), Labels(settings.labels.values())
+    values = _unnamed(held, settings)
+    if strays := [each for each in values if known.find_value(each) is None]:
+        raise Refused(f"It gave ‹{words.plain(strays[0])}›, which is none of the `labels` in its settings.")
+    return column.map(dict(zip(held, values, strict=True)))
 
 
 def probabilities(table: pd.DataFrame, settings: ModelSettings) -> pd.DataFrame:

@@ -29,7 +29,7 @@ Fields = Sequence[str | None]
 
 
 class Service(Model):
-    takes_categories = True
+    takes_categories = takes_iso_dates = True
 
     def __init__(self, settings: ModelSettings) -> None:
         self._settings, self._own = settings, settings.service
@@ -59,11 +59,15 @@ class Service(Model):
         return self._ask([self._field], self._predictions, rows)
 
     def request(self, rows: pd.DataFrame) -> bytes:
-        """The body of one request for predictions."""
-        return self._body([self._field], rows)
+        """The body of one request for all that a reply may be read for."""
+        return self._body([self._field, *[self._own.probabilities] * bool(self.probabilities)], rows)
 
-    def answer_in(self, reply: Reply, count: int) -> Any:
-        return self._predictions(replies.as_table(self._values([self._field], reply, count)))
+    def answers_in(self, reply: Reply, count: int) -> list[Any]:
+        readers = [(self._field, self._predictions), (self._own.probabilities, self._probabilities)]
+        return [
+            read(replies.as_table(self._values([field], reply, count)))
+            for field, read in readers[: 1 + bool(self.probabilities)]
+        ]
 
     def _predictions(self, table: pd.DataFrame) -> Any:
         return self._probabilities(table) if self._is_by_probability else replies.predictions(table, self._settings)

@@ -1,5 +1,6 @@
 """The addresses of services."""
 
+import hashlib
 import re
 from contextlib import suppress
 from urllib.parse import urlsplit
@@ -18,3 +19,9 @@ def is_address(value: object) -> bool:
 def shown_address(text: str) -> str:
     """Without the parts that may hold a secret. Text with no address in it stays as it is."""
     return re.sub(r"[?#].*", "", re.sub(r"://.*@", "://", text)) if "://" in text else text
+
+
+def marked_address(url: str) -> str:
+    """A query may choose the model, so a short hash stands for it."""
+    query = urlsplit(url).query
+    return shown_address(url) + f"?{hashlib.sha256(query.encode()).hexdigest()[:8]}" * bool(query)

@@ -104,6 +104,12 @@ class Settings:
     golden_sets: Mapping[str, GoldenSettings] = field(default_factory=dict)
     columns: Mapping[str, str] = field(default_factory=dict)
     redirected: tuple[tuple[str, str], ...] = ()
+    #: The models that -D points another name at, which are used under that name.
+    pointed_at: tuple[str, ...] = ()
+
+    @property
+    def must_be_used(self) -> list[tuple[str, str]]:
+        return [(kind, name) for kind, name in self.redirected if kind != "model" or name not in self.pointed_at]
 
     @property
     def held(self) -> list[tuple[str, str]]:

@@ -24,6 +24,8 @@ def redirected(settings: Settings, key: str, path: str) -> Settings:
     settings = replace(settings, redirected=(*settings.redirected, (kind, name)))
     if kind == "data":
         return replace(settings, data={**settings.data, name: replace(settings.data[name], path=_file(path))})
+    if (other := names.look_up(path, settings.models)) and other.name != name:
+        settings = replace(settings, pointed_at=(*settings.pointed_at, other.name))
     return replace(settings, models={**settings.models, name: _pointed(settings.models[name], path, settings)})
 
 

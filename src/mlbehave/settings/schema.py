@@ -63,7 +63,7 @@ def _is_header(name: object) -> bool:
 def _is_headers(value: Any) -> bool:
     return isinstance(value, dict) and all(
         _is_header(name)
-        and not re.search(r"(?i)authorization|api-?key|token|secret|cookie", name)
+        and not re.search(r"(?i)authorization|api-?key|token$|secret|cookie", name)
         and isinstance(text, str)
         and text.isascii()
         and text.isprintable()
