@@ -71,6 +71,8 @@ class Spread:
     schedule: Positions | None = None
     #: With a schedule, equal histories give a row of the table equal values at each turn.
     history: Hashable = None
+    #: For scoring, if it may work the answers out from one point to the next: the model, as a sum of trees.
+    trees: Any = None
 
     @property
     def turns(self) -> int:
@@ -154,6 +156,10 @@ class ChangedRows:
     def scheduled(self, schedule: Positions) -> "ChangedRows":
         (sweep,) = self.spreads
         return replace(self, spreads=(replace(sweep, schedule=schedule, history=object()),))
+
+    def summed(self, trees: object) -> "ChangedRows":
+        (sweep,) = self.spreads
+        return replace(self, spreads=(replace(sweep, trees=trees),))
 
     def narrowed(self, keep: Mask | Positions) -> "ChangedRows":
         edits = {name: Edit(edit.values.iloc[keep], edit.history) for name, edit in self.edits.items()}

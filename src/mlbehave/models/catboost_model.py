@@ -1,6 +1,7 @@
 """CatBoost classifiers and regressors."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import pandas as pd
 from mlbehave.data.columns import Floats
 from mlbehave.errors import CannotJudge
 from mlbehave.models.base import Model
+from mlbehave.models.catboost_trees import tree_sum
 from mlbehave.models.splits import Splits
 
 _UNSEEN = "a category that no model has met"
@@ -49,11 +51,12 @@ class CatBoostModel(Model):
         self._blank_row = [0.0 if form == "number" else _UNSEEN for form in self.forms or ()]
         self._predict = catboost.CatBoost.predict
 
+    def _given(self, rows: Any) -> pd.DataFrame:
+        named = pd.DataFrame(rows).set_axis(self._names, axis=1)
+        return named.astype(dict.fromkeys(self._texts, object)) if self._texts else named
+
     def predict(self, rows: pd.DataFrame) -> Any:
-        rows = rows.set_axis(self._names, axis=1)
-        if self._texts:
-            rows = rows.astype(dict.fromkeys(self._texts, object))
-        answers = self._predict(self.native, rows, prediction_type=self._output)
+        answers = self._predict(self.native, self._given(rows), prediction_type=self._output)
         if self.labels is not None:
             return pd.DataFrame(answers, columns=self.labels, copy=False)
         return answers[:, 0] if self._with_variance else answers
@@ -72,7 +75,9 @@ class CatBoostModel(Model):
 
     def splits(self, place: int) -> Splits | None:
         """A value goes to the upper side if it is above the border, both as float32."""
-        return Splits.at(np.array(self.native.get_borders().get(place, []), np.float32), np.float32, tie_is_lower=True)
+        borders = np.array(self.native.get_borders().get(place, []), np.float32)
+        trees = None if None in (self.forms or ()) else partial(tree_sum, self.native, place, self._given)
+        return Splits.at(borders, np.float32, tie_is_lower=True, tree_sum=trees)
 
     def decide(self, probabilities: Floats) -> npt.NDArray[Any]:
         if probabilities.shape[1] == 2:

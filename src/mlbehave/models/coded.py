@@ -62,13 +62,17 @@ class CodedModel(Model):
         known = set(map(str, self.categories[place]))
         return [text in known for text in texts]
 
-    def predict(self, rows: pd.DataFrame) -> Any:
+    def _table(self, rows: Any) -> Floats:
+        """Inside a pipeline, it may get an array."""
         table = np.empty(rows.shape, self.float_type, order="F")
-        for place, (_, column) in enumerate(rows.items()):
+        for place, (_, column) in enumerate(pd.DataFrame(rows).items()):
             table[:, place] = (
                 self._coded(place, column) if place in self.categories else column.to_numpy(float, na_value=np.nan)
             )
-        answers = self._answers(table)
+        return table
+
+    def predict(self, rows: pd.DataFrame) -> Any:
+        answers = self._answers(self._table(rows))
         if self.labels is None:
             return answers
         return pd.DataFrame(np.c_[1 - answers, answers] if answers.ndim == 1 else answers, columns=self.labels)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from mlbehave.data.columns import Floats
 from mlbehave.errors import CannotJudge
 from mlbehave.models.coded import Categories, CodedModel, placed
 from mlbehave.models.libraries import library
-from mlbehave.models.splits import Splits
+from mlbehave.models.splits import Splits, TreeSum
 
 # It takes anything this near to 0 for 0.
 _ZERO = float(np.float32(1e-35))
@@ -83,13 +84,21 @@ class LightGBMModel(CodedModel):
         if "\nis_linear=1" in self._text:
             return None
         features, thresholds, kinds = (
-            np.array(" ".join(re.findall(rf"\n{name}=(.*)", self._text)).split(), float)
+            [np.array(line.split(), float) for line in re.findall(rf"\n{name}=(.*)", self._text)]
             for name in ("split_feature", "threshold", "decision_type")
         )
-        own = features == place
-        takes_zero_for_a_gap = ((kinds[own].astype(int) >> 2) & 3 == 1).any()
-        found = np.r_[thresholds[own], [-_ZERO, _ZERO] * int(takes_zero_for_a_gap)]
-        return Splits.at(np.where(found == -_ZERO, np.nextafter(-_ZERO, -1), found), np.float64, tie_is_lower=True)
+        own = [each[feature == place] for each, feature in zip(thresholds, features, strict=True)]
+        is_gap = (np.concatenate(kinds)[np.concatenate(features) == place].astype(int) >> 2) & 3 == 1
+        zero = [-_ZERO, _ZERO] * int(is_gap.any())  # It takes zero for a gap.
+        width = self._booster.num_model_per_iteration()
+        rounds = [np.concatenate([*own[start : start + width], zero]) for start in range(0, len(own), width)]
+        found = np.concatenate(rounds)
+        found = np.where(found == -_ZERO, np.nextafter(-_ZERO, -1), found)
+        tree_sum = partial(TreeSum.of_arrays, rounds, place, self.float_type, self._margin)
+        return Splits.at(found, np.float64, tie_is_lower=True, tree_sum=tree_sum).behind(self._table)
+
+    def _margin(self, turn: int | None, table: Floats) -> Any:
+        return self._booster.predict(table, turn or 0, None if turn is None else 1, raw_score=True)
 
 
 def _in_order(places: Sequence[int], lists: list[list[Any]], fits: Callable[[int, list[Any]], bool]) -> list[int]:

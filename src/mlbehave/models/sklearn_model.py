@@ -5,7 +5,6 @@ import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -126,9 +125,7 @@ class SklearnModel(Model):
 
     def splits(self, place: int) -> Splits | None:
         splits = splits_of(self.native, self._read[place]) if self._read else None
-        if splits and (reach := splits.reach):
-            return replace(splits, reach=lambda rows: reach(self._given(rows)))
-        return splits
+        return splits and splits.behind(self._given)
 
     def _given(self, rows: pd.DataFrame) -> Any:
         for name, use in zip(rows.columns, self._uses, strict=False):

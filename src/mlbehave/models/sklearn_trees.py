@@ -1,7 +1,8 @@
 """The splits of scikit-learn's trees, also inside wrappers and pipelines that hand a column on as it is."""
 
 from collections.abc import Iterator
-from functools import partial
+from dataclasses import replace
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -10,33 +11,39 @@ import pandas as pd
 from mlbehave.data.columns import Floats, Positions
 from mlbehave.models.libraries import own_adapter
 from mlbehave.models.sklearn_inputs import only_fills_gaps, wrapped
-from mlbehave.models.splits import Splits, last_below
+from mlbehave.models.splits import Splits, TreeSum, last_below
 
 _ENSEMBLES = ("RandomForest", "ExtraTrees", "GradientBoosting", "AdaBoost")
 
 
-def splits_of(estimator: Any, place: int, before: tuple[Any, ...] = ()) -> Splits | None:
-    """None unless trees alone read the input. `before` holds the steps from the model's inputs to this estimator's."""
+def splits_of(estimator: Any, place: int, is_sparse: bool = False) -> Splits | None:
+    """None unless trees alone read the input. `is_sparse` says how the estimator gets its rows."""
     kind = type(estimator).__name__
     if adapter := own_adapter(estimator):
         splits = adapter.splits(place)
         # XGBoost takes the zeros of a sparse table for gaps.
-        is_sparse = any(getattr(step, "sparse_output_", False) for step in before)
         return splits.around(0, np.float32) if splits and is_sparse else splits
     if not type(estimator).__module__.startswith("sklearn."):
         return None
     if kind == "Pipeline":
-        return _of_pipeline(estimator, place, before)
+        return _of_pipeline(estimator, place, is_sparse)
     if kind.startswith("HistGradientBoosting"):
         return _of_histogram_booster(estimator, place)
     if kind == "CalibratedClassifierCV":
-        parts = [splits_of(each.estimator, place, before) for each in estimator.calibrated_classifiers_]
+        parts = [splits_of(each.estimator, place, is_sparse) for each in estimator.calibrated_classifiers_]
         return None if None in parts else Splits.joined([each for each in parts if each])
     if trees := _trees(estimator):
-        thresholds = np.concatenate([tree.threshold[tree.feature == place] for tree in trees])
-        return Splits.at(thresholds, np.float32, True, partial(_reach, trees, place, before))
+        thresholds = [tree.threshold[tree.feature == place] for tree in trees]
+        tree_sum = (
+            partial(_sum_of_booster, estimator, thresholds, place) if kind.startswith("GradientBoosting") else None
+        )
+        return Splits.at(
+            np.concatenate(thresholds), np.float32, True, reach=partial(_reach, trees, place), tree_sum=tree_sum
+        )
     inner = wrapped(estimator, kind)
-    return None if inner is None else splits_of(inner, place, before)
+    splits = None if inner is None else splits_of(inner, place, is_sparse)
+    # Any other wrapper may decide in a way of its own.
+    return splits if kind.endswith("SearchCV") or splits is None else replace(splits, tree_sum=None)
 
 
 def _trees(estimator: Any) -> list[Any]:
@@ -55,16 +62,57 @@ def _of_histogram_booster(booster: Any, place: int) -> Splits | None:
         if is_category[place]:
             return None
         place = int(is_category.sum() + (~is_category[:place]).sum())
-    nodes = np.concatenate([tree.nodes for trees in booster._predictors for tree in trees])
-    return Splits.at(
-        nodes["num_threshold"][(nodes["is_leaf"] == 0) & (nodes["feature_idx"] == place)], np.float64, True
+    rounds = [np.concatenate([tree.nodes for tree in trees]) for trees in booster._predictors]
+    thresholds = [each["num_threshold"][(each["is_leaf"] == 0) & (each["feature_idx"] == place)] for each in rounds]
+    splits = Splits.at(
+        np.concatenate(thresholds), np.float64, True, tree_sum=partial(_sum_of_histograms, booster, thresholds, place)
     )
+    return splits.behind(partial(booster._preprocess_X, reset=False))
 
 
-def _of_pipeline(pipeline: Any, place: int, before: tuple[Any, ...]) -> Splits | None:
+def _sum_of_histograms(booster: Any, thresholds: list[Floats], place: int) -> TreeSum:
+    categories = booster._bin_mapper.make_known_categories_bitsets()
+
+    def share(trees: list[Any], table: Floats) -> Any:
+        return _side_by_side([tree.predict(table, *categories, n_threads=1) for tree in trees])
+
+    def margin(turn: int | None, table: Floats) -> Any:
+        if turn is not None:
+            return share(booster._predictors[turn], table)
+        return sum((share(trees, table) for trees in booster._predictors), booster._baseline_prediction.squeeze())
+
+    return TreeSum.of_arrays(thresholds, place, np.float64, margin)
+
+
+def _sum_of_booster(booster: Any, thresholds: list[Floats], place: int) -> TreeSum:
+    width = booster.estimators_.shape[1]
+
+    def margin(turn: int | None, table: Floats) -> Any:
+        if turn is None:
+            return _side_by_side(list(booster._raw_predict(table).T))
+        return booster.learning_rate * _side_by_side(
+            [each.tree_.predict(table)[:, 0] for each in booster.estimators_[turn]]
+        )
+
+    rounds = [np.concatenate(thresholds[start : start + width]) for start in range(0, len(thresholds), width)]
+    return TreeSum.of_arrays(rounds, place, np.float32, margin)
+
+
+def _side_by_side(margins: list[Floats]) -> Any:
+    return margins[0] if len(margins) == 1 else np.column_stack(margins)
+
+
+def _of_pipeline(pipeline: Any, place: int, is_sparse: bool) -> Splits | None:
     *steps, last = (step for _, step in pipeline.steps if step not in (None, "passthrough"))
     after = _place_after(steps, place)
-    return None if after is None else splits_of(last, after, (*before, *steps))
+    is_sparse = is_sparse or any(getattr(step, "sparse_output_", False) for step in steps)
+    splits = None if after is None else splits_of(last, after, is_sparse)
+    return splits and splits.behind(partial(_transformed, steps))
+
+
+def _transformed(steps: list[Any], inputs: Any) -> Any:
+    inputs = reduce(lambda rows, step: step.transform(rows), steps, inputs)
+    return inputs.toarray() if hasattr(inputs, "toarray") else inputs
 
 
 def _place_after(steps: list[Any], place: int) -> int | None:
@@ -94,11 +142,9 @@ def _places_in_parts(transformer: Any, place: int) -> Iterator[int | None]:
             yield None if after is None else transformer.output_indices_[name].start + after
 
 
-def _reach(trees: list[Any], place: int, before: tuple[Any, ...], inputs: Any) -> tuple[Positions, Floats]:
+def _reach(trees: list[Any], place: int, inputs: Any) -> tuple[Positions, Floats]:
     """Each row goes down each tree, and both ways wherever that splits on this input."""
-    for step in before:
-        inputs = step.transform(inputs)
-    values = np.asarray(inputs.toarray() if hasattr(inputs, "toarray") else inputs, np.float32)
+    values = np.asarray(inputs, np.float32)
     met_rows, met_thresholds = [np.empty(0, np.intp)], [np.empty(0)]
     for tree in trees:
         children, features, thresholds = np.c_[tree.children_right, tree.children_left], tree.feature, tree.threshold

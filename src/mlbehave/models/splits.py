@@ -12,6 +12,31 @@ from mlbehave.data.columns import Floats, Positions
 
 #: For a model's inputs, pairs of a row and a threshold that the row can meet in some tree.
 Reach = Callable[[pd.DataFrame], tuple[Positions, Floats]]
+#: For a tree, or None for the whole model, and a value of the input: what it adds to each row's margin.
+Margin = Callable[[int | None, float], Floats]
+
+
+@dataclass(frozen=True)
+class TreeSum:
+    """A booster as a sum of trees, or of rounds. Each has its `thresholds` on the input. `on` takes a model's inputs."""
+
+    thresholds: Sequence[Floats]
+    on: Callable[[Any], Margin]
+
+    @classmethod
+    def of_arrays(
+        cls, thresholds: Sequence[Floats], place: int, kind: Any, margin: Callable[[int | None, Floats], Any]
+    ) -> "TreeSum":
+        def on(inputs: Any) -> Margin:
+            table = np.array(inputs, kind, order="C")
+
+            def at(tree: int | None, value: float) -> Floats:
+                table[:, place] = value
+                return np.asarray(margin(tree, table), float)
+
+            return at
+
+        return cls(thresholds, on)
 
 
 @dataclass(frozen=True)
@@ -24,12 +49,13 @@ class Splits:
     lower: Floats
     upper: Floats
     reach: Reach | None = None
+    tree_sum: Callable[[], TreeSum | None] | None = None
 
     @classmethod
-    def at(cls, thresholds: npt.ArrayLike, kind: Any, tie_is_lower: bool, reach: Reach | None = None) -> "Splits":
+    def at(cls, thresholds: npt.ArrayLike, kind: Any, tie_is_lower: bool, **more: Any) -> "Splits":
         exact = np.asarray(thresholds, float)
         lower = np.unique(last_below(exact[np.abs(exact) < np.finfo(kind).max], kind, tie_is_lower))
-        return cls(lower.astype(float), np.nextafter(lower, kind(np.inf)).astype(float), reach)
+        return cls(lower.astype(float), np.nextafter(lower, kind(np.inf)).astype(float), **more)
 
     @classmethod
     def joined(cls, parts: Sequence["Splits"]) -> "Splits":
@@ -37,6 +63,16 @@ class Splits:
             return parts[0]
         pairs = np.unique(np.concatenate([np.c_[each.lower, each.upper] for each in parts]), axis=0)
         return cls(pairs[:, 0], pairs[:, 1])
+
+    def behind(self, convert: Callable[[Any], Any]) -> "Splits":
+        """For a model that converts its rows before these trees get them."""
+        reach, tree_sum = self.reach, self.tree_sum
+
+        def converting() -> TreeSum | None:
+            trees = tree_sum() if tree_sum else None
+            return trees and TreeSum(trees.thresholds, lambda rows: trees.on(convert(rows)))
+
+        return Splits(self.lower, self.upper, reach and (lambda rows: reach(convert(rows))), converting)
 
     def around(self, value: float, kind: Any) -> "Splits":
         """With an interval for one value alone, such as the one that stands for a gap."""

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
 
@@ -14,7 +14,7 @@ from mlbehave.errors import CannotJudge
 from mlbehave.models.answers import SEVERAL_ANSWERS, softmax
 from mlbehave.models.coded import Categories, CodedModel, placed
 from mlbehave.models.libraries import library
-from mlbehave.models.splits import Splits
+from mlbehave.models.splits import Splits, TreeSum
 
 
 def load_xgboost(content: bytes, categories: Categories) -> "XGBoostModel":
@@ -125,13 +125,22 @@ class XGBoostModel(CodedModel):
         """A value goes to the lower side if it is below the threshold, both as float32."""
         if self._is_linear:
             return None
-        thresholds = [
-            threshold
-            for tree in self._trees_and_categories["trees"]
-            for feature, child, threshold in zip(
-                tree["split_indices"], tree["left_children"], tree["split_conditions"], strict=True
-            )
-            if feature == place and child >= 0
+        saved = self._trees_and_categories
+        own = [
+            np.array(tree["split_conditions"], np.float32)[
+                (np.array(tree["split_indices"]) == place) & (np.array(tree["left_children"]) >= 0)
+            ]
+            for tree in saved["trees"]
         ]
-        splits = Splits.at(np.array(thresholds, np.float32), np.float32, tie_is_lower=False)
+        rounds = [np.concatenate(own[start:end]) for start, end in pairwise(saved["iteration_indptr"])]
+        tree_sum = partial(TreeSum.of_arrays, rounds[: self._rounds[1] or None], place, self.float_type, self._margin)
+        splits = Splits.at(np.concatenate([*own, []]), np.float32, tie_is_lower=False, tree_sum=tree_sum).behind(
+            self._table
+        )
         return splits if np.isnan(self._missing) else splits.around(float(np.float32(self._missing)), np.float32)
+
+    def _margin(self, turn: int | None, table: Floats) -> Any:
+        rounds = self._rounds if turn is None else (turn, turn + 1)
+        return self._booster.inplace_predict(
+            table, iteration_range=rounds, predict_type="margin", missing=self._missing
+        )

@@ -32,8 +32,8 @@ def judge_rows(
     rows = sweep.rows if sweep else rows
     around = surroundings(setup, rows, subject, rule, how_many, groups)
     ready = partial(prepare, setup, subject=subject, rule=rule, how_many=how_many)
-    prepared = ready(sweep.ends if sweep and sweep.reach else rows)
-    if sweep and sweep.reach:
+    prepared = ready(sweep.ends if sweep and sweep.is_in_parts else rows)
+    if sweep and sweep.is_in_parts:
         parts = sweep.in_parts()
         outcome = Outcome.joined([_measure(replace(ready(each), trial=prepared.trial), each) for each in parts])
     else:

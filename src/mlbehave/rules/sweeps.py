@@ -11,7 +11,7 @@ from mlbehave.changes.intervals import points_between
 from mlbehave.changes.rows import ChangedRows, check_size
 from mlbehave.data.columns import Floats, Positions
 from mlbehave.language.terms import Comparison, Rule, Subject
-from mlbehave.models.splits import Reach, Splits
+from mlbehave.models.splits import Reach, Splits, TreeSum
 from mlbehave.scenario.readings import selection_of
 from mlbehave.scenario.setup import Setup
 from mlbehave.scoring.feed import Feed
@@ -19,6 +19,8 @@ from mlbehave.scoring.feed import Feed
 #: Beyond this many, it pays to find out which splits each row can meet.
 MOST_POINTS_FOR_EVERY_ROW = 400
 CELLS_AT_ONCE, ROWS_AT_FIRST = 2_000_000, 50
+#: From this many rows, it pays to ask a booster a tree at a time.
+LEAST_ROWS_OF_A_SUM, CELLS_OF_A_SUM = 1500, 8_000_000
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,11 @@ class Sweep:
     note: str
     #: For a deep forest, which splits a row can meet, and how that forest gets its rows.
     reach: tuple[Reach, Feed] | None = None
+    trees: TreeSum | None = None
+
+    @property
+    def is_in_parts(self) -> bool:
+        return bool(self.reach or self.trees)
 
     @property
     def ends(self) -> ChangedRows:
@@ -36,6 +43,15 @@ class Sweep:
         return arithmetic.through(self.rows, self.rows.sweep.points.to_numpy(float)[[0, -1]], is_exact=False)
 
     def in_parts(self) -> Iterator[ChangedRows]:
+        if self.trees is None:
+            yield from self._as_far_as_they_reach()
+            return
+        every = np.arange(len(self.rows.positions))
+        size = max(1, CELLS_OF_A_SUM // max(self.rows.variant_count, len(self.trees.thresholds)))
+        for start in every[::size]:
+            yield self.rows.narrowed(every[start : start + size]).summed(self.trees)
+
+    def _as_far_as_they_reach(self) -> Iterator[ChangedRows]:
         """A few rows at a time, each with only the values at which its own answer can change."""
         assert self.reach is not None
         (reach, feed), rows, size, start = self.reach, self.rows, ROWS_AT_FIRST, 0
@@ -90,14 +106,24 @@ def planned(setup: Setup, rows: ChangedRows, subject: Subject, rule: Rule) -> Sw
         points = points[points % 1 == 0]
     elif arithmetic.are_whole(grid) and not arithmetic.are_whole(points):
         note += " Some of them hold no whole number. To skip those, add `in whole numbers`."
-    reach = None
+    reach = trees = None
     rows_are_independent = len(rows.spreads) == 1 and not hindrances and not _is_ranked(setup, subject)
-    if splits.reach and rows_are_independent and len(points) > MOST_POINTS_FOR_EVERY_ROW:
+    # A sum in another order differs in its last digits, which could decide a tie with a bound or another model.
+    is_movement = isinstance(rule, Comparison) and other is None
+    if (
+        splits.tree_sum
+        and rows_are_independent
+        and is_movement
+        and len(rows.positions) >= LEAST_ROWS_OF_A_SUM
+        and count
+    ):
+        trees = setup.project.once(splits.tree_sum, splits.tree_sum)
+    if splits.reach and not trees and rows_are_independent and len(points) > MOST_POINTS_FOR_EVERY_ROW:
         reach = splits.reach, setup.feed(next(side for side, each in zip(sides, found, strict=True) if each))
     rows = arithmetic.through(rows, points, is_exact=not hindrances)
     if reach is None:
         check_size(rows.variant_count, len(rows.positions), is_sweep=True)
-    return Sweep(rows, note, reach)
+    return Sweep(rows, note, reach, trees)
 
 
 def _splits(setup: Setup, production: bool, column: str) -> Splits | str | None:

@@ -10,6 +10,7 @@ from mlbehave.changes.rows import ChangedRows
 from mlbehave.data.columns import Positions
 from mlbehave.models.answers import Answers, Refused
 from mlbehave.models.predictor import Method
+from mlbehave.scoring import sweeping
 from mlbehave.scoring.blame import blame
 from mlbehave.scoring.feed import Feed
 from mlbehave.scoring.memory import Memory
@@ -35,6 +36,9 @@ class Scorer:
 
     def answers(self, feed: Feed, method: Method, rows: ChangedRows) -> Iterator[Answers]:
         """An array for each variant. Where a row lacks the variant, its answer is filler."""
+        if rows.sweep and rows.sweep.trees and (swept := self._swept(feed, method, rows)):
+            yield from swept
+            return
         changed = [column for column in rows.changed_columns if column in feed.forms]
         size = max(1, min(self._batch_size, feed.most_rows))
         count, variants = len(rows.positions), rows.variant_count
@@ -58,6 +62,20 @@ class Scorer:
             for altered, _ in () if rows.is_worth_remembering else parts:
                 self._memory.forget(altered.key)
             yield from answers
+
+    def _swept(self, feed: Feed, method: Method, rows: ChangedRows) -> list[Answers] | None:
+        assert rows.sweep is not None
+        predictor, every, points = feed.predictor, np.arange(len(rows.positions)), rows.sweep.points.to_numpy(float)
+        own: Method = "probabilities" if predictor.model.probabilities else method
+        turns = [np.full(len(every), turn) for turn in (0, len(points) - 1)]
+        ends = [predictor.compact(score_batch(feed, own, rows, every, turn), own) for turn in turns]
+        if ends[0].dtype.kind != "f":
+            return None
+        answers = sweeping.swept(rows.sweep.trees, feed.changed_batch(rows, every, turns[0]), points, ends)
+        if answers is None or own == method:
+            return answers
+        codes = predictor.met.encode(pd.Series(predictor.model.labels))
+        return [codes[predictor.model.decide(each)] for each in answers]
 
     def _parts(
         self, feed: Feed, method: Method, rows: ChangedRows, variant: int, changed: list[str]

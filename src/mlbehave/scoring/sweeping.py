@@ -1,0 +1,69 @@
+"""A sweep of a sum of trees. From one point to the next, only the trees that split in between are asked."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mlbehave.data.columns import Floats
+from mlbehave.models.answers import Answers, softmax
+from mlbehave.models.splits import TreeSum
+
+#: A point may round to either side of a threshold that is this near.
+_NEAR = 4 * np.finfo(np.float32).eps
+#: How near to the model's own answers the sum must come, in units of the last digit of the largest.
+_UNITS_OF_AGREEMENT = 200
+
+
+def _chance(margins: Floats) -> Any:
+    return 1 / (1 + np.exp(-margins))
+
+
+def _both(margins: Floats) -> Any:
+    chance = _chance(margins)
+    return np.column_stack([1 - chance, chance])
+
+
+def swept(trees: TreeSum, rows: pd.DataFrame, points: Floats, ends: list[Answers]) -> list[Answers] | None:
+    """`ends` are the model's own answers at the first and last point. None unless the sum gives those too."""
+    try:
+        margins = _margins(trees, rows, points)
+    except Exception:  # The model has answered, so it is this way of asking that it does not take.
+        return None
+    links: list[Callable[[Floats], Any]] = [np.asarray, np.exp, _chance]
+    links = links if ends[0].ndim == 1 else [_both] if margins[0].ndim == 1 else [softmax]
+    allowed = _UNITS_OF_AGREEMENT * np.finfo(ends[0].dtype).eps * np.abs(ends).max()
+    with np.errstate(over="ignore", invalid="ignore"):
+        for link in links:
+            ours = np.array([link(margins[0]), link(margins[-1])])
+            if ours.shape == np.shape(ends) and np.abs(ours - ends).max() <= allowed:
+                answers = [link(each).astype(ends[0].dtype, copy=False) for each in margins]
+                return answers if all(np.isfinite(each).all() for each in answers) else None
+    return None
+
+
+def _margins(trees: TreeSum, rows: pd.DataFrame, points: Floats) -> list[Floats]:
+    """A row that stays in its leaves moves by exactly 0, so a tie stays a tie."""
+    margin, moving = trees.on(rows), [list[int]() for _ in points]
+    last_turn = {}
+    for tree, thresholds in enumerate(trees.thresholds):
+        slack = _NEAR * np.abs(thresholds) + np.finfo(np.float32).tiny
+        spans = zip(
+            np.searchsorted(points, thresholds - slack), np.searchsorted(points, thresholds + slack), strict=True
+        )
+        for turn in sorted(
+            {turn for first, last in spans for turn in range(max(1, first), min(last + 1, len(points)))}
+        ):
+            moving[turn].append(tree)
+            last_turn[tree] = turn
+    margins, shares = [np.asarray(margin(None, points[0]), float)], dict[int, Floats]()
+    for turn in range(1, len(points)):
+        step = np.zeros_like(margins[0])
+        for tree in moving[turn]:
+            before = shares.pop(tree) if tree in shares else margin(tree, points[turn - 1])
+            step += (after := margin(tree, points[turn])) - before
+            if turn < last_turn[tree]:
+                shares[tree] = after
+        margins.append(margins[-1] + step)
+    return margins

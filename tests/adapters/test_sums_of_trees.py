@@ -1,0 +1,124 @@
+"""A sweep that asks a booster a tree at a time, against its own `predict` at every point."""
+
+from functools import partial
+
+import lightgbm
+import numpy as np
+import pandas as pd
+import pytest
+import xgboost
+from catboost import CatBoostClassifier, CatBoostRegressor
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import (
+    GradientBoostingClassifier,
+    GradientBoostingRegressor,
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+)
+from sklearn.impute import SimpleImputer
+from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+
+from mlbehave.rules import sweeps
+from mlbehave.scoring import sweeping
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+random = np.random.default_rng(0)
+ROWS = pd.DataFrame(
+    {
+        "kind": pd.Categorical(random.choice(list("abcdef"), 900)),
+        "z": np.where(random.random(900) < 0.1, np.nan, random.normal(size=900)),
+        "x": np.where(random.random(900) < 0.05, np.nan, random.normal(size=900).round(2)),
+        "side": pd.Categorical(random.choice(["left", "right"], 900)),
+    }
+)
+NUMBER = np.sin(3 * ROWS.x.fillna(2) * (ROWS.kind.cat.codes % 3 - 1)) * np.sign(ROWS.z.fillna(1)) + (
+    ROWS.side == "left"
+)
+TWO, THREE, COUNT = (NUMBER > 0.5) * 1, np.digitize(NUMBER, [0, 1]), np.exp(NUMBER).round()
+CAT = {"cat_features": ["kind", "side"], "verbose": False, "allow_writing_files": False, "thread_count": 1}
+XGB = {"n_estimators": 15, "enable_categorical": True, "max_bin": 40, "n_jobs": 1}
+LGB = {"n_estimators": 15, "verbose": -1, "max_bin": 40, "n_jobs": 1}
+
+
+def encoded(final):
+    parts = (OneHotEncoder(), ["kind", "side"]), (SimpleImputer(), ["z", "x"])
+    return make_pipeline(make_column_transformer(*parts), final)
+
+
+#: How to make it, what it learns, and whether its trees can be summed.
+MODELS = {
+    "CatBoost": (partial(CatBoostClassifier, 250, border_count=30, **CAT), TWO, True),
+    "CatBoost, three labels": (partial(CatBoostClassifier, 40, border_count=30, **CAT), THREE, True),
+    "CatBoost, gaps on top": (partial(CatBoostRegressor, 250, border_count=30, nan_mode="Max", **CAT), NUMBER, True),
+    "CatBoost, Poisson": (partial(CatBoostRegressor, 30, loss_function="Poisson", **CAT), COUNT, True),
+    "CatBoost, by depth": (partial(CatBoostRegressor, 10, grow_policy="Depthwise", **CAT), NUMBER, False),
+    "XGBoost": (partial(xgboost.XGBClassifier, **XGB), TWO, True),
+    "XGBoost, three labels": (partial(xgboost.XGBClassifier, **XGB), THREE, True),
+    "XGBoost, forests": (partial(xgboost.XGBRegressor, num_parallel_tree=2, subsample=0.5, **XGB), NUMBER, True),
+    "XGBoost, 0 for a gap": (partial(xgboost.XGBRegressor, missing=0, **XGB), NUMBER, False),
+    "LightGBM": (partial(lightgbm.LGBMClassifier, **LGB), TWO, True),
+    "LightGBM, three labels": (partial(lightgbm.LGBMClassifier, **LGB), THREE, True),
+    "LightGBM, 0 for a gap": (partial(lightgbm.LGBMRegressor, zero_as_missing=True, **LGB), NUMBER, True),
+    "LightGBM, one against all": (partial(lightgbm.LGBMClassifier, objective="multiclassova", **LGB), THREE, False),
+    "LightGBM in a pipeline": (lambda: encoded(lightgbm.LGBMClassifier(**LGB)), TWO, True),
+    "histograms": (partial(HistGradientBoostingClassifier, max_iter=15, max_bins=40), THREE, True),
+    "histograms, Poisson": (partial(HistGradientBoostingRegressor, loss="poisson", max_iter=15), COUNT, True),
+    "scikit-learn": (lambda: encoded(GradientBoostingClassifier(n_estimators=15)), np.where(TWO, "a", "b"), True),
+    "scikit-learn, three labels": (lambda: encoded(GradientBoostingClassifier(n_estimators=9)), THREE, True),
+    "scikit-learn, a number": (lambda: encoded(GradientBoostingRegressor(n_estimators=15)), NUMBER, True),
+    "a threshold": (
+        lambda: FixedThresholdClassifier(HistGradientBoostingClassifier(max_iter=9), threshold=0.6),
+        TWO,
+        False,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_every_answer_and_verdict_is_the_models_own(project, monkeypatch, name):
+    make, answer, is_a_sum = MODELS[name]
+    model = make().fit(ROWS, answer)
+    project.model(model)
+    project.data(ROWS[:300])
+    labels = getattr(model, "classes_", [])
+    subject = f'the probability of "{labels[0]}"' if len(labels) else "the prediction"
+    steps = [
+        f'When "x" rises through its whole range / Then {subject} should not decrease by more than 0.05',
+        'When "z" is increased by 1 / And "x" rises from -1 to 1 / Then the prediction should not change',
+    ]
+    plainly = [project.judge(each).is_("failed", "exact").broken for each in steps]
+    gaps, swept = [], sweeping.swept
+
+    def watched(trees, rows, points, ends):
+        answers = swept(trees, rows, points, ends)
+        rows = rows.astype({column: ROWS[column].dtype for column in ("kind", "side")})
+        for point, ours in list(zip(points, answers, strict=True))[::3] if answers else ():
+            gaps.append(
+                np.abs(ours - (model.predict_proba if len(labels) else model.predict)(rows.assign(x=point))).max()
+            )
+        return answers
+
+    monkeypatch.setattr(sweeping, "swept", watched)
+    monkeypatch.setattr(sweeps, "LEAST_ROWS_OF_A_SUM", 1)
+    monkeypatch.setattr(sweeps, "CELLS_OF_A_SUM", 30_000)
+    assert [project.judge(each).broken for each in steps] == plainly
+    assert bool(gaps) == is_a_sum
+    assert max(gaps, default=0) < (2e-6 if "XGBoost" in name else 1e-13)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        CatBoostRegressor(60, monotone_constraints={"x": 1}, **CAT),
+        xgboost.XGBRegressor(monotone_constraints={"x": 1}, **XGB),
+        lightgbm.LGBMRegressor(monotone_constraints=[0, 0, 1, 0], **LGB),
+    ],
+)
+def test_rounding_never_makes_a_monotone_model_fall(project, monkeypatch, model):
+    monkeypatch.setattr(sweeps, "LEAST_ROWS_OF_A_SUM", 1)
+    project.model(model.fit(ROWS, NUMBER + ROWS.x.fillna(0)))
+    project.data(ROWS)
+    judged = project.judge('When "x" rises through its whole range / Then the prediction should not decrease')
+    judged.is_("passed", "no fall at all")
