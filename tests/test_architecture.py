@@ -15,10 +15,11 @@ MAY_USE = {
     "serving": {"data", "models"},
     "changes": {"language", "data"},
     "scoring": {"data", "models", "serving", "changes"},
+    "cluster": {"models", "scoring"},
     "metrics": {"language"},
     "training": {"models"},
     "checks": {"language", "data", "metrics"},
-    "scenario": {"language", "data", "models", "serving", "changes", "scoring", "training", "checks"},
+    "scenario": {"language", "data", "models", "serving", "changes", "scoring", "cluster", "training", "checks"},
     "measuring": {"language", "data", "models", "changes", "metrics", "scenario"},
     "rules": {
         "language",
@@ -55,4 +56,5 @@ def test_the_direction_of_imports(part):
     assert {name[1] for name in names if name[0] == "mlbehave" and name[1:]} <= MAY_USE[part] | EVERYWHERE | {part}
     libraries = {name[0] for name in names}
     assert ("behave" in libraries) == (part == "runner")
+    assert ("distributed" in libraries) == (part == "cluster")
     assert part != "language" or not libraries & {"pandas", "numpy"}

@@ -101,14 +101,14 @@ def test_memory_gives_back_what_it_was_told(requests, most_bytes):
         memory.trim()
         positions = np.array(sorted(rows))
         if len(new := positions[memory.lacks(key, positions)]):
-            memory.add(key, new, new * 10.0 + key)
+            memory.add(key, new, new * 10.0 + key, 501)
         assert memory.get(key, positions).tolist() == (positions * 10.0 + key).tolist()
 
 
 def test_memory_forgets_the_least_used():
     memory, rows = Memory(most_bytes=2500), np.array([0])
     for key in "abc":
-        memory.add(key, rows, np.zeros(1))
+        memory.add(key, rows, np.zeros(1), 9)
     memory.get("a", rows)
     memory.trim()
     assert [memory.lacks(key, rows)[0] for key in "abc"] == [False, True, False]

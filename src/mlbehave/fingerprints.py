@@ -1,8 +1,16 @@
 """The hashes that tie results and approvals to the files behind them."""
 
 import hashlib
+import os
+import sys
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cache
+from pathlib import Path, PurePath, PurePosixPath
+from typing import Any
+
+import mlbehave
+from mlbehave.errors import CannotJudge, in_a_line
+from mlbehave.settings.addresses import shown_address
 
 
 @dataclass(frozen=True)
@@ -22,11 +30,14 @@ class Fingerprint:
         return self.sha256 or self.path
 
 
-def digest(path: Path) -> str:
-    """Of a file's bytes, or of the names and hashes of a folder's files."""
+def digest(path: Path | str) -> str:
+    """Of a file's bytes, or of the names and hashes of a folder's files. At a URL, of their names, sizes and times."""
+    if isinstance(path, str):
+        facts = [(str(name), each.size, each.mtime_ns) for name, each in listing(path)[2].items()]
+        return hashlib.sha256(repr(facts).encode()).hexdigest()
     if path.is_dir():
-        listing = "".join(f"{digest(file)}  {file.relative_to(path).as_posix()}\n" for file in files_in(path))
-        return hashlib.sha256(listing.encode()).hexdigest()
+        lines = "".join(f"{digest(file)}  {file.relative_to(path).as_posix()}\n" for file in files_in(path))
+        return hashlib.sha256(lines.encode()).hexdigest()
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -36,7 +47,26 @@ def files_in(folder: Path) -> list[Path]:
     return sorted(found, key=Path.as_posix)
 
 
-def is_clutter(path: Path) -> bool:
+def listing(place: Path | str) -> tuple[Any, str, dict[PurePosixPath, Any]]:
+    """For a path or a URL: pyarrow's file system, the path in that, and what it knows of each file from there."""
+    import pyarrow
+    from pyarrow import fs
+
+    try:
+        system, root = fs.FileSystem.from_uri(place if isinstance(place, str) else place.absolute())
+        found = [system.get_file_info(root)]
+        if found[0].type == fs.FileType.NotFound:
+            raise CannotJudge(f"There is nothing at {shown_address(str(place))}. Check the address.")
+        if not found[0].is_file:
+            found = system.get_file_info(fs.FileSelector(root, recursive=True))
+    except (pyarrow.ArrowException, OSError) as error:
+        said = in_a_line(type(error)(str(error).replace(str(place), shown_address(str(place)))))
+        raise CannotJudge(f"{shown_address(str(place))} cannot be opened. {said}") from None
+    files = {PurePosixPath(each.path).relative_to(root): each for each in sorted(found, key=lambda each: each.path)}
+    return system, root, {path: each for path, each in files.items() if each.is_file and not is_clutter(path)}
+
+
+def is_clutter(path: PurePath) -> bool:
     """What tools leave behind differs from machine to machine."""
     return any(part.startswith(".") or part == "__pycache__" or part.endswith(".egg-info") for part in path.parts)
 
@@ -44,3 +74,16 @@ def is_clutter(path: Path) -> bool:
 def shown(path: Path, root: Path) -> str:
     path = path.absolute()
     return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
+
+
+@cache
+def installed_in(root: Path) -> tuple[str, ...]:
+    installed = [Path(each).resolve() for each in (sys.prefix, sys.base_prefix, *mlbehave.__path__)]
+    return tuple(f"{each}{os.sep}" for each in installed if root in each.parents)
+
+
+def is_own_code(file: object, root: Path) -> bool:
+    name = str(file)
+    return (
+        name.startswith(f"{root}{os.sep}") and not name.startswith(installed_in(root)) and "site-packages" not in name
+    )

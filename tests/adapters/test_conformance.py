@@ -1,5 +1,8 @@
 """One suite for every adapter: whatever its own library answers, or refuses to, so does mlbehave."""
 
+import pickle
+
+import cloudpickle
 import numpy as np
 import pandas as pd
 import pytest
@@ -88,3 +91,11 @@ def test_it_matches_its_own_golden_set(project, model):
     loaded = project.judge("Then there should be at least 1 row").scenario.setup.project
     recorded(loaded, settings := loaded.settings.golden_sets["g"]).write(path_of(settings, loaded.settings))
     project.judge('Then the predictions should match the golden set "g"').is_("passed")
+
+
+def test_it_survives_the_way_to_a_worker(project, model):
+    project.model(model.path, **model.settings)
+    project.data(ROWS)
+    feed = project.judge("Then there should be one prediction for each row").scenario.setup.feed()
+    batch, there = feed.batch(np.arange(len(ROWS)), {}), pickle.loads(cloudpickle.dumps(feed.predictor))
+    assert there.answer(batch, "predict").equals(feed.predictor.answer(batch, "predict"))

@@ -85,14 +85,14 @@ def test_every_answer_and_verdict_is_the_models_own(project, monkeypatch, name):
     labels = getattr(model, "classes_", [])
     subject = f'the probability of "{labels[0]}"' if len(labels) else "the prediction"
     steps = [
-        f'When "x" rises through its whole range / Then {subject} should not decrease by more than 0.05',
+        f'When "x" rises through its whole range / Then {subject} should not decrease by more than 0.02',
         'When "z" is increased by 1 / And "x" rises from -1 to 1 / Then the prediction should not change',
     ]
     plainly = [project.judge(each).is_("failed", "exact").broken for each in steps]
     gaps, swept = [], sweeping.swept
 
     def watched(trees, rows, points, ends):
-        answers = swept(trees, rows, points, ends)
+        answers = list(swept(trees, rows, points, ends) or ()) or None
         rows = rows.astype({column: ROWS[column].dtype for column in ("kind", "side")})
         for point, ours in list(zip(points, answers, strict=True))[::3] if answers else ():
             gaps.append(
@@ -121,4 +121,4 @@ def test_rounding_never_makes_a_monotone_model_fall(project, monkeypatch, model)
     project.model(model.fit(ROWS, NUMBER + ROWS.x.fillna(0)))
     project.data(ROWS)
     judged = project.judge('When "x" rises through its whole range / Then the prediction should not decrease')
-    judged.is_("passed", "no fall at all")
+    assert judged.is_("passed", "exact").evidence.measured["worst"] <= 0

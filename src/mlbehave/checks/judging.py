@@ -16,7 +16,7 @@ Values = npt.NDArray[Any]
 Scale = Literal["number", "probability", "label", "date"]
 #: From values and what they are compared with, to the rows that break the rule and how far each went the wrong way.
 Judge = Callable[[Values, Values | None], tuple[Mask, Floats]]
-UNITS_OF_ROUNDING = 4
+UNITS_OF_ROUNDING, BLOCK = 4, 16_000
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,22 @@ def comparing_numbers(rule: Comparison, rounding: Rounding) -> Judge:
                 gap = gap / np.abs(reference)
         return broken, np.where(np.isnan(gap), 0.0, gap)
 
-    return judge
+    return _in_blocks(judge)
+
+
+def _in_blocks(judge: Judge) -> Judge:
+    """Its many steps then stay in the processor's cache, and take no memory."""
+
+    def whole(values: Values, reference: Values | None) -> tuple[Mask, Floats]:
+        if len(values) <= 2 * BLOCK:
+            return judge(values, reference)
+        broken, gap = np.empty(len(values), bool), np.empty(len(values))
+        for start in range(0, len(values), BLOCK):
+            block = slice(start, start + BLOCK)
+            broken[block], gap[block] = judge(values[block], None if reference is None else reference[block])
+        return broken, gap
+
+    return whole
 
 
 def comparing_labels(values: Values, reference: Values | None) -> tuple[Mask, Floats]:
@@ -80,7 +95,7 @@ def number_meeting(rule: Level, rounding: Rounding) -> Judge:
         outside = np.where(gaps, -np.inf, _distance_outside(values.astype(float), condition))
         return met != rule.wanted, outside if rule.wanted != condition.negated else np.where(gaps, outside, -outside)
 
-    return judge
+    return _in_blocks(judge)
 
 
 def meeting(rule: Level, meets: Callable[[Values], Mask]) -> Judge:
@@ -88,7 +103,7 @@ def meeting(rule: Level, meets: Callable[[Values], Mask]) -> Judge:
 
 
 def _yes_or_no(broken: Mask) -> tuple[Mask, Floats]:
-    return broken, broken.astype(float)
+    return broken, broken.astype(np.float32)
 
 
 def _distance_outside(values: Floats, condition: Condition) -> Any:

@@ -99,9 +99,10 @@ def _measured(trial: Trial, outcome: Outcome, judged: Mask, around: Surroundings
 def _example_row(outcome: Outcome, judged: Mask, offending: Mask) -> Positions:
     """The worst offender, or else the row that met the rule most narrowly. One that stayed put says too little."""
     met = judged & ~outcome.broken
-    rows = np.flatnonzero(next(among for among in (offending, met, judged) if among.any()))
-    gaps = outcome.gap[rows]
-    return rows[[gaps.argmax() if offending.any() or gaps.max() else gaps.argmin()]]
+    among = next(each for each in (offending, met, judged) if each.any())
+    gaps = outcome.gap if among.all() else outcome.gap[among]
+    chosen = gaps.max() if offending.any() or gaps.max() else gaps.min()
+    return np.array([(among & (outcome.gap == chosen)).argmax()])
 
 
 def _means(counts: Tally) -> dict[str, float]:
@@ -113,11 +114,12 @@ def _means(counts: Tally) -> dict[str, float]:
 def _flips(trial: Trial, outcome: Outcome, judged: Mask) -> list[str]:
     """Counted for each label, since a rare one can vanish whole inside an allowance."""
     assert outcome.reference is not None
-    places, labels = columns.ranks(trial.show(outcome.reference[judged]))
-    known = places >= 0
-    sizes, flips = (
-        np.bincount(places[known & rows], minlength=len(labels)) for rows in (known, outcome.broken[judged])
-    )
+    if not (broken := outcome.broken & judged).any():
+        return []
+    held = pd.Series(outcome.reference[judged], copy=False).value_counts(sort=False, dropna=False)
+    flipped = pd.Series(outcome.reference[broken]).value_counts(dropna=False).reindex(held.index, fill_value=0)
+    places, labels = columns.ranks(trial.show(held.index.to_numpy()))
+    sizes, flips = (np.bincount(places[places >= 0], each[places >= 0]).astype(int) for each in (held, flipped))
     if not flips.any():
         return []
     order = np.argsort(-flips / sizes, kind="stable")

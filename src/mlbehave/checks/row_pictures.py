@@ -9,7 +9,7 @@ import numpy as np
 from mlbehave import words
 from mlbehave.checks.evidence import Picture, Series
 from mlbehave.checks.group_pictures import MOST_GROUPS, by_group, rounded
-from mlbehave.checks.judging import Trial, Values
+from mlbehave.checks.judging import BLOCK, Trial, Values
 from mlbehave.checks.outcome import Outcome
 from mlbehave.checks.tally import Tally
 from mlbehave.checks.wording import Verbs
@@ -33,16 +33,26 @@ class Course:
 def spread(trial: Trial, said: Verbs, outcome: Outcome, judged: Mask, how_many: HowMany, tally: Tally) -> list[Picture]:
     """How far the rows moved, or where they stand, against what the rule allows."""
     rule = trial.rule
-    values = _offsets(trial, outcome.value, outcome.reference)
-    shown = judged & np.isfinite(values)
-    values, broken = (values, outcome.broken) if shown.all() else (values[shown], outcome.broken[shown])
-    if len(values) < LEAST_ROWS:
+
+    def blocks() -> Iterator[tuple[Floats, Mask]]:
+        for block in (slice(start, start + BLOCK) for start in range(0, len(judged), BLOCK)):
+            values = _offsets(
+                trial, outcome.value[block], None if outcome.reference is None else outcome.reference[block]
+            )
+            if (shown := judged[block] & np.isfinite(values)).any():
+                yield (values, outcome.broken[block]) if shown.all() else (values[shown], outcome.broken[block][shown])
+
+    lows, highs, sizes = np.reshape([(each.min(), each.max(), len(each)) for each, _ in blocks()], (-1, 3)).T
+    if (count := int(sizes.sum())) < LEAST_ROWS:
         return []
-    low, high = float(values.min()), float(values.max())
+    low, high = float(lows.min()), float(highs.max())
     if not trial.rounding.tie(max(abs(low), abs(high), trial.scale == "probability")) < high - low < math.inf:
         return []
-    bins = np.minimum(((values - low) * (BINS / (high - low))).astype(np.intp), BINS - 1)
-    met, broke = np.bincount(2 * bins + broken, minlength=2 * BINS).reshape(BINS, 2).T
+    counts = np.zeros(2 * BINS, np.intp)
+    for values, broken in blocks():
+        bins = np.minimum(((values - low) * (BINS / (high - low))).astype(np.intp), BINS - 1)
+        counts += np.bincount(2 * bins + broken, minlength=2 * BINS)
+    met, broke = counts.reshape(BINS, 2).T
     series = [Series("good", said.met, met.tolist()), Series("bad", said.broke, broke.tolist())]
     if how_many.kind == "at most":
         series = [Series("good", said.broke, broke.tolist()), Series("bad", said.met, met.tolist())]
@@ -54,7 +64,7 @@ def spread(trial: Trial, said: Verbs, outcome: Outcome, judged: Mask, how_many: 
         series.append(Series("allowed", "allowed", rounded(rule.span)))
     title = _title(trial)
     is_relative = isinstance(rule, Comparison) and rule.is_relative
-    caption = f"The {title} in {words.count(len(values), 'row')}."
+    caption = f"The {title} in {words.count(count, 'row')}."
     return [
         Picture("spread", caption, series, [low, high], axes=[title, "rows, on a log scale"], in_percent=is_relative)
     ]

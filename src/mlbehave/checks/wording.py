@@ -124,7 +124,7 @@ def extremes(
     trial: Trial, rule: Comparison, outcome: Outcome, judged: Mask, has_variants: bool
 ) -> tuple[dict[str, float], list[str]]:
     """What a comparison of numbers measured, and sentences on it."""
-    gaps = outcome.gap[judged]
+    gaps = outcome.gap if judged.all() else outcome.gap[judged]
     gap, ties = float(gaps.max()), int((gaps == 0).sum())
     digits = words.digits_to_tell_apart(abs(gap), rule.amount.size, 3, most=10) if rule.amount else 3
     size = (

@@ -37,11 +37,28 @@ def gaps(column: pd.Series) -> Mask:
     return column.isna().to_numpy()
 
 
-def at(column: pd.Series, rows: Positions) -> pd.Series:
+def as_run(rows: Positions) -> Positions | slice:
+    """A slice if they follow each other, which takes no copy."""
+    is_run = len(rows) and rows[-1] - rows[0] + 1 == len(rows) and (rows[1:] > rows[:-1]).all()
+    return slice(rows[0], rows[-1] + 1) if is_run else rows
+
+
+def at(column: pd.Series, rows: Positions | slice) -> pd.Series:
     """The values in `rows`. The index keeps their places in the table, for messages that name a row."""
-    if len(rows) and rows[-1] - rows[0] + 1 == len(rows) and (rows[1:] > rows[:-1]).all():
-        return column.iloc[rows[0] : rows[-1] + 1]
-    return column.take(rows)
+    rows = rows if isinstance(rows, slice) else as_run(rows)
+    if isinstance(rows, slice):
+        return column.iloc[rows]
+    index = column.index
+    is_whole = isinstance(index, pd.RangeIndex) and (index.start, index.step) == (0, 1)
+    values = (
+        column.to_numpy().take(rows)
+        if is_number(column) and isinstance(column.dtype, np.dtype)
+        else column.array.take(rows)
+    )
+    # Quicker than `take`, which checks the rows twice and copies them for its index.
+    return pd.Series(
+        values, pd.Index(rows, copy=False) if is_whole else index.take(rows), column.dtype, column.name, copy=False
+    )
 
 
 def ordinary(column: pd.Series) -> pd.Series:
@@ -72,6 +89,14 @@ def text_column(codes: npt.NDArray[Any], texts: Any, like: pd.Series) -> pd.Seri
 def by_category(column: pd.Series, per_category: npt.NDArray[Any], for_gaps: Any) -> npt.NDArray[Any]:
     """Spread an answer for each category of a text column over its rows."""
     return np.append(per_category, [for_gaps])[column.cat.codes.to_numpy()]
+
+
+def factorized(column: pd.Series) -> tuple[npt.NDArray[Any], Any]:
+    """As `pd.factorize`, and at once for the usual true answer."""
+    is_plain = column.dtype.kind in "iub" and isinstance(column.dtype, np.dtype) and len(column)
+    if is_plain and ((values := column.to_numpy()).min(), values.max()) == (0, 1):
+        return (values != values[0]).view(np.int8), np.array([values[0], not values[0]], values.dtype)
+    return pd.factorize(column)
 
 
 def ranks(column: pd.Series) -> tuple[Positions, pd.Index]:

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 
 from mlbehave import words
-from mlbehave.data.columnar import PARQUET_ENDINGS, ParquetTable, feather_table
+from mlbehave.data.columnar import feather_table
 from mlbehave.data.frames import FrameTable
 from mlbehave.data.images import IMAGE_ENDINGS, array_table, folder_table
 from mlbehave.data.json_file import JsonTable
+from mlbehave.data.parquet import PARQUET_ENDINGS, ParquetTable
 from mlbehave.data.table import Table
 from mlbehave.data.text_file import TextTable
 from mlbehave.data.workbook import SheetTable
@@ -40,7 +41,9 @@ def open_table(settings: DataSettings) -> Table:
     reader = (
         FrameTable if settings.held is not None else _folder_table if settings.path.is_dir() else READERS.get(ending)
     )
-    if reader is None or (is_packed and ending not in _OF_TEXT):
+    if settings.url:
+        reader = ParquetTable
+    elif reader is None or (is_packed and ending not in _OF_TEXT):
         endings = words.listed(READERS, "or", most=30)
         raise CannotJudge(f"{settings.path.name} is not a data file. Its name must end in {endings}. Text may add .gz.")
     table = reader(settings)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,9 @@ from mlbehave.data import columns, values
 from mlbehave.data.columns import Form, Positions
 from mlbehave.errors import CannotJudge
 from mlbehave.settings import DataSettings
+
+if TYPE_CHECKING:
+    from mlbehave.data.row_groups import Unread
 
 # What an index becomes when pandas saves it.
 _UNNAMED = re.compile(r"(Unnamed: \d+|__index_level_\d+__)?")
@@ -38,6 +41,8 @@ class Table(ABC):
     images: frozenset[str] = frozenset()
     gallery: Any = None
     missing: tuple[str, ...] | None = None
+    #: Whether its columns together are too large to keep.
+    is_large = False
     #: Whether it was made without the true answer.
     holds_no_answer = False
 
@@ -69,7 +74,7 @@ class Table(ABC):
 
     def heed(self, settings: DataSettings) -> None:
         self.path, self.missing, self.day_first = settings.path.resolve(), settings.missing, settings.day_first
-        self.part = self.part if settings.held is None else str(id(settings.held))
+        self.part = self.part or settings.url if settings.held is None else str(id(settings.held))
         for name in self._repeated.known:  # A join leaves the same column twice, and then either will do.
             with suppress(CannotJudge):
                 self._refuse_to_choose(name)
@@ -84,6 +89,13 @@ class Table(ABC):
 
     def is_stored_as_category(self, name: str) -> bool:
         return False
+
+    def can_wait(self, name: str, form: Form | None) -> bool:
+        """Whether the column may be left to `unread`."""
+        return False
+
+    def unread(self, names: Sequence[str], positions: Positions) -> "Unread":
+        raise NotImplementedError
 
     def is_typed_by_hand(self, name: str) -> bool:
         """Whether no file says how the column's values are spelled."""

@@ -12,22 +12,34 @@ CALIBRATION_BINS = 10
 
 def _by_score(truth: Array, score: Array, weights: Array) -> tuple[Array, Array]:
     """The weight of the rows with and without the label at each different score, from the highest down."""
-    order = np.argsort(score)[::-1]
-    ordered = score[order]
-    starts = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1]])
-    weights = weights[:, order]
-    hits = weights * truth[order]
-    misses = weights - hits
-    if len(starts) == len(score):
+    if len(weights) == 1 and (weights == 1).all() and score.min() >= 0:
+        # Such floats sort as their bits do, and leave one spare for the truth. That is far quicker than `argsort`.
+        ordered = np.asarray(score, float).view(np.uint64) << np.uint64(1)
+        ordered |= truth != 0
+        ordered.sort()
+        ordered = ordered[::-1]
+        hits = (ordered.astype(np.int8) & 1)[None]
+        misses = 1 - hits
+        ordered >>= np.uint64(1)
+    else:
+        order = np.argsort(score)[::-1]
+        ordered, weights = score[order], weights[:, order]
+        hits = weights * truth[order]
+        misses = weights - hits
+    is_new = np.r_[True, ordered[1:] != ordered[:-1]]
+    del ordered
+    if is_new.all():
         return hits, misses
-    return np.add.reduceat(hits, starts, axis=1), np.add.reduceat(misses, starts, axis=1)
+    starts = np.flatnonzero(is_new)
+    return np.add.reduceat(hits, starts, axis=1, dtype=float), np.add.reduceat(misses, starts, axis=1, dtype=float)
 
 
 @define("AUC", "ranking", "([ROC] AUC|area under the [ROC] curve)", undefined=ONE_LABEL)
 def auc(truth: Array, score: Array, weights: Array) -> Array:
     hits, misses = _by_score(truth, score, weights)
-    above = hits.cumsum(axis=1)
-    return np.asarray((misses * (above - hits / 2)).sum(axis=1) / (above[:, -1] * misses.sum(axis=1)))
+    above = hits.cumsum(axis=1, dtype=float)
+    pairs = np.einsum("ij,ij->i", misses, above) - np.einsum("ij,ij->i", misses, hits, dtype=float) / 2
+    return np.asarray(pairs / (above[:, -1] * misses.sum(axis=1)))
 
 
 @define("Gini", "ranking", "Gini [coefficient]", range=(-1.0, 1.0), undefined=ONE_LABEL)

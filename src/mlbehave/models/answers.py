@@ -98,4 +98,4 @@ def in_order_of(labels: Labels, table: pd.DataFrame) -> Answers:
         raise CannotJudge(
             f"gave probabilities for {words.listed(table.columns)}, but its labels are {words.listed(labels.values)}."
         )
-    return table.to_numpy(copy=True) if places == sorted(places) else table.to_numpy()[:, np.argsort(places)]
+    return table.to_numpy() if places == sorted(places) else table.to_numpy()[:, np.argsort(places)]

@@ -31,6 +31,10 @@ class Model(ABC):
     reads_one_image: bool = False
     #: The most rows that it should get in one call, where that is fewer than the settings allow.
     most_rows: int | None = None
+    #: Whether it leaves its rows as they are, and may be called from several threads.
+    is_pure: bool = False
+    #: Whether a cluster should score with it, where there is one.
+    can_travel: bool = True
     #: Whether text should arrive as pandas categories.
     takes_categories: bool = False
     #: Whether dates should arrive as texts, in one form for the whole column.

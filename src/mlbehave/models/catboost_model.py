@@ -26,7 +26,7 @@ def load_catboost(path: Path, format: str) -> Model:
 
 
 class CatBoostModel(Model):
-    kind, takes_categories = "CatBoost", True
+    kind, takes_categories, is_pure = "CatBoost", True, True
 
     def __init__(self, native: Any) -> None:
         import catboost

@@ -89,15 +89,15 @@ class _Rows:
             return np.asarray(_raw(self._native, self._at(self._rows, value)))
         leaf = self._leaves[tree]
         for level, blend in self._trees[tree].levels.items():
-            side, bit = sum(np.float32(value) > np.float32(border) for border in blend.borders), np.uint16(1 << level)
+            side, bit = np.count_nonzero(np.float32(value) > np.array(blend.borders, np.float32)), np.uint16(1 << level)
             if blend.categories:
-                kind_of_row, start = self._kinds[blend], self._starts[blend, side]
+                kind_of_row, start = self._kinds[blend], self._starts[blend, int(side)]
                 leaf = leaf & ~bit | (self._learned[tree, start : start + kind_of_row.max() + 1] & bit).take(
                     kind_of_row
                 )
             else:
                 leaf = leaf | bit if side else leaf & ~bit
-        return self._trees[tree].leaves.take(leaf, axis=0, mode="wrap")
+        return np.asarray(self._trees[tree].leaves.take(leaf, axis=0, mode="wrap"))
 
     def _learn(self, blends: set[_Blend]) -> None:
         """Rows that a counter cannot tell apart go the same way, so CatBoost is asked about one of each kind."""

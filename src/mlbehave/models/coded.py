@@ -37,7 +37,7 @@ def form_of(categories: list[Any]) -> Form:
 class CodedModel(Model):
     """Codes come from the model's own lists, so that no row's answer depends on which others are in its batch."""
 
-    takes_categories = True
+    takes_categories = is_pure = True
     float_type: Any = np.float64
 
     def _describe_inputs(self, width: int, categories: dict[int, list[Any]], codes: Sequence[int]) -> None:

@@ -96,7 +96,7 @@ class Labels:
 
     def written_in(self, column: pd.Series, may_be_new: bool = False) -> Codes:
         """A column of labels that people wrote, with no gaps. With `may_be_new`, only a typo is refused."""
-        places, held = pd.factorize(column)
+        places, held = columns.factorized(column)
         codes = []
         for place, value in enumerate(held.tolist()):
             code = self.find(value)
@@ -105,7 +105,7 @@ class Labels:
                 problem = f"In row {row:,}, {words.quoted(column.name)} holds a label that the model does not have:"
                 raise names.unknown(problem, value, sorted(self.names))
             codes.append(self.add(value) if code is None else code)
-        return np.array(codes, np.int32)[places]
+        return np.array(codes, np.int32).take(places, mode="wrap")
 
     def counterpart(self, other: "Labels", its_code: int) -> int | None:
         """Another model's label, by name first: two models may number the same label differently."""

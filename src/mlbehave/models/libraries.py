@@ -19,6 +19,7 @@ EXTRAS = {
     "keras": "keras",
     **dict.fromkeys(["transformers", "huggingface_hub"], "huggingface"),
     "mlflow": "mlflow",
+    **dict.fromkeys(["dask", "distributed", "cloudpickle"], "cluster"),
 }
 _NO_TELEMETRY = {"ORT_DISABLE_TELEMETRY": "1", "MLFLOW_DISABLE_TELEMETRY": "true", "HF_HUB_DISABLE_TELEMETRY": "1"}
 

@@ -10,6 +10,8 @@ from mlbehave.models.base import Model, Task
 
 
 class LoggedModel(Model):
+    can_travel = False
+
     def __init__(
         self, answers: str | None, task: Task, chances: Mapping[Any, str | None], meanings: Mapping[int, Any] | None
     ) -> None:

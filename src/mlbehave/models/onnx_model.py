@@ -22,7 +22,7 @@ class OnnxModel(Model):
     kind = "ONNX"
 
     def __init__(self, path: Path, inputs: Sequence[str] | None) -> None:
-        onnx, runtime = library("onnx"), library("onnxruntime")
+        onnx = library("onnx")
         stored = onnx.load(path, load_external_data=False)
         outside = (each.value for t in stored.graph.initializer for each in t.external_data if each.key == "location")
         self.files = [path.parent / name for name in sorted(set(outside))]
@@ -30,11 +30,24 @@ class OnnxModel(Model):
         self._categories = set(_attribute_values(stored.graph, _CATEGORIES, every=True))
         labels = _attribute_values(stored.graph, _LABELS, every=False)
         _unzip(stored.graph, onnx)
-        options = runtime.SessionOptions()
-        options.log_severity_level = 4
-        self.native = runtime.InferenceSession(stored.SerializeToString(), options, ["CPUExecutionProvider"])
+        self._content = stored.SerializeToString()
+        self.native = self._session()
         self._describe_inputs(onnx, inputs)
         self._describe_answers(labels)
+
+    def _session(self) -> Any:
+        runtime = library("onnxruntime")
+        options = runtime.SessionOptions()
+        options.log_severity_level = 4
+        return runtime.InferenceSession(self._content, options, ["CPUExecutionProvider"])
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A session cannot be pickled for a cluster."""
+        return {**vars(self), "native": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.native = self._session()
 
     def _describe_inputs(self, onnx: Any, listed: Sequence[str] | None) -> None:
         #: For each tensor: its name, its type, its columns among the inputs, and whether it is a plain list.

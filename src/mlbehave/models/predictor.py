@@ -88,7 +88,7 @@ class Predictor:
             return self.prepare(rows) if self.prepare else rows
 
     def compact(self, answer: pd.Series | pd.DataFrame, method: Method) -> Answers:
-        """One batch's answer as an array that can be joined to the others."""
+        """One batch's answer as an array that can be joined to the others. It may be the model's own memory."""
         if isinstance(answer, pd.DataFrame):
             self._all_labels = self._all_labels or Labels(answer.columns.tolist())
             with self.blamed():
@@ -96,7 +96,7 @@ class Predictor:
         elif columns.is_text(answer):
             kind, array = "labels", self.met.encode(answer)
         else:
-            kind, array = "numbers", answer.to_numpy(copy=True)
+            kind, array = "numbers", answer.to_numpy()
         if self._kinds.setdefault(method, kind) != kind:
             raise self.error(f"gave {self._kinds[method]} for some rows and {kind} for others.")
         return array

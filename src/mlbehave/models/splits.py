@@ -18,7 +18,7 @@ Margin = Callable[[int | None, float], Floats]
 
 @dataclass(frozen=True)
 class TreeSum:
-    """A booster as a sum of trees, or of rounds. Each has its `thresholds` on the input. `on` takes a model's inputs."""
+    """A booster as a sum of trees, or of rounds. Each has its `thresholds` on the input. `on` takes the rows."""
 
     thresholds: Sequence[Floats]
     on: Callable[[Any], Margin]

@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from mlbehave import names, words
+from mlbehave.errors import CannotJudge
 from mlbehave.fingerprints import Fingerprint, digest, shown
 from mlbehave.reports.results import Results
 from mlbehave.settings import Settings
@@ -30,7 +31,7 @@ def stale_files(results: Results, settings: Settings, as_named: bool) -> Iterato
                     f"for {other if isinstance(other, str) else shown(other, root)}. Run behave on that, or release "
                     f'the one that was checked with -D "{file.role}.{file.name}={file.path}".'
                 )
-        elif file.sha256 and (found := digest_of(root / file.path)) != file.sha256:
+        elif file.sha256 and (found := digest_of(_place_of(file, settings))) != file.sha256:
             what = f" (the {file.role} {words.quoted(file.name)})" if file.name != file.path else ""
             yield f"{file.path}{what} {'has changed since the run' if found else 'is gone, or cannot be read'}."
     for path in unread_files(results.suite or (), results.files, root):
@@ -54,13 +55,22 @@ def _named_otherwise(file: Fingerprint, results: Results, settings: Settings) ->
         redirected = (names.fold(each.partition("=")[0]) for each in results.command.get("redirects", []))
         if model.huggingface and names.fold(f"model.{file.name}") in redirected:
             return model.huggingface
+    elif file.role == "data" and (data := settings.data.get(file.name)):
+        if data.url:
+            return None if marked_address(data.url) == file.path else marked_address(data.url)
+        path = data.path
     else:
-        path = settings.data[file.name].path if file.role == "data" and file.name in settings.data else None
+        return None
     return path if path and path.resolve() != (settings.root / file.path).resolve() else None
 
 
-def _digest(path: Path) -> str | None:
+def _place_of(file: Fingerprint, settings: Settings) -> Path | str:
+    url = settings.data[file.name].url if file.role == "data" and file.name in settings.data else None
+    return url if url and marked_address(url) == file.path else settings.root / file.path
+
+
+def _digest(path: Path | str) -> str | None:
     try:
         return digest(path)
-    except OSError:
+    except (OSError, CannotJudge):
         return None

@@ -55,6 +55,8 @@ def judge_rows(
 
 
 def prepare(setup: Setup, rows: ChangedRows, subject: Subject, rule: Rule, how_many: HowMany) -> Prepared:
+    if isinstance(rule, Comparison) and rule.other is None and not rows.sweep:
+        read(setup, subject, rows.unchanged())  # In one go, and not first for the rows that the change passes by.
     reading = read(setup, subject, rows)
     if isinstance(rule, Level):
         prepared = Prepared(level_trial(setup, subject, reading, rule, rows), reading.variants, repeat(None))

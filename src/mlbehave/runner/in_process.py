@@ -3,7 +3,7 @@
 import logging
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import chdir, contextmanager, suppress
+from contextlib import chdir, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +16,12 @@ from behave.tag_expression import TagExpressionProtocol
 
 from mlbehave import names
 from mlbehave.errors import CannotJudge
+from mlbehave.fingerprints import is_own_code
 from mlbehave.language.catalogue import CATALOGUE
 from mlbehave.language.grammar import PHRASES
 from mlbehave.reports.progress import ProgressBar
 from mlbehave.reports.results import Results
 from mlbehave.runner.bridge import quoted_texts
-from mlbehave.runner.opened_files import is_own_code
 from mlbehave.runner.recorder import KeepRows, Recorder
 from mlbehave.runner.session import Session
 from mlbehave.scenario.project import Project
@@ -63,7 +63,7 @@ def run_in_process(
         session = _Session(_configuration(root, paths, tags), root)
         project, progress = Project(settings), ProgressBar(None)
         try:
-            with session.path_manager:
+            with session.path_manager, closing(project):
                 if session.read(project):
                     if before:
                         before(project, session)

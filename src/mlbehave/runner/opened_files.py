@@ -10,24 +10,10 @@ from importlib.util import source_from_cache
 from pathlib import Path
 from typing import Any
 
-import mlbehave
-from mlbehave.fingerprints import Fingerprint, digest, is_clutter, shown
+from mlbehave.fingerprints import Fingerprint, digest, installed_in, is_clutter, shown
 from mlbehave.reports.results import RESULTS_FILE
 
 _watchers: list["OpenedFiles"] = []
-
-
-@cache
-def _installed_in(root: Path) -> tuple[str, ...]:
-    installed = [Path(each).resolve() for each in (sys.prefix, sys.base_prefix, *mlbehave.__path__)]
-    return tuple(f"{each}{os.sep}" for each in installed if root in each.parents)
-
-
-def is_own_code(file: object, root: Path) -> bool:
-    name = str(file)
-    return (
-        name.startswith(f"{root}{os.sep}") and not name.startswith(_installed_in(root)) and "site-packages" not in name
-    )
 
 
 class OpenedFiles:
@@ -35,7 +21,7 @@ class OpenedFiles:
 
     def __init__(self, root: Path) -> None:
         self._root, self._start = root, f"{root}{os.sep}"
-        self._not_own = _installed_in(root)
+        self._not_own = installed_in(root)
         self._read: dict[str, tuple[int, int]] = {}
         self._written: set[str] = set()
 

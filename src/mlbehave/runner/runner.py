@@ -4,6 +4,7 @@ import os
 import sys
 import time
 from collections import Counter
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -80,7 +81,9 @@ class Runner(Session):
             return
         remove_earlier_files(self.root, self._files_in_use(project.settings))
         keep_rows = partial(write_failing_rows, root=self.root, copies=Counter())
-        self.perform(project, Recorder(self, keep_rows, self._console if self._owns_console else None, self._progress))
+        recorder = Recorder(self, keep_rows, self._console if self._owns_console else None, self._progress)
+        with closing(project):
+            self.perform(project, recorder)
 
     def _rehearse(self) -> list[str]:
         self.run_model()

@@ -3,11 +3,13 @@
 import os
 import re
 from collections.abc import Callable, Collection, Hashable
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from mlbehave import fingerprints, names, words
+from mlbehave.data import row_groups
 from mlbehave.data.cases import CasesTable
 from mlbehave.data.files import open_table
 from mlbehave.data.images import Gallery
@@ -18,10 +20,11 @@ from mlbehave.models import formats
 from mlbehave.models.base import Model
 from mlbehave.models.function_model import FunctionModel, import_function, source_of
 from mlbehave.models.huggingface_model import downloaded
+from mlbehave.models.libraries import not_installed
 from mlbehave.models.predictor import Predictor
 from mlbehave.models.sklearn_model import adapted
 from mlbehave.scoring.feed import Feed, connect
-from mlbehave.scoring.scorer import Progress, Scorer
+from mlbehave.scoring.scorer import Progress, Scorer, Workers
 from mlbehave.settings import DataSettings, ModelSettings, Settings
 from mlbehave.settings.addresses import marked_address
 
@@ -40,12 +43,27 @@ class Recipe:
 class Project:
     def __init__(self, settings: Settings, progress: Progress | None = None) -> None:
         self.settings = settings
-        self.scorer = Scorer(settings.batch_size, progress)
+        self.scorer = Scorer(settings.batch_size, progress, None if settings.cluster == "none" else self._cluster)
+        self._to_close = ExitStack()
         self.fingerprints: dict[tuple[str, str], Fingerprint] = {}
         self.tables: dict[str, Table] = {}
         #: The kind and name of all that steps have asked for.
         self.used: set[tuple[str, str]] = set()
         self._kept: dict[Hashable, Any] = {}
+
+    def close(self) -> None:
+        self._to_close.close()
+        row_groups.forget()
+
+    def _cluster(self) -> Workers:
+        def connected() -> Workers:
+            try:
+                from mlbehave.cluster.client import Cluster
+            except ImportError as error:
+                raise CannotJudge(f"The cluster cannot be used. {not_installed(error) or error}") from error
+            return self._to_close.enter_context(closing(Cluster(self.settings.cluster, self.settings.root)))
+
+        return self.once("cluster", connected)
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
         """A file that cannot be read is not tried again either."""
@@ -77,7 +95,10 @@ class Project:
             path = self._own_file(name, "data", self.settings.data)
             settings = DataSettings(self.shown(path), path)
         self.used.add(("data", settings.name))
-        if settings.held is None:
+        if url := settings.url:
+            digest = self.once(("sha256", url), lambda: fingerprints.digest(url))
+            self.fingerprints["data", settings.name] = Fingerprint("data", settings.name, marked_address(url), digest)
+        elif settings.held is None:
             self.fingerprint("data", settings.name, settings.path)
         self.tables[settings.name] = self.once(("table", settings.name), lambda: self._open(settings))
         return self.tables[settings.name]

@@ -236,7 +236,8 @@ class Setup:
     @cached_property
     def source(self) -> Source:
         label_names = {column: dict(self.answer.label_names) for column in self.withheld}
-        return Source(self.table, self.data, self.chance, self._form, label_names)
+        # Through a copy, since a cycle would keep the rows in memory until the garbage is next collected.
+        return Source(self.table, self.data, self.chance, replace(self)._form, label_names)
 
     def _form(self, column: str) -> Form | None:
         return self.feed().forms.get(column) if self.live_model else None

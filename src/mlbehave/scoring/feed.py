@@ -11,6 +11,7 @@ from mlbehave import names, words
 from mlbehave.changes.rows import ChangedRows
 from mlbehave.data import columns, dates, images, numbers
 from mlbehave.data.columns import Form, Positions
+from mlbehave.data.row_groups import Unread
 from mlbehave.data.table import Table
 from mlbehave.errors import CannotJudge
 from mlbehave.models.predictor import Predictor
@@ -24,6 +25,22 @@ class Input:
     column: str
     form: Form | None
     is_image: bool = False
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A model's rows, ready to be sent to another process. A text stands for a column that is yet to be read."""
+
+    inputs: dict[str, pd.Series | str]
+    count: int
+    unread: Unread | None
+    #: So that a model that edits its input harms nothing.
+    needs_copy: bool
+
+    def frame(self) -> pd.DataFrame:
+        read = self.unread.read() if self.unread else {}
+        inputs = {name: read[each] if isinstance(each, str) else each for name, each in self.inputs.items()}
+        return pd.DataFrame(inputs, pd.RangeIndex(self.count), copy=self.needs_copy)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,14 +74,33 @@ class Feed:
         return {name: dates.finest_unit(column) for name, column in held.items() if columns.is_date(column)}
 
     def batch(self, positions: Positions, changed: Mapping[str, pd.Series]) -> pd.DataFrame:
-        """A copy, so that a model that edits its input harms nothing."""
-        as_categories = self.predictor.model.takes_categories and not self.predictor.prepare
-        batch = {}
+        return self._packed(positions, changed, is_for_elsewhere=False).frame()
+
+    def changed_batch(self, rows: ChangedRows, places: Positions, variants: Positions) -> pd.DataFrame:
+        """What the model gets for pairs of a row and a variant."""
+        return self.packed(rows, places, variants, is_for_elsewhere=False).frame()
+
+    def packed(self, rows: ChangedRows, places: Positions, variants: Positions, is_for_elsewhere: bool) -> Batch:
+        changed = {name: rows.after(name, places, variants) for name in rows.changed_columns if name in self.forms}
+        return self._packed(rows.positions[places], changed, is_for_elsewhere)
+
+    def _packed(self, positions: Positions, changed: Mapping[str, pd.Series], is_for_elsewhere: bool) -> Batch:
+        model, may_wait = self.predictor.model, is_for_elsewhere or self.table.is_large
+        as_categories, rows = model.takes_categories and not self.predictor.prepare, columns.as_run(positions)
+        batch: dict[str, pd.Series | str] = {}
         for place, each in enumerate(self.inputs):
+            if (
+                may_wait
+                and each.column not in changed
+                and not each.is_image
+                and self.table.can_wait(each.column, each.form)
+            ):
+                batch[each.name] = each.column
+                continue
             if each.column in changed:
                 values = numbers.in_form(changed[each.column], each.form)
             else:
-                values = columns.at(self.table.column(each.column, each.form), positions)
+                values = columns.at(self.table.column(each.column, each.form), rows)
             if each.is_image:
                 batch[each.name] = self.table.gallery.column(values).reset_index(drop=True)
                 continue
@@ -80,12 +116,9 @@ class Feed:
             if not (as_categories or self.table.is_stored_as_category(each.column)):
                 values = columns.ordinary(values)
             batch[each.name] = values.reset_index(drop=True)
-        return pd.DataFrame(batch, pd.RangeIndex(len(positions)), copy=True)
-
-    def changed_batch(self, rows: ChangedRows, places: Positions, variants: Positions) -> pd.DataFrame:
-        """What the model gets for pairs of a row and a variant."""
-        changed = {name: rows.after(name, places, variants) for name in rows.changed_columns if name in self.forms}
-        return self.batch(rows.positions[places], changed)
+        waiting = list(dict.fromkeys(each for each in batch.values() if isinstance(each, str)))
+        unread = self.table.unread(waiting, positions) if waiting else None
+        return Batch(batch, len(positions), unread, needs_copy=bool(self.predictor.prepare) or not model.is_pure)
 
 
 def connect(predictor: Predictor, table: Table, withheld: Collection[str], aliases: Mapping[str, str]) -> Feed:

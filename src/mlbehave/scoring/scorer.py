@@ -1,38 +1,55 @@
 """The one place where whole rows meet a model."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
 
 from mlbehave.changes.rows import ChangedRows
-from mlbehave.data.columns import Positions
+from mlbehave.data.columns import Mask, Positions
 from mlbehave.models.answers import Answers, Refused
-from mlbehave.models.predictor import Method
+from mlbehave.models.predictor import Method, Predictor
 from mlbehave.scoring import sweeping
 from mlbehave.scoring.blame import blame
-from mlbehave.scoring.feed import Feed
-from mlbehave.scoring.memory import Memory
+from mlbehave.scoring.feed import Batch, Feed
+from mlbehave.scoring.memory import Memory, empty_like
 
 #: Told how many rows are done, and of how many.
 Progress = Callable[[int, int], None]
+#: Pairs of a row, by its place among the scenario's, and a variant.
+Pairs = tuple[Positions, Positions]
+#: What an answer is taken to need before it is known.
+BYTES_A_ROW = 16
+
+
+class Workers(Protocol):
+    """A batch depends on no other, so batches may run anywhere."""
+
+    def rows_a_batch(self, count: int) -> int: ...
+
+    def answers(
+        self, predictor: Predictor, method: Method, batches: Iterable[Batch]
+    ) -> Iterator[pd.Series | pd.DataFrame]: ...
 
 
 @dataclass(frozen=True)
 class _Wanted:
-    """Some rows of one variant. `rows` are places among the scenario's rows."""
+    """Some of the scenario's rows, in one variant."""
 
     key: Hashable
     variant: int
-    rows: Positions
+    rows: Mask
 
 
 class Scorer:
-    def __init__(self, batch_size: int, progress: Progress | None = None, memory: Memory | None = None) -> None:
-        self._batch_size = batch_size
+    def __init__(
+        self, batch_size: int, progress: Progress | None = None, workers: Callable[[], Workers] | None = None
+    ) -> None:
+        self._batch_size, self._workers, self._memory = batch_size, workers, Memory()
         self._progress = progress or (lambda done, total: None)
-        self._memory = memory or Memory()
 
     def answers(self, feed: Feed, method: Method, rows: ChangedRows) -> Iterator[Answers]:
         """An array for each variant. Where a row lacks the variant, its answer is filler."""
@@ -40,42 +57,42 @@ class Scorer:
             yield from swept
             return
         changed = [column for column in rows.changed_columns if column in feed.forms]
-        size = max(1, min(self._batch_size, feed.most_rows))
         count, variants = len(rows.positions), rows.variant_count
         # The variants of a few rows share a batch, since a call costs more than a row.
-        together = max(1, size // count)
+        together = max(1, self._size(feed) // count)
         for first in range(0, variants, together):
             group = range(first, min(first + together, variants))
-            self._memory.trim()
             parts = [self._parts(feed, method, rows, variant, changed) for variant in group]
-            as_they_are = np.zeros(count, bool)
-            for _, unchanged in parts:
-                as_they_are[unchanged.rows] = True
-            baseline = _Wanted(parts[0][1].key, 0, np.flatnonzero(as_they_are))
+            baseline = _Wanted((feed, method), 0, np.logical_or.reduce([each.rows for _, each in parts]))
+            altered = [each for each, _ in parts]
+            self._memory.trim(count * BYTES_A_ROW, sparing={baseline.key, *(each.key for each in altered)})
             done = first * count
-            for version, wanted in (rows.unchanged(), [baseline]), (rows, [altered for altered, _ in parts]):
-                for scored in self._score(feed, method, version, wanted, size):
+            for version, wanted in (rows.unchanged(), [baseline]), (rows, altered):
+                for scored in self._score(feed, method, version, wanted):
                     done += scored
                     self._progress(min(done, variants * count), variants * count)
             # All are fetched before any is handed out, since the caller may score with another model in between.
-            answers = [self._assembled(rows, wanted) for wanted in parts]
-            for altered, _ in () if rows.is_worth_remembering else parts:
-                self._memory.forget(altered.key)
+            answers = [self._assembled(rows, *wanted) for wanted in parts]
+            for each in () if rows.is_worth_remembering else altered:
+                self._memory.forget(each.key)
             yield from answers
 
-    def _swept(self, feed: Feed, method: Method, rows: ChangedRows) -> list[Answers] | None:
+    def _size(self, feed: Feed) -> int:
+        return max(1, min(self._batch_size, feed.most_rows))
+
+    def _swept(self, feed: Feed, method: Method, rows: ChangedRows) -> Iterator[Answers] | None:
         assert rows.sweep is not None
         predictor, every, points = feed.predictor, np.arange(len(rows.positions)), rows.sweep.points.to_numpy(float)
         own: Method = "probabilities" if predictor.model.probabilities else method
-        turns = [np.full(len(every), turn) for turn in (0, len(points) - 1)]
-        ends = [predictor.compact(score_batch(feed, own, rows, every, turn), own) for turn in turns]
+        pairs = [(every, np.full(len(every), turn)) for turn in (0, len(points) - 1)]
+        ends = [each.copy() for each in _answered(feed, own, rows, pairs, None)]
         if ends[0].dtype.kind != "f":
             return None
-        answers = sweeping.swept(rows.sweep.trees, feed.changed_batch(rows, every, turns[0]), points, ends)
+        answers = sweeping.swept(rows.sweep.trees, feed.changed_batch(rows, *pairs[0]), points, ends)
         if answers is None or own == method:
             return answers
         codes = predictor.met.encode(pd.Series(predictor.model.labels))
-        return [codes[predictor.model.decide(each)] for each in answers]
+        return (codes[predictor.model.decide(each)] for each in answers)
 
     def _parts(
         self, feed: Feed, method: Method, rows: ChangedRows, variant: int, changed: list[str]
@@ -83,54 +100,93 @@ class Scorer:
         altered = rows.altered(variant, changed)
         unchanged = ~altered & rows.exists(variant) if altered.any() else ~altered
         return (
-            _Wanted((feed, method, rows.history(variant, changed)), variant, np.flatnonzero(altered)),
-            _Wanted((feed, method), variant, np.flatnonzero(unchanged)),
+            _Wanted((feed, method, rows.history(variant, changed)), variant, altered),
+            _Wanted((feed, method), variant, unchanged),
         )
 
-    def _score(self, feed: Feed, method: Method, rows: ChangedRows, wanted: list[_Wanted], size: int) -> Iterator[int]:
+    def _score(self, feed: Feed, method: Method, rows: ChangedRows, wanted: list[_Wanted]) -> Iterator[int]:
         """Score and remember what is not yet known, and tell the size of each batch."""
         # Variants that differ only in a column that the model does not get share a key.
-        needed: dict[Hashable, tuple[int, Positions]] = {}
-        for each in wanted:
-            variant, earlier = needed.get(each.key, (each.variant, None))
-            needed[each.key] = variant, each.rows if earlier is None else np.union1d(earlier, each.rows)
-        new = {key: (v, own[self._memory.lacks(key, rows.positions[own])]) for key, (v, own) in needed.items()}
-        places = np.concatenate([own for _, own in new.values()])
-        sizes = [len(own) for _, own in new.values()]
-        variants = np.repeat([variant for variant, _ in new.values()], sizes)
-        batches = []
-        for start in range(0, len(places), size):
-            some, their_variants = places[start : start + size], variants[start : start + size]
-            batches.append(feed.predictor.compact(score_batch(feed, method, rows, some, their_variants), method))
-            yield len(some)
-        if batches:
-            answers = np.split(np.concatenate(batches), np.cumsum(sizes)[:-1])
-            for (key, (_, own)), part in zip(new.items(), answers, strict=True):
-                if len(own):
-                    self._memory.add(
-                        key, rows.positions if len(own) == len(rows.positions) else rows.positions[own], part
-                    )
+        needed: dict[Hashable, _Wanted] = {}
+        for each in (each for each in wanted if each.rows.any()):
+            earlier = needed.get(each.key)
+            new = self._memory.lacks(each.key, rows.positions) & each.rows
+            needed[each.key] = _Wanted(each.key, each.variant, new if earlier is None else new | earlier.rows)
+        sizes = {key: int(np.count_nonzero(each.rows)) for key, each in needed.items()}
+        if not (total := sum(sizes.values())):
+            return
+        workers = self._workers() if self._workers and feed.predictor.model.can_travel else None
+        size = min(self._size(feed), workers.rows_a_batch(total) if workers else total)
+        answers, start = None, 0
+        for batch in _answered(feed, method, rows, _in_batches(needed.values(), size), workers):
+            answers = empty_like(batch, total) if answers is None else answers
+            if not np.can_cast(batch.dtype, answers.dtype):
+                answers = answers.astype(batch.dtype)
+            answers[start : (start := start + len(batch))] = batch
+            yield len(batch)
+        assert answers is not None
+        for (key, count), part in zip(
+            sizes.items(), np.split(answers, np.cumsum(list(sizes.values()))[:-1]), strict=True
+        ):
+            if count:
+                positions = rows.positions if count == len(rows.positions) else rows.positions[needed[key].rows]
+                self._memory.add(key, positions, part, feed.table.length)
 
-    def _assembled(self, rows: ChangedRows, parts: tuple[_Wanted, _Wanted]) -> Answers:
-        count = len(rows.positions)
-        whole = None
-        for part in parts:
-            if len(part.rows) == count:
-                return self._memory.get(part.key, rows.positions)
-            if len(part.rows):
-                answers = self._memory.get(part.key, rows.positions[part.rows])
-                whole = np.repeat(answers[:1], count, axis=0) if whole is None else whole
-                whole[part.rows] = answers
+    def _assembled(self, rows: ChangedRows, altered: _Wanted, unchanged: _Wanted) -> Answers:
+        memory, whole = self._memory, None
+        for part in (each for each in (unchanged, altered) if each.rows.any()):
+            if part.rows.all():
+                return memory.get(part.key, rows.positions)
+            if whole is None and memory.is_whole(part.key):
+                whole = memory.get(part.key, rows.positions).copy(order="F")
+                continue
+            answers = memory.get(part.key, rows.positions[part.rows])
+            if whole is None:
+                whole = empty_like(answers, len(rows.positions))
+                whole[:] = answers[0]
+            for own, given in zip(np.atleast_2d(whole.T), np.atleast_2d(answers.T), strict=True):
+                own[part.rows] = given
         assert whole is not None
+        if (
+            not rows.spreads and len(whole) == rows.source.table.length
+        ):  # It is smaller than the part with its positions.
+            memory.forget(altered.key)
+            memory.add(altered.key, rows.positions, whole, len(whole))
         return whole
 
 
-def score_batch(
-    feed: Feed, method: Method, rows: ChangedRows, places: Positions, variants: Positions
-) -> pd.Series | pd.DataFrame:
-    """One call of the model. It depends on no other batch, so batches may run anywhere and in any order."""
+def _in_batches(wanted: Iterable[_Wanted], size: int) -> Iterator[Pairs]:
+    places = variants = np.empty(0, np.intp)
+    step = max(size, 2**17)
+    for each in wanted:
+        for start in range(0, len(each.rows), step):
+            more = start + np.flatnonzero(each.rows[start : start + step])
+            places, variants = (
+                np.concatenate([places, more]),
+                np.concatenate([variants, np.full(len(more), each.variant)]),
+            )
+            while len(places) >= size:
+                yield places[:size], variants[:size]
+                places, variants = places[size:], variants[size:]
+    if len(places):
+        yield places, variants
+
+
+def _answered(
+    feed: Feed, method: Method, rows: ChangedRows, batches: Iterable[Pairs], workers: Workers | None
+) -> Iterator[Answers]:
+    predictor, unanswered = feed.predictor, deque[Pairs]()
+
+    def packed() -> Iterator[Batch]:
+        for pairs in batches:
+            unanswered.append(pairs)
+            yield feed.packed(rows, *pairs, is_for_elsewhere=workers is not None)
+
     try:
-        return feed.predictor.answer(feed.changed_batch(rows, places, variants), method)
+        here = (predictor.answer(each.frame(), method) for each in packed())
+        for answer in workers.answers(predictor, method, packed()) if workers else here:
+            unanswered.popleft()
+            yield predictor.compact(answer, method)
     except Refused as refusal:
-        batch = feed.changed_batch(rows, places, variants)
-        raise blame(refusal, feed, method, batch, rows.positions[places], rows.changed_columns) from refusal
+        batch, positions = feed.changed_batch(rows, *unanswered[0]), rows.positions[unanswered[0][0]]
+        raise blame(refusal, feed, method, batch, positions, rows.changed_columns) from refusal

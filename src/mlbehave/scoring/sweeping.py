@@ -1,6 +1,6 @@
 """A sweep of a sum of trees. From one point to the next, only the trees that split in between are asked."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -17,15 +17,15 @@ _UNITS_OF_AGREEMENT = 200
 
 
 def _chance(margins: Floats) -> Any:
-    return 1 / (1 + np.exp(-margins))
+    return 1 / (1 + np.exp(np.minimum(-margins, 700)))
 
 
 def _both(margins: Floats) -> Any:
     chance = _chance(margins)
-    return np.column_stack([1 - chance, chance])
+    return np.array([1 - chance, chance]).T
 
 
-def swept(trees: TreeSum, rows: pd.DataFrame, points: Floats, ends: list[Answers]) -> list[Answers] | None:
+def swept(trees: TreeSum, rows: pd.DataFrame, points: Floats, ends: list[Answers]) -> Iterator[Answers] | None:
     """`ends` are the model's own answers at the first and last point. None unless the sum gives those too."""
     try:
         margins = _margins(trees, rows, points)
@@ -38,12 +38,12 @@ def swept(trees: TreeSum, rows: pd.DataFrame, points: Floats, ends: list[Answers
         for link in links:
             ours = np.array([link(margins[0]), link(margins[-1])])
             if ours.shape == np.shape(ends) and np.abs(ours - ends).max() <= allowed:
-                answers = [link(each).astype(ends[0].dtype, copy=False) for each in margins]
-                return answers if all(np.isfinite(each).all() for each in answers) else None
+                is_finite = np.isfinite(link(margins.max(axis=0)).astype(ends[0].dtype)).all()
+                return (link(each).astype(ends[0].dtype, copy=False) for each in margins) if is_finite else None
     return None
 
 
-def _margins(trees: TreeSum, rows: pd.DataFrame, points: Floats) -> list[Floats]:
+def _margins(trees: TreeSum, rows: pd.DataFrame, points: Floats) -> Floats:
     """A row that stays in its leaves moves by exactly 0, so a tie stays a tie."""
     margin, moving = trees.on(rows), [list[int]() for _ in points]
     last_turn = {}
@@ -52,12 +52,12 @@ def _margins(trees: TreeSum, rows: pd.DataFrame, points: Floats) -> list[Floats]
         spans = zip(
             np.searchsorted(points, thresholds - slack), np.searchsorted(points, thresholds + slack), strict=True
         )
-        for turn in sorted(
-            {turn for first, last in spans for turn in range(max(1, first), min(last + 1, len(points)))}
-        ):
+        for turn in sorted({turn for low, high in spans for turn in range(max(1, low), min(high + 1, len(points)))}):
             moving[turn].append(tree)
             last_turn[tree] = turn
-    margins, shares = [np.asarray(margin(None, points[0]), float)], dict[int, Floats]()
+    first, shares = margin(None, points[0]), dict[int, Floats]()
+    margins = np.empty((len(points), *first.shape))
+    margins[0] = first
     for turn in range(1, len(points)):
         step = np.zeros_like(margins[0])
         for tree in moving[turn]:
@@ -65,5 +65,5 @@ def _margins(trees: TreeSum, rows: pd.DataFrame, points: Floats) -> list[Floats]
             step += (after := margin(tree, points[turn])) - before
             if turn < last_turn[tree]:
                 shares[tree] = after
-        margins.append(margins[-1] + step)
+        np.add(margins[turn - 1], step, out=margins[turn])
     return margins

@@ -29,7 +29,8 @@ Fields = Sequence[str | None]
 
 
 class Service(Model):
-    takes_categories = takes_iso_dates = True
+    takes_categories = takes_iso_dates = is_pure = True
+    can_travel = False
 
     def __init__(self, settings: ModelSettings) -> None:
         self._settings, self._own = settings, settings.service

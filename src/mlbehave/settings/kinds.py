@@ -66,6 +66,8 @@ class ModelSettings:
 class DataSettings:
     name: str
     path: Path = Path()
+    #: In place of the path, Parquet in storage.
+    url: str | None = field(default=None, repr=False)
     missing: tuple[str, ...] | None = None
     text: tuple[str, ...] = ()
     decimal: str | None = None
@@ -93,6 +95,7 @@ class Settings:
     seed: int = 0
     locale: str = "en_US"
     batch_size: int = 100_000
+    cluster: str = "none"
     report: tuple[Path, ...] = ()
     since: Path | None = None
     show_columns: tuple[str, ...] = ()

@@ -49,7 +49,10 @@ def load_settings(
     if problems:
         raise CannotJudge("\n".join(f"{SETTINGS_FILE}: {problem}" for problem in problems))
     entries = {
-        section: {name: kind(name, **_nested(_typed(root, table))) for name, table in top.get(section, {}).items()}
+        section: {
+            name: kind(name, **_nested(_typed(root, table, section == "data")))
+            for name, table in top.get(section, {}).items()
+        }
         for section, (_, _, kind) in SECTIONS.items()
     }
     settings = Settings(root, **{**_typed(root, top), **entries})
@@ -107,9 +110,11 @@ def _nested(entry: dict[str, Any]) -> dict[str, Any]:
     return {**entry, "service": ServiceSettings(**service)} if service else entry
 
 
-def _typed(root: Path, table: Mapping[str, Any]) -> dict[str, Any]:
+def _typed(root: Path, table: Mapping[str, Any], is_data: bool = False) -> dict[str, Any]:
     typed: dict[str, Any] = {key: tuple(value) if isinstance(value, list) else value for key, value in table.items()}
-    for key in table.keys() & {"path", "since", "certificates"}:
+    if is_data and "://" in table.get("path", ""):
+        typed["url"] = typed.pop("path")
+    for key in typed.keys() & {"path", "since", "certificates"}:
         typed[key] = root / Path(table[key]).expanduser()
     for key in table.keys() & {"report", "files"}:
         paths = [table[key]] if isinstance(table[key], str) else table[key]

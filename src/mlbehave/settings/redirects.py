@@ -5,12 +5,23 @@ from pathlib import Path
 
 from mlbehave import names
 from mlbehave.errors import CannotJudge
-from mlbehave.settings.addresses import ADDRESS_IN_WORDS, is_address
+from mlbehave.settings.addresses import (
+    ADDRESS_IN_WORDS,
+    CLUSTER_IN_WORDS,
+    PLACE_IN_WORDS,
+    is_address,
+    is_cluster,
+    is_place,
+)
 from mlbehave.settings.kinds import ModelSettings, Settings
 
 
 def redirected(settings: Settings, key: str, path: str) -> Settings:
     """A slip here would gate the old model in the candidate's name, so near misses are refused."""
+    if names.nearest(key, ["cluster"], likeness=0.8):
+        if key != "cluster" or not is_cluster(path):
+            raise CannotJudge(f"-D {key}: write it as -D cluster=ADDRESS, with {CLUSTER_IN_WORDS}.")
+        return replace(settings, cluster=path)
     kind, dot, name = key.partition(".")
     meant = names.nearest(kind, ["model", "data"], likeness=0.75) if kind not in ("model", "data") else kind
     if meant is None or (not dot and kind != meant):
@@ -23,7 +34,10 @@ def redirected(settings: Settings, key: str, path: str) -> Settings:
     name = spelling
     settings = replace(settings, redirected=(*settings.redirected, (kind, name)))
     if kind == "data":
-        return replace(settings, data={**settings.data, name: replace(settings.data[name], path=_file(path))})
+        if not is_place(path):
+            raise CannotJudge(f"-D {key}: give {PLACE_IN_WORDS}.")
+        file, url = (Path(), path.strip()) if "://" in path else (_file(path), None)
+        return replace(settings, data={**settings.data, name: replace(settings.data[name], path=file, url=url)})
     if (other := names.look_up(path, settings.models)) and other.name != name:
         settings = replace(settings, pointed_at=(*settings.pointed_at, other.name))
     return replace(settings, models={**settings.models, name: _pointed(settings.models[name], path, settings)})

@@ -6,7 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from mlbehave import names, words
-from mlbehave.settings.addresses import ADDRESS_IN_WORDS, is_address
+from mlbehave.settings.addresses import (
+    ADDRESS_IN_WORDS,
+    CLUSTER_IN_WORDS,
+    PLACE_IN_WORDS,
+    is_address,
+    is_cluster,
+    is_place,
+)
 from mlbehave.settings.kinds import DataSettings, GoldenSettings, ModelSettings
 
 CARD_ENDINGS = {".html": "html", ".htm": "html", ".md": "md", ".markdown": "md"}
@@ -81,6 +88,7 @@ _FUNCTION = (_is_function, 'a function, written "package.module:name"')
 TOP: _Schema = {
     "seed": (lambda v: type(v) is int and v >= 0, "a whole number from 0 up"),
     "batch_size": (lambda v: type(v) is int and v > 0, "a whole number from 1 up"),
+    "cluster": (is_cluster, CLUSTER_IN_WORDS),
     "locale": (lambda v: isinstance(v, str) and v.isidentifier(), 'a locale of Faker\'s, such as "de_DE"'),
     "report": (_is_cards, "the path of a file that ends in .html or .md, or a list of them"),
     "since": _PATH,
@@ -137,7 +145,7 @@ _GOLDEN: _Schema = {
     "path": (lambda v: _is_text(v) and v.endswith(".parquet"), "the path of a file that ends in .parquet"),
 }
 _DATA: _Schema = {
-    "path": _PATH,
+    "path": (is_place, PLACE_IN_WORDS),
     "missing": (lambda v: isinstance(v, list) and all(map(_is_label, v)), 'a list such as ["NA", "?"]'),
     "text": (_is_texts, "a list of columns"),
     "decimal": (lambda v: v in (".", ","), '"." or ","'),
@@ -167,6 +175,6 @@ def problems_in(title: str, table: Mapping[str, Any], schema: _Schema) -> list[s
         if key not in schema:
             problems.append(str(names.unknown(f"[{title}] has no setting", key, list(schema))))
         elif not schema[key][0](value):
-            instead = "" if key in _DISCREET else f", not {words.quoted(value)}"
+            instead = "" if key in _DISCREET or "://" in str(value) else f", not {words.quoted(value)}"
             problems.append(f"`{key}` in [{title}] must be {schema[key][1]}{instead}.")
     return problems

@@ -1,0 +1,1 @@
+"""Scoring on a Dask cluster. The only code that imports Dask."""

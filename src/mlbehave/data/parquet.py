@@ -1,0 +1,148 @@
+"""Parquet files, alone or in folders, on this machine or in storage that pyarrow reads."""
+
+import uuid
+from collections.abc import Sequence
+from functools import cache, cached_property
+from pathlib import PurePosixPath
+from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from mlbehave import fingerprints, words
+from mlbehave.data import columns
+from mlbehave.data.cells import Spelling, typed
+from mlbehave.data.columnar import ArrowTable, is_string
+from mlbehave.data.columns import Form, Positions
+from mlbehave.data.row_groups import File, RowGroup, Unread, mark_of
+from mlbehave.errors import CannotJudge
+from mlbehave.settings import DataSettings
+
+PARQUET_ENDINGS = ".parquet", ".parq", ".pq"
+#: Beyond the first, a table's numbers are read for each batch, and only the second is kept of those that steps name.
+MOST_BYTES_HELD, BYTES_KEPT_OF_A_LARGE_TABLE = 512 * 2**20, 96 * 2**20
+
+
+class ParquetTable(ArrowTable):
+    """Read a column at a time. In a folder, each `key=value` on the way to a file is a column too."""
+
+    def __init__(self, settings: DataSettings) -> None:
+        folder, files = _files_of(settings)
+        self._parts = [_Part(file) for file in files.values()]
+        keys, paths, first = [_keys(path) for path in files], list(files), self._parts[0]
+        for path, part, own in zip(paths, self._parts, keys, strict=True):
+            if odd := {*part.schema.names, *own} ^ {*first.schema.names, *keys[0]}:
+                raise CannotJudge(
+                    f"The files in {folder} are not parts of one table: of {paths[0]} and {path}, "
+                    f"only one has {words.listed(sorted(odd))}."
+                )
+        self._keys = {key: [own[key] for own in keys] for key in keys[0] if key not in first.schema.names}
+        schema = pa.schema([*first.schema, *((key, pa.string()) for key in self._keys)])
+        super().__init__(settings.name, schema, sum(part.metadata.num_rows for part in self._parts))
+        self._groups = [(part, n) for part in self._parts for n in range(part.metadata.num_row_groups)]
+        width = sum(each.byte_width for each in schema.types if _is_number(each))
+        self.is_large = width * self.length > MOST_BYTES_HELD and len(self._groups) > 2
+        self._is_plain = cache(self._is_read_as_stored)
+
+    def column(self, name: str, form: Form | None = None) -> pd.Series:
+        if self.is_large and (name, form) not in self._columns:
+            held = list(dict.fromkeys(key[0] for key, each in self._columns.items() if columns.is_number(each)))
+            gone = held[: max(0, len(held) + 1 - BYTES_KEPT_OF_A_LARGE_TABLE // (8 * self.length))]
+            self._columns = {key: each for key, each in self._columns.items() if key[0] == name or key[0] not in gone}
+            super().column(name, form)
+            pa.default_memory_pool().release_unused()
+        return super().column(name, form)
+
+    def _read(self, name: str, form: Form | None) -> pd.Series:
+        if name not in self._keys:
+            return super()._read(name, form)
+        column = typed(name, pa.array(self._keys[name]), Spelling(self.missing or (), "."), form)
+        lengths = [part.metadata.num_rows for part in self._parts]
+        return column.take(np.repeat(column.index, lengths)).reset_index(drop=True)
+
+    def _values(self, place: int) -> Any:
+        name = self._schema.names[place]
+        copy = self._schema.names[:place].count(name)
+        pieces = [part.column(name, copy) for part in self._parts]
+        try:
+            return pa.concat_tables((pa.table({name: each}) for each in pieces), promote_options="permissive")[0]
+        except pa.ArrowException as error:
+            kinds = words.listed(sorted({str(each.schema.field(name).type) for each in self._parts}), show=str)
+            raise CannotJudge(f"The files of {self.title} hold {words.quoted(name)} in the types {kinds}.") from error
+
+    def can_wait(self, name: str, form: Form | None) -> bool:
+        return form != "text" and name not in self._texts and not self.missing and self._is_plain(name)
+
+    def _is_read_as_stored(self, name: str) -> bool:
+        """One gap turns all of a column's whole numbers into fractions, which no single row group could know."""
+        if (
+            name in self._keys
+            or self._schema.names.count(name) != 1
+            or not _is_number(kind := self._schema.field(name).type)
+        ):
+            return False
+        if any(part.schema.field(name).type != kind for part in self._parts):
+            return False
+        return bool(pa.types.is_floating(kind)) or not any(part.may_have_gaps(name) for part in self._parts)
+
+    @cached_property
+    def _starts(self) -> Positions:
+        return np.cumsum([0, *(part.metadata.row_group(n).num_rows for part, n in self._groups)])
+
+    def unread(self, names: Sequence[str], positions: Positions) -> Unread:
+        order = None if (positions[1:] > positions[:-1]).all() else np.argsort(positions)
+        ordered = positions if order is None else positions[order]
+        ends, pieces = np.searchsorted(ordered, self._starts), []
+        for group in np.flatnonzero(np.diff(ends)):
+            (part, number), own = self._groups[group], slice(ends[group], ends[group + 1])
+            rows = ordered[own] - self._starts[group]
+            pieces.append((part.group(number), columns.as_run(rows), own if order is None else order[own]))
+        return Unread(tuple(names), pieces, len(positions))
+
+
+class _Part:
+    def __init__(self, file: File) -> None:
+        with file.opened() as opened:
+            self._file, self.metadata, self.schema = file, opened.metadata, opened.metadata.schema.to_arrow_schema()
+        self.group = cache(lambda number: RowGroup(file, number, mark_of(self.metadata, number)))
+
+    def column(self, name: str, copy: int) -> Any:
+        places = self.schema.get_all_field_indices(name)
+        texts = [name] if len(places) == 1 and is_string(self.schema.field(name).type) else None
+        with self._file.opened(metadata=self.metadata, read_dictionary=texts) as file:
+            read = file.read([name])
+            return read.column(read.schema.get_all_field_indices(name)[copy])
+
+    def may_have_gaps(self, name: str) -> bool:
+        place = [each.path for each in self.metadata.schema].index(name)
+        groups = map(self.metadata.row_group, range(self.metadata.num_row_groups))
+        found = (each.column(place).statistics for each in groups if each.num_rows)
+        return any(each is None or not each.has_null_count or each.null_count for each in found)
+
+
+def _files_of(settings: DataSettings) -> tuple[str, dict[PurePosixPath, File]]:
+    """The name of the file or folder, and each file by its path from there."""
+    system, root, found = fingerprints.listing(settings.url or settings.path)
+    name, opening = PurePosixPath(root).name, uuid.uuid4().hex
+    files = {path: File(each.path, opening, system) for path, each in found.items()}
+    if PurePosixPath() in files:
+        return name, files
+    if any(path.parts[0] == "_delta_log" or path.match("metadata/*.metadata.json") for path in files):
+        raise CannotJudge(f"{name} is a Delta or Iceberg table, whose files hold old rows too. Export it first.")
+    paths = [path for path in files if not any(part.startswith("_") and "=" not in part for part in path.parts)]
+    # Some engines give their files no ending.
+    paths = [each for each in paths if each.suffix.lower() in PARQUET_ENDINGS] or [e for e in paths if not e.suffix]
+    if not paths:
+        raise CannotJudge(f"The folder {name} holds no Parquet file and no image.")
+    return name, {path: files[path] for path in paths}
+
+
+def _keys(path: PurePosixPath) -> dict[str, str]:
+    pairs = (part.split("=", 1) for part in path.parent.parts if "=" in part)
+    return {unquote(key): "" if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value) for key, value in pairs}
+
+
+def _is_number(kind: Any) -> bool:
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))
