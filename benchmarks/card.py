@@ -39,7 +39,7 @@ def timed(folder: Path, *command: str) -> float:
 def main(rows: int) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        write_project(folder, rows)
+        write_project(folder, rows, with_lightgbm=False)
         scenarios = [[step.format(n=n % 8, k=1 + n // 40) for step in RULES[n % len(RULES)]] for n in range(200)]
         write_feature(folder, "trees", "rows.parquet", scenarios)
         print(f"\n| {rows:,} rows | Seconds | MB |\n|---|---|---|\n| behave | {timed(folder, 'behave'):.1f} | |")

@@ -1,7 +1,8 @@
-"""Time each kind of scenario under behave, as a whole process: python benchmarks/features.py [ROWS ...]
+"""Time each kind of scenario at several sizes: python benchmarks/features.py [ROWS ...]
 
-"Model" is the time that the model's own calls took within that process. The rest is mlbehave, behave and imports.
-Set ONLY to a part of a name to time just those cases.
+It times `behave` as a whole process, and at the last size `mlbehave.run` after its imports, and `mlbehave card`.
+"Model" is the time that the model's own calls took under behave. It needs LightGBM.
+Set ONLY to a part of a name to time just those cases, and ROUNDS for the median of several runs.
 """
 
 import os
@@ -36,12 +37,26 @@ CASES = [
     ("one change", "trees", "rows.parquet", [[MORE, HALF]]),
     ("the same from CSV", "trees", "rows.csv", [[MORE, HALF]]),
     ("the same with a pipeline", "pipeline", "rows.parquet", [[MORE, HALF]]),
+    ("the same with LightGBM", "light", "rows.parquet", [[MORE, HALF]]),
+    ("the same with 50,000 categories", "shops", "rows.parquet", [[MORE, HALF]]),
+    (
+        "a shuffle of those",
+        "shops",
+        "rows.parquet",
+        [['When "shop" is shuffled', "Then the probability should not change"]],
+    ),
     ("ten changes", "trees", "rows.parquet", [[f'When "n{n % 8}" is increased by {n + 1}', HALF] for n in range(10)]),
     ("a failure, with its CSV", "trees", "rows.parquet", [[MORE, "Then the probability should not change"]]),
     ("shuffle and noise", "trees", "rows.parquet", [['When "plan" is shuffled', 'And "n1" gets 5% noise', HALF]]),
     ("every other of 5 values", "trees", "rows.parquet", [['When "region" takes every other value', HALF]]),
     ("50,000 groups", "trees", "rows.parquet", [[MORE, f'{HALF} in every "shop"']]),
     ("rises, on a tenth", "trees", "tenth.parquet", [['When "n0" rises through its whole range', HALF]]),
+    (
+        "the same with LightGBM, on a tenth",
+        "light",
+        "tenth.parquet",
+        [['When "n0" rises through its whole range', HALF]],
+    ),
     ("500 columns, on a tenth", "wide", "wide.parquet", [[MORE, "Then the probability should not change"]]),
     (
         "ten metrics",
@@ -118,6 +133,8 @@ runner = "mlbehave.runner:Runner"
 [tool.mlbehave.models]
 trees = { path = "trees.cbm" }
 pipeline = { path = "pipeline.joblib" }
+light = { path = "light.txt" }
+shops = { path = "shops.cbm" }
 wide = { path = "wide.joblib" }
 length = { function = "length:of", inputs = ["text"] }
 """
@@ -137,6 +154,14 @@ atexit.register(lambda: pathlib.Path("spent").write_text(str(sum(spent))))
 """
 
 
+FROM_PYTHON = """
+import pathlib, time, catboost, lightgbm, sklearn.pipeline, sklearn.compose, sklearn.linear_model, mlbehave.api
+start = time.perf_counter()
+assert not mlbehave.run().results["counts"]["error"]
+pathlib.Path("in process").write_text(str(time.perf_counter() - start))
+"""
+
+
 def table(rows: int, seed: int) -> pd.DataFrame:
     random = np.random.default_rng(seed)
     people = pd.DataFrame(random.normal(size=(rows, len(NUMBERS))).round(4), columns=NUMBERS).assign(
@@ -147,11 +172,20 @@ def table(rows: int, seed: int) -> pd.DataFrame:
     return people.assign(answer=people[NUMBERS].sum(axis=1) + (people.plan == "team") + random.normal(size=rows) > 0)
 
 
-def write_project(folder: Path, rows: int) -> None:
+def write_project(folder: Path, rows: int, with_lightgbm: bool = True) -> None:
     seen, data = table(5000, 0).drop(columns="shop"), table(rows, 1)
     answer = seen.pop("answer")
     trees = CatBoostClassifier(500, cat_features=CATEGORIES, verbose=False, allow_writing_files=False)
     trees.fit(seen, answer).save_model(str(folder / "trees.cbm"))
+    shops = table(min(100_000, 10 * rows), 2)
+    CatBoostClassifier(100, cat_features=[*CATEGORIES, "shop"], verbose=False, allow_writing_files=False).fit(
+        shops.drop(columns="answer"), shops.answer
+    ).save_model(str(folder / "shops.cbm"))
+    if with_lightgbm:
+        from lightgbm import LGBMClassifier
+
+        light = LGBMClassifier(verbose=-1).fit(seen.astype(dict.fromkeys(CATEGORIES, "category")), answer)
+        light.booster_.save_model(folder / "light.txt")
     encoder = make_column_transformer((StandardScaler(), NUMBERS), (OneHotEncoder(), CATEGORIES))
     joblib.dump(make_pipeline(encoder, LogisticRegression()).fit(seen, answer), folder / "pipeline.joblib")
     wide = pd.DataFrame(np.random.default_rng(3).normal(size=(rows // 10, 500))).add_prefix("n")
@@ -171,33 +205,47 @@ def write_feature(folder: Path, model: str, data: str, scenarios: list[list[str]
     (folder / "features/it.feature").write_text("\n".join(lines))
 
 
-def timed_run(folder: Path) -> tuple[float, float, float]:
-    """Seconds in all, seconds in the model, and peak MiB."""
+def timed(folder: Path, *command: str) -> tuple[float, float]:
+    """Seconds and peak MiB."""
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     start = time.perf_counter()
-    run = subprocess.Popen([sys.executable, "-m", "behave"], cwd=folder, env=environment, stdout=subprocess.DEVNULL)
+    run = subprocess.Popen([sys.executable, *command], cwd=folder, env=environment, stdout=subprocess.DEVNULL)
     usage = os.wait4(run.pid, 0)[2]
-    seconds = time.perf_counter() - start
+    return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def timed_run(folder: Path) -> tuple[float, float, float]:
+    """Seconds in all, seconds in the model, and peak MiB."""
+    seconds, memory = timed(folder, "-m", "behave")
     if '"error": 0' not in (folder / "artifacts/results.json").read_text():
         sys.exit(f"A scenario could not be judged:\n{(folder / 'features/it.feature').read_text()[:500]}")
-    return seconds, float((folder / "spent").read_text()), usage.ru_maxrss / 1024
+    return seconds, float((folder / "spent").read_text()), memory
 
 
-def main(rows: int) -> None:
-    print(f"\n| {rows:,} rows | Seconds | Model | MiB |\n|---|---|---|---|")
+def main(sizes: list[int], rounds: int) -> None:
+    headings = ["Scenarios", *(f"{rows:,} rows" for rows in sizes), "Model", "MiB", "`run`", "`card`"]
+    print(f"| {' | '.join(headings)} |\n{'|---' * len(headings)}|")
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        # Apart, since a child's peak memory starts at its parent's.
-        subprocess.run([sys.executable, __file__, "--write", scratch, str(rows)], check=True)
-        for name, model, data, scenarios in (case for case in CASES if os.environ.get("ONLY", "") in case[0]):
-            write_feature(folder, model, data, scenarios)
-            seconds, in_model, memory = sorted(timed_run(folder) for _ in range(3))[1]
-            print(f"| {name} | {seconds:.2f} | {in_model:.2f} | {memory:.0f} |", flush=True)
+        folders = [Path(scratch, str(rows)) for rows in sizes]
+        for folder in folders:
+            folder.mkdir()
+            # Apart, since a child's peak memory starts at its parent's.
+            subprocess.run([sys.executable, __file__, "--write", folder, folder.name], check=True)
+        for name, *case in (case for case in CASES if os.environ.get("ONLY", "") in case[0]):
+            runs = []
+            for folder in folders:
+                write_feature(folder, *case)
+                runs.append(sorted(timed_run(folder) for _ in range(rounds))[rounds // 2])
+            card = timed(folders[-1], "-m", "mlbehave", "card", "card.html")[0]
+            timed(folders[-1], "-c", FROM_PYTHON)
+            done = (folders[-1] / "in process").replace(folders[-1] / "done")
+            figures = [f"{seconds:.1f}" for seconds in (*(run[0] for run in runs), runs[-1][1])]
+            figures += [f"{runs[-1][2]:.0f}", f"{float(done.read_text()):.1f}", f"{card:.1f}"]
+            print(f"| {name[0].upper()}{name[1:]} | {' | '.join(figures)} |", flush=True)
 
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--write"]:
         write_project(Path(sys.argv[2]), int(sys.argv[3]))
     else:
-        for size in sys.argv[1:] or ["2000", "1000000"]:
-            main(int(size))
+        main(list(map(int, sys.argv[1:])) or [10_000, 100_000, 1_000_000], int(os.environ.get("ROUNDS", 1)))

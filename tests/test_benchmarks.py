@@ -7,7 +7,7 @@ from project import REPOSITORY
 
 def test_the_benchmark_reaches_the_model(tmp_path):
     benchmark = runpy.run_path(str(REPOSITORY / "benchmarks/features.py"))
-    benchmark["write_project"](tmp_path, 2000)
+    benchmark["write_project"](tmp_path, 2000, with_lightgbm=False)
     benchmark["write_feature"](tmp_path, *benchmark["CASES"][0][1:])
     benchmark["timed_run"](tmp_path)
     assert (tmp_path / "spent").read_text() != "0"

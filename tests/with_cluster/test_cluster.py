@@ -156,8 +156,9 @@ def test_workers_read_from_storage(project, suite, scheduler, monkeypatch):
 def test_a_local_cluster_listens_on_loopback_only(project, suite):
     project.configure(cluster="local")
     project.save_settings()
+    log = project.write("errors.log", "").open("w")
     run, listening, children = (
-        subprocess.Popen(project.command(), cwd=project.root, stdout=subprocess.DEVNULL),
+        subprocess.Popen(project.command(), cwd=project.root, stdout=subprocess.DEVNULL, stderr=log),
         set(),
         set(),
     )
@@ -169,6 +170,8 @@ def test_a_local_cluster_listens_on_loopback_only(project, suite):
         except psutil.Error:
             pass
         time.sleep(0.1)
+    log.close()
+    assert "distributed" not in project.read("errors.log")
     assert len(listening) > 2
     assert {each.ip for each in listening} == {HOST}
     assert len(set(calls(project, "loaded"))) >= 1

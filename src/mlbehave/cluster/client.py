@@ -35,6 +35,9 @@ class Cluster:
     def __init__(self, address: str, root: Path) -> None:
         self._address, self._root, self._open = shown_address(address), root, ExitStack()
         self._deliveries: dict[Predictor, str] = {}
+        log = logging.getLogger("distributed")  # Under behave, its every move would be printed.
+        self._open.callback(log.setLevel, log.level)
+        log.setLevel(logging.CRITICAL)
         with self._explained():
             target = self._open.enter_context(_local_cluster()) if address == "local" else address
             self._client = self._open.enter_context(

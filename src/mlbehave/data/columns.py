@@ -63,7 +63,13 @@ def at(column: pd.Series, rows: Positions | slice) -> pd.Series:
 
 def ordinary(column: pd.Series) -> pd.Series:
     """Text as pandas would read it, for code that may not expect a category."""
-    return column.astype(column.cat.categories.dtype) if is_text(column) else column
+    if not is_text(column):
+        return column
+    texts = column.cat.categories
+    if not isinstance(texts.dtype, pd.StringDtype):
+        return column.astype(texts.dtype)
+    # Several times as fast as `astype`, which goes by way of Python's own texts.
+    return pd.Series(texts.array.take(column.cat.codes.to_numpy(), allow_fill=True), column.index, name=column.name)
 
 
 def where_missing(column: pd.Series) -> str:

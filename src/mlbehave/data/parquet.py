@@ -1,7 +1,7 @@
 """Parquet files, alone or in folders, on this machine or in storage that pyarrow reads."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache, cached_property
 from pathlib import PurePosixPath
 from typing import Any
@@ -44,6 +44,7 @@ class ParquetTable(ArrowTable):
         self._groups = [(part, n) for part in self._parts for n in range(part.metadata.num_row_groups)]
         width = sum(each.byte_width for each in schema.types if _is_number(each))
         self.is_large = width * self.length > MOST_BYTES_HELD and len(self._groups) > 2
+        self._ahead: dict[str, list[Any]] = {}
         self._is_plain = cache(self._is_read_as_stored)
 
     def column(self, name: str, form: Form | None = None) -> pd.Series:
@@ -65,12 +66,20 @@ class ParquetTable(ArrowTable):
     def _values(self, place: int) -> Any:
         name = self._schema.names[place]
         copy = self._schema.names[:place].count(name)
-        pieces = [part.column(name, copy) for part in self._parts]
+        pieces = self._ahead.pop(name, None) or [part.column(name, copy) for part in self._parts]
         try:
             return pa.concat_tables((pa.table({name: each}) for each in pieces), promote_options="permissive")[0]
         except pa.ArrowException as error:
             kinds = words.listed(sorted({str(each.schema.field(name).type) for each in self._parts}), show=str)
             raise CannotJudge(f"The files of {self.title} hold {words.quoted(name)} in the types {kinds}.") from error
+
+    def expect(self, names: Iterable[str]) -> None:
+        """Opening a file takes longer the more columns it has, so one opening for each would take their square."""
+        known = {name for name, _ in self._columns} | self._ahead.keys() | self._keys.keys()
+        once = (name for name in names if name not in known and len(self._schema.get_all_field_indices(name)) == 1)
+        if len(wanted := [name for name in once if _is_number(self._schema.field(name).type)]) > 1:
+            tables = [part.columns(wanted) for part in self._parts]
+            self._ahead |= {name: [table[name] for table in tables] for name in wanted}
 
     def can_wait(self, name: str, form: Form | None) -> bool:
         return form != "text" and name not in self._texts and not self.missing and self._is_plain(name)
@@ -108,6 +117,10 @@ class _Part:
             self._file, self.metadata, self.schema = file, opened.metadata, opened.metadata.schema.to_arrow_schema()
         self.group = cache(lambda number: RowGroup(file, number, mark_of(self.metadata, number)))
 
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {each.path: place for place, each in enumerate(self.metadata.schema)}
+
     def column(self, name: str, copy: int) -> Any:
         places = self.schema.get_all_field_indices(name)
         texts = [name] if len(places) == 1 and is_string(self.schema.field(name).type) else None
@@ -115,8 +128,12 @@ class _Part:
             read = file.read([name])
             return read.column(read.schema.get_all_field_indices(name)[copy])
 
+    def columns(self, names: list[str]) -> dict[str, Any]:
+        with self._file.opened(metadata=self.metadata) as file:
+            return {name: file.read([name], use_threads=False).column(0) for name in names}
+
     def may_have_gaps(self, name: str) -> bool:
-        place = [each.path for each in self.metadata.schema].index(name)
+        place = self._places[name]
         groups = map(self.metadata.row_group, range(self.metadata.num_row_groups))
         found = (each.column(place).statistics for each in groups if each.num_rows)
         return any(each is None or not each.has_null_count or each.null_count for each in found)

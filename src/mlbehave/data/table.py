@@ -90,6 +90,9 @@ class Table(ABC):
     def is_stored_as_category(self, name: str) -> bool:
         return False
 
+    def expect(self, names: Iterable[str]) -> None:  # noqa: B027
+        """These columns are about to be asked for, and a source may read them together."""
+
     def can_wait(self, name: str, form: Form | None) -> bool:
         """Whether the column may be left to `unread`."""
         return False

@@ -88,6 +88,8 @@ class Feed:
         model, may_wait = self.predictor.model, is_for_elsewhere or self.table.is_large
         as_categories, rows = model.takes_categories and not self.predictor.prepare, columns.as_run(positions)
         batch: dict[str, pd.Series | str] = {}
+        if not may_wait:
+            self.table.expect(self.forms)
         for place, each in enumerate(self.inputs):
             if (
                 may_wait

@@ -16,65 +16,96 @@ def empty_like(answers: Answers, count: int) -> Answers:
     return np.empty((count, *answers.shape[1:]), answers.dtype, order="F")
 
 
+class _Few:
+    """The answers for some rows, side by side."""
+
+    def __init__(self, positions: Positions, answers: Answers) -> None:
+        self.positions, self.answers, self.size = positions, answers, positions.nbytes + answers.nbytes
+
+    def lacks(self, positions: Positions) -> Mask:
+        return _places(self.positions, positions) < 0
+
+    def get(self, positions: Positions) -> Answers:
+        return (
+            self.answers
+            if len(positions) == len(self.answers)
+            else _at(self.answers, _places(self.positions, positions))
+        )
+
+
+class _Many:
+    """A place for each row of the table, so that none need be searched for. `known` is None if all are filled."""
+
+    def __init__(self, answers: Answers, known: Mask | None) -> None:
+        self.answers, self.known, self.size = answers, known, answers.nbytes + len(answers)
+
+    def lacks(self, positions: Positions) -> Mask:
+        return np.zeros(len(positions), bool) if self.known is None else ~self.known.take(positions)
+
+    def get(self, positions: Positions) -> Answers:
+        return self.answers if len(positions) == len(self.answers) else _at(self.answers, positions)
+
+    def fill(self, positions: Positions, answers: Answers) -> None:
+        assert self.known is not None
+        self.answers = self.answers.astype(np.result_type(self.answers, answers), order="F", copy=False)
+        put(self.answers, positions, answers)
+        self.known[positions] = True
+
+
 class Memory:
-    """Positions are always in ascending order. An entry has None for them if it holds the whole table's answers."""
+    """Positions are always in ascending order."""
 
     def __init__(self, most_bytes: int = MOST_BYTES) -> None:
-        self._entries: dict[Hashable, tuple[Positions | None, Answers]] = {}
+        self._entries: dict[Hashable, _Few | _Many] = {}
         self._most_bytes, self._bytes = most_bytes, 0
-
-    def is_whole(self, key: Hashable) -> bool:
-        return self._entries[key][0] is None
 
     def lacks(self, key: Hashable, positions: Positions) -> Mask:
         if key not in self._entries or not len(positions):
             return np.ones(len(positions), bool)
-        known = self._entries[key][0]
-        return np.zeros(len(positions), bool) if known is None else _places(known, positions) < 0
+        return self._entries[key].lacks(positions)
 
     def add(self, key: Hashable, positions: Positions, answers: Answers, length: int) -> None:
-        """`length` is the table's."""
-        if key in self._entries:
-            known, earlier = self._pop(key)
-            assert known is not None
-            is_new = np.zeros(len(known) + len(positions), bool)
-            is_new[np.searchsorted(known, positions) + np.arange(len(positions))] = True
-            positions, answers = _merged(known, positions, is_new), _merged(earlier, answers, is_new)
-        entry = self._entries[key] = None if len(positions) == length else positions, answers
-        self._bytes += _size(*entry)
-        answers.flags.writeable = False
+        """Of rows that it lacks. `length` is the table's."""
+        entry = self.forget(key)
+        if isinstance(entry, _Few):
+            order = np.argsort(both := np.r_[entry.positions, positions], kind="stable")
+            positions, answers = both[order], _at(np.concatenate([entry.answers, answers]), order)
+        if len(positions) == length:
+            entry = _Many(answers, None)
+        elif isinstance(entry, _Many) or len(positions) * 4 > length:
+            entry = entry if isinstance(entry, _Many) else _Many(empty_like(answers, length), np.zeros(length, bool))
+            entry.fill(positions, answers)
+        else:
+            entry = _Few(positions, answers)
+        self._entries[key] = entry
+        self._bytes += entry.size + BYTES_OF_AN_ENTRY
 
     def get(self, key: Hashable, positions: Positions) -> Answers:
-        known, answers = self._entries[key] = self._entries.pop(key)
-        if len(positions) == len(answers):
-            return answers
-        return answers.T.take(positions if known is None else _places(known, positions), axis=-1).T
+        entry = self._entries[key] = self._entries.pop(key)
+        answers = entry.get(positions).view()
+        answers.flags.writeable = False
+        return answers
 
-    def forget(self, key: Hashable) -> None:
-        if key in self._entries:
-            self._pop(key)
+    def forget(self, key: Hashable) -> _Few | _Many | None:
+        if entry := self._entries.pop(key, None):
+            self._bytes -= entry.size + BYTES_OF_AN_ENTRY
+        return entry
 
     def trim(self, room: int = 0, sparing: Container[Hashable] = ()) -> None:
         """Forget what has gone unused the longest, until there is so much `room`."""
-        for key in list(self._entries) if self._bytes + room > self._most_bytes else ():
-            if self._bytes + room > self._most_bytes and key not in sparing:
-                self._pop(key)
-
-    def _pop(self, key: Hashable) -> tuple[Positions | None, Answers]:
-        entry = self._entries.pop(key)
-        self._bytes -= _size(*entry)
-        return entry
+        while self._bytes + room > self._most_bytes:
+            if (key := next((each for each in self._entries if each not in sparing), None)) is None:
+                break
+            self.forget(key)
 
 
-def _size(positions: Positions | None, answers: Answers) -> int:
-    return (0 if positions is None else positions.nbytes) + answers.nbytes + BYTES_OF_AN_ENTRY
+def put(whole: Answers, rows: Positions | Mask, answers: Answers) -> None:
+    for own, given in zip(np.atleast_2d(whole.T), np.atleast_2d(answers.T), strict=True):
+        own[rows] = given
 
 
-def _merged(old: Answers, new: Answers, is_new: Mask) -> Answers:
-    merged = np.empty((len(is_new), *new.shape[1:]), np.result_type(old, new), order="F")
-    for own, earlier, later in zip(*(np.atleast_2d(each.T) for each in (merged, old, new)), strict=True):
-        own[~is_new], own[is_new] = earlier, later
-    return merged
+def _at(answers: Answers, places: Positions) -> Answers:
+    return answers.T.take(places, axis=-1, mode="wrap").T
 
 
 def _places(known: Positions, positions: Positions) -> Positions:

@@ -15,7 +15,7 @@ from mlbehave.models.predictor import Method, Predictor
 from mlbehave.scoring import sweeping
 from mlbehave.scoring.blame import blame
 from mlbehave.scoring.feed import Batch, Feed
-from mlbehave.scoring.memory import Memory, empty_like
+from mlbehave.scoring.memory import Memory, empty_like, put
 
 #: Told how many rows are done, and of how many.
 Progress = Callable[[int, int], None]
@@ -133,25 +133,22 @@ class Scorer:
                 self._memory.add(key, positions, part, feed.table.length)
 
     def _assembled(self, rows: ChangedRows, altered: _Wanted, unchanged: _Wanted) -> Answers:
-        memory, whole = self._memory, None
-        for part in (each for each in (unchanged, altered) if each.rows.any()):
-            if part.rows.all():
-                return memory.get(part.key, rows.positions)
-            if whole is None and memory.is_whole(part.key):
-                whole = memory.get(part.key, rows.positions).copy(order="F")
-                continue
-            answers = memory.get(part.key, rows.positions[part.rows])
+        memory, positions = self._memory, rows.positions
+        parts = [each for each in (altered, unchanged) if each.rows.any()]
+        if parts[0].rows.all():
+            return memory.get(parts[0].key, positions)
+        if not rows.spreads:  # A row that the change passes by has its first answer under the change too.
+            if len(passed_by := positions[memory.lacks(altered.key, positions)]):
+                memory.add(altered.key, passed_by, memory.get(unchanged.key, passed_by), rows.source.table.length)
+            return memory.get(altered.key, positions)
+        whole = None
+        for part in parts:
+            answers = memory.get(part.key, positions[part.rows])
             if whole is None:
-                whole = empty_like(answers, len(rows.positions))
+                whole = empty_like(answers, len(positions))
                 whole[:] = answers[0]
-            for own, given in zip(np.atleast_2d(whole.T), np.atleast_2d(answers.T), strict=True):
-                own[part.rows] = given
+            put(whole, part.rows, answers)
         assert whole is not None
-        if (
-            not rows.spreads and len(whole) == rows.source.table.length
-        ):  # It is smaller than the part with its positions.
-            memory.forget(altered.key)
-            memory.add(altered.key, rows.positions, whole, len(whole))
         return whole
 
 
