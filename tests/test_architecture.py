@@ -33,12 +33,13 @@ MAY_USE = {
         "scenario",
         "measuring",
     },
+    "advice": {"language", "data", "models", "changes", "metrics", "checks", "scenario", "measuring", "rules"},
     "reports": {"checks"},
     "release": {"language", "reports"},
     "card": {"checks", "reports", "release"},
-    "runner": {"language", "scenario", "reports", "release", "card"},
+    "runner": {"language", "models", "metrics", "scenario", "advice", "reports", "release", "card"},
     "steps": {"language", "data", "changes", "metrics", "checks", "scenario", "rules", "runner"},
-    "commands": {"reports", "release", "card", "scenario", "runner", "steps", "api"},
+    "commands": {"language", "advice", "reports", "release", "card", "scenario", "runner", "steps", "api"},
 }
 
 

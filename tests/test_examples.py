@@ -33,6 +33,12 @@ def test_the_default_run_is_green(examples):
     assert set(ran.verdicts.values()) == {"passed"}
     assert "Ready to ship" in examples.read("artifacts/report.html")
     examples.mlbehave("release").is_(0, "READY TO SHIP")
+    examples.mlbehave("check").is_(0, "no problem")
+
+
+def test_each_example_notices_nine_faults_in_ten(examples, tmp_path):
+    project = TestProject(shutil.copytree(examples.root, tmp_path / "project"))
+    assert project.mlbehave("strength", "--at-least", "90%").is_(0).output.count("planted faults") == 8
 
 
 def test_the_unconstrained_loan_model_is_stopped(examples):
@@ -77,7 +83,9 @@ def test_the_census_model_with_proxies_is_stopped(examples):
     ],
 )
 def test_the_examples_in_the_docs_pass(examples, page, tmp_path):
-    assert (ran := with_the_blocks_of(page, examples, tmp_path).behave()).status == 0, ran.output
+    project = with_the_blocks_of(page, examples, tmp_path)
+    project.behave().is_(0)
+    project.mlbehave("check").is_(0)
 
 
 def test_the_serving_page(examples, tmp_path, server):
@@ -149,3 +157,11 @@ def test_the_python_in_the_docs(examples, monkeypatch):
     )
     assert done.returncode == 0, done.stderr
     assert "More income never hurts" in done.stdout
+
+
+def test_the_commands_for_starting(examples, tmp_path):
+    project = TestProject(shutil.copytree(examples.root, tmp_path / "project"))
+    block = (REPOSITORY / "docs/starting.md").read_text("utf-8").partition("```sh\n")[2].partition("```")[0]
+    for line in block.splitlines():
+        project.mlbehave(*line.split()[1:]).is_(0)
+    assert "Scenario:" in project.read("features/more.feature")

@@ -105,6 +105,15 @@ def test_memory_gives_back_what_it_was_told(requests, most_bytes):
         assert memory.get(key, positions).tolist() == (positions * 10.0 + key).tolist()
 
 
+def test_few_answers_under_changes_outlast_their_scenario(monkeypatch):
+    monkeypatch.setattr("mlbehave.scoring.memory.MOST_BYTES_HANDED_ON", 12_000)
+    memory = Memory()
+    for key in "first", "a", "b":
+        memory.add(key, np.arange(1000), np.zeros(1000), 1000)
+    memory.hand_on({"first"})
+    assert [key in memory for key in ("first", "a", "b")] == [True, False, True]
+
+
 def test_memory_forgets_the_least_used():
     memory, rows = Memory(most_bytes=2500), np.array([0])
     for key in "abc":

@@ -26,3 +26,31 @@ Feature: House prices
   Scenario: A small error in counting rooms hardly matters
     When "rooms per dwelling" gets 5% noise
     Then the prediction should not change by more than 5% for at least 90% of rows
+
+  Scenario Outline: <what> lowers the price
+    When "<column>" is set to <worse>
+    Then the prediction should decrease by at least <loss> on average
+    When "<column>" is set to <better>
+    Then the prediction should increase by at least <gain> on average
+
+    Examples:
+      | what             | column | worse | loss | better | gain |
+      | Crime            | crim   | 15    | 0.2  | 0.1    | 0.3  |
+      | Polluted air     | nox    | 0.75  | 0.3  | 0.45   | 0.5  |
+      | Property tax     | tax    | 650   | 0.2  | 250    | 0.3  |
+      | Old housing      | age    | 95    | 0.8  | 30     | 0.8  |
+      | Distance to work | dis    | 8     | 0.2  | 2      | 0.35 |
+
+  Scenario Outline: <what> adds to the price
+    When "<column>" is set to <value>
+    Then the prediction should increase by at least <gain> on average
+
+    Examples:
+      | what            | column | value | gain |
+      | The river       | chas   | 1     | 0.6  |
+      | Little industry | indus  | 3     | 0.3  |
+      | Large plots     | zn     | 60    | 0.15 |
+
+  Scenario: Poor access to the highways lowers the price
+    When "rad" is set to 2
+    Then the prediction should decrease by at least 0.15 on average

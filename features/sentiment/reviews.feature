@@ -39,6 +39,11 @@ Feature: The mood of a review
       When "text" has its places swapped
       Then the prediction should not change by more than 0.01 for at least 95% of rows
 
+    Scenario: Praise counts as praise in every country
+      Given only rows where "word" is "great"
+      Then the prediction should be between 0.6 and 0.65 for at least 95% of rows
+      And the average prediction should be at least 0.6 in every "country"
+
     Scenario: Added praise does not lower the score
       When "text" has " I loved it." appended
       Then the prediction should not decrease

@@ -9,6 +9,7 @@ Feature: How well the Titanic models predict
     Then the accuracy should be at least 75% with 95% confidence
     And the accuracy should be better than a constant guess's by at least 10 percentage points
     And the AUC should be at least 0.8
+    And the calibration error should be at most 0.07
 
     Examples:
       | model  |

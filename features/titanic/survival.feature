@@ -35,3 +35,34 @@ Feature: Survival on the Titanic
       | model  | passenger     | title | fate     | other sex | other title | other class | other fare | move     |
       | tree   | Cumings, Mrs. | Mrs   | survived | male      | Mr          | 3           | 7          | decrease |
       | forest | Cumings, Mrs. | Mrs   | survived | male      | Mr          | 3           | 7          | decrease |
+
+  Scenario Outline: The <model> gives children a better chance than the old
+    Given the model "survival <model>"
+    And the data "passengers"
+    When "age" is set to 5
+    Then the probability of "survived" should increase by at least 2 percentage points on average
+    When "age" is set to 60
+    Then the probability of "survived" should decrease by at least 2 percentage points on average
+
+    Examples:
+      | model  |
+      | tree   |
+      | forest |
+
+  Scenario: The forest knows that children of large families seldom got out
+    The tree is too small to have learned this.
+
+    Given the model "survival forest"
+    And the data "passengers"
+    And only rows where "age" is below 13
+    And only rows where "sibsp" is at least 3
+    When "sibsp" is set to 0
+    Then the probability of "survived" should increase by at least 5 percentage points on average
+
+  Scenario: The tree knows that a man in first class did better with his wife aboard
+    Given the model "survival tree"
+    And the data "passengers"
+    And only rows where "sex" is "male"
+    And only rows where "class" is 1
+    When "sibsp" is changed from 0 to 1
+    Then the probability of "survived" should increase by at least 3 percentage points on average

@@ -14,8 +14,6 @@ import pandas as pd
 
 import mlbehave.steps  # noqa: F401
 from mlbehave.card.files import check_replaceable, write_card
-from mlbehave.metrics.base import METRICS
-from mlbehave.models.formats import FORMATS
 from mlbehave.reports.console import Console
 from mlbehave.reports.results import Results
 from mlbehave.runner.in_process import run_in_process
@@ -129,5 +127,5 @@ def run_with(settings: Settings, paths: list[Path], tags: list[str], **options: 
         others = (f"{scenario} ({n})" for n in range(2, len(failing_rows) + 3))
         failing_rows[next(name for name in (scenario, *others) if name not in failing_rows)] = rows
 
-    results = run_in_process(settings, paths, tags, keep_rows, [METRICS, FORMATS], **options)
+    results = run_in_process(settings, paths, tags, keep_rows, **options)
     return Run(results, failing_rows, time.monotonic() - started)

@@ -20,8 +20,9 @@ from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
+from mlbehave.models import catboost_trees
 from mlbehave.rules import sweeps
-from mlbehave.scoring import sweeping
+from mlbehave.scoring import scorer, summing
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 random = np.random.default_rng(0)
@@ -85,11 +86,11 @@ def test_every_answer_and_verdict_is_the_models_own(project, monkeypatch, name):
     labels = getattr(model, "classes_", [])
     subject = f'the probability of "{labels[0]}"' if len(labels) else "the prediction"
     steps = [
-        f'When "x" rises through its whole range / Then {subject} should not decrease by more than 0.02',
+        f'When "x" rises through its whole range / Then {subject} should not change by more than 0.02',
         'When "z" is increased by 1 / And "x" rises from -1 to 1 / Then the prediction should not change',
     ]
     plainly = [project.judge(each).is_("failed", "exact").broken for each in steps]
-    gaps, swept = [], sweeping.swept
+    gaps, swept = [], summing.swept
 
     def watched(trees, rows, points, ends):
         answers = list(swept(trees, rows, points, ends) or ()) or None
@@ -100,7 +101,7 @@ def test_every_answer_and_verdict_is_the_models_own(project, monkeypatch, name):
             )
         return answers
 
-    monkeypatch.setattr(sweeping, "swept", watched)
+    monkeypatch.setattr(summing, "swept", watched)
     monkeypatch.setattr(sweeps, "LEAST_ROWS_OF_A_SUM", 1)
     monkeypatch.setattr(sweeps, "CELLS_OF_A_SUM", 30_000)
     assert [project.judge(each).broken for each in steps] == plainly
@@ -122,3 +123,43 @@ def test_rounding_never_makes_a_monotone_model_fall(project, monkeypatch, model)
     project.data(ROWS)
     judged = project.judge('When "x" rises through its whole range / Then the prediction should not decrease')
     assert judged.is_("passed", "exact").evidence.measured["worst"] <= 0
+
+
+@pytest.mark.parametrize("name", [*(name for name in MODELS if "CatBoost" in name and MODELS[name][2]), "deep"])
+def test_a_plain_change_of_many_rows(project, monkeypatch, name):
+    make, answer, _ = MODELS.get(name, (partial(CatBoostRegressor, 20, depth=10, **CAT), NUMBER, True))
+    model = make().fit(ROWS, answer)
+    project.model(model)
+    project.data(ROWS)
+    project.configure(batch_size=400)
+    labels = getattr(model, "classes_", [])
+    subject = f'the probability of "{labels[-1]}"' if len(labels) else "the prediction"
+    changes = [
+        "is increased by 10%",
+        "is decreased by 0.3",
+        "is set to 1",
+        "is missing",
+        "is multiplied by -1",
+        "is shuffled",
+    ]
+    steps = [
+        f'When "x" {each} / Then {subject} should not decrease / And the prediction should not change'
+        for each in changes
+    ]
+
+    def findings():
+        found = [project.judge(each).scenario.evidence for each in steps]
+        return [(each.measured["rows_broken"], each.summary) for both in found for each in both], [
+            both[0].failing_rows.sort_values("row").iloc[:, -1].tolist() for both in found
+        ]
+
+    plainly, used, moved = findings(), [], summing.moved
+    monkeypatch.setattr(summing, "moved", lambda *given: used.append(found := moved(*given)) or found)
+    monkeypatch.setattr(sweeps, "LEAST_ROWS_OF_A_MOVE", 1)
+    monkeypatch.setattr(catboost_trees, "_ITS_TREE", 1e9)
+    monkeypatch.setattr(scorer, "ROWS_OF_A_SUM", 400)
+    project.configure(batch_size=300)
+    counts, values = findings()
+    assert counts == plainly[0]
+    assert values == [pytest.approx(each, abs=1e-12) for each in plainly[1]]
+    assert [each is not None for each in used] == [True] * 12 + [False] * 6

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from mlbehave import names, words
 from mlbehave.checks.evidence import LAYERS
-from mlbehave.reports.results import Results, ScenarioResult
+from mlbehave.reports.results import Results, ScenarioResult, Strength
 
 KINDS = {
     "cases": "Simple cases",
@@ -44,6 +44,7 @@ class Coverage:
     kinds: list[str]
     lines: list[Line]
     remarks: list[str]
+    strength: Strength | None
 
 
 def coverages(results: Results) -> list[Coverage]:
@@ -95,7 +96,14 @@ def _coverage(results: Results, model: str | None, scenarios: list[ScenarioResul
         f"Not counted: rules that name no layer, in {words.count(len(layers[None]), 'scenario')}." * bool(layers[None]),
     ]
     by_layer = {layer: _count(layers[layer]) for layer in LAYERS}
-    return Coverage(model, by_layer, [KINDS[kind] for kind in kinds], lines, list(filter(None, remarks)))
+    return Coverage(
+        model,
+        by_layer,
+        [KINDS[kind] for kind in kinds],
+        lines,
+        list(filter(None, remarks)),
+        results.strength.get(model or ""),
+    )
 
 
 def _count(verdicts: dict[int, bool]) -> Count:

@@ -17,6 +17,8 @@ def discreet(results: Results) -> Results:
     columns = {name for each in results.data.values() for name in each.columns}
     columns |= {name for each in results.models.values() for name in each.inputs}
     results.problems = [_without_foreign_text(problem) for problem in results.problems]
+    for fault in (fault for each in results.strength.values() for fault in each.faults):
+        fault.title = re.sub(r"(rows where .*? is ).*", rf"\1{WITHHELD}", fault.title)
     for _, scenario in results.scenarios():
         for step in scenario.steps:
             for evidence in step.evidence:

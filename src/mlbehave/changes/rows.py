@@ -71,8 +71,6 @@ class Spread:
     schedule: Positions | None = None
     #: With a schedule, equal histories give a row of the table equal values at each turn.
     history: Hashable = None
-    #: For scoring, if it may work the answers out from one point to the next: the model, as a sum of trees.
-    trees: Any = None
 
     @property
     def turns(self) -> int:
@@ -94,6 +92,8 @@ class ChangedRows:
     positions: Positions
     edits: Mapping[str, Edit] = field(default_factory=dict)
     spreads: tuple[Spread, ...] = ()
+    #: The model as a sum of trees, if scoring may ask only those that the change bears on.
+    trees: Any = None
 
     @property
     def changed_columns(self) -> list[str]:
@@ -158,8 +158,7 @@ class ChangedRows:
         return replace(self, spreads=(replace(sweep, schedule=schedule, history=object()),))
 
     def summed(self, trees: object) -> "ChangedRows":
-        (sweep,) = self.spreads
-        return replace(self, spreads=(replace(sweep, trees=trees),))
+        return replace(self, trees=trees)
 
     def narrowed(self, keep: Mask | Positions) -> "ChangedRows":
         edits = {name: Edit(edit.values.iloc[keep], edit.history) for name, edit in self.edits.items()}

@@ -4,6 +4,7 @@ import argparse
 import io
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
@@ -11,15 +12,72 @@ from mlbehave import __version__
 from mlbehave.errors import CannotJudge
 
 
+def _share(text: str) -> float:
+    """0.9, 90 and 90% are the same."""
+    with suppress(ValueError):
+        number = float(text.strip().removesuffix("%"))
+        if 0 < (share := number / 100 if "%" in text or number > 1 else number) <= 1:
+            return share
+    raise argparse.ArgumentTypeError(f"{text} is no share above 0 and up to 100%")
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        "mlbehave", description="Record values, write the model card and decide on a release."
+        "mlbehave",
+        description="Write, check and strengthen scenarios for a model, and decide on its release. `behave` runs them.",
+        epilog="To start: mlbehave init MODEL DATA",
     )
     parser.add_argument("--version", action="version", version=f"mlbehave {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, title="commands", metavar="COMMAND")
 
     def command(name: str, short: str, more: str) -> argparse.ArgumentParser:
         return commands.add_parser(name, help=short, description=f"{short[0].upper()}{short[1:]}. {more}")
+
+    init = command(
+        "init",
+        "set up a project for a model and its data",
+        "It works in the current folder, adds to what is there, and replaces nothing. Afterwards, run behave.",
+    )
+    init.add_argument(
+        "model", metavar="MODEL", help="a model file, a function as package.module:name, or a service's address"
+    )
+    init.add_argument("data", metavar="DATA", help="a file of rows that the model did not learn from")
+    init.add_argument("--name", help="what scenarios call the model (default: by its file)")
+    init.add_argument("--inputs", nargs="+", default=[], metavar="COLUMN", help="in order, if the model holds no names")
+    init.add_argument("--missing", nargs="*", metavar="TEXT", help="what stands for no value in the data, such as NA")
+
+    steps = command("steps", "list the sentences, with examples", "The project's own are among them.")
+    steps.add_argument("word", nargs="*", metavar="WORD", help="only those that can hold these words, such as accuracy")
+
+    check = command(
+        "check",
+        "find mistakes in the features and settings",
+        "It opens no model and scores no row, and gives each problem as file:line.",
+    )
+
+    suggest = command(
+        "suggest",
+        "draft scenarios from what a model does",
+        "Surprises come first, as scenarios that fail. A person must decide what the model should do.",
+    )
+    suggest.add_argument(
+        "model", nargs="?", metavar="MODEL", help="a name in the settings, or a path (default: the only one)"
+    )
+    suggest.add_argument("data", nargs="?", metavar="DATA", help="likewise")
+    suggest.add_argument("-o", "--output", type=Path, metavar="FILE", help="default: a new file in features/")
+
+    strength = command(
+        "strength",
+        "test the tests, by planting faults in the model",
+        "It says which faults no scenario notices, each with a scenario that would. The score goes on the card.",
+    )
+    strength.add_argument("--model", metavar="NAME", help="only this one (default: each that is checked)")
+    strength.add_argument(
+        "--at-least", type=_share, metavar="PERCENT", help="fail if a model's score is lower, such as 90%%"
+    )
+    strength.add_argument(
+        "-o", "--output", type=Path, metavar="FILE", help="write those scenarios to a new feature file"
+    )
 
     card = command("card", "write the model card from a run's results", "It needs neither the model nor the data.")
     card.add_argument("file", nargs="*", type=Path, help="ending in .html or .md (default: the setting `report`)")
@@ -50,12 +108,18 @@ def _parser() -> argparse.ArgumentParser:
         "It shows what has changed in each. With a path or tags, it writes only what those scenarios use. "
         "Commit artifacts/recorded/.",
     )
-    record.add_argument("path", nargs="*", type=Path, help="feature files or folders (default: all)")
-    record.add_argument("-t", "--tags", action="append", default=[], help="only the scenarios with these tags")
 
     record.add_argument("--golden-set", action="append", default=[], metavar="NAME", help="only this golden set")
 
-    for each in release, record:
+    for each in init, suggest:
+        each.add_argument(
+            "--target", metavar="COLUMN", help="the true answer (default: the column that the model predicts)"
+        )
+    for each in check, strength, record:
+        each.add_argument("path", nargs="*", type=Path, help="feature files or folders (default: all)")
+    for each in strength, record:
+        each.add_argument("-t", "--tags", action="append", default=[], help="only the scenarios with these tags")
+    for each in check, suggest, strength, release, record:
         each.add_argument(
             "-D",
             "--define",
@@ -75,6 +139,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         succeeded = import_module(f"mlbehave.commands.{options.pop('command')}").run(**options)
     except CannotJudge as error:
         print(error, file=sys.stderr)
+    except BrokenPipeError:  # As under `head`.
+        sys.stdout = io.StringIO()
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
     except OSError as error:
         print(f"{error.filename} cannot be used: {error.strerror}.", file=sys.stderr)
     else:

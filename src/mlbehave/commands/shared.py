@@ -1,6 +1,8 @@
 """What several commands need."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 from mlbehave import words
@@ -30,3 +32,13 @@ def say(heading: str, points: Sequence[str] = (), most: int = 20) -> None:
         print("  -", "\n    ".join(map(words.printable, point.splitlines())))
     if len(points) > most:
         print(f"  - and {len(points) - most:,} more")
+
+
+def new_file(wanted: Path, text: str) -> Path:
+    """Never over another: if the name is taken, it gets a number."""
+    wanted.parent.mkdir(parents=True, exist_ok=True)
+    for path in (wanted.with_stem(f"{wanted.stem}_{number}") if number > 1 else wanted for number in count(1)):
+        with suppress(FileExistsError), path.open("x", encoding="utf-8") as file:
+            file.write(text)
+            break
+    return path

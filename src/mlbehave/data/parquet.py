@@ -80,6 +80,7 @@ class ParquetTable(ArrowTable):
         if len(wanted := [name for name in once if _is_number(self._schema.field(name).type)]) > 1:
             tables = [part.columns(wanted) for part in self._parts]
             self._ahead |= {name: [table[name] for table in tables] for name in wanted}
+            pa.default_memory_pool().release_unused()
 
     def can_wait(self, name: str, form: Form | None) -> bool:
         return form != "text" and name not in self._texts and not self.missing and self._is_plain(name)

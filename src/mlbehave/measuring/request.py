@@ -45,14 +45,7 @@ class Request:
 
     @cached_property
     def definition(self) -> Definition:
-        name = self.name
-        if name.key == "F":
-            if not name.size or name.size < 0:
-                raise CannotJudge("The number after the F must be above 0, as in F1 or F0.5.")
-            return f_score(name.size)
-        if name.key == "top accuracy":
-            return top_accuracy(int(name.size or 1))
-        return AVERAGE if name.key == "average" else METRICS[name.key]
+        return definition_of(self.name)
 
     @cached_property
     def truth(self) -> pd.Series:
@@ -90,3 +83,13 @@ class Request:
         if label is None or (self.name.label is None and title in ("AUC", "Gini", "KS")):
             return f"{'macro ' * self.name.is_macro}{title}"
         return f"{title} of {words.quoted(labels.names[label])}"
+
+
+def definition_of(name: MetricName) -> Definition:
+    if name.key == "F":
+        if not name.size or name.size < 0:
+            raise CannotJudge("The number after the F must be above 0, as in F1 or F0.5.")
+        return f_score(name.size)
+    if name.key == "top accuracy":
+        return top_accuracy(int(name.size or 1))
+    return AVERAGE if name.key == "average" else METRICS[name.key]

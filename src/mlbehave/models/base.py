@@ -33,6 +33,8 @@ class Model(ABC):
     most_rows: int | None = None
     #: Whether it leaves its rows as they are, and may be called from several threads.
     is_pure: bool = False
+    #: Whether its `splits` may come with a sum of trees that has `moves`.
+    sums_moves: bool = False
     #: Whether a cluster should score with it, where there is one.
     can_travel: bool = True
     #: Whether text should arrive as pandas categories.

@@ -1,7 +1,7 @@
 """CatBoost classifiers and regressors."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ import pandas as pd
 from mlbehave.data.columns import Floats
 from mlbehave.errors import CannotJudge
 from mlbehave.models.base import Model
-from mlbehave.models.catboost_trees import tree_sum
+from mlbehave.models.catboost_trees import Saved
 from mlbehave.models.splits import Splits
 
 _UNSEEN = "a category that no model has met"
@@ -26,7 +26,8 @@ def load_catboost(path: Path, format: str) -> Model:
 
 
 class CatBoostModel(Model):
-    kind, takes_categories, is_pure = "CatBoost", True, True
+    kind = "CatBoost"
+    takes_categories = is_pure = sums_moves = True
 
     def __init__(self, native: Any) -> None:
         import catboost
@@ -52,7 +53,8 @@ class CatBoostModel(Model):
         self._predict = catboost.CatBoost.predict
 
     def _given(self, rows: Any) -> pd.DataFrame:
-        named = pd.DataFrame(rows).set_axis(self._names, axis=1)
+        named = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(rows)
+        named = named if named.columns.tolist() == self._names else named.set_axis(self._names, axis=1)
         return named.astype(dict.fromkeys(self._texts, object)) if self._texts else named
 
     def predict(self, rows: pd.DataFrame) -> Any:
@@ -76,8 +78,12 @@ class CatBoostModel(Model):
     def splits(self, place: int) -> Splits | None:
         """A value goes to the upper side if it is above the border, both as float32."""
         borders = np.array(self.native.get_borders().get(place, []), np.float32)
-        trees = None if None in (self.forms or ()) else partial(tree_sum, self.native, place, self._given)
+        trees = None if None in (self.forms or ()) else lambda: self._saved.tree_sum(place, self._given)
         return Splits.at(borders, np.float32, tie_is_lower=True, tree_sum=trees)
+
+    @cached_property
+    def _saved(self) -> Saved:
+        return Saved(self.native)
 
     def decide(self, probabilities: Floats) -> npt.NDArray[Any]:
         if probabilities.shape[1] == 2:

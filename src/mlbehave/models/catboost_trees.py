@@ -1,11 +1,14 @@
 """CatBoost's symmetric trees, one at a time, as an input moves.
 
-A leaf's number has a bit for each level. CatBoost tells every row's leaves once, and only the bits that hang on the
-moving input are set anew. Working out categories is most of its time, so its own `ntree_end` would save nothing.
+A leaf's number has a bit for each level. Most of CatBoost's time goes on its counters of categories, so its own
+`ntree_end` would save nothing. Here it is asked once which way each kind of row goes at such a level.
 """
 
 import json
+import math
+import os
 import tempfile
+from bisect import bisect_left
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -14,122 +17,226 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from mlbehave.data.columns import Floats, Positions
+from mlbehave.data.columns import Floats
 from mlbehave.models.splits import TreeSum
 
-ROWS_AT_ONCE = 4096
+MOST_KINDS, ROWS_AT_ONCE = 60_000, 4096
+#: In nanoseconds for a row, as measured: CatBoost's on one core, and ours.
+_ITS_BLEND, _ITS_TREE, _OUR_TREE, _OUR_START = 14, 0.12, 4, 80
+_ALL = slice(None)
 
 
-class _Blend(NamedTuple):
-    """What a level looks at: `borders` of the moving input, categories, and sides of other inputs' borders."""
+class _Level(NamedTuple):
+    """What a level looks at, by the places of the inputs. With no categories it is a plain split at one border."""
 
-    borders: tuple[float, ...]
+    borders: tuple[tuple[int, tuple[float, ...]], ...]
     categories: tuple[int, ...] = ()
-    sides: tuple[tuple[int, float], ...] = ()
+
+    def borders_of(self, place: int) -> tuple[float, ...]:
+        return next((own for at, own in self.borders if at == place), ())
 
 
 class _Tree(NamedTuple):
     number: int
     leaves: Floats
-    #: Those that hang on the moving input.
-    levels: dict[int, _Blend]
+    levels: list[_Level]
 
 
-def tree_sum(native: Any, place: int, ask: Callable[[pd.DataFrame], pd.DataFrame]) -> TreeSum | None:
-    """`ask` turns rows into what CatBoost takes."""
-    with tempfile.TemporaryDirectory() as folder:
-        native.save_model(str(file := Path(folder, "model.json")), format="json")
-        saved = json.loads(file.read_bytes())
-    if "oblivious_trees" not in saved:
-        return None
-    blends, trees = _blends(saved["features_info"], place), []
-    for number, tree in enumerate(saved["oblivious_trees"]):
-        splits = [each["split_index"] for each in tree["splits"] or ()]
-        if levels := {level: blends[split] for level, split in enumerate(splits) if blends[split].borders}:
-            leaves = saved["scale_and_bias"][0] * np.reshape(tree["leaf_values"], (2 ** len(splits), -1))
-            trees.append(_Tree(number, leaves[:, 0] if leaves.shape[1] == 1 else leaves, levels))
-    thresholds = [np.concatenate([blend.borders for blend in tree.levels.values()]) for tree in trees]
-    return TreeSum(thresholds, lambda rows: _Rows(native, place, trees, ask(rows)).margin)
+class Saved:
+    """A model's trees, as its JSON has them. There are none if they are not symmetric."""
+
+    def __init__(self, native: Any) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            native.save_model(str(file := Path(folder, "model.json")), format="json")
+            saved = json.loads(file.read_bytes())
+        self.native, self.trees = native, list[_Tree]()
+        known, numbers = _levels(saved["features_info"]), saved["features_info"].get("float_features", [])
+        for number, tree in enumerate(saved.get("oblivious_trees", ())):
+            levels = [known[each["split_index"]] for each in tree["splits"] or ()]
+            leaves = saved["scale_and_bias"][0] * np.reshape(tree["leaf_values"], (2 ** len(levels), -1))
+            self.trees.append(_Tree(number, leaves[:, 0] if leaves.shape[1] == 1 else leaves, levels))
+        self.gaps_on_top = {each["flat_feature_index"] for each in numbers if each["nan_value_treatment"] == "AsTrue"}
+        self.cost = _ITS_BLEND * len({each for each in known if each.categories}) + _ITS_TREE * len(self.trees)
+
+    def tree_sum(self, place: int, given: Callable[[Any], pd.DataFrame]) -> TreeSum | None:
+        """`given` turns rows into what CatBoost takes."""
+        forest = _Forest(self, place)
+        if not forest.trees:
+            return None
+        return TreeSum(
+            list(map(np.array, forest.borders)),
+            lambda rows: _Rows(forest, given(rows)).margin,
+            lambda rows, after: forest.moves(given(rows), after),
+        )
 
 
-def _blends(features: dict[str, Any], place: int) -> list[_Blend]:
+def _levels(features: dict[str, Any]) -> list[_Level]:
     """By the number of a split. They count through the numbers' borders, the one-hot values and then the counters."""
     numbers, categories = features.get("float_features", []), features.get("categorical_features", [])
-    found = [_Blend((b,) * (each["flat_feature_index"] == place)) for each in numbers for b in each["borders"] or ()]
-    found += [_Blend(()) for each in categories for _ in each.get("values") or ()]
+
+    def borders(sides: list[tuple[dict[str, Any], float]]) -> tuple[tuple[int, tuple[float, ...]], ...]:
+        pairs = sorted({(number["flat_feature_index"], float(np.float32(border))) for number, border in sides})
+        return tuple((at, tuple(own for place, own in pairs if place == at)) for at in dict(pairs))
+
+    found = [_Level(borders([(each, border)])) for each in numbers for border in each["borders"] or ()]
+    found += [_Level((), (each["flat_feature_index"],)) for each in categories for _ in each.get("values") or ()]
     for counter in features.get("ctrs", []):
         parts = counter["elements"]
-        kinds = [categories[each["cat_feature_index"]] for each in parts if "cat_feature_index" in each]
-        sides = [
-            (numbers[each["float_feature_index"]]["flat_feature_index"], each["border"])
-            for each in parts
-            if "border" in each
-        ]
-        own = tuple(sorted(border for at, border in sides if at == place))
-        others = tuple(side for side in sides if side[0] != place)
-        found += [_Blend(own, tuple(each["flat_feature_index"] for each in kinds), others)] * len(counter["borders"])
+        sides = [(numbers[each["float_feature_index"]], each["border"]) for each in parts if "border" in each]
+        kinds = {categories[each["cat_feature_index"]]["flat_feature_index"] for each in parts if "border" not in each}
+        found += [_Level(borders(sides), tuple(sorted(kinds)))] * len(counter["borders"])
     return found
 
 
-def _raw(native: Any, rows: pd.DataFrame) -> Any:
-    import catboost
+class _Forest:
+    """The trees that split on the input at `place`."""
 
-    return catboost.CatBoost.predict(native, rows, prediction_type="RawFormulaVal")
+    def __init__(self, saved: Saved, place: int) -> None:
+        self.saved, self.place = saved, place
+        self.trees = [tree for tree in saved.trees if any(level.borders_of(place) for level in tree.levels)]
+        self.borders = [sorted({b for level in tree.levels for b in level.borders_of(place)}) for tree in self.trees]
+        self.blends = list(dict.fromkeys(level for tree in self.trees for level in tree.levels if level.categories))
+        levels = [
+            [(depth, each, each.borders_of(place)) for depth, each in enumerate(tree.levels)] for tree in self.trees
+        ]
+        #: For each tree, the levels that hang on the input, with their borders, and the others.
+        self.moving = [[each for each in own if each[2]] for own in levels]
+        self.steady = [[each[:2] for each in own if not each[2]] for own in levels]
+        self.others = {at for tree in self.trees for level in tree.levels for at, _ in level.borders} - {place}
+        self.categories: dict[int, pd.Index] = {}
+        #: For a tree and a level with categories: its bit, by how many own borders are passed and by kind of row.
+        self.bits: dict[tuple[int, int], Any] = {}
+
+    def as_compared(self, values: pd.Series, place: int, kind: Any) -> Floats:
+        """With a gap at the end that CatBoost puts it at."""
+        with np.errstate(over="ignore"):
+            floats = values.to_numpy().astype(kind)
+        return np.asarray(np.fmin(floats, np.inf) if place in self.saved.gaps_on_top else np.fmax(floats, -np.inf))
+
+    def moves(self, rows: pd.DataFrame, after: Any) -> Floats | None:
+        """Sorted by the input, the rows that cross a border lie together, if the change keeps their order."""
+        old, new = (self.as_compared(each, self.place, float) for each in (rows.iloc[:, self.place], after))
+        order = np.argsort(old)
+        with np.errstate(over="ignore"):
+            old, new = old[order].astype(np.float32), new[order].astype(np.float32)
+        borders = np.array([border for own in self.borders for border in own], np.float32)
+        trees = np.repeat(np.arange(len(self.trees)), list(map(len, self.borders)))
+        ends, starts = np.searchsorted(old, borders, "right"), np.searchsorted(new, borders, "right")
+        ours = _OUR_START + _OUR_TREE * np.abs(ends - starts).sum() / len(old)
+        if (new[1:] < new[:-1]).any() or ours > self.saved.cost / (os.cpu_count() or 1):
+            return None
+        batch, found = _Rows(self, rows, order), np.zeros((len(old), *self.trees[0].leaves.shape[1:]))
+        for tree, border, start, end in zip(
+            trees.tolist(), borders.tolist(), starts.tolist(), ends.tolist(), strict=True
+        ):
+            if start != end:
+                some = slice(min(start, end), max(start, end))
+                (np.add if start < end else np.subtract)(found[some], batch.step(tree, border, some), out=found[some])
+        moves = np.empty_like(found)
+        moves[order] = found
+        return moves
+
+    def learn(self, like: pd.DataFrame, categories: dict[int, pd.Index]) -> None:
+        """`like` is any one row. Each kind is a category of each input of a blend, and a side of each border."""
+        if all(at in self.categories and self.categories[at].equals(each) for at, each in categories.items()):
+            return
+        axes = {blend: self._axes(blend, categories) for blend in self.blends}
+        sizes = [math.prod(map(len, each.values())) for each in axes.values()]
+        if sum(sizes) > MOST_KINDS:
+            raise OverflowError("There are too many kinds of row to ask about each.")
+        starts = dict(zip(axes, np.cumsum([0, *sizes]).tolist(), strict=False))
+        probes = {
+            at: np.repeat(column.to_numpy(object if at in categories else None), sum(sizes))
+            for at, (_, column) in enumerate(like.items())
+        }
+        for (blend, own), size in zip(axes.items(), sizes, strict=True):
+            for (at, values), places in zip(own.items(), np.indices(tuple(map(len, own.values()))), strict=True):
+                probes[at] = probes[at] if at in categories else probes[at].astype(float, copy=False)
+                probes[at][starts[blend] : starts[blend] + size] = np.asarray(values)[places.ravel()]
+        leaves = self._leaves_of(pd.DataFrame(probes).set_axis(like.columns, axis=1))
+        for number, tree in enumerate(self.trees):
+            for depth, level in ((depth, each) for depth, each in enumerate(tree.levels) if each.categories):
+                own_leaves = leaves[starts[level] :][: math.prod(map(len, axes[level].values())), number]
+                bits = (own_leaves & (1 << depth)).astype(_kind_of_number(tree))
+                self.bits[number, depth] = bits.reshape(len(level.borders_of(self.place)) + 1, -1)
+        self.categories = categories
+
+    def _axes(self, blend: _Level, categories: dict[int, pd.Index]) -> dict[int, Any]:
+        """The moving input comes first."""
+        borders = sorted(blend.borders, key=lambda each: each[0] != self.place)
+        return {at: [*own, np.inf] for at, own in borders} | {at: categories[at] for at in blend.categories}
+
+    def _leaves_of(self, rows: pd.DataFrame) -> Any:
+        numbers, starts = [tree.number for tree in self.trees], range(0, len(rows), ROWS_AT_ONCE)
+        parts = (self.saved.native.calc_leaf_indexes(rows.iloc[start : start + ROWS_AT_ONCE]) for start in starts)
+        return np.concatenate([each.astype(np.uint16)[:, numbers] for each in parts])
+
+
+def _kind_of_number(tree: _Tree) -> Any:
+    return np.uint8 if len(tree.levels) <= 8 else np.uint16
 
 
 class _Rows:
-    def __init__(self, native: Any, place: int, trees: list[_Tree], rows: pd.DataFrame) -> None:
-        self._native, self._place, self._trees, self._rows = native, place, trees, rows
-        self._leaves = self._leaves_of(rows)
-        self._codes = cache(lambda at: pd.factorize(rows.iloc[:, at])[0])
-        self._learn({blend for tree in trees for blend in tree.levels.values() if blend.categories})
+    def __init__(self, forest: _Forest, rows: pd.DataFrame, order: Any = _ALL) -> None:
+        self._forest, self._rows = forest, rows
+        held = {at: pd.Categorical(rows.iloc[:, at]) for at in {at for each in forest.blends for at in each.categories}}
+        if any(each.codes.min() < 0 for each in held.values()):
+            raise ValueError("CatBoost takes no missing category.")
+        forest.learn(rows.iloc[:1], {at: each.categories for at, each in held.items()})
+        codes = {at: each.codes[order].astype(np.uint16) for at, each in held.items()}
+        self._numbers = {at: forest.as_compared(rows.iloc[:, at], at, np.float32)[order] for at in forest.others}
+        self._kinds = {blend: self._kinds_of(blend, codes) for blend in forest.blends}
+        self._steady_in_all = cache(lambda tree: self._steady(tree, slice(0, len(rows))))
 
-    def margin(self, tree: int | None, value: float) -> Floats:
-        if tree is None:
-            return np.asarray(_raw(self._native, self._at(self._rows, value)))
-        leaf = self._leaves[tree]
-        for level, blend in self._trees[tree].levels.items():
-            side, bit = np.count_nonzero(np.float32(value) > np.array(blend.borders, np.float32)), np.uint16(1 << level)
-            if blend.categories:
-                kind_of_row, start = self._kinds[blend], self._starts[blend, int(side)]
-                leaf = leaf & ~bit | (self._learned[tree, start : start + kind_of_row.max() + 1] & bit).take(
-                    kind_of_row
-                )
-            else:
-                leaf = leaf | bit if side else leaf & ~bit
-        return np.asarray(self._trees[tree].leaves.take(leaf, axis=0, mode="wrap"))
-
-    def _learn(self, blends: set[_Blend]) -> None:
-        """Rows that a counter cannot tell apart go the same way, so CatBoost is asked about one of each kind."""
-        self._kinds: dict[_Blend, Positions] = {}
-        self._starts: dict[tuple[_Blend, int], int] = {}
-        probes, start = [], 0
-        for blend in blends:
-            kinds = self._kinds[blend] = self._kinds_of(blend)
-            one_of_each = np.empty(kinds.max() + 1, np.intp)
-            one_of_each[kinds] = np.arange(len(kinds))
-            for side, value in enumerate([*blend.borders, np.inf]):
-                probes.append((one_of_each, np.full(len(one_of_each), value)))
-                self._starts[blend, side], start = start, start + len(one_of_each)
-        if probes:
-            rows, values = map(np.concatenate, zip(*probes, strict=True))
-            self._learned = self._leaves_of(self._at(self._rows.iloc[rows], values))
-
-    def _kinds_of(self, blend: _Blend) -> Positions:
-        parts = list(map(self._codes, blend.categories))
-        for at, border in blend.sides:
-            values = self._rows.iloc[:, at].to_numpy(np.float32)
-            parts.append(np.where(np.isnan(values), 2, values > np.float32(border)))
-        kinds = np.zeros(len(self._rows), np.intp)
-        for part in parts:
-            kinds = pd.factorize(kinds * (part.max() + 1) + part)[0]
+    def _kinds_of(self, blend: _Level, codes: dict[int, Any]) -> Any:
+        kinds = np.zeros(len(self._rows), np.uint16)
+        for at, borders in (each for each in blend.borders if each[0] != self._forest.place):
+            kinds *= len(borders) + 1
+            for border in borders:
+                kinds += self._numbers[at] > border
+        for at in blend.categories:
+            kinds *= len(self._forest.categories[at])
+            kinds += codes[at]
         return kinds
 
-    def _leaves_of(self, rows: pd.DataFrame) -> Any:
-        """For each of its trees, and each row."""
-        numbers, starts = [tree.number for tree in self._trees], range(0, len(rows), ROWS_AT_ONCE)
-        parts = (self._native.calc_leaf_indexes(rows.iloc[start : start + ROWS_AT_ONCE]) for start in starts)
-        return np.concatenate([each.astype(np.uint16).T[numbers] for each in parts], axis=1)
+    def margin(self, tree: int | None, value: float) -> Floats:
+        if tree is not None:
+            leaf, shift = self._leaf(tree, float(np.float32(value)), _ALL, self._steady_in_all(tree))
+            return np.asarray(self._forest.trees[tree].leaves[shift:].take(leaf, axis=0, mode="wrap"))
+        import catboost
 
-    def _at(self, rows: pd.DataFrame, values: Any) -> pd.DataFrame:
-        return rows.assign(**{rows.columns[self._place]: values})
+        rows = self._rows.assign(**{self._rows.columns[self._forest.place]: value})
+        return np.asarray(catboost.CatBoost.predict(self._forest.saved.native, rows, prediction_type="RawFormulaVal"))
+
+    def _steady(self, number: int, some: slice) -> Any:
+        """The bits of a tree's leaves that do not hang on the moving input."""
+        forest, tree = self._forest, self._forest.trees[number]
+        leaf = np.zeros(some.stop - some.start, _kind_of_number(tree))
+        for depth, level in forest.steady[number]:
+            if level.categories:
+                leaf += forest.bits[number, depth][0].take(self._kinds[level][some], mode="wrap")
+            else:
+                ((at, (border,)),) = level.borders
+                leaf += (self._numbers[at][some] > border).view(np.uint8) * leaf.dtype.type(1 << depth)
+        return leaf
+
+    def step(self, number: int, border: float, some: slice) -> Any:
+        """What a tree adds to these rows as the moving input rises past a border."""
+        leaves, steady = self._forest.trees[number].leaves, self._steady(number, some)
+        (lower, below), (upper, above) = (
+            self._leaf(number, each, some, steady) for each in (border, math.nextafter(border, math.inf))
+        )
+        if lower is upper:
+            return (leaves[above:] - leaves[below:][: len(leaves) - above]).take(steady, axis=0, mode="wrap")
+        return leaves[above:].take(upper, axis=0, mode="wrap") - leaves[below:].take(lower, axis=0, mode="wrap")
+
+    def _leaf(self, number: int, value: float, some: slice, steady: Any) -> tuple[Any, int]:
+        """Each row's leaf is the sum of the two. The second is the same for all."""
+        leaf, shift = steady, 0
+        for depth, level, borders in self._forest.moving[number]:
+            passed = bisect_left(borders, value)
+            if level.categories:
+                leaf = leaf + self._forest.bits[number, depth][passed].take(self._kinds[level][some], mode="wrap")
+            else:
+                shift += passed << depth
+        return leaf, shift

@@ -22,6 +22,8 @@ class TreeSum:
 
     thresholds: Sequence[Floats]
     on: Callable[[Any], Margin]
+    #: From rows and their new values of the input, to how far each margin moves. None if `predict` would be quicker.
+    moves: Callable[[Any, Any], Floats | None] | None = None
 
     @classmethod
     def of_arrays(

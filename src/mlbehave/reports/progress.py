@@ -7,7 +7,8 @@ PATIENCE_SECONDS = 1.0
 
 
 class ProgressBar:
-    def __init__(self, stream: TextIO | None) -> None:
+    def __init__(self, stream: TextIO | None, doing: str = "predicting", unit: str = " rows") -> None:
+        self._doing, self._unit = doing, unit
         self._stream = stream if stream and stream.isatty() else None
         self._bar: Any = None
         self._since = time.monotonic()
@@ -20,11 +21,11 @@ class ProgressBar:
 
             self._close()
             self._bar = tqdm(
-                desc="    predicting",
+                desc=f"    {self._doing}",
                 total=total,
                 initial=done,
-                unit=" rows",
-                unit_scale=True,
+                unit=self._unit,
+                unit_scale=total > 1000,
                 leave=False,
                 file=self._stream,
             )

@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Literal
 
-from mlbehave import __version__
+from mlbehave import __version__, words
 from mlbehave.checks.evidence import Evidence
 from mlbehave.fingerprints import Fingerprint
 
@@ -128,6 +128,36 @@ class Changes:
 
 
 @dataclass
+class PlantedFault:
+    """If no scenario noticed it, `remedy` holds the lines of one that would."""
+
+    title: str
+    noticed_by: str | None = None
+    remedy: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Strength:
+    """How many of the faults planted in a model its scenarios notice. `data` is what they were made from."""
+
+    data: str | None
+    faults: list[PlantedFault] = field(default_factory=list)
+    not_counted: list[str] = field(default_factory=list)
+
+    @property
+    def unnoticed(self) -> list[PlantedFault]:
+        return [each for each in self.faults if each.noticed_by is None]
+
+    @property
+    def score(self) -> float:
+        return 1 - len(self.unnoticed) / len(self.faults) if self.faults else 0
+
+    def __str__(self) -> str:
+        noticed, planted = len(self.faults) - len(self.unnoticed), words.count(len(self.faults), "planted fault")
+        return f"The scenarios noticed {noticed:,} of {planted} ({words.percent(self.score)})."
+
+
+@dataclass
 class Results:
     format: str = FORMAT
     version: int = VERSION
@@ -147,6 +177,7 @@ class Results:
     models: dict[str, ModelFacts] = field(default_factory=dict)
     data: dict[str, DataFacts] = field(default_factory=dict)
     changes: Changes | None = None
+    strength: dict[str, Strength] = field(default_factory=dict)
     features: list[FeatureResult] = field(default_factory=list)
 
     def scenarios(self) -> Iterator[tuple[FeatureResult, ScenarioResult]]:

@@ -27,9 +27,10 @@ def judge_rows(
     setup: Setup, change: ChangedRows | None, subject: Subject, rule: Rule, how_many: HowMany, groups: Groups | None
 ) -> Evidence:
     rows = change or setup.rows
-    _check_sentence(change, subject, rule, how_many)
+    check_sentence(change is not None, subject, rule)
+    _check_change(change, how_many)
     sweep = sweeps.planned(setup, rows, subject, rule) if rows.sweep else None
-    rows = sweep.rows if sweep else rows
+    rows = sweep.rows if sweep else sweeps.summed(setup, rows, subject, rule)
     around = surroundings(setup, rows, subject, rule, how_many, groups)
     ready = partial(prepare, setup, subject=subject, rule=rule, how_many=how_many)
     prepared = ready(sweep.ends if sweep and sweep.is_in_parts else rows)
@@ -71,15 +72,18 @@ def prepare(setup: Setup, rows: ChangedRows, subject: Subject, rule: Rule, how_m
     return prepared
 
 
-def _check_sentence(change: ChangedRows | None, subject: Subject, rule: Rule, how_many: HowMany) -> None:
+def check_sentence(has_change: bool, subject: Subject, rule: Rule) -> None:
     if isinstance(rule, Comparison) and rule.other is None:
         if subject.kind == "column":
             raise CannotJudge(
                 f"`the column {words.quoted(subject.name)}` is the data, which no model moves. "
                 "For the model's answer, write `the prediction` or `the probability of` a label."
             )
-        if change is None:
+        if not has_change:
             raise CannotJudge("This rule compares before and after a change, but no When step comes before it.")
+
+
+def _check_change(change: ChangedRows | None, how_many: HowMany) -> None:
     if change:
         change.check_altered()
         if change.spreads and how_many.kind == "average":

@@ -1,4 +1,4 @@
-"""Making `rises` exact, where trees read the rising column as it is."""
+"""Where trees read a changed column as it is: making `rises` exact, and choosing to ask a tree at a time."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ from mlbehave import words
 from mlbehave.changes import arithmetic
 from mlbehave.changes.intervals import points_between
 from mlbehave.changes.rows import ChangedRows, check_size
+from mlbehave.data import columns
 from mlbehave.data.columns import Floats, Positions
 from mlbehave.language.terms import Comparison, Rule, Subject
 from mlbehave.models.splits import Reach, Splits, TreeSum
@@ -20,7 +21,7 @@ from mlbehave.scoring.feed import Feed
 MOST_POINTS_FOR_EVERY_ROW = 400
 CELLS_AT_ONCE, ROWS_AT_FIRST = 2_000_000, 50
 #: From this many rows, it pays to ask a booster a tree at a time.
-LEAST_ROWS_OF_A_SUM, CELLS_OF_A_SUM = 1500, 8_000_000
+LEAST_ROWS_OF_A_SUM, LEAST_ROWS_OF_A_MOVE, CELLS_OF_A_SUM = 1500, 300_000, 8_000_000
 
 
 @dataclass(frozen=True)
@@ -108,12 +109,10 @@ def planned(setup: Setup, rows: ChangedRows, subject: Subject, rule: Rule) -> Sw
         note += " Some of them hold no whole number. To skip those, add `in whole numbers`."
     reach = trees = None
     rows_are_independent = len(rows.spreads) == 1 and not hindrances and not _is_ranked(setup, subject)
-    # A sum in another order differs in its last digits, which could decide a tie with a bound or another model.
-    is_movement = isinstance(rule, Comparison) and other is None
     if (
         splits.tree_sum
         and rows_are_independent
-        and is_movement
+        and _is_movement(rule)
         and len(rows.positions) >= LEAST_ROWS_OF_A_SUM
         and count
     ):
@@ -124,6 +123,31 @@ def planned(setup: Setup, rows: ChangedRows, subject: Subject, rule: Rule) -> Sw
     if reach is None:
         check_size(rows.variant_count, len(rows.positions), is_sweep=True)
     return Sweep(rows, note, reach, trees)
+
+
+def summed(setup: Setup, rows: ChangedRows, subject: Subject, rule: Rule) -> ChangedRows:
+    """A plain change of one input in many rows may be scored by the trees that it bears on, too."""
+    if (
+        len(rows.positions) < LEAST_ROWS_OF_A_MOVE
+        or rows.spreads
+        or not _is_movement(rule)
+        or setup.is_logged(subject.production)
+    ):
+        return rows
+    forms = setup.feed(subject.production).forms
+    changed = [column for column in rows.edits if column in forms]
+    if len(changed) != 1 or forms[changed[0]] != "number" or not columns.is_number(rows.current(changed[0])):
+        return rows
+    splits = (
+        _splits(setup, subject.production, changed[0]) if setup.predictor(subject.production).model.sums_moves else None
+    )
+    trees = isinstance(splits, Splits) and splits.tree_sum and setup.project.once(splits.tree_sum, splits.tree_sum)
+    return rows.summed(trees) if trees else rows
+
+
+def _is_movement(rule: Rule) -> bool:
+    """A sum in another order differs in its last digits, which could decide a tie with a bound or another model."""
+    return isinstance(rule, Comparison) and rule.other is None
 
 
 def _splits(setup: Setup, production: bool, column: str) -> Splits | str | None:

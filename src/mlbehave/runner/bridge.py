@@ -74,10 +74,14 @@ def _run(context: Any, kind: str, text: str) -> None:
     scenario, table = scenario_of(context), context.table
     earlier = len(scenario.evidence)
     try:
-        scenario.run(kind, text, None if table is None else StepTable(tuple(table.headings), tuple(map(tuple, table))))
+        scenario.run(kind, text, table_of(table))
     except RuleBroken as broken:
         broken.args = ("\n".join(line for each in scenario.evidence[earlier:] for line in evidence_lines(each)),)
         raise
+
+
+def table_of(table: Any) -> StepTable | None:
+    return None if table is None else StepTable(tuple(table.headings), tuple(map(tuple, table)))
 
 
 def lacks_a_then(scenario: Any) -> str | None:
@@ -105,7 +109,8 @@ def scenario_of(context: Any) -> Scenario:
     steps = list(context.scenario.all_steps)
     if "mlbehave_progress" not in context:
         project = _project(context)
-        setup = Setup(project, quoted_texts(steps), ledger=ledger_of(context.scenario, project))
+        project.scorer.begin_scenario()
+        setup = Setup(project, quoted_texts(steps), ledger=ledger_of(context.scenario, project).afresh())
         context.mlbehave_progress = _Progress(Scenario(setup))
     progress: _Progress = context.mlbehave_progress
     # A project's own steps may not have come this way, yet a When after their Then starts again too.

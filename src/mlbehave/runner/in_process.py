@@ -19,9 +19,11 @@ from mlbehave.errors import CannotJudge
 from mlbehave.fingerprints import is_own_code
 from mlbehave.language.catalogue import CATALOGUE
 from mlbehave.language.grammar import PHRASES
+from mlbehave.metrics.base import METRICS
+from mlbehave.models.formats import FORMATS
 from mlbehave.reports.progress import ProgressBar
 from mlbehave.reports.results import Results
-from mlbehave.runner.bridge import quoted_texts
+from mlbehave.runner.bridge import SentenceMatcher, quoted_texts
 from mlbehave.runner.recorder import KeepRows, Recorder
 from mlbehave.runner.session import Session
 from mlbehave.scenario.project import Project
@@ -48,27 +50,47 @@ class _Session(Session):
         pass
 
 
+@contextmanager
+def session_in_process(root: Path, paths: Sequence[Path], tags: Sequence[str]) -> Iterator[Session]:
+    paths = [path.absolute() for path in paths]
+    with chdir(root), _restoring(root, [METRICS, FORMATS]):
+        session = _Session(_configuration(root, paths, tags), root)
+        with session.path_manager:
+            yield session
+
+
+@contextmanager
+def with_own_steps(root: Path) -> Iterator[list[str]]:
+    """The project's code and sentences are at hand. Gives the wording of its plain behave steps."""
+    with session_in_process(root, [], []) as session:
+        try:
+            session.load_code()
+        except (Exception, SystemExit) as error:
+            raise CannotJudge(session.plainly(error)) from error
+        known = ((kind, each) for kind, own in the_step_registry.steps.items() for each in own)
+        yield [f"{kind.title()} {each.pattern}" for kind, each in known if not isinstance(each, SentenceMatcher)]
+
+
 def run_in_process(
     settings: Settings,
     paths: Sequence[Path],
     tags: Sequence[str],
     keep_rows: KeepRows,
-    registries: Sequence[dict[str, Any]],
     before: Callable[[Project, Session], None] | None = None,
+    after: Callable[[Project, Session], None] | None = None,
     may_spare: bool = False,
 ) -> Results:
-    """`registries` are others that a project's steps may add to. `before` sees the scenarios before they run."""
-    root, paths = settings.root, [path.absolute() for path in paths]
-    with chdir(root), _restoring(root, registries):
-        session = _Session(_configuration(root, paths, tags), root)
-        project, progress = Project(settings), ProgressBar(None)
+    """`before` sees the scenarios before they run, and `after` once they have, unless the run had a problem."""
+    with session_in_process(settings.root, paths, tags) as session, closing(Project(settings)) as project:
+        session.setups = [] if after else None
         try:
-            with session.path_manager, closing(project):
-                if session.read(project):
-                    if before:
-                        before(project, session)
-                    session.perform(project, Recorder(session, keep_rows, None, progress))
-                    session.results.problems += _unused(project, session, may_spare)
+            if session.read(project):
+                if before:
+                    before(project, session)
+                session.perform(project, Recorder(session, keep_rows, None, ProgressBar(None)))
+                session.results.problems += _unused(project, session, may_spare)
+                if after and not session.results.problems:
+                    after(project, session)
         except (Exception, SystemExit) as error:
             session.results.problems.append(session.plainly(error))
         if session.context and session.aborted and not session.hook_failures:

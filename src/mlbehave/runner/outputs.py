@@ -6,6 +6,7 @@ from pathlib import Path
 from mlbehave.card.files import check_replaceable, remove_card, write_card
 from mlbehave.errors import CannotJudge
 from mlbehave.fingerprints import shown
+from mlbehave.release import strength
 from mlbehave.release.changes import changes_since
 from mlbehave.reports.results import RESULTS_FILE, Changes, Results
 from mlbehave.reports.stored import load_results
@@ -48,6 +49,7 @@ class Outputs:
         if self._earlier:
             results.changes = changes_since(self._earlier[0], results, self._earlier[1])
         results.settle()
+        strength.attach(results, self._root)
         write_json(results, file)
         try:
             if self._cards:

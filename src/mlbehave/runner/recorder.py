@@ -79,6 +79,7 @@ class Recorder:
             if step.step_type == "then" or step.status.has_failed():
                 result.model = scenario.uses.get("model")
                 note_facts(self._results, scenario, ours)
+                self._runner.note_setup(ours.setup)
         self._judge(step, result)
         for evidence in result.evidence:
             if hasattr(evidence.failing_rows, "columns") and not evidence.holds:

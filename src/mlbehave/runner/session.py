@@ -22,26 +22,51 @@ from mlbehave.runner.suite import SETTINGS_FILES, absent_paths, command_of, suit
 
 if TYPE_CHECKING:
     from mlbehave.scenario.project import Project
+    from mlbehave.scenario.setup import Setup
 
 NOTHING_RAN = "No scenario ran, so nothing was checked. Look at the paths, tags and names that were given."
 
 
 class Session(behave.runner.Runner):  # type: ignore[misc]
+    formatters: list[Any]
+
     def __init__(self, config: Any, root: Path) -> None:
         super().__init__(config)
         self.step_registry = GuardedRegistry(behave.runner.the_step_registry)
         self.results, self.root = Results(command=command_of(config)), root
+        #: For each Then, its model and rows with no filter. None unless someone wants them.
+        self.setups: list[Setup] | None = None
+
+    def note_setup(self, setup: Setup) -> None:
+        if self.setups is not None:
+            self.setups.append(setup.unfiltered())
+
+    def first_not_to_pass(self, scenarios: list[Any]) -> Any:
+        """Runs these again, and reports nothing."""
+        chosen, self.formatters, self.config.stop = set(map(id, scenarios)), [], True
+        features = list({id(each.feature): each.feature for each in scenarios}.values())
+        for feature in features:
+            feature.reset()
+            for scenario in (each for each in feature.walk_scenarios() if id(each) not in chosen):
+                scenario.mark_skipped()
+        self.run_model(features)
+        if self.aborted:
+            raise KeyboardInterrupt
+        return next((each for each in scenarios if each.status.has_failed()), None)
+
+    def load_code(self) -> None:
+        self.setup_paths()
+        self.path_manager.add(str(self.root))
+        self.context = behave.runner.Context(self)
+        self.load_hooks()
+        self.load_step_definitions()
 
     def read(self, project: Project) -> bool:
         """Loads the steps and the features. False if there are problems."""
         results, settings = self.results, project.settings
         results.seed, results.required_approvals = settings.seed, settings.required_approvals
-        self.setup_paths()
-        self.path_manager.add(str(self.root))
-        self.context = behave.runner.Context(self)
+        self.load_code()
         keep_project(self.context, project)
-        self.load_hooks()
-        self.load_step_definitions()
         locations = [each for each in self.feature_locations() if not self.config.exclude(each)]
         features, found = read_features(locations, self.config.lang, self.step_registry.knows)
         results.problems += [*misnamed_files(self.config.paths), *found]

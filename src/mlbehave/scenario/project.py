@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Hashable
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Collection, Hashable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -123,14 +123,23 @@ class Project:
             way_out = "" if known else f"Names are given under [tool.mlbehave.{kind}s.NAME] in pyproject.toml."
             raise names.unknown(f"There is no {kind} named", name, list(known), way_out)
 
-        def load() -> Recipe:
-            make = (
-                settings.held if settings.held is not None else self._function(kind, settings.name, settings.function)
-            )
-            return Recipe(settings, make, self._prepare(settings))
-
         self.used.add((kind, settings.name))
-        return self.once((kind, settings.name), load)
+        return self.once((kind, settings.name), lambda: self._load_recipe(kind, settings))
+
+    def _load_recipe(self, kind: str, settings: ModelSettings) -> Recipe:
+        make = (
+            settings.held if settings.held is not None else self._function(kind, settings.name, str(settings.function))
+        )
+        return Recipe(settings, make, self._prepare(settings))
+
+    @contextmanager
+    def standing_in(self, name: str, other: Predictor) -> Iterator[None]:
+        """For a model that is loaded already."""
+        real, self._kept["predictor", name] = self._kept["predictor", name], other
+        try:
+            yield
+        finally:
+            self._kept["predictor", name] = real
 
     def feed(self, predictor: Predictor, table: Table, withheld: Collection[str]) -> Feed:
         """Equal feeds are one object, since answers are remembered by their feed."""

@@ -47,6 +47,10 @@ class Ledger:
     taken: dict[str, Any] | None = None
     _asked: Counter[str] = field(default_factory=Counter)
 
+    def afresh(self) -> "Ledger":
+        """For one run of the scenario."""
+        return Ledger(self.feature, self.scenario, self.taken)
+
     def key(self, subject: str) -> str:
         """A scenario may measure the same thing again, after another When."""
         self._asked[subject] += 1

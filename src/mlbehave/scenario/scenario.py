@@ -24,6 +24,7 @@ from mlbehave.scenario.setup import Narrowing, Setup
 from mlbehave.scenario.trainings import Plan, trained
 
 Cells = Sequence[Sequence[object]]
+GIVEN_AFTER_WHEN = "A Given cannot stand between a When and its Then. Move it above the When."
 
 
 class Scenario:
@@ -148,7 +149,7 @@ class Scenario:
 
     def begin(self, kind: str) -> None:
         if kind == "given" and (self._changed or self.faults) and not self._is_judged:
-            raise CannotJudge("A Given cannot stand between a When and its Then. Move it above the When.")
+            raise CannotJudge(GIVEN_AFTER_WHEN)
         if kind != "then" and self._is_judged:
             self._changed = self.faults = None
         self._is_judged = kind == "then"

@@ -71,6 +71,11 @@ class Setup:
     def after(self, training: Training) -> "Setup":
         return replace(self, model=training.predictor, trainings=(training,), baseline=self.trainings[0])
 
+    def unfiltered(self) -> "Setup":
+        """Only the model under test, its rows and its true answer."""
+        kept = {name: getattr(self, name) for name in ("data", "cases", "typical", "truth", "positive")}
+        return Setup(self.project, self.mentioned, None if self.trainings or self.logs else self.model, **kept)
+
     def the_training(self) -> Training:
         if not self.trainings:
             raise CannotJudge("Nothing has been trained. Add `When it is trained` above.")

@@ -1,13 +1,14 @@
 """Answers that a run already has, by the row's position in its table."""
 
-from collections.abc import Container, Hashable
+from collections.abc import Collection, Container, Hashable
 
 import numpy as np
 
 from mlbehave.data.columns import Mask, Positions
 from mlbehave.models.answers import Answers
 
-MOST_BYTES = 384 * 2**20
+#: The second is for the answers under changes, of which a later scenario seldom asks for more than the last few.
+MOST_BYTES, MOST_BYTES_HANDED_ON = 384 * 2**20, 64 * 2**20
 BYTES_OF_AN_ENTRY = 1000
 
 
@@ -59,6 +60,9 @@ class Memory:
         self._entries: dict[Hashable, _Few | _Many] = {}
         self._most_bytes, self._bytes = most_bytes, 0
 
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._entries
+
     def lacks(self, key: Hashable, positions: Positions) -> Mask:
         if key not in self._entries or not len(positions):
             return np.ones(len(positions), bool)
@@ -90,6 +94,11 @@ class Memory:
         if entry := self._entries.pop(key, None):
             self._bytes -= entry.size + BYTES_OF_AN_ENTRY
         return entry
+
+    def hand_on(self, in_any_case: Collection[Hashable]) -> None:
+        """Between two scenarios."""
+        own = sum(entry.size for key in in_any_case if (entry := self._entries.get(key)))
+        self.trim(max(0, self._most_bytes - MOST_BYTES_HANDED_ON - own), in_any_case)
 
     def trim(self, room: int = 0, sparing: Container[Hashable] = ()) -> None:
         """Forget what has gone unused the longest, until there is so much `room`."""

@@ -12,7 +12,7 @@ from mlbehave.changes.rows import ChangedRows
 from mlbehave.data.columns import Mask, Positions
 from mlbehave.models.answers import Answers, Refused
 from mlbehave.models.predictor import Method, Predictor
-from mlbehave.scoring import sweeping
+from mlbehave.scoring import summing
 from mlbehave.scoring.blame import blame
 from mlbehave.scoring.feed import Batch, Feed
 from mlbehave.scoring.memory import Memory, empty_like, put
@@ -23,6 +23,7 @@ Progress = Callable[[int, int], None]
 Pairs = tuple[Positions, Positions]
 #: What an answer is taken to need before it is known.
 BYTES_A_ROW = 16
+ROWS_OF_A_SUM = 200_000
 
 
 class Workers(Protocol):
@@ -50,10 +51,15 @@ class Scorer:
     ) -> None:
         self._batch_size, self._workers, self._memory = batch_size, workers, Memory()
         self._progress = progress or (lambda done, total: None)
+        self._baselines: set[Hashable] = set()
+
+    def begin_scenario(self) -> None:
+        self._baselines = {key for key in self._baselines if key in self._memory}
+        self._memory.hand_on(self._baselines)
 
     def answers(self, feed: Feed, method: Method, rows: ChangedRows) -> Iterator[Answers]:
         """An array for each variant. Where a row lacks the variant, its answer is filler."""
-        if rows.sweep and rows.sweep.trees and (swept := self._swept(feed, method, rows)):
+        if rows.sweep and rows.trees and (swept := self._swept(feed, method, rows)):
             yield from swept
             return
         changed = [column for column in rows.changed_columns if column in feed.forms]
@@ -65,6 +71,7 @@ class Scorer:
             parts = [self._parts(feed, method, rows, variant, changed) for variant in group]
             baseline = _Wanted((feed, method), 0, np.logical_or.reduce([each.rows for _, each in parts]))
             altered = [each for each, _ in parts]
+            self._baselines.add(baseline.key)
             self._memory.trim(count * BYTES_A_ROW, sparing={baseline.key, *(each.key for each in altered)})
             done = first * count
             for version, wanted in (rows.unchanged(), [baseline]), (rows, altered):
@@ -88,19 +95,33 @@ class Scorer:
         ends = [each.copy() for each in _answered(feed, own, rows, pairs, None)]
         if ends[0].dtype.kind != "f":
             return None
-        answers = sweeping.swept(rows.sweep.trees, feed.changed_batch(rows, *pairs[0]), points, ends)
+        answers = summing.swept(rows.trees, feed.changed_batch(rows, *pairs[0]), points, ends)
         if answers is None or own == method:
             return answers
         codes = predictor.met.encode(pd.Series(predictor.model.labels))
         return (codes[predictor.model.decide(each)] for each in answers)
 
+    def _moved(self, feed: Feed, method: Method, rows: ChangedRows, pairs: Pairs) -> Answers:
+        def own(some: Positions | slice) -> Answers:
+            return next(_answered(feed, method, rows, [(pairs[0][some], pairs[1][some])], None))
+
+        positions, (column,) = rows.positions[pairs[0]], (each for each in rows.edits if each in feed.forms)
+        answers = None
+        if not self._memory.lacks((feed, method), positions).any():
+            before = self._memory.get((feed, method), positions)
+            answers = summing.moved(rows.trees, feed.batch(positions, {}), rows.after(column, *pairs), before, own)
+        if answers is not None:
+            return answers
+        starts = range(0, len(positions), size := self._size(feed))
+        return np.concatenate([own(slice(start, start + size)).copy() for start in starts])
+
     def _parts(
         self, feed: Feed, method: Method, rows: ChangedRows, variant: int, changed: list[str]
     ) -> tuple[_Wanted, _Wanted]:
-        altered = rows.altered(variant, changed)
+        altered, is_summed = rows.altered(variant, changed), rows.trees is not None and not rows.sweep
         unchanged = ~altered & rows.exists(variant) if altered.any() else ~altered
         return (
-            _Wanted((feed, method, rows.history(variant, changed)), variant, altered),
+            _Wanted((feed, method, rows.history(variant, changed), is_summed), variant, altered),
             _Wanted((feed, method), variant, unchanged),
         )
 
@@ -115,10 +136,13 @@ class Scorer:
         sizes = {key: int(np.count_nonzero(each.rows)) for key, each in needed.items()}
         if not (total := sum(sizes.values())):
             return
-        workers = self._workers() if self._workers and feed.predictor.model.can_travel else None
+        is_summed = rows.trees is not None and not rows.sweep
+        workers = self._workers() if self._workers and feed.predictor.model.can_travel and not is_summed else None
         size = min(self._size(feed), workers.rows_a_batch(total) if workers else total)
         answers, start = None, 0
-        for batch in _answered(feed, method, rows, _in_batches(needed.values(), size), workers):
+        batches = _in_batches(needed.values(), min(ROWS_OF_A_SUM, feed.most_rows) if is_summed else size)
+        summed = (self._moved(feed, method, rows, pairs) for pairs in batches)
+        for batch in summed if is_summed else _answered(feed, method, rows, batches, workers):
             answers = empty_like(batch, total) if answers is None else answers
             if not np.can_cast(batch.dtype, answers.dtype):
                 answers = answers.astype(batch.dtype)

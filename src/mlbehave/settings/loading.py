@@ -1,5 +1,6 @@
 """Reading the settings file, with what a caller lays over it."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from mlbehave import names, words
 from mlbehave.errors import CannotJudge
 from mlbehave.settings.kinds import ServiceSettings, Settings
 from mlbehave.settings.redirects import redirected
-from mlbehave.settings.schema import SECTIONS, SERVICE, SOURCES, TOP, problems_in
+from mlbehave.settings.schema import SECTIONS, SERVICE, SOURCES, TOP, Problem, problems_in
 
 SETTINGS_FILE = "pyproject.toml"
 
@@ -35,19 +36,22 @@ def load_settings(
     """
     file = root / SETTINGS_FILE
     try:
-        top = tomllib.loads(file.read_text("utf-8")).get("tool", {}).get("mlbehave", {}) if file.exists() else {}
+        text = file.read_text("utf-8") if file.exists() else ""
+        top = tomllib.loads(text).get("tool", {}).get("mlbehave", {})
     except ValueError as error:
-        raise CannotJudge(f"{SETTINGS_FILE}: {error}") from error
+        line = re.search(r"at line (\d+)", str(error))
+        raise CannotJudge(f"{_place(line and line[1])}: {error}") from error
     if not isinstance(top, dict):
         raise CannotJudge(f"{SETTINGS_FILE}: [tool.mlbehave] must be a table.")
     top = _laid_over({key: value for key, value in top.items() if only in (None, key)}, over or {})
-    if not (problems := problems_in("tool.mlbehave", top, TOP)):
+    problems = problems_in("tool.mlbehave", top, TOP)
+    if not any(each.key in SECTIONS for each in problems):
         for section, objects in (held or {}).items():
             for name, each in objects.items():
                 _hold(top, section, name, each)
-        problems = _problems_of_entries(top)
+        problems += _problems_of_entries(top)
     if problems:
-        raise CannotJudge("\n".join(f"{SETTINGS_FILE}: {problem}" for problem in problems))
+        raise CannotJudge("\n".join(f"{_place(each.line_in(text))}: {each.text}" for each in problems))
     entries = {
         section: {
             name: kind(name, **_nested(_typed(root, table, section == "data")))
@@ -62,7 +66,11 @@ def load_settings(
     return settings
 
 
-def _problems_of_entries(top: Mapping[str, Any]) -> list[str]:
+def _place(line: object) -> str:
+    return f"{SETTINGS_FILE}:{line}" if line else SETTINGS_FILE
+
+
+def _problems_of_entries(top: Mapping[str, Any]) -> list[Problem]:
     problems = []
     for section, (schema, needs, _) in SECTIONS.items():
         for name, table in top.get(section, {}).items():
@@ -72,7 +80,9 @@ def _problems_of_entries(top: Mapping[str, Any]) -> list[str]:
             )
             for sources in (each for each in needs if not is_held and sum(key in table for key in each) != 1):
                 needed = words.listed(sources, "or", show=lambda key: f"`{key}`")
-                problems.append(f"[{title}] needs {'either' if len(sources) > 1 else 'a'} {needed}.")
+                problems.append(
+                    Problem(title, "", f"[{title}] needs {'either' if len(sources) > 1 else 'a'} {needed}.")
+                )
     return problems
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from mlbehave import names, words
 from mlbehave.settings.addresses import (
@@ -17,6 +17,7 @@ from mlbehave.settings.addresses import (
 from mlbehave.settings.kinds import DataSettings, GoldenSettings, ModelSettings
 
 CARD_ENDINGS = {".html": "html", ".htm": "html", ".md": "md", ".markdown": "md"}
+RUNNER = "mlbehave.runner:Runner"
 PROTOCOLS = "open inference", "mlflow", "json"
 #: A slip in these may put a secret in them, so what they hold is never repeated.
 _DISCREET = "url", "token_variable", "token_header", "headers"
@@ -54,7 +55,7 @@ def _distinct(values: list[Any]) -> bool:
     return 0 < len(set(map(names.identity, values))) == len(values)
 
 
-def _is_function(value: Any) -> bool:
+def is_function(value: Any) -> bool:
     parts = value.split(":") if isinstance(value, str) else []
     return len(parts) == 2 and all(word.isidentifier() for part in parts for word in part.split("."))
 
@@ -84,7 +85,7 @@ def _whole(least: int, most: int) -> tuple[Callable[[Any], bool], str]:
 
 _Schema = dict[str, tuple[Callable[[Any], bool], str]]
 _PATH = (_is_text, "the path of a file, in quotes")
-_FUNCTION = (_is_function, 'a function, written "package.module:name"')
+_FUNCTION = (is_function, 'a function, written "package.module:name"')
 TOP: _Schema = {
     "seed": (lambda v: type(v) is int and v >= 0, "a whole number from 0 up"),
     "batch_size": (lambda v: type(v) is int and v > 0, "a whole number from 1 up"),
@@ -169,12 +170,27 @@ SECTIONS: dict[str, tuple[_Schema, list[tuple[str, ...]], type]] = {
 }
 
 
-def problems_in(title: str, table: Mapping[str, Any], schema: _Schema) -> list[str]:
+class Problem(NamedTuple):
+    table: str
+    key: str
+    text: str
+
+    def line_in(self, file: str) -> int | None:
+        """The key's first line from the table's heading on."""
+        name, lines = re.escape(self.table.rpartition('."')[2].removesuffix('"')), file.splitlines()
+        heading = re.compile(rf"""^\s*(\[(.*\.)?["']?{name}["']?\]|["']?{name}["']?\s*=)""")
+        key = re.compile(rf"""(^|[\s{{,.])["']?{re.escape(self.key)}["']?\s*[=.\]]""")
+        start = next((n for n, line in enumerate(lines) if heading.search(line)), None)
+        found = (n for n in range(start or 0, len(lines)) if self.key and key.search(lines[n]))
+        return None if (place := next(found, start)) is None else place + 1
+
+
+def problems_in(title: str, table: Mapping[str, Any], schema: _Schema) -> list[Problem]:
     problems = []
     for key, value in table.items():
         if key not in schema:
-            problems.append(str(names.unknown(f"[{title}] has no setting", key, list(schema))))
+            problems.append(Problem(title, key, str(names.unknown(f"[{title}] has no setting", key, list(schema)))))
         elif not schema[key][0](value):
             instead = "" if key in _DISCREET or "://" in str(value) else f", not {words.quoted(value)}"
-            problems.append(f"`{key}` in [{title}] must be {schema[key][1]}{instead}.")
+            problems.append(Problem(title, key, f"`{key}` in [{title}] must be {schema[key][1]}{instead}."))
     return problems

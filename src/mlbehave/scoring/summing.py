@@ -1,4 +1,4 @@
-"""A sweep of a sum of trees. From one point to the next, only the trees that split in between are asked."""
+"""Answers of a sum of trees, for which only the trees that split between an old value and a new one are asked."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mlbehave.data.columns import Floats
+from mlbehave.data.columns import Floats, Positions
 from mlbehave.models.answers import Answers, softmax
 from mlbehave.models.splits import TreeSum
 
@@ -14,6 +14,8 @@ from mlbehave.models.splits import TreeSum
 _NEAR = 4 * np.finfo(np.float32).eps
 #: How near to the model's own answers the sum must come, in units of the last digit of the largest.
 _UNITS_OF_AGREEMENT = 200
+#: Nearer to 0 or 1, a probability has too few digits left to be moved.
+_LEAST_CHANCE, _ROWS_COMPARED = 1e-6, 64
 
 
 def _chance(margins: Floats) -> Any:
@@ -41,6 +43,42 @@ def swept(trees: TreeSum, rows: pd.DataFrame, points: Floats, ends: list[Answers
                 is_finite = np.isfinite(link(margins.max(axis=0)).astype(ends[0].dtype)).all()
                 return (link(each).astype(ends[0].dtype, copy=False) for each in margins) if is_finite else None
     return None
+
+
+def moved(
+    trees: TreeSum, rows: pd.DataFrame, after: pd.Series, before: Answers, own: Callable[[Positions], Answers]
+) -> Answers | None:
+    """`before` are the answers for `rows`. None unless the sum gives the model's `own` for some of them, as changed."""
+    if trees.moves is None or before.dtype != float or (before.ndim == 2 and before.min() < _LEAST_CHANCE):
+        return None
+    try:
+        moves = trees.moves(rows, after)
+    except Exception:  # The model itself will say what is wrong with the rows, if anything is.
+        return None
+    if moves is None:
+        return None
+    some = np.linspace(0, len(rows) - 1, _ROWS_COMPARED).astype(np.intp)
+    expected = own(some)
+    links: list[Callable[[Floats, Floats], Any]] = [np.add, _scaled] if before.ndim == 1 else [_with_other_odds]
+    for link in links:
+        with np.errstate(over="ignore", invalid="ignore"):
+            if np.abs(link(before[some], moves[some]) - expected).max() <= 1e-9 * np.abs(expected).max():
+                answers = link(before, moves)
+                return answers if np.isfinite(answers).all() else None  # type: ignore[no-any-return]
+    return None
+
+
+def _scaled(before: Floats, moves: Floats) -> Any:
+    return before * np.exp(moves)
+
+
+def _with_other_odds(before: Floats, moves: Floats) -> Any:
+    """Where nothing moves, the divisor is exactly 1."""
+    if moves.ndim == 1:
+        gain = before[:, 1] * np.expm1(moves)
+        return (np.array([before[:, 0], before[:, 1] + gain]) / (1 + gain)).T
+    gains = before * np.expm1(moves)
+    return (before + gains) / (1 + gains.sum(axis=1, keepdims=True))
 
 
 def _margins(trees: TreeSum, rows: pd.DataFrame, points: Floats) -> Floats:

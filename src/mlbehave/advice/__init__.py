@@ -1,0 +1,1 @@
+"""Helps people write scenarios: vets them unrun, drafts them from a model, and plants faults to see what they miss."""

@@ -1,0 +1,56 @@
+"""A feature file drafted from what a model does."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from mlbehave import words
+from mlbehave.advice import floors, surprises, trends
+from mlbehave.advice.study import Draft, Study
+
+MOST_INPUTS = 12
+SURPRISE = "@surprise"
+NOTICE = (
+    "This draft describes what the model does today. A person must decide what it should do.",
+    "Keep the scenarios that are requirements, move their numbers, and delete the rest.",
+)
+
+
+def drafted(study: Study) -> list[Draft]:
+    """Each was tried on all the rows. Those that fail come first."""
+    inputs, has_scores = study.inputs(MOST_INPUTS), study.is_number or study.has_probabilities
+    odd = [*(surprises.pockets(study, inputs) if has_scores else ()), *surprises.dependences(study, inputs)]
+    found = [each for each in _tried(study, odd) if not each.holds]
+    found += [*_tried(study, surprises.leaks(study, inputs)), *floors.weak_slices(study)]
+    return sorted([*found, *usual(study, found)], key=lambda each: each.holds)
+
+
+def usual(study: Study, found: Sequence[Draft] = ()) -> Iterator[Draft]:
+    """What holds today. A column that looks protected gets no direction, which would read as a wish."""
+    inputs, has_scores = study.inputs(MOST_INPUTS), study.is_number or study.has_probabilities
+    moving = list(trends.directions(study, [each for each in inputs if not each.looks_protected] * has_scores))
+    spoken_for = {name for each in (*moving, *found) for name in each.about}
+    still = trends.indifferences(study, [each for each in inputs if each.name not in spoken_for])
+    return (each for each in _tried(study, [*moving, *still, *floors.floors(study)]) if each.holds)
+
+
+def _tried(study: Study, drafts: Iterable[Draft]) -> Iterator[Draft]:
+    return filter(None, map(study.tried, drafts))
+
+
+def as_feature(title: str, description: Sequence[str], background: Sequence[str], drafts: Sequence[Draft]) -> str:
+    lines = [f"Feature: {words.printable(title)}", *(f"  {line}" for line in description)]
+    lines += ["", "  Background:", *_as_steps(background)] * bool(background)
+    return "\n".join([*lines, *(line for each in drafts for line in ("", *as_scenario(each)))]) + "\n"
+
+
+def as_scenario(draft: Draft) -> list[str]:
+    remark = [f"    {words.printable(draft.remark)}", ""] * bool(draft.remark)
+    heading = [f"  {SURPRISE}"] * (not draft.holds) + [f"  Scenario: {words.printable(draft.title)}"]
+    return [*heading, *remark, *_as_steps(draft.steps)]
+
+
+def _as_steps(steps: Sequence[str]) -> Iterator[str]:
+    last = ""
+    for step in steps:
+        kind, _, sentence = step.partition(" ")
+        yield f"    {'And' if kind == last else kind} {sentence}"
+        last = kind
