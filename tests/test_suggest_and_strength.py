@@ -68,12 +68,12 @@ def test_noise_is_no_surprise(project):
 def test_a_pocket_with_its_range_group_and_direction(project):
     (title,) = surprises(planted(project, pocket=2.5))
     assert re.fullmatch(
-        r'The probability of "approved" falls with "pay" between 60 and 7[01], where "home" is "own"', title
+        r'The probability of "approved" does not fall with "pay" between 60 and 7[01], where "home" is "own"', title
     )
 
 
 def test_a_dependence_and_a_leak(project):
-    assert surprises(planted(project, south=1)) == ['Decisions depend on "region"']
+    assert surprises(planted(project, south=1)) == ['It does not depend on "region"']
     assert surprises(planted(project, leak=30)) == ["No input gives the answer away"]
 
 

@@ -53,7 +53,7 @@ def listing(place: Path | str) -> tuple[Any, str, dict[PurePosixPath, Any]]:
     from pyarrow import fs
 
     try:
-        system, root = fs.FileSystem.from_uri(place if isinstance(place, str) else place.absolute())
+        system, root = fs.FileSystem.from_uri(place.replace(" ", "%20") if isinstance(place, str) else place.absolute())
         found = [system.get_file_info(root)]
         if found[0].type == fs.FileType.NotFound:
             raise CannotJudge(f"There is nothing at {shown_address(str(place))}. Check the address.")

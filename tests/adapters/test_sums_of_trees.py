@@ -86,7 +86,7 @@ def test_every_answer_and_verdict_is_the_models_own(project, monkeypatch, name):
     labels = getattr(model, "classes_", [])
     subject = f'the probability of "{labels[0]}"' if len(labels) else "the prediction"
     steps = [
-        f'When "x" rises through its whole range / Then {subject} should not change by more than 0.02',
+        f'When "x" rises through its whole range / Then {subject} should not change by more than 0.003',
         'When "z" is increased by 1 / And "x" rises from -1 to 1 / Then the prediction should not change',
     ]
     plainly = [project.judge(each).is_("failed", "exact").broken for each in steps]
@@ -163,3 +163,15 @@ def test_a_plain_change_of_many_rows(project, monkeypatch, name):
     assert counts == plainly[0]
     assert values == [pytest.approx(each, abs=1e-12) for each in plainly[1]]
     assert [each is not None for each in used] == [True] * 12 + [False] * 6
+
+
+def test_a_change_that_moves_hardly_any_row(project, monkeypatch):
+    model = MODELS["CatBoost, Poisson"][0]().fit(ROWS, 10 * COUNT)
+    rows = ROWS.assign(x=np.where(ROWS.index == 101, ROWS.x.min(), ROWS.x.max()))
+    project.model(model)
+    project.data(rows)
+    monkeypatch.setattr(sweeps, "LEAST_ROWS_OF_A_MOVE", 1)
+    monkeypatch.setattr(catboost_trees, "_ITS_TREE", 1e9)
+    judged = project.judge('When "x" is increased by 4 / Then the prediction should not change').is_("failed")
+    own = np.abs(model.predict(rows.assign(x=rows.x + 4)) - model.predict(rows))
+    assert judged.evidence.measured["worst"] == pytest.approx(own.max())

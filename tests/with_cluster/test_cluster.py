@@ -197,3 +197,14 @@ def test_what_can_go_wrong(project, line, scheduler, monkeypatch):
     error("A worker cannot load the model", "project")
     project.model(lambda rows: os._exit(1))
     error("has had no worker")
+
+
+def test_a_script_is_not_run_again_and_a_late_import_is_explained(project, suite, scheduler):
+    project.write(
+        "script.py", "import mlbehave\nprint('began')\nprint(mlbehave.run(settings={'cluster': 'local'}).verdicts)\n"
+    )
+    assert project._run([sys.executable, "script.py"], {}).is_(0, "passed").output.count("began") == 1
+    project.edit("own.py", '    _note("scored")', "    import weights")
+    project.behave(None, "-n", "m 3", "-D", f"cluster={scheduler.scheduler.address}").is_(
+        1, "on a worker, and here it works"
+    )

@@ -19,7 +19,7 @@ def drafted(study: Study) -> list[Draft]:
     inputs, has_scores = study.inputs(MOST_INPUTS), study.is_number or study.has_probabilities
     odd = [*(surprises.pockets(study, inputs) if has_scores else ()), *surprises.dependences(study, inputs)]
     found = [each for each in _tried(study, odd) if not each.holds]
-    found += [*_tried(study, surprises.leaks(study, inputs)), *floors.weak_slices(study)]
+    found += _tried(study, [*surprises.leaks(study, inputs), *floors.weak_slices(study)])
     return sorted([*found, *usual(study, found)], key=lambda each: each.holds)
 
 

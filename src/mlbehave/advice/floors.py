@@ -43,6 +43,5 @@ def weak_slices(study: Study) -> Iterator[Draft]:
     bound = rounded(1.5 * value, math.ceil) if study.is_number else round(value - max(0.1, (1 - value) / 2), 2)
     rule = f"an {metric} {'above' if study.is_number else 'below'} {words.exact(bound)}"
     step = f"Then no slice of at least {size:,} rows should have {rule}"
-    if evidence := study.judged([step]):
-        remark = f"Over all rows the {metric} is {words.number(value, 3)}."
-        yield Draft("No slice is served much worse than the rest", (step,), remark, holds=evidence[0].holds)
+    remark = f"Over all rows the {metric} is {words.number(value, 3)}."
+    yield Draft("No slice is served much worse than the rest", (step,), remark)

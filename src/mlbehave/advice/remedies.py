@@ -21,6 +21,7 @@ from mlbehave.errors import CannotJudge
 
 #: In parts of the scores' spread. A narrower band would not survive retraining.
 LEAST_GAP = 0.1
+PROTECTED = "This column looks protected. If it should not count, take it out of the model, and skip this scenario."
 
 
 class Remedies:
@@ -37,8 +38,9 @@ class Remedies:
         earlier = [each for each in self._offered if not each.about or set(each.about) & set(fault.about)]
         at_stake = [each for each in self._study.columns if each.name in fault.about]
         of_columns = chain(own, self._levels(at_stake, faulty), self._reliances(at_stake, faulty))
+        narrow = self._levels(at_stake or self._study.columns, faulty, least_gap=1e-4)
         general = [each for each in self._usual if not each.about]
-        for draft in chain(earlier, of_columns, general, self._errors(faulty), self._shares(faulty)):
+        for draft in chain(earlier, of_columns, general, self._errors(faulty), self._shares(faulty), narrow):
             if (
                 (spoiled := faulty.tried(draft))
                 and not spoiled.holds
@@ -46,7 +48,10 @@ class Remedies:
                 and real.holds
             ):
                 self._offered[draft] = None
-                return replace(draft, remark="")
+                is_delicate = (
+                    any(each.looks_protected and each.name in draft.about for each in at_stake) and fault.on_rows
+                )
+                return replace(draft, remark=PROTECTED if is_delicate else "")
         return None
 
     def _errors(self, faulty: Study) -> Iterator[Draft]:
@@ -76,7 +81,7 @@ class Remedies:
                     title = f"{column.quoted} {'matters' if 'at most' in share else 'matters no more than today'}"
                     yield Draft(title, (when, f"Then {rule} for {share} of rows"), about=(column.name,))
 
-    def _levels(self, at_stake: list[Column], faulty: Study) -> Iterator[Draft]:
+    def _levels(self, at_stake: list[Column], faulty: Study, least_gap: float = LEAST_GAP) -> Iterator[Draft]:
         """The mean score in the rows where it differs most."""
         study, moves = self._study, faulty.before - self._study.before
         groups = [(column, *part) for column in at_stake for part in parts_of(column) if part[1].sum() >= LEAST_ROWS]
@@ -86,7 +91,7 @@ class Remedies:
             for side in study.sides
         ]
         for gap, column, condition, rows, side in sorted(gaps, key=lambda each: -each[0])[:1]:
-            if gap > LEAST_GAP * study.spread:
+            if gap > least_gap * study.spread:
                 real, unit = study.before[rows, side].mean(), plain_step(gap / 5, math.floor)
                 low, high = (
                     unit * way((real + by) / unit) for way, by in [(math.floor, -gap / 2), (math.ceil, gap / 2)]

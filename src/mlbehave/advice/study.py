@@ -33,13 +33,17 @@ _PROTECTED = re.compile(
 
 @dataclass(frozen=True)
 class Draft:
-    """A scenario. `remark` is its description, and `holds` its verdict when it was tried."""
+    """A scenario. `remark` is its description, and `holds` its verdict when it was tried.
+
+    The `title` says what should be so. If that is not so, the `finding` says what is.
+    """
 
     title: str
     steps: tuple[str, ...]
     remark: str = ""
     holds: bool = True
     about: tuple[str, ...] = ()
+    finding: str = ""
 
 
 @dataclass(frozen=True)
@@ -176,7 +180,8 @@ class Study:
     def tried(self, draft: Draft) -> Draft | None:
         """With its verdict."""
         evidence = self.judged(draft.steps)
-        return replace(draft, holds=all(each.holds for each in evidence)) if evidence else None
+        broken = [each.summary for each in evidence or () if not each.holds]
+        return replace(draft, holds=not broken, finding=draft.finding or "".join(broken[:1])) if evidence else None
 
     def measured(self, key: str, *steps: str) -> float | None:
         evidence = self.judged(steps)

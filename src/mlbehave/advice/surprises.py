@@ -117,9 +117,11 @@ def _pocket(study: Study, dip: _Dip) -> Draft:
         f"Then {subject} should not {wrong} by more than {study.amount(plain_step(dip.depth / 3, math.floor))} "
         "for at least 90% of rows",
     )
-    title = f"{subject[0].upper()}{subject[1:]} {falls} with {name} {where}{f', where {among}' * bool(among)}"
-    remark = f"Over all it {rises} with {name}. Here it {falls}, by {study.amount(rounded(dip.depth))} on average."
-    return Draft(title, steps, remark, about=(dip.column.name,))
+    place, depth = f"with {name} {where}{f', where {among}' * bool(among)}", study.amount(rounded(dip.depth))
+    title = f"{subject[0].upper()}{subject[1:]} does not {falls[:-1]} {place}"
+    remark = f"Over all it {rises} with {name}. Today it {falls} here, by {depth} on average."
+    finding = f"{subject[0].upper()}{subject[1:]} {falls} {place}. Elsewhere it {rises}."
+    return Draft(title, steps, remark, about=(dip.column.name,), finding=finding)
 
 
 def _crossing(study: Study, dip: _Dip, place: int, level: float) -> str:
@@ -159,10 +161,9 @@ def _dependence(study: Study, column: Column) -> Draft | None:
         flips = float((scores[low].argmax(axis=1) != scores[high].argmax(axis=1)).mean())
         rules.append("Then the prediction should not change for at least 99% of rows")
         remark += f", and {words.percent(flips)} of decisions flip"
-    title = f"{'The prediction depends' if study.is_number else 'Decisions depend'} on {column.quoted}"
-    return Draft(
-        title, (*change, *rules), f"{remark}. Its name suggests that it may be protected.", about=(column.name,)
-    )
+    title, finding = f"It does not depend on {column.quoted}", f"It depends on {column.quoted}. {remark}."
+    remark = f"The column's name suggests that it is protected. {remark} today."
+    return Draft(title, (*change, *rules), remark, about=(column.name,), finding=finding)
 
 
 def leaks(study: Study, inputs: list[Column]) -> Iterator[Draft]:

@@ -104,6 +104,10 @@ class ChangedRows:
         return self.spreads[-1] if self.spreads and self.spreads[-1].is_sweep else None
 
     @property
+    def is_summed_change(self) -> bool:
+        return self.trees is not None and self.sweep is None
+
+    @property
     def variant_count(self) -> int:
         return math.prod(spread.turns for spread in self.spreads)
 

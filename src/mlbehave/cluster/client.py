@@ -61,16 +61,17 @@ class Cluster:
         waiting, most = deque[Any](), 2 * self._threads() + 1
         with self._explained():
             delivery = self._delivered(predictor)
-            for batch in batches:
+        for batch in batches:
+            with self._explained():
                 waiting.append(self._client.submit(worker.score, delivery, method, batch, pure=False))
-                if len(waiting) >= most:
-                    yield self._result(waiting.popleft())
-            while waiting:
+            if len(waiting) >= most:
                 yield self._result(waiting.popleft())
+        while waiting:
+            yield self._result(waiting.popleft())
 
     def _result(self, future: Any) -> Any:
         while True:
-            with suppress(TimeoutError):
+            with self._explained(), suppress(TimeoutError):
                 if isinstance(result := future.result(timeout=2), CannotJudge):
                     raise result
                 return result
@@ -128,10 +129,23 @@ class Cluster:
             raise CannotJudge(f"The cluster {self._address} cannot be used. {in_a_line(error)}") from error
 
 
+@contextmanager
+def _without_the_script() -> Iterator[None]:
+    """A new process would run the caller's script again."""
+    script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = script
+
+
 def _local_cluster() -> Any:
     """Dask's web servers listen on all addresses unless each is told otherwise."""
     web = f"{_LOOPBACK}:0"
-    with dask.config.set({"distributed.scheduler.http.routes": [], "distributed.worker.http.routes": []}):
+    with (
+        dask.config.set({"distributed.scheduler.http.routes": [], "distributed.worker.http.routes": []}),
+        _without_the_script(),
+    ):
         return distributed.LocalCluster(
             host=_LOOPBACK,
             threads_per_worker=1,

@@ -35,7 +35,8 @@ class Delivery(distributed.WorkerPlugin):  # type: ignore[misc]
                         predictor = pickle.loads(self._content)
                 except Exception as error:
                     raise CannotJudge(
-                        f"A worker cannot load the model. Install the same packages there as here. {in_a_line(error)}"
+                        "A worker cannot load the model. Install the same packages there as here. If it lacks a module "
+                        f"of the project's own, as with `functools.cache`, put that on its path too. {in_a_line(error)}"
                     ) from error
                 is_pure = predictor.model.is_pure and not predictor.prepare
                 self._loaded = predictor, nullcontext() if is_pure else threading.Lock()

@@ -1,6 +1,7 @@
 """`mlbehave strength`"""
 
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -38,6 +39,7 @@ def run(
     if done.results["problems"]:
         say("The strength was not measured.", done.results["problems"])
         return False
+    cards = _updated_cards(settings)
     for name, each in found.items():
         _tell(name, each)
     if broken := [name for name, verdict in done.verdicts.items() if verdict != "passed"]:
@@ -57,7 +59,8 @@ def run(
         say(f"Wrote {words.count(len(remedies), 'scenario')} to {shown(new_file(output, text), root)}.")
     elif remedies:
         say("Add --output features/NAME.feature to write those scenarios to a file.")
-    _update_the_cards(settings)
+    for card in cards:
+        say(f"The model card is in {shown(card, root)}.")
     weak = [name for name, each in found.items() if at_least is not None and each.score < at_least - 1e-9]
     if weak and at_least is not None:
         say(f"Below the {words.exact(100 * at_least)}% that is asked for: {words.listed(weak)}.")
@@ -81,7 +84,7 @@ def _tell(name: str, strength: Strength) -> None:
     print()
 
 
-def _update_the_cards(settings: Settings) -> None:
+def _updated_cards(settings: Settings) -> Sequence[Path]:
     """If the last run was of the same files. Otherwise the next such run shows it."""
     with suppress(CannotJudge):
         results = last_results(settings.root)
@@ -91,4 +94,5 @@ def _update_the_cards(settings: Settings) -> None:
             for card in settings.report:
                 check_replaceable(card)
                 write_card(results, card)
-                say(f"The model card is in {shown(card, settings.root)}.")
+            return settings.report
+    return ()

@@ -40,7 +40,7 @@ def run(model: str | None, data: str | None, target: str | None, output: Path | 
         drafts = drafting.drafted(Study(scenario.setup))
     if not drafts:
         raise CannotJudge("Nothing was found to draft. It needs columns of numbers or categories, or the true answer.")
-    odd = [each.title for each in drafts if not each.holds]
+    odd = [each.finding for each in drafts if not each.holds]
     notice = [
         *drafting.NOTICE,
         *[f"Those tagged {drafting.SURPRISE} fail. Mend the model, or accept it and delete them."] * bool(odd),

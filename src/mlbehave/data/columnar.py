@@ -1,8 +1,6 @@
 """Tables that hold the types of their columns, and Feather files."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import pandas as pd
@@ -11,7 +9,7 @@ import pyarrow as pa
 from mlbehave.data import columns, numbers
 from mlbehave.data.columns import Form
 from mlbehave.data.table import Table
-from mlbehave.errors import CannotJudge, in_a_line
+from mlbehave.data.unreadable import reading
 from mlbehave.settings import DataSettings
 
 
@@ -61,13 +59,3 @@ def feather_table(settings: DataSettings) -> Table:
 
 def is_string(kind: Any) -> bool:
     return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind))
-
-
-@contextmanager
-def reading(name: str, kind: str) -> Iterator[None]:
-    try:
-        yield
-    except (pa.ArrowException, OSError) as error:
-        raise CannotJudge(
-            f"{name} cannot be read as {kind}. It may be cut short, or another kind of file. ({in_a_line(error)})"
-        ) from error

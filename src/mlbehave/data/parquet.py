@@ -16,7 +16,7 @@ from mlbehave.data import columns
 from mlbehave.data.cells import Spelling, typed
 from mlbehave.data.columnar import ArrowTable, is_string
 from mlbehave.data.columns import Form, Positions
-from mlbehave.data.row_groups import File, RowGroup, Unread, mark_of
+from mlbehave.data.row_groups import File, RowGroup, Unread
 from mlbehave.errors import CannotJudge
 from mlbehave.settings import DataSettings
 
@@ -108,15 +108,14 @@ class ParquetTable(ArrowTable):
         for group in np.flatnonzero(np.diff(ends)):
             (part, number), own = self._groups[group], slice(ends[group], ends[group + 1])
             rows = ordered[own] - self._starts[group]
-            pieces.append((part.group(number), columns.as_run(rows), own if order is None else order[own]))
+            pieces.append((RowGroup(part.file, number), columns.as_run(rows), own if order is None else order[own]))
         return Unread(tuple(names), pieces, len(positions))
 
 
 class _Part:
     def __init__(self, file: File) -> None:
         with file.opened() as opened:
-            self._file, self.metadata, self.schema = file, opened.metadata, opened.metadata.schema.to_arrow_schema()
-        self.group = cache(lambda number: RowGroup(file, number, mark_of(self.metadata, number)))
+            self.file, self.metadata, self.schema = file, opened.metadata, opened.metadata.schema.to_arrow_schema()
 
     @cached_property
     def _places(self) -> dict[str, int]:
@@ -125,12 +124,12 @@ class _Part:
     def column(self, name: str, copy: int) -> Any:
         places = self.schema.get_all_field_indices(name)
         texts = [name] if len(places) == 1 and is_string(self.schema.field(name).type) else None
-        with self._file.opened(metadata=self.metadata, read_dictionary=texts) as file:
+        with self.file.opened(metadata=self.metadata, read_dictionary=texts) as file:
             read = file.read([name])
             return read.column(read.schema.get_all_field_indices(name)[copy])
 
     def columns(self, names: list[str]) -> dict[str, Any]:
-        with self._file.opened(metadata=self.metadata) as file:
+        with self.file.opened(metadata=self.metadata) as file:
             return {name: file.read([name], use_threads=False).column(0) for name in names}
 
     def may_have_gaps(self, name: str) -> bool:
@@ -144,7 +143,7 @@ def _files_of(settings: DataSettings) -> tuple[str, dict[PurePosixPath, File]]:
     """The name of the file or folder, and each file by its path from there."""
     system, root, found = fingerprints.listing(settings.url or settings.path)
     name, opening = PurePosixPath(root).name, uuid.uuid4().hex
-    files = {path: File(each.path, opening, system) for path, each in found.items()}
+    files = {path: File(each.path, (each.size, each.mtime_ns), opening, system) for path, each in found.items()}
     if PurePosixPath() in files:
         return name, files
     if any(path.parts[0] == "_delta_log" or path.match("metadata/*.metadata.json") for path in files):

@@ -1,6 +1,5 @@
 """Numbers that stay in their Parquet files until a batch needs them, here or on another machine."""
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -10,8 +9,8 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from mlbehave.data.columnar import reading
 from mlbehave.data.columns import Positions
+from mlbehave.data.unreadable import reading
 from mlbehave.errors import CannotJudge
 
 Arrays = list[npt.NDArray[Any]]
@@ -19,9 +18,10 @@ Arrays = list[npt.NDArray[Any]]
 
 @dataclass(frozen=True)
 class File:
-    """`system` is a file system of pyarrow's. `opening` differs each time that a table is opened."""
+    """`system` is a file system of pyarrow's. `stamp` is its size and time. `opening` differs for each opened table."""
 
     path: str
+    stamp: tuple[int, int | None]
     opening: str
     system: Any = field(compare=False)
 
@@ -30,21 +30,18 @@ class File:
         """It is closed again, since a folder may hold more files than can be open."""
         import pyarrow.parquet as pq
 
-        with reading(self.path.rpartition("/")[2], "Parquet"), self.system.open_input_file(self.path) as content:
+        name = self.path.rpartition("/")[2]
+        with reading(name, "Parquet"), self.system.open_input_file(self.path) as content:
+            now = self.system.get_file_info(self.path)
+            if (now.size, now.mtime_ns) != self.stamp:
+                raise CannotJudge(f"{name} is not the file that the run opened at its start: its size or time differs.")
             yield pq.ParquetFile(content, **options)
 
 
 @dataclass(frozen=True)
 class RowGroup:
-    """`mark` is what the file's footer says of it."""
-
     file: File
     number: int
-    mark: str
-
-
-def mark_of(metadata: Any, number: int) -> str:
-    return hashlib.sha256(repr(metadata.row_group(number).to_dict()).encode()).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -69,8 +66,6 @@ class Unread:
 def _decoded(group: RowGroup, names: tuple[str, ...]) -> Arrays:
     """The next batch is likely to be from the same group."""
     with group.file.opened() as file:
-        if group.number >= file.num_row_groups or mark_of(file.metadata, group.number) != group.mark:
-            raise CannotJudge(f"{group.file.path.rpartition('/')[2]} is not the file that the run opened at its start.")
         table = file.read_row_group(group.number, list(names))
         return [table[name].to_numpy() for name in names]
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,11 +15,9 @@ import pandas as pd
 from mlbehave import names, words
 from mlbehave.data import columns, values
 from mlbehave.data.columns import Form, Positions
+from mlbehave.data.row_groups import Unread
 from mlbehave.errors import CannotJudge
 from mlbehave.settings import DataSettings
-
-if TYPE_CHECKING:
-    from mlbehave.data.row_groups import Unread
 
 # What an index becomes when pandas saves it.
 _UNNAMED = re.compile(r"(Unnamed: \d+|__index_level_\d+__)?")
@@ -97,7 +95,7 @@ class Table(ABC):
         """Whether the column may be left to `unread`."""
         return False
 
-    def unread(self, names: Sequence[str], positions: Positions) -> "Unread":
+    def unread(self, names: Sequence[str], positions: Positions) -> Unread:
         raise NotImplementedError
 
     def is_typed_by_hand(self, name: str) -> bool:

@@ -78,7 +78,11 @@ class CatBoostModel(Model):
     def splits(self, place: int) -> Splits | None:
         """A value goes to the upper side if it is above the border, both as float32."""
         borders = np.array(self.native.get_borders().get(place, []), np.float32)
-        trees = None if None in (self.forms or ()) else lambda: self._saved.tree_sum(place, self._given)
+        trees = (
+            None
+            if None in (self.forms or ())
+            else lambda: self._saved.tree_sum(place, self._given, self._output == "Exponent")
+        )
         return Splits.at(borders, np.float32, tie_is_lower=True, tree_sum=trees)
 
     @cached_property

@@ -58,7 +58,7 @@ class Saved:
         self.gaps_on_top = {each["flat_feature_index"] for each in numbers if each["nan_value_treatment"] == "AsTrue"}
         self.cost = _ITS_BLEND * len({each for each in known if each.categories}) + _ITS_TREE * len(self.trees)
 
-    def tree_sum(self, place: int, given: Callable[[Any], pd.DataFrame]) -> TreeSum | None:
+    def tree_sum(self, place: int, given: Callable[[Any], pd.DataFrame], is_logarithm: bool) -> TreeSum | None:
         """`given` turns rows into what CatBoost takes."""
         forest = _Forest(self, place)
         if not forest.trees:
@@ -67,6 +67,7 @@ class Saved:
             list(map(np.array, forest.borders)),
             lambda rows: _Rows(forest, given(rows)).margin,
             lambda rows, after: forest.moves(given(rows), after),
+            is_logarithm,
         )
 
 

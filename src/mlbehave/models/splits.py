@@ -24,6 +24,8 @@ class TreeSum:
     on: Callable[[Any], Margin]
     #: From rows and their new values of the input, to how far each margin moves. None if `predict` would be quicker.
     moves: Callable[[Any, Any], Floats | None] | None = None
+    #: With `moves`, whether the margin is the logarithm of the predicted number.
+    is_logarithm: bool = False
 
     @classmethod
     def of_arrays(

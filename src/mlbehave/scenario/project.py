@@ -227,7 +227,7 @@ class Project:
                 or (typed.strip() and kind == "data" and (self.settings.root / relative).is_dir())
             )
         )
-        if not is_path or (names.mistyped(typed, known) and not (self.settings.root / relative).exists()):
+        if not is_path or (not (self.settings.root / relative).exists() and names.mistyped(typed, known)):
             way_out = "" if known else f"Names are given under {section}."
             raise names.unknown(f"There is no {kind} named", typed, list(known), way_out)
         path = (self.settings.root / relative).resolve()

@@ -1,5 +1,7 @@
 """Finding the row, and the value in it, that a model could not take."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
@@ -14,33 +16,34 @@ from mlbehave.scoring.feed import Feed
 MOST_COLUMNS_TRIED = 100
 
 
+def refuses(feed: Feed, method: Method, rows: pd.DataFrame) -> bool:
+    try:
+        feed.predictor.answer(rows.reset_index(drop=True).copy(), method)
+    except CannotJudge as error:
+        return isinstance(error, Refused)
+    return False
+
+
 def blame(
     refusal: Refused, feed: Feed, method: Method, batch: pd.DataFrame, positions: Positions, changed: list[str]
 ) -> CannotJudge:
     """Works for any model, because it only asks the model about fewer rows and mended rows."""
-
-    def refuses(rows: pd.DataFrame) -> bool:
-        try:
-            feed.predictor.answer(rows.reset_index(drop=True).copy(), method)
-        except CannotJudge as error:
-            return isinstance(error, Refused)
-        return False
-
+    refused = partial(refuses, feed, method)
     start, end = 0, len(batch)
     while end - start > 1:
         middle = (start + end) // 2
-        start, end = (start, middle) if refuses(batch.iloc[start:middle]) else (middle, end)
+        start, end = (start, middle) if refused(batch.iloc[start:middle]) else (middle, end)
     bad = batch.iloc[start:end]
     # The table's own rows are tried too, since a change may have spoiled the whole batch.
     spaced = np.unique(np.linspace(0, feed.table.length - 1, 8).astype(np.intp))
     others = pd.concat([batch.iloc[: min(start, 1)], feed.batch(spaced, {})])
-    good = next((row for n in range(len(others)) if not refuses(row := others.iloc[n : n + 1])), None)
-    if good is None or not refuses(bad):
+    good = next((row for n in range(len(others)) if not refused(row := others.iloc[n : n + 1])), None)
+    if good is None or not refused(bad):
         gaps = [each.column for each in feed.inputs if bad[each.name].isna().all()]
         hint = f"\nRow {positions[start] + 1:,} has no value in {words.listed(gaps)}." if gaps else ""
         return CannotJudge(f"{refusal}{hint}{_words_among_numbers(feed)}")
     for each in feed.inputs[:MOST_COLUMNS_TRIED]:
-        if refuses(good.assign(**{each.name: bad[each.name].array})):
+        if refused(good.assign(**{each.name: bad[each.name].array})):
             value = "a missing value" if bad[each.name].isna().all() else words.quoted(bad[each.name].iloc[0])
             value = "the image" if each.is_image else value
             name, where = words.quoted(each.column), f"as in row {positions[start] + 1:,}"

@@ -10,10 +10,11 @@ import pandas as pd
 
 from mlbehave.changes.rows import ChangedRows
 from mlbehave.data.columns import Mask, Positions
+from mlbehave.errors import CannotJudge
 from mlbehave.models.answers import Answers, Refused
 from mlbehave.models.predictor import Method, Predictor
 from mlbehave.scoring import summing
-from mlbehave.scoring.blame import blame
+from mlbehave.scoring.blame import blame, refuses
 from mlbehave.scoring.feed import Batch, Feed
 from mlbehave.scoring.memory import Memory, empty_like, put
 
@@ -24,6 +25,9 @@ Pairs = tuple[Positions, Positions]
 #: What an answer is taken to need before it is known.
 BYTES_A_ROW = 16
 ROWS_OF_A_SUM = 200_000
+_ONLY_ON_A_WORKER = (
+    "That was on a worker, and here it works. Any file or module that it opens by itself must be there too."
+)
 
 
 class Workers(Protocol):
@@ -118,10 +122,10 @@ class Scorer:
     def _parts(
         self, feed: Feed, method: Method, rows: ChangedRows, variant: int, changed: list[str]
     ) -> tuple[_Wanted, _Wanted]:
-        altered, is_summed = rows.altered(variant, changed), rows.trees is not None and not rows.sweep
+        altered = rows.altered(variant, changed)
         unchanged = ~altered & rows.exists(variant) if altered.any() else ~altered
         return (
-            _Wanted((feed, method, rows.history(variant, changed), is_summed), variant, altered),
+            _Wanted((feed, method, rows.history(variant, changed), rows.is_summed_change), variant, altered),
             _Wanted((feed, method), variant, unchanged),
         )
 
@@ -136,7 +140,7 @@ class Scorer:
         sizes = {key: int(np.count_nonzero(each.rows)) for key, each in needed.items()}
         if not (total := sum(sizes.values())):
             return
-        is_summed = rows.trees is not None and not rows.sweep
+        is_summed = rows.is_summed_change
         workers = self._workers() if self._workers and feed.predictor.model.can_travel and not is_summed else None
         size = min(self._size(feed), workers.rows_a_batch(total) if workers else total)
         answers, start = None, 0
@@ -210,4 +214,6 @@ def _answered(
             yield predictor.compact(answer, method)
     except Refused as refusal:
         batch, positions = feed.changed_batch(rows, *unanswered[0]), rows.positions[unanswered[0][0]]
+        if workers and not refuses(feed, method, batch):
+            raise CannotJudge(f"{refusal}\n{_ONLY_ON_A_WORKER}") from refusal
         raise blame(refusal, feed, method, batch, positions, rows.changed_columns) from refusal

@@ -15,7 +15,7 @@ _NEAR = 4 * np.finfo(np.float32).eps
 #: How near to the model's own answers the sum must come, in units of the last digit of the largest.
 _UNITS_OF_AGREEMENT = 200
 #: Nearer to 0 or 1, a probability has too few digits left to be moved.
-_LEAST_CHANCE, _ROWS_COMPARED = 1e-6, 64
+_LEAST_CHANCE, _ROWS_COMPARED = 1e-6, 32
 
 
 def _chance(margins: Floats) -> Any:
@@ -57,15 +57,15 @@ def moved(
         return None
     if moves is None:
         return None
-    some = np.linspace(0, len(rows) - 1, _ROWS_COMPARED).astype(np.intp)
-    expected = own(some)
-    links: list[Callable[[Floats, Floats], Any]] = [np.add, _scaled] if before.ndim == 1 else [_with_other_odds]
-    for link in links:
-        with np.errstate(over="ignore", invalid="ignore"):
-            if np.abs(link(before[some], moves[some]) - expected).max() <= 1e-9 * np.abs(expected).max():
-                answers = link(before, moves)
-                return answers if np.isfinite(answers).all() else None  # type: ignore[no-any-return]
-    return None
+    # Rows that stay put would agree with any sum.
+    sizes = np.abs(moves).reshape(len(rows), -1).max(axis=1)
+    among = [each for each in (np.arange(len(rows)), np.flatnonzero(sizes)) if len(each)]
+    spaced = (each[np.linspace(0, len(each) - 1, _ROWS_COMPARED).astype(np.intp)] for each in among)
+    some = np.unique(np.concatenate([*spaced, [sizes.argmax()]]))
+    with np.errstate(over="ignore", invalid="ignore"):
+        link: Any = _with_other_odds if before.ndim == 2 else _scaled if trees.is_logarithm else np.add
+        answers: Answers = link(before, moves)
+    return answers if np.isfinite(answers).all() and np.allclose(answers[some], own(some), 1e-9, 1e-10) else None
 
 
 def _scaled(before: Floats, moves: Floats) -> Any:

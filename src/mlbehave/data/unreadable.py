@@ -1,0 +1,18 @@
+"""What to say of a file that Arrow cannot read."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import pyarrow as pa
+
+from mlbehave.errors import CannotJudge, in_a_line
+
+
+@contextmanager
+def reading(name: str, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError) as error:
+        raise CannotJudge(
+            f"{name} cannot be read as {kind}. It may be cut short, or another kind of file. ({in_a_line(error)})"
+        ) from error
