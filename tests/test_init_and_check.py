@@ -66,6 +66,18 @@ def test_a_function_and_a_model_with_no_names(project):
     behave(project).is_(0, "3 passed")
 
 
+def test_new_files_go_where_behave_looks(project, files):
+    project.write("behave.ini", "[behave]\npaths = tests/bdd\n")
+    project.write("tests/bdd/steps/old.py", "")
+    rows = pd.read_csv(project.root / files[1])
+    rows.assign(approved=rows.approved.mask(rows.index % 15 == 0)).to_csv(project.root / files[1], index=False)
+    project.mlbehave("init", *files).is_(0, "tests/bdd/steps/library.py", "tests/bdd/loan-v2.feature", '"approved"')
+    project.mlbehave("suggest").is_(0, "tests/bdd/loan-v2-suggested.feature")
+    assert "It is about as good as today" in behave(project).verdicts
+    project.mlbehave("suggest", "-o", "elsewhere.feature").is_(0, "does not look there")
+    project.mlbehave("init", *files, "--missing", "NA").is_(1, "have it already")
+
+
 def test_help_imports_no_library():
     code = "import sys; from mlbehave.commands.main import _parser; _parser().format_help(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
@@ -108,6 +120,10 @@ PROBLEMS = [
     (['When "plan" is set to "gold"', "Then the prediction should not change"], 0, 'never holds "gold"'),
     (['Then the probability of "aproved" should be above 0.5'], 0, 'Did you mean "approved"?'),
     (['Then the AUC should be above 0.5 in every "regin"'], 0, 'Did you mean "region"?'),
+    (['When "plan" is increased by 10%', "Then the prediction should not change"], 0, "is a category"),
+    (['When "debt" is set to "high"', "Then the prediction should not change"], 0, "holds numbers"),
+    (['Given only rows where "plan" is above 3', "Then the AUC should be above 0.5"], 0, '"plan"'),
+    (['Then the prediction should be "yes"'], 0, 'no label "yes"'),
     (["Given these cases:", "Then the prediction should be 1"], 0, "needs a table"),
     (['Then the predictions should match the golden set "g"'], 0, "no golden set"),
     (["Then the prediction should match the production model's"], 0, "No production model"),

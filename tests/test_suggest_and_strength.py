@@ -17,7 +17,7 @@ from mlbehave.advice import drafting
 from mlbehave.advice.faults import Faulty, faults_of
 from mlbehave.advice.study import Study, plain_step, rounded
 from mlbehave.release import strength
-from mlbehave.reports.results import Results
+from mlbehave.reports.results import FeatureResult, Results, ScenarioResult
 
 LABELS = {"approved": True, "declined": False}
 
@@ -186,12 +186,55 @@ def test_a_fault_that_changes_nothing_does_not_count(project):
     project.settings["models"]["m"] = {"function": "own:sign"}
     project.command(suite("Then the average prediction should match its recorded value"))
     project.mlbehave("record").is_(0)
-    project.mlbehave("strength").is_(0, 'Not counted, as no answer moves: "idle" is in another unit')
+    project.mlbehave("strength").is_(0, 'or refused: "idle" is in another unit')
     assert 0 < measured(project) < 1
 
 
 def test_version_1_still_opens(project):
     project.write("artifacts/strength.json", (REPOSITORY / "tests/stored/strength-1.json").read_bytes())
     results = Results(files=strength._read(project.root).models["m"].files)
+    results.features = [FeatureResult("F", "", [], [], [ScenarioResult("S", 1, [], [], [], "passed")])]
     strength.attach(results, project.root)
     assert 0 < results.strength["m"].score < 1
+
+
+def test_a_score_is_not_shown_without_the_scenarios_that_earned_it(project, loans):
+    project.command(
+        suite("Then there should be at least 5 rows") + "  @slow\n" + scenario("T", "Then the AUC should be above 0.7")
+    )
+    project.mlbehave("strength").is_(0)
+    assert project.behave().results["strength"]
+    assert not project.behave(None, "--tags", "not @slow").results["strength"]
+
+
+def test_no_draft_or_fault_asks_for_a_bias(project):
+    rows = pd.DataFrame(
+        {"colour": ["Black", "White"] * 100, "x": np.arange(200.0), "note": [f"a {n} b" for n in range(200)]}
+    )
+    project.data(rows)
+    project.model(lambda rows: rows.x + 50 * (rows.colour == "White") + rows.note.str.len())
+    study = study_of(project)
+    assert [(each.title, each.holds) for each in drafting.drafted(study) if "colour" in each.title] == [
+        ('It does not depend on "colour"', False)
+    ]
+    assert [each.title for each in faults_of(study) if "ignored" in each.title] == [
+        '"x" is ignored',
+        '"note" is ignored',
+    ]
+
+
+def test_floors_hold_for_other_samples_of_a_rare_label(project):
+    def sample(seed):
+        random = np.random.default_rng(seed)
+        chance = 1 / (1 + np.exp(3.8 - 1.5 * random.normal(size=1000)))
+        return pd.DataFrame({"p": chance, "y": random.random(1000) < chance})
+
+    project.model(lambda rows: pd.DataFrame({False: 1 - rows.p, True: rows.p}), target="y")
+    project.data(sample(0))
+    (steps,) = (each.steps for each in drafting.drafted(study_of(project)) if "as good as" in each.title)
+    verdicts = []
+    for seed in range(1, 21):
+        project.data(sample(seed))
+        verdicts.append(project.judge(" / ".join(steps)).verdict)
+    assert len(steps) == 4
+    assert verdicts.count("passed") >= 15

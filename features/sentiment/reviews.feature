@@ -44,6 +44,10 @@ Feature: The mood of a review
       Then the prediction should be between 0.6 and 0.65 for at least 95% of rows
       And the average prediction should be at least 0.6 in every "country"
 
+    Scenario: A complaint counts as a complaint
+      Given only rows where "word" is "terrible"
+      Then the prediction should be below 0 for at least 95% of rows
+
     Scenario: Added praise does not lower the score
       When "text" has " I loved it." appended
       Then the prediction should not decrease

@@ -67,7 +67,11 @@ MODELS = {
     "histograms": (partial(HistGradientBoostingClassifier, max_iter=15, max_bins=40), THREE, True),
     "histograms, Poisson": (partial(HistGradientBoostingRegressor, loss="poisson", max_iter=15), COUNT, True),
     "scikit-learn": (lambda: encoded(GradientBoostingClassifier(n_estimators=15)), np.where(TWO, "a", "b"), True),
-    "scikit-learn, three labels": (lambda: encoded(GradientBoostingClassifier(n_estimators=9)), THREE, True),
+    "scikit-learn, three labels": (
+        lambda: encoded(GradientBoostingClassifier(n_estimators=15, max_depth=5)),
+        THREE,
+        True,
+    ),
     "scikit-learn, a number": (lambda: encoded(GradientBoostingRegressor(n_estimators=15)), NUMBER, True),
     "a threshold": (
         lambda: FixedThresholdClassifier(HistGradientBoostingClassifier(max_iter=9), threshold=0.6),

@@ -16,17 +16,18 @@ NOTICE = (
 
 def drafted(study: Study) -> list[Draft]:
     """Each was tried on all the rows. Those that fail come first."""
-    inputs, has_scores = study.inputs(MOST_INPUTS), study.is_number or study.has_probabilities
-    odd = [*(surprises.pockets(study, inputs) if has_scores else ()), *surprises.dependences(study, inputs)]
+    inputs = study.inputs(MOST_INPUTS)
+    odd = [*(surprises.pockets(study, inputs) if study.has_scores else ()), *surprises.dependences(study, inputs)]
+    guess = floors.against_a_guess(study, "MAE" if study.is_number else "accuracy")
     found = [each for each in _tried(study, odd) if not each.holds]
-    found += _tried(study, [*surprises.leaks(study, inputs), *floors.weak_slices(study)])
+    found += _tried(study, [*surprises.leaks(study, inputs), *guess, *floors.weak_slices(study)])
     return sorted([*found, *usual(study, found)], key=lambda each: each.holds)
 
 
 def usual(study: Study, found: Sequence[Draft] = ()) -> Iterator[Draft]:
     """What holds today. A column that looks protected gets no direction, which would read as a wish."""
-    inputs, has_scores = study.inputs(MOST_INPUTS), study.is_number or study.has_probabilities
-    moving = list(trends.directions(study, [each for each in inputs if not each.looks_protected] * has_scores))
+    inputs = study.inputs(MOST_INPUTS)
+    moving = list(trends.directions(study, [each for each in inputs if not each.looks_protected] * study.has_scores))
     spoken_for = {name for each in (*moving, *found) for name in each.about}
     still = trends.indifferences(study, [each for each in inputs if each.name not in spoken_for])
     return (each for each in _tried(study, [*moving, *still, *floors.floors(study)]) if each.holds)
@@ -36,10 +37,12 @@ def _tried(study: Study, drafts: Iterable[Draft]) -> Iterator[Draft]:
     return filter(None, map(study.tried, drafts))
 
 
-def as_feature(title: str, description: Sequence[str], background: Sequence[str], drafts: Sequence[Draft]) -> str:
+def as_feature(
+    title: str, description: Sequence[str], background: Sequence[str], scenarios: Iterable[Sequence[str]]
+) -> str:
     lines = [f"Feature: {words.printable(title)}", *(f"  {line}" for line in description)]
     lines += ["", "  Background:", *_as_steps(background)] * bool(background)
-    return "\n".join([*lines, *(line for each in drafts for line in ("", *as_scenario(each)))]) + "\n"
+    return "\n".join([*lines, *(line for each in scenarios for line in ("", *each))]) + "\n"
 
 
 def as_scenario(draft: Draft) -> list[str]:

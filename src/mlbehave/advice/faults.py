@@ -40,6 +40,10 @@ def faults_of(study: Study) -> Iterator[Fault]:
     for column in inputs:
         for title, spoil in _of_column(column):
             yield Fault(f"{column.quoted} {title}", (column.name,), partial(_spoiled, names[column.name], spoil))
+    known, first = {each.name for each in study.columns}, study.setup.feed().batch(study.rows.positions[:1], {})
+    for name in [each for each in names if each not in known][:MOST_INPUTS]:  # Texts, dates and images.
+        ignore = partial(_spoiled, names[name], partial(_always, first[names[name]].iloc[0]))
+        yield Fault(f"{words.quoted(study.setup.title(name))} is ignored", (name,), ignore)
     for one, other in list(pairwise(each for each in inputs if each.categories is None))[:MOST_SWAPS]:
         swap = partial(_swapped, names[one.name], names[other.name])
         yield Fault(f"{one.quoted} and {other.quoted} are swapped", (one.name, other.name), swap)
@@ -62,7 +66,8 @@ def faults_of(study: Study) -> Iterator[Fault]:
 
 def _of_column(column: Column) -> Iterator[tuple[str, Callable[[pd.Series], Any]]]:
     typical = columns.typical(column.values, column.categories is not None)
-    yield "is ignored", lambda values: columns.assigned(values, np.ones(len(values), bool), typical)
+    if not column.looks_protected:  # To ignore that would be no fault.
+        yield "is ignored", partial(_always, typical)
     if column.categories is None:
         # Each value trades places with the one as far from the other end, so the spread stays as it was.
         held, counts = np.unique(column.ordered, return_counts=True)
@@ -77,6 +82,12 @@ def _of_column(column: Column) -> Iterator[tuple[str, Callable[[pd.Series], Any]
             yield f"is in another unit, {factor} times as large", lambda values: values.astype(float) * factor
     elif len(column.categories) == 2 == column.values.nunique():
         yield "is reversed", partial(_traded, *column.categories)
+
+
+def _always(value: Any, values: pd.Series) -> Any:
+    if isinstance(value, np.ndarray):
+        return pd.Series([value] * len(values), values.index, object)
+    return columns.assigned(values, np.ones(len(values), bool), value)
 
 
 def _through(held: Floats, mirrored: Floats, values: pd.Series) -> Any:

@@ -2,32 +2,49 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
 
 from mlbehave import words
 from mlbehave.advice.study import Draft, Study, rounded
 
-LEAST_MARGIN, STANDARD_ERRORS, SLICE_SHARE, LEAST_ROWS_OF_A_SLICE = 0.01, 2, 0.05, 30
+LEAST_MARGIN, SLICE_SHARE, LEAST_ROWS_OF_A_SLICE = 0.01, 0.05, 30
+#: With more rows than this, chance moves a metric by less than the least margin.
+MOST_ROWS_FOR_CONFIDENCE = 100_000
 
 
 def floors(study: Study) -> Iterator[Draft]:
-    count, is_binary = len(study.setup.rows.positions), len(study.labels) == 2
-    of_the_label = f"AUC of {words.quoted(study.labels[study.sides[0]])}" if is_binary else "macro AUC"
-    shares = [] if study.is_number else ["accuracy", "balanced accuracy", *[of_the_label] * study.has_probabilities]
+    """Each stands at the metric's 99% bound, or further out."""
+    of_the_label = f"AUC of {words.quoted(study.labels[study.sides[0]])}" if len(study.labels) == 2 else "macro AUC"
+    shares = (
+        ["AUC"] if study.is_number else ["accuracy", "balanced accuracy", *[of_the_label] * study.has_probabilities]
+    )
     errors = ["MAE", "RMSE"] if study.is_number else ["log loss"] * study.has_probabilities
     steps, today = [], []
     for metric in [*shares, *errors] if study.setup.withheld else ():
         if not (value := value_of(study, metric)):
             continue
-        if metric in shares:
-            margin = max(LEAST_MARGIN, STANDARD_ERRORS * math.sqrt(value * (1 - value) / count))
-            bound = f"at least {words.exact(max(0.01, math.floor(100 * (value - margin)) / 100))}"
-        else:
-            worse = value * (1 + max(0.02, STANDARD_ERRORS / math.sqrt(count)))
-            bound = f"at most {words.exact(rounded(worse, math.ceil, 3))}"
-        steps.append(f"Then the {metric} should be {bound}")
-        today.append(f"the {metric} is {words.number(value, 3)}")
+        side, key = ("at least", "lower_bound") if metric in shares else ("at most", "upper_bound")
+        surely = f"Then the {metric} should be {side} 0.5 with 99% confidence"
+        far = study.measured(key, surely) if len(study.setup.rows.positions) <= MOST_ROWS_FOR_CONFIDENCE else value
+        if far is not None:
+            if metric in shares:
+                bound = max(0.01, math.floor(100 * min(far, value - LEAST_MARGIN)) / 100)
+            else:
+                bound = rounded(max(far, value * (1 + 2 * LEAST_MARGIN)), math.ceil, 3)
+            steps.append(f"Then the {metric} should be {side} {words.exact(bound)}")
+            today.append(f"the {metric} is {words.number(value, 3)}")
     if steps:
         yield Draft("It is about as good as today", tuple(steps), f"Today {words.listed(today, show=str)}.")
+
+
+def against_a_guess(study: Study, metric: str) -> list[Draft]:
+    """A number that scores two labels has no error, and is judged by how it ranks."""
+    drafts = (
+        Draft("It beats a guess", (f"Then the {each} should be better than a constant guess's",))
+        for each in (metric, "AUC")
+    )
+    return [replace(each, holds=True) for each in islice(filter(None, map(study.tried, drafts)), 1)]
 
 
 def value_of(study: Study, metric: str) -> float | None:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 
@@ -21,7 +20,6 @@ from mlbehave.errors import CannotJudge
 
 #: In parts of the scores' spread. A narrower band would not survive retraining.
 LEAST_GAP = 0.1
-PROTECTED = "This column looks protected. If it should not count, take it out of the model, and skip this scenario."
 
 
 class Remedies:
@@ -37,21 +35,17 @@ class Remedies:
         own = [each for each in self._usual if set(each.about) & set(fault.about)]
         earlier = [each for each in self._offered if not each.about or set(each.about) & set(fault.about)]
         at_stake = [each for each in self._study.columns if each.name in fault.about]
-        of_columns = chain(own, self._levels(at_stake, faulty), self._reliances(at_stake, faulty))
-        narrow = self._levels(at_stake or self._study.columns, faulty, least_gap=1e-4)
+        plain = [each for each in at_stake if not each.looks_protected]  # No rule may ask that one of those counts.
         general = [each for each in self._usual if not each.about]
-        for draft in chain(earlier, of_columns, general, self._errors(faulty), self._shares(faulty), narrow):
-            if (
-                (spoiled := faulty.tried(draft))
-                and not spoiled.holds
-                and (real := self._study.tried(draft))
-                and real.holds
-            ):
+        drafts = chain(
+            earlier, own, self._levels(at_stake, faulty), general, self._errors(faulty), self._reliances(plain, faulty)
+        )
+        narrow = self._levels(at_stake or self._study.columns, faulty, least_gap=1e-4)
+        for draft in chain(drafts, self._shares(faulty), narrow, list(self._offered), self._usual):
+            spoiled = faulty.tried(draft)
+            if spoiled and not spoiled.holds and (real := self._study.tried(draft)) and real.holds:
                 self._offered[draft] = None
-                is_delicate = (
-                    any(each.looks_protected and each.name in draft.about for each in at_stake) and fault.on_rows
-                )
-                return replace(draft, remark=PROTECTED if is_delicate else "")
+                return draft
         return None
 
     def _errors(self, faulty: Study) -> Iterator[Draft]:
@@ -71,7 +65,7 @@ class Remedies:
                     np.abs(each.scores(swaps.shuffle(each.rows, column.name)) - each.before) for each in (study, faulty)
                 ]
                 side = max(study.sides, key=lambda side: moves[0][:, side].mean())
-                is_label = not (study.is_number or study.has_probabilities)
+                is_label = not study.has_scores
                 size = 0 if is_label else rounded(float(np.quantile(moves[0][:, side], 0.75)), digits=1)
                 rule = f"{'the prediction' if is_label else study.subject(side)} should not change"
                 rule += f" by more than {study.amount(size)}" * bool(size)
@@ -79,7 +73,8 @@ class Remedies:
                 real, spoiled = (each.measured("share_met", when, f"Then {rule}") for each in (study, faulty))
                 if real is not None and spoiled is not None and (share := _between(real, spoiled, is_share=True)):
                     title = f"{column.quoted} {'matters' if 'at most' in share else 'matters no more than today'}"
-                    yield Draft(title, (when, f"Then {rule} for {share} of rows"), about=(column.name,))
+                    remark = "Enough rows must move when it is shuffled." * ("at most" in share)
+                    yield Draft(title, (when, f"Then {rule} for {share} of rows"), remark, about=(column.name,))
 
     def _levels(self, at_stake: list[Column], faulty: Study, least_gap: float = LEAST_GAP) -> Iterator[Draft]:
         """The mean score in the rows where it differs most."""
@@ -104,7 +99,7 @@ class Remedies:
     def _shares(self, faulty: Study) -> Iterator[Draft]:
         """How many scores lie within the usual range."""
         study = self._study
-        for side in study.sides[:3] if study.is_number or study.has_probabilities else ():
+        for side in study.sides[:3] if study.has_scores else ():
             ours, theirs = study.before[:, side], faulty.before[:, side]
             for ends in (0.25, 0.75), (0.05, 0.95), (0, 1):
                 low, high = np.quantile(ours, ends)

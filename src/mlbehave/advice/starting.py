@@ -6,12 +6,13 @@ from dataclasses import replace
 import pandas as pd
 
 from mlbehave import names, words
-from mlbehave.advice.floors import value_of
-from mlbehave.advice.study import Draft, Study
+from mlbehave.advice.floors import against_a_guess, value_of
+from mlbehave.advice.study import Draft, Study, rounded
 from mlbehave.data import columns
 from mlbehave.errors import CannotJudge
 from mlbehave.models.labels import Labels
 from mlbehave.models.predictor import Predictor
+from mlbehave.rules.filters import with_a_known_answer
 from mlbehave.scenario.setup import Setup
 
 USUAL_NAMES = "target", "label", "y", "class", "outcome", "truth"
@@ -28,7 +29,9 @@ def true_answer(setup: Setup) -> str | None:
     fitting = []
     for name in others[-MOST_CANDIDATES:]:
         with suppress(CannotJudge):
-            if _could_be_its_answer(predictor, table.column(name)) and _is_predicted(Study(replace(setup, truth=name))):
+            if _could_be_its_answer(predictor, table.column(name)) and _is_predicted(
+                Study(givens(replace(setup, truth=name))[0])
+            ):
                 fitting.append(name)
     fitting = [name for name in fitting if names.fold(name) in USUAL_NAMES] or fitting
     return fitting[0] if len(fitting) == 1 else None
@@ -43,7 +46,8 @@ def _could_be_its_answer(predictor: Predictor, column: pd.Series) -> bool:
 
 def _is_predicted(study: Study) -> bool:
     if study.is_number:
-        return (study.measured("value", "Then the R2 should be at most 1") or 0) > 0.05
+        fit = study.measured("value", "Then the R2 should be at most 1")
+        return fit > 0.05 if fit is not None else (value_of(study, "AUC") or 0) > 0.58
     if study.has_probabilities:
         return (value_of(study, "macro AUC") or 0) > 0.58
     return (value_of(study, "balanced accuracy") or 0) > 1 / len(study.labels) + 0.05
@@ -53,26 +57,26 @@ def first_scenarios(study: Study) -> list[Draft]:
     """What any model should meet, whatever it is for."""
     sums = ("Then the probabilities should sum to 1",) * study.has_probabilities
     drafts = [Draft("It answers for every row", ("Then there should be one prediction for each row", *sums))]
-    if study.setup.withheld:
-        metric = "RMSE" if study.is_number else "balanced accuracy"
-        known = ("Given only rows with a known answer",) * bool(study.setup.values(study.setup.truth_column()).hasnans)
-        drafts.append(
-            Draft("It beats a guess", (*known, f"Then the {metric} should be better than a constant guess's"))
-        )
-    return [each for each in drafts if study.tried(each)]
+    return [*filter(study.tried, drafts), *against_a_guess(study, "RMSE" if study.is_number else "balanced accuracy")]
 
 
 def ideas(study: Study) -> list[str]:
     """Comments that show the three kinds of test, with this data's own names."""
-    quantity = next((each.quoted for each in study.columns if each.categories is None), '"COLUMN"')
-    category = next((each.quoted for each in study.columns if each.categories), '"COLUMN"')
-    subject = study.subject(study.sides[0]) if study.has_probabilities else "the prediction"
+    read = [each for each in study.columns if each.name in study.setup.feed().forms]
+    number = next((each for each in read if each.categories is None), None)
+    quantity, high = (number.quoted, rounded(float(number.quantile(0.75)))) if number else ('"COLUMN"', 100)
+    category = next((each.quoted for each in (*read, *study.columns) if each.categories), '"COLUMN"')
     answer = words.quoted(study.labels[study.sides[0]]) if study.labels else "above 0"
+    moves = (
+        f"{study.subject(study.sides[0])} should not decrease"
+        if study.has_scores
+        else f"the prediction should be {answer}"
+    )
     return [
         "Add scenarios like these, or run `mlbehave suggest`. `mlbehave steps` lists every sentence.",
         "",
         "Scenario: A simple case that it must get right",
-        f"  Given only rows where {quantity} is above 100",
+        f"  Given only rows where {quantity} is at least {words.exact(high)}",
         f"  Then the prediction should be {answer}",
         "",
         "Scenario: A change that must not matter",
@@ -81,5 +85,15 @@ def ideas(study: Study) -> list[str]:
         "",
         "Scenario: A change that must move it one way",
         f"  When {quantity} is increased by 10%",
-        f"  Then {subject} should not decrease",
+        f"  Then {moves}",
     ]
+
+
+def givens(setup: Setup) -> tuple[Setup, list[str]]:
+    """Its Given steps, and what they set up. Rows with no known answer are left out, since no metric could be taken."""
+    uses = setup.names_in_use()
+    steps = [f"Given the {role} {words.quoted(uses[role])}" for role in ("model", "data") if uses.get(role)]
+    steps += [f"Given the true answer is in {words.quoted(setup.truth)}"] * bool(setup.truth)
+    if setup.withheld and setup.values(setup.truth_column()).hasnans:
+        return replace(setup, narrowings=(with_a_known_answer(),)), [*steps, "Given only rows with a known answer"]
+    return setup, steps

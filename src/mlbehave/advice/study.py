@@ -29,6 +29,20 @@ _PROTECTED = re.compile(
     r"\b(sex|gender|(fe)?male|race|ethnic\w*|religio\w*|age|birth\w*|dob|nationality|native|citizen\w*|country|region|"
     r"zip\w*|post ?(al )?code|marital|married|disab\w*|pregnan\w*|orientation|veteran|foreign\w*)\b"
 )
+_PROTECTED_VALUES = {
+    "male",
+    "female",
+    "man",
+    "woman",
+    "black",
+    "white",
+    "asian",
+    "hispanic",
+    "caucasian",
+    "muslim",
+    "christian",
+}
+_COLOURS = {"red", "blue", "green", "yellow", "silver", "grey", "gray"}
 
 
 @dataclass(frozen=True)
@@ -58,7 +72,9 @@ class Column:
     @property
     def looks_protected(self) -> bool:
         spaced = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", f"{self.name} {self.quoted}")
-        return bool(_PROTECTED.search(spaced.lower()))
+        values = {str(each).strip().lower() for each in self.categories or ()}
+        are_of_people = len(values & _PROTECTED_VALUES) > 1 and not values & _COLOURS
+        return are_of_people or bool(_PROTECTED.search(spaced.lower()))
 
     @cached_property
     def ordered(self) -> Floats:
@@ -78,6 +94,7 @@ class Study:
         self.rows = ChangedRows(setup.source, setup.chance.sample(setup.rows.positions, ROWS_STUDIED))
         first = answers_of(setup, False, self.rows, probabilities=True)[0]
         self.has_probabilities, self.is_number = first.ndim == 2, first.ndim == 1 and first.dtype.kind == "f"
+        self.has_scores = self.has_probabilities or self.is_number
         self._labels: Labels | None = like._labels if like else read(setup, Subject("prediction"), self.rows).labels
         self.labels: list[str] = like.labels if like else list(self._labels.names) if self._labels else []
         self.label_values = self._labels.values[: len(self.labels)] if self._labels else []
@@ -97,7 +114,7 @@ class Study:
 
     def variants(self, rows: ChangedRows) -> Floats:
         """By variant, row and score."""
-        if self.has_probabilities or self.is_number:
+        if self.has_scores:
             found = np.array(list(answers_of(self.setup, False, rows, probabilities=True)[1]), float)
             return found.reshape(*found.shape[:2], -1)
         codes = np.array(list(read(self.setup, Subject("prediction"), rows, self._labels).variants))
@@ -115,7 +132,7 @@ class Study:
         return "the prediction" if self.is_number else f"the probability of {words.quoted(self.labels[side])}"
 
     def mean_of(self, side: int) -> str:
-        if self.is_number or self.has_probabilities:
+        if self.has_scores:
             return self.subject(side).replace("the ", "the average ", 1)
         return f"the selection rate of {words.quoted(self.labels[side])}"
 
@@ -185,7 +202,7 @@ class Study:
 
     def measured(self, key: str, *steps: str) -> float | None:
         evidence = self.judged(steps)
-        return float(evidence[-1].measured[key]) if evidence else None
+        return None if not evidence or evidence[-1].measured.get(key) is None else float(evidence[-1].measured[key])
 
 
 def rounded(value: float, way: Callable[[float], float] = round, digits: int = 2) -> float:

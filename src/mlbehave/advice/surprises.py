@@ -154,7 +154,7 @@ def _dependence(study: Study, column: Column) -> Draft | None:
         change = [f"Given only rows where {column.quoted} is {near} {old}", f"When {column.quoted} is set to {new}"]
     rules = []
     remark = f"With {new} in place of {old}, {study.mean_of(side)} is {study.amount(rounded(gap))} lower"
-    if study.is_number or study.has_probabilities:
+    if study.has_scores:
         allowed = study.amount(plain_step(gap / 4, math.floor))
         rules.append(f"Then {study.subject(side)} should not change by more than {allowed} on average")
     if not study.is_number:

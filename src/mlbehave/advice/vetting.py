@@ -5,12 +5,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from mlbehave import names
+from mlbehave.changes import arithmetic, swaps
+from mlbehave.changes.rows import ChangedRows
 from mlbehave.checks.bounds import check_rule_fits
 from mlbehave.checks.metric_verdicts import check_amount, check_bounds
-from mlbehave.data import columns, dates, numbers, values
+from mlbehave.data import dates, values
+from mlbehave.data.conditions import meets
 from mlbehave.errors import CannotJudge
 from mlbehave.language.catalogue import CATALOGUE
 from mlbehave.language.hints import understand
@@ -68,6 +72,13 @@ class _DryScenario(Scenario):
     def narrow(self, narrowing: Narrowing) -> None:
         pass
 
+    def alter(self, change: Callable[..., ChangedRows], column: str, *details: Any) -> None:
+        """One row shows whether the column can take such a change."""
+        if change in (arithmetic.shift, arithmetic.multiply, swaps.set_to):
+            change(ChangedRows(self.setup.source, np.arange(1)), self.setup.column(column), *details)
+        elif change is arithmetic.sweep:
+            self.alter(arithmetic.multiply, column, 1)
+
 
 class Vetting:
     """Takes one scenario's steps in their order, and gives each problem with the line of its step."""
@@ -121,8 +132,16 @@ class Vetting:
             yield lambda: self._setup.table
         for name in sorted(columns_named(terms)) if "inputs" not in arguments or kind != "when" else ():
             yield lambda name=name: self._table_for_columns().column(name)  # type: ignore[misc]
-        if isinstance(column := arguments.get("column"), ColumnName) and "new value" not in text.lower():
-            yield lambda: self._check_values(column, kind, arguments)
+        if isinstance(column := arguments.get("column"), ColumnName):
+            yield lambda: self._check_values(column, arguments)
+            action = CATALOGUE.readings(kind, text)[0].sentence.action
+            if (
+                kind == "when"
+                and action.__module__.endswith(".changes")
+                and "percentage" not in arguments
+                and not self._is_trained
+            ):
+                yield lambda: action(self._scenario, **arguments)
         subject, metric, rule = (arguments.get(name) for name in ("subject", "metric", "rule"))
         if isinstance(subject, Subject):
             yield lambda: self._check_subject(subject, rule, arguments.get("how_many") or HowMany())
@@ -133,17 +152,14 @@ class Vetting:
         setup = self._setup
         return setup if setup.data or setup.cases or not setup.training else Setup(setup.project, data=setup.training)
 
-    def _check_values(self, typed: str, kind: str, arguments: dict[str, Any]) -> None:
-        """Only a column of the data's that holds text is read, and only for its categories."""
-        condition, setup = arguments.get("condition"), self._setup
-        asked = [arguments[name] for name in ("value", "old", "new") if name in arguments and kind == "when"]
-        asked += condition.values if isinstance(condition, Condition) and condition.test == "is" else ()
-        name = setup.data.find(typed, setup.project.settings.columns) if setup.data and not setup.cases else None
-        if setup.data is None or name is None or not any(isinstance(each, str) for each in asked):
-            return
-        column = setup.data.column(name)
-        if columns.is_text(column) and not dates.holds_dates(column) and not numbers.is_mostly_numbers(column):
-            for value in asked:
+    def _check_values(self, typed: str, arguments: dict[str, Any]) -> None:
+        setup = self._table_for_columns()
+        if isinstance(condition := arguments.get("condition"), Condition):
+            name = setup.column(typed)
+            meets(setup.table.column(name), setup.without_label_names(name, condition), setup.table.day_first)
+        for value in (arguments[name] for name in ("old", "new") if name in arguments and not setup.cases):
+            name = setup.column(typed)
+            if not dates.holds_dates(column := setup.table.column(name)):
                 values.held(column, values.unnamed(column, value, dict(setup.answer.label_names)))
 
     def _check_subject(self, subject: Subject, rule: object, how_many: HowMany) -> None:
@@ -174,12 +190,13 @@ class Vetting:
         self._check_label(name.label)
 
     def _check_label(self, label: object) -> None:
-        """The model is not asked, so only a slip for a label that the settings or the true answer hold is found."""
+        """The model is not asked. Of many labels the true answer may lack some, so then only a slip is found."""
         setup = self._setup
         if not isinstance(label, str) or setup.selection:
             return
         known = Labels(dict(setup.answer.label_names).values(), dict(setup.answer.label_names))
         with suppress(CannotJudge):
             known = Labels.of_truth(setup.known_truth(), dict(setup.answer.label_names)) or known
-        if known.find(label) is None and names.mistyped(label, known.names):
+        is_all = len(known.names) == 2 or setup.answer.label_names
+        if known.find(label) is None and (is_all or names.mistyped(label, known.names)):
             raise known.unknown(label)

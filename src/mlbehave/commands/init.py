@@ -1,7 +1,6 @@
 """`mlbehave init`"""
 
 import os
-import re
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import replace
@@ -16,7 +15,7 @@ from mlbehave.advice.study import Study
 from mlbehave.commands.shared import new_file, say
 from mlbehave.errors import CannotJudge
 from mlbehave.fingerprints import shown
-from mlbehave.runner.in_process import with_own_steps
+from mlbehave.runner.in_process import Layout, with_own_steps
 from mlbehave.scenario.project import Project
 from mlbehave.scenario.setup import Setup
 from mlbehave.settings import SETTINGS_FILE, load_settings
@@ -27,67 +26,75 @@ from mlbehave.storage import replacing
 LIBRARY = "import mlbehave.steps  # noqa: F401\n"
 
 
-def run(**options: Any) -> bool:
+#: Words in an error about a setting, and the option that gives that setting here.
+_OPTIONS = {
+    "`inputs`": "--inputs",
+    "missing = ": "--missing",
+    "Add what is missing": "--prepare, if a function makes them",
+}
+
+
+def run(model: str, data: str, target: str | None, name: str | None, **more: Any) -> bool:
+    root = Path.cwd().resolve()
     try:
-        return _set_up(**options)
+        _set_up(root, name or _title(model), _model_entry(root, model, more), _data_entry(root, data, more), target)
     except CannotJudge as error:
-        here = [
-            f"For `{key}`, give init the option --{key}."
-            for key in ("inputs", "missing")
-            if re.search(f"`{key}`|{key} = ", str(error))
-        ]
-        raise CannotJudge("\n".join([str(error), *here, "Nothing was written."])) from error
+        hints = [f"Here, use the option {option}." for cue, option in _OPTIONS.items() if cue in str(error)]
+        raise CannotJudge("\n".join([str(error), *hints, "Nothing was written."])) from error
+    return True
 
 
-def _set_up(
-    model: str, data: str, target: str | None, name: str | None, inputs: list[str], missing: list[str] | None
-) -> bool:
-    """All is tried before anything is written."""
-    root, settings = Path.cwd().resolve(), load_settings(Path.cwd().resolve(), {})
+def _model_entry(root: Path, model: str, more: Mapping[str, Any]) -> dict[str, Any]:
     source = "url" if "://" in model else "function" if is_function(model) and not Path(model).exists() else "path"
-    own: dict[str, Any] = {source: _from(root, model) if source == "path" else model}
-    own |= {"inputs": [name.strip() for each in inputs for name in each.split(",")]} if inputs else {}
-    rows: dict[str, Any] = {
-        "path": data if "://" in data else _from(root, data),
-        **({} if missing is None else {"missing": [each for each in missing if each]}),
-    }
-    model_name = _name(name or _title(model, source), settings.models, own, root)
-    data_name = _name(_title(data, "path"), settings.data, rows, root)
-    entries: dict[str, dict[str, Any]] = {"models": {model_name: own}, "data": {data_name: rows}}
+    inputs = [name.strip() for each in more["inputs"] for name in each.split(",")]
+    entry = {source: _from(root, model) if source == "path" else model, "inputs": inputs, "prepare": more["prepare"]}
+    return {key: each for key, each in entry.items() if each}
+
+
+def _data_entry(root: Path, data: str, more: Mapping[str, Any]) -> dict[str, Any]:
+    missing = {} if more["missing"] is None else {"missing": list(filter(None, more["missing"]))}
+    return {"path": data if "://" in data else _from(root, data), **missing}
+
+
+def _set_up(root: Path, name: str, model: dict[str, Any], data: dict[str, Any], target: str | None) -> None:
+    """All is tried before anything is written."""
+    settings = load_settings(root, {})
+    name, data_name = _name(name, settings.models, model, root), _name(_title(data["path"]), settings.data, data, root)
     entries = {
-        section: {key: each for key, each in found.items() if key not in getattr(settings, section)}
-        for section, found in entries.items()
+        "models": {} if name in settings.models else {name: model},
+        "data": {} if data_name in settings.data else {data_name: data},
     }
-    with with_own_steps(root), closing(Project(load_settings(root, {}, over=entries))) as project:
-        setup = Setup(project, data=project.data(data_name), model=project.model(model_name))
-        target = setup.column(target) if target else setup.answer.column or starting.true_answer(setup)
-        study = Study(replace(setup, truth=target))
-        background = [f"Given the model {words.quoted(model_name)}", f"Given the data {words.quoted(data_name)}"]
+    with with_own_steps(root) as layout, closing(Project(load_settings(root, {}, over=entries))) as project:
+        setup = Setup(project, data=project.data(data_name), model=project.model(name))
+        known = setup.answer.column
+        target = setup.column(target) if target else known or starting.true_answer(setup)
+        setup, background = starting.givens(replace(setup, truth=None if target == known else target))
         if target and entries["models"]:
-            own["target"] = target
-        elif target and target != setup.answer.column:
-            background.append(f"Given the true answer is in {words.quoted(target)}")
-        description = ["Say here what the model is for, and what it must not be used for."]
-        feature = drafting.as_feature(model_name, description, background, starting.first_scenarios(study))
+            model["target"] = target
+            background = [step for step in background if "true answer is in" not in step]
+        study, description = Study(setup), ["Say here what the model is for, and what it must not be used for."]
+        feature = drafting.as_feature(
+            name, description, background, map(drafting.as_scenario, starting.first_scenarios(study))
+        )
         feature += "\n" + "".join(f"  # {line}".rstrip() + "\n" for line in starting.ideas(study))
-    say("Set up:", _written(root, entries, model_name, feature) or ["Nothing, since all is there already."])
+    say("Set up:", _written(root, layout, entries, name, feature) or ["Nothing, since all is there already."])
     if target:
         say(f"The true answer is taken to be in {words.quoted(target)}.")
     else:
         say("No column was found to hold the true answer. For rules about quality, set the model's `target`.")
     say("Next, run `behave`. `mlbehave suggest` drafts more scenarios, and `mlbehave steps` lists the sentences.")
-    return True
 
 
 def _from(root: Path, typed: str) -> str:
     return shown(Path(os.path.normpath(Path(typed).expanduser().absolute())), root)
 
 
-def _title(typed: str, source: str) -> str:
-    stem = {"url": "service", "function": typed.partition(":")[2]}.get(source) or Path(
-        typed.partition("?")[0]
-    ).name.partition(".")[0]
-    return " ".join(words.file_name(stem).split("-")) or "model"
+def _title(typed: str) -> str:
+    stem = typed.partition(":")[2] if is_function(typed) else Path(typed.partition("?")[0]).name.partition(".")[0]
+    return (
+        " ".join(words.file_name("service" if typed.startswith("http") and "://" in typed else stem).split("-"))
+        or "model"
+    )
 
 
 def _name(wanted: str, known: Mapping[str, Any], entry: Mapping[str, Any], root: Path) -> str:
@@ -98,30 +105,25 @@ def _name(wanted: str, known: Mapping[str, Any], entry: Mapping[str, Any], root:
             **{key: getattr(each, key, None) for key in ("function", "url")},
         }
         if any(entry.get(key) == value for key, value in held.items() if value):
+            options = {key: entry[key] for key in entry.keys() - held.keys()}
+            if any(
+                getattr(each, key) != (tuple(own) if isinstance(own, list) else own) for key, own in options.items()
+            ):
+                raise CannotJudge(f"The settings have it already, as {words.quoted(name)}. Set its options there.")
             return name
     numbered = (f"{wanted} {number}" if number > 1 else wanted for number in count(1))
     return next(each for each in numbered if names.look_up(each, known) is None)
 
 
-def _written(root: Path, entries: Mapping[str, Any], model: str, feature: str) -> list[str]:
-    file, done = root / SETTINGS_FILE, []
+def _written(root: Path, layout: Layout, entries: Mapping[str, Any], model: str, feature: str) -> list[str]:
+    file, features, done = root / SETTINGS_FILE, layout.folders[0], []
     old = file.read_bytes().decode() if file.exists() else ""
-    new, folder = with_entries(old, entries)
-    if new != old:
+    if (new := with_entries(old, entries, shown(features, root))) != old:
         with replacing(file.resolve()) as draft:
             draft.write_bytes(new.encode())
         done.append(f"{SETTINGS_FILE}{', added to' * bool(old)}")
-    features = root / folder
-    steps = next(
-        (
-            each / "steps"
-            for each in (features, *features.parents)
-            if each.is_relative_to(root) and (each / "steps").is_dir()
-        ),
-        root / "steps",
-    )
-    if not any(b"mlbehave.steps" in each.read_bytes() for each in steps.glob("*.py")):
-        done.append(shown(new_file(steps / "library.py", LIBRARY), root))
+    if not any(b"mlbehave.steps" in each.read_bytes() for each in layout.steps.glob("*.py")):
+        done.append(shown(new_file(layout.steps / "library.py", LIBRARY), root))
     if any(entries.values()) or not any(features.glob("**/*.feature")):
         done.append(shown(new_file(features / f"{words.file_name(model) or 'model'}.feature", feature), root))
     return done

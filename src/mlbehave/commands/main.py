@@ -44,6 +44,7 @@ def _parser() -> argparse.ArgumentParser:
     init.add_argument("data", metavar="DATA", help="a file of rows that the model did not learn from")
     init.add_argument("--name", help="what scenarios call the model (default: by its file)")
     init.add_argument("--inputs", nargs="+", default=[], metavar="COLUMN", help="in order, if the model holds no names")
+    init.add_argument("--prepare", metavar="MODULE:NAME", help="a function from the rows to the model's inputs")
     init.add_argument("--missing", nargs="*", metavar="TEXT", help="what stands for no value in the data, such as NA")
 
     steps = command("steps", "list the sentences, with examples", "The project's own are among them.")

@@ -42,3 +42,10 @@ def new_file(wanted: Path, text: str) -> Path:
             file.write(text)
             break
     return path
+
+
+def unused(output: Path | None) -> Path | None:
+    """Said before the work begins."""
+    if output and output.exists():
+        raise CannotJudge(f"{output.name} exists, and is not replaced. Choose another name.")
+    return output and output.absolute()

@@ -15,9 +15,9 @@ WIDTH = 110
 
 def run(word: list[str]) -> bool:
     wanted = " ".join(word)
-    with with_own_steps(project_root(Path())) as others:
+    with with_own_steps(project_root(Path())) as layout:
         found = [each for each in CATALOGUE.sentences if reference.is_about(each, wanted)]
-        others = [each for each in others if wanted.lower() in each.lower()]
+        others = [each for each in layout.plain_steps if wanted.lower() in each.lower()]
         if not (found or others):
             known = sorted({word for each in CATALOGUE.sentences for word in reference.vocabulary(each)})
             raise names.unknown(

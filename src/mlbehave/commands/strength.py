@@ -6,10 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from mlbehave import words
-from mlbehave.advice.drafting import NOTICE
+from mlbehave.advice.drafting import NOTICE, as_feature
 from mlbehave.api import run_with
 from mlbehave.card.files import check_replaceable, write_card
-from mlbehave.commands.shared import last_results, new_file, redirects, say
+from mlbehave.commands.shared import last_results, new_file, redirects, say, unused
 from mlbehave.errors import CannotJudge
 from mlbehave.fingerprints import shown
 from mlbehave.release import strength as stored
@@ -27,8 +27,7 @@ def run(
 ) -> bool:
     root, found = project_root(Path()), dict[str, Strength]()
     settings, progress = load_settings(root, redirects(define)), ProgressBar(sys.stderr, "planting", " faults")
-    if output and output.exists():
-        raise CannotJudge(f"{output.name} exists, and is not replaced. Choose another name.")
+    output = unused(output)
 
     def measure(project: Project, session: Session) -> None:
         found.update(measured_strengths(session, project, model, progress))
@@ -44,18 +43,9 @@ def run(
         _tell(name, each)
     if broken := [name for name, verdict in done.verdicts.items() if verdict != "passed"]:
         say("These do not pass as it is, so they could notice nothing:", broken)
-    remedies = list(
-        dict.fromkeys("\n".join(fault.remedy) for each in found.values() for fault in each.faults if fault.remedy)
-    )
+    remedies = dict.fromkeys(tuple(fault.remedy) for each in found.values() for fault in each.faults if fault.remedy)
     if remedies and output:
-        text = "\n".join(
-            [
-                "Feature: Scenarios that notice more faults",
-                *(f"  {line}" for line in NOTICE),
-                *(f"\n{each}" for each in remedies),
-                "",
-            ]
-        )
+        text = as_feature("Scenarios that notice more faults", NOTICE, [], remedies)
         say(f"Wrote {words.count(len(remedies), 'scenario')} to {shown(new_file(output, text), root)}.")
     elif remedies:
         say("Add --output features/NAME.feature to write those scenarios to a file.")
@@ -80,7 +70,7 @@ def _tell(name: str, strength: Strength) -> None:
         )
         print(*(f"  {words.printable(line)}" for line in lines), sep="\n")
     if strength.not_counted:
-        say(f"  Not counted, as no answer moves: {words.listed(strength.not_counted, most=5, show=str)}.")
+        say(f"  Not counted, as idle or refused: {words.listed(strength.not_counted, most=5, show=str)}.")
     print()
 
 

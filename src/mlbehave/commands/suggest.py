@@ -9,35 +9,24 @@ import mlbehave.steps  # noqa: F401
 from mlbehave import words
 from mlbehave.advice import drafting, starting
 from mlbehave.advice.study import Study
-from mlbehave.commands.shared import new_file, redirects, say
+from mlbehave.commands.shared import new_file, redirects, say, unused
 from mlbehave.errors import CannotJudge
 from mlbehave.fingerprints import shown
 from mlbehave.runner.in_process import with_own_steps
 from mlbehave.scenario.project import Project
-from mlbehave.scenario.scenario import Scenario
 from mlbehave.scenario.setup import Setup
 from mlbehave.settings import load_settings, project_root
 
 
 def run(model: str | None, data: str | None, target: str | None, output: Path | None, define: list[str]) -> bool:
     root = project_root(Path())
-    settings, output = load_settings(root, redirects(define)), output and output.absolute()
-    if output and output.exists():
-        raise CannotJudge(f"{output.name} exists, and is not replaced. Choose another name.")
-    with with_own_steps(root), closing(Project(settings)) as project:
-        scenario = Scenario(Setup(project))
-        scenario.establish(model=project.model(model or _only("model", settings.models)))
-        scenario.establish(data=project.data(data or _only("data set", settings.data)))
-        uses = scenario.setup.names_in_use()
-        background = [f"Given the {role} {words.quoted(uses[role])}" for role in ("model", "data")]
-        if target := target or (None if scenario.setup.answer.column else starting.true_answer(scenario.setup)):
-            background.append(f"Given the true answer is in {words.quoted(target)}")
-        setup = replace(scenario.setup, truth=target)
-        if setup.withheld and setup.values(setup.truth_column()).hasnans:
-            background.append("Given only rows with a known answer")
-        for step in background:  # As the feature file will.
-            scenario.given(step.removeprefix("Given "))
-        drafts = drafting.drafted(Study(scenario.setup))
+    settings, output = load_settings(root, redirects(define)), unused(output)
+    with with_own_steps(root) as layout, closing(Project(settings)) as project:
+        predictor = project.model(model or _only("model", settings.models))
+        setup = Setup(project, model=predictor, data=project.data(data or _only("data set", settings.data)))
+        target = target or (None if setup.answer.column else starting.true_answer(setup))
+        setup, background = starting.givens(replace(setup, truth=target))
+        drafts, name = drafting.drafted(Study(setup)), predictor.settings.name
     if not drafts:
         raise CannotJudge("Nothing was found to draft. It needs columns of numbers or categories, or the true answer.")
     odd = [each.finding for each in drafts if not each.holds]
@@ -45,9 +34,13 @@ def run(model: str | None, data: str | None, target: str | None, output: Path | 
         *drafting.NOTICE,
         *[f"Those tagged {drafting.SURPRISE} fail. Mend the model, or accept it and delete them."] * bool(odd),
     ]
-    text = drafting.as_feature(f"What {words.quoted(uses['model'])} does today", notice, background, drafts)
-    file = new_file(output or root / "features" / f"{words.file_name(uses['model'])}-suggested.feature", text)
+    text = drafting.as_feature(
+        f"What {words.quoted(name)} does today", notice, background, map(drafting.as_scenario, drafts)
+    )
+    file = new_file(output or layout.folders[0] / f"{words.file_name(name)}-suggested.feature", text)
     say(f"Drafted {words.count(len(drafts), 'scenario')} in {shown(file, root)}. Please review them.")
+    if not any(file.is_relative_to(folder) for folder in layout.folders):
+        say(f"A plain `behave` does not look there. Move it to {shown(layout.folders[0], root)}/.")
     if odd:
         say(f"{words.count(len(odd), 'surprise')} {'fails' if len(odd) == 1 else 'fail'} today:", odd)
     if not setup.withheld:

@@ -39,10 +39,13 @@ def keep(strengths: dict[str, Strength], files: list[Fingerprint], root: Path) -
 
 
 def attach(results: Results, root: Path) -> None:
+    """Only where the scenarios that noticed the faults were part of this run."""
     used = {(each.role, each.name, each.mark) for each in results.files}
+    passed = {None, *(each.name for _, each in results.scenarios() if each.verdict == "passed")}
     with suppress(CannotJudge):  # `mlbehave strength` says what is wrong with it, and a run does not depend on it.
         results.strength = {
             name: each.strength
             for name, each in _read(root).models.items()
             if all((file.role, file.name, file.mark) in used for file in each.files)
+            and all(fault.noticed_by in passed for fault in each.strength.faults)
         }

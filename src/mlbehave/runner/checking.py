@@ -28,6 +28,8 @@ def checked(root: Path, paths: list[Path], defines: dict[str, str]) -> tuple[lis
                 *session.results.problems,
                 *(f"{file}:{line}: {text}" for file, line, text in sorted(set(found))),
             ]
+            if session.results.problems:
+                problems[-1] += "\nA file whose Gherkin cannot be read is not checked any further until that is mended."
             if not (problems or session.scenarios()):
                 problems.append(NOTHING_RAN.replace("ran, so nothing was", "was found, so nothing would be"))
             if "mlbehave" not in str(session.config.runner):

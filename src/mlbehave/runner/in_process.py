@@ -4,6 +4,7 @@ import logging
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import chdir, closing, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -59,16 +60,30 @@ def session_in_process(root: Path, paths: Sequence[Path], tags: Sequence[str]) -
             yield session
 
 
+@dataclass(frozen=True)
+class Layout:
+    """Where behave looks, by all of its settings files. `plain_steps` are those made with its own decorators."""
+
+    folders: list[Path]
+    steps: Path
+    plain_steps: list[str]
+
+
 @contextmanager
-def with_own_steps(root: Path) -> Iterator[list[str]]:
-    """The project's code and sentences are at hand. Gives the wording of its plain behave steps."""
+def with_own_steps(root: Path) -> Iterator[Layout]:
+    """The project's code and sentences are at hand."""
     with session_in_process(root, [], []) as session:
         try:
             session.load_code()
         except (Exception, SystemExit) as error:
             raise CannotJudge(session.plainly(error)) from error
         known = ((kind, each) for kind, own in the_step_registry.steps.items() for each in own)
-        yield [f"{kind.title()} {each.pattern}" for kind, each in known if not isinstance(each, SentenceMatcher)]
+        plain = [f"{kind.title()} {each.pattern}" for kind, each in known if not isinstance(each, SentenceMatcher)]
+        folders = [root / each for each in session.config.paths if not each.endswith(".feature")] or [root / "features"]
+        above = (
+            each / session.config.steps_dir for each in (folders[0], *folders[0].parents) if each.is_relative_to(root)
+        )
+        yield Layout(folders, next(filter(Path.is_dir, above), root / session.config.steps_dir), plain)
 
 
 def run_in_process(

@@ -11,6 +11,7 @@ from mlbehave import names, words
 from mlbehave.advice.drafting import as_scenario
 from mlbehave.advice.faults import Fault, Faulty, faults_of
 from mlbehave.advice.remedies import Remedies
+from mlbehave.advice.starting import givens
 from mlbehave.advice.study import Study
 from mlbehave.errors import CannotJudge
 from mlbehave.reports.results import PlantedFault, ScenarioResult, Strength
@@ -44,7 +45,7 @@ def measured_strengths(
 def _strength(
     session: Session, project: Project, name: str, own: Pairs, progress: Callable[[int, int], None]
 ) -> Strength:
-    setup = _widest(session, name)
+    setup, background = givens(_widest(session, name))
     study = Study(setup)
     remedies = Remedies(study)
 
@@ -66,7 +67,7 @@ def _strength(
             found.faults.append(PlantedFault(fault.title, scenario.name.strip()))
         else:
             draft = remedies.against(fault, faulty) if setup.cases is None else None
-            steps = (*_givens(setup), *draft.steps) if draft else ()
+            steps = (*background, *draft.steps) if draft else ()
             found.faults.append(
                 PlantedFault(fault.title, remedy=as_scenario(replace(draft, steps=steps)) if draft else [])
             )
@@ -83,12 +84,6 @@ def _widest(session: Session, name: str) -> Setup:
     if not usable:
         raise CannotJudge(f"No scenario gives the model {words.quoted(name)} any rows. Run behave to see why.")
     return max(usable, key=lambda each: each[0])[1]
-
-
-def _givens(setup: Setup) -> list[str]:
-    uses = setup.names_in_use()
-    truth = [f"Given the true answer is in {words.quoted(setup.truth)}"] * bool(setup.truth)
-    return [f"Given the {role} {words.quoted(uses[role])}" for role in ("model", "data")] + truth
 
 
 def _if_it_counts(study: Study, fault: Fault) -> Study | None:
