@@ -40,7 +40,7 @@ def judge_rows(
     else:
         outcome = _measure(prepared, rows)
     unaltered = int((~outcome.counted).sum())
-    outcome, gaps = _mind_gaps(prepared, outcome, how_many)
+    outcome, gaps = _mind_gaps(prepared, outcome, how_many, subject)
     unread = _unread_columns(setup, rows, subject, rule, outcome) if prepared.trial.is_movement else []
     evidence = weigh(prepared.trial, outcome, how_many, around)
     left_out = {
@@ -108,12 +108,14 @@ def _measure(prepared: Prepared, rows: ChangedRows) -> Outcome:
     return replace(outcome, variant=rows.sweep.point_at(outcome.variant, every), start=start)
 
 
-def _mind_gaps(prepared: Prepared, outcome: Outcome, how_many: HowMany) -> tuple[Outcome, int]:
+def _mind_gaps(prepared: Prepared, outcome: Outcome, how_many: HowMany, subject: Subject) -> tuple[Outcome, int]:
     """A column of the data may lack values, and a rule that met only those has checked nothing."""
     rule = prepared.trial.rule
     if isinstance(rule, Level) and rule.condition.test == "missing":
         if how_many.kind == "average":
             raise CannotJudge("A value is missing or it is not, so there is no average. Use `for at most 5% of rows`.")
+        return outcome, 0
+    if subject.kind != "column":
         return outcome, 0
     gaps = prepared.trial.show(outcome.value).isna().to_numpy() & outcome.counted
     passes_unseen = how_many.kind != "at least" or not outcome.broken.any()

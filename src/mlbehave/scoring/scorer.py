@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mlbehave.changes.rows import ChangedRows
+from mlbehave.data import columns
 from mlbehave.data.columns import Mask, Positions
 from mlbehave.errors import CannotJudge
 from mlbehave.models.answers import Answers, Refused
@@ -113,7 +114,8 @@ class Scorer:
         answers = None
         if not self._memory.lacks((feed, method), positions).any():
             before = self._memory.get((feed, method), positions)
-            answers = summing.moved(rows.trees, feed.batch(positions, {}), rows.after(column, *pairs), before, own)
+            batch = feed.batch(positions, {column: columns.at(rows.source.column(column), positions)})  # It is at hand.
+            answers = summing.moved(rows.trees, batch, rows.after(column, *pairs), before, own)
         if answers is not None:
             return answers
         starts = range(0, len(positions), size := self._size(feed))
