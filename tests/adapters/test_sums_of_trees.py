@@ -22,7 +22,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 from mlbehave.models import catboost_trees
 from mlbehave.rules import sweeps
-from mlbehave.scoring import scorer, summing
+from mlbehave.scoring import summing
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 random = np.random.default_rng(0)
@@ -161,8 +161,7 @@ def test_a_plain_change_of_many_rows(project, monkeypatch, name):
     monkeypatch.setattr(summing, "moved", lambda *given: used.append(found := moved(*given)) or found)
     monkeypatch.setattr(sweeps, "LEAST_ROWS_OF_A_MOVE", 1)
     monkeypatch.setattr(catboost_trees, "_ITS_TREE", 1e9)
-    monkeypatch.setattr(scorer, "ROWS_OF_A_SUM", 400)
-    project.configure(batch_size=300)
+    project.configure(batch_size=200)
     counts, values = findings()
     assert counts == plainly[0]
     assert values == [pytest.approx(each, abs=1e-12) for each in plainly[1]]

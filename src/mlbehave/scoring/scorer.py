@@ -25,7 +25,8 @@ Progress = Callable[[int, int], None]
 Pairs = tuple[Positions, Positions]
 #: What an answer is taken to need before it is known.
 BYTES_A_ROW = 16
-ROWS_OF_A_SUM = 200_000
+#: A sum of trees makes many small calls for each batch, and so gains from larger ones.
+BATCHES_IN_A_SUM = 2
 _ONLY_ON_A_WORKER = (
     "That was on a worker, and here it works. Any file or module that it opens by itself must be there too."
 )
@@ -146,7 +147,7 @@ class Scorer:
         workers = self._workers() if self._workers and feed.predictor.model.can_travel and not is_summed else None
         size = min(self._size(feed), workers.rows_a_batch(total) if workers else total)
         answers, start = None, 0
-        batches = _in_batches(needed.values(), min(ROWS_OF_A_SUM, feed.most_rows) if is_summed else size)
+        batches = _in_batches(needed.values(), size * (BATCHES_IN_A_SUM if is_summed else 1))
         summed = (self._moved(feed, method, rows, pairs) for pairs in batches)
         for batch in summed if is_summed else _answered(feed, method, rows, batches, workers):
             answers = empty_like(batch, total) if answers is None else answers
