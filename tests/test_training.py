@@ -16,6 +16,7 @@ from sklearn.ensemble import (
     HistGradientBoostingClassifier,
     RandomForestClassifier,
 )
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LinearRegression, LogisticRegression, SGDClassifier
 from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.neural_network import MLPClassifier
@@ -279,6 +280,7 @@ def test_training_time_on_a_fake_clock(check, monkeypatch, seconds, rule, verdic
         (tree, "Then the training loss should decrease", "Nothing has been trained"),
         (tree, f'{TRAINED} with "max_dept" set to 1', 'Did you mean "max_depth"?'),
         (tree, f'{TRAINED} with "max_depth" set to -1', "could not be trained"),
+        (tree, f'{TRAINED} with "criterion" set to "entrpy"', "could not be trained"),
         (tree, f"{TRAINED} for 1 step", "does not learn in steps"),
         (tree, f'{TRAINED} with "max_depth" set to each of 1, 1', "each only once"),
         (tree, "When it is retrained 101 times", "at most 100"),
@@ -296,3 +298,51 @@ def test_training_time_on_a_fake_clock(check, monkeypatch, seconds, rule, verdic
 )
 def test_what_cannot_be_judged(check, recipe, steps, says):
     check(recipe, steps).is_("error", says)
+
+
+def scaled(**settings):
+    return make_pipeline(StandardScaler(), tree(), **settings)
+
+
+booster = partial(CatBoostClassifier, iterations=2, **QUIET)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "setting"),
+    [
+        (scaled, '"memory" set to "made"'),
+        (lambda: scaled(), '"me mory" set to "made"'),
+        (lambda cache=None: scaled(memory=cache), '"cache" set to "made"'),
+        (lambda cache_dir=None: tree(), '"cachedir" set to "made"'),
+        (booster, '"train_dir" set to "made"'),
+        (lambda: booster(), '"traindir" set to "made"'),
+        (lambda: booster(), '"savesnapshot" set to true'),
+        (booster, '"input_borders" set to "kept"'),
+        (lambda: make_pipeline(booster()), '"output_borders" set to each of "made", "kept"'),
+        (lambda: booster(), '"loss_function" set to "Logloss fs=kept"'),
+        (lambda **any: tree(), '"a forcedbins_filename=kept b" set to 1'),
+        (lambda: make_pipeline(CountVectorizer(), tree()), '"input" set to "filename"'),
+        (lambda: make_pipeline(CountVectorizer(), tree()), '"encoding" set to "idna"'),
+        (lambda: booster(), '"init_model" set to "kept"'),
+    ],
+)
+def test_a_step_can_name_no_file_or_code(check, project, monkeypatch, recipe, setting):
+    monkeypatch.chdir(project.root)
+    options = {"fit": {"init_model": "first.cbm"}} if "init_model" in setting else {}
+    check(recipe, f"{TRAINED} with {setting}", **options).is_("error", "could name a file or code")
+    assert sorted(each.name for each in project.root.iterdir()) == ["data", "pyproject.toml"]
+
+
+@pytest.mark.parametrize(
+    ("recipe", "setting"),
+    [
+        (tree, '"criterion" set to "entropy" and "class_weight" set to "balanced"'),
+        (lambda: scaled(), '"max features" set to "sqrt" and "standardscaler" set to "passthrough"'),
+        (lambda: booster(), '"grow_policy" set to "Depthwise" and "eval_metric" set to "AUC"'),
+        (lambda how="gini": tree(criterion=how), '"how" set to "entropy"'),
+        (lambda size="small": tree(max_depth=len(size)), '"size" set to "very large"'),
+        (lambda: make_pipeline(Tampered()), '"fault" set to "loses a tenth"'),
+    ],
+)
+def test_a_step_can_choose_among_words(check, recipe, setting):
+    check(recipe, f"{TRAINED} with {setting} / Then the accuracy should be above 0.5").is_("passed")

@@ -210,3 +210,19 @@ def test_a_booster_as_a_recipe_takes_texts_as_they_are(project, recipe):
         project.judge(steps.format(each)).is_("passed").scenario.evidence[0] for each in (" for 1 step", "")
     )
     assert first.measured["value"] > whole.measured["value"]
+
+
+@pytest.mark.parametrize(
+    ("setting", "verdict"),
+    [
+        ('"boosting_type" set to "dart"', "passed"),
+        ('"boosting_type" set to "gbdt forcedbins_filename=kept"', "error"),
+        ('"a forcedbins_filename=kept b" set to 1', "error"),
+        ('"output_result" set to "made"', "error"),
+    ],
+)
+def test_a_step_can_slip_no_file_into_lightgbms_settings(project, setting, verdict):
+    project.data(NUMBERS.assign(y=TWO))
+    project.code("recipes", "r", lambda **given: lgb(**given), target="y")
+    judged = project.judge(f'Given the recipe "r" / When it is trained with {setting}')
+    judged.is_(verdict, "could name a file or code" * (verdict == "error"))

@@ -21,7 +21,8 @@ from mlbehave.models.sklearn_model import adapted
 from mlbehave.scenario.project import Project, Recipe
 from mlbehave.settings import ModelSettings
 from mlbehave.training.fitting import Fitted, Lesson, fit
-from mlbehave.training.recipes import check_harmless, untrained
+from mlbehave.training.guard import check_as_typed
+from mlbehave.training.recipes import untrained
 
 if TYPE_CHECKING:
     from mlbehave.scenario.setup import Setup
@@ -74,7 +75,7 @@ def plan_for(setup: Setup, rows: int | None, steps: int | None, parameters: Para
     """On the training data. Without any, or with nothing else, on the scenario's own rows."""
     if setup.recipe is None:
         raise CannotJudge('No recipe is given. Add `Given the training recipe "..."` above.')
-    check_harmless(dict(parameters))
+    check_as_typed(dict(parameters))
     table = setup.training or setup.table
     positions = setup.rows.positions if table is setup.table else np.arange(table.length)
     target = setup.truth or setup.recipe.settings.target

@@ -9,21 +9,9 @@ from typing import Any
 from mlbehave import names, words
 from mlbehave.errors import CannotJudge
 from mlbehave.models.keras_model import copy_of, is_keras
+from mlbehave.training import guard
 
 _OF_KERAS_FIT = "epochs", "batch_size", "shuffle", "validation_split"
-# Such parameters would let a feature file read or write where it may not.
-_REACHES_OUT = re.compile(r"(?i)(^|_)(memory|dir|file|filename|path|machines?|host|port|url|callbacks?|snapshot)(_|$)")
-
-
-def check_harmless(parameters: Mapping[str, Any]) -> None:
-    for name, value in parameters.items():
-        if _REACHES_OUT.search(name.replace(" ", "_")) or (
-            isinstance(value, str) and not re.fullmatch(r"[\w +:=-]*", value)
-        ):
-            raise CannotJudge(
-                f"A step may not set {words.quoted(name)} to {words.quoted(value)}, since that could name a file or "
-                "code. Set it in the recipe."
-            )
 
 
 def untrained(recipe: Any, parameters: Mapping[str, Any], fit: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
@@ -34,6 +22,8 @@ def untrained(recipe: Any, parameters: Mapping[str, Any], fit: Mapping[str, Any]
         takes_any = not inspect.isclass(recipe) and any(each.kind == each.VAR_KEYWORD for each in own.values())
         spelled = {name: names.Index(list(own)).spelling(name) or name * takes_any for name in parameters}
         given = {spelling: waiting.pop(name) for name, spelling in spelled.items() if spelling}
+        for name, value in given.items():
+            guard.check_spelling(name, value)
         model = recipe(**given)
         is_shared = is_keras(model) and model is (model := recipe(**given))
         known = [name.rpartition("__")[2] for name in parameters_of(model)]
@@ -49,11 +39,15 @@ def untrained(recipe: Any, parameters: Mapping[str, Any], fit: Mapping[str, Any]
     model = copy.deepcopy(model) if not is_keras(model) else copy_of(model) if is_shared else model
     for name, value in waiting.items():
         if option := names.Index([*options, *_OF_KERAS_FIT * is_keras(model)]).spelling(name):
+            guard.check_spelling(option, value)
             options[option] = value
         elif is_keras(model) and names.fold(name) == "learningrate":
             model.optimizer.learning_rate = value
         else:
-            model.set_params(**{_parameter(model, name, [*own, *options]): value})
+            guard.check_spelling(spelling := _parameter(model, name, [*own, *options]), value)
+            model.set_params(**{spelling: value})
+    if texts := [value for value in parameters.values() if isinstance(value, str)]:
+        guard.check_texts(model, parameters_of(model), options, texts)
     return model, options
 
 
