@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from catboost import CatBoostClassifier, CatBoostRegressor
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.cluster import KMeans
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import (
@@ -346,3 +347,15 @@ def test_a_step_can_name_no_file_or_code(check, project, monkeypatch, recipe, se
 )
 def test_a_step_can_choose_among_words(check, recipe, setting):
     check(recipe, f"{TRAINED} with {setting} / Then the accuracy should be above 0.5").is_("passed")
+
+
+@pytest.mark.parametrize("wrap", [lambda it: it, make_pipeline, partial(CalibratedClassifierCV, cv=2)])
+def test_catboost_writes_no_log_wherever_it_stands(check, project, monkeypatch, wrap):
+    monkeypatch.chdir(project.root)
+    check(lambda: wrap(booster()), TRAINED).is_("passed")
+    assert not (project.root / "catboost_info").exists()
+
+
+def test_a_module_is_not_taken_for_the_library_that_its_name_starts_with(check):
+    own = type("Own", (Tampered,), {"__module__": "catboost_helpers"})
+    check(lambda: own(), f"{TRAINED} / Then the training loss should decrease").is_("passed")

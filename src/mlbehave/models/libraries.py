@@ -41,9 +41,14 @@ def not_installed(error: ImportError) -> CannotJudge | None:
     )
 
 
+def package_of(native: object) -> str:
+    """Told without importing it."""
+    return type(native).__module__.partition(".")[0]
+
+
 def own_adapter(native: Any, categories: Categories | None = None) -> Model | None:
     """None for a project's own subclass too, which may predict in its own way."""
-    package = type(native).__module__.partition(".")[0]
+    package = package_of(native)
     if package == "catboost":
         from mlbehave.models.catboost_model import CatBoostModel
 

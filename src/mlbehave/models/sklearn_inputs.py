@@ -9,7 +9,7 @@ import pandas as pd
 from mlbehave.data.columns import Form
 from mlbehave.errors import CannotJudge
 from mlbehave.models.coded import form_of
-from mlbehave.models.libraries import own_adapter
+from mlbehave.models.libraries import own_adapter, package_of
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,11 @@ _NUMBERS_ONLY = (
 def inputs_of(estimator: Any) -> tuple[list[str] | None, int | None]:
     """Their names and their number. CatBoost does not tell them to the scikit-learn wrapper around it."""
     known, width = getattr(estimator, "feature_names_in_", None), getattr(estimator, "n_features_in_", None)
-    if type(estimator).__module__.startswith("catboost") and (adapter := own_adapter(estimator)):
+    if package_of(estimator) == "catboost" and (adapter := own_adapter(estimator)):
         return list(adapter.inputs) if adapter.inputs else None, len(adapter.forms or ())
     if (
         known is None
-        and type(estimator).__module__.startswith("sklearn.")
+        and package_of(estimator) == "sklearn"
         and (inner := wrapped(estimator, type(estimator).__name__)) is not None
     ):
         known, its_width = inputs_of(inner)
@@ -52,13 +52,13 @@ def starts_with_text(estimator: Any) -> bool:
         return True
     if kind == "FeatureUnion":
         return any(starts_with_text(part) for _, part in estimator.transformer_list)
-    inner = wrapped(estimator, kind) if type(estimator).__module__.startswith("sklearn.") else None
+    inner = wrapped(estimator, kind) if package_of(estimator) == "sklearn" else None
     inner = getattr(estimator, "estimator", None) if inner is None and hasattr(estimator, "param_grid") else inner
     return inner is not None and starts_with_text(inner)
 
 
 def uses_of(estimator: Any, width: int) -> list[Use]:
-    uses = _uses(estimator, width) if type(estimator).__module__.startswith("sklearn.") else _of_booster(estimator)
+    uses = _uses(estimator, width) if package_of(estimator) == "sklearn" else _of_booster(estimator)
     return uses if len(uses) == width else [Use()] * width
 
 

@@ -17,7 +17,7 @@ from mlbehave.models.base import Model
 from mlbehave.models.coded import Categories, codes_of, placed
 from mlbehave.models.huggingface_model import HuggingFaceModel
 from mlbehave.models.keras_model import KerasModel, is_keras
-from mlbehave.models.libraries import library, own_adapter
+from mlbehave.models.libraries import library, own_adapter, package_of
 from mlbehave.models.sklearn_inputs import in_order, inputs_of, starts_with_text, uses_of
 from mlbehave.models.sklearn_trees import splits_of
 from mlbehave.models.splits import Splits
@@ -59,7 +59,7 @@ def same_version() -> Iterator[None]:
 def adapted(native: Any, settings: ModelSettings) -> Model:
     if not hasattr(native, "predict"):
         raise CannotJudge(f"It holds a {type(native).__name__}, which cannot predict.")
-    if type(native).__module__.startswith("transformers."):
+    if package_of(native) == "transformers":
         return HuggingFaceModel(native)
     if is_keras(native):
         return KerasModel(native)

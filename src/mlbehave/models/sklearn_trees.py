@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mlbehave.data.columns import Floats, Positions
-from mlbehave.models.libraries import own_adapter
+from mlbehave.models.libraries import own_adapter, package_of
 from mlbehave.models.sklearn_inputs import only_fills_gaps, wrapped
 from mlbehave.models.splits import Splits, TreeSum, last_below
 
@@ -23,7 +23,7 @@ def splits_of(estimator: Any, place: int, is_sparse: bool = False) -> Splits | N
         splits = adapter.splits(place)
         # XGBoost takes the zeros of a sparse table for gaps.
         return splits.around(0, np.float32) if splits and is_sparse else splits
-    if not type(estimator).__module__.startswith("sklearn."):
+    if package_of(estimator) != "sklearn":
         return None
     if kind == "Pipeline":
         return _of_pipeline(estimator, place, is_sparse)

@@ -11,6 +11,7 @@ import pandas as pd
 
 from mlbehave.errors import CannotJudge
 from mlbehave.models.keras_model import KerasModel, is_keras
+from mlbehave.models.libraries import package_of
 from mlbehave.models.sklearn_inputs import starts_with_text
 from mlbehave.training.recipes import last_step, parameters_of
 
@@ -51,8 +52,9 @@ def fit(model: Any, options: dict[str, Any], lesson: Lesson, steps: int | None) 
     if is_keras(model):
         return _fit_keras(model, options, lesson, steps)
     last, (inputs, answers, labels) = last_step(model), as_taken(model, lesson)
-    if type(last).__module__.startswith("catboost"):
-        last.set_params(allow_writing_files=False)
+    for part in model, *parameters_of(model).values():
+        if package_of(part) == "catboost" and hasattr(part, "set_params") and not part.is_fitted():
+            part.set_params(allow_writing_files=False)
     generator = np.random.get_state()  # noqa: NPY002
     with warnings.catch_warnings():
         if steps is not None:
@@ -65,7 +67,7 @@ def fit(model: Any, options: dict[str, Any], lesson: Lesson, steps: int | None) 
 def as_taken(model: Any, lesson: Lesson) -> tuple[Any, pd.Series | None, list[Any] | None]:
     """Copies of the inputs and the answers as its library takes them, and any labels that had to become codes."""
     inputs, answers = lesson.inputs.copy(), None if lesson.answers is None else lesson.answers.copy()
-    kind, package = type(model).__name__, type(model).__module__.partition(".")[0]
+    kind, package = type(model).__name__, package_of(model)
     if starts_with_text(model):
         if inputs.shape[1] != 1:
             raise CannotJudge('reads one text. Say which column that is in its settings: inputs = ["COLUMN"].')

@@ -3,6 +3,7 @@
 import numpy as np
 
 from mlbehave.errors import CannotJudge
+from mlbehave.models.libraries import package_of
 from mlbehave.training.fitting import Fitted, Lesson, as_taken
 from mlbehave.training.recipes import last_step
 
@@ -13,7 +14,7 @@ def loss_of(fitted: Fitted, lesson: Lesson) -> tuple[str, float]:
     _answers(lesson)
     if fitted.adapter and lesson.answers is not None:
         return "loss", fitted.adapter.loss(lesson.inputs, lesson.answers)
-    if type(last).__module__.startswith("catboost"):
+    if package_of(last) == "catboost":
         name = last.get_all_params()["loss_function"]
         return name, float(last.get_evals_result()["learn"][name][last.tree_count_ - 1])
     inputs, taken, _ = as_taken(model, lesson)

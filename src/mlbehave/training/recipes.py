@@ -9,6 +9,7 @@ from typing import Any
 from mlbehave import names, words
 from mlbehave.errors import CannotJudge
 from mlbehave.models.keras_model import copy_of, is_keras
+from mlbehave.models.libraries import package_of
 from mlbehave.training import guard
 
 _OF_KERAS_FIT = "epochs", "batch_size", "shuffle", "validation_split"
@@ -69,7 +70,7 @@ def parameters_of(model: Any) -> dict[str, Any]:
     """CatBoost lists only those that are set."""
     found = dict(model.get_params()) if hasattr(model, "get_params") else {}
     for prefix, part in [("", model), *((f"{name}__", each) for name, each in found.items())]:
-        if type(part).__module__.startswith("catboost"):
+        if package_of(part) == "catboost":
             found = {f"{prefix}{name}": None for name in inspect.signature(type(part)).parameters} | found
     return found
 
