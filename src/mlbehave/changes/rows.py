@@ -129,6 +129,12 @@ class ChangedRows:
             raise _changed_twice(column)
         return self.edits[column].values if column in self.edits else self.before(column)
 
+    def shown(self, column: str) -> pd.Series:
+        """After any edit, and otherwise as the table has it, whatever form the model takes it in."""
+        if column in self.edits:
+            return self.edits[column].values
+        return columns.at(self.source.table.column(column), self.positions)
+
     def edited(self, column: str, new: pd.Series, how: Hashable, afresh: bool = False) -> "ChangedRows":
         """`afresh` says that the new values do not depend on the present ones."""
         earlier = self.edits[column].history if column in self.edits and not afresh else ()
@@ -204,6 +210,10 @@ class ChangedRows:
                 rows |= spread.own != point
         return rows & self.exists(variant)
 
+    def moved_columns(self) -> list[str]:
+        """Those that differ between two values which a rule compares. In a sweep, only the rising one does."""
+        return [self.sweep.column] if self.sweep else self.altered_columns()
+
     def altered_columns(self) -> list[str]:
         spread = [s.column for s in self.spreads if len(s.points) > 1 or (s.own < 0).any()]
         return [*(name for name, rows in self._edited_rows.items() if rows.any()), *spread]
@@ -215,14 +225,14 @@ class ChangedRows:
                 "checked. Make a change that these rows do not already have, or choose other rows."
             )
 
-    def check_single(self) -> None:
-        """For a rule that sums up the rows, as changed."""
-        self.check_altered()
+    def check_one_variant(self, or_else: str) -> None:
+        """`or_else` ends the message."""
         if self.spreads:
-            raise CannotJudge(
-                "That When step gives each row several variants, so the rows have no one metric or spread. "
-                "Make a change that gives each row just one."
-            )
+            raise CannotJudge(f"That When step gives each row several variants, {or_else}")
+
+    def check_fit_to_sum_up(self) -> None:
+        self.check_altered()
+        self.check_one_variant("so the rows have no one metric or spread. Make a change that gives each row just one.")
 
     def history(self, variant: int, among: Collection[str]) -> Hashable:
         histories = {name: edit.history for name, edit in self.edits.items()}

@@ -49,8 +49,7 @@ class Request:
 
     @cached_property
     def truth(self) -> pd.Series:
-        name, rows = self.setup.truth_column(), self.rows
-        truth = rows.current(name) if name in rows.edits else columns.at(self.setup.table.column(name), rows.positions)
+        truth = self.rows.shown(self.setup.truth_column())
         if missing := columns.where_missing(truth):
             raise CannotJudge(
                 f"The true answer is missing in {missing}. To leave those out, add `among rows with a known answer`."

@@ -24,9 +24,8 @@ def of_rows(
             evidence, setup, "data", data=filter(None, [str(subject.name), other.column if other else None])
         )
     if isinstance(rule, Comparison) and other is None:
-        moved = [rows.sweep.column] if rows.sweep else rows.altered_columns()
         kind = "invariance" if rule.relation == "equal" else "direction"
-        return covering(evidence, setup, "behaviour", groups=_grouped(groups), **{kind: moved})
+        return covering(evidence, setup, "behaviour", groups=_grouped(groups), **{kind: rows.moved_columns()})
     typed = setup.table.typed_columns
     expected = setup.column(other.column) if other and other.column else None
     if other and not typed and not rows.changed_columns and (expected is None or expected in setup.withheld):

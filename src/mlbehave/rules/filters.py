@@ -8,9 +8,9 @@ from mlbehave.data.conditions import meets
 from mlbehave.errors import CannotJudge, NoRowLeft
 from mlbehave.language.terms import Condition, HowMany, Level, Subject
 from mlbehave.rules.rows import prepare
-from mlbehave.scenario.setup import NO_ANSWER, Narrowing, Setup
+from mlbehave.scenario.setup import Narrowing, Setup
 
-_BY_FILTERS = "by the filters"
+_BY_FILTERS, _NO_ANSWER = "by the filters", "with no known answer"
 
 
 def by_column(typed: str, condition: Condition) -> Narrowing:
@@ -39,7 +39,7 @@ def by_answer(subject: Subject, condition: Condition) -> Narrowing:
 
 def with_a_known_answer() -> Narrowing:
     known = Condition("missing", negated=True)
-    return Narrowing(NO_ANSWER, lambda setup, rows: by_column(setup.truth_column(), known).keep(setup, rows), True)
+    return Narrowing(_NO_ANSWER, lambda setup, rows: by_column(setup.truth_column(), known).keep(setup, rows), True)
 
 
 def sample(size: int) -> Narrowing:

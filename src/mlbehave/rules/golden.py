@@ -28,8 +28,7 @@ MOST_TRIALS, ROWS_OF_A_TRIAL, ROWS_TO_CONFIRM = 400, 5, 1000
 
 
 def judge_golden(setup: Setup, name: str, amount: Amount | None, with_features: bool) -> Evidence:
-    if setup.is_logged():
-        raise CannotJudge("Logged predictions cannot answer for a golden set. This rule needs the model itself.")
+    setup.check_not_logged("cannot answer for a golden set")
     name, golden = _opened(setup, name)
     setup = on_the_inputs_of(setup, golden, name)
     rows, count = setup.rows, len(setup.rows.positions)

@@ -39,8 +39,7 @@ def readable_columns(
 
 def model_inputs(setup: Setup) -> pd.DataFrame:
     """What the model itself gets for the scenario's rows, with text as categories."""
-    if setup.is_logged():
-        raise CannotJudge("Logged predictions do not tell what the model reads. This rule needs the model itself.")
+    setup.check_not_logged("do not tell what the model reads")
     feed, positions = setup.feed(), setup.rows.positions
     if not feed.predictor.prepare:
         held = {

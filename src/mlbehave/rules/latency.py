@@ -27,8 +27,7 @@ class _Request(NamedTuple):
 
 
 def judge_latency(setup: Setup, size: int, limit: float, percentile: float | None, traffic: Traffic) -> Evidence:
-    if setup.is_logged():
-        raise CannotJudge("Logged predictions cannot be timed. This rule needs the model itself.")
+    setup.check_not_logged("cannot be timed")
     caller, clients = caller_of(setup.feed()), traffic.clients or 1
     count, warm_up = _count(limit, percentile, traffic), max(WARM_UP_CALLS, 2 * clients)
     _check_size(count, size * len(setup.feed().inputs), traffic)

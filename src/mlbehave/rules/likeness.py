@@ -54,7 +54,7 @@ def judge_drift(setup: Setup, change: ChangedRows | None, subject: Subject | Non
     if bound <= 0:
         raise CannotJudge("The PSI is 0 only for the very same values. Give a bound above that, such as 0.2.")
     if change:
-        change.check_single()
+        change.check_fit_to_sum_up()
     rows = change or setup.rows
     training, notes = on_other_data(setup, None, may_be_same=change is not None)
     subjects = [subject] if subject else _columns(setup, training)

@@ -32,8 +32,7 @@ class _Result:
 
 
 def judge_malformed(setup: Setup, faults: Faults, may_answer: bool, seconds: float | None) -> Evidence:
-    if setup.is_logged():
-        raise CannotJudge("Logged predictions cannot be sent a request. This rule needs the model itself.")
+    setup.check_not_logged("cannot be sent a request")
     caller = caller_of(setup.feed())
     if seconds is not None and seconds <= 0:
         raise CannotJudge("Give a time above 0.")

@@ -85,7 +85,7 @@ def measure(
     groups_needed: int = 1,
 ) -> Measured:
     if change:
-        change.check_single()
+        change.check_fit_to_sum_up()
     if name.rows == "training":
         if change:
             raise CannotJudge("A change is made to the rows that are judged, and not to those that it learned from.")

@@ -86,11 +86,8 @@ def check_sentence(has_change: bool, subject: Subject, rule: Rule) -> None:
 def _check_change(change: ChangedRows | None, how_many: HowMany) -> None:
     if change:
         change.check_altered()
-        if change.spreads and how_many.kind == "average":
-            raise CannotJudge(
-                "That When step gives each row several variants, so there is no one average. "
-                "Use a share, such as `for at least 90% of rows`."
-            )
+        if how_many.kind == "average":
+            change.check_one_variant("so there is no one average. Use a share, such as `for at least 90% of rows`.")
 
 
 def _measure(prepared: Prepared, rows: ChangedRows) -> Outcome:
@@ -132,8 +129,7 @@ def _unread_columns(setup: Setup, rows: ChangedRows, subject: Subject, rule: Rul
     """The changed columns, if the model is known to read none of them."""
     if outcome.gap[outcome.counted].any():
         return []
-    # In a sweep, only the rising column differs between the values that are compared.
-    changed = [rows.sweep.column] if rows.sweep else rows.altered_columns()
+    changed = rows.moved_columns()
     feed, altered = setup.feed(subject.production), np.flatnonzero(outcome.counted)
     if not all(ignores(feed, rows, altered, column) for column in changed):
         return []

@@ -77,8 +77,8 @@ def answers_of(
     setup: Setup, production: bool, rows: ChangedRows, probabilities: bool
 ) -> tuple[Answers, Iterator[Answers]]:
     """The first variant's, and all. With `probabilities` they are a table of those, if the model has any."""
-    if setup.is_logged(production) and rows.changed_columns:
-        raise CannotJudge("Logged predictions cannot answer for changed rows. This rule needs the model itself.")
+    if rows.changed_columns:
+        setup.check_not_logged("cannot answer for changed rows", production)
     for log in setup.logs_of(production):
         if missing := columns.where_missing(columns.at(setup.table.column(setup.column(log.column)), rows.positions)):
             raise CannotJudge(

@@ -69,18 +69,11 @@ class Scenario:
 
     def rows(self, *names: str, before: bool = False) -> pd.DataFrame:
         """A copy of the rows, as changed, with the named columns or all. The index is the row's number."""
-        rows = self._single(before)
+        rows = self._in_one_variant(before)
         self.named.update(names)
         found = {name: self.setup.column(name) for name in names or self.setup.table.names}
-        values = {
-            name: rows.current(column)
-            if column in rows.edits
-            else columns.at(self.setup.table.column(column), rows.positions)
-            for name, column in found.items()
-        }
-        return pd.DataFrame(
-            {name: columns.ordinary(each).array for name, each in values.items()}, rows.positions + 1, copy=True
-        )
+        values = {name: columns.ordinary(rows.shown(column)).array for name, column in found.items()}
+        return pd.DataFrame(values, rows.positions + 1, copy=True)
 
     def predictions(self, before: bool = False) -> pd.Series:
         """A number, or the name of a label, for each of `rows()`."""
@@ -186,17 +179,18 @@ class Scenario:
             raise CannotJudge("Malformed requests start from the Given rows. Give the When above a Then of its own.")
         self.faults = faults
 
-    def _single(self, before: bool) -> ChangedRows:
+    def _in_one_variant(self, before: bool) -> ChangedRows:
         if self.changed is None:
             return self.setup.rows
         if self._is_judged:
             self.changed.check_altered()
-        if self.changed.spreads and not before:
-            raise CannotJudge("That When step gives each row several variants, and this step can judge only one.")
-        return self.changed.unchanged() if before else self.changed
+        if before:
+            return self.changed.unchanged()
+        self.changed.check_one_variant("and this step can judge only one.")
+        return self.changed
 
     def _answers(self, subject: Subject, before: bool) -> pd.Series:
-        rows = self._single(before)
+        rows = self._in_one_variant(before)
         reading = read(self.setup, subject, rows)
         return columns.ordinary(reading.show(reading.first.copy())).set_axis(rows.positions + 1).rename(reading.title)
 

@@ -26,8 +26,6 @@ from mlbehave.scenario.trainings import Training
 from mlbehave.scoring.feed import Feed
 from mlbehave.settings import ModelSettings
 
-NO_ANSWER = "with no known answer"
-
 
 @dataclass(frozen=True)
 class Narrowing:
@@ -111,6 +109,10 @@ class Setup:
 
     def is_logged(self, production: bool = False) -> bool:
         return bool(self.logs_of(production))
+
+    def check_not_logged(self, shortfall: str, production: bool = False) -> None:
+        if self.is_logged(production):
+            raise CannotJudge(f"Logged predictions {shortfall}. This rule needs the model itself.")
 
     def logs_of(self, production: bool) -> tuple[Log, ...]:
         return tuple(log for log in self.logs if log.production == production)
