@@ -55,5 +55,8 @@ def _as_steps(steps: Sequence[str]) -> Iterator[str]:
     last = ""
     for step in steps:
         kind, _, sentence = step.partition(" ")
+        if kind == "|":
+            yield f"      {step}"
+            continue
         yield f"    {'And' if kind == last else kind} {sentence}"
         last = kind

@@ -6,8 +6,10 @@ from dataclasses import replace
 import pandas as pd
 
 from mlbehave import names, words
+from mlbehave.advice.drafting import as_scenario
 from mlbehave.advice.floors import against_a_guess, value_of
-from mlbehave.advice.study import Draft, Study, rounded
+from mlbehave.advice.starters import starters
+from mlbehave.advice.study import Draft, Study
 from mlbehave.data import columns
 from mlbehave.errors import CannotJudge
 from mlbehave.models.labels import Labels
@@ -17,6 +19,7 @@ from mlbehave.scenario.setup import Setup
 
 USUAL_NAMES = "target", "label", "y", "class", "outcome", "truth"
 MOST_CANDIDATES = 30
+DESCRIPTION = ("Say here what the model is for, and what it must not be used for.",)
 
 
 def true_answer(setup: Setup) -> str | None:
@@ -61,32 +64,9 @@ def first_scenarios(study: Study) -> list[Draft]:
 
 
 def ideas(study: Study) -> list[str]:
-    """Comments that show the three kinds of test, with this data's own names."""
-    read = [each for each in study.columns if each.name in study.setup.feed().forms]
-    number = next((each for each in read if each.categories is None), None)
-    quantity, high = (number.quoted, rounded(float(number.quantile(0.75)))) if number else ('"COLUMN"', 100)
-    category = next((each.quoted for each in (*read, *study.columns) if each.categories), '"COLUMN"')
-    answer = words.quoted(study.labels[study.sides[0]]) if study.labels else "above 0"
-    moves = (
-        f"{study.subject(study.sides[0])} should not decrease"
-        if study.has_scores
-        else f"the prediction should be {answer}"
-    )
-    return [
-        "Add scenarios like these, or run `mlbehave suggest`. `mlbehave steps` lists every sentence.",
-        "",
-        "Scenario: A simple case that it must get right",
-        f"  Given only rows where {quantity} is at least {words.exact(high)}",
-        f"  Then the prediction should be {answer}",
-        "",
-        "Scenario: A change that must not matter",
-        f"  When {category} takes every other value",
-        "  Then the prediction should not change",
-        "",
-        "Scenario: A change that must move it one way",
-        f"  When {quantity} is increased by 10%",
-        f"  Then {moves}",
-    ]
+    """For comments."""
+    lines = [line.removeprefix("  ") for each in starters(study) for line in ("", *as_scenario(each))]
+    return ["Add scenarios like these, by hand or with `mlbehave edit`. `mlbehave suggest` drafts more.", *lines]
 
 
 def givens(setup: Setup) -> tuple[Setup, list[str]]:

@@ -88,10 +88,10 @@ class Column:
 class Study:
     """A score is the probability of a label, or the predicted number. Of a bare label it is 1 or 0."""
 
-    def __init__(self, setup: Setup, like: "Study | None" = None) -> None:
+    def __init__(self, setup: Setup, like: "Study | None" = None, most_rows: int = ROWS_STUDIED) -> None:
         """Its scores can be compared with those of the study that it is `like`."""
         self.setup = setup
-        self.rows = ChangedRows(setup.source, setup.chance.sample(setup.rows.positions, ROWS_STUDIED))
+        self.rows = ChangedRows(setup.source, setup.chance.sample(setup.rows.positions, most_rows))
         first = answers_of(setup, False, self.rows, probabilities=True)[0]
         self.has_probabilities, self.is_number = first.ndim == 2, first.ndim == 1 and first.dtype.kind == "f"
         self.has_scores = self.has_probabilities or self.is_number

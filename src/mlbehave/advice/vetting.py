@@ -1,6 +1,6 @@
 """What can be told of a scenario without opening its model or judging a row."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from mlbehave.data import dates, values
 from mlbehave.data.conditions import meets
 from mlbehave.errors import CannotJudge
 from mlbehave.language.catalogue import CATALOGUE
+from mlbehave.language.cursor import TypedStep
 from mlbehave.language.hints import understand
 from mlbehave.language.terms import (
     ColumnName,
@@ -78,6 +79,23 @@ class _DryScenario(Scenario):
             change(ChangedRows(self.setup.source, np.arange(1)), self.setup.column(column), *details)
         elif change is arithmetic.sweep:
             self.alter(arithmetic.multiply, column, 1)
+
+
+def set_up_by(project: Project, steps: Iterable[TypedStep]) -> Setup:
+    """By those of the Givens that can be carried out. No filter is applied."""
+    scenario = _DryScenario(Setup(project))
+    for step in (each for each in steps if each.kind == "given" and CATALOGUE.is_built_in("given", each.text)):
+        with suppress(CannotJudge):
+            scenario.run("given", step.text, step.table)
+    return scenario.setup
+
+
+def known_labels(setup: Setup) -> Labels:
+    """Those of the settings and of the true answer."""
+    named = dict(setup.answer.label_names)
+    with suppress(CannotJudge):
+        return Labels.of_truth(setup.known_truth(), named) or Labels(named.values(), named)
+    return Labels(named.values(), named)
 
 
 class Vetting:
@@ -194,9 +212,7 @@ class Vetting:
         setup = self._setup
         if not isinstance(label, str) or setup.selection:
             return
-        known = Labels(dict(setup.answer.label_names).values(), dict(setup.answer.label_names))
-        with suppress(CannotJudge):
-            known = Labels.of_truth(setup.known_truth(), dict(setup.answer.label_names)) or known
+        known = known_labels(setup)
         is_all = len(known.names) == 2 or setup.answer.label_names
         if known.find(label) is None and (is_all or names.mistyped(label, known.names)):
             raise known.unknown(label)

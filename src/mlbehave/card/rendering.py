@@ -1,6 +1,7 @@
 """A card as HTML or as Markdown. In both, all that a template prints is escaped."""
 
 import re
+from functools import cache
 from typing import Any
 
 import jinja2
@@ -26,6 +27,16 @@ def as_html(results: Results) -> str:
     return _template("card.html", _as_text).render(card=card, drawings=drawings(card.results), anchors=anchors)
 
 
+def as_articles(results: Results) -> str:
+    """The scenarios that ran, as a card shows them, but with nothing withheld. Those that did not pass come first."""
+    from mlbehave.card.drawing import drawings
+
+    ran = [scenario for _, scenario in results.scenarios() if scenario.verdict != "not run"]
+    parts: Any = _template("parts.html", _as_text).module
+    pictures, in_order = drawings(results), sorted(ran, key=lambda each: each.verdict == "passed")
+    return "".join(parts.article(scenario, f"s{n}", pictures) for n, scenario in enumerate(in_order, 1))
+
+
 def as_markdown(results: Results) -> str:
     """With ever less detail, until a pull request can hold it."""
     card, template = content.card_of(results), _template("card.md", _as_markdown)
@@ -37,6 +48,7 @@ def as_markdown(results: Results) -> str:
     return f"{cut}\n\nThe rest is left out, to fit a pull request. The HTML card has it all.\n"
 
 
+@cache
 def _template(name: str, finalize: Any) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("mlbehave.card"),

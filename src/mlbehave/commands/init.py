@@ -72,9 +72,9 @@ def _set_up(root: Path, name: str, model: dict[str, Any], data: dict[str, Any], 
         if target and entries["models"]:
             model["target"] = target
             background = [step for step in background if "true answer is in" not in step]
-        study, description = Study(setup), ["Say here what the model is for, and what it must not be used for."]
+        study = Study(setup)
         feature = drafting.as_feature(
-            name, description, background, map(drafting.as_scenario, starting.first_scenarios(study))
+            name, starting.DESCRIPTION, background, map(drafting.as_scenario, starting.first_scenarios(study))
         )
         feature += "\n" + "".join(f"  # {line}".rstrip() + "\n" for line in starting.ideas(study))
     say("Set up:", _written(root, layout, entries, name, feature) or ["Nothing, since all is there already."])
@@ -82,7 +82,7 @@ def _set_up(root: Path, name: str, model: dict[str, Any], data: dict[str, Any], 
         say(f"The true answer is taken to be in {words.quoted(target)}.")
     else:
         say("No column was found to hold the true answer. For rules about quality, set the model's `target`.")
-    say("Next, run `behave`. `mlbehave suggest` drafts more scenarios, and `mlbehave steps` lists the sentences.")
+    say("Next, run `behave`. `mlbehave edit` opens an editor for scenarios, and `mlbehave suggest` drafts some.")
 
 
 def _from(root: Path, typed: str) -> str:

@@ -50,6 +50,14 @@ def _parser() -> argparse.ArgumentParser:
     steps = command("steps", "list the sentences, with examples", "The project's own are among them.")
     steps.add_argument("word", nargs="*", metavar="WORD", help="only those that can hold these words, such as accuracy")
 
+    edit = command(
+        "edit",
+        "write and try scenarios in the browser",
+        "It serves a page to this machine alone, and writes only feature files. It needs the extra [editor].",
+    )
+    edit.add_argument("--port", type=int, help="default: one that this project keeps, or else any free one")
+    edit.add_argument("--no-browser", action="store_true", help="only print the address")
+
     check = command(
         "check",
         "find mistakes in the features and settings",
@@ -120,7 +128,7 @@ def _parser() -> argparse.ArgumentParser:
         each.add_argument("path", nargs="*", type=Path, help="feature files or folders (default: all)")
     for each in strength, record:
         each.add_argument("-t", "--tags", action="append", default=[], help="only the scenarios with these tags")
-    for each in check, suggest, strength, release, record:
+    for each in edit, check, suggest, strength, release, record:
         each.add_argument(
             "-D",
             "--define",

@@ -64,6 +64,19 @@ def explain(catalogue: Catalogue, kind: str, text: str) -> str:
     return f"This sentence is not known. The nearest that is: {kind.title()} {near}"
 
 
+def with_fix(line: str, message: str) -> str | None:
+    """The line as a message about it suggests, if that leaves no choice."""
+    indent, keyword, rest = re.match(r"(\s*)(\S*)(.*)", line).groups()  # type: ignore[union-attr]
+    if found := re.search(r"Did you mean: \w+( .*)$", message):
+        return f"{indent}{keyword}{found[1]}"
+    if (found := re.search(r'("[^"]*")\. Did you mean ("[^"]*")\?', message)) and found[1] in line:
+        return line.replace(found[1], found[2])
+    if found := re.search(r"Start it with (?:`(\w+)` and a space|(Given|When|Then))\.$", message):
+        is_glued = len(keyword) > len(meant := found[1] or found[2]) + 1
+        return None if is_glued else f"{indent}{meant}{rest}"
+    return None
+
+
 def mend(catalogue: Catalogue, kind: str, text: str, only_spelling: bool = False) -> str | None:
     """The writer's own sentence with up to three slips put right, if that makes it a known one."""
     attempts = [catalogue.read(kind, tokenise(text))[1]]

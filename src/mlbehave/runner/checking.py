@@ -23,11 +23,8 @@ def checked(root: Path, paths: list[Path], defines: dict[str, str]) -> tuple[lis
     with session_in_process(root, paths, []) as session:
         try:
             session.read(project or DryProject(Settings(root)))
-            found = [each for scenario in session.scenarios() for each in _of_scenario(scenario, session, project)]
-            problems += [
-                *session.results.problems,
-                *(f"{file}:{line}: {text}" for file, line, text in sorted(set(found))),
-            ]
+            found = problems_of(session.scenarios(), session, project)
+            problems += [*session.results.problems, *(f"{file}:{line}: {text}" for file, line, text in found)]
             if session.results.problems:
                 problems[-1] += "\nA file whose Gherkin cannot be read is not checked any further until that is mended."
             if not (problems or session.scenarios()):
@@ -37,6 +34,11 @@ def checked(root: Path, paths: list[Path], defines: dict[str, str]) -> tuple[lis
         except (Exception, SystemExit) as error:
             problems.append(session.plainly(error))
         return problems, len(session.scenarios())
+
+
+def problems_of(scenarios: list[Any], session: Session, project: DryProject | None) -> list[tuple[str, int, str]]:
+    """Each with its file and line."""
+    return sorted({each for scenario in scenarios for each in _of_scenario(scenario, session, project)})
 
 
 def _of_scenario(scenario: Any, session: Session, project: DryProject | None) -> Iterator[tuple[str, int, str]]:

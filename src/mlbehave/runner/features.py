@@ -1,8 +1,8 @@
 """Reading feature files as people save them, and finding what Gherkin would pass over in silence."""
 
-import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -13,10 +13,11 @@ from behave.runner_util import FeatureScenarioLocationCollector2
 
 from mlbehave import names, words
 from mlbehave.errors import CannotJudge
+from mlbehave.language.feature_files import text_of
 from mlbehave.release.waivers import waiver_of
 from mlbehave.runner.swallowed import Knows, Prose, keyword_hint, steps_in_titles, swallowed_keywords
 
-MOST_BYTES = 20 * 2**20
+LANGUAGE_LINE = re.compile(r"(?i)\s*#\s*language:\s*(\S+)")
 
 
 class _Parser(Parser):  # type: ignore[misc]
@@ -55,28 +56,40 @@ def read_features(locations: list[Any], language: str | None, knows: Knows) -> t
     """The features, with only the scenarios at these locations selected, and every problem as `file:line`."""
     features, problems = [], []
     for filename, its_locations in groupby(locations, lambda location: location.filename):
-        parser = _Parser(language)
-        try:
-            feature = parser.parse(_text_of(Path(filename)), str(Path(filename).absolute()))
-            if parser.state.name == "MULTILINE_TEXT":
-                raise _refusal(
-                    "This block of text is never closed, and swallows the rest of the file.", parser.multiline_start
-                )
-            found = [*swallowed_keywords(parser.prose, parser.keywords, knows)] or [*_empty_parts(feature)]
-            found = found or [*steps_in_titles(feature, parser.keywords, knows), *_unfilled_placeholders(feature)]
-            found = found or sorted(set(_unreadable_waivers(feature)))
-        except ParserError as error:
-            found = [*swallowed_keywords(parser.prose, parser.keywords, knows)]
-            found = found or [(error.line, _plainly(error, parser))]
-        except (CannotJudge, KeyError) as error:
-            found = [(1, str(error) if isinstance(error, CannotJudge) else f"Gherkin has no language {error}.")]
-        problems += [f"{Path(filename).as_posix()}:{line}: {problem}" for line, problem in found]
+        path = Path(filename)
+        feature, found = read_feature(path, partial(text_of, path), language, knows)
+        problems += [f"{path.as_posix()}:{line}: {problem}" for line, problem in found]
         if not found:
-            collector = FeatureScenarioLocationCollector2(feature)
-            for location in its_locations:
-                collector.add_location(location)
-            features.append(collector.build_feature())
+            features.append(selected(feature, its_locations))
     return features, problems
+
+
+def read_feature(
+    path: Path, text: Callable[[], str], language: str | None, knows: Knows
+) -> tuple[Any, list[tuple[int, str]]]:
+    """The feature, which is of no use if there are problems. Each comes with its line."""
+    parser = _Parser(language)
+    try:
+        feature = parser.parse(text(), str(path.absolute()))
+        if parser.state.name == "MULTILINE_TEXT":
+            raise _refusal(
+                "This block of text is never closed, and swallows the rest of the file.", parser.multiline_start
+            )
+        found = [*swallowed_keywords(parser.prose, parser.keywords, knows)] or [*_empty_parts(feature)]
+        found = found or [*steps_in_titles(feature, parser.keywords, knows), *_unfilled_placeholders(feature)]
+        return feature, found or sorted(set(_unreadable_waivers(feature)))
+    except ParserError as error:
+        found = [*swallowed_keywords(parser.prose, parser.keywords, knows)]
+        return None, found or [(error.line, _plainly(error, parser))]
+    except (CannotJudge, KeyError) as error:
+        return None, [(1, str(error) if isinstance(error, CannotJudge) else f"Gherkin has no language {error}.")]
+
+
+def selected(feature: Any, locations: Iterable[Any]) -> Any:
+    collector = FeatureScenarioLocationCollector2(feature)
+    for location in locations:
+        collector.add_location(location)
+    return collector.build_feature()
 
 
 def misnamed_files(paths: list[str]) -> list[str]:
@@ -87,16 +100,6 @@ def misnamed_files(paths: list[str]) -> list[str]:
         for file in files
         if re.search(r"(?i)\.(features?|feature\.txt)$", file.name) and file.is_file()
     ]
-
-
-def _text_of(path: Path) -> str:
-    if path.stat().st_size > MOST_BYTES:
-        raise CannotJudge(f"The file is over the limit of {MOST_BYTES >> 20} MB. Move its cases to a data file.")
-    raw = path.read_bytes()
-    try:
-        return raw.decode(json.detect_encoding(raw))  # Tells UTF-8, -16 and -32 apart, for any text.
-    except UnicodeError as error:
-        raise CannotJudge("The file is not Unicode text. Save it again with the encoding UTF-8.") from error
 
 
 def _plainly(error: Any, parser: _Parser) -> str:

@@ -70,20 +70,39 @@ class Layout:
 
 
 @contextmanager
-def with_own_steps(root: Path) -> Iterator[Layout]:
+def loaded_session(root: Path) -> Iterator[Session]:
     """The project's code and sentences are at hand."""
     with session_in_process(root, [], []) as session:
         try:
             session.load_code()
         except (Exception, SystemExit) as error:
             raise CannotJudge(session.plainly(error)) from error
-        known = ((kind, each) for kind, own in the_step_registry.steps.items() for each in own)
-        plain = [f"{kind.title()} {each.pattern}" for kind, each in known if not isinstance(each, SentenceMatcher)]
-        folders = [root / each for each in session.config.paths if not each.endswith(".feature")] or [root / "features"]
-        above = (
-            each / session.config.steps_dir for each in (folders[0], *folders[0].parents) if each.is_relative_to(root)
-        )
-        yield Layout(folders, next(filter(Path.is_dir, above), root / session.config.steps_dir), plain)
+        yield session
+
+
+@contextmanager
+def with_own_steps(root: Path) -> Iterator[Layout]:
+    with loaded_session(root) as session:
+        yield layout_of(session)
+
+
+def layout_of(session: Session) -> Layout:
+    root, steps = session.root, session.config.steps_dir
+    known = ((kind, each) for kind, own in the_step_registry.steps.items() for each in own)
+    plain = [f"{kind.title()} {each.pattern}" for kind, each in known if not isinstance(each, SentenceMatcher)]
+    folders = _folders(root, session.config)
+    above = (each / steps for each in (folders[0], *folders[0].parents) if each.is_relative_to(root))
+    return Layout(folders, next(filter(Path.is_dir, above), root / steps), plain)
+
+
+def feature_folders(root: Path) -> list[Path]:
+    """None of the project's code runs for it."""
+    with chdir(root):
+        return _folders(root, _configuration(root, [], []))
+
+
+def _folders(root: Path, config: Any) -> list[Path]:
+    return [root / each for each in config.paths if not each.endswith(".feature")] or [root / "features"]
 
 
 def run_in_process(

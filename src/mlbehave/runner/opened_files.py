@@ -24,6 +24,7 @@ class OpenedFiles:
         self._not_own = installed_in(root)
         self._read: dict[str, tuple[int, int]] = {}
         self._written: set[str] = set()
+        self._parsed: set[str] = set()
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -50,13 +51,23 @@ class OpenedFiles:
                 with suppress(OSError, ValueError):
                     self.note(folder / text, os.O_RDONLY)
 
+    def _paths(self) -> list[str]:
+        for module in [name for name in self._read if name.endswith(".py") and name not in self._parsed]:
+            self._parsed.add(module)
+            with suppress(OSError, SyntaxError, ValueError):
+                self._note_paths_in(Path(module))
+        return sorted(self._read.keys() - self._written - {str(self._root / RESULTS_FILE)})
+
+    def have_changed(self) -> bool:
+        try:
+            return any(_state(name) != self._read[name] for name in self._paths() if not Path(name).is_dir())
+        except OSError:
+            return True
+
     def fingerprints(self, known: list[Fingerprint]) -> Iterator[Fingerprint]:
         """Of those that are not `known`, and that the run did not make itself."""
         seen = {(self._root / each.path).resolve() for each in known}
-        for module in [name for name in self._read if name.endswith(".py")]:
-            with suppress(OSError, SyntaxError, ValueError):
-                self._note_paths_in(Path(module))
-        for name in sorted(self._read.keys() - self._written - {str(self._root / RESULTS_FILE)}):
+        for name in self._paths():
             path, inside = Path(name), Path(name).relative_to(self._root)
             if is_clutter(inside) or "site-packages" in inside.parts or path.is_dir():
                 continue

@@ -3,7 +3,7 @@
 import traceback
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 from behave.capture import Captured
 from behave.model import Status
@@ -11,8 +11,6 @@ from msgspec import UNSET
 
 from mlbehave.errors import CannotJudge, RuleBroken, in_a_line
 from mlbehave.release.waivers import waiver_of
-from mlbehave.reports.console import Console
-from mlbehave.reports.progress import ProgressBar
 from mlbehave.reports.results import FeatureResult, Results, ScenarioResult, StepResult
 from mlbehave.reports.text import step_lines, waiver_lines
 from mlbehave.runner.bridge import started_scenario
@@ -20,6 +18,16 @@ from mlbehave.runner.facts import note_facts
 
 #: Takes the rows that broke a rule and the scenario's name, and gives the path of any file that it writes.
 KeepRows = Callable[[Any, str], str | None]
+
+
+class Console(Protocol):
+    def scenario(self, feature: FeatureResult, scenario: ScenarioResult) -> None: ...
+    def step(self, step: StepResult) -> None: ...
+    def waiver(self, scenario: ScenarioResult) -> None: ...
+
+
+class ProgressBar(Protocol):
+    def clear(self) -> None: ...
 
 
 class Recorder:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -66,14 +67,25 @@ class Session(behave.runner.Runner):  # type: ignore[misc]
         results, settings = self.results, project.settings
         results.seed, results.required_approvals = settings.seed, settings.required_approvals
         self.load_code()
-        keep_project(self.context, project)
         locations = [each for each in self.feature_locations() if not self.config.exclude(each)]
         features, found = read_features(locations, self.config.lang, self.step_registry.knows)
         results.problems += [*misnamed_files(self.config.paths), *found]
-        self.features.extend(features)
+        self._take(project, features)
+        return not results.problems
+
+    def _take(self, project: Project, features: list[Any]) -> None:
+        keep_project(self.context, project)
+        self.features[:] = features
         for scenario in self.scenarios():
             add_missing_then(scenario)
-        return not results.problems
+
+    def try_out(self, project: Project, feature: Any, recorder: Callable[[], Recorder]) -> None:
+        """With the code that is loaded already, and results of its own. The feature need not be on disk."""
+        self.context, self.results = behave.runner.Context(self), Results()
+        self._take(project, [feature])
+        self.formatters = [recorder()]
+        self.formatters[0].expect(feature, project.shown(Path(feature.filename)))
+        self.results.problems += self._run_and_doubt()
 
     def perform(self, project: Project, recorder: Recorder) -> None:
         self.formatters.insert(0, recorder)
@@ -87,22 +99,27 @@ class Session(behave.runner.Runner):  # type: ignore[misc]
             recorder.expect(feature, project.shown(path))
         self.results.suite = suite_patterns(self.config, self.root)
         try:
-            self.results.problems += self._problems_after(self.run_model(), project)
+            self.results.problems += self._run_and_doubt() or self._unused_settings(project)
         finally:
             self.results.files = list(project.fingerprints.values())
             unread = unread_files(self.results.suite, self.results.files, self.root)
             self.results.features_left_out = [path for path in unread if path.endswith(".feature")]
             self.results.features_left_out += absent_paths(self.config, self.root)
 
-    def _problems_after(self, behave_failed: bool, project: Project) -> list[str]:
+    def _run_and_doubt(self) -> list[str]:
+        """What went wrong beside the scenarios."""
+        behave_failed = self.run_model()
         verdicts = {scenario.verdict for _, scenario in self.results.scenarios()}
         if self.aborted:
             return ["The run was interrupted."]
         if self.hook_failures or (behave_failed and verdicts.isdisjoint({"failed", "error"})):
             return ["A hook or a clean-up of the project's own failed."]
-        if verdicts <= {"not run"}:
-            return [NOTHING_RAN]
-        return [] if "error" in verdicts else [*unused_redirects(project), *self._unknown_columns(project)]
+        return [NOTHING_RAN] if verdicts <= {"not run"} else []
+
+    def _unused_settings(self, project: Project) -> list[str]:
+        if any(scenario.verdict == "error" for _, scenario in self.results.scenarios()):
+            return []
+        return [*unused_redirects(project), *self._unknown_columns(project)]
 
     def _unknown_columns(self, project: Project) -> list[str]:
         """In a run of some scenarios, the column may be in data that only others use."""

@@ -1,14 +1,14 @@
 """Telling a mistyped keyword, which Gherkin takes for description, from real prose."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
 from mlbehave import names, words
+from mlbehave.language.cursor import HEADINGS, STEPS, Keywords
 
-Keywords = Mapping[str, Sequence[str]]
 #: Whether a text is a step but for small slips, or with the flag set but for its spelling alone.
 Knows = Callable[[str, bool], bool]
 # Words that lie near a keyword and yet start everyday sentences.
@@ -65,8 +65,7 @@ def _starts_scenario(line: str) -> bool:
 
 
 def _step_keywords(keywords: Keywords) -> list[str]:
-    kinds = ("given", "when", "then", "and", "but")
-    return [word.strip() for kind in kinds for word in keywords[kind] if word.strip() != "*"]
+    return [word.strip() for kind in STEPS for word in keywords[kind] if word.strip() != "*"]
 
 
 def _first_word(line: str) -> str:
@@ -79,9 +78,8 @@ def _step_keyword_meant(line: str, keywords: Keywords) -> str | None:
 
 
 def _heading_meant(line: str, keywords: Keywords) -> str | None:
-    kinds = ("scenario", "scenario_outline", "background", "examples", "feature", "rule")
     start = re.split(r"[:;.\d-]", line, maxsplit=1)[0].split()
-    headings = [heading for kind in kinds for heading in keywords[kind]]
+    headings = [heading for kind in HEADINGS for heading in keywords[kind]]
     tries = (names.nearest(" ".join(start[:length]), headings, likeness=0.75) for length in (2, 1) if start)
     return next(filter(None, tries), None)
 

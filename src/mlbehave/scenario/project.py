@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Collection, Hashable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -23,6 +24,7 @@ from mlbehave.models.huggingface_model import downloaded
 from mlbehave.models.libraries import not_installed
 from mlbehave.models.predictor import Predictor
 from mlbehave.models.sklearn_model import adapted
+from mlbehave.scenario.shelf import Shelf
 from mlbehave.scoring.feed import Feed, connect
 from mlbehave.scoring.scorer import Progress, Scorer, Workers
 from mlbehave.settings import DataSettings, ModelSettings, Settings
@@ -41,8 +43,8 @@ class Recipe:
 
 
 class Project:
-    def __init__(self, settings: Settings, progress: Progress | None = None) -> None:
-        self.settings = settings
+    def __init__(self, settings: Settings, progress: Progress | None = None, shelf: Shelf | None = None) -> None:
+        self.settings, self._shelf = settings, shelf
         self.scorer = Scorer(settings.batch_size, progress, None if settings.cluster == "none" else self._cluster)
         self._to_close = ExitStack()
         self.fingerprints: dict[tuple[str, str], Fingerprint] = {}
@@ -76,6 +78,14 @@ class Project:
             raise CannotJudge(str(kept)) from kept.__cause__
         return kept  # type: ignore[no-any-return]
 
+    def _opened(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What is made from a file, and may be at hand from an earlier run."""
+        return self.once(key, partial(self._shelf.keep, key, make) if self._shelf else make)
+
+    def _watch(self, place: Path | str) -> None:
+        if self._shelf:
+            self._shelf.watch(place)
+
     def model(self, name: str) -> Predictor:
         settings = names.look_up(name, self.settings.models)
         if settings is None:
@@ -96,11 +106,12 @@ class Project:
             settings = DataSettings(self.shown(path), path)
         self.used.add(("data", settings.name))
         if url := settings.url:
+            self._watch(url)
             digest = self.once(("sha256", url), lambda: fingerprints.digest(url))
             self.fingerprints["data", settings.name] = Fingerprint("data", settings.name, marked_address(url), digest)
         elif settings.held is None:
             self.fingerprint("data", settings.name, settings.path)
-        self.tables[settings.name] = self.once(("table", settings.name), lambda: self._open(settings))
+        self.tables[settings.name] = self._opened(("table", settings.name), lambda: self._open(settings))
         return self.tables[settings.name]
 
     def _open(self, settings: DataSettings) -> Table:
@@ -149,6 +160,7 @@ class Project:
         return self.once((predictor, table, feed.inputs), lambda: feed)
 
     def fingerprint(self, role: str, name: str, path: Path) -> None:
+        self._watch(path)
         digest = self.once(("sha256", path.resolve()), lambda: self._digest(path))
         self.fingerprints[role, name] = Fingerprint(role, name, self.shown(path), digest)
 
@@ -159,7 +171,7 @@ class Project:
         if not (path.is_file() or path.is_dir()):
             raise self._no_file(path)
         try:
-            return fingerprints.digest(path)
+            return "" if self._shelf else fingerprints.digest(path)  # A shelf goes by its own stamps.
         except OSError as error:
             raise CannotJudge(f"The file {self.shown(path)} cannot be opened: {error.strerror}.") from error
 
@@ -178,7 +190,7 @@ class Project:
         elif path := settings.path or (settings.huggingface and downloaded(settings.huggingface)):
             self.fingerprint("model", settings.name, path)
             key = "model", settings.origin, settings.inputs, settings.trusted, str(settings.categories)
-            model = self.once(key, lambda: formats.load_model(path, settings))
+            model = self._opened(key, lambda: formats.load_model(path, settings))
             for file in model.files:
                 self.fingerprint("other", self.shown(file), file)
         else:

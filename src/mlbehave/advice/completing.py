@@ -1,0 +1,151 @@
+"""What to offer someone who is typing a feature file."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+
+from mlbehave import names, words
+from mlbehave.language import reference
+from mlbehave.language.catalogue import CATALOGUE, Sentence
+from mlbehave.language.continuing import Blank, Follower, follow, ways_on
+from mlbehave.language.cursor import HEADINGS, STEPS, Cursor, cells_of
+from mlbehave.language.tokens import tokenise
+
+MOST_OFFERS, LONGEST_STEP = 150, 1000
+#: The modules whose sentences a beginner needs first.
+_BASICS = "given", "changes", "rules", "metrics"
+_OPEN_QUOTE = re.compile(r'(?:[^"“”]*["“][^"“”]*["”])*[^"“”]*(["“][^"“”]*)')
+_BLANK_NAMES = {"set": "golden set"}
+Names = Callable[[Blank], Sequence[object]]
+
+
+@dataclass(frozen=True)
+class Offer:
+    """It takes the place of `typed`, which ends at the cursor."""
+
+    label: str
+    typed: str
+    #: Fixed text and places to fill in, by turns. If there are none, the label is inserted.
+    parts: list[str] = field(default_factory=list)
+    detail: str = ""
+    explanation: str = ""
+    goes_on: bool = False
+
+
+def offers(cursor: Cursor, names_for: Names, plain_steps: Sequence[str]) -> list[Offer]:
+    """`plain_steps` are the project's own that are written with behave's decorators."""
+    if len(cursor.line) > LONGEST_STEP:
+        return []
+    if cursor.step:
+        found = _in_step(cursor.step.kind, cursor.step.text, names_for, plain_steps)
+    else:
+        found = _in_table(cursor, names_for) if cursor.line.startswith("|") else _keywords(cursor)
+    return list({each.label: each for each in islice(found, MOST_OFFERS)}.values())
+
+
+def _keywords(cursor: Cursor) -> Iterator[Offer]:
+    steps = [word.strip() for kind in STEPS for word in cursor.keywords[kind] if word != "* "]
+    headings = [f"{word}:" for kind in HEADINGS for word in cursor.keywords[kind]]
+    for word in *steps, *sorted(headings, key=lambda each: each != "Scenario:"):
+        if word.lower().startswith(cursor.line.lower()) and word != cursor.line:
+            yield Offer(word, cursor.line, goes_on=True)
+
+
+def _in_table(cursor: Cursor, names_for: Names) -> Iterator[Offer]:
+    above, cells = [*cursor.background, *cursor.steps][-1:], cells_of(cursor.line)
+    if not above or above[0].kind == "then":
+        return
+    step, typed = above[0], cursor.line.rpartition("|")[2].lstrip()
+    headings = step.rows[0] if step.rows else ()
+    if step.kind == "when":  # The headings are `from` and `to`.
+        blanks = [Blank("category", each.value) for each in tokenise(step.text)[:1] if headings]
+    elif not headings:
+        blanks = [Blank("column")]
+    else:
+        known = set(map(names.fold, names_for(Blank("data column"))))
+        heading = "".join(headings[len(cells) - 1 : len(cells)])
+        blanks = [Blank("category", heading) if names.fold(heading) in known else Blank("label")]
+    for blank in blanks:
+        for name in _fitting(typed, names_for(blank)):
+            yield Offer(str(name), typed, [str(name).replace("|", "\\|")], blank.kind)
+
+
+def _in_step(kind: str, text: str, names_for: Names, plain_steps: Sequence[str]) -> Iterator[Offer]:
+    sentences = sorted((each for each in CATALOGUE.sentences if each.kind == kind), key=_rank)
+    quote = _OPEN_QUOTE.fullmatch(text)
+    typed = quote[1] if quote else re.split(r'[\s"”,]', text)[-1]
+    start = text.removesuffix(typed)
+    if not quote and (typed[:1].isdigit() or start[-1:].strip() or (typed and CATALOGUE.readings(kind, text))):
+        return
+    follower = follow(sentences if text else sentences[:1], tokenise(start))
+    found = list(_names(follower, typed, names_for)) if text else []
+    if not quote and (start or (kind == "then" and not text)):
+        found += _words(follower, typed)
+    yield from found
+    if not start or not found:
+        yield from (_whole(each, text) for each in sentences if '"' not in text and _is_meant(each, text))
+    for keyword, _, pattern in (each.partition(" ") for each in plain_steps):
+        if keyword.lower() in (kind, "step") and text.lower() in pattern.lower() and text != pattern:
+            yield Offer(pattern, text, re.split(r"\{([^{}]*)\}", pattern), "this project")
+
+
+def _is_own(sentence: Sentence) -> bool:
+    return not str(sentence.action.__module__).startswith("mlbehave.")
+
+
+def _rank(sentence: Sentence) -> int:
+    topic = str(sentence.action.__module__).rpartition(".")[2]
+    return len(_BASICS) if _is_own(sentence) else _BASICS.index(topic) if topic in _BASICS else len(_BASICS) + 1
+
+
+def _is_meant(sentence: Sentence, text: str) -> bool:
+    """By its start, or by words that it can hold. Its start alone must not be offered again once it is typed."""
+    if sentence.example.lower().startswith(text.lower()):
+        return True
+    is_begun = len(text.split()) > 1 and follow([sentence], tokenise(text)).alive
+    return not is_begun and len(text.split()) < 6 and reference.is_about(sentence, text)
+
+
+def _fitting(typed: str, known: Iterable[object]) -> list[object]:
+    """Those that start with it come first."""
+    wanted = names.fold(typed)
+    found = ((names.fold(each).find(wanted), each) for each in known if len(str(each)) <= words.LONGEST_TEXT)
+    fitting = (each for each in found if each[0] >= 0)
+    return [name for _, name in sorted(islice(fitting, None if wanted else MOST_OFFERS), key=lambda each: each[0] > 0)]
+
+
+def _names(follower: Follower, typed: str, names_for: Names) -> Iterator[Offer]:
+    ends = follow(follower.alive, (*follower.tokens, *tokenise('""'))).is_complete
+    for blank in follower.blanks:
+        for name in _fitting(typed.lstrip('"“'), names_for(blank)):
+            yield Offer(words.quoted(name), typed, detail=_BLANK_NAMES.get(blank.kind, blank.kind), goes_on=not ends)
+
+
+def _words(follower: Follower, typed: str) -> Iterator[Offer]:
+    starts = [word for word in follower.needed if word.lower().startswith(typed.lower())]
+    starts += [
+        word for word in follower.words if typed and word not in starts and word.lower().startswith(typed.lower())
+    ]
+    for way, ends in (each for word in starts or follower.needed if word != "%" for each in ways_on(follower, word)):
+        if any(word.startswith(typed.lower()) for word in way.lower().split()):
+            yield Offer(way, typed, goes_on=not ends)
+    if not typed and follower.takes_number and follower.tokens:
+        yield Offer("a number", "", ["", "10", ""])
+    if not typed and Blank("text") in follower.blanks:
+        yield Offer("a text in quotes", "", ['"', "", '"'])
+
+
+def _whole(sentence: Sentence, typed: str) -> Offer:
+    """Its example, with the names left open and the numbers ready to be typed over."""
+    example, label, parts, done = sentence.example, "", [""], 0
+    if example == sentence.wording:
+        example = reference.in_words(sentence.template)
+    for found in re.finditer(r'(?<=")[^"]*(?="(?:[^"]*"[^"]*")*[^"]*$)|(?<![\w.,])(?:\d[\d,.]*)?\d\b|\bN\b', example):
+        fixed, done = example[done : found.start()], found.end()
+        blanks = follow([sentence], tokenise(example[: found.start() - 1])).blanks if fixed.endswith('"') else {}
+        kind = next((each.kind for each in blanks if each.kind != "text"), None)
+        label += fixed + (_BLANK_NAMES.get(kind, kind) if kind else found[0])
+        parts[-1:] = [fixed, "" if kind else found[0], ""]
+    parts[-1] = example[done:]
+    return Offer(label + parts[-1], typed, parts, "this project" * _is_own(sentence), reference.explanation(sentence))

@@ -1,0 +1,94 @@
+"""The three kinds of test, with a project's own names, for a person to change."""
+
+import numpy as np
+
+from mlbehave import words
+from mlbehave.advice.study import MOST_CATEGORIES, Column, Draft, Study, rounded
+from mlbehave.advice.trends import step_of
+from mlbehave.data import columns, dates
+
+TITLES = "A simple case that it must get right", "A change that must not matter", "A change that must move it one way"
+
+
+def starters(study: Study) -> list[Draft]:
+    """None of them has been tried: what should hold is not the model's to say."""
+    setup, inputs = study.setup, study.setup.feed().forms
+    read = [each for each in study.columns if each.name in inputs]
+    number = max((each for each in read if each.categories is None), key=_is_fine_grained, default=None)
+    category = max((each for each in read if each.categories), key=lambda each: each.looks_protected, default=None)
+    image = next((name for name in inputs if setup.holds_images(name)), None)
+    text = next((name for name in inputs if _holds_prose(study, name)), None)
+    if image:
+        steps = _of_images(study, words.quoted(setup.title(image)))
+    elif text and not number:
+        steps = _of_texts(study, setup.title(text))
+    else:
+        steps = _of_a_table(study, number, category)
+    return [Draft(title, own) for title, own in zip(TITLES, steps, strict=True)]
+
+
+def _is_fine_grained(column: Column) -> bool:
+    return column.values.nunique() > MOST_CATEGORIES
+
+
+def _holds_prose(study: Study, name: str) -> bool:
+    values = study.rows.before(name)
+    if not columns.is_text(values) or dates.holds_dates(values):
+        return False
+    return bool(np.mean([len(str(each).split()) for each in values]) >= 3)
+
+
+def _expected(study: Study) -> str:
+    if study.is_number:
+        return f"Then the prediction should be at least {words.exact(rounded(float(np.median(study.before))))}"
+    return f"Then the prediction should be {words.quoted(study.labels[study.sides[0]])}"
+
+
+def _stays(study: Study) -> str:
+    return f"Then the prediction should not change{' by more than 5%' * study.is_number}"
+
+
+def _does_not_fall(study: Study) -> str:
+    side = study.sides[0]
+    return (
+        f"Then {study.subject(side)} should not decrease"
+        if study.has_scores
+        else f"Then {study.mean_of(side)} should be at least 50%"
+    )
+
+
+def _of_a_table(study: Study, number: Column | None, category: Column | None) -> list[tuple[str, ...]]:
+    name = first.quoted if (first := number or category) else '"COLUMN"'
+    value = words.quoted(category.categories[0]) if category and category.categories else '"VALUE"'
+    case = f"at least {words.exact(rounded(float(number.quantile(0.75))))}" if number else value
+    harmless = f"{category.quoted} takes every other value" if category else f"{name} gets 1% noise"
+    step = "10%" if not number or _is_fine_grained(number) else words.exact(step_of(number))
+    return [
+        (f"Given only rows where {name} is {case}", _expected(study)),
+        (f"When {harmless}", _stays(study)),
+        (f"When {name} is {f'increased by {step}' if number else f'set to {value}'}", _does_not_fall(study)),
+    ]
+
+
+def _of_texts(study: Study, title: str) -> list[tuple[str, ...]]:
+    name, example = words.quoted(title), "Type an example here"
+    table = [f"| {cell.ljust(max(len(title), len(example)))} |" for cell in (words.printable(title), example)]
+    return [
+        ("Given these cases, otherwise typical:", *table, _expected(study)),
+        (f"When {name} gets a typo", f"{_stays(study)} for at least 90% of rows"),
+        (f'When {name} has " Type a few words here." appended', _does_not_fall(study)),
+    ]
+
+
+def _of_images(study: Study, name: str) -> list[tuple[str, ...]]:
+    setup = study.setup
+    known = study.labels and setup.withheld
+    chosen = f"only rows where {words.quoted(setup.title(setup.truth_column()))} is" if known else ""
+    return [
+        (
+            f"Given {chosen} {words.quoted(study.labels[study.sides[0]])}" if known else "Given a sample of 10 rows",
+            _expected(study),
+        ),
+        (f"When {name} is rotated by 5 degrees", f"{_stays(study)} for at least 90% of rows"),
+        (f"When {name} is 20% brighter", _does_not_fall(study)),
+    ]

@@ -1,0 +1,62 @@
+// The editor component.
+import * as cm from "./codemirror.js";
+import { completion } from "./completion.js";
+import { byId } from "./shared.js";
+
+export const listeners = { edit: [], move: [] };
+export const view = new cm.EditorView({ parent: byId("text") });
+
+const extensions = [
+  cm.lineNumbers(),
+  cm.lintGutter(),
+  cm.history(),
+  cm.highlightActiveLine(),
+  cm.StreamLanguage.define(cm.gherkin),
+  cm.syntaxHighlighting(cm.classHighlighter),
+  cm.EditorState.languageData.of(() => [{ commentTokens: { line: "#" } }]),
+  cm.EditorView.lineWrapping,
+  cm.EditorView.contentAttributes.of({ "aria-label": "The feature file's text" }),
+  completion,
+  cm.keymap.of([
+    { key: "Mod-Enter", run: () => true, shift: () => true }, // The page tries the scenario.
+    { key: "Enter", run: newLine },
+    ...cm.defaultKeymap, ...cm.historyKeymap, ...cm.searchKeymap, ...cm.lintKeymap,
+  ]),
+  cm.EditorView.updateListener.of((update) => {
+    if (update.docChanged) listeners.edit.forEach((listener) => listener());
+    if (update.selectionSet) listeners.move.forEach((listener) => listener());
+  }),
+];
+
+function newLine() {
+  const { before } = around();
+  cm.insertNewlineKeepIndent(view);
+  if (/(^|\n)\s*[\w ]+:[^\n]*$/.test(before) && !/^\s*\w+ [a-z"]/.test(before.split("\n").at(-1))) type("  ");
+  return true;
+}
+
+export function show(doc, cursor = 0) {
+  view.setState(cm.EditorState.create({ doc, extensions }));
+  goTo(Math.min(cursor, doc.length));
+}
+
+export function goTo(anchor, head = anchor) {
+  view.dispatch({ selection: { anchor, head }, effects: cm.EditorView.scrollIntoView(anchor, { yMargin: 120 }) });
+}
+
+// Undo brings back what was there.
+export function replace(from, to, insert) {
+  view.dispatch({ changes: { from, to, insert }, annotations: cm.isolateHistory.of("full") });
+}
+
+export function type(text) {
+  view.dispatch(view.state.replaceSelection(text));
+  view.focus();
+}
+
+export const text = () => view.state.doc.toString();
+
+export function around() {
+  const { head } = view.state.selection.main;
+  return { before: view.state.sliceDoc(0, head), after: view.state.sliceDoc(head) };
+}

@@ -1,0 +1,82 @@
+"""Where the cursor stands in a feature file that is still being typed, and that no parser would take."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from mlbehave.language.catalogue import KINDS
+from mlbehave.language.terms import StepTable
+
+#: Gherkin's own words in one language, by what they start.
+Keywords = Mapping[str, Sequence[str]]
+STEPS = (*KINDS, "and", "but")
+HEADINGS = "scenario", "scenario_outline", "background", "examples", "feature", "rule"
+
+
+@dataclass
+class TypedStep:
+    kind: str
+    text: str
+    rows: list[tuple[str, ...]] = field(default_factory=list)
+
+    @property
+    def table(self) -> StepTable | None:
+        full = [row for row in self.rows[1:] if len(row) == len(self.rows[0])]
+        return StepTable(self.rows[0], tuple(full)) if full else None
+
+
+@dataclass(frozen=True)
+class Cursor:
+    keywords: Keywords
+    #: Its own line as far as the cursor, without the indentation.
+    line: str
+    #: That line, if it is a step.
+    step: TypedStep | None
+    background: list[TypedStep]
+    #: Those above it in its scenario.
+    steps: list[TypedStep]
+
+
+def cursor_between(before: str, after: str, keywords: Keywords) -> Cursor:
+    """With text `after` it, the cursor stands at the end of its scenario, or of the first if it is above them all."""
+    lines, place = [line.lstrip() for line in (before + after).split("\n")], before.count("\n")
+    if not after:
+        return _cursor(lines[:-1], lines[-1], keywords)
+    starts = [n for n, line in enumerate(lines) if _heading(line, keywords) in ("scenario", "scenario_outline", "rule")]
+    return _cursor(lines[: next((n for n in starts[1:] if n > place), None)], "", keywords)
+
+
+def _cursor(above: list[str], own: str, keywords: Keywords) -> Cursor:
+    shared, of_rule, steps = list[TypedStep](), list[TypedStep](), list[TypedStep]()
+    current, is_in_rule = shared, False
+    for line in above:
+        heading = _heading(line, keywords)
+        if heading == "rule":
+            of_rule, is_in_rule = [], True
+        if heading and heading != "examples":
+            steps = []
+            current = steps if heading != "background" else of_rule if is_in_rule else shared
+        elif step := _step(line, keywords, current):
+            current.append(step)
+        elif line.startswith("|") and current:
+            current[-1].rows.append(cells_of(line)[:-1])
+    return Cursor(keywords, own, _step(own, keywords, current), shared + of_rule, steps)
+
+
+def _heading(line: str, keywords: Keywords) -> str | None:
+    start, colon, _ = line.partition(":")
+    return next((kind for kind in HEADINGS if start in keywords[kind]), None) if colon else None
+
+
+def cells_of(line: str) -> tuple[str, ...]:
+    """The last is what follows the last bar."""
+    return tuple(cell.strip() for cell in re.split(r"(?<!\\)\|", line)[1:])
+
+
+def _step(line: str, keywords: Keywords, above: list[TypedStep]) -> TypedStep | None:
+    for kind in reversed(STEPS):  # A star continues, as And does.
+        for word in keywords[kind]:
+            if line.lower().startswith(word.lower()):
+                own = kind if kind in KINDS else above[-1].kind if above else "given"
+                return TypedStep(own, line[len(word) :].lstrip())
+    return None

@@ -1,0 +1,111 @@
+"""A project held open, to check and try text that is not saved yet. It writes no file."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from behave import i18n
+from behave.model_type import FileLocation
+from behave.tag_expression import make_tag_expression
+
+from mlbehave.advice.vetting import DryProject
+from mlbehave.errors import CannotJudge
+from mlbehave.language.cursor import Cursor, cursor_between
+from mlbehave.reports.results import FeatureResult, Results, ScenarioResult, StepResult
+from mlbehave.runner.checking import problems_of
+from mlbehave.runner.features import LANGUAGE_LINE, read_feature, selected
+from mlbehave.runner.guard import add_missing_then
+from mlbehave.runner.in_process import layout_of, loaded_session
+from mlbehave.runner.opened_files import OpenedFiles
+from mlbehave.runner.recorder import Recorder
+from mlbehave.runner.session import Session
+from mlbehave.runner.suite import SETTINGS_FILES
+from mlbehave.scenario.project import Project
+from mlbehave.scenario.shelf import Shelf
+from mlbehave.settings import Settings, load_settings
+
+#: Takes what is being done, and how many of how many rows it has scored.
+Tell = Callable[[str, int, int], None]
+
+
+@contextmanager
+def workbench(root: Path, defines: dict[str, str]) -> Iterator["Workbench"]:
+    shelf, opened = Shelf(), OpenedFiles(root)
+    for name in SETTINGS_FILES:
+        shelf.watch(root / name)
+    with opened.watching(), loaded_session(root) as session:
+        yield Workbench(load_settings(root, defines), session, shelf, opened)
+
+
+class Workbench:
+    def __init__(self, settings: Settings, session: Session, shelf: Shelf, opened: OpenedFiles) -> None:
+        self.settings, self.layout = settings, layout_of(session)
+        self._session, self._shelf, self._opened = session, shelf, opened
+        for path in self.layout.steps, Path(session.base_dir, session.config.environment_file).absolute():
+            shelf.watch(path)
+        # What is under the cursor runs, whatever the settings would pass over.
+        session.config.name, session.config.stop = None, False
+        session.config.tag_expression = make_tag_expression("")
+
+    @property
+    def is_stale(self) -> bool:
+        """Code cannot be unloaded, so a stale one must give way to a new process."""
+        return self._shelf.is_stale or self._opened.have_changed()
+
+    def project(self, progress: Callable[[int, int], None] | None = None) -> Project:
+        return Project(self.settings, progress, self._shelf)
+
+    def dry_project(self) -> DryProject:
+        return DryProject(self.settings, None, self._shelf)
+
+    def cursor(self, before: str, after: str = "") -> Cursor:
+        language = found[1] if (found := LANGUAGE_LINE.match(before + after)) else self._session.config.lang
+        return cursor_between(before, after, i18n.languages.get(language, i18n.languages["en"]))
+
+    def problems(self, name: str, text: str) -> list[tuple[int, str]]:
+        feature, found = self._read(name, text)
+        scenarios = [] if found else feature.walk_scenarios()
+        for scenario in scenarios:
+            add_missing_then(scenario)
+        return found or [(line, text) for _, line, text in problems_of(scenarios, self._session, self.dry_project())]
+
+    def tried(self, name: str, text: str, line: int, tell: Tell) -> Results:
+        """The scenario at that line. Above the first, all of them."""
+        feature, found = self._read(name, text)
+        if found:
+            raise CannotJudge("\n".join(f"Line {line}: {problem}" for line, problem in found))
+        lines = text.split("\n")
+        while 0 < line < len(lines) and lines[line - 1].lstrip().startswith("@"):
+            line += 1
+        session, progress = self._session, _Progress(tell)
+        with closing(self.project(progress)) as project:
+            feature = selected(feature, [FileLocation(name, line)])
+            session.try_out(project, feature, lambda: Recorder(session, lambda *_: None, progress, progress))
+        return session.results
+
+    def _read(self, name: str, text: str) -> tuple[Any, list[tuple[int, str]]]:
+        return read_feature(Path(name), lambda: text, self._session.config.lang, self._session.step_registry.knows)
+
+
+class _Progress:
+    """Stands in for both the console and its bar."""
+
+    def __init__(self, tell: Tell) -> None:
+        self._tell, self._doing = tell, ""
+
+    def __call__(self, done: int, total: int) -> None:
+        self._tell(self._doing, done, total)
+
+    def scenario(self, feature: FeatureResult, scenario: ScenarioResult) -> None:
+        self._doing = scenario.name
+        self(0, 0)
+
+    def step(self, step: StepResult) -> None:
+        self(0, 0)
+
+    def waiver(self, scenario: ScenarioResult) -> None:
+        pass
+
+    def clear(self) -> None:
+        pass
