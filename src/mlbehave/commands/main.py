@@ -49,6 +49,7 @@ def _parser() -> argparse.ArgumentParser:
 
     steps = command("steps", "list the sentences, with examples", "The project's own are among them.")
     steps.add_argument("word", nargs="*", metavar="WORD", help="only those that can hold these words, such as accuracy")
+    steps.add_argument("--markdown", action="store_true", help="print them as a page of reference, arranged by topic")
 
     edit = command(
         "edit",

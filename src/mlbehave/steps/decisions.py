@@ -30,7 +30,12 @@ def selects_by_rank(
     within: str | None = None,
     period: Period | None = None,
 ) -> None:
-    """Those rows get the positive label. They are chosen among the rows that the filters above this step leave."""
+    """The rows with the highest scores, or the lowest, get the positive label. A share is rounded up, and ties at the
+    edge are drawn by lot. With `in every`, that many are selected in each group.
+
+    Examples:
+        Given the model selects the bottom 100 rows in every week of "date"
+    """
     if share is not None and not 0 < share < 1:
         raise CannotJudge("The share that is selected must be above 0% and below 100%.")
     _select(scenario, production, Selection(sign, 0, share, count, within, period, len(scenario.setup.narrowings)))
@@ -38,7 +43,9 @@ def selects_by_rank(
 
 @given("{production:which_model} selects scores of {sign:side} {number}", "the model selects scores of at least 620")
 def selects_by_cut_off(scenario: Scenario, production: bool, sign: int, number: float) -> None:
-    """Those rows get the positive label."""
+    """The rows whose score reaches the cut-off get the positive label. The score is the model's number, or its
+    probability of the positive label.
+    """
     _select(scenario, production, Selection(sign, number))
 
 
@@ -48,7 +55,9 @@ def _select(scenario: Scenario, production: bool, selection: Selection) -> None:
 
 @given("{production:which_model} predictions are in {column}", 'the model\'s predictions are in "candidate_score"')
 def logged_predictions(scenario: Scenario, production: bool, column: str) -> None:
-    """In place of a model. Against a true answer of two labels, values from 0 to 1 are probabilities."""
+    """Judges logged labels, numbers or scores in place of a model. Against a true answer of two labels, values from 0
+    to 1 are probabilities of the positive one, unless all are 0 or 1.
+    """
     _log(scenario, Log(column, production))
 
 
@@ -57,7 +66,7 @@ def logged_predictions(scenario: Scenario, production: bool, column: str) -> Non
     'the model\'s probabilities of "fraud" are in "p_fraud"',
 )
 def logged_probabilities(scenario: Scenario, production: bool, column: str, label: Value | None = None) -> None:
-    """With more than two labels, once for each."""
+    """Judges logged probabilities in place of a model. Write it once for each label; the last may be left out."""
     _log(scenario, Log(column, production, True, label))
 
 

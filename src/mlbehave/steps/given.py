@@ -11,21 +11,21 @@ from mlbehave.scenario.scenario import Scenario
 
 @given("the model {name:text}", 'the model "loan approval"')
 def the_model(scenario: Scenario, name: str) -> None:
-    """The model under test, by its name in the settings or by its path."""
+    """The model to check: a name from the settings, or the path of a file in the project that holds no code."""
     logs = scenario.setup.logs_of(production=True)
     scenario.establish(model=scenario.setup.project.model(name), logs=logs, trainings=())
 
 
 @given("the production model {name:text}", 'the production model "live"')
 def the_production_model(scenario: Scenario, name: str) -> None:
-    """The model to compare with."""
+    """The model that is in use today, for rules that compare with `the production model's`."""
     logs = scenario.setup.logs_of(production=False)
     scenario.establish(production=scenario.setup.project.model(name), logs=logs)
 
 
 @given("the data {name:text}", 'the data "applicants"')
 def the_data(scenario: Scenario, name: str) -> None:
-    """The rows to check, by their name in the settings or by their path."""
+    """The rows to check: a name from the settings, or the path of a file in the project."""
     # Cases that were judged already give way. Others still stand in for the data's rows.
     cases = None if scenario.cases_were_judged else scenario.setup.cases
     scenario.establish(data=scenario.setup.project.data(name), cases=cases)
@@ -33,13 +33,15 @@ def the_data(scenario: Scenario, name: str) -> None:
 
 @given("the training data {name:text}", 'the training data "past loans"')
 def the_training_data(scenario: Scenario, name: str) -> None:
-    """The rows that the model learned from."""
+    """The rows that the model learned from, for rules about leaks and drift. A recipe learns from them."""
     scenario.establish(training=scenario.setup.project.data(name))
 
 
 @given("the true answer is in {column}", 'the true answer is in "approved"')
 def the_true_answer(scenario: Scenario, column: str) -> None:
-    """The column that the model must never see."""
+    """The column that holds what really happened. It is never passed to the model. Not needed where the settings give
+    the model a `target`.
+    """
     scenario.establish(truth=column)
     if scenario.setup.data and not scenario.setup.cases:
         scenario.setup.column(column)
@@ -47,7 +49,9 @@ def the_true_answer(scenario: Scenario, column: str) -> None:
 
 @given("the positive label is {label:value}", 'the positive label is "approved"')
 def the_positive_label(scenario: Scenario, label: Value) -> None:
-    """The label that `the probability` and a threshold are about."""
+    """The label that `the probability` and a threshold are about. Not needed where one of two
+    labels is 1, true or yes.
+    """
     if scenario.setup.model and scenario.setup.model.model.labels:
         scenario.setup.model.labels().code(label)
     scenario.establish(positive=label)
@@ -55,7 +59,7 @@ def the_positive_label(scenario: Scenario, label: Value) -> None:
 
 @given("the decision threshold is {number}", "the decision threshold is 0.3")
 def the_threshold(scenario: Scenario, number: float) -> None:
-    """From this probability up, the prediction is the positive label."""
+    """From this probability up, the prediction is the positive label. The production model keeps its own threshold."""
     if not 0 < number < 1:
         raise CannotJudge(f"A threshold is a probability above 0 and below 1, so it cannot be {words.exact(number)}.")
     scenario.establish(threshold=number, selection=None)
@@ -63,7 +67,13 @@ def the_threshold(scenario: Scenario, number: float) -> None:
 
 @given("these cases", "these cases:", table=True)
 def these_cases(scenario: Scenario, table: StepTable, typical: bool = False) -> None:
-    """The table's rows take the place of the data's, and of any filter on those."""
+    """Your own rows, in a table. They replace the data's rows, and any filter above. An empty cell is a missing value,
+    and `"NA"` in quotes is a category. Give the data too, so that a mistyped category is caught.
+
+    Examples:
+          | income | debt ratio | expected |
+          | 150    | 0.05       | approved |
+    """
     scenario.take_cases(table, typical)
     if scenario.setup.data:
         _ = scenario.setup.table
@@ -71,7 +81,13 @@ def these_cases(scenario: Scenario, table: StepTable, typical: bool = False) -> 
 
 @given("these cases [,] otherwise typical", "these cases, otherwise typical:", table=True)
 def these_typical_cases(scenario: Scenario, table: StepTable) -> None:
-    """Columns that the table leaves out get the data's median or most frequent value."""
+    """Your own rows, with only the columns that matter. The others get the data's median or most frequent value. The
+    true answer is never filled in.
+
+    Examples:
+          | income | expected |
+          | 150    | approved |
+    """
     these_cases(scenario, table, typical=True)
 
 
@@ -81,7 +97,11 @@ def these_typical_cases(scenario: Scenario, table: StepTable) -> None:
     weigh=lambda column, condition: of_filter(column, condition),
 )
 def only_rows_where(scenario: Scenario, column: str, condition: Condition) -> None:
-    """Several filters all apply."""
+    """Keeps the rows that meet the condition. Several filters all apply.
+
+    Examples:
+        Given only rows where "region" is one of "north", "east"
+    """
     scenario.narrow(filters.by_column(column, condition))
 
 
@@ -91,7 +111,7 @@ def only_rows_where(scenario: Scenario, column: str, condition: Condition) -> No
     weigh=lambda column, text: of_filter(column, Condition("contains", (text,))),
 )
 def only_rows_containing(scenario: Scenario, column: str, text: str) -> None:
-    """Letter case does not matter."""
+    """Keeps the rows whose text holds these letters, in any letter case."""
     scenario.narrow(filters.by_column(column, Condition("contains", (text,))))
 
 
@@ -101,7 +121,11 @@ def only_rows_containing(scenario: Scenario, column: str, text: str) -> None:
     weigh=lambda subject, condition: of_filter(subject, condition),
 )
 def only_rows_answered(scenario: Scenario, subject: Subject, condition: Condition) -> None:
-    """Goes by the answer before any change. The subject may be `the production model's prediction` or probability."""
+    """Keeps the rows that get this answer, before any change.
+
+    Examples:
+        Given only rows where the production model's probability is above 0.9
+    """
     if subject.kind == "column":
         only_rows_where(scenario, str(subject.name), condition)
     else:
@@ -110,13 +134,15 @@ def only_rows_answered(scenario: Scenario, subject: Subject, condition: Conditio
 
 @given("only [the] rows with a known answer", "only rows with a known answer", weigh=lambda: {"about": "answers"})
 def only_known_answers(scenario: Scenario) -> None:
-    """For rows whose outcome is not in yet."""
+    """Leaves out the rows whose true answer is not in yet."""
     scenario.narrow(filters.with_a_known_answer())
 
 
 @given("[the] rows are weighted by {column}", 'rows are weighted by "exposure"')
 def weighted(scenario: Scenario, column: str) -> None:
-    """For metrics and averages. A share of rows still counts rows."""
+    """Rows count by this column in every metric, and in `on average`. A metric leaves out rows that weigh 0. Numbers
+    and shares of rows ignore weights.
+    """
     scenario.establish(weight=column)
     if scenario.setup.data and not scenario.setup.cases:
         scenario.setup.column(column)
@@ -124,5 +150,7 @@ def weighted(scenario: Scenario, column: str) -> None:
 
 @given("a sample of {count} rows", "a sample of 1,000 rows", weigh=lambda count: {"rows": floor(count)})
 def a_sample(scenario: Scenario, count: int) -> None:
-    """The same rows in every run. If there are no more than that, all are kept."""
+    """Draws that many of the rows that the steps above leave, the same ones in every run. If there are no more than
+    that, all are kept.
+    """
     scenario.narrow(filters.sample(count))

@@ -18,7 +18,12 @@ phrase("up_to", "up to", lambda: True)
 
 @when("{column} is rotated by [{at_random:up_to}] {number} degrees [{ways}]", '"photo" is rotated by 10 degrees')
 def rotated(scenario: Scenario, column: str, number: float, at_random: bool = False, ways: int = 1) -> None:
-    """Anticlockwise. With `up to`, by a random angle either way."""
+    """Turns the image anticlockwise. With `up to`, it turns by a random angle either way, and can do so in several
+    ways.
+
+    Examples:
+        When "photo" is rotated by up to 10 degrees in 5 ways
+    """
     checked(abs(number), 359, " degrees")
     if ways > 1 and not at_random:
         raise CannotJudge("There is only one way to do that. Write `by up to`.")
@@ -29,7 +34,7 @@ def rotated(scenario: Scenario, column: str, number: float, at_random: bool = Fa
 
 @when("{column} is mirrored", '"photo" is mirrored')
 def mirrored(scenario: Scenario, column: str) -> None:
-    """Left becomes right."""
+    """Flips the image, so that left becomes right."""
     scenario.retouch(column, "mirrored", lambda _: (), None)
 
 
@@ -45,7 +50,9 @@ def shifted(
     pixels: float = 0,
     ways: int = 1,
 ) -> None:
-    """With no direction, in one of the four at random. A percentage is of the width or the height."""
+    """Moves the image. With no direction, it goes in one of the four at random. A percentage is of the width or the
+    height.
+    """
     size = checked(pixels, MOST_PIXELS, " pixels") if share is None else checked(share, 0.99, "%")
     moves = [direction] if direction else [(1, 0), (-1, 0), (0, 1), (0, -1)]
     name = "shifted" if share is None else "slid"
@@ -56,20 +63,20 @@ def shifted(
 
 @when("{column} is shifted in perspective by {percentage} [{ways}]", '"photo" is shifted in perspective by 5%')
 def in_perspective(scenario: Scenario, column: str, percentage: float, ways: int = 1) -> None:
-    """Each corner moves at random, by up to that share of the width and the height."""
+    """Moves each corner at random, by up to that share of the width and the height. The share is at most 25%."""
     checked(percentage, 0.25, "%")
     scenario.retouch(column, "tilted", lambda draws: (percentage, draws.below(SEEDS)), percentage, ways)
 
 
 @when("{column} is [made] {percentage} {light}", '"photo" is 20% darker')
 def lit(scenario: Scenario, column: str, percentage: float, light: int) -> None:
-    """Or brighter."""
+    """Makes the whole image darker or brighter by that share."""
     share = light * checked(percentage, 10 if light > 0 else 1, "%")
     scenario.retouch(column, "brightened", lambda _: (share,), share)
 
 
 @when("{column} is blurred by {number} pixels", '"photo" is blurred by 2 pixels')
 def blurred(scenario: Scenario, column: str, number: float) -> None:
-    """A Gaussian blur of that radius."""
+    """Blurs the image, with a Gaussian blur of that radius."""
     checked(number, MOST_PIXELS, " pixels")
     scenario.retouch(column, "blurred", lambda _: (number,), number)

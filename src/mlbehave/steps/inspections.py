@@ -28,7 +28,11 @@ def _bounded(number: float, **about: object) -> Demands:
     weigh=lambda column, wanted, count=1: {"about": (column, wanted), "top": (ceiling if wanted else floor)(count)},
 )
 def importance(scenario: Scenario, column: str, wanted: bool, count: int = 1) -> None:
-    """By how far shuffling each column moves the answers. An id near the top means a leak."""
+    """A column's importance is how far shuffling it moves the answers, on average. An id near the top means a leak.
+
+    Examples:
+        Then "income" should be the most important column
+    """
     scenario.report(reliance.judge_importance(scenario.as_given(), column, count, wanted))
 
 
@@ -38,7 +42,12 @@ def importance(scenario: Scenario, column: str, wanted: bool, count: int = 1) ->
     weigh=lambda names: {"columns": frozenset(names)},
 )
 def does_not_use(scenario: Scenario, names: tuple[str, ...]) -> None:
-    """It must be no input, and changing it must move no answer."""
+    """Fails if the column is a named input, or if changing it moves any answer. Up to 20 values are all tried; of more,
+    10 and a shuffle.
+
+    Examples:
+        Then the model should not use "sex" or "race"
+    """
     scenario.report(*(reliance.judge_use(scenario.as_given(), name) for name in names))
 
 
@@ -48,7 +57,9 @@ def does_not_use(scenario: Scenario, names: tuple[str, ...]) -> None:
     weigh=_bounded,
 )
 def no_proxy(scenario: Scenario, column: str, number: float) -> None:
-    """Boosted trees try to tell it from the inputs, on rows that they did not learn from."""
+    """Finds inputs that stand in for this column. Boosted trees learn it from half of the rows, and guess the other
+    half. The evidence names the inputs that tell most alone.
+    """
     scenario.report(giveaways.judge_proxy(scenario.as_given(), column, number))
 
 
@@ -58,7 +69,9 @@ def no_proxy(scenario: Scenario, column: str, number: float) -> None:
     weigh=_bounded,
 )
 def no_giveaway(scenario: Scenario, inputs: bool, measure: str, number: float) -> None:
-    """`column` looks at all of the data's, and `input` only at the model's."""
+    """Finds a column that gives the true answer away. `column` looks at all of the data's, and `input` only at the
+    model's. Write `R2` where the answer is a quantity.
+    """
     scenario.report(giveaways.judge_single_columns(scenario.as_given(), inputs, measure, number))
 
 
@@ -69,7 +82,12 @@ def no_giveaway(scenario: Scenario, inputs: bool, measure: str, number: float) -
     weigh=lambda share=0, named=(): {"about": named, "share": ceiling(share)},
 )
 def no_shared_rows(scenario: Scenario, share: float = 0, named: tuple[str, ...] = ()) -> None:
-    """Compared on the model's inputs, so that an id hides nothing."""
+    """Finds rows that the model has learned from. They are compared on the model's inputs, so that an id hides nothing,
+    or on the columns that you name.
+
+    Examples:
+        Then at most 5% of rows should also be in the training data, compared on "customer id"
+    """
     if not 0 <= share < 1:
         raise CannotJudge("Give a share of rows from 0% to below 100%.")
     scenario.report(overlap.judge_overlap(scenario.as_given(), share, named))
@@ -79,13 +97,15 @@ def no_shared_rows(scenario: Scenario, share: float = 0, named: tuple[str, ...] 
     "every {column} should be later than the training data's", 'every "date" should be later than the training data\'s'
 )
 def later_than_training(scenario: Scenario, column: str) -> None:
-    """Later than the latest there."""
+    """Each row's date must be later than the latest in the training data. A missing date fails."""
     scenario.report(overlap.judge_time_order(scenario.setup, scenario.changed, column))
 
 
 @then("the data should have the same columns and types as the training data")
 def same_schema(scenario: Scenario) -> None:
-    """The types are numbers, text, dates and true or false."""
+    """Compares the columns' names, and whether they hold numbers, text, dates or true and false. The true answer may be
+    absent.
+    """
     scenario.report(likeness.judge_schema(scenario.as_given()))
 
 
@@ -95,5 +115,10 @@ def same_schema(scenario: Scenario) -> None:
     weigh=_bounded,
 )
 def no_drift(scenario: Scenario, number: float, subject: Subject | None = None) -> None:
-    """By the population stability index, over the deciles or the categories of the training data."""
+    """Compares how the values are spread with the training data, by the population stability index. `no column` checks
+    each of the model's inputs, or if those are not known each column in common.
+
+    Examples:
+        Then no column should have drifted from the training data by more than 0.2 PSI
+    """
     scenario.report(likeness.judge_drift(scenario.setup, scenario.changed, subject, number))

@@ -54,7 +54,18 @@ def _demands_of_a_metric(metric: MetricName, rule: Level | Versus, scope: Scope)
 def rule_about_a_metric(
     scenario: Scenario, metric: MetricName, rule: Level | Versus, scope: Scope, table: StepTable | None = None
 ) -> None:
-    """Against a bound or a rival, on any rows and grouping. A cost takes a table."""
+    """Sums up the rows in one number, and holds it against a bound or a rival. Only a cost takes `where:` and a table,
+    headed `mistake` and `cost`, or `actual`, `predicted` and `cost`. A right answer is free unless listed, and a
+    mistake that occurs must be listed.
+
+    Examples:
+        Then the recall should be at least 70% in every "region" with 95% confidence
+        Then the AUC should not be worse than the production model's
+        Then the average cost should be below 70, where:
+          | mistake        | cost |
+          | false positive | 300  |
+          | false negative | 200  |
+    """
     is_against_the_first = isinstance(rule, Versus) and rule.rival.kind == "before" and scenario.changed is None
     _report(scenario, metrics.judge_metric, metric, rule, scope, table, but_the_first=is_against_the_first)
 
@@ -73,7 +84,11 @@ def rule_about_a_metric(
 def gap(
     scenario: Scenario, metric: MetricName, amount: Amount, groups: Groups, scope: Scope, table: StepTable | None = None
 ) -> None:
-    """The highest group less the lowest."""
+    """Bounds the gap between groups: the highest value less the lowest.
+
+    Examples:
+        Then the accuracy should not differ by more than 0.1 between "sex" and "race" groups with at least 30 rows
+    """
     phrases.unsigned(amount)
     _report(scenario, metrics.judge_gap, metric, amount, _with(groups, scope), table)
 
@@ -99,7 +114,12 @@ def ratio(
     most: float | None = None,
     table: StepTable | None = None,
 ) -> None:
-    """As in the four-fifths rule."""
+    """Holds each group against the highest or the lowest group, as the four-fifths rule does. Name the groups with `in
+    every`.
+
+    Examples:
+        Then the error rate should be at most 125% of the lowest in every "region"
+    """
     if not (0 < least <= 1 if least is not None else most is not None and most > 1):
         raise CannotJudge("A share of the highest is above 0% and at most 100%, and one of the lowest is over 100%.")
     _report(scenario, metrics.judge_ratio, metric, least or most or 1, scope, table)
@@ -115,7 +135,9 @@ def ratio(
     },
 )
 def in_order(scenario: Scenario, metric: MetricName, order: Relation, groups: Groups, scope: Scope) -> None:
-    """Each group against the one before it. A tie fails `rise`, and passes `not fall`."""
+    """Holds each group against the one before it, in sorted order. A tie fails `rise` and `fall`, and passes `not fall`
+    and `not rise`. It takes one grouping, and no confidence.
+    """
     if scope.confidence:
         raise CannotJudge("An order takes no confidence. For steadier values, use quintiles or quartiles.")
     _report(scenario, metrics.judge_order, metric, order, _with(groups, scope))
@@ -129,7 +151,11 @@ def in_order(scenario: Scenario, metric: MetricName, order: Relation, groups: Gr
     ),
 )
 def enough_rows(scenario: Scenario, condition: Condition, scope: Scope, label: str | None = None) -> None:
-    """After the filters. With a label, the rows whose true answer is that."""
+    """Counts the rows that the filters leave. With a label, it counts those that have that true answer.
+
+    Examples:
+        Then there should be at least 50 "fraud" rows in every "region"
+    """
     rule_about_a_metric(scenario, MetricName("number of rows", label), Level(condition), scope)
 
 
@@ -157,7 +183,13 @@ def no_weak_slice(
     scope: Scope,
     among: tuple[str, ...] = (),
 ) -> None:
-    """Searches the rows that one or two conditions pick, and fails only for what chance does not explain."""
+    """Searches for a kind of row that the model serves badly, picked by one or two conditions. It fails only for what
+    chance does not explain. It tries all columns but the answers, or those after `by`, and takes any metric but a
+    count.
+
+    Examples:
+        Then no slice by "job" and "age" of at least 200 rows should have an error rate above 40%
+    """
     bad = Condition(test, (value,))
     _report(scenario, slices.judge_slices, metric, bad, count, among, scope)
 

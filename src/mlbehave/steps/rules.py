@@ -16,7 +16,15 @@ from mlbehave.scenario.scenario import Scenario
 def rule_about_rows(
     scenario: Scenario, subject: Subject, rule: Rule, how_many: HowMany | None = None, groups: Groups | None = None
 ) -> None:
-    """Any subject goes with any rule, share and grouping."""
+    """Judges each row by itself. Every row must meet the rule, unless you say how many. Any subject goes with any rule,
+    share and grouping.
+
+    Examples:
+        Then the prediction should be "approved"
+        Then the probability of "approved" should not decrease by more than 1 percentage point
+        Then the score should increase on average in every "region"
+        Then the column "age" should be between 18 and 100
+    """
     setup, change, how_many = scenario.setup, scenario.changed, how_many or HowMany()
     if len(setup.trainings) > 1 and change is None and isinstance(rule, Comparison) and rule.other is None:
         scenario.report(judge_stability(setup, subject, rule, how_many, groups))

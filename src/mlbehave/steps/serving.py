@@ -30,7 +30,7 @@ phrase("traffic", "{clients} {rate} [for {seconds:duration}]", Traffic)
 
 @given("the service {name:text}", 'the service "loans api"')
 def the_service(scenario: Scenario, name: str) -> None:
-    """The model under test, where the settings give it a `url`."""
+    """The model to check is a deployed service: a name to which the settings give a `url`."""
     the_model(scenario, name)
     settings = scenario.setup.predictor().settings
     if not (
@@ -54,7 +54,13 @@ def the_service(scenario: Scenario, name: str) -> None:
     },
 )
 def matches_golden_set(scenario: Scenario, with_features: bool, name: str, amount: Amount | None = None) -> None:
-    """Its rows stand in for the data's. `mlbehave record` writes it."""
+    """Sends the rows that `mlbehave record` stored, in place of the data's, and compares the number, or the label and
+    each probability that both have. Labels must be the same, and without `within` numbers must agree to seven digits.
+    `features and` also compares what the model made of each row.
+
+    Examples:
+        Then the predictions should match the golden set "release"
+    """
     from mlbehave.rules.golden import judge_golden
 
     scenario.report(judge_golden(scenario.as_given(), name, phrases.unsigned(amount), with_features))
@@ -66,7 +72,12 @@ def matches_golden_set(scenario: Scenario, with_features: bool, name: str, amoun
     weigh=lambda kinds, inputs=(): {"faults": frozenset(kinds), "about": frozenset(inputs) or "all"},
 )
 def each_input_is_spoiled(scenario: Scenario, kinds: tuple[Fault, ...], inputs: tuple[str, ...] = ()) -> None:
-    """One request for each input and fault."""
+    """Sends one malformed request for each input and fault, for `should refuse cleanly` or `should answer or refuse
+    cleanly` to judge.
+
+    Examples:
+        When each of "income", "region" in turn is absent or null
+    """
     scenario.spoil(Faults(tuple(dict.fromkeys(kinds)), inputs))
 
 
@@ -76,7 +87,12 @@ def each_input_is_spoiled(scenario: Scenario, kinds: tuple[Fault, ...], inputs: 
     weigh=lambda may_answer, seconds=None: {"refuses": float(not may_answer), "time": ceiling(seconds)},
 )
 def handles_cleanly(scenario: Scenario, may_answer: bool, seconds: float | None = None) -> None:
-    """A server error, a hang, an answer that is not finite, or being down afterwards fails."""
+    """Judges malformed requests. A server error, a hang, an answer that is not finite, or being down afterwards fails.
+    Without `answer or`, any answer fails too.
+
+    Examples:
+        Then the model should refuse cleanly within 2 seconds
+    """
     from mlbehave.rules.malformed import judge_malformed
 
     if scenario.faults is None:
@@ -99,7 +115,11 @@ def handles_cleanly(scenario: Scenario, may_answer: bool, seconds: float | None 
 def predicts_in_time(
     scenario: Scenario, count: int, seconds: float, traffic: Traffic, percentile: float | None = None
 ) -> None:
-    """With no percentile, every call must."""
+    """Times many calls. With no percentile, every one must be in time.
+
+    Examples:
+        Then predicting 100 rows should take less than 1 second at 20 requests a second for 30 seconds
+    """
     from mlbehave.rules.latency import judge_latency
 
     scenario.report(judge_latency(scenario.as_given(), count, seconds, percentile, traffic))

@@ -33,7 +33,15 @@ for _kind in *_KINDS, "numbers", "gendered words":
 def cases_from_a_template(
     scenario: Scenario, column: str, text: str, source: str | None = None, table: StepTable | None = None
 ) -> None:
-    """One for each combination of words. A further template adds its cases, and can use the same lists."""
+    """Makes a case for each combination of words, from a table or a data file. A further template adds its cases, and
+    can use the lists above it.
+
+    Examples:
+          | thing | bad   |
+          | food  | awful |
+          | hotel | dirty |
+        Given more cases in "text" from the template "I love the {thing}" with words from "lists"
+    """
     earlier = scenario.setup.cases if isinstance(scenario.setup.cases, Templates) else None
     lists = dict(earlier.texts[-1][1] if earlier else ())
     own = _lists_in_a_table(table)
@@ -87,55 +95,66 @@ def _plainly(function: Callable[[str], str]) -> Rewrite:
 
 @when("{column} gets (a typo|{count} typos) [{ways}]", '"text" gets a typo')
 def typos(scenario: Scenario, column: str, count: int = 1, ways: int = 1) -> None:
-    """In a word each, two letters change places or one is dropped or doubled."""
+    """Each typo is in another word: two letters change places, or one is dropped or doubled.
+
+    Examples:
+        When "text" gets 2 typos in 5 ways
+    """
     _rewrite(scenario, column, ("typos", count), texts.typos(count), ways)
 
 
 @when("{column} is in {letter_case}", '"text" is in upper case')
 def letter_case(scenario: Scenario, column: str, letter_case: tuple[str, Callable[[str], str]]) -> None:
-    """Or lower case, or title case."""
+    """Rewrites the text in CAPITALS, in small letters, or With A Capital For Each Word."""
     _rewrite(scenario, column, letter_case[0], _plainly(letter_case[1]))
 
 
 @when("{column} has {text} {added}", '"text" has " Thanks!" appended')
 def added_text(scenario: Scenario, column: str, text: str, added: str) -> None:
-    """Exactly as it stands between the quotes, with any space."""
+    """Adds exactly what stands between the quotes, so mind the space. `appended` is at the end, and `prepended` at the
+    start.
+    """
     _rewrite(scenario, column, (added, text), lambda old, _: old + text if added == "appended" else text + old)
 
 
 @when("{column} has a (URL|link) appended [{ways}]", '"text" has a URL appended')
 def added_link(scenario: Scenario, column: str, ways: int = 1) -> None:
-    """A random one at example.com."""
+    """Adds a random address at example.com to the end of the text."""
     _rewrite(scenario, column, "link", texts.with_a_link, ways)
 
 
 @when("{column} loses its punctuation", '"text" loses its punctuation')
 def no_punctuation(scenario: Scenario, column: str) -> None:
-    """Marks inside a word or a number stay."""
+    """Drops the punctuation marks. Those inside a word or a number stay."""
     _rewrite(scenario, column, "punctuation", _plainly(texts.without_punctuation))
 
 
 @when("{column} loses its accents", '"text" loses its accents')
 def no_accents(scenario: Scenario, column: str) -> None:
-    """Café becomes cafe."""
+    """Drops the accents of Latin and Greek letters, so that café becomes cafe."""
     _rewrite(scenario, column, "accents", _plainly(texts.without_accents))
 
 
 @when("{column} has its contractions expanded", '"text" has its contractions expanded')
 def expanded(scenario: Scenario, column: str) -> None:
-    """In English: isn't becomes is not."""
+    """Turns "isn't" into "is not", in English. One that could mean "has" or "had" mostly stays."""
     _rewrite(scenario, column, "expanded", texts.swapping(english.EXPANSIONS, english.can_expand))
 
 
 @when("{column} has its words contracted", '"text" has its words contracted')
 def contracted(scenario: Scenario, column: str) -> None:
-    """In English: is not becomes isn't."""
+    """Turns "is not" into "isn't", in English."""
     _rewrite(scenario, column, "contracted", texts.swapping(english.CONTRACTIONS, english.can_contract))
 
 
 @when("{column} has these words swapped [{both_ways}]", '"text" has these words swapped:', table=True)
 def words_swapped(scenario: Scenario, column: str, table: StepTable, both_ways: bool = False) -> None:
-    """The table is headed `from` and `to`. Whole words are swapped, all at once."""
+    """Swaps whole words or phrases by a table headed `from` and `to`, all at once and in any letter case.
+
+    Examples:
+          | from | to    |
+          | film | movie |
+    """
     pairs = [(unquoted(old), unquoted(new)) for old, new in swaps.from_and_to(table)]
     pairs += [pair[::-1] for pair in pairs] * both_ways
     olds = [old.casefold() for old, _ in pairs]
@@ -146,7 +165,14 @@ def words_swapped(scenario: Scenario, column: str, table: StepTable, both_ways: 
 
 @when("{column} has its {kind:kind_of_word} (swapped|changed) [{ways}]", '"text" has its names swapped')
 def kind_swapped(scenario: Scenario, column: str, kind: str, ways: int = 1) -> None:
-    """Names, places, numbers or gendered words, for others."""
+    """`names`: a first name for another of the same sex, and a last name after it or after a title. `places`: a country
+    for a country, and a city for a city. `numbers`: whole numbers, by up to a fifth and at least 1, but no dates,
+    years, times or fractions. `gendered words`: "he" and "she", "son" and "daughter", and first names with them, in
+    English.
+
+    Examples:
+        When "text" has its numbers changed in 3 ways
+    """
     locale = scenario.setup.project.settings.locale
     if kind in _KINDS:
         function = texts.with_others(_KINDS[kind], locale)

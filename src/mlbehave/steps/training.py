@@ -31,13 +31,20 @@ _HOW = "[on {rows:count} rows] [for {steps:count} steps]"
 
 @given("the transformation {name:text}", 'the transformation "days since last purchase"')
 def the_transformation(scenario: Scenario, name: str) -> None:
-    """A function in the settings. It gets the scenario's rows."""
+    """The function to check, by its name in the settings. It gets the scenario's rows, after any When."""
     scenario.establish(transformation=scenario.setup.project.recipe("transformation", name))
 
 
 @then("the result should be [within {amount} of]", "the result should be:", table=True)
 def result_is(scenario: Scenario, table: StepTable, amount: Amount | None = None) -> None:
-    """Row by row. An empty cell is a missing value, and columns may be left out."""
+    """The transformation must give the table's rows, in their order. Without `within`, fractions must agree to seven
+    digits, and whole numbers exactly. An empty cell is a missing value. Columns may be left out, and a single one needs
+    no particular name.
+
+    Examples:
+          | days |
+          | 30   |
+    """
     scenario.report(transformations.judge_result(scenario.setup, scenario.rows, table, phrases.unsigned(amount)))
 
 
@@ -47,19 +54,28 @@ def result_is(scenario: Scenario, table: StepTable, amount: Amount | None = None
     weigh=lambda amount=None: of_rule(Comparison("equal", amount)),
 )
 def result_is_as_recorded(scenario: Scenario, amount: Amount | None = None) -> None:
-    """`mlbehave record` writes it."""
+    """The transformation must give what it gave when `mlbehave record` last ran: to seven digits, or `within` an
+    amount.
+    """
     scenario.report(transformations.judge_result(scenario.setup, scenario.rows, None, phrases.unsigned(amount)))
 
 
 @then("(it|they|each) should be refused [with {text}]", "it should be refused")
 def refused(scenario: Scenario, text: str | None = None) -> None:
-    """The transformation must raise an error for each row by itself, with that text in it."""
+    """Each row by itself must make the transformation raise an error. After `with` comes a text that the error must
+    hold.
+
+    Examples:
+        Then it should be refused with "negative"
+    """
     scenario.report(transformations.judge_refusal(scenario.setup, scenario.rows, text))
 
 
 @given("the [training] recipe {name:text}", 'the training recipe "survival forest"')
 def the_recipe(scenario: Scenario, name: str) -> None:
-    """Once a When has trained it, it is the model."""
+    """The code that makes an untrained model, by its name in the settings. Once a When has trained it, it is the model
+    for every other sentence.
+    """
     scenario.establish(recipe=scenario.setup.project.recipe("recipe", name), model=None, trainings=())
 
 
@@ -70,7 +86,13 @@ def the_recipe(scenario: Scenario, name: str) -> None:
 def is_trained(
     scenario: Scenario, times: int = 1, rows: int | None = None, steps: int | None = None, parameters: Parameters = ()
 ) -> None:
-    """On the training data, or if there is none on the scenario's rows."""
+    """Trains the recipe on the training data, or if there is none on the scenario's rows. `on 20 rows` is a seeded
+    sample that holds every label. Several trainings use the same rows. A parameter may also be set to `none`, `true` or
+    `false`.
+
+    Examples:
+        When it is trained twice for 1 step
+    """
     plan = plan_for(scenario.ready_to_train(), rows, steps, parameters)
     scenario.train([(replace(plan, turn=n), f"in training {n + 1}" * (times > 1)) for n in range(_checked(times))])
 
@@ -87,7 +109,9 @@ def is_trained_with_each(
     steps: int | None = None,
     parameters: Parameters = (),
 ) -> None:
-    """A rule must then hold after each training, or can compare them."""
+    """Trains the recipe once for each value. A rule must then hold after each training, or compare them with `should
+    never fall and end higher`.
+    """
     if len(set(values)) < max(2, _checked(len(values))):
         raise CannotJudge("Give at least two values, and each only once.")
     setup = scenario.ready_to_train()
@@ -101,7 +125,9 @@ phrase("resampled", "on resampled data", lambda: True)
 
 @when("it is retrained [{times}] [{resampled}]", "it is retrained 10 times on resampled data")
 def is_retrained(scenario: Scenario, times: int = 1, resampled: bool = False) -> None:
-    """As in the When before, if there is one. `should not change` then compares each with the first training."""
+    """Trains again as the When before did, or else on all rows. Resampled rows are drawn with replacement. `should not
+    change` then holds each training against the first.
+    """
     setup = scenario.ready_to_train()
     plan = setup.trainings[0].plan if setup.trainings else plan_for(setup, None, None, ())
     if len({each.plan.parameters for each in setup.trainings}) > 1:
@@ -118,7 +144,7 @@ def _checked(count: int) -> int:
 
 @then("there should be one prediction for (each|every) row", "there should be one prediction for each row")
 def one_prediction_a_row(scenario: Scenario) -> None:
-    """For any model."""
+    """The model must give as many answers as it got rows. It works on any model, trained here or not."""
     scenario.report(
         series.in_each_training(scenario.setup, lambda setup: training.judge_count(setup, scenario.changed))
     )
@@ -126,13 +152,15 @@ def one_prediction_a_row(scenario: Scenario) -> None:
 
 @then("the probabilities should (sum|add up) to (1|one)", "the probabilities should sum to 1")
 def probabilities_sum_to_one(scenario: Scenario) -> None:
-    """In every row, for any model."""
+    """In every row, the probabilities of all the labels must add up to 1. It works on any model,
+    trained here or not.
+    """
     scenario.report(series.in_each_training(scenario.setup, lambda setup: training.judge_sums(setup, scenario.changed)))
 
 
 @then("the training loss should (decrease|fall)", "the training loss should decrease")
 def loss_decreases(scenario: Scenario) -> None:
-    """From before the first step to after the last."""
+    """The model must fit the rows that it learns from better after its last step than before its first."""
     scenario.report(series.in_each_training(scenario.as_given(), training.judge_loss))
 
 
@@ -142,7 +170,9 @@ def loss_decreases(scenario: Scenario) -> None:
     weigh=lambda seconds, percentile=100: {"time": ceiling(seconds), "percentile": floor(percentile)},
 )
 def training_is_quick(scenario: Scenario, seconds: float, percentile: float | None = None) -> None:
-    """It is trained again as often as the percentile needs."""
+    """Times three more trainings, which must all be in time. At the 95th percentile it is all but one of 20, and at the
+    99th all but one of 100.
+    """
     scenario.report(series.in_each_training(scenario.as_given(), lambda s: training.judge_time(s, seconds, percentile)))
 
 
@@ -155,5 +185,10 @@ def training_is_quick(scenario: Scenario, seconds: float, percentile: float | No
     },
 )
 def grows(scenario: Scenario, metric: MetricName, growth: tuple[int, Amount | None], scope: Scope) -> None:
-    """In the order of the values that it was trained with, so that a constant model fails."""
+    """Follows a metric over the values of `set to each of`, in the order given. A model that ignores the parameter
+    fails. `by more than` allows for noise.
+
+    Examples:
+        Then the test log loss should never rise by more than 0.01 and end lower
+    """
     scenario.report(series.judge_growth(scenario.setup, scenario.changed, metric, *growth, scope))

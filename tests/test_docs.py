@@ -1,0 +1,153 @@
+"""The reference of sentences, and the links between the pages. Run this file to write docs/sentences.md anew."""
+
+import re
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import pytest
+from markdown_it import MarkdownIt
+from project import REPOSITORY, TestProject
+
+from mlbehave.language import reference
+from mlbehave.language.catalogue import CATALOGUE
+from mlbehave.language.glossary import GLOSSARY
+from mlbehave.language.grammar import PHRASES, Reader, built, compile_template
+from mlbehave.language.tokens import tokenise
+
+README, SENTENCES = REPOSITORY / "README.md", REPOSITORY / "docs/sentences.md"
+PAGES = [README, *sorted(REPOSITORY.glob("docs/*.md"))]
+LIBRARY = [each for each in CATALOGUE.sentences if str(each.action.__module__).startswith("mlbehave.")]
+
+
+def the_librarys_sentences():
+    """In an empty folder, since the example project has sentences of its own."""
+    with tempfile.TemporaryDirectory() as folder:
+        return TestProject(Path(folder)).mlbehave("steps", "--markdown").is_(0).output
+
+
+def test_the_page_of_sentences_is_up_to_date():
+    page = the_librarys_sentences()
+    assert "project's own" not in page, "Give the new module a topic, or the new metric a line in the glossary."
+    is_current = SENTENCES.read_text("utf-8") == page
+    assert is_current, "docs/sentences.md is out of date. Write it anew with `python tests/test_docs.py`."
+
+
+def test_a_project_gets_a_page_with_its_own_sentences(project):
+    project.save_settings()
+    project.write(
+        "steps/own.py",
+        '''
+        import behave, mlbehave
+
+        mlbehave.metric("profit", needs="labels", better="higher")(lambda truth, predicted, sample_weight: 1)
+
+        @mlbehave.when("we add {count} (rooms|floors)")
+        def bare(scenario, count):
+            pass
+
+        @mlbehave.given("these flats", table=True)
+        def explained(scenario, table):
+            """Each <flat> is a | b.
+
+            Examples:
+                | rooms |
+                | 3     |
+            """
+
+        @behave.then("it is {x}")
+        def plain(context, x):
+            pass
+        ''',
+    )
+    page = project.write("sentences.md", project.mlbehave("steps", "--markdown").is_(0).output)
+    html = MarkdownIt("gfm-like").render(page.read_text("utf-8"))
+    for shown in (
+        "<h2>When: this project's own</h2>",
+        "<td><code>When we add N (rooms|floors)</code></td>",
+        "<td>Each &lt;flat&gt; is a | b.</td>",
+        "Given these flats\n  | rooms |\n  | 3     |",
+        "<td><code>Then it is {x}</code></td>",
+        "<td><code>profit</code></td>",
+    ):
+        assert shown in html
+    assert all(file == page and anchor in anchors(page) for file, anchor in links(page))
+    assert "Given" not in project.mlbehave("steps", "--markdown", "shuffled").is_(0, "is shuffled").output
+
+
+@pytest.mark.parametrize("sentence", LIBRARY, ids=lambda each: each.action.__name__)
+def test_each_sentence_is_explained_and_its_examples_fit(sentence):
+    assert len(reference.explanation(sentence).split()) > 5
+    examples = reference.examples(sentence)
+    for step, *_ in examples:
+        keyword, _, text = step.partition(" ")
+        (reading,) = CATALOGUE.readings(keyword.lower(), text)
+        assert reading.sentence is sentence
+        built(reading.slots)
+    assert any(example[1:] for example in examples) or not sentence.takes_table
+
+
+@pytest.mark.parametrize("name", GLOSSARY)
+def test_the_glossary_shows_each_way_to_say_a_phrase(name):
+    first, *_ = GLOSSARY[name].phrases
+    examples = [tokenise(each) for each in GLOSSARY[name].examples]
+    for tokens in examples:
+        built(Reader(tokens).read(compile_template(f"{{{first}}}")))
+    unshown = {
+        reference.in_words(way) for way, _ in PHRASES[first] if all(Reader(e).read(way) is None for e in examples)
+    }
+    assert unshown <= {"the production model's"}
+
+
+def test_the_forms_offer_nothing_that_is_refused():
+    forms = [reference.in_words(each.template) for each in LIBRARY]
+    assert 'the [production] model\'s predictions are in "COLUMN"' in forms
+    assert "SUBJECT should RULE [HOW-MANY] [GROUPS]" in forms
+    assert all(each.startswith("the ") for each in reference.phrases_of(LIBRARY)["SUBJECT"])
+
+
+@cache
+def parsed(page):
+    return MarkdownIt("gfm-like", {"linkify": False}).parse(page.read_text("utf-8"))
+
+
+def links(page):
+    """The file and the anchor of each relative link or picture."""
+    for token in (child for each in parsed(page) for child in each.children or ()):
+        address = token.attrGet("href") or token.attrGet("src")
+        if address and "://" not in address:
+            file, _, anchor = address.partition("#")
+            yield (page.parent / file).resolve() if file else page, anchor
+
+
+def anchors(page):
+    """As GitHub makes them."""
+    tokens = parsed(page)
+    headings = [tokens[n + 1].content for n, each in enumerate(tokens) if each.type == "heading_open"]
+    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
+@pytest.mark.parametrize(
+    "page", [*PAGES, *REPOSITORY.glob("[ad]*/README.md")], ids=lambda page: page.relative_to(REPOSITORY).as_posix()
+)
+def test_every_link_leads_somewhere(page):
+    broken = [
+        f"{file.name}#{anchor}"
+        for file, anchor in links(page)
+        if not file.exists() or (anchor and anchor not in anchors(file))
+    ]
+    assert not broken
+
+
+def test_the_readme_leads_to_every_page():
+    assert {page.resolve() for page in PAGES[1:]} <= {file for file, _ in links(README)}
+
+
+def test_the_code_names_only_pages_that_exist():
+    sources = REPOSITORY.glob("src/**/*.py")
+    named = {name for each in sources for name in re.findall(r"docs/[\w-]+\.md", each.read_text("utf-8"))}
+    assert not [name for name in named if not (REPOSITORY / name).exists()]
+
+
+if __name__ == "__main__":
+    SENTENCES.write_bytes(the_librarys_sentences().encode())
