@@ -5,7 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
-import textwrap
+from importlib.util import find_spec
 from pathlib import Path
 
 import joblib
@@ -15,6 +15,8 @@ from local_server import Raw
 from project import REPOSITORY, TestProject
 
 STOP_THE_BAD_MODEL = "features/loans", "-D", "model.loan approval=artifacts/loans-unconstrained.joblib"
+#: From this heading on, a page's code is not files of a project.
+FROM_PYTHON = "\n## From Python\n"
 
 
 @pytest.fixture(scope="module")
@@ -79,7 +81,7 @@ def test_the_census_model_with_proxies_is_stopped(examples):
         page.relative_to(REPOSITORY).as_posix()
         for page in sorted([REPOSITORY / "README.md", *REPOSITORY.glob("docs/*.md")])
         if "```gherkin" in page.read_text("utf-8")
-        and page.name not in ("python.md", "serving.md")  # They have tests of their own.
+        and page.name not in ("engineers.md", "serving.md")  # They have tests of their own.
     ],
 )
 def test_the_examples_in_the_docs_pass(examples, page, tmp_path):
@@ -103,13 +105,17 @@ def test_the_serving_page(examples, tmp_path, server):
     project.behave(None, "-D", f"model.loans api={server.address}/invocations").is_(0, "3 passed")
 
 
+def blocks(text):
+    """The language and the body of each block of code."""
+    return [block.partition("\n")[::2] for block in text.split("```")[1::2]]
+
+
 def with_the_blocks_of(page, examples, tmp_path):
     """A block whose first line is a comment with a file's name is that file. Other Gherkin is a feature."""
     project = TestProject(shutil.copytree(examples.root, tmp_path / "project"))
     shutil.rmtree(project.root / "features")
-    text = (REPOSITORY / page).read_text("utf-8")
-    for number, block in enumerate(text.split("```")[1::2]):
-        language, _, body = block.partition("\n")
+    text = (REPOSITORY / page).read_text("utf-8").partition(FROM_PYTHON)[0]
+    for number, (language, body) in enumerate(blocks(text)):
         if language == "gherkin":
             project.write(f"features/{number}.feature", body)
         elif language in ("toml", "python", "csv", "json"):
@@ -120,35 +126,54 @@ def with_the_blocks_of(page, examples, tmp_path):
     return project
 
 
-def test_the_commands_in_the_docs(examples, tmp_path):
-    """The shell blocks of these pages, and the steps of the CI job that call the product, in their order."""
-    project = TestProject(shutil.copytree(examples.root, tmp_path / "project"))
-    for folder in project.root.glob("features/*"):
-        if folder.name != "loans":
-            shutil.rmtree(folder)
-    shutil.copy(project.root / "artifacts/loans-monotonic.joblib", project.root / "artifacts/candidate.joblib")
-    project.edit("pyproject.toml", "[tool.mlbehave]\n", "[tool.mlbehave]\nrequired_approvals = 1\n")
-    lines = []
-    for page in "release.md", "card.md":
-        for block in (REPOSITORY / "docs" / page).read_text("utf-8").split("```")[1::2]:
-            language, _, body = block.partition("\n")
-            in_job = re.findall(r"run: ((?:ml)?behave .*)", body)
-            lines += {"sh": [textwrap.dedent(body)], "yaml": in_job}.get(language, [])
+def shell(project, line, **environment):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    environment = {
-        "PATH": path,
-        "GITHUB_STEP_SUMMARY": "summary",
-        "CANDIDATE": "model.loan approval=artifacts/candidate.joblib",
+    return project._run(["bash", "-ec", line], {"PATH": path, **environment})
+
+
+def test_the_guide_for_engineers(examples, tmp_path, server):
+    """From an empty folder: its files, its commands and those of its CI job, in their order."""
+    project, text = TestProject(tmp_path), (REPOSITORY / "docs/engineers.md").read_text("utf-8")
+    for source, name in re.findall(r"^\| `(loans-.*?)` \| `(.*?)`", text, re.MULTILINE):
+        shutil.copy(examples.root / "artifacts" / source, tmp_path / name)
+    model = joblib.load(tmp_path / "candidate.joblib")
+    server.answer = lambda request: {
+        "predictions": model.predict_proba(
+            pd.DataFrame(**request.body["dataframe_split"])[model.feature_names_in_]
+        ).tolist()
     }
-    subprocess.run(["bash", "-ec", "\n".join(lines)], cwd=project.root, env=os.environ | environment, check=True)
-    assert "Ready for approval" in project.read("summary")
-    assert "No verdict and no rule has changed" in project.read("review.html")
-    assert len(list(project.root.glob("reports/*.xml"))) == 2
+    environment = {"GITHUB_STEP_SUMMARY": "summary", "CANDIDATE": re.search("CANDIDATE: (.*)", text)[1]}
+    # tests/installed/ tries pip. The editor runs until it is stopped, and has tests of its own.
+    left_out = ["pip install", *["behave -D cluster"] * (not find_spec("distributed"))]
+    output = ""
+    for language, body in blocks(text):
+        if language in ("toml", "gherkin"):
+            project.write(body.partition("\n")[0].removeprefix("# "), body)
+        for line in {"sh": body.splitlines(), "yaml": re.findall(r"run: ((?:ml)?behave .*)", body)}.get(language, []):
+            if not line.startswith(tuple(left_out)):
+                here = line.replace("http://127.0.0.1:5000", server.address).replace(
+                    "mlbehave edit", "mlbehave edit -h"
+                )
+                output += shell(project, here, **environment).is_(int("exits with status 1" in line)).output
+    assert "Most often where" in output
+    assert "Newly fixed" in project.read("review.html")
+    assert "Ready to ship" in project.read("summary")
+    assert "Scenario:" in project.read("draft.feature") and "Scenario:" in project.read("missed.feature")
+    assert len(list(tmp_path.glob("reports/*.xml"))) == 2
+    assert server.requests
 
 
-def test_the_python_in_the_docs(examples, monkeypatch):
-    section = (REPOSITORY / "docs/python.md").read_text("utf-8").partition("## A Keras callback")[0]
-    code = "\n".join(block.partition("\n")[2] for block in section.split("```")[1::2])
+def test_the_page_of_commands(project):
+    project.save_settings()
+    for language, body in blocks((REPOSITORY / "docs/commands.md").read_text("utf-8")):
+        if language == "sh":
+            shell(project, body).is_(0)
+    assert project.read("sentences.md").startswith("# The sentences")
+
+
+def test_the_python_in_the_docs(examples):
+    section = (REPOSITORY / "docs/training.md").read_text("utf-8").partition(FROM_PYTHON)[2]
+    code = "\n".join(body for _, body in blocks(section.partition("## A Keras callback")[0]))
     done = subprocess.run(
         [sys.executable, "-c", f"{code}\ntest_the_candidate()\nassert not found"],
         cwd=examples.root,
@@ -157,11 +182,3 @@ def test_the_python_in_the_docs(examples, monkeypatch):
     )
     assert done.returncode == 0, done.stderr
     assert "More income never hurts" in done.stdout
-
-
-def test_the_commands_for_starting(examples, tmp_path):
-    project = TestProject(shutil.copytree(examples.root, tmp_path / "project"))
-    block = (REPOSITORY / "docs/starting.md").read_text("utf-8").partition("```sh\n")[2].partition("```")[0]
-    for line in block.splitlines():
-        project.mlbehave(*line.split()[1:]).is_(0)
-    assert "Scenario:" in project.read("features/more.feature")

@@ -1,4 +1,4 @@
-"""Golden sets: what a model was given, made of it and answered, as a Parquet file. docs/serving.md has the format."""
+"""Golden sets: what a model was given, made of it and answered, as a Parquet file. docs/results.md has the format."""
 
 import json
 from dataclasses import asdict, dataclass

@@ -1,4 +1,4 @@
-"""Recorded values: one file for each feature file. docs/training.md describes the format."""
+"""Recorded values: one file for each feature file. docs/results.md describes the format."""
 
 from collections import Counter
 from dataclasses import dataclass, field
