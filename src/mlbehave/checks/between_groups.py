@@ -4,7 +4,7 @@ import numpy as np
 
 from mlbehave import words
 from mlbehave.checks.confidence import LEAST_DRAWS, quantile
-from mlbehave.checks.judging import comparing_numbers
+from mlbehave.checks.judging import allowance, comparing_numbers
 from mlbehave.checks.measurement import Measurement
 from mlbehave.checks.metric_verdicts import ROUNDING, Beside, Verdicts, check_amount, shown, with_confidence
 from mlbehave.data.columns import Floats, Mask
@@ -58,7 +58,7 @@ def gap(found: Measurement, amount: Amount, confidence: float | None) -> Verdict
     fails, badness = {1: low, -1: high, 0: (low[0] | high[0], np.maximum(low[1], high[1]))}[metric.definition.better]
     size = float(np.ptp(values))
     summary, measured = f"{_span(found)}, a gap of {shown(metric, size, amount.size)}.", {"gap": size}
-    allowed = amount.size * (abs(values.max()) if amount.is_relative else 1)
+    allowed = allowance(amount, values.max())
     if confidence:
         lows, highs = _ends(found, confidence)
         gaps = _highest_other(highs) - lows

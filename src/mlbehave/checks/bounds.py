@@ -25,20 +25,34 @@ def check_rule_fits(rule: Rule, how_many: HowMany, title: str, scale: Scale, ins
 def check_probabilities(condition: Condition) -> None:
     for bound in condition.values:
         if not isinstance(bound, str) and not 0 <= bound <= 1:
-            way_out = f" For a percentage, write {words.exact(bound)}%." if 1 < bound <= 100 else ""
+            way_out = as_a_percentage(bound)
             raise CannotJudge(f"A probability runs from 0 to 1, so it can never be {words.exact(bound)}.{way_out}")
 
 
 def _check_amount_of_probability(amount: Amount, relation: str) -> None:
-    hundredths = words.exact(100 * amount.size)
-    if amount.unit == "percent":
-        raise CannotJudge(
-            f"{hundredths}% of a probability can mean two things. Write `{hundredths} percentage points` for a step "
-            f"of {words.exact(amount.size)}, or `{hundredths}% of its value`."
-        )
+    check_percent_is_clear(amount, "a probability")
     if amount.is_relative:
         if relation in ("not below", "below") and amount.size >= 1 and (amount.size > 1 or relation != "below"):
             raise CannotJudge("A probability can never fall by more than 100% of its value.")
     elif amount.size > 1 or (amount.size == 1 and relation not in ("above", "below")):
-        way_out = f" Did you mean `{words.exact(amount.size)} percentage points`?" if amount.unit == "plain" else ""
-        raise CannotJudge(f"A probability runs from 0 to 1, so it can never move by more than 1.{way_out}")
+        raise CannotJudge(f"A probability runs from 0 to 1, so it can never move by more than 1.{as_points(amount)}")
+
+
+def check_percent_is_clear(amount: Amount, of_what: str) -> None:
+    """For something that is itself a share."""
+    if amount.unit == "percent":
+        hundredths = words.exact(100 * amount.size)
+        raise CannotJudge(
+            f"{hundredths}% of {of_what} can mean two things. Write `{hundredths} percentage points` for a step "
+            f"of {words.exact(amount.size)}, or `{hundredths}% of its value`."
+        )
+
+
+def as_a_percentage(bound: float) -> str:
+    """Words to end the refusal of a bound that no share can reach."""
+    return f" For a percentage, write {words.exact(bound)}%." if 1 < bound <= 100 else ""
+
+
+def as_points(amount: Amount) -> str:
+    """Words to end the refusal of an amount that is too large."""
+    return f" Did you mean `{words.exact(amount.size)} percentage points`?" if amount.unit == "plain" else ""

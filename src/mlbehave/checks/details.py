@@ -8,7 +8,7 @@ import pandas as pd
 
 from mlbehave import words
 from mlbehave.checks.differences import what_changed
-from mlbehave.checks.evidence import Listing
+from mlbehave.checks.evidence import Evidence, Listing
 from mlbehave.checks.judging import Trial
 from mlbehave.checks.outcome import Outcome
 from mlbehave.data.columns import Positions
@@ -59,6 +59,12 @@ def as_listing(details: list[Detail], noun: str = "rows") -> Listing:
     count = len(details[0].values)
     lines = [[each.in_words(place) for each in details] for place in range(min(count, WORST_SHOWN))]
     return Listing("worst rows", [each.title for each in details], lines, count - len(lines), noun)
+
+
+def add_failing_rows(evidence: Evidence, details: list[Detail], noun: str = "rows") -> None:
+    """The worst few to be shown, and all of them for a file."""
+    evidence.listings.append(as_listing(details, noun))
+    evidence.failing_rows = as_frame(details)
 
 
 def as_frame(details: list[Detail]) -> pd.DataFrame:

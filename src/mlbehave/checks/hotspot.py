@@ -14,10 +14,12 @@ from mlbehave.data.cuts import Cuts, cuts_of
 
 RANGES, CATEGORIES = 20, 1000
 FALSE_ALARMS = 0.05
+#: A column under the name that evidence gives it, and whether it is a category held in numbers.
+Suspect = tuple[pd.Series, bool]
 
 
-def note_hotspot(evidence: Evidence, suspects: Iterable[tuple[pd.Series, bool]], offending: Mask) -> None:
-    """Each suspect is a column, and whether it is a category. No note if chance could explain the best of them."""
+def note_hotspot(evidence: Evidence, suspects: Iterable[Suspect], offending: Mask) -> None:
+    """No note if chance could explain the best of them."""
     total, bad = len(offending), int(offending.sum())
     note, quotes, best, tried = "", [], 0.0, 1
     for column, is_category in suspects if 0 < bad < total else ():

@@ -10,7 +10,7 @@ import pandas as pd
 
 from mlbehave.data.columns import Floats, Mask
 from mlbehave.data.conditions import compare
-from mlbehave.language.terms import Comparison, Condition, Level
+from mlbehave.language.terms import Amount, Comparison, Condition, Level
 
 Values = npt.NDArray[Any]
 Scale = Literal["number", "probability", "label", "date"]
@@ -39,10 +39,15 @@ class Rounding:
         return UNITS_OF_ROUNDING * self.unit * size + self.floor
 
 
-def allowance(rule: Comparison, reference: Values) -> Any:
-    if rule.amount is None:
+def is_movement(rule: Level | Comparison) -> bool:
+    """Whether it holds a value against the same one before a change."""
+    return isinstance(rule, Comparison) and rule.other is None
+
+
+def allowance(amount: Amount | None, reference: Any) -> Any:
+    if amount is None:
         return 0
-    return rule.amount.size * np.abs(reference) if rule.amount.is_relative else rule.amount.size
+    return amount.size * np.abs(reference) if amount.is_relative else amount.size
 
 
 def comparing_numbers(rule: Comparison, rounding: Rounding) -> Judge:
@@ -51,7 +56,7 @@ def comparing_numbers(rule: Comparison, rounding: Rounding) -> Judge:
         with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
             gap = np.subtract(values, reference, dtype=np.result_type(values, reference, np.int64))
             gap = np.abs(gap) if rule.relation == "equal" else gap if rule.relation in ("below", "not above") else -gap
-            allowed = allowance(rule, reference)
+            allowed = allowance(rule.amount, reference)
             tie = rounding.tie(np.minimum(np.abs(values), np.abs(reference)) + allowed)
             if rule.relation in ("above", "below"):
                 broken = ~((-gap > tie) & (-gap >= allowed - tie))
@@ -129,4 +134,4 @@ class Trial:
 
     @property
     def is_movement(self) -> bool:
-        return isinstance(self.rule, Comparison) and self.rule.other is None
+        return is_movement(self.rule)

@@ -11,7 +11,7 @@ from mlbehave.checks.confidence import Bootstrap
 from mlbehave.data.columns import Floats, Mask, Positions
 from mlbehave.data.groups import Grouping
 from mlbehave.errors import CannotJudge
-from mlbehave.metrics.base import Array, Cases, Metric
+from mlbehave.metrics.base import NO_WEIGHT, Array, Cases, Metric
 
 LEAST_ROWS_FOR_CONFIDENCE = 10
 #: True answers and guesses for some of the rows.
@@ -82,7 +82,7 @@ class Measurement:
         return np.random.default_rng([self.seed, zlib.crc32(f"{purpose}{self.where(place)}".encode())])
 
     def _undefined(self, title: str, place: int, has_weight: bool) -> CannotJudge:
-        why = self.metric.definition.undefined if has_weight else "the rows have no weight"
+        why = self.metric.definition.undefined if has_weight else NO_WEIGHT
         if self.metric.is_macro:
             why = f"for one of the labels {why}"
         way_out = "Choose other rows."

@@ -4,16 +4,15 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from mlbehave import words
-from mlbehave.checks.details import WORST_SHOWN, Detail, as_frame, as_listing
+from mlbehave.checks.details import WORST_SHOWN, Detail, add_failing_rows
 from mlbehave.checks.evidence import MOST_LINES, Evidence, Listing, Picture, Series
 from mlbehave.checks.group_pictures import MOST_GROUPS, by_group, calibration, rounded
-from mlbehave.checks.hotspot import note_hotspot
+from mlbehave.checks.hotspot import Suspect, note_hotspot
 from mlbehave.checks.measurement import Measurement
 from mlbehave.checks.metric_verdicts import Beside, Verdicts, shown
-from mlbehave.checks.wording import verdict_line
+from mlbehave.checks.wording import IN_SMALL_GROUPS, verdict_line
 from mlbehave.data.columns import Floats, Mask, Positions
 from mlbehave.metrics.base import Array, Cases, Metric
 from mlbehave.metrics.numbers import ROWS
@@ -27,7 +26,7 @@ class Witness:
     """What can be told of single rows. `sureness` ranks mistakes of label, where the model has probabilities."""
 
     describe: Callable[[Positions], list[Detail]]
-    suspects: Callable[[Positions], Iterable[tuple[pd.Series, bool]]]
+    suspects: Callable[[Positions], Iterable[Suspect]]
     sureness: Callable[[], Floats | None]
 
 
@@ -45,7 +44,7 @@ def weigh(found: Measurement, verdicts: Verdicts, witness: Witness | None, rival
         summary=summary,
         measured={"value": float(found.values[worst]), **beside, **verdicts.measured},
         rows_counted=int(found.sizes.sum()),
-        rows_left_out={"in groups that are too small": int(found.counted.sum() - found.sizes.sum())},
+        rows_left_out={IN_SMALL_GROUPS: int(found.counted.sum() - found.sizes.sum())},
     )
     # A few groups stay in their own order. Of many, the worst come first.
     places = np.arange(len(order)) if len(order) <= MOST_GROUPS else order[:MOST_LINES]
@@ -135,9 +134,7 @@ def add_mistakes(evidence: Evidence, found: Measurement, among: Mask, witness: W
     if metric.kind != "labels":  # Nearly every number is a little off.
         rows = rows[: int(np.clip(among.sum() // 10, WORST_SHOWN, MOST_INEXACT_ROWS))]
     if len(rows):
-        details = witness.describe(rows)
-        evidence.listings.append(as_listing(details, "mistakes" if metric.kind == "labels" else "worst mistakes"))
-        evidence.failing_rows = as_frame(details)
+        add_failing_rows(evidence, witness.describe(rows), "mistakes" if metric.kind == "labels" else "worst mistakes")
 
 
 def _harm_of_labels(metric: Metric, cases: Cases) -> tuple[Mask, Mask]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mlbehave import words
+from mlbehave.checks.bounds import as_a_percentage, as_points, check_percent_is_clear
 from mlbehave.checks.judging import Rounding, comparing_numbers, number_meeting
 from mlbehave.checks.measurement import Measurement
 from mlbehave.data.columns import Floats, Mask
@@ -62,7 +63,7 @@ def check_bounds(metric: Metric, condition: Condition) -> None:
             ends = f"from {words.exact(low)} " * math.isfinite(low) + (
                 f"up to {words.exact(high)}" if high < math.inf else "up"
             )
-            way_out = f" For a percentage, write {words.exact(bound)}%." if 1 < bound <= 100 and high == 1 else ""
+            way_out = as_a_percentage(bound) if high == 1 else ""
             raise CannotJudge(f"The {metric.title} runs {ends}, so it can never be {words.exact(bound)}.{way_out}")
     if metric.definition.needs_percent and not all(isinstance(each, Percentage) for each in condition.values):
         raise CannotJudge(f"Write the bound of the {metric.title} with a %, since 0.5 could mean 50% or 0.5%.")
@@ -71,16 +72,13 @@ def check_bounds(metric: Metric, condition: Condition) -> None:
 def check_amount(metric: Metric, amount: Amount | None) -> None:
     if amount is None:
         return
-    hundredths, (low, high) = words.exact(100 * amount.size), metric.definition.range
+    low, high = metric.definition.range
     if metric.definition.needs_percent and amount.unit == "plain" and amount.size:
         raise CannotJudge(f"For the {metric.title}, write `2 percentage points` or `2% of its value`.")
-    if amount.unit == "percent" and (metric.definition.range == SHARE or metric.definition.needs_percent):
-        raise CannotJudge(
-            f"{hundredths}% of the {metric.title} can mean two things. Write `{hundredths} percentage points` for a "
-            f"step of {words.exact(amount.size)}, or `{hundredths}% of its value`."
-        )
+    if metric.definition.range == SHARE or metric.definition.needs_percent:
+        check_percent_is_clear(amount, f"the {metric.title}")
     if not amount.is_relative and amount.size >= high - low:
-        way_out = f" Did you mean `{words.exact(amount.size)} percentage points`?" if amount.unit == "plain" else ""
+        way_out = as_points(amount)
         raise CannotJudge(f"The {metric.title} can never move by more than {words.exact(high - low)}.{way_out}")
 
 

@@ -71,6 +71,7 @@ def _sweep(
     begin, (opening, counted) = first
     must_move = rule.relation in ("above", "below")
     steady = Comparison("not below" if rule.relation == "above" else "not above") if must_move else rule
+    amount = steady.amount
     judge = comparing_labels if trial.scale == "label" else comparing_numbers(steady, trial.rounding)
     # A later value need only be held against the earlier one that sets the tightest floor, and the tightest ceiling.
     sides = {"not below": [1], "not above": [-1], "equal": [1, -1]}[steady.relation]
@@ -83,7 +84,7 @@ def _sweep(
             broken, gap = judge(values, reference)
             yield Outcome(counted & broken if must_move else counted, broken, gap, values, reference, point, start)
             # Of equals the later, so that the two values of a failure lie close around it.
-            is_tighter = side * values - allowance(steady, values) >= side * reference - allowance(steady, reference)
+            is_tighter = side * values - allowance(amount, values) >= side * reference - allowance(amount, reference)
             tightest[side] = np.where(is_tighter, values, reference), np.where(is_tighter, point, start)
     if must_move:
         broken, gap = trial.judge(values, opening)

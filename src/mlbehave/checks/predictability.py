@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from mlbehave.checks.hotspot import Suspect
 from mlbehave.data import columns
 from mlbehave.data.columns import Floats, Positions
 from mlbehave.data.cuts import cuts_of, has_order
@@ -56,9 +57,7 @@ def _by_size(target: Array, size: Floats) -> float:
     return max(0.5 + abs(score_of(target, np.where(np.isnan(size), end, size)) - 0.5) for end in ends)
 
 
-def by_all_columns(
-    inputs: Sequence[tuple[pd.Series, bool]], targets: Sequence[Array], order: Positions, seed: int
-) -> list[float]:
+def by_all_columns(inputs: Sequence[Suspect], targets: Sequence[Array], order: Positions, seed: int) -> list[float]:
     """Boosted trees learn from every other row in `order`, and guess the rest; then the other way round."""
     from sklearn.ensemble import HistGradientBoostingClassifier
 

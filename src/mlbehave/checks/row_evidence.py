@@ -10,7 +10,7 @@ from mlbehave import words
 from mlbehave.checks import row_pictures, wording
 from mlbehave.checks.details import Describe, Detail, as_example, as_frame, as_listing, details_of
 from mlbehave.checks.evidence import MOST_LINES, WITHHELD, Evidence, Listing, Picture, Quote
-from mlbehave.checks.hotspot import note_hotspot
+from mlbehave.checks.hotspot import Suspect, note_hotspot
 from mlbehave.checks.judging import Trial
 from mlbehave.checks.outcome import Outcome
 from mlbehave.checks.tally import Tally, tally
@@ -27,7 +27,7 @@ class Surroundings:
     """What the evidence may say of the rows, beyond their values. Each part is asked for only if needed."""
 
     describe: Describe
-    suspects: Callable[[Positions], Iterable[tuple[pd.Series, bool]]]
+    suspects: Callable[[Positions], Iterable[Suspect]]
     has_variants: bool
     #: Only a sweep has one.
     course: row_pictures.Course | None
@@ -52,7 +52,7 @@ def weigh(trial: Trial, outcome: Outcome, how_many: HowMany, around: Surrounding
         summary=wording.summary(trial, said, how_many, counts, around.grouping),
         measured={"rows_broken": broke, "share_met": 1 - broke / size, **measured, **_means(counts)},
         rows_counted=size,
-        rows_left_out={"in groups that are too small": int(outcome.counted.sum()) - size},
+        rows_left_out={wording.IN_SMALL_GROUPS: int(outcome.counted.sum()) - size},
         example=as_example(details_of(example, trial, outcome, around.describe)),
         notes=notes if size > 1 else [],  # Of one row, the example says it all.
     )

@@ -13,7 +13,7 @@ import pandas as pd
 
 from mlbehave.checks.confidence import Bootstrap
 from mlbehave.checks.evidence import Quote
-from mlbehave.checks.hotspot import quote_of
+from mlbehave.checks.hotspot import Suspect, quote_of
 from mlbehave.checks.measurement import LEAST_ROWS_FOR_CONFIDENCE, Measurement
 from mlbehave.data import columns
 from mlbehave.data.columns import Floats, Mask
@@ -62,7 +62,7 @@ class Search:
     def tried(self) -> int:
         return sum(self._tried.values())
 
-    def run(self, suspects: Sequence[tuple[pd.Series, bool]], confidence: float) -> list[Finding]:
+    def run(self, suspects: Sequence[Suspect], confidence: float) -> list[Finding]:
         """The confirmed slices and then the others that were proposed, the worst first."""
         is_slow, rows = self._found.metric.definition.is_own, int(self._usable.sum())
         steps = 10 if is_slow else int(np.clip(2 * rows // self._least_rows, 10, 50))

@@ -12,6 +12,7 @@ import pandas as pd
 
 from mlbehave import names, words
 from mlbehave.checks.evidence import Evidence, Listing
+from mlbehave.checks.judging import allowance
 from mlbehave.data import dates
 from mlbehave.errors import CannotJudge
 from mlbehave.language.terms import Amount
@@ -98,7 +99,7 @@ def _number(cell: Any) -> float:
 def _is_near(value: Any, expected: float, amount: Amount | None) -> bool:
     if value == expected or not np.isfinite(expected):
         return bool(value == expected)
-    allowed = 0 if amount is None else amount.size * (abs(expected) if amount.is_relative else 1)
+    allowed = allowance(amount, expected)
     if isinstance(value, int):
         return bool(abs(value - expected) <= allowed)
     return bool(abs(float(value) - expected) <= allowed or agree(float(value), expected, amount))

@@ -1,5 +1,6 @@
-"""The sentences in which a rule about rows gives its verdict."""
+"""The sentences in which a rule about rows gives its verdict, and those that rules about metrics share."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +13,8 @@ from mlbehave.data.columns import Floats, Mask, Positions
 from mlbehave.data.groups import Grouping
 from mlbehave.language.terms import Comparison, HowMany, Level
 
+#: Each ends the words "Left out: 12 rows".
+NOT_ALTERED, IN_SMALL_GROUPS = "that the change did not alter", "in groups that are too small"
 _MOVES = {"above": ("rise", "rose"), "below": ("fall", "fell"), "equal": ("change", "changed")}
 
 
@@ -50,6 +53,10 @@ def verbs(trial: Trial, is_sweep: bool) -> Verbs:
         by = " by that much" if rule.amount else ""
         return Verbs(f"{went}{by}", f"{'turned back or ' * is_sweep}failed to {go}{by}")
     return Verbs(f"did not {go}{by}", f"{went}{by}", f"never {went}{by}")
+
+
+def unread(columns: Iterable[str]) -> str:
+    return f"The model does not read {words.listed(columns, 'or')}, so nothing could move."
 
 
 def summary(trial: Trial, said: Verbs, how_many: HowMany, tally: Tally, grouping: Grouping | None) -> str:

@@ -18,6 +18,7 @@ Array = npt.NDArray[Any]
 Family = Literal["labels", "counts", "ranking", "chances", "numbers", "clusters"]
 Formula = TypeVar("Formula", bound=Callable[..., Any])
 SHARE, FROM_ZERO = (0.0, 1.0), (0.0, math.inf)
+NO_WEIGHT, ONE_ANSWER = "the rows have no weight", "all the rows have the same true answer"
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Definition:
     formula: Callable[..., Any]
     better: int = 1
     range: tuple[float, float] = SHARE
-    undefined: str = "the rows have no weight"
+    undefined: str = NO_WEIGHT
     #: For all labels at once, where the metric has such a form.
     joint: Callable[[Array, Array, Array], Array] | None = None
     joint_range: tuple[float, float] | None = None

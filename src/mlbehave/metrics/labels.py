@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mlbehave.metrics.base import FROM_ZERO, METRICS, Array, Definition, define, mean, sums_by
+from mlbehave.metrics.base import FROM_ZERO, METRICS, ONE_ANSWER, Array, Definition, define, mean, sums_by
 
 _TOTAL: dict[str, Any] = {"range": FROM_ZERO, "is_total": True}
 NONE_HAVE_IT, ALL_HAVE_IT = "no row truly has that label", "every row truly has that label"
@@ -21,7 +21,7 @@ def error_rate(truth: Array, guess: Array, weights: Array) -> Array:
     return mean(truth != guess, weights)
 
 
-@define("balanced accuracy", "labels", undefined="all the rows have the same true answer")
+@define("balanced accuracy", "labels", undefined=ONE_ANSWER)
 def balanced_accuracy(truth: Array, guess: Array, weights: Array) -> Array:
     count = truth.max() + 1
     rows = sums_by(truth, weights, count)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mlbehave.metrics.base import FROM_ZERO, METRICS, Array, Definition, define, mean
+from mlbehave.metrics.base import FROM_ZERO, METRICS, ONE_ANSWER, Array, Definition, define, mean
 
 ANY_NUMBER = (-math.inf, math.inf)
 _ERROR: dict[str, Any] = {"better": -1, "range": FROM_ZERO}
@@ -49,7 +49,7 @@ def mean_absolute_percentage_error(truth: Array, guess: Array, weights: Array) -
     "numbers",
     "(R2|R²|R squared|coefficient of determination)",
     range=(-math.inf, 1.0),
-    undefined="all the rows have the same true answer",
+    undefined=ONE_ANSWER,
 )
 def r_squared(truth: Array, guess: Array, weights: Array) -> Array:
     centred = truth - np.median(truth)

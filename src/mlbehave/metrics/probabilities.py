@@ -4,9 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mlbehave.metrics.base import FROM_ZERO, Array, Definition, define, mean, sums_by
+from mlbehave.metrics.base import FROM_ZERO, ONE_ANSWER, Array, Definition, define, mean, sums_by
 
-ONE_LABEL = "all the rows have the same true answer"
 CALIBRATION_BINS = 10
 
 
@@ -34,7 +33,7 @@ def _by_score(truth: Array, score: Array, weights: Array) -> tuple[Array, Array]
     return np.add.reduceat(hits, starts, axis=1, dtype=float), np.add.reduceat(misses, starts, axis=1, dtype=float)
 
 
-@define("AUC", "ranking", "([ROC] AUC|area under the [ROC] curve)", undefined=ONE_LABEL)
+@define("AUC", "ranking", "([ROC] AUC|area under the [ROC] curve)", undefined=ONE_ANSWER)
 def auc(truth: Array, score: Array, weights: Array) -> Array:
     hits, misses = _by_score(truth, score, weights)
     above = hits.cumsum(axis=1, dtype=float)
@@ -42,18 +41,18 @@ def auc(truth: Array, score: Array, weights: Array) -> Array:
     return np.asarray(pairs / (above[:, -1] * misses.sum(axis=1)))
 
 
-@define("Gini", "ranking", "Gini [coefficient]", range=(-1.0, 1.0), undefined=ONE_LABEL)
+@define("Gini", "ranking", "Gini [coefficient]", range=(-1.0, 1.0), undefined=ONE_ANSWER)
 def gini(truth: Array, score: Array, weights: Array) -> Array:
     return np.asarray(2 * auc(truth, score, weights) - 1)
 
 
-@define("KS", "ranking", "KS [statistic]", undefined=ONE_LABEL, is_inflated=True)
+@define("KS", "ranking", "KS [statistic]", undefined=ONE_ANSWER, is_inflated=True)
 def kolmogorov_smirnov(truth: Array, score: Array, weights: Array) -> Array:
     hits, misses = (each.cumsum(axis=1) for each in _by_score(truth, score, weights))
     return np.asarray(np.abs(hits / hits[:, -1:] - misses / misses[:, -1:]).max(axis=1))
 
 
-@define("average precision", "ranking", undefined=ONE_LABEL, is_inflated=True)
+@define("average precision", "ranking", undefined=ONE_ANSWER, is_inflated=True)
 def average_precision(truth: Array, score: Array, weights: Array) -> Array:
     hits, misses = _by_score(truth, score, weights)
     precision = hits.cumsum(axis=1) / (hits + misses).cumsum(axis=1)

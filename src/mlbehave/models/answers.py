@@ -18,6 +18,7 @@ class Refused(CannotJudge):
     """The model raised, or gave an answer that is no prediction. Some row may be the cause."""
 
 
+SEVERAL_LABELS = "It gives several labels a row. Wrap it in a function that gives one."
 SEVERAL_ANSWERS = "It gives several answers a row. Wrap it in a function that gives one."
 
 

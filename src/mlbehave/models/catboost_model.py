@@ -11,6 +11,7 @@ import pandas as pd
 
 from mlbehave.data.columns import Floats
 from mlbehave.errors import CannotJudge
+from mlbehave.models.answers import SEVERAL_LABELS
 from mlbehave.models.base import Model
 from mlbehave.models.catboost_trees import Saved
 from mlbehave.models.splits import Splits
@@ -35,7 +36,7 @@ class CatBoostModel(Model):
         self.native = native
         loss = str(native.get_all_params().get("loss_function", "")).partition(":")[0]
         if loss in ("MultiLogloss", "MultiCrossEntropy"):
-            raise CannotJudge("It gives several labels a row. Wrap it in a function that gives one.")
+            raise CannotJudge(SEVERAL_LABELS)
         self._with_variance = loss == "RMSEWithUncertainty"
         self._output = "Exponent" if loss in ("Poisson", "Tweedie") else "RawFormulaVal"
         self.task = "regression"

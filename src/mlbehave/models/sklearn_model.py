@@ -13,6 +13,7 @@ import pandas as pd
 
 from mlbehave import names
 from mlbehave.errors import CannotJudge, in_a_line
+from mlbehave.models.answers import SEVERAL_LABELS
 from mlbehave.models.base import Model
 from mlbehave.models.coded import Categories, codes_of, placed
 from mlbehave.models.huggingface_model import HuggingFaceModel
@@ -93,7 +94,7 @@ class SklearnModel(Model):
         last = native.steps[-1][1] if hasattr(native, "steps") else native
         if (classes := getattr(native, "classes_", None)) is not None:
             if np.ndim(classes[0]):
-                raise CannotJudge("It gives several labels a row. Wrap it in a function that gives one.")
+                raise CannotJudge(SEVERAL_LABELS)
             self.task, self.labels = "classification", np.asarray(classes).tolist()
         elif kind == "outlier_detector":
             self.task, self.labels = "classification", [-1, 1]

@@ -7,12 +7,13 @@ import numpy as np
 from mlbehave import words
 from mlbehave.checks import predictability
 from mlbehave.checks.evidence import MOST_LINES, Evidence, Listing
+from mlbehave.checks.hotspot import Suspect
 from mlbehave.data import columns, numbers
 from mlbehave.data.columns import Floats, Positions
 from mlbehave.errors import CannotJudge
 from mlbehave.metrics.base import Array
 from mlbehave.rules.coverage import covering
-from mlbehave.rules.inspecting import Suspect, model_inputs, readable_columns
+from mlbehave.rules.inspecting import model_inputs, readable_columns
 from mlbehave.scenario.setup import Setup
 
 LEAST_ROWS_OF_A_VALUE, MOST_VALUES, SHOWN = 10, 20, 3

@@ -11,7 +11,7 @@ from mlbehave import fingerprints, names, words
 from mlbehave.changes import arithmetic
 from mlbehave.changes.rows import ChangedRows
 from mlbehave.checks.bounds import check_rule_fits
-from mlbehave.checks.details import Detail, as_example, as_frame, as_listing
+from mlbehave.checks.details import Detail, add_failing_rows, as_example
 from mlbehave.checks.evidence import WITHHELD, Evidence, Quote
 from mlbehave.checks.skew import Pair, paired, pattern
 from mlbehave.data import columns
@@ -203,7 +203,7 @@ def _show_rows(evidence: Evidence, numbers: columns.Positions, broken: columns.M
     if evidence.holds:
         evidence.example = as_example(details)
         return
-    evidence.listings, evidence.failing_rows = [as_listing(details)], as_frame(details)
+    add_failing_rows(evidence, details)
     evidence.notes.append("Below, each value is shown as recorded and as it is now.")
     for each in details[1:2] if evidence.measured["features_broken"] else ():
         evidence.quotes += [Quote(each.title, line[1], WITHHELD) for line in evidence.listings[0].lines]

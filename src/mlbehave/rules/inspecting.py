@@ -7,12 +7,10 @@ import pandas as pd
 
 from mlbehave import words
 from mlbehave.changes.rows import ChangedRows
+from mlbehave.checks.hotspot import Suspect
 from mlbehave.data import columns, dates
 from mlbehave.errors import CannotJudge
 from mlbehave.scenario.setup import Setup
-
-#: A column under the name that evidence gives it, and whether it is a category held in numbers.
-Suspect = tuple[pd.Series, bool]
 
 
 def readable_columns(

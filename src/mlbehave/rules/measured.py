@@ -8,6 +8,7 @@ import numpy as np
 
 from mlbehave import words
 from mlbehave.changes.rows import ChangedRows
+from mlbehave.checks import wording
 from mlbehave.checks.details import Detail, as_example
 from mlbehave.checks.evidence import Evidence
 from mlbehave.checks.measurement import Measurement
@@ -45,7 +46,7 @@ class Measured:
         setup, rows = self.request.setup, self.request.rows
         weightless = int((self.found.weights == 0).sum())
         gaps = int((~self.found.counted).sum()) - weightless
-        passed_by = {"that the change did not alter": len(setup.rows.positions) - len(rows.positions)}
+        passed_by = {wording.NOT_ALTERED: len(setup.rows.positions) - len(rows.positions)}
         evidence.rows_left_out = setup.left_out(
             {**passed_by, "with no value": gaps, "with a weight of 0": weightless, **evidence.rows_left_out}
         )

@@ -4,7 +4,7 @@ import pandas as pd
 
 from mlbehave import words
 from mlbehave.changes.rows import ChangedRows
-from mlbehave.checks.details import Detail, as_frame, as_listing
+from mlbehave.checks.details import Detail, add_failing_rows
 from mlbehave.checks.evidence import Evidence
 from mlbehave.data import columns, dates, matching
 from mlbehave.errors import CannotJudge
@@ -46,7 +46,7 @@ def judge_overlap(setup: Setup, allowed: float, named: tuple[str, ...]) -> Evide
     if not evidence.holds:
         details = identifying(setup, positions[is_shared], (), setup.rows)
         details.append(Detail("row of the training data", pd.Series(partners + 1)))
-        evidence.listings, evidence.failing_rows = [as_listing(details)], as_frame(details)
+        add_failing_rows(evidence, details)
     return covering(evidence, setup, "data")
 
 

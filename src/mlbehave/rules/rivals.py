@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 
 from mlbehave import words
+from mlbehave.checks import wording
 from mlbehave.checks.confidence import difference, quantile
 from mlbehave.checks.measurement import Guesses, Measurement
 from mlbehave.checks.metric_verdicts import Rivalry
@@ -101,7 +102,7 @@ def _unread(request: Request) -> list[str]:
     changed, altered = rows.altered_columns(), np.flatnonzero(rows.altered(0))
     if not setup.live_model or not all(ignores(setup.feed(), rows, altered, name) for name in changed):
         return []
-    return [f"The model does not read {words.listed(map(setup.title, changed), 'or')}, so nothing could move."]
+    return [wording.unread(map(setup.title, changed))]
 
 
 def _on_data(measured: Measured, rival: Rival, scope: Scope) -> tuple[Rivalry, None, list[str]]:

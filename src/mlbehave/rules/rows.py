@@ -8,8 +8,10 @@ import numpy as np
 
 from mlbehave import words
 from mlbehave.changes.rows import ChangedRows
+from mlbehave.checks import wording
 from mlbehave.checks.bounds import check_rule_fits
 from mlbehave.checks.evidence import Evidence
+from mlbehave.checks.judging import is_movement
 from mlbehave.checks.outcome import Outcome, worst_of_sweeps, worst_of_variants
 from mlbehave.checks.row_evidence import weigh
 from mlbehave.errors import CannotJudge
@@ -44,7 +46,7 @@ def judge_rows(
     unread = _unread_columns(setup, rows, subject, rule, outcome) if prepared.trial.is_movement else []
     evidence = weigh(prepared.trial, outcome, how_many, around)
     left_out = {
-        "that the change did not alter": len(setup.rows.positions) - len(rows.positions) + unaltered,
+        wording.NOT_ALTERED: len(setup.rows.positions) - len(rows.positions) + unaltered,
         "with no value": gaps if how_many.kind == "average" else 0,
         **evidence.rows_left_out,
     }
@@ -56,7 +58,7 @@ def judge_rows(
 
 
 def prepare(setup: Setup, rows: ChangedRows, subject: Subject, rule: Rule, how_many: HowMany) -> Prepared:
-    if isinstance(rule, Comparison) and rule.other is None and not rows.sweep:
+    if is_movement(rule) and not rows.sweep:
         read(setup, subject, rows.unchanged())  # In one go, and not first for the rows that the change passes by.
     reading = read(setup, subject, rows)
     if isinstance(rule, Level):
@@ -73,7 +75,7 @@ def prepare(setup: Setup, rows: ChangedRows, subject: Subject, rule: Rule, how_m
 
 
 def check_sentence(has_change: bool, subject: Subject, rule: Rule) -> None:
-    if isinstance(rule, Comparison) and rule.other is None:
+    if is_movement(rule):
         if subject.kind == "column":
             raise CannotJudge(
                 f"`the column {words.quoted(subject.name)}` is the data, which no model moves. "
@@ -143,7 +145,7 @@ def _unread_columns(setup: Setup, rows: ChangedRows, subject: Subject, rule: Rul
 
 
 def _notes(setup: Setup, rows: ChangedRows, sweep: sweeps.Sweep | None, unread: list[str], gaps: int) -> list[str]:
-    notes = [f"The model does not read {words.listed(unread, 'or')}, so nothing could move."] if unread else []
+    notes = [wording.unread(unread)] if unread else []
     for spread in (each for each in rows.spreads if not each.is_sweep):
         name, values = words.quoted(setup.title(spread.column)), words.count(len(spread.points), "value")
         ways = f"{name} was changed in up to {spread.turns:,} ways, and each row counts with its worst."

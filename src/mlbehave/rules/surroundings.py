@@ -11,6 +11,7 @@ from mlbehave.changes import arithmetic
 from mlbehave.changes.rows import ChangedRows
 from mlbehave.checks.details import Detail
 from mlbehave.checks.evidence import Picture
+from mlbehave.checks.hotspot import Suspect
 from mlbehave.checks.judging import Values
 from mlbehave.checks.outcome import BEFORE_THE_CHANGE
 from mlbehave.checks.row_evidence import Surroundings
@@ -108,7 +109,7 @@ def identifying(
     ]
 
 
-def suspects(setup: Setup, rows: ChangedRows, subject: Subject, places: Positions) -> Iterator[tuple[pd.Series, bool]]:
+def suspects(setup: Setup, rows: ChangedRows, subject: Subject, places: Positions) -> Iterator[Suspect]:
     """The columns in which failures may cluster, and whether each is a category."""
     forms = (
         {} if subject.kind == "column" or setup.is_logged(subject.production) else setup.feed(subject.production).forms

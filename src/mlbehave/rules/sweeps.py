@@ -1,4 +1,8 @@
-"""Where trees read a changed column as it is: making `rises` exact, and choosing to ask a tree at a time."""
+"""Where trees read a changed column as it is: making `rises` exact, and choosing to ask a tree at a time.
+
+Trees are summed only for a movement. A sum in another order differs in its last digits, which could decide a tie with
+a bound or another model.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,6 +13,7 @@ from mlbehave import words
 from mlbehave.changes import arithmetic
 from mlbehave.changes.intervals import points_between
 from mlbehave.changes.rows import ChangedRows, check_size
+from mlbehave.checks.judging import is_movement
 from mlbehave.data import columns
 from mlbehave.data.columns import Floats, Positions
 from mlbehave.language.terms import Comparison, Rule, Subject
@@ -112,7 +117,7 @@ def planned(setup: Setup, rows: ChangedRows, subject: Subject, rule: Rule) -> Sw
     if (
         splits.tree_sum
         and rows_are_independent
-        and _is_movement(rule)
+        and is_movement(rule)
         and len(rows.positions) >= LEAST_ROWS_OF_A_SUM
         and count
     ):
@@ -130,7 +135,7 @@ def summed(setup: Setup, rows: ChangedRows, subject: Subject, rule: Rule) -> Cha
     if (
         len(rows.positions) < LEAST_ROWS_OF_A_MOVE
         or rows.spreads
-        or not _is_movement(rule)
+        or not is_movement(rule)
         or setup.is_logged(subject.production)
     ):
         return rows
@@ -143,11 +148,6 @@ def summed(setup: Setup, rows: ChangedRows, subject: Subject, rule: Rule) -> Cha
     )
     trees = isinstance(splits, Splits) and splits.tree_sum and setup.project.once(splits.tree_sum, splits.tree_sum)
     return rows.summed(trees) if trees else rows
-
-
-def _is_movement(rule: Rule) -> bool:
-    """A sum in another order differs in its last digits, which could decide a tie with a bound or another model."""
-    return isinstance(rule, Comparison) and rule.other is None
 
 
 def _splits(setup: Setup, production: bool, column: str) -> Splits | str | None:

@@ -10,7 +10,7 @@ import pandas as pd
 from mlbehave import words
 from mlbehave.changes.rows import ChangedRows
 from mlbehave.checks import timing
-from mlbehave.checks.details import Detail, as_frame, as_listing
+from mlbehave.checks.details import Detail, add_failing_rows
 from mlbehave.checks.evidence import Evidence
 from mlbehave.errors import CannotJudge
 from mlbehave.models.answers import Miscounted
@@ -59,7 +59,7 @@ def judge_sums(setup: Setup, change: ChangedRows | None) -> Evidence:
         broken = broken[np.argsort(-gaps[broken], kind="stable")]
         details = [*identifying(setup, rows.positions[broken], (), rows), Detail("sum", pd.Series(sums[broken]))]
         evidence.summary = f"They sum to something else in {len(broken):,} of {words.count(count, 'row')}."
-        evidence.listings, evidence.failing_rows = [as_listing(details)], as_frame(details)
+        add_failing_rows(evidence, details)
     return covering(evidence, setup, "behaviour")
 
 
