@@ -15,7 +15,7 @@ QUICK = "Then predicting 1 row should take less than 20 seconds"
 
 @pytest.fixture(autouse=True)
 def service(project, server, monkeypatch):
-    monkeypatch.setattr("mlbehave.scoring.load.GRACE", 0.2)
+    monkeypatch.setattr("mlbehave.scoring.traffic.GRACE", 0.2)
     project.data(pd.DataFrame({"x": np.arange(2000.0)}))
     project.model(server.url, batch_size=3)
     server.answer = quickly

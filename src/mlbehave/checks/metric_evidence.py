@@ -30,7 +30,9 @@ class Witness:
     sureness: Callable[[], Floats | None]
 
 
-def weigh(found: Measurement, verdicts: Verdicts, witness: Witness | None, rival: Cases | None = None) -> Evidence:
+def evidence_of_metric(
+    found: Measurement, verdicts: Verdicts, witness: Witness | None, rival: Cases | None = None
+) -> Evidence:
     order = np.lexsort((-verdicts.badness, ~verdicts.fails))
     worst, grouping = int(order[0]), found.grouping
     if isinstance(verdicts.finding, str):

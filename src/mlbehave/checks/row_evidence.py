@@ -39,7 +39,7 @@ class Surroundings:
     repeatable: Callable[[], list[str]]
 
 
-def weigh(trial: Trial, outcome: Outcome, how_many: HowMany, around: Surroundings) -> Evidence:
+def evidence_of_rows(trial: Trial, outcome: Outcome, how_many: HowMany, around: Surroundings) -> Evidence:
     counts = tally(trial, outcome, how_many, around.grouping, around.weights)
     said = wording.verbs(trial, around.course is not None)
     judged = outcome.counted if around.grouping is None else outcome.counted & counts.judged[around.grouping.of_row]

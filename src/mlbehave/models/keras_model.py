@@ -43,7 +43,7 @@ def copy_of(native: Any) -> Any:
     return twin
 
 
-def _fitted(pixels: Any, shape: tuple[int | None, ...]) -> Any:
+def _in_shape(pixels: Any, shape: tuple[int | None, ...]) -> Any:
     """In the model's size and channels, as Keras's own loader would bring it there. The values keep their scale."""
     from PIL import Image
 
@@ -123,7 +123,7 @@ class KerasModel(Model):
 
     def tensors(self, rows: pd.DataFrame) -> Any:
         if self.reads_one_image:
-            return np.stack([_fitted(each, self.native.inputs[0].shape[1:]) for each in rows.iloc[:, 0]])
+            return np.stack([_in_shape(each, self.native.inputs[0].shape[1:]) for each in rows.iloc[:, 0]])
         if not self._named:
             return rows.to_numpy(np.float32)
         found = {

@@ -15,7 +15,7 @@ from mlbehave.language.terms import Traffic
 from mlbehave.models.answers import Silent
 from mlbehave.scenario.setup import Setup
 from mlbehave.scoring.calls import Caller, caller_of
-from mlbehave.scoring.load import Load, Threads, Timing
+from mlbehave.scoring.traffic import Load, Threads, Timing
 
 LEAST_CALLS, CALLS_BEYOND_THE_PERCENTILE, CALLS_A_CLIENT, WARM_UP_CALLS, SECONDS_AT_A_RATE = 20, 5, 10, 5, 10
 MOST_CALLS, MOST_CELLS, MOST_CLIENTS, MOST_SECONDS, MOST_THREADS = 100_000, 100_000_000, 256, 600, 512

@@ -17,7 +17,7 @@ from mlbehave.models.answers import Silent
 from mlbehave.rules.coverage import covering
 from mlbehave.scenario.setup import Setup
 from mlbehave.scoring.calls import Caller, Purpose, caller_of
-from mlbehave.scoring.load import Threads
+from mlbehave.scoring.traffic import Threads
 
 MOST_REQUESTS, ROWS_LOOKED_AT = 20_000, 100
 ANSWERED, REFUSED, BROKEN = "answered", "refused", "broken"

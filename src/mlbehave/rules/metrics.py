@@ -7,7 +7,7 @@ import numpy as np
 from mlbehave.changes.rows import ChangedRows
 from mlbehave.checks import between_groups
 from mlbehave.checks.evidence import Evidence
-from mlbehave.checks.metric_evidence import weigh
+from mlbehave.checks.metric_evidence import evidence_of_metric
 from mlbehave.checks.metric_verdicts import against_bound, against_rival, check_amount, relation_of
 from mlbehave.errors import CannotJudge
 from mlbehave.language.terms import Amount, Level, MetricName, Relation, Rival, Scope, StepTable, Versus
@@ -34,11 +34,13 @@ def judge_metric(
     found = measured.found
     if isinstance(rule, Level):
         verdicts = against_bound(found, rule, scope.confidence)
-        return measured.completed(weigh(found, verdicts, measured.witness))
+        return measured.completed(evidence_of_metric(found, verdicts, measured.witness))
     relation_of(found.metric, rule)
     check_amount(found.metric, rule.amount)
     rival, its_cases, notes = rivalry(measured, rule, scope)
-    evidence = weigh(found, against_rival(found, rival, rule, scope.confidence), measured.witness, its_cases)
+    evidence = evidence_of_metric(
+        found, against_rival(found, rival, rule, scope.confidence), measured.witness, its_cases
+    )
     evidence.notes += notes
     return measured.completed(evidence)
 
@@ -47,9 +49,8 @@ def judge_gap(
     setup: Setup, change: ChangedRows | None, name: MetricName, amount: Amount, scope: Scope, costs: StepTable | None
 ) -> Evidence:
     measured = _measured(setup, change, name, scope, costs, groups_needed=2)
-    return measured.completed(
-        weigh(measured.found, between_groups.gap(measured.found, amount, scope.confidence), measured.witness)
-    )
+    verdicts = between_groups.gap(measured.found, amount, scope.confidence)
+    return measured.completed(evidence_of_metric(measured.found, verdicts, measured.witness))
 
 
 def judge_ratio(
@@ -59,9 +60,8 @@ def judge_ratio(
     if scope.groups is None:
         raise CannotJudge('Say which groups are compared, as in `in every "sex"`.')
     measured = _measured(setup, change, name, scope, costs, groups_needed=2)
-    return measured.completed(
-        weigh(measured.found, between_groups.ratio(measured.found, share, scope.confidence), measured.witness)
-    )
+    verdicts = between_groups.ratio(measured.found, share, scope.confidence)
+    return measured.completed(evidence_of_metric(measured.found, verdicts, measured.witness))
 
 
 def judge_order(
@@ -75,7 +75,9 @@ def judge_order(
     if (grouping := found.grouping) and grouping.has_gaps:  # Rows with no value have no place in the order.
         counted = found.counted & (grouping.of_row < grouping.count - 1)
         found = replace(found, counted=counted, groups=np.flatnonzero(grouping.judged(counted, needed=2)))
-    return replace(measured, found=found).completed(weigh(found, between_groups.order(found, relation), None))
+    return replace(measured, found=found).completed(
+        evidence_of_metric(found, between_groups.order(found, relation), None)
+    )
 
 
 def _measured(

@@ -13,7 +13,7 @@ from mlbehave.checks.bounds import check_rule_fits
 from mlbehave.checks.evidence import Evidence
 from mlbehave.checks.judging import is_movement
 from mlbehave.checks.outcome import Outcome, worst_of_sweeps, worst_of_variants
-from mlbehave.checks.row_evidence import weigh
+from mlbehave.checks.row_evidence import evidence_of_rows
 from mlbehave.errors import CannotJudge
 from mlbehave.language.terms import Comparison, Groups, HowMany, Level, Rule, Subject
 from mlbehave.rules import comparisons, coverage, sweeps
@@ -44,7 +44,7 @@ def judge_rows(
     unaltered = int((~outcome.counted).sum())
     outcome, gaps = _mind_gaps(prepared, outcome, how_many, subject)
     unread = _unread_columns(setup, rows, subject, rule, outcome) if prepared.trial.is_movement else []
-    evidence = weigh(prepared.trial, outcome, how_many, around)
+    evidence = evidence_of_rows(prepared.trial, outcome, how_many, around)
     left_out = {
         wording.NOT_ALTERED: len(setup.rows.positions) - len(rows.positions) + unaltered,
         "with no value": gaps if how_many.kind == "average" else 0,

@@ -14,7 +14,7 @@ from mlbehave.checks.group_pictures import by_group
 from mlbehave.checks.judging import Values, comparing_numbers
 from mlbehave.checks.metric_verdicts import ROUNDING, check_amount, shown
 from mlbehave.checks.outcome import worst_of_variants
-from mlbehave.checks.row_evidence import weigh
+from mlbehave.checks.row_evidence import evidence_of_rows
 from mlbehave.errors import CannotJudge
 from mlbehave.language.terms import ANYTHING, Amount, Comparison, Groups, HowMany, MetricName, Scope, Subject
 from mlbehave.rules.comparisons import comparison_trial
@@ -54,7 +54,7 @@ def judge_stability(
     values = (_in_terms_of(before, read(each, subject, rows), is_clustering) for each in later)
     outcome = worst_of_variants(trial, zip(values, repeat(before.first), repeat(np.ones(len(rows.positions), bool))))
     around = replace(surroundings(first, rows, subject, rule, how_many, groups), has_variants=True)
-    evidence = weigh(trial, outcome, how_many, around)
+    evidence = evidence_of_rows(trial, outcome, how_many, around)
     evidence.rows_left_out = setup.left_out(evidence.rows_left_out)
     if len(later) > 1:
         evidence.notes.append(f"Each row counts with the worst of {len(later)} trainings against the first.")

@@ -84,17 +84,21 @@ def _whole(least: int, most: int) -> tuple[Callable[[Any], bool], str]:
 
 
 _Schema = dict[str, tuple[Callable[[Any], bool], str]]
+_FROM_ZERO = (lambda v: type(v) is int and v >= 0, "a whole number from 0 up")
+_FROM_ONE = (lambda v: type(v) is int and v > 0, "a whole number from 1 up")
+_FLAG = (lambda v: isinstance(v, bool), "true or false")
+_COLUMNS = (_is_texts, "a list of columns")
 _PATH = (_is_text, "the path of a file, in quotes")
 _FUNCTION = (is_function, 'a function, written "package.module:name"')
 TOP: _Schema = {
-    "seed": (lambda v: type(v) is int and v >= 0, "a whole number from 0 up"),
-    "batch_size": (lambda v: type(v) is int and v > 0, "a whole number from 1 up"),
+    "seed": _FROM_ZERO,
+    "batch_size": _FROM_ONE,
     "cluster": (is_cluster, CLUSTER_IN_WORDS),
     "locale": (lambda v: isinstance(v, str) and v.isidentifier(), 'a locale of Faker\'s, such as "de_DE"'),
     "report": (_is_cards, "the path of a file that ends in .html or .md, or a list of them"),
     "since": _PATH,
-    "show_columns": (_is_texts, "a list of columns"),
-    "required_approvals": (lambda v: type(v) is int and v >= 0, "a whole number from 0 up"),
+    "show_columns": _COLUMNS,
+    "required_approvals": _FROM_ZERO,
     "models": (_is_tables, "one table a model, such as [tool.mlbehave.models.loans]"),
     "data": (_is_tables, "one table a data set, such as [tool.mlbehave.data.applicants]"),
     "recipes": (_is_tables, "one table a recipe, such as [tool.mlbehave.recipes.forest]"),
@@ -111,7 +115,7 @@ _MODEL: _Schema = {
     "threshold": (lambda v: type(v) is float and 0 < v < 1, "a number above 0 and below 1"),
     "inputs": (lambda v: _is_texts(v) and _distinct(v), "a list of different columns"),
     "prepare": _FUNCTION,
-    "images": (_is_texts, "a list of columns"),
+    "images": _COLUMNS,
     "huggingface": (_is_text, 'the name of a model on the hub, such as "owner/name"'),
     "trusted": (_is_texts, "a list of types"),
     "categories": (_is_categories, 'each column with its categories in order, such as { plan = ["free", "team"] }'),
@@ -130,10 +134,10 @@ SERVICE: _Schema = {
         'the name of an environment variable, in capitals, such as "LOANS_TOKEN"',
     ),
     "token_header": (_is_header, 'the name of a header, such as "X-Api-Key"'),
-    "token_over_http": (lambda v: isinstance(v, bool), "true or false"),
+    "token_over_http": _FLAG,
     "headers": (_is_headers, 'a table such as { Host = "loans.example" }. For a secret, use `token_variable`'),
     "certificates": _PATH,
-    "batch_size": TOP["batch_size"],
+    "batch_size": _FROM_ONE,
     "concurrency": _whole(1, 64),
     "timeout": (lambda v: type(v) in (int, float) and 0 < v <= 3600, "a number of seconds, above 0 and at most 3600"),
     "retries": _whole(0, 10),
@@ -141,24 +145,24 @@ SERVICE: _Schema = {
 _GOLDEN: _Schema = {
     "model": (_is_text, "the name of a model"),
     "data": (_is_text, "the name of a data set"),
-    "rows": TOP["batch_size"],
-    "columns": (_is_texts, "a list of columns"),
+    "rows": _FROM_ONE,
+    "columns": _COLUMNS,
     "path": (lambda v: _is_text(v) and v.endswith(".parquet"), "the path of a file that ends in .parquet"),
 }
 _DATA: _Schema = {
     "path": (is_place, PLACE_IN_WORDS),
     "missing": (lambda v: isinstance(v, list) and all(map(_is_label, v)), 'a list such as ["NA", "?"]'),
-    "text": (_is_texts, "a list of columns"),
+    "text": _COLUMNS,
     "decimal": (lambda v: v in (".", ","), '"." or ","'),
-    "day_first": (lambda v: isinstance(v, bool), "true or false"),
-    "header_row": TOP["batch_size"],
+    "day_first": _FLAG,
+    "header_row": _FROM_ONE,
     "sheet": (_is_text, "the name of a sheet, in quotes"),
 }
 _RECIPE: _Schema = {
     **{key: each for key, each in _MODEL.items() if key not in ("path", "huggingface", "trusted")},
     "fit": (lambda v: isinstance(v, dict), "a table of options for `fit`, such as { epochs = 5 }"),
 }
-_TRANSFORMATION: _Schema = {**{key: _MODEL[key] for key in ("function", "inputs", "files")}, "dates": _DATA["text"]}
+_TRANSFORMATION: _Schema = {**{key: _MODEL[key] for key in ("function", "inputs", "files")}, "dates": _COLUMNS}
 SOURCES = "path", "function", "huggingface", "url"
 #: For each table of named entries: their settings, the sets of which each needs exactly one, and their class.
 SECTIONS: dict[str, tuple[_Schema, list[tuple[str, ...]], type]] = {
