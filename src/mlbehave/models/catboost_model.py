@@ -13,7 +13,8 @@ from mlbehave.data.columns import Floats
 from mlbehave.errors import CannotJudge
 from mlbehave.models.answers import SEVERAL_LABELS
 from mlbehave.models.base import Model
-from mlbehave.models.catboost_trees import Saved
+from mlbehave.models.catboost_saved import Saved
+from mlbehave.models.catboost_trees import tree_sum
 from mlbehave.models.splits import Splits
 
 _UNSEEN = "a category that no model has met"
@@ -82,7 +83,7 @@ class CatBoostModel(Model):
         trees = (
             None
             if None in (self.forms or ())
-            else lambda: self._saved.tree_sum(place, self._given, self._output == "Exponent")
+            else lambda: tree_sum(self._saved, place, self._given, self._output == "Exponent")
         )
         return Splits.at(borders, np.float32, tie_is_lower=True, tree_sum=trees)
 

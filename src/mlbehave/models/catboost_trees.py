@@ -4,20 +4,18 @@ A leaf's number has a bit for each level. Most of CatBoost's time goes on its co
 `ntree_end` would save nothing. Here it is asked once which way each kind of row goes at such a level.
 """
 
-import json
 import math
 import os
-import tempfile
 from bisect import bisect_left
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mlbehave.data.columns import Floats
+from mlbehave.models.catboost_saved import Level, Saved, Tree
 from mlbehave.models.splits import TreeSum
 
 MOST_KINDS, ROWS_AT_ONCE = 60_000, 4096
@@ -26,67 +24,17 @@ _ITS_BLEND, _ITS_TREE, _OUR_TREE, _OUR_START = 14, 0.12, 4, 80
 _ALL = slice(None)
 
 
-class _Level(NamedTuple):
-    """What a level looks at, by the places of the inputs. With no categories it is a plain split at one border."""
-
-    borders: tuple[tuple[int, tuple[float, ...]], ...]
-    categories: tuple[int, ...] = ()
-
-    def borders_of(self, place: int) -> tuple[float, ...]:
-        return next((own for at, own in self.borders if at == place), ())
-
-
-class _Tree(NamedTuple):
-    number: int
-    leaves: Floats
-    levels: list[_Level]
-
-
-class Saved:
-    """A model's trees, as its JSON has them. There are none if they are not symmetric."""
-
-    def __init__(self, native: Any) -> None:
-        with tempfile.TemporaryDirectory() as folder:
-            native.save_model(str(file := Path(folder, "model.json")), format="json")
-            saved = json.loads(file.read_bytes())
-        self.native, self.trees = native, list[_Tree]()
-        known, numbers = _levels(saved["features_info"]), saved["features_info"].get("float_features", [])
-        for number, tree in enumerate(saved.get("oblivious_trees", ())):
-            levels = [known[each["split_index"]] for each in tree["splits"] or ()]
-            leaves = saved["scale_and_bias"][0] * np.reshape(tree["leaf_values"], (2 ** len(levels), -1))
-            self.trees.append(_Tree(number, leaves[:, 0] if leaves.shape[1] == 1 else leaves, levels))
-        self.gaps_on_top = {each["flat_feature_index"] for each in numbers if each["nan_value_treatment"] == "AsTrue"}
-        self.cost = _ITS_BLEND * len({each for each in known if each.categories}) + _ITS_TREE * len(self.trees)
-
-    def tree_sum(self, place: int, given: Callable[[Any], pd.DataFrame], is_logarithm: bool) -> TreeSum | None:
-        """`given` turns rows into what CatBoost takes."""
-        forest = _Forest(self, place)
-        if not forest.trees:
-            return None
-        return TreeSum(
-            list(map(np.array, forest.borders)),
-            lambda rows: _Rows(forest, given(rows)).margin,
-            lambda rows, after: forest.moves(given(rows), after),
-            is_logarithm,
-        )
-
-
-def _levels(features: dict[str, Any]) -> list[_Level]:
-    """By the number of a split. They count through the numbers' borders, the one-hot values and then the counters."""
-    numbers, categories = features.get("float_features", []), features.get("categorical_features", [])
-
-    def borders(sides: list[tuple[dict[str, Any], float]]) -> tuple[tuple[int, tuple[float, ...]], ...]:
-        pairs = sorted({(number["flat_feature_index"], float(np.float32(border))) for number, border in sides})
-        return tuple((at, tuple(own for place, own in pairs if place == at)) for at in dict(pairs))
-
-    found = [_Level(borders([(each, border)])) for each in numbers for border in each["borders"] or ()]
-    found += [_Level((), (each["flat_feature_index"],)) for each in categories for _ in each.get("values") or ()]
-    for counter in features.get("ctrs", []):
-        parts = counter["elements"]
-        sides = [(numbers[each["float_feature_index"]], each["border"]) for each in parts if "border" in each]
-        kinds = {categories[each["cat_feature_index"]]["flat_feature_index"] for each in parts if "border" not in each}
-        found += [_Level(borders(sides), tuple(sorted(kinds)))] * len(counter["borders"])
-    return found
+def tree_sum(saved: Saved, place: int, given: Callable[[Any], pd.DataFrame], is_logarithm: bool) -> TreeSum | None:
+    """`given` turns rows into what CatBoost takes."""
+    forest = _Forest(saved, place)
+    if not forest.trees:
+        return None
+    return TreeSum(
+        list(map(np.array, forest.borders)),
+        lambda rows: _Rows(forest, given(rows)).margin,
+        lambda rows, after: forest.moves(given(rows), after),
+        is_logarithm,
+    )
 
 
 class _Forest:
@@ -124,7 +72,8 @@ class _Forest:
         trees = np.repeat(np.arange(len(self.trees)), list(map(len, self.borders)))
         ends, starts = np.searchsorted(old, borders, "right"), np.searchsorted(new, borders, "right")
         ours = _OUR_START + _OUR_TREE * np.abs(ends - starts).sum() / len(old)
-        if (new[1:] < new[:-1]).any() or ours > self.saved.cost / (os.cpu_count() or 1):
+        its = _ITS_BLEND * self.saved.blend_count + _ITS_TREE * len(self.saved.trees)
+        if (new[1:] < new[:-1]).any() or ours > its / (os.cpu_count() or 1):
             return None
         batch, found = _Rows(self, rows, order), np.zeros((len(old), *self.trees[0].leaves.shape[1:]))
         for tree, border, start, end in zip(
@@ -162,7 +111,7 @@ class _Forest:
                 self.bits[number, depth] = bits.reshape(len(level.borders_of(self.place)) + 1, -1)
         self.categories = categories
 
-    def _axes(self, blend: _Level, categories: dict[int, pd.Index]) -> dict[int, Any]:
+    def _axes(self, blend: Level, categories: dict[int, pd.Index]) -> dict[int, Any]:
         """The moving input comes first."""
         borders = sorted(blend.borders, key=lambda each: each[0] != self.place)
         return {at: [*own, np.inf] for at, own in borders} | {at: categories[at] for at in blend.categories}
@@ -173,7 +122,7 @@ class _Forest:
         return np.concatenate([each.astype(np.uint16)[:, numbers] for each in parts])
 
 
-def _kind_of_number(tree: _Tree) -> Any:
+def _kind_of_number(tree: Tree) -> Any:
     return np.uint8 if len(tree.levels) <= 8 else np.uint16
 
 
@@ -189,7 +138,7 @@ class _Rows:
         self._kinds = {blend: self._kinds_of(blend, codes) for blend in forest.blends}
         self._steady_in_all = cache(lambda tree: self._steady(tree, slice(0, len(rows))))
 
-    def _kinds_of(self, blend: _Level, codes: dict[int, Any]) -> Any:
+    def _kinds_of(self, blend: Level, codes: dict[int, Any]) -> Any:
         kinds = np.zeros(len(self._rows), np.uint16)
         for at, borders in (each for each in blend.borders if each[0] != self._forest.place):
             kinds *= len(borders) + 1
