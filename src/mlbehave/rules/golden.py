@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import combinations
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from mlbehave import fingerprints, names, words
-from mlbehave.changes import arithmetic
 from mlbehave.changes.rows import ChangedRows
 from mlbehave.checks.bounds import check_rule_fits
 from mlbehave.checks.details import Detail, add_failing_rows, as_example
@@ -17,14 +17,11 @@ from mlbehave.checks.skew import Pair, paired, pattern
 from mlbehave.data import columns
 from mlbehave.errors import CannotJudge
 from mlbehave.language.terms import Amount, Comparison, HowMany, Subject
+from mlbehave.rules.golden_causes import cause
 from mlbehave.scenario.golden import Golden, golden_settings, path_of, read_golden
 from mlbehave.scenario.readings import read
 from mlbehave.scenario.replay import features_of, on_the_inputs_of, probabilities_of
 from mlbehave.scenario.setup import Setup
-
-FACTORS = 1000, 100, 12, 10, 60, 365, 1_000_000
-FLOAT32_SUMS = 1e-5
-MOST_TRIALS, ROWS_OF_A_TRIAL, ROWS_TO_CONFIRM = 400, 5, 1000
 
 
 def judge_golden(setup: Setup, name: str, amount: Amount | None, with_features: bool) -> Evidence:
@@ -49,7 +46,7 @@ def judge_golden(setup: Setup, name: str, amount: Amount | None, with_features: 
     if skewed:
         evidence.notes += _about_features(skewed, golden.part("feature").take(rows.positions).to_pandas())
     elif not is_right:
-        evidence.notes.append(_cause(setup, golden, amount, worst, broken, are_features_right=bool(features)))
+        evidence.notes.append(cause(setup, worst, broken, bool(features), partial(_is_right, setup, golden, amount)))
     evidence.notes += [*_about_answers(answers, worst, golden), *notes, *_about_age(setup, golden)]
     _show_rows(
         evidence,
@@ -86,12 +83,15 @@ def _answers(setup: Setup, golden: Golden, rows: ChangedRows, amount: Amount | N
         if (code := labels.find(label)) is None and labels.refuses(label):
             raise labels.unknown(label, "The golden set has it. Give both models the same `labels` in the settings.")
         spelled[label] = label if code is None else labels.names[code]
-    pairs = [paired("prediction", then.map(spelled), now, None)]
-    pairs = [Pair(each.title, each.recorded, each.now, each.broken) for each in pairs]
+    pairs = [replace(paired("prediction", then.map(spelled), now, None), gaps=None)]  # Also if labels are numbers.
     for label, column in reversed(list(recorded.items())) if chances.shape[1] else ():
         check_rule_fits(Comparison("equal", amount), HowMany(), "probability", "probability", "")
         pairs.append(paired(f"probability of {words.quoted(spelled[label])}", column, chances[spelled[label]], amount))
     return pairs
+
+
+def _is_right(setup: Setup, golden: Golden, amount: Amount | None, rows: ChangedRows) -> bool:
+    return not any(each.broken.any() for each in _answers(setup, golden, rows, amount))
 
 
 def _features(setup: Setup, golden: Golden, amount: Amount | None, are_needed: bool) -> tuple[list[Pair], list[str]]:
@@ -147,50 +147,6 @@ def _about_age(setup: Setup, golden: Golden) -> Iterator[str]:
         if model and model.path and origin.model_sha256 not in (None, fingerprints.digest(model.path)):
             said += ", whose file has changed since"
     yield f"{said}."
-
-
-def _cause(
-    setup: Setup, golden: Golden, amount: Amount | None, worst: Pair, broken: columns.Mask, are_features_right: bool
-) -> str:
-    """A model that hides its features can still be asked what would set it right."""
-    recorded = worst.recorded.to_numpy(float) if worst.gaps is not None else None
-    if recorded is not None and (worst.largest or 0) <= FLOAT32_SUMS * max(1, np.abs(recorded).max()):
-        return (
-            "So small a difference can come from float32, as in ONNX. If it does no harm, allow for it with `within`."
-        )
-    if are_features_right:
-        return "Its features are as recorded, so the cause is in the model or after it."
-    order = np.flatnonzero(broken) if worst.gaps is None else np.argsort(-worst.gaps, kind="stable")
-    few = np.sort(order[:ROWS_OF_A_TRIAL])
-    many = np.union1d(few, np.arange(0, len(broken), max(1, len(broken) // ROWS_TO_CONFIRM)))
-    trials = zip(
-        range(MOST_TRIALS),
-        _mended(setup, setup.rows.narrowed(few)),
-        _mended(setup, setup.rows.narrowed(many)),
-        strict=False,
-    )
-    for _, (said, first), (_, second) in trials if broken.sum() >= ROWS_OF_A_TRIAL else ():
-        with suppress(CannotJudge):
-            if not any(each.broken.any() for rows in (first, second) for each in _answers(setup, golden, rows, amount)):
-                return f"It gives the recorded answers if {said}."
-    return "No feature can be named, since its features cannot be seen."
-
-
-def _mended(setup: Setup, rows: ChangedRows) -> Iterator[tuple[str, ChangedRows]]:
-    """The rows as they would have to be sent to a model with one of the usual faults."""
-    forms = setup.feed().forms
-    held = [name for name, form in forms.items() if form in (None, "number") and columns.is_number(rows.before(name))]
-    quoted = {name: words.quoted(setup.title(name)) for name in held}
-    for factor in FACTORS:
-        for name in held:
-            for how, by in ("multiplied", factor), ("divided", 1 / factor):
-                yield (
-                    f"{quoted[name]} is first {how} by {factor:,}, so it takes that in other units",
-                    arithmetic.multiply(rows, name, by),
-                )
-    for one, other in combinations(held, 2):
-        swapped = rows.edited(one, rows.before(other), ("swap", other)).edited(other, rows.before(one), ("swap", one))
-        yield f"{quoted[one]} and {quoted[other]} change places, so it has them in another order", swapped
 
 
 def _show_rows(evidence: Evidence, numbers: columns.Positions, broken: columns.Mask, shown: list[Pair]) -> None:
