@@ -194,7 +194,7 @@ GLOSSARY = {
         ("qualifier",),
         "A rule about a metric may end with any of these, in any order.",
         {
-            'in every "region"': "Any GROUPS, unless the sentence names its groups already",
+            'in every "region"': "Any GROUPS, unless the sentence names its own. The evidence lists their sizes",
             "with 95% confidence": "The rule must hold even allowing for chance, so too few rows fail it",
             "among rows with a known answer": "Without it, a missing true answer is an error",
         },
