@@ -332,3 +332,12 @@ class TestAgainstTraining:
         self.judge(project, f'Given only rows where "day" is "2025-01-01" / {rule}', later).is_(
             "passed", "did not apply"
         )
+
+
+def test_prepare_gets_no_more_cells_at_once_than_in_scoring(project, monkeypatch):
+    sizes = []
+    monkeypatch.setattr("mlbehave.scoring.feed.MOST_CELLS_IN_A_BATCH", 40)
+    project.data(pd.DataFrame({"x": range(100), "y": [0, 1] * 50}))
+    project.model(lambda rows: rows["x"], prepare=lambda rows: sizes.append(len(rows)) or rows, target="y")
+    project.judge("Then no single input should predict the true answer with an AUC above 0.9").is_("passed")
+    assert max(sizes) == 40

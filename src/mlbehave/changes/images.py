@@ -7,7 +7,8 @@ import numpy as np
 from mlbehave import words
 from mlbehave.changes.rewriting import Draws, rewrite
 from mlbehave.changes.rows import ChangedRows
-from mlbehave.data.images import THEN, Gallery
+from mlbehave.data.images import Gallery
+from mlbehave.data.retouching import THEN
 from mlbehave.errors import CannotJudge
 
 SEEDS = 100_000

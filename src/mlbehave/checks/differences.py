@@ -4,8 +4,7 @@ import re
 from difflib import SequenceMatcher
 
 from mlbehave import words
-from mlbehave.data.images import THEN
-from mlbehave.data.retouching import in_words, is_change
+from mlbehave.data.retouching import THEN, in_words, is_change
 
 LEAST_WORDS, CONTEXT, MOST_PLACES, LONGEST_COMPARED = 3, 30, 4, 2000
 

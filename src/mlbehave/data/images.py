@@ -15,7 +15,7 @@ import pyarrow as pa
 from mlbehave import words
 from mlbehave.data import columns
 from mlbehave.data.columnar import HeldTable
-from mlbehave.data.retouching import Pixels, retouched
+from mlbehave.data.retouching import THEN, Pixels, retouched
 from mlbehave.errors import CannotJudge, in_a_line
 from mlbehave.settings import DataSettings
 
@@ -36,8 +36,6 @@ _BESIDE_IMAGES = (
     ".ini",
     ".dvc",
 )
-#: Stands between an image's place and each change to it.
-THEN = "\t"
 THUMBNAIL = 96
 #: For the size of a batch.
 LEAST_PIXELS, USUAL_PIXELS = 10_000, 1_000_000

@@ -10,6 +10,8 @@ import numpy.typing as npt
 from mlbehave import words
 from mlbehave.errors import CannotJudge
 
+#: Stands between an image's place and each change to it.
+THEN = "\t"
 Pixels = npt.NDArray[Any]
 Span = tuple[float, float]
 

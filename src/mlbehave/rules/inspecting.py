@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 
-import numpy as np
 import pandas as pd
 
 from mlbehave import words
@@ -45,7 +44,6 @@ def model_inputs(setup: Setup) -> pd.DataFrame:
             for name, form in feed.forms.items()
         }
         return pd.DataFrame({name: column.array for name, column in held.items()})
-    size = setup.project.settings.batch_size
-    batches = (feed.batch(some, {}) for some in np.split(positions, range(size, len(positions), size)))
+    batches = feed.batches(positions, setup.project.settings.batch_size)
     prepared = pd.concat(map(feed.predictor.prepared, batches), ignore_index=True).rename(columns=str)
     return prepared.apply(columns.as_stored) if len(prepared.columns) else prepared

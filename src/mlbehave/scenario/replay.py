@@ -28,12 +28,11 @@ def probabilities_of(setup: Setup, rows: ChangedRows) -> pd.DataFrame:
 def features_of(setup: Setup, rows: ChangedRows) -> pd.DataFrame | None:
     """What a service says that it made of the rows, or what a local model's `prepare` did."""
     feed, found = setup.feed(), []
-    predictor, size = feed.predictor, max(1, min(feed.most_rows, setup.project.settings.batch_size))
-    shows = predictor.model.features
+    predictor, shows = feed.predictor, feed.predictor.model.features
     if predictor.settings.url and not shows:  # Its `prepare` runs on this side, and says nothing of the server's work.
         return None
-    for start in range(0, len(rows.positions) if shows or predictor.prepare else 0, size):
-        batch = predictor.prepared(feed.batch(rows.positions[start : start + size], {}))
+    batches = feed.batches(rows.positions, setup.project.settings.batch_size) if shows or predictor.prepare else ()
+    for batch in map(predictor.prepared, batches):
         with predictor.blamed():
             found.append(answers.called(shows, batch, "could not show its features") if shows else batch)
     return _plain(pd.concat(found, ignore_index=True)) if found else None

@@ -1,6 +1,6 @@
 """Which columns of a table a model gets, and how."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -75,6 +75,14 @@ class Feed:
 
     def batch(self, positions: Positions, changed: Mapping[str, pd.Series]) -> pd.DataFrame:
         return self._packed(positions, changed, is_for_elsewhere=False).frame()
+
+    def batch_size(self, asked: int) -> int:
+        return max(1, min(asked, self.most_rows))
+
+    def batches(self, positions: Positions, size: int) -> Iterator[pd.DataFrame]:
+        """Of unchanged rows, and of at most that `size`."""
+        size = self.batch_size(size)
+        return (self.batch(positions[start : start + size], {}) for start in range(0, len(positions), size))
 
     def changed_batch(self, rows: ChangedRows, places: Positions, variants: Positions) -> pd.DataFrame:
         """What the model gets for pairs of a row and a variant."""

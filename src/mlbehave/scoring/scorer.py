@@ -71,7 +71,7 @@ class Scorer:
         changed = [column for column in rows.changed_columns if column in feed.forms]
         count, variants = len(rows.positions), rows.variant_count
         # The variants of a few rows share a batch, since a call costs more than a row.
-        together = max(1, self._size(feed) // count)
+        together = max(1, feed.batch_size(self._batch_size) // count)
         for first in range(0, variants, together):
             group = range(first, min(first + together, variants))
             parts = [self._parts(feed, method, rows, variant, changed) for variant in group]
@@ -89,9 +89,6 @@ class Scorer:
             for each in () if rows.is_worth_remembering else altered:
                 self._memory.forget(each.key)
             yield from answers
-
-    def _size(self, feed: Feed) -> int:
-        return max(1, min(self._batch_size, feed.most_rows))
 
     def _swept(self, feed: Feed, method: Method, rows: ChangedRows) -> Iterator[Answers] | None:
         assert rows.sweep is not None
@@ -119,7 +116,7 @@ class Scorer:
             answers = summing.moved(rows.trees, batch, rows.after(column, *pairs), before, own)
         if answers is not None:
             return answers
-        starts = range(0, len(positions), size := self._size(feed))
+        starts = range(0, len(positions), size := feed.batch_size(self._batch_size))
         return np.concatenate([own(slice(start, start + size)).copy() for start in starts])
 
     def _parts(
@@ -145,7 +142,7 @@ class Scorer:
             return
         is_summed = rows.is_summed_change
         workers = self._workers() if self._workers and feed.predictor.model.can_travel and not is_summed else None
-        size = min(self._size(feed), workers.rows_a_batch(total) if workers else total)
+        size = min(feed.batch_size(self._batch_size), workers.rows_a_batch(total) if workers else total)
         answers, start = None, 0
         batches = _in_batches(needed.values(), size * (BATCHES_IN_A_SUM if is_summed else 1))
         summed = (self._moved(feed, method, rows, pairs) for pairs in batches)
