@@ -8,7 +8,6 @@ from functools import cache
 from pathlib import Path, PurePath, PurePosixPath
 from typing import Any
 
-import mlbehave
 from mlbehave.errors import CannotJudge, in_a_line
 from mlbehave.settings.addresses import shown_address
 
@@ -78,7 +77,7 @@ def shown(path: Path, root: Path) -> str:
 
 @cache
 def installed_in(root: Path) -> tuple[str, ...]:
-    installed = [Path(each).resolve() for each in (sys.prefix, sys.base_prefix, *mlbehave.__path__)]
+    installed = [Path(each).resolve() for each in (sys.prefix, sys.base_prefix, Path(__file__).parent)]
     return tuple(f"{each}{os.sep}" for each in installed if root in each.parents)
 
 
