@@ -1,6 +1,7 @@
-"""Set up .venv and run the examples or the tests. Needs nothing but Python 3.11 or later.
+"""Set up .venv and run the examples, the editor or the tests. Needs nothing but Python 3.11 or later.
 
 python run.py examples [options for behave]
+python run.py editor [options for mlbehave edit]
 python run.py serving [--skew]
 python run.py tests [options for tox]
 """
@@ -17,7 +18,11 @@ PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python
 
 
 def python(*arguments: str) -> None:
-    if status := subprocess.call([PYTHON, *arguments], cwd=ROOT):
+    try:
+        status = subprocess.call([PYTHON, *arguments], cwd=ROOT)
+    except KeyboardInterrupt:
+        status = 130
+    if status:
         sys.exit(status)
 
 
@@ -33,10 +38,10 @@ def install(task: str, *requirements: str) -> None:
 
 
 def main(task: str = "", *options: str) -> None:
-    if task == "examples":
-        install(task, "--editable", ".[examples]")
+    if task in ("examples", "editor"):
+        install(task, "--editable", ".[examples]" if task == "examples" else ".[examples,editor]")
         python("-m", "models.train")
-        python("-m", "behave", *options)
+        python("-m", *(["behave"] if task == "examples" else ["mlbehave", "edit"]), *options)
     elif task == "serving":
         install(task, "--editable", ".", "mlflow")
         python("-m", "serving.run", *options)

@@ -1,10 +1,8 @@
 """The model card in headless Chromium, with hostile text wherever a user can put any."""
 
-import shutil
 
 import pandas as pd
 import pytest
-from playwright.sync_api import sync_playwright
 from project import TestProject, scenario
 
 HOSTILE = [
@@ -40,14 +38,6 @@ def card(tmp_path_factory):
     project.behave(feature.replace("above 19", "above 20")).is_(1)
     project.behave(feature).is_(1)
     return project.root / "card.html"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium")
-    assert chromium, "These tests need Chromium on the PATH."
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture

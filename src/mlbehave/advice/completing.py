@@ -16,6 +16,7 @@ MOST_OFFERS, LONGEST_STEP = 150, 1000
 #: The modules whose sentences a beginner needs first.
 _BASICS = "given", "changes", "rules", "metrics"
 _OPEN_QUOTE = re.compile(r'(?:[^"“”]*["“][^"“”]*["”])*[^"“”]*(["“][^"“”]*)')
+_CHANGED_COLUMN = re.compile(r'["“]([^"“”]+)["”]')
 _BLANK_NAMES = {"set": "golden set"}
 Names = Callable[[Blank], Sequence[object]]
 
@@ -73,6 +74,9 @@ def _in_table(cursor: Cursor, names_for: Names) -> Iterator[Offer]:
 
 def _in_step(kind: str, text: str, names_for: Names, plain_steps: Sequence[str]) -> Iterator[Offer]:
     sentences = sorted((each for each in CATALOGUE.sentences if each.kind == kind), key=_rank)
+    if changed := kind == "when" and _CHANGED_COLUMN.match(text):
+        unfit = names_for(Blank("unfit topic", changed[1]))
+        sentences = [each for each in sentences if _is_own(each) or _topic(each) not in unfit]
     quote = _OPEN_QUOTE.fullmatch(text)
     typed = quote[1] if quote else re.split(r'[\s"”,]', text)[-1]
     start = text.removesuffix(typed)
@@ -94,8 +98,12 @@ def _is_own(sentence: Sentence) -> bool:
     return not str(sentence.action.__module__).startswith("mlbehave.")
 
 
+def _topic(sentence: Sentence) -> str:
+    return str(sentence.action.__module__).rpartition(".")[2]
+
+
 def _rank(sentence: Sentence) -> int:
-    topic = str(sentence.action.__module__).rpartition(".")[2]
+    topic = _topic(sentence)
     return len(_BASICS) if _is_own(sentence) else _BASICS.index(topic) if topic in _BASICS else len(_BASICS) + 1
 
 
@@ -128,7 +136,8 @@ def _words(follower: Follower, typed: str) -> Iterator[Offer]:
         word for word in follower.words if typed and word not in starts and word.lower().startswith(typed.lower())
     ]
     for way, ends in (each for word in starts or follower.needed if word != "%" for each in ways_on(follower, word)):
-        if any(word.startswith(typed.lower()) for word in way.lower().split()):
+        is_clumsy = "'s should" in way  # The grammar takes it, for the sake of other sentences.
+        if not is_clumsy and any(word.startswith(typed.lower()) for word in way.lower().split()):
             yield Offer(way, typed, goes_on=not ends)
     if not typed and follower.takes_number and follower.tokens:
         yield Offer("a number", "", ["", "10", ""])

@@ -38,6 +38,8 @@ def names_for(blank: Blank, setup: Setup, real: Project) -> list[object]:
                 return _categories(setup, str(blank.column))
             case "label":
                 return _labels(setup, real)
+            case "unfit topic":
+                return _unfit_topics(setup, setup.column(str(blank.column)))
     named = {
         "model": settings.models,
         "service": [name for name, each in settings.models.items() if each.url],
@@ -54,6 +56,13 @@ def _columns(setup: Setup) -> Iterator[str]:
         yield from (setup.data.title_of(name, setup.project.settings.columns) for name in setup.data.names)
     with suppress(CannotJudge):
         yield from map(setup.title, setup.table.names if setup.cases else ())
+
+
+def _unfit_topics(setup: Setup, name: str) -> list[object]:
+    """The modules of steps whose changes the column cannot take."""
+    if setup.holds_images(name):
+        return ["texts"]
+    return ["images"] if columns.is_text(setup.table.column(name)) else ["images", "texts"]
 
 
 def _categories(setup: Setup, typed: str) -> list[object]:

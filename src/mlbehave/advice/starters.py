@@ -1,17 +1,26 @@
 """The three kinds of test, with a project's own names, for a person to change."""
 
+from contextlib import suppress
+from dataclasses import replace
+
 import numpy as np
 
 from mlbehave import words
 from mlbehave.advice.study import MOST_CATEGORIES, Column, Draft, Study, rounded
 from mlbehave.advice.trends import step_of
 from mlbehave.data import columns, dates
+from mlbehave.errors import CannotJudge
+from mlbehave.language.terms import StepTable
+from mlbehave.scenario.scenario import Scenario
+from mlbehave.scenario.setup import Setup
 
 TITLES = "A simple case that it must get right", "A change that must not matter", "A change that must move it one way"
+ROWS_STUDIED, _EXAMPLE = 100, "Type an example here"
 
 
-def starters(study: Study) -> list[Draft]:
+def starters(setup: Setup) -> list[Draft]:
     """None of them has been tried: what should hold is not the model's to say."""
+    study = Study(replace(setup, cases=None), most_rows=ROWS_STUDIED) if setup.data else _with_a_typed_text(setup)
     setup, inputs = study.setup, study.setup.feed().forms
     read = [each for each in study.columns if each.name in inputs]
     number = max((each for each in read if each.categories is None), key=_is_fine_grained, default=None)
@@ -25,6 +34,16 @@ def starters(study: Study) -> list[Draft]:
     else:
         steps = _of_a_table(study, number, category)
     return [Draft(title, own) for title, own in zip(TITLES, steps, strict=True)]
+
+
+def _with_a_typed_text(setup: Setup) -> Study:
+    """Only a model of text can do without data."""
+    scenario, inputs = Scenario(setup), setup.predictor().inputs or ()
+    with suppress(CannotJudge):
+        if len(inputs) == 1:
+            scenario.run("given", "these cases", StepTable(tuple(inputs), ((_EXAMPLE,),)))
+            return Study(scenario.setup)
+    raise CannotJudge('A starter is made from the data. Add `Given the data "..."` above.')
 
 
 def _is_fine_grained(column: Column) -> bool:
@@ -48,13 +67,13 @@ def _stays(study: Study) -> str:
     return f"Then the prediction should not change{' by more than 5%' * study.is_number}"
 
 
-def _does_not_fall(study: Study) -> str:
+def _one_way(study: Study, change: str) -> tuple[str, ...]:
+    """A bare label has no direction, but a row that has it can keep it."""
     side = study.sides[0]
-    return (
-        f"Then {study.subject(side)} should not decrease"
-        if study.has_scores
-        else f"Then {study.mean_of(side)} should be at least 50%"
-    )
+    if study.has_scores:
+        return change, f"Then {study.subject(side)} should not decrease"
+    given = study.labels[side if study.before[:, side].any() else study.before.sum(axis=0).argmax()]
+    return f"Given only rows where the prediction is {words.quoted(given)}", change, _stays(study)
 
 
 def _of_a_table(study: Study, number: Column | None, category: Column | None) -> list[tuple[str, ...]]:
@@ -66,17 +85,19 @@ def _of_a_table(study: Study, number: Column | None, category: Column | None) ->
     return [
         (f"Given only rows where {name} is {case}", _expected(study)),
         (f"When {harmless}", _stays(study)),
-        (f"When {name} is {f'increased by {step}' if number else f'set to {value}'}", _does_not_fall(study)),
+        _one_way(study, f"When {name} is {f'increased by {step}' if number else f'set to {value}'}"),
     ]
 
 
 def _of_texts(study: Study, title: str) -> list[tuple[str, ...]]:
-    name, example = words.quoted(title), "Type an example here"
-    table = [f"| {cell.ljust(max(len(title), len(example)))} |" for cell in (words.printable(title), example)]
+    name, has_data = words.quoted(title), bool(study.setup.data)
+    table = [f"| {cell.ljust(max(len(title), len(_EXAMPLE)))} |" for cell in (words.printable(title), _EXAMPLE)]
+    cases = f"Given these cases{', otherwise typical' * has_data}:", *table
+    rows = () if has_data else cases
     return [
-        ("Given these cases, otherwise typical:", *table, _expected(study)),
-        (f"When {name} gets a typo", f"{_stays(study)} for at least 90% of rows"),
-        (f'When {name} has " Type a few words here." appended', _does_not_fall(study)),
+        (*cases, _expected(study)),
+        (*rows, f"When {name} gets a typo", f"{_stays(study)} for at least 90% of rows"),
+        (*rows, *_one_way(study, f'When {name} has " Type a few words here." appended')),
     ]
 
 
@@ -90,5 +111,5 @@ def _of_images(study: Study, name: str) -> list[tuple[str, ...]]:
             _expected(study),
         ),
         (f"When {name} is rotated by 5 degrees", f"{_stays(study)} for at least 90% of rows"),
-        (f"When {name} is 20% brighter", _does_not_fall(study)),
+        _one_way(study, f"When {name} is 20% brighter"),
     ]

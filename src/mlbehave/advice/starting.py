@@ -65,7 +65,7 @@ def first_scenarios(study: Study) -> list[Draft]:
 
 def ideas(study: Study) -> list[str]:
     """For comments."""
-    lines = [line.removeprefix("  ") for each in starters(study) for line in ("", *as_scenario(each))]
+    lines = [line.removeprefix("  ") for each in starters(study.setup) for line in ("", *as_scenario(each))]
     return ["Add scenarios like these, by hand or with `mlbehave edit`. `mlbehave suggest` drafts more.", *lines]
 
 

@@ -14,7 +14,6 @@ from mlbehave.advice.completing import offers
 from mlbehave.advice.glance import Glance, glance
 from mlbehave.advice.starters import starters
 from mlbehave.advice.starting import DESCRIPTION
-from mlbehave.advice.study import Study
 from mlbehave.advice.vetting import set_up_by
 from mlbehave.card.rendering import as_articles
 from mlbehave.errors import CannotJudge
@@ -23,7 +22,7 @@ from mlbehave.runner.workbench import Tell, Workbench, workbench
 from mlbehave.scenario.project import Project
 from mlbehave.scenario.setup import Setup
 
-COLUMNS_SHOWN, ROWS_FOR_STARTERS = 40, 100
+COLUMNS_SHOWN = 40
 Answer = dict[str, Any]
 
 
@@ -75,14 +74,13 @@ class Desk:
 
     def feature(self, title: str, model: str, data: str) -> str:
         givens = [f"Given the {role} {words.quoted(name)}" for role, name in (("model", model), ("data", data)) if name]
-        return drafting.as_feature(title, DESCRIPTION, givens, [])
+        return drafting.as_feature(title, DESCRIPTION, givens, []) + "\n"
 
     def starter(self, before: str, after: str, kind: int) -> str:
         """For the end of the file, where it names the model and the data unless a Background does."""
         with closing(self._bench.project()) as project:
             setup = self._setup(before, project, after).unfiltered()
-            setup = replace(setup, cases=None) if setup.data else setup
-            draft = starters(Study(setup, most_rows=ROWS_FOR_STARTERS))[kind]
+            draft = starters(setup)[kind]
             given = set_up_by(project, self._bench.cursor(f"{before}{after}\n").background).names_in_use()
         missing = [
             f"Given the {role} {words.quoted(name)}"

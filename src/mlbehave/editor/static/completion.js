@@ -1,5 +1,5 @@
 // Shows what the server offers, and inserts what is chosen.
-import { autocompletion, EditorView, hasNextSnippetField, nextSnippetField, snippet, startCompletion } from "./codemirror.js";
+import { autocompletion, EditorView, hasNextSnippetField, keymap, nextSnippetField, snippet, startCompletion } from "./codemirror.js";
 import { newest } from "./shared.js";
 
 const offersFor = newest("offers");
@@ -38,7 +38,7 @@ function insert(view, completion, offer, from) {
   const changes = { from: from + keep, to: to - keep, insert: text.slice(keep, text.length - keep) };
   view.dispatch({ changes, selection: { anchor: from + text.length - keep }, userEvent: "input.complete" });
   if (hasNextSnippetField(view.state)) nextSnippetField(view);
-  else view.dispatch({ selection: { anchor: from + text.length } });
+  else if (keep) view.dispatch({ selection: { anchor: from + text.length } });
   if (text.endsWith(" ")) startCompletion(view);
 }
 
@@ -47,7 +47,11 @@ const offerInEmptyQuotes = EditorView.updateListener.of(({ state, selectionSet, 
   if (selectionSet && state.sliceDoc(head - 1, head + 1) === '""') setTimeout(() => startCompletion(view));
 });
 
+// Enter must not cut a sentence in two at a blank. After the last one, it goes on to start a new line.
+const leaveBlank = (view) => hasNextSnippetField(view.state) && nextSnippetField(view) && hasNextSnippetField(view.state);
+
 export const completion = [
   autocompletion({ override: [source], icons: false, activateOnTypingDelay: 50, maxRenderedOptions: 150 }),
   offerInEmptyQuotes,
+  keymap.of([{ key: "Enter", run: leaveBlank }]),
 ];

@@ -127,14 +127,17 @@ async function followDisk() {
 async function create() {
   const dialog = byId("naming"), fields = dialog.querySelector("form").elements, known = await ask("names");
   for (const [field, names] of [[fields.model, known.models], [fields.data, known.data]]) {
-    field.replaceChildren(...names.map((value) => element("option", { value }, value)));
+    field.replaceChildren(...[...names, ""].map((value) => element("option", { value }, value || "(none)")));
   }
   fields.about.value = dialog.returnValue = "";
   dialog.showModal();
   await new Promise((closed) => (dialog.onclose = closed));
   if (!dialog.returnValue) return;
   const title = fields.about.value;
-  const start = await ask("feature", { title, model: fields.model.value, data: fields.data.value });
+  await begin(title, await ask("feature", { title, model: fields.model.value, data: fields.data.value }));
+}
+
+async function begin(title, start) {
   await open(await ask("free-name", { title, drafts: draftNames() }), { text: start, version: null, cursor: start.length });
   view.focus();
 }
@@ -151,4 +154,5 @@ export async function start() {
   addEventListener("focus", followDisk);
   addEventListener("beforeunload", (event) => isDraftKept || event.preventDefault());
   await (all.length ? open(all.includes(wanted) ? wanted : all[0]) : create());
+  if (file.name === null) await begin("", "");
 }

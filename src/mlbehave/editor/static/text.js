@@ -6,6 +6,7 @@ import { byId } from "./shared.js";
 export const listeners = { edit: [], move: [] };
 export const view = new cm.EditorView({ parent: byId("text") });
 
+const HEADING = /^\s*(Background|Scenario|Scenario Outline):/;
 const extensions = [
   cm.lineNumbers(),
   cm.lintGutter(),
@@ -13,13 +14,14 @@ const extensions = [
   cm.highlightActiveLine(),
   cm.StreamLanguage.define(cm.gherkin),
   cm.syntaxHighlighting(cm.classHighlighter),
-  cm.EditorState.languageData.of(() => [{ commentTokens: { line: "#" } }]),
+  cm.EditorState.languageData.of(() => [{ commentTokens: { line: "#" }, indentOnInput: new RegExp(`${HEADING.source} ?$`) }]),
+  cm.indentService.of(indentation),
+  cm.indentOnInput(),
   cm.EditorView.lineWrapping,
   cm.EditorView.contentAttributes.of({ "aria-label": "The feature file's text" }),
   completion,
   cm.keymap.of([
     { key: "Mod-Enter", run: () => true, shift: () => true }, // The page tries the scenario.
-    { key: "Enter", run: newLine },
     ...cm.defaultKeymap, ...cm.historyKeymap, ...cm.searchKeymap, ...cm.lintKeymap,
   ]),
   cm.EditorView.updateListener.of((update) => {
@@ -28,11 +30,12 @@ const extensions = [
   }),
 ];
 
-function newLine() {
-  const { before } = around();
-  cm.insertNewlineKeepIndent(view);
-  if (/(^|\n)\s*[\w ]+:[^\n]*$/.test(before) && !/^\s*\w+ [a-z"]/.test(before.split("\n").at(-1))) type("  ");
-  return true;
+// Headings stand under "Feature:", and steps under a heading. Any other line starts as the one above it does.
+function indentation(context, position) {
+  const own = context.lineAt(position, 1), above = context.state.doc.lineAt(Math.max(0, own.from - 1)).text;
+  const last = context.simulatedBreak === null ? above : context.lineAt(position, -1).text;
+  if (HEADING.test(own.text)) return 2;
+  return last.search(/\S|$/) + (HEADING.test(last) || /^Feature:/.test(last) ? 2 : 0);
 }
 
 export function show(doc, cursor = 0) {

@@ -1,0 +1,42 @@
+"""`mlbehave edit` as a user starts it, and its requests as the page sends them."""
+
+import re
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import urllib3
+
+
+@dataclass
+class Editor:
+    address: str
+    process: subprocess.Popen
+
+    @property
+    def origin(self):
+        return self.address.rsplit("/", 2)[0]
+
+    def post(self, action, headers=None, **details):
+        return urllib3.request("POST", f"{self.address}api/{action}", json=details, headers=headers, timeout=120)
+
+    def ask(self, action, **details):
+        reply = self.post(action, **details)
+        assert reply.status == 200, reply.data
+        return reply.json()
+
+    def refusal(self, action, **details):
+        reply = self.post(action, **details)
+        return reply.status, reply.data.decode()
+
+
+@contextmanager
+def editing(project, *options):
+    command = [sys.executable, "-m", "mlbehave", "edit", "--no-browser", *options]
+    with subprocess.Popen(command, cwd=project.root, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield Editor(re.search(r"http\S+", process.stdout.readline())[0], process)
+        finally:
+            process.send_signal(signal.SIGINT)
