@@ -1,6 +1,5 @@
 """The model card in headless Chromium, with hostile text wherever a user can put any."""
 
-
 import pandas as pd
 import pytest
 from project import TestProject, scenario

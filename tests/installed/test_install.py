@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 REPOSITORY = Path(__file__).parents[2]
+STATIC = "editor/static"
 FILES = {
     "pyproject.toml": '[tool.behave]\npaths = ["features"]\nrunner = "mlbehave.runner:Runner"\n',
     "steps/library.py": "import mlbehave.steps\n",
@@ -50,6 +51,11 @@ def git_url(_):
 def test_a_users_project(python, source, tmp_path):
     subprocess.run([python, "-m", "pip", "uninstall", "--yes", "mlbehave"], check=True)
     subprocess.run([python, "-m", "pip", "install", "--no-compile", source(tmp_path / "dist")], check=True)
+    (package,) = python.parents[1].glob("**/site-packages/mlbehave")
+    assert {each.name for each in (package / STATIC).iterdir()} == {
+        each.name for each in (REPOSITORY / "src/mlbehave" / STATIC).iterdir()
+    }
+    assert "MIT License" in (package / STATIC / "codemirror.LICENSE.txt").read_text("utf-8")
     for name, text in FILES.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text)
@@ -57,3 +63,7 @@ def test_a_users_project(python, source, tmp_path):
     done = subprocess.run([python.with_name("behave")], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 1
     assert "1 passed, 1 failed" in done.stdout, done.stdout + done.stderr
+    done = subprocess.run(
+        [python.with_name("mlbehave"), "edit"], cwd=tmp_path, capture_output=True, text=True, timeout=60
+    )
+    assert (done.returncode, "the extra [editor]" in done.stdout + done.stderr) == (1, True)
