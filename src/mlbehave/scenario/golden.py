@@ -11,6 +11,7 @@ import pyarrow as pa
 from mlbehave import names, words
 from mlbehave.errors import CannotJudge, in_a_line
 from mlbehave.scenario import records
+from mlbehave.scenario.lookup import unknown_name
 from mlbehave.settings import GoldenSettings, Settings
 from mlbehave.storage import replacing, typed, versioned
 
@@ -61,8 +62,7 @@ class Golden:
 
 def golden_settings(settings: Settings, typed: str) -> GoldenSettings:
     if (found := names.look_up(typed, known := settings.golden_sets)) is None:
-        way_out = "" if known else "Names are given under [tool.mlbehave.golden_sets.NAME] in pyproject.toml."
-        raise names.unknown("There is no golden set named", typed, list(known), way_out)
+        raise unknown_name("golden set", typed, known)
     return found
 
 

@@ -1,7 +1,6 @@
 """What lasts for a whole run: the settings, each model and table loaded once, and the answers so far."""
 
 import os
-import re
 from collections.abc import Callable, Collection, Hashable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
@@ -24,6 +23,7 @@ from mlbehave.models.huggingface_model import downloaded
 from mlbehave.models.libraries import not_installed
 from mlbehave.models.predictor import Predictor
 from mlbehave.models.sklearn_model import adapted
+from mlbehave.scenario.lookup import own_file, unknown_name
 from mlbehave.scenario.shelf import Shelf
 from mlbehave.scoring.feed import Feed, connect
 from mlbehave.scoring.scorer import Progress, Scorer, Workers
@@ -131,9 +131,7 @@ class Project:
         """A `kind` is recipe or transformation. Both are code, so only the settings can name one."""
         known = getattr(self.settings, f"{kind}s")
         if (settings := names.look_up(name, known)) is None:
-            way_out = "" if known else f"Names are given under [tool.mlbehave.{kind}s.NAME] in pyproject.toml."
-            raise names.unknown(f"There is no {kind} named", name, list(known), way_out)
-
+            raise unknown_name(kind, name, known)
         self.used.add((kind, settings.name))
         return self.once((kind, settings.name), lambda: self._load_recipe(kind, settings))
 
@@ -221,33 +219,8 @@ class Project:
             self.fingerprint(role, owner, source)
         return function
 
-    def _is_inside(self, path: Path) -> bool:
-        """A folder is, only if no link in it leads out."""
-        files = fingerprints.files_in(path) if self.settings.root in path.parents and path.is_dir() else []
-        return all(self.settings.root in each.resolve().parents for each in (path, *files))
-
     def _own_file(self, typed: str, kind: str, known: Collection[str]) -> Path:
-        """The only way from a feature file's text to a path."""
-        section = f"[tool.mlbehave.{'models' if kind == 'model' else 'data'}.NAME] in pyproject.toml"
-        relative = Path(typed.strip().replace("\\", "/"))
-        is_path = (
-            typed.isprintable()
-            and len(typed) < 250
-            and (
-                re.search(r"[/\\]", typed)
-                or relative.suffix
-                or (typed.strip() and kind == "data" and (self.settings.root / relative).is_dir())
-            )
-        )
-        if not is_path or (not (self.settings.root / relative).exists() and names.mistyped(typed, known)):
-            way_out = "" if known else f"Names are given under {section}."
-            raise names.unknown(f"There is no {kind} named", typed, list(known), way_out)
-        path = (self.settings.root / relative).resolve()
-        if "://" in typed or not self._is_inside(path):
-            raise CannotJudge(
-                f"{words.quoted(typed)} is outside the project, which a feature file may not leave. "
-                f"Give it a name under {section}."
-            )
-        if (link := self.settings.root / relative).exists() and Path(os.path.normpath(link)) != path:
+        link, path = own_file(kind, typed, known, self.settings.root)
+        if link.exists() and Path(os.path.normpath(link)) != path:
             self.fingerprint("other", self.shown(link), link)  # A link may be pointed elsewhere after the run.
         return path
