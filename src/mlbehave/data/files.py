@@ -5,7 +5,8 @@ from collections.abc import Callable
 from mlbehave import words
 from mlbehave.data.columnar import feather_table
 from mlbehave.data.frames import FrameTable
-from mlbehave.data.images import IMAGE_ENDINGS, array_table, folder_table
+from mlbehave.data.image_tables import array_table, folder_table
+from mlbehave.data.images import IMAGE_ENDINGS
 from mlbehave.data.json_file import JsonTable
 from mlbehave.data.parquet import PARQUET_ENDINGS, ParquetTable
 from mlbehave.data.table import Table

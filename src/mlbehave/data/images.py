@@ -1,7 +1,6 @@
 """Images. A cell holds only where one is and what has been done to it, so a table stays small until it is scored."""
 
 import io
-import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,32 +9,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from mlbehave import words
 from mlbehave.data import columns
-from mlbehave.data.columnar import HeldTable
-from mlbehave.data.retouching import THEN, Pixels, retouched
+from mlbehave.data.retouching import THEN, Pixels, Span, retouched
 from mlbehave.errors import CannotJudge, in_a_line
-from mlbehave.settings import DataSettings
 
 IMAGE_ENDINGS = ".png", ".jpg", ".jpeg", ".jfif", ".gif", ".bmp", ".tif", ".tiff", ".webp"
-#: Any other file in a folder of images counts as one, so that none is skipped unseen.
-_BESIDE_IMAGES = (
-    ".txt",
-    ".md",
-    ".csv",
-    ".tsv",
-    ".json",
-    ".jsonl",
-    ".xml",
-    ".xmp",
-    ".yaml",
-    ".yml",
-    ".db",
-    ".ini",
-    ".dvc",
-)
 THUMBNAIL = 96
 #: For the size of a batch.
 LEAST_PIXELS, USUAL_PIXELS = 10_000, 1_000_000
@@ -48,7 +28,7 @@ class Gallery:
     folders: tuple[Path, ...] = ()
     fence: Path | None = None
     arrays: Any = None
-    span: tuple[float, float] | None = None
+    span: Span | None = None
 
     def open(self, cell: str) -> Pixels:
         place, *changes = cell.split(THEN)
@@ -63,7 +43,7 @@ class Gallery:
             pixels = self._read(place)
         return retouched(pixels, changes, self._span_of(pixels)) if changes else pixels
 
-    def _span_of(self, pixels: Pixels) -> tuple[float, float]:
+    def _span_of(self, pixels: Pixels) -> Span:
         return self.span or (0, np.iinfo(pixels.dtype).max if pixels.dtype.kind == "u" else float(pixels.max()))
 
     def _read(self, place: str) -> Pixels:
@@ -133,43 +113,3 @@ def holds_paths(column: pd.Series) -> bool:
 
 def are_retouched(column: pd.Series) -> bool:
     return holds_paths(column) and THEN in str(column.iloc[0])
-
-
-class ImageTable(HeldTable):
-    """Its column `image` holds images for any model."""
-
-    def __init__(self, name: str, cells: list[str], others: dict[str, Any], gallery: Gallery) -> None:
-        super().__init__(name, pa.table({"image": pa.array(cells, pa.string()), **others}))
-        self.images, self.gallery = frozenset({"image"}), gallery
-
-
-def folder_table(settings: DataSettings, listed: list[Path]) -> ImageTable:
-    """The folder that an image is in gives its `label`."""
-    found = (each.relative_to(settings.path) for each in listed)
-    files = [
-        each for each in found if each.suffix.lower() not in _BESIDE_IMAGES and (each.suffix or len(each.parts) > 1)
-    ]
-    labels = [each.parts[0] if len(each.parts) > 1 else None for each in files]
-    others = {"label": pa.array(labels, pa.string())} if any(labels) else {}
-    return ImageTable(settings.name, [each.as_posix() for each in files], others, Gallery((settings.path,)))
-
-
-def array_table(settings: DataSettings) -> ImageTable:
-    """The one array of three or four dimensions holds the images, and each plain one of that length is a column."""
-    file = settings.path.name
-    try:
-        stored = np.load(settings.path, mmap_mode="r", allow_pickle=False)
-        arrays = {"image": stored} if isinstance(stored, np.ndarray) else dict(stored)
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
-        raise CannotJudge(f"{file} cannot be read as arrays of numbers or texts. ({in_a_line(error)})") from error
-    found = [name for name, each in arrays.items() if each.ndim in (3, 4) and each.dtype.kind in "iuf"]
-    if len(found) != 1 or arrays[found[0]].shape[3:] > (4,):
-        raise CannotJudge(
-            f"{file} must hold one array of images, shaped (images, height, width) or with up to 4 channels last. "
-            f"It holds {words.listed((f'{name} {each.shape}' for name, each in arrays.items()), show=str)}."
-        )
-    images = arrays.pop(found[0])
-    others = {name: each.ravel() for name, each in arrays.items() if each.shape in ((len(images),), (len(images), 1))}
-    span = None if images.dtype == np.uint8 or not len(images) else (min(0.0, float(images.min())), float(images.max()))
-    cells = [f"#{n + 1}" for n in range(len(images))]
-    return ImageTable(settings.name, cells, others, Gallery(arrays=images, span=span))
