@@ -84,10 +84,7 @@ def indifferences(study: Study, inputs: list[Column]) -> Iterator[Draft]:
             yield from filter(None, [_hardly_matters(study, column)])
     unread = [each for each in study.columns if each.name not in study.sway]
     if unread := sorted(unread, key=lambda each: not each.looks_protected)[:MOST_UNREAD]:
-        forms, is_named = (
-            study.setup.feed().forms,
-            study.setup.predictor().inputs and not study.setup.predictor().prepare,
-        )
+        forms, is_named = study.setup.feed().forms, study.setup.predictor().reads_named_columns
         for each in (each for each in unread if is_named and each.name in forms):
             steps = f"When {each.quoted} is shuffled", f"Then {_subjects(study)[0]} should not change"
             yield Draft(f"{each.quoted} is an input that moves nothing", steps, about=(each.name,))

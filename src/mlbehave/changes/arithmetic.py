@@ -67,7 +67,7 @@ def through(rows: ChangedRows, points: Floats, is_exact: bool) -> ChangedRows:
     assert rows.sweep is not None
     column = rows.sweep.column
     values = pd.Series(_like(rows.before(column), points), name=column)
-    own = pd.Index(values).get_indexer(pd.Index(rows.before(column)))
+    own = rows.places_among(values, column)
     return replace(rows, spreads=(*rows.spreads[:-1], Spread(column, values, own, True, is_exact)))
 
 
@@ -92,7 +92,7 @@ def _known(rows: ChangedRows, column: str) -> Floats:
 
 
 def are_whole(values: Floats) -> bool:
-    return bool(np.all((values == np.floor(values)) & (np.abs(values) < 2**53)))
+    return bool(columns.whole(values).all())
 
 
 def _like(column: pd.Series, values: Floats) -> Floats:

@@ -140,13 +140,17 @@ class ChangedRows:
         earlier = self.edits[column].history if column in self.edits and not afresh else ()
         return replace(self, edits={**self.edits, column: Edit(new, (*earlier, how))})
 
+    def places_among(self, points: pd.Series, column: str) -> Positions:
+        """Where each row's own value stands among the points, or -1."""
+        return np.asarray(pd.Index(points).get_indexer(pd.Index(self.before(column))))
+
     def spread_over(self, column: str, points: pd.Series, is_sweep: bool, only_whole: bool = False) -> "ChangedRows":
         if column in self.changed_columns:
             raise _changed_twice(column)
         if is_sweep and self.sweep:
             raise CannotJudge("Only one column can rise at a time. Give the second a When and Then of its own.")
         check_size(self.variant_count * len(points), len(self.positions), is_sweep)
-        own = pd.Index(points).get_indexer(pd.Index(self.before(column)))
+        own = self.places_among(points, column)
         spreads = sorted(
             [*self.spreads, Spread(column, points, own, is_sweep, only_whole=only_whole)],
             key=lambda spread: spread.is_sweep,

@@ -19,9 +19,8 @@ def last_results(root: Path) -> Results:
 
 def redirects(options: Sequence[str]) -> dict[str, str]:
     for each in options:
-        if not each.strip().startswith(
-            ("model.", "data.", "cluster=")
-        ):  # If it were passed over, the wrong file would count.
+        # If it were passed over, the wrong file would count.
+        if not each.strip().startswith(("model.", "data.", "cluster=")):
             raise CannotJudge(f'-D {each}: write it as -D "model.NAME=PATH" or -D "data.NAME=PATH".')
     return {key.strip(): path for key, _, path in (each.partition("=") for each in options)}
 

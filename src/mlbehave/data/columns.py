@@ -37,6 +37,11 @@ def gaps(column: pd.Series) -> Mask:
     return column.isna().to_numpy()
 
 
+def whole(values: Floats) -> Mask:
+    """Beyond 2**53 every float is whole, whatever number it stood for."""
+    return np.asarray((values == np.floor(values)) & (np.abs(values) < 2**53))
+
+
 def as_run(rows: Positions) -> Positions | slice:
     """A slice if they follow each other, which takes no copy."""
     is_run = len(rows) and rows[-1] - rows[0] + 1 == len(rows) and (rows[1:] > rows[:-1]).all()

@@ -8,13 +8,11 @@ import numpy as np
 from mlbehave import words
 from mlbehave.data import columns
 from mlbehave.errors import CannotJudge
-from mlbehave.language.terms import Subject
 from mlbehave.measuring.costs import cost_matrix
 from mlbehave.measuring.request import Gathered, Request
 from mlbehave.metrics.base import Array, Cases, Metric
 from mlbehave.metrics.labels import SELECTION_RATE, from_counts
 from mlbehave.models.labels import Labels
-from mlbehave.scenario.readings import read
 
 
 def of_clusters(request: Request) -> Gathered:
@@ -43,7 +41,7 @@ def of_labels(request: Request) -> Gathered:
 
 def _predicted(request: Request) -> tuple[Labels, Array, int | None]:
     """With the label that selected rows get, if rows are selected."""
-    reading = read(request.setup, Subject("prediction", production=request.production), request.rows)
+    reading = request.predictions()
     if reading.labels:
         return reading.labels, reading.first, reading.label
     if request.setup.is_logged(request.production) and not (reading.first % 1).any():

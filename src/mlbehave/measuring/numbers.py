@@ -13,19 +13,18 @@ from mlbehave.language.terms import Condition, Subject
 from mlbehave.measuring.request import Gathered, Request
 from mlbehave.metrics.base import SHARE, Array, Cases, Definition, Metric
 from mlbehave.metrics.numbers import LIFT_OF_A_QUANTITY
-from mlbehave.scenario import readings
 from mlbehave.scenario.positive import labels_of_scores
-from mlbehave.scenario.readings import read
+from mlbehave.scenario.readings import read, selection_of
 
 
 def is_of_labels(request: Request) -> bool:
-    answers = readings.answers_of(request.setup, request.production, request.rows, probabilities=True)[0]
+    answers = request.answers(probabilities=True)
     return answers.ndim == 2 or answers.dtype.kind != "f" or columns.is_text(request.truth)
 
 
 def of_numbers(request: Request) -> Gathered:
     definition = request.definition
-    answers = readings.answers_of(request.setup, request.production, request.rows, probabilities=False)[0]
+    answers = request.answers(probabilities=False)
     if answers.ndim == 2 or answers.dtype.kind != "f":
         raise CannotJudge(
             f"The {definition.title} is for a model that predicts a number, and this one predicts labels. "
@@ -40,12 +39,12 @@ def of_numbers(request: Request) -> Gathered:
 
 
 def selects_a_quantity(request: Request) -> bool:
-    is_selected = readings.selection_of(request.setup, request.production) is not None
+    is_selected = selection_of(request.setup, request.production) is not None
     return is_selected and columns.is_number(request.truth) and labels_of_scores(request.setup, "the lift") is None
 
 
 def lift(request: Request) -> Gathered:
-    reading = read(request.setup, Subject("prediction", production=request.production), request.rows)
+    reading = request.predictions()
     truth = _finite(request.truth.to_numpy(float), "The true answer")
     return Gathered(
         Metric("lift", LIFT_OF_A_QUANTITY, "numbers", LIFT_OF_A_QUANTITY.formula),

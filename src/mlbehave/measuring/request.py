@@ -11,13 +11,15 @@ from mlbehave.changes.rows import ChangedRows
 from mlbehave.data import columns
 from mlbehave.data.columns import Mask
 from mlbehave.errors import CannotJudge
-from mlbehave.language.terms import MetricName, StepTable
+from mlbehave.language.terms import MetricName, StepTable, Subject
 from mlbehave.metrics.base import METRICS, Cases, Definition, Metric
 from mlbehave.metrics.labels import f_score
 from mlbehave.metrics.numbers import AVERAGE
 from mlbehave.metrics.probabilities import top_accuracy
+from mlbehave.models.answers import Answers
 from mlbehave.models.labels import Labels
 from mlbehave.scenario.positive import positive_label
+from mlbehave.scenario.readings import Reading, answers_of, read
 from mlbehave.scenario.setup import Setup
 
 
@@ -55,6 +57,12 @@ class Request:
                 f"The true answer is missing in {missing}. To leave those out, add `among rows with a known answer`."
             )
         return truth
+
+    def answers(self, probabilities: bool) -> Answers:
+        return answers_of(self.setup, self.production, self.rows, probabilities)[0]
+
+    def predictions(self) -> Reading:
+        return read(self.setup, Subject("prediction", production=self.production), self.rows)
 
     def label(self, labels: Labels, selected: int | None = None) -> int:
         """The one that the metric is about."""

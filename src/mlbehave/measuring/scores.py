@@ -19,7 +19,7 @@ BACKWARDS_AUC = 0.4
 
 def of_scores(request: Request) -> Gathered:
     name, definition = request.name, request.definition
-    answers = readings.answers_of(request.setup, request.production, request.rows, probabilities=True)[0]
+    answers = request.answers(probabilities=True)
     if answers.ndim == 1:
         return _of_a_number(request, answers)
     labels = request.setup.predictor(request.production).labels()

@@ -51,6 +51,11 @@ class Predictor:
         if self._all_labels and settings.positive is not None:
             self._all_labels.code(settings.positive)
 
+    @property
+    def reads_named_columns(self) -> bool:
+        """Otherwise it is handed every column, and which of them it uses cannot be seen."""
+        return self.inputs is not None and not self.prepare
+
     def forms(self) -> list[Form | None]:
         return list(self.model.forms or [None] * len(self.inputs or ()))
 

@@ -48,7 +48,7 @@ def _named_otherwise(file: Fingerprint, results: Results, settings: Settings) ->
     if file.role == "model" and (model := settings.models.get(file.name)):
         ran = results.models.get(file.name)
         if model.url:
-            return None if marked_address(model.url) == file.path else marked_address(model.url)
+            return _other_address(model.url, file)
         if model.function:
             return model.function if ran and ran.function is None else None
         path = model.path
@@ -57,11 +57,15 @@ def _named_otherwise(file: Fingerprint, results: Results, settings: Settings) ->
             return model.huggingface
     elif file.role == "data" and (data := settings.data.get(file.name)):
         if data.url:
-            return None if marked_address(data.url) == file.path else marked_address(data.url)
+            return _other_address(data.url, file)
         path = data.path
     else:
         return None
     return path if path and path.resolve() != (settings.root / file.path).resolve() else None
+
+
+def _other_address(url: str, file: Fingerprint) -> str | None:
+    return None if (address := marked_address(url)) == file.path else address
 
 
 def _place_of(file: Fingerprint, settings: Settings) -> Path | str:

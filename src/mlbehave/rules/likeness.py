@@ -83,7 +83,7 @@ def judge_drift(setup: Setup, change: ChangedRows | None, subject: Subject | Non
 
 
 def _columns(setup: Setup, training: Setup) -> list[Subject]:
-    knows_inputs = setup.live_model and setup.live_model.inputs and not setup.live_model.prepare
+    knows_inputs = setup.live_model and setup.live_model.reads_named_columns
     return [
         Subject("column", name) for name in (setup.feed().forms if knows_inputs else columns_in_common(setup, training))
     ]

@@ -53,7 +53,7 @@ def judge_use(setup: Setup, typed: str) -> Evidence:
     changes = _trials(rows, name)
     moves = np.max([_moves(setup, change) for change in changes], axis=0)
     feed, moved = setup.feed(), int(np.count_nonzero(moves))
-    is_input = name in feed.forms and feed.predictor.inputs is not None and not feed.predictor.prepare
+    is_input = name in feed.forms and feed.predictor.reads_named_columns
     if feed.predictor.prepare and feed.predictor.inputs:
         is_input = names.Index(list(feed.predictor.inputs)).find(name) is not None
     if moved:

@@ -18,7 +18,7 @@ def cells_of(column: pd.Series) -> list[Any]:
         if np.isinf(values).any():
             raise Refused(f"{words.quoted(column.name)} is infinite in some row, which JSON cannot hold.")
         gaps = np.isnan(values)
-        is_whole = ((values == np.floor(values)) & (np.abs(values) < 2**53)) | gaps
+        is_whole = columns.whole(values) | gaps
         if not is_whole.any():
             return list(values.tolist())
         cells = values.astype(object)

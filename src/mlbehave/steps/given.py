@@ -43,8 +43,7 @@ def the_true_answer(scenario: Scenario, column: str) -> None:
     the model a `target`.
     """
     scenario.establish(truth=column)
-    if scenario.setup.data and not scenario.setup.cases:
-        scenario.setup.column(column)
+    _check_column(scenario, column)
 
 
 @given("the positive label is {label:value}", 'the positive label is "approved"')
@@ -144,8 +143,7 @@ def weighted(scenario: Scenario, column: str) -> None:
     and shares of rows ignore weights.
     """
     scenario.establish(weight=column)
-    if scenario.setup.data and not scenario.setup.cases:
-        scenario.setup.column(column)
+    _check_column(scenario, column)
 
 
 @given("a sample of {count} rows", "a sample of 1,000 rows", weigh=lambda count: {"rows": floor(count)})
@@ -154,3 +152,9 @@ def a_sample(scenario: Scenario, count: int) -> None:
     that, all are kept.
     """
     scenario.narrow(filters.sample(count))
+
+
+def _check_column(scenario: Scenario, column: str) -> None:
+    """At once if the rows are known, so that an error stands under its own step."""
+    if scenario.setup.data and not scenario.setup.cases:
+        scenario.setup.column(column)
