@@ -20,7 +20,8 @@ KEEPERS = {
     "werkzeug": "editor",
     "waitress": "commands.edit",
 }
-FILES = "storage fingerprints data.files csv io json pathlib pickle shutil"
+READERS = "data.files data.columnar data.image_tables data.json_file data.parquet data.text_file data.workbook"
+FILES = f"{READERS} storage fingerprints csv io json pathlib pickle shutil"
 DISPLAY = "reports card jinja2 matplotlib tqdm"
 #: What a part may not reach, even by way of other modules. A new arrow in the table does not lift these.
 NEVER_REACHES = {
@@ -100,7 +101,6 @@ class Graph:
         return found.pop()
 
     def direct(self, module):
-        """`keras` is both a module and a library, and no rule here tells the two apart."""
         return self.own[module] | self.libraries[module]
 
     def reached(self, module):
