@@ -13,7 +13,7 @@ from mlbehave.changes import arithmetic, swaps
 from mlbehave.changes.rows import ChangedRows
 from mlbehave.checks.bounds import check_rule_fits
 from mlbehave.checks.metric_verdicts import check_amount, check_bounds
-from mlbehave.data import dates, values
+from mlbehave.data import columns, dates, values
 from mlbehave.data.conditions import meets
 from mlbehave.errors import CannotJudge
 from mlbehave.language.catalogue import CATALOGUE
@@ -174,7 +174,9 @@ class Vetting:
         setup = self._table_for_columns()
         if isinstance(condition := arguments.get("condition"), Condition):
             name = setup.column(typed)
-            meets(setup.table.column(name), setup.without_label_names(name, condition), setup.table.day_first)
+            column = setup.table.column(name)
+            some = column.iloc[:1] if columns.is_number(column) else column  # Any number shows whether it fits.
+            meets(some, setup.without_label_names(name, condition), setup.table.day_first)
         for value in (arguments[name] for name in ("old", "new") if name in arguments and not setup.cases):
             name = setup.column(typed)
             if not dates.holds_dates(column := setup.table.column(name)):
