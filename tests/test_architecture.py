@@ -37,7 +37,7 @@ NEVER_REACHES = {
 #: These two join everything else, so only their own imports tell.
 NEVER_IMPORTS = {
     "steps": f"models pyarrow {FILES}",
-    "runner": "checks measuring rules pandas scipy sklearn",
+    "runner": "checks measuring rules numpy pandas scipy sklearn",
 }
 #: What checks and reports have in common.
 OPEN_TO_ALL = "checks.evidence"

@@ -15,7 +15,7 @@ from project import TestProject, scenario
 NAME = "features/it.feature"
 HEAD = 'Feature: F\n  Background:\n    Given the model "m"\n    And the data "d"\n'
 RISES = scenario("Rises", 'When "x" is increased by 1', "Then the prediction should increase")
-FALLS = scenario("Falls", 'When "x" is increased by 1', "Then the prediction should decrease")
+FALLS = scenario("Falls", 'When "x" is increased by 50%', "Then the prediction should decrease")
 MODELS = """
     import os, pathlib, time
 
@@ -131,7 +131,7 @@ class TestTrying:
     def test_the_scenario_under_the_cursor_with_the_cards_evidence(self, editor):
         answer = tried(editor, HEAD + RISES + FALLS[:30], FALLS[30:])
         assert answer["counts"] == {"failed": 1}
-        assert "2 -&gt; 3" in answer["html"]
+        assert "99 -&gt; 148.5" in answer["html"]
         assert "data:image/svg+xml" in answer["html"]
         assert "Rises" not in answer["html"]
         assert tried(editor, HEAD + RISES[:-1], "\n" + FALLS)["counts"] == {"passed": 1}

@@ -14,8 +14,10 @@ from sklearn.ensemble import GradientBoostingRegressor, HistGradientBoostingClas
 from sklearn.model_selection import train_test_split
 
 from mlbehave.advice import drafting
-from mlbehave.advice.faults import Faulty, faults_of
-from mlbehave.advice.study import Study, plain_step, rounded
+from mlbehave.advice.faults import faults_of
+from mlbehave.advice.plain_numbers import plain_step, rounded
+from mlbehave.advice.planting import Faulty
+from mlbehave.advice.study import Study
 from mlbehave.release import strength
 from mlbehave.reports.results import FeatureResult, Results, ScenarioResult
 

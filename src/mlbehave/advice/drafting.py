@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from mlbehave import words
-from mlbehave.advice import floors, surprises, trends
+from mlbehave.advice import floors, suspicions, trends
+from mlbehave.advice.pockets import pockets
 from mlbehave.advice.study import Draft, Study
 
 MOST_INPUTS = 12
@@ -17,10 +18,10 @@ NOTICE = (
 def drafted(study: Study) -> list[Draft]:
     """Each was tried on all the rows. Those that fail come first."""
     inputs = study.inputs(MOST_INPUTS)
-    odd = [*(surprises.pockets(study, inputs) if study.has_scores else ()), *surprises.dependences(study, inputs)]
+    odd = [*(pockets(study, inputs) if study.has_scores else ()), *suspicions.dependences(study, inputs)]
     guess = floors.against_a_guess(study, "MAE" if study.is_number else "accuracy")
     found = [each for each in _tried(study, odd) if not each.holds]
-    found += _tried(study, [*surprises.leaks(study, inputs), *guess, *floors.weak_slices(study)])
+    found += _tried(study, [*suspicions.leaks(study, inputs), *guess, *floors.weak_slices(study)])
     return sorted([*found, *usual(study, found)], key=lambda each: each.holds)
 
 

@@ -1,6 +1,5 @@
 """Faults to plant around a model."""
 
-import copy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -15,7 +14,6 @@ from mlbehave.advice.study import Column, Study
 from mlbehave.changes.arithmetic import are_whole
 from mlbehave.data import columns
 from mlbehave.data.columns import Floats
-from mlbehave.models.predictor import Method, Predictor
 
 MOST_INPUTS, MOST_SWAPS, MOST_BIASES, LEAST_VALUES_OF_A_MEASURE = 20, 5, 4, 10
 #: The size of a bias and of noise: in log odds, and in parts of a number's spread.
@@ -144,46 +142,3 @@ def _draws(rows: pd.DataFrame, scores: Floats) -> Floats:
         hashes = hashes * np.uint64(31) + pd.util.hash_pandas_object(column, index=False).to_numpy()
     bits = np.column_stack([pd.util.hash_array(hashes + np.uint64(side)) for side in range(scores.shape[1])])
     return np.asarray((bits / 2.0**64 - 0.5) * np.sqrt(12))
-
-
-class Faulty(Predictor):
-    """The same to every rule that looks at it, but for its answers."""
-
-    def __init__(self, study: Study, fault: Fault) -> None:
-        self._real, self._fault = study.setup.predictor(), fault
-        self._values = study.label_values
-        vars(self).update(vars(self._real))
-        self.was_asked = False
-        self.model = copy.copy(self._real.model)
-        vars(self.model).update(splits=lambda place: None, can_travel=False, is_pure=False)
-        if fault.extra:
-            self.inputs, self.model.forms = [*(self.inputs or ()), fault.extra], [*self._real.forms(), None]
-
-    def _handed_on(self, rows: pd.DataFrame) -> pd.DataFrame:
-        self.was_asked = True
-        rows = rows.drop(columns=self._fault.extra) if self._fault.extra else rows
-        return self._fault.on_rows(rows) if self._fault.on_rows else rows
-
-    def prepared(self, rows: pd.DataFrame) -> pd.DataFrame:
-        return self._real.prepared(self._handed_on(rows))
-
-    def answer(self, rows: pd.DataFrame, method: Method) -> pd.Series | pd.DataFrame:
-        def real(method: Method) -> pd.Series | pd.DataFrame:
-            return self._real.answer(self._handed_on(rows).copy(), method)
-
-        answer, spoil = real(method), self._fault.on_scores
-        if spoil is None:
-            return answer
-        if isinstance(answer, pd.DataFrame):
-            return pd.DataFrame(spoil(rows, self._real.compact(answer, method).astype(float)), columns=self._values)
-        if not columns.is_text(answer):
-            return pd.Series(spoil(rows, answer.to_numpy(float)[:, None])[:, 0])
-        own = pd.Index(self._values).get_indexer(pd.Index(answer.astype(object)))
-        scores = np.eye(len(self._values))[own]
-        if self.model.probabilities:
-            scores = self._real.compact(real("probabilities"), "probabilities").astype(float)
-        new = spoil(rows, scores).argmax(axis=1)
-        # Where the likeliest label stays, so does the model's own decision.
-        is_kept = new == scores.argmax(axis=1)
-        values = np.where(is_kept, answer.astype(object), np.array(self._values, object)[new])
-        return columns.text_column(*pd.factorize(values), like=answer)

@@ -6,7 +6,8 @@ from dataclasses import replace
 from itertools import islice
 
 from mlbehave import words
-from mlbehave.advice.study import Draft, Study, rounded
+from mlbehave.advice.plain_numbers import rounded
+from mlbehave.advice.study import Draft, Study
 
 LEAST_MARGIN, SLICE_SHARE, LEAST_ROWS_OF_A_SLICE = 0.01, 0.05, 30
 #: With more rows than this, chance moves a metric by less than the least margin.

@@ -12,9 +12,9 @@ from mlbehave import words
 from mlbehave.advice import drafting
 from mlbehave.advice.faults import Fault
 from mlbehave.advice.floors import value_of
-from mlbehave.advice.study import LEAST_ROWS, Column, Draft, Study, plain_step, rounded
-from mlbehave.advice.surprises import parts_of
-from mlbehave.changes import swaps
+from mlbehave.advice.plain_numbers import plain_step, rounded
+from mlbehave.advice.pockets import parts_of
+from mlbehave.advice.study import LEAST_ROWS, Column, Draft, Study
 from mlbehave.data.columns import Floats
 from mlbehave.errors import CannotJudge
 
@@ -61,12 +61,10 @@ class Remedies:
         study = self._study
         for column in at_stake:
             with suppress(CannotJudge):
-                moves = [
-                    np.abs(each.scores(swaps.shuffle(each.rows, column.name)) - each.before) for each in (study, faulty)
-                ]
-                side = max(study.sides, key=lambda side: moves[0][:, side].mean())
+                moves = study.shuffled(column)
+                side = max(study.sides, key=lambda side: moves[:, side].mean())
                 is_label = not study.has_scores
-                size = 0 if is_label else rounded(float(np.quantile(moves[0][:, side], 0.75)), digits=1)
+                size = 0 if is_label else rounded(float(np.quantile(moves[:, side], 0.75)), digits=1)
                 rule = f"{'the prediction' if is_label else study.subject(side)} should not change"
                 rule += f" by more than {study.amount(size)}" * bool(size)
                 when = f"When {column.quoted} is shuffled"

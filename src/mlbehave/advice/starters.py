@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from mlbehave import words
-from mlbehave.advice.study import MOST_CATEGORIES, Column, Draft, Study, rounded
+from mlbehave.advice.plain_numbers import rounded
+from mlbehave.advice.study import MOST_CATEGORIES, Column, Draft, Study
 from mlbehave.advice.trends import step_of
 from mlbehave.data import columns, dates
 from mlbehave.errors import CannotJudge

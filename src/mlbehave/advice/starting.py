@@ -25,7 +25,7 @@ DESCRIPTION = ("Say here what the model is for, and what it must not be used for
 def true_answer(setup: Setup) -> str | None:
     """The one column that the model does not read, and that it predicts clearly better than a guess would."""
     predictor, table = setup.predictor(), setup.table
-    if predictor.inputs is None or predictor.prepare:
+    if not predictor.reads_named_columns:
         usual = [name for name in table.names if names.fold(name) in USUAL_NAMES]
         return usual[0] if len(usual) == 1 else None
     others = [name for name in table.names if name not in setup.feed().forms]

@@ -1,8 +1,7 @@
 """A model with its data, to be asked about changed rows and to try drafted steps on."""
 
-import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -123,6 +122,10 @@ class Study:
     def scores(self, rows: ChangedRows) -> Floats:
         return np.asarray(self.variants(rows)[0])
 
+    def shuffled(self, column: Column) -> Floats:
+        """How far that moves each score of each row."""
+        return np.abs(self.scores(swaps.shuffle(self.rows, column.name)) - self.before)
+
     def with_each(self, column: Column, values: Sequence[Any]) -> Floats:
         """The scores with the column set to each of these, in every row."""
         points = columns.holding(list(values), column.values)
@@ -171,7 +174,7 @@ class Study:
         found = {}
         for column in (each for each in self.columns if each.name in self.setup.feed().forms):
             with suppress(CannotJudge):
-                moves = np.abs(self.scores(swaps.shuffle(self.rows, column.name)) - self.before).max(axis=1)
+                moves = self.shuffled(column).max(axis=1)
                 if moves.max() > 1e-6 * self.spread:
                     found[column.name] = float(moves.mean() / (self.spread or 1))
         return dict(sorted(found.items(), key=lambda each: -each[1]))
@@ -203,17 +206,3 @@ class Study:
     def measured(self, key: str, *steps: str) -> float | None:
         evidence = self.judged(steps)
         return None if not evidence or evidence[-1].measured.get(key) is None else float(evidence[-1].measured[key])
-
-
-def rounded(value: float, way: Callable[[float], float] = round, digits: int = 2) -> float:
-    """To so many significant digits."""
-    if not value:
-        return 0
-    unit = 10.0 ** (math.floor(math.log10(abs(value))) + 1 - digits)
-    return float(f"{way(round(value / unit, 9)) * unit:.12g}")
-
-
-def plain_step(value: float, way: Callable[[float], float] = round) -> float:
-    """1, 2 or 5 times a power of ten, near a `value` above 0."""
-    turn = int(way(round(3 * math.log10(value), 1)))
-    return float(f"{(1, 2, 5)[turn % 3]}e{turn // 3}")

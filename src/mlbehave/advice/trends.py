@@ -7,8 +7,9 @@ from contextlib import suppress
 import numpy as np
 
 from mlbehave import words
-from mlbehave.advice.study import Column, Draft, Study, plain_step, rounded
-from mlbehave.changes import arithmetic, swaps
+from mlbehave.advice.plain_numbers import plain_step, rounded
+from mlbehave.advice.study import Column, Draft, Study
+from mlbehave.changes import arithmetic
 from mlbehave.data.columns import Floats
 from mlbehave.errors import CannotJudge
 from mlbehave.language.terms import Amount
@@ -99,7 +100,7 @@ def _subjects(study: Study) -> list[str]:
 
 
 def _hardly_matters(study: Study, column: Column) -> Draft | None:
-    moves = np.abs(study.scores(swaps.shuffle(study.rows, column.name)) - study.before).max(axis=1)
+    moves = study.shuffled(column).max(axis=1)
     when, title = f"When {column.quoted} is shuffled", f"{column.quoted} hardly matters"
     if not (study.has_probabilities or study.is_number):
         steps = (when, "Then the prediction should not change for at least 95% of rows")

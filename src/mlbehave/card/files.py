@@ -4,12 +4,11 @@ import logging
 from contextlib import suppress
 from pathlib import Path
 
+from mlbehave.card import MARK
 from mlbehave.errors import CannotJudge, in_a_line
 from mlbehave.reports.results import Results
 from mlbehave.settings import CARD_ENDINGS
 from mlbehave.storage import replacing
-
-MARK = "<!-- A model card, written by mlbehave. The next run replaces it. -->"
 
 
 def _is_card(path: Path) -> bool:

@@ -8,8 +8,7 @@ import jinja2
 from markupsafe import Markup
 
 from mlbehave import words
-from mlbehave.card import content
-from mlbehave.card.files import MARK
+from mlbehave.card import MARK, content
 from mlbehave.reports.results import Results
 from mlbehave.reports.text import left_out_line, rows_line, shown_example, waiver_lines
 

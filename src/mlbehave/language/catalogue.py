@@ -9,7 +9,7 @@ from mlbehave.language import metric_phrases as metric_phrases  # Templates need
 from mlbehave.language.demands import Demands
 from mlbehave.language.grammar import Reader, Slots, Template, built
 from mlbehave.language.terms import StepTable
-from mlbehave.language.tokens import Token, tokenise
+from mlbehave.language.tokens import Tokens, tokenise
 
 KINDS = ("given", "when", "then")
 
@@ -65,7 +65,7 @@ class Catalogue:
             self._understood[kind, text] = self.read(kind, tokenise(text))[0]
         return self._understood[kind, text]
 
-    def read(self, kind: str, tokens: tuple[Token, ...]) -> tuple[list[Understood], Reader]:
+    def read(self, kind: str, tokens: Tokens) -> tuple[list[Understood], Reader]:
         """The sentences that fit, and the reader, which knows where the others stopped."""
         reader = Reader(tokens)
         attempts = ((s, reader.read(s.template)) for s in self.sentences if s.kind == kind)

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 
 from mlbehave.language.catalogue import Sentence
 from mlbehave.language.grammar import DIGITS, QUOTED, Choice, Reader, Slot, Slots, Word
-from mlbehave.language.tokens import Token, tokenise
+from mlbehave.language.tokens import Tokens, tokenise
 
-Tokens = tuple[Token, ...]
 #: A word is offered together with those after it, unless it can go on in more ways than this.
 MOST_BRANCHES = 24
 _NAMED_BY = {"model", "service", "data", "recipe", "transformation", "set"}

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mlbehave.errors import CannotJudge
-from mlbehave.language.tokens import Token, stem, tokenise
+from mlbehave.language.tokens import Tokens, stem, tokenise
 
 QUOTED, DIGITS, END = "<text>", "<number>", "<end>"
 
@@ -74,7 +74,7 @@ def _options(parts: Iterator[str], closing: str) -> tuple[Template, ...]:
 class Reader:
     """Reads one sentence, and remembers how far any template got and what could have stood there."""
 
-    tokens: tuple[Token, ...]
+    tokens: Tokens
     furthest: int = 0
     expected: dict[str, None] = field(default_factory=dict)
 

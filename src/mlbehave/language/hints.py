@@ -7,9 +7,8 @@ from mlbehave import names, words
 from mlbehave.errors import CannotJudge
 from mlbehave.language.catalogue import KINDS, Catalogue, Understood
 from mlbehave.language.grammar import DIGITS, END, QUOTED, Reader
-from mlbehave.language.tokens import Token, as_sentence, tokenise
+from mlbehave.language.tokens import Tokens, as_sentence, tokenise
 
-Tokens = tuple[Token, ...]
 MOST_EDITS, BEAM, LONGEST_MENDED = 3, 8, 60
 _PLACEHOLDERS = {QUOTED: "a text in quotes", DIGITS: "a number", END: "nothing more"}
 # Everyday words, and the ones that the sentences use for them.

@@ -43,8 +43,11 @@ def stem(word: str) -> str:
     return word[:-1] if len(word) > 3 and word.endswith("s") and not word.endswith("ss") else word
 
 
+Tokens = tuple[Token, ...]
+
+
 @lru_cache(maxsize=1024)
-def tokenise(sentence: str) -> tuple[Token, ...]:
+def tokenise(sentence: str) -> Tokens:
     tokens = []
     for match in _TOKEN.finditer(sentence):
         group = str(match.lastgroup)
@@ -65,7 +68,7 @@ def unquoted(cell: str) -> str:
     return match[1] if match else cell
 
 
-def as_sentence(tokens: tuple[Token, ...]) -> str:
+def as_sentence(tokens: Tokens) -> str:
     return "".join(token.typed if token.typed in ("%", ",") else f" {token.typed}" for token in tokens).strip()
 
 

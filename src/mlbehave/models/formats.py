@@ -9,8 +9,8 @@ from mlbehave.errors import CannotJudge, in_a_line
 from mlbehave.models import huggingface_model
 from mlbehave.models.base import Model
 from mlbehave.models.catboost_model import load_catboost
+from mlbehave.models.extras import not_installed
 from mlbehave.models.keras_model import load_keras
-from mlbehave.models.libraries import not_installed
 from mlbehave.models.lightgbm_model import load_lightgbm
 from mlbehave.models.mlflow_model import MARKER, load_mlflow
 from mlbehave.models.onnx_model import OnnxModel

@@ -8,7 +8,7 @@ import pandas as pd
 
 from mlbehave.errors import CannotJudge, in_a_line
 from mlbehave.models.base import Model
-from mlbehave.models.libraries import library, not_installed
+from mlbehave.models.extras import library, not_installed
 
 TEXTS_AT_ONCE = 32
 MARKER = "config.json"

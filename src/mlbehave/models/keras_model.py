@@ -13,7 +13,7 @@ from mlbehave.data.columns import Form
 from mlbehave.errors import CannotJudge
 from mlbehave.models.answers import SEVERAL_ANSWERS, softmax
 from mlbehave.models.base import Model
-from mlbehave.models.libraries import library
+from mlbehave.models.extras import library
 
 ROWS_AT_ONCE = 8192
 

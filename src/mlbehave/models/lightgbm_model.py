@@ -11,7 +11,7 @@ from mlbehave import words
 from mlbehave.data.columns import Floats
 from mlbehave.errors import CannotJudge
 from mlbehave.models.coded import Categories, CodedModel, placed
-from mlbehave.models.libraries import library
+from mlbehave.models.extras import library
 from mlbehave.models.splits import Splits, TreeSum
 
 # It takes anything this near to 0 for 0.

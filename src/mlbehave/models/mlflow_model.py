@@ -9,7 +9,7 @@ import pandas as pd
 
 from mlbehave.data.columns import Form
 from mlbehave.models.base import Model
-from mlbehave.models.libraries import library
+from mlbehave.models.extras import library
 from mlbehave.models.onnx_model import OnnxModel
 from mlbehave.models.sklearn_model import adapted, same_version
 from mlbehave.settings import ModelSettings

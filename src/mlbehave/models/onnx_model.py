@@ -12,7 +12,7 @@ from mlbehave.data.columns import Form
 from mlbehave.errors import CannotJudge
 from mlbehave.models.answers import SEVERAL_ANSWERS
 from mlbehave.models.base import Model
-from mlbehave.models.libraries import library
+from mlbehave.models.extras import library
 
 _LABELS = ("classlabels_strings", "classlabels_ints", "classlabels_int64s")
 _CATEGORIES = ("cats_strings", "keys_strings")

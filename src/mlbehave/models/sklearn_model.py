@@ -16,9 +16,10 @@ from mlbehave.errors import CannotJudge, in_a_line
 from mlbehave.models.answers import SEVERAL_LABELS
 from mlbehave.models.base import Model
 from mlbehave.models.coded import Categories, codes_of, placed
+from mlbehave.models.extras import library
 from mlbehave.models.huggingface_model import HuggingFaceModel
 from mlbehave.models.keras_model import KerasModel, is_keras
-from mlbehave.models.libraries import library, own_adapter, package_of
+from mlbehave.models.libraries import own_adapter, package_of
 from mlbehave.models.sklearn_inputs import in_order, inputs_of, starts_with_text, uses_of
 from mlbehave.models.sklearn_trees import splits_of
 from mlbehave.models.splits import Splits

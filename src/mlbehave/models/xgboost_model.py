@@ -13,7 +13,7 @@ from mlbehave.data.columns import Floats
 from mlbehave.errors import CannotJudge
 from mlbehave.models.answers import SEVERAL_ANSWERS, softmax
 from mlbehave.models.coded import Categories, CodedModel, placed
-from mlbehave.models.libraries import library
+from mlbehave.models.extras import library
 from mlbehave.models.splits import Splits, TreeSum
 
 

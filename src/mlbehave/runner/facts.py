@@ -31,7 +31,7 @@ def note_facts(results: Results, result: ScenarioResult, scenario: Scenario) -> 
             ModelFacts(model.kind, settings.function, settings.prepare, model.task, [], None, settings.threshold),
         )
         facts.labels = facts.labels or predictor.labels().names[:MOST_LABELS]
-        facts.gets_every_column = bool(predictor.prepare) or predictor.inputs is None
+        facts.gets_every_column = not predictor.reads_named_columns
     with suppress(CannotJudge):  # The rows themselves may be what is wrong.
         result.shown_columns = sorted({*(result.shown_columns or ()), *_shown_columns(scenario)})
         if setup.model and setup.live_model and not setup.trainings:

@@ -5,11 +5,10 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from mlbehave import names, words
 from mlbehave.advice.drafting import as_scenario
-from mlbehave.advice.faults import Fault, Faulty, faults_of
+from mlbehave.advice.faults import Fault, faults_of
+from mlbehave.advice.planting import Faulty, if_it_counts
 from mlbehave.advice.remedies import Remedies
 from mlbehave.advice.starting import givens
 from mlbehave.advice.study import Study
@@ -19,8 +18,6 @@ from mlbehave.runner.session import Session
 from mlbehave.scenario.project import Project
 from mlbehave.scenario.setup import Setup
 
-#: A fault must change a label, or move some score by more than this part of the scores' spread.
-LEAST_MOVE = 0.03
 Pairs = list[tuple[Any, ScenarioResult]]
 
 
@@ -61,7 +58,7 @@ def _strength(
     faults, found = list(faults_of(study)), Strength(setup.table.name or None)
     for done, fault in enumerate(faults):
         progress(done, len(faults))
-        if (faulty := _if_it_counts(study, fault)) is None:
+        if (faulty := if_it_counts(study, fault)) is None:
             found.not_counted.append(fault.title)
         elif scenario := noticing(Faulty(study, fault), watching):
             found.faults.append(PlantedFault(fault.title, scenario.name.strip()))
@@ -84,13 +81,3 @@ def _widest(session: Session, name: str) -> Setup:
     if not usable:
         raise CannotJudge(f"No scenario gives the model {words.quoted(name)} any rows. Run behave to see why.")
     return max(usable, key=lambda each: each[0])[1]
-
-
-def _if_it_counts(study: Study, fault: Fault) -> Study | None:
-    """One that the model refuses would stop any run at once."""
-    try:
-        faulty = Study(replace(study.setup, model=Faulty(study, fault)), like=study)
-    except CannotJudge:
-        return None
-    is_moved = np.abs(faulty.before - study.before).max() > LEAST_MOVE * study.spread
-    return faulty if is_moved or (faulty.before.argmax(axis=1) != study.before.argmax(axis=1)).any() else None

@@ -18,9 +18,9 @@ from mlbehave.errors import CannotJudge
 from mlbehave.fingerprints import Fingerprint
 from mlbehave.models import formats
 from mlbehave.models.base import Model
+from mlbehave.models.extras import not_installed
 from mlbehave.models.function_model import FunctionModel, import_function, source_of
 from mlbehave.models.huggingface_model import downloaded
-from mlbehave.models.libraries import not_installed
 from mlbehave.models.predictor import Predictor
 from mlbehave.models.sklearn_model import adapted
 from mlbehave.scenario.lookup import own_file, unknown_name

@@ -1,22 +1,20 @@
-"""Drafting rules that the model breaks: a trend that turns round, a protected-looking column that counts, a leak."""
+"""Drafting rules about a trend that turns round for some values or some rows."""
 
 import math
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from mlbehave import words
-from mlbehave.advice.study import Column, Draft, Study, plain_step, rounded
-from mlbehave.changes import arithmetic
+from mlbehave.advice.plain_numbers import digits_for, plain_step, plain_values, rounded
+from mlbehave.advice.study import Column, Draft, Study
 from mlbehave.data.columns import Floats, Mask
 from mlbehave.errors import CannotJudge
 
 #: In parts of the scores' spread. Below these, a booster's own noise would be reported.
-LEAST_TREND, LEAST_DIP, LEAST_GAP = 0.25, 0.3, 0.12
+LEAST_TREND, LEAST_DIP = 0.25, 0.3
 POINTS, FINE_POINTS, LEAST_ROWS_OF_A_GROUP, MOST_POCKETS = 30, 12, 40, 5
 #: How much deeper a dip must be for a group than for all rows, before the group is named.
 FOR_A_CATEGORY, FOR_A_RANGE = 1.25, 1.6
@@ -71,19 +69,8 @@ def parts_of(column: Column) -> Iterator[tuple[str, Mask]]:
         yield f"{column.quoted} is at least {words.exact(high)}", np.asarray(column.values >= high)
 
 
-def _plain(column: Column, values: Any, digits: int) -> Floats:
-    points = np.unique([rounded(float(each), digits=digits) for each in values])
-    return np.unique(points.round()).astype(np.int64) if arithmetic.are_whole(column.ordered) else points
-
-
-def _digits(column: Column) -> int:
-    """Enough to tell its values apart, also where they lie close together, as years do."""
-    low, high = column.quantile([0.1, 0.9])
-    return 3 + max(0, int(math.log10(max(abs(low), abs(high)) / (high - low)))) if high > low else 3
-
-
 def _deepest(study: Study, column: Column, groups: list[_Group]) -> _Dip | None:
-    points = _plain(column, column.quantile(np.linspace(0.02, 0.98, POINTS)), _digits(column))
+    points = plain_values(column, column.quantile(np.linspace(0.02, 0.98, POINTS)), digits_for(column))
     if len(points) < 3:
         return None
     scores, dips = study.with_each(column, points.tolist()), []
@@ -126,55 +113,9 @@ def _pocket(study: Study, dip: _Dip) -> Draft:
 
 def _crossing(study: Study, dip: _Dip, place: int, level: float) -> str:
     """The value between two points at which the curve passes the level."""
-    fine = _plain(dip.column, np.linspace(dip.points[place - 1], dip.points[place], FINE_POINTS), _digits(dip.column))
+    fine = plain_values(
+        dip.column, np.linspace(dip.points[place - 1], dip.points[place], FINE_POINTS), digits_for(dip.column)
+    )
     curve = dip.sign * study.with_each(dip.column, fine.tolist())[:, dip.group.rows, dip.side].mean(axis=1)
     value = fine[int(((curve > level) != (curve[0] > level)).argmax()) or -1]
-    return words.exact(_plain(dip.column, [value], _digits(dip.column) - 1)[0])
-
-
-def dependences(study: Study, inputs: list[Column]) -> Iterator[Draft]:
-    """Noise flips some decisions with any input. What counts is a move of the same rows in one direction."""
-    for column in (each for each in inputs if each.looks_protected):
-        with suppress(CannotJudge):
-            yield from filter(None, [_dependence(study, column)])
-
-
-def _dependence(study: Study, column: Column) -> Draft | None:
-    values = column.categories or _plain(column, column.quantile([0.1, 0.5, 0.9]), _digits(column) - 1).tolist()
-    scores = study.with_each(column, values)
-    means = scores.mean(axis=1)
-    side = max(study.sides, key=lambda side: np.ptp(means[:, side]))
-    low, high = means[:, side].argmin(), means[:, side].argmax()
-    if (gap := float(means[high, side] - means[low, side])) < LEAST_GAP * study.spread:
-        return None
-    old, new = words.quoted(values[high]), words.quoted(values[low])
-    change = [f"When {column.quoted} is changed from {old} to {new}"]
-    if column.categories is None:
-        near = "at least" if values[high] > values[low] else "at most"
-        change = [f"Given only rows where {column.quoted} is {near} {old}", f"When {column.quoted} is set to {new}"]
-    rules = []
-    remark = f"With {new} in place of {old}, {study.mean_of(side)} is {study.amount(rounded(gap))} lower"
-    if study.has_scores:
-        allowed = study.amount(plain_step(gap / 4, math.floor))
-        rules.append(f"Then {study.subject(side)} should not change by more than {allowed} on average")
-    if not study.is_number:
-        flips = float((scores[low].argmax(axis=1) != scores[high].argmax(axis=1)).mean())
-        rules.append("Then the prediction should not change for at least 99% of rows")
-        remark += f", and {words.percent(flips)} of decisions flip"
-    title, finding = f"It does not depend on {column.quoted}", f"It depends on {column.quoted}. {remark}."
-    remark = f"The column's name suggests that it is protected. {remark} today."
-    return Draft(title, (*change, *rules), remark, about=(column.name,), finding=finding)
-
-
-def leaks(study: Study, inputs: list[Column]) -> Iterator[Draft]:
-    """These are kept whether they hold or not."""
-    if study.setup.withheld:
-        measure = "R2" if study.is_number else "AUC"
-        step = f"Then no single input should predict the true answer with an {measure} above 0.95"
-        remark = "An input that all but tells the answer may have been known only afterwards."
-        yield Draft("No input gives the answer away", (step,), remark)
-    for column in inputs[:3] if len(study.sway) > 3 else ():
-        is_unique = column.values.nunique() > 0.95 * len(column.values)
-        if is_unique and re.search(r"(?i)(^|[\W_])(id|key|index|row|uuid|number)$|[a-z]I[dD]$", column.name):
-            step = f"Then {column.quoted} should not be among the 3 most important columns"
-            yield Draft(f"{column.quoted} is only a name for the row", (step,), "A model that leans on it has a leak.")
+    return words.exact(plain_values(dip.column, [value], digits_for(dip.column) - 1)[0])
