@@ -39,6 +39,12 @@ def editor(folder: Path) -> Iterator[Callable[..., float]]:
             process.terminate()
 
 
+def warm_up(timed: Callable[..., float], **place: str) -> None:
+    """That request is answered at once, so an empty try waits for its end."""
+    timed("warm-up", **place)
+    timed("try", before="Feature: F\n  Scenario: S")
+
+
 def examples() -> None:
     seconds = {}
     with editor(REPOSITORY) as timed:
@@ -46,7 +52,7 @@ def examples() -> None:
             text = path.read_text("utf-8")
             for title in re.finditer(r"Scenario.*", text):
                 place = {"before": text[: title.end()], "after": text[title.end() :]}
-                timed("warm-up", **place)
+                warm_up(timed, **place)
                 seconds[title[0]] = timed("try", **place)
     slow = {title: each for title, each in seconds.items() if each >= 1}
     print(f"{len(seconds)} scenarios, median {statistics.median(seconds.values()):.2f} s, {len(slow)} take 1 s or more")
@@ -73,7 +79,7 @@ def generated(rows: int) -> None:
                 found = [timed("problems", before=text), timed("problems", before=f"{text}\n")]
                 found += [timed("columns", before=text, after="\n")]
                 found += [timed("offers", before=f'{text}\nWhen "{column}" is set to "s')]
-                timed("warm-up", before=text, after="\n")
+                warm_up(timed, before=text, after="\n")
                 found += [timed("starter", before=text, kind=2), timed("try", before=text)]
             print(f"| {title} | {' | '.join(f'{each:.2f}' for each in found)} |", flush=True)
 

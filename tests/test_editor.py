@@ -134,13 +134,15 @@ class TestTrying:
         assert "99 -&gt; 148.5" in answer["html"]
         assert "data:image/svg+xml" in answer["html"]
         assert "Rises" not in answer["html"]
+        assert answer["used"] == ["own.py", "data/d.csv"]
         assert tried(editor, HEAD + RISES[:-1], "\n" + FALLS)["counts"] == {"passed": 1}
-        assert tried(editor, HEAD + RISES + "  @ta", "g\n" + FALLS)["counts"] == {"failed": 1}
+        assert tried(editor, HEAD + RISES + "  # Wh", "y\n  @tag\n" + FALLS)["counts"] == {"failed": 1}
         assert tried(editor, "", HEAD + RISES + FALLS)["counts"] == {"passed": 1, "failed": 1}
 
     def test_every_row_of_an_outline(self, editor):
         outline = RISES.replace("Scenario", "Scenario Outline").replace("1", "<n>") + "Examples:\n|n|\n|1|\n|-1|\n"
-        assert tried(editor, HEAD + outline[:40], outline[40:])["counts"] == {"passed": 1, "failed": 1}
+        for place in 40, -7, -2, len(outline):
+            assert tried(editor, HEAD + outline[:place], outline[place:])["counts"] == {"passed": 1, "failed": 1}
 
     def test_what_checks_nothing_never_passes(self, editor):
         assert tried(editor, HEAD + scenario("S", 'When "x" is increased by 1'))["counts"] == {"error": 1}
@@ -187,6 +189,7 @@ class TestTrying:
             doing, done, total = until(lambda: (found := editor.ask("progress"))[1] and found)
             assert (doing, 0 < done < total) == ("Rises", True)
             assert editor.ask("problems", name=NAME, before=text) == []
+            editor.ask("warm-up", before=text)
             editor.ask("stop")
             assert running.result() == (410, "It was stopped.")
         assert not is_running(int(home.read("pid")))
@@ -195,6 +198,24 @@ class TestTrying:
     def test_a_model_that_kills_its_process(self, editor):
         status, message = editor.refusal("try", name=NAME, before=HEAD.replace('"m"', '"dies"') + RISES)
         assert (status, "ended without a word" in message) == (400, True)
+
+    def test_it_follows_a_file_outside_the_project(self, editor, home, tmp_path):
+        text, weight = HEAD + scenario("S", "Then the prediction should be below 200"), tmp_path / "weight"
+        home.write(
+            "own.py",
+            f"{MODELS}\n    W = int(open({str(tmp_path)!r} + '/weight').read())\n    m = lambda rows: rows['x'] * W",
+        )
+        for value, counts in ("2", {"passed": 1}), ("3", {"failed": 1}):
+            weight.write_text(value)
+            assert tried(editor, text)["counts"] == counts
+        home.write("own.py", MODELS)
+
+    def test_the_model_stays_open(self, editor, home):
+        home.write("own.py", f"{MODELS}\n    open('opened', 'a').write('x')")
+        for text in RISES, FALLS, RISES:
+            tried(editor, HEAD + text)
+        home.write("own.py", MODELS)
+        assert home.read("opened") == "x"
 
     def test_it_follows_the_code_the_data_and_the_settings(self, editor, home):
         text = HEAD + scenario("S", "Then the prediction should be below 200")

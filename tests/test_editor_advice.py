@@ -91,6 +91,7 @@ def offered(opened, typed, head=HEAD):
         ("Given these cases: / | plan | expected | / | p", ["plus"]),
         ("Given these cases: / | plan | expected | / | plus | l", ["leaves"]),
         ('When "plan" is replaced as follows: / | from | to | / | fr', ["free"]),
+        ("Given these cases: / | plan | expected | / | plus | ", ["(end of the line)", "leaves", "stays"]),
         ('When "nothing" is set to "', []),
         ("Then the prediction should not change", []),
         ('# When "', []),
@@ -99,6 +100,26 @@ def offered(opened, typed, head=HEAD):
 )
 def test_what_is_offered(opened, typed, expected):
     assert offered(opened, typed) == expected
+
+
+def test_what_comes_first(opened):
+    assert offered(opened, "Then probab")[0] == "the probability of"
+    assert offered(opened, "Then the prediction should not change ")[:2] == ["(end of the line)", "by more than"]
+    assert "(end of the line)" not in offered(opened, "Then the prediction should ")
+    assert opened.names(f'{HEAD}Given the data "wide"', "\n")["data"][0] == "wide"
+
+
+@pytest.mark.parametrize(
+    ("typed", "fix"),
+    [
+        ('When "fee" goes up by 10%', 'When "fee" is increased by 10%'),
+        ('When "fee" drops by 2', 'When "fee" is decreased by 2'),
+        ('When "fee" soars to the skies', None),
+    ],
+)
+def test_a_hint_keeps_the_writers_column(opened, typed, fix):
+    (problem,) = opened.problems("features/it.feature", f"{HEAD}{typed}\nThen the probability should increase")
+    assert ('When "fee" ' in problem["message"], problem["fix"]) == (True, fix)
 
 
 def test_a_change_must_fit_its_column(opened):

@@ -65,6 +65,12 @@ def test_a_file_keeps_its_encoding_line_ends_and_mode(files, project, encoding, 
     assert path.stat().st_mode & 0o777 == 0o640
 
 
+def test_lines_end_where_gherkin_ends_them(files, project):
+    text = "a\r\nb\rc\vd\fe\x1cf\x85g\u2028h\u2029i"
+    project.write(NAME, text.encode())
+    assert files.read(NAME).text.split("\n") == text.splitlines()
+
+
 def test_a_file_that_is_not_unicode_is_not_opened(files, project):
     project.write(NAME, "Feature: é\n".encode("cp1252"))
     with pytest.raises(CannotJudge, match="UTF-8"):

@@ -41,6 +41,12 @@ def digest(path: Path | str) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def stamp(path: Path | str) -> tuple[int, ...]:
+    """Tells that a file has changed, without reading it."""
+    state = os.stat(path)  # noqa: PTH116  It runs for every import, so it must be quick.
+    return state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns
+
+
 def files_in(folder: Path) -> list[Path]:
     found = (each for each in folder.rglob("*") if each.is_file() and not is_clutter(each.relative_to(folder)))
     return sorted(found, key=Path.as_posix)
@@ -76,9 +82,11 @@ def shown(path: Path, root: Path) -> str:
 
 
 @cache
-def installed_in(root: Path) -> tuple[str, ...]:
+def installed_in(root: Path, or_beside: bool = False) -> tuple[str, ...]:
+    """The folders of Python and this library that lie in the project's. With `or_beside`, all that do not hold it."""
     installed = [Path(each).resolve() for each in (sys.prefix, sys.base_prefix, Path(__file__).parent)]
-    return tuple(f"{each}{os.sep}" for each in installed if root in each.parents)
+    found = (each for each in installed if root in each.parents or (or_beside and not root.is_relative_to(each)))
+    return tuple(f"{each}{os.sep}" for each in found)
 
 
 def is_own_code(file: object, root: Path) -> bool:

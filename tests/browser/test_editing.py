@@ -57,14 +57,14 @@ class Person:
         self.press("Control+End")
         self.page.keyboard.insert_text(text)
 
-    def takes(self, offer):
+    def takes(self, offer, is_first=False):
         """With the keys alone."""
         offers = self.page.locator(
             ".cm-tooltip-autocomplete:not(.cm-tooltip-autocomplete-disabled) .cm-completionLabel"
         )
         expect(offers.get_by_text(offer, exact=True)).to_be_attached()
         self.page.wait_for_timeout(150)  # CodeMirror takes no key just after the list has changed.
-        for _ in range(offers.all_text_contents().index(offer)):
+        for _ in range(0 if is_first else offers.all_text_contents().index(offer)):
             self.press("ArrowDown")
         self.press("Enter")
 
@@ -204,6 +204,17 @@ def test_a_long_run_is_stopped(person):
     person.tries("1 passed")
 
 
+def test_a_reload_ends_a_try(person):
+    person.appends(scenario("Slow", 'Given the model "slow"', "Then the prediction should be above 0"))
+    person.press("Control+Enter")
+    person.sees("#doing", "Slow")
+    person.page.reload()
+    person.waits_for_the_check()
+    for _ in range(4):
+        person.press("ArrowUp")
+    person.tries("1 passed")
+
+
 def test_a_draft_survives_a_reload_another_file_and_a_closed_tab(person, home, context, editor):
     home.write("features/other.feature", HEAD)
     person.appends("  # Mine")
@@ -253,6 +264,82 @@ def test_taking_the_file_on_disk_can_be_undone(person, home):
     expect(person.page.locator(".cm-content")).to_have_text("# Theirs")
     person.press("Control+z")
     assert person.text.endswith("# Mine")
+    expect(person.page.locator("#conflict")).to_be_visible()
+    with person.page.expect_response("**/save") as answer:
+        person.press("Control+s")
+    assert (answer.value.status, home.read(NAME)) == (409, "# Theirs")
+
+
+def test_each_tab_keeps_its_draft(person, context, editor, home):
+    other = Person(context.new_page(), editor.address)
+    person.appends("  # First")
+    other.appends("  # Second")
+    other.clicks("Save")
+    expect(other.page.locator("#saved")).to_have_text("Saved")
+    for each in person, other:
+        each.page.close()
+    later = Person(context.new_page(), editor.address)
+    assert later.text.endswith("# First") and home.read(NAME).endswith("# Second")
+    later.sees("#conflict", "has changed on disk")
+
+
+def test_a_file_that_is_removed_and_comes_back(person, home):
+    (home.root / NAME).unlink()
+    person.page.evaluate("dispatchEvent(new Event('focus'))")
+    person.sees("#conflict", "was removed")
+    assert person.text == HEAD + RISES
+    home.write(NAME, HEAD + RISES)
+    person.page.evaluate("dispatchEvent(new Event('focus'))")
+    expect(person.page.locator("#saved")).to_have_text("Saved")
+    expect(person.page.locator("#conflict")).to_be_hidden()
+
+
+def test_text_that_is_in_no_file_is_discarded_only_after_asking(person):
+    person.clicks("New file")
+    person.page.get_by_label("What is it about?").fill("Mine")
+    person.clicks("Create")
+    person.sees(".cm-content", "Feature: Mine")
+    with person.page.expect_event("dialog", lambda dialog: dialog.dismiss() is None):
+        person.clicks("Discard changes")
+    assert "Feature: Mine" in person.text
+    person.page.once("dialog", lambda dialog: dialog.accept())
+    person.clicks("Discard changes")
+    expect(person.page.locator("#files")).to_have_text(NAME)
+    person.sees(".cm-content", "Rises")
+
+
+def test_enter_ends_a_complete_line_although_there_are_offers(person):
+    person.appends("")
+    person.types("Scenario: Typed\nGiven these cases, otherwise typical:\n")
+    for line in "| x |", "| 1 |", "When 'x' is increased by 1", "Then the prediction should not decrease ":
+        person.types(line)
+        if line in ("| x |", "Then the prediction should not decrease "):
+            person.takes("(end of the line)", is_first=True)
+        else:
+            person.press("Enter")
+    assert [each.strip() for each in person.text.split("\n")[-5:]] == [
+        "| x |",
+        "| 1 |",
+        "When 'x' is increased by 1",
+        line.strip(),
+        "",
+    ]
+    person.tries("1 passed")
+
+
+def test_pasted_line_ends_do_not_shift_a_fix(person):
+    person.appends(
+        '  Scenario: S\n    One\u2028two\vthree\n    When "x" is incresed by 1\n    Then the prediction should increase'
+    )
+    person.clicks("Fix it")
+    assert person.text.endswith('three\n    When "x" is increased by 1\n    Then the prediction should increase')
+
+
+def test_a_click_on_a_column_completes_a_name_that_is_begun(person):
+    for typed in "", '"', '"y':
+        person.appends(f"\n    And the column {typed}")
+        person.clicks("x")
+        assert person.text.endswith('the column "x"')
 
 
 def test_users_text_stays_text(person):

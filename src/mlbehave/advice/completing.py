@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from mlbehave import names, words
@@ -32,6 +32,11 @@ class Offer:
     detail: str = ""
     explanation: str = ""
     goes_on: bool = False
+    ends_line: bool = False
+
+
+#: It comes first wherever a line may end, so that Enter does what it always does.
+_END_OF_LINE = Offer("(end of the line)", "", ends_line=True)
 
 
 def offers(cursor: Cursor, names_for: Names, plain_steps: Sequence[str]) -> list[Offer]:
@@ -42,7 +47,14 @@ def offers(cursor: Cursor, names_for: Names, plain_steps: Sequence[str]) -> list
         found = _in_step(cursor.step.kind, cursor.step.text, names_for, plain_steps)
     else:
         found = _in_table(cursor, names_for) if cursor.line.startswith("|") else _keywords(cursor)
-    return list({each.label: each for each in islice(found, MOST_OFFERS)}.values())
+    unique = list({each.label: each for each in islice(found, MOST_OFFERS)}.values())
+    return [_END_OF_LINE, *unique] if unique and _may_end(cursor) else unique
+
+
+def _may_end(cursor: Cursor) -> bool:
+    if cursor.step:
+        return bool(CATALOGUE.readings(cursor.step.kind, cursor.step.text))
+    return len(cells := cells_of(cursor.line)) > 1 and not cells[-1]
 
 
 def _keywords(cursor: Cursor) -> Iterator[Offer]:
@@ -86,6 +98,11 @@ def _in_step(kind: str, text: str, names_for: Names, plain_steps: Sequence[str])
     found = list(_names(follower, typed, names_for)) if text else []
     if not quote and (start or (kind == "then" and not text)):
         found += _words(follower, typed)
+    elif not quote and typed and kind != "when":
+        without_the = _words(follow(sentences, tokenise("the")), typed)
+        yield from (
+            replace(each, label=f"the {each.label}") for each in without_the if not "the".startswith(typed.lower())
+        )
     yield from found
     if not start or not found:
         yield from (_whole(each, text) for each in sentences if '"' not in text and _is_meant(each, text))

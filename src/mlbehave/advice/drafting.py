@@ -1,6 +1,6 @@
 """A feature file drafted from what a model does."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from mlbehave import words
 from mlbehave.advice import floors, suspicions, trends
@@ -44,6 +44,11 @@ def as_feature(
     lines = [f"Feature: {words.printable(title)}", *(f"  {line}" for line in description)]
     lines += ["", "  Background:", *_as_steps(background)] * bool(background)
     return "\n".join([*lines, *(line for each in scenarios for line in ("", *each))]) + "\n"
+
+
+def as_givens(names: Mapping[str, str | None]) -> list[str]:
+    """From each role, such as model, to its name."""
+    return [f"Given the {role} {words.quoted(name)}" for role, name in names.items() if name]
 
 
 def as_scenario(draft: Draft) -> list[str]:

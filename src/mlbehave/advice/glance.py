@@ -41,11 +41,9 @@ def _described(setup: Setup, name: str) -> tuple[list[str], list[tuple[str, str]
     if dates.holds_dates(column):
         days = dates.as_dates(column, setup.table.day_first)
         return [*start, f"dates from {words.plain(days.min())} to {words.plain(days.max())}", *gaps], []
-    if columns.is_number(column) and column.iloc[:1000].nunique() > MOST_VALUES:
+    if columns.is_number(column) and any(some.nunique() > MOST_VALUES for some in (column.iloc[:1000], column)):
         return [*start, *_range(column.to_numpy(float)), *gaps], []
     places, held = columns.ranks(column)
-    if columns.is_number(column) and len(held) > MOST_VALUES:
-        return [*start, *_range(column.to_numpy(float)), *gaps], []
     sizes = np.bincount(places[places >= 0], minlength=len(held))
     common = (
         np.arange(len(held))

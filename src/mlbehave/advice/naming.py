@@ -79,8 +79,7 @@ def _categories(setup: Setup, typed: str) -> list[object]:
 
 def _labels(setup: Setup, real: Project) -> list[object]:
     setup = replace(setup, cases=None) if setup.data else setup
-    if setup.model and not (setup.answer.label_names or setup.model.settings.url):
-        model = real.model(setup.model.settings.name)
-        if model.model.task is not None:
-            return list(model.labels().names[:MOST_LABELS])
-    return list(known_labels(setup).names[:MOST_LABELS])
+    known = known_labels(setup)
+    if not known.names and setup.model and not (setup.model.settings.url or setup.model.settings.function):
+        known = real.model(setup.model.settings.name).labels()
+    return list(known.names[:MOST_LABELS])

@@ -80,20 +80,32 @@ def _one_way(study: Study, change: str) -> tuple[str, ...]:
 def _of_a_table(study: Study, number: Column | None, category: Column | None) -> list[tuple[str, ...]]:
     name = first.quoted if (first := number or category) else '"COLUMN"'
     value = words.quoted(category.categories[0]) if category and category.categories else '"VALUE"'
-    case = f"at least {words.exact(rounded(float(number.quantile(0.75))))}" if number else value
+    case = {each.name: _usual(each) for each in (number, category) if each} or {"COLUMN": "VALUE"}
+    table = _as_table({study.setup.title(name): cell for name, cell in case.items()})
     harmless = f"{category.quoted} takes every other value" if category else f"{name} gets 1% noise"
     step = "10%" if not number or _is_fine_grained(number) else words.exact(step_of(number))
     return [
-        (f"Given only rows where {name} is {case}", _expected(study)),
+        ("Given these cases, otherwise typical:", *table, _expected(study)),
         (f"When {harmless}", _stays(study)),
         _one_way(study, f"When {name} is {f'increased by {step}' if number else f'set to {value}'}"),
     ]
 
 
+def _usual(column: Column) -> str:
+    if column.categories:
+        return words.plain(column.categories[0], 12)
+    return words.exact(rounded(float(column.quantile(0.75))))
+
+
+def _as_table(case: dict[str, str]) -> list[str]:
+    lines = [[words.printable(cell).replace("|", "\\|") for cell in line] for line in (case, case.values())]
+    widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
+    return [f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines]
+
+
 def _of_texts(study: Study, title: str) -> list[tuple[str, ...]]:
     name, has_data = words.quoted(title), bool(study.setup.data)
-    table = [f"| {cell.ljust(max(len(title), len(_EXAMPLE)))} |" for cell in (words.printable(title), _EXAMPLE)]
-    cases = f"Given these cases{', otherwise typical' * has_data}:", *table
+    cases = f"Given these cases{', otherwise typical' * has_data}:", *_as_table({title: _EXAMPLE})
     rows = () if has_data else cases
     return [
         (*cases, _expected(study)),

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from mlbehave import names, words
-from mlbehave.advice.drafting import as_scenario
+from mlbehave.advice.drafting import as_givens, as_scenario
 from mlbehave.advice.floors import against_a_guess, value_of
 from mlbehave.advice.starters import starters
 from mlbehave.advice.study import Draft, Study
@@ -72,7 +72,7 @@ def ideas(study: Study) -> list[str]:
 def givens(setup: Setup) -> tuple[Setup, list[str]]:
     """Its Given steps, and what they set up. Rows with no known answer are left out, since no metric could be taken."""
     uses = setup.names_in_use()
-    steps = [f"Given the {role} {words.quoted(uses[role])}" for role in ("model", "data") if uses.get(role)]
+    steps = as_givens({role: uses.get(role) for role in ("model", "data")})
     steps += [f"Given the true answer is in {words.quoted(setup.truth)}"] * bool(setup.truth)
     if setup.withheld and setup.values(setup.truth_column()).hasnans:
         return replace(setup, narrowings=(with_a_known_answer(),)), [*steps, "Given only rows with a known answer"]

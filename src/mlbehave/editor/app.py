@@ -41,7 +41,7 @@ def identity(root: Path) -> str:
 
 
 def editor(files: FeatureFiles, adviser: Worker, trier: Worker) -> tuple[Flask, Guard]:
-    """There are two workers, so that typing never waits for a model."""
+    """There are two workers, so that typing never waits for a try."""
     app = Flask(__name__, static_folder=None)
     app.config["MAX_CONTENT_LENGTH"] = MOST_REQUEST_BYTES
     guard, page = Guard(app), Blueprint("page", __name__, static_folder="static")
@@ -56,11 +56,11 @@ def editor(files: FeatureFiles, adviser: Worker, trier: Worker) -> tuple[Flask, 
         "save": lambda asked: files.save(asked.name, asked.before + asked.after, asked.version).version,
         "free-name": lambda asked: files.free_name(asked.title, asked.drafts),
         "feature": lambda asked: adviser.ask("feature", asked.title, asked.model, asked.data),
-        "names": lambda _: adviser.ask("names"),
+        "names": lambda asked: adviser.ask("names", asked.before, asked.after),
         "problems": lambda asked: adviser.ask("problems", checked_name(asked), asked.before + asked.after),
         "offers": lambda asked: adviser.ask("offers", asked.before),
         "columns": lambda asked: adviser.ask("columns", asked.before, asked.after, asked.wanted),
-        "warm-up": lambda asked: trier.ask("warm_up", asked.before, asked.after),
+        "warm-up": lambda asked: trier.ask_if_idle("warm_up", asked.before, asked.after),
         "starter": lambda asked: trier.ask("starter", asked.before, asked.after, asked.kind),
         "try": lambda asked: trier.ask("tried", checked_name(asked), asked.before, asked.after),
         "progress": lambda _: trier.progress,

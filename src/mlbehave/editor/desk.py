@@ -43,8 +43,11 @@ class Desk:
     def is_stale(self) -> bool:
         return self._bench.is_stale
 
-    def names(self) -> Answer:
-        return {"models": list(self._bench.settings.models), "data": list(self._bench.settings.data)}
+    def names(self, before: str, after: str) -> Answer:
+        """Those in use at the cursor come first."""
+        settings, used = self._bench.settings, self._setup(before, self._bench.dry_project(), after).names_in_use()
+        known = {"model": settings.models, "data": settings.data}
+        return {role: sorted(own, key=lambda each: each != used.get(role)) for role, own in known.items()}
 
     def problems(self, name: str, text: str) -> list[Answer]:
         lines = text.splitlines() or [""]
@@ -73,8 +76,7 @@ class Desk:
         }
 
     def feature(self, title: str, model: str, data: str) -> str:
-        givens = [f"Given the {role} {words.quoted(name)}" for role, name in (("model", model), ("data", data)) if name]
-        return drafting.as_feature(title, DESCRIPTION, givens, []) + "\n"
+        return drafting.as_feature(title, DESCRIPTION, drafting.as_givens({"model": model, "data": data}), []) + "\n"
 
     def starter(self, before: str, after: str, kind: int) -> str:
         """For the end of the file, where it names the model and the data unless a Background does."""
@@ -82,11 +84,9 @@ class Desk:
             setup = self._setup(before, project, after).unfiltered()
             draft = starters(setup)[kind]
             given = set_up_by(project, self._bench.cursor(f"{before}{after}\n").background).names_in_use()
-        missing = [
-            f"Given the {role} {words.quoted(name)}"
-            for role, name in setup.names_in_use().items()
-            if given.get(role) != name
-        ]
+        missing = drafting.as_givens(
+            {role: name for role, name in setup.names_in_use().items() if given.get(role) != name}
+        )
         return "\n".join(drafting.as_scenario(replace(draft, steps=(*missing, *draft.steps))))
 
     def warm_up(self, before: str, after: str) -> None:
@@ -97,9 +97,10 @@ class Desk:
             self._setup(before, project, after)
 
     def tried(self, name: str, before: str, after: str) -> Answer:
-        results = self._bench.tried(name, before + after, before.count("\n") + 1 if before else 0, self._tell)
+        results = self._bench.tried(name, before, after, self._tell)
         counts = {standing: count for standing, count in results.standings.items() if standing != "not run"}
-        return {"html": as_articles(results), "counts": counts, "problems": results.problems}
+        used = [each.path for each in results.files if each.role in ("model", "recipe", "transformation", "data")]
+        return {"html": as_articles(results), "counts": counts, "problems": results.problems, "used": used}
 
     def _setup(self, before: str, project: Project, after: str = "") -> Setup:
         cursor = self._bench.cursor(before, after)

@@ -14,6 +14,8 @@ from mlbehave.fingerprints import is_clutter, shown
 from mlbehave.language import feature_files
 from mlbehave.storage import replacing
 
+#: All that Gherkin takes for one. The page must count lines as it does.
+_LINE_END = re.compile("\r\n?|[\v\f\x1c-\x1e\x85\u2028\u2029]")
 _NEW_PART = re.compile(r"\w[\w .()-]{0,120}")
 
 
@@ -47,7 +49,7 @@ class FeatureFiles:
 
     def read(self, name: str) -> Saved:
         raw = self._bytes(self.path(name))
-        return Saved(re.sub(r"\r\n?", "\n", feature_files.decoded(raw or b"")), _version(raw))
+        return Saved(_LINE_END.sub("\n", feature_files.decoded(raw or b"")), _version(raw))
 
     def save(self, name: str, text: str, version: str | None) -> Saved:
         """Only over the `version` that the text was made from. The file keeps its encoding, line ends and mode."""

@@ -41,6 +41,16 @@ class Worker:
             raise CannotJudge(answer)
         return answer
 
+    def ask_if_idle(self, method: str, *arguments: Any) -> None:
+        """It does not wait for the answer, since a browser has only a few connections."""
+
+        def ask() -> None:
+            with suppress(CannotJudge):
+                self.ask(method, *arguments)
+
+        if not self._turn.locked():
+            Thread(target=ask, daemon=True).start()
+
     def stop(self) -> None:
         """Ends what it is doing, and what is waiting for its turn."""
         with self._life:

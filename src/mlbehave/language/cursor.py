@@ -35,18 +35,23 @@ class Cursor:
     background: list[TypedStep]
     #: Those above it in its scenario.
     steps: list[TypedStep]
+    #: The number of the line that starts its scenario or rule, and 0 above them all.
+    heading_line: int
 
 
 def cursor_between(before: str, after: str, keywords: Keywords) -> Cursor:
     """With text `after` it, the cursor stands at the end of its scenario, or of the first if it is above them all."""
     lines, place = [line.lstrip() for line in (before + after).split("\n")], before.count("\n")
-    if not after:
-        return _cursor(lines[:-1], lines[-1], keywords)
+    while place + 1 < len(lines) and lines[place].startswith(("@", "#")):  # They belong to what follows.
+        place += 1
     starts = [n for n, line in enumerate(lines) if _heading(line, keywords) in ("scenario", "scenario_outline", "rule")]
-    return _cursor(lines[: next((n for n in starts[1:] if n > place), None)], "", keywords)
+    heading = max((n + 1 for n in starts if n <= place), default=0)
+    if not after:
+        return _cursor(lines[:-1], lines[-1], keywords, heading)
+    return _cursor(lines[: next((n for n in starts[1:] if n > place), None)], "", keywords, heading)
 
 
-def _cursor(above: list[str], own: str, keywords: Keywords) -> Cursor:
+def _cursor(above: list[str], own: str, keywords: Keywords, heading_line: int) -> Cursor:
     shared, of_rule, steps = list[TypedStep](), list[TypedStep](), list[TypedStep]()
     current, is_in_rule = shared, False
     for line in above:
@@ -60,7 +65,7 @@ def _cursor(above: list[str], own: str, keywords: Keywords) -> Cursor:
             current.append(step)
         elif line.startswith("|") and current:
             current[-1].rows.append(cells_of(line)[:-1])
-    return Cursor(keywords, own, _step(own, keywords, current), shared + of_rule, steps)
+    return Cursor(keywords, own, _step(own, keywords, current), shared + of_rule, steps, heading_line)
 
 
 def _heading(line: str, keywords: Keywords) -> str | None:

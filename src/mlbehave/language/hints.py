@@ -23,10 +23,13 @@ _COMMON_SLIPS = {
     r"should (increase|decrease|change) by (?:at most|less than|up to|no more than) (.+)": (
         r"Did you mean `should not \1 by more than \2`?"
     ),
+    r'^(".+") (?:goes up|increases|rises|grows)( by .+)': r"Did you mean: When \1 is increased\2",
+    r'^(".+") (?:goes down|decreases|falls|drops)( by .+)': r"Did you mean: When \1 is decreased\2",
     r"should change\b": "Say which way: `should increase` or `should decrease`.",
     r"for at (least|most) [\d.,]+ (of )?rows": r"Give a share of the rows, as in `for at \1 90% of rows`.",
     r"\s(\d{4}-\d\d-\d\d)(\s|$)": r'Put the date in quotes: "\1".',
 }
+_FIRST_NAME = re.compile(r'^"[^"]*"')
 # A hint that adds or drops one of these would offer the opposite rule.
 _NEGATIONS = {"not", "no", "never", "shouldnt"}
 
@@ -60,6 +63,8 @@ def explain(catalogue: Catalogue, kind: str, text: str) -> str:
     near = names.nearest(text, examples, likeness=0)
     if near is None:
         return "This sentence is not known. A file in steps/ must hold `import mlbehave.steps`."
+    if own := _FIRST_NAME.match(text):
+        near = _FIRST_NAME.sub(lambda _: own[0], near)
     return f"This sentence is not known. The nearest that is: {kind.title()} {near}"
 
 

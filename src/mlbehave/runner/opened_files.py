@@ -10,19 +10,20 @@ from importlib.util import source_from_cache
 from pathlib import Path
 from typing import Any
 
-from mlbehave.fingerprints import Fingerprint, digest, installed_in, is_clutter, shown
+from mlbehave.fingerprints import Fingerprint, digest, installed_in, is_clutter, shown, stamp
 from mlbehave.reports.results import RESULTS_FILE
 
+_NO_FILES = "/proc/", "/sys/", "/dev/"
 _watchers: list["OpenedFiles"] = []
 
 
 class OpenedFiles:
     """Python tells of every file that it opens. A compiled library does not, so paths in the code are followed too."""
 
-    def __init__(self, root: Path) -> None:
-        self._root, self._start = root, f"{root}{os.sep}"
-        self._not_own = installed_in(root)
-        self._read: dict[str, tuple[int, int]] = {}
+    def __init__(self, root: Path, also_outside: bool = False) -> None:
+        self._root, self._start = root, "" if also_outside else f"{root}{os.sep}"
+        self._not_own = (*installed_in(root, also_outside), *_NO_FILES * also_outside)
+        self._read: dict[str, tuple[int, ...]] = {}
         self._written: set[str] = set()
         self._parsed: set[str] = set()
 
@@ -39,10 +40,12 @@ class OpenedFiles:
         path = os.path.abspath(os.fsdecode(name))  # noqa: PTH100  It runs for every import, so it must be quick.
         if not path.startswith(self._start) or path.startswith(self._not_own):
             return
+        if f"{os.sep}site-packages{os.sep}" in os.sep + path.removeprefix(self._start):
+            return
         if flags & (os.O_WRONLY | os.O_RDWR):
             self._written.add(path)
         elif (path := source_from_cache(path) if path.endswith(".pyc") else path) not in self._read:
-            self._read[path] = _state(path)
+            self._read[path] = stamp(path)
 
     def _note_paths_in(self, module: Path) -> None:
         constants = (node.value for node in ast.walk(ast.parse(module.read_bytes())) if isinstance(node, ast.Constant))
@@ -60,7 +63,7 @@ class OpenedFiles:
 
     def have_changed(self) -> bool:
         try:
-            return any(_state(name) != self._read[name] for name in self._paths() if not Path(name).is_dir())
+            return any(stamp(name) != self._read[name] for name in self._paths() if not Path(name).is_dir())
         except OSError:
             return True
 
@@ -69,18 +72,13 @@ class OpenedFiles:
         seen = {(self._root / each.path).resolve() for each in known}
         for name in self._paths():
             path, inside = Path(name), Path(name).relative_to(self._root)
-            if is_clutter(inside) or "site-packages" in inside.parts or path.is_dir():
+            if is_clutter(inside) or path.is_dir():
                 continue
             if seen.isdisjoint((path.resolve(), *path.resolve().parents)):
                 with suppress(OSError):
                     # If it was edited meanwhile, nobody knows what the run read.
-                    sha256 = digest(path) if _state(name) == self._read[name] else "changed during the run"
+                    sha256 = digest(path) if stamp(name) == self._read[name] else "changed during the run"
                     yield Fingerprint("other", shown(path, self._root), shown(path, self._root), sha256)
-
-
-def _state(path: str) -> tuple[int, int]:
-    state = os.stat(path)  # noqa: PTH116
-    return state.st_size, state.st_mtime_ns
 
 
 @cache

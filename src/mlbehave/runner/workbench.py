@@ -31,7 +31,7 @@ Tell = Callable[[str, int, int], None]
 
 @contextmanager
 def workbench(root: Path, defines: dict[str, str]) -> Iterator["Workbench"]:
-    shelf, opened = Shelf(), OpenedFiles(root)
+    shelf, opened = Shelf(), OpenedFiles(root, also_outside=True)
     for name in SETTINGS_FILES:
         shelf.watch(root / name)
     with opened.watching(), loaded_session(root) as session:
@@ -70,18 +70,17 @@ class Workbench:
             add_missing_then(scenario)
         return found or [(line, text) for _, line, text in problems_of(scenarios, self._session, self.dry_project())]
 
-    def tried(self, name: str, text: str, line: int, tell: Tell) -> Results:
-        """The scenario at that line. Above the first, all of them."""
-        feature, found = self._read(name, text)
+    def tried(self, name: str, before: str, after: str, tell: Tell) -> Results:
+        """The scenario under the cursor, and of an outline every row. With no text `before`, all of them."""
+        feature, found = self._read(name, before + after)
         if found:
             raise CannotJudge("\n".join(f"Line {line}: {problem}" for line, problem in found))
-        lines = text.split("\n")
-        while 0 < line < len(lines) and lines[line - 1].lstrip().startswith("@"):
-            line += 1
+        line = self.cursor(before, after).heading_line if before else 0
         session, progress = self._session, _Progress(tell)
         with closing(self.project(progress)) as project:
             feature = selected(feature, [FileLocation(name, line)])
             session.try_out(project, feature, lambda: Recorder(session, lambda *_: None, progress, progress))
+            session.results.files = list(project.fingerprints.values())
         return session.results
 
     def _read(self, name: str, text: str) -> tuple[Any, list[tuple[int, str]]]:

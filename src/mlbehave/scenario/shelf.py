@@ -35,6 +35,7 @@ def _stamp(place: Path | str) -> object:
     with suppress(OSError, CannotJudge):
         if isinstance(place, str):
             return fingerprints.digest(place)
-        states = ((each, each.stat()) for each in (fingerprints.files_in(place) if place.is_dir() else [place]))
-        return [(each, state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns) for each, state in states]
+        return [
+            (each, fingerprints.stamp(each)) for each in (fingerprints.files_in(place) if place.is_dir() else [place])
+        ]
     return None

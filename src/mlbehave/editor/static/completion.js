@@ -1,5 +1,5 @@
 // Shows what the server offers, and inserts what is chosen.
-import { autocompletion, EditorView, hasNextSnippetField, keymap, nextSnippetField, snippet, startCompletion } from "./codemirror.js";
+import { autocompletion, EditorView, hasNextSnippetField, insertNewlineAndIndent, keymap, nextSnippetField, snippet, startCompletion } from "./codemirror.js";
 import { newest } from "./shared.js";
 
 const offersFor = newest("offers");
@@ -22,6 +22,7 @@ async function source(context) {
 }
 
 function insert(view, completion, offer, from) {
+  if (offer.ends_line) return leaveBlank(view) || insertNewlineAndIndent(view);
   const { state } = view;
   let to = state.selection.main.to, text = offer.parts[0] ?? offer.label;
   const rest = state.sliceDoc(to, state.doc.lineAt(to).to);

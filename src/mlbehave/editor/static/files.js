@@ -1,38 +1,22 @@
-// Opening and saving files, and the drafts that the browser keeps until then.
+// Opening and saving files, and what to do when one has changed on disk.
+import { draftNames, draftOf, forgetDraft, keepDraft, useProject } from "./drafts.js";
 import { ask, byId, element, showTrouble } from "./shared.js";
 import { around, listeners, replace, show, text, view } from "./text.js";
 
-// `version` is that of the file on disk which the text was made from, and `saved` that file's text.
-export const file = { name: null, version: null, saved: null };
+// `disk` is the file as it was last seen, and `base` the version that the text was made from. No file has the version null.
+export const file = { name: null, disk: null, base: null };
 export const whenOpened = [];
-let prefix = "", onDisk = [];
+let onDisk = [], isDraftKept = true, givenUp = null;
 
-const isUnsaved = () => file.name !== null && text() !== file.saved;
-const draftNames = () => Object.keys(localStorage).filter((key) => key.startsWith(prefix)).map((key) => key.slice(prefix.length));
+const isUnsaved = () => file.name !== null && (file.disk.version === null || text() !== file.disk.text);
+const asDraft = (version) => ({ text: text(), version, cursor: around().before.length });
 
-// A tab's own draft comes first, since another tab may hold another.
-function draftOf(name) {
-  return JSON.parse(sessionStorage.getItem(prefix + name) ?? localStorage.getItem(prefix + name));
-}
-
-function forgetDraft(name) {
-  const key = prefix + name;
-  if (localStorage.getItem(key) === sessionStorage.getItem(key)) localStorage.removeItem(key);
-  sessionStorage.removeItem(key);
-}
-
-let isDraftKept = true;
-function keepDraft() {
-  isDraftKept = true;
-  try {
-    if (!isUnsaved()) forgetDraft(file.name);
-    else {
-      const draft = JSON.stringify({ text: text(), version: file.version, cursor: around().before.length });
-      for (const storage of [sessionStorage, localStorage]) storage.setItem(prefix + file.name, draft);
-    }
-  } catch {
-    isDraftKept = false;
-  }
+function noteText() {
+  if (file.name === null) return;
+  if (!isUnsaved()) file.base = file.disk.version;
+  else if (text() === givenUp?.text) file.base = givenUp.version; // Undo has brought it back, with its conflict.
+  isDraftKept = !isUnsaved() || keepDraft(file.name, asDraft(file.base));
+  if (!isUnsaved()) forgetDraft(file.name);
   showState();
 }
 
@@ -44,35 +28,36 @@ function showState() {
     byId("files").replaceChildren(...all.map((value, n) => element("option", { value }, labels[n])));
   }
   byId("files").value = file.name;
-  byId("discard").hidden = !isUnsaved();
+  if (file.name === null) return;
   const unsaved = isDraftKept ? "Not saved yet" : "Not saved, and too large for the browser to keep";
-  byId("saved").textContent = file.name === null ? "" : isUnsaved() ? unsaved : "Saved";
-  document.title = `${file.name ?? ""} - mlbehave`;
-}
+  byId("saved").textContent = isUnsaved() ? unsaved : "Saved";
+  byId("discard").hidden = !isUnsaved();
+  document.title = `${file.name} - mlbehave`;
 
-function showConflict(disk) {
-  byId("conflict").hidden = !disk;
-  byId("theirs").textContent = disk?.version === null ? "It was removed." : (disk?.text ?? "");
+  const isRemoved = file.disk.version === null;
+  byId("conflict").hidden = !isUnsaved() || file.base === file.disk.version;
+  byId("what-happened").textContent = `This file ${isRemoved ? "was removed" : "has changed"} on disk since you began.`;
+  byId("take").hidden = byId("theirs").parentElement.hidden = isRemoved;
+  byId("theirs").textContent = byId("conflict").hidden ? "" : file.disk.text;
 }
 
 async function list() {
   const { project, identity, names } = await ask("files");
-  [prefix, onDisk, byId("project").textContent] = [`${identity}:`, names, project];
+  [onDisk, byId("project").textContent] = [names, project];
+  useProject(identity);
 }
 
 let openings = 0;
 async function open(name, fresh = null) {
   const own = ++openings, disk = await ask("open", { name }).finally(showState);
   if (own !== openings) return;
-  const draft = fresh ?? draftOf(name);
-  const isOwn = draft !== null && draft.text !== disk.text;
-  Object.assign(file, { name, saved: disk.version && disk.text, version: (isOwn ? draft : disk).version });
-  if (draft && !isOwn) localStorage.removeItem(prefix + name);
-  show((draft ?? disk).text, draft?.cursor);
+  const start = fresh ?? draftOf(name) ?? disk;
+  Object.assign(file, { name, disk, base: start.version });
+  givenUp = null;
+  show(start.text, start.cursor);
   history.replaceState(null, "", `#${encodeURIComponent(name)}`);
   showTrouble("");
-  showConflict(file.version !== disk.version && disk);
-  keepDraft();
+  noteText();
   whenOpened.forEach((listener) => listener());
 }
 
@@ -80,35 +65,42 @@ async function open(name, fresh = null) {
 let saving = Promise.resolve();
 export function save() {
   return (saving = saving.catch(() => {}).then(async () => {
-    const { name, version } = file, before = text();
+    const { name, base } = file, before = text();
     if (!isUnsaved()) return;
     try {
-      const saved = await ask("save", { name, before, version });
-      if (file.name === name) Object.assign(file, { version: saved, saved: before });
+      const version = await ask("save", { name, before, version: base });
+      if (file.name === name) Object.assign(file, { disk: { text: before, version }, base: version });
     } catch (error) {
       if (error.status !== 409) throw error;
-      return showConflict(await ask("open", { name }));
+      const disk = await ask("open", { name });
+      if (file.name === name) file.disk = disk;
     }
     showTrouble("");
     await list();
-    keepDraft();
+    noteText();
   }));
 }
 
 async function takeFromDisk() {
   const { name } = file, disk = await ask("open", { name });
   if (file.name !== name) return;
-  Object.assign(file, { version: disk.version, saved: disk.text });
+  if (disk.version === null) return confirm("This text is in no file. Throw it away?") && drop(name);
+  [givenUp, file.disk] = [asDraft(file.base), disk];
   replace(0, view.state.doc.length, disk.text);
-  showConflict(null);
-  keepDraft();
+  noteText();
   view.focus();
+}
+
+async function drop(name) {
+  forgetDraft(name);
+  file.name = null;
+  await list();
+  await openAny();
 }
 
 async function saveCopy() {
   const old = file.name, title = `${old.split("/").at(-1).replace(/\.feature$/, "")} copy`;
-  const name = await ask("free-name", { title, drafts: draftNames() });
-  await open(name, { text: text(), version: null, cursor: around().before.length });
+  await open(await ask("free-name", { title, drafts: draftNames() }), asDraft(null));
   await save();
   if (!isUnsaved()) forgetDraft(old);
   showState();
@@ -117,17 +109,19 @@ async function saveCopy() {
 async function followDisk() {
   await saving.catch(() => {});
   await list();
-  const { name, version } = file, disk = name && (await ask("open", { name }));
-  if (name === null || file.name !== name || file.version !== version) return;
-  if (disk.version === version || isUnsaved()) showConflict(disk.version !== version && disk);
-  else await open(name, { ...disk, cursor: around().before.length });
-  showState();
+  const { name, disk: known } = file, disk = name && (await ask("open", { name }));
+  if (name === null || file.disk !== known) return;
+  const isOutdated = disk.version !== null && disk.version !== known.version && text() === known.text;
+  if (isOutdated) return open(name, { ...disk, cursor: around().before.length });
+  file.disk = disk;
+  if (isUnsaved()) showState();
+  else noteText();
 }
 
 async function create() {
-  const dialog = byId("naming"), fields = dialog.querySelector("form").elements, known = await ask("names");
-  for (const [field, names] of [[fields.model, known.models], [fields.data, known.data]]) {
-    field.replaceChildren(...[...names, ""].map((value) => element("option", { value }, value || "(none)")));
+  const dialog = byId("naming"), fields = dialog.querySelector("form").elements, known = await ask("names", around());
+  for (const role of ["model", "data"]) {
+    fields[role].replaceChildren(...[...known[role], ""].map((value) => element("option", { value }, value || "(none)")));
   }
   fields.about.value = dialog.returnValue = "";
   dialog.showModal();
@@ -142,10 +136,15 @@ async function begin(title, start) {
   view.focus();
 }
 
+async function openAny(wanted) {
+  const all = [...onDisk, ...draftNames()];
+  await (all.length ? open(all.includes(wanted) ? wanted : all[0]) : create());
+  if (file.name === null) await begin("", "");
+}
+
 export async function start() {
   await list();
-  const all = [...onDisk, ...draftNames()], wanted = decodeURIComponent(location.hash.slice(1));
-  listeners.edit.push(keepDraft);
+  listeners.edit.push(noteText);
   byId("files").onchange = ({ target }) => (isDraftKept || confirm("Lose your changes?") ? open(target.value) : showState());
   byId("new").onclick = create;
   byId("save").onclick = save;
@@ -153,6 +152,5 @@ export async function start() {
   byId("take").onclick = byId("discard").onclick = takeFromDisk;
   addEventListener("focus", followDisk);
   addEventListener("beforeunload", (event) => isDraftKept || event.preventDefault());
-  await (all.length ? open(all.includes(wanted) ? wanted : all[0]) : create());
-  if (file.name === null) await begin("", "");
+  await openAny(decodeURIComponent(location.hash.slice(1)));
 }

@@ -4,7 +4,7 @@ import { save, start, whenOpened } from "./files.js";
 import { check, markUnchecked } from "./problems.js";
 import { afterPause, byId, showTrouble } from "./shared.js";
 import { listeners, view } from "./text.js";
-import { addStarter, markOutdated, stop, tryIt, warmUp } from "./trying.js";
+import { addStarter, clearResults, markOutdated, stop, tryIt, warmUp } from "./trying.js";
 
 addEventListener("unhandledrejection", (event) => {
   event.preventDefault();
@@ -15,7 +15,7 @@ const recheck = async () => (await check()) && showTrouble("");
 const columnsSoon = afterPause(400, showColumns);
 listeners.edit.push(markUnchecked, afterPause(350, recheck), markOutdated);
 listeners.move.push(columnsSoon);
-whenOpened.push(markUnchecked, check, showColumns, markOutdated, warmUp);
+whenOpened.push(markUnchecked, check, showColumns, clearResults, warmUp);
 
 byId("wanted").oninput = columnsSoon;
 byId("try").onclick = () => tryIt(false);

@@ -19,6 +19,7 @@ const extensions = [
   cm.indentOnInput(),
   cm.EditorView.lineWrapping,
   cm.EditorView.contentAttributes.of({ "aria-label": "The feature file's text" }),
+  cm.EditorState.transactionFilter.of(withPlainLineEnds),
   completion,
   cm.keymap.of([
     { key: "Mod-Enter", run: () => true, shift: () => true }, // The page tries the scenario.
@@ -38,6 +39,17 @@ function indentation(context, position) {
   return last.search(/\S|$/) + (HEADING.test(last) || /^Feature:/.test(last) ? 2 : 0);
 }
 
+// Gherkin also ends a line at these, which come with text from a word processor.
+function withPlainLineEnds(transaction) {
+  const changes = [];
+  transaction.changes.iterChanges((_from, _to, start, _end, inserted) => {
+    for (const { index } of inserted.toString().matchAll(/[\v\f\x1c-\x1e\x85\u2028\u2029]/g)) {
+      changes.push({ from: start + index, to: start + index + 1, insert: "\n" });
+    }
+  });
+  return changes.length ? [transaction, { changes, sequential: true }] : transaction;
+}
+
 export function show(doc, cursor = 0) {
   view.setState(cm.EditorState.create({ doc, extensions }));
   goTo(Math.min(cursor, doc.length));
@@ -52,8 +64,13 @@ export function replace(from, to, insert) {
   view.dispatch({ changes: { from, to, insert }, annotations: cm.isolateHistory.of("full") });
 }
 
-export function type(text) {
-  view.dispatch(view.state.replaceSelection(text));
+// A name in quotes takes the place of one that is begun.
+export function type(name) {
+  const { from, to } = view.state.selection.main, line = view.state.doc.lineAt(from);
+  const before = line.text.slice(0, from - line.from).split('"'), after = line.text.slice(to - line.from).split('"');
+  const isBegun = before.length % 2 === 0, isClosed = isBegun && after.length % 2 === 0;
+  goTo(isBegun ? from - before.at(-1).length - 1 : from, isClosed ? to + after[0].length + 1 : to);
+  view.dispatch(view.state.replaceSelection(name));
   view.focus();
 }
 

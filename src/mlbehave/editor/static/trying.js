@@ -49,20 +49,27 @@ export function markOutdated() {
   byId("results").classList.toggle("outdated", isOutdated);
 }
 
+const help = [...byId("results").children];
+export function clearResults() {
+  say("");
+  byId("results").replaceChildren(...help);
+  byId("used").textContent = byId("doing").textContent = "";
+  triedText = null;
+  markOutdated();
+}
+
 export async function tryIt(wholeFile) {
   if (isBusy || file.name === null) return;
   closeCompletion(view);
-  say("");
-  byId("results").replaceChildren();
-  const whole = text();
-  triedText = null;
-  markOutdated();
-  const [tried, seconds] = await withProgress("try", { name: file.name, ...(wholeFile ? { after: whole } : around()) });
-  if (!tried) return;
+  clearResults();
+  const whole = text(), { name } = file;
+  const [tried, seconds] = await withProgress("try", { name, ...(wholeFile ? { after: whole } : around()) });
+  if (!tried || file.name !== name) return;
   const standings = Object.keys(COUNTED).filter((each) => tried.counts[each]);
   const counts = standings.map((each) => `${tried.counts[each]} ${COUNTED[each]}`).join(", ");
   say([...tried.problems, counts].join("\n"), tried.problems.length ? "error" : standings[0]);
   byId("doing").textContent = `${seconds.toFixed(1)} s`;
+  byId("used").textContent = `Tried at ${new Date().toLocaleTimeString([], { timeStyle: "short" })}${tried.used.length ? " on " : ""}${tried.used.join(", ")}`;
   byId("results").innerHTML = tried.html; // The card's templates have escaped it, and the page runs no inline script.
   triedText = whole;
   markOutdated();
@@ -77,6 +84,9 @@ export async function addStarter(kind) {
   goTo(title, end + 2 + scenario.indexOf("\n"));
   view.focus();
 }
+
+// Nobody would see its answer, and the next try would have to wait for it.
+addEventListener("pagehide", () => isBusy && fetch("api/stop", { method: "POST", body: "{}", keepalive: true }));
 
 export const warmUp = () => isBusy || ask("warm-up", around()).catch(() => {});
 export const stop = () => isBusy && ask("stop").then(() => ask("warm-up", around())).catch(() => {});
