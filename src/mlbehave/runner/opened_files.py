@@ -22,7 +22,10 @@ class OpenedFiles:
 
     def __init__(self, root: Path, also_outside: bool = False) -> None:
         self._root, self._start = root, "" if also_outside else f"{root}{os.sep}"
-        self._not_own = (*installed_in(root, also_outside), *_NO_FILES * also_outside)
+        self._not_own = (
+            *installed_in(root, also_outside),
+            *(each for each in _NO_FILES if not root.is_relative_to(each)),
+        )
         self._read: dict[str, tuple[int, ...]] = {}
         self._written: set[str] = set()
         self._parsed: set[str] = set()
