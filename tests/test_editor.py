@@ -137,6 +137,7 @@ class TestTrying:
         assert answer["used"] == ["own.py", "data/d.csv"]
         assert tried(editor, HEAD + RISES[:-1], "\n" + FALLS)["counts"] == {"passed": 1}
         assert tried(editor, HEAD + RISES + "  # Wh", "y\n  @tag\n" + FALLS)["counts"] == {"failed": 1}
+        assert tried(editor, f"{HEAD}{RISES}    # And", "\n" + FALLS)["counts"] == {"passed": 1}
         assert tried(editor, "", HEAD + RISES + FALLS)["counts"] == {"passed": 1, "failed": 1}
 
     def test_every_row_of_an_outline(self, editor):
@@ -212,8 +213,10 @@ class TestTrying:
 
     def test_the_model_stays_open(self, editor, home):
         home.write("own.py", f"{MODELS}\n    open('opened', 'a').write('x')")
-        for text in RISES, FALLS, RISES:
+        for text in RISES, FALLS.replace("should", "shuld"), RISES:
+            editor.ask("save", name="features/saved.feature", before=text)
             tried(editor, HEAD + text)
+            (home.root / "features/saved.feature").unlink()
         home.write("own.py", MODELS)
         assert home.read("opened") == "x"
 
@@ -228,6 +231,53 @@ class TestTrying:
         assert "batch_size" in editor.refusal("problems", name=NAME, before=text)[1]
         home.edit("pyproject.toml", "batch_sise", "batch_size")
         assert editor.ask("problems", name=NAME, before=text) == []
+
+
+class TestAsBehaveWould:
+    """The model multiplies by a weight, and the rule holds only while that is positive."""
+
+    OWN = """
+        import glob, os
+        weight = float(open(max(glob.glob("weights/*"))).read()) * (-1 if os.path.exists("flip.txt") else 1)
+
+        def m(rows): return rows["x"] * weight * float(os.environ.get("SIGN", 1))
+        def bad(rows): return -rows["x"]
+    """
+
+    @pytest.fixture
+    def own(self, project):
+        project.data(pd.DataFrame({"x": range(5)}))
+        project.write("own.py", self.OWN)
+        project.write("weights/1", "1")
+        project.settings["models"] = {name: {"function": f"own:{name}"} for name in ("m", "bad")}
+        project.command(HEAD + RISES)
+        project.write(
+            "steps/own.py",
+            "import mlbehave, os\nmlbehave.given('it is turned')(lambda _: os.environ.update(SIGN='-1'))",
+        )
+        with editing(project, "--port", "0") as running:
+            yield lambda text=RISES: [*tried(running, HEAD + text)["counts"]]
+
+    def test_new_files_are_seen(self, own, project):
+        assert own() == ["passed"]
+        project.write("weights/2", "-1")
+        assert own() == ["failed"]
+        project.write("flip.txt", "")
+        assert own() == ["passed"]
+
+    def test_a_step_or_hook_leaves_nothing_behind(self, own, project):
+        assert own(RISES.replace("When", "Given it is turned\nWhen")) == ["failed"]
+        assert own() == ["passed"]
+        project.write("environment.py", "import os\ndef before_tag(context, tag): os.environ['SIGN'] = '-1'")
+        assert own(f"@turned\n{RISES}") == ["failed"]
+        assert own() == ["passed"]
+
+    def test_behaves_userdata_counts(self, own, project):
+        project.write("behave.ini", "[behave.userdata]\nmodel.m = bad\n")
+        assert own() == ["failed"]
+        project.write("behave.ini", "[behave.userdata]\nmodel.m = gone.cbm\n")
+        project.mlbehave("check").is_(1, "gone.cbm")
+        project.mlbehave("suggest", "m", "d").is_(1, "gone.cbm")
 
 
 def test_the_problems_are_those_of_check(editor, home):

@@ -91,7 +91,7 @@ def offered(opened, typed, head=HEAD):
         ("Given these cases: / | plan | expected | / | p", ["plus"]),
         ("Given these cases: / | plan | expected | / | plus | l", ["leaves"]),
         ('When "plan" is replaced as follows: / | from | to | / | fr', ["free"]),
-        ("Given these cases: / | plan | expected | / | plus | ", ["(end of the line)", "leaves", "stays"]),
+        ("Given these cases: / | plan | expected | / | plus | ", ["leaves", "stays"]),
         ('When "nothing" is set to "', []),
         ("Then the prediction should not change", []),
         ('# When "', []),
@@ -104,8 +104,7 @@ def test_what_is_offered(opened, typed, expected):
 
 def test_what_comes_first(opened):
     assert offered(opened, "Then probab")[0] == "the probability of"
-    assert offered(opened, "Then the prediction should not change ")[:2] == ["(end of the line)", "by more than"]
-    assert "(end of the line)" not in offered(opened, "Then the prediction should ")
+    assert offered(opened, "Then the prediction should not change ")[0] == "by more than"
     assert opened.names(f'{HEAD}Given the data "wide"', "\n")["data"][0] == "wide"
 
 

@@ -57,14 +57,14 @@ class Person:
         self.press("Control+End")
         self.page.keyboard.insert_text(text)
 
-    def takes(self, offer, is_first=False):
+    def takes(self, offer):
         """With the keys alone."""
         offers = self.page.locator(
             ".cm-tooltip-autocomplete:not(.cm-tooltip-autocomplete-disabled) .cm-completionLabel"
         )
         expect(offers.get_by_text(offer, exact=True)).to_be_attached()
         self.page.wait_for_timeout(150)  # CodeMirror takes no key just after the list has changed.
-        for _ in range(0 if is_first else offers.all_text_contents().index(offer)):
+        for _ in range(offers.all_text_contents().index(offer) + 1):
             self.press("ArrowDown")
         self.press("Enter")
 
@@ -262,7 +262,11 @@ def test_taking_the_file_on_disk_can_be_undone(person, home):
     person.press("Control+s")
     person.clicks("Take the one on disk")
     expect(person.page.locator(".cm-content")).to_have_text("# Theirs")
-    person.press("Control+z")
+    person.appends(" oops")
+    person.clicks("Discard changes")
+    expect(person.page.locator(".cm-content")).to_have_text("# Theirs")
+    for _ in range(3):
+        person.press("Control+z")
     assert person.text.endswith("# Mine")
     expect(person.page.locator("#conflict")).to_be_visible()
     with person.page.expect_response("**/save") as answer:
@@ -287,6 +291,8 @@ def test_a_file_that_is_removed_and_comes_back(person, home):
     (home.root / NAME).unlink()
     person.page.evaluate("dispatchEvent(new Event('focus'))")
     person.sees("#conflict", "was removed")
+    person.page.reload()
+    person.waits_for_the_check()
     assert person.text == HEAD + RISES
     home.write(NAME, HEAD + RISES)
     person.page.evaluate("dispatchEvent(new Event('focus'))")
@@ -308,23 +314,28 @@ def test_text_that_is_in_no_file_is_discarded_only_after_asking(person):
     person.sees(".cm-content", "Rises")
 
 
-def test_enter_ends_a_complete_line_although_there_are_offers(person):
+@pytest.mark.parametrize(
+    "lines",
+    [["Given these cases:", "| x |"], ["When increased"], ["When "], ["Then the prediction should not change "]],
+)
+def test_enter_takes_no_offer_that_was_not_chosen(person, lines):
     person.appends("")
-    person.types("Scenario: Typed\nGiven these cases, otherwise typical:\n")
-    for line in "| x |", "| 1 |", "When 'x' is increased by 1", "Then the prediction should not decrease ":
-        person.types(line)
-        if line in ("| x |", "Then the prediction should not decrease "):
-            person.takes("(end of the line)", is_first=True)
-        else:
-            person.press("Enter")
-    assert [each.strip() for each in person.text.split("\n")[-5:]] == [
-        "| x |",
-        "| 1 |",
-        "When 'x' is increased by 1",
-        line.strip(),
-        "",
-    ]
-    person.tries("1 passed")
+    person.types("\n".join(lines))
+    expect(person.page.locator(".cm-tooltip-autocomplete:not(.cm-tooltip-autocomplete-disabled)")).to_be_visible()
+    person.page.wait_for_timeout(150)
+    person.press("Enter")
+    assert person.text.split()[len((HEAD + RISES).split()) :] == " ".join(lines).split()
+    assert not person.text.split("\n")[-1].strip()
+
+
+def test_a_draft_outlasts_another_tab_that_discards_it(person, context, editor):
+    person.appends("  # First")
+    other = Person(context.new_page(), editor.address)
+    other.clicks("Discard changes")
+    other.sees("#files", "another draft")
+    for each in person, other:
+        each.page.close()
+    assert Person(context.new_page(), editor.address).text.endswith("# First")
 
 
 def test_pasted_line_ends_do_not_shift_a_fix(person):

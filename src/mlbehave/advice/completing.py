@@ -32,11 +32,6 @@ class Offer:
     detail: str = ""
     explanation: str = ""
     goes_on: bool = False
-    ends_line: bool = False
-
-
-#: It comes first wherever a line may end, so that Enter does what it always does.
-_END_OF_LINE = Offer("(end of the line)", "", ends_line=True)
 
 
 def offers(cursor: Cursor, names_for: Names, plain_steps: Sequence[str]) -> list[Offer]:
@@ -47,14 +42,7 @@ def offers(cursor: Cursor, names_for: Names, plain_steps: Sequence[str]) -> list
         found = _in_step(cursor.step.kind, cursor.step.text, names_for, plain_steps)
     else:
         found = _in_table(cursor, names_for) if cursor.line.startswith("|") else _keywords(cursor)
-    unique = list({each.label: each for each in islice(found, MOST_OFFERS)}.values())
-    return [_END_OF_LINE, *unique] if unique and _may_end(cursor) else unique
-
-
-def _may_end(cursor: Cursor) -> bool:
-    if cursor.step:
-        return bool(CATALOGUE.readings(cursor.step.kind, cursor.step.text))
-    return len(cells := cells_of(cursor.line)) > 1 and not cells[-1]
+    return list({each.label: each for each in islice(found, MOST_OFFERS)}.values())
 
 
 def _keywords(cursor: Cursor) -> Iterator[Offer]:

@@ -15,6 +15,7 @@ from mlbehave.fingerprints import shown
 from mlbehave.release import strength as stored
 from mlbehave.reports.progress import ProgressBar
 from mlbehave.reports.results import RESULTS_FILE, Strength
+from mlbehave.runner.in_process import with_userdata
 from mlbehave.runner.session import Session
 from mlbehave.runner.strength import measured_strengths
 from mlbehave.scenario.project import Project
@@ -26,7 +27,10 @@ def run(
     path: list[Path], tags: list[str], model: str | None, at_least: float | None, output: Path | None, define: list[str]
 ) -> bool:
     root, found = project_root(Path()), dict[str, Strength]()
-    settings, progress = load_settings(root, redirects(define)), ProgressBar(sys.stderr, "planting", " faults")
+    settings, progress = (
+        load_settings(root, with_userdata(root, redirects(define))),
+        ProgressBar(sys.stderr, "planting", " faults"),
+    )
     output = unused(output)
 
     def measure(project: Project, session: Session) -> None:

@@ -41,14 +41,20 @@ class Cursor:
 
 def cursor_between(before: str, after: str, keywords: Keywords) -> Cursor:
     """With text `after` it, the cursor stands at the end of its scenario, or of the first if it is above them all."""
-    lines, place = [line.lstrip() for line in (before + after).split("\n")], before.count("\n")
-    while place + 1 < len(lines) and lines[place].startswith(("@", "#")):  # They belong to what follows.
-        place += 1
+    typed = (before + after).split("\n")
+    lines, place = [line.lstrip() for line in typed], _past_its_remarks(typed, before.count("\n"))
     starts = [n for n, line in enumerate(lines) if _heading(line, keywords) in ("scenario", "scenario_outline", "rule")]
     heading = max((n + 1 for n in starts if n <= place), default=0)
     if not after:
         return _cursor(lines[:-1], lines[-1], keywords, heading)
     return _cursor(lines[: next((n for n in starts[1:] if n > place), None)], "", keywords, heading)
+
+
+def _past_its_remarks(lines: list[str], place: int) -> int:
+    """Tags belong to what follows them. So do comments, unless they are indented further, as a step put aside is."""
+    below = next((n for n in range(place, len(lines)) if not lines[n].lstrip().startswith(("@", "#"))), place)
+    own, other = (len(line) - len(line.lstrip()) for line in (lines[place], lines[below]))
+    return below if own <= other or lines[place].lstrip().startswith("@") else place
 
 
 def _cursor(above: list[str], own: str, keywords: Keywords, heading_line: int) -> Cursor:

@@ -135,7 +135,7 @@ GLOSSARY = {
             "recall; sensitivity; true positive rate": "Of the rows that truly have the label, the share that get it",
             "specificity": "Of the rows that do not have the label, the share that do not get it",
             "false positive rate; false negative rate": "1 less the specificity, and 1 less the recall",
-            "F1; F2": "Precision and recall in one number. The higher the figure after F, the more recall counts",
+            "F1; F2; F0.5": "Precision and recall in one number. The higher the figure after F, the more recall counts",
             "number of true positives; number of false positives; number of true negatives; "
             "number of false negatives": "The rows that rightly or wrongly get the label, or do not get it",
             'recall of "fraud"; macro recall': "For that label, or the plain average over all labels. With more than "

@@ -7,7 +7,7 @@ from typing import Any
 from mlbehave.advice.vetting import DryProject, Vetting
 from mlbehave.errors import CannotJudge
 from mlbehave.runner.bridge import quoted_texts, table_of
-from mlbehave.runner.in_process import session_in_process
+from mlbehave.runner.in_process import session_in_process, with_userdata
 from mlbehave.runner.session import NOTHING_RAN, Session
 from mlbehave.settings import SETTINGS_FILE, Settings, load_settings
 from mlbehave.settings.schema import RUNNER
@@ -17,7 +17,7 @@ def checked(root: Path, paths: list[Path], defines: dict[str, str]) -> tuple[lis
     """The problems, and how many scenarios were read. With broken settings, the sentences are still checked."""
     problems, project = [], None
     try:
-        project = DryProject(load_settings(root, defines))
+        project = DryProject(load_settings(root, with_userdata(root, defines)))
     except CannotJudge as error:
         problems += str(error).splitlines()
     with session_in_process(root, paths, []) as session:

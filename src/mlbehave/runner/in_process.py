@@ -101,6 +101,13 @@ def feature_folders(root: Path) -> list[Path]:
         return _folders(root, _configuration(root, [], []))
 
 
+def with_userdata(root: Path, defines: dict[str, str]) -> dict[str, str]:
+    """behave's own settings can hold what `-D` says. Any fault in them is told later, and better."""
+    with chdir(root), suppress(CannotJudge):
+        return {**_configuration(root, [], []).userdata, **defines}
+    return defines
+
+
 def _folders(root: Path, config: Any) -> list[Path]:
     return [root / each for each in config.paths if not each.endswith(".feature")] or [root / "features"]
 

@@ -13,19 +13,15 @@ from typing import Any
 from mlbehave.fingerprints import Fingerprint, digest, installed_in, is_clutter, shown, stamp
 from mlbehave.reports.results import RESULTS_FILE
 
-_NO_FILES = "/proc/", "/sys/", "/dev/"
 _watchers: list["OpenedFiles"] = []
 
 
 class OpenedFiles:
     """Python tells of every file that it opens. A compiled library does not, so paths in the code are followed too."""
 
-    def __init__(self, root: Path, also_outside: bool = False) -> None:
-        self._root, self._start = root, "" if also_outside else f"{root}{os.sep}"
-        self._not_own = (
-            *installed_in(root, also_outside),
-            *(each for each in _NO_FILES if not root.is_relative_to(each)),
-        )
+    def __init__(self, root: Path) -> None:
+        self._root, self._start = root, f"{root}{os.sep}"
+        self._not_own = installed_in(root)
         self._read: dict[str, tuple[int, ...]] = {}
         self._written: set[str] = set()
         self._parsed: set[str] = set()
@@ -39,11 +35,17 @@ class OpenedFiles:
         finally:
             _watchers.remove(self)
 
-    def note(self, name: Any, flags: int) -> None:
+    def _own(self, name: Any) -> str | None:
         path = os.path.abspath(os.fsdecode(name))  # noqa: PTH100  It runs for every import, so it must be quick.
         if not path.startswith(self._start) or path.startswith(self._not_own):
-            return
-        if f"{os.sep}site-packages{os.sep}" in os.sep + path.removeprefix(self._start):
+            return None
+        return None if f"{os.sep}site-packages{os.sep}" in os.sep + path.removeprefix(self._start) else path
+
+    def note_listing(self, folder: Any) -> None:
+        pass
+
+    def note(self, name: Any, flags: int) -> None:
+        if (path := self._own(name)) is None:
             return
         if flags & (os.O_WRONLY | os.O_RDWR):
             self._written.add(path)
@@ -64,12 +66,6 @@ class OpenedFiles:
                 self._note_paths_in(Path(module))
         return sorted(self._read.keys() - self._written - {str(self._root / RESULTS_FILE)})
 
-    def have_changed(self) -> bool:
-        try:
-            return any(stamp(name) != self._read[name] for name in self._paths() if not Path(name).is_dir())
-        except OSError:
-            return True
-
     def fingerprints(self, known: list[Fingerprint]) -> Iterator[Fingerprint]:
         """Of those that are not `known`, and that the run did not make itself."""
         seen = {(self._root / each.path).resolve() for each in known}
@@ -89,9 +85,9 @@ def _listen() -> None:
     """A hook cannot be removed, so there is one, which is idle while nobody watches."""
 
     def hook(event: str, details: tuple[Any, ...]) -> None:
-        if event == "open":
+        if event in ("open", "os.listdir", "os.scandir"):
             for watcher in _watchers:
                 with suppress(OSError, TypeError, ValueError):  # It need not be a path, or exist.
-                    watcher.note(details[0], details[2])
+                    watcher.note(details[0], details[2]) if event == "open" else watcher.note_listing(details[0])
 
     sys.addaudithook(hook)

@@ -110,7 +110,7 @@ class Session(behave.runner.Runner):  # type: ignore[misc]
         """What went wrong beside the scenarios."""
         behave_failed = self.run_model()
         verdicts = {scenario.verdict for _, scenario in self.results.scenarios()}
-        if self.aborted:
+        if self.aborted and not self.hook_failures:
             return ["The run was interrupted."]
         if self.hook_failures or (behave_failed and verdicts.isdisjoint({"failed", "error"})):
             return ["A hook or a clean-up of the project's own failed."]

@@ -11,16 +11,17 @@ from behave.tag_expression import make_tag_expression
 
 from mlbehave.advice.vetting import DryProject
 from mlbehave.errors import CannotJudge
+from mlbehave.language.catalogue import CATALOGUE
 from mlbehave.language.cursor import Cursor, cursor_between
 from mlbehave.reports.results import FeatureResult, Results, ScenarioResult, StepResult
 from mlbehave.runner.checking import problems_of
 from mlbehave.runner.features import LANGUAGE_LINE, read_feature, selected
 from mlbehave.runner.guard import add_missing_then
 from mlbehave.runner.in_process import layout_of, loaded_session
-from mlbehave.runner.opened_files import OpenedFiles
 from mlbehave.runner.recorder import Recorder
 from mlbehave.runner.session import Session
 from mlbehave.runner.suite import SETTINGS_FILES
+from mlbehave.runner.surroundings import Surroundings
 from mlbehave.scenario.project import Project
 from mlbehave.scenario.shelf import Shelf
 from mlbehave.settings import Settings, load_settings
@@ -31,18 +32,19 @@ Tell = Callable[[str, int, int], None]
 
 @contextmanager
 def workbench(root: Path, defines: dict[str, str]) -> Iterator["Workbench"]:
-    shelf, opened = Shelf(), OpenedFiles(root, also_outside=True)
+    shelf, opened = Shelf(), Surroundings(root)
     for name in SETTINGS_FILES:
         shelf.watch(root / name)
     with opened.watching(), loaded_session(root) as session:
-        yield Workbench(load_settings(root, defines), session, shelf, opened)
+        yield Workbench(load_settings(root, {**session.config.userdata, **defines}), session, shelf, opened)
 
 
 class Workbench:
-    def __init__(self, settings: Settings, session: Session, shelf: Shelf, opened: OpenedFiles) -> None:
+    def __init__(self, settings: Settings, session: Session, shelf: Shelf, opened: Surroundings) -> None:
         self.settings, self.layout = settings, layout_of(session)
         self._session, self._shelf, self._opened = session, shelf, opened
-        for path in self.layout.steps, Path(session.base_dir, session.config.environment_file).absolute():
+        self._hooks, self._is_used_up = Path(session.base_dir, session.config.environment_file).absolute(), False
+        for path in self.layout.steps, self._hooks:
             shelf.watch(path)
         # What is under the cursor runs, whatever the settings would pass over.
         session.config.name, session.config.stop = None, False
@@ -51,7 +53,7 @@ class Workbench:
     @property
     def is_stale(self) -> bool:
         """Code cannot be unloaded, so a stale one must give way to a new process."""
-        return self._shelf.is_stale or self._opened.have_changed()
+        return self._is_used_up or self._shelf.is_stale or self._opened.have_changed()
 
     def project(self, progress: Callable[[int, int], None] | None = None) -> Project:
         return Project(self.settings, progress, self._shelf)
@@ -79,9 +81,16 @@ class Workbench:
         session, progress = self._session, _Progress(tell)
         with closing(self.project(progress)) as project:
             feature = selected(feature, [FileLocation(name, line)])
+            self._is_used_up = self._may_leave_traces(feature)
             session.try_out(project, feature, lambda: Recorder(session, lambda *_: None, progress, progress))
             session.results.files = list(project.fingerprints.values())
         return session.results
+
+    def _may_leave_traces(self, feature: Any) -> bool:
+        """A project's hooks and steps can change anything, the model included, and the next try must not see that."""
+        steps = (step for each in feature.walk_scenarios() if not each.should_skip for step in each.all_steps)
+        others = (step for step in steps if not CATALOGUE.is_built_in(step.step_type, step.name))
+        return self._hooks.exists() or not all(map(self._session.step_registry.problem, others))
 
     def _read(self, name: str, text: str) -> tuple[Any, list[tuple[int, str]]]:
         return read_feature(Path(name), lambda: text, self._session.config.lang, self._session.step_registry.knows)

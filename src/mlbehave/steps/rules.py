@@ -16,8 +16,8 @@ from mlbehave.scenario.scenario import Scenario
 def rule_about_rows(
     scenario: Scenario, subject: Subject, rule: Rule, how_many: HowMany | None = None, groups: Groups | None = None
 ) -> None:
-    """Judges each row by itself. Every row must meet the rule, unless you say how many. Any subject goes with any rule,
-    share and grouping.
+    """Judges each row by itself. Every row must meet the rule, unless you say how many. Put it together from a subject,
+    a rule, and if you wish a share and groups.
 
     Examples:
         Then the prediction should be "approved"

@@ -1,5 +1,5 @@
 // Shows what the server offers, and inserts what is chosen.
-import { autocompletion, EditorView, hasNextSnippetField, insertNewlineAndIndent, keymap, nextSnippetField, snippet, startCompletion } from "./codemirror.js";
+import { autocompletion, EditorView, hasNextSnippetField, keymap, nextSnippetField, snippet, startCompletion } from "./codemirror.js";
 import { newest } from "./shared.js";
 
 const offersFor = newest("offers");
@@ -9,8 +9,7 @@ async function source(context) {
   const isBlank = !line.text.slice(0, context.pos - line.from).trim();
   if (isBlank && !context.explicit) return null;
   const offers = await offersFor({ before: context.state.sliceDoc(0, context.pos) }).catch(() => null);
-  // Enter must still end a line that is complete.
-  if (!offers?.length || (!context.explicit && offers.some((offer) => offer.label === offer.typed))) return null;
+  if (!offers?.length) return null;
   const from = context.pos - offers[0].typed.length;
   const option = (offer) => ({
     label: offer.label,
@@ -22,7 +21,6 @@ async function source(context) {
 }
 
 function insert(view, completion, offer, from) {
-  if (offer.ends_line) return leaveBlank(view) || insertNewlineAndIndent(view);
   const { state } = view;
   let to = state.selection.main.to, text = offer.parts[0] ?? offer.label;
   const rest = state.sliceDoc(to, state.doc.lineAt(to).to);
@@ -52,7 +50,8 @@ const offerInEmptyQuotes = EditorView.updateListener.of(({ state, selectionSet, 
 const leaveBlank = (view) => hasNextSnippetField(view.state) && nextSnippetField(view) && hasNextSnippetField(view.state);
 
 export const completion = [
-  autocompletion({ override: [source], icons: false, activateOnTypingDelay: 50, maxRenderedOptions: 150 }),
+  // No offer is chosen at first, so that Enter never inserts what nobody asked for.
+  autocompletion({ override: [source], selectOnOpen: false, icons: false, activateOnTypingDelay: 50, maxRenderedOptions: 150 }),
   offerInEmptyQuotes,
   keymap.of([{ key: "Enter", run: leaveBlank }]),
 ];

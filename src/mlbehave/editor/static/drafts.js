@@ -3,15 +3,18 @@ let project = "";
 export const useProject = (identity) => (project = identity);
 
 const startOf = (name) => `${project}\n${name}\n`;
-const slots = (start) => Object.keys(localStorage).filter((key) => key.startsWith(start)).sort();
+const slots = (start) => Object.keys(localStorage).filter((key) => key.startsWith(start));
 const held = (name) => JSON.parse(sessionStorage.getItem(startOf(name)));
 const isIntact = (own) => own !== null && localStorage.getItem(own.slot) === own.draft;
 
 export const draftNames = () => slots(`${project}\n`).map((slot) => slot.split("\n")[1]);
 
+export const isDraftSafe = (name) => isIntact(held(name));
+
 // This tab's own, or else the newest that another has left.
 export function draftOf(name) {
-  const slot = slots(startOf(name)).at(-1);
+  const time = (slot) => JSON.parse(localStorage.getItem(slot)).time;
+  const slot = slots(startOf(name)).sort((one, other) => time(other) - time(one))[0];
   const found = held(name) ?? (slot && { slot, draft: localStorage.getItem(slot) });
   if (!found) return null;
   sessionStorage.setItem(startOf(name), JSON.stringify(found));
@@ -20,8 +23,8 @@ export function draftOf(name) {
 
 // False if the browser has no room for it.
 export function keepDraft(name, content) {
-  const own = held(name), draft = JSON.stringify(content);
-  const slot = isIntact(own) ? own.slot : `${startOf(name)}${Date.now()} ${Math.random()}`;
+  const own = held(name), draft = JSON.stringify({ ...content, time: Date.now() });
+  const slot = isIntact(own) ? own.slot : `${startOf(name)}${Math.random()}`;
   try {
     localStorage.setItem(slot, draft);
     sessionStorage.setItem(startOf(name), JSON.stringify({ slot, draft }));

@@ -1,12 +1,14 @@
 // Opening and saving files, and what to do when one has changed on disk.
-import { draftNames, draftOf, forgetDraft, keepDraft, useProject } from "./drafts.js";
+import { draftNames, draftOf, forgetDraft, isDraftSafe, keepDraft, useProject } from "./drafts.js";
 import { ask, byId, element, showTrouble } from "./shared.js";
 import { around, listeners, replace, show, text, view } from "./text.js";
 
 // `disk` is the file as it was last seen, and `base` the version that the text was made from. No file has the version null.
 export const file = { name: null, disk: null, base: null };
 export const whenOpened = [];
-let onDisk = [], isDraftKept = true, givenUp = null;
+// Texts that made way for the file on disk, each with its base. Undo brings one back, and with it its conflict.
+const givenUp = new Map();
+let onDisk = [], isDraftKept = true;
 
 const isUnsaved = () => file.name !== null && (file.disk.version === null || text() !== file.disk.text);
 const asDraft = (version) => ({ text: text(), version, cursor: around().before.length });
@@ -14,7 +16,7 @@ const asDraft = (version) => ({ text: text(), version, cursor: around().before.l
 function noteText() {
   if (file.name === null) return;
   if (!isUnsaved()) file.base = file.disk.version;
-  else if (text() === givenUp?.text) file.base = givenUp.version; // Undo has brought it back, with its conflict.
+  else if (givenUp.has(text())) file.base = givenUp.get(text());
   isDraftKept = !isUnsaved() || keepDraft(file.name, asDraft(file.base));
   if (!isUnsaved()) forgetDraft(file.name);
   showState();
@@ -23,7 +25,8 @@ function noteText() {
 function showState() {
   const drafts = new Set(draftNames());
   const all = [...new Set([...onDisk, ...drafts, file.name ?? []].flat())].sort();
-  const labels = all.map((name) => name + (drafts.has(name) ? " (not saved)" : ""));
+  const remark = (name) => (name === file.name && !isUnsaved() ? " (reload for another draft)" : " (not saved)");
+  const labels = all.map((name) => name + (drafts.has(name) ? remark(name) : ""));
   if (labels.join() !== [...byId("files").options].map((each) => each.text).join()) {
     byId("files").replaceChildren(...all.map((value, n) => element("option", { value }, labels[n])));
   }
@@ -53,7 +56,7 @@ async function open(name, fresh = null) {
   if (own !== openings) return;
   const start = fresh ?? draftOf(name) ?? disk;
   Object.assign(file, { name, disk, base: start.version });
-  givenUp = null;
+  givenUp.clear();
   show(start.text, start.cursor);
   history.replaceState(null, "", `#${encodeURIComponent(name)}`);
   showTrouble("");
@@ -85,7 +88,8 @@ async function takeFromDisk() {
   const { name } = file, disk = await ask("open", { name });
   if (file.name !== name) return;
   if (disk.version === null) return confirm("This text is in no file. Throw it away?") && drop(name);
-  [givenUp, file.disk] = [asDraft(file.base), disk];
+  givenUp.set(text(), file.base);
+  file.disk = disk;
   replace(0, view.state.doc.length, disk.text);
   noteText();
   view.focus();
@@ -114,8 +118,7 @@ async function followDisk() {
   const isOutdated = disk.version !== null && disk.version !== known.version && text() === known.text;
   if (isOutdated) return open(name, { ...disk, cursor: around().before.length });
   file.disk = disk;
-  if (isUnsaved()) showState();
-  else noteText();
+  noteText();
 }
 
 async function create() {
@@ -151,6 +154,8 @@ export async function start() {
   byId("copy").onclick = saveCopy;
   byId("take").onclick = byId("discard").onclick = takeFromDisk;
   addEventListener("focus", followDisk);
+  // Another tab may have taken this one's draft for its own.
+  addEventListener("storage", () => (isUnsaved() && !isDraftSafe(file.name) ? noteText() : showState()));
   addEventListener("beforeunload", (event) => isDraftKept || event.preventDefault());
   await openAny(decodeURIComponent(location.hash.slice(1)));
 }

@@ -40,6 +40,7 @@ async function withProgress(action, details) {
   } finally {
     clearInterval(timer);
     setBusy(false);
+    warmUp();
   }
 }
 
@@ -89,4 +90,4 @@ export async function addStarter(kind) {
 addEventListener("pagehide", () => isBusy && fetch("api/stop", { method: "POST", body: "{}", keepalive: true }));
 
 export const warmUp = () => isBusy || ask("warm-up", around()).catch(() => {});
-export const stop = () => isBusy && ask("stop").then(() => ask("warm-up", around())).catch(() => {});
+export const stop = () => isBusy && ask("stop");
