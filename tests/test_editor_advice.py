@@ -121,6 +121,11 @@ def test_a_hint_keeps_the_writers_column(opened, typed, fix):
     assert ('When "fee" ' in problem["message"], problem["fix"]) == (True, fix)
 
 
+def test_a_quote_that_is_not_closed(opened):
+    (problem,) = opened.problems("features/it.feature", f'{HEAD}When "fe\nThen the probability should increase')
+    assert "at both ends" in problem["message"]
+
+
 def test_a_change_must_fit_its_column(opened):
     for given, column, fitting in (
         ("customers", "fee", []),

@@ -184,6 +184,15 @@ def test_a_problem_is_underlined_and_mended(person):
     expect(person.page.locator(".cm-lintRange-error")).to_have_count(0)
 
 
+def test_problems_do_not_hide_the_line_that_is_typed(person):
+    person.appends("\n" * 40)
+    person.types('Scenario: S\nWhen "')
+    person.sees("#count", "2 problems")
+    expect(person.page.locator(".cm-activeLine")).to_be_in_viewport(ratio=0.7)
+    person.page.locator(".cm-completionLabel").first.click()
+    assert person.text.endswith('When "x" ')
+
+
 def test_a_result_is_marked_once_the_text_has_changed(person):
     person.appends("")
     person.tries("1 passed")

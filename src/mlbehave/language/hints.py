@@ -54,6 +54,8 @@ def explain(catalogue: Catalogue, kind: str, text: str) -> str:
             return f"This sentence is not known. {found.expand(hint)}"
     if mended := mend(catalogue, kind, text):
         return f"This sentence is not known. Did you mean: {kind.title()} {mended}"
+    if len(re.findall('["“”]', text)) % 2 and "'" not in text:
+        return 'This sentence is not known. A name or text must have a " at both ends.'
     reader = catalogue.read(kind, tokenise(text))[1]
     if reader.furthest > 1:
         options = [_PLACEHOLDERS.get(word) or f"`{_run_on(catalogue, kind, reader, word)}`" for word in reader.expected]
