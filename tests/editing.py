@@ -8,6 +8,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 import urllib3
+from project import scenario
+
+NAME = "features/it.feature"
+HEAD = 'Feature: F\n  Background:\n    Given the model "m"\n    And the data "d"\n'
+RISES = scenario("Rises", 'When "x" is increased by 1', "Then the prediction should increase")
 
 
 @dataclass

@@ -17,7 +17,7 @@ from mlbehave.language.tokens import tokenise
 
 README, SENTENCES = REPOSITORY / "README.md", REPOSITORY / "docs/sentences.md"
 PAGES = [README, *sorted(REPOSITORY.glob("docs/*.md"))]
-LIBRARY = [each for each in CATALOGUE.sentences if str(each.action.__module__).startswith("mlbehave.")]
+LIBRARY = [each for each in CATALOGUE.sentences if each.is_built_in]
 
 
 def the_librarys_sentences():

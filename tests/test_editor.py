@@ -9,12 +9,9 @@ from contextlib import closing
 import pandas as pd
 import pytest
 import urllib3
-from editing import editing
+from editing import HEAD, NAME, RISES, editing
 from project import TestProject, scenario
 
-NAME = "features/it.feature"
-HEAD = 'Feature: F\n  Background:\n    Given the model "m"\n    And the data "d"\n'
-RISES = scenario("Rises", 'When "x" is increased by 1', "Then the prediction should increase")
 FALLS = scenario("Falls", 'When "x" is increased by 50%', "Then the prediction should decrease")
 MODELS = """
     import os, pathlib, time

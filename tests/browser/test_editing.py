@@ -8,13 +8,10 @@ import sys
 
 import pandas as pd
 import pytest
-from editing import editing
+from editing import HEAD, NAME, RISES, editing
 from playwright.sync_api import expect
 from project import REPOSITORY, TestProject, scenario
 
-NAME = "features/it.feature"
-HEAD = 'Feature: F\n  Background:\n    Given the model "m"\n    And the data "d"\n'
-RISES = scenario("Rises", 'When "x" is increased by 1', "Then the prediction should increase")
 HOSTILE = "<img src=x onerror=window.harmed=1> ${1} {x}"
 MODELS = """
     import time

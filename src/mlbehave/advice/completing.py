@@ -9,12 +9,13 @@ from mlbehave import names, words
 from mlbehave.language import reference
 from mlbehave.language.catalogue import CATALOGUE, Sentence
 from mlbehave.language.continuing import Blank, Follower, follow, ways_on
-from mlbehave.language.cursor import HEADINGS, STEPS, Cursor, cells_of
+from mlbehave.language.cursor import Cursor, cells_of
+from mlbehave.language.keywords import heading_words, step_words
 from mlbehave.language.tokens import tokenise
 
 MOST_OFFERS, LONGEST_STEP = 150, 1000
-#: The modules whose sentences a beginner needs first.
-_BASICS = "given", "changes", "rules", "metrics"
+#: What a beginner needs, and then the project's own sentences.
+_FIRST_TOPICS = "given", "changes", "rules", "metrics", None
 _OPEN_QUOTE = re.compile(r'(?:[^"“”]*["“][^"“”]*["”])*[^"“”]*(["“][^"“”]*)')
 _CHANGED_COLUMN = re.compile(r'["“]([^"“”]+)["”]')
 _BLANK_NAMES = {"set": "golden set"}
@@ -46,9 +47,8 @@ def offers(cursor: Cursor, names_for: Names, plain_steps: Sequence[str]) -> list
 
 
 def _keywords(cursor: Cursor) -> Iterator[Offer]:
-    steps = [word.strip() for kind in STEPS for word in cursor.keywords[kind] if word != "* "]
-    headings = [f"{word}:" for kind in HEADINGS for word in cursor.keywords[kind]]
-    for word in *steps, *sorted(headings, key=lambda each: each != "Scenario:"):
+    headings = [f"{word}:" for word in heading_words(cursor.keywords)]
+    for word in *step_words(cursor.keywords), *sorted(headings, key=lambda each: each != "Scenario:"):
         if word.lower().startswith(cursor.line.lower()) and word != cursor.line:
             yield Offer(word, cursor.line, goes_on=True)
 
@@ -76,7 +76,7 @@ def _in_step(kind: str, text: str, names_for: Names, plain_steps: Sequence[str])
     sentences = sorted((each for each in CATALOGUE.sentences if each.kind == kind), key=_rank)
     if changed := kind == "when" and _CHANGED_COLUMN.match(text):
         unfit = names_for(Blank("unfit topic", changed[1]))
-        sentences = [each for each in sentences if _is_own(each) or _topic(each) not in unfit]
+        sentences = [each for each in sentences if each.topic not in unfit]
     quote = _OPEN_QUOTE.fullmatch(text)
     typed = quote[1] if quote else re.split(r'[\s"”,]', text)[-1]
     start = text.removesuffix(typed)
@@ -86,11 +86,9 @@ def _in_step(kind: str, text: str, names_for: Names, plain_steps: Sequence[str])
     found = list(_names(follower, typed, names_for)) if text else []
     if not quote and (start or (kind == "then" and not text)):
         found += _words(follower, typed)
-    elif not quote and typed and kind != "when":
+    elif not quote and kind != "when" and not "the".startswith(typed.lower()):
         without_the = _words(follow(sentences, tokenise("the")), typed)
-        yield from (
-            replace(each, label=f"the {each.label}") for each in without_the if not "the".startswith(typed.lower())
-        )
+        yield from (replace(each, label=f"the {each.label}") for each in without_the)
     yield from found
     if not start or not found:
         yield from (_whole(each, text) for each in sentences if '"' not in text and _is_meant(each, text))
@@ -99,17 +97,8 @@ def _in_step(kind: str, text: str, names_for: Names, plain_steps: Sequence[str])
             yield Offer(pattern, text, re.split(r"\{([^{}]*)\}", pattern), "this project")
 
 
-def _is_own(sentence: Sentence) -> bool:
-    return not str(sentence.action.__module__).startswith("mlbehave.")
-
-
-def _topic(sentence: Sentence) -> str:
-    return str(sentence.action.__module__).rpartition(".")[2]
-
-
 def _rank(sentence: Sentence) -> int:
-    topic = _topic(sentence)
-    return len(_BASICS) if _is_own(sentence) else _BASICS.index(topic) if topic in _BASICS else len(_BASICS) + 1
+    return _FIRST_TOPICS.index(sentence.topic) if sentence.topic in _FIRST_TOPICS else len(_FIRST_TOPICS)
 
 
 def _is_meant(sentence: Sentence, text: str) -> bool:
@@ -152,9 +141,7 @@ def _words(follower: Follower, typed: str) -> Iterator[Offer]:
 
 def _whole(sentence: Sentence, typed: str) -> Offer:
     """Its example, with the names left open and the numbers ready to be typed over."""
-    example, label, parts, done = sentence.example, "", [""], 0
-    if example == sentence.wording:
-        example = reference.in_words(sentence.template)
+    example, label, parts, done = reference.first_example(sentence), "", [""], 0
     for found in re.finditer(r'(?<=")[^"]*(?="(?:[^"]*"[^"]*")*[^"]*$)|(?<![\w.,])(?:\d[\d,.]*)?\d\b|\bN\b', example):
         fixed, done = example[done : found.start()], found.end()
         blanks = follow([sentence], tokenise(example[: found.start() - 1])).blanks if fixed.endswith('"') else {}
@@ -162,4 +149,5 @@ def _whole(sentence: Sentence, typed: str) -> Offer:
         label += fixed + (_BLANK_NAMES.get(kind, kind) if kind else found[0])
         parts[-1:] = [fixed, "" if kind else found[0], ""]
     parts[-1] = example[done:]
-    return Offer(label + parts[-1], typed, parts, "this project" * _is_own(sentence), reference.explanation(sentence))
+    detail = "" if sentence.is_built_in else "this project"
+    return Offer(label + parts[-1], typed, parts, detail, reference.explanation(sentence))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from mlbehave import names, words
-from mlbehave.data import columns, dates, images, numbers, values
+from mlbehave.data import columns, dates, numbers, values
 from mlbehave.errors import CannotJudge
 from mlbehave.scenario.setup import Setup
 
@@ -36,7 +36,7 @@ def _described(setup: Setup, name: str) -> tuple[list[str], list[tuple[str, str]
     start = ["the true answer"] * is_answer
     if share == 1:
         return ["always missing"], []
-    if name in setup.table.images or images.holds_paths(column):
+    if setup.holds_images(name):
         return ["images", *gaps], []
     if dates.holds_dates(column):
         days = dates.as_dates(column, setup.table.day_first)

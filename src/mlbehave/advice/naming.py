@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from mlbehave.advice.vetting import known_labels
-from mlbehave.data import columns, images
+from mlbehave.data import columns
 from mlbehave.errors import CannotJudge
 from mlbehave.language.continuing import Blank
 from mlbehave.scenario.project import Project
@@ -35,9 +35,9 @@ def names_for(blank: Blank, setup: Setup, real: Project) -> list[object]:
             case "data column":
                 return list(_columns(replace(setup, cases=None)))
             case "category":
-                return _categories(setup, str(blank.column))
+                return _categories(setup.without_cases(), str(blank.column))
             case "label":
-                return _labels(setup, real)
+                return _labels(setup.without_cases(), real)
             case "unfit topic":
                 return _unfit_topics(setup, setup.column(str(blank.column)))
     named = {
@@ -66,19 +66,17 @@ def _unfit_topics(setup: Setup, name: str) -> list[object]:
 
 
 def _categories(setup: Setup, typed: str) -> list[object]:
-    setup = replace(setup, cases=None) if setup.data else setup
     column = setup.table.column(name := setup.column(typed))
     if name in setup.withheld and setup.answer.label_names:
         return [label for label, _ in setup.answer.label_names]
     if columns.is_flag(column):
         return [True, False]
-    if not columns.is_text(column) or name in setup.table.images or images.holds_paths(column):
+    if not columns.is_text(column) or setup.holds_images(name):
         return []
     return [each.strip() for each in column.value_counts().index]
 
 
 def _labels(setup: Setup, real: Project) -> list[object]:
-    setup = replace(setup, cases=None) if setup.data else setup
     known = known_labels(setup)
     if not known.names and setup.model and not (setup.model.settings.url or setup.model.settings.function):
         known = real.model(setup.model.settings.name).labels()

@@ -1,7 +1,6 @@
 """The three kinds of test, with a project's own names, for a person to change."""
 
 from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 
@@ -21,7 +20,7 @@ ROWS_STUDIED, _EXAMPLE = 100, "Type an example here"
 
 def starters(setup: Setup) -> list[Draft]:
     """None of them has been tried: what should hold is not the model's to say."""
-    study = Study(replace(setup, cases=None), most_rows=ROWS_STUDIED) if setup.data else _with_a_typed_text(setup)
+    study = Study(setup.without_cases(), most_rows=ROWS_STUDIED) if setup.data else _with_a_typed_text(setup)
     setup, inputs = study.setup, study.setup.feed().forms
     read = [each for each in study.columns if each.name in inputs]
     number = max((each for each in read if each.categories is None), key=_is_fine_grained, default=None)

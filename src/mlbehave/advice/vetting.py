@@ -152,14 +152,14 @@ class Vetting:
             yield lambda name=name: self._table_for_columns().column(name)  # type: ignore[misc]
         if isinstance(column := arguments.get("column"), ColumnName):
             yield lambda: self._check_values(column, arguments)
-            action = CATALOGUE.readings(kind, text)[0].sentence.action
+            sentence = CATALOGUE.readings(kind, text)[0].sentence
             if (
                 kind == "when"
-                and action.__module__.endswith(".changes")
+                and sentence.topic == "changes"
                 and "percentage" not in arguments
                 and not self._is_trained
             ):
-                yield lambda: action(self._scenario, **arguments)
+                yield lambda: sentence.action(self._scenario, **arguments)
         subject, metric, rule = (arguments.get(name) for name in ("subject", "metric", "rule"))
         if isinstance(subject, Subject):
             yield lambda: self._check_subject(subject, rule, arguments.get("how_many") or HowMany())

@@ -17,6 +17,7 @@ from mlbehave.advice.starting import DESCRIPTION
 from mlbehave.advice.vetting import set_up_by
 from mlbehave.card.rendering import as_articles
 from mlbehave.errors import CannotJudge
+from mlbehave.language.cursor import Cursor
 from mlbehave.language.hints import with_fix
 from mlbehave.runner.workbench import Tell, Workbench, workbench
 from mlbehave.scenario.project import Project
@@ -45,8 +46,8 @@ class Desk:
 
     def names(self, before: str, after: str) -> Answer:
         """Those in use at the cursor come first."""
-        settings, used = self._bench.settings, self._setup(before, self._bench.dry_project(), after).names_in_use()
-        known = {"model": settings.models, "data": settings.data}
+        used = _setup_at(self._bench.cursor(before, after), self._bench.dry_project()).names_in_use()
+        known = {"model": self._bench.settings.models, "data": self._bench.settings.data}
         return {role: sorted(own, key=lambda each: each != used.get(role)) for role, own in known.items()}
 
     def problems(self, name: str, text: str) -> list[Answer]:
@@ -57,12 +58,13 @@ class Desk:
         ]
 
     def offers(self, before: str) -> list[Answer]:
+        cursor = self._bench.cursor(before)
         with closing(self._bench.project()) as real:
-            names_for = partial(naming.names_for, setup=self._setup(before, self._bench.dry_project()), real=real)
-            return list(map(asdict, offers(self._bench.cursor(before), names_for, self._bench.layout.plain_steps)))
+            names_for = partial(naming.names_for, setup=_setup_at(cursor, self._bench.dry_project()), real=real)
+            return list(map(asdict, offers(cursor, names_for, self._bench.layout.plain_steps)))
 
     def columns(self, before: str, after: str, wanted: str) -> Answer:
-        setup = replace(self._setup(before, self._bench.dry_project(), after), cases=None)
+        setup = _setup_at(self._bench.cursor(before, after), self._bench.dry_project()).without_cases()
         if setup.data is None:
             return {"title": "", "columns": [], "more": 0}
         found = [each for each in setup.data.names if names.fold(wanted) in names.fold(f"{setup.title(each)} {each}")]
@@ -81,7 +83,7 @@ class Desk:
     def starter(self, before: str, after: str, kind: int) -> str:
         """For the end of the file, where it names the model and the data unless a Background does."""
         with closing(self._bench.project()) as project:
-            setup = self._setup(before, project, after).unfiltered()
+            setup = _setup_at(self._bench.cursor(before, after), project).unfiltered()
             draft = starters(setup)[kind]
             given = set_up_by(project, self._bench.cursor(f"{before}{after}\n").background).names_in_use()
         missing = drafting.as_givens(
@@ -94,7 +96,7 @@ class Desk:
         import mlbehave.card.drawing  # noqa: F401
 
         with suppress(CannotJudge), closing(self._bench.project()) as project:
-            self._setup(before, project, after)
+            _setup_at(self._bench.cursor(before, after), project)
 
     def tried(self, name: str, before: str, after: str) -> Answer:
         results = self._bench.tried(name, before, after, self._tell)
@@ -102,6 +104,6 @@ class Desk:
         used = [each.path for each in results.files if each.role in ("model", "recipe", "transformation", "data")]
         return {"html": as_articles(results), "counts": counts, "problems": results.problems, "used": used}
 
-    def _setup(self, before: str, project: Project, after: str = "") -> Setup:
-        cursor = self._bench.cursor(before, after)
-        return naming.with_defaults(set_up_by(project, [*cursor.background, *cursor.steps]))
+
+def _setup_at(cursor: Cursor, project: Project) -> Setup:
+    return naming.with_defaults(set_up_by(project, [*cursor.background, *cursor.steps]))

@@ -26,6 +26,15 @@ class Sentence:
     #: From its slots to how much it demands.
     weigh: Callable[..., Demands] | None = None
 
+    @property
+    def is_built_in(self) -> bool:
+        return str(self.action.__module__).startswith("mlbehave.")
+
+    @property
+    def topic(self) -> str | None:
+        """The module of `mlbehave.steps` that holds it. A project's own has none."""
+        return self.action.__module__.rpartition(".")[2] if self.is_built_in else None
+
 
 @dataclass(frozen=True)
 class Understood:
@@ -58,7 +67,7 @@ class Catalogue:
 
     def is_built_in(self, kind: str, text: str) -> bool:
         found = self.readings(kind, text)
-        return bool(found) and str(found[0].sentence.action.__module__).startswith("mlbehave.")
+        return bool(found) and found[0].sentence.is_built_in
 
     def readings(self, kind: str, text: str) -> list[Understood]:
         if (kind, text) not in self._understood:

@@ -1,16 +1,11 @@
 """Where the cursor stands in a feature file that is still being typed, and that no parser would take."""
 
 import re
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from mlbehave.language.catalogue import KINDS
+from mlbehave.language.keywords import HEADINGS, STEPS, Keywords
 from mlbehave.language.terms import StepTable
-
-#: Gherkin's own words in one language, by what they start.
-Keywords = Mapping[str, Sequence[str]]
-STEPS = (*KINDS, "and", "but")
-HEADINGS = "scenario", "scenario_outline", "background", "examples", "feature", "rule"
 
 
 @dataclass

@@ -100,10 +100,14 @@ def explanation(sentence: Sentence) -> str:
     return " ".join(_docstring(sentence)[0].split())
 
 
+def first_example(sentence: Sentence) -> str:
+    """With no example, the form stands in."""
+    return in_words(sentence.template) if sentence.example == sentence.wording else sentence.example
+
+
 def examples(sentence: Sentence) -> list[list[str]]:
-    """Each is a step with its keyword, and the lines of any table under it. With no example, the form stands in."""
-    first = in_words(sentence.template) if sentence.example == sentence.wording else sentence.example
-    found = [[f"{sentence.kind.title()} {first}"]]
+    """Each is a step with its keyword, and the lines of any table under it."""
+    found = [[f"{sentence.kind.title()} {first_example(sentence)}"]]
     for line in filter(None, map(str.strip, _docstring(sentence)[1].splitlines())):
         if line.startswith("|"):
             found[-1].append(f"  {line}")

@@ -13,17 +13,17 @@ _KINDS = {
     "then": "States the rule",
 }
 #: By the module that holds the sentences, in the order of the page.
-_TOPICS = {
-    "mlbehave.steps.given": "Models, data and rows",
-    "mlbehave.steps.decisions": "Cut-offs and logged predictions",
-    "mlbehave.steps.changes": "Numbers and categories",
-    "mlbehave.steps.rules": "Each row",
-    "mlbehave.steps.metrics": "Quality and fairness",
-    "mlbehave.steps.inspections": "Reliance, leaks and drift",
-    "mlbehave.steps.texts": "Text",
-    "mlbehave.steps.images": "Images",
-    "mlbehave.steps.training": "Transformations and training",
-    "mlbehave.steps.serving": "Services",
+_TOPICS: dict[str | None, str] = {
+    "given": "Models, data and rows",
+    "decisions": "Cut-offs and logged predictions",
+    "changes": "Numbers and categories",
+    "rules": "Each row",
+    "metrics": "Quality and fairness",
+    "inspections": "Reliance, leaks and drift",
+    "texts": "Text",
+    "images": "Images",
+    "training": "Transformations and training",
+    "serving": "Services",
 }
 _OWN = "This project's own"
 _OPENING = """\
@@ -44,7 +44,7 @@ def markdown(sentences: list[Sentence], plain_steps: Sequence[str] = ()) -> str:
     for kind in KINDS:
         links = []
         for topic in *_TOPICS.values(), _OWN:
-            found = [each for each in sentences if each.kind == kind and _topic(each) == topic]
+            found = [each for each in sentences if each.kind == kind and _TOPICS.get(each.topic, _OWN) == topic]
             plain = [each for each in plain_steps if topic == _OWN and each.startswith(kind.title())]
             if found or plain:
                 heading = f"{kind.title()}: {topic[0].lower()}{topic[1:]}"
@@ -55,10 +55,6 @@ def markdown(sentences: list[Sentence], plain_steps: Sequence[str] = ()) -> str:
         contents.append(f"| Phrases | Fill the forms | {' · '.join(_link(each, each) for each in phrases)} |")
         body += ["## Phrases", "", *(line for name in phrases for line in _phrase(name))]
     return "\n".join([_OPENING, *contents, "", *body])
-
-
-def _topic(sentence: Sentence) -> str:
-    return _TOPICS.get(str(sentence.action.__module__), _OWN)
 
 
 def _sentences(sentences: list[Sentence], plain: list[str]) -> Iterator[str]:
@@ -77,8 +73,7 @@ def _sentences(sentences: list[Sentence], plain: list[str]) -> Iterator[str]:
 def _phrase(name: str) -> Iterator[str]:
     yield from (f"### {name}", "", GLOSSARY[name].about, "", "| Write | What it means |", "|---|---|")
     for examples, meaning in reference.meanings(name).items():
-        linked = reference.PHRASE_NAME.sub(lambda found: _link(found[0], found[0]), meaning)
-        yield _row(list(map(_code, examples.split("; "))), [linked])
+        yield _row(list(map(_code, examples.split("; "))), [_with_links(meaning)])
     yield ""
 
 
@@ -88,8 +83,11 @@ def _row(*cells: list[str]) -> str:
 
 def _form(form: str) -> str:
     """In plain type, since a link cannot stand inside code."""
-    escaped = re.sub(r"[\[\]<*_`\\]", r"\\\g<0>", form)
-    return reference.PHRASE_NAME.sub(lambda found: _link(found[0], found[0]), escaped)
+    return _with_links(re.sub(r"[\[\]<*_`\\]", r"\\\g<0>", form))
+
+
+def _with_links(text: str) -> str:
+    return reference.PHRASE_NAME.sub(lambda found: _link(found[0], found[0]), text)
 
 
 def _prose(text: str) -> str:

@@ -77,7 +77,7 @@ def _with_known_labels(setup: Setup, subject: Subject, labels: Labels, rule: Lev
 def _learn_labels(setup: Setup, subject: Subject, labels: Labels, rows: ChangedRows) -> None:
     """A function's labels are those that it gives here or anywhere in the data, and those of the true answer."""
     deque(read(setup, subject, rows, labels).variants, maxlen=0)
-    whole = replace(setup, cases=None if setup.data else setup.cases, narrowings=())
+    whole = replace(setup.without_cases(), narrowings=())
     with suppress(CannotJudge):  # The other rows may have been left out because it cannot take them.
         read(whole, subject, whole.rows, labels)
     labels.learn(setup.known_truth())

@@ -17,8 +17,6 @@ from mlbehave.language.feature_files import text_of
 from mlbehave.release.waivers import waiver_of
 from mlbehave.runner.swallowed import Knows, Prose, keyword_hint, steps_in_titles, swallowed_keywords
 
-LANGUAGE_LINE = re.compile(r"(?i)\s*#\s*language:\s*(\S+)")
-
 
 class _Parser(Parser):  # type: ignore[misc]
     """Keeps the lines that were taken for description, with their numbers."""

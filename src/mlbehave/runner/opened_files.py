@@ -37,9 +37,9 @@ class OpenedFiles:
 
     def _own(self, name: Any) -> str | None:
         path = os.path.abspath(os.fsdecode(name))  # noqa: PTH100  It runs for every import, so it must be quick.
-        if not path.startswith(self._start) or path.startswith(self._not_own):
+        if not path.startswith(self._start) or f"{path}{os.sep}".startswith(self._not_own):
             return None
-        return None if f"{os.sep}site-packages{os.sep}" in os.sep + path.removeprefix(self._start) else path
+        return None if "site-packages" in path.removeprefix(self._start).split(os.sep) else path  # noqa: PTH206
 
     def note_listing(self, folder: Any) -> None:
         pass

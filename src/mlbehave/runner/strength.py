@@ -76,7 +76,7 @@ def _widest(session: Session, name: str) -> Setup:
     usable = []
     for each in (each for each in session.setups or () if each.model and each.model.settings.name == name):
         with suppress(CannotJudge):
-            setup = replace(each, cases=None) if each.data else each
+            setup = each.without_cases()
             usable.append(((setup.cases is None, bool(setup.withheld), setup.table.length), setup))
     if not usable:
         raise CannotJudge(f"No scenario gives the model {words.quoted(name)} any rows. Run behave to see why.")

@@ -1,6 +1,5 @@
 """Whether loaded code would still find what it found: the same files, also outside the project, and no new ones."""
 
-import os
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -26,7 +25,7 @@ class Surroundings(OpenedFiles):
 
     def note_listing(self, folder: Any) -> None:
         path = self._own(folder or ".")
-        if path and path not in self._listed and self._own(f"{path}{os.sep}inside"):
+        if path and path not in self._listed:
             self._listed[path] = set()  # First, since listing it leads here again.
             self._listed[path] = _paths_in(Path(path))
 

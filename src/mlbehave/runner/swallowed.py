@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from mlbehave import names, words
-from mlbehave.language.cursor import HEADINGS, STEPS, Keywords
+from mlbehave.language.keywords import Keywords, heading_words, step_words
 
 #: Whether a text is a step but for small slips, or with the flag set but for its spelling alone.
 Knows = Callable[[str, bool], bool]
@@ -64,22 +64,18 @@ def _starts_scenario(line: str) -> bool:
     return bool(colon and names.nearest(re.sub(r"\d", "", start), ["Scenario", "Scenario Outline"], likeness=0.75))
 
 
-def _step_keywords(keywords: Keywords) -> list[str]:
-    return [word.strip() for kind in STEPS for word in keywords[kind] if word.strip() != "*"]
-
-
 def _first_word(line: str) -> str:
     return re.split(r"\W", line, maxsplit=1)[0]
 
 
 def _step_keyword_meant(line: str, keywords: Keywords) -> str | None:
     word = _first_word(line)
-    return names.nearest(word, _step_keywords(keywords), likeness=0.65) if word else None
+    return names.nearest(word, step_words(keywords), likeness=0.65) if word else None
 
 
 def _heading_meant(line: str, keywords: Keywords) -> str | None:
     start = re.split(r"[:;.\d-]", line, maxsplit=1)[0].split()
-    headings = [heading for kind in HEADINGS for heading in keywords[kind]]
+    headings = heading_words(keywords)
     tries = (names.nearest(" ".join(start[:length]), headings, likeness=0.75) for length in (2, 1) if start)
     return next(filter(None, tries), None)
 
@@ -94,7 +90,7 @@ def _is_lost_step(prose: Prose, keywords: Keywords, knows: Knows) -> bool:
     def is_step(words: str) -> bool:
         return knows(words, not prose.steps_may_follow)
 
-    glued = [text[len(each) :] for each in _step_keywords(keywords) if text.lower().startswith(each.lower())]
+    glued = [text[len(each) :] for each in step_words(keywords) if text.lower().startswith(each.lower())]
     if any(map(is_step, glued)) or (is_near and is_step(rest)):
         return True
     if not prose.steps_may_follow:

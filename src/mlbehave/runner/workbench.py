@@ -1,5 +1,6 @@
 """A project held open, to check and try text that is not saved yet. It writes no file."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -15,7 +16,7 @@ from mlbehave.language.catalogue import CATALOGUE
 from mlbehave.language.cursor import Cursor, cursor_between
 from mlbehave.reports.results import FeatureResult, Results, ScenarioResult, StepResult
 from mlbehave.runner.checking import problems_of
-from mlbehave.runner.features import LANGUAGE_LINE, read_feature, selected
+from mlbehave.runner.features import read_feature, selected
 from mlbehave.runner.guard import add_missing_then
 from mlbehave.runner.in_process import layout_of, loaded_session
 from mlbehave.runner.recorder import Recorder
@@ -26,6 +27,7 @@ from mlbehave.scenario.project import Project
 from mlbehave.scenario.shelf import Shelf
 from mlbehave.settings import Settings, load_settings
 
+_LANGUAGE_LINE = re.compile(r"(?i)\s*#\s*language:\s*(\S+)")
 #: Takes what is being done, and how many of how many rows it has scored.
 Tell = Callable[[str, int, int], None]
 
@@ -62,7 +64,7 @@ class Workbench:
         return DryProject(self.settings, None, self._shelf)
 
     def cursor(self, before: str, after: str = "") -> Cursor:
-        language = found[1] if (found := LANGUAGE_LINE.match(before + after)) else self._session.config.lang
+        language = found[1] if (found := _LANGUAGE_LINE.match(before + after)) else self._session.config.lang
         return cursor_between(before, after, i18n.languages.get(language, i18n.languages["en"]))
 
     def problems(self, name: str, text: str) -> list[tuple[int, str]]:

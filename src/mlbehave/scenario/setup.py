@@ -74,6 +74,10 @@ class Setup:
         kept = {name: getattr(self, name) for name in ("data", "cases", "typical", "truth", "positive")}
         return Setup(self.project, self.mentioned, None if self.trainings or self.logs else self.model, **kept)
 
+    def without_cases(self) -> "Setup":
+        """Where there is data to take their place."""
+        return replace(self, cases=None) if self.data else self
+
     def the_training(self) -> Training:
         if not self.trainings:
             raise CannotJudge("Nothing has been trained. Add `When it is trained` above.")

@@ -11,21 +11,24 @@ const givenUp = new Map();
 let onDisk = [], isDraftKept = true;
 
 const isUnsaved = () => file.name !== null && (file.disk.version === null || text() !== file.disk.text);
-const asDraft = (version) => ({ text: text(), version, cursor: around().before.length });
+const asDraft = (version) => ({ text: text(), version, cursor: view.state.selection.main.head });
 
 function noteText() {
   if (file.name === null) return;
-  if (!isUnsaved()) file.base = file.disk.version;
-  else if (givenUp.has(text())) file.base = givenUp.get(text());
-  isDraftKept = !isUnsaved() || keepDraft(file.name, asDraft(file.base));
-  if (!isUnsaved()) forgetDraft(file.name);
+  if (isUnsaved()) {
+    if (givenUp.has(text())) file.base = givenUp.get(text());
+    isDraftKept = keepDraft(file.name, asDraft(file.base));
+  } else {
+    [file.base, isDraftKept] = [file.disk.version, true];
+    forgetDraft(file.name);
+  }
   showState();
 }
 
 function showState() {
-  const drafts = new Set(draftNames());
+  const drafts = new Set(draftNames()), isSaved = !isUnsaved();
   const all = [...new Set([...onDisk, ...drafts, file.name ?? []].flat())].sort();
-  const remark = (name) => (name === file.name && !isUnsaved() ? " (reload for another draft)" : " (not saved)");
+  const remark = (name) => (name === file.name && isSaved ? " (reload for another draft)" : " (not saved)");
   const labels = all.map((name) => name + (drafts.has(name) ? remark(name) : ""));
   if (labels.join() !== [...byId("files").options].map((each) => each.text).join()) {
     byId("files").replaceChildren(...all.map((value, n) => element("option", { value }, labels[n])));
@@ -33,12 +36,12 @@ function showState() {
   byId("files").value = file.name;
   if (file.name === null) return;
   const unsaved = isDraftKept ? "Not saved yet" : "Not saved, and too large for the browser to keep";
-  byId("saved").textContent = isUnsaved() ? unsaved : "Saved";
-  byId("discard").hidden = !isUnsaved();
+  byId("saved").textContent = isSaved ? "Saved" : unsaved;
+  byId("discard").hidden = isSaved;
   document.title = `${file.name} - mlbehave`;
 
   const isRemoved = file.disk.version === null;
-  byId("conflict").hidden = !isUnsaved() || file.base === file.disk.version;
+  byId("conflict").hidden = isSaved || file.base === file.disk.version;
   byId("what-happened").textContent = `This file ${isRemoved ? "was removed" : "has changed"} on disk since you began.`;
   byId("take").hidden = byId("theirs").parentElement.hidden = isRemoved;
   byId("theirs").textContent = byId("conflict").hidden ? "" : file.disk.text;
