@@ -43,6 +43,8 @@ class Model(ABC):
     takes_iso_dates: bool = False
     #: For a model whose `predict` gives labels, the function that gives a column of probabilities for each.
     probabilities: Callable[[pd.DataFrame], Any] | None = None
+    #: For a model of two labels with no probabilities, the function that gives a number which rises with the second.
+    scores: Callable[[pd.DataFrame], Any] | None = None
     #: For a model that can show what it makes of the rows before it predicts, the function that gives those features.
     features: Callable[[pd.DataFrame], pd.DataFrame] | None = None
     #: The library's own object.

@@ -55,6 +55,8 @@ class Setup:
     selection: Selection | None = None
     production_selection: Selection | None = None
     weight: str | None = None
+    #: For each column that a step speaks of, whether rows with the same value in it are related.
+    related: tuple[tuple[str, bool], ...] = ()
     logs: tuple[Log, ...] = ()
     #: The change before a rule narrowed it to the rows with a known answer.
     whole_change: ChangedRows | None = None

@@ -73,6 +73,7 @@ class DataSettings:
     decimal: str | None = None
     day_first: bool | None = None
     sheet: str | None = None
+    encoding: str | None = None
     header_row: int | None = None
     held: Any = None
 

@@ -157,6 +157,7 @@ _DATA: _Schema = {
     "day_first": _FLAG,
     "header_row": _FROM_ONE,
     "sheet": (_is_text, "the name of a sheet, in quotes"),
+    "encoding": (_is_text, 'the name of an encoding, such as "cp1251"'),
 }
 _RECIPE: _Schema = {
     **{key: each for key, each in _MODEL.items() if key not in ("path", "huggingface", "trusted")},
