@@ -89,8 +89,23 @@ def probabilities(result: pd.DataFrame) -> pd.DataFrame:
     if not (np.isfinite(low) and np.isfinite(high)):
         raise Refused("gave a probability that is NaN or infinite.")
     if low < -rounding or high > 1 + rounding:
-        raise Refused(f"gave the probability {words.exact(low if low < -rounding else high)}, which is outside 0 to 1.")
+        raise CannotJudge(
+            f"gave the probability {words.exact(low if low < -rounding else high)}, which is outside 0 to 1. "
+            "If these are margins or scores, give them as one number a row, or turn them into probabilities."
+        )
     return pd.DataFrame(values, columns=result.columns, copy=False)
+
+
+def check_exclusive(probabilities: Answers) -> None:
+    """Refuse probabilities that do not add up to 1, allowing for each to be rounded to two decimals."""
+    sums = probabilities.sum(axis=1)
+    worst = sums[np.abs(sums - 1).argmax()]
+    if abs(worst - 1) > min(0.005 * probabilities.shape[1] + 1e-6, 0.1):
+        raise CannotJudge(
+            f"gave probabilities that add up to {words.number(worst)} for one row, so a row may have several labels "
+            'or none, and there is no one prediction. Write rules about `the probability of "LABEL"`. If the labels '
+            "do exclude each other, give probabilities that add up to 1."
+        )
 
 
 def in_order_of(labels: Labels, table: pd.DataFrame) -> Answers:

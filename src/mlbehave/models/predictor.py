@@ -19,7 +19,7 @@ from mlbehave.models.preparing import Preparer
 from mlbehave.models.spelling import as_learned
 from mlbehave.settings import ModelSettings
 
-Method = Literal["predict", "probabilities"]
+Method = Literal["predict", "probabilities", "scores"]
 COULD_NOT = "could not predict"
 
 
@@ -86,7 +86,8 @@ class Predictor:
         result = answers.one_a_row(result, rows, "predictions")
         if isinstance(result, pd.DataFrame) and self.model.task != "regression":
             return answers.probabilities(result)
-        return self._numbers_or_labels(answers.single_values(result))
+        values = answers.single_values(result)
+        return values.astype(float) if method == "scores" else self._numbers_or_labels(values)
 
     def prepared(self, rows: pd.DataFrame) -> pd.DataFrame:
         with self.blamed():
@@ -105,6 +106,13 @@ class Predictor:
         if self._kinds.setdefault(method, kind) != kind:
             raise self.error(f"gave {self._kinds[method]} for some rows and {kind} for others.")
         return array
+
+    def most_likely(self, probabilities: Answers) -> Answers:
+        """The place of each row's label. Only the probabilities of labels that exclude each other name one label."""
+        if self.model.task is None:
+            with self.blamed():
+                answers.check_exclusive(probabilities)
+        return self.model.decide(probabilities)
 
     def in_forms(self, prepared: pd.DataFrame) -> pd.DataFrame:
         for place, (name, form) in enumerate(zip(prepared.columns, self.forms(), strict=False)):

@@ -49,7 +49,8 @@ def logged_predictor(
     settings = replace(settings, name=f"logged in {name}", path=None, function=name, inputs=None, prepare=None)
     if task == "regression":
         settings = replace(settings, labels={}, positive=None, threshold=None)
-    return Predictor(settings if chances else replace(settings, threshold=None), model, None)
+    # Logged decisions are what was decided, whatever the threshold would make of the probabilities beside them.
+    return Predictor(settings if answers is None else replace(settings, threshold=None), model, None)
 
 
 def _by_label(

@@ -1,5 +1,8 @@
 """Which label is the positive one. A scenario has one, and the production model gets its counterpart."""
 
+from dataclasses import replace
+
+from mlbehave import words
 from mlbehave.language.terms import Value
 from mlbehave.models.labels import Labels
 from mlbehave.scenario.setup import Setup
@@ -20,12 +23,18 @@ def positive_label(setup: Setup, known: Labels, production: bool, needed_by: str
 
 
 def label_of_threshold(setup: Setup, known: Labels, production: bool) -> int:
-    """A threshold in the settings stays with the positive label beside it, and the production model's with its own."""
-    own = setup.predictor(production).settings.positive
-    is_from_settings = production or setup.threshold is None
-    if is_from_settings and (own is not None or (production and known.obvious_positive is not None)):
-        return known.positive(own, "the threshold")
-    return positive_label(setup, known, production, "the threshold")
+    """The label that a threshold is about. One from the settings is part of the model, so no step moves it."""
+    if setup.threshold is not None and not production:
+        return positive_label(setup, known, production, "the threshold")
+    predictor = setup.predictor(production)
+    if predictor.settings.positive is not None or known.obvious_positive is not None:
+        return known.positive(predictor.settings.positive, "the threshold")
+    if production and setup.model and setup.model.settings.positive is not None:
+        return positive_label(replace(setup, positive=None), known, production, "the threshold")
+    raise predictor.error(
+        f"has a `threshold` in its settings, but they do not say for which label: {words.listed(known.names, 'or')}. "
+        'Add positive = "LABEL" beside it.'
+    )
 
 
 def labels_of_scores(setup: Setup, needed_by: str) -> tuple[Labels, int] | None:

@@ -41,6 +41,8 @@ def read(setup: Setup, subject: Subject, rows: ChangedRows, labels: Labels | Non
     if subject.kind == "prediction" and (selection := selection_of(setup, subject.production)):
         return _selected(setup, subject.production, selection, rows, labels)
     predictor = setup.predictor(subject.production)
+    if subject.kind == "score" and predictor.model.scores and not predictor.model.probabilities:
+        return _decision_scores(setup, subject, rows, labels or predictor.labels())
     threshold = predictor.settings.threshold if subject.production else setup.threshold or predictor.settings.threshold
     needs_probabilities = subject.kind != "prediction" or threshold is not None
     first, answers = answers_of(setup, subject.production, rows, needs_probabilities)
@@ -66,11 +68,19 @@ def read(setup: Setup, subject: Subject, rows: ChangedRows, labels: Labels | Non
     if first.ndim == 1:
         answers = (_as_known(each, predictor, known) for each in answers)
     elif threshold is None:
-        answers = (predictor.model.decide(each) for each in answers)
+        answers = map(predictor.most_likely, answers)
     else:
         positive = label_of_threshold(setup, known, subject.production)
         answers = (_decided_at(each, positive, threshold) for each in answers)
     return Reading("prediction", "label", *_peek(each.astype(np.int32) for each in answers), known.show, known)
+
+
+def _decision_scores(setup: Setup, subject: Subject, rows: ChangedRows, labels: Labels) -> Reading:
+    """The margins of a classifier with no probabilities, turned so that they rise with the positive label."""
+    label = positive_label(setup, labels, subject.production, "the score")
+    margins = setup.project.scorer.answers(setup.feed(subject.production), "scores", rows)
+    scores = (each if label else -each for each in margins)
+    return Reading("score", "number", *_peek(scores), labels=labels, label=label)
 
 
 def answers_of(
@@ -100,8 +110,6 @@ def _selected(
     setup: Setup, production: bool, selection: Selection, rows: ChangedRows, labels: Labels | None
 ) -> Reading:
     """A selected row gets the positive label, and the rest the other."""
-    # Rows whose answer is not known still get the change, and still compete.
-    judged, rows = rows.positions, setup.whole_change if setup.whole_change and rows.changed_columns else rows
     subject = Subject("score", production=production)
     scores = read(setup, subject, rows, labels)
     if production and not setup.production_selection and read(setup, Subject("score"), rows).scale != scores.scale:
@@ -120,14 +128,13 @@ def _selected(
     known.alias("not selected", 1 - positive)
     if selection.is_by_rank:
         pool = setup.as_seen_from(selection.filters_before)
-        others = read(pool, subject, pool.rows).first if len(pool.rows.positions) > len(rows.positions) else None
-        chosen = selecting.by_rank(pool, selection, others, rows.positions, scores.variants)
+        before = read(pool, subject, pool.rows).first
+        chosen = selecting.by_rank(pool, selection, before, rows.positions, scores.variants)
     elif scores.scale == "probability" and not 0 <= selection.cut_off <= 1:
         raise CannotJudge(f"This model's score is a probability, so it is never {words.exact(selection.cut_off)}.")
     else:
         chosen = selecting.by_cut_off(selection, scores.variants)
-    places = np.searchsorted(rows.positions, judged) if len(judged) < len(rows.positions) else ...
-    codes = (np.where(each[places], positive, 1 - positive).astype(np.int32) for each in chosen)
+    codes = (np.where(each, positive, 1 - positive).astype(np.int32) for each in chosen)
     return Reading("prediction", "label", *_peek(codes), known.show, known, positive)
 
 

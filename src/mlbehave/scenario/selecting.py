@@ -17,23 +17,29 @@ def by_cut_off(selection: Selection, scores: Iterator[Floats]) -> Iterator[Mask]
 
 
 def by_rank(
-    pool: Setup, selection: Selection, pool_scores: Floats | None, rows: Positions, scores: Iterator[Floats]
+    pool: Setup, selection: Selection, pool_scores: Floats, rows: Positions, scores: Iterator[Floats]
 ) -> Iterator[Mask]:
-    """`rows` compete with the rest of the pool, whose scores no change alters. Ties at the edge are drawn by lot."""
-    positions = pool.rows.positions
-    places, group = np.searchsorted(positions, rows), _groups(pool, selection)
+    """Whether each of `rows` reaches the cut-off that selects so many of the pool before any change.
+
+    Where the cut-off parts rows with equal scores, they are drawn by lot.
+    """
+    positions, group = pool.rows.positions, _groups(pool, selection)
     sizes = np.bincount(group)
     quota = np.ceil(np.round(sizes * selection.share, 9)) if selection.share else np.full(len(sizes), selection.count)
     if (quota >= sizes).all():
         raise CannotJudge(f"That selects every one of the {words.count(len(positions), 'row')}. Select fewer.")
-    by_lot = pool.chance.order("ties", positions)
-    for own in scores:
-        ranked = np.empty(len(positions)) if pool_scores is None else pool_scores.astype(float)
-        ranked[places] = own
-        order = by_lot[np.lexsort((-selection.sign * ranked[by_lot], group[by_lot]))]
-        place_in_group = np.empty(len(order), np.intp)
-        place_in_group[order] = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-        yield (place_in_group < quota[group])[places]
+    by_lot, ranked = pool.chance.order("ties", positions), selection.sign * pool_scores
+    lots = np.empty(len(positions), np.intp)
+    lots[by_lot] = np.arange(len(positions))
+    order = by_lot[np.lexsort((-ranked[by_lot], group[by_lot]))]
+    edge = np.cumsum(sizes) - sizes + np.minimum(quota, sizes - 1).astype(np.intp)
+    last_in, first_out = order[edge - 1], order[edge]
+    cut_off = np.where(quota >= sizes, -np.inf, ranked[last_in])
+    last_lot = np.where(ranked[first_out] == cut_off, lots[last_in], len(lots))
+    places = np.searchsorted(positions, rows)
+    own_cut_off, wins_ties = cut_off[group[places]], lots[places] <= last_lot[group[places]]
+    for each in scores:
+        yield (selection.sign * each > own_cut_off) | ((selection.sign * each == own_cut_off) & wins_ties)
 
 
 def _groups(pool: Setup, selection: Selection) -> Positions:
