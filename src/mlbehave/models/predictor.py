@@ -107,12 +107,11 @@ class Predictor:
             raise self.error(f"gave {self._kinds[method]} for some rows and {kind} for others.")
         return array
 
-    def most_likely(self, probabilities: Answers) -> Answers:
-        """The place of each row's label. Only the probabilities of labels that exclude each other name one label."""
-        if self.model.task is None:
+    def check_exclusive(self, probabilities: Answers) -> None:
+        """Refuse a function's or a service's probabilities for labels that do not exclude each other."""
+        if self.model.task is None or self.settings.url:  # A library's one-against-the-rest model is sound.
             with self.blamed():
                 answers.check_exclusive(probabilities)
-        return self.model.decide(probabilities)
 
     def in_forms(self, prepared: pd.DataFrame) -> pd.DataFrame:
         for place, (name, form) in enumerate(zip(prepared.columns, self.forms(), strict=False)):

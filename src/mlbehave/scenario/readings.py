@@ -45,7 +45,7 @@ def read(setup: Setup, subject: Subject, rows: ChangedRows, labels: Labels | Non
         return _decision_scores(setup, subject, rows, labels or predictor.labels())
     threshold = predictor.settings.threshold if subject.production else setup.threshold or predictor.settings.threshold
     needs_probabilities = subject.kind != "prediction" or threshold is not None
-    first, answers = answers_of(setup, subject.production, rows, needs_probabilities)
+    first, answers = answers_of(setup, subject.production, rows, needs_probabilities, subject.kind == "prediction")
     is_number = first.ndim == 1 and first.dtype.kind == "f"
     if needs_probabilities and first.ndim != 2 and not (is_number and subject.kind == "score"):
         raise no_probabilities(predictor, first, subject.kind == "prediction")
@@ -68,7 +68,7 @@ def read(setup: Setup, subject: Subject, rows: ChangedRows, labels: Labels | Non
     if first.ndim == 1:
         answers = (_as_known(each, predictor, known) for each in answers)
     elif threshold is None:
-        answers = map(predictor.most_likely, answers)
+        answers = map(predictor.model.decide, answers)
     else:
         positive = label_of_threshold(setup, known, subject.production)
         answers = (_decided_at(each, positive, threshold) for each in answers)
@@ -84,9 +84,13 @@ def _decision_scores(setup: Setup, subject: Subject, rows: ChangedRows, labels: 
 
 
 def answers_of(
-    setup: Setup, production: bool, rows: ChangedRows, probabilities: bool
+    setup: Setup, production: bool, rows: ChangedRows, probabilities: bool, one_label_a_row: bool = True
 ) -> tuple[Answers, Iterator[Answers]]:
-    """The first variant's, and all. With `probabilities` they are a table of those, if the model has any."""
+    """The model's answers for the first variant, and for all.
+
+    With `probabilities` they are a table of those, if the model has any. `one_label_a_row` says that the caller
+    takes the labels to exclude each other.
+    """
     if rows.changed_columns:
         setup.check_not_logged("cannot answer for changed rows", production)
     for log in setup.logs_of(production):
@@ -97,7 +101,10 @@ def answers_of(
             )
     feed = setup.feed(production)
     method: Method = "probabilities" if probabilities and feed.predictor.model.probabilities else "predict"
-    return _peek(setup.project.scorer.answers(feed, method, rows))
+    first, answers = _peek(setup.project.scorer.answers(feed, method, rows))
+    if one_label_a_row and first.ndim == 2:
+        feed.predictor.check_exclusive(first)
+    return first, answers
 
 
 def selection_of(setup: Setup, production: bool) -> Selection | None:
