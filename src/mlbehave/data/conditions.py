@@ -78,16 +78,31 @@ def _levelled(text: str) -> str:
 
 
 def _dates_meet(column: pd.Series, condition: Condition, day_first: bool | None) -> Mask:
-    moments = dates.as_dates(column, day_first)
-    bounds = [dates.date_of(value, moments) for value in condition.values]
-    if condition.test == "between" and bounds[0] > bounds[1]:
-        raise CannotJudge("Put the earlier date first.")
-    # A date with no time stands for its whole day.
-    sides = [moments.dt.normalize() if dates.is_whole_day(str(value)) else moments for value in condition.values]
+    clock = dates.on_the_clock(column, day_first)
+    bounds = [dates.date_of(value, clock) for value in condition.values]
+    sides = [_dates_against(str(value), column, clock, day_first) for value in condition.values]
     if condition.test == "between":
+        if bounds[1] < (bounds[0].normalize() if dates.is_whole_day(str(condition.values[1])) else bounds[0]):
+            raise CannotJudge("Put the earlier date first.")
         return compare(sides[0], "at least", bounds[:1]) & compare(sides[1], "at most", bounds[1:])
     met = [compare(side, condition.test, [bound]) for side, bound in zip(sides, bounds, strict=True)]
     return np.asarray(np.logical_or.reduce(met))
+
+
+def _dates_against(bound: str, column: pd.Series, clock: pd.Series, day_first: bool | None) -> pd.Series:
+    """The column as a step's date is compared with it: by day, by instant, or by the time that is written."""
+    if dates.is_whole_day(bound):
+        return clock.dt.normalize()
+    if dates.has_zone(bound):
+        return dates.in_utc(column, day_first)
+    moment = dates.date_of(bound, clock)
+    is_open = moment != moment.normalize() and (clock == moment.normalize()).any()
+    if is_open and columns.is_text(column) and all(map(dates.is_whole_day, column.cat.categories)):
+        raise CannotJudge(
+            f"The column {words.quoted(column.name)} holds days with no time, so some rows could be before or after "
+            f"{words.quoted(bound)}. Leave the time out."
+        )
+    return clock
 
 
 def _categories(column: pd.Series, condition: Condition, may_be_absent: bool) -> list[Any]:

@@ -2,6 +2,8 @@
 
 import re
 import warnings
+from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -13,12 +15,16 @@ from mlbehave.data import columns
 from mlbehave.errors import CannotJudge
 
 _YEAR_FIRST = r"\d{4}[-/.]\d{1,2}[-/.]\d{1,2}"
-_YEAR_LAST = r"(\d{1,2})[-/.] ?(\d{1,2})[-/.] ?\d{2}(?:\d{2})?"
+_YEAR_LAST = r"(\d{1,2})[-/.] ?(\d{1,2})[-/.] ?"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_MONTH_NAMED = rf"(?:[a-z]+,? )?(?:\d{{1,2}}[a-z.]*[- ]{_MONTH}|{_MONTH} \d{{1,2}}[a-z]*),?[- ]\d{{2}}(?:\d{{2}})?"
+_MONTH_NAMED = rf"(?:[a-z]+,? )?(?:\d{{1,2}}[a-z.]*[- ]{_MONTH}|{_MONTH} \d{{1,2}}[a-z]*),?[- ]"
 _DATE = re.compile(
-    rf"\s*(?:{_YEAR_FIRST}|{_YEAR_LAST}|{_MONTH_NAMED})(?P<time>,?[T ]\s*\d{{1,2}}:.*)?\s*", re.IGNORECASE
+    rf"\s*(?:{_YEAR_FIRST}|(?:{_YEAR_LAST}|{_MONTH_NAMED})(?P<year>\d\d|\d{{4}}))(?P<time>,?[T ]\s*\d{{1,2}}:.*)?\s*",
+    re.IGNORECASE,
 )
+_ZONE = re.compile(r"(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)\s*$")
+#: A year of two digits is in the 1900s from here up, as POSIX has it.
+FIRST_YEAR_OF_THE_1900S = 69
 
 
 def looks_like_date(value: object) -> bool:
@@ -36,6 +42,16 @@ def is_whole_day(text: str) -> bool:
     return match is not None and match["time"] is None
 
 
+def has_zone(text: str) -> bool:
+    return not is_whole_day(text) and _ZONE.search(text) is not None
+
+
+def are_whole_days(moments: pd.Series) -> bool:
+    """Whether the dates have no time of day. Many formats store such a date as midnight."""
+    clock = moments.dropna().dt.tz_localize(None)
+    return bool((clock == clock.dt.normalize()).all())
+
+
 def date_of(value: object, like: pd.Series) -> pd.Timestamp:
     """A step's date, in the time zone of the dates that it is compared with."""
     try:
@@ -50,14 +66,18 @@ def date_of(value: object, like: pd.Series) -> pd.Timestamp:
     )
 
 
-def as_dates(column: pd.Series, day_first: bool | None) -> pd.Series:
+def as_dates(column: pd.Series, day_first: bool | None, instants: bool = False) -> pd.Series:
+    """The column as dates, with the days and times that are written.
+
+    A pandas column has one time zone, so texts with several UTC offsets lose them. With `instants`, they become UTC.
+    """
     if columns.is_date(column):
         return column
     if not holds_dates(column):  # A filter may have removed the rows that hold a word.
         column = column.cat.remove_unused_categories()
     texts = list(column.cat.categories)
     try:
-        dates = _parsed(texts, day_first)
+        dates = _parsed(texts, day_first, instants)
     except ValueError as error:
         raise CannotJudge(f"The column {words.quoted(column.name)} should hold dates, but {error}") from error
     return pd.Series(dates.take(column.cat.codes, fill_value=pd.NaT), column.index, name=column.name)
@@ -86,17 +106,40 @@ def spelled_like(column: pd.Series, value: Any, day_first: bool | None) -> Any:
     )
 
 
-def as_ticks(column: pd.Series, day_first: bool | None) -> Any:
-    """Whole microseconds in UTC, for comparing two columns."""
-    moments = pd.to_datetime(as_dates(column, day_first), utc=True).dt.tz_localize(None)
+def on_the_clock(column: pd.Series, day_first: bool | None) -> pd.Series:
+    """The days and times that are written, with no time zone."""
+    return as_dates(column, day_first).dt.tz_localize(None)
+
+
+def in_utc(column: pd.Series, day_first: bool | None) -> pd.Series:
+    """The instants in UTC, with no time zone. A time that has no zone is taken for UTC."""
+    moments = as_dates(column, day_first, instants=True)
+    return moments.dt.tz_convert(None) if moments.dt.tz else moments
+
+
+def compare_by_day(pair: Sequence[pd.Series], day_first: Sequence[bool | None]) -> bool:
+    """Whether one of two columns has no times. Each of its dates then stands for a whole day."""
+    return any(are_whole_days(as_dates(*each)) for each in zip(pair, day_first, strict=True))
+
+
+def as_ticks(column: pd.Series, day_first: bool | None, by_day: bool = False) -> Any:
+    """Whole microseconds for comparing two columns: of the instant in UTC, or of the start of the written day."""
+    moments = on_the_clock(column, day_first).dt.normalize() if by_day else in_utc(column, day_first)
     return moments.to_numpy("datetime64[us]").view("int64")
+
+
+def latest(column: pd.Series, other: pd.Series, day_first: Sequence[bool | None]) -> str:
+    """The column's latest date, written as a bound for the `other` column: a whole day if either has no times."""
+    if (columns.is_text(other) or columns.is_date(other)) and not compare_by_day((column, other), day_first):
+        return str(as_dates(column, day_first[0], instants=True).max().isoformat(" "))
+    return str(on_the_clock(column, day_first[0]).max().date())
 
 
 def from_ticks(ticks: Any) -> pd.Series:
     return pd.Series(ticks.astype("datetime64[us]"))
 
 
-def _parsed(texts: list[str], day_first: bool | None) -> Any:
+def _parsed(texts: list[str], day_first: bool | None, instants: bool = False) -> Any:
     matches = [_DATE.fullmatch(text) for text in texts]
     if None in matches:
         raise ValueError(f"it holds {words.quoted(texts[matches.index(None)])}.")
@@ -104,12 +147,13 @@ def _parsed(texts: list[str], day_first: bool | None) -> Any:
     day_first = _is_day_first(year_last, day_first)
     # Spelled with the year first, no date depends on how the parser guesses.
     texts = [_with_year_first(match, day_first) for match in matches if match]
+    zones = [_ZONE.search(match["time"] or "") for match in matches if match]
+    has_several_zones = len({zone and zone[0] for zone in zones}) > 1
+    if has_several_zones and not instants:
+        texts = [_ZONE.sub("", text) if zone else text for text, zone in zip(texts, zones, strict=True)]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        try:
-            dates = pd.to_datetime(texts, format="mixed", errors="coerce")
-        except ValueError:  # Offsets that differ, as they do across summer time.
-            dates = pd.to_datetime(texts, format="mixed", errors="coerce", utc=True)
+        dates = pd.to_datetime(texts, format="mixed", errors="coerce", utc=has_several_zones and instants)
     if dates.hasnans:
         raise ValueError(f"{words.quoted(matches[dates.isna().argmax()].string)} is in no calendar.")  # type: ignore[union-attr]
     return dates
@@ -119,6 +163,11 @@ def _is_day_first(dates: list[re.Match[str]], setting: bool | None) -> bool:
     unequal = [date for date in dates if int(date[1]) != int(date[2])]
     if setting is not None or not unequal:
         return bool(setting)
+    if _may_start_with_the_year(dates):
+        raise ValueError(
+            f"{words.quoted(unequal[0].string)} could have the year or the day first. Save the dates with years of "
+            "four digits, or add day_first = true to this data's settings if the day is first."
+        )
     first, second = (any(int(date[part]) > 12 for date in unequal) for part in (1, 2))
     if first == second:
         raise ValueError(
@@ -128,14 +177,35 @@ def _is_day_first(dates: list[re.Match[str]], setting: bool | None) -> bool:
     return first
 
 
+def _may_start_with_the_year(dates: list[re.Match[str]]) -> bool:
+    """Whether the last of three short numbers varies as days do, and the first as years do: 24/03/01 to 24/03/31."""
+    first, middle, last = ({int(date[part]) for date in dates} for part in (1, 2, "year"))
+    return max(middle) <= 12 < max(last) - min(last) and max(last) <= 31 and len(first) < len(last)
+
+
 def _with_year_first(date: re.Match[str], day_first: bool) -> str:
-    if not date[1]:
+    """Also with a year of four digits. A month that is named stays where it is."""
+    if not date["year"]:
         return date.string
+    year, time = _full_year(date), date["time"] or ""
+    if not date[1]:
+        return f"{date.string[: date.start('year')]}{year}{time}"
     day, month = (date[1], date[2]) if day_first else (date[2], date[1])
-    year = int(re.findall(r"\d+", date.string)[2])
-    if year < 100:
-        year += 1900 if year > 68 else 2000  # The POSIX rule.
-    return f"{year}-{month:0>2}-{day:0>2}{date['time'] or ''}"
+    return f"{year}-{month:0>2}-{day:0>2}{time}"
+
+
+def _full_year(date: re.Match[str]) -> int:
+    """A year of two digits that would lie in the future may as well be a birth in the last century."""
+    year = int(date["year"])
+    if len(date["year"]) == 4:
+        return year
+    if year >= FIRST_YEAR_OF_THE_1900S:
+        return 1900 + year
+    if 2000 + year > datetime.now().year:
+        raise ValueError(
+            f"{words.quoted(date.string)} could be in the 1900s or the 2000s. Save the dates with years of four digits."
+        )
+    return 2000 + year
 
 
 def finest_unit(column: pd.Series) -> str:

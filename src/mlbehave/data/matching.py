@@ -21,7 +21,8 @@ def comparable(
     """Both as numbers, or both as text."""
     pair = first, second
     if all(map(dates.holds_dates, pair)):
-        ticks = (pd.Series(dates.as_ticks(*each), dtype=float) for each in zip(pair, day_first, strict=True))
+        by_day = dates.compare_by_day(pair, day_first)
+        ticks = (pd.Series(dates.as_ticks(*each, by_day), dtype=float) for each in zip(pair, day_first, strict=True))
         first, second = (each.mask(columns.gaps(column)) for each, column in zip(ticks, pair, strict=True))
         return first, second
     if all(columns.is_number(each) or columns.is_flag(each) for each in pair):

@@ -99,7 +99,7 @@ def _inputs(setup: Setup, rows: Rows) -> pd.DataFrame:
     spelling = {setup.column(str(name)): name for name in given.columns}
     for name in (spelling[each] for each in map(setup.column, settings.dates) if each in spelling):
         column = given[name].astype("string").astype("category") if not columns.is_date(given[name]) else given[name]
-        given[name] = dates.as_dates(column, setup.table.day_first)
+        given[name] = dates.as_dates(column, setup.table.day_first, instants=True)
     return given
 
 
