@@ -164,7 +164,7 @@ def test_true_answers_that_are_not_the_models_labels(ten):
     ten.data(ten.rows.assign(y=ten.rows.g))
     ten.judge("Then the accuracy should be at most 0.5").is_("error", '"a"')
     ten.model(lambda rows: np.where(rows.p > 0.5, "up", "down"), target="y")
-    ten.judge("Then the accuracy should be at most 0.5").is_("error", "none of the same labels")
+    ten.judge("Then the accuracy should be at most 0.5").is_("error", "not the same labels")
     ten.judge('Then the selection rate of "a" should be at most 0.5').is_("error", 'no label "a"')
     ten.judge('Then the selection rate of "up" should be 0.5').is_("passed")
     ten.model(lambda rows: np.where(rows.p > 0.5, "a", "down"), target="y")
@@ -363,7 +363,7 @@ class TestSelecting:
     def test_unknown_answers_still_compete_after_a_change(self, ten):
         ten.data(ten.rows.assign(y=ten.rows.y.where(ten.rows.index > 1)))
         ten.judge(
-            'Given the model selects the top 3 rows / When "p" is increased by 0.05 / And "p" is multiplied by 0.5 / '
+            'Given the model selects the top 3 rows / When "p" is multiplied by 1.01 / '
             "Then the recall should not change among rows with a known answer / "
             'And the selection rate of "fraud" should be 0.125 among rows with a known answer'
         ).is_("passed")

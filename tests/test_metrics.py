@@ -42,6 +42,7 @@ def test_two_labels(project, drawn, weighted):
     project.model(lambda rows: pd.DataFrame({0: 1 - rows.p, 1: rows.p}), target="y")
     y, p, label, w = used.y, used.p, (used.p > 0.5) * 1, {"sample_weight": used.w}
     tn, fp, fn, tp = sk.confusion_matrix(y, label, labels=[0, 1], **w).ravel()
+    counts = sk.confusion_matrix(rows.y, rows.p > 0.5, labels=[0, 1]).ravel()
     rates, both = {"zero_division": np.nan, **w}, y.nunique() == 2
     curve = sk.roc_curve(y, p, **w) if both else None
     expected = {
@@ -57,15 +58,15 @@ def test_two_labels(project, drawn, weighted):
         "macro F-2": sk.fbeta_score(y, label, beta=2, average="macro", **rates),
         "false positive rate": fp / (fp + tn),
         "false negative rate": fn / (fn + tp),
-        "number of true positives": tp,
-        "number of true negatives": tn,
-        "number of false positives": fp,
-        "number of false negatives": fn,
+        "number of true positives": counts[3],
+        "number of true negatives": counts[0],
+        "number of false positives": counts[1],
+        "number of false negatives": counts[2],
         "selection rate of 1": np.average(label, weights=used.w),
         "lift": sk.precision_score(y, label, **rates) / np.average(y, weights=used.w),
         "AUC": sk.roc_auc_score(y, p, **w) if both else np.nan,
         "Gini": 2 * sk.roc_auc_score(y, p, **w) - 1 if both else np.nan,
-        "KS": np.abs(curve[1] - curve[0]).max() if both else np.nan,
+        "KS": (curve[1] - curve[0]).max() if both else np.nan,
         "average precision": sk.average_precision_score(y, p, **w) if both else np.nan,
         "log loss": sk.log_loss(y, p, labels=[0, 1], **w),
         "Brier score": sk.brier_score_loss(y, p, pos_label=1, **w),
@@ -77,7 +78,7 @@ def test_two_labels(project, drawn, weighted):
     }
     agree(project, rows, weighted, expected)
     if both and not weighted:
-        assert value(project, "KS") == pytest.approx(ks_2samp(p[y == 0], p[y == 1]).statistic)
+        assert value(project, "KS") == pytest.approx(ks_2samp(p[y == 0], p[y == 1], "greater").statistic)
 
 
 @given(st.lists(st.tuples(st.sampled_from("abc"), *[st.integers(1, 3)] * 3, WEIGHTS), max_size=25), st.booleans())

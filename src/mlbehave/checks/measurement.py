@@ -85,7 +85,7 @@ class Measurement:
         why = self.metric.definition.undefined if has_weight else NO_WEIGHT
         if self.metric.is_macro:
             why = f"for one of the labels {why}"
-        way_out = "Choose other rows."
+        way_out = self.metric.definition.way_out
         if self.grouping:
             way_out = 'Leave that group out with a filter or, if it is small, `with at least 30 "LABEL" rows`.'
         return CannotJudge(f"{title} is undefined{self.where(place)}, because {why}. {way_out}")

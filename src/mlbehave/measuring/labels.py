@@ -13,6 +13,9 @@ from mlbehave.measuring.request import Gathered, Request
 from mlbehave.metrics.base import Array, Cases, Metric
 from mlbehave.metrics.labels import SELECTION_RATE, from_counts
 from mlbehave.models.labels import Labels
+from mlbehave.scenario.label_sets import check_same_labels
+
+MOST_COMPARED, LEAST_ROWS_TO_TELL = 1000, 3
 
 
 def of_clusters(request: Request) -> Gathered:
@@ -24,13 +27,15 @@ def of_clusters(request: Request) -> Gathered:
 
 def of_labels(request: Request) -> Gathered:
     labels, guess, selected = _predicted(request)
+    if selected is not None and request.definition.needs_truth and request.truth.nunique() > 2:
+        raise CannotJudge(f"For selected rows, the {request.definition.title} needs a true answer of two labels.")
     if request.like and request.like.labels:
         labels, guess = request.like.labels, request.like.labels.translated(labels, guess, strictly=True)
-    elif not labels.complete:
-        _learn_from_the_truth(request, labels)
+    else:
+        _match_with_the_truth(request, labels, guess)
     truth = np.zeros(len(guess), np.int32)
     if request.definition.needs_truth:
-        truth = _true_labels(request, labels, selected)
+        truth = _true_labels(request, labels)
     return Gathered(
         _metric(request, labels, selected, Cases(truth, guess)),
         Cases(truth, guess),
@@ -53,25 +58,32 @@ def _predicted(request: Request) -> tuple[Labels, Array, int | None]:
     )
 
 
-def _learn_from_the_truth(request: Request, labels: Labels) -> None:
+def _match_with_the_truth(request: Request, labels: Labels, guess: Array) -> None:
     """A function's labels are also those of the true answer, unless the two have different words for them."""
-    truth = request.setup.known_truth()
-    true = Labels.of_truth(truth, {}) or Labels()
-    strays = [name for code, name in enumerate(labels.names) if true.counterpart(labels, code) is None]
-    unmet = [name for code, name in enumerate(true.names) if labels.counterpart(true, code) is None]
-    if not (strays and unmet and (len(true.names) == 2 or len(unmet) == len(true.names))):
-        labels.learn(truth if true.values else None)
-    elif request.definition.needs_truth:
-        raise CannotJudge(
-            f"The true answer holds {words.listed(unmet, most=4)}, and the model gives {words.listed(strays, most=4)}, "
-            "which are none of the same labels. Match them up with `labels` in the settings."
-        )
+    setup, needs_truth = request.setup, request.definition.needs_truth
+    try:
+        check_same_labels(setup, labels, request.production, needs_truth and _seem_renamed(request, labels, guess))
+    except CannotJudge:
+        if needs_truth:
+            raise
+        return
+    if not labels.complete and Labels.of_truth(setup.known_truth(), {}):
+        labels.learn(setup.known_truth())
 
 
-def _true_labels(request: Request, labels: Labels, selected: int | None) -> Array:
+def _seem_renamed(request: Request, labels: Labels, guess: Array) -> bool:
+    """Whether a true answer that the model lacks mostly gets one label, which is never a true answer."""
+    places, held = columns.factorized(request.truth)
+    found = [labels.find(value) for value in held[:MOST_COMPARED].tolist()]
+    for stray in (place for place, code in enumerate(found) if code is None):
+        given = np.bincount(guess[places == stray])
+        if given.argmax() not in found and given.max() >= max(LEAST_ROWS_TO_TELL, given.sum() / 2):
+            return True
+    return False
+
+
+def _true_labels(request: Request, labels: Labels) -> Array:
     """A model of several labels may meet one that it never learned, and is then simply wrong."""
-    if selected is not None and request.truth.nunique() > 2:
-        raise CannotJudge(f"For selected rows, the {request.definition.title} needs a true answer of two labels.")
     own = len(labels.values)
     truth = labels.written_in(request.truth, may_be_new=own > 2 or not labels.complete)
     if labels.complete and (truth >= own).all():

@@ -51,10 +51,12 @@ class Request:
 
     @cached_property
     def truth(self) -> pd.Series:
-        truth = self.rows.shown(self.setup.truth_column())
+        name = self.setup.truth_column()
+        truth = self.rows.shown(name)
         if missing := columns.where_missing(truth):
             raise CannotJudge(
-                f"The true answer is missing in {missing}. To leave those out, add `among rows with a known answer`."
+                f"In {self.setup.table.title}, the true answer {words.quoted(self.setup.title(name))} is missing in "
+                f"{missing}. To leave those out, add `among rows with a known answer` to this step."
             )
         return truth
 

@@ -12,6 +12,7 @@ from mlbehave.metrics.base import Array, Cases, Metric
 from mlbehave.metrics.probabilities import auc, over_labels
 from mlbehave.models.labels import Labels
 from mlbehave.scenario import readings
+from mlbehave.scenario.label_sets import check_same_labels
 from mlbehave.scenario.positive import labels_of_scores
 
 BACKWARDS_AUC = 0.4
@@ -19,10 +20,13 @@ BACKWARDS_AUC = 0.4
 
 def of_scores(request: Request) -> Gathered:
     name, definition = request.name, request.definition
+    model = request.setup.predictor(request.production).model
+    if model.scores and not model.probabilities and definition.family == "ranking":
+        return _of_decision_scores(request)
     answers = request.answers(probabilities=True)
     if answers.ndim == 1:
         return _of_a_number(request, answers)
-    labels = request.setup.predictor(request.production).labels()
+    labels = _labels_of_the_model(request)
     if name.key == "top accuracy" and (name.size or 1) >= len(labels.values):
         raise CannotJudge(
             f"There are only {len(labels.values)} labels, so the true one is always in the top {name.size}."
@@ -34,6 +38,25 @@ def of_scores(request: Request) -> Gathered:
     return _of_one_label(
         request, labels, label, chances, {f"probability of {words.quoted(labels.names[label])}": chances}
     )
+
+
+def _labels_of_the_model(request: Request) -> Labels:
+    labels = request.setup.predictor(request.production).labels()
+    if not request.like:  # A rival's are matched with those of the model under test.
+        check_same_labels(request.setup, labels, request.production)
+    return labels
+
+
+def _of_decision_scores(request: Request) -> Gathered:
+    """A classifier's margins rank the rows as its probabilities would."""
+    labels = _labels_of_the_model(request)
+    if request.name.is_macro:
+        raise CannotJudge("The model gives one score and no probabilities. Leave out `macro`.")
+    label = request.label(labels)
+    setup, production = request.setup, request.production
+    margins = next(setup.project.scorer.answers(setup.feed(production), "scores", request.rows))
+    scores = margins if label else -margins
+    return _of_one_label(request, labels, label, scores, {"score": scores})
 
 
 def _of_all_labels(request: Request, labels: Labels, chances: Array) -> Gathered:

@@ -31,6 +31,8 @@ class Definition:
     better: int = 1
     range: tuple[float, float] = SHARE
     undefined: str = NO_WEIGHT
+    #: What to do when it is undefined over all the rows.
+    way_out: str = "Choose other rows."
     #: For all labels at once, where the metric has such a form.
     joint: Callable[[Array, Array, Array], Array] | None = None
     joint_range: tuple[float, float] | None = None
@@ -40,6 +42,8 @@ class Definition:
     needs_percent: bool = False
     #: It grows with the number of rows.
     is_total: bool = False
+    #: It counts rows, whatever their weights.
+    is_count: bool = False
     #: It takes a maximum or a distance, so noise raises it.
     is_inflated: bool = False
     #: A project's own, which is called once for each set of weights and gets labels by name.

@@ -7,7 +7,7 @@ import numpy as np
 
 from mlbehave.metrics.base import FROM_ZERO, METRICS, ONE_ANSWER, Array, Definition, define, mean, sums_by
 
-_TOTAL: dict[str, Any] = {"range": FROM_ZERO, "is_total": True}
+_TOTAL: dict[str, Any] = {"range": FROM_ZERO, "is_total": True, "is_count": True}
 NONE_HAVE_IT, ALL_HAVE_IT = "no row truly has that label", "every row truly has that label"
 
 

@@ -70,7 +70,7 @@ def actual_to_expected(truth: Array, guess: Array, weights: Array) -> Array:
     return np.asarray((weights @ truth) / (weights @ guess))
 
 
-@define("number of rows", "numbers", better=0, range=FROM_ZERO, needs_truth=False, is_total=True)
+@define("number of rows", "numbers", better=0, range=FROM_ZERO, needs_truth=False, is_total=True, is_count=True)
 def number_of_rows(truth: Array, guess: Array, weights: Array) -> Array:
     """The guess is 1 for a row that is counted."""
     return np.asarray((weights > 0) @ guess)
@@ -80,12 +80,21 @@ ACTUAL_TO_EXPECTED, ROWS = METRICS["actual-to-expected ratio"], METRICS["number 
 AVERAGE = Definition(
     "average", "numbers", lambda _, values, weights: mean(values, weights), 0, ANY_NUMBER, needs_truth=False
 )
+
+
+def _lift(truth: Array, chosen: Array, weights: Array) -> Array:
+    """Against an average below 0, the rows that lose most would have the highest ratio."""
+    overall = mean(truth, weights)
+    return np.where(overall > 0, mean(truth, weights * chosen) / overall, np.nan)
+
+
 # The guess is 1 for a selected row, and the worst mistakes are the largest answers that were passed over.
 LIFT_OF_A_QUANTITY = Definition(
     "lift",
     "numbers",
-    lambda truth, chosen, weights: mean(truth, weights * chosen) / mean(truth, weights),
+    _lift,
     range=ANY_NUMBER,
-    undefined="no row is selected, or the true answers add up to 0",
+    undefined="no row is selected, or the true answers add up to 0 or less",
+    way_out='Add `Given only rows where the prediction is "selected"`, and bound `the average "COLUMN"` instead.',
     mistake=lambda truth, chosen: np.abs(truth) * (1 - chosen),
 )

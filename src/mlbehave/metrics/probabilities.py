@@ -48,8 +48,9 @@ def gini(truth: Array, score: Array, weights: Array) -> Array:
 
 @define("KS", "ranking", "KS [statistic]", undefined=ONE_ANSWER, is_inflated=True)
 def kolmogorov_smirnov(truth: Array, score: Array, weights: Array) -> Array:
+    """The one-sided statistic, so that a score which runs backwards gets no credit."""
     hits, misses = (each.cumsum(axis=1) for each in _by_score(truth, score, weights))
-    return np.asarray(np.abs(hits / hits[:, -1:] - misses / misses[:, -1:]).max(axis=1))
+    return np.asarray((hits / hits[:, -1:] - misses / misses[:, -1:]).max(axis=1))
 
 
 @define("average precision", "ranking", undefined=ONE_ANSWER, is_inflated=True)

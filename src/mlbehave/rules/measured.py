@@ -19,7 +19,6 @@ from mlbehave.errors import CannotJudge
 from mlbehave.language.terms import Groups, MetricName, Scope, StepTable, Subject
 from mlbehave.measuring.gather import gather
 from mlbehave.measuring.request import Gathered, Request
-from mlbehave.metrics.numbers import ROWS
 from mlbehave.rules import coverage, filters
 from mlbehave.rules.surroundings import identifying, suspects
 from mlbehave.scenario.elsewhere import check_unseen, on_training_rows
@@ -54,7 +53,9 @@ class Measured:
             altered = rows.altered(0)
             evidence.example = as_example(self._changes(np.array([altered.argmax()])))
             evidence.notes.append(f"The change altered {words.count(int(altered.sum()), 'row')}.")
-        if setup.weight and self.found.metric.definition is not ROWS:
+        if setup.weight and self.found.metric.definition.is_count:
+            evidence.notes.append("Each row counts once, whatever its weight.")
+        elif setup.weight:
             evidence.notes.append(f"Rows are weighted by {words.quoted(setup.weight)}.")
         return coverage.of_metric(evidence, setup, rows, self.request.name, self.groups, parted_by)
 
@@ -102,12 +103,12 @@ def measure(
     counted = np.ones(len(positions), bool) if gathered.gaps is None else ~gathered.gaps
     if not counted.any():
         raise CannotJudge(f"The {gathered.metric.title} is undefined, because none of these rows has a value.")
-    weights = None if gathered.metric.definition is ROWS else setup.weights(positions)
+    weights = None if gathered.metric.definition.is_count else setup.weights(positions)
     counted = counted if weights is None else counted & (weights > 0)
     groups = grouping(setup, positions, scope.groups)
     judged = np.array([0])
     if groups:
-        judged = np.flatnonzero(groups.judged(np.ones_like(counted), groups_needed))
+        judged = np.flatnonzero(groups.judged(counted, groups_needed))
     lots = cache(lambda: setup.chance.normal("lots", positions))
     weights = np.ones(len(positions)) if weights is None else weights
     found = Measurement(
@@ -117,7 +118,7 @@ def measure(
 
 
 def _with_known_answers(setup: Setup, change: ChangedRows | None) -> tuple[Setup, ChangedRows | None]:
-    setup = replace(setup, narrowings=(*setup.narrowings, filters.with_a_known_answer()), whole_change=change)
+    setup = replace(setup, narrowings=(*setup.narrowings, filters.with_a_known_answer()))
     if change:
         change = change.narrowed(np.isin(change.positions, setup.rows.positions))
         change.check_altered()

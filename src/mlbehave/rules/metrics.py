@@ -2,17 +2,16 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from mlbehave.changes.rows import ChangedRows
 from mlbehave.checks import between_groups
 from mlbehave.checks.evidence import Evidence
 from mlbehave.checks.metric_evidence import evidence_of_metric
 from mlbehave.checks.metric_verdicts import against_bound, against_rival, check_amount, relation_of
 from mlbehave.errors import CannotJudge
-from mlbehave.language.terms import Amount, Level, MetricName, Relation, Rival, Scope, StepTable, Versus
+from mlbehave.language.terms import Amount, Level, MetricName, Relation, Rival, Scope, StepTable, Value, Versus
 from mlbehave.metrics.clusters import CLUSTER_COUNT
 from mlbehave.metrics.numbers import ROWS
+from mlbehave.rules.group_order import groups_in_order
 from mlbehave.rules.measured import Measured, measure
 from mlbehave.rules.rivals import rivalry
 from mlbehave.scenario.setup import Setup
@@ -65,16 +64,25 @@ def judge_ratio(
 
 
 def judge_order(
-    setup: Setup, change: ChangedRows | None, name: MetricName, relation: Relation, scope: Scope
+    setup: Setup,
+    change: ChangedRows | None,
+    name: MetricName,
+    relation: Relation,
+    scope: Scope,
+    listed: tuple[Value, ...],
 ) -> Evidence:
+    """`listed` is the order of the values, if the step gives one."""
     assert scope.groups is not None
     if len(scope.groups.keys) > 1:
         raise CannotJudge("Groups of two columns have no one order. Choose one.")
     measured = _measured(setup, change, name, scope, None, groups_needed=2)
-    found = measured.found
-    if (grouping := found.grouping) and grouping.has_gaps:  # Rows with no value have no place in the order.
-        counted = found.counted & (grouping.of_row < grouping.count - 1)
-        found = replace(found, counted=counted, groups=np.flatnonzero(grouping.judged(counted, needed=2)))
+    found, grouping = measured.found, measured.found.grouping
+    assert grouping is not None
+    groups = groups_in_order(measured.request, found, scope.groups.keys[0], listed)
+    if len(groups) < 2:
+        raise CannotJudge("Apart from the rows with no value, there is only one group, so there is no order to check.")
+    has_a_value = grouping.of_row < grouping.count - grouping.has_gaps
+    found = replace(found, counted=found.counted & has_a_value, groups=groups)
     return replace(measured, found=found).completed(
         evidence_of_metric(found, between_groups.order(found, relation), None)
     )

@@ -34,7 +34,11 @@ for _wording, _relation in [("rise", "above"), ("fall", "below"), ("not fall", "
     phrase("order", _wording, partial(str, _relation))
 for _wording in "below", "above":
     phrase("beyond", _wording, partial(str, _wording))
-phrase("steps", f"with every {{keys:group+}} {phrases.LEAST_ROWS}", Groups)
+phrase(
+    "steps",
+    f"with every {{keys:group+}} [[,] in the order {{listed:item+}}] {phrases.LEAST_ROWS}",
+    lambda listed=(), **groups: (Groups(**groups), listed),
+)
 WHERE = "[[,] where]"
 
 
@@ -126,21 +130,28 @@ def ratio(
 
 
 @then(
-    "{metric:the_metric} should {order} {groups:steps} {scope}",
+    "{metric:the_metric} should {order} {steps} {scope}",
     'the average "default" should rise with every decile of the probability',
-    weigh=lambda metric, order, groups, scope: {
+    weigh=lambda metric, order, steps, scope: {
         "about": metric,
+        "order": steps[1],
         **of_rule(Comparison(order)),
-        **of_scope(_with(groups, scope)),
+        **of_scope(_with(steps[0], scope)),
     },
 )
-def in_order(scenario: Scenario, metric: MetricName, order: Relation, groups: Groups, scope: Scope) -> None:
-    """Holds each group against the one before it, in sorted order. A tie fails `rise` and `fall`, and passes `not fall`
-    and `not rise`. It takes one grouping, and no confidence.
+def in_order(
+    scenario: Scenario, metric: MetricName, order: Relation, steps: tuple[Groups, tuple[Value, ...]], scope: Scope
+) -> None:
+    """Holds each group against the one before it. A tie fails `rise` and `fall`, and passes `not fall` and `not rise`.
+    It takes one grouping, and no confidence. Texts with no order of their own need `in the order`.
+
+    Examples:
+        Then the average "loss" should rise with every "risk" in the order "low", "medium", "high"
     """
+    groups, listed = steps
     if scope.confidence:
         raise CannotJudge("An order takes no confidence. For steadier values, use quintiles or quartiles.")
-    _report(scenario, metrics.judge_order, metric, order, _with(groups, scope))
+    _report(scenario, metrics.judge_order, metric, order, _with(groups, scope), listed)
 
 
 @then(
