@@ -11,11 +11,18 @@ import pandas as pd
 
 from mlbehave.data.columns import Form
 from mlbehave.errors import CannotJudge
-from mlbehave.models.answers import SEVERAL_ANSWERS, softmax
+from mlbehave.models.answers import SEVERAL_ANSWERS, SEVERAL_LABELS, softmax
 from mlbehave.models.base import Model
 from mlbehave.models.extras import library
+from mlbehave.models.tensors import as_tensor
 
 ROWS_AT_ONCE = 8192
+#: So many logits hardly ever all lie between 0 and 1.
+ROWS_THAT_SHOW_A_RANGE = 20
+_CHANNELS = 1, 3, 4
+_TO_PROBABILITIES = "sigmoid", "hardsigmoid", "softmax"
+#: Layers and operations that hand on the same values when the model predicts.
+_KEEP_VALUES = "flatten", "reshape", "squeeze", "expanddims", "cast", "identity", "dropout"
 
 
 def is_keras(native: Any) -> bool:
@@ -44,22 +51,40 @@ def copy_of(native: Any) -> Any:
 
 
 def _in_shape(pixels: Any, shape: tuple[int | None, ...]) -> Any:
-    """In the model's size and channels, as Keras's own loader would bring it there. The values keep their scale."""
+    """Bring an image to the model's size and channels, as `keras.utils.image_dataset_from_directory` does."""
     from PIL import Image
 
+    if len(shape) == 3 and shape[0] in _CHANNELS and (shape[2] or 5) > 4:
+        return _in_shape(pixels, (*shape[1:], shape[0])).transpose(2, 0, 1)
     planes, (height, width, channels) = np.atleast_3d(pixels).astype(np.float32), (*shape, 1)[:3]
+    is_whole = pixels.dtype.kind in "iu"
     if channels == 1 and planes.shape[2] >= 3:
-        planes = planes[..., :3] @ np.array([[0.299], [0.587], [0.114]], np.float32)
-    elif channels == 3 and planes.shape[2] == 4:
-        planes = planes[..., :3]
-    elif channels and planes.shape[2] == 1:
-        planes = planes.repeat(channels, axis=2)
+        planes = planes[..., :3] @ (np.array([[19595], [38470], [7471]]) / 65536)  # Pillow's weights for grey.
+        planes = (np.floor(planes + 0.5) if is_whole else planes).astype(np.float32)
+    elif channels in (3, 4):
+        planes = planes.repeat(3, axis=2) if planes.shape[2] == 1 else planes[..., :channels]
+        if (channels, planes.shape[2], pixels.dtype) == (4, 3, np.uint8):
+            planes = np.dstack([planes, np.full_like(planes[..., 0], 255)])
     if (size := (width or planes.shape[1], height or planes.shape[0])) != planes.shape[1::-1]:
-        resized: Any = (
-            Image.fromarray(each).resize(size, Image.Resampling.BILINEAR) for each in planes.transpose(2, 0, 1)
-        )
-        planes = np.dstack(list(resized))
+        # Pillow's `resize` smooths an image that it shrinks, which Keras does not.
+        how = size, Image.Transform.EXTENT, (0, 0, *planes.shape[1::-1]), Image.Resampling.BILINEAR
+        planes = np.dstack([np.asarray(Image.fromarray(each).transform(*how)) for each in planes.transpose(2, 0, 1)])
     return planes if len(shape) == 3 else planes[..., 0]
+
+
+def _last_step(part: Any) -> Any:
+    """Return the last layer or operation that changes values, looking inside nested models."""
+    if not is_keras(part):
+        is_idle = type(part).__name__ == "Activation" and _name_of(part) == "linear"
+        return None if is_idle or _name_of(part) in _KEEP_VALUES else part
+    steps = map(_last_step, reversed(getattr(part, "operations", part.layers)))
+    return next((each for each in steps if each is not None), None)
+
+
+def _name_of(step: Any) -> str:
+    """Return the name of a step's activation function, or else of its class."""
+    function = getattr(step, "activation", getattr(step, "function", None))
+    return str(getattr(function, "__name__", type(step).__name__)).lower().replace("_", "")
 
 
 class KerasModel(Model):
@@ -73,16 +98,21 @@ class KerasModel(Model):
         self._describe_inputs(inputs)
         loss = (compiled or (native.get_compile_config() if native.compiled else None) or {}).get("loss")
         self._loss = json.dumps(loss, default=str).lower().replace("_", "")
-        self._gives_logits = '"fromlogits": true' in self._loss
+        last_step = _last_step(native)
+        last = _name_of(last_step)
+        self._gives_logits = '"fromlogits": true' in self._loss and last not in _TO_PROBABILITIES
+        self._ends_in_own_code = any(not type(each).__module__.startswith("keras.") for each in (native, last_step))
+        is_binary = "binary" in self._loss or '"bce"' in self._loss
         is_classifier = any(name in self._loss for name in ("crossentropy", '"bce"', '"cce"'))
-        last = self._last_activation(native)
-        if is_classifier or last == "softmax" or (last == "sigmoid" and loss is None):
+        #: Whether each output answers a yes-or-no question of its own.
+        self._has_separate_outputs = last != "softmax" and (is_binary or not is_classifier)
+        if is_classifier or last == "softmax" or (last in _TO_PROBABILITIES and loss is None):
             self.task, self.labels = "classification", self._labels(answers)
         else:
             self.task = "regression"
 
     def _describe_inputs(self, inputs: Sequence[str] | None) -> None:
-        tensors = getattr(self.native, "inputs", None) or []
+        self._tensors = tensors = getattr(self.native, "inputs", None) or []
         self.reads_one_image = len(tensors) == 1 and len(tensors[0].shape) in (3, 4)
         if self.reads_one_image:
             self._named, self.inputs, self.forms = {}, inputs, [None]
@@ -94,15 +124,10 @@ class KerasModel(Model):
         if any(len(each.shape) == 2 and each.shape[1] != 1 for each in named.values()):
             raise CannotJudge("It takes several tables. Wrap it in a function that makes them.")
         self._named, self._takes_dict = named, isinstance(structure, dict)
-        forms: list[Form | None] = ["text" if each.dtype == "string" else "number" for each in named.values()]
-        width = tensors[0].shape[-1] if len(tensors) == 1 else None
+        forms: list[Form | None] = ["text" if each.dtype == "string" else "number" for each in tensors]
+        width = (*tensors[0].shape, 1)[1] if len(tensors) == 1 else None
         self.inputs = list(named) or inputs
-        self.forms = forms or ["number"] * (width or len(inputs or ())) or None
-
-    def _last_activation(self, layer: Any) -> str:
-        if is_keras(layer) and layer.layers:
-            return self._last_activation(layer.layers[-1])
-        return str(getattr(getattr(layer, "activation", None), "__name__", type(layer).__name__)).lower()
+        self.forms = forms if named else (forms or ["number"]) * (width or len(inputs or ())) or None
 
     def _labels(self, answers: pd.Series | None) -> list[Any] | None:
         """Answers that are places among its outputs stay so. Others stand for them in sorted order."""
@@ -124,13 +149,27 @@ class KerasModel(Model):
     def tensors(self, rows: pd.DataFrame) -> Any:
         if self.reads_one_image:
             return np.stack([_in_shape(each, self.native.inputs[0].shape[1:]) for each in rows.iloc[:, 0]])
-        if not self._named:
-            return rows.to_numpy(np.float32)
-        found = {
-            name: rows[name].to_numpy(object if each.dtype == "string" else each.dtype).reshape(-1, *each.shape[1:])
-            for name, each in self._named.items()
-        }
-        return found if self._takes_dict else list(found.values())
+        if self._named:
+            found = {name: self._tensor(rows[[name]], each) for name, each in self._named.items()}
+            return found if self._takes_dict else list(found.values())
+        if self._tensors:
+            return self._tensor(rows, self._tensors[0])
+        # A subclassed model declares no type, and float32 cannot tell large whole numbers apart.
+        is_large = all(each.kind in "iu" for each in rows.dtypes) and (rows.abs() > 2**24).to_numpy().any()
+        return as_tensor(rows, self._dtype("int64" if is_large and self.native.built else "float32"))
+
+    def _tensor(self, columns: pd.DataFrame, declared: Any) -> Any:
+        values = as_tensor(columns, self._dtype(declared.dtype))
+        return values[:, 0] if len(declared.shape) == 1 else values
+
+    def _dtype(self, declared: str) -> Any:
+        """Return the type that the backend really uses: JAX narrows int64 to int32."""
+        if declared == "string":
+            return object
+        if "float" in declared:
+            return np.float64 if declared == "float64" else np.float32
+        is_jax = self._keras.backend.backend() == "jax"
+        return library("jax").dtypes.canonicalize_dtype(declared) if is_jax else declared
 
     def targets(self, answers: pd.Series) -> Any:
         if self.labels is None:
@@ -146,14 +185,29 @@ class KerasModel(Model):
         return float(found["loss"])
 
     def predict(self, rows: pd.DataFrame) -> Any:
-        """By a plain call, which leaves alone whatever `fit` has set up."""
         parts = (rows.iloc[start : start + ROWS_AT_ONCE] for start in range(0, len(rows), ROWS_AT_ONCE))
-        outputs = [self.native(self.tensors(each), training=False) for each in parts]
-        if isinstance(outputs[0], dict | list | tuple):
+        outputs = np.concatenate(list(map(self._outputs, parts)))
+        return outputs if self.task == "regression" else pd.DataFrame(self._probabilities(outputs), columns=self.labels)
+
+    def _outputs(self, rows: pd.DataFrame) -> Any:
+        """Call the model plainly, which leaves alone whatever `fit` has set up."""
+        output, *others = self._keras.tree.flatten(self.native(self.tensors(rows), training=False))
+        if others or sum(size > 1 for size in output.shape[1:]) > 1:
             raise CannotJudge(SEVERAL_ANSWERS)
-        answers = np.concatenate([self._keras.ops.convert_to_numpy(each) for each in outputs]).reshape(len(rows), -1)
-        if self.task == "regression":
-            return answers
-        if self._gives_logits:
-            answers = softmax(np.c_[np.zeros_like(answers), answers] if answers.shape[1] == 1 else answers)
-        return pd.DataFrame(np.c_[1 - answers, answers] if answers.shape[1] == 1 else answers, columns=self.labels)
+        values = self._keras.ops.convert_to_numpy(output).reshape(len(rows), -1)
+        return values if values.itemsize >= 4 else values.astype(np.float32)
+
+    def _probabilities(self, outputs: Any) -> Any:
+        is_single, is_in_range = outputs.shape[1] == 1, ((outputs >= 0) & (outputs <= 1)).all()
+        if not is_single and is_in_range and np.allclose(outputs.sum(axis=1), 1):
+            return outputs
+        if not is_single and self._has_separate_outputs:
+            raise CannotJudge(SEVERAL_LABELS)
+        if not self._gives_logits:
+            return np.c_[1 - outputs, outputs] if is_single else outputs
+        if self._ends_in_own_code and is_in_range and len(np.unique(outputs)) >= ROWS_THAT_SHOW_A_RANGE:
+            raise CannotJudge(
+                "Its loss says from_logits=True, but its outputs all lie between 0 and 1, as probabilities do. "
+                "Wrap it in a function that gives its probabilities."
+            )
+        return softmax(np.c_[np.zeros_like(outputs), outputs] if is_single else outputs)

@@ -12,10 +12,11 @@ from mlbehave.models.base import Model
 from mlbehave.models.extras import library
 from mlbehave.models.onnx_model import OnnxModel
 from mlbehave.models.sklearn_model import adapted, same_version
+from mlbehave.models.tensors import as_tensor
 from mlbehave.settings import ModelSettings
 
 MARKER = "MLmodel"
-_FLAVOURS = "catboost", "xgboost", "lightgbm", "sklearn"
+_FLAVOURS = "catboost", "xgboost", "lightgbm", "sklearn", "onnx"
 _FORMS: dict[str, Form] = {"string": "text", **dict.fromkeys(["double", "float", "long", "integer"], "number")}
 
 
@@ -26,37 +27,58 @@ def load_mlflow(path: Path, settings: ModelSettings) -> Model:
     schema = described.signature and described.signature.inputs
     named = schema.input_names() if schema and schema.has_input_names() and not schema.is_tensor_spec() else None
     with same_version():
-        if flavour := next((each for each in _FLAVOURS if each in described.flavors), None):
-            model = adapted(library(f"mlflow.{flavour}").load_model(str(path)), settings)
-        elif "onnx" in described.flavors:
-            model = OnnxModel(path / described.flavors["onnx"]["data"], settings.inputs or named)
-        else:
+        if (flavour := _plain_flavour(described)) is None:
             return PythonFunctionModel(library("mlflow.pyfunc").load_model(str(path)), schema)
+        if flavour == "onnx":
+            model: Model = OnnxModel(path / described.flavors["onnx"]["data"], settings.inputs or named)
+        else:
+            model = adapted(library(f"mlflow.{flavour}").load_model(str(path)), settings)
     if model.inputs is None and named and len(named) == len(model.forms or named):
         model.inputs = named
     return model
 
 
+def _plain_flavour(described: Any) -> str | None:
+    """Return the library of the model inside, if MLflow would do no more than call that model."""
+    loader = described.flavors.get("python_function", {}).get("loader_module")
+    flavour = next(
+        (each for each in _FLAVOURS if each in described.flavors and loader in (None, f"mlflow.{each}")), None
+    )
+    # Only for XGBoost does MLflow hand the signature's parameters on to `predict`.
+    return None if flavour == "xgboost" and described.signature and described.signature.params else flavour
+
+
 class PythonFunctionModel(Model):
-    """MLflow refuses a number of another type than its signature's, so they are cast where nothing is lost."""
+    """A model that is called through `pyfunc`, with its numbers in the types of its signature."""
 
     kind = "MLflow function"
 
     def __init__(self, native: Any, schema: Any) -> None:
         self.native, self._tensor = native, None
         self._types: dict[str, Any] = {}
-        if schema and schema.is_tensor_spec() and len(schema.inputs) == 1 and len(schema.inputs[0].shape) == 2:
-            self._tensor = schema.inputs[0]
+        specs = schema.inputs if schema else []
+        if len(specs) == 1 and schema.is_tensor_spec() and len(specs[0].shape) == 2:
+            self._tensor = specs[0]
             self.forms = ["number"] * self._tensor.shape[1] if self._tensor.shape[1] > 0 else None
-        elif schema and not schema.is_tensor_spec() and schema.has_input_names():
+        elif specs and schema.has_input_names() and schema.is_tensor_spec():
+            self._types = {each.name: each.type for each in specs if each.type.kind in "iuf"}
+        elif specs and schema.has_input_names():
             self.inputs = schema.input_names()
-            self.forms = [_FORMS.get(getattr(each.type, "name", "")) for each in schema.inputs]
-            kinds = zip(schema.inputs, self.forms, strict=True)
+            self.forms = [_FORMS.get(getattr(each.type, "name", "")) for each in specs]
+            kinds = zip(specs, self.forms, strict=True)
             self._types = {each.name: each.type.to_numpy() for each, form in kinds if form == "number"}
 
+    def _typed(self, rows: pd.DataFrame) -> Any:
+        if self._tensor:
+            values = as_tensor(rows, self._tensor.type)
+            return {self._tensor.name: values} if self._tensor.name else values
+        typed = rows.copy(deep=False)
+        for name in self._types.keys() & set(rows.columns):
+            typed[name] = as_tensor(rows[[name]], self._types[name])[:, 0]
+        return typed
+
     def predict(self, rows: pd.DataFrame) -> Any:
-        fit = {name: kind for name, kind in self._types.items() if kind.kind == "f" or (rows[name] % 1 == 0).all()}
-        answers = self.native.predict(rows.to_numpy(self._tensor.type) if self._tensor else rows.astype(fit))
+        answers = self.native.predict(self._typed(rows))
         if isinstance(answers, pd.DataFrame):
             return answers.iloc[:, 0] if answers.shape[1] == 1 else answers
         is_table = np.ndim(answers) == 2 and np.shape(answers)[1] > 1
