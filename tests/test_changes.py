@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 STEADY = "Then the prediction should not change"
@@ -251,6 +251,7 @@ class TestRises:
         share=st.sampled_from([0.5, 1.5]),
     )
     def test_against_every_pair(self, project, curves, amount, share):
+        assume(any(len(set(curve)) > 1 for curve in curves))  # A direction on an ignored column is an error.
         pairs = [[(curve[a], curve[b]) for a in range(5) for b in range(a + 1, 5)] for curve in curves]
         rules = {
             f"not decrease by more than {amount}": lambda a, b: a - b > amount,

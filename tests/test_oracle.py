@@ -49,9 +49,13 @@ def by_hand(rows, change, rule, share, is_grouped):
         any_altered |= any(each != row for each in variants)
         variants = [each for each in variants if each != row or rule.startswith("be")]
         if variants:
-            met = all(RULES[rule](score(row["x"], row["z"]), score(each["x"], each["z"])) for each in variants)
+            met = (any if "at most" in share else all)(
+                RULES[rule](score(row["x"], row["z"]), score(each["x"], each["z"])) for each in variants
+            )
             groups[is_grouped and row["g"]].append(met)
-    if not any_altered:
+    is_emptied = is_grouped and {row["g"] for row in rows} - {row["g"] for row in rows if row["x"] >= -2} - {None}
+    picks_whole_groups = len({(row["g"], row["x"]) for row in rows}) == len({row["g"] for row in rows})
+    if not any_altered or (is_emptied and not picks_whole_groups):
         return "error"
     return "passed" if all(map(SHARES[share], groups.values())) else "failed"
 
@@ -66,4 +70,8 @@ def test_verdicts(project, rows, share, is_grouped, batch_size):
         for rule in RULES:
             then = f"Then the prediction should {rule} {share}" + ' in every "g"' * is_grouped
             judged = project.judge(f'Given only rows where "x" is at least -2 / When {change} / {then}')
-            judged.is_(by_hand(rows, change, rule, share, is_grouped))
+            if "could never fail" in judged.text:  # For a few rows, the score does not depend on "z".
+                assert change.startswith('"z"')
+                assert by_hand(rows, change, "not change", "", False) == "passed"
+            else:
+                judged.is_(by_hand(rows, change, rule, share, is_grouped))

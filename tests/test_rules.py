@@ -242,9 +242,9 @@ class TestGroups:
         ]
 
     def test_two_columns(self, line):
-        line.judge('Then the prediction should be below 4 on average in every "kind" and "plan"').is_(
-            "failed", "2 of 5 groups", '"kind" is missing and "plan" is "plus"'
-        )
+        line.judge(
+            'Then the prediction should be below 4 on average in every "kind" and "plan" with at least 1 row'
+        ).is_("failed", "2 of 5 groups", '"kind" is missing and "plan" is "plus"')
 
     def test_a_band_includes_its_lower_end(self, line):
         judged = line.judge('Then the prediction should be above 0 in every "x" band split at 4, 2').is_("passed")
@@ -255,9 +255,9 @@ class TestGroups:
         ]
 
     def test_a_band_and_a_column(self, line):
-        line.judge('Then the prediction should be above 0 in every "x" band split at 3 and "plan"').is_(
-            "passed", "5 groups"
-        )
+        line.judge(
+            'Then the prediction should be above 0 in every "x" band split at 3 and "plan" with at least 1 row'
+        ).is_("passed", "5 groups")
 
     def test_an_empty_band(self, line):
         line.judge('Then the prediction should be above 0 in every "x" band split at 3, 30').is_(

@@ -18,7 +18,9 @@ STEADY = "Then the prediction should not change"
 
 
 @pytest.fixture
-def batches(project):
+def batches(project, monkeypatch):
+    """What the model is asked, apart from the few rows that check whether its answers depend on the batch."""
+    monkeypatch.setattr("mlbehave.models.predictor.depends_on_batch", lambda *_: False)
     seen = []
 
     def model(rows):

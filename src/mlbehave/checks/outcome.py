@@ -31,6 +31,10 @@ class Outcome:
         pairs = ((getattr(self, each.name), getattr(other, each.name)) for each in fields(self))
         return Outcome(*(None if mine is None else np.where(take, theirs, mine) for mine, theirs in pairs))  # type: ignore[arg-type]
 
+    def negated(self) -> "Outcome":
+        """The outcome of the opposite rule, which the rows break that meet this one."""
+        return replace(self, broken=self.counted & ~self.broken, gap=-self.gap)
+
     @classmethod
     def joined(cls, parts: list["Outcome"]) -> "Outcome":
         sides = ([getattr(part, each.name) for part in parts] for each in fields(cls))
@@ -41,8 +45,13 @@ class Outcome:
         return rows[np.argsort(-self.gap[rows], kind="stable")]
 
 
-def worst_of_variants(trial: Trial, variants: Iterable[tuple[Values, Values | None, Mask]]) -> Outcome:
-    """Each variant is its values, what they are compared with, and the rows that count."""
+def worst_of_variants(
+    trial: Trial, variants: Iterable[tuple[Values, Values | None, Mask]], at_most: bool = False
+) -> Outcome:
+    """Each row's worst variant. A variant is its values, what they are compared with, and the rows that count.
+
+    Under `for at most`, it counts against the model when a row meets the rule, so the worst variant is one that does.
+    """
     outcomes = (
         Outcome(
             counted,
@@ -54,7 +63,7 @@ def worst_of_variants(trial: Trial, variants: Iterable[tuple[Values, Values | No
         )
         for n, (values, reference, counted) in enumerate(variants)
     )
-    return _worst(outcomes)
+    return _worst(map(Outcome.negated, outcomes)).negated() if at_most else _worst(outcomes)
 
 
 def worst_of_sweeps(trial: Trial, variants: Iterable[tuple[Values, Mask]], length: int) -> Outcome:

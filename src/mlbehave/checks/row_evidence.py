@@ -47,10 +47,11 @@ def evidence_of_rows(trial: Trial, outcome: Outcome, how_many: HowMany, around: 
     measured, notes = _measured(trial, outcome, judged, around)
     example = _example_row(outcome, judged, counts.offending)
     size, broke = int(judged.sum()), int(broken.sum())
+    offenders = size - broke if how_many.kind == "at most" else broke
     evidence = Evidence(
         holds=not counts.fails.any(),
         summary=wording.summary(trial, said, how_many, counts, around.grouping),
-        measured={"rows_broken": broke, "share_met": 1 - broke / size, **measured, **_means(counts)},
+        measured={"rows_broken": offenders, "share_met": 1 - broke / size, **measured, **_means(counts)},
         rows_counted=size,
         rows_left_out={wording.IN_SMALL_GROUPS: int(outcome.counted.sum()) - size},
         example=as_example(details_of(example, trial, outcome, around.describe)),

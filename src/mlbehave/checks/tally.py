@@ -53,6 +53,8 @@ def tally(
         return total(values * weights) / np.where(judged, mass, 1)
 
     sizes, broken = per_group(outcome.counted), per_group(outcome.broken)
+    if grouping and trial.is_movement:
+        grouping = grouping.altered_in(outcome.counted)
     judged = sizes > 0 if grouping is None else grouping.judged(outcome.counted)
     offending, means = outcome.broken, {}
     if how_many.kind == "average":

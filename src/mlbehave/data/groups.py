@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -14,39 +14,74 @@ from mlbehave.data.conditions import meets
 from mlbehave.errors import CannotJudge
 from mlbehave.language.terms import QUANTILES, Condition, Period, Value
 
+MOST_EMPTY_PAIRS = 100_000
+
 
 @dataclass(frozen=True)
 class Grouping:
-    """Each row's group, counted from 0 in the order of the values. Names are made only for the groups shown."""
+    """Each row's group, counted from 0 in the order of the values. A group may hold no row.
+
+    Names are made only for the groups that are shown.
+    """
 
     of_row: Positions
     count: int
     name: Callable[[int], str]
     #: The last group holds the rows with no value.
     has_gaps: bool = False
-    #: A group is judged if it has `least` rows, counting only those in `sized_by`. `noun` says which those are.
-    least: int = 1
+    #: Groups with fewer rows are left out, counting only those in `sized_by`. `noun` says which those are.
+    #: 0 lets none be left out.
+    least: int = 0
     sized_by: Mask | None = None
     noun: str = "row"
+    #: The groups in which the When steps found no row to alter. They are left out too.
+    unaltered: Mask | None = None
 
     def key(self, group: int) -> str:
         """The same for the same group of other data, whose deciles have other ends."""
         return re.sub(r"(ile \d+) \([^)]*\)", r"\1", self.name(group))
 
-    def sizes(self, rows: Mask) -> Positions:
+    def sizes(self, rows: Mask | slice = slice(None)) -> Positions:
         return np.bincount(self.of_row[rows], minlength=self.count)
 
+    def only(self, rows: Positions, groups: Mask) -> "Grouping":
+        """Some of the rows, in some of the groups. Those must include every group that the rows are in."""
+        kept = np.flatnonzero(groups)
+        return Grouping(
+            (np.cumsum(groups) - 1)[self.of_row[rows]],
+            len(kept),
+            lambda group: self.name(int(kept[group])),
+            self.has_gaps and bool(groups[-1]),
+        )
+
+    def altered_in(self, rows: Mask) -> "Grouping":
+        """This grouping for a change that alters only these rows."""
+        passed_by = (self.sizes(rows) == 0) & (self.sizes() > 0)
+        return replace(self, unaltered=passed_by if self.unaltered is None else passed_by | self.unaltered)
+
     def judged(self, rows: Mask, needed: int = 1) -> Mask:
-        """The groups that are large enough, going by these rows."""
+        """The groups that are large enough, going by these rows. An empty one is an error, unless `least` is set."""
         sizes = self.sizes(rows if self.sized_by is None else rows & self.sized_by)
-        if (enough := sizes >= self.least).sum() >= needed:
+        if not self.least:
+            self.refuse_empty(sizes == 0)
+        if (enough := sizes >= max(self.least, 1)).sum() >= needed:
             return enough
         if not enough.any():
             raise CannotJudge(
-                f"No group has {words.count(self.least, self.noun)} that count, so none can be checked. "
+                f"No group has {words.count(max(self.least, 1), self.noun)} that count, so none can be checked. "
                 f"The largest has {sizes.max():,}."
             )
         raise CannotJudge(f"There is only one group to compare, where {self.name(int(enough.argmax()))}.")
+
+    def refuse_empty(self, is_empty: Mask) -> None:
+        is_empty = is_empty if self.unaltered is None else is_empty & ~self.unaltered
+        if len(empty := np.flatnonzero(is_empty[: self.count - self.has_gaps])):
+            others = " or in other groups" * (len(empty) > 3)
+            raise CannotJudge(
+                f"No row counts where {words.listed(empty[:3], 'or', show=self._name_in_a_list)}{others}, so the rule "
+                "cannot be checked in every group. Add such rows or widen the filters. To leave out the groups that "
+                "have none, add `with at least 1 row` after the groups."
+            )
 
     def left_out(self, judged: Positions) -> str:
         """Words to end a verdict with, on all groups but these."""
@@ -63,8 +98,19 @@ class Grouping:
 
 
 def by_value(title: str, column: pd.Series) -> Grouping:
-    places, held = columns.ranks(column)
+    """One group for each value. An ordered category keeps its own order."""
+    if columns.is_text(column) and column.cat.ordered:
+        used = column.cat.remove_unused_categories().cat
+        places, held = np.asarray(used.codes, np.intp), used.categories
+    else:
+        places, held = columns.ranks(column)
     return _with_gaps(title, places, len(held), lambda group: words.quoted(held[group]))
+
+
+def by_label(title: str, codes: Positions, names: Sequence[str]) -> Grouping:
+    """One group for each of a model's labels, whether or not a row has it."""
+    order = np.argsort(names)
+    return _with_gaps(title, np.argsort(order)[codes], len(names), lambda group: words.quoted(names[order[group]]))
 
 
 def by_band(title: str, column: pd.Series, splits: Sequence[Value], day_first: bool | None) -> Grouping:
@@ -108,12 +154,13 @@ def by_quantile(title: str, column: pd.Series, quantile: str) -> Grouping:
 
 
 def by_period(title: str, column: pd.Series, period: Period, day_first: bool | None) -> Grouping:
-    """A week runs from Monday to Sunday."""
+    """One group for each period from the first to the last, also for those with no row. A week starts on Monday."""
     if not (columns.is_date(column) or columns.is_text(column)):
         raise CannotJudge(f"The column {words.quoted(column.name)} holds {numbers.kind_of(column)}, not dates.")
     periods = dates.as_dates(column, day_first).dt.tz_localize(None).dt.to_period(period[0].upper())
-    places, held = pd.factorize(periods, sort=True)
-    return _with_gaps(title, places, len(held), lambda group: f"in {str(held[group]).replace('/', ' to ')}")
+    known, first = periods.notna().to_numpy(), periods.min()
+    places = np.where(known, periods.array.asi8 - (first.ordinal if known.any() else 0), -1)  # type: ignore[attr-defined]
+    return _with_gaps(title, places, places.max() + 1, lambda group: f"in {str(first + group).replace('/', ' to ')}")
 
 
 def span(column: pd.Series) -> str:
@@ -135,12 +182,25 @@ def _with_gaps(title: str, places: Positions, count: int, name: Callable[[int], 
     )
 
 
-def crossed(first: Grouping, second: Grouping) -> Grouping:
-    """The pairs of groups that hold a row."""
-    of_row, pairs = pd.factorize(first.of_row * second.count + second.of_row, sort=True)
+def determines(first: Positions, second: Positions) -> bool:
+    """Whether rows with the same code in `first` always have the same in `second`, as a city has one country."""
+    some = np.empty(first.max() + 1, second.dtype)
+    some[first] = second
+    return bool((some[first] == second).all())
+
+
+def crossed(first: Grouping, second: Grouping, every_pair: bool) -> Grouping:
+    """The pairs of groups that hold a row. `every_pair` adds the other pairs of values, as empty groups."""
+    codes = first.of_row * second.count + second.of_row
+    pairs = pd.unique(codes)
+    if every_pair:
+        across = second.count - second.has_gaps
+        wanted = np.arange(min((first.count - first.has_gaps) * across, len(pairs) + MOST_EMPTY_PAIRS))
+        pairs = np.r_[pairs, wanted // max(across, 1) * second.count + wanted % max(across, 1)]
+    pairs = np.unique(pairs)
 
     def name(group: int) -> str:
         in_first, in_second = divmod(int(pairs[group]), second.count)
         return f"{first.name(in_first)} and {second.name(in_second)}"
 
-    return Grouping(of_row, len(pairs), name)
+    return Grouping(pd.Index(pairs).get_indexer(pd.Index(codes)), len(pairs), name)

@@ -146,7 +146,8 @@ class GroupKey:
 @dataclass(frozen=True)
 class Groups:
     keys: tuple[GroupKey, ...]
-    least_rows: int = 1
+    #: 0 where the sentence does not say, and so lets no group be left out.
+    least_rows: int = 0
     least_label: Value | None = None
 
 

@@ -18,6 +18,10 @@ class Refused(CannotJudge):
     """The model raised, or gave an answer that is no prediction. Some row may be the cause."""
 
 
+class NotFinite(Refused):
+    """An answer is missing, NaN or infinite."""
+
+
 SEVERAL_LABELS = "It gives several labels a row. Wrap it in a function that gives one."
 SEVERAL_ANSWERS = "It gives several answers a row. Wrap it in a function that gives one."
 
@@ -71,7 +75,7 @@ def single_values(result: Any) -> pd.Series:
         )
     values = pd.Series(np.asarray(result).reshape(-1)).infer_objects()
     if values.isna().any() or (values.dtype.kind == "f" and np.isinf(values).any()):
-        raise Refused("gave a prediction that is missing, NaN or infinite.")
+        raise NotFinite("gave a prediction that is missing, NaN or infinite.")
     if values.dtype == object and pd.api.types.infer_dtype(values) == "decimal":
         return values.astype(float)
     if values.dtype == object and not pd.api.types.is_scalar(values.iloc[0]):
@@ -87,7 +91,7 @@ def probabilities(result: pd.DataFrame) -> pd.DataFrame:
     values = result.to_numpy(np.float32 if (result.dtypes == np.float32).all() else float, na_value=np.nan)
     low, high, rounding = values.min(), values.max(), 4 * np.finfo(values.dtype).eps
     if not (np.isfinite(low) and np.isfinite(high)):
-        raise Refused("gave a probability that is NaN or infinite.")
+        raise NotFinite("gave a probability that is NaN or infinite.")
     if low < -rounding or high > 1 + rounding:
         raise CannotJudge(
             f"gave the probability {words.exact(low if low < -rounding else high)}, which is outside 0 to 1. "

@@ -14,6 +14,7 @@ from mlbehave.errors import CannotJudge
 from mlbehave.models import answers
 from mlbehave.models.answers import Answers
 from mlbehave.models.base import Model
+from mlbehave.models.consistency import DEPENDS_ON_BATCH, KEEP_ROWS_APART, depends_on_batch
 from mlbehave.models.labels import Labels
 from mlbehave.models.preparing import Preparer
 from mlbehave.models.spelling import as_learned
@@ -78,7 +79,15 @@ class Predictor:
         """Numbers, labels as a category, or a table of probabilities. It needs nothing from other batches."""
         with self.blamed():
             inputs = self.in_forms(self.prepare(rows)) if self.prepare else rows
-            return self.checked(answers.called(getattr(self.model, method), inputs, COULD_NOT), rows, method)
+            if self.model.is_pure:
+                return self._answer(inputs, method)
+            answer = self._answer(inputs.copy(), method)  # It may edit its rows, which are needed again.
+            if depends_on_batch(partial(self._answer, method=method), inputs, answer):
+                raise CannotJudge(f"is one {DEPENDS_ON_BATCH} {KEEP_ROWS_APART}")
+            return answer
+
+    def _answer(self, inputs: pd.DataFrame, method: Method) -> pd.Series | pd.DataFrame:
+        return self.checked(answers.called(getattr(self.model, method), inputs, COULD_NOT), inputs, method)
 
     def checked(self, result: Any, rows: pd.DataFrame, method: Method) -> pd.Series | pd.DataFrame:
         if method == "probabilities" and not isinstance(result, pd.DataFrame):

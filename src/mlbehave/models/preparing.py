@@ -9,27 +9,27 @@ import pandas as pd
 from mlbehave import names
 from mlbehave.errors import CannotJudge
 from mlbehave.models import answers
+from mlbehave.models.consistency import DEPENDS_ON_BATCH, KEEP_ROWS_APART, depends_on_batch
 
 
 class Preparer:
     def __init__(self, name: str, function: Callable[..., Any], inputs: Sequence[str] | None, by_place: bool) -> None:
         """`by_place` says that the model tells its inputs apart only by their order."""
         self._name, self._function, self._inputs, self._by_place = name, function, inputs, by_place
-        self._rows_verified = 0
 
     def __call__(self, rows: pd.DataFrame) -> pd.DataFrame:
-        if len(rows) <= 2 * self._rows_verified:
-            return self.unverified(rows)
-        backwards = rows.iloc[::-1, :: -1 if self._by_place else 1].reset_index(drop=True).copy()
-        prepared = self.unverified(rows)
-        if not alike(prepared, self.unverified(backwards).iloc[::-1].reset_index(drop=True)):
-            way_out = "List the model's `inputs` in its settings, and keep" if self._by_place else "Keep"
+        prepared = self.unverified(rows.copy())  # It may edit its rows, which are needed again.
+        if not self._by_place and depends_on_batch(self.unverified, rows, prepared):
+            raise CannotJudge(f"cannot rely on {self._name}, {DEPENDS_ON_BATCH} {KEEP_ROWS_APART}")
+        if self._by_place and depends_on_batch(self._from_reversed_columns, rows, _by_place(prepared)):
             raise CannotJudge(
-                f"cannot rely on {self._name}, whose result depends on the order of what it is given. "
-                f"{way_out} the rows in their order, or keep their index."
+                f"cannot rely on {self._name}, {DEPENDS_ON_BATCH} {KEEP_ROWS_APART} "
+                "If it is the order of the columns that matters, list the model's `inputs` in its settings."
             )
-        self._rows_verified = len(rows) if len(rows) > 1 else 0
         return prepared
+
+    def _from_reversed_columns(self, rows: pd.DataFrame) -> pd.DataFrame:
+        return _by_place(self.unverified(rows.iloc[:, ::-1].copy()))
 
     def unverified(self, rows: pd.DataFrame) -> pd.DataFrame:
         result = answers.called(self._function, rows, f"could not prepare its rows with {self._name}")
@@ -49,23 +49,10 @@ class Preparer:
         return table.iloc[:, [place for place in places.values() if place is not None]].set_axis(list(places), axis=1)
 
 
+def _by_place(table: pd.DataFrame) -> pd.DataFrame:
+    return table.set_axis(range(table.shape[1]), axis=1)
+
+
 def _place(name: str, given: names.Index) -> int | None:
     place = given.find(name)
     return given.find(names.respelled(name, given.known) or name) if place is None else place
-
-
-def alike(first: pd.DataFrame, second: pd.DataFrame) -> bool:
-    """Equal but for the rounding of a sum taken in another order."""
-    if not first.columns.equals(second.columns):
-        return False
-    for place in range(first.shape[1]):
-        one, other = first.iloc[:, place], second.iloc[:, place]
-        if one.equals(other):
-            continue
-        if one.dtype.kind == other.dtype.kind == "f":
-            ours, theirs = one.to_numpy(float, na_value=np.nan), other.to_numpy(float, na_value=np.nan)
-            if not np.allclose(ours, theirs, rtol=1e-5, atol=1e-6, equal_nan=True):
-                return False
-        elif not one.astype(str).equals(other.astype(str)):
-            return False
-    return True

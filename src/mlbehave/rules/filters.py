@@ -34,7 +34,7 @@ def by_answer(subject: Subject, condition: Condition) -> Narrowing:
             raise _nothing_left(f"the {trial.title}", condition, groups.span(trial.show(values).rename(subject.kind)))
         return kept
 
-    return Narrowing(_BY_FILTERS, keep, needs_model=True)
+    return Narrowing(_BY_FILTERS, keep, needs_model=True, is_on_prediction=not subject.production)
 
 
 def with_a_known_answer() -> Narrowing:

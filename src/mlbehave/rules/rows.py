@@ -14,6 +14,7 @@ from mlbehave.checks.evidence import Evidence
 from mlbehave.checks.judging import is_movement
 from mlbehave.checks.outcome import Outcome, worst_of_sweeps, worst_of_variants
 from mlbehave.checks.row_evidence import evidence_of_rows
+from mlbehave.data.groups import Grouping
 from mlbehave.errors import CannotJudge
 from mlbehave.language.terms import Comparison, Groups, HowMany, Level, Rule, Subject
 from mlbehave.rules import comparisons, coverage, sweeps
@@ -22,7 +23,7 @@ from mlbehave.rules.levels import instead_of_label, level_trial
 from mlbehave.rules.surroundings import surroundings
 from mlbehave.scenario.readings import read
 from mlbehave.scenario.setup import Setup
-from mlbehave.scoring.probe import ignores
+from mlbehave.scoring.probe import has_no_effect, ignores
 
 
 def judge_rows(
@@ -30,7 +31,7 @@ def judge_rows(
 ) -> Evidence:
     rows = change or setup.rows
     check_sentence(change is not None, subject, rule)
-    _check_change(change, how_many)
+    _check_change(change, rule, how_many)
     sweep = sweeps.planned(setup, rows, subject, rule) if rows.sweep else None
     rows = sweep.rows if sweep else sweeps.summed(setup, rows, subject, rule)
     around = surroundings(setup, rows, subject, rule, how_many, groups)
@@ -38,11 +39,13 @@ def judge_rows(
     prepared = ready(sweep.ends if sweep and sweep.is_in_parts else rows)
     if sweep and sweep.is_in_parts:
         parts = sweep.in_parts()
-        outcome = Outcome.joined([_measure(replace(ready(each), trial=prepared.trial), each) for each in parts])
+        outcome = Outcome.joined(
+            [_measure(replace(ready(each), trial=prepared.trial), each, how_many) for each in parts]
+        )
     else:
-        outcome = _measure(prepared, rows)
+        outcome = _measure(prepared, rows, how_many)
     unaltered = int((~outcome.counted).sum())
-    outcome, gaps = _mind_gaps(prepared, outcome, how_many, subject)
+    outcome, gaps = _mind_gaps(prepared, outcome, how_many, subject, around.grouping)
     unread = _unread_columns(setup, rows, subject, rule, outcome) if prepared.trial.is_movement else []
     evidence = evidence_of_rows(prepared.trial, outcome, how_many, around)
     left_out = {
@@ -85,21 +88,30 @@ def check_sentence(has_change: bool, subject: Subject, rule: Rule) -> None:
             raise CannotJudge("This rule compares before and after a change, but no When step comes before it.")
 
 
-def _check_change(change: ChangedRows | None, how_many: HowMany) -> None:
-    if change:
-        change.check_altered()
-        if how_many.kind == "average":
-            change.check_one_variant("so there is no one average. Use a share, such as `for at least 90% of rows`.")
+def _check_change(change: ChangedRows | None, rule: Rule, how_many: HowMany) -> None:
+    if change is None:
+        return
+    change.check_altered()
+    if how_many.kind == "average":
+        change.check_one_variant("so there is no one average. Use a share, such as `for at least 90% of rows`.")
+    is_direction = isinstance(rule, Comparison) and rule.other is None and rule.relation in ("above", "below")
+    if how_many.kind == "at most" and change.sweep and is_direction:
+        way = "increase" if rule.relation == "above" else "decrease"  # type: ignore[union-attr]
+        raise CannotJudge(
+            f"After `rises`, `should {way}` is about the whole range, so a row that does so on only a part of it would "
+            f"not be counted. Write `should not {way} for at least {words.exact(100 * (1 - how_many.share))}% of rows`."
+        )
 
 
-def _measure(prepared: Prepared, rows: ChangedRows) -> Outcome:
+def _measure(prepared: Prepared, rows: ChangedRows, how_many: HowMany) -> Outcome:
     trial, variants = prepared.trial, range(rows.variant_count)
     if trial.is_movement and rows.sweep:
         answers = zip(prepared.values, map(rows.exists, variants), strict=True)
         outcome = worst_of_sweeps(trial, answers, rows.sweep.turns)
     else:
         counted = map(rows.altered if trial.is_movement else rows.exists, variants)
-        outcome = worst_of_variants(trial, zip(prepared.values, prepared.references, counted, strict=False))
+        each = zip(prepared.values, prepared.references, counted, strict=False)
+        outcome = worst_of_variants(trial, each, how_many.kind == "at most")
     if rows.sweep is None or rows.sweep.schedule is None:
         return outcome
     every = np.arange(len(rows.positions))
@@ -107,7 +119,9 @@ def _measure(prepared: Prepared, rows: ChangedRows) -> Outcome:
     return replace(outcome, variant=rows.sweep.point_at(outcome.variant, every), start=start)
 
 
-def _mind_gaps(prepared: Prepared, outcome: Outcome, how_many: HowMany, subject: Subject) -> tuple[Outcome, int]:
+def _mind_gaps(
+    prepared: Prepared, outcome: Outcome, how_many: HowMany, subject: Subject, grouping: Grouping | None
+) -> tuple[Outcome, int]:
     """A column of the data may lack values, and a rule that met only those has checked nothing."""
     rule = prepared.trial.rule
     if isinstance(rule, Level) and rule.condition.test == "missing":
@@ -122,6 +136,10 @@ def _mind_gaps(prepared: Prepared, outcome: Outcome, how_many: HowMany, subject:
         raise CannotJudge(
             f"{words.quoted(prepared.trial.title)} has no value in any of these rows, so nothing is checked."
         )
+    if grouping and gaps.any() and (how_many.kind != "at least" or not outcome.broken[gaps].any()):
+        # A group with nothing but missing values would pass unchecked, so its rows do not count.
+        is_unchecked = (grouping.sizes(outcome.counted & ~gaps) == 0)[grouping.of_row]
+        outcome = replace(outcome, counted=outcome.counted & ~is_unchecked, broken=outcome.broken & ~is_unchecked)
     if how_many.kind == "average":
         outcome = replace(outcome, counted=outcome.counted & ~gaps, broken=outcome.broken & ~gaps)
     return outcome, int(gaps.sum())
@@ -133,15 +151,16 @@ def _unread_columns(setup: Setup, rows: ChangedRows, subject: Subject, rule: Rul
         return []
     changed = rows.moved_columns()
     feed, altered = setup.feed(subject.production), np.flatnonzero(outcome.counted)
-    if not all(ignores(feed, rows, altered, column) for column in changed):
-        return []
     titles = [setup.title(column) for column in changed]
-    if isinstance(rule, Comparison) and rule.relation in ("not above", "not below"):
+    handed_on = [column for column in changed if not ignores(feed, rows, altered, column)]
+    is_direction = isinstance(rule, Comparison) and rule.relation in ("not above", "not below")
+    if is_direction and all(has_no_effect(feed, rows, altered, column) for column in handed_on):
+        finding = "gives the same answers for any value of" if handed_on else "does not read"
         raise CannotJudge(
-            f"The model does not read {words.listed(titles, 'or')}, so this rule could never fail. "
+            f"The model {finding} {words.listed(titles, 'or')}, so this rule could never fail. "
             "If that is what you want to show, write `should not change`."
         )
-    return titles
+    return [] if handed_on else titles
 
 
 def _notes(setup: Setup, rows: ChangedRows, sweep: sweeps.Sweep | None, unread: list[str], gaps: int) -> list[str]:

@@ -1,14 +1,15 @@
-"""The groups that a sentence asks for."""
+"""The groups that a sentence asks for. They include groups with no row, so that none goes unchecked in silence."""
 
+from contextlib import suppress
 from dataclasses import replace
-from functools import reduce
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
 
 from mlbehave import words
 from mlbehave.data import columns, groups
-from mlbehave.data.columns import Positions
+from mlbehave.data.columns import Mask, Positions
 from mlbehave.data.conditions import meets
 from mlbehave.data.groups import Grouping
 from mlbehave.errors import CannotJudge
@@ -19,12 +20,13 @@ from mlbehave.scenario.setup import Setup
 
 
 def grouping(setup: Setup, positions: Positions, asked: Groups | None) -> Grouping | None:
-    """Groups are formed of the Given rows, so that one with none of `positions` is listed and not lost."""
+    """The groups of the Given rows, for those of them in `positions`, to which a When step may have narrowed them."""
     if asked is None:
         return None
-    found, given = reduce(groups.crossed, (_by_key(setup, key) for key in asked.keys)), setup.rows.positions
-    of_row = found.of_row if len(positions) == len(given) else found.of_row[np.searchsorted(given, positions)]
-    found = replace(found, of_row=of_row, least=asked.least_rows)
+    found, given = replace(_combined(setup, asked), least=asked.least_rows), setup.rows.positions
+    if len(positions) < len(given):
+        is_kept = np.isin(given, positions, assume_unique=True)
+        found = replace(found.altered_in(is_kept), of_row=found.of_row[is_kept])
     if asked.least_label is None:
         return found
     truth = setup.truth_column()
@@ -33,11 +35,65 @@ def grouping(setup: Setup, positions: Positions, asked: Groups | None) -> Groupi
     return replace(found, sized_by=of_label, noun=f"{words.quoted(asked.least_label)} row")
 
 
+def _combined(setup: Setup, asked: Groups) -> Grouping:
+    """Several keys ask for every combination, unless they are nested or the author wrote the rows as cases."""
+    found, *others = parts = [_by_key(setup, key) for key in asked.keys]
+    if not others:
+        return found
+    for part in () if asked.least_rows else parts:
+        part.refuse_empty(part.sizes() == 0)
+    every_pair = not (asked.least_rows or setup.cases or _are_nested(setup, asked.keys))
+    for other in others:
+        found = groups.crossed(found, other, every_pair)
+    return found
+
+
+def _are_nested(setup: Setup, keys: tuple[GroupKey, ...]) -> bool:
+    """Whether one key settles another throughout the table, as a city does its country."""
+    of_columns = [key for key in keys if key.subject.kind == "column"]
+    unfiltered = [_in_whole_table(setup, key) for key in of_columns] if len(of_columns) > 1 else []
+    codes = [each.of_row for each in unfiltered if each and each.count > 1]
+    return any(groups.determines(*pair) for pair in permutations(codes, 2))
+
+
 def _by_key(setup: Setup, key: GroupKey) -> Grouping:
     if key.subject.kind != "column":
         return _by_answer(setup, key)
+    name, given = setup.column(str(key.subject.name)), setup.rows.positions
+    # Bands and quantiles are made for the rows at hand.
+    is_made_of_given = key.splits or key.quantile or len(given) == setup.table.length
+    if is_made_of_given or (whole := _in_whole_table(setup, key)) is None:
+        return _by_column(setup, key, setup.values(name))
+    wanted = np.bincount(whole.of_row[given], minlength=whole.count) > 0
+    return whole.only(given, wanted if wanted.all() else wanted | _not_filtered_out(setup, name, whole))
+
+
+def _in_whole_table(setup: Setup, key: GroupKey) -> Grouping | None:
+    with suppress(CannotJudge):  # A filter may be there to leave out cells that cannot be grouped.
+        return _by_column(setup, key, setup.table.column(setup.column(str(key.subject.name))))
+    return None
+
+
+def _not_filtered_out(setup: Setup, name: str, whole: Grouping) -> Mask:
+    """The groups that the scenario still asks for: only a filter that picks whole groups says that it wants fewer."""
+    rows = np.arange(setup.table.length)
+    for narrowing in (each for each in setup.narrowings if each.column):
+        column = setup.column(str(narrowing.column))
+        is_about_groups = column == name or (
+            column not in setup.answer_columns
+            and groups.determines(whole.of_row, columns.ranks(setup.table.column(column))[0])
+        )
+        rows = narrowing.keep(setup, rows) if is_about_groups else rows
+    wanted = np.bincount(whole.of_row[rows], minlength=whole.count) > 0
+    wanted[-1] &= not whole.has_gaps
+    # A period with no row in the whole table is asked for if it lies between two that are.
+    is_inside: Mask = np.maximum.accumulate(wanted) & np.maximum.accumulate(wanted[::-1])[::-1]
+    return wanted | (is_inside & (whole.sizes() == 0))
+
+
+def _by_column(setup: Setup, key: GroupKey, column: pd.Series) -> Grouping:
     name = setup.column(str(key.subject.name))
-    column, title = setup.values(name), words.quoted(setup.title(name))
+    title = words.quoted(setup.title(name))
     if key.splits:
         return groups.by_band(title, column, key.splits, setup.table.day_first)
     if key.period:
@@ -56,6 +112,10 @@ def _by_answer(setup: Setup, key: GroupKey) -> Grouping:
         reading = read(setup, subject, setup.rows)
         return groups.by_quantile(f"the {reading.title}", pd.Series(reading.first), key.quantile)
     reading = read(setup, Subject("prediction"), setup.rows)
-    if reading.scale != "label":
+    if reading.scale != "label" or reading.labels is None:
         raise CannotJudge("The model predicts a number, so there are no predicted labels. Group by its deciles.")
-    return groups.by_value("the prediction", reading.show(reading.first))
+    if setup.cases or any(each.is_on_prediction for each in setup.narrowings):
+        return groups.by_value("the prediction", reading.show(reading.first))
+    if not reading.labels.complete and setup.predictor().model.task != "clustering":
+        reading.labels.learn(setup.known_truth())
+    return groups.by_label("the prediction", reading.first.astype(np.intp), reading.labels.names)

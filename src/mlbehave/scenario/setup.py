@@ -35,6 +35,7 @@ class Narrowing:
     keep: Callable[["Setup", Positions], Positions]
     needs_model: bool = False
     column: str | None = None
+    is_on_prediction: bool = False
 
 
 @dataclass(frozen=True)

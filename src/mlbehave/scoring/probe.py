@@ -1,18 +1,23 @@
-"""Whether a model is known not to read a changed column."""
+"""Whether a model ignores a changed column."""
+
+from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
 from mlbehave.changes.rows import ChangedRows
+from mlbehave.data import columns
 from mlbehave.data.columns import Positions
 from mlbehave.errors import CannotJudge
-from mlbehave.models.preparing import alike
+from mlbehave.models.consistency import same_values
 from mlbehave.scoring.feed import Feed
 
 ROWS_TRIED = 1000
+FAR = 1000
 
 
 def ignores(feed: Feed, rows: ChangedRows, altered: Positions, column: str) -> bool:
-    """`prepare` gets every column, and shows that it ignores one by doing as well with nonsense in it."""
+    """Whether the column never reaches the model. `prepare` shows that by doing as well with nonsense in it."""
     prepare = feed.predictor.prepare
     if column not in feed.forms or prepare is None:
         return column not in feed.forms
@@ -20,6 +25,51 @@ def ignores(feed: Feed, rows: ChangedRows, altered: Positions, column: str) -> b
     batch = feed.changed_batch(rows, places, np.repeat([0, rows.variant_count - 1], len(places) // 2))
     nonsense = batch.assign(**{column: np.full(len(batch), object())})
     try:
-        return alike(prepare.unverified(nonsense), prepare.unverified(batch))
+        return same_values(prepare.unverified(nonsense), prepare.unverified(batch))
     except CannotJudge:
         return False
+
+
+def has_no_effect(feed: Feed, rows: ChangedRows, altered: Positions, column: str) -> bool:
+    """Whether code that is handed the column gives the same result for very different values in it.
+
+    The code is `prepare`, or a model such as a function, whose inputs only the settings or the data tell.
+    """
+    predictor, table = feed.predictor, feed.table
+    if predictor.prepare is None and (predictor.model.inputs or predictor.model.forms):
+        return False
+    spaced = np.linspace(0, table.length - 1, min(table.length, ROWS_TRIED)).astype(np.intp)
+    positions = np.union1d(spaced, rows.positions[altered[:ROWS_TRIED]])
+
+    def result(changed: dict[str, pd.Series], at: Positions) -> pd.DataFrame:
+        batch = feed.batch(at, changed)
+        return predictor.prepared(batch) if predictor.prepare else pd.DataFrame(predictor.answer(batch, "predict"))
+
+    try:
+        before = result({}, positions)
+    except CannotJudge:  # The filters may be there to leave out rows that it cannot take.
+        before = result({}, positions := rows.positions[altered[:ROWS_TRIED]])
+    tried = next((each.points for each in rows.spreads if each.column == column), None)
+    others = (rows.current(column) if tried is None else tried, rows.source.known(column))
+    try:
+        return all(
+            same_values(before, result({column: values}, positions), rounding=0)
+            for known in others
+            for values in _other_values(known, len(positions))
+        )
+    except CannotJudge:  # To refuse a value is to read it.
+        return False
+
+
+def _other_values(known: pd.Series, count: int) -> Iterator[pd.Series]:
+    """Columns to try: a mix of the known values, each end of them, and numbers far outside or a new text."""
+    held = columns.ranks(known)[1]
+    if len(held):
+        mixed = np.random.default_rng(0).permutation(np.linspace(0, len(held) - 1, count).round().astype(np.intp))
+        for places in mixed, np.zeros(count, np.intp), np.full(count, len(held) - 1):
+            yield columns.holding(held[places], known)
+    if columns.is_number(known):
+        far = FAR * (1 + np.abs(held.to_numpy(float)).max(initial=0))
+        yield from (pd.Series(np.full(count, value), name=known.name) for value in (-far, 0.0, far))
+    elif columns.is_text(known):
+        yield pd.Series(np.full(count, object()), name=known.name)  # Whatever handles it as a text will refuse this.

@@ -1,0 +1,86 @@
+"""Checking that code gives a row the same result in any batch.
+
+Code that scales by its batch's mean, say, would cancel a change that is made to every row.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from mlbehave.data.columns import Positions
+from mlbehave.errors import CannotJudge
+from mlbehave.models.answers import NotFinite
+
+ROWS_ASKED_AGAIN = 16
+#: The part of a column's size by which float32 arithmetic may differ between batches.
+ROUNDING = 1e-4
+DEPENDS_ON_BATCH = "whose result for a row depends on the order of the rows, on the other rows or on chance."
+KEEP_ROWS_APART = (
+    "Use stored statistics and not those of the rows at hand, keep the rows in their order or keep their index, "
+    "and fix any seed."
+)
+
+
+def depends_on_batch(
+    function: Callable[[pd.DataFrame], pd.Series | pd.DataFrame], rows: pd.DataFrame, result: pd.Series | pd.DataFrame
+) -> bool:
+    """Whether some of the rows get another result in a small batch in reverse order, or alone."""
+    result = pd.DataFrame(result)
+    for places in _to_ask_again(rows, result) if len(rows) > 1 else ():
+        try:
+            again = pd.DataFrame(function(rows.iloc[places].reset_index(drop=True)))
+        except NotFinite:
+            return True
+        except CannotJudge:  # Code that cannot take so few rows says so when a scenario has so few.
+            continue
+        if again.columns.equals(result.columns) and not same_values(result, again, places):
+            return True
+    return False
+
+
+def _to_ask_again(rows: pd.DataFrame, result: pd.DataFrame) -> list[Positions]:
+    """A batch's statistics show most in rows with missing values, and in those with extreme or rare results."""
+    is_missing = rows.isna().to_numpy()
+    with_gaps = is_missing[:, is_missing.any(axis=0)].argmax(axis=0)[:ROWS_ASKED_AGAIN]
+    extreme = [place for _, each in result.iloc[:, :ROWS_ASKED_AGAIN].items() for place in _extremes(each)]
+    spaced = np.linspace(0, len(rows) - 1, ROWS_ASKED_AGAIN).astype(np.intp)
+    several = np.unique(np.r_[with_gaps, extreme, spaced].astype(np.intp))
+    alone = np.unique([*with_gaps[:1], *extreme[:1]] or [0])
+    return [several[::-1], *alone[:, None]]
+
+
+def _extremes(column: pd.Series) -> list[int]:
+    """The places of the greatest and the least number, or of the rarest label."""
+    if column.dtype.kind in "iufb" and isinstance(column.dtype, np.dtype):
+        return [int(column.to_numpy().argmax()), int(column.to_numpy().argmin())]
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        return []
+    codes = column.cat.codes.to_numpy() + 1
+    return [int(np.bincount(codes)[codes].argmin())]
+
+
+def same_values(
+    first: pd.DataFrame, second: pd.DataFrame, places: Positions | slice = slice(None), rounding: float = ROUNDING
+) -> bool:
+    """Whether `second` holds what `first` does in these places, but for rounding."""
+    if not first.columns.equals(second.columns):
+        return False
+    for column in range(first.shape[1]):
+        whole, theirs = first.iloc[:, column], second.iloc[:, column]
+        ours = whole.iloc[places].reset_index(drop=True)
+        if ours.equals(theirs):
+            continue
+        if ours.dtype.kind in "iufb" and theirs.dtype.kind in "iufb":
+            every, one, other = (each.to_numpy(float, na_value=np.nan) for each in (whole, ours, theirs))
+            finite = every[np.isfinite(every)]
+            size, spread = (np.abs(finite).max(), np.ptp(finite)) if len(finite) else (0, 0)
+            if not np.allclose(one, other, rtol=0, atol=rounding * min(size, 10 * spread + size / 100), equal_nan=True):
+                return False
+        elif _as_texts(ours) != _as_texts(theirs):
+            return False
+    return True
+
+
+def _as_texts(column: pd.Series) -> list[str | None]:
+    return [None if is_missing else str(value) for value, is_missing in zip(column, column.isna(), strict=True)]
