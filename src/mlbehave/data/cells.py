@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 from mlbehave import words
 from mlbehave.data import columns, numbers
 from mlbehave.data.columns import Form
-from mlbehave.errors import CannotJudge
+from mlbehave.data.missing import LIKELY_MISSING, MaybeMissing
+from mlbehave.settings import DataSettings
 
 MOST_SPELLINGS_OF_FLAGS = 100
 
@@ -23,6 +24,13 @@ class Spelling:
 
     missing: tuple[str, ...] | None
     decimal: str | None
+    missing_among_numbers: tuple[str, ...] = numbers.NO_VALUE
+
+    @classmethod
+    def of(cls, settings: DataSettings, decimal: str | None) -> "Spelling":
+        """`missing = []` says that no word means no value, among numbers either."""
+        among_numbers = numbers.NOT_A_NUMBER if settings.missing == () else numbers.NO_VALUE
+        return cls(settings.missing, settings.decimal or decimal, among_numbers)
 
 
 def typed(name: str, cells: Any, spelling: Spelling, form: Form | None) -> pd.Series:
@@ -37,13 +45,13 @@ def typed(name: str, cells: Any, spelling: Spelling, form: Form | None) -> pd.Se
     column = _as_written(name, cells, spelling)
     if form == "text":
         return _category_texts(_without_doubt(column, spelling))
-    if (flags := _flags(column)) is not None:
+    if (flags := _flags(column, spelling)) is not None:
         return numbers.in_form(flags, form)
     if wants_numbers:
-        return numbers.as_numbers(column, spelling.decimal)
+        return numbers.as_numbers(column, spelling.decimal, spelling.missing_among_numbers)
     if any(map(numbers.is_a_word, column.cat.categories[:3])):  # Spares a look at many thousands of names.
         return _without_doubt(column, spelling)
-    texts = numbers.bare(numbers.texts_of(column))
+    texts = numbers.bare(numbers.texts_of(column), spelling.missing_among_numbers)
     if len(texts) == 0 or (texts.null_count < len(texts) and not numbers.has_codes(texts)):
         parsed = numbers.parse(texts, name, spelling.decimal)
         if parsed is not None:
@@ -75,16 +83,17 @@ def _as_written(name: str, cells: Any, spelling: Spelling) -> pd.Series:
     column: pd.Series = (cells if pa.types.is_dictionary(cells.type) else cells.dictionary_encode()).to_pandas()
     texts, no_value = column.cat.categories, ["", *(spelling.missing or ())]
     gaps = texts[texts.isin(no_value) | texts.str.strip().isin(no_value)]
-    return (column.cat.remove_categories(gaps) if len(gaps) else column).rename(name)
+    column = column.cat.remove_categories(gaps) if len(gaps) else column
+    return columns.with_source(column.rename(name), {"missing": spelling.missing})
 
 
-def _flags(column: pd.Series) -> pd.Series | None:
+def _flags(column: pd.Series, spelling: Spelling) -> pd.Series | None:
     if len(column.cat.categories) > MOST_SPELLINGS_OF_FLAGS:
         return None
     texts = column.cat.categories.str.strip()
     flags = texts.str.lower()
     is_flag = flags.isin(["true", "false"])
-    if not is_flag.any() or not (is_flag | texts.isin(numbers.NO_VALUE)).all():
+    if not is_flag.any() or not (is_flag | texts.isin(spelling.missing_among_numbers)).all():
         return None
     return numbers.spread(pa.array(flags == "true", mask=~is_flag), column)
 
@@ -100,9 +109,20 @@ def _category_texts(column: pd.Series) -> pd.Series:
 def _without_doubt(column: pd.Series, spelling: Spelling) -> pd.Series:
     doubtful = sorted(column.cat.categories[column.cat.categories.isin(numbers.NO_VALUE)])
     if doubtful and spelling.missing is None:
-        raise CannotJudge(
-            f"The column {words.quoted(column.name)} holds {words.listed(doubtful)}, which could be a category or "
-            f"mean no value. In this data's settings, write missing = [{', '.join(map(words.quoted, doubtful))}] "
-            "for no value, or missing = [] for a category."
+        problem = (
+            f"The column {words.quoted(column.name)} holds {words.listed(doubtful)}, "
+            "which could be a category or mean no value."
         )
+        raise MaybeMissing(problem, column, doubtful, "For a category, write missing = [].")
     return column
+
+
+def possible_missing_words(cells: Any, spelling: Spelling) -> list[str]:
+    """A column's words that the settings leave open: "?" and the like among numbers, or NA and the like among texts."""
+    texts = pc.unique(cells.cast(pa.large_string()))
+    bare = numbers.bare(texts, [*spelling.missing_among_numbers, *(spelling.missing or ())])
+    odd = texts.filter(pc.invert(numbers.fits(bare, spelling.decimal or ".")))
+    if len(odd) < len(texts) - bare.null_count and all(LIKELY_MISSING.fullmatch(word.as_py()) for word in odd):
+        return list(odd.to_pylist())
+    usual = pa.array(numbers.NO_VALUE if spelling.missing is None else (), texts.type)
+    return list(texts.filter(pc.is_in(texts, usual)).to_pylist())

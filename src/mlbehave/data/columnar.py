@@ -1,10 +1,12 @@
 """Tables that hold the types of their columns, and Feather files."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from mlbehave.data import columns, numbers
 from mlbehave.data.columns import Form
@@ -14,26 +16,26 @@ from mlbehave.settings import DataSettings
 
 
 class ArrowTable(Table):
+    """A field inside a struct is the column `outer.inner`."""
+
     def __init__(self, name: str, schema: Any, length: int) -> None:
         self._schema = schema
-        super().__init__(name, schema.names, length)
+        self._leaves = [(place, *leaf) for place, field in enumerate(schema) for leaf in _leaves(field)]
+        super().__init__(name, [field.name for _, _, field in self._leaves], length)
 
     @abstractmethod
     def _values(self, place: int) -> Any:
-        """One column, as an Arrow array."""
+        """One column of the schema, as an Arrow array."""
 
     def is_stored_as_category(self, name: str) -> bool:
-        return bool(pa.types.is_dictionary(self._schema.field(self.places[name]).type))
+        return bool(pa.types.is_dictionary(self._leaves[self.places[name]][2].type))
 
     def _read(self, name: str, form: Form | None) -> pd.Series:
         if form in ("number", "code"):
             return numbers.in_form(self.column(name), form)
-        values = self._values(self.places[name])
-        if pa.types.is_decimal(values.type) or pa.types.is_null(values.type):
-            values = values.cast(pa.string()).cast(pa.float64())  # Through text, 0.1 stays the nearest float.
-        elif is_string(values.type):
-            values = values.cast(pa.large_string()).dictionary_encode()
-        column: pd.Series = values.to_pandas(date_as_object=False).rename(name)
+        place, path, _ = self._leaves[self.places[name]]
+        values = self._values(place)
+        column = _as_column(pc.struct_field(values, path) if path else values).rename(name)
         if self.missing and columns.is_text(column):
             column = column.cat.remove_categories(column.cat.categories.intersection(list(self.missing)))
         return numbers.in_form(self._without_stand_ins(column), form)
@@ -53,8 +55,65 @@ class HeldTable(ArrowTable):
 def feather_table(settings: DataSettings) -> Table:
     from pyarrow import feather
 
+    load_pandas_types()
     with reading(settings.path.name, "Feather"):
-        return HeldTable(settings.name, feather.read_table(settings.path, memory_map=False))
+        table = feather.read_table(settings.path, memory_map=False)
+    for name, values in range_index(table.schema, table.num_rows).items():
+        table = table.append_column(name, pa.array(values))
+    return HeldTable(settings.name, table)
+
+
+def range_index(schema: Any, length: int) -> dict[str, range]:
+    """A named index of consecutive numbers, which pandas stores as a note and not as a column."""
+    indexes = (schema.pandas_metadata or {}).get("index_columns", [])
+    ranges = {
+        str(each["name"]): range(each["start"], each["stop"], each["step"])
+        for each in indexes
+        if isinstance(each, dict) and each["name"] is not None
+    }
+    return {name: each for name, each in ranges.items() if name not in schema.names and len(each) == length}
+
+
+def _leaves(field: Any) -> Iterator[tuple[list[str], Any]]:
+    """The plain fields in a field, each with the names that lead to it."""
+    if not pa.types.is_struct(field.type):
+        yield [], field
+        return
+    for inner, flat in zip(field.type, field.flatten(), strict=True):
+        yield from (([inner.name, *path], leaf) for path, leaf in _leaves(flat))
+
+
+def _as_column(values: Any) -> pd.Series:
+    if pa.types.is_decimal(values.type) or pa.types.is_null(values.type):
+        values = _from_decimals(values)
+    elif pa.types.is_integer(values.type) and values.null_count and _are_long(values):
+        values = values.cast(pa.string())  # A gap would turn them into floats.
+    if is_string(values.type):
+        values = values.cast(pa.large_string()).dictionary_encode()
+    column: pd.Series = values.to_pandas(date_as_object=False)
+    if isinstance(column.dtype, pd.IntervalDtype | pd.PeriodDtype):
+        return column.astype("category").cat.as_ordered().cat.rename_categories(str)
+    return column
+
+
+def _from_decimals(values: Any) -> Any:
+    """Through text, 0.1 stays the nearest float. Long ids stay text, as they do in a CSV file."""
+    texts = values.cast(pa.string())
+    if pa.types.is_decimal(values.type) and _are_long(values):
+        whole = pc.replace_substring_regex(texts, r"\.0+$", "")
+        if numbers.is_every(pc.match_substring_regex(whole, r"^-?\d+$")):
+            return whole
+    return texts.cast(pa.float64())
+
+
+def _are_long(values: Any) -> bool:
+    ends = pc.min_max(values).as_py()
+    return ends["min"] is not None and not columns.fit_floats(ends["min"], ends["max"])
+
+
+def load_pandas_types() -> None:
+    """Arrow reads pandas' intervals as structs and its periods as numbers, until pandas has converted one."""
+    pa.array(pd.arrays.IntervalArray.from_breaks([0, 1]))
 
 
 def is_string(kind: Any) -> bool:

@@ -1,5 +1,6 @@
 """What can be done with one column. It holds numbers, true/false flags, dates, or text as a pandas category."""
 
+from collections.abc import Mapping
 from typing import Any, Literal
 
 import numpy as np
@@ -42,6 +43,11 @@ def whole(values: Floats) -> Mask:
     return np.asarray((values == np.floor(values)) & (np.abs(values) < 2**53))
 
 
+def fit_floats(least: Any, greatest: Any) -> bool:
+    """Whether all whole numbers between the two stay apart as floats. Long ids do not."""
+    return bool(least >= -(2**53) and greatest <= 2**53)
+
+
 def as_run(rows: Positions) -> Positions | slice:
     """A slice if they follow each other, which takes no copy."""
     is_run = len(rows) and rows[-1] - rows[0] + 1 == len(rows) and (rows[1:] > rows[:-1]).all()
@@ -61,9 +67,15 @@ def at(column: pd.Series, rows: Positions | slice) -> pd.Series:
         else column.array.take(rows)
     )
     # Quicker than `take`, which checks the rows twice and copies them for its index.
-    return pd.Series(
-        values, pd.Index(rows, copy=False) if is_whole else index.take(rows), column.dtype, column.name, copy=False
-    )
+    places = pd.Index(rows, copy=False) if is_whole else index.take(rows)
+    return with_source(pd.Series(values, places, column.dtype, column.name, copy=False), column.attrs)
+
+
+def with_source(column: pd.Series, facts: Mapping[Any, Any]) -> pd.Series:
+    """Note on a text column how its file was read, for the advice in errors: `missing` and `guessed_encoding`."""
+    if is_text(column):
+        column.attrs.update({key: value for key, value in facts.items() if value})
+    return column
 
 
 def ordinary(column: pd.Series) -> pd.Series:

@@ -19,6 +19,7 @@ def meets(column: pd.Series, condition: Condition, day_first: bool | None = None
     gaps = columns.gaps(column)
     if condition.test == "missing":
         return gaps ^ condition.negated
+    _refuse_garbled(column, condition)
     if condition.test == "contains":
         met: Mask = np.logical_or.reduce([_contains(column, str(each)) for each in condition.values])
     elif _is_about_dates(column, condition):
@@ -29,6 +30,24 @@ def meets(column: pd.Series, condition: Condition, day_first: bool | None = None
     else:
         met = column.isin(_categories(column, condition, may_be_absent)).to_numpy()
     return (met ^ condition.negated) & ~gaps
+
+
+def _refuse_garbled(column: pd.Series, condition: Condition) -> None:
+    """In a file whose encoding was guessed wrong, a step's text matches no row, and a rule against it cannot fail."""
+    if not (encoding := column.attrs.get("guessed_encoding")) or not columns.is_text(column):
+        return
+    for text in (value for value in condition.values if isinstance(value, str) and not value.isascii()):
+        plain_parts = re.split(r"[^\0-\x7f]+", _levelled(text))
+        is_writable = text.encode(encoding, "replace").decode(encoding) == text
+        if _contains(column, text).any() or (is_writable and not any(map(str.strip, plain_parts))):
+            continue
+        garbled = re.compile(r"[^\0-\x7f]+".join(map(re.escape, plain_parts)))
+        if twin := next((each for each in column.cat.categories if garbled.search(_levelled(each))), None):
+            raise CannotJudge(
+                f"The column {words.quoted(column.name)} holds {words.quoted(twin)} but never {words.quoted(text)}, "
+                f"and its file's encoding was only guessed. If that is how the file spells it, write "
+                f'encoding = "{encoding}" in this data\'s settings. If not, write the right one, such as "cp1252".'
+            )
 
 
 def _is_about_dates(column: pd.Series, condition: Condition) -> bool:

@@ -4,42 +4,49 @@ import codecs
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
-from mlbehave.errors import CannotJudge, in_a_line
+from mlbehave import words
+from mlbehave.data import packing
+from mlbehave.errors import CannotJudge
+from mlbehave.settings import DataSettings
 
-ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-STRETCH = 1 << 17
+
+def utf8_of(settings: DataSettings) -> tuple[Any, str | None]:
+    """An Arrow buffer, and the encoding if that is a guess. The forms of Unicode are known for certain."""
+    raw = packing.content(settings.path)
+    encoding = settings.encoding or _detected(raw)
+    try:
+        codec = codecs.lookup(encoding).name
+        if codec not in ("utf-8", "ascii"):
+            raw = pa.py_buffer(str(raw, codec).encode())
+    except LookupError as error:
+        raise CannotJudge(
+            f"In the settings of the data {words.quoted(settings.name)}, {words.quoted(encoding)} is not the name of "
+            'an encoding. Write one such as "utf-8", "cp1252", "cp1251", "gbk" or "shift_jis".'
+        ) from error
+    except UnicodeError as error:
+        raise not_text(settings.path, encoding) from error
+    is_certain = settings.encoding or codec.startswith(("utf", "ascii"))
+    return raw[3:] if raw[:3].to_pybytes() == codecs.BOM_UTF8 else raw, None if is_certain else encoding
 
 
-def utf8_of(path: Path) -> Any:
-    """An Arrow buffer, which for a file that needs no work is the file itself."""
+def _detected(raw: Any) -> str:
     import chardet
 
-    try:
-        with pa.input_stream(path) if path.suffix.lower() == ".gz" else pa.memory_map(str(path)) as stream:
-            raw = stream.read_buffer()
-        sample = _telling_part(raw)
-        encoding = chardet.detect(sample, include_encodings=ENCODINGS, max_bytes=2 * STRETCH)["encoding"] or "utf-8"
-        return raw if encoding == "utf-8" else pa.py_buffer(raw.to_pybytes().decode(encoding).encode())
-    except (OSError, UnicodeError) as error:
-        raise not_text(path, error) from error
-
-
-def _telling_part(raw: Any) -> bytes:
-    """Plain ASCII reads the same in most encodings, so this starts where the first other letter is."""
-    codes = np.frombuffer(raw, np.int8)
-    start = next((n for n in range(0, len(codes), STRETCH) if codes[n : n + STRETCH].min() < 0), 0)
-    return codes[start : start + 3 * STRETCH].tobytes()
+    # It would copy all of the file, and then read no further than this.
+    return chardet.detect(raw[: chardet.DEFAULT_MAX_BYTES + 1].to_pybytes())["encoding"] or "utf-8"
 
 
 def start_of(text: Any, size: int, path: Path) -> str:
     try:
         return codecs.utf_8_decode(text[:size].to_pybytes())[0]
     except UnicodeError as error:
-        raise not_text(path, error) from error
+        raise not_text(path) from error
 
 
-def not_text(path: Path, error: Exception) -> CannotJudge:
-    return CannotJudge(f"{path.name} cannot be read as text. Save it again, in UTF-8. ({in_a_line(error)})")
+def not_text(path: Path, encoding: str = "UTF-8") -> CannotJudge:
+    return CannotJudge(
+        f"{path.name} cannot be read as text in {encoding}. Save it again in UTF-8, or name its encoding in this "
+        'data\'s settings, as in encoding = "cp1252".'
+    )

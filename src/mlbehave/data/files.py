@@ -1,8 +1,10 @@
 """Which reader opens which file."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 from mlbehave import words
+from mlbehave.data import packing
 from mlbehave.data.columnar import feather_table
 from mlbehave.data.frames import FrameTable
 from mlbehave.data.image_tables import array_table, folder_table
@@ -11,12 +13,13 @@ from mlbehave.data.json_file import JsonTable
 from mlbehave.data.parquet import PARQUET_ENDINGS, ParquetTable
 from mlbehave.data.table import Table
 from mlbehave.data.text_file import TextTable
+from mlbehave.data.unreadable import too_large
 from mlbehave.data.workbook import SheetTable
 from mlbehave.errors import CannotJudge
 from mlbehave.fingerprints import files_in
 from mlbehave.settings import DataSettings
 
-_OF_TEXT = {
+_OF_TEXT: dict[str, Callable[[DataSettings], Table]] = {
     **dict.fromkeys([".csv", ".tsv", ".txt"], TextTable),
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], JsonTable),
 }
@@ -36,17 +39,25 @@ def _folder_table(settings: DataSettings) -> Table:
     return folder_table(settings, files) if is_of_images else ParquetTable(settings)
 
 
+def _reader(path: Path) -> Callable[[DataSettings], Table]:
+    name = path.name.lower().replace(".parquet.gzip", ".parquet")  # It is compressed inside.
+    is_packed = Path(name).suffix in packing.OPENERS
+    ending = Path(packing.inner_name(path) if is_packed else name).suffix.lower()
+    if reader := (_OF_TEXT if is_packed else READERS).get(ending):
+        return reader
+    endings, packed = (words.listed(each, "or", most=30) for each in (READERS, packing.OPENERS))
+    raise CannotJudge(f"{path.name} is not a data file. Its name must end in {endings}. Text may add {packed}.")
+
+
 def open_table(settings: DataSettings) -> Table:
-    name = settings.path.name.lower().replace(".parquet.gzip", ".parquet")  # It is packed inside.
-    ending, is_packed = f".{name.removesuffix('.gz').rpartition('.')[2]}", name.endswith(".gz")
-    reader = (
-        FrameTable if settings.held is not None else _folder_table if settings.path.is_dir() else READERS.get(ending)
-    )
-    if settings.url:
-        reader = ParquetTable
-    elif reader is None or (is_packed and ending not in _OF_TEXT):
-        endings = words.listed(READERS, "or", most=30)
-        raise CannotJudge(f"{settings.path.name} is not a data file. Its name must end in {endings}. Text may add .gz.")
-    table = reader(settings)
+    try:
+        if settings.url:
+            table: Table = ParquetTable(settings)
+        elif settings.held is not None:
+            table = FrameTable(settings)
+        else:
+            table = (_folder_table if settings.path.is_dir() else _reader(settings.path))(settings)
+    except MemoryError as error:
+        raise too_large(settings.path.name) from error
     table.heed(settings)
     return table

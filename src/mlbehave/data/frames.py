@@ -27,12 +27,18 @@ class FrameTable(ArrowTable):
             )
         self._frame = with_named_index(frame)
         stored = [isinstance(kind, pd.CategoricalDtype) for kind in self._frame.dtypes]
-        kinds = (pa.dictionary(pa.int32(), pa.string()) if each else pa.null() for each in stored)
+        kinds = (pa.dictionary(pa.int32(), pa.string()) if each else self._struct(n) for n, each in enumerate(stored))
         super().__init__(settings.name, pa.schema(zip(map(str, self._frame.columns), kinds, strict=True)), len(frame))
+
+    def _struct(self, place: int) -> Any:
+        """The type of a column of dictionaries. Other columns get theirs only when they are read."""
+        column = self._frame.iloc[:, place]
+        has_dictionaries = column.dtype == object and any(isinstance(cell, dict) for cell in column.dropna().iloc[:1])
+        return self._values(place).type if has_dictionaries else pa.null()
 
     def _values(self, place: int) -> Any:
         column = self._frame.iloc[:, place].copy()
         try:
             return pa.table({"": pa.array(column, from_pandas=True)})[0]
-        except pa.ArrowException:  # Numbers among texts.
+        except (pa.ArrowException, OverflowError):  # Numbers among texts, or ids beyond 64 bits.
             return pa.table({"": pa.array(column.astype("string"))})[0]

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from mlbehave import words
+from mlbehave.data import packing
 from mlbehave.data.columnar import HeldTable
 from mlbehave.data.images import Gallery
 from mlbehave.errors import CannotJudge, in_a_line
@@ -42,6 +43,7 @@ def array_table(settings: DataSettings) -> ImageTable:
     """The one array of three or four dimensions holds the images, and each plain one of that length is a column."""
     file = settings.path.name
     try:
+        packing.refuse_swelling_archive(settings.path, "Save it with numpy.savez, which does not compress.")
         stored = np.load(settings.path, mmap_mode="r", allow_pickle=False)
         arrays = {"image": stored} if isinstance(stored, np.ndarray) else dict(stored)
     except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:

@@ -1,10 +1,12 @@
 """JSON with a record a line, or a list of records."""
 
 import json
+import math
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from mlbehave.data.cells import Spelling, typed
 from mlbehave.data.columnar import HeldTable
@@ -19,8 +21,8 @@ class JsonTable(HeldTable):
 
     def __init__(self, settings: DataSettings) -> None:
         self._mixed: set[str] = set()
-        self._spelling = Spelling(settings.missing, settings.decimal or ".")
-        text = utf8_of(settings.path)
+        self._spelling = Spelling.of(settings, ".")
+        text, self.guessed_encoding = utf8_of(settings)
         try:
             table = _of_one_type_each(text)
         except pa.ArrowInvalid:
@@ -29,14 +31,13 @@ class JsonTable(HeldTable):
             raise CannotJudge(
                 f'{settings.path.name} holds one object, and no list of rows. Save it with orient="records".'
             )
-        while any(map(pa.types.is_struct, table.schema.types)):
-            table = table.flatten()
         super().__init__(settings.name, table)
 
     def _of_records(self, records: list[dict[str, Any]]) -> Any:
         """A column of both numbers and texts is typed as a CSV file's is."""
         found = {}
-        for name, column in pd.json_normalize(records).items():
+        # As objects, whole numbers beside a gap do not become floats.
+        for name, column in pd.DataFrame(map(_flat, records), dtype=object).items():
             try:
                 found[str(name)] = pa.array(column, from_pandas=True)
             except (pa.ArrowException, OverflowError):
@@ -46,8 +47,15 @@ class JsonTable(HeldTable):
 
     def _read(self, name: str, form: Form | None) -> pd.Series:
         if name in self._mixed:
-            return typed(name, self._values(self.places[name]), self._spelling, form)
+            return typed(name, self._table[name], self._spelling, form)
         return super()._read(name, form)
+
+
+def _flat(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in record.items():
+        flat |= _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+    return flat
 
 
 def _of_one_type_each(text: Any) -> Any:
@@ -59,7 +67,13 @@ def _of_one_type_each(text: Any) -> Any:
     if schema != table.schema:
         table = arrow_json.read_json(pa.BufferReader(text), blocks, arrow_json.ParseOptions(explicit_schema=schema))
     table.validate(full=True)
+    if any(pa.types.is_floating(each.type) and _may_be_long_ids(each) for each in table.flatten().columns):
+        raise pa.ArrowInvalid("Arrow has read whole numbers beyond 64 bits as floats.")
     return table
+
+
+def _may_be_long_ids(floats: Any) -> bool:
+    return bool(2**63 <= (pc.max(floats).as_py() or 0) < math.inf)
 
 
 def _with_dates_as_text(field: Any) -> Any:

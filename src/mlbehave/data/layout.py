@@ -4,11 +4,14 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import islice, pairwise
 
-from mlbehave.data import numbers
+from mlbehave.data import headers
+from mlbehave.data.headers import TopRow
+from mlbehave.errors import CannotJudge
 
 SEPARATORS = ",;\t|"
 _NUMBER = re.compile(r"\s*-?\d+([.,]\d+)?\s*")
@@ -25,12 +28,16 @@ class Layout:
     spaced: bool
     #: The first full rows below the header.
     sample: list[list[str]]
+    rows_of_units: int
 
 
 @dataclass(frozen=True)
 class _Row:
     cells: list[str]
+    #: Its number in the file, counted from 1, and the place in the text where it ends.
+    line: int
     end: int
+    #: Whether an empty row follows.
     stands_apart: bool = False
 
     @cached_property
@@ -38,27 +45,69 @@ class _Row:
         return sum(bool(cell.strip()) for cell in self.cells)
 
 
-def find_layout(start: str, header_row: int | None = None) -> Layout | None:
-    """None for a file that holds nothing."""
+def find_layout(start: str, header_row: int | None, file: str) -> Layout:
     declared = re.match(r'"?sep=(.)"?\r?\n', start)  # Excel's own first line.
     skipped = declared.end() if declared else 0
     for line in islice(_LINE.finditer(start, skipped), (header_row or 1) - 1):
         skipped = line.end()
-    readings = {mark: _rows(start, mark, skipped) for mark in (declared[1] if declared else SEPARATORS)}
+    read = partial(_rows, start, skipped=skipped, first_line=header_row or 1)
+    readings = {mark: read(mark) for mark in (declared[1] if declared else SEPARATORS)}
     separator = max(readings, key=lambda mark: _evenness(readings[mark]))
     rows = readings[separator]
     if not rows:
-        return None
-    header = rows[0] if header_row else _header(rows)
+        raise CannotJudge(f"{file} is empty.")
+    header = rows[0] if header_row else _first_full_row(rows)
     if header is None:  # One column, whose own values hold the commas.
-        separator, header = "\x1f", _rows(start, "\x1f", skipped)[0]
+        separator, rows = "\x1f", read("\x1f")
+        header = rows[0]
+    header = _whole_header(rows, rows.index(header), is_given=header_row is not None)
     rest = [cell for cell in header.cells[1:] if cell]
     spaced = bool(rest) and all(cell.startswith(" ") for cell in rest)
     headings = tuple(cell.strip().strip('"') if spaced else cell.strip() for cell in header.cells)
-    below = _rows(start, separator, header.end)
-    headings = _with_unnamed(headings, [row.cells for row in below])
-    sample = [row.cells for row in below if len(row.cells) == len(headings)]
-    return Layout(separator, headings, len(start[: header.end].encode()), spaced, sample)
+    below = _rows(start, separator, header.end, header.line + 1)
+    if not header_row and TopRow(header.cells, [row.cells for row in below]).is_data:
+        # The row is not quoted, since it may be a person's data.
+        raise CannotJudge(
+            f"{file} seems to have no header: row {header.line:,} holds values like those below it. Add a row above "
+            f"it that names the columns. If it names them, write header_row = {header.line} in this data's settings."
+        )
+    units = _rows_of_units(below, header, file)
+    body = [row.cells for row in below[units:]]
+    headings = _with_unnamed(headings, body)
+    sample = [cells for cells in body if len(cells) == len(headings)]
+    end = below[units - 1].end if units else header.end
+    return Layout(separator, headings, len(start[:end].encode()), spaced, sample, units)
+
+
+def _top_row(rows: list[_Row]) -> TopRow:
+    return TopRow(rows[0].cells, [row.cells for row in rows[1:]])
+
+
+def _whole_header(rows: list[_Row], place: int, is_given: bool) -> _Row:
+    """The header that starts about there: one that pandas wrote in several rows, or the row below a wide title."""
+    for top in range(max(0, place - 1), place + 1):
+        if stacked := headers.stacked([row.cells for row in rows[top:]]):
+            return replace(rows[top + stacked[1] - 1], cells=stacked[0])
+    for row, below in pairwise(rows[place:]):
+        if is_given or not headers.is_title(row.cells, row.stands_apart, _top_row(rows[rows.index(below) :])):
+            return row
+    return rows[-1]
+
+
+def _rows_of_units(below: list[_Row], header: _Row, file: str) -> int:
+    """How many rows below the header hold units or only dashes. Other words above numbers are an error."""
+    for place, row in enumerate(below):
+        top = _top_row(below[place:])
+        if top.is_units:
+            continue
+        if top.is_more_header:
+            raise CannotJudge(
+                f"In {file}, row {row.line:,} holds words where the rows below it hold numbers or dates, and so does "
+                f"row {header.line:,}. If row {row.line:,} names the columns, write header_row = {row.line} in this "
+                "data's settings. If it holds units or more names, remove it. If it is data, move it down."
+            )
+        return place
+    return 0
 
 
 def _with_unnamed(headings: tuple[str, ...], rows: list[list[str]]) -> tuple[str, ...]:
@@ -71,8 +120,9 @@ def _with_unnamed(headings: tuple[str, ...], rows: list[list[str]]) -> tuple[str
     return ("", *headings) if len(numbers_of_rows) == len(rows) > 1 else headings
 
 
-def _rows(text: str, separator: str, skipped: int) -> list[_Row]:
-    rows, end = [], skipped
+def _rows(text: str, separator: str, skipped: int, first_line: int) -> list[_Row]:
+    """The first rows that are not empty, from the place `skipped` on."""
+    rows, end = list[_Row](), skipped
 
     def lines() -> Iterator[str]:
         nonlocal end
@@ -80,12 +130,12 @@ def _rows(text: str, separator: str, skipped: int) -> list[_Row]:
             end = line.end()
             yield line[0]
 
-    try:
-        for cells in islice(csv.reader(lines(), delimiter=separator), ROWS_LOOKED_AT):
-            rows.append(_Row(cells, end))
-    except csv.Error:  # A very long cell: the rows above it are enough to go by.
-        pass
-    return [_Row(row.cells, row.end, not below.filled) for row, below in pairwise([*rows, *rows[-1:]]) if row.filled]
+    reader, number = csv.reader(lines(), delimiter=separator), first_line
+    with suppress(csv.Error):  # A very long cell: the rows above it are enough to go by.
+        for cells in islice(reader, ROWS_LOOKED_AT):
+            rows.append(_Row(cells, number, end))
+            number = first_line + reader.line_num
+    return [replace(row, stands_apart=not below.filled) for row, below in pairwise([*rows, *rows[-1:]]) if row.filled]
 
 
 def _usual_width(rows: list[_Row]) -> int:
@@ -95,12 +145,12 @@ def _usual_width(rows: list[_Row]) -> int:
 
 def _evenness(rows: list[_Row]) -> tuple[bool, int, int]:
     """The true separator gives a header, and the most rows of its width."""
-    header = _header(rows) if rows else None
+    header = _first_full_row(rows) if rows else None
     width = len(header.cells) if header else 0
     return width > 1, sum(len(row.cells) == width for row in rows), width
 
 
-def _header(rows: list[_Row]) -> _Row | None:
+def _first_full_row(rows: list[_Row]) -> _Row | None:
     """The first row that names most of the columns. A title names fewer, even when it is padded with separators."""
     width = _usual_width(rows)
     used = sum(
@@ -110,20 +160,8 @@ def _header(rows: list[_Row]) -> _Row | None:
     for row in rows:
         unnamed_index = not row.cells[0].strip()
         if row.filled + unnamed_index >= used or (len(row.cells) >= width and row.filled > max(2, used / 2)):
-            if _is_a_title(row, rows):
-                continue
             return row if row is rows[0] or not _is_values(row) else _header_of_ragged(rows, row)
     return rows[0]
-
-
-def _is_a_title(row: _Row, rows: list[_Row]) -> bool:
-    """One as wide as the table is known by an empty row, and then a row with a word above each column of numbers."""
-    start = rows.index(row) + 1
-    below = [each.cells for each in rows[start : start + 20] if len(each.cells) == len(row.cells)]
-    if not row.stands_apart or len(below) < 3 or any(map(_NUMBER.fullmatch, below[0])):
-        return False
-    tops = [top for top, *cells in zip(*below, strict=True) if all(map(_NUMBER.fullmatch, cells))]
-    return bool(tops) and all(map(numbers.is_a_word, tops))
 
 
 def _is_values(row: _Row) -> bool:
@@ -133,6 +171,6 @@ def _is_values(row: _Row) -> bool:
 def _header_of_ragged(rows: list[_Row], first_values: _Row) -> _Row | None:
     """The first full row holds values, so the header is the shorter row above it."""
     above = rows[rows.index(first_values) - 1]
-    if above.filled == 1 and (above.stands_apart or len(above.cells) > 1) and numbers.is_a_word(first_values.cells[0]):
-        return first_values  # Below a title, it is a header with years or the like in it.
+    if above.filled == 1 and (above.stands_apart or len(above.cells) > 1):
+        return first_values  # Below a title, it is a header with years or the like in it, or there is none.
     return above if len(above.cells) > 1 else None

@@ -1,6 +1,7 @@
 """Numbers written as text, with a decimal point or a decimal comma."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -11,21 +12,36 @@ import pyarrow.compute as pc
 
 from mlbehave import words
 from mlbehave.data import columns
+from mlbehave.data.missing import MaybeMissing
 from mlbehave.errors import CannotJudge
 
-NO_VALUE = ("NA", "N/A", "n/a", "NaN", "nan", "NAN", "NULL", "null", "Null", "None", "#N/A", "<NA>")
+NOT_A_NUMBER = "NaN", "nan", "NAN"
+NO_VALUE = ("NA", "N/A", "n/a", *NOT_A_NUMBER, "NULL", "null", "Null", "None", "#N/A", "<NA>")
 _GROUP_MARKS = " \u00a0\u202f'’"
 _CURRENCY = "[$€£¥₹]"
+_OTHER_MARK = {".": ",", ",": "."}
 
 
 def style(decimal: str) -> str:
-    point, group = re.escape(decimal), f"[{'.' if decimal == ',' else ','}{_GROUP_MARKS}]"
+    point, group = re.escape(decimal), f"[{_OTHER_MARK[decimal]}{_GROUP_MARKS}]"
     whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+)"
     return rf"^[-+]?({whole}({point}\d*)?|{point}\d+)([eE][-+]?\d+)?$|^[-+]?(?i:inf|infinity)$"
 
 
+_STYLES = {mark: re.compile(style(mark)) for mark in ".,"}
+
+
 def fits(texts: Any, decimal: str) -> Any:
     return pc.match_substring_regex(texts, style(decimal))
+
+
+def value_of(text: str, decimal: str = ".") -> float | None:
+    """One cell as a number in either style, or None. `decimal` settles what both can read."""
+    text = re.sub(r"^\((.*)\)$", r"-\1", re.sub(rf"\s?{_CURRENCY}\s?", "", text.strip().replace("−", "-")))
+    for mark in decimal, _OTHER_MARK[decimal]:
+        if _STYLES[mark].match(text):
+            return float(re.sub(f"[{_OTHER_MARK[mark]}{_GROUP_MARKS}]", "", text).replace(",", "."))
+    return None
 
 
 def is_a_word(text: str) -> bool:
@@ -41,7 +57,7 @@ def is_every(flags: Any) -> bool:
     return bool(pc.all(flags, min_count=0).as_py())
 
 
-def bare(texts: Any) -> Any:
+def bare(texts: Any, missing: Sequence[str] = NOT_A_NUMBER) -> Any:
     """Without spaces at the ends or a currency sign that all share, and with null for what means no value."""
     texts = pc.replace_substring(pc.utf8_trim_whitespace(texts), "−", "-")
     signs = pc.unique(pc.struct_field(pc.extract_regex(texts, f"(?P<sign>{_CURRENCY})"), "sign")).drop_null()
@@ -49,12 +65,12 @@ def bare(texts: Any) -> Any:
         texts = pc.replace_substring_regex(texts, f"[ \u00a0]?{_CURRENCY}[ \u00a0]?", "", max_replacements=1)
     if pc.any(pc.starts_with(texts, "(")).as_py():  # An accountant's minus.
         texts = pc.replace_substring_regex(texts, r"^\((.*)\)$", r"-\1")
-    return pc.if_else(pc.is_in(texts, pa.array(["", *NO_VALUE], texts.type)), None, texts)
+    return pc.if_else(pc.is_in(texts, pa.array(["", *missing], texts.type)), None, texts)
 
 
 def has_codes(texts: Any) -> bool:
     """Whether reading them as numbers would lose something: a leading zero, or digits that a float cannot hold."""
-    return bool(pc.any(pc.match_substring_regex(texts, r"^(0\d|\d{16,}$)")).as_py())
+    return bool(pc.any(pc.match_substring_regex(texts, r"^(0\d|-?\d{16,}$)")).as_py())
 
 
 def cast(texts: Any) -> Any:
@@ -77,7 +93,7 @@ def parse(texts: Any, name: object, decimal: str | None) -> Any:
             'Add decimal = "." or decimal = "," to this data\'s settings.'
         )
     mark = decimal if decimal in styles else styles[0]
-    digits = pc.replace_substring_regex(texts, rf"^\+|[{'.' if mark == ',' else ','}{_GROUP_MARKS}]", "")
+    digits = pc.replace_substring_regex(texts, rf"^\+|[{_OTHER_MARK[mark]}{_GROUP_MARKS}]", "")
     return cast(pc.replace_substring(digits, ",", "."))
 
 
@@ -91,7 +107,7 @@ def texts_of(column: pd.Series) -> Any:
     return pa.array(column.cat.categories.astype(str), pa.large_string())
 
 
-def as_numbers(column: pd.Series, decimal: str | None = ".") -> pd.Series:
+def as_numbers(column: pd.Series, decimal: str | None = ".", missing: Sequence[str] = NOT_A_NUMBER) -> pd.Series:
     if columns.is_number(column):
         return column
     if columns.is_flag(column):
@@ -100,26 +116,30 @@ def as_numbers(column: pd.Series, decimal: str | None = ".") -> pd.Series:
         raise CannotJudge(
             f"The column {words.quoted(column.name)} should hold numbers, but it holds {kind_of(column)}."
         )
-    column = column.cat.remove_unused_categories()
-    parsed = parse(bare(texts_of(column)), column.name, decimal)
+    column = columns.with_source(column.cat.remove_unused_categories(), column.attrs)
+    parsed = parse(bare(texts_of(column), missing), column.name, decimal)
     if parsed is None:
-        word = first_word(column, decimal or ".")
-        cell = word.partition(" holds ")[2]
-        way_out = f"Write it as a plain number. If it means no value, put missing = [{cell}] in this data's settings."
-        if word.endswith('%"'):
-            way_out = "Write it without the %, in the model's own unit: 0.1 or 10."
-        raise CannotJudge(f"The column {words.quoted(column.name)} should hold numbers, but {word}. {way_out}")
+        rows = _are_words(column, decimal or ".", missing)
+        found = column[rows].unique().tolist()
+        problem = f"The column {words.quoted(column.name)} should hold numbers, but {_first_of(column, rows)}."
+        if str(found[0]).endswith("%"):
+            raise CannotJudge(f"{problem} Write it without the %, in the model's own unit: 0.1 or 10.")
+        raise MaybeMissing(problem, column, found, "Otherwise write it as a plain number.")
     return spread(parsed, column)
 
 
-def _are_words(column: pd.Series, decimal: str) -> columns.Mask:
-    is_number = fits(bare(texts_of(column)), decimal).fill_null(True).to_numpy(zero_copy_only=False)
+def _are_words(column: pd.Series, decimal: str, missing: Sequence[str] = NOT_A_NUMBER) -> columns.Mask:
+    is_number = fits(bare(texts_of(column), missing), decimal).fill_null(True).to_numpy(zero_copy_only=False)
     return columns.by_category(column, ~is_number, False)
 
 
-def first_word(column: pd.Series, decimal: str = ".") -> str:
-    row = int(_are_words(column, decimal).argmax())
+def _first_of(column: pd.Series, rows: columns.Mask) -> str:
+    row = int(rows.argmax())
     return f"row {column.index[row] + 1:,} holds {words.quoted(column.iloc[row])}"
+
+
+def first_word(column: pd.Series) -> str:
+    return _first_of(column, _are_words(column, "."))
 
 
 def are_numbers(column: pd.Series) -> bool:

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import PurePosixPath
 from typing import Any
@@ -14,7 +15,7 @@ import pyarrow as pa
 from mlbehave import fingerprints, words
 from mlbehave.data import columns
 from mlbehave.data.cells import Spelling, typed
-from mlbehave.data.columnar import ArrowTable, is_string
+from mlbehave.data.columnar import ArrowTable, is_string, load_pandas_types, range_index
 from mlbehave.data.columns import Form, Positions
 from mlbehave.data.row_groups import File, RowGroup, Unread
 from mlbehave.errors import CannotJudge
@@ -30,6 +31,7 @@ class ParquetTable(ArrowTable):
 
     def __init__(self, settings: DataSettings) -> None:
         folder, files = _files_of(settings)
+        load_pandas_types()
         self._parts = [_Part(file) for file in files.values()]
         keys, paths, first = [_keys(path) for path in files], list(files), self._parts[0]
         for path, part, own in zip(paths, self._parts, keys, strict=True):
@@ -39,7 +41,9 @@ class ParquetTable(ArrowTable):
                     f"only one has {words.listed(sorted(odd))}."
                 )
         self._keys = {key: [own[key] for own in keys] for key in keys[0] if key not in first.schema.names}
-        schema = pa.schema([*first.schema, *((key, pa.string()) for key in self._keys)])
+        self._indexes = [name for name in first.index if all(name in part.index for part in self._parts)]
+        added = [*((name, pa.int64()) for name in self._indexes), *((key, pa.string()) for key in self._keys)]
+        schema = pa.schema([*first.schema, *added])
         super().__init__(settings.name, schema, sum(part.metadata.num_rows for part in self._parts))
         self._groups = [(part, n) for part in self._parts for n in range(part.metadata.num_row_groups)]
         width = sum(each.byte_width for each in schema.types if _is_number(each))
@@ -65,6 +69,8 @@ class ParquetTable(ArrowTable):
 
     def _values(self, place: int) -> Any:
         name = self._schema.names[place]
+        if name in self._indexes:
+            return pa.chunked_array([pa.array(part.index[name], pa.int64()) for part in self._parts])
         copy = self._schema.names[:place].count(name)
         pieces = self._ahead.pop(name, None) or [part.column(name, copy) for part in self._parts]
         try:
@@ -75,7 +81,7 @@ class ParquetTable(ArrowTable):
 
     def expect(self, names: Iterable[str]) -> None:
         """Opening a file takes longer the more columns it has, so one opening for each would take their square."""
-        known = {name for name, _ in self._columns} | self._ahead.keys() | self._keys.keys()
+        known = {name for name, _ in self._columns} | {*self._ahead, *self._keys, *self._indexes}
         once = (name for name in names if name not in known and len(self._schema.get_all_field_indices(name)) == 1)
         if len(wanted := [name for name in once if _is_number(self._schema.field(name).type)]) > 1:
             tables = [part.columns(wanted) for part in self._parts]
@@ -88,7 +94,7 @@ class ParquetTable(ArrowTable):
     def _is_read_as_stored(self, name: str) -> bool:
         """One gap turns all of a column's whole numbers into fractions, which no single row group could know."""
         if (
-            name in self._keys
+            name in (*self._keys, *self._indexes)
             or self._schema.names.count(name) != 1
             or not _is_number(kind := self._schema.field(name).type)
         ):
@@ -115,7 +121,8 @@ class ParquetTable(ArrowTable):
 class _Part:
     def __init__(self, file: File) -> None:
         with file.opened() as opened:
-            self.file, self.metadata, self.schema = file, opened.metadata, opened.metadata.schema.to_arrow_schema()
+            self.file, self.metadata, self.schema = file, opened.metadata, opened.schema_arrow
+        self.index = range_index(self.schema, self.metadata.num_rows)
 
     @cached_property
     def _places(self) -> dict[str, int]:
@@ -146,14 +153,32 @@ def _files_of(settings: DataSettings) -> tuple[str, dict[PurePosixPath, File]]:
     files = {path: File(each.path, (each.size, each.mtime_ns), opening, system) for path, each in found.items()}
     if PurePosixPath() in files:
         return name, files
-    if any(path.parts[0] == "_delta_log" or path.match("metadata/*.metadata.json") for path in files):
-        raise CannotJudge(f"{name} is a Delta or Iceberg table, whose files hold old rows too. Export it first.")
+    if kind := _table_format(system, root, list(files)):
+        raise CannotJudge(
+            f"{name} is or lies in {kind} table, whose files hold old rows too. Export the table's present rows first."
+        )
     paths = [path for path in files if not any(part.startswith("_") and "=" not in part for part in path.parts)]
     # Some engines give their files no ending.
     paths = [each for each in paths if each.suffix.lower() in PARQUET_ENDINGS] or [e for e in paths if not e.suffix]
     if not paths:
         raise CannotJudge(f"The folder {name} holds no Parquet file and no image.")
     return name, {path: files[path] for path in paths}
+
+
+def _table_format(system: Any, root: str, paths: list[PurePosixPath]) -> str | None:
+    """Delta, Iceberg or Hudi, if the folder is such a table, holds one or lies in one."""
+    from pyarrow import fs
+
+    found = list(paths)
+    first = next((path for path in paths if path.suffix.lower() in PARQUET_ENDINGS), "any")
+    for folder in PurePosixPath(root, first).parents[:-1]:
+        with suppress(OSError):  # The folders above may be closed to this user.
+            for each in system.get_file_info([str(folder / name) for name in ("_delta_log", ".hoodie", "metadata")]):
+                if each.type == fs.FileType.Directory:
+                    inside = system.get_file_info(fs.FileSelector(each.path))
+                    found += [PurePosixPath(each.base_name, file.base_name) for file in inside]
+    marks = {"_delta_log/*": "a Delta", "metadata/*.metadata.json": "an Iceberg", ".hoodie/hoodie.properties": "a Hudi"}
+    return next((kind for mark, kind in marks.items() if any(path.match(mark) for path in found)), None)
 
 
 def _keys(path: PurePosixPath) -> dict[str, str]:

@@ -35,7 +35,8 @@ class File:
             now = self.system.get_file_info(self.path)
             if (now.size, now.mtime_ns) != self.stamp:
                 raise CannotJudge(f"{name} is not the file that the run opened at its start: its size or time differs.")
-            yield pq.ParquetFile(content, **options)
+            # In nanoseconds, Spark's INT96 times wrap round beyond the year 2262.
+            yield pq.ParquetFile(content, coerce_int96_timestamp_unit="us", **options)
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,15 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from mlbehave import words
-from mlbehave.data import numbers
 from mlbehave.data.cells import Spelling
-from mlbehave.data.decoding import STRETCH, not_text
+from mlbehave.data.decoding import not_text
 from mlbehave.data.layout import Layout
 from mlbehave.errors import CannotJudge, in_a_line
 
+#: Bytes are counted in stretches that fit the processor's cache.
+STRETCH = 1 << 17
+#: As psql and other database clients end their output: (60 rows)
+_ROW_COUNT = re.compile(rb"(?<=\n)\(\d+ [^\d\r\n()]+\)\s*$")
 _FEW_TEXTS = pa.dictionary(pa.int32(), pa.string())
 
 
@@ -35,7 +38,7 @@ def as_written(text: Any, layout: Layout, path: Path) -> Any:
         cells = _read(body, layout, {}, {"newlines_in_values": True, "invalid_row_handler": on_ragged_row}, {})
     except pa.ArrowInvalid as error:
         if "UTF8" in str(error):
-            raise not_text(path, error) from error
+            raise not_text(path) from error
         problem = in_a_line(error)
         if ragged:
             problem = (
@@ -55,7 +58,7 @@ def as_sampled(text: Any, layout: Layout, spelling: Spelling) -> Any | None:
     """Several times as fast, with fractions as floats. None unless the whole file is as regular as its first rows."""
     if layout.spaced or spelling.decimal is None or len(layout.headings) < 2:
         return None
-    body, no_value = _body(text, layout), {"", *numbers.NO_VALUE, *(spelling.missing or ())}
+    body, no_value = _body(text, layout), {"", *spelling.missing_among_numbers, *(spelling.missing or ())}
     kinds = {n: _kind(cells, no_value, spelling.decimal) for n, cells in enumerate(zip(*layout.sample, strict=True))}
     try:
         cells = _read(body, layout, kinds, {}, {"null_values": list(no_value), "decimal_point": spelling.decimal})
@@ -88,7 +91,9 @@ def _read(
 
 def _body(text: Any, layout: Layout) -> Any:
     body = text[layout.body_starts :]
-    # Notes below an empty line, such as "(3 rows affected)", are no rows that were cut short.
+    if footer := _ROW_COUNT.search(body[-100:].to_pybytes()):
+        body = body[: len(body) - len(footer[0])]
+    # Notes below an empty line, such as "Source: our CRM", are no rows that were cut short.
     note = b'[^\r\n%s"]* [^\r\n%s"]*' % ((re.escape(layout.separator.encode()),) * 2)
     tail = body[-1000:].to_pybytes() if len(layout.headings) > 1 else b""
     if notes := re.search(rb"\n\r?\n(%s[\r\n]*)$" % note, tail):

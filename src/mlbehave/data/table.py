@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from mlbehave import names, words
-from mlbehave.data import columns, values
+from mlbehave.data import columns, numbers, values
 from mlbehave.data.columns import Form, Positions
 from mlbehave.data.row_groups import Unread
 from mlbehave.errors import CannotJudge
@@ -39,6 +39,7 @@ class Table(ABC):
     images: frozenset[str] = frozenset()
     gallery: Any = None
     missing: tuple[str, ...] | None = None
+    guessed_encoding: str | None = None
     #: Whether its columns together are too large to keep.
     is_large = False
     #: Whether it was made without the true answer.
@@ -135,15 +136,19 @@ class Table(ABC):
 
     def column(self, name: str, form: Form | None = None) -> pd.Series:
         if (name, form) not in self._columns:
-            self._columns[name, form] = self._without_stand_ins(
-                self._read(name, "text" if form is None and name in self._texts else form).rename(name)
-            )
+            column = self._read(name, "text" if form is None and name in self._texts else form).rename(name)
+            source = {"missing": self.missing, "guessed_encoding": self.guessed_encoding}
+            self._columns[name, form] = columns.with_source(self._without_stand_ins(column), source)
         return self._columns[name, form]
 
     def _without_stand_ins(self, column: pd.Series) -> pd.Series:
         """A number such as -999 that stands for no value, however it is written."""
         stand_ins = [value for value in map(names.identity, self.missing or ()) if isinstance(value, int | float)]
-        return column.mask(column.isin(stand_ins)) if stand_ins and columns.is_number(column) else column
+        if not stand_ins or not columns.is_number(column) or not (found := column.isin(stand_ins)).any():
+            return column
+        if column.dtype.kind in "iu" and not columns.fit_floats(column.min(), column.max()):
+            return numbers.as_texts(column).mask(found).cat.remove_unused_categories()
+        return column.mask(found)
 
     def could_hold(self, name: str, texts: Iterable[str]) -> bool:
         with suppress(CannotJudge):

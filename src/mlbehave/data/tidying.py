@@ -1,26 +1,28 @@
-"""What a spreadsheet adds to a table of text cells, and how it writes its numbers."""
+"""Rows of a table of cells that are no data, and the decimal mark of its numbers."""
 
-import math
 import re
+from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlbehave import words
 from mlbehave.data import numbers
-from mlbehave.errors import CannotJudge
 
 MOST_NOTES = 12
 _MARKED = re.compile(r"[-+]?\d[\d.,]*[.,]\d+")
-_TOTAL = re.compile(r"(?i)\s*(grand )?(totals?|sum):?\s*")
 
 
-def may_be_needed(cells: Any) -> bool:
+def _named(cells: Any, headings: Sequence[str]) -> Any:
+    """Without the columns to the right of the header, which hold only stray cells."""
+    width = max((place + 1 for place, heading in enumerate(headings) if heading), default=0)
+    return cells.select(range(width)) if width > 1 else cells
+
+
+def has_empty_rows(cells: Any, headings: Sequence[str]) -> bool:
     """For a table in which some columns are floats already."""
-    if not cells.num_rows or any(_TOTAL.fullmatch(str(column[-1].as_py())) for column in cells.columns):
-        return True
+    cells = _named(cells, headings)
     for place in sorted(range(cells.num_columns), key=lambda n: not pa.types.is_floating(cells.schema.types[n])):
         if not pc.any(blanks := _is_blank(cells.column(place))).as_py():
             return False
@@ -48,34 +50,23 @@ def without_notes(cells: Any) -> Any:
     return cells.slice(0, end)
 
 
-def without_empty_rows(cells: Any) -> Any:
+def without_empty_rows(cells: Any, headings: Sequence[str]) -> Any:
     # In a file of one column, a cell written as "" is a missing value.
-    if cells.num_columns == 1 or not pc.any(_is_blank(cells.column(0))).as_py():
+    if cells.num_columns == 1 or not has_empty_rows(cells, headings):
         return cells
-    return cells.filter(pc.invert(reduce(pc.and_, map(_is_blank, cells.columns))))
+    return cells.filter(pc.invert(reduce(pc.and_, map(_is_blank, _named(cells, headings).columns))))
 
 
-def without_totals(cells: Any, decimal: str | None, file: str) -> Any:
-    """A last row is one of totals if it starts with that word, which no other row has, and holds only sums."""
-    filled = [column for column in cells.columns if cells.num_rows > 2 and column[-1].as_py().strip()]
-    word = filled[0][-1].as_py() if filled else ""
-    if not _TOTAL.fullmatch(word) or pc.sum(pc.equal(filled[0], word)).as_py() > 1:
+def without_repeated_headers(cells: Any, headings: Sequence[str]) -> Any:
+    """Files that were joined end to end each bring their header. The table itself is returned if there is none."""
+    if cells.num_columns == 1 or any(map(pa.types.is_floating, cells.schema.types)):
         return cells
-    if word.strip().lower() == "grand total" and pc.any(pc.ends_with(filled[0][:-1], " Total")).as_py():
-        raise CannotJudge(f"{file} has rows of subtotals among its data. Remove them, and the grand total.")
-    are_sums = [_ends_in_its_sum(column, decimal) for column in filled[1:]]
-    if any(are_sums) and not all(are_sums):
-        raise CannotJudge(
-            f"The last row of {file} starts with {words.quoted(word)} and holds a sum, among other values. "
-            "Remove it if it is a row of totals, or move it up if it is data."
-        )
-    return cells.slice(0, cells.num_rows - 1) if any(are_sums) or (not are_sums and cells.num_columns > 2) else cells
-
-
-def _ends_in_its_sum(column: Any, decimal: str | None) -> bool:
-    values = numbers.parse(numbers.bare(column.combine_chunks()), "", decimal or ".")
-    total = None if values is None else values[-1].as_py()
-    return total is not None and math.isclose(total, pc.sum(values[:-1], min_count=0).as_py(), rel_tol=1e-3)
+    is_header = pa.scalar(True)
+    for column, heading in zip(cells.columns, headings, strict=True):
+        is_header = pc.and_(is_header, pc.is_in(column, pa.array([heading, f"\ufeff{heading}"])))
+        if not pc.any(is_header).as_py():
+            return cells
+    return cells.filter(pc.invert(is_header))
 
 
 def decimal_mark(rows: list[list[str]], separator: str) -> str | None:

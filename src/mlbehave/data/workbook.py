@@ -2,27 +2,23 @@
 
 import csv
 import io
-import re
-import zipfile
-import zlib
-from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, time
 from functools import partial
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import ParseError
 
 import pyarrow as pa
 
 from mlbehave import names, words
-from mlbehave.data import tidying
+from mlbehave.data import packing, tidying
 from mlbehave.data.cells import Spelling
 from mlbehave.data.layout import Layout
 from mlbehave.data.text_file import TextTable
+from mlbehave.data.xlsx import SheetXml, refuse_vast_sheet
 from mlbehave.errors import CannotJudge, in_a_line
 from mlbehave.settings import DataSettings
-
-_EMPTY_FORMULA = re.compile(rb'<c r="(\w+)"(?: s="\d+")?><f[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 
 
 class SheetTable(TextTable):
@@ -35,7 +31,7 @@ class SheetTable(TextTable):
         super().__init__(settings)
         self.part = sheet
 
-    def _text(self, settings: DataSettings) -> Any:
+    def _text(self) -> Any:
         return self._csv
 
     def _decimal_mark(self, layout: Layout) -> str | None:
@@ -52,52 +48,51 @@ def _sheet(settings: DataSettings) -> tuple[str, list[list[Any]]]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     file = settings.path.name
-    _refuse_empty_formulas(settings.path)
-    has_merges = settings.path.suffix.lower() != ".ods"
     try:
+        packing.refuse_swelling_archive(settings.path, "Save the sheet as a CSV file.")
         with CalamineWorkbook.from_path(settings.path) as book:
-            read = partial(book.get_sheet_by_name, load_merged_cells=has_merges)
+            read = partial(_Sheet, book, settings.path)
             sheets = {each.name: each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet}
             if settings.sheet is None:
                 visible = (name for name, each in sheets.items() if each.visible == SheetVisibleEnum.Visible)
-                chosen = [sheet for sheet in map(read, visible) if sheet.height]
-                chosen = [each for each in chosen if each.width > 1] or chosen  # One column beside a table is a note.
+                chosen = [sheet for sheet in map(read, visible) if sheet.cells.height]
+                chosen = [each for each in chosen if each.cells.width > 1] or chosen  # One column is a note.
             elif name := names.Index(list(sheets)).spelling(settings.sheet):
                 chosen = [read(name)]
             else:
                 raise names.unknown(f"{file} has no sheet", settings.sheet, list(sheets))
             if len(chosen) > 1:
-                longest = max(chosen, key=lambda each: each.height)
+                longest = max(chosen, key=lambda each: each.cells.height)
                 raise CannotJudge(
                     f"{file} has the sheets {words.listed(each.name for each in chosen)}. "
                     f"In this data's settings, say which: sheet = {words.quoted(longest.name)}."
                 )
-            return (chosen[0].name, _rows(chosen[0], has_merges)) if chosen else ("", [])
-    except (CalamineError, OSError) as error:
+            return (chosen[0].name, chosen[0].rows()) if chosen else ("", [])
+    except (CalamineError, ParseError, *packing.DAMAGED) as error:
         raise CannotJudge(
             f"{file} cannot be read as a workbook. It may be cut short, locked, or another kind of file. "
             f"({in_a_line(error)})"
         ) from error
 
 
-def _refuse_empty_formulas(path: Path) -> None:
-    """A program that writes a formula does not work it out, and the cell would pass for a gap."""
-    with suppress(zipfile.BadZipFile, OSError, zlib.error), zipfile.ZipFile(path) as archive:
-        for name in (each for each in archive.namelist() if each.startswith("xl/worksheets/sheet")):
-            if cell := _EMPTY_FORMULA.search(archive.read(name)):
-                raise CannotJudge(
-                    f"In {path.name}, the formula in {cell[1].decode()} has never been worked out. "
-                    "Open the file in a spreadsheet program and save it."
-                )
+class _Sheet:
+    def __init__(self, book: Any, path: Path, name: str) -> None:
+        self.name, self._xml, self._has_merges = name, SheetXml(path, name), path.suffix.lower() != ".ods"
+        self._xml.refuse_far_cells()
+        self.cells = book.get_sheet_by_name(name, load_merged_cells=self._has_merges)
+        refuse_vast_sheet(path, name, self.cells.total_height + 1, self.cells.total_width + 1)
 
-
-def _rows(sheet: Any, has_merges: bool) -> list[list[Any]]:
-    """A cell that is merged downwards stands in each of its rows. An error such as #DIV/0! is a word, and no gap."""
-    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges if has_merges else ():
-        for row in rows[top + 1 : bottom + 1] if rows and left < len(rows[0]) else ():
-            row[left] = rows[top][left]
-    return [row[sheet.start[1] :] for row in rows] if sheet.start else []
+    def rows(self) -> list[list[Any]]:
+        """A cell that is merged downwards stands in each of its rows. An error such as #DIV/0! is a word."""
+        self._xml.refuse_uncalculated_formulas()
+        rows: list[list[Any]] = self.cells.to_python(skip_empty_area=False, preserve_errors=True)
+        for top, left, digits in self._xml.padded_cells():
+            if top < len(rows) and left < len(rows[top]) and type(cell := _written(rows[top][left])) is int:
+                rows[top][left] = f"{cell:0{digits}}"
+        for (top, left), (bottom, _) in self.cells.merged_cell_ranges if self._has_merges else ():
+            for row in rows[top + 1 : bottom + 1] if rows and left < len(rows[0]) else ():
+                row[left] = rows[top][left]
+        return [row[self.cells.start[1] :] for row in rows] if self.cells.start else []
 
 
 def _written(cell: Any) -> Any:

@@ -1,0 +1,120 @@
+"""Text in any encoding, packed or not, and the words in it that mean no value."""
+
+import bz2
+import gzip
+import io
+import lzma
+import zipfile
+
+import pandas as pd
+import pytest
+from test_files import CLEAN, TEXT, read
+
+CITIES = {
+    "cp1252": "Zürich Köln Bern",
+    "cp1250": "Łódź Kraków Gdańsk",
+    "cp1251": "Москва Казань Самара",
+    "cp1254": "İstanbul Muğla Şanlıurfa",
+    "gbk": "北京 上海 广州",
+    "cp949": "서울 부산 대구",
+    "shift_jis": "東京 大阪 名古屋",
+}
+
+
+def table(cities):
+    return "city,income,age\n" + "".join(f"{city},{1000 + 100 * n},{18 + n}\n" for n, city in enumerate(cities))
+
+
+def zipped(**files):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    return packed.getvalue()
+
+
+@pytest.mark.parametrize("encoding", CITIES)
+def test_the_encoding_is_found(project, encoding):
+    cities = CITIES[encoding].split() * 20
+    assert read(project, table(cities).encode(encoding)).city.tolist() == cities
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "mac_roman", "utf-16", "utf-8-sig"])
+def test_the_setting_decides(project, encoding):
+    pd.testing.assert_frame_equal(read(project, TEXT.encode(encoding), encoding=encoding.removesuffix("-sig")), CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "says"), [("klingon", "not the name of an encoding"), ("hex", "not the name"), ("utf-8", "as text")]
+)
+def test_a_wrong_setting(project, encoding, says):
+    project.data(TEXT.encode("cp1252"), ending="csv", encoding=encoding)
+    project.judge("Then there should be 4 rows").is_("error", says)
+
+
+def test_a_letter_too_far_down_to_be_seen(project):
+    project.data(("a,b\n" + "x,1\n" * 300_000 + "Zoë,1\n").encode("cp1252"), ending="csv")
+    project.judge("Then there should be at least 1 row").is_("error", "encoding =")
+
+
+@pytest.mark.parametrize(("encoding", "city"), [("cp1252", "Tromsø"), ("cp1251", "Москва")])
+def test_a_wrong_guess_lets_no_rule_pass(project, monkeypatch, encoding, city):
+    monkeypatch.setattr("chardet.detect", lambda _: {"encoding": "Windows-1257"})
+    content, rule = table([city, "Oslo"]).encode(encoding), f'Given only rows where "city" contains "{city}"'
+    project.data(content, ending="csv")
+    project.judge(rule).is_("error", "encoding =")
+    project.data(content, ending="csv", encoding=encoding)
+    project.judge(rule).is_("passed")
+
+
+def test_a_right_guess_raises_no_alarm(project):
+    project.data(table(CITIES["cp1251"].split() * 20).encode("cp1251"), ending="csv")
+    project.judge('Then the column "city" should not contain "Париж"').is_("passed")
+
+
+@pytest.mark.parametrize(
+    ("ending", "content"),
+    [
+        ("csv.bz2", bz2.compress(TEXT.encode())),
+        ("csv.xz", lzma.compress(TEXT.encode())),
+        ("csv.zip", zipped(d=TEXT)),
+        ("zip", zipped(**{"export/rows.csv": TEXT, "__MACOSX/._rows.csv": ""})),
+        ("jsonl.zip", zipped(**{"d.jsonl": CLEAN.to_json(orient="records", lines=True)})),
+    ],
+    ids=range(5),
+)
+def test_packed_text(project, ending, content):
+    pd.testing.assert_frame_equal(read(project, content, ending=ending), CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("ending", "content", "says"),
+    [
+        ("csv.zip", zipped(a=TEXT, b=TEXT), "holds 2 files"),
+        ("csv.zip", TEXT, "another kind of file"),
+        ("csv.xz", lzma.compress(TEXT.encode())[:-30], "cut short"),
+        ("csv.gz", gzip.compress(b"1,2\n" * 500_000), "d.csv.gz unpacks to more than 1 MiB"),
+        ("npz", zipped(a="0" * 2_000_000), "d.npz unpacks to more"),
+    ],
+    ids=range(5),
+)
+def test_packed_files_that_are_refused(project, monkeypatch, ending, content, says):
+    monkeypatch.setattr("mlbehave.data.packing.MOST_BYTES", 1 << 20)
+    project.data(content, ending=ending)
+    project.judge("Then there should be 4 rows").is_("error", says)
+
+
+@pytest.mark.parametrize("word", ["None", "NA"])
+def test_an_empty_list_of_missing_words_holds_among_numbers(project, word):
+    text = f"children,rate\n{word},0.5\n1,{word}\n2,1.5\n"
+    assert not read(project, text, missing=[]).isna().any(axis=None)
+    project.judge('Then the average "children" should be 1.5').is_("error", f'missing = ["{word}"]')
+    for settings in {}, {"missing": ["?"]}:
+        assert read(project, text, **settings).isna().sum().tolist() == [1, 1]
+
+
+def test_advice_names_every_word_and_keeps_those_that_are_set(project):
+    text = "age,height,kids,country\n31,-,1,NULL\n?,170,3+,DE\nunknown,180,2,NA\n44,165,0,FR\nrefused,172,1,FR\n"
+    project.data(text, ending="csv")
+    project.judge('Then the column "country" should not be missing').is_("error", '= ["NA", "NULL", "-"]')
+    project.data(text, ending="csv", missing=["?"])
+    project.judge('Given only rows where "age" is above 0').is_("error", 'missing = ["?", "unknown", "refused"]')
