@@ -285,8 +285,8 @@ def test_the_problems_are_those_of_check(editor, home):
     path.unlink()
     assert [each["line"] for each in found] == [6, 7, 8]
     assert printed.startswith("".join(f"features/new.feature:{each['line']}: {each['message']}\n" for each in found))
-    fixes = ['    When "kind" is set to "a"', "    Then the prediction should not change", None]
-    assert [each["fix"] for each in found] == fixes
+    fixes = [['    When "kind" is set to "a"'], ["    Then the prediction should not change"], []]
+    assert [[fix["text"] for fix in each["fixes"]] for each in found] == fixes
 
 
 def test_saving_through_the_server(editor, home):

@@ -118,7 +118,28 @@ def test_what_comes_first(opened):
 )
 def test_a_hint_keeps_the_writers_column(opened, typed, fix):
     (problem,) = opened.problems("features/it.feature", f"{HEAD}{typed}\nThen the probability should increase")
-    assert ('When "fee" ' in problem["message"], problem["fix"]) == (True, fix)
+    assert 'When "fee" ' in problem["message"]
+    assert [each["text"] for each in problem["fixes"]] == [fix] * bool(fix)
+
+
+@pytest.mark.parametrize(
+    ("typed", "fixes"),
+    [
+        (
+            'When "fee" is 3',
+            {"Keep only those rows": 'Given only rows where "fee" is 3', "Change every row": 'When "fee" is set to 3'},
+        ),
+        ('When "fee" is above 3', {"Fix it": 'Given only rows where "fee" is above 3'}),
+        ('When "fee" is shufled', {"Fix it": 'When "fee" is shuffled'}),
+        ('Given "fee" is shuffled', {"Fix it": 'When "fee" is shuffled'}),
+        ('  Wen "fee" is shuffled', {"Fix it": '  When "fee" is shuffled'}),
+        ('2)\tWhen\t"fee" is shuffled', {"Fix it": 'When "fee" is shuffled'}),
+        ('When "fee" should say "Did you mean: When this"', {}),
+    ],
+)
+def test_a_fix_never_chooses_between_two_meanings(opened, typed, fixes):
+    problem, *_ = opened.problems("features/it.feature", f"{HEAD}{typed}\nThen the probability should increase")
+    assert {each["label"]: each["text"] for each in problem["fixes"]} == fixes
 
 
 def test_a_quote_that_is_not_closed(opened):

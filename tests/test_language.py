@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from mlbehave import words
 from mlbehave.errors import CannotJudge
 from mlbehave.language.catalogue import CATALOGUE, KINDS
-from mlbehave.language.hints import explain, understand
+from mlbehave.language.hints import understand, unknown_sentence
 
 RULE = 'the probability of "a" should not decrease by more than 1,000 percentage points for at least 90% of rows'
 
@@ -95,12 +95,12 @@ def test_sentences_that_fit_but_make_no_sense(text, says):
     ],
 )
 def test_hints(kind, typed, offered):
-    assert (offered or "The nearest that is") in explain(CATALOGUE, kind, typed)
+    assert (offered or "The nearest that is") in str(unknown_sentence(CATALOGUE, kind, typed))
 
 
 def test_a_hint_never_turns_the_rule_round():
-    assert "Did you mean" not in explain(CATALOGUE, "then", "the prediction should change")
-    assert "Did you mean" not in explain(CATALOGUE, "then", 'the prediction should not match "a"')
+    assert "Did you mean" not in str(unknown_sentence(CATALOGUE, "then", "the prediction should change"))
+    assert "Did you mean" not in str(unknown_sentence(CATALOGUE, "then", 'the prediction should not match "a"'))
 
 
 def test_a_long_list():

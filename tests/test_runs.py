@@ -69,7 +69,7 @@ def test_verdicts_in_results_console_and_junit(project):
         "exits": ("error", "Then it exits"),
         "raises": ("error", "Then it raises"),
         "asserts": ("failed", "Then it asserts"),
-        "premise": ("error", "Given a false premise", "Then it asserts"),
+        "premise": ("error", GIVEN, "And a false premise", "Then it asserts"),
         "nested failure": ("failed", GIVEN, f"Then it runs {BREAKS}"),
         "nested error": ("error", GIVEN, f"Then it runs {UNKNOWN}"),
     }

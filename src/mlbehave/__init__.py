@@ -6,6 +6,8 @@ The names here are for a project's own steps, and for running features from Pyth
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from mlbehave.reimport import restore_libraries
+
 if TYPE_CHECKING:
     from mlbehave.api import Run, run
     from mlbehave.checks.evidence import Evidence
@@ -16,6 +18,8 @@ if TYPE_CHECKING:
     from mlbehave.reports.stored import read_results
     from mlbehave.runner.bridge import given, scenario_of, then, when
     from mlbehave.scenario.scenario import Scenario
+
+restore_libraries()
 
 __version__ = "0.1.0"
 __all__ = [

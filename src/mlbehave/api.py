@@ -16,8 +16,9 @@ import mlbehave.steps  # noqa: F401
 from mlbehave.card.files import check_replaceable, write_card
 from mlbehave.reports.console import Console
 from mlbehave.reports.results import Results
+from mlbehave.runner.configuration import project_settings
 from mlbehave.runner.in_process import run_in_process
-from mlbehave.settings import Settings, load_settings, project_root
+from mlbehave.settings import Settings, project_root
 from mlbehave.storage import as_json, typed
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
@@ -117,7 +118,7 @@ def as_paths(paths: Paths) -> list[Path]:
 
 def settings_for(paths: list[Path], over: Mapping[str, Any], held: Mapping[str, Mapping[str, Any] | None]) -> Settings:
     root = project_root(paths[0] if paths else Path())
-    return load_settings(root, {}, over=over, held={section: each or {} for section, each in held.items()})
+    return project_settings(root, {}, over=over, held={section: each or {} for section, each in held.items()})
 
 
 def run_with(settings: Settings, paths: list[Path], tags: list[str], **options: Any) -> Run:

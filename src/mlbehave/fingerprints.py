@@ -11,6 +11,9 @@ from typing import Any
 from mlbehave.errors import CannotJudge, in_a_line
 from mlbehave.settings.addresses import shown_address
 
+#: Stands for the hash of a file that was saved after the run had read it.
+CHANGED = "changed during the run"
+
 
 @dataclass(frozen=True)
 class Fingerprint:
@@ -23,6 +26,8 @@ class Fingerprint:
     name: str
     path: str
     sha256: str
+    #: Whether the same run on another machine may not list it: it lies outside the project, or only Linux saw it read.
+    may_vary: bool = False
 
     @property
     def mark(self) -> str:

@@ -17,13 +17,31 @@ T = TypeVar("T")
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Gives a path to write to, which then takes the place of `path`. A reader never sees a part."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}.part")
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield draft
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Makes a failed write name `path` and its cause in plain words. By itself, a full disk names no file."""
     try:
-        yield draft
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+        yield
+    except OSError as error:
+        raise OSError(error.errno, os.strerror(error.errno) if error.errno else in_a_line(error), str(path)) from error
+
+
+def discard(path: Path) -> None:
+    """Removes a file, or empties it where only that is allowed. Neither needs room on the disk."""
+    try:
+        path.unlink(missing_ok=True)
+    except OSError:
+        os.truncate(path, 0)
 
 
 def as_json(record: object) -> bytes:

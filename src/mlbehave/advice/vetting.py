@@ -16,6 +16,7 @@ from mlbehave.checks.metric_verdicts import check_amount, check_bounds
 from mlbehave.data import columns, dates, values
 from mlbehave.data.conditions import meets
 from mlbehave.errors import CannotJudge
+from mlbehave.fixes import Problem
 from mlbehave.language.catalogue import CATALOGUE
 from mlbehave.language.cursor import TypedStep
 from mlbehave.language.hints import understand
@@ -107,9 +108,9 @@ class Vetting:
         self._waiting: list[tuple[int, Check]] = []
         self._is_judged = self._is_changed = self._is_trained = False
 
-    def step(self, line: int, kind: str, text: str, table: StepTable | None) -> Iterator[tuple[int, str]]:
+    def step(self, line: int, kind: str, text: str, table: StepTable | None) -> Iterator[Problem]:
         if kind == "given" and self._is_changed and not self._is_judged:
-            yield line, GIVEN_AFTER_WHEN
+            yield Problem(line, GIVEN_AFTER_WHEN)
             self._scenario = None
         trains = kind == "when" and text.lower().split()[:1] == ["it"]
         self._is_trained |= trains
@@ -125,7 +126,7 @@ class Vetting:
                 self._scenario.begin(kind)
                 self._waiting += [(line, check) for check in self._checks(kind, text, arguments)]
         except CannotJudge as error:
-            yield line, str(error)
+            yield Problem.of(line, error)
             self._scenario = self._scenario if kind != "given" else None  # What follows would only echo it.
         if kind != "given":
             waiting, self._waiting = self._waiting, []
@@ -133,7 +134,7 @@ class Vetting:
                 try:
                     check()
                 except CannotJudge as error:
-                    yield own_line, str(error)
+                    yield Problem.of(own_line, error)
 
     @property
     def _setup(self) -> Setup:

@@ -15,6 +15,7 @@ from mlbehave.advice.study import Study
 from mlbehave.commands.shared import new_file, say
 from mlbehave.errors import CannotJudge
 from mlbehave.fingerprints import shown
+from mlbehave.language.feature_files import FEATURE_FILES
 from mlbehave.runner.in_process import Layout, with_own_steps
 from mlbehave.scenario.project import Project
 from mlbehave.scenario.setup import Setup
@@ -124,6 +125,6 @@ def _written(root: Path, layout: Layout, entries: Mapping[str, Any], model: str,
         done.append(f"{SETTINGS_FILE}{', added to' * bool(old)}")
     if not any(b"mlbehave.steps" in each.read_bytes() for each in layout.steps.glob("*.py")):
         done.append(shown(new_file(layout.steps / "library.py", LIBRARY), root))
-    if any(entries.values()) or not any(features.glob("**/*.feature")):
+    if any(entries.values()) or not any(features.glob(FEATURE_FILES)):
         done.append(shown(new_file(features / f"{words.file_name(model) or 'model'}.feature", feature), root))
     return done

@@ -9,11 +9,11 @@ from mlbehave.api import run_with
 from mlbehave.commands.shared import redirects, say
 from mlbehave.errors import CannotJudge
 from mlbehave.fingerprints import shown
-from mlbehave.runner.in_process import with_userdata
+from mlbehave.runner.configuration import project_settings
 from mlbehave.runner.recording import Recording
 from mlbehave.scenario.golden import Golden, path_of, read_golden
 from mlbehave.scenario.records import Records, file_of, read_records
-from mlbehave.settings import load_settings, project_root
+from mlbehave.settings import project_root
 from mlbehave.storage import write_json
 
 _ABSENT: Any = object()
@@ -21,7 +21,7 @@ _ABSENT: Any = object()
 
 def run(path: list[Path], tags: list[str], define: list[str], golden_set: list[str]) -> bool:
     root, recording = project_root(Path()), Recording(golden_set, is_whole=not (path or tags))
-    settings = load_settings(root, with_userdata(root, redirects(define)))
+    settings = project_settings(root, redirects(define))
     done = run_with(settings, path, tags, before=recording.prepare)
     passed = {
         (feature["path"], scenario["line"])

@@ -1,14 +1,16 @@
 """What several commands need."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
 from mlbehave import words
 from mlbehave.errors import CannotJudge
+from mlbehave.release.defines import is_redirect
 from mlbehave.reports.results import RESULTS_FILE, Results
 from mlbehave.reports.stored import load_results
+from mlbehave.storage import writing
 
 
 def last_results(root: Path) -> Results:
@@ -17,12 +19,15 @@ def last_results(root: Path) -> Results:
     return load_results(root / RESULTS_FILE)
 
 
-def redirects(options: Sequence[str]) -> dict[str, str]:
-    for each in options:
-        # If it were passed over, the wrong file would count.
-        if not each.strip().startswith(("model.", "data.", "cluster=")):
-            raise CannotJudge(f'-D {each}: write it as -D "model.NAME=PATH" or -D "data.NAME=PATH".')
-    return {key.strip(): path for key, _, path in (each.partition("=") for each in options)}
+def redirects(options: Sequence[str], others: Collection[str] = ()) -> dict[str, str]:
+    """The values of the -D options, by name. Beside the library's own names, only `others` are allowed."""
+    from mlbehave.runner.userdata import parse_define
+
+    found = dict(map(parse_define, options))
+    for key in found:
+        if not is_redirect(key) and key not in others:  # If it were passed over, the wrong file would count.
+            raise CannotJudge(f'-D {key}: write it as -D "model.NAME=PATH" or -D "data.NAME=PATH".')
+    return found
 
 
 def say(heading: str, points: Sequence[str] = (), most: int = 20) -> None:
@@ -37,9 +42,15 @@ def new_file(wanted: Path, text: str) -> Path:
     """Never over another: if the name is taken, it gets a number."""
     wanted.parent.mkdir(parents=True, exist_ok=True)
     for path in (wanted.with_stem(f"{wanted.stem}_{number}") if number > 1 else wanted for number in count(1)):
-        with suppress(FileExistsError), path.open("x", encoding="utf-8") as file:
-            file.write(text)
+        with suppress(FileExistsError):
+            path.touch(exist_ok=False)
             break
+    try:
+        with writing(path):
+            path.write_text(text, "utf-8")
+    except OSError:
+        path.unlink()
+        raise
     return path
 
 

@@ -15,11 +15,11 @@ from mlbehave.fingerprints import shown
 from mlbehave.release import strength as stored
 from mlbehave.reports.progress import ProgressBar
 from mlbehave.reports.results import RESULTS_FILE, Strength
-from mlbehave.runner.in_process import with_userdata
+from mlbehave.runner.configuration import project_settings
 from mlbehave.runner.session import Session
 from mlbehave.runner.strength import measured_strengths
 from mlbehave.scenario.project import Project
-from mlbehave.settings import Settings, load_settings, project_root
+from mlbehave.settings import Settings, project_root
 from mlbehave.storage import write_json
 
 
@@ -28,7 +28,7 @@ def run(
 ) -> bool:
     root, found = project_root(Path()), dict[str, Strength]()
     settings, progress = (
-        load_settings(root, with_userdata(root, redirects(define))),
+        project_settings(root, redirects(define)),
         ProgressBar(sys.stderr, "planting", " faults"),
     )
     output = unused(output)

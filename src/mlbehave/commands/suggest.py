@@ -12,15 +12,16 @@ from mlbehave.advice.study import Study
 from mlbehave.commands.shared import new_file, redirects, say, unused
 from mlbehave.errors import CannotJudge
 from mlbehave.fingerprints import shown
-from mlbehave.runner.in_process import with_own_steps, with_userdata
+from mlbehave.runner.configuration import project_settings
+from mlbehave.runner.in_process import with_own_steps
 from mlbehave.scenario.project import Project
 from mlbehave.scenario.setup import Setup
-from mlbehave.settings import load_settings, project_root
+from mlbehave.settings import project_root
 
 
 def run(model: str | None, data: str | None, target: str | None, output: Path | None, define: list[str]) -> bool:
     root = project_root(Path())
-    settings, output = load_settings(root, with_userdata(root, redirects(define))), unused(output)
+    settings, output = project_settings(root, redirects(define)), unused(output)
     with with_own_steps(root) as layout, closing(Project(settings)) as project:
         predictor = project.model(model or _only("model", settings.models))
         setup = Setup(project, model=predictor, data=project.data(data or _only("data set", settings.data)))

@@ -17,8 +17,8 @@ from mlbehave.advice.starting import DESCRIPTION
 from mlbehave.advice.vetting import set_up_by
 from mlbehave.card.rendering import as_articles
 from mlbehave.errors import CannotJudge
+from mlbehave.fixes import Problem
 from mlbehave.language.cursor import Cursor
-from mlbehave.language.hints import with_fix
 from mlbehave.runner.workbench import Tell, Workbench, workbench
 from mlbehave.scenario.project import Project
 from mlbehave.scenario.setup import Setup
@@ -52,10 +52,7 @@ class Desk:
 
     def problems(self, name: str, text: str) -> list[Answer]:
         lines = text.splitlines() or [""]
-        return [
-            {"line": line, "message": message, "fix": with_fix(lines[min(line, len(lines)) - 1], message)}
-            for line, message in self._bench.problems(name, text)
-        ]
+        return [_with_fixes(each, lines[min(each.line, len(lines)) - 1]) for each in self._bench.problems(name, text)]
 
     def offers(self, before: str) -> list[Answer]:
         cursor = self._bench.cursor(before)
@@ -103,6 +100,11 @@ class Desk:
         counts = {standing: count for standing, count in results.standings.items() if standing != "not run"}
         used = [each.path for each in results.files if each.role in ("model", "recipe", "transformation", "data")]
         return {"html": as_articles(results), "counts": counts, "problems": results.problems, "used": used}
+
+
+def _with_fixes(problem: Problem, line: str) -> Answer:
+    fixes = [{"label": fix.label, "text": text} for fix in problem.fixes if (text := fix.applied_to(line))]
+    return {"line": problem.line, "message": problem.message, "fixes": fixes}
 
 
 def _setup_at(cursor: Cursor, project: Project) -> Setup:

@@ -39,7 +39,9 @@ class FeatureFiles:
             raise CannotJudge("The feature files are outside the project's folder, so the editor may not write them.")
 
     def names(self) -> list[str]:
-        found = (path for folder in self._folders for path in folder.rglob("*.feature") if path.is_file())
+        found = (
+            path for folder in self._folders for path in folder.glob(feature_files.FEATURE_FILES) if path.is_file()
+        )
         return sorted({shown(path, self.root) for path in found if self._is_ours(path)})
 
     def free_name(self, title: str, taken: list[str]) -> str:
@@ -74,7 +76,7 @@ class FeatureFiles:
     def path(self, name: str) -> Path:
         path = self.root / name
         is_plain = all(map(_NEW_PART.fullmatch, name.split("/")))
-        if not ((is_plain or name in self.names()) and path.suffix == ".feature" and self._is_ours(path)):
+        if not ((is_plain or name in self.names()) and feature_files.is_feature_file(path) and self._is_ours(path)):
             folders = words.listed([f"{shown(each, self.root)}/" for each in self._folders], "or", show=str)
             raise CannotJudge(f"The editor opens only .feature files under {folders}, and follows no link.")
         return path

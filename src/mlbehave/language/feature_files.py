@@ -1,12 +1,18 @@
 """A feature file's bytes as text."""
 
 import json
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from mlbehave.errors import CannotJudge
 
+#: For glob. Some programs on Windows write the ending in capitals.
+FEATURE_FILES = "**/*.[fF][eE][aA][tT][uU][rR][eE]"
 MOST_BYTES = 20 * 2**20
 TOO_LARGE = f"The file is over the limit of {MOST_BYTES >> 20} MB. Move its cases to a data file."
+
+
+def is_feature_file(path: str | PurePath) -> bool:
+    return str(path).lower().endswith(".feature")
 
 
 def bytes_of(path: Path) -> bytes:

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from mlbehave import names, words
 from mlbehave.errors import CannotJudge
+from mlbehave.fixes import Fix, Fixable
 from mlbehave.language.catalogue import KINDS, Catalogue, Understood
 from mlbehave.language.grammar import DIGITS, END, QUOTED, Reader
 from mlbehave.language.tokens import Tokens, as_sentence, tokenise
@@ -17,17 +19,19 @@ _MEANT = {
     "fall": "decrease", "rise": "increase", "grow": "increase", "raised": "increased", "lowered": "decreased",
     "reduced": "decreased", "over": "above", "under": "below", "equal": "match", "each": "every", "empty": "missing",
     "dataset": "data", "output": "prediction", "score": "probability", ">": "above", "<": "below",
-    "after": "above", "before": "below", "more": "above", "greater": "above", "less": "below",
+    "after": "above", "before": "below", "more": "above", "greater": "above", "less": "below", "=": "is",
 }  # fmt: skip
 _COMMON_SLIPS = {
     r"should (increase|decrease|change) by (?:at most|less than|up to|no more than) (.+)": (
         r"Did you mean `should not \1 by more than \2`?"
     ),
-    r'^(".+") (?:goes up|increases|rises|grows)( by .+)': r"Did you mean: When \1 is increased\2",
-    r'^(".+") (?:goes down|decreases|falls|drops)( by .+)': r"Did you mean: When \1 is decreased\2",
     r"should change\b": "Say which way: `should increase` or `should decrease`.",
     r"for at (least|most) [\d.,]+ (of )?rows": r"Give a share of the rows, as in `for at \1 90% of rows`.",
     r"\s(\d{4}-\d\d-\d\d)(\s|$)": r'Put the date in quotes: "\1".',
+}
+_MOVES = {
+    r'(?i)(".+") (?:goes up|increases|rises|grows)( by .+)': r"\1 is increased\2",
+    r'(?i)(".+") (?:goes down|decreases|falls|drops)( by .+)': r"\1 is decreased\2",
 }
 _FIRST_NAME = re.compile(r'^"[^"]*"')
 # A hint that adds or drops one of these would offer the opposite rule.
@@ -37,23 +41,58 @@ _NEGATIONS = {"not", "no", "never", "shouldnt"}
 def understand(catalogue: Catalogue, kind: str, text: str) -> Understood:
     readings = catalogue.readings(kind, text)
     if not readings:
-        raise CannotJudge(explain(catalogue, kind, text))
+        raise unknown_sentence(catalogue, kind, text)
     if len(readings) > 1:
         wordings = words.listed([f"`{reading.sentence.wording}`" for reading in readings], show=str)
         raise CannotJudge(f"This step fits more than one sentence: {wordings}. Reword the project's own.")
     return readings[0]
 
 
-def explain(catalogue: Catalogue, kind: str, text: str) -> str:
+def unknown_sentence(catalogue: Catalogue, kind: str, text: str) -> CannotJudge:
+    """The error for a step that no sentence fits, with a hint and any corrections."""
     for other in KINDS:
         if catalogue.readings(other, text):
             keyword = other.title()
-            return f"This is a {keyword} step, but here it counts as a {kind.title()}. Start it with {keyword}."
+            message = f"This is a {keyword} step, but here it counts as a {kind.title()}. Start it with {keyword}."
+            return Fixable(message, Fix(keyword=keyword))
     for slip, hint in _COMMON_SLIPS.items():
         if found := re.search(slip, text, re.IGNORECASE):
-            return f"This sentence is not known. {found.expand(hint)}"
-    if mended := mend(catalogue, kind, text):
-        return f"This sentence is not known. Did you mean: {kind.title()} {mended}"
+            return CannotJudge(f"This sentence is not known. {found.expand(hint)}")
+    meant = _sentences_meant(catalogue, kind, text)
+    fixes = [Fix(text, new, None if own == kind else own.title()) for own, new in meant]
+    steps = [f"{own.title()} {new}" for own, new in meant]
+    if len(meant) == 2:
+        return Fixable(
+            "This sentence is not known, and could mean two things.\n"
+            f"To look only at such rows, write: {steps[0]}\nTo change every row, write: {steps[1]}",
+            replace(fixes[0], label="Keep only those rows"),
+            replace(fixes[1], label="Change every row"),
+        )
+    if meant:
+        return Fixable(f"This sentence is not known. Did you mean: {steps[0]}", *fixes)
+    return CannotJudge(_what_could_stand(catalogue, kind, text))
+
+
+def _sentences_meant(catalogue: Catalogue, kind: str, text: str) -> list[tuple[str, str]]:
+    """Each with its kind. `"sex" is "Female"` gives two: the filter, and then the change."""
+    for slip, new in _MOVES.items():
+        if (found := re.fullmatch(slip, text)) and catalogue.readings("when", found.expand(new)):
+            return [("when", found.expand(new))]
+    if respelled := mend(catalogue, kind, text, only_spelling=True):
+        return [(kind, respelled)]
+    if kind != "then" and (narrowing := as_filter(catalogue, text)):
+        change = mend(catalogue, "when", text)
+        return [("given", narrowing), *([("when", change)] if change else [])]
+    return [(kind, mended)] if (mended := mend(catalogue, kind, text)) else []
+
+
+def as_filter(catalogue: Catalogue, condition: str, only_spelling: bool = False) -> str | None:
+    """The Given that keeps the rows which meet a condition such as `"age" is above 30`, small slips put right."""
+    text = f"only rows where {condition}"
+    return text if catalogue.readings("given", text) else mend(catalogue, "given", text, only_spelling)
+
+
+def _what_could_stand(catalogue: Catalogue, kind: str, text: str) -> str:
     if len(re.findall('["“”]', text)) % 2 and "'" not in text:
         return 'This sentence is not known. A name or text must have a " at both ends.'
     reader = catalogue.read(kind, tokenise(text))[1]
@@ -68,19 +107,6 @@ def explain(catalogue: Catalogue, kind: str, text: str) -> str:
     if own := _FIRST_NAME.match(text):
         near = _FIRST_NAME.sub(lambda _: own[0], near)
     return f"This sentence is not known. The nearest that is: {kind.title()} {near}"
-
-
-def with_fix(line: str, message: str) -> str | None:
-    """The line as a message about it suggests, if that leaves no choice."""
-    indent, keyword, rest = re.match(r"(\s*)(\S*)(.*)", line).groups()  # type: ignore[union-attr]
-    if found := re.search(r"Did you mean: \w+( .*)$", message):
-        return f"{indent}{keyword}{found[1]}"
-    if (found := re.search(r'("[^"]*")\. Did you mean ("[^"]*")\?', message)) and found[1] in line:
-        return line.replace(found[1], found[2])
-    if found := re.search(r"Start it with (?:`(\w+)` and a space|(Given|When|Then))\.$", message):
-        is_glued = len(keyword) > len(meant := found[1] or found[2]) + 1
-        return None if is_glued else f"{indent}{meant}{rest}"
-    return None
 
 
 def mend(catalogue: Catalogue, kind: str, text: str, only_spelling: bool = False) -> str | None:

@@ -29,7 +29,10 @@ class Approval:
 
     def differences(self, results: Results) -> list[str]:
         """What is not as the reviewer saw it. A file may have moved, since its name and hash are what count."""
-        then, current = ({(f.role, f.name, f.mark): f.path for f in each} for each in (self.files, results.files))
+        sides = self.files, results.files
+        first, second = ({f.name for f in each if f.may_vary} for each in sides)
+        unseen = first ^ second if first <= second or second <= first else set()  # One machine saw more.
+        then, current = ({(f.role, f.name, f.mark): f.path for f in each if f.name not in unseen} for each in sides)
         files = {(current | then)[key] for key in then.keys() ^ current.keys()}
         return sorted(files) or ["the results"] * (self.results != findings_digest(results))
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from mlbehave import names, words
 from mlbehave.errors import CannotJudge
-from mlbehave.fingerprints import Fingerprint, digest, shown
+from mlbehave.fingerprints import CHANGED, Fingerprint, digest, shown
+from mlbehave.release.inputs import changed_since, names_digest
 from mlbehave.reports.results import Results
 from mlbehave.settings import Settings
 from mlbehave.settings.addresses import marked_address
@@ -20,11 +21,16 @@ def unread_files(patterns: Iterable[str], read: Iterable[Fingerprint], root: Pat
     return sorted({shown(path, root) for path in found if path.is_file() and path.resolve() not in known})
 
 
-def stale_files(results: Results, settings: Settings, as_named: bool) -> Iterator[str]:
-    """With `as_named`, each model and data set must also be the one that the settings point its name at."""
+def stale_files(results: Results, settings: Settings, as_named: bool, also: Iterable[Path] = ()) -> Iterator[str]:
+    """Says what differs now. The run must have read the files of its suite, and `also` those.
+
+    With `as_named`, each model and data set must be the one that the settings point its name at.
+    """
     root, digest_of = settings.root, cache(_digest)
     for file in results.files:
-        if as_named and (other := _named_otherwise(file, results, settings)):
+        if file.sha256 == CHANGED:
+            yield f"{file.path} has changed since the run read it. Run behave again."
+        elif as_named and (other := _named_otherwise(file, results, settings)):
             if isinstance(other, str) or digest_of(other) != file.sha256:
                 yield (
                     f"The run checked {file.path} as the {file.role} {words.quoted(file.name)}, but that name stands "
@@ -34,13 +40,26 @@ def stale_files(results: Results, settings: Settings, as_named: bool) -> Iterato
         elif file.sha256 and (found := digest_of(_place_of(file, settings))) != file.sha256:
             what = f" (the {file.role} {words.quoted(file.name)})" if file.name != file.path else ""
             yield f"{file.path}{what} {'has changed since the run' if found else 'is gone, or cannot be read'}."
-    for path in unread_files(results.suite or (), results.files, root):
+    for path in unread_files([*(results.suite or ()), *(glob.escape(str(each)) for each in also)], results.files, root):
         if path not in results.features_left_out:
             yield f"{path} is new since the run."
+    for folder, mark in results.folders.items():
+        if names_digest(root / folder, root) != mark:
+            yield f"The project's code looked through the folder {folder}, which holds other files now."
+    yield from _perhaps_read(results, root)
     used = {(file.role, file.name) for file in results.files}
     for role, name in settings.must_be_used:
         if (role, name) not in used:
             yield f"-D names the {role} {words.quoted(name)}, which the run did not use."
+
+
+def _perhaps_read(results: Results, root: Path) -> Iterator[str]:
+    """Where the run could not see what the project's functions read, any file that has changed since counts."""
+    if results.unwatched_until_ns and any(file.path.endswith(".py") for file in results.files if file.role != "steps"):
+        hashed = {root / file.path for file in results.files}
+        for path in changed_since(results.unwatched_until_ns, root):
+            if hashed.isdisjoint((path, *path.parents)):
+                yield f"{shown(path, root)} was saved after the run, whose code may have read it. Run behave again."
 
 
 def _named_otherwise(file: Fingerprint, results: Results, settings: Settings) -> Path | str | None:

@@ -1,5 +1,6 @@
 """The decision of `mlbehave release`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from mlbehave.errors import CannotJudge
 from mlbehave.fingerprints import Fingerprint
 from mlbehave.release.approvals import FOLDER, Approval, by_reviewer, read_approval
 from mlbehave.release.decision import accepted, faults, gaps
+from mlbehave.release.defines import other_defines
 from mlbehave.release.freshness import stale_files
 from mlbehave.reports.results import Results, today
 from mlbehave.settings import Settings
@@ -27,10 +29,11 @@ def objections(results: Results) -> list[str]:
     return [*gaps(results), *stopped]
 
 
-def decide(results: Results, settings: Settings) -> Decision:
+def decide(results: Results, settings: Settings, defines: Mapping[str, str], settings_files: list[Path]) -> Decision:
     missing = objections(results)
     if not results.problems and results.verdict != "running":  # A run that broke off read only some of its files.
-        missing += stale_files(results, settings, as_named=True)
+        missing += stale_files(results, settings, as_named=True, also=settings_files)
+        missing += other_defines(results, defines)
     stored, remarks = _stored_approvals(settings.root)
     current = by_reviewer([each for each in stored if not each.differences(results)])
     if len(current) < settings.required_approvals:
@@ -70,5 +73,6 @@ def vouched_for(results: Results) -> list[str]:
     return [
         f"{words.count(results.standings['passed'], 'scenario')} passed.",
         *(f"The model {words.quoted(file.name)} is {_described(file)}." for file in models),
+        *(f"The run was made with -D {key}, which the project's code read." for key in results.defines),
         *(f"{words.quoted(scenario.name)} fails, and {what}." for scenario, what in accepted(results)),
     ]

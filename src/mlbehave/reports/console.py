@@ -23,7 +23,7 @@ class Console:
 
     def _print(self, text: str = "") -> None:
         encoding = self._stream.encoding or "utf-8"
-        with suppress(BrokenPipeError):  # `behave | head` still gets its verdict.
+        with suppress(OSError):  # `behave | head`, or a log on a full disk, still gets its verdict.
             print(text.encode(encoding, "backslashreplace").decode(encoding), file=self._stream, flush=True)
 
     def scenario(self, feature: FeatureResult, scenario: ScenarioResult) -> None:

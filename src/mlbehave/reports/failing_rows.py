@@ -6,11 +6,12 @@ import codecs
 import re
 from collections import Counter
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mlbehave import words
-from mlbehave.storage import replacing
+from mlbehave.storage import replacing, writing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,12 +24,21 @@ _FORMULA = r"^(\s*[-=+@]|[\t\r])"
 
 
 def remove_earlier_files(root: Path, spared: Collection[str]) -> None:
-    """`spared` holds the names of files that are now in use as data."""
-    if (root / _WRITTEN).exists():
-        for name in (root / _WRITTEN).read_text("utf-8").splitlines():
-            if name.endswith(".csv") and name not in spared:
-                (root / FOLDER / Path(name).name).unlink(missing_ok=True)
+    """`spared` holds the names of files that are now in use as data. One that is locked is left to the next run."""
+    with suppress(OSError):
+        listed = (root / _WRITTEN).read_text("utf-8").splitlines()
+        files = [root / FOLDER / Path(name).name for name in listed if name.endswith(".csv") and name not in spared]
+        for file in files:
+            with suppress(OSError):  # On Windows, Excel locks the file that it shows.
+                file.unlink()
         (root / _WRITTEN).unlink()
+        for file in filter(Path.exists, files):
+            _note_written(file.name, root)
+
+
+def _note_written(name: str, root: Path) -> None:
+    with writing(root / _WRITTEN), (root / _WRITTEN).open("a", encoding="utf-8") as written:
+        print(name, file=written)
 
 
 def write_failing_rows(rows: pd.DataFrame, scenario: str, root: Path, copies: Counter[str]) -> str:
@@ -47,8 +57,7 @@ def write_failing_rows(rows: pd.DataFrame, scenario: str, root: Path, copies: Co
     with replacing(root / path) as draft, draft.open("wb") as file:
         file.write(codecs.BOM_UTF8)  # Without it, Excel garbles accents.
         pyarrow.csv.write_csv(table, file)
-    with (root / _WRITTEN).open("a", encoding="utf-8") as written:
-        print(path.name, file=written)
+    _note_written(path.name, root)
     return path.as_posix()
 
 

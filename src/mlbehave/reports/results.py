@@ -1,5 +1,6 @@
 """The record of a run. docs/results.md describes it as it is stored."""
 
+import time
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -164,6 +165,8 @@ class Results:
     mlbehave: str = __version__
     verdict: Literal["running", "passed", "failed", "error"] = "running"
     started: str = field(default_factory=now)
+    #: In nanoseconds since 1970, which tells the later of two runs that overlap.
+    started_ns: int = field(default_factory=time.time_ns)
     finished: str | None = None
     command: dict[str, list[str]] = field(default_factory=dict)
     seed: int | None = None
@@ -174,6 +177,12 @@ class Results:
     features_left_out: list[str] = field(default_factory=list)
     required_approvals: int = 0
     files: list[Fingerprint] = field(default_factory=list)
+    #: The folders that the project's code looked through, each with a hash of the names in it.
+    folders: dict[str, str] = field(default_factory=dict)
+    #: The end of the run in nanoseconds, if the system could not tell which files compiled code read.
+    unwatched_until_ns: int | None = None
+    #: The other -D options that the project's code read, each with a hash of its value.
+    defines: dict[str, str] = field(default_factory=dict)
     models: dict[str, ModelFacts] = field(default_factory=dict)
     data: dict[str, DataFacts] = field(default_factory=dict)
     changes: Changes | None = None

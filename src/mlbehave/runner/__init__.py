@@ -1,5 +1,12 @@
 """The only place that touches behave's internals. Name `mlbehave.runner:Runner` as the runner in `[tool.behave]`."""
 
-from mlbehave.runner.runner import Runner
+from typing import Any
 
-__all__ = ["Runner"]
+
+def __getattr__(name: str) -> Any:
+    """Imported on first use, so that a command which only reads behave's settings starts quickly."""
+    if name != "Runner":
+        raise AttributeError(f"module 'mlbehave.runner' has no attribute {name!r}")
+    from mlbehave.runner.runner import Runner
+
+    return Runner

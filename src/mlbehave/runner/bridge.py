@@ -20,7 +20,8 @@ from mlbehave.language.grammar import compile_template
 from mlbehave.language.terms import StepTable
 from mlbehave.language.tokens import tokenise
 from mlbehave.reports.text import evidence_lines
-from mlbehave.settings import load_settings, project_root
+from mlbehave.runner.userdata import as_texts, settings_with
+from mlbehave.settings import project_root
 
 if TYPE_CHECKING:
     from mlbehave.scenario.project import Project
@@ -67,8 +68,6 @@ class SentenceMatcher(Matcher):  # type: ignore[misc]
 
 
 def _run(context: Any, kind: str, text: str) -> None:
-    if problem := lacks_a_then(context.scenario):
-        raise CannotJudge(problem)
     if context.text:
         raise CannotJudge("This step takes no block of text, so the one under it would be ignored. Remove it.")
     scenario, table = scenario_of(context), context.table
@@ -106,6 +105,8 @@ def scenario_of(context: Any) -> Scenario:
     from mlbehave.scenario.scenario import Scenario
     from mlbehave.scenario.setup import Setup
 
+    if problem := lacks_a_then(context.scenario):
+        raise CannotJudge(problem)
     steps = list(context.scenario.all_steps)
     if "mlbehave_progress" not in context:
         project = _project(context)
@@ -125,15 +126,19 @@ def ledger_of(scenario: Any, project: Project) -> Ledger:
     """A scenario is known by its name and its row of examples, which stay when others are added or moved."""
     from mlbehave.scenario.records import Ledger
 
-    def ledgers() -> dict[int, Ledger]:
+    def ledgers() -> dict[int, tuple[Any, Ledger]]:
         found, seen = {}, Counter[str]()
         for each in scenario.feature.walk_scenarios():
             name = f"{each.parent.name} ({', '.join(each._row.cells)})" if each._row else each.name.strip()
             seen[name] += 1
-            found[id(each)] = Ledger(project.shown(Path(each.filename)), name + f" ({seen[name]})" * (seen[name] > 1))
+            name += f" ({seen[name]})" * (seen[name] > 1)
+            found[id(each)] = each, Ledger(project.shown(Path(each.filename)), name)
         return found
 
-    return project.once(("ledgers", id(scenario.feature)), ledgers)[id(scenario)]
+    known = project.once(("ledgers", id(scenario.feature)), dict[int, tuple[Any, Ledger]])
+    if id(scenario) not in known:  # It is the first of its feature, or a hook has added it.
+        known.update(ledgers() | known)
+    return known[id(scenario)][1]
 
 
 def quoted_texts(steps: Iterable[Any]) -> frozenset[str]:
@@ -146,6 +151,7 @@ def started_scenario(context: Any) -> Scenario | None:
 
 def keep_project(context: Any, project: Project) -> None:
     context._set_root_attribute("mlbehave_project", project)
+    context._set_root_attribute("mlbehave_userdata", as_texts(context.config.userdata))
 
 
 def _project(context: Any) -> Project:
@@ -153,5 +159,10 @@ def _project(context: Any) -> Project:
 
     if "mlbehave_project" not in context:
         root = project_root(Path(getattr(context.config, "base_dir", ".")))
-        keep_project(context, Project(load_settings(root, context.config.userdata)))
-    return context.mlbehave_project  # type: ignore[no-any-return]
+        keep_project(context, Project(settings_with(root, context.config.userdata, {})))
+    project: Project = context.mlbehave_project
+    for key, value in as_texts(context.config.userdata).items():
+        if context.mlbehave_userdata.get(key) != value:  # A hook has set it.
+            project.redirect(key, value)
+            context.mlbehave_userdata[key] = value
+    return project

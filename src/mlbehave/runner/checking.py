@@ -6,10 +6,12 @@ from typing import Any
 
 from mlbehave.advice.vetting import DryProject, Vetting
 from mlbehave.errors import CannotJudge
+from mlbehave.fixes import Problem
 from mlbehave.runner.bridge import quoted_texts, table_of
-from mlbehave.runner.in_process import session_in_process, with_userdata
+from mlbehave.runner.configuration import project_settings
+from mlbehave.runner.in_process import session_in_process
 from mlbehave.runner.session import NOTHING_RAN, Session
-from mlbehave.settings import SETTINGS_FILE, Settings, load_settings
+from mlbehave.settings import SETTINGS_FILE, Settings
 from mlbehave.settings.schema import RUNNER
 
 
@@ -17,14 +19,14 @@ def checked(root: Path, paths: list[Path], defines: dict[str, str]) -> tuple[lis
     """The problems, and how many scenarios were read. With broken settings, the sentences are still checked."""
     problems, project = [], None
     try:
-        project = DryProject(load_settings(root, with_userdata(root, defines)))
+        project = DryProject(project_settings(root, defines))
     except CannotJudge as error:
         problems += str(error).splitlines()
     with session_in_process(root, paths, []) as session:
         try:
             session.read(project or DryProject(Settings(root)))
             found = problems_of(session.scenarios(), session, project)
-            problems += [*session.results.problems, *(f"{file}:{line}: {text}" for file, line, text in found)]
+            problems += [*session.results.problems, *(problem.at(file) for file, problem in found)]
             if session.results.problems:
                 problems[-1] += "\nA file whose Gherkin cannot be read is not checked any further until that is mended."
             if not (problems or session.scenarios()):
@@ -36,16 +38,18 @@ def checked(root: Path, paths: list[Path], defines: dict[str, str]) -> tuple[lis
         return problems, len(session.scenarios())
 
 
-def problems_of(scenarios: list[Any], session: Session, project: DryProject | None) -> list[tuple[str, int, str]]:
-    """Each with its file and line."""
-    return sorted({each for scenario in scenarios for each in _of_scenario(scenario, session, project)})
+def problems_of(scenarios: list[Any], session: Session, project: DryProject | None) -> list[tuple[Path, Problem]]:
+    """Each with its file, in the order of the lines."""
+    found = {(Path(each.filename), problem) for each in scenarios for problem in _of_scenario(each, session, project)}
+    return sorted(found, key=lambda each: (each[0].as_posix(), each[1].line, each[1].message))
 
 
-def _of_scenario(scenario: Any, session: Session, project: DryProject | None) -> Iterator[tuple[str, int, str]]:
+def _of_scenario(scenario: Any, session: Session, project: DryProject | None) -> Iterator[Problem]:
+    if session.step_registry.is_ordinary(scenario):
+        return
     steps = list(scenario.all_steps)
-    vetting, file = Vetting(project, quoted_texts(steps)), Path(scenario.filename).as_posix()
+    vetting = Vetting(project, quoted_texts(steps))
     for step in steps:
-        if problem := session.step_registry.problem(step):
-            yield file, step.line, problem
-        for line, problem in vetting.step(step.line, step.step_type, step.name, table_of(step.table)):
-            yield file, line, problem
+        if error := session.step_registry.problem(step, scenario):
+            yield Problem.of(step.line, error)
+        yield from vetting.step(step.line, step.step_type, step.name, table_of(step.table))

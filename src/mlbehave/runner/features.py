@@ -1,19 +1,19 @@
 """Reading feature files as people save them, and finding what Gherkin would pass over in silence."""
 
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from behave.model import ScenarioOutline
+from behave.model_type import FileLocation
 from behave.parser import Parser, ParserError
-from behave.runner_util import FeatureScenarioLocationCollector2
+from behave.runner_util import FeatureScenarioLocationCollector2, FileLocationParser, collect_feature_locations
 
-from mlbehave import names, words
+from mlbehave import words
 from mlbehave.errors import CannotJudge
-from mlbehave.language.feature_files import text_of
+from mlbehave.fixes import Problem
+from mlbehave.language.feature_files import is_feature_file
 from mlbehave.release.waivers import waiver_of
 from mlbehave.runner.swallowed import Knows, Prose, keyword_hint, steps_in_titles, swallowed_keywords
 
@@ -50,22 +50,8 @@ def _refusal(message: str, line: int) -> Any:
     return ParserError(message, line, use_annotated_message=False)
 
 
-def read_features(locations: list[Any], language: str | None, knows: Knows) -> tuple[list[Any], list[str]]:
-    """The features, with only the scenarios at these locations selected, and every problem as `file:line`."""
-    features, problems = [], []
-    for filename, its_locations in groupby(locations, lambda location: location.filename):
-        path = Path(filename)
-        feature, found = read_feature(path, partial(text_of, path), language, knows)
-        problems += [f"{path.as_posix()}:{line}: {problem}" for line, problem in found]
-        if not found:
-            features.append(selected(feature, its_locations))
-    return features, problems
-
-
-def read_feature(
-    path: Path, text: Callable[[], str], language: str | None, knows: Knows
-) -> tuple[Any, list[tuple[int, str]]]:
-    """The feature, which is of no use if there are problems. Each comes with its line."""
+def read_feature(path: Path, text: Callable[[], str], language: str | None, knows: Knows) -> tuple[Any, list[Problem]]:
+    """The feature, which is of no use if there are problems."""
     parser = _Parser(language)
     try:
         feature = parser.parse(text(), str(path.absolute()))
@@ -74,13 +60,14 @@ def read_feature(
                 "This block of text is never closed, and swallows the rest of the file.", parser.multiline_start
             )
         found = [*swallowed_keywords(parser.prose, parser.keywords, knows)] or [*_empty_parts(feature)]
-        found = found or [*steps_in_titles(feature, parser.keywords, knows), *_unfilled_placeholders(feature)]
-        return feature, found or sorted(set(_unreadable_waivers(feature)))
+        found = found or [*steps_in_titles(feature, parser.keywords, knows)]
+        return feature, found or list(dict.fromkeys(_unreadable_waivers(feature)))
     except ParserError as error:
         found = [*swallowed_keywords(parser.prose, parser.keywords, knows)]
-        return None, found or [(error.line, _plainly(error, parser))]
+        return None, found or [_plainly(error, parser)]
     except (CannotJudge, KeyError) as error:
-        return None, [(1, str(error) if isinstance(error, CannotJudge) else f"Gherkin has no language {error}.")]
+        message = str(error) if isinstance(error, CannotJudge) else f"Gherkin has no language {error}."
+        return None, [Problem(1, message)]
 
 
 def selected(feature: Any, locations: Iterable[Any]) -> Any:
@@ -90,61 +77,59 @@ def selected(feature: Any, locations: Iterable[Any]) -> Any:
     return collector.build_feature()
 
 
+def feature_locations(paths: list[str]) -> list[Any]:
+    """As behave finds them, but whatever the letter case of `.feature`."""
+    found = []
+    for path in paths:
+        if Path(path).is_dir():
+            for folder, inner, files in os.walk(path, followlinks=True):
+                inner.sort()
+                found += [FileLocation(str(Path(folder, name))) for name in sorted(files) if is_feature_file(name)]
+        elif is_feature_file((location := FileLocationParser.parse(path)).filename) and location.exists():
+            found.append(location)
+        else:
+            found += collect_feature_locations([path])
+    return found
+
+
 def misnamed_files(paths: list[str]) -> list[str]:
     """behave would not look at them, as happens when an editor adds .txt to the name."""
-    files = (file for path in paths for file in sorted(Path(path).rglob("*")) if file.suffix != ".feature")
     return [
-        f"{file.as_posix()}: This file is never run. Its name must end in .feature, in lower case."
-        for file in files
-        if re.search(r"(?i)\.(features?|feature\.txt)$", file.name) and file.is_file()
+        f"{file.as_posix()}: This file is never run. Its name must end in .feature."
+        for path in paths
+        for file in sorted(Path(path).rglob("*"))
+        if re.search(r"(?i)\.(features|feature\.txt)$", file.name) and file.is_file()
     ]
 
 
-def _plainly(error: Any, parser: _Parser) -> str:
+def _plainly(error: Any, parser: _Parser) -> Problem:
     message, line = str(error.args[0]), (error.line_text or "").strip()
     if "Malformed table" in message:
-        return "This line of the table has more or fewer cells than its first line."
+        return Problem(error.line, "This line of the table has more or fewer cells than its first line.")
     if "STEP REQUIRES" in message:
-        return "A scenario cannot start with And or But. Start it with Given, When or Then."
+        return Problem(error.line, "A scenario cannot start with And or But. Start it with Given, When or Then.")
     if "Parser failure" not in message:
-        return message.replace("\n", " ")
+        return Problem(error.line, message.replace("\n", " "))
+    hint, fixes = keyword_hint(line, parser.keywords)
     reason = (
         message.partition("REASON: ")[2] or "Each line here must be a step, a line of a table, or a comment after #."
     )
-    return f"{words.quoted(line)} cannot be read. {keyword_hint(line, parser.keywords) or reason}"
+    return Problem(error.line, f"{words.quoted(line)} cannot be read. {hint or reason}", fixes)
 
 
-def _empty_parts(feature: Any) -> Iterator[tuple[int, str]]:
+def _empty_parts(feature: Any) -> Iterator[Problem]:
     if feature is None:
-        yield 1, "The file holds no feature. Write one, or remove the file."
+        yield Problem(1, "The file holds no feature. Write one, or remove the file.")
         return
     for part in (feature, *feature.rules):
         if not part.run_items:
-            yield part.line, f"This {part.type} has no scenario, so it checks nothing."
-        for outline in (each for each in part.scenarios if isinstance(each, ScenarioOutline)):
-            empty = [each for each in outline.examples if each.table is None or not each.table.rows]
-            for place in empty if outline.examples else [outline]:
-                yield place.line, "This outline has no example row, so it checks nothing. Add rows under Examples."
+            yield Problem(part.line, f"This {part.type} has no scenario, so it checks nothing.")
 
 
-def _unreadable_waivers(feature: Any) -> Iterator[tuple[int, str]]:
+def _unreadable_waivers(feature: Any) -> Iterator[Problem]:
     for scenario in feature.walk_scenarios():
         for tag in scenario.effective_tags:
             try:
                 waiver_of([tag])
             except CannotJudge as error:
-                yield getattr(tag, "line", None) or scenario.line, str(error)
-
-
-def _unfilled_placeholders(feature: Any) -> Iterator[tuple[int, str]]:
-    """behave leaves one in as text, and a rule about that text may well pass."""
-    for outline in feature.iter_scenario_outlines():
-        for examples in outline.examples:
-            headings = examples.table.headings
-            if len(set(headings)) < len(headings):
-                yield examples.table.line, "Two columns of these Examples have one name. Rename one."
-            for step in outline.steps:
-                cells = [] if step.table is None else [*step.table.headings, *(c for row in step.table for c in row)]
-                for name in re.findall(r"<([^\W\d][\w -]*)>", " | ".join([step.name, *cells])):
-                    if name not in headings:
-                        yield step.line, str(names.unknown("The Examples have no column", name, headings))
+                yield Problem.of(getattr(tag, "line", None) or scenario.line, error)

@@ -1,5 +1,7 @@
 """Every step, a project's own too, runs through here, so that none can pass or stop the run by accident."""
 
+import re
+from collections.abc import Callable
 from typing import Any
 
 from behave.matchers import Match
@@ -7,8 +9,8 @@ from behave.model import Step
 
 from mlbehave.errors import CannotJudge
 from mlbehave.language.catalogue import CATALOGUE, KINDS
-from mlbehave.language.hints import explain, mend
-from mlbehave.runner.bridge import lacks_a_then
+from mlbehave.language.hints import mend, unknown_sentence
+from mlbehave.runner.bridge import SentenceMatcher, lacks_a_then
 
 
 class MissingThen(Step):  # type: ignore[misc]
@@ -20,40 +22,81 @@ class MissingThen(Step):  # type: ignore[misc]
         self.problem = problem
 
 
-def add_missing_then(scenario: Any) -> None:
-    if problem := lacks_a_then(scenario):
-        scenario.steps.append(MissingThen(scenario, problem))
-
-
 class GuardedRegistry:
     """Stands in for behave's registry. A step that it lacks is an error with a hint, not a request for Python code."""
 
-    def __init__(self, registry: Any) -> None:
-        self._registry = registry
+    def __init__(self, registry: Any, running_scenario: Callable[[], Any]) -> None:
+        self._registry, self._running_scenario = registry, running_scenario
         self.steps = registry.steps
         #: What the innermost step raised. `execute_steps` would turn it into a failure with a traceback.
         self.raised: BaseException | None = None
 
     def find_step_definition(self, step: Any) -> Any:
-        return self._registry.find_step_definition(step)
+        return next(iter(self._definitions(step, self._running_scenario())), None)
 
-    def problem(self, step: Any) -> str | None:
+    def _fitting(self, step: Any) -> tuple[list[Any], list[Any]]:
+        """The sentence of the catalogue that fits the step, and the first of behave's own kind of definition."""
+        kinds = dict.fromkeys([step.step_type, "step"])
+        fits = [each for kind in kinds for each in self._registry.steps[kind] if each.match(step.name)]
+        sentences = [each for each in fits if isinstance(each, SentenceMatcher)]
+        return sentences[:1], [each for each in fits if each not in sentences][:1]
+
+    def _definitions(self, step: Any, scenario: Any) -> list[Any]:
+        """Two, if there is no telling which is meant. behave would take whichever file was loaded first."""
+        sentences, plain = self._fitting(step)
+        if not (sentences and plain):
+            return sentences or plain
+        if scenario is not None and self.is_ordinary(scenario):
+            return plain
+        return sentences if _is_loose(plain[0].match(step.name), step.name) else [*sentences, *plain]
+
+    def is_ordinary(self, scenario: Any) -> bool:
+        """Whether the project's own definitions fit all its steps, and one at least is no sentence of the catalogue."""
+        steps = [step for step in scenario.all_steps if not isinstance(step, MissingThen)]
+        if all(CATALOGUE.readings(step.step_type, step.name) for step in steps):
+            return False
+        return all(self._fitting(step)[1] for step in steps)
+
+    def may_run_own_code(self, step: Any) -> bool:
+        sentences, plain = self._fitting(step)
+        return bool(plain or (sentences and not CATALOGUE.is_built_in(step.step_type, step.name)))
+
+    def add_missing_then(self, scenario: Any) -> None:
+        if (problem := lacks_a_then(scenario)) and not self.is_ordinary(scenario):
+            scenario.steps.append(MissingThen(scenario, problem))
+
+    def problem(self, step: Any, scenario: Any) -> CannotJudge | None:
+        """Why the step cannot run."""
         if isinstance(step, MissingThen):
-            return step.problem
-        return None if self._registry.find_match(step) else explain(CATALOGUE, step.step_type, step.name)
+            return CannotJudge(step.problem)
+        found = self._definitions(step, scenario)
+        if len(found) > 1:
+            return CannotJudge(
+                f"This step fits both the sentence `{found[0].pattern}` and the project's own `{found[1].pattern}` "
+                f"({found[1].location}). Reword the project's own, or remove it."
+            )
+        return None if found else unknown_sentence(CATALOGUE, step.step_type, step.name)
 
     def find_match(self, step: Any) -> Any:
-        def refuse(context: Any) -> None:
-            raise CannotJudge(self.problem(step))
+        scenario = self._running_scenario()
 
-        match = None if isinstance(step, MissingThen) else self._registry.find_match(step)
-        return _GuardedMatch(match or Match(refuse, []), self)
+        def refuse(context: Any) -> None:
+            raise self.problem(step, scenario) or CannotJudge()
+
+        found = [] if isinstance(step, MissingThen) else self._definitions(step, scenario)
+        return _GuardedMatch(found[0].match(step.name) if len(found) == 1 else Match(refuse, []), self)
 
     def knows(self, text: str, only_spelling: bool) -> bool:
         """Whether some step reads so, small slips apart."""
         text = text.strip()
         matchers = (matcher for kind in self.steps.values() for matcher in kind)
         return any(m.match(text) for m in matchers) or any(mend(CATALOGUE, kind, text, only_spelling) for kind in KINDS)
+
+
+def _is_loose(match: Any, text: str) -> bool:
+    """Whether the pattern fits only because its blanks take in words of the sentence, beside names and numbers."""
+    bare = re.sub('"[^"]*"', lambda quoted: " " * len(quoted[0]), text)
+    return any(re.search(r"[^\W\d]", bare[each.start : each.end]) for each in match.arguments or () if each.original)
 
 
 class _GuardedMatch(Match):  # type: ignore[misc]

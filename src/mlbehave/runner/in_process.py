@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from behave import matchers
-from behave.configuration import Configuration
 from behave.exception import ConfigError
 from behave.model import ScenarioOutline
 from behave.runner import the_step_registry
@@ -19,12 +18,14 @@ from mlbehave import names
 from mlbehave.errors import CannotJudge
 from mlbehave.fingerprints import is_own_code
 from mlbehave.language.catalogue import CATALOGUE
+from mlbehave.language.feature_files import is_feature_file
 from mlbehave.language.grammar import PHRASES
 from mlbehave.metrics.base import METRICS
 from mlbehave.models.formats import FORMATS
 from mlbehave.reports.progress import ProgressBar
 from mlbehave.reports.results import Results
 from mlbehave.runner.bridge import SentenceMatcher, quoted_texts
+from mlbehave.runner.configuration import configuration
 from mlbehave.runner.recorder import KeepRows, Recorder
 from mlbehave.runner.session import Session
 from mlbehave.scenario.project import Project
@@ -55,7 +56,7 @@ class _Session(Session):
 def session_in_process(root: Path, paths: Sequence[Path], tags: Sequence[str]) -> Iterator[Session]:
     paths = [path.absolute() for path in paths]
     with chdir(root), _restoring(root, [METRICS, FORMATS]):
-        session = _Session(_configuration(root, paths, tags), root)
+        session = _Session(configuration(root, paths, tags), root)
         with session.path_manager:
             yield session
 
@@ -97,19 +98,11 @@ def layout_of(session: Session) -> Layout:
 
 def feature_folders(root: Path) -> list[Path]:
     """None of the project's code runs for it."""
-    with chdir(root):
-        return _folders(root, _configuration(root, [], []))
-
-
-def with_userdata(root: Path, defines: dict[str, str]) -> dict[str, str]:
-    """behave's own settings can hold what `-D` says. Any fault in them is told later, and better."""
-    with chdir(root), suppress(CannotJudge):
-        return {**_configuration(root, [], []).userdata, **defines}
-    return defines
+    return _folders(root, configuration(root))
 
 
 def _folders(root: Path, config: Any) -> list[Path]:
-    return [root / each for each in config.paths if not each.endswith(".feature")] or [root / "features"]
+    return [root / each for each in config.paths if not is_feature_file(each)] or [root / "features"]
 
 
 def run_in_process(
@@ -138,16 +131,6 @@ def run_in_process(
             raise KeyboardInterrupt  # behave has caught the caller's.
     session.results.settle()
     return session.results
-
-
-def _configuration(root: Path, paths: Sequence[Path], tags: Sequence[str]) -> Any:
-    inside = [str(path.relative_to(root) if path.is_relative_to(root) else path) for path in paths]
-    try:
-        config = Configuration([*(f"--tags={each}" for each in tags), "--no-summary", "--no-junit", "--", *inside])
-    except (Exception, SystemExit) as error:
-        raise CannotJudge(f"behave cannot use these tags or its settings. {error}") from error
-    config.reporters, config.dry_run = [], False
-    return config
 
 
 def _unused(project: Project, session: Session, may_spare: bool) -> list[str]:

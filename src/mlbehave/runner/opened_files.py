@@ -1,83 +1,141 @@
-"""Which of the project's files a run's own code reads: modules, hooks, weights. A release depends on them too."""
+"""Which files a run reads beside those that the settings name: modules, hooks, weights. A release depends on them."""
 
 import ast
 import os
+import re
 import sys
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from functools import cache
 from importlib.util import source_from_cache
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
-from mlbehave.fingerprints import Fingerprint, digest, installed_in, is_clutter, shown, stamp
+from mlbehave.fingerprints import CHANGED, Fingerprint, digest, installed_in, is_clutter, is_own_code, shown, stamp
+from mlbehave.release.inputs import may_be_input, names_digest, walk
 from mlbehave.reports.results import RESULTS_FILE
+from mlbehave.runner.inotify import Inotify
 
+_SYSTEM = "/proc/", "/sys/", "/dev/", "/etc/", "/usr/", "/lib/", "/run/", "/var/run/", "/nix/", "/System/", "/Library/"
 _watchers: list["OpenedFiles"] = []
 
 
 class OpenedFiles:
-    """Python tells of every file that it opens. A compiled library does not, so paths in the code are followed too."""
+    """Collects the files that Python opens, that the project's code names, and that Linux reports as read."""
 
     def __init__(self, root: Path) -> None:
-        self._root, self._start = root, f"{root}{os.sep}"
-        self._not_own = installed_in(root)
+        self._root, self._inotify = root, Inotify()
+        self._installed_inside = installed_in(root)
+        self._installed_outside = (*installed_in(root, True), *_SYSTEM, os.environ.get("SYSTEMROOT", "/etc/"))
+        #: The stamp that each had when it was first opened.
         self._read: dict[str, tuple[int, ...]] = {}
         self._written: set[str] = set()
-        self._parsed: set[str] = set()
+        self._listed_by_own_code: set[str] = set()
+
+    @property
+    def saw_every_read(self) -> bool:
+        return self._inotify.is_complete
 
     @contextmanager
     def watching(self) -> Iterator[None]:
+        for entry in walk(self._root, self._inotify.watch):
+            if entry.is_symlink():
+                self._inotify.watch(Path(entry))
         _listen()
         _watchers.append(self)
         try:
-            yield
+            with closing(self._inotify):
+                yield
         finally:
             _watchers.remove(self)
 
     def _own(self, name: Any) -> str | None:
+        """The absolute path, unless it is part of the system or of an installed package."""
         path = os.path.abspath(os.fsdecode(name))  # noqa: PTH100  It runs for every import, so it must be quick.
-        if not path.startswith(self._start) or f"{path}{os.sep}".startswith(self._not_own):
-            return None
-        return None if "site-packages" in path.removeprefix(self._start).split(os.sep) else path  # noqa: PTH206
+        rest = f"{path}{os.sep}".removeprefix(f"{self._root}{os.sep}")
+        installed = self._installed_inside if len(rest) <= len(path) else self._installed_outside
+        return None if f"{path}{os.sep}".startswith(installed) or "site-packages" in rest else path
 
-    def note_listing(self, folder: Any) -> None:
-        pass
-
-    def note(self, name: Any, flags: int) -> None:
+    def note(self, name: Any, flags: int = os.O_RDONLY) -> None:
         if (path := self._own(name)) is None:
             return
+        self._inotify.catch_up()
         if flags & (os.O_WRONLY | os.O_RDWR):
             self._written.add(path)
         elif (path := source_from_cache(path) if path.endswith(".pyc") else path) not in self._read:
             self._read[path] = stamp(path)
+            if path.endswith(".py") and is_own_code(path, self._root):
+                self._note_paths_in(Path(path))
+
+    def note_listing(self, folder: Any) -> None:
+        """Code that looks through a folder, as for the newest weights, depends on the names in it."""
+        if (path := self._own(folder or ".")) and is_own_code(_caller(), self._root):
+            self._listed_by_own_code.add(path)
+            self._inotify.watch(Path(path))
 
     def _note_paths_in(self, module: Path) -> None:
+        """A text in the code may be a file's path, or the start of one that leads out of the project."""
         constants = (node.value for node in ast.walk(ast.parse(module.read_bytes())) if isinstance(node, ast.Constant))
-        for text in {each for each in constants if isinstance(each, str) and "." in each and len(each) < 250}:
-            for folder in {self._root, module.parent}:
+        for text in {each for each in constants if isinstance(each, str) and len(each) < 250}:
+            for folder in {self._root, module.parent} if "." in text else ():
                 with suppress(OSError, ValueError):
-                    self.note(folder / text, os.O_RDONLY)
+                    self.note(folder / text)
+            if text.startswith(("/", "../", "~/")):
+                with suppress(OSError, ValueError, RuntimeError):
+                    self._watch_around((self._root / Path(text).expanduser()).resolve())
 
-    def _paths(self) -> list[str]:
-        for module in [name for name in self._read if name.endswith(".py") and name not in self._parsed]:
-            self._parsed.add(module)
-            with suppress(OSError, SyntaxError, ValueError):
-                self._note_paths_in(Path(module))
-        return sorted(self._read.keys() - self._written - {str(self._root / RESULTS_FILE)})
+    def _watch_around(self, path: Path) -> None:
+        folder = path if path.is_dir() else path.parent
+        if self._own(folder) and folder != Path(tempfile.gettempdir()):  # Every program works in that one.
+            self._inotify.watch(folder)
+
+    def _is_unchanged(self, name: str) -> bool:
+        with suppress(OSError):
+            return name not in self._read or name in self._written or stamp(name) == self._read[name]
+        return False
+
+    def _may_count(self, path: Path) -> bool:
+        return may_be_input(path, self._root) and self._own(path) is not None
+
+    def _files(self) -> dict[Path, bool]:
+        """Those that were read and that the run did not write itself. For each, whether it is still as it was."""
+        found = {path: is_same for path, is_same in self._inotify.files_read().items() if self._may_count(path)}
+        found |= {Path(name): self._is_unchanged(name) for name in list(self._read)}
+        left_out = {self._root / RESULTS_FILE, *map(Path, self._written)}
+        return {path: found[path] for path in sorted(found.keys() - left_out) if not path.is_dir()}
 
     def fingerprints(self, known: list[Fingerprint]) -> Iterator[Fingerprint]:
-        """Of those that are not `known`, and that the run did not make itself."""
+        """The `known` ones, which may have been hashed only after they were read, and then all others."""
+        for file in known:
+            is_same = self._is_unchanged(os.path.normpath(self._root / file.path))
+            yield file if is_same else replace(file, sha256=CHANGED)
         seen = {(self._root / each.path).resolve() for each in known}
-        for name in self._paths():
-            path, inside = Path(name), Path(name).relative_to(self._root)
-            if is_clutter(inside) or path.is_dir():
+        for path, is_same in self._files().items():
+            is_inside = path.is_relative_to(self._root)
+            shared = next((each for each in path.parents if self._root.is_relative_to(each)), path.anchor)
+            if is_clutter(path.relative_to(shared)) or not path.is_file():
                 continue
             if seen.isdisjoint((path.resolve(), *path.resolve().parents)):
+                place, may_vary = shown(path, self._root), not (is_inside and str(path) in self._read)
                 with suppress(OSError):
-                    # If it was edited meanwhile, nobody knows what the run read.
-                    sha256 = digest(path) if stamp(name) == self._read[name] else "changed during the run"
-                    yield Fingerprint("other", shown(path, self._root), shown(path, self._root), sha256)
+                    yield Fingerprint("other", place, place, digest(path) if is_same else CHANGED, may_vary)
+
+    def folders(self) -> dict[str, str]:
+        """Those that the project's code looked through, each with a hash of the names in it."""
+        folders = filter(Path.is_dir, map(Path, sorted(self._listed_by_own_code)))
+        return {shown(folder, self._root): names_digest(folder, self._root) for folder in folders}
+
+
+def _caller() -> str:
+    """The file of the code that is listing a folder, directly or through the standard library."""
+    frame: FrameType | None = sys._getframe()
+    while frame and re.fullmatch(rf"os|glob|pathlib.*|{__name__}", str(frame.f_globals.get("__name__"))):
+        frame = frame.f_back
+    file = frame.f_code.co_filename if frame else "<"
+    return "" if file.startswith("<") else str(Path(file).absolute())
 
 
 @cache
@@ -87,7 +145,7 @@ def _listen() -> None:
     def hook(event: str, details: tuple[Any, ...]) -> None:
         if event in ("open", "os.listdir", "os.scandir"):
             for watcher in _watchers:
-                with suppress(OSError, TypeError, ValueError):  # It need not be a path, or exist.
+                with suppress(OSError, TypeError, ValueError, SyntaxError):  # It need not be a path, or exist.
                     watcher.note(details[0], details[2]) if event == "open" else watcher.note_listing(details[0])
 
     sys.addaudithook(hook)

@@ -1,36 +1,61 @@
 """The files that a run leaves behind, kept so that none of them outlives the verdict that it shows."""
 
-from contextlib import suppress
+import json
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from mlbehave.card.files import check_replaceable, remove_card, write_card
 from mlbehave.errors import CannotJudge
 from mlbehave.fingerprints import shown
 from mlbehave.release import strength
 from mlbehave.release.changes import changes_since
+from mlbehave.reports.failing_rows import write_failing_rows
 from mlbehave.reports.results import RESULTS_FILE, Changes, Results
-from mlbehave.reports.stored import load_results
+from mlbehave.reports.stored import load_results, read_results
 from mlbehave.settings import load_settings
-from mlbehave.storage import write_json
+from mlbehave.storage import as_json, discard, typed, write_json
 
 
 class Outputs:
+    """A write that fails never stops the run. It becomes a problem or a remark that names the file."""
+
     def __init__(self, results: Results, root: Path) -> None:
-        self._results, self._root = results, root
+        self._results, self._root, self._file = results, root, root / RESULTS_FILE
         self._cards: list[Path] = []
         self._earlier: tuple[Results, str] | None = None
+        self._copies = Counter[str]()
+        #: For the console.
+        self.remarks: list[str] = []
+
+    @contextmanager
+    def _reporting_to(self, messages: list[str], path: Path) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            message = f"{shown(Path(error.filename or path), self._root)} cannot be written: {error.strerror}."
+            messages += [message] * (message not in messages)
+
+    def required(self, path: Path) -> Any:
+        """A context in which a failed write makes the run an error."""
+        return self._reporting_to(self._results.problems, path)
 
     def begin(self) -> None:
         """The results say `running` from here on, and the cards are gone, so a killed run leaves no old verdict."""
         with suppress(CannotJudge):  # The run itself reports what is wrong with the settings.
             if since := load_settings(self._root, {}, only="since").since:
                 self._read_earlier(since)  # First, since it may be the file that is about to be replaced.
-        write_json(self._results, self._root / RESULTS_FILE)
+        with suppress(OSError):  # `finish` tries again, and reports it.
+            self._write_results()
         cards: tuple[Path, ...] = ()
         with suppress(CannotJudge):
             cards = load_settings(self._root, {}, only="report").report
         for card in cards:
-            remove_card(card)
+            with suppress(OSError):
+                remove_card(card)
         for card in cards:
             check_replaceable(card)
             self._cards.append(card)
@@ -43,26 +68,55 @@ class Outputs:
             problem = str(error).replace(str(path), name) if path.exists() else f"There is no {name} yet."
             self._results.changes = Changes(name, problem=problem)
 
-    def finish(self) -> list[str]:
-        """Gives remarks for the console. A card that cannot be written is a problem of the run."""
-        results, file = self._results, self._root / RESULTS_FILE
+    def _write_results(self) -> None:
+        try:
+            write_json(self._results, self._file)
+        except OSError:
+            with suppress(OSError):
+                discard(self._file)  # It would pass for this run's.
+            raise
+
+    def keep_rows(self, rows: Any, scenario: str) -> str | None:
+        """Writes the rows that broke a rule. The verdict stands without them."""
+        with self._reporting_to(self.remarks, self._root):
+            return write_failing_rows(rows, scenario, self._root, self._copies)
+        return None
+
+    def _is_latest(self) -> bool:
+        """False once a run that began later has put its own results there."""
+        with suppress(CannotJudge):
+            started = read_results(self._file).get("started_ns", 0)
+            return not self._results.started_ns < started <= time.time_ns()
+        return True
+
+    def finish(self) -> None:
+        results = self._results
         if self._earlier:
             results.changes = changes_since(self._earlier[0], results, self._earlier[1])
         results.settle()
         strength.attach(results, self._root)
-        write_json(results, file)
-        try:
-            if self._cards:
-                stored = load_results(file)
-                for card in self._cards:
-                    write_card(stored, card)
-        except CannotJudge as error:
-            for card in self._cards:
-                remove_card(card)
-            results.problems.append(str(error))
-            self._cards = []
-            return self.finish()
-        remarks = [f"The model card is in {shown(card, self._root)}." for card in self._cards]
+        if not self._is_latest():
+            self.remarks.append("Another run began after this one, so the results and the card are left to that one.")
+            return
+        with self.required(self._file):
+            self._write_results()
+            self._write_cards()
+            self.remarks.append(f"The evidence is in {RESULTS_FILE.as_posix()}.")
+            self.remarks += [f"The model card is in {shown(card, self._root)}." for card in self._cards]
+        results.settle()
         if results.changes and results.changes.problem:
-            remarks.append(f"Nothing was compared. {results.changes.problem}")
-        return remarks
+            self.remarks.append(f"Nothing was compared. {results.changes.problem}")
+
+    def _write_cards(self) -> None:
+        """A card that cannot be written is a problem of the run, which the results must then hold."""
+        try:
+            stored = typed(json.loads(as_json(self._results)), Results, self._file) if self._cards else self._results
+            for card in self._cards:
+                write_card(stored, card, self._is_latest)
+        except CannotJudge as error:
+            cards, self._cards = self._cards, []
+            self._results.problems.append(str(error))
+            self._results.settle()
+            self._write_results()
+            for card in cards:
+                remove_card(card)

@@ -33,6 +33,9 @@ class ProgressBar(Protocol):
 class Recorder:
     def __init__(self, runner: Any, keep_rows: KeepRows, console: Console | None, progress: ProgressBar) -> None:
         self._runner, self._keep_rows, self._console, self._progress = runner, keep_rows, console, progress
+        # By the id of behave's object. Each is held in `_seen`, so that no id is used again.
+        self._features: dict[int, FeatureResult] = {}
+        self._seen: list[Any] = []
         self._scenarios: dict[int, tuple[FeatureResult, ScenarioResult]] = {}
         self._steps: dict[int, StepResult] = {}
         self._results: Results = runner.results
@@ -41,23 +44,36 @@ class Recorder:
 
     def expect(self, feature: Any, path: str) -> None:
         """Every scenario is listed from the start, so that one which never runs is seen as such."""
-        result = FeatureResult(feature.name, path, list(feature.tags), feature.description)
-        self._results.features.append(result)
-        for scenario in feature.walk_scenarios():
-            background = set(map(id, scenario.background_steps))
-            for step in scenario.all_steps:
-                table = None if step.table is None else [step.table.headings, *(row.cells for row in step.table)]
-                self._steps[id(step)] = StepResult(
-                    step.keyword, step.step_type, step.name, step.line, table, id(step) in background
-                )
-            steps = [self._steps[id(step)] for step in scenario.all_steps]
+        self._features[id(feature)] = FeatureResult(feature.name, path, list(feature.tags), feature.description)
+        self._results.features.append(self._features[id(feature)])
+        self.follow(feature)
+
+    def follow(self, feature: Any) -> None:
+        """Lists the scenarios that the feature has now, after any hook."""
+        result = self._features[id(feature)]
+        result.scenarios = [self._result_of(each, result) for each in feature.walk_scenarios()]
+
+    def _result_of(self, scenario: Any, feature: FeatureResult) -> ScenarioResult:
+        if id(scenario) not in self._scenarios:
+            self._seen.append(scenario)
             tags = sorted(scenario.effective_tags)
-            ours = ScenarioResult(scenario.name.strip(), scenario.line, tags, scenario.description, steps)
+            ours = ScenarioResult(scenario.name.strip(), scenario.line, tags, scenario.description, [])
             ours.rule, ours.waiver, ours.shown_columns = _rule_above(scenario), waiver_of(tags), []
             if ours.waiver:
                 scenario.run = partial(self._run_waived, scenario, scenario.run)
-            result.scenarios.append(ours)
-            self._scenarios[id(scenario)] = result, ours
+            self._scenarios[id(scenario)] = feature, ours
+        self._list_steps(scenario)
+        return self._scenarios[id(scenario)][1]
+
+    def _list_steps(self, scenario: Any) -> None:
+        background = set(map(id, scenario.background_steps))
+        for step in (each for each in scenario.all_steps if id(each) not in self._steps):
+            self._seen.append(step)
+            table = None if step.table is None else [step.table.headings, *(row.cells for row in step.table)]
+            self._steps[id(step)] = StepResult(
+                step.keyword, step.step_type, step.name, step.line, table, id(step) in background
+            )
+        self._scenarios[id(scenario)][1].steps = [self._steps[id(step)] for step in scenario.all_steps]
 
     def _run_waived(self, scenario: Any, run: Callable[[Any], bool], runner: Any) -> bool:
         """To behave and JUnit an accepted failure is skipped, as an expected failure is in pytest."""
@@ -80,6 +96,8 @@ class Recorder:
 
     def result(self, step: Any) -> None:
         self._progress.clear()
+        if id(step) not in self._steps:  # A hook has added it.
+            self._list_steps(self._current)
         result, scenario = self._steps[id(step)], self._scenarios[id(self._current)][1]
         if ours := started_scenario(self._runner.context):
             result.evidence, self._evidence_seen = ours.evidence[self._evidence_seen :], len(ours.evidence)
@@ -88,7 +106,9 @@ class Recorder:
                 result.model = scenario.uses.get("model")
                 note_facts(self._results, scenario, ours)
                 self._runner.note_setup(ours.setup)
-        self._judge(step, result)
+        # A scenario with none of the library's steps has the meaning that behave gives it.
+        is_ordinary = not ours and step.status.has_failed() and self._runner.step_registry.is_ordinary(self._current)
+        self._judge(step, result, may_fail=step.step_type == "then" or is_ordinary)
         for evidence in result.evidence:
             if hasattr(evidence.failing_rows, "columns") and not evidence.holds:
                 result.failing_rows_file = self._keep_rows(evidence.failing_rows, scenario.name)
@@ -97,15 +117,17 @@ class Recorder:
             step.error_message = "\n".join(step_lines(result))
             step.captured.reset()  # It would repeat the message.
         # After a broken Given or When, nothing further could be judged.
-        self._current.continue_after_failed_step = step.step_type == "then" and not self._runner.aborted
+        self._current.continue_after_failed_step = step.step_type == "then" and not (
+            is_ordinary or self._runner.aborted
+        )
         if self._console:
             self._console.step(result)
 
-    def _judge(self, step: Any, result: StepResult) -> None:
+    def _judge(self, step: Any, result: StepResult, may_fail: bool) -> None:
         error = step.exception
         if step.status == Status.passed:
             result.verdict = "passed"
-        elif step.status == Status.failed and step.step_type == "then":
+        elif step.status == Status.failed and may_fail:
             result.verdict = "failed"
             result.message = (
                 None if isinstance(error, RuleBroken) else str(error) or "The step's assertion did not hold."
@@ -124,6 +146,7 @@ class Recorder:
         scenario, self._current = self._current, None
         if scenario is None:
             return
+        self._list_steps(scenario)
         result = self._scenarios[id(scenario)][1]
         result.settle()
         if scenario.status.is_hook_error():

@@ -1,8 +1,11 @@
 """Setting up a run in which steps take their values down, and do not compare them."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
+
+from behave.model import Status
 
 from mlbehave import names, words
 from mlbehave.errors import CannotJudge
@@ -32,7 +35,12 @@ class Recording:
             except CannotJudge as error:
                 raise CannotJudge(f"The golden set {words.quoted(settings.name)}: {error}") from error
             self._if_nothing_ran = unused_redirects(project)
-        for scenario in session.scenarios():
+        session.followers.append(partial(self._prepare_feature, project))
+        for feature in session.features:
+            self._prepare_feature(project, feature)
+
+    def _prepare_feature(self, project: Project, feature: Any) -> None:
+        for scenario in (each for each in feature.walk_scenarios() if each.status in (Status.untested, Status.skipped)):
             if self._only_golden:
                 scenario.mark_skipped()
                 continue

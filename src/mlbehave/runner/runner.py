@@ -1,35 +1,40 @@
 """A run from the command line, with its console and the files that it leaves."""
 
+import io
 import os
 import sys
 import time
-from collections import Counter
+from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from behave.formatter._registry import make_formatters
+from behave.reporter.junit import JUnitReporter
 from behave.reporter.summary import AbstractSummaryReporter
 
 from mlbehave import words
+from mlbehave.release.defines import value_digest
 from mlbehave.reports.console import Console
-from mlbehave.reports.failing_rows import remove_earlier_files, write_failing_rows
+from mlbehave.reports.failing_rows import remove_earlier_files
 from mlbehave.reports.junit import write_problems
 from mlbehave.reports.progress import ProgressBar
-from mlbehave.reports.results import RESULTS_FILE
 from mlbehave.runner.bridge import quoted_texts
+from mlbehave.runner.configuration import settings_files
 from mlbehave.runner.opened_files import OpenedFiles
 from mlbehave.runner.outputs import Outputs
 from mlbehave.runner.recorder import Recorder
 from mlbehave.runner.session import NOTHING_RAN, Session
 from mlbehave.runner.startup import import_libraries
-from mlbehave.settings import Settings, load_settings, project_root
+from mlbehave.runner.userdata import WatchedUserData, settings_with
+from mlbehave.settings import Settings, project_root
 
 
 class Runner(Session):
     def __init__(self, config: Any) -> None:
         super().__init__(config, project_root(Path()))
+        self._outputs, self._defines = Outputs(self.results, self.root), dict(config.userdata_defines or ())
         self._progress = ProgressBar(sys.stderr)
         # behave puts its own default object here when no format is asked for, so `-f pretty` is still obeyed.
         self._owns_console = config.format[0] is config.default_format == "pretty" and not config.outputs[0].name
@@ -38,60 +43,82 @@ class Runner(Session):
     def run(self) -> bool:
         """True if the run failed."""
         started, results = time.monotonic(), self.results
-        outputs, opened = Outputs(results, self.root), OpenedFiles(self.root)
+        self._allow_every_letter()
         try:
             if not self.config.dry_run:
-                outputs.begin()
-            import_libraries()
-            with self.path_manager, opened.watching():
-                self._run_features()
+                self._outputs.begin()
+            self._run_and_note_inputs()
         except (Exception, SystemExit, KeyboardInterrupt) as error:
             results.problems.append(self.plainly(error))
         if self.config.dry_run:
             self._console.problems(results.problems)
             return bool(results.problems)
-        others = opened.fingerprints(results.files) if results.suite else ()
-        results.files += [each for each in others if each.path not in results.features_left_out]
-        try:
-            remarks = [f"The evidence is in {RESULTS_FILE.as_posix()}.", *outputs.finish()]
-            if self.config.junit:
+        self._outputs.finish()
+        if self.config.junit:
+            with self._outputs.required(Path(self.config.junit_directory)):
                 write_problems(results.problems, Path(self.config.junit_directory))
-        except OSError as error:
-            unwritten = f"The results cannot be written to {error.filename}: {error.strerror}."
-            self._console.problems([*results.problems, unwritten])
-            return True
+        results.settle()
         self._console.problems(results.problems)
         if self._owns_console and self.config.summary:
-            self._console.summary(results, time.monotonic() - started, remarks)
+            self._console.summary(results, time.monotonic() - started, self._outputs.remarks)
         return results.verdict != "passed"
+
+    def _allow_every_letter(self) -> None:
+        """behave's own formats would stop the run at a letter that the console's encoding lacks."""
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        for output in (each for each in self.config.outputs if each.name):
+            output.encoding = "utf-8"
+
+    def _run_and_note_inputs(self) -> None:
+        """The results get all that the run leaned on beside what the settings name: other files, and -D options."""
+        results, opened = self.results, OpenedFiles(self.root)
+        for path in settings_files(self.root):
+            opened.note(path)  # behave has read them already.
+        import_libraries()
+        self.config.userdata = userdata = WatchedUserData(self.config.userdata)
+        with self.path_manager, opened.watching():
+            self._run_features()
+        if results.suite:
+            files = opened.fingerprints(results.files)
+            results.files = [each for each in files if each.path not in results.features_left_out]
+            results.folders = opened.folders()
+            results.unwatched_until_ns = None if opened.saw_every_read else time.time_ns()
+            read = userdata.read_among(self._defines)
+            results.defines = {key: value_digest(value, results) for key, value in read.items()}
 
     def _run_features(self) -> None:
         from mlbehave.scenario.project import Project
 
-        project = Project(load_settings(self.root, self.config.userdata), self._progress)
+        project = Project(settings_with(self.root, self.config.userdata, self._defines), self._progress)
         if not self.read(project):
             return
+        reporters = self.config.reporters
         if self._owns_console:
-            reporters = self.config.reporters
             reporters[:] = [each for each in reporters if not isinstance(each, AbstractSummaryReporter)]
         else:
             self.formatters = make_formatters(self.config, self.config.outputs)
         if self.config.dry_run:
             self.results.problems += self._rehearse()
             return
+        for junit in (each for each in reporters if isinstance(each, JUnitReporter)):
+            junit.feature = partial(self._write_junit, junit.feature)
         remove_earlier_files(self.root, self._files_in_use(project.settings))
-        keep_rows = partial(write_failing_rows, root=self.root, copies=Counter())
-        recorder = Recorder(self, keep_rows, self._console if self._owns_console else None, self._progress)
+        console = self._console if self._owns_console else None
         with closing(project):
-            self.perform(project, recorder)
+            self.perform(project, Recorder(self, self._outputs.keep_rows, console, self._progress))
+
+    def _write_junit(self, write: Callable[[Any], None], feature: Any) -> None:
+        with self._outputs.required(Path(self.config.junit_directory)):
+            write(feature)
 
     def _rehearse(self) -> list[str]:
         self.run_model()
         scenarios = [each for each in self.scenarios() if each.should_run(self.config)]
         if self.config.steps_catalog:
             return []
-        steps = {(step.filename, step.line, step.name): step for each in scenarios for step in each.all_steps}
-        found = {str(step.location): self.step_registry.problem(step) for step in steps.values()}
+        steps = {(s.filename, s.line, s.name): (s, each) for each in scenarios for s in each.all_steps}
+        found = {str(step.location): self.step_registry.problem(step, each) for step, each in steps.values()}
         problems = [f"{location}: {problem}" for location, problem in found.items() if problem]
         if self._owns_console and scenarios and not problems:
             print(f"Read {words.count(len(scenarios), 'scenario')} and knew every sentence. Nothing was run.")

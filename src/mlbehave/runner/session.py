@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import traceback
 from collections.abc import Callable
+from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,13 +15,17 @@ from behave.exception import ConfigError, InvalidFilenameError
 
 from mlbehave import names, words
 from mlbehave.errors import CannotJudge, in_a_line
+from mlbehave.fixes import Problem
+from mlbehave.language.feature_files import is_feature_file, text_of
 from mlbehave.release.freshness import unread_files
 from mlbehave.reports.results import Results
 from mlbehave.runner.bridge import keep_project
-from mlbehave.runner.features import misnamed_files, read_features
-from mlbehave.runner.guard import GuardedRegistry, add_missing_then
+from mlbehave.runner.configuration import restore_userdata, settings_files
+from mlbehave.runner.features import feature_locations, misnamed_files, read_feature, selected
+from mlbehave.runner.guard import GuardedRegistry
+from mlbehave.runner.outlines import BuiltOutlines, outline_problems
 from mlbehave.runner.recorder import Recorder
-from mlbehave.runner.suite import SETTINGS_FILES, absent_paths, command_of, suite_patterns
+from mlbehave.runner.suite import absent_paths, command_of, suite_patterns
 
 if TYPE_CHECKING:
     from mlbehave.scenario.project import Project
@@ -33,7 +39,13 @@ class Session(behave.runner.Runner):  # type: ignore[misc]
 
     def __init__(self, config: Any, root: Path) -> None:
         super().__init__(config)
-        self.step_registry = GuardedRegistry(behave.runner.the_step_registry)
+        restore_userdata(config, root)
+        self.step_registry = GuardedRegistry(
+            behave.runner.the_step_registry, lambda: getattr(self.context, "scenario", None)
+        )
+        self._outlines = BuiltOutlines()
+        #: Each is called with a feature whose scenarios a hook may have added to or changed.
+        self.followers: list[Callable[[Any], None]] = []
         self.results, self.root = Results(command=command_of(config)), root
         #: For each Then, its model and rows with no filter. None unless someone wants them.
         self.setups: list[Setup] | None = None
@@ -44,16 +56,53 @@ class Session(behave.runner.Runner):  # type: ignore[misc]
 
     def first_not_to_pass(self, scenarios: list[Any]) -> Any:
         """Runs these again, and reports nothing."""
-        chosen, self.formatters, self.config.stop = set(map(id, scenarios)), [], True
+
+        def place(scenario: Any) -> tuple[str, int, str]:  # A hook may build an outline's scenarios anew.
+            return scenario.filename, scenario.line, scenario.name
+
+        def skip_others(feature: Any) -> None:
+            for scenario in (each for each in feature.walk_scenarios() if place(each) not in chosen):
+                scenario.skip()
+
+        chosen = set(map(place, scenarios))
+        self.formatters, self.followers, self.config.stop = [], [skip_others], True
         features = list({id(each.feature): each.feature for each in scenarios}.values())
         for feature in features:
             feature.reset()
-            for scenario in (each for each in feature.walk_scenarios() if id(each) not in chosen):
-                scenario.mark_skipped()
+            skip_others(feature)
         self.run_model(features)
         if self.aborted:
             raise KeyboardInterrupt
-        return next((each for each in scenarios if each.status.has_failed()), None)
+        ran = (each for feature in features for each in feature.walk_scenarios() if place(each) in chosen)
+        return next((each for each in ran if each.status.has_failed()), None)
+
+    def setup_paths(self) -> None:
+        try:
+            super().setup_paths()
+        except ConfigError:  # behave looks only for files whose ending is in lower case.
+            self.config.paths = self.config.paths or ["features"]
+            if not (getattr(self.config, "base_dir", None) and self.feature_locations()):
+                raise
+            self.base_dir = self.config.base_dir
+            self.path_manager.add(self.base_dir)
+
+    def feature_locations(self) -> list[Any]:
+        return feature_locations(self.config.paths)
+
+    def run_hook_with_capture(self, hook_name: str, *args: Any, **kwargs: Any) -> Any:
+        """A hook may add Examples, scenarios and steps, which must be guarded and reported like those in the file."""
+        has_passed = super().run_hook_with_capture(hook_name, *args, **kwargs)
+        if hook_name in ("before_feature", "before_rule") and self._has_hooks:
+            self._prepare(self.feature)
+            for follow in self.followers:
+                follow(self.feature)
+        return has_passed
+
+    @property
+    def _has_hooks(self) -> bool:
+        """Whether any of the project's runs before the scenarios of a feature."""
+        hooks = (self.hooks.get(f"before_{each}") for each in ("all", "feature", "rule", "tag"))
+        return any(hook not in (None, self.before_all_default_hook) for hook in hooks)
 
     def load_code(self) -> None:
         self.setup_paths()
@@ -68,30 +117,49 @@ class Session(behave.runner.Runner):  # type: ignore[misc]
         results.seed, results.required_approvals = settings.seed, settings.required_approvals
         self.load_code()
         locations = [each for each in self.feature_locations() if not self.config.exclude(each)]
-        features, found = read_features(locations, self.config.lang, self.step_registry.knows)
-        results.problems += [*misnamed_files(self.config.paths), *found]
+        results.problems += misnamed_files(self.config.paths)
+        features = []
+        for filename, its_locations in groupby(locations, lambda location: location.filename):
+            path = Path(filename)
+            feature, found = self.read_feature(path, partial(text_of, path))
+            results.problems += [each.at(path) for each in found]
+            features += [] if found else [selected(feature, its_locations)]
         self._take(project, features)
         return not results.problems
+
+    def read_feature(self, path: Path, text: Callable[[], str]) -> tuple[Any, list[Problem]]:
+        """Where a hook may yet fill the Examples, outlines are looked at only after the run."""
+        feature, found = read_feature(path, text, self.config.lang, self.step_registry.knows)
+        if not (found or self._has_hooks):
+            found = list(outline_problems(feature, self.step_registry.is_ordinary))
+        return feature, found
 
     def _take(self, project: Project, features: list[Any]) -> None:
         keep_project(self.context, project)
         self.features[:] = features
-        for scenario in self.scenarios():
-            add_missing_then(scenario)
+        for feature in features:
+            self._prepare(feature)
+
+    def _prepare(self, feature: Any) -> None:
+        self._outlines.update(feature)
+        for scenario in feature.walk_scenarios():
+            self.step_registry.add_missing_then(scenario)
 
     def try_out(self, project: Project, feature: Any, recorder: Callable[[], Recorder]) -> None:
         """With the code that is loaded already, and results of its own. The feature need not be on disk."""
         self.context, self.results = behave.runner.Context(self), Results()
         self._take(project, [feature])
         self.formatters = [recorder()]
+        self.followers = [self.formatters[0].follow]
         self.formatters[0].expect(feature, project.shown(Path(feature.filename)))
         self.results.problems += self._run_and_doubt()
 
     def perform(self, project: Project, recorder: Recorder) -> None:
         self.formatters.insert(0, recorder)
+        self.followers.append(recorder.follow)
         own_code = sorted(Path(self.base_dir, self.config.steps_dir).glob("*.py"))
-        for role, paths in ("settings", [self.root / name for name in SETTINGS_FILES]), ("steps", own_code):
-            for path in filter(Path.exists, paths):
+        for role, paths in ("settings", settings_files(self.root)), ("steps", own_code):
+            for path in paths:
                 project.fingerprint(role, project.shown(path), path)
         for feature in self.features:
             path = Path(feature.filename)
@@ -101,9 +169,10 @@ class Session(behave.runner.Runner):  # type: ignore[misc]
         try:
             self.results.problems += self._run_and_doubt() or self._unused_settings(project)
         finally:
+            self.results.command = command_of(self.config) | {"paths": self.results.command["paths"]}
             self.results.files = list(project.fingerprints.values())
             unread = unread_files(self.results.suite, self.results.files, self.root)
-            self.results.features_left_out = [path for path in unread if path.endswith(".feature")]
+            self.results.features_left_out = [path for path in unread if is_feature_file(path)]
             self.results.features_left_out += absent_paths(self.config, self.root)
 
     def _run_and_doubt(self) -> list[str]:
@@ -114,7 +183,13 @@ class Session(behave.runner.Runner):  # type: ignore[misc]
             return ["The run was interrupted."]
         if self.hook_failures or (behave_failed and verdicts.isdisjoint({"failed", "error"})):
             return ["A hook or a clean-up of the project's own failed."]
-        return [NOTHING_RAN] if verdicts <= {"not run"} else []
+        unfilled = [
+            each.at(Path(feature.filename))
+            for feature in self.features
+            if self._has_hooks and feature.should_run(self.config)
+            for each in outline_problems(feature, self.step_registry.is_ordinary)
+        ]
+        return unfilled or ([NOTHING_RAN] if verdicts <= {"not run"} else [])
 
     def _unused_settings(self, project: Project) -> list[str]:
         if any(scenario.verdict == "error" for _, scenario in self.results.scenarios()):

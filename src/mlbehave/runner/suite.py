@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from mlbehave.fingerprints import shown
-from mlbehave.settings import SETTINGS_FILE
+from mlbehave.language.feature_files import FEATURE_FILES
+from mlbehave.runner.configuration import SETTINGS_FILES
+from mlbehave.runner.userdata import as_texts
 from mlbehave.settings.addresses import shown_address
-
-SETTINGS_FILES = SETTINGS_FILE, "behave.ini", ".behaverc"
 
 
 def suite_patterns(config: Any, root: Path) -> list[str]:
@@ -20,7 +20,7 @@ def suite_patterns(config: Any, root: Path) -> list[str]:
         return Path(glob.escape(shown(path, root)), inside).as_posix()
 
     return [
-        *(pattern(path, "**/*.feature" if path.is_dir() else "") for path in paths),
+        *(pattern(path, FEATURE_FILES if path.is_dir() else "") for path in paths),
         pattern(base / config.steps_dir, "*.py"),
         pattern(base / config.environment_file),
         *SETTINGS_FILES,
@@ -34,9 +34,8 @@ def absent_paths(config: Any, root: Path) -> list[str]:
 def command_of(config: Any) -> dict[str, list[str]]:
     """What chose the scenarios. Other -D options are left out, since they may hold secrets."""
     tags = [config.tags] if isinstance(config.tags, str) else config.tags
-    redirects = [
-        shown_address(f"{key}={value}") for key, value in config.userdata.items() if key.startswith(("model.", "data."))
-    ]
+    userdata = as_texts(config.userdata)
+    redirects = [shown_address(f"{key}={userdata[key]}") for key in userdata if key.startswith(("model.", "data."))]
     return {
         "paths": list(config.paths),
         "tags": [tag for tag in tags if tag],

@@ -7,12 +7,35 @@ from itertools import groupby
 from typing import Any
 
 from mlbehave import names, words
+from mlbehave.fixes import Fix, Problem
 from mlbehave.language.keywords import Keywords, heading_words, step_words
 
 #: Whether a text is a step but for small slips, or with the flag set but for its spelling alone.
 Knows = Callable[[str, bool], bool]
+#: What to write instead, if that can be told, and the corrections that do it.
+Hint = tuple[str | None, tuple[Fix, ...]]
 # Words that lie near a keyword and yet start everyday sentences.
 _EVERYDAY = {"the", "any", "an", "end", "give", "gives", "put", "add", "cut"}
+#: What a list or a pasted table puts before its text: bullets, dashes, `1)`, `(b)`, `iv.`, `Step 2:`, `AC1`, `[x]`.
+_MARKER = re.compile(
+    r"""(?:
+        [^\w"“”„«'‘] | _
+      | (?:[A-Z]{1,4}|[Ss]tep\ ?)?-?\d+(?=[\W_])
+      | (?:[A-Za-z]|[ivx]+|[IVX]+)(?=[.)\]]\s|\t)
+      | o(?=\s)
+    )*""",
+    re.VERBOSE,
+)
+#: Words with which people start a step in place of Gherkin's own, and those that may follow them.
+_LEAD_IN = re.compile(
+    r"""(?:
+        (?:and|but|only|also|now|next|first|finally|if|iff|where|when|whenever|while|once|after|unless|provided|providing
+          |assume|assuming|suppose|supposing|say|let|with|for|in\ case|as\ long\ as|expect|check|verify|ensure|assert
+          |make\ sure|given|then)
+        (?:\ (?:that|(?:all\ |the\ )?(?:rows|cases)\ (?:where|in\ which|with)))? \b[\s,:]*
+    )+""",
+    re.VERBOSE | re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -25,37 +48,67 @@ class Prose:
     steps_may_follow: bool
 
 
-def swallowed_keywords(prose: list[Prose], keywords: Keywords, knows: Knows) -> Iterator[tuple[int, str]]:
+def swallowed_keywords(prose: list[Prose], keywords: Keywords, knows: Knows) -> Iterator[Problem]:
     """Steps that a mistyped heading swallowed are reported once, at that heading."""
     for _, group in groupby(prose, lambda each: each.owner):
         lines = list(group)
         lost = [_is_lost_step(each, keywords, knows) for each in lines]
         explained = False
         for place, each in enumerate(lines):
-            heading, hint = _heading_meant(each.text, keywords), None
+            text = _unmarked(each.text)
+            heading, hint, fixes = _heading_meant(text, keywords), None, tuple[Fix, ...]()
             if heading and not lost[place] and (any(lost[place + 1 : place + 2]) or _starts_scenario(each.text)):
                 hint = f"Start it with `{heading}:`."
             elif lost[place] and each.steps_may_follow:
-                hint = keyword_hint(each.text, keywords) or "Start it with Given, When, Then or And."
+                hint, fixes = _condition_hint(each.text, knows) or keyword_hint(each.text, keywords)
+                hint = hint or "Start it with Given, When, Then or And."
             elif lost[place] and not explained:
                 hint = "Put a `Scenario:` line above it."
             if hint:
                 explained = True
-                yield each.line, f"{words.quoted(each.text)} is read as description, and is never run. {hint}"
+                message = f"{words.quoted(each.text)} is read as description, and is never run. {hint}"
+                yield Problem(each.line, message, fixes)
 
 
-def steps_in_titles(feature: Any, keywords: Keywords, knows: Knows) -> Iterator[tuple[int, str]]:
+def steps_in_titles(feature: Any, keywords: Keywords, knows: Knows) -> Iterator[Problem]:
     """A scenario may be named after its step. A Background has no reason to be."""
     for background in filter(None, (part.background for part in (feature, *feature.rules))):
         if _is_lost_step(Prose(background.line, background.name, background.line, False), keywords, knows):
-            yield background.line, f"{words.quoted(background.name)} is read as a title. Move it to the next line."
+            message = f"{words.quoted(background.name)} is read as a title. Move it to the next line."
+            yield Problem(background.line, message)
 
 
-def keyword_hint(line: str, keywords: Keywords) -> str | None:
-    if heading := _heading_meant(line, keywords):
-        return None if line.startswith(f"{heading}:") else f"Start it with `{heading}:`."
-    keyword = _step_keyword_meant(line, keywords)
-    return keyword and f"Start it with `{keyword}` and a space."
+def keyword_hint(line: str, keywords: Keywords) -> Hint:
+    text = _unmarked(line)
+    if heading := _heading_meant(text, keywords):
+        return None if line.startswith(f"{heading}:") else f"Start it with `{heading}:`.", ()
+    if not (keyword := _step_keyword_meant(text, keywords)):
+        return None, ()
+    is_glued = len(_first_word(text)) > len(keyword) + 1
+    fixes = () if is_glued else (Fix(line, f"{keyword} {_after_first_word(text)}"),)
+    return f"Start it with `{keyword}` and a space{', with nothing before it' * (text != line)}.", fixes
+
+
+def _condition_hint(line: str, knows: Knows) -> Hint | None:
+    """For a line such as `If "age" is above 30`."""
+    found = _LEAD_IN.match(text := _unmarked(line))
+    if not found or _first_word(text).lower() in ("given", "when", "then", "and", "but", "unless"):
+        return None
+    narrowing = f"only rows where {text[found.end() :]}"
+    if not knows(narrowing, True):
+        return None
+    fix = Fix(line, f"Given {narrowing}", label="Keep only those rows")
+    return f"To look only at such rows, write: {fix.new}", (fix,)
+
+
+def _unmarked(line: str) -> str:
+    """The line without what a list puts before it, and with the cells of a pasted table run together."""
+    text = line[found.end() :] if (found := _MARKER.match(line)) else line
+    return re.sub(r"[\s|*]*[\t|*][\s|*]*(?=(?:[^\"]*\"[^\"]*\")*[^\"]*$)", " ", text).strip()
+
+
+def _after_first_word(text: str) -> str:
+    return text[len(_first_word(text)) :].lstrip(" \t\u00a0:,.-–—")
 
 
 def _starts_scenario(line: str) -> bool:
@@ -81,9 +134,8 @@ def _heading_meant(line: str, keywords: Keywords) -> str | None:
 
 
 def _is_lost_step(prose: Prose, keywords: Keywords, knows: Knows) -> bool:
-    text = prose.text.lstrip("-*•> \u200b\ufeff") if prose.steps_may_follow else prose.text
-    word = _first_word(text)
-    rest = text[len(word) :].lstrip(" \t\u00a0:,.")
+    text = _unmarked(prose.text)
+    word, rest = _first_word(text), _after_first_word(text)
     has_quotes = re.search('["“”]', text) is not None
     is_near = _step_keyword_meant(text, keywords) is not None and word.lower() not in _EVERYDAY
 
@@ -100,5 +152,16 @@ def _is_lost_step(prose: Prose, keywords: Keywords, knows: Knows) -> bool:
         (has_quotes or text[:1].islower()) and is_step(text)
     ):
         return True
+    if _is_step_after_a_lead_in(text, knows):
+        return True
     starts_like_a_step = re.match(r'(?i)(the|only|these) |["“]', rest) and (has_quotes or " should " in rest)
     return bool(is_near and starts_like_a_step and word[0].isupper())
+
+
+def _is_step_after_a_lead_in(text: str, knows: Knows) -> bool:
+    """A line such as `If "age" is above 30` is no whole sentence of prose, and nor is one with a `then` and a step."""
+    if not (found := _LEAD_IN.match(text)):
+        return False
+    parts = re.split(r"(?i),? then ", text[found.end() :], maxsplit=1)
+    has_name_or_number = re.search(r'["“”\d]', text) is not None
+    return has_name_or_number and all(knows(part, False) or knows(f"only rows where {part}", False) for part in parts)

@@ -12,20 +12,20 @@ from behave.tag_expression import make_tag_expression
 
 from mlbehave.advice.vetting import DryProject
 from mlbehave.errors import CannotJudge
-from mlbehave.language.catalogue import CATALOGUE
+from mlbehave.fixes import Problem
 from mlbehave.language.cursor import Cursor, cursor_between
 from mlbehave.reports.results import FeatureResult, Results, ScenarioResult, StepResult
 from mlbehave.runner.checking import problems_of
-from mlbehave.runner.features import read_feature, selected
-from mlbehave.runner.guard import add_missing_then
+from mlbehave.runner.configuration import SETTINGS_FILES, SHARED_FILES
+from mlbehave.runner.features import selected
 from mlbehave.runner.in_process import layout_of, loaded_session
 from mlbehave.runner.recorder import Recorder
 from mlbehave.runner.session import Session
-from mlbehave.runner.suite import SETTINGS_FILES
 from mlbehave.runner.surroundings import Surroundings
+from mlbehave.runner.userdata import settings_with
 from mlbehave.scenario.project import Project
 from mlbehave.scenario.shelf import Shelf
-from mlbehave.settings import Settings, load_settings
+from mlbehave.settings import Settings
 
 _LANGUAGE_LINE = re.compile(r"(?i)\s*#\s*language:\s*(\S+)")
 #: Takes what is being done, and how many of how many rows it has scored.
@@ -35,10 +35,10 @@ Tell = Callable[[str, int, int], None]
 @contextmanager
 def workbench(root: Path, defines: dict[str, str]) -> Iterator["Workbench"]:
     shelf, opened = Shelf(), Surroundings(root)
-    for name in SETTINGS_FILES:
+    for name in (*SETTINGS_FILES, *SHARED_FILES):
         shelf.watch(root / name)
     with opened.watching(), loaded_session(root) as session:
-        yield Workbench(load_settings(root, {**session.config.userdata, **defines}), session, shelf, opened)
+        yield Workbench(settings_with(root, session.config.userdata, defines), session, shelf, opened)
 
 
 class Workbench:
@@ -67,18 +67,18 @@ class Workbench:
         language = found[1] if (found := _LANGUAGE_LINE.match(before + after)) else self._session.config.lang
         return cursor_between(before, after, i18n.languages.get(language, i18n.languages["en"]))
 
-    def problems(self, name: str, text: str) -> list[tuple[int, str]]:
+    def problems(self, name: str, text: str) -> list[Problem]:
         feature, found = self._read(name, text)
         scenarios = [] if found else feature.walk_scenarios()
         for scenario in scenarios:
-            add_missing_then(scenario)
-        return found or [(line, text) for _, line, text in problems_of(scenarios, self._session, self.dry_project())]
+            self._session.step_registry.add_missing_then(scenario)
+        return found or [each for _, each in problems_of(scenarios, self._session, self.dry_project())]
 
     def tried(self, name: str, before: str, after: str, tell: Tell) -> Results:
         """The scenario under the cursor, and of an outline every row. With no text `before`, all of them."""
         feature, found = self._read(name, before + after)
         if found:
-            raise CannotJudge("\n".join(f"Line {line}: {problem}" for line, problem in found))
+            raise CannotJudge("\n".join(f"Line {each.line}: {each.message}" for each in found))
         line = self.cursor(before, after).heading_line if before else 0
         session, progress = self._session, _Progress(tell)
         with closing(self.project(progress)) as project:
@@ -91,11 +91,10 @@ class Workbench:
     def _may_leave_traces(self, feature: Any) -> bool:
         """A project's hooks and steps can change anything, the model included, and the next try must not see that."""
         steps = (step for each in feature.walk_scenarios() if not each.should_skip for step in each.all_steps)
-        others = (step for step in steps if not CATALOGUE.is_built_in(step.step_type, step.name))
-        return self._hooks.exists() or not all(map(self._session.step_registry.problem, others))
+        return self._hooks.exists() or any(map(self._session.step_registry.may_run_own_code, steps))
 
-    def _read(self, name: str, text: str) -> tuple[Any, list[tuple[int, str]]]:
-        return read_feature(Path(name), lambda: text, self._session.config.lang, self._session.step_registry.knows)
+    def _read(self, name: str, text: str) -> tuple[Any, list[Problem]]:
+        return self._session.read_feature(Path(name), lambda: text)
 
 
 class _Progress:

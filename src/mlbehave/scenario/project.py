@@ -29,6 +29,7 @@ from mlbehave.scoring.feed import Feed, connect
 from mlbehave.scoring.scorer import Progress, Scorer, Workers
 from mlbehave.settings import DataSettings, ModelSettings, Settings
 from mlbehave.settings.addresses import marked_address
+from mlbehave.settings.redirects import redirected
 
 T = TypeVar("T")
 
@@ -44,8 +45,8 @@ class Recipe:
 
 class Project:
     def __init__(self, settings: Settings, progress: Progress | None = None, shelf: Shelf | None = None) -> None:
-        self.settings, self._shelf = settings, shelf
-        self.scorer = Scorer(settings.batch_size, progress, None if settings.cluster == "none" else self._cluster)
+        self.settings, self._progress, self._shelf = settings, progress, shelf
+        self.scorer = self._new_scorer()
         self._to_close = ExitStack()
         self.fingerprints: dict[tuple[str, str], Fingerprint] = {}
         self.tables: dict[str, Table] = {}
@@ -56,6 +57,24 @@ class Project:
     def close(self) -> None:
         self._to_close.close()
         row_groups.forget()
+
+    def redirect(self, key: str, target: str) -> None:
+        """Points a name elsewhere, as `-D` does. In one run, a name stands for one thing."""
+        old, new = self.settings, redirected(self.settings, key, target)
+        for kind, name in new.redirected[len(old.redirected) :]:
+            then, now = ((each.models if kind == "model" else each.data)[name] for each in (old, new))
+            if (kind, name) in self.used and then != now:
+                raise CannotJudge(
+                    f"A hook points the {kind} {words.quoted(name)} elsewhere, but an earlier scenario has used it. "
+                    "Set it in before_all, or give the other one a name of its own in the settings."
+                )
+        self.settings = replace(new, redirected=old.redirected)
+        if new.cluster != old.cluster:
+            self.scorer = self._new_scorer()
+
+    def _new_scorer(self) -> Scorer:
+        settings = self.settings
+        return Scorer(settings.batch_size, self._progress, None if settings.cluster == "none" else self._cluster)
 
     def _cluster(self) -> Workers:
         def connected() -> Workers:
@@ -111,7 +130,9 @@ class Project:
             self.fingerprints["data", settings.name] = Fingerprint("data", settings.name, marked_address(url), digest)
         elif settings.held is None:
             self.fingerprint("data", settings.name, settings.path)
-        self.tables[settings.name] = self._opened(("table", settings.name), lambda: self._open(settings))
+        self.tables[settings.name] = self._opened(
+            ("table", settings.name, settings.path, url), lambda: self._open(settings)
+        )
         return self.tables[settings.name]
 
     def _open(self, settings: DataSettings) -> Table:

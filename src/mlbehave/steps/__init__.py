@@ -1,5 +1,8 @@
 """`import mlbehave.steps`, in a file of a project's steps/ folder, teaches behave every sentence."""
 
+from mlbehave.reimport import keep_libraries
 from mlbehave.steps import changes, decisions, given, images, inspections, metrics, rules, serving, texts, training
+
+keep_libraries()
 
 __all__ = ["changes", "decisions", "given", "images", "inspections", "metrics", "rules", "serving", "texts", "training"]

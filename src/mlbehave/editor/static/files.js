@@ -106,7 +106,7 @@ async function drop(name) {
 }
 
 async function saveCopy() {
-  const old = file.name, title = `${old.split("/").at(-1).replace(/\.feature$/, "")} copy`;
+  const old = file.name, title = `${old.split("/").at(-1).replace(/\.feature$/i, "")} copy`;
   await open(await ask("free-name", { title, drafts: draftNames() }), asDraft(null));
   await save();
   if (!isUnsaved()) forgetDraft(old);

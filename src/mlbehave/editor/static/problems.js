@@ -17,9 +17,9 @@ export async function check() {
     throw error;
   });
   if (problems === null || doc !== view.state.doc) return;
-  const found = problems.map(({ line, message, fix }) => {
+  const found = problems.map(({ line, message, fixes }) => {
     const own = doc.line(Math.max(1, Math.min(line, doc.lines)));
-    return { own, message, fix, from: own.to - own.text.trimStart().length, to: own.to, severity: "error" };
+    return { own, message, fixes, from: own.to - own.text.trimStart().length, to: own.to, severity: "error" };
   });
   view.dispatch(setDiagnostics(view.state, found));
   byId("count").textContent = found.length ? `${found.length} problem${found.length > 1 ? "s" : ""}:` : "No problem found in the text.";
@@ -27,13 +27,13 @@ export async function check() {
   return true;
 }
 
-function item({ own, message, fix }, doc) {
+function item({ own, message, fixes }, doc) {
   const button = (label, action) => element("button", {
     onclick() {
       if (doc === view.state.doc) action();
       view.focus();
     },
   }, label);
-  const mend = fix ? [" ", button("Fix it", () => replace(own.from, own.to, fix))] : [];
+  const mend = fixes.flatMap((fix) => [" ", button(fix.label, () => replace(own.from, own.to, fix.text))]);
   return element("li", {}, button(`Line ${own.number}`, () => goTo(own.to)), ` ${message}`, ...mend);
 }
