@@ -33,6 +33,7 @@ _MOVES = {
     r'(?i)(".+") (?:goes up|increases|rises|grows)( by .+)': r"\1 is increased\2",
     r'(?i)(".+") (?:goes down|decreases|falls|drops)( by .+)': r"\1 is decreased\2",
 }
+_FILTER = "only rows where "
 _FIRST_NAME = re.compile(r'^"[^"]*"')
 # A hint that adds or drops one of these would offer the opposite rule.
 _NEGATIONS = {"not", "no", "never", "shouldnt"}
@@ -80,16 +81,18 @@ def _sentences_meant(catalogue: Catalogue, kind: str, text: str) -> list[tuple[s
             return [("when", found.expand(new))]
     if respelled := mend(catalogue, kind, text, only_spelling=True):
         return [(kind, respelled)]
-    if kind != "then" and (narrowing := as_filter(catalogue, text)):
-        change = mend(catalogue, "when", text)
-        return [("given", narrowing), *([("when", change)] if change else [])]
+    if kind != "then" and (narrowing := _as_filter(catalogue, text)):
+        column, verb, *value = tokenise(narrowing.removeprefix(_FILTER))
+        change = f"{column.typed} is set to {as_sentence(tuple(value))}"
+        may_be_change = verb.value == "is" and catalogue.readings("when", change)
+        return [("given", narrowing), *[("when", change)] * bool(may_be_change)]
     return [(kind, mended)] if (mended := mend(catalogue, kind, text)) else []
 
 
-def as_filter(catalogue: Catalogue, condition: str, only_spelling: bool = False) -> str | None:
+def _as_filter(catalogue: Catalogue, condition: str) -> str | None:
     """The Given that keeps the rows which meet a condition such as `"age" is above 30`, small slips put right."""
-    text = f"only rows where {condition}"
-    return text if catalogue.readings("given", text) else mend(catalogue, "given", text, only_spelling)
+    text = _FILTER + condition
+    return text if catalogue.readings("given", text) else mend(catalogue, "given", text)
 
 
 def _what_could_stand(catalogue: Catalogue, kind: str, text: str) -> str:
