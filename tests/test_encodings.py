@@ -118,3 +118,10 @@ def test_advice_names_every_word_and_keeps_those_that_are_set(project):
     project.judge('Then the column "country" should not be missing').is_("error", '= ["NA", "NULL", "-"]')
     project.data(text, ending="csv", missing=["?"])
     project.judge('Given only rows where "age" is above 0').is_("error", 'missing = ["?", "unknown", "refused"]')
+
+
+def test_a_rule_about_a_column_knows_how_its_file_was_read(project, monkeypatch):
+    monkeypatch.setattr("chardet.detect", lambda _: {"encoding": "Windows-1257"})
+    project.data("city,age\nМосква,?\nOslo,refused\nRome,3\n".encode("cp1251"), ending="csv", missing=["?"])
+    project.judge('Then the column "city" should not contain "Москва"').is_("error", "encoding =")
+    project.judge('Then the column "age" should be above 0').is_("error", 'missing = ["?", "refused"]')

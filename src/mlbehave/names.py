@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from mlbehave import words
 from mlbehave.errors import CannotJudge
+from mlbehave.fixes import Fix, Fixable
 
 T = TypeVar("T")
 _NUMBER = re.compile(r"[+-]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
@@ -111,4 +112,6 @@ def offer(wanted: object, known: Sequence[Any]) -> str:
 
 
 def unknown(problem: str, wanted: object, known: Sequence[Any], way_out: str = "") -> CannotJudge:
-    return CannotJudge(" ".join(filter(None, [f"{problem} {words.quoted(wanted)}.", offer(wanted, known), way_out])))
+    message = " ".join(filter(None, [f"{problem} {words.quoted(wanted)}.", offer(wanted, known), way_out]))
+    near = nearest(wanted, known)
+    return CannotJudge(message) if near is None else Fixable(message, Fix(f'"{wanted}"', f'"{near}"'))

@@ -50,7 +50,7 @@ def _as_floats(column: pd.Series) -> Floats:
 
 def _as_dates(column: pd.Series) -> pd.Series:
     texts = column.astype("string").astype("category")
-    return dates.as_dates(texts, None) if dates.holds_dates(texts) else column
+    return dates.as_dates(texts, None, instants=True) if dates.holds_dates(texts) else column
 
 
 def _codes(column: pd.Series, shared: dict[object, int]) -> Floats:

@@ -114,12 +114,13 @@ def by_label(title: str, codes: Positions, names: Sequence[str]) -> Grouping:
 
 
 def by_band(title: str, column: pd.Series, splits: Sequence[Value], day_first: bool | None) -> Grouping:
+    written = column
     if dates.holds_dates(column):
         column = dates.as_dates(column, day_first)
         splits = sorted(splits, key=lambda split: dates.date_of(split, column))
     else:
         splits = sorted(values.number(column, split) for split in splits)
-    splits_passed = sum(meets(column, Condition("at least", (split,))).astype(np.intp) for split in splits)
+    splits_passed = sum(meets(written, Condition("at least", (split,)), day_first).astype(np.intp) for split in splits)
     places = np.where(columns.gaps(column), -1, splits_passed)
 
     def name(band: int) -> str:

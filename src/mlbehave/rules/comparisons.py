@@ -117,7 +117,8 @@ def _two_columns(
         if rule.amount:
             raise CannotJudge("Dates can be compared, but not with an amount between them. Leave the amount out.")
         judge = comparing_labels if rule.relation == "equal" else comparing_numbers(rule, Rounding())
-        convert = partial(dates.as_ticks, day_first=setup.table.day_first)
+        by_day = dates.compare_by_day(pair, [setup.table.day_first] * 2)
+        convert = partial(dates.as_ticks, day_first=setup.table.day_first, by_day=by_day)
         trial = Trial(rule, reading.title, "date", judge, dates.from_ticks, other_title=title)
     elif rule.relation == "equal" and rule.amount is None and not all(map(columns.is_number, pair)):
         shared = Labels()

@@ -17,6 +17,7 @@ from mlbehave.models.answers import Answers
 from mlbehave.models.labels import Labels
 from mlbehave.models.predictor import Method, Predictor
 from mlbehave.scenario import selecting
+from mlbehave.scenario.label_sets import check_not_shifted
 from mlbehave.scenario.positive import label_of_threshold, labels_of_scores, positive_label
 from mlbehave.scenario.setup import Setup
 
@@ -54,6 +55,7 @@ def read(setup: Setup, subject: Subject, rows: ChangedRows, labels: Labels | Non
         if given is not None and setup.known_truth() is None:
             raise predictor.error("gives a number, so it has no positive label.")
         return Reading(subject.kind, "number", first, answers)
+    check_not_shifted(setup, predictor.labels(), subject.production)
     known = labels or predictor.labels()
     if given is not None and known.complete:
         known.code(given)
@@ -185,7 +187,9 @@ def _column(setup: Setup, name: str, rows: ChangedRows) -> Reading:
 
     def show(array: Values) -> pd.Series:
         if isinstance(like.dtype, pd.CategoricalDtype):
-            return pd.Series(pd.Categorical.from_codes(array, dtype=like.dtype), name=name)
+            return columns.with_source(
+                pd.Series(pd.Categorical.from_codes(array, dtype=like.dtype), name=name), like.attrs
+            )
         return pd.Series(array, dtype=like.dtype if columns.is_date(like) else None, name=name)
 
     each = map(values, range(rows.variant_count))
