@@ -113,7 +113,7 @@ def test_cases_with_no_data_are_spelled_as_the_model_learned_them(project):
 def test_a_files_words_are_never_respelled(project):
     rows = pd.DataFrame({"plan": ["free", "team"] * 20})
     for model in both_libraries(rows, [1, 9] * 20):
-        project.model(model)
+        project.model(model, new_categories=["plan"])
         project.data(pd.DataFrame({"plan": ["FREE", "TEAM"]}))
         assert project.judge('Given the data "d"').scenario.predictions().nunique() == 1
 

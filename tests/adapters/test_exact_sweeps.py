@@ -20,10 +20,9 @@ from sklearn.ensemble import (
     RandomForestRegressor,
 )
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeRegressor
 
 from mlbehave.rules import sweeps
@@ -172,27 +171,6 @@ def test_each_rows_own_splits_give_what_all_the_splits_give(project, monkeypatch
         monkeypatch.setattr(sweeps, "MOST_POINTS_FOR_EVERY_ROW", most)
         found.append([(each.summary, each.measured) for each in project.judge(steps).is_("failed").scenario.evidence])
     assert found[0] == found[1]
-
-
-@pytest.mark.parametrize(
-    ("model", "settings", "says"),
-    [
-        (make_pipeline(StandardScaler(), forest()), {}, "is not made of trees that read the column as it is"),
-        (
-            make_pipeline(make_column_transformer(("passthrough", ["x"]), (StandardScaler(), ["x"])), forest()),
-            {},
-            "is not",
-        ),
-        (GradientBoostingRegressor(n_estimators=2, init=LinearRegression()), {}, "is not made of trees"),
-        (lgb(linear_tree=True), {}, "is not made of trees"),
-        (forest(), {"prepare": lambda rows: rows}, "`prepare` hides the column"),
-    ],
-)
-def test_a_grid_says_why(project, model, settings, says):
-    rows = pd.DataFrame({"x": np.linspace(0, 1, 50)})
-    project.model(model.fit(rows, rows.x), **settings)
-    project.data(rows)
-    project.judge(f"{RISES} not decrease by more than 9").is_("passed", "on a grid", says, "is not seen")
 
 
 def test_the_splits_of_both_models_and_of_all_a_calibration_s_members(project):

@@ -76,7 +76,7 @@ MODELS = {
     "a threshold": (
         lambda: FixedThresholdClassifier(HistGradientBoostingClassifier(max_iter=9), threshold=0.6),
         TWO,
-        False,
+        True,
     ),
 }
 
@@ -94,18 +94,20 @@ def test_every_answer_and_verdict_is_the_models_own(project, monkeypatch, name):
         'When "z" is increased by 1 / And "x" rises from -1 to 1 / Then the prediction should not change',
     ]
     plainly = [project.judge(each).is_("failed", "exact").broken for each in steps]
-    gaps, swept = [], summing.swept
+    gaps, swept = [], summing.sweep_answers
 
-    def watched(trees, rows, points, ends):
-        answers = list(swept(trees, rows, points, ends) or ()) or None
-        rows = rows.astype({column: ROWS[column].dtype for column in ("kind", "side")})
-        for point, ours in list(zip(points, answers, strict=True))[::3] if answers else ():
-            gaps.append(
-                np.abs(ours - (model.predict_proba if len(labels) else model.predict)(rows.assign(x=point))).max()
-            )
+    def watched(curves, method):
+        answers = list(swept(curves, method) or ()) or None
+        rows = ROWS.iloc[curves.rows.positions].assign(
+            **{name: each.values for name, each in curves.rows.edits.items()}
+        )
+        for point, ours in list(zip(curves.rows.sweep.points, answers, strict=True))[::3] if answers else ():
+            if ours.dtype.kind == "f":
+                own = (model.predict_proba if len(labels) else model.predict)(rows.assign(x=point))
+                gaps.append(np.abs(ours - own).max())
         return answers
 
-    monkeypatch.setattr(summing, "swept", watched)
+    monkeypatch.setattr(summing, "sweep_answers", watched)
     monkeypatch.setattr(sweeps, "LEAST_ROWS_OF_A_SUM", 1)
     monkeypatch.setattr(sweeps, "CELLS_OF_A_SUM", 30_000)
     assert [project.judge(each).broken for each in steps] == plainly

@@ -25,7 +25,7 @@ class Faulty(Predictor):
         vars(self).update(vars(self._real))
         self.was_asked = False
         self.model = copy.copy(self._real.model)
-        vars(self.model).update(splits=lambda place: None, can_travel=False, is_pure=False)
+        vars(self.model).update(heads=list, can_travel=False, is_pure=False)
         if fault.extra:
             self.inputs, self.model.forms = [*(self.inputs or ()), fault.extra], [*self._real.forms(), None]
 

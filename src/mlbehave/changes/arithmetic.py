@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mlbehave import words
+from mlbehave.changes.intervals import even_steps, thinned
 from mlbehave.changes.rows import ChangedRows, Spread
 from mlbehave.data import columns, dates, numbers
 from mlbehave.data.columns import Floats
@@ -52,10 +53,7 @@ def sweep(rows: ChangedRows, column: str, ends: tuple[float, float] | None, only
         low, high = math.ceil(low), math.floor(high)
     if low >= high:
         raise CannotJudge(f"A column rises from a lower value to a higher one, not from {low} to {high}.")
-    steps, inside = np.linspace(0, 1, GRID_POINTS), known[(known >= low) & (known <= high)]
-    grid = np.r_[
-        low + (high - low) * steps[:-1], inside[(steps * (len(inside) - 1)).astype(int)] if len(inside) else []
-    ]
+    grid = np.r_[even_steps(low, high, GRID_POINTS), thinned(known[(known >= low) & (known <= high)], GRID_POINTS)]
     if only_whole or are_whole(np.r_[known, low, high]):
         grid = grid.round()
     points = _like(rows.before(column), np.unique(np.r_[grid, low, high]))
@@ -69,6 +67,12 @@ def through(rows: ChangedRows, points: Floats, is_exact: bool) -> ChangedRows:
     values = pd.Series(_like(rows.before(column), points), name=column)
     own = rows.places_among(values, column)
     return replace(rows, spreads=(*rows.spreads[:-1], Spread(column, values, own, True, is_exact)))
+
+
+def values_within(rows: ChangedRows, column: str, low: float, high: float) -> Floats:
+    """The data's distinct values of a column in that range, sorted."""
+    known = np.unique(rows.source.known(column).to_numpy(float))
+    return known[(known >= low) & (known <= high)]
 
 
 def _quantity(rows: ChangedRows, column: str) -> Floats:

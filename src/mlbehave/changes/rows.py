@@ -31,6 +31,8 @@ class Source:
     chance: Chance
     form: Callable[[str], Form | None]
     label_names: Mapping[str, Mapping[str, Value]]
+    #: Refuses a text for a column if it is a slip for one of the model's categories.
+    check_category: Callable[[str, str], None] = lambda name, text: None
 
     def column(self, name: str) -> pd.Series:
         return self.table.column(name, self.form(name))

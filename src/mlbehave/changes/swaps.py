@@ -105,5 +105,7 @@ def _new_value(rows: ChangedRows, column: pd.Series, value: Value, is_new: bool)
         return str(value)
     if may_be_unseen or (dates.holds_dates(column) and dates.looks_like_date(value)):
         category = values.category(column, value)
+        if category is None:
+            rows.source.check_category(name, str(value))
         return str(value) if category is None else category
     return values.held(column, value, way_out)

@@ -10,7 +10,7 @@ import numpy.typing as npt
 import pandas as pd
 
 from mlbehave.data.columns import Floats, Form
-from mlbehave.models.splits import Splits
+from mlbehave.models.splits import Head, Splits
 
 Task = Literal["classification", "regression", "clustering"]
 
@@ -45,6 +45,8 @@ class Model(ABC):
     probabilities: Callable[[pd.DataFrame], Any] | None = None
     #: For a model of two labels with no probabilities, the function that gives a number which rises with the second.
     scores: Callable[[pd.DataFrame], Any] | None = None
+    #: Whether it follows scikit-learn's outlier detectors, whose label 1 means normal and -1 an outlier.
+    detects_outliers: bool = False
     #: For a model that can show what it makes of the rows before it predicts, the function that gives those features.
     features: Callable[[pd.DataFrame], pd.DataFrame] | None = None
     #: The library's own object.
@@ -63,13 +65,27 @@ class Model(ABC):
     def predict(self, rows: pd.DataFrame) -> Any:
         """One value a row, or a DataFrame of probabilities with one column a label."""
 
-    def knows(self, place: int, texts: Sequence[str]) -> Sequence[bool]:
-        """Whether the text input at this place has met each of these categories. True where that cannot be told."""
-        return [True] * len(texts)
+    def known_categories(self, place: int) -> Sequence[Any] | None:
+        """Every category that the input at this place has met in training. None if the model holds no such list."""
+        return self.categories.get(place)
+
+    def knows(self, place: int, texts: Sequence[Any]) -> Sequence[bool]:
+        """Whether the input at this place has met each of these categories. True where that cannot be told."""
+        listed = self.known_categories(place)
+        known = {*(listed or ()), *map(str, listed or ())}
+        return [listed is None or text in known for text in texts]
+
+    def splits_on_categories(self, place: int) -> bool:
+        """For a model with no list of categories, whether some category is sure to make a difference to it."""
+        return False
 
     def splits(self, place: int) -> Splits | None:
-        """Where it parts the input at this place, if its answer stays the same in between."""
+        """Where it splits the input at this place, if its answer stays the same in between."""
         return None
+
+    def heads(self) -> list[Head]:
+        """The estimators that its answer follows from, each with its preprocessing. Empty if nothing is known."""
+        return [Head(self.splits)]
 
     def decide(self, probabilities: Floats) -> npt.NDArray[Any]:
         """The place of each row's label, where `predict` gives probabilities."""

@@ -1,5 +1,6 @@
 """CatBoost classifiers and regressors."""
 
+import json
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -35,15 +36,21 @@ class CatBoostModel(Model):
         import catboost
 
         self.native = native
-        loss = str(native.get_all_params().get("loss_function", "")).partition(":")[0]
-        if loss in ("MultiLogloss", "MultiCrossEntropy"):
+        stored = dict(native.get_metadata())
+        # A sum of models keeps the settings of each part, and has none of its own.
+        parts = [json.loads(text) for name, text in stored.items() if name.endswith(":params") and text]
+        if stored.get("params"):
+            losses = [loss := str(native.get_all_params().get("loss_function", "")).partition(":")[0]]
+        else:
+            loss, losses = "", [each.get("loss_function", {}).get("type") for each in parts]
+        if {"MultiLogloss", "MultiCrossEntropy"}.intersection(losses):
             raise CannotJudge(SEVERAL_LABELS)
         self._with_variance = loss == "RMSEWithUncertainty"
         self._output = "Exponent" if loss in ("Poisson", "Tweedie") else "RawFormulaVal"
         self.task = "regression"
         if native.classes_ is not None and len(native.classes_):
             self.task, self.labels, self._output = "classification", native.classes_.tolist(), "Probability"
-            self._threshold = float(dict(native.get_metadata()).get("binclass_probability_threshold", 0.5))
+            self._threshold = float(stored.get("binclass_probability_threshold", 0.5))
         names = list(native.feature_names_)
         self.inputs = None if names == [str(n) for n in range(len(names))] else names
         self._names = names
@@ -65,7 +72,7 @@ class CatBoostModel(Model):
             return pd.DataFrame(answers, columns=self.labels, copy=False)
         return answers[:, 0] if self._with_variance else answers
 
-    def knows(self, place: int, texts: Sequence[str]) -> Sequence[bool]:
+    def knows(self, place: int, texts: Sequence[Any]) -> Sequence[bool]:
         """The file holds only hashes, so a category is known if it reaches other leaves than a made-up one."""
         if self.native.get_embedding_feature_indices():
             return super().knows(place, texts)
@@ -77,8 +84,14 @@ class CatBoostModel(Model):
             known += (leaves[1:] != leaves[0]).any(axis=1).tolist()
         return known
 
+    def splits_on_categories(self, place: int) -> bool:
+        has_json = None not in (self.forms or ())  # There is none for texts and embeddings.
+        return has_json and place in self._saved.categories_in_use
+
     def splits(self, place: int) -> Splits | None:
         """A value goes to the upper side if it is above the border, both as float32."""
+        if not self.forms or self.forms[place] != "number":
+            return None
         borders = np.array(self.native.get_borders().get(place, []), np.float32)
         trees = (
             None

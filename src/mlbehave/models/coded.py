@@ -48,6 +48,9 @@ class CodedModel(Model):
         forms |= {place: form_of(own) for place, own in categories.items()}
         self.forms = [forms.get(place, "number") for place in range(width)]
 
+    def _is_number(self, place: int) -> bool:
+        return self.forms is not None and self.forms[place] == "number"
+
     @abstractmethod
     def _answers(self, table: Floats) -> Any:
         """A number for each row, or for each row and label."""
@@ -57,10 +60,6 @@ class CodedModel(Model):
 
     def _code(self, place: int, value: Any) -> int | None:
         return self._indexes[place].find(value, loosely=False)
-
-    def knows(self, place: int, texts: Sequence[str]) -> Sequence[bool]:
-        known = set(map(str, self.categories[place]))
-        return [text in known for text in texts]
 
     def _table(self, rows: Any) -> Floats:
         """Inside a pipeline, it may get an array."""

@@ -33,6 +33,9 @@ class LightGBMModel(CodedModel):
 
     def __init__(self, native: Any, listed: Categories) -> None:
         self.native, self._booster = native, getattr(native, "booster_", native)
+        # The wrapper hands its settings to every prediction, and these change the answers.
+        settings = {} if native is self._booster else native.get_params()
+        self._options = {name: value for name, value in settings.items() if name.startswith("pred_early_stop")}
         self._text = self._booster.model_to_string()
         objective, count = self._field("objective").partition(" ")[0], int(self._field("num_class"))
         is_wrapper, self.task = native is not self._booster, "regression"
@@ -77,11 +80,11 @@ class LightGBMModel(CodedModel):
         )
 
     def _answers(self, table: Floats) -> Any:
-        return self._booster.predict(table)
+        return self._booster.predict(table, **self._options)
 
     def splits(self, place: int) -> Splits | None:
         """A value goes to the lower side if it is at most the threshold, both as float64."""
-        if "\nis_linear=1" in self._text:
+        if "\nis_linear=1" in self._text or not self._is_number(place):
             return None
         features, thresholds, kinds = (
             [np.array(line.split(), float) for line in re.findall(rf"\n{name}=(.*)", self._text)]
@@ -95,7 +98,8 @@ class LightGBMModel(CodedModel):
         found = np.concatenate(rounds)
         found = np.where(found == -_ZERO, np.nextafter(-_ZERO, -1), found)
         tree_sum = partial(TreeSum.of_arrays, rounds, place, self.float_type, self._margin)
-        return Splits.at(found, np.float64, tie_is_lower=True, tree_sum=tree_sum).behind(self._table)
+        splits = Splits.at(found, np.float64, tie_is_lower=True, tree_sum=None if self._options else tree_sum)
+        return splits.behind(self._table)
 
     def _margin(self, turn: int | None, table: Floats) -> Any:
         return self._booster.predict(table, turn or 0, None if turn is None else 1, raw_score=True)

@@ -1,5 +1,6 @@
 """ONNX graphs that take a table: as one tensor, or as one for each column."""
 
+import copy
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -13,9 +14,11 @@ from mlbehave.errors import CannotJudge
 from mlbehave.models.answers import SEVERAL_ANSWERS
 from mlbehave.models.base import Model
 from mlbehave.models.extras import library
+from mlbehave.models.onnx_graph import TreeEnsemble, first_trees, known_categories
+from mlbehave.models.splits import Head
 
 _LABELS = ("classlabels_strings", "classlabels_ints", "classlabels_int64s")
-_CATEGORIES = ("cats_strings", "keys_strings")
+_CUT = "mlbehave_inputs_of_trees"
 
 
 class OnnxModel(Model):
@@ -27,19 +30,13 @@ class OnnxModel(Model):
         outside = (each.value for t in stored.graph.initializer for each in t.external_data if each.key == "location")
         self.files = [path.parent / name for name in sorted(set(outside))]
         onnx.load_external_data_for_model(stored, str(path.parent))
-        self._categories = set(_attribute_values(stored.graph, _CATEGORIES, every=True))
-        labels = _attribute_values(stored.graph, _LABELS, every=False)
+        labels = _labels(stored.graph)
         _unzip(stored.graph, onnx)
         self._content = stored.SerializeToString()
-        self.native = self._session()
+        self.native = _session(self._content)
         self._describe_inputs(onnx, inputs)
+        self._describe_categories(known_categories(stored.graph))
         self._describe_answers(labels)
-
-    def _session(self) -> Any:
-        runtime = library("onnxruntime")
-        options = runtime.SessionOptions()
-        options.log_severity_level = 4
-        return runtime.InferenceSession(self._content, options, ["CPUExecutionProvider"])
 
     def __getstate__(self) -> dict[str, Any]:
         """A session cannot be pickled for a cluster."""
@@ -47,7 +44,7 @@ class OnnxModel(Model):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self.native = self._session()
+        self.native = _session(self._content)
 
     def _describe_inputs(self, onnx: Any, listed: Sequence[str] | None) -> None:
         #: For each tensor: its name, its type, its columns among the inputs, and whether it is a plain list.
@@ -69,6 +66,14 @@ class OnnxModel(Model):
         ]
         self._rows_at_once: int | None = fixed[0] if fixed else None
 
+    def _describe_categories(self, by_tensor: dict[str, list[Any]]) -> None:
+        """The categories of a tensor of several numbers could belong to any of them."""
+        self._categories: dict[int, list[Any]] = {}
+        for name, kind, part, _ in self._tensors:
+            if by_tensor.get(name) and (kind.kind == "O" or (kind.kind in "iu" and part.stop - part.start == 1)):
+                own = [each for each in dict.fromkeys(by_tensor[name]) if isinstance(each, str) == (kind.kind == "O")]
+                self._categories |= dict.fromkeys(range(part.start, part.stop), own) if own else {}
+
     def _describe_answers(self, labels: list[Any]) -> None:
         outputs = self.native.get_outputs()
         numbers = [each.name for each in outputs if each.type in ("tensor(float)", "tensor(double)", "tensor(float16)")]
@@ -84,18 +89,47 @@ class OnnxModel(Model):
         self._gives_probabilities = not decided and bool(width)
         if decided and width and width == len(self.labels or ()):
             self.probabilities = lambda rows: np.column_stack(self._run(numbers, rows))
+        elif decided and len(labels) == 2 and len(numbers) == 1:
+            self.scores = self._margins
+        elif (decided, numbers) == (["label"], ["scores"]) and not labels and outputs[1].shape[1:] == [1]:
+            self.labels, self.detects_outliers = [-1, 1], True
+            self.scores = lambda rows: self._run(numbers, rows)[0]
+
+    def _margins(self, rows: pd.DataFrame) -> Any:
+        """Operators differ in which column holds the second label's margin, so the label gives the sign."""
+        labels, margins = self._run([self._output, *self._scores], rows)
+        if margins.shape[1] == 2 and not np.allclose(margins[:, 0], -margins[:, 1], equal_nan=True):
+            return margins[:, 1] - margins[:, 0]
+        return np.abs(margins[:, 0]) * np.where(labels[:, 0] == (self.labels or [])[1], 1, -1)
 
     def _width_as_probabilities(self, outputs: list[str], labels: int) -> int:
         """A graph does not say whether it gives probabilities or plain scores, so a made-up row is tried."""
-        text = min(self._categories, default="")
-        row = pd.DataFrame([[text if form == "text" else 0 for form in self.forms or ()]])
+        blank = ["" if form == "text" else 0 for form in self.forms or ()]
+        row = pd.DataFrame([[self._categories.get(place, [each])[0] for place, each in enumerate(blank)]])
         with suppress(Exception):
             tried = np.column_stack(self._run(outputs, row))[0] if outputs else []
             return len(tried) if len(tried) > 1 and min(tried) >= 0 and abs(sum(tried) - 1) < 1e-3 else 0
         return labels
 
-    def knows(self, place: int, texts: Sequence[str]) -> Sequence[bool]:
-        return [not self._categories or text in self._categories for text in texts]
+    def known_categories(self, place: int) -> Sequence[Any] | None:
+        return self._categories.get(place)
+
+    def heads(self) -> list[Head]:
+        stored = library("onnx").load_from_string(self._content)
+        places, are_all = first_trees(stored.graph)
+        return [self._head(stored, place) for place in places] + [Head()] * (not are_all)
+
+    def _head(self, stored: Any, place: int) -> Head:
+        """The tree node at this place. The graph, cut off before it, is its preprocessing."""
+        node, before = stored.graph.node[place], copy.deepcopy(stored)
+        del before.graph.node[place:], before.graph.output[:]
+        before.graph.node.append(library("onnx").helper.make_node("Identity", node.input[:1], [_CUT]))
+        before.graph.output.add(name=_CUT)
+        session = _session(before.SerializeToString())
+        trees = TreeEnsemble(node, np.float64 if session.get_outputs()[0].type == "tensor(double)" else np.float32)
+        if [name for name, *_ in self._tensors] == [node.input[0]]:
+            return Head(trees.splits)
+        return Head(trees.splits, lambda rows: self._run([_CUT], rows, session)[0])
 
     def predict(self, rows: pd.DataFrame) -> Any:
         answers, *scores = self._run([self._output, *self._scores], rows)
@@ -103,15 +137,22 @@ class OnnxModel(Model):
             raise ValueError("Its scores are NaN.")
         return pd.DataFrame(answers, columns=self.labels) if self._gives_probabilities else answers
 
-    def _run(self, outputs: list[str], rows: pd.DataFrame) -> list[Any]:
+    def _run(self, outputs: list[str], rows: pd.DataFrame, session: Any = None) -> list[Any]:
         """Each output as a table. A graph made for a fixed number of rows gets that many at a time."""
         tensors = {name: _tensor(rows.iloc[:, part], kind, is_list) for name, kind, part, is_list in self._tensors}
         size, parts = self._rows_at_once or len(rows), []
         for start in range(0, len(rows), size):
             some = np.minimum(np.arange(start, start + size), len(rows) - 1) if self._rows_at_once else ...
-            answers = self.native.run(outputs, {name: each[some] for name, each in tensors.items()})
+            answers = (session or self.native).run(outputs, {name: each[some] for name, each in tensors.items()})
             parts.append([each.reshape(size, -1) for each in answers])
         return [np.concatenate(each)[: len(rows)] for each in zip(*parts, strict=True)]
+
+
+def _session(content: bytes) -> Any:
+    runtime = library("onnxruntime")
+    options = runtime.SessionOptions()
+    options.log_severity_level = 4
+    return runtime.InferenceSession(content, options, ["CPUExecutionProvider"])
 
 
 def _tensor(columns: pd.DataFrame, kind: Any, is_list: bool) -> Any:
@@ -124,15 +165,15 @@ def _tensor(columns: pd.DataFrame, kind: Any, is_list: bool) -> Any:
     return np.ascontiguousarray(values[:, 0] if is_list else values)
 
 
-def _attribute_values(graph: Any, wanted: Sequence[str], every: bool) -> list[Any]:
-    """Of `every` node that has one of these attributes, or of the last."""
+def _labels(graph: Any) -> list[Any]:
+    """Those of the last node that lists any."""
     found = [
         [*(text.decode() for text in each.strings), *each.ints]
         for node in graph.node
         for each in node.attribute
-        if each.name in wanted and (each.strings or each.ints)
+        if each.name in _LABELS and (each.strings or each.ints)
     ]
-    return [value for values in (found if every else found[-1:]) for value in values]
+    return found[-1] if found else []
 
 
 def _unzip(graph: Any, onnx: Any) -> None:

@@ -4,22 +4,28 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from mlbehave.data.columns import Form
 from mlbehave.errors import CannotJudge
+from mlbehave.models.base import Model
 from mlbehave.models.coded import form_of
 from mlbehave.models.libraries import own_adapter, package_of
 
 
 @dataclass(frozen=True)
 class Use:
-    """`categories` are those that an encoder of text has met. `order` is that of a pandas category which it needs."""
+    """How an estimator takes one input."""
 
     is_read: bool = True
     form: Form | None = None
-    categories: frozenset[str] | None = None
+    #: The categories that an encoder has met.
+    categories: tuple[Any, ...] | None = None
+    #: The order of a pandas category, where a booster needs one.
     order: tuple[Any, ...] | None = None
+    #: For a category that goes to a booster with no list of them, that booster and its own place for the input.
+    booster: tuple[Model, int] | None = None
 
 
 _VECTORIZERS = "CountVectorizer", "TfidfVectorizer", "HashingVectorizer"
@@ -35,11 +41,7 @@ def inputs_of(estimator: Any) -> tuple[list[str] | None, int | None]:
     known, width = getattr(estimator, "feature_names_in_", None), getattr(estimator, "n_features_in_", None)
     if package_of(estimator) == "catboost" and (adapter := own_adapter(estimator)):
         return list(adapter.inputs) if adapter.inputs else None, len(adapter.forms or ())
-    if (
-        known is None
-        and package_of(estimator) == "sklearn"
-        and (inner := wrapped(estimator, type(estimator).__name__)) is not None
-    ):
+    if known is None and package_of(estimator) == "sklearn" and (inner := wrapped(estimator)) is not None:
         known, its_width = inputs_of(inner)
         width = width or its_width
     return None if known is None else [str(name) for name in known], width
@@ -52,7 +54,7 @@ def starts_with_text(estimator: Any) -> bool:
         return True
     if kind == "FeatureUnion":
         return any(starts_with_text(part) for _, part in estimator.transformer_list)
-    inner = wrapped(estimator, kind) if package_of(estimator) == "sklearn" else None
+    inner = wrapped(estimator) if package_of(estimator) == "sklearn" else None
     inner = getattr(estimator, "estimator", None) if inner is None and hasattr(estimator, "param_grid") else inner
     return inner is not None and starts_with_text(inner)
 
@@ -65,19 +67,22 @@ def uses_of(estimator: Any, width: int) -> list[Use]:
 def _of_booster(estimator: Any) -> list[Use]:
     with suppress(CannotJudge):  # Inside a pipeline, it still has its own predict to go by.
         if adapter := own_adapter(estimator):
-            return [in_order(adapter.categories.get(place), form) for place, form in enumerate(adapter.forms or ())]
+            return [
+                in_order(adapter.categories[place])
+                if place in adapter.categories
+                else Use(form=form, booster=(adapter, place) if form == "text" else None)
+                for place, form in enumerate(adapter.forms or ())
+            ]
     return []
 
 
-def in_order(categories: list[Any] | None, form: Form | None = None) -> Use:
-    if categories is None:
-        return Use(form=form)
-    return Use(form=form_of(categories), categories=frozenset(map(str, categories)), order=tuple(categories))
+def in_order(categories: list[Any]) -> Use:
+    return Use(form=form_of(categories), categories=tuple(categories), order=tuple(categories))
 
 
 def _uses(estimator: Any, width: int) -> list[Use]:
     kind = type(estimator).__name__
-    if (inner := wrapped(estimator, kind)) is not None:
+    if (inner := wrapped(estimator)) is not None:
         return uses_of(inner, width)
     if kind in _VECTORIZERS:
         return [Use(form="text")] * width
@@ -90,19 +95,34 @@ def _uses(estimator: Any, width: int) -> list[Use]:
     return []
 
 
-def wrapped(estimator: Any, kind: str) -> Any:
+def steps_of(estimator: Any) -> list[Any] | None:
+    """The steps of a pipeline, or None for anything else."""
+    if type(estimator).__name__ != "Pipeline" or package_of(estimator) not in ("sklearn", "imblearn"):
+        return None
+    return [step for _, step in estimator.steps if step not in (None, "passthrough")]
+
+
+def wrapped(estimator: Any) -> Any:
     """The part that gets the inputs as they are."""
-    if kind == "Pipeline":
-        steps = [step for _, step in estimator.steps if step not in (None, "passthrough")]
+    kind = type(estimator).__name__
+    if (steps := steps_of(estimator)) is not None:
         return next((step for step in steps if not only_fills_gaps(step)), None)
-    if kind.endswith("ThresholdClassifier") or kind == "TunedThresholdClassifierCV":
-        return getattr(estimator, "estimator_", None)
+    if kind in ("FixedThresholdClassifier", "TunedThresholdClassifierCV"):
+        return getattr(estimator, "estimator_", estimator.estimator)  # Around a fitted model it needs no fit.
     if kind == "CalibratedClassifierCV":
         return getattr(estimator, "calibrated_classifiers_", [estimator])[0].estimator
     if kind == "FrozenEstimator":
         return estimator.estimator
     wrappers = ("best_estimator_", "regressor_", "_preprocessor")  # The last encodes a histogram booster's categories.
     return next((inner for name in wrappers if (inner := vars(estimator).get(name)) is not None), None)
+
+
+def final_estimator(estimator: Any) -> Any:
+    """The estimator whose answers a pipeline, a search or a frozen model hands on as they are."""
+    if steps := steps_of(estimator):
+        return final_estimator(steps[-1])
+    hands_on = type(estimator).__name__.endswith(("SearchCV", "FrozenEstimator")) and package_of(estimator) == "sklearn"
+    return final_estimator(inner) if hands_on and (inner := wrapped(estimator)) is not None else estimator
 
 
 def only_fills_gaps(step: Any) -> bool:
@@ -112,18 +132,24 @@ def only_fills_gaps(step: Any) -> bool:
 
 def _by_column(transformer: Any, width: int) -> list[Use]:
     uses: list[set[Use]] = [set() for _ in range(width)]
-    places = getattr(transformer, "_transformer_to_input_indices", None)
-    if places is None or transformer.n_features_in_ != width:
+    if transformer.n_features_in_ != width:
         return []
-    for name, part, _ in transformer.transformers_:
-        if part != "drop" and places[name]:
-            for place, use in zip(places[name], uses_of(part, len(places[name])), strict=True):
+    for _, part, chosen in transformer.transformers_:
+        if part != "drop" and (places := _places(chosen, transformer)):
+            for place, use in zip(places, uses_of(part, len(places)), strict=True):
                 uses[place] |= {use} if use.is_read else set()
     return [each.pop() if len(each) == 1 else Use(is_read=bool(each)) for each in uses]
 
 
+def _places(chosen: Any, transformer: Any) -> list[int]:
+    """The places of the columns that a part of a ColumnTransformer chose by name, place, slice or mask."""
+    places = pd.Series(range(transformer.n_features_in_), getattr(transformer, "feature_names_in_", None))
+    keys = [chosen.start, chosen.stop] if isinstance(chosen, slice) else (chosen := np.ravel(chosen).tolist())
+    return list((places.loc if any(isinstance(each, str) for each in keys) else places.iloc)[chosen])
+
+
 def _encoded(categories: Any) -> Use:
     if categories.dtype.kind in "iuf":
-        return Use(form="code")
-    texts = frozenset(category for category in categories if isinstance(category, str))
+        return Use(form="code", categories=tuple(categories[~pd.isna(categories)].tolist()))
+    texts = tuple(str(category) for category in categories if isinstance(category, str))
     return Use(form="text", categories=texts) if texts else Use()

@@ -5,6 +5,8 @@ import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +22,13 @@ from mlbehave.models.extras import library
 from mlbehave.models.huggingface_model import HuggingFaceModel
 from mlbehave.models.keras_model import KerasModel, is_keras
 from mlbehave.models.libraries import own_adapter, package_of
-from mlbehave.models.sklearn_inputs import in_order, inputs_of, starts_with_text, uses_of
-from mlbehave.models.sklearn_trees import splits_of
-from mlbehave.models.splits import Splits
+from mlbehave.models.sklearn_inputs import Use, final_estimator, in_order, inputs_of, starts_with_text, uses_of, wrapped
+from mlbehave.models.sklearn_trees import heads_of
+from mlbehave.models.splits import Head, Splits
 from mlbehave.settings import ModelSettings
 
+#: The releases that pyproject.toml allows.
+OLDEST_SKLEARN, NEWEST_SKLEARN = (1, 6), (1, 9)
 _WANTS_CATEGORIES = re.compile("categorical_feature|enable_categorical|pandas dtypes must|Invalid new DataFrame")
 
 
@@ -52,9 +56,16 @@ def same_version() -> Iterator[None]:
             yield
         except Warning as warning:
             saved, here = (getattr(warning, f"{when}_sklearn_version") for when in ("original", "current"))
+            release = tuple(map(int, re.findall(r"\d+", saved)[:2]))
+            way_out = (
+                f"Install scikit-learn {saved}, or train it again."
+                if OLDEST_SKLEARN <= release <= NEWEST_SKLEARN
+                else f"mlbehave does not run with {saved}. Train it again with {here}. Or, where it was trained, "
+                "export it as ONNX or serve it over HTTP, and name that file or address in its settings."
+            )
             raise CannotJudge(
                 f"It was saved with scikit-learn {saved}, and {here} is installed, so its answers cannot be trusted. "
-                f"Install {saved}, or train it again."
+                f"{way_out}"
             ) from warning
 
 
@@ -70,7 +81,7 @@ def adapted(native: Any, settings: ModelSettings) -> Model:
 
 class SklearnModel(Model):
     def __init__(self, native: Any, listed: Categories) -> None:
-        self.native = native
+        self.native, self._gives_one_label = native, False
         self._describe_answers(native)
         self._names, width = inputs_of(native)
         self._takes_array = self._names is None and width is not None
@@ -92,23 +103,39 @@ class SklearnModel(Model):
 
     def _describe_answers(self, native: Any) -> None:
         kind = native.__sklearn_tags__().estimator_type if _has_tags(native) else None
-        last = native.steps[-1][1] if hasattr(native, "steps") else native
-        if (classes := getattr(native, "classes_", None)) is not None:
+        last = final_estimator(native)
+        if (classes := _classes(native)) is not None and len(classes):  # A CatBoostRegressor's are empty.
             if np.ndim(classes[0]):
                 raise CannotJudge(SEVERAL_LABELS)
             self.task, self.labels = "classification", np.asarray(classes).tolist()
-        elif kind == "outlier_detector":
-            self.task, self.labels = "classification", [-1, 1]
+        elif "outlier_detector" in (kind, last.__sklearn_tags__().estimator_type if _has_tags(last) else None):
+            self.task, self.labels, self.detects_outliers = "classification", [-1, 1], True
         elif kind in ("clusterer", "density_estimator"):
             centres = getattr(last, "cluster_centers_", getattr(last, "means_", None))
             self.task, self.labels = "clustering", None if centres is None else list(range(len(centres)))
         elif kind == "regressor":
             self.task = "regression"
-        if self.labels is not None and hasattr(native, "predict_proba"):
-            self.probabilities = lambda rows: self._asked(native.predict_proba, rows)
+        if self.labels is None:
+            return
+        if str(getattr(last, "objective", "")) == "binary:logitraw":  # XGBoost gives margins in their place.
+            self.scores = lambda rows: self._asked(native.predict_proba, rows)[:, 1]
+        elif hasattr(native, "predict_proba"):
+            self.probabilities = partial(self._for_one_label, native.predict_proba)
+        elif hasattr(native, "decision_function") and self.task == "classification" and len(self.labels) == 2:
+            self.scores = partial(self._for_one_label, native.decision_function)
 
     def predict(self, rows: pd.DataFrame) -> Any:
-        return self._asked(self.native.predict, rows)
+        answers = self._asked(self.native.predict, rows)
+        if self.task == "classification" and len(shape := np.shape(answers)) == 2 and shape[1] > 1:
+            raise CannotJudge(SEVERAL_LABELS)
+        self._gives_one_label = True
+        return answers
+
+    def _for_one_label(self, method: Callable[[Any], Any], rows: pd.DataFrame) -> Any:
+        """Only `predict` shows whether a classifier gives several labels a row, so that is asked once."""
+        if not self._gives_one_label:
+            self.predict(rows.iloc[:1].copy())
+        return self._asked(method, rows)
 
     def _asked(self, method: Callable[[Any], Any], rows: pd.DataFrame) -> Any:
         try:
@@ -121,12 +148,28 @@ class SklearnModel(Model):
                 f'training: categories = {{ "COLUMN" = ["a", "b"] }}. ({in_a_line(error)})'
             ) from error
 
-    def knows(self, place: int, texts: Sequence[str]) -> Sequence[bool]:
-        categories = self._uses[place].categories
-        return [categories is None or text in categories for text in texts]
+    def _use(self, place: int) -> Use:
+        return self._uses[place] if place < len(self._uses) else Use()
 
-    def splits(self, place: int) -> Splits | None:
-        splits = splits_of(self.native, self._read[place]) if self._read else None
+    def known_categories(self, place: int) -> Sequence[Any] | None:
+        return self._use(place).categories
+
+    def knows(self, place: int, texts: Sequence[Any]) -> Sequence[bool]:
+        inner = self._use(place).booster
+        return inner[0].knows(inner[1], texts) if inner else super().knows(place, texts)
+
+    def splits_on_categories(self, place: int) -> bool:
+        inner = self._use(place).booster
+        return inner is not None and inner[0].splits_on_categories(inner[1])
+
+    def heads(self) -> list[Head]:
+        return [
+            head.after(self._given) if head.preprocess else replace(head, splits=partial(self._splits, head))
+            for head in heads_of(self.native)
+        ]
+
+    def _splits(self, head: Head, place: int) -> Splits | None:
+        splits = head.splits(place)
         return splits and splits.behind(self._given)
 
     def _given(self, rows: pd.DataFrame) -> Any:
@@ -146,6 +189,13 @@ def _as_category(column: pd.Series, order: tuple[Any, ...]) -> pd.Categorical:
     index = names.Index(list(order))
     codes = codes_of(column, lambda each: index.find(each, loosely=False), index.add, -1)
     return pd.Categorical.from_codes(codes, pd.Index(index.known))
+
+
+def _classes(native: Any) -> Any:
+    """A threshold around a fitted model needs no fit of its own, and then has the labels of that model."""
+    last = final_estimator(native)
+    inner = wrapped(last) if type(last).__name__ == "FixedThresholdClassifier" else None
+    return getattr(native, "classes_", getattr(inner, "classes_", None))
 
 
 def _has_tags(native: Any) -> bool:

@@ -33,6 +33,12 @@ _CASES: list[Scheme] = [str, str.lower, str.title, str.capitalize, str.upper]
 _OF_A_WORD: list[Scheme] = [*_CASES, *(partial(lambda case, text: f" {case(text)}", case) for case in _CASES)]
 
 
+def spellings(text: str) -> set[str]:
+    """The same word in other cases, with or without a space before it, and with other signs between its parts."""
+    joined = {text.strip(), *(re.sub(r"[ _-]", sign, text.strip()) for sign in (" ", "_", "-", ""))}
+    return {scheme(each) for each in joined for scheme in _OF_A_WORD}
+
+
 def as_learned(texts: list[str], knows: Knows, typed_by_hand: bool) -> list[str]:
     """A file's words stay as they are, as they would in service. Words typed in a step may differ in case too."""
     if typed_by_hand:

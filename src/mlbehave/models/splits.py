@@ -1,7 +1,7 @@
-"""Where a tree model parts the values of an input."""
+"""Where a model splits the values of an input, and what stands between the rows and those splits."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,11 @@ import pandas as pd
 
 from mlbehave.data.columns import Floats, Positions
 
-#: For a model's inputs, pairs of a row and a threshold that the row can meet in some tree.
+#: For a model's inputs, pairs of a row and a split that the row can meet in some tree, given as in `Splits.lower`.
 Reach = Callable[[pd.DataFrame], tuple[Positions, Floats]]
 #: For a tree, or None for the whole model, and a value of the input: what it adds to each row's margin.
 Margin = Callable[[int | None, float], Floats]
+Transform = Callable[[Any], Any]
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class TreeSum:
     moves: Callable[[Any, Any], Floats | None] | None = None
     #: With `moves`, whether the margin is the logarithm of the predicted number.
     is_logarithm: bool = False
+    #: From values of a column to those of the input, which preprocessing may have scaled.
+    scaled: Callable[[Floats], Floats] = np.asarray
 
     @classmethod
     def of_arrays(
@@ -45,30 +48,24 @@ class TreeSum:
 
 @dataclass(frozen=True)
 class Splits:
-    """For each split in order: the last value on its lower side and the first on its upper, in the model's float type.
+    """The splits on one input. Between two of them the model gives a row one answer, whatever else the row holds."""
 
-    The model gives a row one answer from `upper[n]` to `lower[n + 1]`, whatever else the row holds.
-    """
-
+    #: For each split in order, the greatest float64 on its lower side.
     lower: Floats
-    upper: Floats
     reach: Reach | None = None
     tree_sum: Callable[[], TreeSum | None] | None = None
 
     @classmethod
     def at(cls, thresholds: npt.ArrayLike, kind: Any, tie_is_lower: bool, **more: Any) -> "Splits":
+        """For a model that compares in the float type `kind`."""
         exact = np.asarray(thresholds, float)
-        lower = np.unique(last_below(exact[np.abs(exact) < np.finfo(kind).max], kind, tie_is_lower))
-        return cls(lower.astype(float), np.nextafter(lower, kind(np.inf)).astype(float), **more)
+        return cls(np.unique(last_below(exact[np.abs(exact) < np.finfo(kind).max], kind, tie_is_lower)), **more)
 
     @classmethod
     def joined(cls, parts: Sequence["Splits"]) -> "Splits":
-        if len(parts) == 1:
-            return parts[0]
-        pairs = np.unique(np.concatenate([np.c_[each.lower, each.upper] for each in parts]), axis=0)
-        return cls(pairs[:, 0], pairs[:, 1])
+        return parts[0] if len(parts) == 1 else cls(np.unique(np.concatenate([[], *(each.lower for each in parts)])))
 
-    def behind(self, convert: Callable[[Any], Any]) -> "Splits":
+    def behind(self, convert: Transform) -> "Splits":
         """For a model that converts its rows before these trees get them."""
         reach, tree_sum = self.reach, self.tree_sum
 
@@ -76,15 +73,50 @@ class Splits:
             trees = tree_sum() if tree_sum else None
             return trees and TreeSum(trees.thresholds, lambda rows: trees.on(convert(rows)))
 
-        return Splits(self.lower, self.upper, reach and (lambda rows: reach(convert(rows))), converting)
+        return Splits(self.lower, reach and (lambda rows: reach(convert(rows))), tree_sum and converting)
 
     def around(self, value: float, kind: Any) -> "Splits":
-        """With an interval for one value alone, such as the one that stands for a gap."""
+        """With an interval for one value alone, such as the one that stands for a missing value."""
         return Splits.joined([self, Splits.at([value], kind, True), Splits.at([value], kind, False)])
 
 
+@dataclass(frozen=True)
+class Head:
+    """An estimator at the end of a model, with the preprocessing before it. An ensemble may have several."""
+
+    #: Its splits on the input at a place. None where any change of that input may change its answer.
+    splits: Callable[[int], Splits | None] = lambda place: None
+    #: From the model's inputs to the estimator's. None if they are the same.
+    preprocess: Transform | None = None
+    #: Numbers that the preprocessing takes for a missing value.
+    sentinels: tuple[float, ...] = ()
+    #: Whether it takes the zeros of a sparse table for missing values, as XGBoost does.
+    skips_zeros: bool = False
+
+    def after(self, step: Transform) -> "Head":
+        """With one more step of preprocessing, before the others."""
+        rest = self.preprocess
+        return replace(self, preprocess=step if rest is None else lambda rows: rest(step(rows)))
+
+    @classmethod
+    def joined(cls, heads: Sequence["Head"]) -> list["Head"]:
+        """The heads of an ensemble's members. Those that share their inputs become one."""
+        plain = [each for each in heads if each.preprocess is None]
+
+        def splits(place: int) -> Splits | None:
+            parts = [each.splits(place) for each in plain]
+            return Splits.joined([each for each in parts if each]) if all(parts) else None
+
+        shared = cls(splits, skips_zeros=any(each.skips_zeros for each in plain))
+        return [shared] * bool(plain) + [each for each in heads if each.preprocess]
+
+
 def last_below(thresholds: Floats, kind: Any, tie_is_lower: bool) -> Floats:
-    """The greatest number of that type on the lower side of each threshold."""
+    """The greatest float64 that is on the lower side of each threshold once it is rounded to the type `kind`."""
     near = thresholds.astype(kind)
     is_lower = near <= thresholds if tie_is_lower else near < thresholds
-    return np.where(is_lower, near, np.nextafter(near, kind(-np.inf)))
+    last = np.where(is_lower, near, np.nextafter(near, kind(-np.inf)))
+    if kind == np.float64:
+        return np.asarray(last)
+    halfway = (last.astype(float) + np.nextafter(last, kind(np.inf))) / 2
+    return np.where(halfway.astype(kind) == last, halfway, np.nextafter(halfway, -np.inf))

@@ -7,14 +7,17 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from mlbehave import words
 from mlbehave.data.columns import Floats
 from mlbehave.errors import CannotJudge
-from mlbehave.models.answers import SEVERAL_ANSWERS, softmax
+from mlbehave.models.answers import SEVERAL_ANSWERS, SEVERAL_LABELS, softmax
 from mlbehave.models.coded import Categories, CodedModel, placed
 from mlbehave.models.extras import library
-from mlbehave.models.splits import Splits, TreeSum
+from mlbehave.models.splits import Head, Splits, TreeSum
+
+_OF_CLASSIFIERS = "binary:logistic", "binary:hinge", "multi:"
 
 
 def load_xgboost(content: bytes, categories: Categories) -> "XGBoostModel":
@@ -40,14 +43,22 @@ class XGBoostModel(CodedModel):
         self._describe_categories(listed)
 
     def _describe_answers(self, shape: dict[str, str], says_classifier: bool, says_either: bool) -> None:
+        is_classifier = says_classifier if says_either else self._objective.startswith(_OF_CLASSIFIERS)
         if int(shape.get("num_target", 1)) > 1:
-            raise CannotJudge(SEVERAL_ANSWERS)
-        is_classifier = says_classifier if says_either else self._objective.startswith(("binary:", "multi:"))
+            raise CannotJudge(SEVERAL_LABELS if is_classifier else SEVERAL_ANSWERS)
         self.task = "regression"
-        if is_classifier and self._objective == "binary:hinge":
-            self.task = "classification"
-        elif is_classifier and self._objective != "binary:logitraw":
+        if is_classifier:
             self.task, self.labels = "classification", list(range(max(2, int(shape["num_class"]))))
+        self._gives_labels = is_classifier and not self._objective.endswith(("logistic", "softprob", "softmax"))
+        if self._gives_labels and self._objective != "binary:hinge":
+            self.scores = self._margins
+
+    def predict(self, rows: pd.DataFrame) -> Any:
+        # XGBClassifier cuts at 0.5 whatever the objective, also where that gives margins and no probabilities.
+        return (self._margins(rows) > 0.5).astype(int) if self._gives_labels else super().predict(rows)
+
+    def _margins(self, rows: pd.DataFrame) -> Any:
+        return self._answers(self._table(rows))
 
     def _describe_categories(self, listed: Categories) -> None:
         places = [n for n, kind in enumerate(self._booster.feature_types or ()) if kind == "c"]
@@ -82,7 +93,10 @@ class XGBoostModel(CodedModel):
             code = next((n for n, is_fit in enumerate(fits) if is_fit), None)
         return code
 
-    def knows(self, place: int, texts: Sequence[str]) -> Sequence[bool]:
+    def known_categories(self, place: int) -> Sequence[Any] | None:
+        return None if place in self._cut_short else super().known_categories(place)
+
+    def knows(self, place: int, texts: Sequence[Any]) -> Sequence[bool]:
         return (
             [self._code(place, text) is not None for text in texts]
             if place in self._cut_short
@@ -108,7 +122,7 @@ class XGBoostModel(CodedModel):
         return dict(saved.get("gbtree", saved)["model"])
 
     def _answers(self, table: Floats) -> Any:
-        is_softmax = self._objective == "multi:softmax"  # It would give labels alone.
+        is_softmax = self._objective == "multi:softmax" and self.labels is not None  # It would give labels alone.
         if self._is_linear:
             matrix = library("xgboost").DMatrix(table, missing=self._missing)
             answers = self._booster.predict(matrix, output_margin=is_softmax, validate_features=False)
@@ -117,13 +131,14 @@ class XGBoostModel(CodedModel):
             answers = self._booster.inplace_predict(
                 table, iteration_range=self._rounds, predict_type=kind, missing=self._missing
             )
-        if is_softmax:
-            return softmax(answers)
-        return answers.astype(int) if self.task == "classification" and self.labels is None else answers
+        return softmax(answers) if is_softmax else answers
+
+    def heads(self) -> list[Head]:
+        return [Head(self.splits, skips_zeros=True)]
 
     def splits(self, place: int) -> Splits | None:
         """A value goes to the lower side if it is below the threshold, both as float32."""
-        if self._is_linear:
+        if self._is_linear or not self._is_number(place):
             return None
         saved = self._trees_and_categories
         own = [

@@ -1,11 +1,12 @@
-"""Where trees read a changed column as it is: making `rises` exact, and choosing to ask a tree at a time.
+"""Planning a sweep: which values `rises` visits, and whether a booster is asked a tree at a time.
 
 Trees are summed only for a movement. A sum in another order differs in its last digits, which could decide a tie with
 a bound or another model.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 
@@ -17,10 +18,12 @@ from mlbehave.checks.judging import is_movement
 from mlbehave.data import columns
 from mlbehave.data.columns import Floats, Positions
 from mlbehave.language.terms import Comparison, Rule, Subject
-from mlbehave.models.splits import Reach, Splits, TreeSum
-from mlbehave.scenario.readings import selection_of
+from mlbehave.models.base import Model
+from mlbehave.models.splits import Head, Splits, TreeSum
 from mlbehave.scenario.setup import Setup
-from mlbehave.scoring.feed import Feed
+from mlbehave.scoring.column_splits import ColumnSplits, column_splits
+from mlbehave.scoring.curves import Curves
+from mlbehave.scoring.grids import Grid, refined_grid
 
 #: Beyond this many, it pays to find out which splits each row can meet.
 MOST_POINTS_FOR_EVERY_ROW = 400
@@ -35,8 +38,8 @@ class Sweep:
 
     rows: ChangedRows
     note: str
-    #: For a deep forest, which splits a row can meet, and how that forest gets its rows.
-    reach: tuple[Reach, Feed] | None = None
+    #: For a deep forest: from some rows, to pairs of a row and the first point beyond a split that it can meet.
+    reach: Callable[[ChangedRows], tuple[Positions, Positions]] | None = None
     trees: TreeSum | None = None
 
     @property
@@ -60,27 +63,34 @@ class Sweep:
     def _as_far_as_they_reach(self) -> Iterator[ChangedRows]:
         """A few rows at a time, each with only the values at which its own answer can change."""
         assert self.reach is not None
-        (reach, feed), rows, size, start = self.reach, self.rows, ROWS_AT_FIRST, 0
+        rows, size, start = self.rows, ROWS_AT_FIRST, 0
         while start < len(rows.positions):
             part = rows.narrowed(np.arange(start, min(start + size, len(rows.positions))))
-            places = np.arange(len(part.positions))
-            own = _schedule(part, *reach(feed.changed_batch(part, places, np.zeros_like(places))))
+            own = _schedule(part, *self.reach(part))
             check_size(len(own), len(rows.positions), is_sweep=True)
             yield part.scheduled(own)
             start, size = start + size, max(1, CELLS_AT_ONCE // len(own))
 
 
-def _schedule(rows: ChangedRows, places: Positions, last_lower: Floats) -> Positions:
+def _schedule(rows: ChangedRows, places: Positions, beyond: Positions) -> Positions:
     """For each variant and row, the place of its value: both ends, and the first beyond each split that it meets."""
     assert rows.sweep is not None
-    points, every = rows.sweep.points.to_numpy(float), np.arange(len(rows.positions))
-    beyond = np.minimum(np.searchsorted(points.astype(last_lower.dtype), last_lower, "right"), len(points) - 1)
-    keys = np.sort(np.r_[places * len(points) + beyond, every * len(points), (every + 1) * len(points) - 1])
-    places, chosen = np.divmod(keys[np.r_[True, keys[1:] != keys[:-1]]], len(points))
+    count, every = len(rows.sweep.points), np.arange(len(rows.positions))
+    keys = np.sort(np.r_[places * count + np.minimum(beyond, count - 1), every * count, (every + 1) * count - 1])
+    places, chosen = np.divmod(keys[np.r_[True, keys[1:] != keys[:-1]]], count)
     turns = np.arange(len(places)) - np.searchsorted(places, every)[places]
     schedule = np.full((turns.max() + 1, len(every)), -1, np.int32)
     schedule[turns, places] = chosen
     return schedule
+
+
+@dataclass(frozen=True)
+class _Side:
+    """A model that the rule judges and that gets the swept column."""
+
+    title: str
+    curves: Curves
+    found: ColumnSplits
 
 
 def planned(setup: Setup, rows: ChangedRows, subject: Subject, rule: Rule) -> Sweep:
@@ -88,46 +98,107 @@ def planned(setup: Setup, rows: ChangedRows, subject: Subject, rule: Rule) -> Sw
     column, grid = rows.sweep.column, rows.sweep.points.to_numpy(float)
     start = f"{words.quoted(setup.title(column))} rose from {words.plain(grid[0])} to {words.plain(grid[-1])}"
     other = rule.other if isinstance(rule, Comparison) else None
-    sides = [] if subject.kind == "column" else [subject.production, *[True] * bool(other and not other.column)]
-    found = [_splits(setup, production, column) for production in sides]
-    known = [each for each in found if isinstance(each, Splits)]
-    hindrances = [each for each in found if isinstance(each, str)]
+    judged = [] if subject.kind == "column" else [subject.production, *[True] * bool(other and not other.column)]
+    data_values = arithmetic.values_within(rows, column, grid[0], grid[-1])
+    data_values = data_values[data_values % 1 == 0] if rows.sweep.only_whole else data_values
+    sides = [_side(setup, each, rows, data_values) for each in judged if column in setup.feed(each).forms]
+    doubts = [f"{each.title} {each.found.doubt}" for each in sides if each.found.doubt]
     if other and other.column and setup.column(other.column) == column:
-        hindrances.append("the rule compares with that column itself")
-    if not known:
-        is_whole = np.array_equal(grid, int(grid[0]) + np.arange(len(grid)))
-        seen = "They are all the whole numbers." if is_whole else "What lies between them is not seen."
-        cause = f", since {hindrances[0]}" if hindrances else ""
-        return Sweep(rows, f"{start} on a grid of {len(grid)} points{cause}. {seen}")
-    splits = Splits.joined(known)
-    points = points_between(splits.lower, splits.upper, grid[0], grid[-1])
-    count = int(((splits.upper > grid[0]) & (splits.lower < grid[-1])).sum())
+        doubts.append("the rule compares with that column itself")
+    if sides and not doubts:
+        return _exact(setup, rows, sides, is_movement(rule), start)
+    return _on_a_grid(setup, rows, sides, data_values, start, f", since {doubts[0]}" if doubts else "")
+
+
+def _side(setup: Setup, production: bool, rows: ChangedRows, data_values: Floats) -> _Side:
+    assert rows.sweep is not None
+    curves = Curves(setup.feed(production), rows, setup.project.settings.batch_size)
+    heads = _heads(setup, curves.feed.predictor.model)
+    found = column_splits(curves, heads, data_values, rows.sweep.only_whole)
+    if found.doubt and not rows.sweep.only_whole and _is_whole(rows):  # It may be made for whole numbers alone.
+        found = column_splits(curves, heads, data_values, only_whole=True)
+    return _Side(f"the {'production ' * production}model", curves, found)
+
+
+def _heads(setup: Setup, model: Model) -> list[Head]:
+    return setup.project.once(("heads", model), lambda: [replace(h, splits=cache(h.splits)) for h in model.heads()])
+
+
+def _is_whole(rows: ChangedRows) -> bool:
+    """The first grid is of whole numbers if the data is, or if the step asked for them."""
+    assert rows.sweep is not None
+    return arithmetic.are_whole(rows.sweep.points.to_numpy(float))
+
+
+def _points(rows: ChangedRows, sides: list[_Side], only_whole: bool) -> Floats:
+    """A value in each interval between the splits of these models."""
+    assert rows.sweep is not None
+    low, high = rows.sweep.points.to_numpy(float)[[0, -1]]
+    points = points_between(Splits.joined([each.found.splits for each in sides]).lower, low, high)
+    return points[points % 1 == 0] if only_whole else points
+
+
+def _exact(setup: Setup, rows: ChangedRows, sides: list[_Side], may_sum: bool, start: str) -> Sweep:
+    only_whole = any(each.found.only_whole for each in sides)
+    points, splits = _points(rows, sides, only_whole), Splits.joined([each.found.splits for each in sides])
+    count = int(((splits.lower >= points[0]) & (splits.lower < points[-1])).sum())
+    start += " in whole numbers" * only_whole
     note = f"{start} through every interval between the model's {words.count(count, 'split')}, so this is exact."
-    if hindrances:
-        points = np.union1d(points, grid)
-        note = f"{start} through the model's splits and a grid, since {hindrances[0]}. What lies between is not seen."
-    elif not count:
+    if not count:
         note = f"{start}. The model has no split there, so nothing could move. This is exact."
-    if rows.sweep.only_whole:
-        points = points[points % 1 == 0]
-    elif arithmetic.are_whole(grid) and not arithmetic.are_whole(points):
-        note += " Some of them hold no whole number. To skip those, add `in whole numbers`."
+    if probe_count := max(each.found.probe_count for each in sides):
+        note += f" The steps that prepare the column were followed at {words.count(probe_count, 'value')}."
+    if _is_whole(rows) and not arithmetic.are_whole(points):
+        note += " Some intervals hold no whole number. To skip those, add `in whole numbers`."
     reach = trees = None
-    rows_are_independent = len(rows.spreads) == 1 and not hindrances and not _is_ranked(setup, subject)
-    if (
-        splits.tree_sum
-        and rows_are_independent
-        and is_movement(rule)
-        and len(rows.positions) >= LEAST_ROWS_OF_A_SUM
-        and count
-    ):
-        trees = setup.project.once(splits.tree_sum, splits.tree_sum)
-    if splits.reach and not trees and rows_are_independent and len(points) > MOST_POINTS_FOR_EVERY_ROW:
-        reach = splits.reach, setup.feed(next(side for side, each in zip(sides, found, strict=True) if each))
-    rows = arithmetic.through(rows, points, is_exact=not hindrances)
+    if len(rows.spreads) == 1 and count:
+        if splits.tree_sum and may_sum and len(rows.positions) >= LEAST_ROWS_OF_A_SUM:
+            trees = setup.project.once(splits.tree_sum, splits.tree_sum)
+            trees = trees and replace(trees, scaled=sides[0].found.scaled)
+        if splits.reach and not trees and len(points) > MOST_POINTS_FOR_EVERY_ROW:
+            reach = partial(_reached, sides[0], sides[0].found.scaled(points))
+    rows = arithmetic.through(rows, points, is_exact=True)
     if reach is None:
         check_size(rows.variant_count, len(rows.positions), is_sweep=True)
     return Sweep(rows, note, reach, trees)
+
+
+def _reached(side: _Side, scaled_points: Floats, rows: ChangedRows) -> tuple[Positions, Positions]:
+    assert side.found.splits.reach is not None
+    every = np.arange(len(rows.positions))
+    places, lower = side.found.splits.reach(side.curves.feed.changed_batch(rows, every, np.zeros_like(every)))
+    return places, np.searchsorted(scaled_points, lower, "right")
+
+
+def _on_a_grid(
+    setup: Setup, rows: ChangedRows, sides: list[_Side], data_values: Floats, start: str, cause: str
+) -> Sweep:
+    """With the splits of any model that is exact, and finer steps for any that is not."""
+    assert rows.sweep is not None
+    whole, grids = _is_whole(rows), list[Grid]()
+    for each in (each for each in sides if each.found.doubt):
+        scored = partial(setup.project.scorer.answers, each.curves.feed, each.curves.finest_method)
+        grids.append(refined_grid(each.curves, np.union1d(data_values, _points(rows, [each], whole)), whole, scored))
+    exact = [each for each in sides if not each.found.doubt]
+    only_whole = rows.sweep.only_whole or any(each.found.only_whole for each in sides)
+    parts = [rows.sweep.points.to_numpy(float), _points(rows, exact, only_whole), *(each.points for each in grids)]
+    points = np.unique(np.concatenate(parts))
+    rows = arithmetic.through(rows, points, is_exact=True)
+    check_size(rows.variant_count, len(rows.positions), is_sweep=True)
+    note = f"{start} on a grid of {words.count(len(points), 'point')}{cause}."
+    if np.array_equal(points, int(points[0]) + np.arange(len(points))):
+        return Sweep(rows, f"{note} They are all the whole numbers.")
+    if np.isin(data_values, points).all():
+        note += " They include every value that the data has there."
+    elif grids:
+        tried = int(np.isin(data_values, grids[0].values_tried).sum())
+        values = f"{words.number(tried)} of the" if tried < len(data_values) else "All the"
+        note += (
+            f" {values} data's {words.count(len(data_values), 'value')} there were tried on "
+            f"{words.count(grids[0].rows_tried, 'row')}, and the worst of them on every row."
+        )
+    finer = " The grid is finer around its worst steps." * bool(grids)
+    return Sweep(rows, f"{note}{finer} What lies between the points is not seen.")
 
 
 def summed(setup: Setup, rows: ChangedRows, subject: Subject, rule: Rule) -> ChangedRows:
@@ -139,31 +210,13 @@ def summed(setup: Setup, rows: ChangedRows, subject: Subject, rule: Rule) -> Cha
         or setup.is_logged(subject.production)
     ):
         return rows
-    forms = setup.feed(subject.production).forms
-    changed = [column for column in rows.edits if column in forms]
-    if len(changed) != 1 or forms[changed[0]] != "number" or not columns.is_number(rows.current(changed[0])):
+    feed = setup.feed(subject.production)
+    changed = [(place, each) for place, each in enumerate(feed.inputs) if each.column in rows.edits]
+    if len(changed) != 1 or not feed.predictor.model.sums_moves:
         return rows
-    splits = (
-        _splits(setup, subject.production, changed[0]) if setup.predictor(subject.production).model.sums_moves else None
-    )
-    trees = isinstance(splits, Splits) and splits.tree_sum and setup.project.once(splits.tree_sum, splits.tree_sum)
+    ((place, given),) = changed
+    if given.form != "number" or not columns.is_number(rows.current(given.column)):
+        return rows
+    splits = next((head.splits(place) for head in _heads(setup, feed.predictor.model)), None)
+    trees = splits and splits.tree_sum and setup.project.once(splits.tree_sum, splits.tree_sum)
     return rows.summed(trees) if trees else rows
-
-
-def _splits(setup: Setup, production: bool, column: str) -> Splits | str | None:
-    """Or why there are none to go by. None if the model does not get the column."""
-    feed, who = setup.feed(production), f"the {'production ' * production}model"
-    places = [place for place, each in enumerate(feed.inputs) if each.column == column]
-    if not places:
-        return None
-    if feed.predictor.prepare:
-        return f"`prepare` hides the column from {who}"
-    model = feed.predictor.model
-    splits = setup.project.once(("splits", model, places[0]), lambda: model.splits(places[0]))
-    return splits if splits and len(places) == 1 else f"{who} is not made of trees that read the column as it is"
-
-
-def _is_ranked(setup: Setup, subject: Subject) -> bool:
-    """Then a row's answer depends on the others' at the same value."""
-    selection = selection_of(setup, subject.production)
-    return subject.kind == "prediction" and bool(selection and selection.is_by_rank)

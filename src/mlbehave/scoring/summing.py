@@ -6,16 +6,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mlbehave.changes.intervals import thinned
 from mlbehave.data.columns import Floats, Positions
 from mlbehave.models.answers import Answers, softmax
+from mlbehave.models.predictor import Method
 from mlbehave.models.splits import TreeSum
+from mlbehave.scoring.curves import Curves
 
 #: A point may round to either side of a threshold that is this near.
 _NEAR = 4 * np.finfo(np.float32).eps
 #: How near to the model's own answers the sum must come, in units of the last digit of the largest.
 _UNITS_OF_AGREEMENT = 200
 #: Nearer to 0 or 1, a probability has too few digits left to be moved.
-_LEAST_CHANCE, _ROWS_COMPARED = 1e-6, 32
+_LEAST_CHANCE = 1e-6
+_ROWS_COMPARED, _STEPS_COMPARED = 32, 500
 
 
 def _chance(margins: Floats) -> Any:
@@ -25,6 +29,69 @@ def _chance(margins: Floats) -> Any:
 def _both(margins: Floats) -> Any:
     chance = _chance(margins)
     return np.array([1 - chance, chance]).T
+
+
+def sweep_answers(curves: Curves, method: Method) -> Iterator[Answers] | None:
+    """The answers at each point of a sweep, from its sum of trees. None unless the model's own confirm them."""
+    rows, model = curves.rows, curves.feed.predictor.model
+    assert rows.sweep is not None
+    every, points = np.arange(len(rows.positions)), rows.sweep.points.to_numpy(float)
+    ends = [curves.answers(every, np.full(len(every), each)) for each in points[[0, -1]]]
+    if ends[0].dtype.kind != "f":
+        return None
+    try:
+        margins = _margins(rows.trees, curves.feed.changed_batch(rows, every, np.zeros_like(every)), points)
+    except Exception:  # The model has answered, so it is this way of asking that it does not take.
+        return None
+    turns, places = _decisive(margins)
+    own = np.concatenate([*ends, curves.answers(places, points[turns])])
+    link = _link(np.concatenate([margins[0], margins[-1], margins[turns, places]]), own, margins.max(axis=0))
+    if link is None:
+        return None
+    answers = (link(each).astype(own.dtype, copy=False) for each in margins)
+    if method == curves.finest_method:
+        return answers
+    return _labels(curves, answers, points) if model.probabilities else None
+
+
+def _decisive(margins: Floats) -> tuple[Positions, Positions]:
+    """Pairs of a point and a row: both sides of each step where it is largest, and the extremes of some rows."""
+    margins = margins.reshape(*margins.shape[:2], -1)
+    later = thinned(np.arange(1, len(margins)), _STEPS_COMPARED)
+    steepest = [np.abs(margins[turn] - margins[turn - 1]).argmax() // margins.shape[2] for turn in later]
+    ranges = np.ptp(margins, axis=0).max(axis=1)
+    some = np.r_[np.argsort(ranges)[-_ROWS_COMPARED:], thinned(np.arange(len(ranges)), _ROWS_COMPARED)]
+    extremes = margins[:, some, -1]
+    turns = np.r_[later - 1, later, extremes.argmin(axis=0), extremes.argmax(axis=0)]
+    return turns, np.r_[steepest, steepest, some, some]
+
+
+def _link(margins: Floats, own: Answers, highest: Floats) -> Callable[[Floats], Any] | None:
+    """The function that turns these margins into the model's `own` answers, and is finite at the `highest` ones."""
+    links: list[Callable[[Floats], Any]] = [np.asarray, np.exp, _chance]
+    links = links if own.ndim == 1 else [_both] if margins.ndim == 1 else [softmax]
+    allowed = _UNITS_OF_AGREEMENT * np.finfo(own.dtype).eps * np.abs(own).max()
+    with np.errstate(over="ignore", invalid="ignore"):
+        for link in links:
+            if (ours := link(margins)).shape == own.shape and np.abs(ours - own).max() <= allowed:
+                return link if np.isfinite(link(highest).astype(own.dtype)).all() else None
+    return None
+
+
+def _labels(curves: Curves, probabilities: Iterator[Answers], points: Floats) -> Iterator[Answers] | None:
+    """The likeliest labels. None unless `predict` agrees at each point on the row that is least sure of each label.
+
+    A model with a threshold of its own would disagree there, if anywhere.
+    """
+    predictor, labels, unsure = curves.feed.predictor, [], []
+    codes = predictor.met.encode(pd.Series(predictor.model.labels))
+    for turn, each in enumerate(probabilities):
+        decided = predictor.model.decide(each)
+        labels.append(codes[decided])
+        for label in np.flatnonzero(np.bincount(decided)):
+            unsure.append((turn, np.where(decided == label, each[:, label], np.inf).argmin(), codes[label]))
+    turns, places, ours = np.array(unsure).T
+    return iter(labels) if np.array_equal(curves.answers(places, points[turns], "predict"), ours) else None
 
 
 def swept(trees: TreeSum, rows: pd.DataFrame, points: Floats, ends: list[Answers]) -> Iterator[Answers] | None:
@@ -83,6 +150,7 @@ def _with_other_odds(before: Floats, moves: Floats) -> Any:
 
 def _margins(trees: TreeSum, rows: pd.DataFrame, points: Floats) -> Floats:
     """A row that stays in its leaves moves by exactly 0, so a tie stays a tie."""
+    points = trees.scaled(points)
     margin, moving = trees.on(rows), [list[int]() for _ in points]
     last_turn = {}
     for tree, thresholds in enumerate(trees.thresholds):

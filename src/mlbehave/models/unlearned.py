@@ -1,0 +1,134 @@
+"""Telling a mistake from a rare category, among the categories that a model never learned.
+
+Most models score such a category as they score a missing value. That is their design for a rare newcomer. But if the
+data says "Male" where training said "male", a rule about that column would check nothing.
+"""
+
+import re
+import string
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mlbehave import names, words
+from mlbehave.models.base import Model
+from mlbehave.models.spelling import as_learned, spellings
+
+#: Among more categories than this, such as people's names, a new one that resembles a known one is no surprise.
+MOST_CATEGORIES = 50
+#: A category is frequent from so many rows. Frequent ones that the model never learned may hold this share together.
+FREQUENT, MOST_SHARE = 5, 0.25
+#: From this share of the rows, a category is taken for a new name of a similar one that the data lacks.
+SHARE_OF_A_RENAMING = 0.02
+#: Where a model has no list, so many rows with no known category are needed to tell.
+LEAST_ROWS_WITHOUT_A_LIST = 30
+#: A model with no list is asked about so many of the categories, and about other spellings of so many.
+MOST_ASKED, MOST_SPELLINGS_TRIED = 500, 50
+
+
+@dataclass(frozen=True)
+class Mistake:
+    """A category that the model never learned, and the learned one that it may stand for."""
+
+    value: Any
+    meant: Any = None
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """The categories that a model learned for the input at `place`."""
+
+    model: Model
+    place: int
+
+    @cached_property
+    def listed(self) -> Sequence[Any] | None:
+        return self.model.known_categories(self.place)
+
+    def as_learned(self, texts: list[str], typed_by_hand: bool) -> list[str]:
+        return as_learned(texts, partial(self.model.knows, self.place), typed_by_hand)
+
+    def unlearned(self, counts: pd.Series) -> pd.Series:
+        """Those of these `counts` of rows, by category, that the model never learned, the most frequent first."""
+        counts = counts.sort_values(ascending=False, kind="stable")
+        counts = counts.iloc[:MOST_ASKED] if self.listed is None else counts
+        return counts[~np.array(self.model.knows(self.place, counts.index.tolist()), bool)]
+
+    def mistakes_in_data(self, counts: pd.Series) -> list[Mistake]:
+        unlearned, rows = self.unlearned(counts), counts.sum()
+        found = [Mistake(*pair) for pair in self._respelled(unlearned.index.tolist())]
+        frequent = unlearned[unlearned >= FREQUENT]
+        if self.listed is not None and len(self.listed) <= MOST_CATEGORIES:
+            absent = [each for each in self.listed if each not in counts.index]
+            common = frequent.index[frequent >= SHARE_OF_A_RENAMING * rows]
+            found += [Mistake(each, meant) for each in common if (meant := _resembled(each, absent)) is not None]
+        is_all_new = len(unlearned) == len(counts) and 1 < len(counts) <= MOST_CATEGORIES
+        if self.listed is None:  # A learned category may then look like a new one.
+            is_all_new = is_all_new and rows >= LEAST_ROWS_WITHOUT_A_LIST and len(frequent) > 1
+            is_sure = is_all_new and self.model.splits_on_categories(self.place)
+            return found + [Mistake(each) for each in unlearned.index if is_sure]
+        if is_all_new and len(self.listed) <= MOST_CATEGORIES:
+            return found + [Mistake(each) for each in unlearned.index]
+        return found + [Mistake(each) for each in frequent.index if frequent.sum() > MOST_SHARE * rows]
+
+    def mistakes_in_steps(self, values: Sequence[Any]) -> list[Mistake]:
+        """A value that someone typed may be new on purpose, unless it resembles a learned one."""
+        unlearned = self.unlearned(pd.Series(1, pd.Index(values))).index.tolist()
+        if self.listed is None:
+            pairs = ((each, self._first_known(list(_slips(each)))) for each in unlearned[:MOST_CATEGORIES])
+        else:
+            few = self.listed if len(self.listed) <= MOST_CATEGORIES else []
+            pairs = ((each, _resembled(each, few)) for each in unlearned)
+        return [Mistake(each, meant) for each, meant in (*self._respelled(unlearned), *pairs) if meant is not None]
+
+    def _respelled(self, unlearned: list[Any]) -> list[tuple[str, str]]:
+        """Pairs with the learned category that differs only in case, spaces, hyphens or underscores."""
+        texts = [each for each in unlearned if isinstance(each, str)]
+        if self.listed is not None:
+            learned = {_bare(each): each for each in self.listed if isinstance(each, str)} if texts else {}
+        else:
+            tried = list({other for each in texts[:MOST_SPELLINGS_TRIED] for other in spellings(each)})
+            known = self.model.knows(self.place, tried) if tried else []
+            learned = {_bare(each): each for each, is_known in zip(tried, known, strict=True) if is_known}
+        return [(each, learned[_bare(each)]) for each in texts if _bare(each) in learned]
+
+    def _first_known(self, texts: list[str]) -> str | None:
+        known = self.model.knows(self.place, texts) if texts else []
+        return next((each for each, is_known in zip(texts, known, strict=True) if is_known), None)
+
+    def explained(self, mistake: Mistake) -> str:
+        """The sentences that follow the name of the category."""
+        if mistake.meant is not None:
+            return f"It learned {words.quoted(mistake.meant)}."
+        return f"It learned {words.listed(self.listed)}." if self.listed else "It learned none of the values there."
+
+
+def _bare(text: str) -> str:
+    return names.fold(re.sub(r"(?<=[^\W\d])-", "", text))
+
+
+def _resembled(value: Any, learned: Sequence[Any]) -> Any | None:
+    """The learned text that this one is a typo, an abbreviation or the long form of."""
+    if not isinstance(value, str):
+        return None
+    texts, own = [each for each in learned if isinstance(each, str) and each.strip()], names.fold(value)
+    pairs = ((each, sorted([own, names.fold(each)], key=len)) for each in texts)
+    shortened = [
+        each for each, (short, long) in pairs if short.isalpha() and len(short) <= 3 and long.startswith(short)
+    ]
+    return names.mistyped(value, texts) or next(iter(shortened), None)
+
+
+def _slips(value: Any) -> Iterator[str]:
+    """Each text that one slip of the fingers would turn into this word."""
+    if not isinstance(value, str) or not 4 <= len(value) <= 30:
+        return
+    for start, rest in ((value[:n], value[n:]) for n in range(len(value) + 1)):
+        yield from (start + letter + rest for letter in string.ascii_lowercase)
+        if rest[:1].isalpha():
+            yield from (start + letter + rest[1:] for letter in ("", *string.ascii_lowercase))
+            yield start + rest[1:2] + rest[0] + rest[2:]

@@ -1,0 +1,138 @@
+"""Refusing to score rows with a category that the model never learned, where that is plainly a mistake."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mlbehave import words
+from mlbehave.changes.intervals import thinned
+from mlbehave.data import columns
+from mlbehave.data.columns import Form, Positions
+from mlbehave.data.table import Table
+from mlbehave.errors import CannotJudge
+from mlbehave.models.predictor import Predictor
+from mlbehave.models.unlearned import Mistake, Vocabulary
+
+ROWS_PREPARED = 5000
+
+
+@dataclass(frozen=True)
+class _Unlearned:
+    """A column's categories that the model never learned, as the table spells them."""
+
+    vocabulary: Vocabulary
+    values: Sequence[Any]
+    mistakes: Mapping[Any, Mistake]
+
+
+@dataclass(frozen=True)
+class CategoryCheck:
+    """For one model and table. Whether a category is rare is told from the whole table, whatever the filters."""
+
+    predictor: Predictor
+    table: Table
+    #: For each of the model's inputs, its column and form.
+    inputs: Sequence[tuple[str, Form | None]]
+    #: What the model or its `prepare` gets for some rows.
+    batch: Callable[[Positions], pd.DataFrame]
+
+    def check_rows(self, positions: Positions, changed: Mapping[str, pd.Series]) -> None:
+        """Before these rows are scored. A new value that a When step gave them is no category of the table's."""
+        if self._mistake_after_prepare:
+            raise CannotJudge(self._mistake_after_prepare)
+        for name, found in self._unlearned.items():
+            if found.mistakes:
+                values = changed[name] if name in changed else self._at(name, positions)
+                held = set(values[values.isin(list(found.mistakes))].unique())
+                if mistake := next((each for value, each in found.mistakes.items() if value in held), None):
+                    is_typed = name in self.table.typed_columns
+                    mend = "Correct it" if is_typed else "Correct the data, or convert it with `prepare`"
+                    raise self._error(name, found.vocabulary, mistake, mend, _as_setting(name))
+
+    def check_typed(self, name: str, value: Any) -> None:
+        """A value that a When step gives a column, where there is no data to check it against."""
+        if found := self._unlearned.get(name):
+            learned = found.vocabulary.as_learned([str(value)], typed_by_hand=True)
+            for mistake in found.vocabulary.mistakes_in_steps(learned):
+                raise self._error(
+                    name, found.vocabulary, mistake, "Correct it", f"write `the new value {words.quoted(value)}`"
+                )
+
+    def rows_with_unlearned(self, positions: Positions) -> dict[str, int]:
+        """For each column that has any, how many of these rows hold a category that the model never learned."""
+        counts = {
+            name: int(self._at(name, positions).isin(found.values).sum())
+            for name, found in self._unlearned.items()
+            if len(found.values) and found.vocabulary.listed is not None
+        }
+        return {name: count for name, count in counts.items() if count}
+
+    def _at(self, name: str, positions: Positions) -> pd.Series:
+        return columns.at(self.table.column(name, dict(self.inputs)[name]), positions)
+
+    def _vocabulary(self, place: int, form: Form | None) -> Vocabulary | None:
+        vocabulary = Vocabulary(self.predictor.model, place)
+        return vocabulary if form == "text" or vocabulary.listed is not None else None
+
+    def _mistakes(self, name: str, vocabulary: Vocabulary, counts: pd.Series) -> list[Mistake]:
+        if name in {self.table.find(each) or each for each in self.predictor.settings.new_categories}:
+            return []
+        if self.table.typed_columns:
+            return vocabulary.mistakes_in_steps(counts.index.tolist())
+        return vocabulary.mistakes_in_data(counts)
+
+    @cached_property
+    def _unlearned(self) -> dict[str, _Unlearned]:
+        found = {}
+        for place, (name, form) in enumerate(() if self.predictor.prepare else self.inputs):
+            vocabulary = self._vocabulary(place, form)
+            if vocabulary is None or (self.table.is_large and self.table.can_wait(name, form)):
+                continue
+            counts = _counts(self.table.column(name, form))
+            own = spelled = counts.index.to_series()
+            if form == "text":
+                spelled = pd.Series(vocabulary.as_learned(own.tolist(), self.table.is_typed_by_hand(name)), own.index)
+            counts = counts.groupby(spelled.to_numpy()).sum()
+            mistakes = {each.value: each for each in self._mistakes(name, vocabulary, counts)[::-1]}
+            by_value = {value: mistakes[each] for value, each in spelled.items() if each in mistakes}
+            found[name] = _Unlearned(
+                vocabulary, own[spelled.isin(vocabulary.unlearned(counts).index)].tolist(), by_value
+            )
+        return found
+
+    @cached_property
+    def _mistake_after_prepare(self) -> str | None:
+        """`prepare` makes the categories, so it is run on a sample of the table."""
+        predictor = self.predictor
+        forms = enumerate(predictor.forms() if predictor.prepare else ())
+        vocabularies = [each for place, form in forms if (each := self._vocabulary(place, form))]
+        with suppress(CannotJudge):  # It need not take the rows that a scenario leaves out.
+            if vocabularies:
+                rows = self.batch(thinned(np.arange(self.table.length), ROWS_PREPARED))
+                prepared = predictor.in_forms(predictor.prepared(rows))
+                for each in vocabularies:
+                    name = str(prepared.columns[each.place])
+                    for mistake in self._mistakes(name, each, _counts(prepared.iloc[:, each.place])):
+                        return str(self._error(name, each, mistake, "Convert it in `prepare`", _as_setting(name)))
+        return None
+
+    def _error(self, name: str, vocabulary: Vocabulary, mistake: Mistake, mend: str, allow: str) -> CannotJudge:
+        return self.predictor.error(
+            f"never learned {words.quoted(mistake.value)} in {words.quoted(name)}, and would take it for an unknown "
+            f"value. {vocabulary.explained(mistake)} {mend}. If it is new on purpose, {allow}."
+        )
+
+
+def _as_setting(name: str) -> str:
+    return f"put new_categories = [{words.quoted(name)}] in the model's settings"
+
+
+def _counts(column: pd.Series) -> pd.Series:
+    """Of rows, by category."""
+    counts = column.value_counts(sort=False)
+    return counts.set_axis(counts.index.tolist())[counts.to_numpy() > 0]

@@ -1,0 +1,100 @@
+"""A grid for a sweep that cannot be exact: even steps, the data's values, and finer steps around the worst ones.
+
+Every row gets every value if that is cheap. Otherwise a sample of the rows gets them, and every row gets those at which
+the sample did worst.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mlbehave.changes import arithmetic
+from mlbehave.changes.intervals import even_steps, thinned
+from mlbehave.changes.rows import ChangedRows
+from mlbehave.data.columns import Floats, Positions
+from mlbehave.models.answers import Answers
+from mlbehave.scoring.curves import Curves
+
+#: How many predictions may go on values beyond the even steps, for a quick model and a slow one.
+EXTRA_PREDICTIONS, EXTRA_PREDICTIONS_IF_SLOW = 60_000, 2000
+#: So many predictions on the first grid are searched for the worst step. They are remembered, and cost nothing more.
+PREDICTIONS_SEARCHED = 200_000
+MOST_POINTS_FOR_EVERY_ROW = 2500
+ROUNDS, STEPS_A_ROUND = 3, 8
+
+
+@dataclass(frozen=True)
+class Grid:
+    """`points` are for every row. `values_tried` of the candidate values were tried on `rows_tried` rows."""
+
+    points: Floats
+    values_tried: Floats
+    rows_tried: int
+
+
+def refined_grid(
+    curves: Curves, candidates: Floats, whole: bool, scored: Callable[[ChangedRows], Iterator[Answers]]
+) -> Grid:
+    """`candidates` are values worth trying besides the sweep's own points. `scored` gives each variant's answers."""
+    rows = curves.rows
+    assert rows.sweep is not None
+    points = rows.sweep.points.to_numpy(float)
+    budget = EXTRA_PREDICTIONS_IF_SLOW if curves.is_slow else EXTRA_PREDICTIONS
+    values = thinned(np.setdiff1d(candidates, points), budget // 2)
+    dense, found = np.union1d(points, values), []
+    variants = curves.count // len(rows.positions)
+    scouts = _sample(rows, budget // max(1, len(values) * variants))
+    if len(values) * curves.count <= budget and len(dense) <= MOST_POINTS_FOR_EVERY_ROW:
+        points = dense
+    else:
+        found.append(
+            _zoomed(some := replace(curves, rows=scouts), dense, _at(some, np.arange(some.count), dense), whole)
+        )
+    sample = arithmetic.through(_sample(rows, PREDICTIONS_SEARCHED // (len(points) * variants)), points, False)
+    answers: Answers = np.array(list(scored(sample))).reshape(variants, len(points), len(sample.positions), -1)
+    answers = answers.swapaxes(1, 2).reshape(-1, len(points), answers.shape[-1])
+    found.append(_zoomed(replace(curves, rows=sample), points, answers, whole))
+    return Grid(np.unique(np.concatenate([points, *found])), dense, len(scouts.positions))
+
+
+def _sample(rows: ChangedRows, size: int) -> ChangedRows:
+    """It does not depend on the order of the file."""
+    return rows.narrowed(np.searchsorted(rows.positions, rows.source.chance.sample(rows.positions, max(1, size))))
+
+
+def _at(curves: Curves, some: Positions, points: Floats) -> Answers:
+    """By curve, point and label."""
+    return curves.answers(np.repeat(some, len(points)), np.tile(points, len(some))).reshape(len(some), len(points), -1)
+
+
+def _zoomed(curves: Curves, points: Floats, answers: Answers, whole: bool) -> Floats:
+    """The values at which these curves do worst, after some rounds of finer steps on either side of them."""
+    some = np.arange(len(answers))
+    worst, turns = _extremes(answers)
+    for _ in range(ROUNDS):
+        gaps = np.union1d(turns - 1, turns).clip(0, len(points) - 2)
+        finer = np.concatenate([even_steps(points[gap], points[gap + 1], STEPS_A_ROUND + 1) for gap in gaps.tolist()])
+        if not len(finer := np.setdiff1d(finer.round() if whole else finer, points)):
+            break
+        some, order = some[worst], np.argsort(points := np.r_[points, finer])
+        points, answers = points[order], np.concatenate([answers[worst], _at(curves, some, finer)], axis=1)[:, order]
+        worst, turns = _extremes(answers)
+    return points[turns]
+
+
+def _extremes(answers: Answers) -> tuple[Positions, Positions]:
+    """The curves and the points of the highest answer, the steepest rise and the greatest rise, and their opposites."""
+    answers = answers[:, :, 1:] if answers.shape[2] == 2 else answers  # One of two probabilities tells the other.
+    found = []
+    for signed in answers.astype(float), -answers.astype(float):
+        steps, rises = np.diff(signed, axis=1), signed - np.minimum.accumulate(signed, axis=1)
+        curve, turn, _ = np.unravel_index(signed.argmax(), signed.shape)
+        found.append((curve, turn))
+        if steps.max() > 0:
+            curve, turn, _ = np.unravel_index(steps.argmax(), steps.shape)
+            found += [(curve, turn), (curve, turn + 1)]
+            curve, turn, label = np.unravel_index(rises.argmax(), rises.shape)
+            found += [(curve, turn), (curve, signed[curve, :turn, label].argmin())]
+    curves, turns = np.array(found).T
+    return np.unique(curves), np.unique(turns)
