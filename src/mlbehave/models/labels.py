@@ -32,6 +32,8 @@ class Labels:
             self.names[code] = name
         self._names = names.Index(self.names)
         self._aliases: dict[str, int] = {}
+        #: Whether they are an outlier detector's, whose 1 means normal.
+        self.of_outlier_detector = False
 
     @classmethod
     def of_truth(cls, truth: pd.Series | None, named: Mapping[str, Any]) -> "Labels | None":
@@ -131,7 +133,8 @@ class Labels:
     @property
     def obvious_positive(self) -> int | None:
         """1, true or yes, where one of two labels is that."""
-        codes = [code for code, value in enumerate(self.values[:3]) if names.truth(value)]
+        said = (self.names if self._are_named else []) if self.of_outlier_detector else self.values[:3]
+        codes = [code for code, value in enumerate(said) if names.truth(value)]
         return codes[0] if len(self.values) == 2 and len(codes) == 1 else None
 
     def positive(self, given: Any | None, needed_by: str) -> int:
@@ -140,6 +143,7 @@ class Labels:
         if self.obvious_positive is None:
             raise CannotJudge(
                 f"It is not clear which label {needed_by} is about: {words.listed(self.names, 'or')}. "
+                f"{'This model gives -1 for an outlier and 1 for a normal row. ' * self.of_outlier_detector}"
                 'Say which with `Given the positive label is "LABEL"`.'
             )
         return self.obvious_positive

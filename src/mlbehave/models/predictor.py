@@ -63,7 +63,9 @@ class Predictor:
     def labels(self) -> Labels:
         """A copy that a rule may add to. The labels of a function are known once it has answered."""
         if self._all_labels:
-            return Labels(self._all_labels.values, self.settings.labels, complete=True)
+            labels = Labels(self._all_labels.values, self.settings.labels, complete=True)
+            labels.of_outlier_detector = self.model.detects_outliers
+            return labels
         return Labels(self.settings.labels.values(), self.settings.labels)
 
     def spelled(self, place: int, column: pd.Series, typed_by_hand: bool = False) -> pd.Series:

@@ -14,6 +14,7 @@ from mlbehave.data import columns, dates, numbers
 from mlbehave.errors import CannotJudge
 from mlbehave.language.terms import Comparison, Subject
 from mlbehave.models.labels import Labels
+from mlbehave.scenario.label_sets import check_outlier_marks
 from mlbehave.scenario.readings import Reading, read
 from mlbehave.scenario.setup import Setup
 
@@ -60,6 +61,8 @@ def with_column(
     if subject.kind == "column":
         return _two_columns(setup, reading, other, rule, rows, theirs, title)
     labels = reading.labels if reading.scale == "label" else None
+    if labels:
+        check_outlier_marks(setup, labels, name, subject.production)
     references = map(labels.written_in if labels else _as_array, theirs)
     like = other.first if other.scale == "number" else reading.first
     return Prepared(comparison_trial(reading, rule, like, title), reading.variants, references)

@@ -13,6 +13,7 @@ MOST_SUGGESTED = 6
 def check_not_shifted(setup: Setup, labels: Labels, production: bool) -> None:
     """Refuses labels 0 to 2 beside true answers 1 to 3, where `1` in a step could mean either."""
     if labels.complete and (true := _true_labels(setup, production)):
+        check_outlier_marks(setup, labels, setup.truth_column(), production)
         strays, unmet = _unmatched(setup, labels, true, production)
         if strays and unmet and len(unmet) < len(labels.names) and _are_shifted(labels, true):
             raise _mismatch(setup, labels, true, production)
@@ -25,10 +26,34 @@ def check_same_labels(setup: Setup, labels: Labels, production: bool, seem_renam
     predictions show otherwise.
     """
     if true := _true_labels(setup, production):
+        check_outlier_marks(setup, labels, setup.truth_column(), production)
         strays, unmet = _unmatched(setup, labels, true, production)
         is_plain = seem_renamed or len(true.names) == 2 or len(strays) == len(true.names)
         if strays and unmet and (is_plain or len(unmet) == len(labels.names) or _are_shifted(labels, true)):
             raise _mismatch(setup, labels, true, production)
+
+
+def check_outlier_marks(setup: Setup, labels: Labels, name: str, production: bool) -> None:
+    """Refuses to compare an outlier detector's 1, which means normal, with a column whose 1 may mark an outlier.
+
+    Only -1 and 1 follow the detector's convention, and in a true answer only if -1 is the rarer.
+    """
+    declared = setup.predictor(production).settings.labels
+    if not labels.of_outlier_detector or any(map(names.truth, declared)):
+        return
+    counts = setup.table.column(name).value_counts()
+    one = next((each for each in counts.index if names.truth(each)), None)
+    others = [each for each in counts.index if each != one]
+    follows_it = all(names.identity(each) == -1 for each in others)
+    if one is None or (follows_it and (name not in setup.withheld or (others and counts.idxmax() == one))):
+        return
+    ours, theirs = (words.quoted(words.plain(each)) for each in (one, [*others, 0][0]))
+    raise CannotJudge(
+        f"The {'production ' * production}model is an outlier detector: it gives -1 for an outlier and 1 for a normal "
+        f"row. If {ours} in {words.quoted(setup.title(name))} marks an outlier, put "
+        f"`labels = {{ {ours} = -1, {theirs} = 1 }}` in its settings. If it marks a normal row, put "
+        f"`labels = {{ {ours} = 1, {theirs} = -1 }}`."
+    )
 
 
 def _true_labels(setup: Setup, production: bool) -> Labels | None:

@@ -16,6 +16,7 @@ from mlbehave.models.answers import Answers, Refused
 from mlbehave.models.predictor import Method, Predictor
 from mlbehave.scoring import summing
 from mlbehave.scoring.blame import blame, refuses
+from mlbehave.scoring.curves import Curves
 from mlbehave.scoring.feed import Batch, Feed
 from mlbehave.scoring.memory import Memory, empty_like, put
 
@@ -65,7 +66,7 @@ class Scorer:
 
     def answers(self, feed: Feed, method: Method, rows: ChangedRows) -> Iterator[Answers]:
         """An array for each variant. Where a row lacks the variant, its answer is filler."""
-        if rows.sweep and rows.trees and (swept := self._swept(feed, method, rows)):
+        if rows.sweep and rows.trees and (swept := summing.sweep_answers(Curves(feed, rows, self._batch_size), method)):
             yield from swept
             return
         changed = [column for column in rows.changed_columns if column in feed.forms]
@@ -89,20 +90,6 @@ class Scorer:
             for each in () if rows.is_worth_remembering else altered:
                 self._memory.forget(each.key)
             yield from answers
-
-    def _swept(self, feed: Feed, method: Method, rows: ChangedRows) -> Iterator[Answers] | None:
-        assert rows.sweep is not None
-        predictor, every, points = feed.predictor, np.arange(len(rows.positions)), rows.sweep.points.to_numpy(float)
-        own: Method = "probabilities" if predictor.model.probabilities else method
-        pairs = [(every, np.full(len(every), turn)) for turn in (0, len(points) - 1)]
-        ends = [each.copy() for each in _answered(feed, own, rows, pairs, None)]
-        if ends[0].dtype.kind != "f":
-            return None
-        answers = summing.swept(rows.trees, feed.changed_batch(rows, *pairs[0]), points, ends)
-        if answers is None or own == method:
-            return answers
-        codes = predictor.met.encode(pd.Series(predictor.model.labels))
-        return (codes[predictor.model.decide(each)] for each in answers)
 
     def _moved(self, feed: Feed, method: Method, rows: ChangedRows, pairs: Pairs) -> Answers:
         def own(some: Positions | slice) -> Answers:
