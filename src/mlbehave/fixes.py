@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from pathlib import PurePath
 
 from mlbehave.errors import CannotJudge
 
@@ -45,5 +44,5 @@ class Problem:
     def of(cls, line: int, error: CannotJudge) -> "Problem":
         return cls(line, str(error), error.fixes if isinstance(error, Fixable) else ())
 
-    def at(self, file: PurePath) -> str:
-        return f"{file.as_posix()}:{self.line}: {self.message}"
+    def at(self, file: str) -> str:
+        return f"{file}:{self.line}: {self.message}"

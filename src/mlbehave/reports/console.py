@@ -82,5 +82,8 @@ class Console:
             self._print()
         verdict = self._styled(results.verdict.upper(), results.verdict)
         self._print(f"{verdict}. Scenarios: {', '.join(parts)}, in {seconds:.1f} s.")
+        self.remarks(remarks)
+
+    def remarks(self, remarks: list[str]) -> None:
         for remark in remarks:
             self._print(remark)

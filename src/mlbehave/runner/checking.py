@@ -38,10 +38,14 @@ def checked(root: Path, paths: list[Path], defines: dict[str, str]) -> tuple[lis
         return problems, len(session.scenarios())
 
 
-def problems_of(scenarios: list[Any], session: Session, project: DryProject | None) -> list[tuple[Path, Problem]]:
+def problems_of(scenarios: list[Any], session: Session, project: DryProject | None) -> list[tuple[str, Problem]]:
     """Each with its file, in the order of the lines."""
-    found = {(Path(each.filename), problem) for each in scenarios for problem in _of_scenario(each, session, project)}
-    return sorted(found, key=lambda each: (each[0].as_posix(), each[1].line, each[1].message))
+    found = {
+        (Path(each.filename).as_posix(), problem)
+        for each in scenarios
+        for problem in _of_scenario(each, session, project)
+    }
+    return sorted(found, key=lambda each: (each[0], each[1].line, each[1].message))
 
 
 def _of_scenario(scenario: Any, session: Session, project: DryProject | None) -> Iterator[Problem]:

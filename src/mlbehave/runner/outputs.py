@@ -4,7 +4,7 @@ import json
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,15 +21,16 @@ from mlbehave.storage import as_json, discard, typed, write_json
 
 
 class Outputs:
-    """A write that fails never stops the run. It becomes a problem or a remark that names the file."""
+    """A write that fails never stops the run. It becomes a problem or a warning that names the file."""
 
     def __init__(self, results: Results, root: Path) -> None:
         self._results, self._root, self._file = results, root, root / RESULTS_FILE
         self._cards: list[Path] = []
         self._earlier: tuple[Results, str] | None = None
         self._copies = Counter[str]()
-        #: For the console.
+        #: For the console: where the files are, and which were not written though the run stands without them.
         self.remarks: list[str] = []
+        self.warnings: list[str] = []
 
     @contextmanager
     def _reporting_to(self, messages: list[str], path: Path) -> Iterator[None]:
@@ -39,7 +40,7 @@ class Outputs:
             message = f"{shown(Path(error.filename or path), self._root)} cannot be written: {error.strerror}."
             messages += [message] * (message not in messages)
 
-    def required(self, path: Path) -> Any:
+    def required(self, path: Path) -> AbstractContextManager[None]:
         """A context in which a failed write makes the run an error."""
         return self._reporting_to(self._results.problems, path)
 
@@ -78,7 +79,7 @@ class Outputs:
 
     def keep_rows(self, rows: Any, scenario: str) -> str | None:
         """Writes the rows that broke a rule. The verdict stands without them."""
-        with self._reporting_to(self.remarks, self._root):
+        with self._reporting_to(self.warnings, self._root):
             return write_failing_rows(rows, scenario, self._root, self._copies)
         return None
 
@@ -96,7 +97,7 @@ class Outputs:
         results.settle()
         strength.attach(results, self._root)
         if not self._is_latest():
-            self.remarks.append("Another run began after this one, so the results and the card are left to that one.")
+            self.warnings.append("Another run began after this one, so the results and the card are left to that one.")
             return
         with self.required(self._file):
             self._write_results()

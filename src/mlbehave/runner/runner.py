@@ -61,6 +61,7 @@ class Runner(Session):
         self._console.problems(results.problems)
         if self._owns_console and self.config.summary:
             self._console.summary(results, time.monotonic() - started, self._outputs.remarks)
+        self._console.remarks(self._outputs.warnings)
         return results.verdict != "passed"
 
     def _allow_every_letter(self) -> None:

@@ -122,7 +122,7 @@ class Session(behave.runner.Runner):  # type: ignore[misc]
         for filename, its_locations in groupby(locations, lambda location: location.filename):
             path = Path(filename)
             feature, found = self.read_feature(path, partial(text_of, path))
-            results.problems += [each.at(path) for each in found]
+            results.problems += [each.at(path.as_posix()) for each in found]
             features += [] if found else [selected(feature, its_locations)]
         self._take(project, features)
         return not results.problems
@@ -184,7 +184,7 @@ class Session(behave.runner.Runner):  # type: ignore[misc]
         if self.hook_failures or (behave_failed and verdicts.isdisjoint({"failed", "error"})):
             return ["A hook or a clean-up of the project's own failed."]
         unfilled = [
-            each.at(Path(feature.filename))
+            each.at(Path(feature.filename).as_posix())
             for feature in self.features
             if self._has_hooks and feature.should_run(self.config)
             for each in outline_problems(feature, self.step_registry.is_ordinary)

@@ -36,6 +36,12 @@ _LEAD_IN = re.compile(
     )+""",
     re.VERBOSE | re.IGNORECASE,
 )
+_VALUE = r'(?:["“][^"”]*["”]|-?\d[\d.,]*+%?|missing|empty|true|false)'
+#: A column and values with few words between them, however the comparison is worded.
+_COMPARISON = re.compile(
+    r'["“][^"”]*["”] ?(?:is |are |has |equals |exceeds |contains |[<>=!≤≥≠]+ ?)'
+    rf"(?:(?:[a-z<>=!]+ ){{0,3}}{_VALUE}(?:, {_VALUE})* ?){{1,6}}"
+)
 
 
 @dataclass(frozen=True)
@@ -52,7 +58,10 @@ def swallowed_keywords(prose: list[Prose], keywords: Keywords, knows: Knows) -> 
     """Steps that a mistyped heading swallowed are reported once, at that heading."""
     for _, group in groupby(prose, lambda each: each.owner):
         lines = list(group)
-        lost = [_is_lost_step(each, keywords, knows) for each in lines]
+        lost = [
+            _is_lost_step(each, keywords, knows) or (_has_a_lead_in(each, knows) and not _runs_on(each, lines))
+            for each in lines
+        ]
         explained = False
         for place, each in enumerate(lines):
             text = _unmarked(each.text)
@@ -104,7 +113,7 @@ def _condition_hint(line: str, knows: Knows) -> Hint | None:
 def _unmarked(line: str) -> str:
     """The line without what a list puts before it, and with the cells of a pasted table run together."""
     text = line[found.end() :] if (found := _MARKER.match(line)) else line
-    return re.sub(r"[\s|*]*[\t|*][\s|*]*(?=(?:[^\"]*\"[^\"]*\")*[^\"]*$)", " ", text).strip()
+    return re.sub(r'("[^"]*")|[\s|*]+', lambda found: found[1] or " ", text).strip()
 
 
 def _after_first_word(text: str) -> str:
@@ -112,8 +121,8 @@ def _after_first_word(text: str) -> str:
 
 
 def _starts_scenario(line: str) -> bool:
-    """Prose may well start with "Features:" or "Rules:", but not with these."""
-    start, colon, _ = line.partition(":")
+    """Prose may well start with "Features:" or "Rules:", but only as an item of a list with these."""
+    start, colon, _ = line.partition(":") if line[0].isalpha() else ("", "", "")
     return bool(colon and names.nearest(re.sub(r"\d", "", start), ["Scenario", "Scenario Outline"], likeness=0.75))
 
 
@@ -136,6 +145,8 @@ def _heading_meant(line: str, keywords: Keywords) -> str | None:
 def _is_lost_step(prose: Prose, keywords: Keywords, knows: Knows) -> bool:
     text = _unmarked(prose.text)
     word, rest = _first_word(text), _after_first_word(text)
+    if not (prose.steps_may_follow or prose.text.startswith(word)) and f"{word.title()} " in keywords["when"]:
+        return False  # A feature's description may list the situations that it covers.
     has_quotes = re.search('["“”]', text) is not None
     is_near = _step_keyword_meant(text, keywords) is not None and word.lower() not in _EVERYDAY
 
@@ -152,16 +163,23 @@ def _is_lost_step(prose: Prose, keywords: Keywords, knows: Knows) -> bool:
         (has_quotes or text[:1].islower()) and is_step(text)
     ):
         return True
-    if _is_step_after_a_lead_in(text, knows):
-        return True
     starts_like_a_step = re.match(r'(?i)(the|only|these) |["“]', rest) and (has_quotes or " should " in rest)
     return bool(is_near and starts_like_a_step and word[0].isupper())
 
 
-def _is_step_after_a_lead_in(text: str, knows: Knows) -> bool:
-    """A line such as `If "age" is above 30` is no whole sentence of prose, and nor is one with a `then` and a step."""
-    if not (found := _LEAD_IN.match(text)):
+def _has_a_lead_in(prose: Prose, knows: Knows) -> bool:
+    """Whether it is a step begun with another word, as `If "age" is above 30` is. Prose would have a main clause."""
+    found = _LEAD_IN.match(text := _unmarked(prose.text))
+    if not (found and prose.steps_may_follow and re.search(r'["“”\d]', text)):
         return False
-    parts = re.split(r"(?i),? then ", text[found.end() :], maxsplit=1)
-    has_name_or_number = re.search(r'["“”\d]', text) is not None
-    return has_name_or_number and all(knows(part, False) or knows(f"only rows where {part}", False) for part in parts)
+    return all(
+        _COMPARISON.fullmatch(part) or knows(part, False) or knows(f"only rows where {part}", False)
+        for part in re.split(r"(?i),? then ", text[found.end() :].rstrip(",.:; "), maxsplit=1)
+    )
+
+
+def _runs_on(prose: Prose, lines: list[Prose]) -> bool:
+    """Whether it is one line of a sentence that takes several."""
+    texts = {each.line: each.text for each in lines}
+    before, after = texts.get(prose.line - 1, "."), texts.get(prose.line + 1, "")
+    return (prose.text[0].islower() and before[-1] not in ".:!?") or after[:1].islower()
