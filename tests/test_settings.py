@@ -1,5 +1,6 @@
 """Settings and -D options that are wrong say so."""
 
+import numpy as np
 import pytest
 
 from mlbehave.errors import CannotJudge
@@ -32,6 +33,10 @@ def load(project, text, **defines):
         (MODEL + 'prepare = "models/loans.py"', "package.module:name"),
         ("[tool.mlbehave.data.d]", "needs a `path`"),
         ('[tool.mlbehave.data.d]\npath = "a"\nmissing = "NA"', "a list"),
+        ('[tool.mlbehave.data.d]\npath = "a"\nencoding = "cyrillic-1"', "name of an encoding"),
+        ('[tool.mlbehave.data.d]\npath = "a"\nencoding = "hex"', "name of an encoding"),
+        (MODEL + "dates = []", "has no setting"),
+        (MODEL + 'held = "a"', "has no setting"),
         ("[tool.mlbehave.columns]\nrooms = 3", "column"),
         ("[tool.mlbehave", "pyproject.toml"),
         ("[tool]\nmlbehave = 3", "table"),
@@ -46,6 +51,16 @@ def test_every_problem_is_listed(project):
     with pytest.raises(CannotJudge) as raised:
         load(project, MODEL + "treshold = 0.5\ninputs = 3\n[tool.mlbehave.data.d]")
     assert len(str(raised.value).splitlines()) == 3
+
+
+@pytest.mark.parametrize("name", ["cp1251", "Windows-1250", "Shift_JIS", "UTF-16"])
+def test_an_encoding_may_have_any_of_its_names(project, name):
+    assert load(project, f'[tool.mlbehave.data.d]\npath = "a"\nencoding = "{name}"').data["d"].encoding == name
+
+
+def test_labels_may_come_from_numpy(project):
+    settings = load_settings(project.root, {}, over={"models": {"m": {"path": "a", "labels": list(np.arange(2.0))}}})
+    assert settings.models["m"].labels == {"0.0": 0, "1.0": 1}
 
 
 def test_a_redirect_keeps_the_other_settings(project):

@@ -3,7 +3,6 @@
 import re
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ from mlbehave import names, words
 from mlbehave.errors import CannotJudge
 from mlbehave.settings.kinds import ServiceSettings, Settings
 from mlbehave.settings.redirects import redirected
-from mlbehave.settings.schema import SECTIONS, SERVICE, SOURCES, TOP, Problem, problems_in
+from mlbehave.settings.schema import SECTIONS, SERVICE, SOURCES, TOP, Problem, converted
 
 SETTINGS_FILE = "pyproject.toml"
 
@@ -44,22 +43,21 @@ def load_settings(
     if not isinstance(top, dict):
         raise CannotJudge(f"{SETTINGS_FILE}: [tool.mlbehave] must be a table.")
     top = _laid_over({key: value for key, value in top.items() if only in (None, key)}, over or {})
-    problems = problems_in("tool.mlbehave", top, TOP)
+    values, problems = converted("tool.mlbehave", top, TOP, root)
     if not any(each.key in SECTIONS for each in problems):
-        for section, objects in (held or {}).items():
-            for name, each in objects.items():
-                _hold(top, section, name, each)
-        problems += _problems_of_entries(top)
+        objects = {
+            (section, _hold(top, section, name, each)): each
+            for section, named in (held or {}).items()
+            for name, each in named.items()
+        }
+        for section in SECTIONS:
+            values[section] = {}
+            for name, table in top.get(section, {}).items():
+                values[section][name], found = _entry(section, name, table, objects.get((section, name)), root)
+                problems += found
     if problems:
         raise CannotJudge("\n".join(f"{_place(each.line_in(text))}: {each.text}" for each in problems))
-    entries = {
-        section: {
-            name: kind(name, **_nested(_typed(root, table, section == "data")))
-            for name, table in top.get(section, {}).items()
-        }
-        for section, (_, _, kind) in SECTIONS.items()
-    }
-    settings = Settings(root, **{**_typed(root, top), **entries})
+    settings = Settings(root, **values)
     # A name may be pointed at another, which is itself pointed elsewhere.
     for key, path in sorted(defines.items(), key=lambda each: names.fold(each[1]) in map(names.fold, settings.models)):
         settings = redirected(settings, key, path)
@@ -70,27 +68,20 @@ def _place(line: object) -> str:
     return f"{SETTINGS_FILE}:{line}" if line else SETTINGS_FILE
 
 
-def _problems_of_entries(top: Mapping[str, Any]) -> list[Problem]:
-    problems = []
-    for section, (schema, needs, _) in SECTIONS.items():
-        for name, table in top.get(section, {}).items():
-            title, is_held = f'tool.mlbehave.{section}."{name}"', isinstance(table.get("held"), _Held)
-            problems += problems_in(
-                title, {key: each for key, each in table.items() if not (is_held and key == "held")}, schema
-            )
-            for sources in (each for each in needs if not is_held and sum(key in table for key in each) != 1):
-                needed = words.listed(sources, "or", show=lambda key: f"`{key}`")
-                problems.append(
-                    Problem(title, "", f"[{title}] needs {'either' if len(sources) > 1 else 'a'} {needed}.")
-                )
-    return problems
-
-
-@dataclass(frozen=True)
-class _Held:
-    """Tells an object in memory from a setting of that name in the file."""
-
-    content: Any
+def _entry(section: str, name: str, table: Mapping[str, Any], held: Any, root: Path) -> tuple[Any, list[Problem]]:
+    """Return the settings of one model, data set or the like, or else its problems."""
+    title, about = f'tool.mlbehave.{section}."{name}"', SECTIONS[section]
+    values, problems = converted(title, table, about.schema, root)
+    for sources in (each for each in about.needs if held is None and sum(key in table for key in each) != 1):
+        needed = words.listed(sources, "or", show=lambda key: f"`{key}`")
+        problems.append(Problem(title, "", f"[{title}] needs {'either' if len(sources) > 1 else 'a'} {needed}."))
+    if problems:
+        return None, problems
+    if service := {key: values.pop(key) for key in values.keys() & SERVICE}:
+        values["service"] = ServiceSettings(**service)
+    if section == "data" and "://" in table.get("path", ""):
+        values |= {"path": Path(), "url": table["path"]}
+    return about.kind(name, **values, **{} if held is None else {"held": held}), []
 
 
 def _laid_over(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
@@ -103,8 +94,8 @@ def _laid_over(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, A
     return found
 
 
-def _hold(top: dict[str, Any], section: str, name: str, content: Any) -> None:
-    """A recipe that the settings lack goes by those of the model of its name."""
+def _hold(top: dict[str, Any], section: str, name: str, content: Any) -> str:
+    """Make the entry for an object in memory, and return its name. A recipe also goes by the model of its name."""
     if content is None:
         raise CannotJudge(f"{words.quoted(name)} is None, so there is nothing to check.")
     entries = top.setdefault(section, {})
@@ -112,27 +103,4 @@ def _hold(top: dict[str, Any], section: str, name: str, content: Any) -> None:
     of_the_model = names.look_up(name, top.get("models", {})) if section == "recipes" else None
     table = {**(of_the_model or {}), **entries.get(name, {})}
     entries[name] = {key: each for key, each in table.items() if key not in (*SOURCES, *SERVICE, "trusted", "files")}
-    entries[name]["held"] = _Held(content)
-
-
-def _nested(entry: dict[str, Any]) -> dict[str, Any]:
-    service = {key: entry.pop(key) for key in entry.keys() & SERVICE}
-    return {**entry, "service": ServiceSettings(**service)} if service else entry
-
-
-def _typed(root: Path, table: Mapping[str, Any], is_data: bool = False) -> dict[str, Any]:
-    typed: dict[str, Any] = {key: tuple(value) if isinstance(value, list) else value for key, value in table.items()}
-    if is_data and "://" in table.get("path", ""):
-        typed["url"] = typed.pop("path")
-    for key in typed.keys() & {"path", "since", "certificates"}:
-        typed[key] = root / Path(table[key]).expanduser()
-    for key in table.keys() & {"report", "files"}:
-        paths = [table[key]] if isinstance(table[key], str) else table[key]
-        typed[key] = tuple(root / Path(path).expanduser() for path in paths)
-    if "held" in table:
-        typed["held"] = table["held"].content
-    if "missing" in table:
-        typed["missing"] = tuple(map(str, table["missing"]))
-    if isinstance(table.get("labels"), list):
-        typed["labels"] = {str(label): label for label in table["labels"]}
-    return typed
+    return name
