@@ -112,6 +112,8 @@ def test_mlflow(project, beside, mlflow):
     beside(SAME).is_("passed", "2,500 rows")
     beside(f'When "income" is increased by 10% / {SAME}').is_("passed")
     beside(f'Given a sample of 1 row / When "income" is missing / {SAME}').is_("passed")
+    beside(f'When "visits" is increased by 1 / {SAME}').is_("passed")
+    beside(f'When "visits" is increased by 10% / {SAME}').is_("error", 'in "visits"', "cuts fractions off")
     beside("Then predicting 100 rows should take less than 20 s at 20 requests a second for 1 s").is_("passed")
     beside(MALFORMED).is_("passed")
     project.model(f"{mlflow}/invocations", inputs=INPUTS[1:], labels=["no", "yes"])

@@ -11,8 +11,8 @@ from mlbehave.data import columns, dates
 from mlbehave.models.answers import Refused
 
 
-def cells_of(column: pd.Series) -> list[Any]:
-    """No value is null. A whole number that a blank cell has turned into 3.0 is 3 again."""
+def cells_of(column: pd.Series, missing_number: object = None) -> list[Any]:
+    """Return the values, with None for a missing one. A whole number that a blank cell turned into 3.0 is 3 again."""
     if column.dtype.kind == "f":
         values = column.to_numpy(float, na_value=np.nan)
         if np.isinf(values).any():
@@ -23,10 +23,16 @@ def cells_of(column: pd.Series) -> list[Any]:
             return list(values.tolist())
         cells = values.astype(object)
         cells[is_whole] = np.nan_to_num(values[is_whole]).astype(np.int64)
-        cells[gaps] = None
+        np.putmask(cells, gaps, _boxed(missing_number))
         return list(cells.tolist())
     column = dates.in_iso(column) if columns.is_date(column) else column
-    return list(np.where(columns.gaps(column), np.array(None), column.to_numpy(object)).tolist())
+    missing = _boxed(missing_number if column.dtype.kind in "iu" else None)
+    return list(np.where(columns.gaps(column), missing, column.to_numpy(object)).tolist())
+
+
+def _boxed(value: object) -> Any:
+    """Wrap a value so that NumPy does not take it for a sequence."""
+    return np.fromiter([value], object)
 
 
 def encoded(request: object) -> bytes:

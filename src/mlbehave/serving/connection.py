@@ -1,10 +1,10 @@
 """Requests to one host, and what can go wrong with them."""
 
-import itertools
 import json
+import logging
 import os
 import re
-import time
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NoReturn
 from urllib.parse import unquote, urljoin, urlsplit
@@ -16,12 +16,13 @@ from urllib3 import exceptions
 from mlbehave import __version__, words
 from mlbehave.errors import CannotJudge
 from mlbehave.models.answers import Refused, Silent
-from mlbehave.serving.secrets import Secrets
+from mlbehave.serving.limits import MOST_BYTES, LimitedResponse, TooLarge, TooSlow
+from mlbehave.serving.secrets import Secrets, without_queries
 from mlbehave.settings import ServiceSettings
 from mlbehave.settings.addresses import shown_address
 
-LONGEST_WAIT, MOST_BYTES, MOST_REDIRECTS, MOST_CONNECTIONS = 60, 256 * 2**20, 3, 512
-FIRST_PAUSE = 0.25
+LONGEST_WAIT, MOST_REDIRECTS, MOST_CONNECTIONS = 60, 3, 512
+FIRST_PAUSE, LONGEST_PAUSE = 0.5, 8
 _LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|::1")
 _WAYS_OUT = {
     **dict.fromkeys([401, 403], "Check the token, which comes from the variable that `token_variable` names."),
@@ -36,19 +37,32 @@ _WAYS_OUT = {
 class Reply:
     status: int
     body: bytes
-    retry_after: str | None = None
 
 
 @dataclass(frozen=True)
 class Patience:
-    """What is tried again. A time-out never is, since that would only make a slow server slower."""
+    """Which statuses are tried again, and whether a lost connection is. A time-out never is."""
 
     statuses: tuple[int, ...] = ()
     if_lost: bool = False
 
 
 USUAL_PATIENCE = Patience((429, 502, 503, 504), if_lost=True)
-_LOST = exceptions.ProtocolError, exceptions.ConnectTimeoutError, exceptions.ProxyError
+
+
+class _Retry(urllib3.Retry):
+    RETRY_AFTER_STATUS_CODES = frozenset()  # Only those of the Patience are tried again.
+
+    def parse_retry_after(self, retry_after: str) -> float:
+        with suppress(exceptions.InvalidHeader):
+            if (seconds := super().parse_retry_after(retry_after)) > LONGEST_WAIT:
+                raise CannotJudge(f"It is busy, and asks for a wait of over {LONGEST_WAIT} s.")
+            return seconds
+        return 0
+
+
+for _name in "urllib3.connectionpool", "urllib3.util.retry":
+    logging.getLogger(_name).addFilter(without_queries)
 
 
 class Connection:
@@ -73,30 +87,43 @@ class Connection:
         options["ca_certs"] = settings.certificates and str(settings.certificates)
         proxy = is_encrypted and not is_local and not proxy_bypass(parts.netloc) and getproxies().get("https")
         self._pool = (_through(proxy, options) if proxy else urllib3.PoolManager(**options)).connection_from_url(url)
+        self._pool.ConnectionCls = type("Limited", (self._pool.ConnectionCls,), {"response_class": LimitedResponse})
 
     def send(self, body: bytes | None, patience: Patience = USUAL_PATIENCE, path: str | None = None) -> Reply:
-        """With no body it is a GET. urllib3's own retries would log the whole address."""
-        for attempt in itertools.count():
-            is_last, pause = attempt >= self._retries, FIRST_PAUSE * 2 ** min(attempt, 5)
-            try:
-                reply = self._once(body, f"{path or self.path}{self._query}")
-                if is_last or reply.status not in patience.statuses:
-                    break
-                pause = _wait_asked_for(reply) or pause
-            except (exceptions.HTTPError, OSError, ValueError) as error:
-                if is_last or not (patience.if_lost and isinstance(error, _LOST)):
-                    self._explain(error)
-            time.sleep(pause)
-        return reply
+        """POST the body, or GET if there is none."""
+        retry = _Retry(
+            self._retries,
+            connect=None if patience.if_lost else 0,
+            read=None if patience.if_lost else 0,
+            other=0,
+            allowed_methods=None,
+            status_forcelist=patience.statuses,
+            raise_on_status=False,
+            backoff_factor=FIRST_PAUSE / 2,
+            backoff_max=LONGEST_PAUSE,
+        )
+        try:
+            return self._followed(body, f"{path or self.path}{self._query}", retry)
+        except (exceptions.HTTPError, OSError, ValueError, TooSlow, TooLarge) as error:
+            self._explain(error.reason if isinstance(error, exceptions.MaxRetryError) else error)
 
-    def _once(self, body: bytes | None, target: str) -> Reply:
+    def metadata(self, path: str) -> dict[str, Any]:
+        """GET a JSON object. It is empty if there is none, since a gateway may let nothing but predictions through."""
+        reply = self.send(None, path=path)
+        with suppress(CannotJudge):
+            return found if isinstance(found := self.parsed(reply), dict) else {}
+        return {}
+
+    def _followed(self, body: bytes | None, target: str, retry: _Retry) -> Reply:
+        """Follow redirects here, since urllib3 would either leave the host or misread a relative address."""
         for _ in range(1 + MOST_REDIRECTS):
             method = "GET" if body is None else "POST"
-            response = self._pool.urlopen(method, target, body, self._headers, False, False, preload_content=False)
-            reply = Reply(response.status, bytes(self._whole(response)), response.headers.get("Retry-After"))
+            response = self._pool.urlopen(method, target, body, self._headers, retry, False, preload_content=False)
+            reply = Reply(response.status, _body_of(response))
             if not (location := response.get_redirect_location()):
                 return reply
             target = self._on_this_host(urljoin(urljoin(self.address, target), location))
+            body = None if reply.status == 303 else body  # "See Other" names where to GET the result.
         raise CannotJudge(f"{self.address} redirects more than {MOST_REDIRECTS} times. Check `url`.")
 
     def _on_this_host(self, url: str) -> str:
@@ -106,19 +133,6 @@ class Connection:
                 f"{self.address} redirects to another host, ‹{elsewhere}›, where no row or token is sent. Check `url`."
             )
         return urllib3.util.parse_url(url).request_uri
-
-    def _whole(self, response: Any) -> bytearray:
-        """The time-out of a socket starts again with each byte, so a trickle needs one of its own."""
-        body, deadline = bytearray(), time.monotonic() + self.timeout
-        while piece := response.read1(2**20):
-            body += piece
-            if len(body) > MOST_BYTES or time.monotonic() > deadline:
-                response.close()
-                if len(body) > MOST_BYTES:
-                    raise CannotJudge(f"Its reply is larger than {MOST_BYTES >> 20} MiB. {_WAYS_OUT[413]}")
-                raise TimeoutError
-        response.release_conn()
-        return body
 
     def _explain(self, cause: object) -> NoReturn:
         """The library's own words may hold the whole address, so none is passed on."""
@@ -132,11 +146,13 @@ class Connection:
             said = "cannot be reached through the proxy that HTTPS_PROXY names."
         elif isinstance(cause, exceptions.ConnectTimeoutError):  # Also a refused connection, or an unknown name.
             said = "cannot be reached. Check that the service is running, and that `url` is right."
-        elif isinstance(cause, exceptions.ReadTimeoutError | TimeoutError):
+        elif isinstance(cause, exceptions.ReadTimeoutError | TooSlow):
             raise Silent(
                 f"{self.address} did not answer within {words.exact(self.timeout)} s. "
                 "If it needs longer, raise `timeout` or lower `batch_size` in its settings."
             ) from None
+        elif isinstance(cause, TooLarge):
+            said = f"gave a reply of more than {MOST_BYTES >> 20} MiB. {_WAYS_OUT[413]}"
         else:
             said = "broke off before its reply was whole. It may have crashed."
         raise CannotJudge(f"{self.address} {said}") from None
@@ -161,14 +177,15 @@ class Connection:
             raise CannotJudge(f"Its reply is no JSON, or is cut short. It had {self.in_words(reply)}") from None
 
 
-def _wait_asked_for(reply: Reply) -> float:
-    try:
-        seconds = urllib3.Retry().parse_retry_after(reply.retry_after or "0")
-    except exceptions.InvalidHeader:
-        return 0
-    if seconds > LONGEST_WAIT:
-        raise CannotJudge(f"It is busy ({reply.status}), and asks for a wait of over {LONGEST_WAIT} s.")
-    return seconds
+def _body_of(response: urllib3.BaseHTTPResponse) -> bytes:
+    """Read in pieces, since a small compressed body may unpack to a huge one."""
+    body = bytearray()
+    for piece in response.stream(2**20):
+        body += piece
+        if len(body) > MOST_BYTES:
+            response.close()
+            raise TooLarge
+    return bytes(body)
 
 
 def _token(settings: ServiceSettings, is_safe: bool) -> str:

@@ -53,9 +53,9 @@ class OpenInference(Protocol):
     def __init__(self, connection: Connection, inputs: Sequence[str] | None) -> None:
         if not connection.path.endswith("/infer"):
             connection.path = f"{connection.path.rstrip('/')}/infer"
-        reply = connection.send(None, path=connection.path.removesuffix("/infer"))
-        # A gateway may let nothing but predictions through.
-        declared = (_tensors(connection.parsed(reply)).inputs or []) if reply.status == 200 else []
+        self.deployment = connection.metadata(connection.path.removesuffix("/infer"))
+        metadata = _tensors(self.deployment)
+        declared, self._outputs = metadata.inputs or [], metadata.outputs or []
         self._declared, self._only = {each.name: each for each in declared}, None
         width = declared[0].shape[-1] if len(declared) == 1 and len(declared[0].shape) == 2 else 1
         if len(declared) == 1 and (inputs or width != 1):
@@ -67,7 +67,7 @@ class OpenInference(Protocol):
 
     def request(self, rows: pd.DataFrame, fields: Sequence[str]) -> Any:
         cells = {str(name): cells_of(column) for name, column in rows.items()}
-        request: dict[str, Any] = {"outputs": [{"name": name} for name in fields]} if fields else {}
+        request: dict[str, Any] = {"outputs": [{"name": name} for name in self._with_labels(fields)]} if fields else {}
         if self._only and self._only.name not in cells:
             data = [cell for row in zip(*cells.values(), strict=True) for cell in row]
             return {**request, "inputs": [self._tensor(self._only.name, data, list(rows.shape), is_float=True)]}
@@ -77,6 +77,12 @@ class OpenInference(Protocol):
         ]
         # MLServer and KServe make a DataFrame of them only if told to.
         return {**request, "inputs": tensors, "parameters": {"content_type": "pd"}}
+
+    def _with_labels(self, fields: Sequence[str]) -> list[str]:
+        """Add any output that may list the labels of a wanted output's scores, so that their order can be checked."""
+        shapes = [each.shape for each in self._outputs if each.name in fields and each.shape[1:] not in ([], [1])]
+        labels = (each.name for each in self._outputs if each.shape in shapes and each.datatype[:2] not in ("FP", "BF"))
+        return list(dict.fromkeys([*fields, *labels]))
 
     def _tensor(self, name: str, data: list[Any], shape: list[int], is_float: bool) -> dict[str, Any]:
         """The declared datatype is claimed only if it holds the values, since a server may cut 2.2 down to 2."""

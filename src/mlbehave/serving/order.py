@@ -5,32 +5,18 @@ import pandas as pd
 
 from mlbehave.data.columns import Positions
 
-ROWS_OF_EACH_REQUEST, LEAST_ROWS, MOST_LABELS = 2, 24, 8
 
+def second_order(count: int, rows_a_request: int) -> tuple[Positions, list[int]]:
+    """Return a shuffled order of all rows, and where each request starts in it.
 
-def to_ask_again(answers: pd.Series | pd.DataFrame, rows_a_request: int) -> Positions:
-    """Some rows of each request, and some with each answer, since a mix-up hides among rows that share one.
-
-    Their number is odd: two rows the wrong way round would look right if asked again the other way round.
+    One row goes alone and no request holds over half of them, so each row has other company than the first time.
     """
-    random, count = np.random.default_rng(0), len(answers)
-    starts = np.arange(0, count, rows_a_request)
-    starts = np.repeat(starts, min(ROWS_OF_EACH_REQUEST, max(1, rows_a_request // 50)))
-    first = pd.DataFrame(answers).iloc[:, 0]
-    codes = pd.factorize(first.astype(str) if first.dtype == object else first, use_na_sentinel=False)[0]
-    rarest = np.argsort(np.bincount(codes), kind="stable")[:MOST_LABELS]
-    chosen = np.concatenate(
-        [
-            starts + random.integers(np.minimum(rows_a_request, count - starts)),
-            random.integers(count, size=LEAST_ROWS),
-            *(random.choice(np.flatnonzero(codes == code), 2) for code in rarest),
-        ]
-    )
-    return random.permutation(np.r_[chosen, chosen[: 1 - len(chosen) % 2]])
+    size = min(rows_a_request, count // 2)
+    return np.random.default_rng(0).permutation(count), [0, *range(1, count, size)]
 
 
 def agree(first: pd.Series | pd.DataFrame, second: pd.Series | pd.DataFrame) -> bool:
-    """Loosely, since float32 sums differ with the size of a batch."""
+    """Compare two sets of answers loosely, since float32 sums differ with the size of a batch."""
     one, other = pd.DataFrame(first), pd.DataFrame(second)
     if set(one.columns) != set(other.columns):
         return False

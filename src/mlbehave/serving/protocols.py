@@ -1,4 +1,4 @@
-"""What every protocol does, and the two whose request is a template: MLflow's and plain JSON."""
+"""What every protocol does, and plain JSON, whose request is a template."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -10,7 +10,6 @@ from mlbehave.data.columns import Form
 from mlbehave.errors import CannotJudge
 from mlbehave.serving.cells import cells_of
 
-TEMPLATES = {"mlflow": {"dataframe_split": {"columns": "$names", "data": "$matrix"}}, "json": {"instances": "$rows"}}
 Columns = dict[str, list[Any]]
 
 
@@ -46,10 +45,15 @@ class Protocol:
     inputs: Sequence[str] | None = None
     forms: Sequence[Form | None] | None = None
     takes_one_row = False
+    #: What its metadata says of the model that is deployed, if anything.
+    deployment: Any = None
 
     def request(self, rows: pd.DataFrame, fields: Sequence[str]) -> Any:
         """`fields` are those that will be read from the reply, where the settings name them."""
         raise NotImplementedError
+
+    def check(self, rows: pd.DataFrame) -> None:
+        """Raise if the server would silently alter one of these values."""
 
     def fields(self, reply: Any) -> Any:
         """The reply as plain lists and objects."""
@@ -57,9 +61,11 @@ class Protocol:
 
 
 class Template(Protocol):
-    def __init__(self, name: str, template: Any) -> None:
-        self.title = "MLflow" if name == "mlflow" else "JSON"
-        self._template = TEMPLATES[name] if template is None else template
+    title = "JSON"
+    missing_number: object = None
+
+    def __init__(self, template: Any) -> None:
+        self._template = {"instances": "$rows"} if template is None else template
         slots = set(_slots_in(self._template))
         if unknown := sorted(slots - _SLOTS.keys()):
             raise names.unknown("In `request`, nothing is known as", unknown[0], list(_SLOTS))
@@ -69,7 +75,8 @@ class Template(Protocol):
         self.takes_one_row = not slots.isdisjoint({"$row", "$value"})
 
     def request(self, rows: pd.DataFrame, fields: Sequence[str]) -> Any:
-        return _filled(self._template, {str(name): cells_of(column) for name, column in rows.items()})
+        cells = {str(name): cells_of(column, self.missing_number) for name, column in rows.items()}
+        return _filled(self._template, cells)
 
 
 def _is_slot(part: object) -> bool:

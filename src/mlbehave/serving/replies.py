@@ -17,7 +17,7 @@ _SAY_WHICH = "Name the one to read as `prediction` or `probabilities` in its set
 
 def values_in(reply: Any, field: str | None, count: int, is_one_row: bool) -> list[Any]:
     """One for each row. With no `field` named, the reply must leave no choice."""
-    found = _only(reply) if field is None else _at(reply, field)
+    found = _only(reply) if field is None else field_of(reply, field)
     if is_one_row:
         found = found if isinstance(found, list) and len(found) == 1 else [found]
     elif isinstance(found, dict) and found and all(isinstance(each, list) for each in found.values()):
@@ -40,16 +40,16 @@ def _only(reply: Any) -> Any:
     return next(iter(reply.values()))
 
 
-def _at(value: Any, field: str) -> Any:
-    """A dot leads into an object, also in each item of a list."""
+def field_of(value: Any, field: str) -> Any:
+    """Return the value of a field. A dot leads into an object, also in each item of a list."""
     if not field:
         return value
     if isinstance(value, list):
-        return [_at(each, field) for each in value]
+        return [field_of(each, field) for each in value]
     key, _, rest = (field, "", "") if isinstance(value, dict) and field in value else field.partition(".")
     if not isinstance(value, dict) or key not in value:
         raise CannotJudge(f"Its reply has no field {words.quoted(key)}. In that place it holds {_keys(value)}.")
-    return _at(value[key], rest)
+    return field_of(value[key], rest)
 
 
 def _keys(value: Any) -> str:
@@ -80,7 +80,7 @@ def predictions(table: pd.DataFrame, settings: ModelSettings) -> pd.Series | pd.
     if not settings.labels or column.hasnans or pd.api.types.infer_dtype(column) == "mixed":
         return column
     held, known = column.unique().tolist(), Labels(settings.labels.values())
-    values = _unnamed(held, settings)
+    values = as_labels(held, settings)
     if strays := [each for each in values if known.find_value(each) is None]:
         raise Refused(f"It gave ‹{words.plain(strays[0])}›, which is none of the `labels` in its settings.")
     return column.map(dict(zip(held, values, strict=True)))
@@ -99,15 +99,15 @@ def probabilities(table: pd.DataFrame, settings: ModelSettings) -> pd.DataFrame:
         )
     keys = table.columns.tolist()
     is_by_place = list(map(str, keys)) == list(map(str, range(len(keys))))
-    return table.set_axis(_order(len(keys), settings) if is_by_place else _unnamed(keys, settings), axis=1)
+    return table.set_axis(expected_order(len(keys), settings) if is_by_place else as_labels(keys, settings), axis=1)
 
 
 def _are_numbers(table: pd.DataFrame) -> bool:
     return table.shape[1] > 0 and all(kind.kind in "iuf" for kind in table.dtypes)
 
 
-def _unnamed(given: Sequence[Any], settings: ModelSettings) -> list[Any]:
-    """A service may say a label's name."""
+def as_labels(given: Sequence[Any], settings: ModelSettings) -> list[Any]:
+    """Return the label for each value, since a service may give a label's name."""
     values = names.Index(list(settings.labels.values()))
     places = (values.find(each, loosely=False) for each in given)
     return [
@@ -116,9 +116,9 @@ def _unnamed(given: Sequence[Any], settings: ModelSettings) -> list[Any]:
     ]
 
 
-def _order(count: int, settings: ModelSettings) -> list[Any]:
-    """Libraries sort their labels, and people list them as they please. A wrong guess would turn every rule round."""
-    labels = _unnamed(settings.service.order, settings) or list(settings.labels.values()) or list(range(count))
+def expected_order(count: int, settings: ModelSettings) -> list[Any]:
+    """Return the labels of unnamed probabilities. Libraries sort them, but people list them as they please."""
+    labels = as_labels(settings.service.order, settings) or list(settings.labels.values()) or list(range(count))
     if len(labels) != count:
         raise CannotJudge(f"It gives {count} probabilities a row, but its settings have {len(labels)} labels.")
     if settings.service.order:

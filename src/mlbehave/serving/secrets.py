@@ -1,6 +1,8 @@
 """Keeping a token, and the values in an address's query, out of what a service says back."""
 
 import json
+import logging
+import re
 from collections.abc import Iterable
 from urllib.parse import parse_qsl, quote
 
@@ -26,6 +28,12 @@ class Secrets:
         for secret in self._in_answers:
             body = body.replace(secret, MARK.encode())
         return body
+
+
+def without_queries(record: logging.LogRecord) -> bool:
+    """A filter for urllib3's log, which repeats whole addresses."""
+    record.msg, record.args = re.sub(r"\?\S+", "", record.getMessage()), ()
+    return True
 
 
 def _spellings(secrets: Iterable[str]) -> list[str]:

@@ -1,12 +1,12 @@
 """A service as one more model."""
 
-import re
+import hashlib
+import json
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from mlbehave import words
@@ -16,14 +16,14 @@ from mlbehave.models.base import Model
 from mlbehave.serving import replies
 from mlbehave.serving.cells import encoded
 from mlbehave.serving.connection import Connection, Reply
-from mlbehave.serving.open_inference import OpenInference
-from mlbehave.serving.order import agree, to_ask_again
-from mlbehave.serving.protocols import Protocol, Template
+from mlbehave.serving.detection import protocol_of
+from mlbehave.serving.label_order import LabelOrder
+from mlbehave.serving.order import agree, second_order
 from mlbehave.settings import ModelSettings
 
 #: After so many time-outs in a row, a run does not wait for it again.
 MOST_SILENCES = 3
-#: For each thread, in one call from scoring. A call ends with one more request, and moves the progress bar.
+#: For each thread, in one call from scoring. Each call moves the progress bar.
 REQUESTS_IN_A_CALL = 25
 Fields = Sequence[str | None]
 
@@ -35,7 +35,8 @@ class Service(Model):
     def __init__(self, settings: ModelSettings) -> None:
         self._settings, self._own = settings, settings.service
         self.connection = self.native = Connection(str(settings.url), self._own)
-        self._protocol = _protocol(self.connection, settings)
+        self._protocol = protocol_of(self.connection, settings)
+        self._label_order = LabelOrder(settings)
         self.inputs, self.forms = self._protocol.inputs, self._protocol.forms
         self.rows_a_request = 1 if self._protocol.takes_one_row else self._own.batch_size
         self.most_rows = self.rows_a_request * self._own.concurrency * REQUESTS_IN_A_CALL
@@ -55,6 +56,12 @@ class Service(Model):
     @property
     def kind(self) -> str:
         return f"A service ({self._protocol.title})"
+
+    @property
+    def deployment(self) -> str:
+        """A hash of what its metadata says of the deployed model, or an empty text if it shows none."""
+        shown = self._protocol.deployment
+        return hashlib.sha256(json.dumps(shown, sort_keys=True).encode()).hexdigest() if shown else ""
 
     def predict(self, rows: pd.DataFrame) -> Any:
         return self._ask([self._field], self._predictions, rows)
@@ -77,30 +84,34 @@ class Service(Model):
         return replies.probabilities(table, self._settings)
 
     def _body(self, fields: Fields, rows: pd.DataFrame) -> bytes:
-        return encoded(self._protocol.request(rows, list(filter(None, fields))))
+        wanted = list(filter(None, fields))
+        return encoded(self._protocol.request(rows, wanted and list(filter(None, [*wanted, self._own.order_field]))))
 
     def _values(self, fields: Fields, reply: Reply, count: int) -> list[Any]:
         content = self._protocol.fields(self.connection.parsed(reply))
         found = [replies.values_in(content, field, count, self._protocol.takes_one_row) for field in fields]
+        if list(fields) in ([self._field], [self._own.probabilities]):
+            return self._label_order.labelled(found[0], content)
         keys = [str(field).rpartition(".")[2] for field in fields]
         return found[0] if len(found) == 1 else [dict(zip(keys, row, strict=True)) for row in zip(*found, strict=True)]
 
     def _ask(self, fields: Fields, read: Callable[[pd.DataFrame], Any], rows: pd.DataFrame) -> Any:
-        """A reply does not say which row an answer is for, so some rows are asked again in another order."""
-        answers = read(self._in_requests(fields, rows))
-        if min(len(rows), self.rows_a_request) > 1:
-            again = to_ask_again(answers, self.rows_a_request)
-            if not agree(answers.iloc[again], read(self._in_requests(fields, rows.iloc[again]))):
+        """A reply does not say which row an answer is for, so every row is asked again in another order."""
+        self._protocol.check(rows)
+        answers = read(self._in_requests(fields, rows, range(0, len(rows), self.rows_a_request)))
+        if self._own.ask_twice and min(len(rows), self.rows_a_request) > 1:
+            order, starts = second_order(len(rows), self.rows_a_request)
+            if not agree(answers.iloc[order], read(self._in_requests(fields, rows.iloc[order], starts))):
                 raise CannotJudge(
-                    "Asked about some rows again, in another order, it gave other answers. It may mix up the rows of "
-                    "a request, or let them affect each other. If it answers at random, set batch_size = 1."
+                    "Asked about the same rows again, in another order, it gave other answers. It may mix up the rows "
+                    "of a request, or let them affect each other. If it answers at random, set batch_size = 1."
                 )
         return answers
 
-    def _in_requests(self, fields: Fields, rows: pd.DataFrame) -> pd.DataFrame:
-        def one(start: int) -> list[Any]:
-            some = rows.iloc[start : start + self.rows_a_request]
-            return self._values(fields, self.connection.send(self._body(fields, some)), len(some))
+    def _in_requests(self, fields: Fields, rows: pd.DataFrame, starts: Sequence[int]) -> pd.DataFrame:
+        def one(start: int, end: int) -> list[Any]:
+            reply = self.connection.send(self._body(fields, rows.iloc[start:end]))
+            return self._values(fields, reply, end - start)
 
         if self._silences >= MOST_SILENCES:
             raise CannotJudge(
@@ -108,24 +119,9 @@ class Service(Model):
             )
         with ThreadPoolExecutor(self._own.concurrency) as threads:
             try:
-                parts = list(threads.map(one, np.arange(0, len(rows), self.rows_a_request).tolist()))
+                parts = list(threads.map(one, starts, [*starts[1:], len(rows)]))
             except Silent:
                 self._silences += 1
                 raise
         self._silences = 0
         return replies.as_table([value for part in parts for value in part])
-
-
-def _protocol(connection: Connection, settings: ModelSettings) -> Protocol:
-    own = settings.service
-    is_open = own.request is None and re.search(r"/v2/models/[^/]", connection.path)
-    name = own.protocol or (
-        "open inference" if is_open else "mlflow" if connection.path.endswith("/invocations") else "json"
-    )
-    if name != "open inference":
-        return Template(name, own.request)
-    if own.request is not None:
-        raise CannotJudge(
-            "The Open Inference Protocol sets the form of a request, so its settings can have no `request`."
-        )
-    return OpenInference(connection, settings.inputs)
