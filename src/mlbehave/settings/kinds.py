@@ -110,6 +110,8 @@ class ModelSettings:
             lambda categories: all(map(_distinct, filter(None, categories.values()))),
         ),
     ] = field(default_factory=dict)
+    #: Columns that may hold categories which the model never learned.
+    new_categories: _Columns = ()
     images: _Columns = ()
     huggingface: Annotated[_Text | None, Must('the name of a model on the hub, such as "owner/name"')] = None
     url: Annotated[str | None, Must(addresses.ADDRESS_IN_WORDS, addresses.is_address)] = field(default=None, repr=False)
