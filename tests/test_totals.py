@@ -86,3 +86,8 @@ def test_random_tables_keep_their_rows():
     ):
         cells = pa.table({str(n): draws.integers(0, top, count).astype(str) for n in range(width)})
         assert totals.data_rows(cells, ".", "d.csv") == slice(0, count)
+
+
+def test_a_total_of_gains_and_losses(project):
+    gains = np.random.default_rng(0).normal(size=300).round(2)
+    assert len(read(project, pd.DataFrame({"gain": [*gains, gains.sum().round(2)]}).to_csv(index=False))) == 300

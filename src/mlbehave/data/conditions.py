@@ -1,6 +1,7 @@
 """Which values meet a condition."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -28,7 +29,7 @@ def meets(column: pd.Series, condition: Condition, day_first: bool | None = None
         bounds = [_bound(column, value) for value in condition.values]
         met = compare(numbers.as_numbers(column).to_numpy(), condition.test, bounds)
     else:
-        met = column.isin(_categories(column, condition, may_be_absent)).to_numpy()
+        met = column.isin(_with_lookalikes(_categories(column, condition, may_be_absent))).to_numpy()
     return (met ^ condition.negated) & ~gaps
 
 
@@ -93,7 +94,7 @@ def _contains(column: pd.Series, text: str) -> Mask:
 
 
 def _levelled(text: str) -> str:
-    return re.sub(r"\s{2,}|[^\S ]", " ", text.casefold().replace("’", "'"))
+    return re.sub(r"\s{2,}|[^\S ]", " ", unicodedata.normalize("NFC", text).casefold().replace("’", "'"))
 
 
 def _dates_meet(column: pd.Series, condition: Condition, day_first: bool | None) -> Mask:
@@ -111,7 +112,7 @@ def _dates_meet(column: pd.Series, condition: Condition, day_first: bool | None)
 def _dates_against(bound: str, column: pd.Series, clock: pd.Series, day_first: bool | None) -> pd.Series:
     """The column as a step's date is compared with it: by day, by instant, or by the time that is written."""
     if dates.is_whole_day(bound):
-        return clock.dt.normalize()
+        return pd.Series(clock.dt.normalize())
     if dates.has_zone(bound):
         return dates.in_utc(column, day_first)
     moment = dates.date_of(bound, clock)
@@ -122,6 +123,13 @@ def _dates_against(bound: str, column: pd.Series, clock: pd.Series, day_first: b
             f"{words.quoted(bound)}. Leave the time out."
         )
     return clock
+
+
+def _with_lookalikes(found: list[Any]) -> list[Any]:
+    """With the spellings that no reader could tell apart: accents as letters of their own, and no-break spaces."""
+    texts = [each for each in found if isinstance(each, str)]
+    texts += [spelled for text in texts for spelled in (text.replace(" ", "\u00a0"), text.replace("\u00a0", " "))]
+    return [*found, *(unicodedata.normalize(form, text) for text in texts for form in ("NFC", "NFD"))]
 
 
 def _categories(column: pd.Series, condition: Condition, may_be_absent: bool) -> list[Any]:

@@ -108,7 +108,8 @@ def spelled_like(column: pd.Series, value: Any, day_first: bool | None) -> Any:
 
 def on_the_clock(column: pd.Series, day_first: bool | None) -> pd.Series:
     """The days and times that are written, with no time zone."""
-    return as_dates(column, day_first).dt.tz_localize(None)
+    clock: pd.Series = as_dates(column, day_first).dt.tz_localize(None)
+    return clock
 
 
 def in_utc(column: pd.Series, day_first: bool | None) -> pd.Series:

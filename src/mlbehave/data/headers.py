@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
 from mlbehave.data import dates, numbers
 from mlbehave.data.missing import LIKELY_MISSING
@@ -12,13 +12,15 @@ from mlbehave.data.missing import LIKELY_MISSING
 Cells = Sequence[str]
 #: The kinds of cell that are never a name for a column of their own kind, and never mix with words.
 TYPED = "number", "date", "flag"
-ROWS_COMPARED = 40
+ROWS_COMPARED = 20
 _DASHES = re.compile(r"[-–—=+:\s]*")
 _UNIT = re.compile(r"\S{0,3}|[(\[].*[)\]]|\S+/\S+|(year|month|week|day|hour|minute|second)s", re.IGNORECASE)
 
 
 def kind_of(cell: str) -> str:
     """Empty for no value. The kind of a code such as AB-1234 is its pattern."""
+    if cell.removeprefix("-").replace(".", "", 1).isdecimal():
+        return "number"
     if cell in numbers.NO_VALUE or LIKELY_MISSING.fullmatch(cell):
         return ""
     if dates.looks_like_date(cell):
@@ -103,8 +105,9 @@ class TopRow:
     def is_more_header(self) -> bool:
         """Whether it has words wherever the rows below have numbers. A single word must stand above several rows."""
         has_typed_values = any(own == below in TYPED for own, below in zip(self._kinds, self._kinds_below, strict=True))
+        plain_words = [name for name in self.names if not re.search(r"\b\d", name)]  # Not "about 40".
         is_telling = len(self.names) > 1 or (len(self.cells) > 1 and len(self._columns[0]) >= 3)
-        return bool(self.names) and is_telling and not has_typed_values
+        return bool(plain_words) and is_telling and not has_typed_values
 
 
 def is_title(first: Cells, stands_apart: bool, second: TopRow) -> bool:
@@ -134,8 +137,15 @@ def stacked(rows: Sequence[Cells]) -> tuple[list[str], int] | None:
         if not 0 < width < len(top[0]) or top[depth][:width] != index or kind_of(index[0]) in TYPED:
             continue
         if not top[1][0] or len(set(top[0][width:])) < len(top[0][width:]) or TopRow(top[1], rows[depth + 1 :]).names:
-            # In a sheet, a name that spans columns is written only in the first.
-            levels = [accumulate(row[width:], lambda left, cell: cell or left) for row in top[: depth - 1]]
+            levels = [_filled_rightwards(row[width:]) for row in top[: depth - 1]]
             names = zip(*levels, top[depth - 1][width:], strict=True)
             return [*index, *(" ".join(filter(None, parts)) for parts in names)], depth + 1
     return None
+
+
+def _filled_rightwards(cells: Cells) -> list[str]:
+    """In a sheet, a name that spans several columns is written only in the first."""
+    filled = [""]
+    for cell in cells:
+        filled.append(cell or filled[-1])
+    return filled[1:]

@@ -42,7 +42,7 @@ class _Row:
 
     @cached_property
     def filled(self) -> int:
-        return sum(bool(cell.strip()) for cell in self.cells)
+        return sum(map(bool, map(str.strip, self.cells)))
 
 
 def find_layout(start: str, header_row: int | None, file: str) -> Layout:
@@ -64,7 +64,7 @@ def find_layout(start: str, header_row: int | None, file: str) -> Layout:
     rest = [cell for cell in header.cells[1:] if cell]
     spaced = bool(rest) and all(cell.startswith(" ") for cell in rest)
     headings = tuple(cell.strip().strip('"') if spaced else cell.strip() for cell in header.cells)
-    below = _rows(start, separator, header.end, header.line + 1)
+    below = rows[1:] if header is rows[0] else _rows(start, separator, header.end, header.line + 1)
     if not header_row and TopRow(header.cells, [row.cells for row in below]).is_data:
         # The row is not quoted, since it may be a person's data.
         raise CannotJudge(
@@ -135,7 +135,9 @@ def _rows(text: str, separator: str, skipped: int, first_line: int) -> list[_Row
         for cells in islice(reader, ROWS_LOOKED_AT):
             rows.append(_Row(cells, number, end))
             number = first_line + reader.line_num
-    return [replace(row, stands_apart=not below.filled) for row, below in pairwise([*rows, *rows[-1:]]) if row.filled]
+    are_empty = [not any(map(str.strip, row.cells)) for row in rows]
+    found = zip(rows, are_empty, [*are_empty[1:], False], strict=False)
+    return [replace(row, stands_apart=True) if is_apart else row for row, is_empty, is_apart in found if not is_empty]
 
 
 def _usual_width(rows: list[_Row]) -> int:

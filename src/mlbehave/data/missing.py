@@ -8,6 +8,7 @@ import pandas as pd
 from mlbehave import words
 from mlbehave.errors import CannotJudge
 
+#: A column with more different words than this holds no numbers with gaps.
 MOST_WORDS = 20
 #: What people and spreadsheets write among numbers for no value. It is only ever offered, never assumed.
 LIKELY_MISSING = re.compile(r"[-–—?.*\s]*|#.*[!?]|unknown|missing|none|null|n\.?/?a\.?", re.IGNORECASE)
@@ -19,7 +20,7 @@ class MaybeMissing(CannotJudge):
     def __init__(self, problem: str, column: pd.Series, doubtful: Sequence[str], otherwise: str) -> None:
         self._problem, self._column, self._doubtful, self._otherwise = problem, column, doubtful, otherwise
         known = column.attrs.get("missing", ())
-        listed = ", ".join(map(words.quoted, dict.fromkeys([*known, *doubtful[:MOST_WORDS]])))
+        listed = ", ".join(map(words.quoted, dict.fromkeys([*known, *doubtful])))
         super().__init__(f"{problem} For no value, write missing = [{listed}] in this data's settings. {otherwise}")
 
     def with_words(self, others: Iterable[str]) -> "MaybeMissing":
@@ -27,4 +28,4 @@ class MaybeMissing(CannotJudge):
         if not (more := [word for word in dict.fromkeys(others) if word not in self._doubtful]):
             return self
         problem = f"{self._problem} Other columns hold {words.listed(more)}."
-        return MaybeMissing(problem, self._column, [*self._doubtful[:MOST_WORDS], *more], self._otherwise)
+        return MaybeMissing(problem, self._column, [*self._doubtful, *more], self._otherwise)

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from mlbehave import words
 from mlbehave.data import columns
-from mlbehave.data.missing import MaybeMissing
+from mlbehave.data.missing import MOST_WORDS, MaybeMissing
 from mlbehave.errors import CannotJudge
 
 NOT_A_NUMBER = "NaN", "nan", "NAN"
@@ -124,6 +124,8 @@ def as_numbers(column: pd.Series, decimal: str | None = ".", missing: Sequence[s
         problem = f"The column {words.quoted(column.name)} should hold numbers, but {_first_of(column, rows)}."
         if str(found[0]).endswith("%"):
             raise CannotJudge(f"{problem} Write it without the %, in the model's own unit: 0.1 or 10.")
+        if len(found) > MOST_WORDS or sum(any(map(str.isdigit, str(word))) for word in found) > 1:
+            raise CannotJudge(f"{problem} Write it and the others like it as plain numbers.")
         raise MaybeMissing(problem, column, found, "Otherwise write it as a plain number.")
     return spread(parsed, column)
 

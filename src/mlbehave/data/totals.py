@@ -69,14 +69,25 @@ class _Candidates:
 
     @cached_property
     def _columns(self) -> list[Floats]:
-        return [_as_floats(self._cells.column(place), self._decimal) for place in self._numbers]
+        return list(map(self._parsed, self._numbers))
 
     def deserve_a_look(self) -> bool:
-        """In a long table, a total towers above its neighbours or has an unusual label."""
+        """In a long table, a total has an unusual label or towers above its neighbours, unless its parts cancel."""
         if len(self._rows) == self._cells.num_rows or self._label_odds(self._rows[-1]) > 1:
             return True
         sizes = (np.nan_to_num(np.abs(each)) for each in self._numbers.values())
-        return any(each.max() > 3 * each[1:-MOST_SUMMARY_ROWS].max() for each in sizes)
+        signed = (place for place, each in self._numbers.items() if (each < 0).any())
+        return any(each.max() > 3 * each[1:-MOST_SUMMARY_ROWS].max() for each in sizes) or any(
+            map(self._ends_in_its_sum, signed)
+        )
+
+    def _ends_in_its_sum(self, place: int) -> bool:
+        column = self._cells.column(place)
+        values = column if pa.types.is_floating(column.type) else pa.array(self._parsed(place), from_pandas=True)
+        return math.isclose(2 * self._numbers[place][-1], pc.sum(values).as_py(), rel_tol=TOLERANCE)
+
+    def _parsed(self, place: int) -> Floats:
+        return _as_floats(self._cells.column(place), self._decimal)
 
     def _label_odds(self, row: int) -> float:
         """Zero for a row whose texts are all those of other rows, and above 1 for one that stands out."""
