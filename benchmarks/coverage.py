@@ -1,62 +1,163 @@
-"""How often a 95% bound is on the right side of the truth: python benchmarks/coverage.py [SAMPLES]
+"""How often a 95% bound is on the right side of the truth: python benchmarks/coverage.py [SAMPLES [WORD]]
 
-Each sample is drawn from a world in which two models score rows with correlated noise. The truth is the metric on a
-million rows of that world. The bound is the one that guards against a pass by luck.
+Each sample is drawn from a made-up world, in which two models score rows with correlated noise. The bound is the one
+that guards against a pass by luck: for one model alone, for the difference between the two, and for the gap between
+two groups, of which each gets one of the models. A refusal to give a bound counts as right, and is also counted apart.
+With WORD, only the lines that hold it are run.
 """
 
 import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
+from numpy.random import Generator
 
 import mlbehave.metrics  # noqa: F401
-from mlbehave.checks.confidence import Bootstrap
-from mlbehave.metrics.base import METRICS, Cases, Metric
+from mlbehave.checks import confidence
+from mlbehave.checks.between_groups import gap
+from mlbehave.checks.measurement import Measurement
+from mlbehave.checks.related import Relatedness
+from mlbehave.data.groups import Grouping
+from mlbehave.errors import CannotJudge
+from mlbehave.language.terms import Amount
+from mlbehave.metrics.base import METRICS, Array, Cases, Metric
 from mlbehave.metrics.labels import f_score, from_counts
+from mlbehave.metrics.numbers import LIFT_OF_A_QUANTITY
 
-# The rows in a sample, and the share that have the label.
-WORLDS = {"small group": (30, 0.4), "rare label": (1000, 0.015), "ordinary": (2000, 0.3)}
-NAMES = ["accuracy", "precision", "recall", "F1", "AUC", "KS", "average precision", "log loss", "calibration error"]
-NAMES += ["MAE", "RMSE", "MAPE", "R2"]
+KINDS, ROWS_FOR_THE_TRUTH = ("alone", "paired", "gap"), 1_000_000
+#: The true answers, and those of each model.
+Drawn = tuple[Array, list[Array]]
+
+
+def scores(random: Generator, rows: int, share: float = 0.3, strength: float = 1.5, each: int = 1) -> Drawn:
+    """Two labels. `each` rows share a customer, for whom both models are more or less often right."""
+    truth = (random.random(rows) < share).astype(np.int8)
+    skill = strength + (random.normal(0, 2, rows // each).repeat(each) if each > 1 else 0)
+    signal = random.normal(skill * (truth - 0.5), 1)
+    signals = signal, signal + random.normal(0, 0.5, rows)
+    return truth, [1 / (1 + (1 - share) / share * np.exp(-1.5 * one)) for one in signals]
+
+
+def amounts(random: Generator, rows: int, spread: float = 0.5, each: int = 1) -> Drawn:
+    """Normal errors. `each` rows share a customer, whose errors are all larger or smaller."""
+    size = random.lognormal(0, 0.5, rows // each).repeat(each) if each > 1 else 1
+    truth, error = random.lognormal(2, spread, rows), random.normal(0, 2, rows)
+    return truth, [truth + size * one for one in (error, 0.8 * error + random.normal(0, 1.4, rows))]
+
+
+def claims(random: Generator, rows: int, spread: float) -> Drawn:
+    """The answer is the first model's prediction times a factor with a heavy tail."""
+    expected = random.lognormal(0, 0.5, rows)
+    truth = expected * random.lognormal(-(spread**2) / 2, spread, rows)
+    return truth, [expected, expected * random.lognormal(0, 0.3, rows)]
+
+
+@dataclass(frozen=True)
+class World:
+    draw: Callable
+    rows: int
+    metrics: tuple[str, ...]
+    #: The rows of each customer, and whether the scenario says that they are related.
+    each: int = 1
+    is_declared: bool = True
+    #: Labels come from a threshold on the probability, or else from selecting a share of the rows.
+    threshold: float = 0.3
+    top: float | None = None
+
+
+LABELS = ("accuracy", "precision", "recall", "F1", "AUC", "KS", "average precision", "log loss", "calibration error")
+NUMBERS = ("MAE", "RMSE", "MAPE", "R2")
+WORLDS = {
+    "30 rows": World(partial(scores, share=0.4), 30, LABELS),
+    "30 rows, scores that are noise": World(partial(scores, share=0.5, strength=0), 30, ("AUC", "KS")),
+    "1,000 rows, 1.5% with the label": World(partial(scores, share=0.015), 1000, LABELS, threshold=0.015),
+    "2,000 rows": World(scores, 2000, LABELS),
+    "2,000 rows, the top 10%": World(scores, 2000, ("precision", "recall"), top=0.1),
+    "30 amounts": World(amounts, 30, NUMBERS),
+    "2,000 amounts": World(amounts, 2000, NUMBERS),
+    "10,000 skewed amounts": World(partial(amounts, spread=1), 10_000, ("R2",)),
+    "10,000 claims, the top 1%": World(partial(claims, spread=1), 10_000, ("lift",), top=0.01),
+    "2,000 amounts, the top 10%": World(amounts, 2000, ("lift",), top=0.1),
+    "200 claims, a heavy tail": World(partial(claims, spread=1), 200, ("MAE", "RMSE", "R2")),
+    "200 claims, a very heavy tail": World(partial(claims, spread=1.5), 200, ("MAE", "RMSE")),
+    "100 customers of 20 rows": World(partial(scores, each=20), 2000, ("accuracy", "recall", "AUC", "log loss"), 20),
+    "20 customers of 20 rows": World(partial(scores, each=20), 400, ("accuracy", "AUC"), 20),
+    "2,000 customers of 5 rows": World(partial(scores, each=5), 10_000, ("accuracy", "AUC"), 5),
+    "100 customers of 20 amounts": World(partial(amounts, each=20), 2000, ("MAE", "RMSE"), 20),
+    "100 customers, not declared": World(partial(scores, each=20), 2000, ("accuracy", "AUC"), 20, is_declared=False),
+}
 
 
 def metric_named(name: str) -> Metric:
-    definition = f_score(1) if name == "F1" else METRICS[name]
+    definition = f_score(1) if name == "F1" else LIFT_OF_A_QUANTITY if name == "lift" else METRICS[name]
     if definition.family == "counts":
         return Metric(name, definition, "labels", from_counts(definition.formula, 2, 1), 2, 1)
-    kind = definition.family if definition.family in ("labels", "numbers") else "scores"
-    return Metric(name, definition, kind, definition.formula)
+    if definition.family in ("labels", "numbers"):
+        return Metric(name, definition, definition.family, definition.formula)
+    return Metric(name, definition, "scores", definition.formula, 2, 1)
 
 
-def sample(random: np.random.Generator, rows: int, share: float, metric: Metric) -> list[Cases]:
-    if metric.kind == "numbers":
-        truth, error = random.lognormal(2, 0.5, rows), random.normal(0, 2, rows)
-        return [Cases(truth, truth + each) for each in (error, 0.8 * error + random.normal(0, 1.4, rows))]
-    truth = (random.random(rows) < share).astype(np.int8)
-    signal = random.normal(1.5 * truth - 0.75, 1)
-    signals = signal, signal + random.normal(0, 0.5, rows)
-    if metric.kind == "labels":
-        return [Cases(truth, (each > 0).astype(np.int8)) for each in signals]
-    return [Cases(truth, 1 / (1 + (1 - share) / share * np.exp(-1.5 * each))) for each in signals]
+def sample(world: World, metric: Metric, random: Generator, rows: int) -> list[Cases]:
+    truth, answers = world.draw(random, rows)
+    if world.top:
+        return [Cases(truth, (each > np.quantile(each, 1 - world.top)) * 1, each) for each in answers]
+    return [Cases(truth, (each > world.threshold) * 1 if metric.kind == "labels" else each) for each in answers]
 
 
-def coverage(name: str, world: str, paired: bool, samples: int) -> float:
-    metric, (rows, share), random = metric_named(name), WORLDS[world], np.random.default_rng(0)
-    side, covered = -metric.definition.better, []
-    ours, theirs = (metric.value(each, np.ones(10**6)) for each in sample(random, 10**6, share, metric))
-    truth = ours - theirs * paired
-    while len(covered) < samples:
-        sides, weights = sample(random, rows, share, metric)[: 1 + paired], np.ones(rows)
-        if not np.isnan([metric.value(each, weights) for each in sides]).any():
-            covered.append(side * (Bootstrap(metric, sides, weights).bound(side, 0.95, random) - truth) >= 0)
-    return float(np.mean(covered))
+@cache
+def true_values(world: World, metric: Metric) -> list[float]:
+    sides = sample(world, metric, np.random.default_rng(1), ROWS_FOR_THE_TRUTH)
+    return [metric.value(each, np.ones(ROWS_FOR_THE_TRUTH)) for each in sides]
+
+
+def measurement(world: World, metric: Metric, groups: list[Cases], random: Generator) -> Measurement:
+    count, rows = len(groups), len(groups) * world.rows
+    parts = zip(*((each.truth, each.guess, each.score) for each in groups), strict=True)
+    cases = Cases(*(None if each[0] is None else np.concatenate(each) for each in parts))
+    grouping = Grouping(np.arange(count).repeat(world.rows), count, str)
+    customers, lots = np.arange(rows) // world.each, random.random(rows)
+    related = Relatedness()
+    if world.each > 1:
+        related = Relatedness(customers, ("id",)) if world.is_declared else Relatedness(ids={"id": (customers, False)})
+    seed, everything = int(random.integers(2**31)), np.ones(rows, bool)
+    return Measurement(
+        metric, cases, np.ones(rows), everything, grouping, np.arange(count), lambda: lots, seed, lambda: related
+    )
+
+
+def is_covered(world: World, metric: Metric, kind: str, random: Generator) -> bool:
+    (ours, theirs), side = true_values(world, metric), -metric.definition.better
+    while True:
+        first, second = (sample(world, metric, random, world.rows) for _ in range(2))
+        if not np.isnan([metric.value(each, np.ones(world.rows)) for each in (*first, *second)]).any():
+            break
+    if kind == "gap":
+        found = measurement(world, metric, [first[0], second[1]], random)
+        return gap(found, Amount(0), 0.95).measured["upper_bound"] >= abs(ours - theirs)
+    found, is_paired = measurement(world, metric, first[:1], random), kind == "paired"
+    bound = found.bootstraps(first[1].take if is_paired else None)[0].bound(side, 0.95, random)
+    return side * (bound - (ours - theirs * is_paired)) >= 0
+
+
+def coverage(name: str, world: str, kind: str, samples: int) -> tuple[float, float]:
+    """The share of samples with no wrong bound, and the share with no bound at all."""
+    metric, random, right, refused = metric_named(name), np.random.default_rng(0), 0, 0
+    for _ in range(samples):
+        try:
+            right += is_covered(WORLDS[world], metric, kind, random)
+        except CannotJudge:
+            refused += 1
+    return (right + refused) / samples, refused / samples
 
 
 if __name__ == "__main__":
-    print(f"| Alone / paired, % | {' | '.join(WORLDS)} |\n|---|{'---|' * len(WORLDS)}")
-    for name in NAMES:
-        count = int(sys.argv[1]) if len(sys.argv) > 1 else 400
-        cells = (
-            " / ".join(f"{100 * coverage(name, world, paired, count):.0f}" for paired in (False, True))
-            for world in WORLDS
-        )
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    confidence.MOST_DRAWS = confidence.LEAST_DRAWS  # More would only steady each bound, and take hours.
+    samples, word = int(sys.argv[1]) if len(sys.argv) > 1 else 400, sys.argv[2] if len(sys.argv) > 2 else ""
+    print("| World | Metric | Alone, % | Paired, % | Gap, % | Refused alone, % |\n|---|---|---|---|---|---|")
+    for title, world in WORLDS.items():
+        for name in (each for each in world.metrics if word in f"{title} {each}"):
+            found = [coverage(name, title, kind, samples) for kind in KINDS]
+            cells = [f"{100 * share:.0f}" for share in (*(each[0] for each in found), found[0][1])]
+            print(f"| {' | '.join([title, name, *cells])} |", flush=True)

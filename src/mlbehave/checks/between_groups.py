@@ -15,10 +15,10 @@ from mlbehave.metrics.base import Array
 
 def _ends(found: Measurement, confidence: float) -> tuple[Array, Array]:
     """Draws of how low and of how high each group could be: a line for each draw, and a column for each group."""
+    groups = list(enumerate(found.bootstraps()))
 
     def drawn(side: int) -> Array:
-        groups = range(len(found.values))
-        draws = [found.bootstrap(n).draws(side, confidence, found.random(n))[: 2 * LEAST_DRAWS].copy() for n in groups]
+        draws = [each.draws(side, confidence, found.random(n))[: 2 * LEAST_DRAWS].copy() for n, each in groups]
         shortest = min(map(len, draws))
         return np.column_stack([each[:shortest] for each in draws])
 

@@ -1,32 +1,27 @@
 """One-sided confidence bounds for any metric, or for the difference between two models on the same rows.
 
-The rows are given random weights many times over, which is the Bayesian bootstrap. That alone is too sure of itself
-where a sample happens to hold no bad row, so one is added: whichever would hurt the most. For a share of rows, the
-result is the exact bound of Clopper and Pearson.
+The rows, or whole groups of related rows, are given random weights many times over, which is the Bayesian bootstrap.
+That alone is too sure of itself where a sample happens to hold no bad row, so one is added: whichever would hurt the
+most. For a share of rows, the result is the exact bound of Clopper and Pearson. A number has no worst value, so there
+the added row is the worst one seen, stretched by how heavy the tail is.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from typing import Any
 
 import numpy as np
 
+from mlbehave.checks.cut_off import CutOff
+from mlbehave.checks.resampling import MOST_LABELS, Sample, sample_of
+from mlbehave.errors import CannotJudge
 from mlbehave.metrics.base import Array, Cases, Metric
 
-LEAST_DRAWS, MOST_DRAWS, CELLS_DRAWN = 1000, 20_000, 2_000_000
-# Of many rows, about this many of the most wrong are all kept, and at least that many of the rest.
-WORST_KEPT, OTHERS_KEPT = 100, 500
-LABELS_TRIED = 6
-
-
-@dataclass(frozen=True)
-class _Sample:
-    """Rows that stand for others: each has the weight of `count` rows of weight `unit`."""
-
-    sides: list[Cases]
-    count: Array
-    unit: Array
+LEAST_DRAWS, MOST_DRAWS, CELLS_DRAWN, CELLS_AT_ONCE = 1000, 20_000, 2_000_000, 250_000
+# The tail is judged by at most this many of the worst units. Past that index, no bound is given.
+MOST_IN_THE_TAIL, HEAVIEST_TAIL = 25, 2.5
 
 
 @dataclass(frozen=True)
@@ -38,6 +33,10 @@ class Bootstrap:
     weights: Array
     #: Of two sides, the bound is on the first less the second, or with this on that as a share of the second.
     is_relative: bool = False
+    #: Each row's group of related rows, numbered from 0.
+    related: Array | None = None
+    #: Words that say which rows these are, for an error.
+    where: str = ""
 
     def bound(self, side: int, confidence: float, random: np.random.Generator) -> float:
         """A lower bound if `side` is -1, and an upper one if it is 1."""
@@ -45,17 +44,26 @@ class Bootstrap:
 
     def draws(self, side: int, confidence: float, random: np.random.Generator) -> Array:
         """Values that the truth might have, erring toward `side`."""
-        sample = self._cells() if self.metric.kind in ("labels", "clusters") else self._thinned()
-        centre = self._values(sample.sides, (sample.count * sample.unit)[None])
-        shift = self._values(self.sides, self.weights[None]) - centre
-        wanted = LEAST_DRAWS if self.metric.definition.is_own else CELLS_DRAWN // (len(sample.count) + 100)
+        sample, definition = self._sample, self.metric.definition
+        wanted = LEAST_DRAWS if definition.is_own else CELLS_DRAWN // (len(sample.weights) + 100)
         times = max(int(np.clip(wanted, LEAST_DRAWS, MOST_DRAWS)), round(10 / (1 - confidence)))
-        if self.metric.definition.is_inflated:
-            # Noise lifts the estimate above the truth, and the draws above the estimate by about half as much again.
-            lift = np.nanmean(self._drawn(sample, LEAST_DRAWS // 2, random), axis=1, keepdims=True) - centre
-            flatters = np.array([[side < 0], [side > 0]])[: len(self.sides)]
-            shift -= 3 * np.maximum(lift, 0) * flatters
-        return self._compared(self._drawn(self._with_a_bad_row(sample, side), times, random) + shift)
+        shift = self._values(self.sides, self.weights[None]) - self._centre
+        if definition.is_inflated:
+            shift -= self._inflation(random) * np.array([[side < 0], [side > 0]])[: len(self.sides)]
+        if self.metric.kind in ("numbers", "values"):
+            unseen = side * self._harm_of_an_unseen_unit(side) * random.standard_exponential(times)
+        else:
+            sample, unseen = self._with_a_bad_row(side), np.zeros(times)
+        ways = [self._compared(values + shift) + unseen for values in self._drawn(sample, times, random)]
+        return max(ways, key=lambda draws: side * quantile(draws, side, confidence))
+
+    @cached_property
+    def _sample(self) -> Sample:
+        return sample_of(self.metric, self.sides, self.weights, self.related)
+
+    @cached_property
+    def _centre(self) -> Array:
+        return self._values(self._sample.sides, self._scaled(self._sample, self._sample.count[None]))
 
     def _values(self, sides: Sequence[Cases], weights: Array) -> Array:
         return np.array([self.metric.of(cases, weights) for cases in sides])
@@ -63,78 +71,104 @@ class Bootstrap:
     def _compared(self, values: Array) -> Array:
         return np.asarray(values[0] if len(values) == 1 else difference(values[0], values[1], self.is_relative))
 
-    def _drawn(self, sample: _Sample, times: int, random: np.random.Generator) -> Array:
-        at_once, values = max(1, 250_000 // len(sample.count)), []
-        for start in range(0, times, at_once):
-            weights = random.standard_gamma(sample.count, (min(at_once, times - start), len(sample.count)))
-            weights *= sample.unit
-            weights *= self.weights.sum() / weights.sum(axis=1, keepdims=True)  # A count is still of this many rows.
-            values.append(self._values(sample.sides, weights))
-        return np.hstack(values)
+    def _scaled(self, sample: Sample, counts: Array) -> Array:
+        """The rows' weights for each line of `counts`. They keep their sum, so a total is still of this many rows."""
+        weights = sample.row_weights(counts)
+        weights *= self.weights.sum() / weights.sum(axis=1, keepdims=True)
+        return weights
 
-    def _cells(self) -> _Sample:
-        """Rows with the same labels become one."""
-        key = np.zeros(len(self.weights), np.int64)
-        for cases in self.sides:
-            key = (key * (cases.truth.max() + 1) + cases.truth) * (cases.guess.max() + 1) + cases.guess
-        _, first, cell = np.unique(key, return_index=True, return_inverse=True)
-        total, squares = np.bincount(cell, self.weights), np.bincount(cell, self.weights**2)
-        return _Sample([cases.take(first) for cases in self.sides], total**2 / squares, squares / total)
+    def _drawn(self, sample: Sample, times: int, random: np.random.Generator) -> list[Array]:
+        """Each side's value in each draw: with the cut-off where it is, and if the top is selected, as it would move.
 
-    def _thinned(self) -> _Sample:
-        """The spread comes from few of many rows. The more a row could sway the metric, the likelier it is kept."""
-        truth = self.sides[0].truth
-        is_by_label = self.metric.kind in ("scores", "probabilities") and self.metric.label_count <= LABELS_TRIED
-        strata = (
-            [np.flatnonzero(truth == label) for label in np.unique(truth)] if is_by_label else [np.arange(len(truth))]
-        )
-        sways = self._sways(self.sides, self.weights)
-        kept, counts = [], []
-        for rows in strata:
-            ranks = np.min([_ranks(-sway[rows]) for sway in sways], axis=0)
-            rows = rows[np.argsort(ranks, kind="stable")]
-            chance = np.clip(np.maximum(WORST_KEPT / np.arange(1, len(rows) + 1), OTHERS_KEPT / len(rows)), 0, 1)
-            chosen = np.diff(np.floor(np.cumsum(chance) + 0.5), prepend=0) > 0
-            kept.append(rows[chosen])
-            counts.append(1 / chance[chosen])
-        rows = np.concatenate(kept)
-        return _Sample([cases.take(rows) for cases in self.sides], np.concatenate(counts), self.weights[rows])
+        The truth lies between the two, since other rows than these may have a part in setting the cut-off.
+        """
+        fixed, moved = [], []
+        for size in _batches(times, len(sample.weights)):
+            weights = self._scaled(sample, random.standard_gamma(sample.count, (size, len(sample.count))))
+            fixed.append(self._values(sample.sides, weights))
+            if any(self._cut_offs):
+                pairs = zip(self._cut_offs, sample.sides, strict=True)
+                excess = [cut.excess(cases, weights) if cut else np.zeros(size) for cut, cases in pairs]
+                moved.append(fixed[-1] - excess)
+        return [np.hstack(each) for each in (fixed, moved) if each]
 
-    def _sways(self, sides: Sequence[Cases], weights: Array) -> list[Array]:
-        mistakes = [self.metric.mistakes(cases) * weights for cases in sides]
-        return [*mistakes, np.abs(mistakes[0] - mistakes[1])] if len(sides) > 1 else mistakes
+    def _inflation(self, random: np.random.Generator) -> Array:
+        """How far noise may have lifted each side's draws above the truth."""
+        drawn = self._drawn(self._sample, LEAST_DRAWS // 2, random)[0]
+        # It lifts the estimate above the truth, and the draws above the estimate by about half as much again.
+        lift = 3 * np.maximum(np.nanmean(drawn, axis=1, keepdims=True) - self._centre, 0)
+        if self.metric.definition.is_a_peak and len(self.sides) == 1:
+            # The draws stay near this sample's peak. The highest of all peaks of noise is a deviation further out.
+            return np.asarray(lift + np.nanstd(drawn))
+        return np.asarray(lift)
 
-    def _with_a_bad_row(self, sample: _Sample, side: int) -> _Sample:
-        candidates = self._bad_rows(sample)
-        tried, rows = len(candidates[0].truth), len(sample.count)
-        sides = [
-            Cases(np.r_[own.truth, new.truth], np.concatenate([own.guess, new.guess]))
-            for own, new in zip(sample.sides, candidates, strict=True)
-        ]
-        unit = (self.weights**2).sum() / self.weights.sum()
-        weights = np.hstack([np.tile(sample.count * sample.unit, (tried, 1)), unit * np.eye(tried)])
-        worst = int(np.nan_to_num(side * self._compared(self._values(sides, weights)), nan=-np.inf).argmax())
+    @cached_property
+    def _cut_offs(self) -> list[CutOff | None]:
+        return [CutOff.of(self.metric, cases, self.weights) for cases in self.sides]
+
+    def _harm_of_an_unseen_unit(self, side: int) -> float:
+        """How far toward `side` the worst unit of a sample some times as large would move the value."""
+        sample, harms = self._sample, []
+        units = np.argsort(sample.count, kind="stable")[:500]  # Those that were sure to be kept come first.
+        for batch in np.split(units, np.cumsum(list(_batches(len(units), len(sample.weights))))[:-1]):
+            counts = sample.count + (batch[:, None] == np.arange(len(sample.count)))
+            harms.append(self._compared(self._values(sample.sides, self._scaled(sample, counts))))
+        harm = np.nan_to_num(side * (np.concatenate(harms) - self._compared(self._centre)))
+        index = tail_index(harm - np.quantile(harm, 0.25), min(int(len(sample.count) ** 0.5) + 2, MOST_IN_THE_TAIL))
+        if index > HEAVIEST_TAIL:
+            raise CannotJudge(
+                f"A few extreme rows decide the {self.metric.title}{self.where}, and other data could hold far more "
+                "extreme ones, so no bound can be trusted. Use more rows, or leave out the confidence."
+            )
+        return float(max(harm.max(), 0) * np.exp(2 * index))
+
+    def _with_a_bad_row(self, side: int) -> Sample:
+        sample, candidates = self._sample, self._bad_rows()
+        weights, units = self._weights_of_new_units(candidates[0].truth), len(sample.count)
+        tried = sample.with_rows(candidates, weights, 0)
+        counts = tried.count + np.eye(len(weights), len(tried.count), units)
+        harms = side * self._compared(self._values(tried.sides, self._scaled(tried, counts)))
+        worst = np.nan_to_num(harms, nan=-np.inf).argmax(keepdims=True)
         # Turning over the answer of the surest row is far worse than a real row is likely to be, so it counts half.
         count = 0.5 if self.metric.kind in ("scores", "probabilities") else 1
-        keep = np.r_[np.arange(rows), rows + worst]
-        return _Sample([cases.take(keep) for cases in sides], np.r_[sample.count, count], np.r_[sample.unit, unit])
+        return sample.with_rows([cases.take(worst) for cases in candidates], weights[worst], count)
 
-    def _bad_rows(self, sample: _Sample) -> list[Cases]:
-        """Any labels at all, or else the most extreme rows that were seen, with any true label."""
-        metric, first = self.metric, sample.sides[0]
-        if metric.kind in ("numbers", "values"):
-            rows = _ends([*self._sways(sample.sides, sample.unit), first.truth, first.guess, first.truth - first.guess])
-            return [cases.take(rows) for cases in sample.sides]
-        held = np.bincount(first.truth, sample.count, metric.label_count)
-        rarest = np.argsort(np.where(held > 0, held, np.inf), kind="stable")[:LABELS_TRIED]
+    def _weights_of_new_units(self, truths: Array) -> Array:
+        """The weight of the unit that a typical row is in. Where labels count apart, it is that of the one label."""
+
+        def typical(weights: Array) -> float:
+            totals = weights if self.related is None else np.bincount(self.related, weights)
+            return float((totals**2).sum() / totals.sum())
+
+        is_by_label = self.related is not None and (self.metric.label is not None or self.metric.is_macro)
+        own = {label: self.sides[0].truth == label for label in np.unique(truths) if is_by_label}
+        sizes = {label: typical(self.weights * rows) for label, rows in own.items() if rows.any()}
+        overall = typical(self.weights)
+        return np.array([sizes.get(label, overall) for label in truths])
+
+    def _bad_rows(self) -> list[Cases]:
+        """Any labels at all, or else the most extreme scores that were seen, with any true label."""
+        metric, sample = self.metric, self._sample
+        first = sample.sides[0]
+        held = np.bincount(first.truth, sample.count[sample.unit_of_row], metric.label_count)
+        rarest = np.argsort(np.where(held > 0, held, np.inf), kind="stable")[:MOST_LABELS]
         labels = np.unique([*rarest, metric.label or 0])
         if metric.kind in ("labels", "clusters"):
-            guesses = labels if metric.kind == "labels" else np.unique(first.guess)[:LABELS_TRIED]
+            guesses = labels if metric.kind == "labels" else np.unique(first.guess)[:MOST_LABELS]
             truth, *made_up = np.array(list(product(labels, *[guesses] * len(sample.sides)))).T
             return [Cases(truth, guess) for guess in made_up]
         scores = [cases.guess.reshape(len(cases.guess), -1) for cases in sample.sides]
-        rows = _ends([*scores[0].T[:LABELS_TRIED], *(scores[0] - scores[-1]).T[:LABELS_TRIED]])
+        measures = [*scores[0].T[:MOST_LABELS], *(scores[0] - scores[-1]).T[:MOST_LABELS]]
+        rows = np.unique([end(measure) for measure in measures for end in (np.argmin, np.argmax)])
         return [Cases(np.repeat(labels, len(rows)), cases.guess[np.tile(rows, len(labels))]) for cases in sample.sides]
+
+
+def tail_index(values: Array, most: int) -> float:
+    """Hill's estimate from the `most` largest values: near 0 for a light tail, and over 1 for one with no mean."""
+    top = np.sort(values[values > 1e-9 * values.max()])[::-1][: most + 1]
+    steps = np.sort(np.arange(1, len(top)) * -np.diff(np.log(top)))[:-1]
+    # The widest step is put at what the others lead one to expect. It may only part two kinds of row.
+    return float((steps.sum() + steps[-1] + steps.mean()) / (len(steps) + 1)) if len(steps) else 0.0
 
 
 def difference(ours: Any, theirs: Any, is_relative: bool) -> Any:
@@ -149,11 +183,7 @@ def quantile(draws: Array, side: int, confidence: float) -> float:
     )
 
 
-def _ranks(values: Array) -> Array:
-    ranks = np.empty(len(values), np.intp)
-    ranks[np.argsort(values, kind="stable")] = np.arange(len(values))
-    return ranks
-
-
-def _ends(measures: Sequence[Array]) -> Array:
-    return np.unique([end(measure) for measure in measures for end in (np.argmin, np.argmax)])
+def _batches(count: int, rows: int) -> Iterator[int]:
+    """The sizes of batches of `count` sets of weights, so that each batch is small enough to be quick."""
+    size = max(1, CELLS_AT_ONCE // rows)
+    return (min(size, count - start) for start in range(0, count, size))

@@ -1,13 +1,16 @@
 """A metric's value in each group, and how sure it is."""
 
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
+from mlbehave import words
 from mlbehave.checks.confidence import Bootstrap
+from mlbehave.checks.related import Relatedness, check_independent
 from mlbehave.data.columns import Floats, Mask, Positions
 from mlbehave.data.groups import Grouping
 from mlbehave.errors import CannotJudge
@@ -31,6 +34,8 @@ class Measurement:
     #: A seeded draw for each row, made when a bound first asks for it.
     lots: Callable[[], Floats]
     seed: int
+    #: Which rows are related, found when a bound first asks for it.
+    related: Callable[[], Relatedness] = Relatedness
 
     @cached_property
     def members(self) -> list[Positions | slice]:
@@ -65,18 +70,42 @@ class Measurement:
     def where(self, place: int) -> str:
         return "" if self.grouping is None else f" where {self.grouping.name(int(self.groups[place]))}"
 
-    def bootstrap(self, place: int, rival: Guesses | None = None, relative: bool = False) -> Bootstrap:
-        rows = np.arange(len(self.weights))[self.members[place]] if self.grouping is None else self.members[place]
-        assert not isinstance(rows, slice)
-        if self.metric.kind not in ("labels", "clusters"):
-            if len(rows) < LEAST_ROWS_FOR_CONFIDENCE:
-                raise CannotJudge(
-                    f"There are fewer than {LEAST_ROWS_FOR_CONFIDENCE} rows{self.where(place)}, which allows no "
-                    "confidence. To leave small groups out, add `with at least 30 rows`."
-                )
-            rows = rows[np.argsort(self.lots()[rows])]
-        sides: Sequence[Cases] = [self.cases.take(rows), *([rival(rows)] if rival else [])]
-        return Bootstrap(self.metric, sides, self.weights[rows], relative)
+    def bootstraps(self, rival: Guesses | None = None, relative: bool = False) -> list[Bootstrap]:
+        """One for each group: of the metric, or of its difference from that of other guesses."""
+        members = list(map(self._rows_to_resample, range(len(self.members))))
+        parts = [
+            (rows, [self.cases.take(rows), *([rival(rows)] if rival else [])], self.weights[rows]) for rows in members
+        ]
+        check_independent(self.related(), self.metric, parts)
+        return [
+            Bootstrap(self.metric, sides, weights, relative, self._related_groups(place, rows), self.where(place))
+            for place, (rows, sides, weights) in enumerate(parts)
+        ]
+
+    def _rows_to_resample(self, place: int) -> Positions:
+        """In a seeded order wherever that matters, so that the file's own order does not."""
+        rows = self.members[place]
+        rows = np.arange(len(self.weights)) if isinstance(rows, slice) else rows
+        if self.metric.kind not in ("labels", "clusters") and len(rows) < LEAST_ROWS_FOR_CONFIDENCE:
+            raise CannotJudge(
+                f"There are fewer than {LEAST_ROWS_FOR_CONFIDENCE} rows{self.where(place)}, which allows no "
+                "confidence. To leave small groups out, add `with at least 30 rows`."
+            )
+        is_merged = self.metric.kind in ("labels", "clusters") and self.related().groups is None
+        return rows if is_merged else rows[np.argsort(self.lots()[rows])]
+
+    def _related_groups(self, place: int, rows: Positions) -> Positions | None:
+        related = self.related()
+        if related.groups is None:
+            return None
+        groups, held = pd.factorize(related.groups[rows])
+        if self.metric.kind not in ("labels", "clusters") and len(held) < LEAST_ROWS_FOR_CONFIDENCE:
+            raise CannotJudge(
+                f"Going by {words.listed(related.columns)}, the rows{self.where(place)} form only "
+                f"{words.count(len(held), 'group')} of related rows, and a confidence needs "
+                f"{LEAST_ROWS_FOR_CONFIDENCE}. Use data with more of them, or leave out the confidence."
+            )
+        return groups
 
     def random(self, place: int, purpose: str = "") -> np.random.Generator:
         return np.random.default_rng([self.seed, zlib.crc32(f"{purpose}{self.where(place)}".encode())])

@@ -9,6 +9,7 @@ import numpy as np
 
 from mlbehave import words
 from mlbehave.checks.bounds import as_a_percentage, as_points, check_percent_is_clear
+from mlbehave.checks.confidence import Bootstrap
 from mlbehave.checks.judging import Rounding, comparing_numbers, number_meeting
 from mlbehave.checks.measurement import Measurement
 from mlbehave.data.columns import Floats, Mask
@@ -92,7 +93,8 @@ def against_bound(found: Measurement, rule: Level, confidence: float | None) -> 
         if condition.negated or condition.test == "is":
             raise CannotJudge("A confidence goes with `at least`, `at most`, `above`, `below` or `between`.")
         sides = [-1, 1] if condition.test == "between" else [-1 if condition.test in ("above", "at least") else 1]
-        ends = {_word(side): _sure_bounds(found, side, confidence) for side in sides}
+        bootstraps = found.bootstraps()
+        ends = {_word(side): _sure_bounds(found, bootstraps, side, confidence) for side in sides}
     fails, badness = (np.max(each, axis=0) for each in zip(*(judge(end, None) for end in ends.values()), strict=True))
 
     def finding(place: int) -> str:
@@ -105,8 +107,8 @@ def against_bound(found: Measurement, rule: Level, confidence: float | None) -> 
     return Verdicts(fails, badness, finding, _bounds(ends), allowed=rule.span)
 
 
-def _sure_bounds(found: Measurement, side: int, confidence: float) -> Floats:
-    bounds = [found.bootstrap(n).bound(side, confidence, found.random(n)) for n in range(len(found.values))]
+def _sure_bounds(found: Measurement, bootstraps: list[Bootstrap], side: int, confidence: float) -> Floats:
+    bounds = [each.bound(side, confidence, found.random(n)) for n, each in enumerate(bootstraps)]
     low, high = found.metric.definition.range
     return np.clip(bounds, low, found.values) if side < 0 else np.clip(bounds, found.values, high)
 

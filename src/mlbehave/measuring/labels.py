@@ -38,7 +38,7 @@ def of_labels(request: Request) -> Gathered:
         truth = _true_labels(request, labels)
     return Gathered(
         _metric(request, labels, selected, Cases(truth, guess)),
-        Cases(truth, guess),
+        Cases(truth, guess, request.selecting_scores()),
         lambda: {"true answer": labels.show(truth), "prediction": labels.show(guess)},
         labels,
     )

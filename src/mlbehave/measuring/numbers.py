@@ -48,7 +48,7 @@ def lift(request: Request) -> Gathered:
     truth = _finite(request.truth.to_numpy(float), "The true answer")
     return Gathered(
         Metric("lift", LIFT_OF_A_QUANTITY, "numbers", LIFT_OF_A_QUANTITY.formula),
-        Cases(truth, (reading.first == reading.label) * 1.0),
+        Cases(truth, (reading.first == reading.label) * 1.0, request.selecting_scores()),
         lambda: {"true answer": pd.Series(truth), "prediction": reading.show(reading.first)},
     )
 

@@ -12,14 +12,14 @@ from mlbehave.data import columns
 from mlbehave.data.columns import Mask
 from mlbehave.errors import CannotJudge
 from mlbehave.language.terms import MetricName, StepTable, Subject
-from mlbehave.metrics.base import METRICS, Cases, Definition, Metric
+from mlbehave.metrics.base import METRICS, Array, Cases, Definition, Metric
 from mlbehave.metrics.labels import f_score
 from mlbehave.metrics.numbers import AVERAGE
 from mlbehave.metrics.probabilities import top_accuracy
 from mlbehave.models.answers import Answers
 from mlbehave.models.labels import Labels
 from mlbehave.scenario.positive import positive_label
-from mlbehave.scenario.readings import Reading, answers_of, read
+from mlbehave.scenario.readings import Reading, answers_of, read, selection_of
 from mlbehave.scenario.setup import Setup
 
 
@@ -65,6 +65,13 @@ class Request:
 
     def predictions(self) -> Reading:
         return read(self.setup, Subject("prediction", production=self.production), self.rows)
+
+    def selecting_scores(self) -> Array | None:
+        """If the top so many rows are selected, their scores, turned so that the selected are the highest."""
+        selection = selection_of(self.setup, self.production)
+        if selection is None or not selection.is_by_rank:
+            return None
+        return selection.sign * read(self.setup, Subject("score", production=self.production), self.rows).first
 
     def label(self, labels: Labels, selected: int | None = None) -> int:
         """The one that the metric is about."""

@@ -46,6 +46,8 @@ class Definition:
     is_count: bool = False
     #: It takes a maximum or a distance, so noise raises it.
     is_inflated: bool = False
+    #: It is taken at the best of all cut-offs, so even noise has a peak.
+    is_a_peak: bool = False
     #: A project's own, which is called once for each set of weights and gets labels by name.
     is_own: bool = False
 
@@ -68,9 +70,11 @@ class Cases:
 
     truth: Array
     guess: Array
+    #: Where the guess is whether a row is among the top so many, the score that decided it.
+    score: Array | None = None
 
     def take(self, rows: Array | slice) -> "Cases":
-        return Cases(self.truth[rows], self.guess[rows])
+        return Cases(self.truth[rows], self.guess[rows], None if self.score is None else self.score[rows])
 
 
 @dataclass(frozen=True)

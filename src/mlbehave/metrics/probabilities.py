@@ -46,7 +46,7 @@ def gini(truth: Array, score: Array, weights: Array) -> Array:
     return np.asarray(2 * auc(truth, score, weights) - 1)
 
 
-@define("KS", "ranking", "KS [statistic]", undefined=ONE_ANSWER, is_inflated=True)
+@define("KS", "ranking", "KS [statistic]", undefined=ONE_ANSWER, is_inflated=True, is_a_peak=True)
 def kolmogorov_smirnov(truth: Array, score: Array, weights: Array) -> Array:
     """The one-sided statistic, so that a score which runs backwards gets no credit."""
     hits, misses = (each.cumsum(axis=1) for each in _by_score(truth, score, weights))

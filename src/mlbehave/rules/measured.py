@@ -16,7 +16,7 @@ from mlbehave.checks.metric_evidence import Witness
 from mlbehave.data import columns
 from mlbehave.data.columns import Floats, Positions
 from mlbehave.errors import CannotJudge
-from mlbehave.language.terms import Groups, MetricName, Scope, StepTable, Subject
+from mlbehave.language.terms import MetricName, Scope, StepTable, Subject
 from mlbehave.measuring.gather import gather
 from mlbehave.measuring.request import Gathered, Request
 from mlbehave.rules import coverage, filters
@@ -24,6 +24,7 @@ from mlbehave.rules.surroundings import identifying, suspects
 from mlbehave.scenario.elsewhere import check_unseen, on_training_rows
 from mlbehave.scenario.groupings import grouping
 from mlbehave.scenario.readings import answers_of
+from mlbehave.scenario.related import relatedness
 from mlbehave.scenario.setup import Setup
 
 
@@ -32,7 +33,7 @@ class Measured:
     request: Request
     gathered: Gathered
     found: Measurement
-    groups: Groups | None
+    scope: Scope
 
     @property
     def witness(self) -> Witness:
@@ -57,7 +58,10 @@ class Measured:
             evidence.notes.append("Each row counts once, whatever its weight.")
         elif setup.weight:
             evidence.notes.append(f"Rows are weighted by {words.quoted(setup.weight)}.")
-        return coverage.of_metric(evidence, setup, rows, self.request.name, self.groups, parted_by)
+        if self.scope.confidence and any(dict(setup.related).values()):
+            related = words.listed(self.found.related().columns, "or")
+            evidence.notes.append(f"The confidence allows for rows with the same {related} being related.")
+        return coverage.of_metric(evidence, setup, rows, self.request.name, self.scope.groups, parted_by)
 
     def _changes(self, places: Positions) -> list[Detail]:
         rows, title = self.request.rows, self.request.setup.title
@@ -111,10 +115,9 @@ def measure(
         judged = np.flatnonzero(groups.judged(counted, groups_needed))
     lots = cache(lambda: setup.chance.normal("lots", positions))
     weights = np.ones(len(positions)) if weights is None else weights
-    found = Measurement(
-        gathered.metric, gathered.cases, weights, counted, groups, judged, lots, setup.project.settings.seed
-    )
-    return Measured(request, gathered, found, scope.groups)
+    seed, related = setup.project.settings.seed, cache(partial(relatedness, setup, positions))
+    found = Measurement(gathered.metric, gathered.cases, weights, counted, groups, judged, lots, seed, related)
+    return Measured(request, gathered, found, scope)
 
 
 def _with_known_answers(setup: Setup, change: ChangedRows | None) -> tuple[Setup, ChangedRows | None]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -79,10 +79,12 @@ def _other_training(setup: Setup, rival: Rival) -> tuple[str, Training]:
 
 
 def _paired(found: Measurement, title: str, cases: Guesses, is_same: Callable[[], bool]) -> Rivalry:
+    bootstraps = cache(partial(found.bootstraps, cases))
+
     def bound(place: int, side: int, confidence: float, is_relative: bool) -> float:
         if is_same():
             return 0.0
-        return found.bootstrap(place, cases, is_relative).bound(side, confidence, found.random(place))
+        return bootstraps(is_relative)[place].bound(side, confidence, found.random(place))
 
     return Rivalry(title, found.values_of(cases, f"The {found.metric.title} {title}"), bound)
 
@@ -120,10 +122,11 @@ def _on_data(measured: Measured, rival: Rival, scope: Scope) -> tuple[Rivalry, N
             f"In {other.table.title} there are too few rows where {error.args[0]} to compare with."
         ) from error
     theirs = replace(theirs, groups=theirs.groups[partners])
+    our_bootstraps, their_bootstraps = cache(ours.bootstraps), cache(theirs.bootstraps)
 
     def bound(place: int, side: int, confidence: float, is_relative: bool) -> float:
-        own = ours.bootstrap(place).draws(side, confidence, ours.random(place))
-        rivals = theirs.bootstrap(place).draws(-side, confidence, theirs.random(place, "rival"))
+        own = our_bootstraps()[place].draws(side, confidence, ours.random(place))
+        rivals = their_bootstraps()[place].draws(-side, confidence, theirs.random(place, "rival"))
         count = min(len(own), len(rivals))
         return quantile(difference(own[:count], rivals[:count], is_relative), side, confidence)
 

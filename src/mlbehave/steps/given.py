@@ -3,10 +3,14 @@
 from mlbehave import words
 from mlbehave.errors import CannotJudge
 from mlbehave.language.demands import floor, of_filter
+from mlbehave.language.grammar import phrase
 from mlbehave.language.terms import Condition, StepTable, Subject, Value
 from mlbehave.rules import filters
 from mlbehave.runner.bridge import given
 from mlbehave.scenario.scenario import Scenario
+
+phrase("relatedness", "related", lambda: True)
+phrase("relatedness", "(not related|unrelated|independent)", lambda: False)
 
 
 @given("the model {name:text}", 'the model "loan approval"')
@@ -140,9 +144,25 @@ def only_known_answers(scenario: Scenario) -> None:
 @given("[the] rows are weighted by {column}", 'rows are weighted by "exposure"')
 def weighted(scenario: Scenario, column: str) -> None:
     """Rows count by this column in every metric, and in `on average`. A metric leaves out rows that weigh 0. Numbers
-    and shares of rows ignore weights.
+    and shares of rows ignore weights, and so do counts such as the number of false negatives.
     """
     scenario.establish(weight=column)
+    _check_column(scenario, column)
+
+
+@given(
+    "[the] rows with the same {column} are {are_related:relatedness}",
+    'rows with the same "customer id" are related',
+    weigh=lambda column, are_related: {"about": column, "related": float(are_related)},
+)
+def related_rows(scenario: Scenario, column: str, are_related: bool) -> None:
+    """Confidence bounds then resample whole groups of such rows, so 20 rows of one customer do not count as 20
+    customers. Where an id repeats and its rows' errors go together, a bound is an error until a step says which holds.
+
+    Examples:
+        Given rows with the same "store id" are not related
+    """
+    scenario.establish(related=(*scenario.setup.related, (column, are_related)))
     _check_column(scenario, column)
 
 
