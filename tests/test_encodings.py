@@ -125,3 +125,9 @@ def test_a_rule_about_a_column_knows_how_its_file_was_read(project, monkeypatch)
     project.data("city,age\nМосква,?\nOslo,refused\nRome,3\n".encode("cp1251"), ending="csv", missing=["?"])
     project.judge('Then the column "city" should not contain "Москва"').is_("error", "encoding =")
     project.judge('Then the column "age" should be above 0').is_("error", 'missing = ["?", "refused"]')
+
+
+def test_texts_that_only_look_alike(project):
+    project.data("name,n\nZoë Lee,1\nZoe\u0308 Lee,1\nZoë\u00a0Lee,1\nZoe Lee,1\n", ending="csv")
+    for condition in 'is "Zoë Lee"', 'contains "Zoë L"':
+        project.judge(f'Given only rows where "name" {condition} / Then there should be 3 rows').is_("passed")

@@ -44,6 +44,8 @@ def test_the_plain_tables_rows(project, text):
 
 
 def test_a_wide_title_above_texts(project):
+    assert read(project, "Staff,Spring\n\nname,city\nAnn,Oslo\nBob,Oslo\n").name.tolist() == ["Ann", "Bob"]
+    assert read(project, "Staff,Spring\ncity,salary\nOslo,5\nOslo,8\n").salary.tolist() == [5, 8]
     assert read(project, "Staff, March\n\nname,city\nAnn,Oslo\nBob,Rome\n").name.tolist() == ["Ann", "Bob"]
 
 
@@ -60,10 +62,11 @@ def test_a_row_count_below_one_column(project):
         "Quill,quill@example.org\nBob,bob@example.org\n",
         "Quill,1990-02-01\nBob,1985-11-30\n",
         "Quill,Oslo\nBob,Rome\nEve,Oslo\n",
+        "0,1\n1,0\n0,1\n1,1\n",
         "Quill,AB-1234\nBob,CD-5678\n",
         "Quill said that it was fine\nBob found it far too slow\n",
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_no_header(project, text):
     project.data(text, ending="csv")

@@ -46,6 +46,16 @@ def test_long_ids_keep_every_digit(project, ending, content, ids):
     assert [int(each) for each in read(project, content, ending=ending, missing=[-1]).id.dropna()] == ids
 
 
+def test_long_ids_beside_a_gap_are_compared_exactly(project):
+    project.data(parquet(id=[*IDS, None]))
+    project.judge(f'Given only rows where "id" is above {IDS[0]} / Then there should be 2 rows').is_("passed")
+
+
+def test_bands_that_pandas_cut():
+    rows = pd.DataFrame({"band": pd.cut([50, 7], [5, 10, 100])})
+    assert open_table(DataSettings("d", held=rows)).column("band").tolist() == ["(10, 100]", "(5, 10]"]
+
+
 @pytest.mark.parametrize("form", ["parquet", "feather", "frame"])
 def test_what_pandas_stores(tmp_path, form):
     rows = pd.DataFrame(

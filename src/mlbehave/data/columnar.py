@@ -42,7 +42,7 @@ class ArrowTable(Table):
 
 
 class HeldTable(ArrowTable):
-    """One that is in memory already."""
+    """An Arrow table that is in memory."""
 
     def __init__(self, name: str, table: Any) -> None:
         self._table = table
@@ -84,6 +84,8 @@ def _leaves(field: Any) -> Iterator[tuple[list[str], Any]]:
 
 
 def _as_column(values: Any) -> pd.Series:
+    if pa.types.is_dictionary(values.type) and isinstance(values.type.value_type, pa.BaseExtensionType):
+        values = pa.chunked_array([each.dictionary_decode() for each in values.chunks])  # As `pd.cut` makes them.
     if pa.types.is_decimal(values.type) or pa.types.is_null(values.type):
         values = _from_decimals(values)
     elif pa.types.is_integer(values.type) and values.null_count and _are_long(values):

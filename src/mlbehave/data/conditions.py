@@ -27,7 +27,10 @@ def meets(column: pd.Series, condition: Condition, day_first: bool | None = None
         met = _dates_meet(column, condition, day_first)
     elif condition.is_ordered or columns.is_number(column):
         bounds = [_bound(column, value) for value in condition.values]
-        met = compare(numbers.as_numbers(column).to_numpy(), condition.test, bounds)
+        # Beside a gap, long ids in a text column would become floats.
+        rows = ~gaps if columns.is_text(column) else slice(None)
+        met = np.zeros(len(column), bool)
+        met[rows] = compare(numbers.as_numbers(column[rows]).to_numpy(), condition.test, bounds)
     else:
         met = column.isin(_with_lookalikes(_categories(column, condition, may_be_absent))).to_numpy()
     return (met ^ condition.negated) & ~gaps

@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
+from mlbehave import words
 from mlbehave.data.columnar import ArrowTable
 from mlbehave.errors import CannotJudge
 from mlbehave.settings import DataSettings
@@ -23,7 +24,7 @@ class FrameTable(ArrowTable):
         frame = settings.held
         if not isinstance(frame, pd.DataFrame):
             raise CannotJudge(
-                f'The data "{settings.name}" must be a pandas DataFrame, and is a {type(frame).__name__}.'
+                f"The data {words.quoted(settings.name)} must be a pandas DataFrame, and is a {type(frame).__name__}."
             )
         self._frame = with_named_index(frame)
         stored = [isinstance(kind, pd.CategoricalDtype) for kind in self._frame.dtypes]

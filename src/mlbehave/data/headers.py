@@ -14,7 +14,10 @@ Cells = Sequence[str]
 TYPED = "number", "date", "flag"
 ROWS_COMPARED = 20
 _DASHES = re.compile(r"[-–—=+:\s]*")
-_UNIT = re.compile(r"\S{0,3}|[(\[].*[)\]]|\S+/\S+|(year|month|week|day|hour|minute|second)s", re.IGNORECASE)
+_UNIT_OR_TYPE = re.compile(
+    r"\S{0,3}|[(\[].*[)\]]|\S+/\S+|(year|month|week|day|hour|minute|second)s|(int|float)\d*|integer|double|numeric",
+    re.IGNORECASE,
+)
 
 
 def kind_of(cell: str) -> str:
@@ -74,7 +77,8 @@ class TopRow:
         """As in 0, 1, 2 from pandas, a long rising series such as wavelengths, or years above other numbers."""
         places = [n for n, kind in enumerate(self._kinds) if kind == "number"]
         values = [numbers.value_of(self.cells[n].removesuffix("%")) or 0 for n in places]
-        if values == list(range(len(values))) or (len(values) >= 5 and all(a < b for a, b in pairwise(values))):
+        is_numbering = values == list(range(len(values))) and not all(self.cells[n] in self._columns[n] for n in places)
+        if is_numbering or (len(values) >= 5 and all(a < b for a, b in pairwise(values))):
             return True
         is_year = re.compile(r"(19|20)\d\d").fullmatch
         return all(is_year(self.cells[n]) and not all(map(is_year, self._columns[n][:5])) for n in places)
@@ -93,6 +97,12 @@ class TopRow:
         return all(used) and len(set(used)) == len(used)
 
     @property
+    def is_above_categories(self) -> bool:
+        """Whether a column of words that repeat has a new word here."""
+        found = zip(self.cells, self._kinds_below, self._columns, strict=True)
+        return any(kind == "word" and cell not in rest and len(set(rest)) < len(rest) for cell, kind, rest in found)
+
+    @property
     def is_units(self) -> bool:
         """Whether it holds only dashes, or else words above numbers and nothing above texts."""
         filled = [cell for cell in self.cells if not _DASHES.fullmatch(cell)]
@@ -106,7 +116,7 @@ class TopRow:
         """Whether it has words wherever the rows below have numbers. A single word must stand above several rows."""
         has_typed_values = any(own == below in TYPED for own, below in zip(self._kinds, self._kinds_below, strict=True))
         plain_words = [name for name in self.names if not re.search(r"\b\d", name)]  # Not "about 40".
-        is_telling = len(self.names) > 1 or (len(self.cells) > 1 and len(self._columns[0]) >= 3)
+        is_telling = len(self.names) > 1 or len(self._columns[0]) >= 3
         return bool(plain_words) and is_telling and not has_typed_values
 
 
@@ -116,10 +126,11 @@ def is_title(first: Cells, stands_apart: bool, second: TopRow) -> bool:
         return False
     is_prose = len(first) > 1 and all(cell.startswith(" ") for cell in first[1:] if cell) and not second.is_spaced
     if not second.names:
-        return stands_apart and is_prose
+        return stands_apart and (is_prose or second.is_above_categories)
     filled = [cell.strip() for cell in first if cell.strip()]
     is_no_header = len(set(filled)) < sum(map(bool, second.cells)) or any(kind_of(cell) in TYPED for cell in filled)
-    is_header = len(second.names) > 1 and not all(map(_UNIT.fullmatch, second.names))
+    is_telling = len(second.names) > 1 or second.is_above_categories
+    is_header = is_telling and not all(map(_UNIT_OR_TYPE.fullmatch, second.names))
     return stands_apart or is_prose or is_no_header or is_header
 
 

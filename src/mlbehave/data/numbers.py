@@ -89,8 +89,8 @@ def parse(texts: Any, name: object, decimal: str | None) -> Any:
     doubtful = texts.filter(pc.match_substring_regex(texts, "[.,]")) if len(styles) == 2 else []
     if len(doubtful) and decimal is None:
         raise CannotJudge(
-            f"In the column {words.quoted(name)}, {doubtful[0]} could hold a decimal mark or a thousands mark. "
-            'Add decimal = "." or decimal = "," to this data\'s settings.'
+            f"In the column {words.quoted(name)}, {words.plain(doubtful[0].as_py())} could hold a decimal mark "
+            'or a thousands mark. Add decimal = "." or decimal = "," to this data\'s settings.'
         )
     mark = decimal if decimal in styles else styles[0]
     digits = pc.replace_substring_regex(texts, rf"^\+|[{_OTHER_MARK[mark]}{_GROUP_MARKS}]", "")

@@ -55,7 +55,7 @@ def as_written(text: Any, layout: Layout, path: Path) -> Any:
 
 
 def as_sampled(text: Any, layout: Layout, spelling: Spelling) -> Any | None:
-    """Several times as fast, with fractions as floats. None unless the whole file is as regular as its first rows."""
+    """The cells in the types of the first rows, which is several times as fast. None if a later row does not fit."""
     if layout.spaced or spelling.decimal is None or len(layout.headings) < 2:
         return None
     body, no_value = _body(text, layout), {"", *spelling.missing_among_numbers, *(spelling.missing or ())}

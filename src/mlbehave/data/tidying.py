@@ -14,15 +14,15 @@ MOST_NOTES = 12
 _MARKED = re.compile(r"[-+]?\d[\d.,]*[.,]\d+")
 
 
-def _named(cells: Any, headings: Sequence[str]) -> Any:
+def _headed(cells: Any, headings: Sequence[str]) -> Any:
     """Without the columns to the right of the header, which hold only stray cells."""
     width = max((place + 1 for place, heading in enumerate(headings) if heading), default=0)
     return cells.select(range(width)) if width > 1 else cells
 
 
 def has_empty_rows(cells: Any, headings: Sequence[str]) -> bool:
-    """For a table in which some columns are floats already."""
-    cells = _named(cells, headings)
+    """Whether some row has no cell filled. Columns of floats are tried first, since they are the quickest."""
+    cells = _headed(cells, headings)
     for place in sorted(range(cells.num_columns), key=lambda n: not pa.types.is_floating(cells.schema.types[n])):
         if not pc.any(blanks := _is_blank(cells.column(place))).as_py():
             return False
@@ -38,7 +38,7 @@ def _is_blank(column: Any) -> Any:
 
 
 def without_notes(cells: Any) -> Any:
-    """Words in a single cell a row, at the end and below an empty row, such as "Source: CRM"."""
+    """The cells without last rows such as "Source: CRM", which fill one cell each and follow an empty row."""
     end, has_notes = cells.num_rows, False
     last = cells.slice(max(0, end - MOST_NOTES)).to_pylist() if cells.num_columns > 1 else []
     for back, row in enumerate(reversed(last)):
@@ -54,7 +54,7 @@ def without_empty_rows(cells: Any, headings: Sequence[str]) -> Any:
     # In a file of one column, a cell written as "" is a missing value.
     if cells.num_columns == 1 or not has_empty_rows(cells, headings):
         return cells
-    return cells.filter(pc.invert(reduce(pc.and_, map(_is_blank, _named(cells, headings).columns))))
+    return cells.filter(pc.invert(reduce(pc.and_, map(_is_blank, _headed(cells, headings).columns))))
 
 
 def without_repeated_headers(cells: Any, headings: Sequence[str]) -> Any:

@@ -20,7 +20,7 @@ def reading(name: str, kind: str) -> Iterator[None]:
         yield
     except MemoryError as error:
         raise too_large(name) from error
-    except (pa.ArrowException, OSError) as error:
+    except (pa.ArrowException, OSError, TypeError) as error:  # The last is from pandas' own Arrow types.
         raise CannotJudge(
             f"{name} cannot be read as {kind}. It may be cut short, or another kind of file. ({in_a_line(error)})"
         ) from error
