@@ -62,10 +62,14 @@ class TestSlices:
         rows = people(30_000).assign(store=np.arange(30_000) % 200)
         self.install(project, rows, np.where(where(rows), 0, 0.9))(self.RULE).is_("failed")
 
-    def test_quiet_when_every_slice_is_truly_just_at_the_bound(self, project):
-        verdicts = [self.install(project, people(1500, seed), 0.7, seed)(self.RULE).verdict for seed in range(30)]
-        assert set(verdicts) <= {"passed", "failed"}
-        assert verdicts.count("failed") <= 2
+    def test_a_failure_says_whether_chance_could_explain_it(self, project):
+        rows = people(3000)
+        for seed in range(3):
+            self.install(project, rows, 0.9, seed)(self.RULE).is_("passed")
+            self.install(project, rows, 0.78, seed)(self.RULE).is_("failed", "chance alone")
+        assert (
+            "chance" not in self.install(project, rows, np.where(rows.age < 24, 0.5, 0.9))(self.RULE).is_("failed").text
+        )
 
     def test_only_the_named_columns(self, project):
         rows = people(3000)
@@ -265,7 +269,9 @@ class TestAgainstTraining:
 
     def test_drift_of_dates(self, project):
         rule = 'Then the column "day" should not have drifted from the training data by more than 0.2 PSI'
-        self.judge(project, rule, self.NEW.assign(day=pd.Timestamp("2025-01-01"))).is_("failed", "above 2024-03-")
+        self.judge(project, rule, self.NEW.assign(day=pd.Timestamp("2025-01-01"))).is_(
+            "failed", "far out, above 2024-04-"
+        )
 
     def test_the_same_customer(self, project):
         rule = 'Then at most 5% of rows should also be in the training data compared on "id"'

@@ -51,7 +51,7 @@ def planted(project, pocket=0.0, south=0.0, leak=0.0):
 
 def surprises(drafts):
     assert [each.holds for each in drafts] == sorted(each.holds for each in drafts)
-    return [each.title for each in drafts if not each.holds and "slice" not in each.title]
+    return [each.title for each in drafts if not each.holds]
 
 
 def test_noise_is_no_surprise(project):

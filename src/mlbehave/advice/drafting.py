@@ -21,7 +21,8 @@ def drafted(study: Study) -> list[Draft]:
     odd = [*(pockets(study, inputs) if study.has_scores else ()), *suspicions.dependences(study, inputs)]
     guess = floors.against_a_guess(study, "MAE" if study.is_number else "accuracy")
     found = [each for each in _tried(study, odd) if not each.holds]
-    found += _tried(study, [*suspicions.leaks(study, inputs), *guess, *floors.weak_slices(study)])
+    found += _tried(study, [*suspicions.leaks(study, inputs), *guess])
+    found += floors.weak_slices(study)
     return sorted([*found, *usual(study, found)], key=lambda each: each.holds)
 
 

@@ -8,8 +8,9 @@ from itertools import islice
 from mlbehave import words
 from mlbehave.advice.plain_numbers import rounded
 from mlbehave.advice.study import Draft, Study
+from mlbehave.checks.evidence import Evidence
 
-LEAST_MARGIN, SLICE_SHARE, LEAST_ROWS_OF_A_SLICE = 0.01, 0.05, 30
+LEAST_MARGIN, SLICE_SHARE, LEAST_ROWS_OF_A_SLICE, MOST_COLUMNS = 0.01, 0.05, 30, 12
 #: With more rows than this, chance moves a metric by less than the least margin.
 MOST_ROWS_FOR_CONFIDENCE = 100_000
 
@@ -52,14 +53,36 @@ def value_of(study: Study, metric: str) -> float | None:
     return study.measured("value", f"Then the {metric} should be at least 0")
 
 
-def weak_slices(study: Study) -> Iterator[Draft]:
-    """Weak is half as many mistakes again as over all rows, and at least 10 in 100 more."""
+def weak_slices(study: Study) -> list[Draft]:
+    """Weak is half as many mistakes again as over all rows, and at least 10 in 100 more.
+
+    Where chance could explain the weakest slice, that is no surprise, and the bound stands beyond it.
+    """
     metric, count = "MAE" if study.is_number else "accuracy", len(study.setup.rows.positions)
     if not study.setup.withheld or not (value := value_of(study, metric)):
-        return
+        return []
     size = max(LEAST_ROWS_OF_A_SLICE, int(rounded(SLICE_SHARE * count, math.floor, 1)))
     bound = rounded(1.5 * value, math.ceil) if study.is_number else round(value - max(0.1, (1 - value) / 2), 2)
-    rule = f"an {metric} {'above' if study.is_number else 'below'} {words.exact(bound)}"
-    step = f"Then no slice of at least {size:,} rows should have {rule}"
-    remark = f"Over all rows the {metric} is {words.number(value, 3)}."
-    yield Draft("No slice is served much worse than the rest", (step,), remark)
+    title, remark = (
+        "No slice is served much worse than the rest",
+        f"Over all rows the {metric} is {words.number(value, 3)}.",
+    )
+
+    def tried(by: str, bound: float) -> tuple[Draft, Evidence] | None:
+        rule = f"an {metric} {'above' if study.is_number else 'below'} {words.exact(bound)}"
+        step = f"Then no slice {by}of at least {size:,} rows should have {rule}"
+        if not (found := study.judged([step])):
+            return None
+        return Draft(
+            title, (step,), remark, holds=found[0].holds, finding=found[0].summary * (not found[0].holds)
+        ), found[0]
+
+    # A table can be too wide to search in full, or hold a column that cannot be searched.
+    for by in "", f"by {words.listed((each.quoted for each in study.inputs(MOST_COLUMNS)), most=100, show=str)} ":
+        result = tried(by, bound)
+        while result and result[1].measured.get("could_be_chance"):
+            further = result[1].measured["value"] + (result[1].measured["value"] - value) / 4
+            result = tried(by, rounded(further, math.ceil if study.is_number else math.floor))
+        if result:
+            return [result[0]]
+    return []

@@ -11,6 +11,7 @@ from mlbehave import words
 from mlbehave.advice.plain_numbers import digits_for, plain_step, plain_values, rounded
 from mlbehave.advice.study import Column, Draft, Study
 from mlbehave.errors import CannotJudge
+from mlbehave.rules.giveaways import LEAST_ROWS_OF_A_VALUE
 
 #: In parts of the scores' spread. Below it, a booster's own noise would be reported.
 LEAST_GAP = 0.12
@@ -57,6 +58,9 @@ def leaks(study: Study, inputs: list[Column]) -> Iterator[Draft]:
     if study.setup.withheld:
         measure = "R2" if study.is_number else "AUC"
         step = f"Then no single input should predict the true answer with an {measure} above 0.95"
+        sizes = study.setup.values(study.setup.truth_column()).value_counts()
+        if not study.is_number and sizes.between(1, LEAST_ROWS_OF_A_VALUE - 1).any():
+            step += f" for values with at least {LEAST_ROWS_OF_A_VALUE} rows"
         remark = "An input that all but tells the answer may have been known only afterwards."
         yield Draft("No input gives the answer away", (step,), remark)
     for column in inputs[:3] if len(study.sway) > 3 else ():

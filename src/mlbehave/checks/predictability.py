@@ -1,11 +1,12 @@
 """How well some columns give another away. Every guess is made for rows that it was not learned from."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from mlbehave.checks.hotspot import Suspect
 from mlbehave.data import columns
 from mlbehave.data.columns import Floats, Positions
 from mlbehave.data.cuts import cuts_of, has_order
@@ -13,80 +14,134 @@ from mlbehave.metrics.base import Array
 from mlbehave.metrics.numbers import r_squared
 from mlbehave.metrics.probabilities import auc
 
-FOLDS, RANGES, MOST_CATEGORIES = 5, 30, 250
+FOLDS, RANGES = 5, 30
+#: The most that scikit-learn's boosted trees take in one column, with room to spare.
+MOST_CATEGORIES = 250
+#: More rows of the common side than these, and than this many times the rare side, leave an AUC as it is.
+ENOUGH_ROWS, TIMES_THE_RARE_SIDE = 20_000, 10
 
 
-def score_of(target: Array, guess: Floats) -> float:
-    """The AUC for a target of flags, and R2 for one of numbers."""
-    ones = np.ones((1, len(target)))
-    return float((auc(target, guess, ones) if target.dtype == bool else r_squared(target, guess, ones))[0])
+@dataclass(frozen=True)
+class Feature:
+    """A column to predict from: each row's category or range, and its size where the column has an order."""
+
+    name: str
+    part: Positions
+    count: int
+    size: Floats | None
+    is_category: bool
+
+    @classmethod
+    def of(cls, column: pd.Series, is_category: bool) -> "Feature":
+        is_category = not has_order(column, is_category)
+        cuts = cuts_of(column, is_category, RANGES, len(column))
+        if cuts is None:
+            return cls(str(column.name), np.zeros(len(column), np.intp), 1, None, True)
+        return cls(str(column.name), cuts.of_row, cuts.count, _sizes(column), is_category)
 
 
-def by_one_column(column: pd.Series, is_category: bool, targets: Sequence[Array], folds: Positions) -> list[float]:
-    """For each target, the better of going by the column's size and looking its values up."""
-    cuts = cuts_of(column, is_category, RANGES, len(column))
-    if cuts is None:
-        return [0.0] * len(targets)
-    size = _sizes(column) if has_order(column, is_category) else None
-    cell = cuts.of_row * FOLDS + folds
-    rows = np.bincount(cell, minlength=cuts.count * FOLDS).reshape(-1, FOLDS)
-    scores = []
-    for target in targets:
-        sums = np.bincount(cell, target, rows.size).reshape(rows.shape)
-        # The mean in the other folds, with a whiff of the overall mean for values that they lack.
-        others = (sums.sum(axis=1, keepdims=True) - sums + 1e-3 * target.mean()) / (
-            rows.sum(axis=1, keepdims=True) - rows + 1e-3
-        )
-        scores.append(max(score_of(target, others.ravel()[cell]), 0 if size is None else _by_size(target, size)))
-    return scores
+@dataclass(frozen=True)
+class Target:
+    """What is to be predicted, as flags or numbers, for these `rows`. They are in a seeded random order."""
+
+    rows: Positions
+    values: Array
+
+    @classmethod
+    def of(cls, values: Array, order: Positions) -> "Target":
+        if values.dtype == bool:
+            is_rare = values[order] == (values.mean() < 0.5)
+            enough = max(ENOUGH_ROWS, TIMES_THE_RARE_SIDE * int(is_rare.sum()))
+            order = order[is_rare | ((~is_rare).cumsum() <= enough)]
+            # Sorted by label, so that folds and halves taken in turns share the rare rows evenly.
+            order = order[np.argsort(values[order], kind="stable")]
+        return cls(order, values[order])
+
+    @property
+    def rare_rows(self) -> int:
+        return int(min(self.values.sum(), (~self.values).sum()))
+
+    def score(self, guess: Floats) -> float:
+        """The AUC for flags, and R2 for numbers."""
+        formula = auc if self.values.dtype == bool else r_squared
+        return float(formula(self.values, guess, np.ones((1, len(guess))))[0])
+
+    def could_be_chance(self, score: float, tries: int) -> bool:
+        """Whether the best AUC of so many tries might be this high, though nothing tells the rows apart."""
+        error = math.sqrt((len(self.rows) + 1) / (12 * self.rare_rows * (len(self.rows) - self.rare_rows)))
+        return tries * math.erfc((score - 0.5) / error / math.sqrt(2)) > 0.01
 
 
-def _sizes(column: pd.Series) -> Floats:
-    values = (column - column.min()).dt.total_seconds() if columns.is_date(column) else column.astype(float)
-    return np.where(np.isfinite(values), values, np.nan)
+def by_one_column(feature: Feature, target: Target) -> float:
+    """The better of going by the column's size and looking its values up."""
+    if feature.count == 1:
+        return 0.5 if target.values.dtype == bool else 0.0
+    looked_up = target.score(_means_in_other_folds(feature.part[target.rows], feature.count, target.values))
+    return max(looked_up, 0 if feature.size is None else _by_size(target, feature.size[target.rows]))
 
 
-def _by_size(target: Array, size: Floats) -> float:
-    if np.isnan(size).all() or np.nanmin(size) == np.nanmax(size):
-        return 0.0
-    if target.dtype != bool:
-        # By rank too, since the logarithm of the answer gives it away as surely as a multiple.
-        both = pd.DataFrame({"size": np.nan_to_num(size, nan=float(np.nanmean(size))), "target": target})
-        return max(float(np.corrcoef(each.to_numpy().T)[0, 1] ** 2) for each in (both, both.rank()))
-    ends = (-np.inf, np.inf) if np.isnan(size).any() else (0,)
-    return max(0.5 + abs(score_of(target, np.where(np.isnan(size), end, size)) - 0.5) for end in ends)
-
-
-def by_all_columns(inputs: Sequence[Suspect], targets: Sequence[Array], order: Positions, seed: int) -> list[float]:
-    """Boosted trees learn from every other row in `order`, and guess the rest; then the other way round."""
+def by_all_columns(features: Sequence[Feature], target: Target, seed: int) -> float:
+    """Boosted trees learn from every other row, and guess the rest; then the other way round."""
     from sklearn.ensemble import HistGradientBoostingClassifier
 
-    encoded = [each for column, is_category in inputs if (each := _encoded(column, is_category))]
-    if not encoded:
-        return [0.5] * len(targets)
-    table = np.column_stack([values for values, _ in encoded])
-    scores = []
-    for target in targets:
-        by_label = order[np.argsort(target[order], kind="stable")]
-        guess = np.empty(len(target))
-        for seen, unseen in (by_label[::2], by_label[1::2]), (by_label[1::2], by_label[::2]):
-            learner = HistGradientBoostingClassifier(
-                max_iter=60,
-                learning_rate=0.15,
-                min_samples_leaf=int(np.clip(len(seen) // 50, 2, 20)),
-                categorical_features=[is_category for _, is_category in encoded],
-                early_stopping=False,
-                random_state=seed % 2**32,
-            )
-            # A column with no value in this half would stop the learner.
-            rows = np.where(np.isnan(table[seen]).all(axis=0), 0, table[seen])
-            guess[unseen] = learner.fit(rows, target[seen]).decision_function(table[unseen])
-        scores.append(score_of(target, guess))
-    return scores
+    guess = np.empty(len(target.rows))
+    for seen, unseen in (np.s_[::2], np.s_[1::2]), (np.s_[1::2], np.s_[::2]):
+        learner = HistGradientBoostingClassifier(
+            max_iter=60,
+            learning_rate=0.15,
+            min_samples_leaf=int(np.clip(min(len(guess) // 100, target.rare_rows // 2), 2, 20)),
+            l2_regularization=0.1,  # Without it, the leaves of a rare value swing wildly.
+            categorical_features=[each.is_category and each.count <= MOST_CATEGORIES for each in features],
+            early_stopping=False,
+            random_state=seed % 2**32,
+        )
+        table = np.column_stack([_encoded(each, target, seen) for each in features])
+        # A column with no value in this half would stop the learner.
+        rows = np.where(np.isnan(table[seen]).all(axis=0), 0, table[seen])
+        guess[unseen] = learner.fit(rows, target.values[seen]).decision_function(table[unseen])
+    return target.score(guess)
 
 
-def _encoded(column: pd.Series, is_category: bool) -> tuple[Floats, bool] | None:
-    if has_order(column, is_category):
-        return _sizes(column), False
-    cuts = cuts_of(column, True, 0, MOST_CATEGORIES)
-    return None if cuts is None else (cuts.of_row.astype(float), True)
+def _encoded(feature: Feature, target: Target, seen: slice) -> Floats:
+    """Too many categories for the trees become the target's mean in each, going by the rows `seen`."""
+    if feature.size is not None and not feature.is_category:
+        return feature.size[target.rows]
+    part, values = feature.part[target.rows], target.values[seen]
+    if feature.count <= MOST_CATEGORIES:
+        return part.astype(float)
+    sums, rows = (np.bincount(part[seen], weights, feature.count) for weights in (values, None))
+    means = _mean(sums, rows, values)[part]
+    means[seen] = _means_in_other_folds(part[seen], feature.count, values)
+    return means
+
+
+def _means_in_other_folds(part: Positions, count: int, values: Array) -> Floats:
+    cell = part * FOLDS + np.arange(len(part)) % FOLDS
+    sums, rows = (np.bincount(cell, weights, count * FOLDS).reshape(-1, FOLDS) for weights in (values, None))
+    return _mean(sums.sum(axis=1, keepdims=True) - sums, rows.sum(axis=1, keepdims=True) - rows, values).ravel()[cell]
+
+
+def _mean(sums: Array, rows: Array, values: Array) -> Floats:
+    """A part with no row gets the overall mean."""
+    return np.asarray((sums + 1e-3 * values.mean()) / (rows + 1e-3))
+
+
+def _sizes(column: pd.Series) -> Floats | None:
+    """Codes have a size too, and so have the numbers in a column that a few words have made text."""
+    if columns.is_text(column):
+        values = columns.by_category(column, pd.to_numeric(column.cat.categories.astype(str), errors="coerce"), np.nan)
+    else:
+        values = (column - column.min()).dt.total_seconds() if columns.is_date(column) else column.astype(float)
+    sizes = np.clip(np.asarray(values, float), -1e150, 1e150)
+    return None if columns.is_text(column) and np.isnan(sizes).all() else sizes
+
+
+def _by_size(target: Target, size: Floats) -> float:
+    if np.isnan(size).all() or np.nanmin(size) == np.nanmax(size):
+        return 0.0
+    if target.values.dtype != bool:
+        # By rank too, since the logarithm of the answer gives it away as surely as a multiple.
+        both = pd.DataFrame({"size": np.nan_to_num(size, nan=float(np.nanmean(size))), "target": target.values})
+        return max(float(np.corrcoef(each.to_numpy().T)[0, 1] ** 2) for each in (both, both.rank()))
+    ends = (-np.inf, np.inf) if np.isnan(size).any() else (0,)
+    return max(0.5 + abs(target.score(np.where(np.isnan(size), end, size)) - 0.5) for end in ends)

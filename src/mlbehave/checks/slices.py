@@ -1,195 +1,229 @@
-"""Searching for rows, picked by one or two conditions, on which a metric is bad beyond what chance explains.
+"""The search for a slice in which a metric is beyond a bound. It covers all the slices that data/slicing.py defines."""
 
-Among thousands of slices some always look bad. So each half of the rows in turn proposes a few, and only the other
-half, which had no say in the choice, can confirm them.
-"""
-
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import combinations
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import combinations, product
 
 import numpy as np
-import pandas as pd
 
-from mlbehave.checks.confidence import Bootstrap
-from mlbehave.checks.evidence import Quote
-from mlbehave.checks.hotspot import Suspect, quote_of
-from mlbehave.checks.measurement import LEAST_ROWS_FOR_CONFIDENCE, Measurement
+from mlbehave import words
+from mlbehave.checks.hotspot import Suspect
+from mlbehave.checks.measurement import Measurement
 from mlbehave.data import columns
-from mlbehave.data.columns import Floats, Mask
-from mlbehave.data.cuts import Cuts, cuts_of
-from mlbehave.metrics.base import Array, Cases, Metric
+from mlbehave.data.columns import Floats, Mask, Positions
+from mlbehave.data.slicing import Cells, Slice, SlicedColumn, Slices
+from mlbehave.errors import CannotJudge
+from mlbehave.metrics.sums import Sums, as_sums
 
-# Of the risk of a false alarm, what each half spends on its first, second and third proposal.
-RISK_SPENT = (0.35, 0.1, 0.05)
-COLUMNS_PAIRED, WEIGHED_CLOSELY = 25, 1000
-SCORE_STEPS, MOST_KINDS = 12, 200
-
-
-@dataclass(frozen=True)
-class Slice:
-    parts: tuple[tuple[Cuts, int], ...]
-
-    def rows(self) -> Mask:
-        return np.asarray(np.logical_and.reduce([cuts.rows(place) for cuts, place in self.parts]))
-
-    def quotes(self) -> list[Quote]:
-        return [quote_of(*part) for part in self.parts]
-
-    def __str__(self) -> str:
-        return " and ".join(quote.text for quote in self.quotes())
+#: Numbers to add up, in all and at one time. These and the next limits keep a search within about a minute.
+MOST_ADDITIONS, MOST_AT_ONCE, COST_OF_A_PAIR = 1e10, 1e8, 50_000
+#: Slices that are measured one by one, and their rows in all.
+MOST_MEASURED, MOST_ROWS_MEASURED = 50_000, 5e8
+#: A ratio of two sums needs no more, and only then is the weakest of all ranges found.
+MOST_SUMS_OF_A_RATIO = 4
+SHORTLIST, MOST_FINDINGS = 30, 5
+#: Of two slices that are about as weak, the one with a single condition is the better finding.
+SECOND_CONDITION = 0.85
+ROUNDING = 1e-13
 
 
 @dataclass(frozen=True)
 class Finding:
+    """A slice, measured by the metric's own formula. `excess` is how far it is beyond the bound, or short of it."""
+
     slice: Slice
     rows: Mask
     value: float
-    is_confirmed: bool
+    excess: float
+
+    @property
+    def size(self) -> int:
+        return int(self.rows.sum())
 
 
+@dataclass
 class Search:
     """`side` is -1 if a value below `bound` is bad, and 1 if one above it is."""
 
-    def __init__(self, found: Measurement, bound: float, side: int, least_rows: int) -> None:
-        self._found, self._bound, self._side, self._least_rows = found, bound, side, least_rows
-        self._usable = found.counted
-        self._kind, self._kinds = _kinds_of_row(found.metric, found.cases, found.lots())
-        self._random = found.random(0, "slices")
-        self._tried: dict[tuple[int, ...], int] = {}
+    found: Measurement
+    bound: float
+    side: int
+    least_rows: int
+    #: The rows that count towards `least_rows`, if not all do.
+    sized_by: Mask | None = None
+    #: For `weakest_by_size`: each kind of row by whose number the slices are classed.
+    classed_by: Sequence[Mask] = ()
+    tried: int = field(default=0, init=False)
 
-    @property
-    def tried(self) -> int:
-        return sum(self._tried.values())
+    def __post_init__(self) -> None:
+        self._rows = rows = np.flatnonzero(self.found.counted)
+        self._cases, self._weights = self.found.cases.take(rows), self.found.weights[rows]
+        self._sums = as_sums(self.found.metric, self._cases, self._weights, self.side)
+        self._sized = None if self.sized_by is None else self.sized_by[rows]
+        self._leaders: list[tuple[float, Slice]] = []
+        self._by_size: dict[tuple[int, int], tuple[float, Slice]] = {}
+        self._doubtful: list[tuple[float, Slices, Positions]] = []
+        self._spent = np.zeros(2)
 
-    def run(self, suspects: Sequence[Suspect], confidence: float) -> list[Finding]:
-        """The confirmed slices and then the others that were proposed, the worst first."""
-        is_slow, rows = self._found.metric.definition.is_own, int(self._usable.sum())
-        steps = 10 if is_slow else int(np.clip(2 * rows // self._least_rows, 10, 50))
-        most = 50 if is_slow else 2000
-        fine = [cuts_of(column, is_category, steps, most, self._least_rows) for column, is_category in suspects]
-        # Whole numbers may be codes, such as a store's, of which a single one is weak.
-        codes = [column for column, is_category in suspects if not is_category and _are_whole(column)]
-        fine += [cuts_of(column, True, 0, most) for column in codes]
-        coarse = {} if is_slow else {str(column.name): cuts_of(column, kind, 10, 30) for column, kind in suspects}
-        in_first, findings = self._found.lots() < 0, []
-        for half in in_first, ~in_first:
-            proposals = self._proposals(list(filter(None, fine)), coarse, half & self._usable)
-            for proposal, risk in zip(proposals, RISK_SPENT, strict=False):
-                if finding := self._tested(proposal, ~half, 1 - (1 - confidence) * risk):
-                    findings.append(finding)
+    def run(self, suspects: Sequence[Suspect]) -> list[Finding]:
+        """The weakest slices that differ from each other, the worst first."""
+        sliced = [SlicedColumn(columns.at(each, self._rows), kind, self.least_rows) for each, kind in suspects]
+        self._check_size(sliced)
+        for slices in _all_slices(sliced):
+            self._screen(slices)
+        if self._sums and self._sums.width <= MOST_SUMS_OF_A_RATIO:
+            for column in sliced:
+                if column.is_ordered and (ends := self._weakest_range(column, self._sums)):
+                    self._screen(Slices((column.ranges(*np.transpose([ends])),)))
+        shortlist = sorted(self._leaders, key=lambda each: -each[0])[:SHORTLIST]
+        findings = self._measured(each for _, each in shortlist)
+        # The sums may give only a bound on the metric, so whatever they leave in doubt is measured.
+        for _, slices, blocks in sorted(self._doubtful, key=lambda each: -each[0]):
+            if any(each.excess > 0 for each in findings):
+                break
+            cells = slices.cells()
+            self._spend(cells.sizes()[blocks])
+            worst = blocks[self._excess(self._one_by_one(cells, blocks)).argmax()]
+            findings += self._measured([slices.at(cells.place(worst))])
+        return self._distinct(findings)
+
+    def weakest_by_size(self) -> list[Finding]:
+        """The weakest slice of each size, in doubling steps and the smallest first. These are the least sure."""
+        return sorted(self._measured(each for _, each in self._by_size.values()), key=lambda each: each.size)
+
+    def _screen(self, slices: Slices) -> None:
+        cells = slices.cells()
+        blocks, sizes = self._large(cells)
+        if not len(blocks):
+            return
+        if self._sums:
+            values = self._sums.values(cells.sums(self._sums.by_part(cells.of_row, cells.count))[blocks])
+        else:
+            values = self._one_by_one(cells, blocks)
+        excess = self._excess(values)
+        self.tried += int(np.isfinite(excess).sum())
+        weakness = _weakness(excess, sizes, len(slices.by))
+        if np.isfinite(weakness[worst := int(weakness.argmax())]):
+            self._leaders.append((weakness[worst], slices.at(cells.place(blocks[worst]))))
+        if self._sums and weakness[worst] > 0:
+            self._doubtful.append((weakness[worst], slices, blocks[excess > 0][: MOST_MEASURED + 1]))
+        for kind, rows in enumerate(self.classed_by):
+            steps = np.log2(1 + cells.sizes(rows[self._rows])[blocks]).astype(int)
+            for step in np.flatnonzero(np.bincount(steps)):
+                among = np.where(steps == step, excess, -np.inf)
+                if among.max() > self._by_size.get((kind, int(step)), (-np.inf,))[0]:
+                    self._by_size[kind, int(step)] = among.max(), slices.at(cells.place(blocks[among.argmax()]))
+
+    def _large(self, cells: Cells) -> tuple[Positions, Positions]:
+        sizes = cells.sizes()
+        blocks = np.flatnonzero((sizes if self._sized is None else cells.sizes(self._sized)) >= self.least_rows)
+        return blocks, sizes[blocks]
+
+    def _weakest_range(self, column: SlicedColumn, sums: Sums) -> tuple[int, int] | None:
+        """The first and the last rank of the weakest of all ranges, by Dinkelbach's method.
+
+        A ratio's gradient at one range gives every row a score, and the weaker ranges are those with a positive total.
+        The highest total is found in one pass, and is the next range to start from.
+        """
+        ranks = column.ranks.astype(np.intp)
+        running = np.vstack([np.zeros(sums.width), sums.by_part(ranks, column.count + 1)[:-1].cumsum(axis=0)])
+        counts = np.bincount(ranks if self._sized is None else ranks[self._sized], minlength=column.count + 1)
+        counts = np.r_[0, counts[:-1].cumsum()]
+        latest = np.searchsorted(counts, counts - self.least_rows, "right") - 1
+        if latest[-1] < 0:
+            return None
+        least_end, best, excess, ends = int((latest >= 0).argmax()), None, -np.inf, (0, column.count)
+        while True:
+            totals = running[ends[1]] - running[ends[0]]
+            usual = np.abs(running[-1]) * (counts[ends[1]] - counts[ends[0]]) / counts[-1]
+            nudges = 1e-7 * np.maximum(np.abs(totals), np.where(usual > 0, usual, 1))
+            value, *nudged = self.side * sums.values(np.vstack([totals, totals + np.diag(nudges)]))
+            if not value > excess:
+                return best
+            best, excess = ends, value
+            scores = running @ np.nan_to_num((np.array(nudged) - value) / nudges)
+            gains = scores[least_end:] - np.minimum.accumulate(scores)[latest[least_end:]]
+            end = least_end + int(gains.argmax())
+            ends = int(scores[: latest[end] + 1].argmin()), end
+
+    def _one_by_one(self, cells: Cells, blocks: Positions) -> Floats:
+        metric = self.found.metric
+        return np.array([metric.value(self._cases.take(rows), self._weights[rows]) for rows in cells.members(blocks)])
+
+    def _excess(self, values: Floats) -> Floats:
+        """A slice in which the metric is undefined is not beyond the bound, nor is one that is at it."""
+        excess = self.side * (values - self.bound) - ROUNDING * max(abs(self.bound), np.finfo(float).tiny)
+        return np.where(np.isnan(excess), -np.inf, excess)
+
+    def _measured(self, slices: Iterable[Slice]) -> list[Finding]:
+        findings = []
+        for each in slices:
+            members, rows = np.flatnonzero(each.rows()), np.zeros(len(self.found.counted), bool)
+            value = self.found.metric.value(self._cases.take(members), self._weights[members])
+            rows[self._rows[members]] = True
+            if not math.isnan(value):
+                findings.append(Finding(each, rows, value, float(self._excess(np.array(value)))))
+        return findings
+
+    def _distinct(self, findings: list[Finding]) -> list[Finding]:
         distinct: list[Finding] = []
-        for finding in sorted(findings, key=lambda each: (not each.is_confirmed, -self._weakness(each))):
-            if not any((finding.rows & each.rows).sum() > finding.rows.sum() / 2 for each in distinct):
+        for finding in sorted(findings, key=lambda each: -_weakness(each.excess, each.size, len(each.slice.parts))):
+            if not any((finding.rows & each.rows).sum() > min(finding.size, each.size) / 2 for each in distinct):
                 distinct.append(finding)
+            if len(distinct) == MOST_FINDINGS:
+                break
         return distinct
 
-    def _weakness(self, finding: Finding) -> float:
-        excess = self._side * (finding.value - self._bound)
-        return float(excess * np.sqrt(finding.rows.sum()) if excess > 0 else excess)
+    def _check_size(self, sliced: Sequence[SlicedColumn]) -> None:
+        additions, width = 0.0, self._sums.width if self._sums else 1
+        terms = len(self._sums.terms) if self._sums else 0
+        for slices in _all_slices(sliced):
+            additions += COST_OF_A_PAIR + len(self._rows) * (terms + 1) + 4 * slices.size * width
+            if additions > MOST_ADDITIONS or slices.size * width > MOST_AT_ONCE:
+                raise self._too_many()
+            if not self._sums:
+                self._spend(self._large(slices.cells())[1])
 
-    def _tested(self, proposal: Slice, witnesses: Mask, confidence: float) -> Finding | None:
-        found, rows = self._found, proposal.rows() & self._usable
-        value = found.metric.value(found.cases.take(rows), found.weights[rows])
-        if np.isnan(value):
-            return None
-        others = np.flatnonzero(rows & witnesses)
-        others = others[np.argsort(found.lots()[others])]
-        cases, weights = found.cases.take(others), found.weights[others]
-        is_confirmed = self._side * (value - self._bound) > 0 and len(others) >= LEAST_ROWS_FOR_CONFIDENCE
-        if is_confirmed := is_confirmed and not np.isnan(found.metric.value(cases, weights)):
-            at_best = Bootstrap(found.metric, [cases], weights).bound(-self._side, confidence, self._random)
-            is_confirmed = self._side * (at_best - self._bound) > 0
-        return Finding(proposal, rows, value, bool(is_confirmed))
+    def _spend(self, sizes: Positions) -> None:
+        self._spent += len(sizes), sizes.sum()
+        if (self._spent > (MOST_MEASURED, MOST_ROWS_MEASURED)).any():
+            raise self._too_many()
 
-    def _proposals(self, fine: list[Cuts], coarse: Mapping[str, Cuts | None], half: Mask) -> list[Slice]:
-        kind, weights = self._kind[half], self._found.weights[half]
-        if not len(kind):
-            return []
-        prior = self._prior(kind, weights)
-        best = [each for cuts in fine for each in self._best(prior, (cuts,), half, kind, weights)]
-        worst_first = dict.fromkeys(each.parts[0][0].column for _, each, _ in sorted(best, key=lambda each: -each[0]))
-        paired = filter(None, map(coarse.get, sorted(list(worst_first)[:COLUMNS_PAIRED])))
-        best += [each for two in combinations(paired, 2) for each in self._best(prior, two, half, kind, weights)]
-        best = sorted(best, key=lambda each: -each[0])[
-            : 20 if self._found.metric.definition.is_own else WEIGHED_CLOSELY
-        ]
-        if not best:
-            return []
-        # The first ranking went by size alone. This one goes by how sure each value is.
-        tallies, unit = np.array([tally for _, _, tally in best]), weights.mean()
-        times = 8 if self._found.metric.definition.is_own else 40
-        draws = self._random.standard_gamma(np.repeat(tallies / unit, times, axis=0)) * unit
-        spread = np.nan_to_num(
-            self._found.metric.of(self._kinds, draws).reshape(len(best), times).std(axis=1), nan=np.inf
+    def _too_many(self) -> CannotJudge:
+        return CannotJudge(
+            f"There are too many slices to measure the {self.found.metric.title} in every one. Name a few columns, "
+            f'as in `no slice by "COLUMN" and "COLUMN" of at least {words.count(self.least_rows, "row")}`. '
+            "If that is still too many, ask for larger slices or take a sample."
         )
-        sureness = self._excess(tallies) / np.maximum(spread, 1e-12)
-        # A second condition must earn its place.
-        sureness = np.nan_to_num(sureness, nan=-np.inf) - [len(each.parts) for _, each, _ in best]
-        return [best[place][1] for place in np.argsort(-sureness, kind="stable")[: len(RISK_SPENT)]]
-
-    def _excess(self, tallies: Array) -> Floats:
-        return np.asarray(self._side * (self._found.metric.of(self._kinds, tallies) - self._bound))
-
-    def _prior(self, kind: Array, weights: Floats) -> Floats:
-        """Two ordinary rows of each true label, so that a slice with one such row is not extreme."""
-        tally = np.bincount(kind, weights, len(self._kinds.truth))
-        label = self._kinds.truth if self._kinds.truth.dtype.kind in "iu" else np.zeros(len(tally), np.intp)
-        return np.asarray(2 * weights.mean() * tally / np.maximum(np.bincount(label, tally)[label], 1e-300))
-
-    def _best(
-        self, prior: Floats, by: Sequence[Cuts], half: Mask, kind: Array, weights: Floats
-    ) -> list[tuple[float, Slice, Floats]]:
-        """The few worst slices of one column or a pair, each with its weight of each kind of row."""
-        shape = [cuts.count for cuts in by]
-        part = by[0].of_row if len(by) == 1 else by[0].of_row * shape[1] + by[1].of_row
-        sizes = _summed(by, np.bincount(part[self._usable], minlength=np.prod(shape)).reshape(*shape, 1))[:, 0]
-        large = np.flatnonzero(sizes >= self._least_rows)
-        self._tried[tuple(map(id, by))] = len(large)
-        if not len(large):
-            return []
-        by_part = np.bincount(part[half] * len(prior) + kind, weights, np.prod(shape) * len(prior))
-        tallies = np.maximum(_summed(by, by_part.reshape(*shape, len(prior)))[large], 0) + prior
-        excess = np.nan_to_num(self._excess(tallies), nan=-np.inf)
-        scores = np.where(excess > 0, excess * np.sqrt(sizes[large]), excess)
-        return [
-            (float(scores[n]), Slice(tuple(_parts(by, int(large[n])))), tallies[n].copy())
-            for n in np.argsort(-scores, kind="stable")[:5]
-            if np.isfinite(scores[n])
-        ]
 
 
-def _are_whole(column: pd.Series) -> bool:
-    return columns.is_number(column) and not (column.dropna() % 1).any()
+def _all_slices(sliced: Sequence[SlicedColumn]) -> Iterator[Slices]:
+    yield from (Slices((cuts,)) for column in sliced for cuts in column.alone if len(cuts.first))
+    for first, second in combinations(sliced, 2):
+        yield from map(Slices, product(first.in_pairs, second.in_pairs))
 
 
-def _summed(by: Sequence[Cuts], by_part: Array) -> Array:
-    for axis, cuts in enumerate(by):
-        by_part = np.moveaxis(cuts.sums(np.moveaxis(by_part, axis, 0)), 0, axis)
-    return by_part.reshape(-1, by_part.shape[-1])
+def _weakness(excess: Floats | float, size: Positions | int, conditions: int) -> Floats:
+    """Beyond the bound, more rows make a clearer finding. Short of it, only the value counts."""
+    return np.where(excess > 0, excess * np.sqrt(size) * SECOND_CONDITION ** (conditions - 1), excess)
 
 
-def _parts(by: Sequence[Cuts], place: int) -> Iterator[tuple[Cuts, int]]:
-    places = np.unravel_index(place, [len(cuts.first) for cuts in by])
-    return zip(by, map(int, places), strict=True)
+def confidence_bound(found: Measurement, finding: Finding, side: int, confidence: float) -> float:
+    """The worst that the metric may truly be in this slice."""
+    within = replace(found, counted=finding.rows)
+    return within.bootstrap(0).bound(side, confidence, within.random(0, "slices"))
 
 
-def _kinds_of_row(metric: Metric, cases: Cases, lots: Floats) -> tuple[Array, Cases]:
-    """Rows that are much alike to the metric, and one of each kind to stand for them while slices are ranked."""
-
-    def steps(values: Array, count: int) -> Array:
-        levels = [*np.arange(1, count) / count, 0.98, 0.995]
-        return np.searchsorted(np.quantile(values, np.sort(levels), method="lower"), values)
-
-    mistakes = metric.mistakes(cases)
-    if metric.kind in ("labels", "clusters"):
-        # With many labels, which wrong one it was hardly matters.
-        parts = cases.truth, cases.guess if metric.label_count**2 <= MOST_KINDS else cases.guess == cases.truth
-    elif metric.kind in ("scores", "probabilities"):
-        parts = cases.truth, steps(cases.guess if metric.kind == "scores" else mistakes, SCORE_STEPS)
-    else:
-        parts = 2 * steps(cases.truth, 3) + (cases.guess > cases.truth), steps(mistakes, SCORE_STEPS // 2)
-    kind = pd.factorize(parts[0].astype(np.int64) * (int(parts[1].max()) + 1) + parts[1], sort=True)[0]
-    order = np.lexsort((lots, mistakes, kind)) if metric.kind not in ("labels", "clusters") else np.argsort(kind)
-    sizes = np.bincount(kind)
-    return kind, cases.take(order[sizes.cumsum() - (sizes + 1) // 2])
+def could_be_chance(found: Measurement, finding: Finding, tried: int) -> bool:
+    """Whether the weakest of so many slices might be this far from the overall value, with no true difference."""
+    random, drawn, variances = found.random(0, "slices"), min(finding.size, 1000), []
+    for among in found.counted, finding.rows:
+        rows = np.flatnonzero(among)
+        rows = rows[np.argsort(found.lots()[rows])[:100_000]]
+        samples = random.choice(rows, (100, drawn))
+        values = np.array([found.metric.value(found.cases.take(each), found.weights[each]) for each in samples])
+        variances.append(np.nanvar(values) if np.isfinite(values).any() else 0)
+    error = math.sqrt(np.mean(variances) * drawn / finding.size)
+    distance = abs(finding.value - found.values[0])
+    return error > 0 and tried * math.erfc(distance / error / math.sqrt(2)) / 2 > 0.05

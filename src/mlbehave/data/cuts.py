@@ -37,13 +37,13 @@ def has_order(column: pd.Series, is_category: bool) -> bool:
     return (columns.is_number(column) and not is_category) or columns.is_date(column)
 
 
-def cuts_of(column: pd.Series, is_category: bool, ranges: int, categories: int, tail: int = 0) -> Cuts | None:
-    """About `ranges` steps of a quantity, down to `tail` rows at its ends, or the most frequent `categories`.
+def cuts_of(column: pd.Series, is_category: bool, ranges: int, categories: int) -> Cuts | None:
+    """About `ranges` steps of a quantity, or the most frequent `categories`.
 
     None if no condition would tell one row from another.
     """
     if has_order(column, is_category):
-        cuts = _of_quantity(column, ranges, tail)
+        cuts = _of_quantity(column, ranges)
     elif columns.is_number(column) or columns.is_text(column) or columns.is_flag(column):
         cuts = _of_category(column, categories)
     else:
@@ -67,11 +67,11 @@ def _of_category(column: pd.Series, most: int) -> Cuts:
     return Cuts(str(column.name), parts[places + 1], len(frequent) + 1, first, first + 1, condition)
 
 
-def _of_quantity(column: pd.Series, ranges: int, tail: int) -> Cuts:
+def _of_quantity(column: pd.Series, ranges: int) -> Cuts:
     """The parts are: below the first edge, at it, between it and the next, and so on. No value comes last."""
     is_date = columns.is_date(column)
     values = (column.dt.tz_localize(None).dt.normalize() - _EPOCH).dt.days.to_numpy() if is_date else column.to_numpy()
-    edges = _round_edges(np.sort(values[np.isfinite(values)]), ranges, tail, is_date)
+    edges = _round_edges(np.sort(values[np.isfinite(values)]), ranges, is_date)
     cuts = np.array(edges, values.dtype if values.dtype.kind == "f" else float)
     below = np.searchsorted(cuts, values)
     of_row = 2 * below + (np.append(cuts, [np.nan])[below] == values)
@@ -97,14 +97,12 @@ def _of_quantity(column: pd.Series, ranges: int, tail: int) -> Cuts:
 _EPOCH = pd.Timestamp(0)
 
 
-def _round_edges(ordered: Any, ranges: int, tail: int, are_whole: bool) -> list[float]:
+def _round_edges(ordered: Any, ranges: int, are_whole: bool) -> list[float]:
     if not len(ordered):
         return []
     edges = ordered[np.linspace(0, len(ordered) - 1, ranges + 1).astype(int)].tolist()
     spread = (edges[-2] - edges[1]) or (edges[-1] - edges[0]) or 1
     decimals = 0 if are_whole else 2 - math.floor(math.log10(spread))
-    sizes = [size for size in (tail << doubled for doubled in range(20)) if 0 < size < len(ordered) / ranges]
-    ends = ordered[[*sizes, *(-1 - size for size in sizes)]].tolist()
     # The greatest value is an edge where few rows have it, as with a flag that is seldom 1.
     inner = edges[1:-1] if len(set(edges)) > 2 else edges
-    return sorted({round(edge, decimals) for edge in (*inner, *ends)})
+    return sorted({round(edge, decimals) for edge in inner})

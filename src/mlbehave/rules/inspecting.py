@@ -1,4 +1,4 @@
-"""The columns that a rule looks through: all of the data's, or the model's inputs."""
+"""The columns that a rule looks through. One that cannot be searched is an error, and is never passed over."""
 
 from collections.abc import Collection, Sequence
 
@@ -7,43 +7,36 @@ import pandas as pd
 from mlbehave import words
 from mlbehave.changes.rows import ChangedRows
 from mlbehave.checks.hotspot import Suspect
-from mlbehave.data import columns, dates
+from mlbehave.data import columns, dates, numbers
 from mlbehave.errors import CannotJudge
 from mlbehave.scenario.setup import Setup
 
 
-def readable_columns(
-    setup: Setup, rows: ChangedRows, named: Sequence[str] = (), without: Collection[str] = ()
-) -> tuple[list[Suspect], list[str]]:
-    """Those named, or else all but the answers, true or logged. With a note on any that cannot be read."""
+def searchable_columns(
+    setup: Setup, rows: ChangedRows, way_out: str, named: Sequence[str] = (), without: Collection[str] = ()
+) -> list[Suspect]:
+    """Those named, or else all but the answers, true or logged. `way_out` says how to do without a column."""
     forms = setup.feed().forms if setup.live_model else {}
     answers = {*setup.answer_columns, *without}
-    suspects, unreadable = [], []
-    for name in map(setup.column, named) if named else sorted(set(setup.table.names) - answers):
+    suspects = []
+    for name in dict.fromkeys(map(setup.column, named)) if named else sorted(set(setup.table.names) - answers):
         try:
-            column = columns.at(setup.table.column(name), rows.positions)
-            column = dates.as_dates(column, setup.table.day_first) if dates.holds_dates(column) else column
-            suspects.append((column.rename(setup.title(name)), forms.get(name) in ("code", "text")))
-        except CannotJudge:
-            if named:
-                raise
-            unreadable.append(name)
+            column = searchable(columns.at(setup.table.column(name), rows.positions), setup.table.day_first)
+        except CannotJudge as error:
+            raise CannotJudge(f"{words.quoted(setup.title(name))} cannot be searched. {error} {way_out}") from error
+        suspects.append((column.rename(setup.title(name)), forms.get(name) in ("code", "text")))
     if not suspects:
         raise CannotJudge("There is no column to look through besides the answers.")
-    note = f"Passed over, since the settings must say how to read them: {words.listed(unreadable)}."
-    return suspects, [note] if unreadable else []
+    return suspects
 
 
-def model_inputs(setup: Setup) -> pd.DataFrame:
-    """What the model itself gets for the scenario's rows, with text as categories."""
-    setup.check_not_logged("do not tell what the model reads")
-    feed, positions = setup.feed(), setup.rows.positions
-    if not feed.predictor.prepare:
-        held = {
-            setup.title(name): columns.at(setup.table.column(name, form), positions)
-            for name, form in feed.forms.items()
-        }
-        return pd.DataFrame({name: column.array for name, column in held.items()})
-    batches = feed.batches(positions, setup.project.settings.batch_size)
-    prepared = pd.concat(map(feed.predictor.prepared, batches), ignore_index=True).rename(columns=str)
-    return prepared.apply(columns.as_stored) if len(prepared.columns) else prepared
+def searchable(column: pd.Series, day_first: bool | None) -> pd.Series:
+    """As numbers, dates, flags or text. A duration is its seconds."""
+    if dates.holds_dates(column):
+        return dates.as_dates(column, day_first)
+    if column.dtype.kind == "m":
+        return column.dt.total_seconds()
+    if numbers.kind_of(column) == "other things":
+        places, values = columns.ranks(column)
+        return columns.text_column(places, values.map(str), column)
+    return column

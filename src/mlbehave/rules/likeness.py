@@ -98,7 +98,9 @@ def _drift(setup: Setup, rows: ChangedRows, training: Setup, subject: Subject) -
     if kinds[0] != kinds[1] and "no values" not in kinds and not are_numbers:
         raise CannotJudge(f"In the training data {title} holds {kinds[0]}, and here {kinds[1]}.")
     show = _as_date if kinds[0] == "dates" else words.number
-    return title, drift(*matching.comparable(*pair, (training.table.day_first, setup.table.day_first)), show)
+    is_code = subject.kind == "column" and setup.source.form(setup.column(str(subject.name))) == "code"
+    pair = matching.comparable(*pair, (training.table.day_first, setup.table.day_first))
+    return title, drift(*pair, show, is_code)
 
 
 def _as_date(ticks: float) -> str:

@@ -1,16 +1,19 @@
 """The same scenario on other data, for a comparison."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from mlbehave import words
-from mlbehave.data import matching
+from mlbehave.data import columns, dates, matching
+from mlbehave.data.copies import Copies, Pairs, labelling_columns, levelled, without
 from mlbehave.data.table import Table
-from mlbehave.errors import CannotJudge, NoRowLeft
+from mlbehave.errors import CannotJudge
+from mlbehave.scenario.inputs import model_inputs
 from mlbehave.scenario.setup import Narrowing, Setup
 
+FEW_REPEATS, SHARE_OF_REPEATS = 2, 0.01
 _KEEP_ALL = Narrowing("", lambda setup, positions: positions)
 
 
@@ -44,7 +47,7 @@ def on_training_rows(setup: Setup) -> Setup:
 
 
 def check_unseen(setup: Setup) -> None:
-    """Rows with few different values repeat by chance, so only rows that are all but unique can show a leak."""
+    """A test needs rows that the model has not learned. Real data holds the odd repeated row, which is let pass."""
     table = setup.trainings[0].plan.table if setup.trainings else setup.training
     if table is setup.table:
         raise CannotJudge(
@@ -53,33 +56,68 @@ def check_unseen(setup: Setup) -> None:
     if table is None:
         return
     seen, count = on_training_rows(setup), len(setup.rows.positions)
-    days = setup.table.day_first, table.day_first
-    pairs = [
-        matching.comparable(setup.values(name), seen.values(name), days) for name in columns_in_common(setup, seen)
-    ]
-    shared = int(matching.shared_rows(pairs, (count, len(seen.rows.positions)))[0].sum())
-    if shared > count / 2 and pd.concat([ours for ours, _ in pairs], axis=1).duplicated().mean() < 0.05:
-        raise CannotJudge(f"It learned from {shared:,} of these {words.count(count, 'row')}, so they are no test.")
+    # Inputs too coarse to tell a copy from chance leave the other columns to tell.
+    for named in [*[()] * inputs_are_known(setup), columns_in_common(setup, seen)]:
+        pairs = paired_columns(setup, seen, named)
+        for copies in Copies(pairs), Copies(without(pairs, labelling_columns(pairs))):
+            if copies.count > max(FEW_REPEATS, SHARE_OF_REPEATS * count) and copies.is_beyond_chance:
+                raise CannotJudge(
+                    f"It learned from {words.number(copies.count)} of these {words.count(count, 'row')}, so they are "
+                    "no test. Take them out of the data. `Then no row should also be in the training data` lists them."
+                )
+
+
+def inputs_are_known(setup: Setup) -> bool:
+    return bool((model := setup.live_model) and (model.inputs or model.prepare))
+
+
+def paired_columns(setup: Setup, other: Setup, named: Sequence[str]) -> Pairs:
+    """The same columns of two sets of rows, ready to be compared. If none is `named`, the model's inputs."""
+    if named:
+        pairs = {setup.title(setup.column(name)): (setup.values(name), other.values(name)) for name in named}
+    else:
+        ours, theirs = model_inputs(setup), model_inputs(other)
+        theirs = theirs.set_axis(ours.columns, axis=1) if setup.predictor().inputs else theirs
+        pairs = {str(name): (ours[name], theirs[name]) for name in ours if name in theirs}
+    if not pairs:
+        raise CannotJudge("The model's inputs for the data and for the training data have no column in common.")
+    day_first = setup.table.day_first, other.table.day_first
+    return levelled({name: matching.comparable(*pair, day_first) for name, pair in pairs.items()})
 
 
 def on_other_data(setup: Setup, name: str | None, may_be_same: bool = False) -> tuple[Setup, list[str]]:
-    """Like is compared with like, so the filters apply there too. One that finds no row, as for last week, cannot."""
+    """Like is compared with like, so the filters apply there too. Only one that picks a later period does not."""
     table = other_table(setup, name, may_be_same)
-    other, skipped = whole(setup, table), 0
+    other, skipped = whole(setup, table), []
     for narrowing in setup.narrowings:
         tried = replace(other, narrowings=(*other.narrowings, narrowing))
         try:
             _ = tried.narrowed
-        except NoRowLeft:
-            tried, skipped = replace(other, narrowings=(*other.narrowings, _KEEP_ALL)), skipped + 1
+        except CannotJudge as error:
+            if not (narrowing.column and _tells_the_period(setup, table, narrowing.column)):
+                raise CannotJudge(
+                    f"The filters apply to {table.title} too, so that like is compared with like. {error} "
+                    "Leave that filter out, or compare with other data."
+                ) from error
+            skipped.append(setup.title(setup.column(narrowing.column)))
+            tried = replace(other, narrowings=(*other.narrowings, _KEEP_ALL))
         other = tried
-    if not setup.narrowings:
-        return other, []
     if skipped:
         return other, [
-            f"{words.count(skipped, 'filter')} would leave nothing of {table.title}, and did not apply there."
+            f"The filter on {words.listed(skipped)} picks another period, and did not apply to {table.title}."
         ]
-    return other, [f"The filters applied to {table.title} too."]
+    return other, [f"The filters applied to {table.title} too."] if setup.narrowings else []
+
+
+def _tells_the_period(setup: Setup, other: Table, typed: str) -> bool:
+    """It holds dates, or values that all come after the other data's, as those of a week or a batch do."""
+    ours, name = setup.table.column(setup.column(typed)), other.find(typed, setup.project.settings.columns)
+    if dates.holds_dates(ours) or name is None:
+        return dates.holds_dates(ours)
+    ours, theirs = matching.comparable(ours, other.column(name), (setup.table.day_first, other.day_first))
+    if columns.is_number(ours):
+        return bool(ours.min() >= theirs.max())
+    return not columns.ordinary(ours.dropna()).isin(theirs.dropna().unique()).any()
 
 
 def columns_in_common(setup: Setup, other: Setup) -> list[str]:

@@ -16,10 +16,11 @@ phrase("inputs", "column", lambda: False)
 phrase("inputs", "input", lambda: True)
 for _name in "AUC", "R2":
     phrase("measure", _name, partial(str, _name))
+FOR_VALUES = "[[,] for values with at least {least:count} rows]"
 
 
-def _bounded(number: float, **about: object) -> Demands:
-    return {"about": tuple(about.items()), "bound": ceiling(number)}
+def _bounded(number: float, least: int | None = None, **about: object) -> Demands:
+    return {"about": tuple(about.items()), "bound": ceiling(number), "size": ceiling(least or 0)}
 
 
 @then(
@@ -29,6 +30,7 @@ def _bounded(number: float, **about: object) -> Demands:
 )
 def importance(scenario: Scenario, column: str, wanted: bool, count: int = 1) -> None:
     """A column's importance is how far shuffling it moves the answers, on average. An id near the top means a leak.
+    A column that lies past the range of the training data, as a running id does, is given values from there.
 
     Examples:
         Then "income" should be the most important column
@@ -42,8 +44,8 @@ def importance(scenario: Scenario, column: str, wanted: bool, count: int = 1) ->
     weigh=lambda names: {"columns": frozenset(names)},
 )
 def does_not_use(scenario: Scenario, names: tuple[str, ...]) -> None:
-    """Fails if the column is a named input, or if changing it moves any answer. Up to 20 values are all tried; of more,
-    10 and a shuffle.
+    """Fails if the column is a named input, or if changing it moves any answer. The values tried come from the data and
+    from any training data, and for a number or date also from beyond them.
 
     Examples:
         Then the model should not use "sex" or "race"
@@ -52,27 +54,28 @@ def does_not_use(scenario: Scenario, names: tuple[str, ...]) -> None:
 
 
 @then(
-    "{column} should not be predictable from the model's inputs with an AUC above {number}",
+    "{column} should not be predictable from the model's inputs with an AUC above {number} " + FOR_VALUES,
     '"sex" should not be predictable from the model\'s inputs with an AUC above 0.8',
     weigh=_bounded,
 )
-def no_proxy(scenario: Scenario, column: str, number: float) -> None:
+def no_proxy(scenario: Scenario, column: str, number: float, least: int | None = None) -> None:
     """Finds inputs that stand in for this column. Boosted trees learn it from half of the rows, and guess the other
-    half. The evidence names the inputs that tell most alone.
+    half. The evidence names the inputs that tell most alone. Each value is tried, and one with too few rows is an error
+    unless the step ends `for values with at least 30 rows`.
     """
-    scenario.report(giveaways.judge_proxy(scenario.as_given(), column, number))
+    scenario.report(giveaways.judge_proxy(scenario.as_given(), column, number, least))
 
 
 @then(
-    "no single {inputs} should predict the true answer with an {measure} above {number}",
+    "no single {inputs} should predict the true answer with an {measure} above {number} " + FOR_VALUES,
     "no single column should predict the true answer with an AUC above 0.95",
     weigh=_bounded,
 )
-def no_giveaway(scenario: Scenario, inputs: bool, measure: str, number: float) -> None:
+def no_giveaway(scenario: Scenario, inputs: bool, measure: str, number: float, least: int | None = None) -> None:
     """Finds a column that gives the true answer away. `column` looks at all of the data's, and `input` only at the
     model's. Write `R2` where the answer is a quantity.
     """
-    scenario.report(giveaways.judge_single_columns(scenario.as_given(), inputs, measure, number))
+    scenario.report(giveaways.judge_single_columns(scenario.as_given(), inputs, measure, number, least))
 
 
 @then(
@@ -83,7 +86,7 @@ def no_giveaway(scenario: Scenario, inputs: bool, measure: str, number: float) -
 )
 def no_shared_rows(scenario: Scenario, share: float = 0, named: tuple[str, ...] = ()) -> None:
     """Finds rows that the model has learned from. They are compared on the model's inputs, so that an id hides nothing,
-    or on the columns that you name.
+    or on the columns that you name. Letter case, leading zeros and rounding to float32 hide nothing either.
 
     Examples:
         Then at most 5% of rows should also be in the training data, compared on "customer id"

@@ -1,0 +1,142 @@
+"""Rows of one table that are copies of another's, however the two were saved."""
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from mlbehave.data import columns, matching
+from mlbehave.data.columns import Floats, Mask, Positions
+
+#: For each column, its values in our table and in theirs, both as numbers or both as text.
+Pairs = Mapping[str, tuple[pd.Series, pd.Series]]
+#: Beyond this, float32 cannot even hold every whole number.
+LARGEST_FLOAT32 = 2**24
+VALUES_LOOKED_AT, MOST_PART_NAMES = 1000, 10
+#: Columns that go together make rows repeat more often than independent ones would, but hardly more often than this.
+MOST_TIMES_AS_OFTEN = 1000
+
+
+@dataclass(frozen=True)
+class Copies:
+    """Our rows that have a twin among theirs, going by the columns `compared`."""
+
+    compared: Pairs
+
+    @cached_property
+    def _found(self) -> tuple[Mask, Positions]:
+        ours, theirs = next(iter(self.compared.values()))
+        return matching.shared_rows(self.compared.values(), (len(ours), len(theirs)))
+
+    @property
+    def rows(self) -> Mask:
+        return self._found[0]
+
+    @property
+    def twins(self) -> Positions:
+        return self._found[1]
+
+    @property
+    def count(self) -> int:
+        return int(self.rows.sum())
+
+    @cached_property
+    def is_beyond_chance(self) -> bool:
+        """Rows of a few coarse columns repeat by chance, about as often as theirs repeat among themselves."""
+        if not self.count:
+            return False
+        codes = pd.DataFrame({name: pd.factorize(theirs)[0] for name, (_, theirs) in self.compared.items()})
+        # Oversampling repeats their rows, which ours can reveal if there are enough of them.
+        two_agree = math.prod(
+            min(_agreement(codes[name].to_numpy()), _agreement(pd.factorize(ours)[0], more_pairs=3))
+            for name, (ours, _) in self.compared.items()
+        )
+        if_independent = -math.expm1(-len(codes) * two_agree)
+        share = np.clip(codes.duplicated(keep=False).mean(), if_independent, MOST_TIMES_AS_OFTEN * if_independent)
+        expected = len(self.rows) * share
+        return bool(self.count > expected + max(expected * (1 - share), 4 * math.sqrt(expected * (1 - share))))
+
+
+def levelled(pairs: Pairs) -> Pairs:
+    """Without what saving a file can change: letter case, spaces and zeros around a text, and a number's last digits.
+
+    Rounding a single column of fractions would make strangers equal, so that is done only where a file did it.
+    """
+    fractions = [name for name, pair in pairs.items() if any(map(_has_fractions, pair))]
+    return {
+        name: _rounded_alike(ours, theirs, len(fractions) > 1) if name in fractions else (_plain(ours), _plain(theirs))
+        for name, (ours, theirs) in pairs.items()
+    }
+
+
+def labelling_columns(pairs: Pairs) -> list[str]:
+    """The columns that name a row or its part of the data, such as an id or `split`. A copy may differ in them."""
+    parts = [name for name, pair in pairs.items() if _names_the_part(*pair)]
+    both = [name for name, pair in pairs.items() if name in parts or _is_an_id(*pair)]
+    return next((each for each in (both, parts) if len(each) < len(pairs)), [])
+
+
+def without(pairs: Pairs, names: Collection[str]) -> Pairs:
+    return {name: pair for name, pair in pairs.items() if name not in names}
+
+
+def _agreement(codes: Positions, more_pairs: int = 0) -> float:
+    """The share of all pairs of rows that have the same value, if `more_pairs` did."""
+    sizes = np.bincount(codes + 1)
+    return float((sizes @ (sizes - 1) + 2 * more_pairs) / max(1, len(codes) * (len(codes) - 1)))
+
+
+def _has_fractions(column: pd.Series) -> bool:
+    return column.dtype.kind == "f" and bool((np.trunc(values := column.dropna().to_numpy()) != values).any())
+
+
+def _plain(column: pd.Series) -> pd.Series:
+    if not columns.is_text(column):
+        return column
+    texts = column.cat.categories.astype(str).str.strip().str.casefold()
+    texts = texts.str.replace(r"^0+(\d+)$", r"\1", regex=True).str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True)
+    return columns.text_column(column.cat.codes.to_numpy(), texts.where(texts != ""), column)
+
+
+def _rounded_alike(ours: pd.Series, theirs: pd.Series, is_one_of_several: bool) -> tuple[pd.Series, pd.Series]:
+    samples = [each[np.isfinite(each)].to_numpy(float)[:VALUES_LOOKED_AT] for each in (ours, theirs)]
+    if not all(map(len, samples)) or max(np.abs(each).max() for each in samples) > LARGEST_FLOAT32:
+        return ours, theirs
+    if not (is_one_of_several or any(map(_was_float32, samples))):
+        return ours, theirs
+    fewer, more = sorted(map(_decimals, samples))
+    if is_one_of_several and 2 <= fewer < more:
+        ours, theirs = ours.astype(float).round(fewer), theirs.astype(float).round(fewer)
+    return ours.astype(np.float32) + 0, theirs.astype(np.float32) + 0
+
+
+def _was_float32(values: Floats) -> bool:
+    """Written out with all the digits of a float32, or with just those that tell it from the next."""
+    narrow = values.astype(np.float32)
+    has_all_digits = (narrow == values) & (values * 1024 % 1 != 0)
+    return bool(has_all_digits.any() or (narrow.astype(str).astype(float) == values).all())
+
+
+def _decimals(values: Floats) -> int:
+    return next((digits for digits in range(7) if (values.round(digits) == values).all()), 7)
+
+
+def _names_the_part(ours: pd.Series, theirs: pd.Series) -> bool:
+    """It has few values, and none in common."""
+    if any(each[:VALUES_LOOKED_AT].nunique() > MOST_PART_NAMES for each in (ours, theirs)):
+        return False
+    held = [columns.ordinary(each.drop_duplicates()) for each in (ours, theirs)]
+    return len(held[0]) + len(held[1]) < len(ours) + len(theirs) and not held[0].isin(held[1]).any()
+
+
+def _is_an_id(ours: pd.Series, theirs: pd.Series) -> bool:
+    """A code, whole number or time that never repeats, or that the tables do not share. Words are no id."""
+    if _has_fractions(ours) or _has_fractions(theirs) or not (ours.count() and theirs.count()):
+        return False
+    if columns.is_text(ours) and ours.cat.categories[:VALUES_LOOKED_AT].str.contains(r"[^\W\d]\W*\s+[^\W\d]").any():
+        return False
+    held = [columns.ordinary(each.dropna().drop_duplicates()) for each in (ours, theirs)]
+    return (len(held[0]), len(held[1])) == (ours.count(), theirs.count()) or not held[0].isin(held[1]).any()

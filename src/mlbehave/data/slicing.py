@@ -1,0 +1,212 @@
+"""The slices that a search covers: the rows that one condition picks, or conditions on two columns."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mlbehave.data import columns
+from mlbehave.data.columns import Mask, Positions
+from mlbehave.data.cuts import Cuts, has_order
+from mlbehave.language.terms import Condition
+
+#: In a pair, a range ends at a decile, or at any value of a column that has no more than FEW_VALUES.
+DECILES, FEW_VALUES = 10, 12
+
+
+class SlicedColumn:
+    """A column as its distinct values, in order, and each row's rank among them. A missing value ranks last."""
+
+    def __init__(self, column: pd.Series, is_category: bool, least_rows: int) -> None:
+        self.name, self.is_ordered, self._least_rows = str(column.name), has_order(column, is_category), least_rows
+        if self.is_ordered:
+            values = (column.dt.tz_localize(None) if columns.is_date(column) else column).to_numpy()
+            held, ranks = np.unique(values, return_inverse=True)
+            self._held = held[~pd.isna(held)]
+        else:
+            ranks, index = columns.ranks(column)
+            self._held = index.to_numpy()
+        self.count = len(self._held)
+        self.ranks = np.where(columns.gaps(column), self.count, ranks).astype(np.int32)
+        self._sizes = np.bincount(self.ranks, minlength=self.count + 1)
+
+    @cached_property
+    def values(self) -> Cuts:
+        """Each value that enough rows have, and `missing`."""
+        frequent = np.flatnonzero(self._sizes >= self._least_rows)
+        part = np.full(self.count + 1, len(frequent), np.int32)
+        part[frequent] = first = np.arange(len(frequent))
+
+        def condition(place: int) -> Condition:
+            return self._condition(frequent[place], frequent[place] + 1)
+
+        return Cuts(self.name, part[self.ranks], len(frequent) + 1, first, first + 1, condition)
+
+    @cached_property
+    def alone(self) -> list[Cuts]:
+        """The values, the ranges between deciles, and ranges of every size that start at each quarter of their size."""
+        if not (self.is_ordered and self.count):
+            return [self.values]
+        ends, step = self._sizes[:-1].cumsum(), math.ceil(self._least_rows / 4)
+        (first, last), steps = ([each] for each in self._between_deciles()), 4
+        while steps * step < ends[-1]:
+            latest = ends[-1] - steps * step
+            starts = np.append(np.arange(0, latest, steps // 4 * step), latest)
+            first.append(np.searchsorted(ends, starts, "right"))
+            last.append(np.searchsorted(ends, starts + steps * step) + 1)
+            steps += steps // 4
+        distinct = np.unique(np.concatenate(first) * (self.count + 1) + np.concatenate(last))
+        return [self.values, self.ranges(*np.divmod(distinct, self.count + 1))]
+
+    @cached_property
+    def in_pairs(self) -> list[Cuts]:
+        """The values, and the ranges between deciles. A column that is the same in all rows adds nothing."""
+        if np.count_nonzero(self._sizes) < 2:
+            return []
+        ranges = [self.ranges(*self._between_deciles())] if self.is_ordered else []
+        return [each for each in (self.values, *ranges) if len(each.first)]
+
+    def ranges(self, first: Positions, last: Positions) -> Cuts:
+        """Range n holds the ranks from `first[n]` to before `last[n]`."""
+        edges = np.unique(np.r_[0, first, last, self.count])
+        part = np.repeat(np.arange(len(edges), dtype=np.int32), np.diff(edges, append=self.count + 1))
+        return Cuts(
+            self.name,
+            part[self.ranks],
+            len(edges),
+            np.searchsorted(edges, first),
+            np.searchsorted(edges, last),
+            lambda place: self._condition(first[place], last[place]),
+        )
+
+    def _between_deciles(self) -> tuple[Positions, Positions]:
+        edges = np.arange(self.count + 1)
+        if self.count > FEW_VALUES:
+            ends = self._sizes[:-1].cumsum()
+            at = np.searchsorted(ends, ends[-1] * np.arange(1, DECILES + 1) / DECILES)
+            # A frequent value has an edge on both sides, or it would swallow those just below it.
+            edges = np.unique(np.r_[0, at + 1, at[self._sizes[at] * 2 * DECILES >= ends[-1]]])
+        low, high = np.triu_indices(len(edges), k=1)
+        is_range = edges[high] - edges[low] > 1
+        return edges[low][is_range], edges[high][is_range]
+
+    def _condition(self, first: int, last: int) -> Condition:
+        if first == self.count:
+            return Condition("missing")
+        if last == first + 1:
+            return Condition("is", (self._value(first),))
+        if first == 0 and last == self.count:
+            return Condition("missing", negated=True)
+        if first == 0:
+            return Condition("at most", (self._end(last - 1, last),))
+        if last == self.count:
+            return Condition("at least", (self._end(first, first - 1),))
+        return Condition("between", (self._end(first, first - 1), self._end(last - 1, last)))
+
+    def _value(self, rank: int) -> Any:
+        value = self._held[rank]
+        if self._held.dtype.kind == "M":
+            are_days = (self._held == self._held.astype("datetime64[D]")).all()
+            return pd.Timestamp(value).date().isoformat() if are_days else pd.Timestamp(value).isoformat(" ")
+        if self._held.dtype.kind == "f":
+            return float(str(value))  # A float32 keeps its own few digits.
+        return value.item() if isinstance(value, np.generic) else value
+
+    def _end(self, inside: int, outside: int) -> Any:
+        """The value at one end of a range, in as few digits as pick the same rows."""
+        value, beyond = self._value(inside), self._value(outside)
+        if not isinstance(value, float):
+            return value
+        shorter = (float(f"{value:.{digits}g}") for digits in range(1, 18))
+        return next(each for each in shorter if each != beyond and min(value, beyond) <= each <= max(value, beyond))
+
+
+@dataclass(frozen=True)
+class Slice:
+    """One condition of each of one or two sets."""
+
+    parts: tuple[tuple[Cuts, int], ...]
+
+    def rows(self) -> Mask:
+        return np.asarray(np.logical_and.reduce([cuts.rows(place) for cuts, place in self.parts]))
+
+
+@dataclass(frozen=True)
+class Slices:
+    """Every combination of the conditions of one or two columns. They share cells, of which each row is in one."""
+
+    by: tuple[Cuts, ...]
+
+    @property
+    def _is_sparse(self) -> bool:
+        """Two columns can have far more combinations of values than there are rows."""
+        are_values = all((cuts.last - cuts.first == 1).all() for cuts in self.by)
+        return math.prod(cuts.count for cuts in self.by) > len(self.by[0].of_row) and len(self.by) > 1 and are_values
+
+    @property
+    def size(self) -> int:
+        """About how many cells or slices there are."""
+        if self._is_sparse:
+            return len(self.by[0].of_row)
+        return math.prod(max(cuts.count, len(cuts.first)) for cuts in self.by)
+
+    def cells(self) -> "Cells":
+        of_row = self.by[0].of_row.astype(np.intp)
+        if len(self.by) > 1:
+            of_row = of_row * self.by[1].count + self.by[1].of_row
+        if not self._is_sparse:
+            return Cells(self.by, of_row)
+        held, of_row = np.unique(of_row, return_inverse=True)
+        parts = np.divmod(held, self.by[1].count)
+        kept = np.flatnonzero(np.isin(parts[0], self.by[0].first) & np.isin(parts[1], self.by[1].first))
+        places = np.ravel_multi_index(
+            [np.searchsorted(cuts.first, part[kept]) for cuts, part in zip(self.by, parts, strict=True)],
+            [len(cuts.first) for cuts in self.by],
+        )
+        return Cells((replace(self.by[0], of_row=of_row, count=len(held), first=kept, last=kept + 1),), of_row, places)
+
+    def at(self, place: int) -> Slice:
+        places = np.unravel_index(place, [len(cuts.first) for cuts in self.by])
+        return Slice(tuple(zip(self.by, map(int, places), strict=True)))
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The cell of each row, in a grid with one or two axes. A slice is a block of that grid."""
+
+    axes: tuple[Cuts, ...]
+    of_row: Positions
+    #: Where empty cells are left out, the place of each block among the `Slices`.
+    places: Positions | None = None
+
+    @property
+    def count(self) -> int:
+        return math.prod(axis.count for axis in self.axes)
+
+    def sums(self, by_cell: Any) -> Any:
+        """From a line of sums for each cell to one for each block."""
+        totals = by_cell.reshape(*(axis.count for axis in self.axes), -1)
+        for number, axis in enumerate(self.axes):
+            totals = axis.sums(totals.swapaxes(0, number)).swapaxes(0, number)
+        return totals.reshape(-1, totals.shape[-1])
+
+    def sizes(self, among: Mask | None = None) -> Positions:
+        by_cell = np.bincount(self.of_row if among is None else self.of_row[among], minlength=self.count)
+        return np.asarray(self.sums(by_cell)[:, 0])
+
+    def place(self, block: int) -> int:
+        return int(block if self.places is None else self.places[block])
+
+    def members(self, blocks: Positions) -> Iterator[Positions]:
+        """The rows of each of these blocks."""
+        order = np.argsort(self.of_row, kind="stable")
+        starts = np.r_[0, np.bincount(self.of_row, minlength=self.count).cumsum()]
+        *outer, inner = self.axes
+        for line, place in zip(*np.divmod(blocks, len(inner.first)), strict=True):
+            parts = range(outer[0].first[line], outer[0].last[line]) if outer else [0]
+            runs = ((part * inner.count + inner.first[place], part * inner.count + inner.last[place]) for part in parts)
+            yield np.concatenate([order[starts[first] : starts[last]] for first, last in runs])
