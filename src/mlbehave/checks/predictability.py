@@ -118,7 +118,8 @@ def _encoded(feature: Feature, target: Target, seen: slice) -> Floats:
 def _means_in_other_folds(part: Positions, count: int, values: Array) -> Floats:
     cell = part * FOLDS + np.arange(len(part)) % FOLDS
     sums, rows = (np.bincount(cell, weights, count * FOLDS).reshape(-1, FOLDS) for weights in (values, None))
-    return _mean(sums.sum(axis=1, keepdims=True) - sums, rows.sum(axis=1, keepdims=True) - rows, values).ravel()[cell]
+    means = _mean(sums.sum(axis=1, keepdims=True) - sums, rows.sum(axis=1, keepdims=True) - rows, values)
+    return means.ravel().take(cell)
 
 
 def _mean(sums: Array, rows: Array, values: Array) -> Floats:
@@ -129,11 +130,10 @@ def _mean(sums: Array, rows: Array, values: Array) -> Floats:
 def _sizes(column: pd.Series) -> Floats | None:
     """Codes have a size too, and so have the numbers in a column that a few words have made text."""
     if columns.is_text(column):
-        values = columns.by_category(column, pd.to_numeric(column.cat.categories.astype(str), errors="coerce"), np.nan)
-    else:
-        values = (column - column.min()).dt.total_seconds() if columns.is_date(column) else column.astype(float)
-    sizes = np.clip(np.asarray(values, float), -1e150, 1e150)
-    return None if columns.is_text(column) and np.isnan(sizes).all() else sizes
+        held = pd.to_numeric(column.cat.categories.astype(str).to_series(), errors="coerce")
+        return _sizes(pd.Series(columns.by_category(column, held.to_numpy(float), np.nan))) if held.count() else None
+    values = (column - column.min()).dt.total_seconds() if columns.is_date(column) else column.astype(float)
+    return np.clip(values.to_numpy(float), -1e150, 1e150)  # An infinity is then just the largest.
 
 
 def _by_size(target: Target, size: Floats) -> float:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 import pandas as pd
 
 from mlbehave.data import columns
@@ -18,7 +19,7 @@ class Cuts:
     """Each row falls in one of `count` parts. Condition n holds in those from `first[n]` to before `last[n]`."""
 
     column: str
-    of_row: Positions
+    of_row: npt.NDArray[np.signedinteger[Any]]
     count: int
     first: Positions
     last: Positions

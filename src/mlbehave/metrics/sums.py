@@ -58,7 +58,7 @@ def as_sums(metric: Metric, cases: Cases, weights: Array, side: int) -> Sums | N
         centred = truth - np.median(truth)
         return of(_r_squared, (guess - truth) ** 2, centred, centred**2, 1)
     if title == "lift":
-        return of(lambda gain, chosen, total, rows: gain / chosen / (total / rows), truth * guess, guess, truth, 1)
+        return of(_lift, truth * guess, guess, truth, 1)
     if title == "actual-to-expected ratio" and guess.ndim == 1:
         return of(np.divide, truth, guess)
     labels = [(truth, guess)] if guess.ndim == 1 else [(truth == n, guess[:, n]) for n in range(guess.shape[1])]
@@ -88,6 +88,10 @@ def _confusion_cells(metric: Metric, cases: Cases, weights: Array) -> Sums:
 def _r_squared(errors: Array, total: Array, squares: Array, rows: Array) -> Array:
     spread = squares - total**2 / rows
     return np.where(spread > 1e-12 * squares, 1 - errors / spread, np.nan)
+
+
+def _lift(gain: Array, chosen: Array, total: Array, rows: Array) -> Array:
+    return np.where(total > 0, gain / chosen / (total / rows), np.nan)
 
 
 def _calibration_error(labels: Sequence[tuple[Array, Array]], weights: Array) -> Sums:

@@ -35,7 +35,7 @@ def searchable(column: pd.Series, day_first: bool | None) -> pd.Series:
     if dates.holds_dates(column):
         return dates.as_dates(column, day_first)
     if column.dtype.kind == "m":
-        return column.dt.total_seconds()
+        return pd.Series(column.dt.total_seconds())
     if numbers.kind_of(column) == "other things":
         places, values = columns.ranks(column)
         return columns.text_column(places, values.map(str), column)
