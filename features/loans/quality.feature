@@ -13,8 +13,12 @@ Feature: Replacing the loan model in production
     And no column should have drifted from the training data by more than 0.1 PSI
 
   Scenario: No level of debt is served badly
+    Where income and debt cancel out, the true answer is a toss-up for any model. So a slice that may go by both is
+    asked for honest chances, and not for accuracy.
+
     Then the accuracy should be at least 70% in every "debt ratio" band split at 0.3, 0.5
-    And no slice of at least 100 rows should have an accuracy below 55%
+    And no slice by "debt ratio" and "region" of at least 100 rows should have an accuracy below 55%
+    And no slice of at least 200 rows should have a calibration error above 0.15
 
   Scenario: It beats production in every region
     The 400 applicants of one region are too few to be sure of, so only the whole is asked for confidence.

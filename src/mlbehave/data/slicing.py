@@ -38,7 +38,7 @@ class SlicedColumn:
     def values(self) -> Cuts:
         """Each value that enough rows have, and `missing`."""
         frequent = np.flatnonzero(self._sizes >= self._least_rows)
-        part = np.full(self.count + 1, len(frequent), np.int32)
+        part = np.full(self.count + 1, len(frequent), _smallest_type(len(frequent)))
         part[frequent] = first = np.arange(len(frequent))
 
         def condition(place: int) -> Condition:
@@ -73,7 +73,7 @@ class SlicedColumn:
     def ranges(self, first: Positions, last: Positions) -> Cuts:
         """Range n holds the ranks from `first[n]` to before `last[n]`."""
         edges = np.unique(np.r_[0, first, last, self.count])
-        part = np.repeat(np.arange(len(edges), dtype=np.int32), np.diff(edges, append=self.count + 1))
+        part = np.repeat(np.arange(len(edges), dtype=_smallest_type(len(edges))), np.diff(edges, append=self.count + 1))
         return Cuts(
             self.name,
             part[self.ranks],
@@ -121,8 +121,13 @@ class SlicedColumn:
         value, beyond = self._value(inside), self._value(outside)
         if not isinstance(value, float):
             return value
-        shorter = (float(f"{value:.{digits}g}") for digits in range(1, 18))
+        shorter = (float(f"{each:.{digits}g}") for digits in range(1, 18) for each in (value, (value + beyond) / 2))
         return next(each for each in shorter if each != beyond and min(value, beyond) <= each <= max(value, beyond))
+
+
+def _smallest_type(count: int) -> Any:
+    """The parts of every column are held at once, so their size adds up."""
+    return np.min_scalar_type(-count - 1)
 
 
 @dataclass(frozen=True)
