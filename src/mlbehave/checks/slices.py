@@ -212,7 +212,7 @@ def _weakness(excess: Floats | float, size: Positions | int, conditions: int) ->
 def confidence_bound(found: Measurement, finding: Finding, side: int, confidence: float) -> float:
     """The worst that the metric may truly be in this slice."""
     within = replace(found, counted=finding.rows)
-    return within.bootstrap(0).bound(side, confidence, within.random(0, "slices"))
+    return within.bootstraps()[0].bound(side, confidence, within.random(0, "slices"))
 
 
 def could_be_chance(found: Measurement, finding: Finding, tried: int) -> bool:
