@@ -108,8 +108,9 @@ def _in_training(setup: Setup, name: str) -> pd.Series | None:
     table, ours = setup.training, setup.rows.before(name)
     found = table and table.find(name, setup.project.settings.columns)
     theirs = table.column(found, setup.feed().forms.get(name)) if table and found else None
-    is_alike = theirs is not None and numbers.kind_of(theirs) == numbers.kind_of(ours) != "other things"
-    return theirs if is_alike else None
+    if theirs is None or not numbers.kind_of(theirs) == numbers.kind_of(ours) != "other things":
+        return None
+    return pd.to_datetime(theirs, utc=True).dt.tz_convert(ours.dt.tz) if columns.is_date(ours) else theirs
 
 
 def _from_training(setup: Setup, name: str) -> ChangedRows | None:
