@@ -7,10 +7,12 @@ import pytest
 import skl2onnx
 from catboost import CatBoostRegressor
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import VotingRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder
 from zoo import QUIET
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -102,6 +104,27 @@ def test_with_a_list_of_what_it_learned(project, name):
     project.judge(ANSWERS).is_("error", 'never learned "P"', 'It learned "premium"')
     project.data(ROWS.assign(plan=ROWS.plan.mask(ROWS.index < 6, "student")))
     project.judge(ANSWERS).is_("passed", 'In 6 rows, "plan" holds a category that the model never learned')
+
+
+def with_a_feature(rows):
+    return rows.assign(twice=rows.x * 2)
+
+
+def test_an_encoder_deep_inside_a_model(project):
+    def one_hot():
+        return encoded(OneHotEncoder(handle_unknown="ignore"))
+
+    for model in (
+        make_pipeline(FunctionTransformer(with_a_feature), one_hot()),
+        make_pipeline(FunctionTransformer(with_a_feature), catboost()),
+        GridSearchCV(make_pipeline(FunctionTransformer(with_a_feature), *one_hot()), {}, cv=2),
+        VotingRegressor([("a", one_hot()), ("b", MODELS["ordinal"]())]),
+    ):
+        project.model(model.fit(ROWS, PRICE))
+        project.data(ROWS)
+        project.judge(ANSWERS).is_("passed")
+        project.data(ROWS.assign(plan=ROWS.plan.str.upper()))
+        project.judge(ANSWERS).is_("error", "never learned", 'in "plan"')
 
 
 def test_codes_that_start_elsewhere(project):

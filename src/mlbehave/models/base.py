@@ -75,6 +75,10 @@ class Model(ABC):
         known = {*(listed or ()), *map(str, listed or ())}
         return [listed is None or text in known for text in texts]
 
+    def encoding_part(self) -> "tuple[Callable[[pd.DataFrame], pd.DataFrame], Model] | None":
+        """Where steps of its own come before its categories are encoded: those steps, and the rest as a model."""
+        return None
+
     def splits_on_categories(self, place: int) -> bool:
         """For a model with no list of categories, whether some category is sure to make a difference to it."""
         return False

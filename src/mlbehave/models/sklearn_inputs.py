@@ -29,6 +29,7 @@ class Use:
 
 
 _VECTORIZERS = "CountVectorizer", "TfidfVectorizer", "HashingVectorizer"
+_ENSEMBLES = "Voting", "Stacking", "OneVsRest", "OneVsOne", "AdaBoost"
 _NUMBERS_ONLY = (
     "cluster", "decomposition", "discriminant_analysis", "ensemble._forest", "ensemble._gb", "ensemble._iforest",
     "ensemble._hist_gradient_boosting", "linear_model", "mixture", "neural_network", "preprocessing._data",
@@ -45,6 +46,20 @@ def inputs_of(estimator: Any) -> tuple[list[str] | None, int | None]:
         known, its_width = inputs_of(inner)
         width = width or its_width
     return None if known is None else [str(name) for name in known], width
+
+
+def is_row_by_row(part: Any) -> bool:
+    """Whether it is made only of library parts that answer for each row by itself, and leave the rows as they are."""
+    if isinstance(part, list | tuple):
+        return all(map(is_row_by_row, part))
+    if isinstance(part, type) or not any(hasattr(part, name) for name in ("fit", "predict", "transform")):
+        return True
+    if package_of(part) != "sklearn":
+        return package_of(part) in ("catboost", "lightgbm", "xgboost")
+    settings = part.get_params(deep=False)
+    draws_lots = settings.get("sample_posterior") or type(part).__name__ == "DummyClassifier"
+    is_plain = not draws_lots and settings.get("func") is None and settings.get("copy", True)
+    return bool(is_plain) and is_row_by_row([*settings.values(), vars(part).get("best_estimator_")])
 
 
 def starts_with_text(estimator: Any) -> bool:
@@ -88,6 +103,9 @@ def _uses(estimator: Any, width: int) -> list[Use]:
         return [Use(form="text")] * width
     if kind == "ColumnTransformer":
         return _by_column(estimator, width)
+    if members := [part for _, part in getattr(estimator, "transformer_list", ())] or members_of(estimator):
+        by_member = [uses_of(each, width) for each in members if each != "drop"]
+        return [_merged({use for use in uses if use.is_read}) for uses in zip(*by_member, strict=True)]
     if kind in ("OneHotEncoder", "OrdinalEncoder", "TargetEncoder"):
         return list(map(_encoded, estimator.categories_))
     if type(estimator).__module__.removeprefix("sklearn.").startswith(_NUMBERS_ONLY):
@@ -117,12 +135,26 @@ def wrapped(estimator: Any) -> Any:
     return next((inner for name in wrappers if (inner := vars(estimator).get(name)) is not None), None)
 
 
-def final_estimator(estimator: Any) -> Any:
-    """The estimator whose answers a pipeline, a search or a frozen model hands on as they are."""
-    if steps := steps_of(estimator):
-        return final_estimator(steps[-1])
+def without_search(estimator: Any) -> Any:
+    """The estimator inside a search or a frozen model, which hand on its answers as they are."""
     hands_on = type(estimator).__name__.endswith(("SearchCV", "FrozenEstimator")) and package_of(estimator) == "sklearn"
-    return final_estimator(inner) if hands_on and (inner := wrapped(estimator)) is not None else estimator
+    return without_search(inner) if hands_on and (inner := wrapped(estimator)) is not None else estimator
+
+
+def final_estimator(estimator: Any) -> Any:
+    """The estimator that gives the answers, at the end of any pipelines."""
+    steps = steps_of(estimator := without_search(estimator))
+    return final_estimator(steps[-1]) if steps else estimator
+
+
+def members_of(estimator: Any) -> list[Any]:
+    """The estimators of an ensemble, if all get its inputs and its answer follows from theirs alone."""
+    kind = type(estimator).__name__
+    if kind == "CalibratedClassifierCV":
+        return [each.estimator for each in estimator.calibrated_classifiers_]
+    if not kind.startswith(_ENSEMBLES) or getattr(estimator, "passthrough", False):
+        return []
+    return [each for each in estimator.estimators_ if each != "drop"]
 
 
 def only_fills_gaps(step: Any) -> bool:
@@ -138,7 +170,15 @@ def _by_column(transformer: Any, width: int) -> list[Use]:
         if part != "drop" and (places := _places(chosen, transformer)):
             for place, use in zip(places, uses_of(part, len(places)), strict=True):
                 uses[place] |= {use} if use.is_read else set()
-    return [each.pop() if len(each) == 1 else Use(is_read=bool(each)) for each in uses]
+    return list(map(_merged, uses))
+
+
+def _merged(uses: set[Use]) -> Use:
+    """For an input that several parts read. It keeps the categories that any of them has met."""
+    if len(uses) == 1:
+        return next(iter(uses))
+    categories = sorted({category for use in uses for category in use.categories or ()}, key=str)
+    return Use(is_read=bool(uses), categories=tuple(categories) or None)
 
 
 def _places(chosen: Any, transformer: Any) -> list[int]:

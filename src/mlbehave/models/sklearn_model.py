@@ -4,7 +4,7 @@ import json
 import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -22,7 +22,18 @@ from mlbehave.models.extras import library
 from mlbehave.models.huggingface_model import HuggingFaceModel
 from mlbehave.models.keras_model import KerasModel, is_keras
 from mlbehave.models.libraries import own_adapter, package_of
-from mlbehave.models.sklearn_inputs import Use, final_estimator, in_order, inputs_of, starts_with_text, uses_of, wrapped
+from mlbehave.models.sklearn_inputs import (
+    Use,
+    final_estimator,
+    in_order,
+    inputs_of,
+    is_row_by_row,
+    starts_with_text,
+    steps_of,
+    uses_of,
+    without_search,
+    wrapped,
+)
 from mlbehave.models.sklearn_trees import heads_of
 from mlbehave.models.splits import Head, Splits
 from mlbehave.settings import ModelSettings
@@ -82,6 +93,7 @@ def adapted(native: Any, settings: ModelSettings) -> Model:
 class SklearnModel(Model):
     def __init__(self, native: Any, listed: Categories) -> None:
         self.native, self._gives_one_label = native, False
+        self.is_pure = is_row_by_row(native)
         self._describe_answers(native)
         self._names, width = inputs_of(native)
         self._takes_array = self._names is None and width is not None
@@ -157,6 +169,24 @@ class SklearnModel(Model):
     def knows(self, place: int, texts: Sequence[Any]) -> Sequence[bool]:
         inner = self._use(place).booster
         return inner[0].knows(inner[1], texts) if inner else super().knows(place, texts)
+
+    def encoding_part(self) -> tuple[Callable[[pd.DataFrame], pd.DataFrame], Model] | None:
+        steps = None if self._has_categories else steps_of(without_search(self.native))
+        for start, step in enumerate(steps or ()):
+            with suppress(CannotJudge):
+                if steps and (rest := SklearnModel(step, {}))._has_categories:
+                    return partial(self._encoder_inputs, steps[:start], rest), rest
+        return None
+
+    @property
+    def _has_categories(self) -> bool:
+        return any(use.categories or use.booster for use in self._uses)
+
+    def _encoder_inputs(self, steps: list[Any], rest: Model, rows: pd.DataFrame) -> pd.DataFrame:
+        table = self._given(rows)
+        for step in (each for each in steps if hasattr(each, "transform")):
+            table = step.transform(table)
+        return table[list(rest.inputs)] if rest.inputs and isinstance(table, pd.DataFrame) else pd.DataFrame(table)
 
     def splits_on_categories(self, place: int) -> bool:
         inner = self._use(place).booster

@@ -9,12 +9,11 @@ import numpy as np
 
 from mlbehave.data.columns import Floats
 from mlbehave.models.libraries import own_adapter, package_of
-from mlbehave.models.sklearn_inputs import steps_of, wrapped
+from mlbehave.models.sklearn_inputs import members_of, steps_of, wrapped
 from mlbehave.models.splits import Head, Splits, TreeSum, last_below
 from mlbehave.models.tree_nodes import Nodes, splits_in
 
 _FORESTS = ("RandomForest", "ExtraTrees", "GradientBoosting", "AdaBoost", "Bagging", "IsolationForest")
-_ENSEMBLES = ("Voting", "Stacking", "OneVsRest", "OneVsOne", "AdaBoost")
 
 
 def heads_of(estimator: Any) -> list[Head]:
@@ -29,7 +28,7 @@ def heads_of(estimator: Any) -> list[Head]:
         return [Head(partial(_of_histogram_booster, estimator))]
     if trees := _trees(estimator):
         return [Head(partial(_of_forest, estimator, trees, cache(partial(_nodes, estimator, trees))))]
-    if members := _members(estimator, kind):
+    if members := members_of(estimator):
         return Head.joined([head for each in members for head in heads_of(each)])
     return [Head()] if (inner := wrapped(estimator)) is None else heads_of(inner)
 
@@ -44,13 +43,6 @@ def _of_pipeline(pipeline: Any, steps: list[Any]) -> list[Head]:
         replace(head, sentinels=(*head.sentinels, *(v for v in settings if isinstance(v, int | float))))
         for head in heads
     ]
-
-
-def _members(estimator: Any, kind: str) -> list[Any]:
-    """The estimators of an ensemble, if all get its inputs and its answer follows from theirs alone."""
-    if kind == "CalibratedClassifierCV":
-        return [each.estimator for each in estimator.calibrated_classifiers_]
-    return estimator.estimators_ if kind.startswith(_ENSEMBLES) and not getattr(estimator, "passthrough", False) else []
 
 
 def _trees(estimator: Any) -> list[Any]:

@@ -1,7 +1,6 @@
 """Refusing to score rows with a category that the model never learned, where that is plainly a mistake."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,10 +14,13 @@ from mlbehave.data import columns
 from mlbehave.data.columns import Form, Positions
 from mlbehave.data.table import Table
 from mlbehave.errors import CannotJudge
+from mlbehave.models import answers
+from mlbehave.models.base import Model
 from mlbehave.models.predictor import Predictor
 from mlbehave.models.unlearned import Mistake, Vocabulary
 
 ROWS_PREPARED = 5000
+_MEND_THE_DATA = "Correct the data, or convert it with `prepare`"
 
 
 @dataclass(frozen=True)
@@ -43,15 +45,15 @@ class CategoryCheck:
 
     def check_rows(self, positions: Positions, changed: Mapping[str, pd.Series]) -> None:
         """Before these rows are scored. A new value that a When step gave them is no category of the table's."""
-        if self._mistake_after_prepare:
-            raise CannotJudge(self._mistake_after_prepare)
+        if self._mistake_after_preprocessing:
+            raise CannotJudge(self._mistake_after_preprocessing)
         for name, found in self._unlearned.items():
             if found.mistakes:
                 values = changed[name] if name in changed else self._at(name, positions)
                 held = set(values[values.isin(list(found.mistakes))].unique())
                 if mistake := next((each for value, each in found.mistakes.items() if value in held), None):
                     is_typed = name in self.table.typed_columns
-                    mend = "Correct it" if is_typed else "Correct the data, or convert it with `prepare`"
+                    mend = "Correct it" if is_typed else _MEND_THE_DATA
                     raise self._error(name, found.vocabulary, mistake, mend, _as_setting(name))
 
     def check_typed(self, name: str, value: Any) -> None:
@@ -75,10 +77,6 @@ class CategoryCheck:
     def _at(self, name: str, positions: Positions) -> pd.Series:
         return columns.at(self.table.column(name, dict(self.inputs)[name]), positions)
 
-    def _vocabulary(self, place: int, form: Form | None) -> Vocabulary | None:
-        vocabulary = Vocabulary(self.predictor.model, place)
-        return vocabulary if form == "text" or vocabulary.listed is not None else None
-
     def _mistakes(self, name: str, vocabulary: Vocabulary, counts: pd.Series) -> list[Mistake]:
         if name in {self.table.find(each) or each for each in self.predictor.settings.new_categories}:
             return []
@@ -90,7 +88,7 @@ class CategoryCheck:
     def _unlearned(self) -> dict[str, _Unlearned]:
         found = {}
         for place, (name, form) in enumerate(() if self.predictor.prepare else self.inputs):
-            vocabulary = self._vocabulary(place, form)
+            vocabulary = _vocabulary(self.predictor.model, place, form)
             if vocabulary is None or (self.table.is_large and self.table.can_wait(name, form)):
                 continue
             counts = _counts(self.table.column(name, form))
@@ -106,19 +104,23 @@ class CategoryCheck:
         return found
 
     @cached_property
-    def _mistake_after_prepare(self) -> str | None:
-        """`prepare` makes the categories, so it is run on a sample of the table."""
+    def _mistake_after_preprocessing(self) -> str | None:
+        """Where `prepare` or a pipeline's own steps make the categories, they are run on a sample of the table."""
         predictor = self.predictor
-        forms = enumerate(predictor.forms() if predictor.prepare else ())
-        vocabularies = [each for place, form in forms if (each := self._vocabulary(place, form))]
-        with suppress(CannotJudge):  # It need not take the rows that a scenario leaves out.
-            if vocabularies:
-                rows = self.batch(thinned(np.arange(self.table.length), ROWS_PREPARED))
-                prepared = predictor.in_forms(predictor.prepared(rows))
-                for each in vocabularies:
-                    name = str(prepared.columns[each.place])
-                    for mistake in self._mistakes(name, each, _counts(prepared.iloc[:, each.place])):
-                        return str(self._error(name, each, mistake, "Convert it in `prepare`", _as_setting(name)))
+        steps, model = predictor.model.encoding_part() or (None, predictor.model)
+        forms = enumerate((model.forms or ()) if predictor.prepare or steps else ())
+        if not (vocabularies := [each for place, form in forms if (each := _vocabulary(model, place, form))]):
+            return None
+        try:
+            rows = self.batch(thinned(np.arange(self.table.length), ROWS_PREPARED))
+            rows = predictor.in_forms(predictor.prepared(rows)) if predictor.prepare else rows
+            rows = answers.called(steps, rows, "") if steps else rows
+        except CannotJudge:  # They need not take the rows that a scenario leaves out.
+            return None
+        for each in vocabularies:
+            name = str(rows.columns[each.place])
+            for mistake in self._mistakes(name, each, _counts(rows.iloc[:, each.place])):
+                return str(self._error(name, each, mistake, _MEND_THE_DATA, _as_setting(name)))
         return None
 
     def _error(self, name: str, vocabulary: Vocabulary, mistake: Mistake, mend: str, allow: str) -> CannotJudge:
@@ -126,6 +128,11 @@ class CategoryCheck:
             f"never learned {words.quoted(mistake.value)} in {words.quoted(name)}, and would take it for an unknown "
             f"value. {vocabulary.explained(mistake)} {mend}. If it is new on purpose, {allow}."
         )
+
+
+def _vocabulary(model: Model, place: int, form: Form | None) -> Vocabulary | None:
+    vocabulary = Vocabulary(model, place)
+    return vocabulary if form == "text" or vocabulary.listed is not None else None
 
 
 def _as_setting(name: str) -> str:

@@ -25,7 +25,7 @@ EVEN_PROBES, MOST_DATA_PROBES = 1025, 15_000
 #: Numbers that are often written for "no value", and so treated apart.
 SENTINELS = (0, -1, *(sign * (10**digits - 1) for digits in range(1, 8) for sign in (1, -1)))
 #: In rows: of a first look at the preprocessing, of its full check, and of one round of bisection.
-ROWS_AT_FIRST, ROWS_CHECKED, ROWS_A_ROUND = 500, 30_000, 4096
+ROWS_AT_FIRST, ROWS_CHECKED, ROWS_A_ROUND = 500, 10_000, 4096
 #: How many intervals the model's own answers are compared in, for a quick model and a slow one.
 INTERVALS_CHECKED, INTERVALS_CHECKED_IF_SLOW = 2000, 100
 MOST_SPLITS = 100_000

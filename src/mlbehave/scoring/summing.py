@@ -94,24 +94,6 @@ def _labels(curves: Curves, probabilities: Iterator[Answers], points: Floats) ->
     return iter(labels) if np.array_equal(curves.answers(places, points[turns], "predict"), ours) else None
 
 
-def swept(trees: TreeSum, rows: pd.DataFrame, points: Floats, ends: list[Answers]) -> Iterator[Answers] | None:
-    """`ends` are the model's own answers at the first and last point. None unless the sum gives those too."""
-    try:
-        margins = _margins(trees, rows, points)
-    except Exception:  # The model has answered, so it is this way of asking that it does not take.
-        return None
-    links: list[Callable[[Floats], Any]] = [np.asarray, np.exp, _chance]
-    links = links if ends[0].ndim == 1 else [_both] if margins[0].ndim == 1 else [softmax]
-    allowed = _UNITS_OF_AGREEMENT * np.finfo(ends[0].dtype).eps * np.abs(ends).max()
-    with np.errstate(over="ignore", invalid="ignore"):
-        for link in links:
-            ours = np.array([link(margins[0]), link(margins[-1])])
-            if ours.shape == np.shape(ends) and np.abs(ours - ends).max() <= allowed:
-                is_finite = np.isfinite(link(margins.max(axis=0)).astype(ends[0].dtype)).all()
-                return (link(each).astype(ends[0].dtype, copy=False) for each in margins) if is_finite else None
-    return None
-
-
 def moved(
     trees: TreeSum, rows: pd.DataFrame, after: pd.Series, before: Answers, own: Callable[[Positions], Answers]
 ) -> Answers | None:
