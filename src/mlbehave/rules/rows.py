@@ -21,7 +21,7 @@ from mlbehave.rules import comparisons, coverage, sweeps
 from mlbehave.rules.comparisons import Prepared
 from mlbehave.rules.levels import instead_of_label, level_trial
 from mlbehave.rules.surroundings import surroundings
-from mlbehave.scenario.readings import read
+from mlbehave.scenario.readings import read, unlearned_notes
 from mlbehave.scenario.setup import Setup
 from mlbehave.scoring.probe import has_no_effect, ignores
 
@@ -57,6 +57,7 @@ def judge_rows(
     if unread:
         evidence.notes, evidence.pictures = [], []  # That nothing moved is no news.
     evidence.notes += _notes(setup, rows, sweep, unread, 0 if how_many.kind == "average" else gaps)
+    evidence.notes += [] if subject.kind == "column" else unlearned_notes(setup, rows.positions, subject.production)
     return coverage.of_rows(evidence, setup, rows, subject, rule, groups)
 
 

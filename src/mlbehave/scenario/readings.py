@@ -11,6 +11,7 @@ from mlbehave import words
 from mlbehave.changes.rows import ChangedRows
 from mlbehave.checks.judging import Scale, Values
 from mlbehave.data import columns
+from mlbehave.data.columns import Positions
 from mlbehave.errors import CannotJudge
 from mlbehave.language.terms import Selection, Subject
 from mlbehave.models.answers import Answers
@@ -107,6 +108,16 @@ def answers_of(
     if one_label_a_row and first.ndim == 2:
         feed.predictor.check_exclusive(first)
     return first, answers
+
+
+def unlearned_notes(setup: Setup, positions: Positions, production: bool) -> list[str]:
+    """For the evidence: how many of these rows hold a category that the model never learned."""
+    counts = setup.feed(production).categories.rows_with_unlearned(positions)
+    return [
+        f"In {words.count(count, 'row')}, {words.quoted(setup.title(name))} holds a category that the model never "
+        "learned."
+        for name, count in counts.items()
+    ]
 
 
 def selection_of(setup: Setup, production: bool) -> Selection | None:

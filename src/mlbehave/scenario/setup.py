@@ -251,7 +251,12 @@ class Setup:
     def source(self) -> Source:
         label_names = {column: dict(self.answer.label_names) for column in self.withheld}
         # Through a copy, since a cycle would keep the rows in memory until the garbage is next collected.
-        return Source(self.table, self.data, self.chance, replace(self)._form, label_names)
+        copy = replace(self)
+        return Source(self.table, self.data, self.chance, copy._form, label_names, copy._check_category)
+
+    def _check_category(self, column: str, text: str) -> None:
+        if self.live_model:
+            self.feed().categories.check_typed(column, text)
 
     def _form(self, column: str) -> Form | None:
         return self.feed().forms.get(column) if self.live_model else None

@@ -15,6 +15,7 @@ from mlbehave.data.row_groups import Unread
 from mlbehave.data.table import Table
 from mlbehave.errors import CannotJudge
 from mlbehave.models.predictor import Predictor
+from mlbehave.scoring.categories import CategoryCheck
 
 MOST_CELLS_IN_A_BATCH = 10_000_000
 
@@ -73,6 +74,11 @@ class Feed:
         held = {name: self.table.column(name, form) for name, form in self.forms.items()}
         return {name: dates.finest_unit(column) for name, column in held.items() if columns.is_date(column)}
 
+    @cached_property
+    def categories(self) -> CategoryCheck:
+        inputs = [(each.column, each.form) for each in self.inputs]
+        return CategoryCheck(self.predictor, self.table, inputs, lambda positions: self.batch(positions, {}))
+
     def batch(self, positions: Positions, changed: Mapping[str, pd.Series]) -> pd.DataFrame:
         return self._packed(positions, changed, is_for_elsewhere=False).frame()
 
@@ -90,7 +96,9 @@ class Feed:
 
     def packed(self, rows: ChangedRows, places: Positions, variants: Positions, is_for_elsewhere: bool) -> Batch:
         changed = {name: rows.after(name, places, variants) for name in rows.changed_columns if name in self.forms}
-        return self._packed(rows.positions[places], changed, is_for_elsewhere)
+        batch = self._packed(positions := rows.positions[places], changed, is_for_elsewhere)
+        self.categories.check_rows(positions, changed)
+        return batch
 
     def _packed(self, positions: Positions, changed: Mapping[str, pd.Series], is_for_elsewhere: bool) -> Batch:
         model, may_wait = self.predictor.model, is_for_elsewhere or self.table.is_large
