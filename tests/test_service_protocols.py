@@ -241,3 +241,14 @@ def test_a_fraction_that_mlflow_would_cut_off(served, server, signature, verdict
     project.judge('When "z" is increased by 1 / Then the prediction should increase').is_("passed")
     judged = project.judge('When "z" is increased by 0.5 / Then the prediction should not decrease')
     judged.is_(verdict, 'cannot take 0.5 in "z"' * (verdict == "error"))
+
+
+def test_a_new_deployment_is_not_released(served, server):
+    server.answer = first_protocol(status := versions(v1="AVAILABLE"), lambda rows: [each["x"] for each in rows])
+    project = served("/v1/models/m:predict", retries=0)
+    project.behave(f'Feature: F\nScenario: S\nGiven the model "m"\nAnd the data "d"\n{MATCHES}').is_(0)
+    project.mlbehave("release").is_(0, "metadata is the same")
+    status |= versions(v2="AVAILABLE")
+    project.mlbehave("release").is_(1, "no longer shows the model")
+    server.die()
+    project.mlbehave("release").is_(1, "cannot be asked")

@@ -28,10 +28,12 @@ class Fingerprint:
     sha256: str
     #: Whether the same run on another machine may not list it: it lies outside the project, or only Linux saw it read.
     may_vary: bool = False
+    #: Of a service: a hash of what its metadata said of the deployed model, if it showed any.
+    deployment: str = ""
 
     @property
     def mark(self) -> str:
-        return self.sha256 or self.path
+        return self.sha256 or self.path + self.deployment
 
 
 def digest(path: Path | str) -> str:

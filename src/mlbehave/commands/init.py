@@ -21,7 +21,7 @@ from mlbehave.scenario.project import Project
 from mlbehave.scenario.setup import Setup
 from mlbehave.settings import SETTINGS_FILE, load_settings
 from mlbehave.settings.editing import with_entries
-from mlbehave.settings.schema import is_function
+from mlbehave.settings.kinds import is_function
 from mlbehave.storage import replacing
 
 LIBRARY = "import mlbehave.steps  # noqa: F401\n"

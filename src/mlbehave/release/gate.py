@@ -63,7 +63,11 @@ def _stored_approvals(root: Path) -> tuple[list[Approval], list[str]]:
 
 
 def _described(file: Fingerprint) -> str:
-    return f"{file.path}, SHA-256 {file.sha256[:12]}" if file.sha256 else f"the service at {file.path}, as it was then"
+    if file.sha256:
+        return f"{file.path}, SHA-256 {file.sha256[:12]}"
+    if file.deployment:
+        return f"the service at {file.path}, whose metadata is the same as in the run"
+    return f"the service at {file.path}, as it was then. It does not show which model it serves now"
 
 
 def vouched_for(results: Results) -> list[str]:

@@ -220,13 +220,14 @@ class Project:
     def _service(self, settings: ModelSettings) -> Model:
         from mlbehave.serving.service import Service
 
-        self.fingerprints["model", settings.name] = Fingerprint(
-            "model", settings.name, marked_address(str(settings.url)), ""
-        )
+        address = Fingerprint("model", settings.name, marked_address(str(settings.url)), "")
+        self.fingerprints["model", settings.name] = address
         try:
-            return Service(settings)
+            service = Service(settings)
         except CannotJudge as error:
             raise CannotJudge(f"The service {words.quoted(settings.name)} cannot be used. {error}") from error
+        self.fingerprints["model", settings.name] = replace(address, deployment=service.deployment)
+        return service
 
     def _prepare(self, settings: ModelSettings) -> Callable[..., Any] | None:
         """The other files that it is made of are noted here too."""

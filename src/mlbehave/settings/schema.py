@@ -12,7 +12,6 @@ import msgspec
 from mlbehave import names, words
 from mlbehave.settings.addresses import is_place
 from mlbehave.settings.kinds import DataSettings, GoldenSettings, ModelSettings, Must, ServiceSettings, Settings
-from mlbehave.settings.kinds import is_function as is_function
 
 RUNNER = "mlbehave.runner:Runner"
 SOURCES = "path", "function", "huggingface", "url"
