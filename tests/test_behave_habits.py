@@ -49,6 +49,16 @@ def test_a_waiver_covers_added_examples(project):
     assert run(project, f"@accepted-until-2999-01-01\n{OUTLINE}| 0 |\n").passed
 
 
+def test_added_examples_are_recorded_and_notice_planted_faults(project):
+    project.write("own.py", "def same(rows):\n    return rows['a']\n")
+    project.settings["models"]["m"] = {"function": "own:same", "inputs": ["a"]}
+    project.write("environment.py", HOOK.format("table.add_row(['0'])"))
+    rule = "Then the average prediction should match its recorded value"
+    project.command(f'Feature: F\nScenario Outline: o\nGiven the model "m"\n{GIVEN}\n{rule}\nExamples:\n| n |\n')
+    project.mlbehave("record").is_(0, "(none) -> 2")
+    assert "noticed 0 of" not in project.mlbehave("strength").is_(0, "The scenarios noticed").output
+
+
 def test_a_step_that_a_hook_adds(project):
     added = f"Step(scenario.filename, 9, 'Then', 'then', '{BREAKS[5:]}')"
     hook = f"from behave.model import Step\ndef before_scenario(context, scenario): scenario.steps.append({added})\n"

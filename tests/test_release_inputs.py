@@ -3,6 +3,7 @@
 import ctypes
 import errno
 import os
+import py_compile
 import subprocess
 import sys
 from collections import Counter
@@ -127,6 +128,14 @@ def test_files_that_are_saved_while_they_load(project, release):
     output = release()
     for name in "own.py", "pyproject.toml", "steps/own_steps.py":
         assert f"- {name} has changed since the run" in output
+
+
+def test_old_bytecode_does_not_run_in_place_of_a_saved_function(project):
+    saved = (source := project.root / "own.py").stat().st_mtime_ns
+    py_compile.compile(source)
+    project.edit("own.py", "2 *", "0 *")
+    os.utime(source, ns=(saved, saved))
+    project.behave(GOOD).is_(1, "1 failed")
 
 
 def test_options_that_the_run_read(project, release):

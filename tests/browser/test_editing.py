@@ -181,6 +181,13 @@ def test_a_problem_is_underlined_and_mended(person):
     expect(person.page.locator(".cm-lintRange-error")).to_have_count(0)
 
 
+def test_a_line_with_two_meanings_has_two_fixes(person):
+    person.appends('  Scenario: S\n    When "x" is 1\n    Then the prediction should be above -9')
+    person.sees("#problems", "Change every row")
+    person.clicks("Keep only those rows")
+    person.sees(".cm-content", 'Given only rows where "x" is 1')
+
+
 def test_problems_do_not_hide_the_line_that_is_typed(person):
     person.appends("\n" * 40)
     person.types('Scenario: S\nWhen "')

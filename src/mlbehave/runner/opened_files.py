@@ -63,6 +63,8 @@ class OpenedFiles:
         if (path := self._own(name)) is None:
             return
         self._inotify.catch_up()
+        if path.endswith(".pyc") and is_own_code(path, self._root):
+            _drop_if_older(Path(path))
         if flags & (os.O_WRONLY | os.O_RDWR):
             self._written.add(path)
         elif (path := source_from_cache(path) if path.endswith(".pyc") else path) not in self._read:
@@ -97,12 +99,12 @@ class OpenedFiles:
             return name not in self._read or name in self._written or stamp(name) == self._read[name]
         return False
 
-    def _may_count(self, path: Path) -> bool:
-        return may_be_input(path, self._root) and self._own(path) is not None
+    def _is_further_input(self, path: Path) -> bool:
+        return str(path) not in self._read and self._own(path) is not None and may_be_input(path, self._root)
 
     def _files(self) -> dict[Path, bool]:
         """Those that were read and that the run did not write itself. For each, whether it is still as it was."""
-        found = {path: is_same for path, is_same in self._inotify.files_read().items() if self._may_count(path)}
+        found = {path: is_same for path, is_same in self._inotify.files_read().items() if self._is_further_input(path)}
         found |= {Path(name): self._is_unchanged(name) for name in list(self._read)}
         left_out = {self._root / RESULTS_FILE, *map(Path, self._written)}
         return {path: found[path] for path in sorted(found.keys() - left_out) if not path.is_dir()}
@@ -127,6 +129,13 @@ class OpenedFiles:
         """Those that the project's code looked through, each with a hash of the names in it."""
         folders = filter(Path.is_dir, map(Path, sorted(self._listed_by_own_code)))
         return {shown(folder, self._root): names_digest(folder, self._root) for folder in folders}
+
+
+def _drop_if_older(bytecode: Path) -> None:
+    """Python would run it in place of a source of the same size that was saved within the same second."""
+    with suppress(OSError):
+        if Path(source_from_cache(str(bytecode))).stat().st_ctime_ns > bytecode.stat().st_mtime_ns:
+            bytecode.unlink()
 
 
 def _caller() -> str:

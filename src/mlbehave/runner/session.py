@@ -16,7 +16,7 @@ from behave.exception import ConfigError, InvalidFilenameError
 from mlbehave import names, words
 from mlbehave.errors import CannotJudge, in_a_line
 from mlbehave.fixes import Problem
-from mlbehave.language.feature_files import is_feature_file, text_of
+from mlbehave.language.feature_files import FEATURE_FILES, is_feature_file, text_of
 from mlbehave.release.freshness import unread_files
 from mlbehave.reports.results import Results
 from mlbehave.runner.bridge import keep_project
@@ -80,10 +80,10 @@ class Session(behave.runner.Runner):  # type: ignore[misc]
         try:
             super().setup_paths()
         except ConfigError:  # behave looks only for files whose ending is in lower case.
-            self.config.paths = self.config.paths or ["features"]
-            if not (getattr(self.config, "base_dir", None) and self.feature_locations()):
+            folder = getattr(self.config, "base_dir", None)
+            if not (folder and any(Path(folder).glob(FEATURE_FILES))):
                 raise
-            self.base_dir = self.config.base_dir
+            self.base_dir, self.config.paths = folder, self.config.paths or [folder]
             self.path_manager.add(self.base_dir)
 
     def feature_locations(self) -> list[Any]:
