@@ -130,6 +130,9 @@ def test_an_own_step_takes_no_sentence_over(project, file):
         @given("a game")
         def game(context): pass
 
+        @given("our data")
+        def our_data(context): context.execute_steps('Given the data "d"')
+
         @then("the {field} should be {value}")
         def field(context, field, value): pass
 
@@ -141,11 +144,12 @@ def test_an_own_step_takes_no_sentence_over(project, file):
         project,
         scenario("holds", GIVEN, HOLDS)
         + scenario("breaks", GIVEN, BREAKS)
+        + scenario("wrapped", "Given our data", BREAKS)
         + scenario("theirs", "Given a game", "Then the score should be 3")
         + scenario("twice", GIVEN, "Then there should be at least 9 rows"),
     )
-    assert done.verdicts == {"holds": "passed", "breaks": "failed", "theirs": "passed", "twice": "error"}
-    assert f"({file}:10). Reword the project's own" in repr(done)
+    assert list(done.verdicts.values()) == ["passed", "failed", "failed", "passed", "error"]
+    assert f"({file}:13). Reword the project's own" in repr(done)
 
 
 def test_endings_in_capitals(project):
@@ -166,6 +170,7 @@ def test_behaves_formats_on_a_console_that_lacks_letters(project):
 
 def test_loading_the_steps_twice_as_pycharm_does(project):
     project.command(f"Feature: F\n{scenario('one', GIVEN, BREAKS)}{scenario('other', GIVEN, HOLDS)}")
+    project.write("steps/a.py", "from behave import then\nthen('the {field} should be {value}')(lambda *_, **__: None)")
     script = """
         import sys
         from behave.configuration import Configuration

@@ -93,6 +93,8 @@ def test_what_linux_tells_of_reads(tmp_path):
     handle = libc.open(bytes(held), os.O_RDONLY)
     for path in replaced, written:
         path.write_text("2")
+    written.read_text()
+    written.write_text("3")
     inotify.close()
     os.close(handle)
     assert (inotify.files_read(), inotify.is_complete) == ({read: True, held: True, replaced: False}, True)

@@ -91,7 +91,8 @@ def shown(path: Path, root: Path) -> str:
 @cache
 def installed_in(root: Path, or_beside: bool = False) -> tuple[str, ...]:
     """The folders of Python and this library that lie in the project's. With `or_beside`, all that do not hold it."""
-    installed = [Path(each).resolve() for each in (sys.prefix, sys.base_prefix, Path(__file__).parent)]
+    folders = Path(sys.prefix), Path(sys.base_prefix), Path(__file__).parent
+    installed = {*folders, *map(Path.resolve, folders)}
     found = (each for each in installed if root in each.parents or (or_beside and not root.is_relative_to(each)))
     return tuple(f"{each}{os.sep}" for each in found)
 

@@ -43,7 +43,9 @@ def _sentence(
     def register(action: Action) -> Action:
         sentence = Sentence(kind, wording, compile_template(wording), action, example or wording, table, weigh)
         CATALOGUE.add(sentence)
-        the_step_registry.steps[kind].append(SentenceMatcher(sentence))
+        # Ahead of behave's own kind, since its runner takes the first that fits, however loose its pattern is.
+        matchers = the_step_registry.steps[kind]
+        matchers.insert(sum(isinstance(each, SentenceMatcher) for each in matchers), SentenceMatcher(sentence))
         return action
 
     return register

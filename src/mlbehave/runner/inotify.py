@@ -41,7 +41,8 @@ class Inotify:
             if event & _WRITE:
                 self._states[path] = "replaced" if state in ("read", "replaced") else "written"
             elif event & _CLOSE_NOWRITE and state != "replaced":
-                self._states[path] = "read"
+                # One that is written before it is read, such as a checkpoint, may well be written again.
+                self._states[path] = "read back" if state in ("written", "read back") else "read"
             elif event & _OPEN and state is None:
                 self._states[path] = "opened"  # A library may hold its file open until the end.
 

@@ -19,7 +19,7 @@ from mlbehave.fixes import Problem
 from mlbehave.language.feature_files import FEATURE_FILES, is_feature_file, text_of
 from mlbehave.release.freshness import unread_files
 from mlbehave.reports.results import Results
-from mlbehave.runner.bridge import keep_project
+from mlbehave.runner.bridge import keep_project, started_scenario
 from mlbehave.runner.configuration import restore_userdata, settings_files
 from mlbehave.runner.features import feature_locations, misnamed_files, read_feature, selected
 from mlbehave.runner.guard import GuardedRegistry
@@ -40,15 +40,17 @@ class Session(behave.runner.Runner):  # type: ignore[misc]
     def __init__(self, config: Any, root: Path) -> None:
         super().__init__(config)
         restore_userdata(config, root)
-        self.step_registry = GuardedRegistry(
-            behave.runner.the_step_registry, lambda: getattr(self.context, "scenario", None)
-        )
+        self.step_registry = GuardedRegistry(behave.runner.the_step_registry, self._scenario_that_may_be_ordinary)
         self._outlines = BuiltOutlines()
         #: Each is called with a feature whose scenarios a hook may have added to or changed.
         self.followers: list[Callable[[Any], None]] = []
         self.results, self.root = Results(command=command_of(config)), root
         #: For each Then, its model and rows with no filter. None unless someone wants them.
         self.setups: list[Setup] | None = None
+
+    def _scenario_that_may_be_ordinary(self) -> Any:
+        """The one that is running, unless one of its steps has called on the library."""
+        return None if started_scenario(self.context) else getattr(self.context, "scenario", None)
 
     def note_setup(self, setup: Setup) -> None:
         if self.setups is not None:
