@@ -72,6 +72,19 @@ def test_logits_from_the_projects_own_code(project, squashes, outcome):
     install(project, model, ROWS.assign(own=own), BINARY_LOGITS).judge(f"Then the probability {MATCHES}").is_(*outcome)
 
 
+def test_an_average_of_probabilities_is_not_taken_for_logits(project):
+    model = ending_in(lambda x: layers.Average()([layers.Dense(1, "sigmoid")(x) for _ in range(2)]))
+    install(project, model, ROWS, BINARY_LOGITS).judge("Then the probability should be above 0.5").is_(
+        "error", "0 and 1"
+    )
+
+
+def test_one_label_of_several_may_be_scored_by_sigmoids(project):
+    own = (model := ending_in(ops.sigmoid, 3)).predict(X, verbose=0).argmax(axis=1)
+    install(project, model, ROWS.assign(own=own), "sparse_categorical_crossentropy")
+    project.judge('Then the prediction should match "own"').is_("passed")
+
+
 @pytest.mark.parametrize(
     ("ending", "loss"), [(ops.sigmoid, "binary_crossentropy"), (ops.sigmoid, None), (layers.Identity(), BINARY_LOGITS)]
 )

@@ -101,7 +101,9 @@ class KerasModel(Model):
         last_step = _last_step(native)
         last = _name_of(last_step)
         self._gives_logits = '"fromlogits": true' in self._loss and last not in _TO_PROBABILITIES
-        self._ends_in_own_code = any(not type(each).__module__.startswith("keras.") for each in (native, last_step))
+        is_built_in = all(type(each).__module__.startswith("keras.") for each in (native, last_step))
+        #: A project's own code, or a step such as an average, may hide a sigmoid.
+        self._may_hide_sigmoid = not (is_built_in and getattr(last_step, "weights", None))
         is_binary = "binary" in self._loss or '"bce"' in self._loss
         is_classifier = any(name in self._loss for name in ("crossentropy", '"bce"', '"cce"'))
         #: Whether each output answers a yes-or-no question of its own.
@@ -205,7 +207,7 @@ class KerasModel(Model):
             raise CannotJudge(SEVERAL_LABELS)
         if not self._gives_logits:
             return np.c_[1 - outputs, outputs] if is_single else outputs
-        if self._ends_in_own_code and is_in_range and len(np.unique(outputs)) >= ROWS_THAT_SHOW_A_RANGE:
+        if self._may_hide_sigmoid and is_in_range and len(np.unique(outputs)) >= ROWS_THAT_SHOW_A_RANGE:
             raise CannotJudge(
                 "Its loss says from_logits=True, but its outputs all lie between 0 and 1, as probabilities do. "
                 "Wrap it in a function that gives its probabilities."
