@@ -53,13 +53,17 @@ def seconds(command: list[str], folder: Path) -> float:
 
 
 def compare(name: str, url: str, field: str, folder: Path, rounds: int) -> None:
-    (folder / "pyproject.toml").write_text(
-        '[tool.behave]\npaths = ["features"]\nrunner = "mlbehave.runner:Runner"\n'
-        f'[tool.mlbehave.models.m]\nurl = "{url}"\nprobabilities = "{field}"\n'
-    )
-    runs = [(seconds(["-m", "behave"], folder), seconds(["bare.py", url], folder)) for _ in range(rounds + 1)][1:]
-    ours, bare = map(median, zip(*runs, strict=True))
-    print(f"| {name} | {ours:.2f} | {bare:.2f} | {median(a / b for a, b in runs):.2f} |", flush=True)
+    def behave(ask_twice: str) -> float:
+        (folder / "pyproject.toml").write_text(
+            '[tool.behave]\npaths = ["features"]\nrunner = "mlbehave.runner:Runner"\n'
+            f'[tool.mlbehave.models.m]\nurl = "{url}"\nprobabilities = "{field}"\nask_twice = {ask_twice}\n'
+        )
+        return seconds(["-m", "behave"], folder)
+
+    runs = [(behave("true"), behave("false"), seconds(["bare.py", url], folder)) for _ in range(rounds + 1)][1:]
+    times = " | ".join(f"{median(each):.2f}" for each in zip(*runs, strict=True))
+    ratios = " | ".join(f"{median(run[place] / run[2] for run in runs):.2f}" for place in (0, 1))
+    print(f"| {name} | {times} | {ratios} |", flush=True)
 
 
 def main(count: int = 100_000, rounds: int = 5) -> None:
@@ -85,7 +89,11 @@ def main(count: int = 100_000, rounds: int = 5) -> None:
         joblib.dump(model, folder / "m.joblib")
         options = {"pyfunc_predict_fn": "predict_proba", "serialization_format": "cloudpickle", "pip_requirements": []}
         mlflow.sklearn.save_model(model, folder / "mlflow", **options)
-        print("| Server | behave, s | Bare client, s | Ratio |\n|---|---|---|---|")
+        print(
+            "| Server | behave, s | Asking once, s | Bare client, s | Ratio | Ratio, asking once |",
+            "|---" * 6 + "|",
+            sep="\n",
+        )
         with running(["mlserver", "start", name], port, "/v2/models/m/ready") as address:
             compare("MLServer", f"{address}/v2/models/m/infer", "predict_proba", folder, rounds)
         with mlflow_server(folder / "mlflow") as address:
