@@ -59,7 +59,7 @@ class SlicedColumn:
             first.append(np.searchsorted(ends, starts, "right"))
             last.append(np.searchsorted(ends, starts + steps * step) + 1)
             steps += steps // 4
-        distinct = np.unique(np.concatenate(first) * (self.count + 1) + np.concatenate(last))
+        distinct = _distinct(np.concatenate(first) * (self.count + 1) + np.concatenate(last))
         return [self.values, self.ranges(*np.divmod(distinct, self.count + 1))]
 
     @cached_property
@@ -72,7 +72,7 @@ class SlicedColumn:
 
     def ranges(self, first: Positions, last: Positions) -> Cuts:
         """Range n holds the ranks from `first[n]` to before `last[n]`."""
-        edges = np.unique(np.r_[0, first, last, self.count])
+        edges = _distinct(np.r_[0, first, last, self.count])
         part = np.repeat(np.arange(len(edges), dtype=_smallest_type(len(edges))), np.diff(edges, append=self.count + 1))
         return Cuts(
             self.name,
@@ -123,6 +123,11 @@ class SlicedColumn:
             return value
         shorter = (float(f"{each:.{digits}g}") for digits in range(1, 18) for each in (value, (value + beyond) / 2))
         return next(each for each in shorter if each != beyond and min(value, beyond) <= each <= max(value, beyond))
+
+
+def _distinct(numbers: Positions) -> Positions:
+    """As `np.unique`, which is several times slower on many whole numbers."""
+    return np.sort(pd.unique(numbers))
 
 
 def _smallest_type(count: int) -> Any:
