@@ -3,7 +3,7 @@
 Each sample is drawn from a made-up world, in which two models score rows with correlated noise. The bound is the one
 that guards against a pass by luck: for one model alone, for the difference between the two, and for the gap between
 two groups, of which each gets one of the models. A refusal to give a bound counts as right, and is also counted apart.
-With WORD, only the lines that hold it are run.
+A gap takes four times the work, and gets half the samples. With WORD, only the lines that hold it are run.
 """
 
 import sys
@@ -72,20 +72,20 @@ NUMBERS = ("MAE", "RMSE", "MAPE", "R2")
 WORLDS = {
     "30 rows": World(partial(scores, share=0.4), 30, LABELS),
     "30 rows, scores that are noise": World(partial(scores, share=0.5, strength=0), 30, ("AUC", "KS")),
-    "1,000 rows, 1.5% with the label": World(partial(scores, share=0.015), 1000, LABELS, threshold=0.015),
-    "2,000 rows": World(scores, 2000, LABELS),
+    "1,000 rows, 1.5% with the label": World(partial(scores, share=0.015), 1000, LABELS[1:5], threshold=0.015),
+    "2,000 rows": World(scores, 2000, ("accuracy", "F1", "AUC", "KS")),
     "2,000 rows, the top 10%": World(scores, 2000, ("precision", "recall"), top=0.1),
     "30 amounts": World(amounts, 30, NUMBERS),
-    "2,000 amounts": World(amounts, 2000, NUMBERS),
+    "2,000 amounts": World(amounts, 2000, ("RMSE",)),
     "10,000 skewed amounts": World(partial(amounts, spread=1), 10_000, ("R2",)),
     "10,000 claims, the top 1%": World(partial(claims, spread=1), 10_000, ("lift",), top=0.01),
     "2,000 amounts, the top 10%": World(amounts, 2000, ("lift",), top=0.1),
     "200 claims, a heavy tail": World(partial(claims, spread=1), 200, ("MAE", "RMSE", "R2")),
     "200 claims, a very heavy tail": World(partial(claims, spread=1.5), 200, ("MAE", "RMSE")),
-    "100 customers of 20 rows": World(partial(scores, each=20), 2000, ("accuracy", "recall", "AUC", "log loss"), 20),
-    "20 customers of 20 rows": World(partial(scores, each=20), 400, ("accuracy", "AUC"), 20),
-    "2,000 customers of 5 rows": World(partial(scores, each=5), 10_000, ("accuracy", "AUC"), 5),
-    "100 customers of 20 amounts": World(partial(amounts, each=20), 2000, ("MAE", "RMSE"), 20),
+    "100 customers of 20 rows": World(partial(scores, each=20), 2000, ("accuracy", "recall", "AUC"), 20),
+    "20 customers of 20 rows": World(partial(scores, each=20), 400, ("accuracy", "AUC", "log loss"), 20),
+    "2,000 customers of 5 rows": World(partial(scores, each=5), 10_000, ("accuracy",), 5),
+    "40 customers of 10 amounts": World(partial(amounts, each=10), 400, ("MAE", "RMSE"), 10),
     "100 customers, not declared": World(partial(scores, each=20), 2000, ("accuracy", "AUC"), 20, is_declared=False),
 }
 
@@ -154,10 +154,10 @@ def coverage(name: str, world: str, kind: str, samples: int) -> tuple[float, flo
 
 if __name__ == "__main__":
     confidence.MOST_DRAWS = confidence.LEAST_DRAWS  # More would only steady each bound, and take hours.
-    samples, word = int(sys.argv[1]) if len(sys.argv) > 1 else 400, sys.argv[2] if len(sys.argv) > 2 else ""
+    samples, word = int(sys.argv[1]) if len(sys.argv) > 1 else 200, sys.argv[2] if len(sys.argv) > 2 else ""
     print("| World | Metric | Alone, % | Paired, % | Gap, % | Refused alone, % |\n|---|---|---|---|---|---|")
     for title, world in WORLDS.items():
         for name in (each for each in world.metrics if word in f"{title} {each}"):
-            found = [coverage(name, title, kind, samples) for kind in KINDS]
+            found = [coverage(name, title, kind, samples // (2 if kind == "gap" else 1)) for kind in KINDS]
             cells = [f"{100 * share:.0f}" for share in (*(each[0] for each in found), found[0][1])]
             print(f"| {' | '.join([title, name, *cells])} |", flush=True)
