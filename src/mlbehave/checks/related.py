@@ -10,7 +10,9 @@ from mlbehave.errors import CannotJudge
 from mlbehave.metrics.base import Array, Cases, Metric
 
 # An id matters if it adds this much to the variance, which takes a 95% bound to 93%, and chance is this far from that.
-LEAST_EXCESS, LEAST_DEVIATIONS = 0.2, 3.2
+LEAST_EXCESS, LEAST_DEVIATIONS = 0.2, 3.0
+# Whole numbers are a quantity, such as age, if neighbouring values share this much of what equal ones do.
+TREND = 0.4
 
 
 @dataclass(frozen=True)
@@ -33,15 +35,14 @@ def check_independent(
         return
     errors = [(rows, _errors(metric, sides, weights)) for rows, sides, weights in parts]
     for name, (places, may_be_a_quantity) in relatedness.ids.items():
-        sums = np.sum(
-            [
-                [_shared_variance(each, places[rows], _units(relatedness, rows), may_be_a_quantity) for each in found]
-                for rows, found in errors
-            ],
-            axis=0,
-        )
-        excess, by_chance, variance = sums.T
-        if ((excess > LEAST_EXCESS * variance) & (excess > LEAST_DEVIATIONS * np.sqrt(by_chance))).any():
+        found = [
+            [_shared_variance(each, places[rows], _units(relatedness, rows)) for each in measures]
+            for rows, measures in errors
+        ]
+        variance, excess, by_chance, with_neighbours = np.sum(found, axis=0).T
+        matters = (excess > LEAST_EXCESS * variance) & (excess > LEAST_DEVIATIONS * np.sqrt(by_chance))
+        is_a_trend = may_be_a_quantity & (with_neighbours > TREND * excess)
+        if (matters & ~is_a_trend).any():
             step = f"Given rows with the same {words.quoted(name)} are"
             raise CannotJudge(
                 f"Rows with the same {words.quoted(name)} tend to be right or wrong together, so they say less than "
@@ -55,8 +56,9 @@ def _units(relatedness: Relatedness, rows: Array) -> Array:
     return np.arange(len(rows)) if groups is None else np.unique(groups[rows], return_inverse=True)[1]
 
 
-def _shared_variance(errors: Array, places: Array, units: Array, may_be_a_quantity: bool) -> tuple[float, float, float]:
-    """What the ids add to the variance of a sum of errors, the variance of that by chance, and the sum's own variance.
+def _shared_variance(errors: Array, places: Array, units: Array) -> tuple[float, float, float, float]:
+    """The variance of a sum of errors, what an id adds to it, the variance of that by chance, and what the id would
+    add if rows of one value went together only as much as rows of neighbouring values do.
 
     `units` are the rows, or the groups that are already resampled whole. Each counts under the id of one of its rows.
     """
@@ -66,12 +68,8 @@ def _shared_variance(errors: Array, places: Array, units: Array, may_be_a_quanti
     variance, known = float(errors @ errors), place_of_unit >= 0
     errors, places = errors[known], np.unique(place_of_unit[known], return_inverse=True)[1]
     sizes, sums, squares, fourths = (np.bincount(places, errors**power) for power in (0, 1, 2, 4))
-    excess, by_chance = (sums**2 - squares).sum(), 2 * (squares**2 - fourths).sum()
-    if may_be_a_quantity and len(sums) > 1:  # What neighbouring values share too is a trend, as with age.
-        scale = (sizes @ (sizes - 1)) / (sizes[1:] @ sizes[:-1])
-        excess -= scale * (sums[1:] @ sums[:-1])
-        by_chance += scale**2 * (np.maximum(squares, sums**2)[1:] @ np.maximum(squares, sums**2)[:-1])
-    return excess, max(by_chance, 0.0), variance
+    with_neighbours = (sizes @ (sizes - 1)) * (sums[1:] @ sums[:-1]) / max(sizes[1:] @ sizes[:-1], 1)
+    return variance, (sums**2 - squares).sum(), max(2 * (squares**2 - fourths).sum(), 0.0), with_neighbours
 
 
 def _errors(metric: Metric, sides: Sequence[Cases], weights: Array) -> list[Array]:
