@@ -77,7 +77,7 @@ def kinds(before, after, **facts):
         ("no slice of at least {} rows should have an accuracy below 60%", "100", "200"),
         ("no slice of at least 100 rows should have an accuracy below {}", "60%", "50%"),
         ("no slice of at least 100 rows should have an MAE above {}", "3", "4"),
-        ("no slice of at least 100 rows should have an accuracy below 60%{}", "", " with 99% confidence"),
+        ("no slice of at least 100 rows should have an accuracy below 60%{}", " with 99% confidence", ""),
         ("no slice {}of at least 100 rows should have an accuracy below 60%", "", 'by "a" '),
         ('"id" should not be among the {} most important columns', "5", "3"),
         ('"income" should be among the {} most important columns', "3", "5"),

@@ -143,6 +143,18 @@ def test_confidence_asks_for_more(project):
     project.judge(f"{RULE.replace('100', '200')} with 95% confidence").is_("passed", "with 95% confidence")
 
 
+def test_a_size_in_rows_of_a_label(project):
+    truth = np.r_[np.arange(200) < 2, np.arange(400) % 2 == 0] * 1
+    rows = pd.DataFrame({"shop": np.repeat(list("abc"), 200), "y": truth})
+    rule = f"{LOGS} / Then no slice of at least 100 rows should have a recall below 60%"
+    by_label = rule.replace("100 rows", '30 "1" rows')
+    project.data(rows.assign(said=truth * (rows.shop != "a")))
+    project.judge(rule).is_("failed", "in only 2 rows", '`no slice of at least 30 "1" rows`')
+    project.judge(by_label).is_("passed")
+    project.data(rows.assign(said=truth * (rows.shop != "c")))
+    project.judge(by_label).is_("failed", '"shop" is "c"')
+
+
 def test_a_column_that_cannot_be_searched(project):
     rows = pd.DataFrame({"shop": list("ab") * 200, "day": ["01/02/2024", "03/04/2024"] * 200})
     logged(project, rows, True)

@@ -20,7 +20,6 @@ from mlbehave.rules.inspecting import searchable_columns
 from mlbehave.rules.measured import Measured, measure
 from mlbehave.scenario.setup import Setup
 
-USUAL_CONFIDENCE = 0.95
 BY = 'To leave it out, name the columns to search: `no slice by "COLUMN" and "COLUMN" of at least ...`.'
 
 

@@ -171,17 +171,23 @@ def enough_rows(scenario: Scenario, condition: Condition, scope: Scope, label: s
 
 
 def _demands_of_slices(
-    count: int, metric: MetricName, test: Test, value: Value, scope: Scope, among: tuple[str, ...] = ()
+    count: int,
+    metric: MetricName,
+    test: Test,
+    value: Value,
+    scope: Scope,
+    among: tuple[str, ...] = (),
+    label: str | None = None,
 ) -> Demands:
-    """The surer that a finding must be, the fewer there are."""
     bound = of_rule(Level(Condition(test, (value,)), wanted=False))
-    search = {"size": ceiling(count), "confidence": ceiling(scope.confidence or slices.USUAL_CONFIDENCE)}
+    search = {"size": ceiling(count), "rows of": label}
     columns = {"all columns": float(not among), **({"columns": frozenset(among)} if among else {})}
     return {"about": metric, **bound, **of_scope(scope), **search, **columns}
 
 
 @then(
-    "no slice [by {among:column+}] of at least {count} rows should have (a|its) {metric} {test:beyond} {value} {scope}",
+    "no slice [by {among:column+}] of at least {count} [{label:text}] rows "
+    "should have (a|its) {metric} {test:beyond} {value} {scope}",
     "no slice of at least 100 rows should have an accuracy below 60%",
     weigh=_demands_of_slices,
 )
@@ -193,16 +199,18 @@ def no_weak_slice(
     value: Value,
     scope: Scope,
     among: tuple[str, ...] = (),
+    label: str | None = None,
 ) -> None:
-    """Searches for a kind of row that the model serves badly, picked by one or two conditions. It fails only for what
-    chance does not explain. It tries all columns but the answers, or those after `by`, and takes any metric but a
-    count.
+    """Searches for a kind of row that the model serves badly, picked by one or two conditions. It fails if any such
+    slice measures beyond the bound. It tries all columns but the answers, or those after `by`, and takes any metric but
+    a count. With a label, the size counts the rows that have that true answer.
 
     Examples:
         Then no slice by "job" and "age" of at least 200 rows should have an error rate above 40%
+        Then no slice of at least 30 "fraud" rows should have a recall below 50%
     """
     bad = Condition(test, (value,))
-    _report(scenario, slices.judge_slices, metric, bad, count, among, scope)
+    _report(scenario, slices.judge_slices, metric, bad, count, among, scope, label)
 
 
 def _report(scenario: Scenario, judge: Callable[..., Evidence], *details: Any, but_the_first: bool = False) -> None:
