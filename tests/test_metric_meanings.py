@@ -116,7 +116,7 @@ class TestLabelsThatDoNotMatch:
 
     def test_no_filter_metric_or_log_hides_a_shift(self, project):
         self.install(project, [0, 1, 2], [1, 2, 3])
-        for rule in "the error rate should be 1", "the log loss should be above 1":
+        for rule in "the error rate should be 1", "the log loss should be above 1", "the prediction should not be 1":
             project.judge(f'Given only rows where "x" is below 10 / Then {rule}').is_("error", "not the same labels")
         del project.settings["models"]["m"]
         project.configure()

@@ -136,11 +136,13 @@ def _sways(metric: Metric, whole: Sample) -> list[Array]:
 
 def _best_ranks(measures: Sequence[Array]) -> Array:
     """Places from 0, going by the measure in which each stands highest."""
-    ranks = [_ranks(-measure) for measure in measures]
+    ranks = [len(measure) - 1 - _ranks(measure) for measure in measures]
     return ranks[0] if len(ranks) == 1 else _ranks(np.min(ranks, axis=0))
 
 
 def _ranks(values: Array) -> Array:
+    """Of values from 0 up. Those sort as their bits do, and with each place in the last bits no `argsort` is needed."""
+    places, last_bits = np.arange(len(values)), (1 << len(values).bit_length()) - 1
     ranks = np.empty(len(values), np.intp)
-    ranks[np.argsort(values, kind="stable")] = np.arange(len(values))
+    ranks[np.sort(np.abs(values, dtype=float).view(np.int64) & ~last_bits | places) & last_bits] = places
     return ranks

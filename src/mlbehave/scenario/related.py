@@ -21,13 +21,13 @@ _ENTITY = (
 )
 # These are searched for in a column's name, written as words in small letters.
 _NAMES_AN_ENTITY = re.compile(rf"\b({_ENTITY}) ?(id|uuid|guid|key|ref|number|no|nr|num|code|name)?$")
-_NAMES_AN_ID = re.compile(r"\b(id|uuid|guid|key|ref|identifier)\b")
+_NAMES_AN_ID = re.compile(r"\b(id|uuid|guid|key|ref|identifier|email)\b|^(full )?name$")
 _NAMES_A_CATEGORY = re.compile(
     r"\b(region|state|province|county|country|city|zip|postcode|category|type|class|segment|group|language|"
     r"occupation|age|year|month|week|day|hour)s?\b"
 )
 # The least number of values for a column that is named for a person or the like, as an id, or as neither.
-LEAST_OF_AN_ENTITY, LEAST_OF_AN_ID, LEAST_CODES, LEAST_WORDS = 5, 20, 30, 80
+LEAST_OF_AN_ENTITY, LEAST_OF_AN_ID, LEAST_CODES = 5, 20, 30
 LARGEST_SHARE = 0.2
 
 
@@ -83,15 +83,24 @@ def _as_an_id(table: Table, name: str, least: int | None) -> Positions | None:
     """Each row's place among the values, if those repeat and are many enough."""
     with suppress(CannotJudge):  # A column that no step uses must not stop one.
         column = table.column(name)
-        if _could_be_an_id(column):
+        if _could_be_an_id(column) and column.notna().any():
             places, held = columns.ranks(column)
             sizes = np.bincount(places[places >= 0], minlength=1)
-            if least is None and sizes.max() <= LARGEST_SHARE * sizes.sum():
-                are_codes = columns.is_number(column) or all(re.search(r"\d", str(each)) for each in held[:100])
-                least = max(LEAST_CODES if are_codes else LEAST_WORDS, int(len(column) ** 0.5 / 2))
-            if least is not None and len(held) >= least and sizes.max() > 1:
+            is_an_id = len(held) >= least if least else _look_like_ids(column, held, sizes)
+            if is_an_id and sizes.max() > 1:
                 return places
     return None
+
+
+def _look_like_ids(column: pd.Series, held: pd.Index, sizes: Positions) -> bool:
+    """Whether nearly every row has one of very many codes, none of them common, and the typical row shares its own."""
+    are_codes = (
+        columns.is_number(column) or np.mean([bool(re.search(r"[\d@]", str(each))) for each in held[:100]]) > 0.9
+    )
+    are_many = len(held) >= max(LEAST_CODES, len(column) ** 0.5 / 2) and sizes.max() <= LARGEST_SHARE * len(column)
+    return bool(
+        are_many and are_codes and sizes.sum() >= 0.9 * len(column) and sizes[sizes > 1].sum() > len(column) * 0.7
+    )
 
 
 def _could_be_an_id(column: pd.Series) -> bool:
