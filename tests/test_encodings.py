@@ -131,3 +131,10 @@ def test_texts_that_only_look_alike(project):
     project.data("name,n\nZoë Lee,1\nZoe\u0308 Lee,1\nZoë\u00a0Lee,1\nZoe Lee,1\n", ending="csv")
     for condition in 'is "Zoë Lee"', 'contains "Zoë L"':
         project.judge(f'Given only rows where "name" {condition} / Then there should be 3 rows').is_("passed")
+
+
+def test_a_filter_overlooks_stray_spaces_and_a_rule_does_not(project):
+    project.data("n,name\n1,O'Neil\n1, O'Neil \n1,O’Neil\n", ending="csv")
+    project.judge("""Given only rows where "name" is "O'Neil" / Then there should be 3 rows""").is_("passed")
+    project.judge("""Given only rows where "name" is " O'Neil " / Then there should be 1 row""").is_("passed")
+    assert project.judge('''Then the column "name" should be "O'Neil"''').broken == (2, 3)

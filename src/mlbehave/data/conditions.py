@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from mlbehave import names, words
 from mlbehave.data import columns, dates, numbers, values
@@ -32,7 +34,8 @@ def meets(column: pd.Series, condition: Condition, day_first: bool | None = None
         met = np.zeros(len(column), bool)
         met[rows] = compare(numbers.as_numbers(column[rows]).to_numpy(), condition.test, bounds)
     else:
-        met = column.isin(_with_lookalikes(_categories(column, condition, may_be_absent))).to_numpy()
+        found = _categories(column, condition, may_be_absent)
+        met = column.isin([*found, *_lookalikes(column, found, is_strict=may_be_absent)]).to_numpy()
     return (met ^ condition.negated) & ~gaps
 
 
@@ -128,11 +131,18 @@ def _dates_against(bound: str, column: pd.Series, clock: pd.Series, day_first: b
     return clock
 
 
-def _with_lookalikes(found: list[Any]) -> list[Any]:
-    """With the spellings that no reader could tell apart: accents as letters of their own, and no-break spaces."""
-    texts = [each for each in found if isinstance(each, str)]
-    texts += [spelled for text in texts for spelled in (text.replace(" ", "\u00a0"), text.replace("\u00a0", " "))]
-    return [*found, *(unicodedata.normalize(form, text) for text in texts for form in ("NFC", "NFD"))]
+def _lookalikes(column: pd.Series, found: list[Any], is_strict: bool) -> list[str]:
+    """The categories that differ from these only in how their accents and spaces are encoded.
+
+    A filter also takes those with spaces around them or a curly apostrophe. A rule does not, since a model would not.
+    """
+    if not columns.is_text(column) or not pd.api.types.is_string_dtype(column.cat.categories):
+        return []
+    texts = numbers.texts_of(column)
+    plain = pc.replace_substring(pc.utf8_normalize(texts, "NFC"), "\u00a0", " ")
+    wanted = plain.filter(pc.is_in(texts, pa.array(found, texts.type)))
+    loose = plain if is_strict else pc.utf8_trim_whitespace(pc.replace_substring(plain, "’", "'"))
+    return list(texts.filter(pc.or_(pc.is_in(plain, wanted), pc.is_in(loose, wanted))).to_pylist())
 
 
 def _categories(column: pd.Series, condition: Condition, may_be_absent: bool) -> list[Any]:
