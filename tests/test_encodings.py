@@ -43,12 +43,9 @@ def test_the_setting_decides(project, encoding):
     pd.testing.assert_frame_equal(read(project, TEXT.encode(encoding), encoding=encoding.removesuffix("-sig")), CLEAN)
 
 
-@pytest.mark.parametrize(
-    ("encoding", "says"), [("klingon", "not the name of an encoding"), ("hex", "not the name"), ("utf-8", "as text")]
-)
-def test_a_wrong_setting(project, encoding, says):
-    project.data(TEXT.encode("cp1252"), ending="csv", encoding=encoding)
-    project.judge("Then there should be 4 rows").is_("error", says)
+def test_a_wrong_setting(project):
+    project.data(TEXT.encode("cp1252"), ending="csv", encoding="utf-8")
+    project.judge("Then there should be 4 rows").is_("error", "as text")
 
 
 def test_a_letter_too_far_down_to_be_seen(project):

@@ -6,7 +6,6 @@ from typing import Any
 
 import pyarrow as pa
 
-from mlbehave import words
 from mlbehave.data import packing
 from mlbehave.errors import CannotJudge
 from mlbehave.settings import DataSettings
@@ -20,11 +19,6 @@ def utf8_of(settings: DataSettings) -> tuple[Any, str | None]:
         codec = codecs.lookup(encoding).name
         if codec not in ("utf-8", "ascii"):
             raw = pa.py_buffer(str(raw, codec).encode())
-    except LookupError as error:
-        raise CannotJudge(
-            f"In the settings of the data {words.quoted(settings.name)}, {words.quoted(encoding)} is not the name of "
-            'an encoding. Write one such as "utf-8", "cp1252", "cp1251", "gbk" or "shift_jis".'
-        ) from error
     except UnicodeError as error:
         raise not_text(settings.path, encoding) from error
     is_certain = settings.encoding or codec.startswith(("utf", "ascii"))
