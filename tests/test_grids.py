@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from mlbehave.models.function_model import FunctionModel
 from mlbehave.scoring import grids
 
 FALLS = 'When "x" rises through its whole range / Then the prediction should not decrease'
@@ -54,4 +55,14 @@ def test_many_values_cost_little_more_than_the_even_steps(project):
     project.data(pd.DataFrame({"x": random.random(5000)}))
     project.model(lambda rows: asked.append(len(rows)) or rows.x**2)
     project.judge(FALLS).is_("passed")
-    assert sum(asked) < 5000 * 110 + grids.EXTRA_PREDICTIONS
+    assert sum(asked) < 5000 * 110 + 2 * grids.EXTRA_PREDICTIONS
+
+
+def test_a_slow_model_is_asked_little_and_the_evidence_says_so(project, monkeypatch):
+    monkeypatch.setattr(FunctionModel, "most_rows", 500)
+    asked = []
+    project.data(pd.DataFrame({"x": random.random(5000)}))
+    project.model(lambda rows: asked.append(len(rows)) or rows.x**2)
+    judged = project.judge(f"Given a sample of 10 rows / {FALLS}")
+    judged.is_("passed", "of the data's 5,000 values there were tried on 2 rows")
+    assert sum(asked) < 10 * 110 + 2 * grids.EXTRA_PREDICTIONS_IF_SLOW

@@ -5,6 +5,7 @@ and on every row to see that they follow the column alone. Bisection then finds 
 inputs cross the estimator's splits.
 """
 
+import pickle
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -97,7 +98,7 @@ def _is_flat(curves: Curves, starts: Floats, ends: Floats, whole: bool) -> bool:
     wide = thinned(wide, most)
     chosen, places = np.repeat(some, len(wide)), np.tile(wide, len(some))
     first, last = np.split(curves.answers(np.tile(chosen, 2), np.r_[starts[places], ends[places]]), 2)
-    rounding = 16 * np.finfo(first.dtype).eps if first.dtype.kind == "f" else 0
+    rounding = max(100 * float(np.finfo(first.dtype).eps), 1e-12) if first.dtype.kind == "f" else 0
     return bool(np.abs(first - last).max() <= rounding * np.abs(first).max())
 
 
@@ -274,6 +275,8 @@ def _as_numbers(column: pd.Series) -> Floats:
     """Any other value becomes its hash, which is enough to tell whether it changes."""
     if column.dtype.kind in "biuf":
         return column.to_numpy(float, na_value=np.nan)
+    if column.dtype == object:  # Cells may hold lists or images.
+        column = column.map(lambda each: each if pd.api.types.is_scalar(each) else hash(pickle.dumps(each)))
     codes, held = pd.factorize(column)
     numbers = (each if isinstance(each, int | float | np.number) else hash(str(each)) for each in held.tolist())
     return np.array([*numbers, np.nan], float)[codes]

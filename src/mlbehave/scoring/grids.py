@@ -20,7 +20,7 @@ from mlbehave.scoring.curves import Curves
 EXTRA_PREDICTIONS, EXTRA_PREDICTIONS_IF_SLOW = 60_000, 2000
 #: So many predictions on the first grid are searched for the worst step. They are remembered, and cost nothing more.
 PREDICTIONS_SEARCHED = 200_000
-MOST_POINTS_FOR_EVERY_ROW = 2500
+MOST_POINTS_FOR_EVERY_ROW, LEAST_ROWS_TRIED = 2500, 20
 ROUNDS, STEPS_A_ROUND = 3, 8
 
 
@@ -48,9 +48,11 @@ def refined_grid(
     if len(values) * curves.count <= budget and len(dense) <= MOST_POINTS_FOR_EVERY_ROW:
         points = dense
     else:
-        found.append(
-            _zoomed(some := replace(curves, rows=scouts), dense, _at(some, np.arange(some.count), dense), whole)
-        )
+        found.append(_scouted(replace(curves, rows=scouts), dense, whole))
+    if len(scouts.positions) < min(LEAST_ROWS_TRIED, len(rows.positions)) and not curves.is_slow:
+        # So few rows could miss a dip that only some kinds of row have, so more are tried at fewer values.
+        fewer = np.union1d(points, thinned(values, budget // (LEAST_ROWS_TRIED * variants)))
+        found.append(_scouted(replace(curves, rows=_sample(rows, LEAST_ROWS_TRIED)), fewer, whole))
     sample = arithmetic.through(_sample(rows, PREDICTIONS_SEARCHED // (len(points) * variants)), points, False)
     answers: Answers = np.array(list(scored(sample))).reshape(variants, len(points), len(sample.positions), -1)
     answers = answers.swapaxes(1, 2).reshape(-1, len(points), answers.shape[-1])
@@ -66,6 +68,10 @@ def _sample(rows: ChangedRows, size: int) -> ChangedRows:
 def _at(curves: Curves, some: Positions, points: Floats) -> Answers:
     """By curve, point and label."""
     return curves.answers(np.repeat(some, len(points)), np.tile(points, len(some))).reshape(len(some), len(points), -1)
+
+
+def _scouted(curves: Curves, points: Floats, whole: bool) -> Floats:
+    return _zoomed(curves, points, _at(curves, np.arange(curves.count), points), whole)
 
 
 def _zoomed(curves: Curves, points: Floats, answers: Answers, whole: bool) -> Floats:
