@@ -119,4 +119,4 @@ def last_below(thresholds: Floats, kind: Any, tie_is_lower: bool) -> Floats:
     if kind == np.float64:
         return np.asarray(last)
     halfway = (last.astype(float) + np.nextafter(last, kind(np.inf))) / 2
-    return np.where(halfway.astype(kind) == last, halfway, np.nextafter(halfway, -np.inf))
+    return np.asarray(np.where(halfway.astype(kind) == last, halfway, np.nextafter(halfway, -np.inf)))
