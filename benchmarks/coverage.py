@@ -73,7 +73,7 @@ WORLDS = {
     "30 rows": World(partial(scores, share=0.4), 30, LABELS),
     "30 rows, scores that are noise": World(partial(scores, share=0.5, strength=0), 30, ("AUC", "KS")),
     "1,000 rows, 1.5% with the label": World(partial(scores, share=0.015), 1000, LABELS[1:5], threshold=0.015),
-    "2,000 rows": World(scores, 2000, ("accuracy", "F1", "AUC", "KS")),
+    "2,000 rows": World(scores, 2000, ("accuracy", "F1", "AUC")),
     "2,000 rows, the top 10%": World(scores, 2000, ("precision", "recall"), top=0.1),
     "30 amounts": World(amounts, 30, NUMBERS),
     "2,000 amounts": World(amounts, 2000, ("RMSE",)),

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from mlbehave.checks.cut_off import CutOff
-from mlbehave.checks.resampling import MOST_LABELS, Sample, sample_of
+from mlbehave.checks.resampling import MOST_LABELS, Sample, sample_of, strata
 from mlbehave.errors import CannotJudge
 from mlbehave.metrics.base import Array, Cases, Metric
 
@@ -114,7 +114,10 @@ class Bootstrap:
             counts = sample.count + (batch[:, None] == np.arange(len(sample.count)))
             harms.append(self._compared(self._values(sample.sides, self._scaled(sample, counts))))
         harm = np.nan_to_num(side * (np.concatenate(harms) - self._compared(self._centre)))
-        index = tail_index(harm - np.quantile(harm, 0.25), min(int(len(sample.count) ** 0.5) + 2, MOST_IN_THE_TAIL))
+        # Only units like the worst make its tail. A row that is not selected is no small case of one that is.
+        kinds = [np.isin(units, sample.unit_of_row[rows]) for rows in strata(self.metric, sample.sides)]
+        alike = harm[min((each for each in kinds if each[harm.argmax()]), key=np.count_nonzero)]
+        index = tail_index(alike - np.quantile(alike, 0.25), min(int(len(alike) ** 0.5) + 2, MOST_IN_THE_TAIL))
         if index > HEAVIEST_TAIL:
             raise CannotJudge(
                 f"A few extreme rows decide the {self.metric.title}{self.where}, and other data could hold far more "

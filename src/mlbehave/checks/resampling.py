@@ -89,7 +89,7 @@ def _kept(metric: Metric, whole: Sample, sizes: tuple[int, int]) -> tuple[Array,
     units, (worst, others) = len(whole.count), sizes
     sways, chances = _sways(metric, whole), np.zeros(units)
     place = np.zeros(units, np.intp)
-    for stratum, rows in enumerate(_strata(metric, whole.sides)):
+    for stratum, rows in enumerate(strata(metric, whole.sides)):
         unit_of_row = whole.unit_of_row[rows]
         members = np.flatnonzero(np.bincount(unit_of_row, minlength=units))
         ranks = _best_ranks([np.bincount(unit_of_row, sway[rows], units)[members] for sway in sways])
@@ -102,7 +102,7 @@ def _kept(metric: Metric, whole: Sample, sizes: tuple[int, int]) -> tuple[Array,
     return kept, chances
 
 
-def _strata(metric: Metric, sides: Sequence[Cases]) -> list[Array]:
+def strata(metric: Metric, sides: Sequence[Cases]) -> list[Array]:
     """Kinds of row that a metric may rest on however few they are, such as a rare label or the selected rows."""
     truth = sides[0].truth
     if metric.kind in ("numbers", "values"):
