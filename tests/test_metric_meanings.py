@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import metrics as sk
+from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 LOGGED = 'Given the true answer is in "y" / And the model\'s predictions are in "said"'
@@ -133,3 +134,24 @@ class TestLabelsThatDoNotMatch:
     def test_an_author_can_say_that_they_differ(self, project):
         self.install(project, ["a", "b", "other"], ["a", "b", "c"], labels={"other": "other"})
         project.judge("Then the accuracy should be between 0.66 and 0.67").is_("passed")
+
+
+def test_a_classifier_with_only_margins_ranks_for_either_label(project):
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame({"x": random.normal(size=200)})
+    rows["y"] = np.where(rows.x + random.normal(size=200) > 0.5, "bad", "good")
+    model = LinearSVC().fit(rows[["x"]], rows.y)
+    project.data(rows)
+    project.model(model, target="y")
+    for label, sign in ("good", 1), ("bad", -1):
+        has_it, scores = rows.y == label, sign * model.decision_function(rows[["x"]])
+        false, true, _ = sk.roc_curve(has_it, scores)
+        expected = {
+            "AUC": sk.roc_auc_score(has_it, scores),
+            "KS": (true - false).max(),
+            "average precision": sk.average_precision_score(has_it, scores),
+        }
+        for metric, value in expected.items():
+            judged = project.judge(f'Given the positive label is "{label}" / Then the {metric} should be above 0')
+            assert judged.evidence.measured["value"] == pytest.approx(value)
+    project.judge('Then the log loss of "bad" should be below 1').is_("error", "no probabilities")

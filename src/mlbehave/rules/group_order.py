@@ -39,7 +39,8 @@ def groups_in_order(request: Request, found: Measurement, key: GroupKey, listed:
     if not columns.is_text(column):
         return groups
     if column.cat.ordered:
-        _check_no_level_is_skipped(setup, title, column)
+        if not grouping.least:
+            _check_no_level_is_skipped(setup, title, column)
         return groups[np.argsort(values.cat.codes.to_numpy())]
     if dates.holds_dates(column):
         return groups[dates.as_dates(values, setup.table.day_first).argsort().to_numpy()]
