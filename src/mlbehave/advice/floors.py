@@ -29,6 +29,8 @@ def floors(study: Study) -> Iterator[Draft]:
         side, key = ("at least", "lower_bound") if metric in shares else ("at most", "upper_bound")
         surely = f"Then the {metric} should be {side} 0.5 with 99% confidence"
         far = study.measured(key, surely) if len(study.setup.rows.positions) <= MOST_ROWS_FOR_CONFIDENCE else value
+        if far is None and len(study.setup.rows.positions) >= LEAST_ROWS_OF_A_SLICE:
+            far = value * (0.9 if metric in shares else 1.25)  # Related rows or a heavy tail allow no bound.
         if far is not None:
             if metric in shares:
                 bound = max(0.01, math.floor(100 * min(far, value - LEAST_MARGIN)) / 100)
