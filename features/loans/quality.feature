@@ -13,12 +13,11 @@ Feature: Replacing the loan model in production
     And no column should have drifted from the training data by more than 0.1 PSI
 
   Scenario: No level of debt is served badly
-    Where income and debt cancel out, the true answer is a toss-up for any model. So a slice that may go by both is
-    asked for honest chances, and not for accuracy.
+    Where income and debt cancel out, the true answer is a toss-up for any model. Slices that go by both are
+    therefore asked for honest chances below, and not for accuracy.
 
     Then the accuracy should be at least 70% in every "debt ratio" band split at 0.3, 0.5
     And no slice by "debt ratio" and "region" of at least 100 rows should have an accuracy below 55%
-    And no slice of at least 200 rows should have a calibration error above 0.15
 
   Scenario: It beats production in every region
     The 400 applicants of one region are too few to be sure of, so only the whole is asked for confidence.
@@ -30,6 +29,7 @@ Feature: Replacing the loan model in production
   Scenario: Its chances can be taken at their word
     Then the calibration error should be at most 0.04
     And the actual-to-expected ratio should be between 0.9 and 1.1 in every "region"
+    And no slice of at least 200 rows should have a calibration error above 0.15
     And the average "approved" should rise with every quintile of the probability
 
   Scenario: Its mistakes cost less
