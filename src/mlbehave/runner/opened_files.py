@@ -10,6 +10,7 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import cache
 from importlib.util import source_from_cache
+from itertools import dropwhile, zip_longest
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -107,7 +108,7 @@ class OpenedFiles:
         found = {path: is_same for path, is_same in self._inotify.files_read().items() if self._is_further_input(path)}
         found |= {Path(name): self._is_unchanged(name) for name in list(self._read)}
         left_out = {self._root / RESULTS_FILE, *map(Path, self._written)}
-        return {path: found[path] for path in sorted(found.keys() - left_out) if not path.is_dir()}
+        return {path: found[path] for path in sorted(found.keys() - left_out, key=str) if not path.is_dir()}
 
     def fingerprints(self, known: list[Fingerprint]) -> Iterator[Fingerprint]:
         """The `known` ones, which may have been hashed only after they were read, and then all others."""
@@ -115,15 +116,19 @@ class OpenedFiles:
             is_same = self._is_unchanged(os.path.normpath(self._root / file.path))
             yield file if is_same else replace(file, sha256=CHANGED)
         seen = {(self._root / each.path).resolve() for each in known}
+        is_known = cache(lambda folder: not seen.isdisjoint((folder.resolve(), *folder.resolve().parents)))
         for path, is_same in self._files().items():
-            is_inside = path.is_relative_to(self._root)
-            shared = next((each for each in path.parents if self._root.is_relative_to(each)), path.anchor)
-            if is_clutter(path.relative_to(shared)) or not path.is_file():
+            if is_known(path.parent) or not path.is_file() or path.resolve() in seen or self._is_hidden(path):
                 continue
-            if seen.isdisjoint((path.resolve(), *path.resolve().parents)):
-                place, may_vary = shown(path, self._root), not (is_inside and str(path) in self._read)
-                with suppress(OSError):
-                    yield Fingerprint("other", place, place, digest(path) if is_same else CHANGED, may_vary)
+            place = shown(path, self._root)
+            may_vary = Path(place).is_absolute() or str(path) not in self._read
+            with suppress(OSError):
+                yield Fingerprint("other", place, place, digest(path) if is_same else CHANGED, may_vary)
+
+    def _is_hidden(self, path: Path) -> bool:
+        """By the part of its path that it does not share with the project's folder."""
+        own = dropwhile(lambda pair: pair[0] == pair[1], zip_longest(path.parts, self._root.parts, fillvalue=""))
+        return is_clutter(Path(*(part for part, _ in own)))
 
     def folders(self) -> dict[str, str]:
         """Those that the project's code looked through, each with a hash of the names in it."""
