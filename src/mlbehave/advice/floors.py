@@ -8,7 +8,6 @@ from itertools import islice
 from mlbehave import words
 from mlbehave.advice.plain_numbers import rounded
 from mlbehave.advice.study import Draft, Study
-from mlbehave.checks.evidence import Evidence
 
 LEAST_MARGIN, SLICE_SHARE, LEAST_ROWS_OF_A_SLICE, MOST_COLUMNS = 0.01, 0.05, 30, 12
 #: With more rows than this, chance moves a metric by less than the least margin.
@@ -56,35 +55,32 @@ def value_of(study: Study, metric: str) -> float | None:
 
 
 def weak_slices(study: Study) -> list[Draft]:
-    """Weak is half as many mistakes again as over all rows, and at least 10 in 100 more.
-
-    Where chance could explain the weakest slice, that is no surprise, and the bound stands beyond it.
-    """
-    metric, count = "MAE" if study.is_number else "accuracy", len(study.setup.rows.positions)
+    """Weak is half as many mistakes again as over all rows, and at least 10 in 100 more. The draft has its verdict."""
+    metric = "MAE" if study.is_number else "accuracy"
     if not study.setup.withheld or not (value := value_of(study, metric)):
         return []
-    size = max(LEAST_ROWS_OF_A_SLICE, int(rounded(SLICE_SHARE * count, math.floor, 1)))
     bound = rounded(1.5 * value, math.ceil) if study.is_number else round(value - max(0.1, (1 - value) / 2), 2)
-    title, remark = (
-        "No slice is served much worse than the rest",
-        f"Over all rows the {metric} is {words.number(value, 3)}.",
-    )
-
-    def tried(by: str, bound: float) -> tuple[Draft, Evidence] | None:
-        rule = f"an {metric} {'above' if study.is_number else 'below'} {words.exact(bound)}"
-        step = f"Then no slice {by}of at least {size:,} rows should have {rule}"
-        if not (found := study.judged([step])):
-            return None
-        return Draft(
-            title, (step,), remark, holds=found[0].holds, finding=found[0].summary * (not found[0].holds)
-        ), found[0]
-
     # A table can be too wide to search in full, or hold a column that cannot be searched.
-    for by in "", f"by {words.listed((each.quoted for each in study.inputs(MOST_COLUMNS)), most=100, show=str)} ":
-        result = tried(by, bound)
-        while result and result[1].measured.get("could_be_chance"):
-            further = result[1].measured["value"] + (result[1].measured["value"] - value) / 4
-            result = tried(by, rounded(further, math.ceil if study.is_number else math.floor))
-        if result:
-            return [result[0]]
-    return []
+    inputs = ", ".join(each.quoted for each in study.inputs(MOST_COLUMNS))
+    drafts = (_slice_rule(study, slices, metric, value, bound) for slices in ("slice", f"slice by {inputs}"))
+    return list(islice(filter(None, drafts), 1))
+
+
+def _slice_rule(study: Study, slices: str, metric: str, overall: float, bound: float) -> Draft | None:
+    """A slice that chance could explain is no surprise, so the bound moves beyond it."""
+    size = max(LEAST_ROWS_OF_A_SLICE, int(rounded(SLICE_SHARE * len(study.setup.rows.positions), math.floor, 1)))
+    rule = f"an {metric} {'above' if study.is_number else 'below'} {words.exact(bound)}"
+    step = f"Then no {slices} of at least {size:,} rows should have {rule}"
+    if not (found := study.judged([step])):
+        return None
+    evidence = found[0]
+    if evidence.measured.get("could_be_chance"):
+        further = evidence.measured["value"] + (evidence.measured["value"] - overall) / 4
+        return _slice_rule(
+            study, slices, metric, overall, rounded(further, math.ceil if study.is_number else math.floor)
+        )
+    remark, finding = (
+        f"Over all rows the {metric} is {words.number(overall, 3)}.",
+        evidence.summary * (not evidence.holds),
+    )
+    return Draft("No slice is served much worse than the rest", (step,), remark, holds=evidence.holds, finding=finding)

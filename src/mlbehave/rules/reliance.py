@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,21 +11,20 @@ from mlbehave.changes import swaps
 from mlbehave.changes.rows import ChangedRows
 from mlbehave.checks.evidence import Evidence, Listing
 from mlbehave.checks.judging import Rounding
-from mlbehave.data import columns, dates, numbers
+from mlbehave.data import columns, dates
 from mlbehave.data.columns import Floats
 from mlbehave.data.cuts import has_order
 from mlbehave.errors import CannotJudge
 from mlbehave.rules.coverage import covering
+from mlbehave.rules.other_values import from_training, in_training, values_beyond
 from mlbehave.scenario.readings import answers_of
 from mlbehave.scenario.setup import Setup
 from mlbehave.scoring.probe import ignores
 
 #: Every value of a column is tried if there are this few, or of a text if that takes no more than so many predictions.
 MOST_VALUES_TRIED, MOST_PREDICTIONS = 20, 100_000
-#: The share of rows beyond the training data's values from which a shuffle understates a column.
-SHARE_BEYOND = 0.1
-#: Values beyond the data's are tried on so many rows, at these multiples of its range.
-ROWS_PROBED, DISTANCES = 1000, 4.0 ** np.arange(-1, 8)
+#: Values beyond the data's are tried on so many rows.
+ROWS_PROBED = 1000
 
 
 def judge_importance(setup: Setup, typed: str, top: int, wanted: bool) -> Evidence:
@@ -37,7 +35,7 @@ def judge_importance(setup: Setup, typed: str, top: int, wanted: bool) -> Eviden
     importance, notes, shares_moved = {}, [], {}
     for each in setup.feed().forms:
         moves = _moves(setup, swaps.shuffle(rows, each))
-        if drawn := _from_training(setup, each):
+        if drawn := from_training(setup, each):
             moves = max(moves, _moves(setup, drawn), key=np.mean)
             notes.append(
                 f"{words.quoted(setup.title(each))} lies beyond the training data, so it got values from there."
@@ -78,7 +76,7 @@ def _check_exercised(
     """Trees give one answer for all ids past those that they learned, so a shuffle among such ids moves nothing."""
     for each, share in shares_moved.items():
         is_suspect = (each == name and not share) or (share < 0.5 and _is_running(setup.rows.before(each)))
-        if not is_suspect or _in_training(setup, each) is not None:
+        if not is_suspect or in_training(setup, each) is not None:
             continue
         beyond = max((float(moves.mean()) for moves in _moves_beyond(setup, each)), default=0.0)
         could_be = {**importance, each: max(importance[each], beyond)}
@@ -103,33 +101,6 @@ def _may_be_unlearned(setup: Setup, name: str, share_moved: float) -> bool:
     return not share_moved and setup.feed().forms[name] in ("text", "code") and column.nunique() > len(column) / 2
 
 
-def _in_training(setup: Setup, name: str) -> pd.Series | None:
-    """The column of any training data, if it holds the same kind of value."""
-    table, ours = setup.training, setup.rows.before(name)
-    found = table and table.find(name, setup.project.settings.columns)
-    theirs = table.column(found, setup.feed().forms.get(name)) if table and found else None
-    if theirs is None or not numbers.kind_of(theirs) == numbers.kind_of(ours) != "other things":
-        return None
-    return pd.to_datetime(theirs, utc=True).dt.tz_convert(ours.dt.tz) if columns.is_date(ours) else theirs
-
-
-def _from_training(setup: Setup, name: str) -> ChangedRows | None:
-    """The rows with values drawn from the training data, if many of their own lie beyond those."""
-    if (theirs := _in_training(setup, name)) is None:
-        return None
-    rows, ours = setup.rows, setup.rows.before(name)
-    if has_order(ours, setup.feed().forms[name] == "code"):
-        is_beyond = (ours < theirs.min()) | (ours > theirs.max())
-    else:
-        is_beyond = ours.notna() & ~ours.isin(theirs.unique())
-    if is_beyond.mean() <= SHARE_BEYOND:
-        return None
-    order = setup.chance.order(f"takers {name}", rows.positions)
-    evenly = ((np.argsort(order) + 0.5) * len(theirs) / len(order)).astype(int)
-    drawn = theirs.take(np.argsort(columns.ranks(theirs)[0], kind="stable")[evenly])
-    return rows.edited(name, drawn.set_axis(ours.index).rename(name), object(), afresh=True)
-
-
 def _moves_beyond(setup: Setup, name: str) -> Iterator[Floats]:
     """How far values below the data's move some of the rows on average, and then values above."""
     column = setup.rows.source.known(name).dropna()
@@ -137,24 +108,13 @@ def _moves_beyond(setup: Setup, name: str) -> Iterator[Floats]:
     if not len(column) or not has_order(column, setup.feed().forms.get(name) == "code"):
         return
     rows = setup.rows.narrowed(np.sort(setup.chance.order("probe", setup.rows.positions)[:ROWS_PROBED]))
-    for points in _values_beyond(column):
+    for points in values_beyond(column):
         moves = []
         for point in points:
             with suppress(CannotJudge):  # A model may refuse a value that is so far out.
                 moves.append(_moves(setup, swaps.set_to(rows, name, point)))
         if moves:
             yield np.mean(moves, axis=0)
-
-
-def _values_beyond(column: pd.Series) -> tuple[list[Any], list[Any]]:
-    least, most = column.min(), column.max()
-    if columns.is_date(column):
-        steps = [pd.Timedelta(days=days) for days in (7, 30, 90, 365, 1000, 3650)]
-        return [str((least - step).date()) for step in steps], [str((most + step).date()) for step in steps]
-    distances = ((float(most) - float(least)) or 1) * DISTANCES
-    ends = np.r_[np.maximum(least - distances, 0 if least >= 0 else -np.inf), np.minimum(most + distances, 2.0**62)]
-    below, above = np.split(ends if column.dtype.kind == "f" else ends.astype(np.int64), 2)
-    return np.unique(below).tolist(), np.unique(above).tolist()
 
 
 def judge_use(setup: Setup, typed: str) -> Evidence:
@@ -198,7 +158,7 @@ def _trials(rows: ChangedRows, name: str) -> list[ChangedRows]:
 
 def _training_trials(setup: Setup, name: str) -> list[ChangedRows]:
     """The values that only the training data holds."""
-    if (theirs := _in_training(setup, name)) is None:
+    if (theirs := in_training(setup, name)) is None:
         return []
     held = columns.ranks(theirs)[1]
     points = _some_of(held[~held.isin(setup.rows.source.known(name).unique())], setup.rows)
