@@ -1,8 +1,20 @@
 """The two ways in which a step does not pass."""
 
+from mlbehave import sensitive
+
 
 class CannotJudge(Exception):
-    """The rule could not be judged. The message names the cause and the way out, in plain words."""
+    """The rule could not be judged. The message names the cause and the way out, in plain words.
+
+    The message may hold values that `sensitive` has marked. An f-string keeps the marks, so that the error can become
+    part of another message, and `str` drops them.
+    """
+
+    def __str__(self) -> str:
+        return sensitive.unmarked(super().__str__())
+
+    def __format__(self, spec: str) -> str:
+        return format(super().__str__(), spec)
 
 
 class NoRowLeft(CannotJudge):

@@ -3,9 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
-from mlbehave import words
+from mlbehave import sensitive, words
 from mlbehave.errors import CannotJudge
 from mlbehave.fixes import Fix, Fixable
 
@@ -39,11 +40,15 @@ def _unpadded(value: object) -> Hashable:
     return re.sub(r"^0+(?=\d+$)", "", fold(value))
 
 
-class Index:
-    """A list of names, made quick to search. `known` is the list itself."""
+def _shown_as(source: object | None) -> Callable[[Any], str]:
+    return words.quoted if source is None else partial(sensitive.quoted, source=source)
 
-    def __init__(self, known: list[Any]) -> None:
-        self.known = known
+
+class Index:
+    """A list of names, made quick to search. `known` is the list itself, and `source` is as for `unknown`."""
+
+    def __init__(self, known: list[Any], source: object | None = None) -> None:
+        self.known, self._show = known, _shown_as(source)
         self._places: dict[Callable[[object], Hashable], dict[Hashable, list[int]]] = {}
 
     def add(self, name: Any) -> int:
@@ -65,7 +70,8 @@ class Index:
                 return fits[0]
             if fits:
                 raise CannotJudge(
-                    f"{words.quoted(wanted)} could mean {words.listed([self.known[n] for n in fits], 'or')}. "
+                    f"{self._show(wanted)} could mean "
+                    f"{words.listed([self.known[n] for n in fits], 'or', show=self._show)}. "
                     "Write the one you mean exactly."
                 )
         return None
@@ -104,14 +110,18 @@ def mistyped(wanted: object, known: Iterable[Any]) -> Any | None:
     return near if abs(len(fold(near)) - len(fold(wanted))) <= 1 else None
 
 
-def offer(wanted: object, known: Sequence[Any]) -> str:
+def offer(wanted: object, known: Sequence[Any], show: Callable[[Any], str] = words.quoted) -> str:
     """What to write in place of an unknown name."""
     if (near := nearest(wanted, known)) is not None:
-        return f"Did you mean {words.quoted(near)}?"
-    return f"Choose from {words.listed(known, 'or')}." if known else ""
+        return f"Did you mean {show(near)}?"
+    return f"Choose from {words.listed(known, 'or', show=show)}." if known else ""
 
 
-def unknown(problem: str, wanted: object, known: Sequence[Any], way_out: str = "") -> CannotJudge:
-    message = " ".join(filter(None, [f"{problem} {words.quoted(wanted)}.", offer(wanted, known), way_out]))
+def unknown(
+    problem: str, wanted: object, known: Sequence[Any], way_out: str = "", source: object | None = None
+) -> CannotJudge:
+    """The error for an unknown name. Where the names are values from data or a model, `source` says from where."""
+    show = _shown_as(source)
+    message = " ".join(filter(None, [f"{problem} {show(wanted)}.", offer(wanted, known, show), way_out]))
     near = nearest(wanted, known)
     return CannotJudge(message) if near is None else Fixable(message, Fix(f'"{wanted}"', f'"{near}"'))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mlbehave import words
+from mlbehave import sensitive, words
 from mlbehave.advice.study import Column, Study
 from mlbehave.changes.arithmetic import are_whole
 from mlbehave.data import columns
@@ -48,7 +48,7 @@ def faults_of(study: Study) -> Iterator[Fault]:
     groups = [each for each in study.columns if each.categories and (each.looks_protected or each.name in study.sway)]
     for column in sorted(groups, key=lambda each: not each.looks_protected)[:MOST_BIASES]:
         group = (column.categories or [])[:2][-1]
-        title = f"It is biased against rows where {column.quoted} is {words.quoted(group)}"
+        title = f"It is biased against rows where {column.quoted} is {sensitive.quoted(group, column.name)}"
         bias = partial(_biased, study, names.get(column.name, column.name), group)
         yield Fault(title, (column.name,), on_scores=bias, extra=None if column.name in names else column.name)
     mean = study.before.mean(axis=0)

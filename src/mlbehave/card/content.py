@@ -7,12 +7,12 @@ from pathlib import PurePosixPath, PureWindowsPath
 
 from mlbehave import words
 from mlbehave.card.coverage import Coverage, coverages
-from mlbehave.card.discretion import discreet
-from mlbehave.checks.evidence import WITHHELD
+from mlbehave.card.redaction import redacted
 from mlbehave.fingerprints import Fingerprint
 from mlbehave.release.changes import MAY_BE_EASIER
 from mlbehave.release.decision import accepted, faults, gaps
 from mlbehave.reports.results import Difference, FeatureResult, Results, ScenarioResult, StepResult
+from mlbehave.sensitive import WITHHELD
 
 MARKS = {"passed": "Passed", "failed": "Failed", "error": "Error", "accepted": "Accepted", "not run": "Not run"}
 _STARTS_ANEW = re.compile(r"[-*•|]|\d+[.)] |[A-Z][\w ]{0,24}:( |$)")
@@ -116,7 +116,7 @@ class Card:
 
 def card_of(results: Results) -> Card:
     """It speaks as of the day of the run."""
-    results = discreet(results)
+    results = redacted(results)
     stopped, waived = ([Reason(*each) for each in found] for found in (faults(results), accepted(results)))
     missing, covered, standings = gaps(results), coverages(results), results.standings
     models = [each.model for each in covered if each.model]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from mlbehave import words
+from mlbehave import sensitive, words
 from mlbehave.checks.differences import what_changed
 from mlbehave.checks.evidence import Evidence, Listing
 from mlbehave.checks.judging import Trial
@@ -24,8 +24,14 @@ class Detail:
     values: pd.Series
     before: pd.Series | None = None
     least_digits: int = 4
+    #: Numbers are otherwise the model's answers, or from a column that the scenario names.
+    has_sensitive_numbers: bool = False
 
     def in_words(self, place: int) -> str:
+        text, is_number = self._in_words(place), self.values.dtype.kind in "iuf"
+        return text if is_number and not self.has_sensitive_numbers else sensitive.marked(text, self.title)
+
+    def _in_words(self, place: int) -> str:
         value = self.values.iloc[place]
         if self.before is None:
             return words.plain(value, max(6, self.least_digits))

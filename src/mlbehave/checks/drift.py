@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from mlbehave import words
+from mlbehave import sensitive, words
 from mlbehave.checks.evidence import Listing
 from mlbehave.data import columns
 from mlbehave.data.columns import Floats
@@ -43,11 +44,15 @@ class Drift:
         return Listing("largest moves", ["where it is", "in training", "now"], lines, column=column)
 
 
-def drift(training: pd.Series, current: pd.Series, show: Callable[[float], str], is_category: bool) -> Drift:
+def drift(
+    training: pd.Series, current: pd.Series, show: Callable[[float], str], is_category: bool, source: str
+) -> Drift:
     """Both are numbers, which `show` puts in words, or both are text. Missing values have a bin of their own."""
     is_quantity = columns.is_number(training) and training.count() and not is_category
     known = training.dropna(), current.dropna()
-    names, *counts = _by_size(*known, show) if is_quantity else _by_value(*known)
+    names, *counts = (
+        _by_size(*known, show) if is_quantity else _by_value(*known, partial(sensitive.quoted, source=source))
+    )
     shares = (
         np.append(rows, len(column) - column.count()) / len(column)
         for column, rows in zip((training, current), counts, strict=True)
@@ -55,18 +60,18 @@ def drift(training: pd.Series, current: pd.Series, show: Callable[[float], str],
     return Drift([*names, "missing"], *shares)
 
 
-def _by_value(training: pd.Series, current: pd.Series) -> Binned:
+def _by_value(training: pd.Series, current: pd.Series, show: Callable[[object], str]) -> Binned:
     counts = [column.value_counts(sort=False) for column in (training, current)]
     both = pd.concat([each[each > 0].set_axis(each.index[each > 0].astype(object)) for each in counts], axis=1)
     both = both.fillna(0).sort_index()
     then, now = both.to_numpy(float).T
     if np.count_nonzero(then) <= FEW_CATEGORIES or not len(current):
         own = then > 0
-        names = [*map(words.quoted, both.index[own]), "a new value"]
+        names = [*map(show, both.index[own]), "a new value"]
         return names, np.append(then[own], 0), np.append(now[own], now[~own].sum())
     sizes = len(training), len(current)
     own = (then + now) / sum(sizes) * min(sizes) >= ROWS_FOR_A_BIN
-    names = [*map(words.quoted, both.index[own]), *(f"a rare value, {each}" for each in RARE_BINS), "a unique value"]
+    names = [*map(show, both.index[own]), *(f"a rare value, {each}" for each in RARE_BINS), "a unique value"]
     rare_then, rare_now = then[~own], now[~own]
     return (
         names,

@@ -1,10 +1,10 @@
 """What a verdict rests on. Every report is drawn from this."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 MOST_LINES = 100
-WITHHELD = "[withheld]"
 LAYERS = ("data", "training", "quality", "behaviour", "serving")
 
 
@@ -24,15 +24,6 @@ class Listing:
     @classmethod
     def of(cls, kind: str, headings: list[str], lines: list[list[str]]) -> "Listing":
         return cls(kind, headings, lines[:MOST_LINES], len(lines[MOST_LINES:]))
-
-
-@dataclass
-class Quote:
-    """Words of the evidence that give away values of a column which the scenario need not have named."""
-
-    column: str
-    text: str
-    instead: str
 
 
 @dataclass
@@ -74,7 +65,8 @@ class Evidence:
     #: The columns that the rule exercised, by kind of test.
     covers: dict[str, list[str]] = field(default_factory=dict)
     pictures: list[Picture] = field(default_factory=list)
-    quotes: list[Quote] = field(default_factory=list)
+    #: For each of its texts that gives away a value, what the model card says instead.
+    redactions: dict[str, str] = field(default_factory=dict)
     #: What it measured differs from run to run.
     is_timed: bool = False
 
@@ -82,3 +74,17 @@ class Evidence:
         self.holds = bool(self.holds)
         if self.layer not in (None, *LAYERS):
             raise ValueError(f"The layer {self.layer!r} is none of {', '.join(LAYERS)}.")
+
+    def reword(self, change: Callable[[str], str]) -> None:
+        """Apply `change` to every text that a reader sees."""
+
+        def each_of(texts: list[str]) -> list[str]:
+            return [change(str(text)) for text in texts]
+
+        self.summary, self.example = change(str(self.summary)), self.example and change(str(self.example))
+        self.notes = each_of(self.notes)
+        for listing in self.listings:
+            listing.headings, listing.lines = each_of(listing.headings), list(map(each_of, listing.lines))
+        for picture in self.pictures:
+            picture.caption = change(picture.caption)
+            picture.groups, picture.axes = each_of(picture.groups), each_of(picture.axes)

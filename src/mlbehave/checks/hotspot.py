@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mlbehave import words
-from mlbehave.checks.evidence import WITHHELD, Evidence, Quote
+from mlbehave import sensitive, words
+from mlbehave.checks.evidence import Evidence
 from mlbehave.data.columns import Mask
 from mlbehave.data.cuts import Cuts, cuts_of
 
@@ -21,7 +21,7 @@ Suspect = tuple[pd.Series, bool]
 def note_hotspot(evidence: Evidence, suspects: Iterable[Suspect], offending: Mask) -> None:
     """No note if chance could explain the best of them."""
     total, bad = len(offending), int(offending.sum())
-    note, quotes, best, tried = "", [], 0.0, 1
+    note, best, tried = "", 0.0, 1
     for column, is_category in suspects if 0 < bad < total else ():
         if cuts := cuts_of(column, is_category, RANGES, CATEGORIES):
             inside, rows = (
@@ -31,17 +31,15 @@ def note_hotspot(evidence: Evidence, suspects: Iterable[Suspect], offending: Mas
             tried += len(scores)
             if scores.max() > best:
                 place, best = int(scores.argmax()), scores.max()
-                quotes = [quote_of(cuts, place)]
-                where = quotes[0].text
+                where = condition_of(cuts, place)
                 note = f"Most often where {where} ({inside[place]:,} of {words.count(int(rows[place]), 'row')})."
     if best > math.log(tried / FALSE_ALARMS):
         evidence.notes.append(note)
-        evidence.quotes += quotes
 
 
-def quote_of(cuts: Cuts, place: int) -> Quote:
-    start = f"{words.quoted(cuts.column)} is"
-    return Quote(cuts.column, f"{start} {cuts.condition(place)}", f"{start} {WITHHELD}")
+def condition_of(cuts: Cuts, place: int) -> str:
+    """Words such as `"age" is below 30`, about a column that the scenario need not have named."""
+    return f"{words.quoted(cuts.column)} is {sensitive.marked(str(cuts.condition(place)), cuts.column)}"
 
 
 def _surprise(bad_inside: Any, inside: Any, bad: int, total: int) -> Any:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from mlbehave import words
+from mlbehave import sensitive, words
 from mlbehave.checks import row_pictures, wording
 from mlbehave.checks.details import Describe, Detail, as_example, as_frame, as_listing, details_of
-from mlbehave.checks.evidence import MOST_LINES, WITHHELD, Evidence, Listing, Picture, Quote
+from mlbehave.checks.evidence import MOST_LINES, Evidence, Listing, Picture
 from mlbehave.checks.hotspot import Suspect, note_hotspot
 from mlbehave.checks.judging import Trial
 from mlbehave.checks.outcome import Outcome
@@ -17,7 +17,7 @@ from mlbehave.checks.tally import Tally, tally
 from mlbehave.data import columns
 from mlbehave.data.columns import Floats, Mask, Positions
 from mlbehave.data.groups import Grouping
-from mlbehave.language.terms import Comparison, HowMany, Level
+from mlbehave.language.terms import Comparison, HowMany
 
 IMAGES_SHOWN = 4
 
@@ -35,8 +35,6 @@ class Surroundings:
     weights: Floats | None
     #: For some rows and a variant of each, a picture of their images if they have any.
     images: Callable[[Positions, Positions], list[Picture]]
-    #: The columns whose values a model could repeat in a text that it writes.
-    repeatable: Callable[[], list[str]]
 
 
 def evidence_of_rows(trial: Trial, outcome: Outcome, how_many: HowMany, around: Surroundings) -> Evidence:
@@ -57,8 +55,6 @@ def evidence_of_rows(trial: Trial, outcome: Outcome, how_many: HowMany, around: 
         example=as_example(details_of(example, trial, outcome, around.describe)),
         notes=notes if size > 1 else [],  # Of one row, the example says it all.
     )
-    if echoed := around.repeatable() if _is_free_text(trial, outcome) else []:
-        evidence.notes = []  # They would list the texts.
     if around.grouping:
         evidence.listings.append(_groups(trial, said, how_many, counts, around.grouping))
         evidence.pictures += row_pictures.groups(trial, said, how_many, counts, around.grouping)
@@ -71,22 +67,7 @@ def evidence_of_rows(trial: Trial, outcome: Outcome, how_many: HowMany, around: 
         _add_offenders(evidence, trial, outcome, counts.offending, judged, around)
     elif trial.is_movement:
         evidence.pictures[:0] = around.images(example, outcome.variant[example])
-    if echoed:
-        own = details_of(example, trial, outcome, lambda *_: [])
-        lines = [line for each in evidence.listings if each.kind == "worst rows" for line in each.lines]
-        texts = {*(each.in_words(0) for each in own), *(cell for line in lines for cell in line[-len(own) :])}
-        evidence.quotes += [Quote(column, text, WITHHELD) for column in echoed for text in sorted(texts) if text]
     return evidence
-
-
-def _is_free_text(trial: Trial, outcome: Outcome) -> bool:
-    """A label is a word or two, and a model has only so many."""
-    if trial.scale != "label":
-        return False
-    if isinstance(trial.rule, Level) and trial.rule.condition.test == "contains":
-        return True
-    given = trial.show(pd.unique(outcome.value)[: MOST_LINES + 1])
-    return len(given) > MOST_LINES or any("@" in each or len(each.split()) > 2 for each in map(str, given))
 
 
 def _measured(trial: Trial, outcome: Outcome, judged: Mask, around: Surroundings) -> tuple[dict[str, float], list[str]]:
@@ -124,7 +105,7 @@ def _flips(trial: Trial, outcome: Outcome, judged: Mask) -> list[str]:
     if not flips.any():
         return []
     order = np.argsort(-flips / sizes, kind="stable")
-    parts = (f"{flips[n]:,} of {sizes[n]:,} {words.quoted(labels[int(n)])}" for n in order)
+    parts = (f"{flips[n]:,} of {sizes[n]:,} {sensitive.quoted(labels[int(n)], trial.title)}" for n in order)
     start = "For each label before, it changed" if trial.is_movement else "For each expected label, it differed"
     return [f"{start} in {words.listed(parts, show=str)}."]
 
@@ -158,5 +139,6 @@ def _add_offenders(
     evidence.listings.append(as_listing(details))
     if around.grouping:
         places, groups = pd.factorize(around.grouping.of_row[rows])
-        details.append(Detail("group", pd.Series([around.grouping.name(int(group)) for group in groups]).take(places)))
+        names = [sensitive.unmarked(around.grouping.name(int(group))) for group in groups]
+        details.append(Detail("group", pd.Series(names).take(places)))
     evidence.failing_rows = as_frame(details)

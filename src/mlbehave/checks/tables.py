@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mlbehave import names, words
+from mlbehave import names, sensitive, words
 from mlbehave.checks.evidence import Evidence, Listing
 from mlbehave.checks.judging import allowance
 from mlbehave.data import dates
@@ -38,7 +38,8 @@ def compare_tables(
     """Rows go by their order. Unless `is_whole`, `wanted` may leave columns out."""
     count, wanted_count = len(table), len(next(iter(wanted.values()), ()))
     if is_whole and list(table.columns) != list(wanted):
-        return Evidence(False, f"Its columns are {words.listed(table.columns)}, and were {words.listed(wanted)}.")
+        now, then = (sensitive.listed(each, sensitive.OUTPUT) for each in (table.columns, wanted))
+        return Evidence(False, f"Its columns are {now}, and were {then}.")
     partners = {name: _partner(name, list(table.columns), len(wanted)) for name in wanted}
     if count != wanted_count:
         return Evidence(
@@ -59,15 +60,15 @@ def compare_tables(
         lines = [[f"{row:,}", *rest] for row, *rest in wrong]
         evidence.listings = [Listing.of("cells", ["row", "column", "should be", "is"], lines)]
     if unchecked := [name for name in table.columns if name not in partners.values()]:
-        evidence.notes = [f"Not compared: {words.listed(unchecked)}."]
+        evidence.notes = [f"Not compared: {sensitive.listed(unchecked, sensitive.OUTPUT)}."]
     return evidence
 
 
 def _partner(name: str, known: list[str], wanted: int) -> str:
     """A single column needs no name."""
-    found = known[0] if len(known) == wanted == 1 else names.Index(known).spelling(name)
+    found = known[0] if len(known) == wanted == 1 else names.Index(known, sensitive.OUTPUT).spelling(name)
     if found is None:
-        raise names.unknown("The result has no column", name, known)
+        raise names.unknown("The result has no column", name, known, source=sensitive.OUTPUT)
     return str(found)
 
 

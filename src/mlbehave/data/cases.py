@@ -118,7 +118,7 @@ class CasesTable(Table):
             return typed(str(like.name), texts, Spelling((), "."), "code"), like
         if not columns.is_text(like):
             return [np.nan if value is None else values.held(like, value) for value in given], like
-        index = names.Index(like.cat.categories.tolist())
+        index = names.Index(like.cat.categories.tolist(), like.name)
         spelled = {value: dates.spelled_like(like, value, self.day_first) for value in dict.fromkeys(given)}
         known = {value: _category(like, index, spelled[value]) for value in spelled if value is not None}
         new = [text for text in dict.fromkeys(known.values()) if text not in like.cat.categories]

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlbehave import words
+from mlbehave import sensitive, words
 from mlbehave.data import columns, numbers
 from mlbehave.data.columns import Form
 from mlbehave.data.missing import LIKELY_MISSING, MaybeMissing
@@ -110,7 +110,7 @@ def _without_doubt(column: pd.Series, spelling: Spelling) -> pd.Series:
     doubtful = sorted(column.cat.categories[column.cat.categories.isin(numbers.NO_VALUE)])
     if doubtful and spelling.missing is None:
         problem = (
-            f"The column {words.quoted(column.name)} holds {words.listed(doubtful)}, "
+            f"The column {words.quoted(column.name)} holds {sensitive.listed(doubtful, column.name)}, "
             "which could be a category or mean no value."
         )
         raise MaybeMissing(problem, column, doubtful, "For a category, write missing = [].")

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlbehave import names, words
+from mlbehave import names, sensitive, words
 from mlbehave.data import columns, dates, numbers, values
 from mlbehave.data.columns import Mask
 from mlbehave.errors import CannotJudge
@@ -51,8 +51,9 @@ def _refuse_garbled(column: pd.Series, condition: Condition) -> None:
         garbled = re.compile(r"[^\0-\x7f]+".join(map(re.escape, plain_parts)))
         if twin := next((each for each in column.cat.categories if garbled.search(_levelled(each))), None):
             raise CannotJudge(
-                f"The column {words.quoted(column.name)} holds {words.quoted(twin)} but never {words.quoted(text)}, "
-                f"and its file's encoding was only guessed. If that is how the file spells it, write "
+                f"The column {words.quoted(column.name)} holds {sensitive.quoted(twin, column.name)} but never "
+                f"{words.quoted(text)}, and its file's encoding was only guessed. If that is how the file spells it, "
+                "write "
                 f'encoding = "{encoding}" in this data\'s settings. If not, write the right one, such as "cp1252".'
             )
 

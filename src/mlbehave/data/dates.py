@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from mlbehave import words
+from mlbehave import sensitive, words
 from mlbehave.data import columns
 from mlbehave.errors import CannotJudge
 
@@ -101,7 +101,7 @@ def spelled_like(column: pd.Series, value: Any, day_first: bool | None) -> Any:
             if form and pd.to_datetime(texts, format=form, errors="coerce").tolist() == known.tolist():
                 return date.strftime(form)
     raise CannotJudge(
-        f"The column {words.quoted(column.name)} spells its dates like {words.quoted(texts[0])}. "
+        f"The column {words.quoted(column.name)} spells its dates like {sensitive.quoted(texts[0], column.name)}. "
         "Write `the new value` and the date in that spelling."
     )
 
@@ -143,7 +143,7 @@ def from_ticks(ticks: Any) -> pd.Series:
 def _parsed(texts: list[str], day_first: bool | None, instants: bool = False) -> Any:
     matches = [_DATE.fullmatch(text) for text in texts]
     if None in matches:
-        raise ValueError(f"it holds {words.quoted(texts[matches.index(None)])}.")
+        raise ValueError(f"it holds {_cell(texts[matches.index(None)])}.")
     year_last = [match for match in matches if match and match[1]]
     day_first = _is_day_first(year_last, day_first)
     # Spelled with the year first, no date depends on how the parser guesses.
@@ -156,7 +156,7 @@ def _parsed(texts: list[str], day_first: bool | None, instants: bool = False) ->
         warnings.simplefilter("ignore")
         dates = pd.to_datetime(texts, format="mixed", errors="coerce", utc=has_several_zones and instants)
     if dates.hasnans:
-        raise ValueError(f"{words.quoted(matches[dates.isna().argmax()].string)} is in no calendar.")  # type: ignore[union-attr]
+        raise ValueError(f"{_cell(matches[dates.isna().argmax()].string)} is in no calendar.")  # type: ignore[union-attr]
     return dates
 
 
@@ -166,13 +166,13 @@ def _is_day_first(dates: list[re.Match[str]], setting: bool | None) -> bool:
         return bool(setting)
     if _may_start_with_the_year(dates):
         raise ValueError(
-            f"{words.quoted(unequal[0].string)} could have the year or the day first. Save the dates with years of "
+            f"{_cell(unequal[0].string)} could have the year or the day first. Save the dates with years of "
             "four digits, or add day_first = true to this data's settings if the day is first."
         )
     first, second = (any(int(date[part]) > 12 for date in unequal) for part in (1, 2))
     if first == second:
         raise ValueError(
-            f"{words.quoted(unequal[0].string)} could have the day or the month first. "
+            f"{_cell(unequal[0].string)} could have the day or the month first. "
             "Add day_first = true or day_first = false to this data's settings."
         )
     return first
@@ -204,7 +204,7 @@ def _full_year(date: re.Match[str]) -> int:
         return 1900 + year
     if 2000 + year > datetime.now().year:
         raise ValueError(
-            f"{words.quoted(date.string)} could be in the 1900s or the 2000s. Save the dates with years of four digits."
+            f"{_cell(date.string)} could be in the 1900s or the 2000s. Save the dates with years of four digits."
         )
     return 2000 + year
 
@@ -222,3 +222,8 @@ def in_iso(column: pd.Series, at_least: str = "D") -> pd.Series:
     moments = (column.dt.tz_convert(None) if column.dt.tz else column).to_numpy()
     texts = np.datetime_as_string(moments, unit, "UTC" if column.dt.tz else "naive")
     return pd.Series(texts, column.index, object, column.name).mask(column.isna(), None)
+
+
+def _cell(text: str) -> str:
+    """A cell in the message of a ValueError, which `as_dates` tells with the name of its column."""
+    return sensitive.quoted(text, sensitive.ANY_COLUMN)

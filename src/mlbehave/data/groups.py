@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from mlbehave import words
+from mlbehave import sensitive, words
 from mlbehave.data import columns, dates, numbers, values
 from mlbehave.data.columns import Floats, Mask, Positions
 from mlbehave.data.conditions import meets
@@ -39,7 +39,7 @@ class Grouping:
 
     def key(self, group: int) -> str:
         """The same for the same group of other data, whose deciles have other ends."""
-        return re.sub(r"(ile \d+) \([^)]*\)", r"\1", self.name(group))
+        return re.sub(r"(ile \d+) \([^)]*\)", r"\1", sensitive.unmarked(self.name(group)))
 
     def sizes(self, rows: Mask | slice = slice(None)) -> Positions:
         return np.bincount(self.of_row[rows], minlength=self.count)
@@ -104,13 +104,18 @@ def by_value(title: str, column: pd.Series) -> Grouping:
         places, held = np.asarray(used.codes, np.intp), used.categories
     else:
         places, held = columns.ranks(column)
-    return _with_gaps(title, places, len(held), lambda group: words.quoted(held[group]))
+    return _with_gaps(title, places, len(held), lambda group: sensitive.quoted(held[group], column.name))
 
 
 def by_label(title: str, codes: Positions, names: Sequence[str]) -> Grouping:
     """One group for each of a model's labels, whether or not a row has it."""
     order = np.argsort(names)
-    return _with_gaps(title, np.argsort(order)[codes], len(names), lambda group: words.quoted(names[order[group]]))
+    return _with_gaps(
+        title,
+        np.argsort(order)[codes],
+        len(names),
+        lambda group: sensitive.quoted(names[order[group]], sensitive.OUTPUT),
+    )
 
 
 def by_band(title: str, column: pd.Series, splits: Sequence[Value], day_first: bool | None) -> Grouping:
@@ -169,8 +174,9 @@ def span(column: pd.Series) -> str:
     if column.isna().all():
         return f"Here {words.quoted(column.name)} has no values."
     if columns.is_number(column) or columns.is_date(column):
-        return f"Here {words.quoted(column.name)} runs from {words.plain(column.min())} to {words.plain(column.max())}."
-    return f"Here {words.quoted(column.name)} holds {words.listed(columns.ranks(column)[1], most=8)}."
+        low, high = (sensitive.marked(words.plain(end), column.name) for end in (column.min(), column.max()))
+        return f"Here {words.quoted(column.name)} runs from {low} to {high}."
+    return f"Here {words.quoted(column.name)} holds {sensitive.listed(columns.ranks(column)[1], column.name, most=8)}."
 
 
 def _with_gaps(title: str, places: Positions, count: int, name: Callable[[int], str]) -> Grouping:

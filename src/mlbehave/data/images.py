@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mlbehave import words
+from mlbehave import sensitive, words
 from mlbehave.data import columns
 from mlbehave.data.retouching import THEN, Pixels, Span, retouched
 from mlbehave.errors import CannotJudge, in_a_line
@@ -93,7 +93,7 @@ class Gallery:
 
 
 def _no_image(place: str, problem: str) -> CannotJudge:
-    return CannotJudge(f"{words.quoted(place)}, which {problem}")
+    return CannotJudge(f"{sensitive.quoted(place, sensitive.ANY_COLUMN)}, which {problem}")
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
-from mlbehave import words
+from mlbehave import sensitive
 from mlbehave.errors import CannotJudge
 
 #: A column with more different words than this holds no numbers with gaps.
@@ -20,12 +20,12 @@ class MaybeMissing(CannotJudge):
     def __init__(self, problem: str, column: pd.Series, doubtful: Sequence[str], otherwise: str) -> None:
         self._problem, self._column, self._doubtful, self._otherwise = problem, column, doubtful, otherwise
         known = column.attrs.get("missing", ())
-        listed = ", ".join(map(words.quoted, dict.fromkeys([*known, *doubtful])))
+        listed = ", ".join(sensitive.quoted(each, sensitive.ANY_COLUMN) for each in dict.fromkeys([*known, *doubtful]))
         super().__init__(f"{problem} For no value, write missing = [{listed}] in this data's settings. {otherwise}")
 
     def with_words(self, others: Iterable[str]) -> "MaybeMissing":
         """The same error, with the doubtful words of other columns too."""
         if not (more := [word for word in dict.fromkeys(others) if word not in self._doubtful]):
             return self
-        problem = f"{self._problem} Other columns hold {words.listed(more)}."
+        problem = f"{self._problem} Other columns hold {sensitive.listed(more, sensitive.ANY_COLUMN)}."
         return MaybeMissing(problem, self._column, [*self._doubtful, *more], self._otherwise)

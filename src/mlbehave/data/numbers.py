@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlbehave import words
+from mlbehave import sensitive, words
 from mlbehave.data import columns
 from mlbehave.data.missing import MOST_WORDS, MaybeMissing
 from mlbehave.errors import CannotJudge
@@ -89,7 +89,8 @@ def parse(texts: Any, name: object, decimal: str | None) -> Any:
     doubtful = texts.filter(pc.match_substring_regex(texts, "[.,]")) if len(styles) == 2 else []
     if len(doubtful) and decimal is None:
         raise CannotJudge(
-            f"In the column {words.quoted(name)}, {words.plain(doubtful[0].as_py())} could hold a decimal mark "
+            f"In the column {words.quoted(name)}, {sensitive.marked(words.plain(doubtful[0].as_py()), name)} "
+            "could hold a decimal mark "
             'or a thousands mark. Add decimal = "." or decimal = "," to this data\'s settings.'
         )
     mark = decimal if decimal in styles else styles[0]
@@ -137,7 +138,7 @@ def _are_words(column: pd.Series, decimal: str, missing: Sequence[str] = NOT_A_N
 
 def _first_of(column: pd.Series, rows: columns.Mask) -> str:
     row = int(rows.argmax())
-    return f"row {column.index[row] + 1:,} holds {words.quoted(column.iloc[row])}"
+    return f"row {column.index[row] + 1:,} holds {sensitive.quoted(column.iloc[row], column.name)}"
 
 
 def first_word(column: pd.Series) -> str:

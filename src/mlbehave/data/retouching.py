@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from mlbehave import words
+from mlbehave import sensitive
 from mlbehave.errors import CannotJudge
 
 #: Stands between an image's place and each change to it.
@@ -21,7 +21,7 @@ def retouched(pixels: Pixels, changes: list[str], span: Span) -> Pixels:
     for change in changes:
         name, *numbers = change.split(" ")
         if not is_change(change):
-            raise CannotJudge(f"{words.quoted(change)}, which is no image.")
+            raise CannotJudge(f"{sensitive.quoted(change, sensitive.ANY_COLUMN)}, which is no image.")
         values = np.clip(_CHANGES[name](pixels, span, *map(float, numbers)), *span)
         pixels = (values if pixels.dtype.kind == "f" or values.dtype == pixels.dtype else values.round()).astype(
             pixels.dtype

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mlbehave import names, words
+from mlbehave import names, sensitive, words
 from mlbehave.data import columns, numbers, values
 from mlbehave.data.columns import Form, Positions
 from mlbehave.data.row_groups import Unread
@@ -44,6 +44,8 @@ class Table(ABC):
     is_large = False
     #: Whether it was made without the true answer.
     holds_no_answer = False
+    #: Whether nothing in the file shows that its column names are no row of data.
+    may_lack_header = False
 
     def __init__(self, name: str, headings: Sequence[str], length: int) -> None:
         self.name, self.length = name, length
@@ -119,7 +121,8 @@ class Table(ABC):
                 row, quoted = int(differs.argmax()), words.quoted
                 raise CannotJudge(
                     f"In {self.title}, two columns are named {quoted(name)}: row {row + 1:,} has "
-                    f"{quoted(first.iloc[row])} in one and {quoted(other.iloc[row])} in the other. Rename one, or "
+                    f"{sensitive.quoted(first.iloc[row], first.name)} in one and "
+                    f"{sensitive.quoted(other.iloc[row], other.name)} in the other. Rename one, or "
                     f"choose under [tool.mlbehave.columns], as in {quoted(name)} = {quoted(other.name)}."
                 )
 

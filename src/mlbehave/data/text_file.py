@@ -11,6 +11,7 @@ from mlbehave.data import splitting, tidying, totals
 from mlbehave.data.cells import Spelling, possible_missing_words, typed
 from mlbehave.data.columns import Form
 from mlbehave.data.decoding import start_of, utf8_of
+from mlbehave.data.headers import TopRow
 from mlbehave.data.layout import BYTES_LOOKED_AT, Layout, find_layout
 from mlbehave.data.missing import MaybeMissing
 from mlbehave.data.table import EMPTY, Table
@@ -29,6 +30,7 @@ class TextTable(Table):
             cells, skipped = self._tidied(splitting.as_written(text, layout, self._file))
         self._cells: Any = cells
         super().__init__(settings.name, layout.headings, cells.num_rows)
+        self.may_lack_header = not TopRow(layout.headings, layout.sample).names
         self.skipped = {"of units or dashes below the header": layout.rows_of_units, **skipped}
 
     def _needs_tidying(self, cells: Any) -> bool:

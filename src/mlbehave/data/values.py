@@ -15,12 +15,14 @@ from mlbehave.language.tokens import number_of, tokenise
 def category(column: pd.Series, value: Value) -> Any | None:
     """The category of a text column that `value` names, if any."""
     known = column.cat.categories
-    return value if isinstance(value, str) and value in known else names.Index(known.tolist()).spelling(value)
+    return (
+        value if isinstance(value, str) and value in known else names.Index(known.tolist(), column.name).spelling(value)
+    )
 
 
 def unknown_category(column: pd.Series, value: Value, way_out: str = "") -> CannotJudge:
     problem = f"The column {words.quoted(column.name)} never holds"
-    return names.unknown(problem, value, sorted(column.cat.categories), way_out)
+    return names.unknown(problem, value, sorted(column.cat.categories), way_out, column.name)
 
 
 def number(column: pd.Series, value: Value) -> float:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from mlbehave import names, words
+from mlbehave import names
 from mlbehave.data import numbers
 from mlbehave.errors import CannotJudge
 from mlbehave.language.terms import StepTable
@@ -61,4 +61,4 @@ def _outcome(cell: str, request: Request, labels: Labels, selected: int | None) 
 
 
 def _named(labels: Labels, actual: int, predicted: int) -> str:
-    return f"predicting {words.quoted(labels.names[predicted])} where it is {words.quoted(labels.names[actual])}"
+    return f"predicting {labels.quoted(predicted)} where it is {labels.quoted(actual)}"

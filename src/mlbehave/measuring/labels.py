@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from mlbehave import words
+from mlbehave import sensitive, words
 from mlbehave.data import columns
 from mlbehave.errors import CannotJudge
 from mlbehave.measuring.costs import cost_matrix
@@ -89,7 +89,8 @@ def _true_labels(request: Request, labels: Labels) -> Array:
     if labels.complete and (truth >= own).all():
         raise CannotJudge(
             f"The true answers ({words.listed(labels.names[own:], most=4)}) are none of the model's labels "
-            f"({words.listed(labels.names[:own], most=4)}). Match them up with `labels` in the settings."
+            f"({sensitive.listed(labels.names[:own], sensitive.OUTPUT, most=4)}). "
+            "Match them up with `labels` in the settings."
         )
     return truth
 
@@ -105,7 +106,7 @@ def _metric(request: Request, labels: Labels, selected: int | None, cases: Cases
         return Metric(definition.title, definition, "labels", formula, count)
     if definition is SELECTION_RATE and name.label is None:
         raise CannotJudge(
-            f"Say which label is counted, as in `the selection rate of {words.quoted(labels.names[-1])}`. "
+            f"Say which label is counted, as in `the selection rate of {labels.quoted(-1)}`. "
             "The label 1 may well be the outcome that nobody wants."
         )
     label = None if name.is_macro else request.label(labels, selected)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import pandas as pd
 
-from mlbehave import names, words
+from mlbehave import names, sensitive, words
 from mlbehave.changes.rows import ChangedRows
 from mlbehave.data import columns
 from mlbehave.data.columns import Mask
@@ -80,12 +80,14 @@ class Request:
             code = labels.counterpart(like.labels, like.metric.label)
             if code is None:
                 problem, name = "The production model has no label", like.labels.names[like.metric.label]
-                raise names.unknown(problem, name, labels.names, "Match them up with `labels` in its settings.")
+                raise names.unknown(
+                    problem, name, labels.names, "Match them up with `labels` in its settings.", sensitive.OUTPUT
+                )
             return code
         if self.name.label is None and len(labels.values) > 2:
             raise CannotJudge(
                 f"There are {len(labels.values)} labels, so say which is meant: "
-                f"`the {title} of {words.quoted(labels.names[0])}`, or `the macro {title}` for their average."
+                f"`the {title} of {labels.quoted(0)}`, or `the macro {title}` for their average."
             )
         if self.name.label is None and selected is not None:
             return selected

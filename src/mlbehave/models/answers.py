@@ -1,12 +1,13 @@
 """Checking what a model or a `prepare` function hands back. Messages here follow the words "The model X"."""
 
+import traceback
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
-from mlbehave import words
+from mlbehave import sensitive, words
 from mlbehave.errors import CannotJudge, in_a_line
 from mlbehave.models.labels import Labels
 
@@ -44,9 +45,15 @@ def called(function: Any, rows: pd.DataFrame, problem: str) -> Any:
         return function(rows.copy(deep=False))  # Whatever it drops or adds, the rows can still be counted.
     except CannotJudge as error:
         kind = type(error) if isinstance(error, Refused | Miscounted) else CannotJudge
-        raise kind(f"{problem}. {error}") from error
+        raise kind(f"{problem}. {error if _is_raised_by_mlbehave(error) else in_a_line(error)}") from error
     except (Exception, SystemExit) as error:
         raise Refused(f"{problem}. {in_a_line(error)}") from error
+
+
+def _is_raised_by_mlbehave(error: BaseException) -> bool:
+    """Only the library's own messages mark the values that they quote."""
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    return str(frame.f_globals.get("__name__")).startswith("mlbehave.")
 
 
 def one_a_row(result: Any, rows: pd.DataFrame, what: str) -> Any:
@@ -55,7 +62,9 @@ def one_a_row(result: Any, rows: pd.DataFrame, what: str) -> Any:
     if not isinstance(result, pd.Series | pd.DataFrame):
         result = np.asarray(result, dtype=object if isinstance(result, list | tuple) else None)
     if result.ndim == 0:
-        raise Miscounted(f"must give {what}, one a row, but gave {words.quoted(result.item())}.")
+        raise Miscounted(
+            f"must give {what}, one a row, but gave {sensitive.quoted(result.item(), sensitive.ANY_COLUMN)}."
+        )
     if len(result) != count:
         raise Miscounted(f"gave {len(result):,} {what} for {words.count(count, 'row')}. It must give one a row.")
     if isinstance(result, np.ndarray):
@@ -116,6 +125,7 @@ def in_order_of(labels: Labels, table: pd.DataFrame) -> Answers:
     places = [-1 if (place := labels.same(label)) is None else place for label in table.columns.tolist()]
     if sorted(places) != list(range(len(labels.values))):
         raise CannotJudge(
-            f"gave probabilities for {words.listed(table.columns)}, but its labels are {words.listed(labels.values)}."
+            f"gave probabilities for {sensitive.listed(table.columns, sensitive.OUTPUT)}, "
+            f"but its labels are {sensitive.listed(labels.values, sensitive.OUTPUT)}."
         )
     return table.to_numpy() if places == sorted(places) else table.to_numpy()[:, np.argsort(places)]

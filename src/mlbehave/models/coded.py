@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mlbehave import names
+from mlbehave import names, sensitive
 from mlbehave.data.columns import Floats, Form
 from mlbehave.models.base import Model
 
@@ -43,7 +43,7 @@ class CodedModel(Model):
     def _describe_inputs(self, width: int, categories: dict[int, list[Any]], codes: Sequence[int]) -> None:
         """`codes` are the places of categories that the model takes as the numbers that they are."""
         self.categories = categories = {place: own for place, own in categories.items() if own}
-        self._indexes = {place: names.Index(own) for place, own in categories.items()}
+        self._indexes = {place: names.Index(own, sensitive.ANY_COLUMN) for place, own in categories.items()}
         forms: dict[int, Form] = dict.fromkeys(codes, "code")
         forms |= {place: form_of(own) for place, own in categories.items()}
         self.forms = [forms.get(place, "number") for place in range(width)]

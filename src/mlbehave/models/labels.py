@@ -7,7 +7,7 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
-from mlbehave import names, words
+from mlbehave import names, sensitive, words
 from mlbehave.data import columns
 from mlbehave.errors import CannotJudge
 
@@ -23,14 +23,14 @@ class Labels:
         self, values: Iterable[Any] = (), named: Mapping[str, Any] | None = None, complete: bool = False
     ) -> None:
         self.complete, self._are_named = complete, bool(named)
-        self._values = names.Index(list(values))
+        self._values = names.Index(list(values), sensitive.OUTPUT)
         self.values = self._values.known
         self.names = list(map(_name_of, self.values))
         for name, value in (named or {}).items():
             if (code := self.find_value(value)) is None:
                 raise names.unknown("`labels` in the settings does not fit. The model has no label", value, self.values)
             self.names[code] = name
-        self._names = names.Index(self.names)
+        self._names = names.Index(self.names, sensitive.OUTPUT)
         self._aliases: dict[str, int] = {}
         #: Whether they are an outlier detector's, whose 1 means normal.
         self.of_outlier_detector = False
@@ -51,6 +51,14 @@ class Labels:
                 self.add(value)
         if len(self.values) == 1 and isinstance(only := self.values[0], bool | int | float) and only in (0, 1):
             self.add(type(only)(not only))
+
+    def listed(self, last: str = "and") -> str:
+        """Their names, for a message. A function's labels may be any text that it writes."""
+        return sensitive.listed(self.names, sensitive.OUTPUT, last)
+
+    def quoted(self, code: int) -> str:
+        """One label's name, for a message."""
+        return sensitive.quoted(self.names[code], sensitive.OUTPUT)
 
     def alias(self, name: str, code: int) -> None:
         self._aliases[name] = code
@@ -88,7 +96,7 @@ class Labels:
         return len(self.names) <= MOST_SEARCHED_FOR_TYPOS and names.mistyped(unmet, self.names) is not None
 
     def unknown(self, wanted: Any, way_out: str = "") -> CannotJudge:
-        return names.unknown("The model has no label", wanted, sorted(self.names), way_out)
+        return names.unknown("The model has no label", wanted, sorted(self.names), way_out, sensitive.OUTPUT)
 
     def encode(self, answers: Any) -> Codes:
         """A model's own answers, in which "a" and "A" are two labels. No value becomes -1."""
@@ -105,7 +113,7 @@ class Labels:
             if code is None and (self._is_typo(value) if may_be_new else self.refuses(value)):
                 row = column.index[int((places == place).argmax())] + 1
                 problem = f"In row {row:,}, {words.quoted(column.name)} holds a label that the model does not have:"
-                raise names.unknown(problem, value, sorted(self.names))
+                raise names.unknown(problem, value, sorted(self.names), source=sensitive.OUTPUT)
             codes.append(self.add(value) if code is None else code)
         return np.array(codes, np.int32).take(places, mode="wrap")
 
@@ -120,7 +128,7 @@ class Labels:
         has_its_own = None in found and len(set(found) - {None}) < len(self.values)
         if has_its_own and (strictly or (self.complete and (other.complete or set(found) == {None}))):
             raise CannotJudge(
-                f"One model's labels are {words.listed(self.names)}, and the other's {words.listed(other.names)}. "
+                f"One model's labels are {self.listed()}, and the other's {other.listed()}. "
                 "Give them the same names with `labels` in the settings."
             )
         codes = [self.add(other.names[place]) if code is None else code for place, code in enumerate(found)]
@@ -142,7 +150,7 @@ class Labels:
             return self.code(given)
         if self.obvious_positive is None:
             raise CannotJudge(
-                f"It is not clear which label {needed_by} is about: {words.listed(self.names, 'or')}. "
+                f"It is not clear which label {needed_by} is about: {self.listed('or')}. "
                 f"{'This model gives -1 for an outlier and 1 for a normal row. ' * self.of_outlier_detector}"
                 'Say which with `Given the positive label is "LABEL"`.'
             )

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mlbehave import words
+from mlbehave import sensitive, words
 from mlbehave.data.columns import Floats
 from mlbehave.errors import CannotJudge
 from mlbehave.models.coded import Categories, CodedModel, placed
@@ -73,7 +73,7 @@ class LightGBMModel(CodedModel):
             first = _in_order(range(len(spans)), lists, test)
             if len(first) == len(lists) and first == _in_order(range(len(spans))[::-1], lists[::-1], test)[::-1]:
                 return dict(zip(first, lists, strict=True))
-        shown = words.listed((f"({words.listed(own, most=3)})" for own in lists), show=str)
+        shown = words.listed((f"({sensitive.listed(own, sensitive.ANY_COLUMN, most=3)})" for own in lists), show=str)
         raise CannotJudge(
             f"It does not tell which inputs have the categories {shown}. List each in its settings, in that order: "
             'categories = { "COLUMN" = ["a", "b"] }.'

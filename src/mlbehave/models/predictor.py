@@ -143,7 +143,7 @@ class Predictor:
         try:
             yield
         except CannotJudge as error:
-            raise self.error(str(error), type(error)) from error.__cause__
+            raise self.error(f"{error}", type(error)) from error.__cause__
 
     def _numbers_or_labels(self, values: pd.Series) -> pd.Series:
         settings = self.settings

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mlbehave import names
+from mlbehave import names, sensitive
 from mlbehave.errors import CannotJudge
 from mlbehave.models import answers
 from mlbehave.models.consistency import DEPENDS_ON_BATCH, KEEP_ROWS_APART, depends_on_batch
@@ -45,7 +45,9 @@ class Preparer:
         given = names.Index(list(table.columns))
         places = {name: _place(name, given) for name in self._inputs}
         if absent := [name for name, place in places.items() if place is None]:
-            raise names.unknown(f"reads a column that {self._name} does not give:", absent[0], given.known)
+            raise names.unknown(
+                f"reads a column that {self._name} does not give:", absent[0], given.known, source=sensitive.OUTPUT
+            )
         return table.iloc[:, [place for place in places.values() if place is not None]].set_axis(list(places), axis=1)
 
 

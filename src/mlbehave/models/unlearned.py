@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mlbehave import names, words
+from mlbehave import names, sensitive
 from mlbehave.models.base import Model
 from mlbehave.models.spelling import as_learned, spellings
 
@@ -100,11 +100,11 @@ class Vocabulary:
         known = self.model.knows(self.place, texts) if texts else []
         return next((each for each, is_known in zip(texts, known, strict=True) if is_known), None)
 
-    def explained(self, mistake: Mistake) -> str:
+    def explained(self, mistake: Mistake, column: str) -> str:
         """The sentences that follow the name of the category."""
         if mistake.meant is not None:
-            return f"It learned {words.quoted(mistake.meant)}."
-        return f"It learned {words.listed(self.listed)}." if self.listed else "It learned none of the values there."
+            return f"It learned {sensitive.quoted(mistake.meant, column)}."
+        return f"It learned {sensitive.listed(self.listed or (), column) or 'none of the values there'}."
 
 
 def _bare(text: str) -> str:

@@ -40,6 +40,8 @@ class StepResult:
     failing_rows_file: str | None = None
     #: The model under test when a Then was judged.
     model: str | None = None
+    #: The message of an error as the model card shows it.
+    redacted_message: str | None = None
 
 
 @dataclass
@@ -103,6 +105,8 @@ class ModelFacts:
 class DataFacts:
     rows: int
     columns: list[str]
+    #: Whether nothing in the file shows that its first row names the columns.
+    may_lack_header: bool = False
 
 
 @dataclass
@@ -135,6 +139,8 @@ class PlantedFault:
     title: str
     noticed_by: str | None = None
     remedy: list[str] = field(default_factory=list)
+    #: The title as the model card shows it.
+    redacted_title: str | None = None
 
 
 @dataclass

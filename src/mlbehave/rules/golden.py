@@ -12,7 +12,7 @@ from mlbehave import fingerprints, names, words
 from mlbehave.changes.rows import ChangedRows
 from mlbehave.checks.bounds import check_rule_fits
 from mlbehave.checks.details import Detail, add_failing_rows, as_example
-from mlbehave.checks.evidence import WITHHELD, Evidence, Quote
+from mlbehave.checks.evidence import Evidence
 from mlbehave.checks.skew import Pair, paired, pattern
 from mlbehave.data import columns
 from mlbehave.errors import CannotJudge
@@ -156,10 +156,10 @@ def _show_rows(evidence: Evidence, numbers: columns.Positions, broken: columns.M
         places = places[np.argsort(-gaps[places], kind="stable")]
     details = [Detail("row", pd.Series(numbers[places]))]
     details += [Detail(each.title, each.now.iloc[places], each.recorded.iloc[places]) for each in shown]
+    if evidence.measured["features_broken"]:
+        details[1] = replace(details[1], has_sensitive_numbers=True)
     if evidence.holds:
         evidence.example = as_example(details)
         return
     add_failing_rows(evidence, details)
     evidence.notes.append("Below, each value is shown as recorded and as it is now.")
-    for each in details[1:2] if evidence.measured["features_broken"] else ():
-        evidence.quotes += [Quote(each.title, line[1], WITHHELD) for line in evidence.listings[0].lines]

@@ -86,5 +86,5 @@ def _learn_labels(setup: Setup, subject: Subject, labels: Labels, rows: ChangedR
 def instead_of_label(labels: Labels | None) -> str:
     if labels is None:
         return "Use `be`, `be one of` or `match`."
-    label = labels.names[-1 if labels.obvious_positive is None else labels.obvious_positive]
-    return f"Write `the probability of {words.quoted(label)}` in place of `the prediction`."
+    label = labels.quoted(-1 if labels.obvious_positive is None else labels.obvious_positive)
+    return f"Write `the probability of {label}` in place of `the prediction`."

@@ -5,7 +5,7 @@ import pandas as pd
 from mlbehave import words
 from mlbehave.changes.rows import ChangedRows
 from mlbehave.checks.drift import Drift, drift
-from mlbehave.checks.evidence import Evidence, Listing, Quote
+from mlbehave.checks.evidence import Evidence, Listing
 from mlbehave.data import columns, matching, numbers
 from mlbehave.errors import CannotJudge
 from mlbehave.language.terms import Subject
@@ -21,14 +21,12 @@ def judge_schema(setup: Setup) -> Evidence:
     partners = {name: ours.find(name) for name in training.table.names}
     expected = {*partners.values(), *(setup.column(log.column) for log in setup.logs)}
     lines = [[name, "absent", matching.kind(ours.column(name))] for name in ours.names if name not in expected]
-    notes, quotes = [], []
+    notes = []
     for name, partner in partners.items():
         if partner is None and name in training.withheld:
             notes.append("The true answer is absent here, which is allowed.")
         elif difference := _difference(training.table.column(name), ours.column(partner) if partner else None):
             lines.append([name, *difference])
-            kind, _, cause = difference[1].partition(", since ")
-            quotes += [Quote(setup.title(name), difference[1], kind)] if cause else []
     agree = f"All {words.count(len(partners) - len(notes), 'column')} agree."
     return Evidence(
         holds=not lines,
@@ -38,7 +36,6 @@ def judge_schema(setup: Setup) -> Evidence:
         notes=notes,
         listings=[Listing.of("columns", ["column", "in training", "now"], lines)] if lines else [],
         layer="data",
-        quotes=quotes,
     )
 
 
@@ -100,7 +97,7 @@ def _drift(setup: Setup, rows: ChangedRows, training: Setup, subject: Subject) -
     show = _as_date if kinds[0] == "dates" else words.number
     is_code = subject.kind == "column" and setup.source.form(setup.column(str(subject.name))) == "code"
     pair = matching.comparable(*pair, (training.table.day_first, setup.table.day_first))
-    return title, drift(*pair, show, is_code)
+    return title, drift(*pair, show, is_code, now.title)
 
 
 def _as_date(ticks: float) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mlbehave import names, words
+from mlbehave import names, sensitive, words
 from mlbehave.changes.malformed import Faults, Spoiled, spoiled
 from mlbehave.checks.evidence import Evidence, Listing
 from mlbehave.data.columns import Positions
@@ -105,7 +105,7 @@ def _sent(caller: Caller, threads: Threads, row: pd.DataFrame, purpose: Purpose)
             raise outcome
         caller.check(outcome, row)
     except CannotJudge as error:
-        return _Result(BROKEN, caller.without_its_name(str(error).splitlines()[0]))
+        return _Result(BROKEN, caller.without_its_name(f"{error}".splitlines()[0]))
     return _Result(ANSWERED, "gave a prediction.")
 
 
@@ -126,7 +126,7 @@ def _evidence(tried: list[tuple[int, str, Spoiled, _Result]], planned: int, may_
             f"{len(wrong):,} of {requests} got {'neither a valid answer nor a' if may_answer else 'no'} clean refusal."
         )
         evidence.listings = [Listing.of("requests", headings, lines)]
-        evidence.failing_rows = pd.DataFrame(lines, columns=headings)
+        evidence.failing_rows = pd.DataFrame(lines, columns=headings).map(sensitive.unmarked)
     else:
         row, title, sent, _ = lines[0]
         evidence.example = f"row {row} with {words.quoted(title)} {sent} was {tried[0][-1].kind}"

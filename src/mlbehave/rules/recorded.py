@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from mlbehave import words
+from mlbehave import sensitive, words
 from mlbehave.checks.measurement import Measurement
 from mlbehave.checks.tables import agree, kept
 from mlbehave.data.columns import Floats
@@ -42,9 +42,12 @@ def recorded_values(setup: Setup, found: Measurement, amount: Amount | None) -> 
     then = recorded_or_taken(setup, f"{title} by group" if grouping else title, now)
     if grouping and isinstance(then, dict):
         if new := [name for name in now if name not in then]:
-            raise setup.ledger.lacks(f"the {title} where {new[0]}")
+            raise setup.ledger.lacks(f"the {title} where {sensitive.marked(new[0], sensitive.OUTPUT)}")
         if gone := [name for name in then if name not in now]:
-            raise CannotJudge(f"The {title} is on record where {gone[0]}, which is no group now. Record it again.")
+            raise CannotJudge(
+                f"The {title} is on record where {sensitive.marked(gone[0], sensitive.OUTPUT)}, "
+                "which is no group now. Record it again."
+            )
         then = [then[name] for name in now]
     numbers = then if grouping and isinstance(then, list) else [then]
     if not all(type(each) in (int, float) for each in numbers):

@@ -6,8 +6,8 @@ import numpy as np
 
 from mlbehave import words
 from mlbehave.changes.rows import ChangedRows
-from mlbehave.checks.evidence import Evidence, Listing, Quote
-from mlbehave.checks.hotspot import quote_of
+from mlbehave.checks.evidence import Evidence, Listing
+from mlbehave.checks.hotspot import condition_of
 from mlbehave.checks.measurement import LEAST_ROWS_FOR_CONFIDENCE, Measurement
 from mlbehave.checks.metric_evidence import add_mistakes
 from mlbehave.checks.metric_verdicts import check_bounds, shown
@@ -82,7 +82,6 @@ def _kinds_of_row(found: Measurement) -> list[Mask]:
 def _broken(measured: Measured, search: Search, bad: Condition, findings: list[Finding]) -> Evidence:
     found, worst, metric = measured.found, findings[0], measured.found.metric
     evidence = _about(worst, False, f"The {metric.title} is {bad} in a slice: {_described(search, worst)}.")
-    evidence.quotes = [quote for each in findings for quote in _quotes(each)]
     lines = [[_where(each), words.number(each.size), shown(metric, each.value, search.bound)] for each in findings]
     evidence.listings.append(Listing("slices", ["where", "rows", metric.title], lines))
     is_overall_within = search.side * (found.values[0] - search.bound) <= 0
@@ -131,15 +130,11 @@ def _within_the_bound(search: Search, bad: Condition, weakest: Finding, confiden
 
 
 def _about(finding: Finding, holds: bool, summary: str) -> Evidence:
-    return Evidence(holds, summary, {"value": finding.value, "rows": finding.size}, quotes=_quotes(finding))
-
-
-def _quotes(finding: Finding) -> list[Quote]:
-    return [quote_of(*part) for part in finding.slice.parts]
+    return Evidence(holds, summary, {"value": finding.value, "rows": finding.size})
 
 
 def _where(finding: Finding) -> str:
-    return " and ".join(quote.text for quote in _quotes(finding))
+    return " and ".join(condition_of(*part) for part in finding.slice.parts)
 
 
 def _described(search: Search, finding: Finding) -> str:

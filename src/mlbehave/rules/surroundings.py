@@ -78,19 +78,7 @@ def surroundings(
     weights = setup.weights(rows.positions) if how_many.kind == "average" else None
     found = grouping(setup, rows.positions, asked)
     in_use = partial(suspects, setup, rows, subject)
-    return Surroundings(
-        describe, in_use, bool(rows.spreads), course, found, weights, pairs, partial(_repeatable, setup, subject)
-    )
-
-
-def _repeatable(setup: Setup, subject: Subject) -> list[str]:
-    """Cases stand in the feature file, and known labels repeat nothing."""
-    if subject.kind == "column" or setup.data is None or setup.is_logged(subject.production):
-        return []
-    feed = setup.feed(subject.production)
-    if feed.predictor.labels().complete:
-        return []
-    return [setup.title(name) for name in feed.forms if name not in (*setup.table.typed_columns, *setup.table.slots)]
+    return Surroundings(describe, in_use, bool(rows.spreads), course, found, weights, pairs)
 
 
 def identifying(

@@ -36,7 +36,7 @@ def judge_count(setup: Setup, change: ChangedRows | None) -> Evidence:
             for _ in answers_of(setup, False, rows, probabilities)[1]:
                 pass
     except Miscounted as error:
-        summary = str(error)
+        summary = f"{error}"
     said = f"There is one finite prediction for {'the one row' if count == 1 else f'each of {count:,} rows'}."
     return covering(Evidence(not summary, summary or said, {}, count, setup.left_out({})), setup, "behaviour")
 

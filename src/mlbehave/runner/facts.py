@@ -21,7 +21,7 @@ def note_facts(results: Results, result: ScenarioResult, scenario: Scenario) -> 
     for table in setup.project.tables.values():
         if table.name not in results.data:
             titles = [table.title_of(name, setup.project.settings.columns) for name in table.names]
-            results.data[table.name] = DataFacts(table.length, titles)
+            results.data[table.name] = DataFacts(table.length, titles, table.may_lack_header)
     for predictor in filter(None, (setup.model, setup.production)):
         settings, model = predictor.settings, predictor.model
         if setup.trainings and predictor is setup.model:  # It may share its name with the model that will ship.
@@ -32,17 +32,10 @@ def note_facts(results: Results, result: ScenarioResult, scenario: Scenario) -> 
         )
         facts.labels = facts.labels or predictor.labels().names[:MOST_LABELS]
         facts.gets_every_column = not predictor.reads_named_columns
+    result.shown_columns = sorted({*(result.shown_columns or ()), *scenario.redaction.shown_columns})
     with suppress(CannotJudge):  # The rows themselves may be what is wrong.
-        result.shown_columns = sorted({*(result.shown_columns or ()), *_shown_columns(scenario)})
         if setup.model and setup.live_model and not setup.trainings:
             _note_inputs(results.models[setup.model.settings.name], setup)
-
-
-def _shown_columns(scenario: Scenario) -> set[str]:
-    setup, settings = scenario.setup, scenario.setup.project.settings
-    named = {*scenario.named, *settings.show_columns, *(setup.cases.headings if setup.cases else ())}
-    found = (setup.table.find(name, settings.columns) for name in named)
-    return set(map(setup.title, {*filter(None, found), *setup.withheld}))
 
 
 def _note_inputs(facts: ModelFacts, setup: Setup) -> None:

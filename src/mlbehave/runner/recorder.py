@@ -9,6 +9,7 @@ from behave.capture import Captured
 from behave.model import Status
 from msgspec import UNSET
 
+from mlbehave import sensitive
 from mlbehave.errors import CannotJudge, RuleBroken, in_a_line
 from mlbehave.release.waivers import waiver_of
 from mlbehave.reports.results import FeatureResult, Results, ScenarioResult, StepResult
@@ -134,7 +135,9 @@ class Recorder:
             )
         elif step.status != Status.skipped:
             result.verdict, step.status = "error", Status.error if step.status == Status.failed else step.status
-            result.message = _plain_message(step)
+            message, ours = _error_message(step), started_scenario(self._runner.context)
+            result.message = sensitive.unmarked(message)
+            result.redacted_message = ours.redaction.message(message) if ours else sensitive.redacted(message)
             if self._runner.config.verbose and error:
                 result.message += "\n" + "".join(traceback.format_exception(error))
         # Its frames hold whole tables.
@@ -191,10 +194,10 @@ def _rule_above(scenario: Any) -> list[str]:
     return [] if above is None else [above.name, *above.description]
 
 
-def _plain_message(step: Any) -> str:
+def _error_message(step: Any) -> str:
     error = step.exception
     if isinstance(error, CannotJudge):
-        return str(error)
+        return f"{error}"  # With its marks.
     if isinstance(error, KeyboardInterrupt):
         return "The run was interrupted."
     if error is None:

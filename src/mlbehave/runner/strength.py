@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from mlbehave import names, words
+from mlbehave import names, sensitive, words
 from mlbehave.advice.drafting import as_scenario
 from mlbehave.advice.faults import Fault, faults_of
 from mlbehave.advice.planting import Faulty, if_it_counts
@@ -58,16 +58,15 @@ def _strength(
     faults, found = list(faults_of(study)), Strength(setup.table.name or None)
     for done, fault in enumerate(faults):
         progress(done, len(faults))
+        planted = PlantedFault(sensitive.unmarked(fault.title), redacted_title=sensitive.redacted(fault.title))
         if (faulty := if_it_counts(study, fault)) is None:
-            found.not_counted.append(fault.title)
+            found.not_counted.append(planted.title)
         elif scenario := noticing(Faulty(study, fault), watching):
-            found.faults.append(PlantedFault(fault.title, scenario.name.strip()))
+            found.faults.append(replace(planted, noticed_by=scenario.name.strip()))
         else:
             draft = remedies.against(fault, faulty) if setup.cases is None else None
             steps = (*background, *draft.steps) if draft else ()
-            found.faults.append(
-                PlantedFault(fault.title, remedy=as_scenario(replace(draft, steps=steps)) if draft else [])
-            )
+            found.faults.append(replace(planted, remedy=as_scenario(replace(draft, steps=steps)) if draft else []))
     return found
 
 

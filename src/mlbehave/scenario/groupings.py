@@ -7,7 +7,7 @@ from itertools import permutations
 import numpy as np
 import pandas as pd
 
-from mlbehave import words
+from mlbehave import sensitive, words
 from mlbehave.data import columns, groups
 from mlbehave.data.columns import Mask, Positions
 from mlbehave.data.conditions import meets
@@ -102,7 +102,7 @@ def _by_column(setup: Setup, key: GroupKey, column: pd.Series) -> Grouping:
         return groups.by_quantile(title, column, key.quantile)
     if name in setup.withheld and setup.answer.label_names:
         labels = Labels((label for _, label in setup.answer.label_names), dict(setup.answer.label_names))
-        column = labels.show(labels.encode(column))
+        column = labels.show(labels.encode(column)).rename(name)
     return groups.by_value(title, column)
 
 
@@ -115,7 +115,7 @@ def _by_answer(setup: Setup, key: GroupKey) -> Grouping:
     if reading.scale != "label" or reading.labels is None:
         raise CannotJudge("The model predicts a number, so there are no predicted labels. Group by its deciles.")
     if setup.cases or any(each.is_on_prediction for each in setup.narrowings):
-        return groups.by_value("the prediction", reading.show(reading.first))
+        return groups.by_value("the prediction", reading.show(reading.first).rename(sensitive.OUTPUT))
     if not reading.labels.complete and setup.predictor().model.task != "clustering":
         reading.labels.learn(setup.known_truth())
     return groups.by_label("the prediction", reading.first.astype(np.intp), reading.labels.names)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from mlbehave import names, words
+from mlbehave import names, sensitive, words
 from mlbehave.errors import CannotJudge
 from mlbehave.models.labels import Labels
 from mlbehave.scenario.setup import Setup
@@ -88,8 +88,9 @@ def _whole_numbers(texts: Sequence[str]) -> list[int]:
 def _mismatch(setup: Setup, labels: Labels, true: Labels, production: bool) -> CannotJudge:
     model = f"the {'production ' * production}model"
     problem = (
-        f"The true answer {words.quoted(setup.title(setup.truth_column()))} holds {words.listed(true.values, most=6)}, "
-        f"but {model} gives {words.listed(labels.values, most=6)}. They are not the same labels."
+        f"The true answer {words.quoted(setup.title(setup.truth_column()))} holds "
+        f"{sensitive.listed(true.values, setup.truth_column(), most=6)}, "
+        f"but {model} gives {sensitive.listed(labels.values, sensitive.OUTPUT, most=6)}. They are not the same labels."
     )
     if setup.is_logged(production) and not setup.model:
         return CannotJudge(f"{problem} Write the same labels in both columns.")
@@ -108,5 +109,8 @@ def _suggestion(labels: Labels, true: Labels) -> str:
         ours = [value for code, value in enumerate(ours) if code not in found]
         theirs = [name for name, code in zip(theirs, found, strict=True) if code is None]
     ours.sort(key=lambda value: (isinstance(value, str), value))
-    pairs = [f"{words.quoted(name)} = {words.quoted(value)}" for name, value in zip(theirs, ours, strict=False)]
+    pairs = [
+        f"{words.quoted(name)} = {sensitive.quoted(value, sensitive.OUTPUT)}"
+        for name, value in zip(theirs, ours, strict=False)
+    ]
     return ", ".join([*pairs[:MOST_SUGGESTED], *["..."] * (len(pairs) > MOST_SUGGESTED)])

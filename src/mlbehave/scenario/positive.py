@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from mlbehave import words
 from mlbehave.language.terms import Value
 from mlbehave.models.labels import Labels
 from mlbehave.scenario.setup import Setup
@@ -32,7 +31,7 @@ def label_of_threshold(setup: Setup, known: Labels, production: bool) -> int:
     if production and setup.model and setup.model.settings.positive is not None:
         return positive_label(replace(setup, positive=None), known, production, "the threshold")
     raise predictor.error(
-        f"has a `threshold` in its settings, but they do not say for which label: {words.listed(known.names, 'or')}. "
+        f"has a `threshold` in its settings, but they do not say for which label: {known.listed('or')}. "
         'Add positive = "LABEL" beside it.'
     )
 

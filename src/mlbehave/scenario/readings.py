@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from mlbehave import words
+from mlbehave import sensitive, words
 from mlbehave.changes.rows import ChangedRows
 from mlbehave.checks.judging import Scale, Values
 from mlbehave.data import columns
@@ -175,7 +175,9 @@ def _as_known(met: Answers, predictor: Predictor, known: Labels) -> Values:
         value = predictor.met.values[place]
         code = known.same(value)
         if code is None and known.complete:
-            raise predictor.error(f"gave {words.quoted(value)}, but its labels are {words.listed(known.values)}.")
+            raise predictor.error(
+                f"gave {sensitive.quoted(value, sensitive.OUTPUT)}, but its labels are {words.listed(known.values)}."
+            )
         codes[place] = known.add(value) if code is None else code
     return codes[met]
 

@@ -20,6 +20,7 @@ from mlbehave.language.catalogue import CATALOGUE
 from mlbehave.language.hints import understand
 from mlbehave.language.terms import StepTable, Subject, Value, columns_named
 from mlbehave.scenario.readings import read
+from mlbehave.scenario.redaction import Redaction
 from mlbehave.scenario.setup import Narrowing, Setup
 from mlbehave.scenario.trainings import Plan, trained
 
@@ -91,9 +92,15 @@ class Scenario:
         """Attach evidence to this step, which fails if any of it does not hold."""
         for each in evidence if self.setup.trainings else ():
             self._note_the_training(each)
+        for each in evidence:
+            self.redaction.apply_to(each)
         self.evidence += evidence
         if broken := [each.summary for each in evidence if not each.holds]:
             raise RuleBroken("\n".join(broken))
+
+    @property
+    def redaction(self) -> Redaction:
+        return Redaction(self.setup, self.named)
 
     def _note_the_training(self, evidence: Evidence) -> None:
         """It says nothing of the model that will ship, so it covers none of that model's inputs."""

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 
-from mlbehave import names, words
+from mlbehave import names, sensitive, words
 from mlbehave.changes.rows import ChangedRows, Source
 from mlbehave.data import columns, images, numbers, values
 from mlbehave.data.cases import Answer, CasesTable
@@ -161,7 +161,8 @@ class Setup:
         if len(unfit := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
             raise CannotJudge(
                 f"A weight is a number from 0 up, but in row {positions[unfit[0]] + 1:,} "
-                f"{words.quoted(self.weight)} is {words.plain(weights[unfit[0]])}. Mend it, or filter such rows out."
+                f"{words.quoted(self.weight)} is {sensitive.marked(words.plain(weights[unfit[0]]), column.name)}. "
+                "Mend it, or filter such rows out."
             )
         return weights
 

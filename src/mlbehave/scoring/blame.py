@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from mlbehave import words
+from mlbehave import sensitive, words
 from mlbehave.data import numbers
 from mlbehave.data.columns import Positions
 from mlbehave.errors import CannotJudge
@@ -44,7 +44,11 @@ def blame(
         return CannotJudge(f"{refusal}{hint}{_words_among_numbers(feed)}")
     for each in feed.inputs[:MOST_COLUMNS_TRIED]:
         if refused(good.assign(**{each.name: bad[each.name].array})):
-            value = "a missing value" if bad[each.name].isna().all() else words.quoted(bad[each.name].iloc[0])
+            value = (
+                "a missing value"
+                if bad[each.name].isna().all()
+                else sensitive.quoted(bad[each.name].iloc[0], each.column)
+            )
             value = "the image" if each.is_image else value
             name, where = words.quoted(each.column), f"as in row {positions[start] + 1:,}"
             way_out = "or add a filter that leaves such rows out"

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mlbehave import words
+from mlbehave import sensitive, words
 from mlbehave.changes.intervals import thinned
 from mlbehave.data import columns
 from mlbehave.data.columns import Form, Positions
@@ -120,13 +120,13 @@ class CategoryCheck:
         for each in vocabularies:
             name = str(rows.columns[each.place])
             for mistake in self._mistakes(name, each, _counts(rows.iloc[:, each.place])):
-                return str(self._error(name, each, mistake, _MEND_THE_DATA, _as_setting(name)))
+                return f"{self._error(name, each, mistake, _MEND_THE_DATA, _as_setting(name))}"
         return None
 
     def _error(self, name: str, vocabulary: Vocabulary, mistake: Mistake, mend: str, allow: str) -> CannotJudge:
         return self.predictor.error(
-            f"never learned {words.quoted(mistake.value)} in {words.quoted(name)}, and would take it for an unknown "
-            f"value. {vocabulary.explained(mistake)} {mend}. If it is new on purpose, {allow}."
+            f"never learned {sensitive.quoted(mistake.value, name)} in {words.quoted(name)}, and would take it for "
+            f"an unknown value. {vocabulary.explained(mistake, name)} {mend}. If it is new on purpose, {allow}."
         )
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mlbehave import names, words
+from mlbehave import names, sensitive, words
 from mlbehave.errors import CannotJudge
 from mlbehave.models.answers import Miscounted, Refused
 from mlbehave.models.labels import Labels
@@ -128,6 +128,6 @@ def expected_order(count: int, settings: ModelSettings) -> list[Any]:
     if labels != sorted(labels, key=lambda each: (isinstance(each, str), each)):
         raise CannotJudge(
             "Its probabilities have no names. List the labels in their order in its settings, as in "
-            f"order = [{', '.join(map(words.quoted, sorted(labels, key=str)))}]."
+            f"order = [{', '.join(sensitive.quoted(each, sensitive.OUTPUT) for each in sorted(labels, key=str))}]."
         )
     return labels
