@@ -131,6 +131,11 @@ class TestLabelsThatDoNotMatch:
             value = project.judge("Then the accuracy should be above 0").is_("passed").evidence.measured["value"]
             assert value == pytest.approx(sk.accuracy_score(rows.y, rows.said))
 
+    def test_logged_ones_beside_answers_of_one_and_two(self, project):
+        project.data(pd.DataFrame({"y": [1, 2, 2], "said": [0, 1, 1]}))
+        project.judge(f"{LOGGED} / Then the accuracy should be at most 1").is_("error", "positive label")
+        project.judge(f"{LOGGED} / And the positive label is 2 / Then the accuracy should be 1").is_("passed")
+
     def test_an_author_can_say_that_they_differ(self, project):
         self.install(project, ["a", "b", "other"], ["a", "b", "c"], labels={"other": "other"})
         project.judge("Then the accuracy should be between 0.66 and 0.67").is_("passed")

@@ -38,6 +38,11 @@ def logged_predictor(
         if are_labels and (len(labels.values) == 2 or settings.labels):
             is_number = False
         elif len(labels.values) == 2 and np.isin(held, [0, 1]).all():
+            if positive is None and labels.same(1) is not None and labels.same(2) is not None:
+                raise CannotJudge(
+                    f"The true answers are 1 and 2, but {words.quoted(answers.name)} holds 0 and 1. "
+                    'Say which a logged 1 stands for with `Given the positive label is "LABEL"`.'
+                )
             yes = labels.positive(positive, "a logged 1")
             is_number, meanings = False, {1: labels.values[yes], 0: labels.values[1 - yes]}
         elif len(labels.values) == 2 and held.min() >= 0 and held.max() <= 1:
