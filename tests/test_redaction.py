@@ -55,7 +55,7 @@ def test_what_a_function_writes_is_withheld(project):
         'When "x" is increased by 10 / Then the prediction should not change',
         'When "x" is increased by 10 / Then the prediction should increase',
         'Then the column "x" should be above 5 in every predicted label',
-        'Given only rows where the prediction contains "zzz" / Then there should be 1 row',
+        'Given only rows where the prediction is "zzz" / Then there should be 1 row',
         'Given the true answer is in "y" / Then the accuracy should be above 0.9',
         'Given the true answer is in "y" / Then the recall should be above 0.9',
         "Then the selection rate should be above 0.9",
@@ -71,6 +71,7 @@ def test_what_a_function_writes_is_withheld(project):
     steps += [f'Given the model "{name}" / And the data "d" / {rules[0]}' for name in ("scalar", "refusing")]
     ran, cards = run(project, steps)
     assert ran.output.count("SECRET") > 50
+    assert "not run" not in ran.verdicts.values()
     assert "SECRET" not in cards
 
 
@@ -133,3 +134,9 @@ def test_results_of_the_first_release_are_still_redacted():
     assert "SECRET" not in str(
         [each.notes for _, one in redacted(stored).scenarios() for step in one.steps for each in step.evidence]
     )
+
+
+def test_no_error_is_passed_on_without_its_marks():
+    """`str` drops the marks, and an f-string keeps them."""
+    source = (each.read_text("utf-8") for each in (REPOSITORY / "src").rglob("*.py"))
+    assert not [found for text in source for found in re.findall(r"(?:CannotJudge|Refused|\.error)\(str\(.*", text)]

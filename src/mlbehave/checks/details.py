@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -28,19 +29,20 @@ class Detail:
     has_sensitive_numbers: bool = False
 
     def in_words(self, place: int) -> str:
-        text, is_number = self._in_words(place), self.values.dtype.kind in "iuf"
-        return text if is_number and not self.has_sensitive_numbers else sensitive.marked(text, self.title)
-
-    def _in_words(self, place: int) -> str:
         value = self.values.iloc[place]
         if self.before is None:
-            return words.plain(value, max(6, self.least_digits))
+            return self._shown(value, max(6, self.least_digits))
         before = self.before.iloc[place]
         if isinstance(before, str) and isinstance(value, str) and (found := what_changed(before, value)):
-            return found
+            return sensitive.marked(found, self.title)
         both_numbers = all(isinstance(each, float | np.number) for each in (before, value))
         digits = words.digits_to_tell_apart(before, value, self.least_digits) if both_numbers else 4
-        return f"{words.plain(before, digits)} -> {words.plain(value, digits)}"
+        return f"{self._shown(before, digits)} -> {self._shown(value, digits)}"
+
+    def _shown(self, value: object, digits: int) -> str:
+        text = words.plain(value, digits)
+        is_public = isinstance(value, Real) and not self.has_sensitive_numbers
+        return text if is_public else sensitive.marked(text, self.title)
 
 
 #: For some rows, given with the variant that each started from and ended at: the row numbers, then other columns.

@@ -94,7 +94,7 @@ class Project:
             except CannotJudge as error:
                 self._kept[key] = error
         if isinstance(kept := self._kept[key], CannotJudge):
-            raise CannotJudge(str(kept)) from kept.__cause__
+            raise CannotJudge(f"{kept}") from kept.__cause__
         return kept  # type: ignore[no-any-return]
 
     def _opened(self, key: Hashable, make: Callable[[], T]) -> T:

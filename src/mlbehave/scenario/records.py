@@ -35,7 +35,7 @@ def read_records(root: Path, feature: str) -> Records:
     try:
         return typed(read_json(path, FORMAT, VERSION, "recorded values"), Records, path) if path.exists() else Records()
     except CannotJudge as error:
-        raise CannotJudge(str(error).replace(str(path), file_of(feature).as_posix())) from error
+        raise CannotJudge(f"{error}".replace(str(path), file_of(feature).as_posix())) from error
 
 
 @dataclass(eq=False)

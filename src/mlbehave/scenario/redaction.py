@@ -84,6 +84,6 @@ class Redaction:
             texts += [*labels.names, *labels.values]
         with suppress(CannotJudge):
             if (truth := setup.known_truth()) is not None:
-                key = "true labels", setup.table, truth.name
+                key = "distinct true answers", setup.table, truth.name
                 texts += setup.project.once(key, lambda: truth.unique()[:MOST_LABELS_OF_THE_TRUE_ANSWER].tolist())
         return {names.fold(words.plain(text, 12)) for text in texts}
