@@ -36,6 +36,12 @@ def line(project):
 
 
 @pytest.fixture
+def asked_once(monkeypatch):
+    """For counting a model's rows: none is sent again to check whether its answer depends on the batch."""
+    monkeypatch.setattr("mlbehave.models.predictor.depends_on_batch", lambda *_: False)
+
+
+@pytest.fixture
 def server(monkeypatch):
     monkeypatch.setattr("mlbehave.serving.connection.FIRST_PAUSE", 0.001)
     with LocalServer() as running:

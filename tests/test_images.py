@@ -11,6 +11,7 @@ import pytest
 from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 from project import scenario
 
+pytestmark = pytest.mark.usefixtures("asked_once")
 PIXELS = np.pad(np.random.default_rng(0).integers(0, 256, (4, 16, 26, 3), np.uint8), [(0, 0), (2, 2), (2, 2), (0, 0)])
 LEFT = "def m(rows): return [float(each[:, :9].mean()) for each in rows[rows.columns[0]]]\n"
 

@@ -18,9 +18,7 @@ STEADY = "Then the prediction should not change"
 
 
 @pytest.fixture
-def batches(project, monkeypatch):
-    """What the model is asked, apart from the few rows that check whether its answers depend on the batch."""
-    monkeypatch.setattr("mlbehave.models.predictor.depends_on_batch", lambda *_: False)
+def batches(project, asked_once):
     seen = []
 
     def model(rows):

@@ -216,8 +216,7 @@ def test_a_typo_keeps_a_letter_and_its_marks_together(project):
     assert set(changed(project, "gets a typo", "किता")) <= {"ताकि", "कि", "किताता"}
 
 
-def test_several_ways_with_every_kind_of_rule(project, monkeypatch):
-    monkeypatch.setattr("mlbehave.models.predictor.depends_on_batch", lambda *_: False)  # It asks again.
+def test_several_ways_with_every_kind_of_rule(project, asked_once):
     seen = []
     project.data(pd.DataFrame({"text": ["good food here", "good", "42", None], "kind": list("aabb")}))
     project.model(
