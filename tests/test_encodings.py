@@ -10,6 +10,8 @@ import pandas as pd
 import pytest
 from test_files import CLEAN, TEXT, read
 
+from mlbehave.data.conditions import merged_lookalikes
+
 CITIES = {
     "cp1252": "Zürich Köln Bern",
     "cp1250": "Łódź Kraków Gdańsk",
@@ -48,14 +50,45 @@ def test_a_wrong_setting(project):
     project.judge("Then there should be 4 rows").is_("error", "as text")
 
 
-def test_a_letter_too_far_down_to_be_seen(project):
-    project.data(("a,b\n" + "x,1\n" * 300_000 + "Zoë,1\n").encode("cp1252"), ending="csv")
-    project.judge("Then there should be at least 1 row").is_("error", "encoding =")
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+def test_a_first_accent_far_down(project, encoding):
+    assert read(project, ("a,b\n" + "x,1\n" * 300_000 + "Zoë,1\n").encode(encoding)).a.iloc[-1] == "Zoë"
+
+
+def guess(monkeypatch, encoding):
+    monkeypatch.setattr("chardet.detect", lambda *_, **__: {"encoding": encoding})
+
+
+def test_a_weak_guess_stops_only_the_column_that_it_may_garble(project, monkeypatch):
+    guess(monkeypatch, "Big5")
+    content = table(["Schäfer", "Jäger", "Smith"]).encode("cp1252")
+    project.data(content, ending="csv")
+    project.judge('Then the average "age" should be 19').is_("passed")
+    project.judge('Then the column "city" should not contain "fer"').is_("error", '"cp1252" if it holds "Schäfer"')
+    project.data(content, ending="csv", encoding="cp1252")
+    project.judge('Then the column "city" should not contain "fer"').is_("failed")
+
+
+def test_a_weak_guess_that_agrees_with_windows_1252(project, monkeypatch):
+    guess(monkeypatch, "Windows-1250")
+    assert read(project, table(["Müller", "Smith"]).encode("cp1252")).city[0] == "Müller"
+
+
+def test_one_script_taken_for_another(project, monkeypatch):
+    guess(monkeypatch, "GB18030")
+    project.data(table(CITIES["cp949"].split() * 20).encode("cp949"), ending="csv")
+    project.judge('Then the column "city" should not contain "서울"').is_("error", 'encoding = "cp949"')
+
+
+def test_a_garbled_column_name(project, monkeypatch):
+    guess(monkeypatch, "Windows-1251")
+    project.data("Größe,n\n1,2\n".encode("cp1252"), ending="csv")
+    project.judge('Then the average "Größe" should be 1').is_("error", "encoding =")
 
 
 @pytest.mark.parametrize(("encoding", "city"), [("cp1252", "Tromsø"), ("cp1251", "Москва")])
 def test_a_wrong_guess_lets_no_rule_pass(project, monkeypatch, encoding, city):
-    monkeypatch.setattr("chardet.detect", lambda _: {"encoding": "Windows-1257"})
+    guess(monkeypatch, "Windows-1257")
     content, rule = table([city, "Oslo"]).encode(encoding), f'Given only rows where "city" contains "{city}"'
     project.data(content, ending="csv")
     project.judge(rule).is_("error", "encoding =")
@@ -118,7 +151,7 @@ def test_advice_names_every_word_and_keeps_those_that_are_set(project):
 
 
 def test_a_rule_about_a_column_knows_how_its_file_was_read(project, monkeypatch):
-    monkeypatch.setattr("chardet.detect", lambda _: {"encoding": "Windows-1257"})
+    guess(monkeypatch, "Windows-1252")
     project.data("city,age\nМосква,?\nOslo,refused\nRome,3\n".encode("cp1251"), ending="csv", missing=["?"])
     project.judge('Then the column "city" should not contain "Москва"').is_("error", "encoding =")
     project.judge('Then the column "age" should be above 0').is_("error", 'missing = ["?", "refused"]')
@@ -135,3 +168,8 @@ def test_a_filter_overlooks_stray_spaces_and_a_rule_does_not(project):
     project.judge("""Given only rows where "name" is "O'Neil" / Then there should be 3 rows""").is_("passed")
     project.judge("""Given only rows where "name" is " O'Neil " / Then there should be 1 row""").is_("passed")
     assert project.judge('''Then the column "name" should be "O'Neil"''').broken == (2, 3)
+
+
+def test_lookalikes_are_merged_for_groups():
+    column = pd.Series(["Oslo", " Oslo", None, "O’Neil", "O'Neil ", "oslo"], dtype="category")
+    assert merged_lookalikes(column).value_counts().to_dict() == {"Oslo": 2, "O'Neil": 2, "oslo": 1}

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlbehave import names, sensitive, words
+from mlbehave import names, words
 from mlbehave.data import columns, dates, numbers, values
 from mlbehave.data.columns import Mask
 from mlbehave.errors import CannotJudge
@@ -40,22 +40,10 @@ def meets(column: pd.Series, condition: Condition, day_first: bool | None = None
 
 
 def _refuse_garbled(column: pd.Series, condition: Condition) -> None:
-    """In a file whose encoding was guessed wrong, a step's text matches no row, and a rule against it cannot fail."""
-    if not (encoding := column.attrs.get("guessed_encoding")) or not columns.is_text(column):
-        return
-    for text in (value for value in condition.values if isinstance(value, str) and not value.isascii()):
-        plain_parts = re.split(r"[^\0-\x7f]+", _levelled(text))
-        is_writable = text.encode(encoding, "replace").decode(encoding) == text
-        if _contains(column, text).any() or (is_writable and not any(map(str.strip, plain_parts))):
-            continue
-        garbled = re.compile(r"[^\0-\x7f]+".join(map(re.escape, plain_parts)))
-        if twin := next((each for each in column.cat.categories if garbled.search(_levelled(each))), None):
-            raise CannotJudge(
-                f"The column {words.quoted(column.name)} holds {sensitive.quoted(twin, column.name)} but never "
-                f"{words.quoted(text)}, and its file's encoding was only guessed. If that is how the file spells it, "
-                "write "
-                f'encoding = "{encoding}" in this data\'s settings. If not, write the right one, such as "cp1252".'
-            )
+    if (guess := column.attrs.get("guessed_encoding")) and columns.is_text(column):
+        for text in condition.values:
+            if isinstance(text, str) and not text.isascii() and not _contains(column, text).any():
+                guess.refuse_garbled(column, text)
 
 
 def _is_about_dates(column: pd.Series, condition: Condition) -> bool:
@@ -140,10 +128,29 @@ def _lookalikes(column: pd.Series, found: list[Any], is_strict: bool) -> list[st
     if not columns.is_text(column) or not pd.api.types.is_string_dtype(column.cat.categories):
         return []
     texts = numbers.texts_of(column)
-    plain = pc.replace_substring(pc.utf8_normalize(texts, "NFC"), "\u00a0", " ")
+    plain = _normalised(texts)
     wanted = plain.filter(pc.is_in(texts, pa.array(found, texts.type)))
-    loose = plain if is_strict else pc.utf8_trim_whitespace(pc.replace_substring(plain, "’", "'"))
+    loose = plain if is_strict else _trimmed(plain)
     return list(texts.filter(pc.or_(pc.is_in(plain, wanted), pc.is_in(loose, wanted))).to_pylist())
+
+
+def merged_lookalikes(column: pd.Series) -> pd.Series:
+    """The column with one category for the texts that one filter takes, such as " X" and "X"."""
+    if not columns.is_text(column) or not pd.api.types.is_string_dtype(column.cat.categories):
+        return column
+    texts = _trimmed(_normalised(numbers.texts_of(column)))
+    if pc.count_distinct(texts).as_py() == len(texts):
+        return column
+    merged = columns.text_column(column.cat.codes.to_numpy(), texts.to_pylist(), column)
+    return merged.cat.as_ordered() if column.cat.ordered else merged
+
+
+def _normalised(texts: Any) -> Any:
+    return pc.replace_substring(pc.utf8_normalize(texts, "NFC"), "\u00a0", " ")
+
+
+def _trimmed(texts: Any) -> Any:
+    return pc.utf8_trim_whitespace(pc.replace_substring(texts, "’", "'"))
 
 
 def _categories(column: pd.Series, condition: Condition, may_be_absent: bool) -> list[Any]:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from mlbehave.data import columns
 from mlbehave.data.columns import Positions
+from mlbehave.data.conditions import merged_lookalikes
 from mlbehave.language.terms import Condition
 
 
@@ -56,7 +57,7 @@ def cuts_of(column: pd.Series, is_category: bool, ranges: int, categories: int) 
 
 
 def _of_category(column: pd.Series, most: int) -> Cuts:
-    places, held = columns.ranks(column)
+    places, held = columns.ranks(merged_lookalikes(column))
     sizes = np.bincount(places + 1, minlength=len(held) + 1)  # No value comes first.
     frequent = np.argsort(-sizes, kind="stable")[: min(most, np.count_nonzero(sizes))]
     parts = np.full(len(sizes), len(frequent))

@@ -7,29 +7,31 @@ from typing import Any
 import pyarrow as pa
 
 from mlbehave.data import packing
+from mlbehave.data.guessed_encoding import GuessedEncoding
 from mlbehave.errors import CannotJudge
 from mlbehave.settings import DataSettings
 
 
-def utf8_of(settings: DataSettings) -> tuple[Any, str | None]:
+def utf8_of(settings: DataSettings) -> tuple[Any, GuessedEncoding | None]:
     """An Arrow buffer, and the encoding if that is a guess. The forms of Unicode are known for certain."""
-    raw = packing.content(settings.path)
-    encoding = settings.encoding or _detected(raw)
+    raw, guess = packing.content(settings.path), None
+    encoding = settings.encoding or _detected(raw.to_pybytes())
     try:
         codec = codecs.lookup(encoding).name
+        if not (settings.encoding or codec.startswith(("utf", "ascii"))):
+            guess = GuessedEncoding.of(codec, raw)
         if codec not in ("utf-8", "ascii"):
             raw = pa.py_buffer(str(raw, codec).encode())
     except UnicodeError as error:
         raise not_text(settings.path, encoding) from error
-    is_certain = settings.encoding or codec.startswith(("utf", "ascii"))
-    return raw[3:] if raw[:3].to_pybytes() == codecs.BOM_UTF8 else raw, None if is_certain else encoding
+    return raw[3:] if raw[:3].to_pybytes() == codecs.BOM_UTF8 else raw, guess
 
 
-def _detected(raw: Any) -> str:
+def _detected(content: bytes) -> str:
     import chardet
 
-    # It would copy all of the file, and then read no further than this.
-    return chardet.detect(raw[: chardet.DEFAULT_MAX_BYTES + 1].to_pybytes())["encoding"] or "utf-8"
+    found = chardet.detect(content, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(content) + 1)
+    return found["encoding"] or "utf-8"
 
 
 def start_of(text: Any, size: int, path: Path) -> str:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from mlbehave.data import columns
 from mlbehave.data.columns import Mask, Positions
+from mlbehave.data.conditions import merged_lookalikes
 from mlbehave.data.cuts import Cuts, has_order
 from mlbehave.language.terms import Condition
 
@@ -28,7 +29,7 @@ class SlicedColumn:
             held, ranks = np.unique(values, return_inverse=True)
             self._held = held[~pd.isna(held)]
         else:
-            ranks, index = columns.ranks(column)
+            ranks, index = columns.ranks(merged_lookalikes(column))
             self._held = index.to_numpy()
         self.count = len(self._held)
         self.ranks = np.where(columns.gaps(column), self.count, ranks).astype(np.int32)

@@ -15,6 +15,7 @@ import pandas as pd
 from mlbehave import names, sensitive, words
 from mlbehave.data import columns, numbers, values
 from mlbehave.data.columns import Form, Positions
+from mlbehave.data.guessed_encoding import GuessedEncoding
 from mlbehave.data.row_groups import Unread
 from mlbehave.errors import CannotJudge
 from mlbehave.settings import DataSettings
@@ -39,7 +40,7 @@ class Table(ABC):
     images: frozenset[str] = frozenset()
     gallery: Any = None
     missing: tuple[str, ...] | None = None
-    guessed_encoding: str | None = None
+    guessed_encoding: GuessedEncoding | None = None
     #: Whether its columns together are too large to keep.
     is_large = False
     #: Whether it was made without the true answer.
@@ -131,7 +132,9 @@ class Table(ABC):
             return name
         wanted = names.look_up(wanted, aliases) or wanted
         usable = [alias for alias, column in aliases.items() if self.find(column)]
-        raise names.unknown(f"In {self.title} there is no column", wanted, [*self.names, *usable])
+        may_be_garbled = self.guessed_encoding and not wanted.isascii()
+        way_out = 'If its name is garbled, set this data\'s encoding, as in encoding = "cp1252".' * bool(may_be_garbled)
+        raise names.unknown(f"In {self.title} there is no column", wanted, [*self.names, *usable], way_out)
 
     def title_of(self, column: str, aliases: Mapping[str, str]) -> str:
         fitting = [alias for alias, name in aliases.items() if names.fold(name) == names.fold(column)]
@@ -140,6 +143,8 @@ class Table(ABC):
     def column(self, name: str, form: Form | None = None) -> pd.Series:
         if (name, form) not in self._columns:
             column = self._read(name, "text" if form is None and name in self._texts else form).rename(name)
+            if self.guessed_encoding and columns.is_text(column):
+                self.guessed_encoding.refuse_weak(column)
             source = {"missing": self.missing, "guessed_encoding": self.guessed_encoding}
             self._columns[name, form] = columns.with_source(self._without_stand_ins(column), source)
         return self._columns[name, form]
