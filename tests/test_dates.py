@@ -57,3 +57,21 @@ def test_a_time_on_a_day_that_has_none(project):
 def test_from_a_time_to_the_end_of_its_day(project):
     project.data("date,n\n2024-03-01 08:00,1\n2024-03-01 23:00,1\n", ending="csv")
     assert rows_where(project, 'between "2024-03-01 09:00" and "2024-03-01"') == 1
+
+
+@pytest.mark.parametrize("zones", [("GMT+0100", "GMT+0100"), ("UTC+1", "UTC+01:00"), ("GMT+1", "+01:00")])
+def test_an_offset_after_the_letters_of_utc(project, zones):
+    project.data(pd.DataFrame({"date": [f"2024-03-01 10:00 {zone}" for zone in zones], "n": 1}), ending="csv")
+    project.judge('Then the column "date" should be "2024-03-01 09:00Z"').is_("passed")
+
+
+def test_a_zone_with_a_name(project):
+    project.data("date,n\n2024-03-01 10:00 XST,1\n", ending="csv")
+    project.judge('Then the column "date" should be below "2025-01-01"').is_("error", "an offset such as")
+
+
+def test_short_years_between_dashes(project):
+    project.data("date,n\n24-03-15,1\n24-04-20,1\n", ending="csv")
+    project.judge('Then the column "date" should be below "2024-01-01"').is_("error", "the year or the day first")
+    project.data("date,n\n15-03-24,1\n20-04-24,1\n", ending="csv")
+    project.judge('Then the column "date" should be above "2024-01-01"').is_("passed")

@@ -114,3 +114,16 @@ def test_the_header_rows_of_pandas(project, ending, pivoted):
     found = read(project, file.getvalue(), ending=ending)
     assert list(found) == ["kind", "length mean", "length max", "width min"]
     assert found["length max"].tolist() == [5.1, 5.7, 6.2]
+
+
+def test_one_word_below_the_header_is_dropped_only_if_it_is_a_unit(project):
+    body = "Oslo,1200,31\nRome,950,45\nBern,3100,28\n"
+    assert len(read(project, f"city,income,age\n,EUR,\n{body}")) == 3
+    assert len(read(project, f"city,income,age\n,<1000,\n{body}")) == 4
+    project.data(f"city,income,age\n,refused,\n{body}", ending="csv")
+    project.judge("Then there should be 3 rows").is_("error", "If it is data")
+
+
+def test_cells_parted_by_spaces(project):
+    project.data("obs gpa tuce psi grade\n1 2.66 20 0 0\n2 2.89 22 0 0\n3 3.28 24 0 1\n", ending="csv")
+    project.judge("Then there should be 3 rows").is_("error", "by spaces")

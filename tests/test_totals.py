@@ -91,3 +91,11 @@ def test_random_tables_keep_their_rows():
 def test_a_total_of_gains_and_losses(project):
     gains = np.random.default_rng(0).normal(size=300).round(2)
     assert len(read(project, pd.DataFrame({"gain": [*gains, gains.sum().round(2)]}).to_csv(index=False))) == 300
+
+
+@pytest.mark.parametrize("count", [20, 500])
+@pytest.mark.parametrize("label", ["Total", "Summe"])
+def test_a_total_that_is_out_of_date_is_asked_about(project, label, count):
+    rows = people(count)
+    project.data(rows[2:].to_csv(index=False) + line(label, rows.sum()), ending="csv")
+    project.judge("Then there should be at least 1 row").is_("error", f"row {count - 1}", "nearly the sum")

@@ -23,6 +23,7 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _ZONE = re.compile(r"(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)\s*$")
+_NAMED_OFFSET = re.compile(r"(?:UTC|GMT)([-+])(\d\d?):?(\d\d)?\s*$")
 #: A year of two digits is in the 1900s from here up, as POSIX has it.
 FIRST_YEAR_OF_THE_1900S = 69
 
@@ -43,7 +44,12 @@ def is_whole_day(text: str) -> bool:
 
 
 def has_zone(text: str) -> bool:
-    return not is_whole_day(text) and _ZONE.search(text) is not None
+    return not is_whole_day(text) and _ZONE.search(_with_plain_offset(text)) is not None
+
+
+def _with_plain_offset(text: str) -> str:
+    """GMT+1 as +01:00. Left to itself, pandas takes it for an hour behind."""
+    return _NAMED_OFFSET.sub(lambda found: f"{found[1]}{found[2]:0>2}:{found[3] or '00'}", text)
 
 
 def are_whole_days(moments: pd.Series) -> bool:
@@ -141,7 +147,7 @@ def from_ticks(ticks: Any) -> pd.Series:
 
 
 def _parsed(texts: list[str], day_first: bool | None, instants: bool = False) -> Any:
-    matches = [_DATE.fullmatch(text) for text in texts]
+    matches = [_DATE.fullmatch(_with_plain_offset(text)) for text in texts]
     if None in matches:
         raise ValueError(f"it holds {_cell(texts[matches.index(None)])}.")
     year_last = [match for match in matches if match and match[1]]
@@ -156,7 +162,10 @@ def _parsed(texts: list[str], day_first: bool | None, instants: bool = False) ->
         warnings.simplefilter("ignore")
         dates = pd.to_datetime(texts, format="mixed", errors="coerce", utc=has_several_zones and instants)
     if dates.hasnans:
-        raise ValueError(f"{_cell(matches[dates.isna().argmax()].string)} is in no calendar.")  # type: ignore[union-attr]
+        unread: Any = matches[dates.isna().argmax()]
+        has_named_zone = re.search(r"[A-Z]{3}\s*$", unread["time"] or "") and not has_zone(unread.string)
+        why = "names its time zone. Write an offset such as +01:00." if has_named_zone else "is in no calendar."
+        raise ValueError(f"{_cell(unread.string)} {why}")
     return dates
 
 
@@ -179,9 +188,16 @@ def _is_day_first(dates: list[re.Match[str]], setting: bool | None) -> bool:
 
 
 def _may_start_with_the_year(dates: list[re.Match[str]]) -> bool:
-    """Whether the last of three short numbers varies as days do, and the first as years do: 24/03/01 to 24/03/31."""
+    """Whether the last of three short numbers may be the day: from 24/03/01 to 24/03/31, or in 24-03-15 and 24-04-20.
+
+    With dashes the year often stands first, so there it is enough that the first number varies no more than the last.
+    """
     first, middle, last = ({int(date[part]) for date in dates} for part in (1, 2, "year"))
-    return max(middle) <= 12 < max(last) - min(last) and max(last) <= 31 and len(first) < len(last)
+    if max(middle) > 12 or not 1 <= min(last) <= max(last) <= 31:
+        return False
+    if dates[0].string[dates[0].end(1)] == "-":
+        return len(first) <= len(last)
+    return max(first) > 31 or (max(last) - min(last) > 12 and len(first) < len(last))
 
 
 def _with_year_first(date: re.Match[str], day_first: bool) -> str:

@@ -109,7 +109,9 @@ class TopRow:
         if not filled:
             return len(self.cells) > 1 or "---" in self.cells[0]
         is_bracketed = all(cell[0] + cell[-1] in ("()", "[]") for cell in filled)
-        return filled == self.names and (len(filled) < len(self.cells) or is_bracketed)
+        # One word alone may as well be an answer, such as "refused", in a row that has no others.
+        is_clear = len(filled) > 1 or _UNIT_OR_TYPE.fullmatch(filled[0]) is not None
+        return filled == self.names and is_clear and (len(filled) < len(self.cells) or is_bracketed)
 
     @property
     def is_more_header(self) -> bool:

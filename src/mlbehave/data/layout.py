@@ -14,7 +14,7 @@ from mlbehave.data.headers import TopRow
 from mlbehave.errors import CannotJudge
 
 SEPARATORS = ",;\t|"
-_NUMBER = re.compile(r"\s*-?\d+([.,]\d+)?\s*")
+_is_number = re.compile(r"\s*-?\d+([.,]\d+)?\s*").fullmatch
 _LINE = re.compile(r"[^\r\n]*(\r\n?|\n)|.+")
 BYTES_LOOKED_AT, ROWS_LOOKED_AT = 1 << 20, 200
 
@@ -66,6 +66,8 @@ def find_layout(start: str, header_row: int | None, file: str) -> Layout:
     headings = tuple(cell.strip().strip('"') if spaced else cell.strip() for cell in header.cells)
     below = rows[1:] if header is rows[0] else _rows(start, separator, header.end, header.line + 1)
     if not header_row and TopRow(header.cells, [row.cells for row in below]).is_data:
+        if len(headings) == 1 and sum(map(_is_number, rows[-1].cells[0].split())) > 2:
+            raise CannotJudge(f"{file} seems to part its cells by spaces. Save it with commas between them.")
         # The row is not quoted, since it may be a person's data.
         raise CannotJudge(
             f"{file} seems to have no header: row {header.line:,} holds values like those below it. Add a row above "
@@ -167,7 +169,7 @@ def _first_full_row(rows: list[_Row]) -> _Row | None:
 
 
 def _is_values(row: _Row) -> bool:
-    return any(_NUMBER.fullmatch(cell) for cell in row.cells[:1] + row.cells[-1:])
+    return any(map(_is_number, row.cells[:1] + row.cells[-1:]))
 
 
 def _header_of_ragged(rows: list[_Row], first_values: _Row) -> _Row | None:

@@ -24,6 +24,8 @@ ODD_LABEL = 20
 MOST_SUMMARY_ROWS, ROWS_AT_EACH_END = 4, 50
 #: Rounded cells do not add up to their rounded sum exactly.
 TOLERANCE = 1e-3
+#: How far a total may be out of date and still be asked about.
+LOOSE_TOLERANCE = 0.25
 #: These settle a table that is too small for its sums to tell.
 _PLAIN_LABEL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 
@@ -44,11 +46,17 @@ def data_rows(cells: Any, decimal: str | None, file: str) -> slice:
         if odds >= CERTAIN and all(is_whole for _, is_whole in matches.values()):
             return body
         if odds >= DOUBTFUL:
-            raise CannotJudge(
-                f"In {file}, row {row + 1:,} of the data holds a sum or an average of other rows. "
-                "Remove it if it is a row of totals, or move it to the middle if it is data."
-            )
+            raise _doubt(file, row, "a sum or an average of other rows")
+    if table.ends_near_a_sum():
+        raise _doubt(file, count - 1, "nearly the sum of the other rows")
     return slice(0, count)
+
+
+def _doubt(file: str, row: int, holds: str) -> CannotJudge:
+    return CannotJudge(
+        f"In {file}, row {row + 1:,} of the data holds {holds}. "
+        "Remove it if it is a row of totals, or move it to the middle if it is data."
+    )
 
 
 class _Candidates:
@@ -122,6 +130,14 @@ class _Candidates:
             return label * math.prod(averages) / DOUBTFUL, True
         is_label_alone = label == CERTAIN and sum(bool(each[self._rows.index(row)]) for each in self._texts) == 1
         return CERTAIN * (is_label_alone and len(self._texts) > 2), not misses
+
+    def ends_near_a_sum(self) -> bool:
+        """Whether the last row looks like a total that was rounded, or worked out before some rows changed."""
+        return self._label_odds(self._rows[-1]) > 1 and any(
+            each[-1] > 3 * np.nan_to_num(np.abs(each[:-1])).max()
+            and math.isclose(each[-1], np.nansum(each[:-1]), rel_tol=LOOSE_TOLERANCE)
+            for each in self._columns
+        )
 
     def has_subtotals(self) -> bool:
         needed = 1 if self._label_odds(self._rows[-1]) == CERTAIN else DOUBTFUL * len(self._columns)
