@@ -66,7 +66,7 @@ def find_layout(start: str, header_row: int | None, file: str) -> Layout:
     headings = tuple(cell.strip().strip('"') if spaced else cell.strip() for cell in header.cells)
     below = rows[1:] if header is rows[0] else _rows(start, separator, header.end, header.line + 1)
     if not header_row and TopRow(header.cells, [row.cells for row in below]).is_data:
-        if len(headings) == 1 and sum(map(_is_number, rows[-1].cells[0].split())) > 2:
+        if len(headings) == 1 and len(list(filter(_is_number, rows[-1].cells[0].split()))) > 2:
             raise CannotJudge(f"{file} seems to part its cells by spaces. Save it with commas between them.")
         # The row is not quoted, since it may be a person's data.
         raise CannotJudge(
