@@ -4,10 +4,12 @@ import re
 
 import numpy as np
 import pandas as pd
+import pytest
 from project import REPOSITORY, scenario
 
 from mlbehave import sensitive
 from mlbehave.card.redaction import redacted
+from mlbehave.data.feature_names import FeatureNames
 from mlbehave.errors import CannotJudge
 from mlbehave.reports.stored import load_results
 
@@ -140,3 +142,34 @@ def test_no_error_is_passed_on_without_its_marks():
     """`str` drops the marks, and an f-string keeps them."""
     source = (each.read_text("utf-8") for each in (REPOSITORY / "src").rglob("*.py"))
     assert not [found for text in source for found in re.findall(r"(?:CannotJudge|Refused|\.error)\(str\(.*", text)]
+
+
+def test_labels_are_shown_beside_a_column_called_prediction(project):
+    project.data(people().assign(prediction="SECRET"))
+    project.settings["models"] = {"grade": {"function": "own:grade", "target": "y"}}
+    change = 'When "x" is increased by 10 / Then the prediction should not change'
+    _, cards = run(project, [f'Given the model "grade" / And the data "d" / {change}'])
+    assert "low -&gt; high" in cards
+    assert "SECRET" not in cards
+
+
+def test_a_value_that_stands_twice_in_a_first_row_is_withheld(project):
+    project.data("SECRET,SECRET\nAlice,Oslo\nBob,Rome\nCarol,Bern\n", ending="csv")
+    ran, cards = run(project, ['Given the model "first" / And the data "d" / Then the prediction should be above 9'])
+    assert "SECRET" in ran.output
+    assert "SECRET" not in cards
+
+
+@pytest.mark.parametrize(
+    ("features", "shown"),
+    [
+        (["x", "x_log", "name_length", "lag_3"], ["x", "x_log", "name_length", "lag_3"]),
+        (["name_SECRET0", "name_OTHER"], ["name_[withheld]", "name_[withheld]"]),
+        (["hot__name_SECRET1", "SECRET0", "x_39"], ["hot__name_[withheld]", "[withheld]", "x_[withheld]"]),
+    ],
+)
+def test_the_value_in_a_one_hot_name_is_marked(project, features, shown):
+    project.data(people())
+    titles = FeatureNames(features, project.judge("Then there should be 40 rows").scenario.setup.table)
+    assert [sensitive.unmarked(titles.plain(each)) for each in features] == features
+    assert [sensitive.redacted(titles.plain(each)) for each in features] == shown

@@ -22,7 +22,7 @@ _MARKED = re.compile(f"{_START}([^{_MIDDLE}]*){_MIDDLE}([^{_END}]*){_END}")
 
 def marked(text: str, source: object) -> str:
     """Mark words that give away values of this source."""
-    return f"{_START}{words.printable(str(source))}{_MIDDLE}{words.printable(unmarked(text))}{_END}"
+    return f"{_START}{words.printable(unmarked(str(source)))}{_MIDDLE}{words.printable(unmarked(text))}{_END}"
 
 
 def quoted(value: object, source: object) -> str:

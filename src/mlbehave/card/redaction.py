@@ -11,6 +11,8 @@ from mlbehave.sensitive import WITHHELD
 
 #: The marks that `errors.in_a_line` puts around another library's words.
 _FOREIGN = re.compile("‹.*›")
+#: What tells two columns of one name apart.
+_COPY_NUMBER = re.compile(r" \(\d+\)$")
 _NOT_RECORDED = "The message is in results.json, since it may quote the data."
 
 
@@ -51,7 +53,8 @@ def _doubtful_columns(results: Results) -> set[str]:
     asked = {name for _, scenario in results.scenarios() for name in scenario.shown_columns or ()}
     asked |= {name for each in results.models.values() if not each.gets_every_column for name in each.inputs}
     unsure = (each.columns for each in results.data.values() if each.may_lack_header)
-    return {name for columns in unsure if asked.isdisjoint(columns) for name in columns}
+    found = {name for columns in unsure if asked.isdisjoint(columns) for name in columns}
+    return found | {_COPY_NUMBER.sub("", name) for name in found}
 
 
 def _redact(evidence: Evidence, shown: Collection[str], public: Callable[[str], str]) -> None:

@@ -46,14 +46,16 @@ class Redaction:
     def _may_show(self, source: str, text: str) -> bool:
         if source == sensitive.ANY_COLUMN:
             return False
-        if source in self._titles:
-            return self._titles[source] in self.shown_columns
+        if self._titles.get(source) in self.shown_columns:
+            return True
+        if source in self._titles and source != "prediction":  # Evidence calls the model's answer that, too.
+            return False
         return self._are_inputs_shown or names.fold(text.strip("\"'")) in self._public_labels
 
     @cached_property
     def _titles(self) -> dict[str, str]:
         """The title of each column in use, by its name and by what evidence calls it."""
-        setup, titles = self._setup, {}
+        setup, titles = self._setup, dict[str, str]()
         tables = [*setup.project.tables.values()]
         with suppress(CannotJudge):
             tables.append(setup.table)

@@ -11,6 +11,7 @@ from mlbehave import names, words
 from mlbehave.changes.rows import ChangedRows
 from mlbehave.data import columns, dates, images, numbers
 from mlbehave.data.columns import Form, Positions
+from mlbehave.data.feature_names import FeatureNames
 from mlbehave.data.row_groups import Unread
 from mlbehave.data.table import Table
 from mlbehave.errors import CannotJudge
@@ -172,7 +173,7 @@ def _inputs(predictor: Predictor, table: Table, withheld: Collection[str], alias
     if absent := [name for name, column in found.items() if column is None]:
         near = names.nearest(absent[0], [name for name in table.names if name not in found.values()], likeness=0.6)
         raise predictor.error(
-            f"reads {words.listed(absent)}, which cannot be found in "
+            f"reads {FeatureNames(absent, table, any_column=False).listed(absent)}, which cannot be found in "
             f"{table.title}. {f'Is it named {words.quoted(near)} there?' if near else 'Add what is missing.'}"
         )
     if leaked := [column for column in found.values() if column in withheld]:

@@ -1,0 +1,78 @@
+"""Names that code made from the data's values, as one-hot encoding makes "city_Oslo"."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Protocol
+
+import pandas as pd
+
+from mlbehave import names, sensitive, words
+from mlbehave.data import columns
+from mlbehave.errors import CannotJudge
+
+_WORD_START = re.compile(r"^|(?<=[\W_])")
+
+
+class Columns(Protocol):
+    """What is needed of a table."""
+
+    names: list[str]
+
+    def column(self, name: str) -> pd.Series: ...
+
+
+class FeatureNames:
+    """Puts names in words, and marks the value that one ends in, so that the model card can withhold it."""
+
+    def __init__(self, features: Iterable[object], table: Columns, any_column: bool = True) -> None:
+        """Without `any_column`, only the columns that a name starts with are read."""
+        known = set(table.names)
+        made = [name for name in map(str, features) if name not in known]
+        splits = [(name, found.start()) for name in made for found in _WORD_START.finditer(name)]
+        #: For each name that ends in a value, where that starts and which column holds it.
+        self._values: dict[str, tuple[int, str]] = {}
+        # A ColumnTransformer puts the name of its step first, as in "encoder__city_Oslo".
+        by_prefix = defaultdict(list)
+        for name, start in splits:
+            by_prefix[names.fold(name[:start][:-1].rpartition("__")[2])].append((name, start))
+        for column in table.names if made else ():
+            own = by_prefix[names.fold(column)]
+            with suppress(CannotJudge):
+                if own or any_column:
+                    self._note(table.column(column), own, splits)
+
+    def _note(self, column: pd.Series, own: list[tuple[str, int]], splits: list[tuple[str, int]]) -> None:
+        """A text counts at the end of any name, and a number or a date only behind the name of its column."""
+        found = list(_ending_in_a_value(column, splits if columns.is_text(column) else own))
+        # The other names of that encoding stand for values too, which these rows may lack.
+        for name, start in [*own, *found] if set(own).intersection(found) else found:
+            self._values[name] = min((start, str(column.name)), self._values.get(name, (len(name), "")))
+
+    @property
+    def hold_values(self) -> bool:
+        return bool(self._values)
+
+    def plain(self, feature: object) -> str:
+        if (name := str(feature)) not in self._values:
+            return words.printable(name)
+        start, column = self._values[name]
+        return words.printable(name[:start]) + sensitive.marked(name[start:], column)
+
+    def quoted(self, feature: object) -> str:
+        return f'"{self.plain(feature)}"' if str(feature) in self._values else words.quoted(feature)
+
+    def listed(self, features: Iterable[object], last: str = "and") -> str:
+        return words.listed(features, last, show=self.quoted)
+
+
+def _ending_in_a_value(column: pd.Series, splits: list[tuple[str, int]]) -> Iterator[tuple[str, int]]:
+    if not splits:
+        return
+    endings = pd.Series([name[start:] for name, start in splits])
+    if columns.is_number(column):
+        is_held = pd.to_numeric(endings, errors="coerce").isin(column.dropna())
+    else:
+        is_held = endings.isin(columns.ranks(column)[1].astype(str))
+    yield from (split for split, held in zip(splits, is_held, strict=True) if held)
