@@ -8,6 +8,8 @@ from sklearn.metrics import recall_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
+from mlbehave.models.consistency import depends_on_batch
+
 RANDOM = np.random.default_rng(0)
 ROWS = pd.DataFrame({"x": RANDOM.normal(size=300), "stars": RANDOM.integers(1, 6, 300), "old": RANDOM.normal(size=300)})
 ROWS["y"] = (ROWS.x + RANDOM.normal(size=300) > 0) * 1
@@ -156,3 +158,53 @@ class TestForAtMost:
         steps = 'When "x" rises through its whole range / Then the prediction should'
         project.judge(f"{steps} decrease for at most 5% of rows").is_("error", "not decrease for at least 95%")
         project.judge(f"{steps} not decrease for at least 95% of rows").is_("failed")
+
+
+@pytest.mark.parametrize("rows", ["a sample of 1 row", 'only rows where "stars" is 3'])
+def test_batch_statistics_cannot_hide_in_a_column_with_one_value(project, rows):
+    project.data(ROWS)
+    rule = f'Given {rows} / When "stars" is increased by 1 / Then the prediction should not change'
+    project.model(lambda rows: rows.stars - rows.stars.mean())
+    project.judge(rule).is_("error", "on the other rows")
+    project.model(lambda rows: rows.stars - 3)
+    project.judge(rule).is_("failed")
+
+
+def test_a_model_need_not_take_the_made_up_row_beside_a_single_one(project):
+    project.model(lambda rows: rows.stars.map({4: 1.0}))
+    project.judge("Given these cases:\n| stars |\n| 4 | / Then the prediction should be 1").is_("passed")
+
+
+def test_a_fall_for_at_most_some_rows_needs_a_column_that_is_read(project):
+    project.data(ROWS)
+    rule = 'When "x" is increased by 1 / Then the prediction should decrease for at most 5% of rows'
+    project.model(lambda rows: rows.old)
+    project.judge(rule).is_("error", "could never fail")
+    project.model(lambda rows: (rows.x > 50) * 1.0)
+    project.judge(rule).is_("passed")
+
+
+@pytest.mark.parametrize("zone", [None, "Europe/Oslo"])
+def test_a_function_that_reacts_only_to_later_dates_reads_them(project, zone):
+    project.data(ROWS.assign(day=pd.date_range("2020-01-01", periods=len(ROWS), tz=zone)))
+    rule = 'When "day" is set to "2020-12-01" / Then the prediction should not decrease'
+    project.model(lambda rows: (rows.day.dt.year >= 2025) * 1.0)
+    project.judge(rule).is_("passed")
+    project.model(lambda rows: rows.old)
+    project.judge(rule).is_("error", "could never fail")
+
+
+def test_probabilities_must_exclude_each_other_in_every_variant(project):
+    project.data(ROWS)
+    project.model(lambda rows: pd.DataFrame({"a": 0.6, "b": np.where(rows.stars == 5, 0.55, 0.4)}))
+    project.judge('When "stars" takes every other value / Then the prediction should be "a"').is_("error", "up to 1.15")
+
+
+def test_float32_rounding_beside_the_made_up_row_is_no_dependence():
+    first, second = (RANDOM.normal(size=shape).astype(np.float32) for shape in ((3, 300), 300))
+
+    def network(rows):
+        return pd.Series(np.tanh(rows.to_numpy(np.float32) @ first) @ second)
+
+    singles = [ROWS.loc[[n], ["x", "stars", "old"]].reset_index(drop=True) for n in ROWS.index]
+    assert not any(depends_on_batch(network, each, network(each)) for each in singles)

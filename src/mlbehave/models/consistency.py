@@ -25,7 +25,7 @@ KEEP_ROWS_APART = (
 def depends_on_batch(
     function: Callable[[pd.DataFrame], pd.Series | pd.DataFrame], rows: pd.DataFrame, result: pd.Series | pd.DataFrame
 ) -> bool:
-    """Whether some of the rows get another result in a small batch in reverse order, or alone."""
+    """Whether some of the rows get another result in a small batch in reverse order, alone, or beside a new row."""
     result = pd.DataFrame(result)
     for places in _to_ask_again(rows, result) if len(rows) > 1 else ():
         try:
@@ -36,7 +36,33 @@ def depends_on_batch(
             continue
         if again.columns.equals(result.columns) and not same_values(result, again, places):
             return True
-    return False
+    return _depends_on_company(function, rows, result)
+
+
+def _depends_on_company(
+    function: Callable[[pd.DataFrame], pd.Series | pd.DataFrame], rows: pd.DataFrame, result: pd.DataFrame
+) -> bool:
+    """Whether the first row gets another result beside a made-up one.
+
+    A column with one value, as in a batch of one row, has the same statistics in every part of the batch.
+    """
+    made_up = {}
+    for name, column in rows.items() if len(rows) and rows.columns.is_unique else ():
+        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
+            first = (values := column.to_numpy())[0]
+            if first == values[-1] and np.isfinite(first) and (values == first).all():
+                made_up[name] = np.array([first, first // 2 if first >= 2 else first + 1], column.dtype)
+    if not made_up:
+        return False
+    pair = rows.iloc[[0, 0]].reset_index(drop=True)
+    try:
+        both = pd.DataFrame(function(pd.DataFrame({**dict(pair.items()), **made_up}, columns=rows.columns)))
+    except CannotJudge:  # It need not take a row that nobody asked about.
+        return False
+    if not both.columns.equals(result.columns) or same_values(result, both.iloc[:1], slice(1)):
+        return False
+    # One result shows too little of its own scale to tell what rounding is, and the made-up row shows more.
+    return not same_values(both, result.iloc[:1], slice(1), 100 * ROUNDING)
 
 
 def _to_ask_again(rows: pd.DataFrame, result: pd.DataFrame) -> list[Positions]:

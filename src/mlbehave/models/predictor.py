@@ -118,11 +118,13 @@ class Predictor:
             raise self.error(f"gave {self._kinds[method]} for some rows and {kind} for others.")
         return array
 
-    def check_exclusive(self, probabilities: Answers) -> None:
-        """Refuse a function's or a service's probabilities for labels that do not exclude each other."""
-        if self.model.task is None or self.settings.url:  # A library's one-against-the-rest model is sound.
+    def exclusive(self, given: Answers) -> Answers:
+        """The answers, unless they are probabilities for labels that do not exclude each other."""
+        # A library's one-against-the-rest model is sound.
+        if given.ndim == 2 and (self.model.task is None or self.settings.url):
             with self.blamed():
-                answers.check_exclusive(probabilities)
+                answers.check_exclusive(given)
+        return given
 
     def in_forms(self, prepared: pd.DataFrame) -> pd.DataFrame:
         for place, (name, form) in enumerate(zip(prepared.columns, self.forms(), strict=False)):

@@ -46,7 +46,7 @@ def judge_rows(
         outcome = _measure(prepared, rows, how_many)
     unaltered = int((~outcome.counted).sum())
     outcome, gaps = _mind_gaps(prepared, outcome, how_many, subject, around.grouping)
-    unread = _unread_columns(setup, rows, subject, rule, outcome) if prepared.trial.is_movement else []
+    unread = _unread_columns(setup, rows, subject, rule, how_many, outcome) if prepared.trial.is_movement else []
     evidence = evidence_of_rows(prepared.trial, outcome, how_many, around)
     left_out = {
         wording.NOT_ALTERED: len(setup.rows.positions) - len(rows.positions) + unaltered,
@@ -146,7 +146,9 @@ def _mind_gaps(
     return outcome, int(gaps.sum())
 
 
-def _unread_columns(setup: Setup, rows: ChangedRows, subject: Subject, rule: Rule, outcome: Outcome) -> list[str]:
+def _unread_columns(
+    setup: Setup, rows: ChangedRows, subject: Subject, rule: Rule, how_many: HowMany, outcome: Outcome
+) -> list[str]:
     """The changed columns, if the model is known to read none of them."""
     if outcome.gap[outcome.counted].any():
         return []
@@ -154,7 +156,8 @@ def _unread_columns(setup: Setup, rows: ChangedRows, subject: Subject, rule: Rul
     feed, altered = setup.feed(subject.production), np.flatnonzero(outcome.counted)
     titles = [setup.title(column) for column in changed]
     handed_on = [column for column in changed if not ignores(feed, rows, altered, column)]
-    is_direction = isinstance(rule, Comparison) and rule.relation in ("not above", "not below")
+    forbidding = ("above", "below") if how_many.kind == "at most" else ("not above", "not below")
+    is_direction = isinstance(rule, Comparison) and rule.relation in forbidding
     if is_direction and all(has_no_effect(feed, rows, altered, column) for column in handed_on):
         finding = "gives the same answers for any value of" if handed_on else "does not read"
         raise CannotJudge(

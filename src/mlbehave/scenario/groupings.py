@@ -88,7 +88,7 @@ def _not_filtered_out(setup: Setup, name: str, whole: Grouping) -> Mask:
     wanted[-1] &= not whole.has_gaps
     # A period with no row in the whole table is asked for if it lies between two that are.
     is_inside: Mask = np.maximum.accumulate(wanted) & np.maximum.accumulate(wanted[::-1])[::-1]
-    return wanted | (is_inside & (whole.sizes() == 0))
+    return np.asarray(wanted | (is_inside & (whole.sizes() == 0)))
 
 
 def _by_column(setup: Setup, key: GroupKey, column: pd.Series) -> Grouping:

@@ -104,10 +104,8 @@ def answers_of(
             )
     feed = setup.feed(production)
     method: Method = "probabilities" if probabilities and feed.predictor.model.probabilities else "predict"
-    first, answers = _peek(setup.project.scorer.answers(feed, method, rows))
-    if one_label_a_row and first.ndim == 2:
-        feed.predictor.check_exclusive(first)
-    return first, answers
+    answers = setup.project.scorer.answers(feed, method, rows)
+    return _peek(map(feed.predictor.exclusive, answers) if one_label_a_row else answers)
 
 
 def unlearned_notes(setup: Setup, positions: Positions, production: bool) -> list[str]:

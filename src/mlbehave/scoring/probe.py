@@ -13,7 +13,7 @@ from mlbehave.models.consistency import same_values
 from mlbehave.scoring.feed import Feed
 
 ROWS_TRIED = 1000
-FAR = 1000
+FAR, FAR_DAYS = 1000, 20_000
 
 
 def ignores(feed: Feed, rows: ChangedRows, altered: Positions, column: str) -> bool:
@@ -62,7 +62,7 @@ def has_no_effect(feed: Feed, rows: ChangedRows, altered: Positions, column: str
 
 
 def _other_values(known: pd.Series, count: int) -> Iterator[pd.Series]:
-    """Columns to try: a mix of the known values, each end of them, and numbers far outside or a new text."""
+    """Columns to try: a mix of the known values, each end of them, and numbers or dates far outside, or a new text."""
     held = columns.ranks(known)[1]
     if len(held):
         mixed = np.random.default_rng(0).permutation(np.linspace(0, len(held) - 1, count).round().astype(np.intp))
@@ -71,5 +71,9 @@ def _other_values(known: pd.Series, count: int) -> Iterator[pd.Series]:
     if columns.is_number(known):
         far = FAR * (1 + np.abs(held.to_numpy(float)).max(initial=0))
         yield from (pd.Series(np.full(count, value), name=known.name) for value in (-far, 0.0, far))
+    elif columns.is_date(known) and len(held):
+        for end, sign in (held[0], -1), (held[-1], 1):
+            days = pd.to_timedelta(sign * np.linspace(1, FAR_DAYS, count).round(), "D")
+            yield pd.Series(end + days, name=known.name).astype(known.dtype)
     elif columns.is_text(known):
         yield pd.Series(np.full(count, object()), name=known.name)  # Whatever handles it as a text will refuse this.
