@@ -267,3 +267,7 @@ def test_a_missing_file_or_name(line):
     line.judge('Given the data "data/e.parquet"').is_("error", "Did you mean data/d.parquet?")
     line.judge('Given the data "./"').is_("error")
     line.judge('Given the data "dd"').is_("error", 'Did you mean "d"?')
+
+
+def test_long_ids_with_a_plus_stay_apart(project):
+    assert read(project, "id,n\n+1234567890123456789,1\n,2\n+1234567890123456790,3\n").id.nunique() == 2

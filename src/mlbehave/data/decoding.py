@@ -15,16 +15,16 @@ from mlbehave.settings import DataSettings
 def utf8_of(settings: DataSettings) -> tuple[Any, GuessedEncoding | None]:
     """An Arrow buffer, and the encoding if that is a guess. The forms of Unicode are known for certain."""
     raw, guess = packing.content(settings.path), None
-    encoding = settings.encoding or _detected(raw.to_pybytes())
+    encoding = settings.encoding or _detected(raw)
     try:
         codec = codecs.lookup(encoding).name
         if not (settings.encoding or codec.startswith(("utf", "ascii"))):
             guess = GuessedEncoding.of(codec, raw)
         if codec not in ("utf-8", "ascii"):
-            raw = pa.py_buffer(str(raw, codec).encode())
+            raw = raw.decode(codec).encode()
     except UnicodeError as error:
         raise not_text(settings.path, encoding) from error
-    return raw[3:] if raw[:3].to_pybytes() == codecs.BOM_UTF8 else raw, guess
+    return pa.py_buffer(raw.removeprefix(codecs.BOM_UTF8)), guess
 
 
 def _detected(content: bytes) -> str:

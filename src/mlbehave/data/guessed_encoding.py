@@ -3,7 +3,6 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from encodings.aliases import aliases
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,7 +20,7 @@ class GuessedEncoding:
     is_weak: bool
 
     @classmethod
-    def of(cls, name: str, content: Any) -> "GuessedEncoding":
+    def of(cls, name: str, content: bytes) -> "GuessedEncoding":
         codes = np.frombuffer(content, np.int8)
         telling = codes[codes < 0]
         return cls(name, len(telling) < ENOUGH_BYTES or len(pd.unique(telling)) < ENOUGH_DIFFERENT_BYTES)

@@ -70,7 +70,7 @@ def bare(texts: Any, missing: Sequence[str] = NOT_A_NUMBER) -> Any:
 
 def has_codes(texts: Any) -> bool:
     """Whether reading them as numbers would lose something: a leading zero, or digits that a float cannot hold."""
-    return bool(pc.any(pc.match_substring_regex(texts, r"^(0\d|-?\d{16,}$)")).as_py())
+    return bool(pc.any(pc.match_substring_regex(texts, r"^(0\d|[-+]?\d{16,}$)")).as_py())
 
 
 def cast(texts: Any) -> Any:

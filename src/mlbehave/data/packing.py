@@ -10,8 +10,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-
 from mlbehave import words
 from mlbehave.errors import CannotJudge, in_a_line
 
@@ -49,18 +47,17 @@ def inner_name(path: Path) -> str:
     return name if Path(name).suffix else path.stem
 
 
-def content(path: Path) -> Any:
-    """The file's unpacked bytes as an Arrow buffer. A plain file is mapped, not copied."""
+def content(path: Path) -> bytes:
+    """The file's bytes, unpacked if it is compressed."""
     try:
         if (opener := OPENERS.get(path.suffix.lower())) is None:
-            with pa.memory_map(str(path)) as file:
-                return file.read_buffer()
+            return path.read_bytes()
         with opener(path) as file:
             unpacked = io.BytesIO()
             while block := file.read(1 << 22):
                 unpacked.write(block)
                 _refuse_swelling(path, unpacked.tell(), "If that is as meant, unpack it first.")
-        return pa.py_buffer(unpacked.getvalue())
+        return unpacked.getvalue()
     except DAMAGED as error:
         raise _unreadable(path, error) from error
 
