@@ -127,3 +127,14 @@ def test_one_word_below_the_header_is_dropped_only_if_it_is_a_unit(project):
 def test_cells_parted_by_spaces(project):
     project.data("obs gpa tuce psi grade\n1 2.66 20 0 0\n2 2.89 22 0 0\n3 3.28 24 0 1\n", ending="csv")
     project.judge("Then there should be 3 rows").is_("error", "by spaces")
+
+
+def test_a_first_row_with_a_stray_word_above_numbers_may_still_be_data(project):
+    project.data("Ann,refused,5200\nAl,3,4100\nBob,4,3900\nCy,5,6100\n", ending="csv")
+    assert project.judge("Then there should be 3 rows").scenario.setup.table.may_lack_header
+
+
+@pytest.mark.parametrize("rest", ["1987-02-03", "Oslo,52"])
+def test_a_stray_word_does_not_make_a_header_of_data(project, rest):
+    project.data("".join(f"{first},{rest}\n" for first in ("refused", 3, 9, 4)), ending="csv")
+    project.judge("Then there should be 3 rows").is_("error", "no header")

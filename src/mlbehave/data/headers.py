@@ -88,7 +88,15 @@ class TopRow:
         """Whether it is a row like the others, so that the table has no header."""
         pairs = zip(self.cells, self._kinds_below, strict=True)
         names_a_text = any(cell.isidentifier() and below in ("sentence", "address") for cell, below in pairs)
-        return not (self.names or names_a_text) and (self.has_values or self._is_repeated)
+        if self.names or names_a_text:
+            return len(self.names) == 1 and self._cannot_be_names()
+        return self.has_values or self._is_repeated
+
+    def _cannot_be_names(self) -> bool:
+        """Whether it has a date above dates, or both a number above numbers and a category of the rows below."""
+        found = zip(self.cells, self._kinds, self._kinds_below, self._columns, strict=True)
+        kinds = {own for cell, own, below, rest in found if own == below and (own in TYPED or cell in rest)}
+        return "date" in kinds or kinds >= {"number", "word"}
 
     @property
     def names_every_column(self) -> bool:

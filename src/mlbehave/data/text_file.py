@@ -30,7 +30,8 @@ class TextTable(Table):
             cells, skipped = self._tidied(splitting.as_written(text, layout, self._file))
         self._cells: Any = cells
         super().__init__(settings.name, layout.headings, cells.num_rows)
-        self.may_lack_header = not TopRow(layout.headings, layout.sample).names
+        top = TopRow(layout.headings, layout.sample)
+        self.may_lack_header = top.has_values or not top.names
         self.skipped = {"of units or dashes below the header": layout.rows_of_units, **skipped}
 
     def _needs_tidying(self, cells: Any) -> bool:
