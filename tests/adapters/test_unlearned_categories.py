@@ -119,12 +119,25 @@ def test_an_encoder_deep_inside_a_model(project):
         make_pipeline(FunctionTransformer(with_a_feature), catboost()),
         GridSearchCV(make_pipeline(FunctionTransformer(with_a_feature), *one_hot()), {}, cv=2),
         VotingRegressor([("a", one_hot()), ("b", MODELS["ordinal"]())]),
+        encoded(SimpleImputer(strategy="constant", add_indicator=True), OneHotEncoder(handle_unknown="ignore")),
+        encoded(FunctionTransformer(np.asarray), OneHotEncoder(handle_unknown="ignore")),
+        VotingRegressor([("a", make_pipeline(FunctionTransformer(with_a_feature), one_hot()))]),
     ):
         project.model(model.fit(ROWS, PRICE))
         project.data(ROWS)
         project.judge(ANSWERS).is_("passed")
         project.data(ROWS.assign(plan=ROWS.plan.str.upper()))
         project.judge(ANSWERS).is_("error", "never learned", 'in "plan"')
+
+
+def lowered(rows):
+    return rows.map(str.lower)
+
+
+def test_a_step_inside_the_model_mends_the_spelling(project):
+    project.model(encoded(FunctionTransformer(lowered), OneHotEncoder(handle_unknown="ignore")))
+    project.data(ROWS.assign(plan=ROWS.plan.str.upper()))
+    project.judge(ANSWERS).is_("passed")
 
 
 def test_codes_that_start_elsewhere(project):
@@ -149,4 +162,33 @@ def test_a_category_that_catboost_has_no_use_for(project):
     rows = ROWS.assign(plan="basic")
     project.model(catboost().fit(rows, rows.x))
     project.data(ROWS.assign(plan=ROWS.plan.replace("basic", "gold")))
+    project.judge(ANSWERS).is_("passed")
+
+
+def test_catboost_meets_one_category_under_a_new_name(project):
+    project.model(MODELS["CatBoost in a pipeline"]())
+    rows = pd.concat([ROWS, ROWS[ROWS.plan != "premium"]], ignore_index=True)
+    project.data(rows.replace("premium", "gold"))
+    project.judge(ANSWERS).is_("error", 'never learned "gold"')
+    project.data(
+        rows.assign(plan=rows.plan.mask(rows.index < 75, "gold"))
+    )  # None has gone, so this one is an addition.
+    project.judge(ANSWERS).is_("passed")
+
+
+def test_catboost_learned_a_category_that_it_treats_like_a_new_one(project):
+    rows = ROWS.assign(zone=["north", "south", "east", "west"] * 75)[["zone", "x", "plan"]]
+    model = CatBoostRegressor(1, depth=1, cat_features=["zone", "plan"], verbose=False, allow_writing_files=False)
+    model.fit(rows, rows.plan == "basic")
+    answers = model.predict(rows[:4].assign(plan=[*PLANS, "unseen"]))
+    assert len(set(answers)) == 2 and answers[3] in answers[:3]
+    project.model(model)
+    project.data(rows)
+    project.judge(ANSWERS).is_("passed")
+
+
+def test_a_minus_makes_another_grade(project):
+    rows = pd.DataFrame({"grade": ["A", "A+", "B"] * 20})
+    project.model(make_pipeline(OneHotEncoder(handle_unknown="ignore"), LinearRegression()).fit(rows, rows.index))
+    project.data(rows.mask(rows.index.to_series() == 0, "A-", axis=0))
     project.judge(ANSWERS).is_("passed")

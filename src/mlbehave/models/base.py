@@ -75,13 +75,17 @@ class Model(ABC):
         known = {*(listed or ()), *map(str, listed or ())}
         return [listed is None or text in known for text in texts]
 
-    def encoding_part(self) -> "tuple[Callable[[pd.DataFrame], pd.DataFrame], Model] | None":
-        """Where steps of its own come before its categories are encoded: those steps, and the rest as a model."""
-        return None
+    def encoding_parts(self) -> "list[tuple[Callable[[pd.DataFrame], pd.DataFrame], Model]]":
+        """Where steps of its own come before categories are encoded: those steps, and the encoder as a model."""
+        return []
 
     def splits_on_categories(self, place: int) -> bool:
         """For a model with no list of categories, whether some category is sure to make a difference to it."""
         return False
+
+    def hashed_categories(self, place: int, texts: Sequence[Any]) -> tuple[list[bool], int] | None:
+        """For a model with a hash of every category that it met: whether it met each of these, and how many in all."""
+        return None
 
     def splits(self, place: int) -> Splits | None:
         """Where it splits the input at this place, if its answer stays the same in between."""

@@ -14,9 +14,9 @@ from mlbehave.data.columns import Floats
 from mlbehave.errors import CannotJudge
 from mlbehave.models.answers import SEVERAL_LABELS
 from mlbehave.models.base import Model
-from mlbehave.models.catboost_saved import Saved
+from mlbehave.models.catboost_saved import Saved, counted_categories
 from mlbehave.models.catboost_trees import tree_sum
-from mlbehave.models.splits import Splits
+from mlbehave.models.splits import Splits, TreeSum
 
 _UNSEEN = "a category that no model has met"
 PROBES_AT_ONCE = 2000
@@ -79,26 +79,39 @@ class CatBoostModel(Model):
         known: list[bool] = []
         for start in range(0, len(texts), PROBES_AT_ONCE):
             tried = [_UNSEEN, *texts[start : start + PROBES_AT_ONCE]]
-            rows = pd.DataFrame(dict(zip(self._names, self._blank_row, strict=True)) | {self._names[place]: tried})
-            leaves = self.native.calc_leaf_indexes(rows)
+            leaves = self.native.calc_leaf_indexes(self._probes(place, tried))
             known += (leaves[1:] != leaves[0]).any(axis=1).tolist()
         return known
 
+    def _probes(self, place: int, texts: Sequence[Any]) -> Any:
+        """Rows that differ only in this category."""
+        import catboost
+
+        rows = [[*self._blank_row[:place], each, *self._blank_row[place + 1 :]] for each in texts]
+        categories, prose = self.native.get_cat_feature_indices(), self.native.get_text_feature_indices()
+        return catboost.Pool(rows, cat_features=categories, text_features=prose, thread_count=1)
+
+    @property
+    def _has_json(self) -> bool:
+        """There is none for a model with texts or embeddings."""
+        return None not in (self.forms or ())
+
     def splits_on_categories(self, place: int) -> bool:
-        has_json = None not in (self.forms or ())  # There is none for texts and embeddings.
-        return has_json and place in self._saved.categories_in_use
+        return self._has_json and place in self._saved.categories_in_use
+
+    def hashed_categories(self, place: int, texts: Sequence[Any]) -> tuple[list[bool], int] | None:
+        return counted_categories(self.native, place, texts, self._probes(place, texts)) if self._has_json else None
 
     def splits(self, place: int) -> Splits | None:
         """A value goes to the upper side if it is above the border, both as float32."""
         if not self.forms or self.forms[place] != "number":
             return None
         borders = np.array(self.native.get_borders().get(place, []), np.float32)
-        trees = (
-            None
-            if None in (self.forms or ())
-            else lambda: tree_sum(self._saved, place, self._given, self._output == "Exponent")
-        )
-        return Splits.at(borders, np.float32, tie_is_lower=True, tree_sum=trees)
+
+        def trees() -> TreeSum | None:
+            return tree_sum(self._saved, place, self._given, self._output == "Exponent")
+
+        return Splits.at(borders, np.float32, tie_is_lower=True, tree_sum=trees if self._has_json else None)
 
     @cached_property
     def _saved(self) -> Saved:

@@ -1,13 +1,18 @@
-"""Reading the trees of a CatBoost model from its JSON."""
+"""Reading the trees and categories of a CatBoost model from its JSON."""
 
 import json
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mlbehave.data.columns import Floats
+
+#: A counter's key for a category is its signed hash times the square of this. An empty slot has the highest key.
+_MULTIPLIER, _EMPTY = 0x4906BA494954CB65, 2**64 - 1
+_A_CATEGORY = {"cat_feature_index", "combination_element"}
 
 
 class Level(NamedTuple):
@@ -30,9 +35,7 @@ class Saved:
     """A model's trees, as its JSON has them. There are none if they are not symmetric."""
 
     def __init__(self, native: Any) -> None:
-        with tempfile.TemporaryDirectory() as folder:
-            native.save_model(str(file := Path(folder, "model.json")), format="json")
-            saved = json.loads(file.read_bytes())
+        saved = _as_json(native)
         self.native, self.trees = native, list[Tree]()
         known, numbers = _levels(saved["features_info"]), saved["features_info"].get("float_features", [])
         for number, tree in enumerate(saved.get("oblivious_trees", ())):
@@ -42,6 +45,30 @@ class Saved:
         self.gaps_on_top = {each["flat_feature_index"] for each in numbers if each["nan_value_treatment"] == "AsTrue"}
         self.categories_in_use = {place for each in known for place in each.categories}
         self.blend_count = len({each for each in known if each.categories})
+
+
+def _as_json(native: Any, pool: Any = None) -> Any:
+    """With a `pool`, it holds the hash of each category in that."""
+    with tempfile.TemporaryDirectory() as folder:
+        native.save_model(str(file := Path(folder, "model.json")), format="json", pool=pool)
+        return json.loads(file.read_bytes())
+
+
+def counted_categories(native: Any, place: int, texts: Sequence[Any], pool: Any) -> tuple[list[bool], int] | None:
+    """Whether a counter of this input alone holds each of the `texts` in the `pool`, and how many categories it holds.
+
+    None if there is no such counter, as for an input that is one-hot encoded.
+    """
+    saved = _as_json(native, pool)
+    features = saved["features_info"]
+    places = [each["flat_feature_index"] for each in features.get("categorical_features", [])]
+    for name, counter in saved.get("ctr_data", {}).items():
+        parts = json.loads(name)["identifier"]
+        if [places[each["cat_feature_index"]] if each.keys() == _A_CATEGORY else None for each in parts] == [place]:
+            keys = set(map(int, counter["hash_map"][:: counter["hash_stride"]])) - {_EMPTY}
+            hashes = {each["value"]: (each["hash"] ^ 2**31) - 2**31 for each in features["cat_features_hash"]}
+            return [hashes[str(each)] * _MULTIPLIER**2 % 2**64 in keys for each in texts], len(keys)
+    return None
 
 
 def _levels(features: dict[str, Any]) -> list[Level]:

@@ -1,7 +1,9 @@
 """How a fitted scikit-learn estimator takes each of its inputs, as far as its parts tell."""
 
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,6 +30,8 @@ class Use:
     booster: tuple[Model, int] | None = None
 
 
+#: From a table to the table that the next part gets.
+Step = Callable[[Any], Any]
 _VECTORIZERS = "CountVectorizer", "TfidfVectorizer", "HashingVectorizer"
 _ENSEMBLES = "Voting", "Stacking", "OneVsRest", "OneVsOne", "AdaBoost"
 _NUMBERS_ONLY = (
@@ -133,6 +137,32 @@ def wrapped(estimator: Any) -> Any:
         return estimator.estimator
     wrappers = ("best_estimator_", "regressor_", "_preprocessor")  # The last encodes a histogram booster's categories.
     return next((inner for name in wrappers if (inner := vars(estimator).get(name)) is not None), None)
+
+
+def encoders_behind_steps(estimator: Any, before: Sequence[Step] = ()) -> Iterator[tuple[list[Step], Any]]:
+    """The first part of each pipeline to take categories, with the steps before it, unless `uses_of` sees that part."""
+    if (parts := steps_of(estimator)) is not None:
+        steps = list(before)
+        for part in parts:
+            yield from (inner := list(encoders_behind_steps(part, steps)))
+            encodes = any(use.categories or use.booster for use in uses_of(part, inputs_of(part)[1] or 0))
+            if encodes and part is not wrapped(estimator):
+                yield steps, part
+            if encodes or inner:
+                return
+            steps = [*steps, part.transform] if hasattr(part, "transform") else steps
+    elif type(estimator).__name__ == "ColumnTransformer":
+        for _, part, chosen in estimator.transformers_:
+            if places := _places(chosen, estimator):
+                yield from encoders_behind_steps(part, [*before, partial(_columns_at, places)])
+    elif package_of(estimator) == "sklearn":
+        members = [part for _, part in getattr(estimator, "transformer_list", ())] or members_of(estimator)
+        for part in members if (inner := wrapped(estimator)) is None else [inner]:
+            yield from encoders_behind_steps(part, before)
+
+
+def _columns_at(places: list[int], table: Any) -> Any:
+    return table.iloc[:, places] if isinstance(table, pd.DataFrame) else table[:, places]
 
 
 def without_search(estimator: Any) -> Any:

@@ -4,7 +4,7 @@ import json
 import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -23,15 +23,15 @@ from mlbehave.models.huggingface_model import HuggingFaceModel
 from mlbehave.models.keras_model import KerasModel, is_keras
 from mlbehave.models.libraries import own_adapter, package_of
 from mlbehave.models.sklearn_inputs import (
+    Step,
     Use,
+    encoders_behind_steps,
     final_estimator,
     in_order,
     inputs_of,
     is_row_by_row,
     starts_with_text,
-    steps_of,
     uses_of,
-    without_search,
     wrapped,
 )
 from mlbehave.models.sklearn_trees import heads_of
@@ -170,27 +170,28 @@ class SklearnModel(Model):
         inner = self._use(place).booster
         return inner[0].knows(inner[1], texts) if inner else super().knows(place, texts)
 
-    def encoding_part(self) -> tuple[Callable[[pd.DataFrame], pd.DataFrame], Model] | None:
-        steps = None if self._has_categories else steps_of(without_search(self.native))
-        for start, step in enumerate(steps or ()):
-            with suppress(CannotJudge):
-                if steps and (rest := SklearnModel(step, {}))._has_categories:
-                    return partial(self._encoder_inputs, steps[:start], rest), rest
-        return None
+    def encoding_parts(self) -> list[tuple[Callable[[pd.DataFrame], pd.DataFrame], Model]]:
+        found = ((steps, SklearnModel(part, {})) for steps, part in encoders_behind_steps(self.native))
+        return [(partial(self._encoder_inputs, steps, encoder), encoder) for steps, encoder in found]
 
-    @property
-    def _has_categories(self) -> bool:
-        return any(use.categories or use.booster for use in self._uses)
-
-    def _encoder_inputs(self, steps: list[Any], rest: Model, rows: pd.DataFrame) -> pd.DataFrame:
-        table = self._given(rows)
-        for step in (each for each in steps if hasattr(each, "transform")):
-            table = step.transform(table)
-        return table[list(rest.inputs)] if rest.inputs and isinstance(table, pd.DataFrame) else pd.DataFrame(table)
+    def _encoder_inputs(self, steps: list[Step], rest: Model, rows: pd.DataFrame) -> pd.DataFrame:
+        """Where a step drops the names, its first columns are those that it got, unless it chooses among them."""
+        table, known = self._given(rows), list[Any]()
+        for step in steps:
+            chooses = hasattr(getattr(step, "__self__", None), "transformers_")
+            known = [] if chooses else list(getattr(table, "columns", known))
+            table = step(table)
+        if isinstance(table, pd.DataFrame):
+            return table[list(rest.inputs)] if rest.inputs else table
+        return pd.DataFrame(table).rename(columns=dict(enumerate(known)))
 
     def splits_on_categories(self, place: int) -> bool:
         inner = self._use(place).booster
         return inner is not None and inner[0].splits_on_categories(inner[1])
+
+    def hashed_categories(self, place: int, texts: Sequence[Any]) -> tuple[list[bool], int] | None:
+        inner = self._use(place).booster
+        return inner and inner[0].hashed_categories(inner[1], texts)
 
     def heads(self) -> list[Head]:
         return [

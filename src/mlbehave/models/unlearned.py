@@ -24,7 +24,9 @@ MOST_CATEGORIES = 50
 FREQUENT, MOST_SHARE = 5, 0.25
 #: From this share of the rows, a category is taken for a new name of a similar one that the data lacks.
 SHARE_OF_A_RENAMING = 0.02
-#: Where a model has no list, so many rows with no known category are needed to tell.
+#: Where the learned names cannot be read, from this share it is taken for a new name of any that the data lacks.
+SHARE_OF_A_REPLACEMENT = 0.1
+#: Where a model has no list, so many rows are needed to tell.
 LEAST_ROWS_WITHOUT_A_LIST = 30
 #: A model with no list is asked about so many of the categories, and about other spellings of so many.
 MOST_ASKED, MOST_SPELLINGS_TRIED = 500, 50
@@ -62,18 +64,29 @@ class Vocabulary:
         unlearned, rows = self.unlearned(counts), counts.sum()
         found = [Mistake(*pair) for pair in self._respelled(unlearned.index.tolist())]
         frequent = unlearned[unlearned >= FREQUENT]
-        if self.listed is not None and len(self.listed) <= MOST_CATEGORIES:
+        common = frequent.index[frequent >= SHARE_OF_A_RENAMING * rows]
+        if self.listed is None:
+            typos = ((each, self._first_known(list(_slips(each)))) for each in common if len(unlearned) < len(counts))
+            found += [Mistake(each, meant) for each, meant in typos if meant is not None and meant not in counts.index]
+            return found or self._mistakes_without_a_list(counts, unlearned)
+        if len(self.listed) <= MOST_CATEGORIES:
             absent = [each for each in self.listed if each not in counts.index]
-            common = frequent.index[frequent >= SHARE_OF_A_RENAMING * rows]
             found += [Mistake(each, meant) for each in common if (meant := _resembled(each, absent)) is not None]
-        is_all_new = len(unlearned) == len(counts) and 1 < len(counts) <= MOST_CATEGORIES
-        if self.listed is None:  # A learned category may then look like a new one.
-            is_all_new = is_all_new and rows >= LEAST_ROWS_WITHOUT_A_LIST and len(frequent) > 1
-            is_sure = is_all_new and self.model.splits_on_categories(self.place)
-            return found + [Mistake(each) for each in unlearned.index if is_sure]
-        if is_all_new and len(self.listed) <= MOST_CATEGORIES:
-            return found + [Mistake(each) for each in unlearned.index]
-        return found + [Mistake(each) for each in frequent.index if frequent.sum() > MOST_SHARE * rows]
+        return found + _too_many(counts, unlearned, len(self.listed))
+
+    def _mistakes_without_a_list(self, counts: pd.Series, unlearned: pd.Series) -> list[Mistake]:
+        """A learned category may look like a new one, so a suspicion is confirmed by what else the model holds."""
+        frequent, rows = unlearned[unlearned >= FREQUENT], counts.sum()
+        if rows < LEAST_ROWS_WITHOUT_A_LIST or frequent.sum() < SHARE_OF_A_REPLACEMENT * rows:
+            return []
+        if hashed := self.model.hashed_categories(self.place, counts.index.tolist()):
+            is_known, learned_count = hashed
+            new = counts[~np.array(is_known)].sort_values(ascending=False)
+            lacks_one = sum(is_known) < learned_count <= MOST_CATEGORIES
+            renamed = new.index[new >= max(FREQUENT, SHARE_OF_A_REPLACEMENT * rows)] if lacks_one else ()
+            return _too_many(counts, new, learned_count) or list(map(Mistake, renamed))
+        is_all_new = len(unlearned) == len(counts) <= MOST_CATEGORIES and len(frequent) > 1
+        return list(map(Mistake, unlearned.index)) if is_all_new and self.model.splits_on_categories(self.place) else []
 
     def mistakes_in_steps(self, values: Sequence[Any]) -> list[Mistake]:
         """A value that someone typed may be new on purpose, unless it resembles a learned one."""
@@ -104,11 +117,22 @@ class Vocabulary:
         """The sentences that follow the name of the category."""
         if mistake.meant is not None:
             return f"It learned {sensitive.quoted(mistake.meant, column)}."
-        return f"It learned {sensitive.listed(self.listed or (), column) or 'none of the values there'}."
+        if not self.listed:
+            return "Its file does not hold the names of those that it learned."
+        return f"It learned {sensitive.listed(self.listed, column)}."
+
+
+def _too_many(counts: pd.Series, unlearned: pd.Series, learned_count: int) -> list[Mistake]:
+    """The `unlearned` ones among the `counts` of rows, where they are more than newcomers would be."""
+    frequent, rows = unlearned[unlearned >= FREQUENT], counts.sum()
+    if learned_count <= MOST_CATEGORIES and len(unlearned) == len(counts) and 1 < len(counts) <= MOST_CATEGORIES:
+        return list(map(Mistake, unlearned.index))
+    return list(map(Mistake, frequent.index)) if frequent.sum() > MOST_SHARE * rows else []
 
 
 def _bare(text: str) -> str:
-    return names.fold(re.sub(r"(?<=[^\W\d])-", "", text))
+    """A hyphen counts where it is a minus, as in `-1` or `A-`."""
+    return names.fold(re.sub(r"(?<=[^\W\d])-(?=\s*\w)", "", text))
 
 
 def _resembled(value: Any, learned: Sequence[Any]) -> Any | None:

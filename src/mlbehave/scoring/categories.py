@@ -106,22 +106,27 @@ class CategoryCheck:
     @cached_property
     def _mistake_after_preprocessing(self) -> str | None:
         """Where `prepare` or a pipeline's own steps make the categories, they are run on a sample of the table."""
+        model = self.predictor.model
+        for steps, part in [(None, model)] * bool(self.predictor.prepare) + [*model.encoding_parts()]:
+            vocabularies = [
+                each for place, form in enumerate(part.forms or ()) if (each := _vocabulary(part, place, form))
+            ]
+            if not vocabularies or (rows := self._preprocessed(steps)) is None:
+                continue
+            for each in vocabularies:
+                name = str(rows.columns[each.place])
+                for mistake in self._mistakes(name, each, _counts(rows.iloc[:, each.place])):
+                    return f"{self._error(name, each, mistake, _MEND_THE_DATA, _as_setting(name))}"
+        return None
+
+    def _preprocessed(self, steps: Callable[[pd.DataFrame], pd.DataFrame] | None) -> pd.DataFrame | None:
         predictor = self.predictor
-        steps, model = predictor.model.encoding_part() or (None, predictor.model)
-        forms = enumerate((model.forms or ()) if predictor.prepare or steps else ())
-        if not (vocabularies := [each for place, form in forms if (each := _vocabulary(model, place, form))]):
-            return None
         try:
             rows = self.batch(thinned(np.arange(self.table.length), ROWS_PREPARED))
             rows = predictor.in_forms(predictor.prepared(rows)) if predictor.prepare else rows
-            rows = answers.called(steps, rows, "") if steps else rows
+            return answers.called(steps, rows, "") if steps else rows
         except CannotJudge:  # They need not take the rows that a scenario leaves out.
             return None
-        for each in vocabularies:
-            name = str(rows.columns[each.place])
-            for mistake in self._mistakes(name, each, _counts(rows.iloc[:, each.place])):
-                return f"{self._error(name, each, mistake, _MEND_THE_DATA, _as_setting(name))}"
-        return None
 
     def _error(self, name: str, vocabulary: Vocabulary, mistake: Mistake, mend: str, allow: str) -> CannotJudge:
         return self.predictor.error(
