@@ -186,3 +186,15 @@ def test_loading_the_steps_twice_as_pycharm_does(project):
         sys.exit(Runner(config).run())
         """
     project._run([sys.executable, project.write("ide.py", script)], {}).is_(1, "1 of 2 rows")
+
+
+def test_a_loose_step_takes_no_mistyped_sentence(project):
+    project.write(
+        "steps/own.py", 'from behave import then\n@then("the {a} should be {b}")\ndef _(context, a, b): pass\n'
+    )
+    typo, own = (
+        scenario("typo", GIVEN, BREAKS.replace("above", "abov")),
+        scenario("own", GIVEN, "Then the sky should be blue"),
+    )
+    done = run(project, typo + own)
+    assert done.verdicts == {"typo": "error", "own": "passed"} and "Did you mean" in repr(done)

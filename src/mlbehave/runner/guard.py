@@ -44,11 +44,13 @@ class GuardedRegistry:
     def _definitions(self, step: Any, scenario: Any) -> list[Any]:
         """Two, if there is no telling which is meant. behave would take whichever file was loaded first."""
         sentences, plain = self._fitting(step)
-        if not (sentences and plain):
-            return sentences or plain
-        if scenario is not None and self.is_ordinary(scenario):
-            return plain
-        return sentences if _is_loose(plain[0].match(step.name), step.name) else [*sentences, *plain]
+        if not plain or (scenario is not None and self.is_ordinary(scenario)):
+            return plain or sentences
+        is_loose = _is_loose(plain[0].match(step.name), step.name)
+        if sentences:
+            return sentences if is_loose else [*sentences, *plain]
+        # A loose pattern would also take a sentence with a typo, which is better reported.
+        return [] if is_loose and mend(CATALOGUE, step.step_type, step.name, only_spelling=True) else plain
 
     def is_ordinary(self, scenario: Any) -> bool:
         """Whether the project's own definitions fit all its steps, and one at least is no sentence of the catalogue."""

@@ -19,7 +19,7 @@ _EVERYDAY = {"the", "any", "an", "end", "give", "gives", "put", "add", "cut"}
 #: What a list or a pasted table puts before its text: bullets, dashes, `1)`, `(b)`, `iv.`, `Step 2:`, `AC1`, `[x]`.
 _MARKER = re.compile(
     r"""(?:
-        [^\w"“”„«'‘] | _
+        </?\w+> | [^\w"“”„«'‘] | [_①-⑳]
       | (?:[A-Z]{1,4}|[Ss]tep\ ?)?-?\d+(?=[\W_])
       | (?:[A-Za-z]|[ivx]+|[IVX]+)(?=[.)\]]\s|\t)
       | o(?=\s)
@@ -31,15 +31,17 @@ _LEAD_IN = re.compile(
     r"""(?:
         (?:and|but|only|also|now|next|first|finally|if|iff|where|when|whenever|while|once|after|unless|provided|providing
           |assume|assuming|suppose|supposing|say|let|with|for|in\ case|as\ long\ as|expect|check|verify|ensure|assert
-          |make\ sure|given|then)
-        (?:\ (?:that|(?:all\ |the\ )?(?:rows|cases)\ (?:where|in\ which|with)))? \b[\s,:]*
+          |make\ sure|given|then|or|so|except|filter|condition|expected(?:\ (?:result|outcome))?)
+        (?:\ (?:that|(?:all\ |the\ )?\w+s\ (?:where|in\ which|with)))? \b[\s,:]*
     )+""",
     re.VERBOSE | re.IGNORECASE,
 )
-_VALUE = r'(?:["“][^"”]*["”]|-?\d[\d.,]*+%?|missing|empty|true|false)'
+_QUOTED = r"""(?:["“][^"”]*["”]|'[^']*')"""
+_VALUE = rf"(?:{_QUOTED}|-?\d[\d.,]*+%?|missing|empty|true|false)"
+_SIGN = "[<>=!≤≥≠]+ ?"
 #: A column and values with few words between them, however the comparison is worded.
 _COMPARISON = re.compile(
-    r'["“][^"”]*["”] ?(?:is |are |has |equals |exceeds |contains |[<>=!≤≥≠]+ ?)'
+    rf"(?:(?:we [a-z]+ |the )?{_QUOTED} ?(?:[a-z]+s |are |by |to |{_SIGN})|\w+ ?{_SIGN})"
     rf"(?:(?:[a-z<>=!]+ ){{0,3}}{_VALUE}(?:, {_VALUE})* ?){{1,6}}"
 )
 
@@ -101,7 +103,7 @@ def keyword_hint(line: str, keywords: Keywords) -> Hint:
 def _condition_hint(line: str, knows: Knows) -> Hint | None:
     """For a line such as `If "age" is above 30`."""
     found = _LEAD_IN.match(text := _unmarked(line))
-    if not found or _first_word(text).lower() in ("given", "when", "then", "and", "but", "unless"):
+    if not found or _first_word(text).lower() in ("given", "when", "then", "and", "but", "unless", "except", "or"):
         return None
     narrowing = f"only rows where {text[found.end() :]}"
     if not knows(narrowing, True):
@@ -112,8 +114,16 @@ def _condition_hint(line: str, knows: Knows) -> Hint | None:
 
 def _unmarked(line: str) -> str:
     """The line without what a list puts before it, and with the cells of a pasted table run together."""
+    line = _unwrapped(line)
     text = line[found.end() :] if (found := _MARKER.match(line)) else line
     return re.sub(r'("[^"]*")|[\s|*]+', lambda found: found[1] or " ", text).strip()
+
+
+def _unwrapped(line: str) -> str:
+    """Without the quotes that a spreadsheet puts around a copied cell, or a label before a keyword."""
+    if found := re.fullmatch(r"""(["'])((?:Given|When|Then|And|But) .*)\1""", line):
+        return found[2].replace(found[1] * 2, found[1])
+    return re.sub(r"^(?:\w+ ){0,2}\w+(?<!Scenario)[:、] ?(?=(?:Given|When|Then|And|But) )", "", line)
 
 
 def _after_first_word(text: str) -> str:
@@ -163,6 +173,9 @@ def _is_lost_step(prose: Prose, keywords: Keywords, knows: Knows) -> bool:
         (has_quotes or text[:1].islower()) and is_step(text)
     ):
         return True
+    is_prose = re.search(r"[,;]\s|[.?!]$", re.sub(_QUOTED, "", rest)) or not re.search(r'["“\d]', rest)
+    if text.partition(" ")[0] in step_words(keywords) and not is_prose:
+        return True  # Without its marker, it would be an unknown sentence.
     starts_like_a_step = re.match(r'(?i)(the|only|these) |["“]', rest) and (has_quotes or " should " in rest)
     return bool(is_near and starts_like_a_step and word[0].isupper())
 
@@ -170,11 +183,12 @@ def _is_lost_step(prose: Prose, keywords: Keywords, knows: Knows) -> bool:
 def _has_a_lead_in(prose: Prose, knows: Knows) -> bool:
     """Whether it is a step begun with another word, as `If "age" is above 30` is. Prose would have a main clause."""
     found = _LEAD_IN.match(text := _unmarked(prose.text))
-    if not (found and prose.steps_may_follow and re.search(r'["“”\d]', text)):
+    if not (found and prose.steps_may_follow and re.search(rf"\d|{_QUOTED}", text)):
         return False
+    condition = re.sub(r" (?:#[^\"”]*|\([^\"”]*\))$", "", text[found.end() :]).rstrip(",.:; ")
     return all(
         _COMPARISON.fullmatch(part) or knows(part, False) or knows(f"only rows where {part}", False)
-        for part in re.split(r"(?i),? then ", text[found.end() :].rstrip(",.:; "), maxsplit=1)
+        for part in re.split(r"(?i),? then ", condition, maxsplit=1)
     )
 
 
