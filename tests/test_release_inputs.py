@@ -211,3 +211,45 @@ def test_a_file_of_failing_rows_that_excel_holds_open(tmp_path, monkeypatch):
         assert write_failing_rows(rows, "s", tmp_path, Counter()).endswith("s-2.csv")
     remove_earlier_files(tmp_path, ())
     assert list(held.parent.iterdir()) == []
+
+
+@only_linux
+def test_weights_outside_the_project_by_a_computed_path(project, release, tmp_path_factory):
+    store, beside = tmp_path_factory.mktemp("store"), tmp_path_factory.mktemp("beside")
+    paths = [store / name for name in ("a/w.bin", "b/v2/w.bin", "c d/w.bin", "e/w.bin")] + [beside / "inner/w.bin"]
+    paths += [project.root / ".cache/w.bin", project.root / "mapped.bin"]
+    for path in paths:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(b"1")
+    project.write("conf.json", f'{{"weights": "{paths[2]}"}}')
+    project.write("runs.txt", "0")
+    code = f"""
+        import json, os, pathlib, numpy, pyarrow
+        def before_all(context):
+            beside = pathlib.Path.cwd().parents[1] / "{beside.name}" / "inner" / "w.bin"
+            hidden = ".cache/w" + ".bin"
+            named = json.load(open("conf.json"))["weights"], context.config.userdata["weights"]
+            for path in os.environ["WEIGHTS"], os.getenv("STORE") + "/v2/w.bin", *named, beside, hidden:
+                pyarrow.memory_map(str(path)).close()
+            numpy.memmap("mapped.bin")
+            with open("runs.txt", "r+") as file:
+                file.write("10")
+        """
+    project.write("environment.py", code)
+    option = "-D", f"weights={paths[3]}"
+    project.behave(GOOD, *option, WEIGHTS=str(paths[0]), STORE=str(store / "b")).is_(0)
+    project.write("runs.txt", "2")
+    assert "READY" in release(*option)[:5]
+    for path in paths:
+        path.write_bytes(b"2")
+        assert f"{path.parent.name}/{path.name} has changed".removeprefix(f"{project.root.name}/") in release(*option)
+        path.write_bytes(b"1")
+
+
+@only_linux
+def test_a_full_disk_under_one_of_behaves_formats_loses_no_verdict(project, release):
+    ran = project.behave(
+        GOOD + scenario("more", *GIVEN, "Then the prediction should be above 1"), "-fplain", "-o/dev/full"
+    )
+    assert ran.is_(1, "/dev/full cannot be written: No space left").verdicts == {"good": "passed", "more": "passed"}
+    assert "/dev/full cannot be written" in release()

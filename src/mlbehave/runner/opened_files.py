@@ -1,6 +1,5 @@
 """Which files a run reads beside those that the settings name: modules, hooks, weights. A release depends on them."""
 
-import ast
 import os
 import re
 import sys
@@ -10,7 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import cache
 from importlib.util import source_from_cache
-from itertools import dropwhile, zip_longest
+from itertools import dropwhile, islice, zip_longest
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -18,9 +17,12 @@ from typing import Any
 from mlbehave.fingerprints import CHANGED, Fingerprint, digest, installed_in, is_clutter, is_own_code, shown, stamp
 from mlbehave.release.inputs import may_be_input, names_digest, walk
 from mlbehave.reports.results import RESULTS_FILE
+from mlbehave.runner import named_paths
 from mlbehave.runner.inotify import Inotify
 
 _SYSTEM = "/proc/", "/sys/", "/dev/", "/etc/", "/usr/", "/lib/", "/run/", "/var/run/", "/nix/", "/System/", "/Library/"
+#: In a folder that the code names, the search for inner folders to watch ends after so many files.
+MOST_FILES_PASSED = 5000
 _watchers: list["OpenedFiles"] = []
 
 
@@ -34,7 +36,13 @@ class OpenedFiles:
         #: The stamp that each had when it was first opened.
         self._read: dict[str, tuple[int, ...]] = {}
         self._written: set[str] = set()
+        #: Those opened for reading and writing, as NumPy's memmap does by default.
+        self._updatable: set[str] = set()
         self._listed_by_own_code: set[str] = set()
+        self._named_by_own_code: set[str] = set()
+        for entry in walk(root, self._inotify.watch):
+            if entry.is_symlink():
+                self._inotify.watch(Path(entry))
 
     @property
     def saw_every_read(self) -> bool:
@@ -42,9 +50,6 @@ class OpenedFiles:
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        for entry in walk(self._root, self._inotify.watch):
-            if entry.is_symlink():
-                self._inotify.watch(Path(entry))
         _listen()
         _watchers.append(self)
         try:
@@ -66,11 +71,14 @@ class OpenedFiles:
         self._inotify.catch_up()
         if path.endswith(".pyc") and is_own_code(path, self._root):
             _drop_if_older(Path(path))
-        if flags & (os.O_WRONLY | os.O_RDWR):
+        if flags & (os.O_WRONLY | os.O_CREAT | os.O_TRUNC):
             self._written.add(path)
-        elif (path := source_from_cache(path) if path.endswith(".pyc") else path) not in self._read:
+            return
+        if flags & os.O_RDWR:
+            self._updatable.add(path)
+        if (path := source_from_cache(path) if path.endswith(".pyc") else path) not in self._read:
             self._read[path] = stamp(path)
-            if path.endswith(".py") and is_own_code(path, self._root):
+            if is_own_code(path, self._root):
                 self._note_paths_in(Path(path))
 
     def note_listing(self, folder: Any) -> None:
@@ -79,21 +87,31 @@ class OpenedFiles:
             self._listed_by_own_code.add(path)
             self._inotify.watch(Path(path))
 
-    def _note_paths_in(self, module: Path) -> None:
-        """A text in the code may be a file's path, or the start of one that leads out of the project."""
-        constants = (node.value for node in ast.walk(ast.parse(module.read_bytes())) if isinstance(node, ast.Constant))
-        for text in {each for each in constants if isinstance(each, str) and len(each) < 250}:
-            for folder in {self._root, module.parent} if "." in text else ():
+    def _note_paths_in(self, file: Path) -> None:
+        """A text in the project's code or settings may be a file's path, the start of one, or a variable's name."""
+        folders = {self._root, file.parent}
+        if file.suffix == ".py":
+            texts = named_paths.texts_in_code(source := file.read_bytes())
+            self._named_by_own_code.update(part for text in texts for part in text.split("/"))
+            for path in (folder / text for text in texts for folder in folders if "." in text):
                 with suppress(OSError, ValueError):
-                    self.note(folder / text)
-            if text.startswith(("/", "../", "~/")):
-                with suppress(OSError, ValueError, RuntimeError):
-                    self._watch_around((self._root / Path(text).expanduser()).resolve())
+                    self.note(path)
+        elif file.name.endswith(named_paths.SETTINGS_ENDINGS) and file.stat().st_size <= named_paths.LARGEST_SETTINGS:
+            texts = named_paths.paths_in_settings(source := file.read_bytes())
+        else:
+            return
+        for text in texts | named_paths.environment_values(source):
+            self.watch_around(text, folders)
 
-    def _watch_around(self, path: Path) -> None:
-        folder = path if path.is_dir() else path.parent
-        if self._own(folder) and folder != Path(tempfile.gettempdir()):  # Every program works in that one.
-            self._inotify.watch(folder)
+    def watch_around(self, text: str, folders: set[Path]) -> None:
+        """Watches what the text may name, seen from these folders."""
+        for path in filter(self._own, named_paths.places_of(text, folders)):
+            if path == Path(tempfile.gettempdir()):  # Every program works in that one.
+                continue
+            if path.is_file() or path == Path.home() or path in self._root.parents:
+                self._inotify.watch(path)
+            else:
+                list(islice(walk(path, self._inotify.watch), MOST_FILES_PASSED))
 
     def _is_unchanged(self, name: str) -> bool:
         with suppress(OSError):
@@ -107,7 +125,8 @@ class OpenedFiles:
         """Those that were read and that the run did not write itself. For each, whether it is still as it was."""
         found = {path: is_same for path, is_same in self._inotify.files_read().items() if self._is_further_input(path)}
         found |= {Path(name): self._is_unchanged(name) for name in list(self._read)}
-        left_out = {self._root / RESULTS_FILE, *map(Path, self._written)}
+        updated = (name for name in self._updatable if not self._is_unchanged(name))
+        left_out = {self._root / RESULTS_FILE, *map(Path, (*self._written, *updated))}
         return {path: found[path] for path in sorted(found.keys() - left_out, key=str) if not path.is_dir()}
 
     def fingerprints(self, known: list[Fingerprint]) -> Iterator[Fingerprint]:
@@ -121,14 +140,15 @@ class OpenedFiles:
             if is_known(path.parent) or not path.is_file() or path.resolve() in seen or self._is_hidden(path):
                 continue
             place = shown(path, self._root)
-            may_vary = Path(place).is_absolute() or str(path) not in self._read
+            may_vary = Path(place).is_absolute() or is_clutter(Path(place)) or str(path) not in self._read
             with suppress(OSError):
                 yield Fingerprint("other", place, place, digest(path) if is_same else CHANGED, may_vary)
 
     def _is_hidden(self, path: Path) -> bool:
-        """By the part of its path that it does not share with the project's folder."""
+        """By the part of its path that is not the project's, less the folders that the project's code names."""
         own = dropwhile(lambda pair: pair[0] == pair[1], zip_longest(path.parts, self._root.parts, fillvalue=""))
-        return is_clutter(Path(*(part for part, _ in own)))
+        parts = (part for part, _ in own if part not in self._named_by_own_code - {"__pycache__", ".git"})
+        return is_clutter(Path(*parts, path.name))
 
     def folders(self) -> dict[str, str]:
         """Those that the project's code looked through, each with a hash of the names in it."""

@@ -44,6 +44,17 @@ class Outputs:
         """A context in which a failed write makes the run an error."""
         return self._reporting_to(self._results.problems, path)
 
+    def guard(self, opener: Any) -> None:
+        """For the file of one of behave's own formats. The run goes on after a failed write, and is then an error."""
+        open_stream, guarded = opener.open, self._reporting_to(self._results.problems, Path(opener.name))
+
+        def open_guarded() -> Any:
+            if opener.stream is not (stream := open_stream()):
+                stream.write, stream.flush, stream.close = map(guarded, (stream.write, stream.flush, stream.close))
+            return stream
+
+        opener.open = open_guarded
+
     def begin(self) -> None:
         """The results say `running` from here on, and the cards are gone, so a killed run leaves no old verdict."""
         with suppress(CannotJudge):  # The run itself reports what is wrong with the settings.

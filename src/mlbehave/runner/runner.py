@@ -27,7 +27,7 @@ from mlbehave.runner.outputs import Outputs
 from mlbehave.runner.recorder import Recorder
 from mlbehave.runner.session import NOTHING_RAN, Session
 from mlbehave.runner.startup import import_libraries
-from mlbehave.runner.userdata import WatchedUserData, settings_with
+from mlbehave.runner.userdata import WatchedUserData, as_texts, settings_with
 from mlbehave.settings import Settings, project_root
 
 
@@ -78,6 +78,8 @@ class Runner(Session):
             opened.note(path)  # behave has read them already.
         import_libraries()
         self.config.userdata = userdata = WatchedUserData(self.config.userdata)
+        for value in as_texts(userdata).values():
+            opened.watch_around(value, {self.root})
         with self.path_manager, opened.watching():
             self._run_features()
         if results.suite:
@@ -98,6 +100,8 @@ class Runner(Session):
         if self._owns_console:
             reporters[:] = [each for each in reporters if not isinstance(each, AbstractSummaryReporter)]
         else:
+            for output in (each for each in self.config.outputs if each.name):
+                self._outputs.guard(output)
             self.formatters = make_formatters(self.config, self.config.outputs)
         if self.config.dry_run:
             self.results.problems += self._rehearse()
