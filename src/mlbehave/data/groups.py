@@ -10,7 +10,7 @@ import pandas as pd
 from mlbehave import sensitive, words
 from mlbehave.data import columns, dates, numbers, values
 from mlbehave.data.columns import Floats, Mask, Positions
-from mlbehave.data.conditions import meets
+from mlbehave.data.conditions import meets, merged_lookalikes
 from mlbehave.errors import CannotJudge
 from mlbehave.language.terms import QUANTILES, Condition, Period, Value
 
@@ -99,6 +99,7 @@ class Grouping:
 
 def by_value(title: str, column: pd.Series) -> Grouping:
     """One group for each value. An ordered category keeps its own order."""
+    column = merged_lookalikes(column)
     if columns.is_text(column) and column.cat.ordered:
         used = column.cat.remove_unused_categories().cat
         places, held = np.asarray(used.codes, np.intp), used.categories
