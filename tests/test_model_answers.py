@@ -208,3 +208,14 @@ def test_float32_rounding_beside_the_made_up_row_is_no_dependence():
 
     singles = [ROWS.loc[[n], ["x", "stars", "old"]].reset_index(drop=True) for n in ROWS.index]
     assert not any(depends_on_batch(network, each, network(each)) for each in singles)
+
+
+@pytest.mark.parametrize(("drop_first", "verdict"), [(True, "error"), (False, "failed")])
+def test_an_encoding_by_the_batch_cannot_hide_in_one_category(project, drop_first, verdict):
+    def encoded(rows):
+        return pd.get_dummies(rows[["kind"]], drop_first=drop_first).reindex(columns=["kind_b"], fill_value=False)
+
+    project.data(ROWS)
+    project.model(LinearRegression().fit(encoded(ROWS), ROWS.kind == "b"), prepare=encoded)
+    rule = 'Given only rows where "kind" is "a" / When "kind" is set to "b" / Then the prediction should not change'
+    project.judge(rule).is_(verdict)

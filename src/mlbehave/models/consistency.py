@@ -3,7 +3,7 @@
 Code that scales by its batch's mean, say, would cancel a change that is made to every row.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from mlbehave.data.columns import Positions
 from mlbehave.errors import CannotJudge
 from mlbehave.models.answers import NotFinite
 
+Code = Callable[[pd.DataFrame], pd.Series | pd.DataFrame]
 ROWS_ASKED_AGAIN = 16
 #: The part of a column's size by which float32 arithmetic may differ between batches.
 ROUNDING = 1e-4
@@ -22,9 +23,7 @@ KEEP_ROWS_APART = (
 )
 
 
-def depends_on_batch(
-    function: Callable[[pd.DataFrame], pd.Series | pd.DataFrame], rows: pd.DataFrame, result: pd.Series | pd.DataFrame
-) -> bool:
+def depends_on_batch(function: Code, rows: pd.DataFrame, result: pd.Series | pd.DataFrame) -> bool:
     """Whether some of the rows get another result in a small batch in reverse order, alone, or beside a new row."""
     result = pd.DataFrame(result)
     for places in _to_ask_again(rows, result) if len(rows) > 1 else ():
@@ -36,33 +35,50 @@ def depends_on_batch(
             continue
         if again.columns.equals(result.columns) and not same_values(result, again, places):
             return True
-    return _depends_on_company(function, rows, result)
+    return any(_changes_the_result(function, pair, result) for pair in _behind_a_made_up_row(rows))
 
 
-def _depends_on_company(
-    function: Callable[[pd.DataFrame], pd.Series | pd.DataFrame], rows: pd.DataFrame, result: pd.DataFrame
-) -> bool:
-    """Whether the first row gets another result beside a made-up one.
+def _behind_a_made_up_row(rows: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """The first row, below a copy that differs wherever a column has one value, as all do in a batch of one row.
 
-    A column with one value, as in a batch of one row, has the same statistics in every part of the batch.
+    Such a column has the same statistics in every part of the batch. Numbers and texts are tried apart, since code
+    may refuse a new text.
     """
-    made_up = {}
+    numbers, texts = {}, {}
     for name, column in rows.items() if len(rows) and rows.columns.is_unique else ():
+        first = column.iloc[0]
         if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
-            first = (values := column.to_numpy())[0]
-            if first == values[-1] and np.isfinite(first) and (values == first).all():
-                made_up[name] = np.array([first, first // 2 if first >= 2 else first + 1], column.dtype)
-    if not made_up:
+            if first == column.iloc[-1] and np.isfinite(first) and (column == first).all():
+                numbers[name] = pd.Series([first // 2 if first >= 2 else first + 1, first], dtype=column.dtype)
+        elif _is_one_text(column):
+            # It sorts first, since an encoder numbers or drops categories by their order.
+            texts[name] = pd.Series([f"0{first}", first], dtype=column.dtype)
+    for made_up in filter(None, (numbers, texts)):
+        pair = rows.iloc[[0, 0]].reset_index(drop=True)
+        yield pd.DataFrame({**dict(pair.items()), **made_up}, columns=rows.columns)
+
+
+def _is_one_text(column: pd.Series) -> bool:
+    """Categories do not count, since they bring their other values with them."""
+    if isinstance(column.dtype, pd.CategoricalDtype) or not all(isinstance(column.iloc[n], str) for n in (0, -1)):
         return False
-    pair = rows.iloc[[0, 0]].reset_index(drop=True)
+    return bool(column.iloc[0] == column.iloc[-1] and column.isin([column.iloc[0]]).all())
+
+
+def _changes_the_result(function: Code, pair: pd.DataFrame, result: pd.DataFrame) -> bool:
     try:
-        both = pd.DataFrame(function(pd.DataFrame({**dict(pair.items()), **made_up}, columns=rows.columns)))
+        both = pd.DataFrame(function(pair)).iloc[::-1].reset_index(drop=True)
     except CannotJudge:  # It need not take a row that nobody asked about.
         return False
-    if not both.columns.equals(result.columns) or same_values(result, both.iloc[:1], slice(1)):
+    is_alike = both.columns.equals(result.columns) and _are_numbers(both) == _are_numbers(result)
+    if not is_alike or same_values(result, both.iloc[:1], slice(1)):
         return False
     # One result shows too little of its own scale to tell what rounding is, and the made-up row shows more.
     return not same_values(both, result.iloc[:1], slice(1), 100 * ROUNDING)
+
+
+def _are_numbers(table: pd.DataFrame) -> list[bool]:
+    return [dtype.kind in "iufb" for dtype in table.dtypes]
 
 
 def _to_ask_again(rows: pd.DataFrame, result: pd.DataFrame) -> list[Positions]:
