@@ -97,7 +97,11 @@ class CatBoostModel(Model):
         return None not in (self.forms or ())
 
     def splits_on_categories(self, place: int) -> bool:
-        return self._has_json and place in self._saved.categories_in_use
+        return bool(self._importances[place])
+
+    @cached_property
+    def _importances(self) -> Floats:
+        return np.asarray(self.native.get_feature_importance(type="PredictionValuesChange", thread_count=1))
 
     def hashed_categories(self, place: int, texts: Sequence[Any]) -> tuple[list[bool], int] | None:
         return counted_categories(self.native, place, texts, self._probes(place, texts)) if self._has_json else None

@@ -43,7 +43,6 @@ class Saved:
             leaves = saved["scale_and_bias"][0] * np.reshape(tree["leaf_values"], (2 ** len(levels), -1))
             self.trees.append(Tree(number, leaves[:, 0] if leaves.shape[1] == 1 else leaves, levels))
         self.gaps_on_top = {each["flat_feature_index"] for each in numbers if each["nan_value_treatment"] == "AsTrue"}
-        self.categories_in_use = {place for each in known for place in each.categories}
         self.blend_count = len({each for each in known if each.categories})
 
 

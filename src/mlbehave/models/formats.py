@@ -1,4 +1,4 @@
-"""Which adapter opens which file."""
+"""Which adapter opens which file. Most are imported on first use, which a small run notices."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,14 +8,9 @@ from mlbehave import words
 from mlbehave.errors import CannotJudge, in_a_line
 from mlbehave.models import huggingface_model
 from mlbehave.models.base import Model
-from mlbehave.models.catboost_model import load_catboost
 from mlbehave.models.extras import not_installed
 from mlbehave.models.keras_model import load_keras
-from mlbehave.models.lightgbm_model import load_lightgbm
-from mlbehave.models.mlflow_model import MARKER, load_mlflow
-from mlbehave.models.onnx_model import OnnxModel
 from mlbehave.models.sklearn_model import load_pickle, load_skops
-from mlbehave.models.xgboost_model import load_xgboost
 from mlbehave.settings import ModelSettings
 
 Loader = Callable[[Path], Model]
@@ -31,11 +26,17 @@ def _load_trees(path: Path, settings: ModelSettings) -> Model:
     """The three libraries have no endings of their own, so the content tells."""
     content = path.read_bytes()
     if content.startswith((b"tree\n", b"tree\r\n")):
+        from mlbehave.models.lightgbm_model import load_lightgbm
+
         return load_lightgbm(content, settings.categories)
     is_braced = content.lstrip().startswith(b"{")
     if content.startswith(b"CBM1") or (is_braced and b'"features_info"' in content):
+        from mlbehave.models.catboost_model import load_catboost
+
         return load_catboost(path, "json" if is_braced else "cbm")
     if is_braced and b"learner" in content:
+        from mlbehave.models.xgboost_model import load_xgboost
+
         return load_xgboost(content, settings.categories)
     raise CannotJudge(
         "It is no file of CatBoost, LightGBM or XGBoost. Save it with the library's own save_model, "
@@ -43,11 +44,17 @@ def _load_trees(path: Path, settings: ModelSettings) -> Model:
     )
 
 
+def _load_onnx(path: Path, settings: ModelSettings) -> Model:
+    from mlbehave.models.onnx_model import OnnxModel
+
+    return OnnxModel(path, settings.inputs)
+
+
 _TREES = ".cbm", ".json", ".ubj", ".xgb", ".bst", ".txt", ".lgb", ".lgbm", ".model", ".bin"
 _PICKLES = ".joblib", ".pkl", ".pickle", ".joblib.gz", ".pkl.gz", ".sav"
 FORMATS = {
     **dict.fromkeys(_TREES, Format(_load_trees, holds_code=False)),
-    ".onnx": Format(lambda path, settings: OnnxModel(path, settings.inputs), holds_code=False),
+    ".onnx": Format(_load_onnx, holds_code=False),
     **dict.fromkeys(_PICKLES, Format(load_pickle, holds_code=True)),
     ".keras": Format(lambda path, _: load_keras(path), holds_code=True),
     ".skops": Format(load_skops, holds_code=True),
@@ -64,15 +71,23 @@ def model_format(*endings: str, holds_code: bool = True) -> Callable[[Loader], L
     return register
 
 
-def format_of(path: Path) -> Format:
-    if (path / MARKER).is_file():
-        return Format(load_mlflow, holds_code=True)
+def _format_of_folder(path: Path) -> Format | None:
+    from mlbehave.models import mlflow_model
+
+    if (path / mlflow_model.MARKER).is_file():
+        return Format(mlflow_model.load_mlflow, holds_code=True)
     if (path / huggingface_model.MARKER).is_file():
         return Format(lambda folder, _: huggingface_model.load_huggingface(folder), holds_code=True)
+    return None
+
+
+def format_of(path: Path) -> Format:
+    if path.is_dir() and (found := _format_of_folder(path)):
+        return found
     if endings := [ending for ending in FORMATS if path.name.lower().endswith(ending)]:
         return FORMATS[max(endings, key=len)]
     if path.is_dir():
-        raise CannotJudge(f"The folder {path.name} is no model, since it holds no file named {MARKER} or config.json.")
+        raise CannotJudge(f"The folder {path.name} is no model, since it holds no file named MLmodel or config.json.")
     raise CannotJudge(f"{path.name} is not a model file. Its name must end in {words.listed(FORMATS, 'or', most=30)}.")
 
 

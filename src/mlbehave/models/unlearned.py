@@ -79,6 +79,8 @@ class Vocabulary:
         frequent, rows = unlearned[unlearned >= FREQUENT], counts.sum()
         if rows < LEAST_ROWS_WITHOUT_A_LIST or frequent.sum() < SHARE_OF_A_REPLACEMENT * rows:
             return []
+        if not self.model.splits_on_categories(self.place):
+            return []
         if hashed := self.model.hashed_categories(self.place, counts.index.tolist()):
             is_known, learned_count = hashed
             new = counts[~np.array(is_known)].sort_values(ascending=False)
@@ -86,7 +88,7 @@ class Vocabulary:
             renamed = new.index[new >= max(FREQUENT, SHARE_OF_A_REPLACEMENT * rows)] if lacks_one else ()
             return _too_many(counts, new, learned_count) or list(map(Mistake, renamed))
         is_all_new = len(unlearned) == len(counts) <= MOST_CATEGORIES and len(frequent) > 1
-        return list(map(Mistake, unlearned.index)) if is_all_new and self.model.splits_on_categories(self.place) else []
+        return list(map(Mistake, unlearned.index)) if is_all_new else []
 
     def mistakes_in_steps(self, values: Sequence[Any]) -> list[Mistake]:
         """A value that someone typed may be new on purpose, unless it resembles a learned one."""

@@ -4,6 +4,7 @@ import ctypes
 import os
 import struct
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -54,7 +55,7 @@ class Inotify:
     def close(self) -> None:
         self.catch_up()
         if self._queue >= 0:
-            os.close(self._queue)
+            threading.Thread(target=os.close, args=[self._queue]).start()  # Linux waits some 15 ms in this.
         self._queue = -1
 
     def _events(self) -> Iterator[tuple[Path, int]]:

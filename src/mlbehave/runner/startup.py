@@ -2,6 +2,10 @@
 
 import gc
 from functools import cache
+from importlib import import_module
+
+#: What nearly every run needs. They register no sentence.
+_MODULES = "scenario.project", "rules.rows", "rules.metrics"
 
 
 @cache
@@ -9,7 +13,8 @@ def import_libraries() -> None:
     """What exists afterwards is never searched for garbage, so call it before any of the project's code runs."""
     gc.disable()
     try:
-        import mlbehave.scenario.project  # noqa: F401
+        for name in _MODULES:
+            import_module(f"mlbehave.{name}")
     finally:
         gc.freeze()
         gc.enable()
