@@ -105,7 +105,7 @@ GLOSSARY = {
         "that were left out, such as those in which a movement rule found no altered row.",
         {
             'in every "region"': "Any GROUPING can follow `in every`",
-            'in every "region" and "sex"': "In each combination that holds a row",
+            'in every "region" and "sex"': "In each combination. One with no row is an error",
             'in every "region" with at least 30 rows': "Smaller groups are left out",
             'in every "region" with at least 30 "fraud" rows': "Likewise, by the rows with that true answer",
         },
