@@ -174,3 +174,28 @@ def test_a_search_that_is_too_large_is_an_error(project, median_error, monkeypat
     project.judge(own.replace("slice", 'slice by "x1"')).is_("passed")
     monkeypatch.setattr(slices, "MOST_ADDITIONS", 1e6)
     project.judge(own.replace("median error", "MAE")).is_("error", "too many slices")
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("size", ["25", '12 "1"'])
+def test_the_weakest_range_within_any_value_is_found(project, seed, size):
+    random = np.random.default_rng(seed)
+    rows = pd.DataFrame({"x": random.integers(0, 60, 600) / 2, "shop": random.choice(["a", "b", "c", None], 600)})
+    rows.loc[::17, "x"], is_right = np.nan, random.random(600) < 0.8
+    logged(project, rows, is_right)
+    low, high = np.array(list(combinations(np.arange(60) / 2, 2))).T
+    ranges = np.vstack([(rows.x.to_numpy() >= low[:, None]) & (rows.x.to_numpy() <= high[:, None]), rows.x.isna()])
+    inside = np.vstack([ranges, *(ranges & (rows.shop.fillna("") == each).to_numpy() for each in ["a", "b", "c", ""])])
+    sized = inside if size == "25" else inside & (np.arange(600) // 2 % 2 == 1)
+    inside = inside[sized.sum(axis=1) >= int(size[:2])]
+    judged = project.judge(RULE.replace("100", size).replace("60%", "1%")).is_("passed")
+    assert judged.evidence.measured["value"] == pytest.approx(((inside & is_right).sum(1) / inside.sum(1)).min())
+
+
+def test_two_ranges_that_end_between_deciles(project):
+    rows = pd.DataFrame(np.random.default_rng(0).random((8000, 3)), columns=["a", "b", "c"])
+    pocket = rows.a.between(0.25, 0.37) & rows.b.between(0.44, 0.56)
+    assert 100 <= pocket.sum() < 130
+    logged(project, rows, half_wrong(pocket))
+    project.judge(RULE).is_("failed", '"a" is between', '"b" is between')
+    project.judge(RULE.replace("60%", "40%")).is_("passed")

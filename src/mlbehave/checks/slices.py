@@ -1,4 +1,4 @@
-"""The search for a slice in which a metric is beyond a bound. It covers all the slices that data/slicing.py defines."""
+"""The search for a slice in which a metric is beyond a bound, among those of data/slicing.py and finer ranges."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,9 +10,11 @@ import numpy as np
 from mlbehave import words
 from mlbehave.checks.hotspot import Suspect
 from mlbehave.checks.measurement import Measurement
+from mlbehave.checks.ranges import Ranges, ranges_near, reaches
 from mlbehave.data import columns
 from mlbehave.data.columns import Floats, Mask, Positions
-from mlbehave.data.slicing import Cells, Slice, SlicedColumn, Slices
+from mlbehave.data.cuts import Cuts
+from mlbehave.data.slicing import FEW_VALUES, Cells, Slice, SlicedColumn, Slices
 from mlbehave.errors import CannotJudge
 from mlbehave.metrics.sums import Sums, as_sums
 
@@ -22,7 +24,9 @@ MOST_ADDITIONS, MOST_AT_ONCE, COST_OF_A_PAIR = 1e10, 1e8, 50_000
 MOST_MEASURED, MOST_ROWS_MEASURED = 50_000, 5e8
 #: A ratio of two sums needs no more, and only then is the weakest of all ranges found.
 MOST_SUMS_OF_A_RATIO = 4
-SHORTLIST, MOST_FINDINGS = 30, 5
+#: A column of numbers with more values than this is a quantity, and every range is not tried within each of them.
+MOST_CODES = 50
+SHORTLIST, MOST_FINDINGS, PAIRS_REFINED = 30, 5, 3
 #: Of two slices that are about as weak, the one with a single condition is the better finding.
 SECOND_CONDITION = 0.85
 ROUNDING = 1e-13
@@ -40,6 +44,14 @@ class Finding:
     @property
     def size(self) -> int:
         return int(self.rows.sum())
+
+
+@dataclass(frozen=True)
+class _ToBeat:
+    """A slice's `excess`, and a score for each row. For a ratio, the weaker slices are those with a positive total."""
+
+    excess: float
+    scores: Floats
 
 
 @dataclass
@@ -73,11 +85,8 @@ class Search:
         for slices in _all_slices(sliced):
             self._screen(slices)
         if self._sums and self._sums.width <= MOST_SUMS_OF_A_RATIO:
-            for column in sliced:
-                if column.is_ordered and (ends := self._weakest_range(column, self._sums)):
-                    self._screen(Slices((column.ranges(*np.transpose([ends])),)))
-        shortlist = sorted(self._leaders, key=lambda each: -each[0])[:SHORTLIST]
-        findings = self._measured(each for _, each in shortlist)
+            self._search_finer_ranges(sliced, self._sums)
+        findings = self._measured(each for _, each in self._weakest_first()[:SHORTLIST])
         # The sums may give only a bound on the metric, so whatever they leave in doubt is measured.
         for _, slices, blocks in sorted(self._doubtful, key=lambda each: -each[0]):
             if any(each.excess > 0 for each in findings):
@@ -92,11 +101,15 @@ class Search:
         """The weakest slice of each size, in doubling steps and the smallest first. These are the least sure."""
         return sorted(self._measured(each for _, each in self._by_size.values()), key=lambda each: each.size)
 
-    def _screen(self, slices: Slices) -> None:
+    def _weakest_first(self) -> list[tuple[float, Slice]]:
+        return sorted(self._leaders, key=lambda each: -each[0])
+
+    def _screen(self, slices: Slices) -> tuple[float, Slice] | None:
+        """Keeps the weakest of these slices, and returns it with how far it is beyond the bound."""
         cells = slices.cells()
         blocks, sizes = self._large(cells)
         if not len(blocks):
-            return
+            return None
         if self._sums:
             values = self._sums.values(cells.sums(self._sums.by_part(cells.of_row, cells.count))[blocks])
         else:
@@ -104,8 +117,10 @@ class Search:
         excess = self._excess(values)
         self.tried += int(np.isfinite(excess).sum())
         weakness = _weakness(excess, sizes, len(slices.by))
-        if np.isfinite(weakness[worst := int(weakness.argmax())]):
-            self._leaders.append((weakness[worst], slices.at(cells.place(blocks[worst]))))
+        if not np.isfinite(weakness[worst := int(weakness.argmax())]):
+            return None
+        leader = slices.at(cells.place(blocks[worst]))
+        self._leaders.append((weakness[worst], leader))
         if self._sums and weakness[worst] > 0:
             self._doubtful.append((weakness[worst], slices, blocks[excess > 0][: MOST_MEASURED + 1]))
         for kind, rows in enumerate(self.classed_by):
@@ -114,38 +129,54 @@ class Search:
                 among = np.where(steps == step, excess, -np.inf)
                 if among.max() > self._by_size.get((kind, int(step)), (-np.inf,))[0]:
                     self._by_size[kind, int(step)] = among.max(), slices.at(cells.place(blocks[among.argmax()]))
+        return excess[worst], leader
 
     def _large(self, cells: Cells) -> tuple[Positions, Positions]:
         sizes = cells.sizes()
         blocks = np.flatnonzero((sizes if self._sized is None else cells.sizes(self._sized)) >= self.least_rows)
         return blocks, sizes[blocks]
 
-    def _weakest_range(self, column: SlicedColumn, sums: Sums) -> tuple[int, int] | None:
-        """The first and the last rank of the weakest of all ranges, by Dinkelbach's method.
+    def _search_finer_ranges(self, sliced: Sequence[SlicedColumn], sums: Sums) -> None:
+        """Every range of each column, and then ranges in pairs, until a slice is beyond the bound."""
+        ordered = {each.name: each for each in sliced if each.is_ordered and each.count}
+        pairs = [each for _, each in self._weakest_first() if len(each.parts) > 1]
+        pairs = [each for each in pairs if all(cuts.column in ordered for cuts, _ in each.parts)]
+        for column in ordered.values():
+            whole = self._to_beat(sums, column.ranks < column.count)
+            self._descend(sums, Ranges(column, self.least_rows, self._sized), None, whole)
+        if not self._leaders:
+            return
+        weakest = self._to_beat(sums, self._weakest_first()[0][1].rows())
+        of_kinds = [each for each in sliced if each.in_pairs and not (each.is_ordered and each.count > MOST_CODES)]
+        for column in (each for each in ordered.values() if each.count > FEW_VALUES):
+            ranges = Ranges(column, self.least_rows, self._sized)
+            for other in of_kinds:
+                if other is not column and len(other.values.first) and weakest.excess <= 0:
+                    weakest = self._descend(sums, ranges, other.values, weakest)
+        for pair in pairs[:PAIRS_REFINED] if weakest.excess <= 0 else ():
+            self._refine(pair, [ordered[cuts.column] for cuts, _ in pair.parts])
 
-        A ratio's gradient at one range gives every row a score, and the weaker ranges are those with a positive total.
-        The highest total is found in one pass, and is the next range to start from.
-        """
-        ranks = column.ranks.astype(np.intp)
-        running = np.vstack([np.zeros(sums.width), sums.by_part(ranks, column.count + 1)[:-1].cumsum(axis=0)])
-        counts = np.bincount(ranks if self._sized is None else ranks[self._sized], minlength=column.count + 1)
-        counts = np.r_[0, counts[:-1].cumsum()]
-        latest = np.searchsorted(counts, counts - self.least_rows, "right") - 1
-        if latest[-1] < 0:
-            return None
-        least_end, best, excess, ends = int((latest >= 0).argmax()), None, -np.inf, (0, column.count)
-        while True:
-            totals = running[ends[1]] - running[ends[0]]
-            usual = np.abs(running[-1]) * (counts[ends[1]] - counts[ends[0]]) / counts[-1]
-            nudges = 1e-7 * np.maximum(np.abs(totals), np.where(usual > 0, usual, 1))
-            value, *nudged = self.side * sums.values(np.vstack([totals, totals + np.diag(nudges)]))
-            if not value > excess:
-                return best
-            best, excess = ends, value
-            scores = running @ np.nan_to_num((np.array(nudged) - value) / nudges)
-            gains = scores[least_end:] - np.minimum.accumulate(scores)[latest[least_end:]]
-            end = least_end + int(gains.argmax())
-            ends = int(scores[: latest[end] + 1].argmin()), end
+    def _descend(self, sums: Sums, ranges: Ranges, within: Cuts | None, weakest: _ToBeat) -> _ToBeat:
+        """Finds the weakest of all ranges by Dinkelbach's method, if it is weaker than `weakest`."""
+        while slices := ranges.with_the_highest_total(weakest.scores, within):
+            found = self._screen(slices)
+            if not found or found[0] <= weakest.excess + ROUNDING * abs(self.bound):
+                break
+            weakest = self._to_beat(sums, found[1].rows())
+        return weakest
+
+    def _to_beat(self, sums: Sums, rows: Mask) -> _ToBeat:
+        value, scores = sums.with_gradient(rows)
+        return _ToBeat(float(self._excess(value)), self.side * scores)
+
+    def _refine(self, pair: Slice, of_columns: Sequence[SlicedColumn]) -> None:
+        """Moves the four ends of two ranges, in ever smaller steps, to where the slice is weakest."""
+        for reach in reaches(len(self._rows), self.least_rows):
+            rows = pair.rows()
+            if any(each.ranks[rows].max() == each.count for each in of_columns):  # `missing` has no ends.
+                return
+            if found := self._screen(Slices(tuple(ranges_near(each, rows, reach) for each in of_columns))):
+                pair = found[1]
 
     def _one_by_one(self, cells: Cells, blocks: Positions) -> Floats:
         metric = self.found.metric

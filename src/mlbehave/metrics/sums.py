@@ -37,6 +37,15 @@ class Sums:
             values = self.formula(totals)
         return np.where(np.isfinite(values), values, np.nan)
 
+    def with_gradient(self, rows: Array) -> tuple[Array, Array]:
+        """The metric of the rows in this mask, and for every row how much adding it to them would raise that."""
+        others, totals = self.by_part(rows.astype(np.intp), 2)
+        usual = np.abs(others + totals) * rows.mean()
+        nudges = 1e-7 * np.maximum(np.abs(totals), np.where(usual > 0, usual, 1))
+        values = self.values(np.vstack([totals, totals + np.diag(nudges)]))
+        slopes = np.nan_to_num((values[1:] - values[0]) / nudges)
+        return values[0], np.asarray(sum(slopes[place] * amounts for place, amounts in self.terms))
+
 
 def as_sums(metric: Metric, cases: Cases, weights: Array, side: int) -> Sums | None:
     """None if the metric has no such form. A ranking metric has only a lower bound, which serves if `side` is -1."""
