@@ -7,7 +7,7 @@ from string import ascii_lowercase
 import numpy as np
 import pandas as pd
 
-from mlbehave import words
+from mlbehave import sensitive, words
 from mlbehave.checks.measurement import Measurement
 from mlbehave.data import columns, dates
 from mlbehave.data.columns import Positions
@@ -18,7 +18,7 @@ from mlbehave.measuring.request import Request
 from mlbehave.scenario.readings import read
 from mlbehave.scenario.setup import Setup
 
-_NUMBER = re.compile(r"(?:^-)?\d+(?:\.\d+)?")
+_NUMBER = re.compile(r"(?:(?<!\w)-)?\d+(?:\.\d+)?")
 
 
 def groups_in_order(request: Request, found: Measurement, key: GroupKey, listed: Sequence[Value]) -> Positions:
@@ -44,7 +44,7 @@ def groups_in_order(request: Request, found: Measurement, key: GroupKey, listed:
         return groups[np.argsort(values.cat.codes.to_numpy())]
     if dates.holds_dates(column):
         return groups[dates.as_dates(values, setup.table.day_first).argsort().to_numpy()]
-    return groups[_as_numbered(title, [str(each) for each in values])]
+    return groups[_as_numbered(title, values)]
 
 
 def _values(setup: Setup, subject: Subject) -> tuple[str, pd.Series]:
@@ -53,7 +53,7 @@ def _values(setup: Setup, subject: Subject) -> tuple[str, pd.Series]:
         name = setup.column(str(subject.name))
         return words.quoted(setup.title(name)), setup.values(name)
     reading = read(setup, subject, setup.rows)
-    return "the prediction", reading.show(reading.first)
+    return "the prediction", reading.show(reading.first).rename(sensitive.OUTPUT)
 
 
 def _as_listed(setup: Setup, title: str, column: pd.Series, values: pd.Series, listed: Sequence[Value]) -> Positions:
@@ -68,7 +68,8 @@ def _as_listed(setup: Setup, title: str, column: pd.Series, values: pd.Series, l
         ranks[fits] = rank
     if (ranks < 0).any():
         raise CannotJudge(
-            f"The order leaves out {words.listed(values[ranks < 0])}. Name every value of {title}, or add a filter."
+            f"The order leaves out {sensitive.listed(values[ranks < 0], column.name)}. "
+            f"Name every value of {title}, or add a filter."
         )
     return np.argsort(ranks)
 
@@ -82,12 +83,14 @@ def _check_no_level_is_skipped(setup: Setup, title: str, column: pd.Series) -> N
     if len(held) and len(skipped := np.setdiff1d(np.arange(held[0], held[-1]), held)):
         raise CannotJudge(
             f"There is no row where {title} is {words.listed(column.cat.categories[skipped], 'or')}, so the order "
-            f"cannot be checked there. To pass over that, add `{_in_the_order(column.cat.categories[held])}`."
+            f"cannot be checked there. "
+            f"To pass over that, add `{_in_the_order(column.cat.categories[held], column.name)}`."
         )
 
 
-def _as_numbered(title: str, texts: list[str]) -> Positions:
+def _as_numbered(title: str, values: pd.Series) -> Positions:
     """Texts have an order if they differ only in a number, as "band 2" and "band 10" do, or are the grades A, B, C."""
+    texts = [str(each) for each in values]
     if "".join(sorted(map(str.lower, texts))) == ascii_lowercase[: len(texts)]:
         return np.argsort([text.lower() for text in texts])
     numbers = [tuple(map(float, _NUMBER.findall(text))) for text in texts]
@@ -98,7 +101,7 @@ def _as_numbered(title: str, texts: list[str]) -> Positions:
         return order
     raise CannotJudge(
         f"The values of {title} are texts with no order of their own. Give them from first to last, by adding "
-        f"`{_in_the_order(texts)}` after it with the values in their right places."
+        f"`{_in_the_order(texts, values.name)}` after it with the values in their right places."
     )
 
 
@@ -106,5 +109,5 @@ def _all_rise(numbers: list[tuple[float, ...]]) -> bool:
     return bool((np.diff(numbers, axis=0) >= 0).all())
 
 
-def _in_the_order(values: Sequence[object] | pd.Index) -> str:
-    return f"in the order {words.listed(values)}"
+def _in_the_order(values: Sequence[object] | pd.Index, source: object) -> str:
+    return f"in the order {sensitive.listed(values, source)}"

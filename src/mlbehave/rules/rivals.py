@@ -115,12 +115,11 @@ def _on_data(measured: Measured, rival: Rival, scope: Scope) -> tuple[Rivalry, N
     other, notes = on_other_data(request.setup, rival.name, may_be_same=bool(request.rows.changed_columns))
     theirs = measure(other, None, replace(request.name, rows=None), scope, request.costs).found
     places = {theirs.grouping.key(group) if theirs.grouping else "": n for n, group in enumerate(theirs.groups)}
-    try:
-        partners = [places[ours.grouping.key(group) if ours.grouping else ""] for group in ours.groups]
-    except KeyError as error:
-        raise CannotJudge(
-            f"In {other.table.title} there are too few rows where {error.args[0]} to compare with."
-        ) from error
+    keys = [ours.grouping.key(group) if ours.grouping else "" for group in ours.groups]
+    for place, key in enumerate(keys):
+        if key not in places:
+            raise CannotJudge(f"In {other.table.title} there are too few rows{ours.where(place)} to compare with.")
+    partners = [places[key] for key in keys]
     theirs = replace(theirs, groups=theirs.groups[partners])
     our_bootstraps, their_bootstraps = cache(ours.bootstraps), cache(theirs.bootstraps)
 
