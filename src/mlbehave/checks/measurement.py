@@ -15,6 +15,7 @@ from mlbehave.data.columns import Floats, Mask, Positions
 from mlbehave.data.groups import Grouping
 from mlbehave.errors import CannotJudge
 from mlbehave.metrics.base import NO_WEIGHT, Array, Cases, Metric
+from mlbehave.metrics.numbers import ROWS
 
 LEAST_ROWS_FOR_CONFIDENCE = 10
 #: True answers and guesses for some of the rows.
@@ -61,7 +62,7 @@ class Measurement:
         """The metric of other guesses for each group's rows."""
         values = np.full(len(self.members), np.nan)
         for place, rows in enumerate(self.members):
-            if len(weights := self.weights[rows]):
+            if len(weights := self.weights[rows]) or self.metric.definition is ROWS:
                 values[place] = self.metric.value(cases(rows), weights)
             if np.isnan(values[place]):
                 raise self._undefined(title, place, len(weights) > 0)

@@ -15,6 +15,8 @@ from mlbehave.metrics.numbers import r_squared
 from mlbehave.metrics.probabilities import auc
 
 FOLDS, RANGES = 5, 30
+#: Whole numbers may be codes, such as postcodes, if each has at least this many rows on average.
+ROWS_OF_A_CODE = 3
 #: The most that scikit-learn's boosted trees take in one column, with room to spare.
 MOST_CATEGORIES = 250
 #: More rows of the common side than these, and than this many times the rare side, leave an AUC as it is.
@@ -30,6 +32,8 @@ class Feature:
     count: int
     size: Floats | None
     is_category: bool
+    #: The same column as categories, if its numbers may be codes.
+    as_codes: "Feature | None" = None
 
     @classmethod
     def of(cls, column: pd.Series, is_category: bool) -> "Feature":
@@ -37,7 +41,8 @@ class Feature:
         cuts = cuts_of(column, is_category, RANGES, len(column))
         if cuts is None:
             return cls(str(column.name), np.zeros(len(column), np.intp), 1, None, True)
-        return cls(str(column.name), cuts.of_row, cuts.count, _sizes(column), is_category)
+        as_codes = cls.of(column, True) if not is_category and _may_be_codes(column) else None
+        return cls(str(column.name), cuts.of_row, cuts.count, _sizes(column), is_category, as_codes)
 
 
 @dataclass(frozen=True)
@@ -76,7 +81,10 @@ def by_one_column(feature: Feature, target: Target) -> float:
     """The better of going by the column's size and looking its values up."""
     if feature.count == 1:
         return 0.5 if target.values.dtype == bool else 0.0
-    looked_up = target.score(_means_in_other_folds(feature.part[target.rows], feature.count, target.values))
+    looked_up = max(
+        target.score(_means_in_other_folds(each.part[target.rows], each.count, target.values))
+        for each in filter(None, (feature, feature.as_codes))
+    )
     return max(looked_up, 0 if feature.size is None else _by_size(target, feature.size[target.rows]))
 
 
@@ -125,6 +133,12 @@ def _means_in_other_folds(part: Positions, count: int, values: Array) -> Floats:
 def _mean(sums: Array, rows: Array, values: Array) -> Floats:
     """A part with no row gets the overall mean."""
     return np.asarray((sums + 1e-3 * values.mean()) / (rows + 1e-3))
+
+
+def _may_be_codes(column: pd.Series) -> bool:
+    if not columns.is_number(column) or (column.dtype.kind == "f" and (column.dropna() % 1).any()):
+        return False
+    return bool(RANGES / 2 < column.nunique() <= column.count() / ROWS_OF_A_CODE)
 
 
 def _sizes(column: pd.Series) -> Floats | None:

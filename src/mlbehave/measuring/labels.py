@@ -54,7 +54,8 @@ def _predicted(request: Request) -> tuple[Labels, Array, int | None]:
         return labels, labels.encode(reading.first.astype(np.int64)), None
     raise CannotJudge(
         f"The {request.definition.title} is for a model that predicts labels, and this one gives a number. "
-        f"Try the MAE, or add `Given the {'production ' * request.production}model selects scores of at least ...`."
+        f"Try the MAE, or add `Given the {'production ' * request.production}model selects scores of at least ...`. "
+        "If its numbers are labels, list them in its settings, as in `labels = [0, 1]`."
     )
 
 

@@ -1,5 +1,6 @@
 """Whether the data is still like the training data: in its columns, and in the spread of their values."""
 
+import numpy as np
 import pandas as pd
 
 from mlbehave import words
@@ -13,6 +14,7 @@ from mlbehave.rules.coverage import covering
 from mlbehave.scenario.elsewhere import columns_in_common, on_other_data, other_table, whole
 from mlbehave.scenario.readings import read
 from mlbehave.scenario.setup import Setup
+from mlbehave.scoring.probe import has_no_effect
 
 
 def judge_schema(setup: Setup) -> Evidence:
@@ -47,14 +49,14 @@ def _difference(then: pd.Series, now: pd.Series | None) -> list[str]:
 
 
 def judge_drift(setup: Setup, change: ChangedRows | None, subject: Subject | None, bound: float) -> Evidence:
-    """With no `subject`, of each of the model's inputs, or else of each column that both have."""
+    """With no `subject`, of each of the model's inputs, or else of each column."""
     if bound <= 0:
         raise CannotJudge("The PSI is 0 only for the very same values. Give a bound above that, such as 0.2.")
     if change:
         change.check_fit_to_sum_up()
     rows = change or setup.rows
     training, notes = on_other_data(setup, None, may_be_same=change is not None)
-    subjects = [subject] if subject else _columns(setup, training)
+    subjects, on_new_columns = ([subject], []) if subject else _columns(setup, training)
     drifts = dict(_drift(setup, rows, training, each) for each in subjects)
     checked = [str(each.name) for each in subjects if each.kind == "column"]
     titles = {words.quoted(title): title for title in (setup.title(setup.column(name)) for name in checked)}
@@ -68,7 +70,7 @@ def judge_drift(setup: Setup, change: ChangedRows | None, subject: Subject | Non
         measured={"value": worst.psi},
         rows_counted=len(rows.positions),
         rows_left_out=setup.left_out({}),
-        notes=notes,
+        notes=notes + on_new_columns,
         listings=[worst.listing(titles.get(order[0]))],
     )
     if not subject:
@@ -79,11 +81,28 @@ def judge_drift(setup: Setup, change: ChangedRows | None, subject: Subject | Non
     return covering(evidence, setup, "data", data=checked)
 
 
-def _columns(setup: Setup, training: Setup) -> list[Subject]:
-    knows_inputs = setup.live_model and setup.live_model.reads_named_columns
-    return [
-        Subject("column", name) for name in (setup.feed().forms if knows_inputs else columns_in_common(setup, training))
-    ]
+def _columns(setup: Setup, training: Setup) -> tuple[list[Subject], list[str]]:
+    """The model's inputs, or else all columns but the answers. With a note on any that had nothing to drift from."""
+    if setup.live_model and setup.live_model.reads_named_columns:
+        return [Subject("column", name) for name in setup.feed().forms], []
+    common = columns_in_common(setup, training)
+    way_out = 'or write a step for each column: `the column "COLUMN" should not ...`'
+    gone = [name for name in training.table.names if name not in training.withheld and not setup.table.find(name)]
+    if gone:
+        raise CannotJudge(
+            f"Only the training data has {words.listed(gone)}, so drift cannot be checked in every column. Give a "
+            f"model whose settings list its `inputs`, or name such a column as its `target`, {way_out}."
+        )
+    new = [name for name in setup.table.names if name not in {*common, *setup.answer_columns}]
+    titles, places = [setup.title(name) for name in new], np.arange(len(setup.rows.positions))
+    for name, title in zip(new, titles, strict=True) if setup.live_model else ():
+        if name in setup.feed().forms and not has_no_effect(setup.feed(), setup.rows, places, name):
+            raise CannotJudge(
+                f"The model reads {words.quoted(title)}, which the training data lacks, so its drift cannot be "
+                f"checked. Add it to the training data, {way_out}."
+            )
+    notes = [f"The training data lacks {words.listed(titles)}, so there is nothing to drift from."] if new else []
+    return [Subject("column", name) for name in common], notes
 
 
 def _drift(setup: Setup, rows: ChangedRows, training: Setup, subject: Subject) -> tuple[str, Drift]:

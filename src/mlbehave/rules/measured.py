@@ -19,11 +19,12 @@ from mlbehave.errors import CannotJudge
 from mlbehave.language.terms import MetricName, Scope, StepTable, Subject
 from mlbehave.measuring.gather import gather
 from mlbehave.measuring.request import Gathered, Request
+from mlbehave.metrics.numbers import ROWS
 from mlbehave.rules import coverage, filters
 from mlbehave.rules.surroundings import identifying, suspects
 from mlbehave.scenario.elsewhere import check_unseen, on_training_rows
 from mlbehave.scenario.groupings import grouping
-from mlbehave.scenario.readings import answers_of
+from mlbehave.scenario.readings import answers_of, unlearned_notes
 from mlbehave.scenario.related import relatedness
 from mlbehave.scenario.setup import Setup
 
@@ -61,6 +62,9 @@ class Measured:
         if self.scope.confidence and any(dict(setup.related).values()):
             related = words.listed(self.found.related().columns, "or")
             evidence.notes.append(f"The confidence allows for rows with the same {related} being related.")
+        subject = self.request.name.subject
+        if self.found.metric.definition is not ROWS and not (subject and subject.kind == "column"):
+            evidence.notes += unlearned_notes(setup, rows.positions, self.request.production)
         return coverage.of_metric(evidence, setup, rows, self.request.name, self.scope.groups, parted_by)
 
     def _changes(self, places: Positions) -> list[Detail]:
@@ -111,7 +115,11 @@ def measure(
     counted = counted if weights is None else counted & (weights > 0)
     groups = grouping(setup, positions, scope.groups)
     judged = np.array([0])
-    if groups:
+    if (
+        groups and gathered.metric.definition is ROWS and groups_needed == 1 and not groups.least
+    ):  # No row is a count too.
+        judged = np.arange(groups.count) if groups.unaltered is None else np.flatnonzero(~groups.unaltered)
+    elif groups:
         judged = np.flatnonzero(groups.judged(counted, groups_needed))
     lots = cache(lambda: setup.chance.normal("lots", positions))
     weights = np.ones(len(positions)) if weights is None else weights

@@ -1,5 +1,7 @@
 """Rows that the model has already seen, or that come from no later than those."""
 
+from functools import partial
+
 import pandas as pd
 
 from mlbehave import words
@@ -13,7 +15,15 @@ from mlbehave.language.terms import Condition, HowMany, Level, Subject
 from mlbehave.rules.coverage import covering
 from mlbehave.rules.rows import judge_rows
 from mlbehave.rules.surroundings import identifying
-from mlbehave.scenario.elsewhere import columns_in_common, inputs_are_known, other_table, paired_columns, whole
+from mlbehave.scenario.elsewhere import (
+    check_no_near_copies,
+    columns_in_common,
+    inputs_are_known,
+    other_table,
+    paired_columns,
+    whole,
+)
+from mlbehave.scenario.inputs import input_name
 from mlbehave.scenario.setup import Setup
 
 
@@ -21,15 +31,18 @@ def judge_overlap(setup: Setup, allowed: float, named: tuple[str, ...]) -> Evide
     training, positions = whole(setup, other_table(setup, None, may_be_same=True)), setup.rows.positions
     most = (allowed + 1e-13) * len(positions)
     copies, left_out = _copies(setup, training, named, most)
+    if copies.count <= most and not (named or inputs_are_known(setup)):
+        check_no_near_copies(copies, most, "List the model's `inputs` in its settings, or add `compared on`.")
     shared, rows = copies.count, words.count(len(positions), "row")
     share, limit = shared / len(positions), f"At most {words.exact(100 * allowed)}%" if allowed else "None"
+    listed = partial(words.listed, show=partial(input_name, setup))
     evidence = Evidence(
         holds=shared <= most,
         summary=f"None of the {rows} is among the {training.table.length:,} of the training data.",
         measured={"rows_shared": shared, "share": share},
         rows_counted=len(positions),
         rows_left_out=setup.left_out({}),
-        notes=[f"Compared on {words.listed(copies.compared)}."],
+        notes=[f"Compared on {listed(copies.compared)}."],
     )
     if shared:
         evidence.summary = (
@@ -37,7 +50,7 @@ def judge_overlap(setup: Setup, allowed: float, named: tuple[str, ...]) -> Evide
         )
     if left_out:
         evidence.notes.append(
-            f"Left out as an id, or as the name of a split: {words.listed(left_out)}. "
+            f"Left out as an id, or as the name of a split: {listed(left_out)}. "
             "To choose the columns, add `compared on`."
         )
     if not evidence.holds:

@@ -75,7 +75,7 @@ def _check_exercised(
 ) -> None:
     """Trees give one answer for all ids past those that they learned, so a shuffle among such ids moves nothing."""
     for each, share in shares_moved.items():
-        is_suspect = (each == name and not share) or (share < 0.5 and _is_running(setup.rows.before(each)))
+        is_suspect = (each == name and not share) or (share < 0.5 and _is_running(setup.rows.before(each), share))
         if not is_suspect or in_training(setup, each) is not None:
             continue
         beyond = max((float(moves.mean()) for moves in _moves_beyond(setup, each)), default=0.0)
@@ -88,11 +88,12 @@ def _check_exercised(
             )
 
 
-def _is_running(column: pd.Series) -> bool:
-    """Dates, or whole numbers that seldom repeat."""
+def _is_running(column: pd.Series, share_moved: float) -> bool:
+    """Dates, or numbers that seldom repeat. Fractions, such as a time in seconds, count only if they move nothing."""
     if dates.holds_dates(column):
         return True
-    return columns.is_number(column) and not (column.dropna() % 1).any() and column.nunique() > len(column) / 2
+    is_a_counter = columns.is_number(column) and not (share_moved and (column.dropna() % 1).any())
+    return is_a_counter and column.nunique() > len(column) / 2
 
 
 def _may_be_unlearned(setup: Setup, name: str, share_moved: float) -> bool:

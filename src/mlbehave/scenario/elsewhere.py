@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from mlbehave import words
+from mlbehave.checks.near_copies import near_copies
 from mlbehave.data import columns, dates, matching
 from mlbehave.data.copies import Copies, Pairs, labelling_columns, levelled, without
 from mlbehave.data.table import Table
@@ -60,11 +61,26 @@ def check_unseen(setup: Setup) -> None:
     for named in [*[()] * inputs_are_known(setup), columns_in_common(setup, seen)]:
         pairs = paired_columns(setup, seen, named)
         for copies in Copies(pairs), Copies(without(pairs, labelling_columns(pairs))):
-            if copies.count > max(FEW_REPEATS, SHARE_OF_REPEATS * count) and copies.is_beyond_chance:
+            if copies.count > _odd_repeats(copies) and copies.is_beyond_chance:
                 raise CannotJudge(
                     f"It learned from {words.number(copies.count)} of these {words.count(count, 'row')}, so they are "
                     "no test. Take them out of the data. `Then no row should also be in the training data` lists them."
                 )
+    if not inputs_are_known(setup):
+        check_no_near_copies(copies, 0, "List the model's `inputs` in its settings.")
+
+
+def _odd_repeats(copies: Copies) -> float:
+    return max(FEW_REPEATS, SHARE_OF_REPEATS * len(copies.rows))
+
+
+def check_no_near_copies(copies: Copies, most: float, way_out: str) -> None:
+    """Where the model's inputs are not known, a column that it never reads may be all that hides more than `most`."""
+    if (found := near_copies(copies, _odd_repeats(copies), list(copies.compared))) and found[1].count > most:
+        raise CannotJudge(
+            f"Apart from {words.quoted(found[0])}, the training data holds {words.number(found[1].count)} of these "
+            f"{words.count(len(copies.rows), 'row')}. They are copies unless the model reads that column. {way_out}"
+        )
 
 
 def inputs_are_known(setup: Setup) -> bool:

@@ -17,13 +17,13 @@ from mlbehave.scenario.setup import Setup
 
 _ENTITY = (
     "customer|cust|client|user|patient|subject|participant|person|account|household|member|employee|student|"
-    "applicant|borrower|driver|device|session|visitor|speaker|author|player|policyholder"
+    "applicant|borrower|driver|device|session|visitor|speaker|author|player|policyholder|doctor|physician|owner"
 )
 # These are searched for in a column's name, written as words in small letters.
 _NAMES_AN_ENTITY = re.compile(rf"\b({_ENTITY}) ?(id|uuid|guid|key|ref|number|no|nr|num|code|name)?$")
 _NAMES_AN_ID = re.compile(r"\b(id|uuid|guid|key|ref|identifier|email)\b|^(full )?name$")
 _NAMES_A_CATEGORY = re.compile(
-    r"\b(region|state|province|county|country|city|zip|postcode|category|type|class|segment|group|language|"
+    r"\b(region|state|province|county|country|city|zip|postcode|category|type|class|segment|language|"
     r"occupation|age|year|month|week|day|hour)s?\b"
 )
 # The least number of values for a column that is named for a person or the like, as an id, or as neither.
