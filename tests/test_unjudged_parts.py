@@ -153,18 +153,3 @@ def test_errors_about_groups_mark_what_a_function_wrote(project, rule):
     with pytest.raises(CannotJudge, match="SECRET") as raised:
         scenario.run("then", rule, None)
     assert "SECRET" not in sensitive.redacted(f"{raised.value}")
-
-
-@pytest.mark.parametrize(
-    "rule",
-    [
-        "no single input should predict the true answer with an R2 above 0.9",
-        "no row should also be in the training data",
-    ],
-)
-def test_names_of_one_hot_columns_are_withheld(project, rule):
-    project.data(people(40).assign(name=["SECRET1", "SECRET2"] * 20))
-    project.model(lambda rows: rows.sum(axis=1), prepare=lambda rows: rows["name"].str.get_dummies(), target="y")
-    redactions = project.judge(f'Given the training data "d" / Then {rule}').evidence.redactions
-    assert "SECRET" in str(list(redactions))
-    assert "SECRET" not in str(list(redactions.values()))

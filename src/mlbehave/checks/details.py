@@ -25,8 +25,8 @@ class Detail:
     values: pd.Series
     before: pd.Series | None = None
     least_digits: int = 4
-    #: Numbers are otherwise the model's answers, or from a column that the scenario names.
-    has_sensitive_numbers: bool = False
+    #: Where the values come from, if they are neither the model's answers nor from a column that the scenario names.
+    source: str | None = None
 
     def in_words(self, place: int) -> str:
         value = self.values.iloc[place]
@@ -34,15 +34,15 @@ class Detail:
             return self._shown(value, max(6, self.least_digits))
         before = self.before.iloc[place]
         if isinstance(before, str) and isinstance(value, str) and (found := what_changed(before, value)):
-            return sensitive.marked(found, self.title)
+            return sensitive.marked(found, self.source or self.title)
         both_numbers = all(isinstance(each, float | np.number) for each in (before, value))
         digits = words.digits_to_tell_apart(before, value, self.least_digits) if both_numbers else 4
         return f"{self._shown(before, digits)} -> {self._shown(value, digits)}"
 
     def _shown(self, value: object, digits: int) -> str:
         text = words.plain(value, digits)
-        is_public = isinstance(value, Real) and not self.has_sensitive_numbers
-        return text if is_public else sensitive.marked(text, self.title)
+        is_public = isinstance(value, Real) and self.source is None
+        return text if is_public else sensitive.marked(text, self.source or self.title)
 
 
 #: For some rows, given with the variant that each started from and ended at: the row numbers, then other columns.
@@ -79,5 +79,6 @@ def as_frame(details: list[Detail]) -> pd.DataFrame:
     parts = []
     for each in details:
         sides = {"": each.values} if each.before is None else {" before": each.before, " after": each.values}
-        parts += [values.reset_index(drop=True).rename(f"{each.title}{side}") for side, values in sides.items()]
+        title = sensitive.unmarked(each.title)
+        parts += [values.reset_index(drop=True).rename(f"{title}{side}") for side, values in sides.items()]
     return pd.concat(parts, axis=1)

@@ -1,5 +1,6 @@
 """Where replayed values differ from recorded ones, and whether the difference has a pattern."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -59,7 +60,7 @@ def _codes(column: pd.Series, shared: dict[object, int]) -> Floats:
     return np.array([*codes, -1])[places]
 
 
-def pattern(pair: Pair, recorded: pd.DataFrame) -> str:
+def pattern(pair: Pair, recorded: pd.DataFrame, quoted: Callable[[object], str]) -> str:
     """Words that hold for all the rows in which a feature differs, or none."""
     then, now = pair.recorded[pair.broken], pair.now[pair.broken]
     if now.isna().all() or then.isna().all():
@@ -91,4 +92,4 @@ def pattern(pair: Pair, recorded: pd.DataFrame) -> str:
     if now.astype(str).nunique() == 1 < then.astype(str).nunique():
         return "There it always has the same value, as if a default stood in for it."
     twins = (name for name, other in recorded.items() if not paired("", other, pair.now, None).broken.any())
-    return next((f"It holds what was recorded as {words.quoted(name)}." for name in twins), "")
+    return next((f"It holds what was recorded as {quoted(name)}." for name in twins), "")

@@ -14,6 +14,7 @@ from mlbehave import names, sensitive, words
 from mlbehave.checks.evidence import Evidence, Listing
 from mlbehave.checks.judging import allowance
 from mlbehave.data import dates
+from mlbehave.data.feature_names import FeatureNames
 from mlbehave.errors import CannotJudge
 from mlbehave.language.terms import Amount
 from mlbehave.language.tokens import number_of
@@ -33,26 +34,30 @@ def as_recorded(table: pd.DataFrame) -> dict[str, list[Any]]:
 
 
 def compare_tables(
-    table: pd.DataFrame, wanted: Mapping[str, Sequence[Any]], amount: Amount | None, is_whole: bool
+    table: pd.DataFrame,
+    wanted: Mapping[str, Sequence[Any]],
+    amount: Amount | None,
+    is_whole: bool,
+    titles: FeatureNames,
 ) -> Evidence:
     """Rows go by their order. Unless `is_whole`, `wanted` may leave columns out."""
     count, wanted_count = len(table), len(next(iter(wanted.values()), ()))
     if is_whole and list(table.columns) != list(wanted):
-        now, then = (sensitive.listed(each, sensitive.OUTPUT) for each in (table.columns, wanted))
+        now, then = titles.listed(table.columns), titles.listed(wanted)
         return Evidence(False, f"Its columns are {now}, and were {then}.")
-    partners = {name: _partner(name, list(table.columns), len(wanted)) for name in wanted}
+    partners = {name: _partner(name, list(table.columns), len(wanted), titles) for name in wanted}
     if count != wanted_count:
         return Evidence(
             False, f"It has {words.count(count, 'row')}, and should have {wanted_count:,}.", rows_counted=count
         )
     wrong = sorted(
-        (row + 1, name, words.quoted(expected), words.quoted(value))
+        (row + 1, titles.plain(name), words.quoted(expected), words.quoted(value))
         for name, cells in wanted.items()
         for row, (value, expected) in enumerate(zip(table[partners[name]].tolist(), cells, strict=True))
         if not _fits(value, expected, amount)
     )
     broken, rows = len({each[0] for each in wrong}), words.count(count, "row")
-    summary = f"It is as it should be in {rows} of {words.listed(partners.values())}."
+    summary = f"It is as it should be in {rows} of {titles.listed(partners.values())}."
     evidence = Evidence(
         not wrong, f"It differs in {broken:,} of {rows}." if wrong else summary, {"rows_broken": broken}, count
     )
@@ -60,15 +65,16 @@ def compare_tables(
         lines = [[f"{row:,}", *rest] for row, *rest in wrong]
         evidence.listings = [Listing.of("cells", ["row", "column", "should be", "is"], lines)]
     if unchecked := [name for name in table.columns if name not in partners.values()]:
-        evidence.notes = [f"Not compared: {sensitive.listed(unchecked, sensitive.OUTPUT)}."]
+        evidence.notes = [f"Not compared: {titles.listed(unchecked)}."]
     return evidence
 
 
-def _partner(name: str, known: list[str], wanted: int) -> str:
+def _partner(name: str, known: list[str], wanted: int, titles: FeatureNames) -> str:
     """A single column needs no name."""
-    found = known[0] if len(known) == wanted == 1 else names.Index(known, sensitive.OUTPUT).spelling(name)
+    source = sensitive.ANY_COLUMN if titles.hold_values else None
+    found = known[0] if len(known) == wanted == 1 else names.Index(known, source).spelling(name)
     if found is None:
-        raise names.unknown("The result has no column", name, known, source=sensitive.OUTPUT)
+        raise names.unknown("The result has no column", name, known, source=source)
     return str(found)
 
 

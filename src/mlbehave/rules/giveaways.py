@@ -13,11 +13,12 @@ from mlbehave.checks.hotspot import Suspect
 from mlbehave.checks.predictability import Feature, Target, by_all_columns, by_one_column
 from mlbehave.data import columns, numbers
 from mlbehave.data.columns import Floats
+from mlbehave.data.feature_names import FeatureNames
 from mlbehave.errors import CannotJudge
 from mlbehave.metrics.base import Array
 from mlbehave.rules.coverage import covering
 from mlbehave.rules.inspecting import searchable, searchable_columns
-from mlbehave.scenario.inputs import input_name, model_inputs
+from mlbehave.scenario.inputs import model_inputs
 from mlbehave.scenario.setup import Setup
 
 LEAST_ROWS_OF_A_VALUE, MOST_VALUES, SHOWN = 10, 250, 3
@@ -63,7 +64,8 @@ def judge_single_columns(setup: Setup, only_inputs: bool, measure: str, bound: f
     suspects = _inputs(setup) if only_inputs else searchable_columns(setup, setup.rows, way_out)
     questions = _of_a_number(truth.dropna()) if measure == "R2" else _of_labels(truth.dropna(), least)
     leak = _easiest(setup, truth, questions, suspects, bound, together=False)
-    over, name = int((leak.singles > bound).sum()), input_name(setup, suspects[int(leak.singles.argmax())][0].name)
+    titles = FeatureNames((each.name for each, _ in suspects), setup.table)
+    over, name = int((leak.singles > bound).sum()), titles.quoted(suspects[int(leak.singles.argmax())][0].name)
     which = leak.text if len(questions.asked) > 1 else "the true answer"
     summary = f"{name} alone predicts {which} with an {measure} of {words.beside(leak.value, bound)}."
     if over > 1:
@@ -213,7 +215,8 @@ def _evidence(
 ) -> Evidence:
     shown = max(SHOWN, min(int((leak.singles > bound).sum()), MOST_LINES))
     order = np.argsort(-leak.singles, kind="stable")[:shown]
-    lines = [[input_name(setup, suspects[n][0].name, str), words.beside(leak.singles[n], bound)] for n in order]
+    titles = FeatureNames((each.name for each, _ in suspects), setup.table)
+    lines = [[titles.plain(suspects[place][0].name), words.beside(leak.singles[place], bound)] for place in order]
     return Evidence(
         holds=leak.value <= bound,
         summary=summary,

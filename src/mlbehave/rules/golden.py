@@ -8,13 +8,14 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from mlbehave import fingerprints, names, words
+from mlbehave import fingerprints, names, sensitive, words
 from mlbehave.changes.rows import ChangedRows
 from mlbehave.checks.bounds import check_rule_fits
 from mlbehave.checks.details import Detail, add_failing_rows, as_example
 from mlbehave.checks.evidence import Evidence
 from mlbehave.checks.skew import Pair, paired, pattern
 from mlbehave.data import columns
+from mlbehave.data.feature_names import FeatureNames
 from mlbehave.errors import CannotJudge
 from mlbehave.language.terms import Amount, Comparison, HowMany, Subject
 from mlbehave.rules.golden_causes import cause
@@ -43,17 +44,17 @@ def judge_golden(setup: Setup, name: str, amount: Amount | None, with_features: 
     evidence = Evidence(not broken.any(), summary, measured, count, setup.left_out({}), layer="serving")
     if evidence.holds:
         evidence.summary = f"The {what} are as recorded in {words.count(count, 'row')}."
+    titles = FeatureNames((each.title for each in features) if skewed else (), setup.table)
     if skewed:
-        evidence.notes += _about_features(skewed, golden.part("feature").take(rows.positions).to_pandas())
+        evidence.notes += _about_features(skewed, golden.part("feature").take(rows.positions).to_pandas(), titles)
     elif not is_right:
         evidence.notes.append(cause(setup, worst, broken, bool(features), partial(_is_right, setup, golden, amount)))
     evidence.notes += [*_about_answers(answers, worst, golden), *notes, *_about_age(setup, golden)]
-    _show_rows(
-        evidence,
-        golden.table["row"].to_numpy()[rows.positions],
-        broken,
-        [*skewed[:1], *dict.fromkeys([worst, answers[0]])],
-    )
+    shown = {each: Detail(each.title, each.now, each.recorded) for each in (*skewed[:1], worst, answers[0])}
+    for first in skewed[:1]:
+        source = first.title if first.title in setup.table.names else sensitive.ANY_COLUMN
+        shown[first] = replace(shown[first], title=titles.plain(first.title), source=source)
+    _show_rows(evidence, golden.table["row"].to_numpy()[rows.positions], broken, shown)
     return evidence
 
 
@@ -110,24 +111,25 @@ def _features(setup: Setup, golden: Golden, amount: Amount | None, are_needed: b
         shown = names.Index(list(now.columns))
         found = {name: shown.spelling(name) for name in then.columns}
         if absent := [name for name, partner in found.items() if partner is None]:
+            titles = FeatureNames([*now.columns, *then.columns], setup.table)
             raise setup.predictor().error(
-                f"shows the features {words.listed(now.columns)}, and not {words.listed(absent, 'or')}."
+                f"shows the features {titles.listed(now.columns)}, and not {titles.listed(absent, 'or')}."
             )
     except CannotJudge:
         if are_needed:
             raise
         return [], []
     others = [name for name in now.columns if name not in found.values()]
-    notes = [f"Not in the golden set: {words.listed(others)}."] if others else []
+    notes = [f"Not in the golden set: {FeatureNames(now.columns, setup.table).listed(others)}."] if others else []
     return [paired(name, then[name], now[partner], amount) for name, partner in found.items()], notes
 
 
-def _about_features(skewed: list[Pair], recorded: pd.DataFrame) -> list[str]:
+def _about_features(skewed: list[Pair], recorded: pd.DataFrame, titles: FeatureNames) -> list[str]:
     first, *others = skewed
     rows = words.count(int(first.broken.sum()), "row")
-    said = f"The first feature that differs is {words.quoted(first.title)}, in {rows}."
-    later = [f"After it: {words.listed(each.title for each in others)}."] if others else []
-    return [f"{said} {pattern(first, recorded)}".strip(), *later]
+    said = f"The first feature that differs is {titles.quoted(first.title)}, in {rows}."
+    later = [f"After it: {titles.listed(each.title for each in others)}."] if others else []
+    return [f"{said} {pattern(first, recorded, titles.quoted)}".strip(), *later]
 
 
 def _about_answers(answers: list[Pair], worst: Pair, golden: Golden) -> Iterator[str]:
@@ -149,15 +151,14 @@ def _about_age(setup: Setup, golden: Golden) -> Iterator[str]:
     yield f"{said}."
 
 
-def _show_rows(evidence: Evidence, numbers: columns.Positions, broken: columns.Mask, shown: list[Pair]) -> None:
-    """Each value as recorded and as it is now. The card withholds a feature's, as for any column that is not named."""
+def _show_rows(evidence: Evidence, numbers: columns.Positions, broken: columns.Mask, shown: dict[Pair, Detail]) -> None:
+    """Each value as recorded and as it is now."""
     places = np.flatnonzero(broken) if broken.any() else np.arange(len(broken))
     for gaps in [each.gaps for each in shown if each.gaps is not None]:
         places = places[np.argsort(-gaps[places], kind="stable")]
     details = [Detail("row", pd.Series(numbers[places]))]
-    details += [Detail(each.title, each.now.iloc[places], each.recorded.iloc[places]) for each in shown]
-    if evidence.measured["features_broken"]:
-        details[1] = replace(details[1], has_sensitive_numbers=True)
+    for pair, detail in shown.items():
+        details.append(replace(detail, values=pair.now.iloc[places], before=pair.recorded.iloc[places]))
     if evidence.holds:
         evidence.example = as_example(details)
         return

@@ -1,7 +1,5 @@
 """Rows that the model has already seen, or that come from no later than those."""
 
-from functools import partial
-
 import pandas as pd
 
 from mlbehave import words
@@ -10,6 +8,7 @@ from mlbehave.checks.details import Detail, add_failing_rows
 from mlbehave.checks.evidence import Evidence
 from mlbehave.data import columns, dates
 from mlbehave.data.copies import Copies, labelling_columns, without
+from mlbehave.data.feature_names import FeatureNames
 from mlbehave.errors import CannotJudge
 from mlbehave.language.terms import Condition, HowMany, Level, Subject
 from mlbehave.rules.coverage import covering
@@ -23,7 +22,6 @@ from mlbehave.scenario.elsewhere import (
     paired_columns,
     whole,
 )
-from mlbehave.scenario.inputs import input_name
 from mlbehave.scenario.setup import Setup
 
 
@@ -35,14 +33,14 @@ def judge_overlap(setup: Setup, allowed: float, named: tuple[str, ...]) -> Evide
         check_no_near_copies(copies, most, "List the model's `inputs` in its settings, or add `compared on`.")
     shared, rows = copies.count, words.count(len(positions), "row")
     share, limit = shared / len(positions), f"At most {words.exact(100 * allowed)}%" if allowed else "None"
-    listed = partial(words.listed, show=partial(input_name, setup))
+    titles = FeatureNames([*copies.compared, *left_out], setup.table)
     evidence = Evidence(
         holds=shared <= most,
         summary=f"None of the {rows} is among the {training.table.length:,} of the training data.",
         measured={"rows_shared": shared, "share": share},
         rows_counted=len(positions),
         rows_left_out=setup.left_out({}),
-        notes=[f"Compared on {listed(copies.compared)}."],
+        notes=[f"Compared on {titles.listed(copies.compared)}."],
     )
     if shared:
         evidence.summary = (
@@ -50,7 +48,7 @@ def judge_overlap(setup: Setup, allowed: float, named: tuple[str, ...]) -> Evide
         )
     if left_out:
         evidence.notes.append(
-            f"Left out as an id, or as the name of a split: {listed(left_out)}. "
+            f"Left out as an id, or as the name of a split: {titles.listed(left_out)}. "
             "To choose the columns, add `compared on`."
         )
     if not evidence.holds:

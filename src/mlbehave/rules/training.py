@@ -43,7 +43,7 @@ def judge_count(setup: Setup, change: ChangedRows | None) -> Evidence:
 
 def judge_sums(setup: Setup, change: ChangedRows | None) -> Evidence:
     rows = _checked(setup, change)
-    first, variants = answers_of(setup, False, rows, probabilities=True)
+    first, variants = answers_of(setup, False, rows, probabilities=True, one_label_a_row=False)
     if first.ndim != 2:
         raise no_probabilities(setup.predictor(), first, for_threshold=False)
     sums = np.ones(len(first))

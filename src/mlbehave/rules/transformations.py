@@ -10,6 +10,7 @@ from mlbehave import words
 from mlbehave.checks.evidence import Evidence
 from mlbehave.checks.tables import as_recorded, compare_tables
 from mlbehave.data import columns, dates
+from mlbehave.data.feature_names import FeatureNames
 from mlbehave.data.frames import with_named_index
 from mlbehave.errors import CannotJudge, in_a_line
 from mlbehave.language.terms import Amount, StepTable
@@ -42,8 +43,10 @@ def judge_result(setup: Setup, rows: Rows, expected: StepTable | None, amount: A
         wanted = {unquoted(name): [row[n] for row in cells] for n, name in enumerate(expected.headings)}
         if len(wanted) < len(expected.headings):
             raise CannotJudge("Two columns of this table have one name. Remove one.")
-    evidence = compare_tables(result, wanted, amount, is_whole=expected is None)
-    for listing in evidence.listings if not setup.table.typed_columns else ():
+    evidence = compare_tables(result, wanted, amount, expected is None, FeatureNames([*result, *wanted], setup.table))
+    typed = setup.table.typed_columns
+    is_from_data = not typed or (setup.typical and any(setup.column(name) not in typed for name in given.columns))
+    for listing in evidence.listings if is_from_data else ():
         listing.column = ""  # The result may hand on any column of the data.
     evidence.layer, evidence.rows_left_out = "data", setup.left_out({})
     return evidence
