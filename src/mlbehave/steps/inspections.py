@@ -6,7 +6,6 @@ from mlbehave.errors import CannotJudge
 from mlbehave.language.demands import Demands, ceiling, floor
 from mlbehave.language.grammar import phrase
 from mlbehave.language.terms import Subject
-from mlbehave.rules import giveaways, likeness, overlap, reliance
 from mlbehave.runner.bridge import then
 from mlbehave.scenario.scenario import Scenario
 
@@ -35,6 +34,8 @@ def importance(scenario: Scenario, column: str, wanted: bool, count: int = 1) ->
     Examples:
         Then "income" should be the most important column
     """
+    from mlbehave.rules import reliance
+
     scenario.report(reliance.judge_importance(scenario.as_given(), column, count, wanted))
 
 
@@ -50,6 +51,8 @@ def does_not_use(scenario: Scenario, names: tuple[str, ...]) -> None:
     Examples:
         Then the model should not use "sex" or "race"
     """
+    from mlbehave.rules import reliance
+
     scenario.report(*(reliance.judge_use(scenario.as_given(), name) for name in names))
 
 
@@ -63,6 +66,8 @@ def no_proxy(scenario: Scenario, column: str, number: float, least: int | None =
     half. The evidence names the inputs that tell most alone. Each value is tried, and one with too few rows is an error
     unless the step ends `for values with at least 30 rows`.
     """
+    from mlbehave.rules import giveaways
+
     scenario.report(giveaways.judge_proxy(scenario.as_given(), column, number, least))
 
 
@@ -75,6 +80,8 @@ def no_giveaway(scenario: Scenario, inputs: bool, measure: str, number: float, l
     """Finds a column that gives the true answer away. `column` looks at all of the data's, and `input` only at the
     model's. Write `R2` where the answer is a quantity.
     """
+    from mlbehave.rules import giveaways
+
     scenario.report(giveaways.judge_single_columns(scenario.as_given(), inputs, measure, number, least))
 
 
@@ -91,6 +98,8 @@ def no_shared_rows(scenario: Scenario, share: float = 0, named: tuple[str, ...] 
     Examples:
         Then at most 5% of rows should also be in the training data, compared on "customer id"
     """
+    from mlbehave.rules import overlap
+
     if not 0 <= share < 1:
         raise CannotJudge("Give a share of rows from 0% to below 100%.")
     scenario.report(overlap.judge_overlap(scenario.as_given(), share, named))
@@ -101,6 +110,8 @@ def no_shared_rows(scenario: Scenario, share: float = 0, named: tuple[str, ...] 
 )
 def later_than_training(scenario: Scenario, column: str) -> None:
     """Each row's date must be later than the latest in the training data. A missing date fails."""
+    from mlbehave.rules import overlap
+
     scenario.report(overlap.judge_time_order(scenario.setup, scenario.changed, column))
 
 
@@ -109,6 +120,8 @@ def same_schema(scenario: Scenario) -> None:
     """Compares the columns' names, and whether they hold numbers, text, dates or true and false. The true answer may be
     absent.
     """
+    from mlbehave.rules import likeness
+
     scenario.report(likeness.judge_schema(scenario.as_given()))
 
 
@@ -124,4 +137,6 @@ def no_drift(scenario: Scenario, number: float, subject: Subject | None = None) 
     Examples:
         Then no column should have drifted from the training data by more than 0.2 PSI
     """
+    from mlbehave.rules import likeness
+
     scenario.report(likeness.judge_drift(scenario.setup, scenario.changed, subject, number))

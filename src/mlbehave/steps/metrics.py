@@ -25,7 +25,7 @@ from mlbehave.language.terms import (
     Versus,
 )
 from mlbehave.metrics.base import METRICS
-from mlbehave.rules import metrics, slices
+from mlbehave.rules import metrics
 from mlbehave.rules.series import in_each_training
 from mlbehave.runner.bridge import then
 from mlbehave.scenario.scenario import Scenario
@@ -209,6 +209,8 @@ def no_weak_slice(
         Then no slice by "job" and "age" of at least 200 rows should have an error rate above 40%
         Then no slice of at least 30 "fraud" rows should have a recall below 50%
     """
+    from mlbehave.rules import slices
+
     bad = Condition(test, (value,))
     _report(scenario, slices.judge_slices, metric, bad, count, among, scope, label)
 
