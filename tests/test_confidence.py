@@ -160,7 +160,7 @@ class TestRelatedRows:
     def test_an_id_that_does_not_matter_and_categories_that_do_are_no_error(self, project):
         self.visits(project, together=False, customer=lambda who: who)
         project.judge(f"{LOGGED} / {self.rule}").is_("passed")
-        self.visits(project, region_id=lambda who: who, job=lambda who: ["x" * (n + 1) for n in who])
+        self.visits(project, region_id=lambda who: who, occupation=lambda who: ["x" * (n + 1) for n in who])
         project.judge(f"{LOGGED} / {self.rule}").is_("passed")
 
     def test_a_trend_over_whole_numbers_is_no_id(self, project):

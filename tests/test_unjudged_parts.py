@@ -123,7 +123,13 @@ def test_a_time_in_fractions_past_the_training_range(project):
 
 @pytest.mark.parametrize(
     ("column", "count", "verdict"),
-    [("group_id", 40, "error"), ("doctor", 40, "error"), ("product group", 40, "passed"), ("age group", 100, "passed")],
+    [
+        ("group_id", 40, "error"),
+        ("doctor", 40, "error"),
+        ("Kunde", 100, "error"),
+        ("product group", 40, "passed"),
+        ("age group", 100, "passed"),
+    ],
 )
 def test_ids_that_are_words(project, column, count, verdict):
     random, names = np.random.default_rng(0), np.array(["".join(each) for each in product("bcdfg", repeat=3)])
@@ -153,3 +159,11 @@ def test_errors_about_groups_mark_what_a_function_wrote(project, rule):
     with pytest.raises(CannotJudge, match="SECRET") as raised:
         scenario.run("then", rule, None)
     assert "SECRET" not in sensitive.redacted(f"{raised.value}")
+
+
+@pytest.mark.parametrize("rule", ["the MAE", 'the average "y"'])
+@pytest.mark.parametrize(("claims", "verdict"), [(0, "error"), (9, "error"), (30, "passed")])
+def test_a_bound_needs_enough_rows_that_differ(project, rule, claims, verdict):
+    project.data(pd.DataFrame({"y": np.r_[100 + np.arange(claims), np.zeros(200 - claims)] + 0.5}))
+    project.model(lambda rows: np.full(len(rows), 5.5), target="y")
+    project.judge(f"Then {rule} should be below 1000 with 95% confidence").is_(verdict)

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from mlbehave import words
 from mlbehave.checks.cut_off import CutOff
 from mlbehave.checks.resampling import MOST_LABELS, Sample, sample_of, strata
 from mlbehave.errors import CannotJudge
@@ -22,6 +23,8 @@ from mlbehave.metrics.base import Array, Cases, Metric
 LEAST_DRAWS, MOST_DRAWS, CELLS_DRAWN, CELLS_AT_ONCE = 1000, 20_000, 2_000_000, 250_000
 # The tail is judged by at most this many of the worst units. Past that index, no bound is given.
 MOST_IN_THE_TAIL, HEAVIEST_TAIL = 25, 2.5
+# Where this share of the numbers are one value, as claims of 0 are, it takes so many others to tell their size.
+MOSTLY, LEAST_OTHERS = 0.7, 10
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,7 @@ class Bootstrap:
         if definition.is_inflated:
             shift -= self._inflation(random) * np.array([[side < 0], [side > 0]])[: len(self.sides)]
         if self.metric.kind in ("numbers", "values"):
+            self._check_enough_others()
             unseen = side * self._harm_of_an_unseen_unit(side) * random.standard_exponential(times)
         else:
             sample, unseen = self._with_a_bad_row(side), np.zeros(times)
@@ -105,6 +109,16 @@ class Bootstrap:
     @cached_property
     def _cut_offs(self) -> list[CutOff | None]:
         return [CutOff.of(self.metric, cases, self.weights) for cases in self.sides]
+
+    def _check_enough_others(self) -> None:
+        numbers = self.sides[0].truth if self.metric.kind == "numbers" else self.sides[0].guess
+        others = np.count_nonzero(numbers != np.median(numbers))
+        if others < LEAST_OTHERS and others <= (1 - MOSTLY) * len(numbers):
+            raise CannotJudge(
+                f"The {self.metric.title}{self.where} rests on rows of which {others} of {words.number(len(numbers))} "
+                f"differ from the usual value. Other data could hold far more extreme ones, so a bound needs "
+                f"{LEAST_OTHERS} such rows. Use more rows, or leave out the confidence."
+            )
 
     def _harm_of_an_unseen_unit(self, side: int) -> float:
         """How far toward `side` the worst unit of a sample some times as large would move the value."""

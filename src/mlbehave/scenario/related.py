@@ -93,14 +93,14 @@ def _as_an_id(table: Table, name: str, least: int | None) -> Positions | None:
 
 
 def _look_like_ids(column: pd.Series, held: pd.Index, sizes: Positions) -> bool:
-    """Whether nearly every row has one of very many codes, none of them common, and the typical row shares its own."""
+    """Whether nearly every row has one of very many values, none of them common, and the typical row shares its own."""
     are_codes = (
         columns.is_number(column) or np.mean([bool(re.search(r"[\d@]", str(each))) for each in held[:100]]) > 0.9
     )
-    are_many = len(held) >= max(LEAST_CODES, len(column) ** 0.5 / 2) and sizes.max() <= LARGEST_SHARE * len(column)
-    return bool(
-        are_many and are_codes and sizes.sum() >= 0.9 * len(column) and sizes[sizes > 1].sum() > len(column) * 0.7
-    )
+    # Words are as often categories as names, so it takes twice as many of them.
+    least = max(LEAST_CODES, len(column) ** 0.5 / 2) * (1 if are_codes else 2)
+    are_many = len(held) >= least and sizes.max() <= LARGEST_SHARE * len(column)
+    return bool(are_many and sizes.sum() >= 0.9 * len(column) and sizes[sizes > 1].sum() > len(column) * 0.7)
 
 
 def _could_be_an_id(column: pd.Series) -> bool:
