@@ -185,7 +185,7 @@ GLOSSARY = {
             "the production model's": "On the same rows, with the same change and its own threshold",
             "a constant guess's": "That of the best single answer for these rows, or for each group",
             'on the data "last year"; on the training data': "The same model on other rows, without the change. "
-            "Filters and samples apply there too, except one that would leave no row. Not for a count or a total",
+            "Filters and samples apply there too, except one that picks a period. Not for a count or a total",
             'that of the recipe "line"': "Another recipe, which learns from the same rows",
             "its recorded value": "What it was when `mlbehave record` last ran",
         },
