@@ -50,9 +50,12 @@ def test_a_wrong_setting(project):
     project.judge("Then there should be 4 rows").is_("error", "as text")
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
-def test_a_first_accent_far_down(project, encoding):
-    assert read(project, ("a,b\n" + "x,1\n" * 300_000 + "Zoë,1\n").encode(encoding)).a.iloc[-1] == "Zoë"
+def test_a_first_accent_far_down(project):
+    text = "a,b\n" + "x,1\n" * 300_000 + "Zoë,1\n"
+    assert read(project, text.encode()).a.iloc[-1] == "Zoë"
+    project.data(text.encode("cp1252"), ending="csv")
+    project.judge('Then the column "a" should not be missing').is_("error", 'encoding = "cp1252"')
+    assert read(project, text.encode("cp1252"), encoding="cp1252").a.iloc[-1] == "Zoë"
 
 
 def guess(monkeypatch, encoding):

@@ -140,6 +140,8 @@ class TestDecisions:
         assert project.judge(f"Given the model selects the top 10% / {change}").broken == (15, 200)
         assert project.judge(f"Given the model selects the bottom 10 rows / {change}").broken == (10, 200)
         assert project.judge(f'Given the model selects the top 10% in every "day" / {change}').broken == (30, 200)
+        moved = 'When "day" is set to "b" / Then the prediction should not change'
+        project.judge(f'Given the model selects the top 10% in every "day" / {moved}').is_("error", "another cut-off")
 
 
 class TestForAtMost:

@@ -36,9 +36,8 @@ def redacted(results: Results) -> Results:
     for _, scenario in results.scenarios():
         for step in scenario.steps:
             if step.message:
-                step.message = public(
-                    step.redacted_message or _NOT_RECORDED if step.verdict == "error" else step.message
-                )
+                as_stored = _NOT_RECORDED if step.verdict == "error" else step.message
+                step.message = public(step.redacted_message or as_stored)
             for evidence in step.evidence:
                 _redact(evidence, scenario.shown_columns or (), public)
                 evidence.covers = {

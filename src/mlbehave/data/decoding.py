@@ -21,17 +21,17 @@ def utf8_of(settings: DataSettings) -> tuple[Any, GuessedEncoding | None]:
         if not (settings.encoding or codec.startswith(("utf", "ascii"))):
             guess = GuessedEncoding.of(codec, raw)
         if codec not in ("utf-8", "ascii"):
-            raw = raw.decode(codec).encode()
+            raw = pa.py_buffer(str(raw, codec).encode())
     except UnicodeError as error:
         raise not_text(settings.path, encoding) from error
-    return pa.py_buffer(raw.removeprefix(codecs.BOM_UTF8)), guess
+    return raw[3:] if raw[:3].to_pybytes() == codecs.BOM_UTF8 else raw, guess
 
 
-def _detected(content: bytes) -> str:
+def _detected(content: Any) -> str:
     import chardet
 
-    found = chardet.detect(content, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(content) + 1)
-    return found["encoding"] or "utf-8"
+    start = content[: chardet.DEFAULT_MAX_BYTES + 1].to_pybytes()  # It reads no further, so no more is copied.
+    return chardet.detect(start, encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"] or "utf-8"
 
 
 def start_of(text: Any, size: int, path: Path) -> str:

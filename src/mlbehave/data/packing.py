@@ -10,6 +10,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from mlbehave import words
 from mlbehave.errors import CannotJudge, in_a_line
 
@@ -47,17 +49,18 @@ def inner_name(path: Path) -> str:
     return name if Path(name).suffix else path.stem
 
 
-def content(path: Path) -> bytes:
-    """The file's bytes, unpacked if it is compressed."""
+def content(path: Path) -> Any:
+    """The file's unpacked bytes as an Arrow buffer. A plain file is mapped, not copied."""
     try:
         if (opener := OPENERS.get(path.suffix.lower())) is None:
-            return path.read_bytes()
+            with pa.memory_map(str(path)) as file:
+                return file.read_buffer()
         with opener(path) as file:
             unpacked = io.BytesIO()
             while block := file.read(1 << 22):
                 unpacked.write(block)
                 _refuse_swelling(path, unpacked.tell(), "If that is as meant, unpack it first.")
-        return unpacked.getvalue()
+        return pa.py_buffer(unpacked.getvalue())
     except DAMAGED as error:
         raise _unreadable(path, error) from error
 

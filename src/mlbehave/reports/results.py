@@ -40,7 +40,7 @@ class StepResult:
     failing_rows_file: str | None = None
     #: The model under test when a Then was judged.
     model: str | None = None
-    #: The message of an error as the model card shows it.
+    #: The message as the model card shows it.
     redacted_message: str | None = None
 
 

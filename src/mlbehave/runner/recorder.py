@@ -130,20 +130,23 @@ class Recorder:
             result.verdict = "passed"
         elif step.status == Status.failed and may_fail:
             result.verdict = "failed"
-            result.message = (
-                None if isinstance(error, RuleBroken) else str(error) or "The step's assertion did not hold."
-            )
+            if not isinstance(error, RuleBroken):
+                self._note_message(result, str(error) or "The step's assertion did not hold.")
         elif step.status != Status.skipped:
             result.verdict, step.status = "error", Status.error if step.status == Status.failed else step.status
-            message, ours = _error_message(step), started_scenario(self._runner.context)
-            result.message = sensitive.unmarked(message)
-            result.redacted_message = ours.redaction.message(message) if ours else sensitive.redacted(message)
+            self._note_message(result, _error_message(step))
             if self._runner.config.verbose and error:
-                result.message += "\n" + "".join(traceback.format_exception(error))
+                result.message = f"{result.message}\n{''.join(traceback.format_exception(error))}"
         # Its frames hold whole tables.
         step.exc_traceback = None
         if error is not None:
             error.__traceback__ = error.__cause__ = error.__context__ = None
+
+    def _note_message(self, result: StepResult, message: str) -> None:
+        """Store a message that may hold marked values, in full and as the card shows it."""
+        ours = started_scenario(self._runner.context)
+        result.message = sensitive.unmarked(message)
+        result.redacted_message = ours.redaction.message(message) if ours else sensitive.redacted(message)
 
     def eof(self) -> None:
         scenario, self._current = self._current, None

@@ -145,6 +145,11 @@ def _selected(
     known.alias("selected", positive)
     known.alias("not selected", 1 - positive)
     if selection.is_by_rank:
+        if selection.within and setup.column(selection.within) in rows.changed_columns:
+            raise CannotJudge(
+                f"The rows compete within each {words.quoted(selection.within)}, so a change to it would move them to "
+                "another cut-off. Write the rule about `the score`, or select among all the rows."
+            )
         pool = setup.as_seen_from(selection.filters_before)
         before = read(pool, subject, pool.rows).first
         chosen = selecting.by_rank(pool, selection, before, rows.positions, scores.variants)
