@@ -83,3 +83,11 @@ def test_an_ordered_category_keeps_its_order(project):
     for losses, verdict in ([1, 2, 3], "passed"), ([2, 3, 1], "failed"):
         project.data(pd.DataFrame({"risk": risk, "loss": np.repeat(losses, 5)}))
         project.judge('Then the average "loss" should rise with every "risk"').is_(verdict)
+
+
+@pytest.mark.parametrize("texts", [("v1.9", "v1.10"), ("FY99", "FY00"), ("t-3", "t-1"), ("size 0,25", "size 0,5")])
+def test_numbers_that_sort_in_two_ways_need_their_order_written(project, texts):
+    project.data(pd.DataFrame({"step": texts, "loss": [2, 1]}))
+    rule = 'Then the average "loss" should rise with every "step"'
+    project.judge(rule).is_("error", "in the order")
+    project.judge(f'{rule} in the order "{texts[0]}", "{texts[1]}"').is_("failed")

@@ -92,6 +92,16 @@ class TestIgnoredColumns:
             'When "stars" is increased by 1 / Then the prediction should not decrease'
         ).is_("passed")
 
+    def test_a_check_on_its_range_is_no_use_of_a_column(self, project):
+        def function(rows):
+            assert (rows.stars > 0).all()
+            return rows.x
+
+        project.data(ROWS)
+        project.model(function)
+        rule = 'When "stars" is increased by 1 / Then the prediction should not decrease'
+        project.judge(rule).is_("error", "could never fail")
+
 
 class TestProbabilities:
     def test_independent_ones_give_no_one_prediction(self, project):

@@ -13,6 +13,7 @@ from sklearn import datasets
 from sklearn.ensemble import GradientBoostingRegressor, HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.model_selection import train_test_split
 
+from mlbehave import sensitive
 from mlbehave.advice import drafting, floors
 from mlbehave.advice.faults import faults_of
 from mlbehave.advice.plain_numbers import plain_step, rounded
@@ -127,7 +128,7 @@ def test_every_draft_gives_its_verdict_on_a_public_table(project, load, model):
 
 def test_each_fault_does_what_its_title_says(project, loans):
     study = study_of(project)
-    found = {fault.title: Faulty(study, fault) for fault in faults_of(study)}
+    found = {sensitive.unmarked(fault.title): Faulty(study, fault) for fault in faults_of(study)}
     rows, own = loans.rows[list(loans.inputs)], loans.chance()
 
     def chance(title):

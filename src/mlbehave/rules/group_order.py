@@ -19,6 +19,8 @@ from mlbehave.scenario.readings import read
 from mlbehave.scenario.setup import Setup
 
 _NUMBER = re.compile(r"(?:(?<!\w)-)?\d+(?:\.\d+)?")
+#: Numbers that people order in two ways: "0,5", "t-3", "v1.10", and the years "99" and "00" in one list.
+_AMBIGUOUS = re.compile(r"\d,\d|[^\W\d]-\d|[^\W\d]\d+\.\d|\A(?=.*(?<!\d)9\d(?!\d))(?=.*(?<!\d)0\d(?!\d))")
 
 
 def groups_in_order(request: Request, found: Measurement, key: GroupKey, listed: Sequence[Value]) -> Positions:
@@ -95,6 +97,7 @@ def _as_numbered(title: str, values: pd.Series) -> Positions:
         return np.argsort([text.lower() for text in texts])
     numbers = [tuple(map(float, _NUMBER.findall(text))) for text in texts]
     is_one_pattern = len({_NUMBER.sub("0", text) for text in texts}) == 1 and len(set(numbers)) == len(texts)
+    is_one_pattern &= not _AMBIGUOUS.search(" ".join(texts))
     order = np.array(sorted(range(len(texts)), key=numbers.__getitem__), np.intp)
     # Several numbers must agree on the order, as in "18-25", unless a year comes first, as in "2024-Q1".
     if is_one_pattern and (_all_rise([numbers[n] for n in order]) or all(re.match(r"\d{4}\D", each) for each in texts)):

@@ -51,14 +51,15 @@ def has_no_effect(feed: Feed, rows: ChangedRows, altered: Positions, column: str
         before = result({}, positions := rows.positions[altered[:ROWS_TRIED]])
     tried = next((each.points for each in rows.spreads if each.column == column), None)
     others = (rows.current(column) if tried is None else tried, rows.source.known(column))
-    try:
-        return all(
-            same_values(before, result({column: values}, positions), rounding=0)
-            for known in others
-            for values in _other_values(known, len(positions))
-        )
-    except CannotJudge:  # To refuse a value is to read it.
-        return False
+    for known in others:
+        for values in _other_values(known, len(positions)):
+            try:
+                if not same_values(before, result({column: values}, positions), rounding=0):
+                    return False
+            except CannotJudge:
+                if not columns.is_number(known):  # To check a number's range is not to use it.
+                    return False
+    return True
 
 
 def _other_values(known: pd.Series, count: int) -> Iterator[pd.Series]:
