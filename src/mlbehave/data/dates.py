@@ -23,6 +23,7 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _ZONE = re.compile(r"(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)\s*$")
+_ZONE_NAME = re.compile(r"[A-Z]{3}\s*$")
 _NAMED_OFFSET = re.compile(r"(?:UTC|GMT)([-+])(\d\d?):?(\d\d)?\s*$")
 #: A year of two digits is in the 1900s from here up, as POSIX has it.
 FIRST_YEAR_OF_THE_1900S = 69
@@ -155,6 +156,9 @@ def _parsed(texts: list[str], day_first: bool | None, instants: bool = False) ->
     # Spelled with the year first, no date depends on how the parser guesses.
     texts = [_with_year_first(match, day_first) for match in matches if match]
     zones = [_ZONE.search(match["time"] or "") for match in matches if match]
+    for match, zone in zip(matches, zones, strict=True):  # pandas 2 would drop the name in silence.
+        if match and match["time"] and not zone and _ZONE_NAME.search(match["time"]):
+            raise ValueError(f"{_cell(match.string)} names its time zone. Write an offset such as +01:00.")
     has_several_zones = len({zone and zone[0] for zone in zones}) > 1
     if has_several_zones and not instants:
         texts = [_ZONE.sub("", text) if zone else text for text, zone in zip(texts, zones, strict=True)]
@@ -162,10 +166,7 @@ def _parsed(texts: list[str], day_first: bool | None, instants: bool = False) ->
         warnings.simplefilter("ignore")
         dates = pd.to_datetime(texts, format="mixed", errors="coerce", utc=has_several_zones and instants)
     if dates.hasnans:
-        unread: Any = matches[dates.isna().argmax()]
-        has_named_zone = re.search(r"[A-Z]{3}\s*$", unread["time"] or "") and not has_zone(unread.string)
-        why = "names its time zone. Write an offset such as +01:00." if has_named_zone else "is in no calendar."
-        raise ValueError(f"{_cell(unread.string)} {why}")
+        raise ValueError(f"{_cell(matches[dates.isna().argmax()].string)} is in no calendar.")  # type: ignore[union-attr]
     return dates
 
 
