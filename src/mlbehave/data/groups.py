@@ -41,7 +41,7 @@ class Grouping:
         """The same for the same group of other data, whose deciles have other ends."""
         return re.sub(r"(ile \d+) \([^)]*\)", r"\1", sensitive.unmarked(self.name(group)))
 
-    def sizes(self, rows: Mask | slice = slice(None)) -> Positions:
+    def sizes(self, rows: Mask | Positions | slice = slice(None)) -> Positions:
         return np.bincount(self.of_row[rows], minlength=self.count)
 
     def only(self, rows: Positions, groups: Mask) -> "Grouping":

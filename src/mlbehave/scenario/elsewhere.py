@@ -31,7 +31,7 @@ def other_table(setup: Setup, name: str | None, may_be_same: bool = False) -> Ta
 def whole(setup: Setup, table: Table) -> Setup:
     """That table need not hold the true answer."""
     truth = setup.truth if setup.truth and table.find(setup.truth, setup.project.settings.columns) else None
-    return replace(setup, data=table, cases=None, narrowings=(), whole_change=None, truth=truth)
+    return replace(setup, data=table, cases=None, narrowings=(), truth=truth)
 
 
 def on_training_rows(setup: Setup) -> Setup:

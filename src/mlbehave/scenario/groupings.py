@@ -64,7 +64,7 @@ def _by_key(setup: Setup, key: GroupKey) -> Grouping:
     is_made_of_given = key.splits or key.quantile or len(given) == setup.table.length
     if is_made_of_given or (whole := _in_whole_table(setup, key)) is None:
         return _by_column(setup, key, setup.values(name))
-    wanted = np.bincount(whole.of_row[given], minlength=whole.count) > 0
+    wanted = whole.sizes(given) > 0
     return whole.only(given, wanted if wanted.all() else wanted | _not_filtered_out(setup, name, whole))
 
 
@@ -84,7 +84,7 @@ def _not_filtered_out(setup: Setup, name: str, whole: Grouping) -> Mask:
             and groups.determines(whole.of_row, columns.ranks(setup.table.column(column))[0])
         )
         rows = narrowing.keep(setup, rows) if is_about_groups else rows
-    wanted = np.bincount(whole.of_row[rows], minlength=whole.count) > 0
+    wanted = whole.sizes(rows) > 0
     wanted[-1] &= not whole.has_gaps
     # A period with no row in the whole table is asked for if it lies between two that are.
     is_inside: Mask = np.maximum.accumulate(wanted) & np.maximum.accumulate(wanted[::-1])[::-1]

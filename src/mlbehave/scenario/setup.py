@@ -59,8 +59,6 @@ class Setup:
     #: For each column that a step speaks of, whether rows with the same value in it are related.
     related: tuple[tuple[str, bool], ...] = ()
     logs: tuple[Log, ...] = ()
-    #: The change before a rule narrowed it to the rows with a known answer.
-    whole_change: ChangedRows | None = None
     recipe: Recipe | None = None
     transformation: Recipe | None = None
     #: What the last When that trained has made. The first is the `model`.
