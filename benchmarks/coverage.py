@@ -15,13 +15,13 @@ import numpy as np
 from numpy.random import Generator
 
 import mlbehave.metrics  # noqa: F401
-from mlbehave.checks import confidence
+from mlbehave.assertions import confidence
+from mlbehave.assertions.related import Relatedness
 from mlbehave.checks.between_groups import gap
 from mlbehave.checks.measurement import Measurement
-from mlbehave.checks.related import Relatedness
 from mlbehave.data.groups import Grouping
 from mlbehave.errors import CannotJudge
-from mlbehave.language.terms import Amount
+from mlbehave.grammar.terms import Amount
 from mlbehave.metrics.base import METRICS, Array, Cases, Metric
 from mlbehave.metrics.labels import f_score, from_counts
 from mlbehave.metrics.numbers import LIFT_OF_A_QUANTITY

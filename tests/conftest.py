@@ -1,9 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from harness import TestProject
 from hypothesis import HealthCheck, settings
 from local_server import LocalServer
-from project import TestProject
 from sklearn.ensemble import GradientBoostingClassifier
 
 settings.register_profile(
@@ -43,7 +43,7 @@ def asked_once(monkeypatch):
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr("mlbehave.serving.connection.FIRST_PAUSE", 0.001)
+    monkeypatch.setattr("mlbehave.models.service_connection.FIRST_PAUSE", 0.001)
     with LocalServer() as running:
         yield running
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 import urllib3
-from project import scenario
+from harness import scenario
 
 NAME = "features/it.feature"
 HEAD = 'Feature: F\n  Background:\n    Given the model "m"\n    And the data "d"\n'

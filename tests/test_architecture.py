@@ -6,7 +6,7 @@ from functools import cache
 from importlib.util import resolve_name
 
 import pytest
-from project import REPOSITORY
+from harness import REPOSITORY
 
 SOURCE = REPOSITORY / "src/mlbehave"
 PAGE = (REPOSITORY / "docs/architecture.md").read_text("utf-8")

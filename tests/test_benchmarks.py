@@ -2,7 +2,7 @@
 
 import runpy
 
-from project import REPOSITORY
+from harness import REPOSITORY
 
 
 def test_the_benchmark_reaches_the_model(tmp_path):

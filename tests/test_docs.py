@@ -6,14 +6,14 @@ from functools import cache
 from pathlib import Path
 
 import pytest
+from harness import REPOSITORY, TestProject
 from markdown_it import MarkdownIt
-from project import REPOSITORY, TestProject
 
-from mlbehave.language import reference
-from mlbehave.language.catalogue import CATALOGUE
-from mlbehave.language.glossary import GLOSSARY
-from mlbehave.language.grammar import PHRASES, Reader, built, compile_template
-from mlbehave.language.tokens import tokenise
+from mlbehave.grammar import reference
+from mlbehave.grammar.catalogue import CATALOGUE
+from mlbehave.grammar.glossary import GLOSSARY
+from mlbehave.grammar.parser import PHRASES, Reader, built, compile_template
+from mlbehave.grammar.tokens import tokenise
 
 README, SENTENCES = REPOSITORY / "README.md", REPOSITORY / "docs/sentences.md"
 PAGES = [README, *sorted(REPOSITORY.glob("docs/*.md"))]

@@ -11,8 +11,8 @@ from pathlib import Path
 import joblib
 import pandas as pd
 import pytest
+from harness import REPOSITORY, TestProject
 from local_server import Raw
-from project import REPOSITORY, TestProject
 
 STOP_THE_BAD_MODEL = "features/loans", "-D", "model.loan approval=artifacts/loans-unconstrained.joblib"
 #: From this heading on, a page's code is not files of a project.

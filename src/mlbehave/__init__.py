@@ -10,14 +10,14 @@ from mlbehave.reimport import restore_libraries
 
 if TYPE_CHECKING:
     from mlbehave.api import Run, run
-    from mlbehave.checks.evidence import Evidence
+    from mlbehave.assertions.evidence import Evidence
     from mlbehave.errors import CannotJudge
     from mlbehave.metrics.own import metric
     from mlbehave.models.base import Model
     from mlbehave.models.formats import model_format
-    from mlbehave.reports.stored import read_results
+    from mlbehave.reporting.results import read_results
     from mlbehave.runner.bridge import given, scenario_of, then, when
-    from mlbehave.scenario.scenario import Scenario
+    from mlbehave.scenario import Scenario
 
 restore_libraries()
 
@@ -31,12 +31,12 @@ _HOMES = {
     "Run": "api",
     "run": "api",
     "CannotJudge": "errors",
-    "Evidence": "checks.evidence",
+    "Evidence": "assertions.evidence",
     "Model": "models.base",
     "metric": "metrics.own",
-    "Scenario": "scenario.scenario",
+    "Scenario": "scenario",
     "model_format": "models.formats",
-    "read_results": "reports.stored",
+    "read_results": "reporting.results",
     **dict.fromkeys(["given", "when", "then", "scenario_of"], "runner.bridge"),
 }
 

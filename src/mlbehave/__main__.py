@@ -1,3 +1,3 @@
-from mlbehave.commands.main import main
+from mlbehave.tools.cli import main
 
 raise SystemExit(main())

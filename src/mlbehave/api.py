@@ -13,9 +13,9 @@ from typing import Any
 import pandas as pd
 
 import mlbehave.steps  # noqa: F401
-from mlbehave.card.files import check_replaceable, write_card
-from mlbehave.reports.console import Console
-from mlbehave.reports.results import Results
+from mlbehave.card.rendering import check_replaceable, write_card
+from mlbehave.reporting.console import Console
+from mlbehave.reporting.results import Results
 from mlbehave.runner.configuration import project_settings
 from mlbehave.runner.in_process import run_in_process
 from mlbehave.settings import Settings, project_root

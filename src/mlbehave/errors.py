@@ -1,4 +1,7 @@
-"""The two ways in which a step does not pass."""
+"""The errors that a step can raise, and the corrections that the editor offers for them."""
+
+import re
+from dataclasses import dataclass
 
 from mlbehave import sensitive
 
@@ -29,3 +32,45 @@ def in_a_line(error: BaseException) -> str:
     """Someone else's exception as one short line. It may quote anything, and the marks let the card withhold it."""
     text = next((line.strip() for line in str(error).splitlines() if line.strip()), "")
     return f"{type(error).__name__}: ‹{text[:300]}›" if text else type(error).__name__
+
+
+@dataclass(frozen=True)
+class Fix:
+    """A correction to one line: `old` becomes `new`, and with a `keyword` the line starts with that one."""
+
+    old: str = ""
+    new: str = ""
+    keyword: str | None = None
+    #: What its button says.
+    label: str = "Fix it"
+
+    def applied_to(self, line: str) -> str | None:
+        """None if the line lacks `old`, as that of an outline may."""
+        if self.old not in line:
+            return None
+        line = line.replace(self.old, self.new)
+        return re.sub(r"\S+", lambda _: str(self.keyword), line, count=1) if self.keyword else line
+
+
+class Fixable(CannotJudge):
+    """An error that carries its likely corrections. Of several, the writer must choose."""
+
+    def __init__(self, message: str, *fixes: Fix) -> None:
+        super().__init__(message)
+        self.fixes = fixes
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A mistake in a line of a feature file."""
+
+    line: int
+    message: str
+    fixes: tuple[Fix, ...] = ()
+
+    @classmethod
+    def of(cls, line: int, error: CannotJudge) -> "Problem":
+        return cls(line, str(error), error.fixes if isinstance(error, Fixable) else ())
+
+    def at(self, file: str) -> str:
+        return f"{file}:{self.line}: {self.message}"

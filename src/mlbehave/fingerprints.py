@@ -9,7 +9,7 @@ from pathlib import Path, PurePath, PurePosixPath
 from typing import Any
 
 from mlbehave.errors import CannotJudge, in_a_line
-from mlbehave.settings.addresses import shown_address
+from mlbehave.settings.definitions import shown_address
 
 #: Stands for the hash of a file that was saved after the run had read it.
 CHANGED = "changed during the run"

@@ -7,8 +7,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from mlbehave import sensitive, words
-from mlbehave.errors import CannotJudge
-from mlbehave.fixes import Fix, Fixable
+from mlbehave.errors import CannotJudge, Fix, Fixable
 
 T = TypeVar("T")
 _NUMBER = re.compile(r"[+-]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
@@ -92,19 +91,22 @@ def respelled(wanted: str, known: Iterable[T]) -> T | None:
     return fits[0] if len(fits) == 1 else None
 
 
-def nearest(wanted: object, known: Iterable[Any], likeness: float = 0.5) -> Any | None:
+def nearest(wanted: object, known: Iterable[Any], similarity: float = 0.5) -> Any | None:
     from rapidfuzz import distance, process
 
     choices = list(known)
     best = process.extractOne(
-        fold(wanted), [fold(name) for name in choices], scorer=distance.OSA.normalized_similarity, score_cutoff=likeness
+        fold(wanted),
+        [fold(name) for name in choices],
+        scorer=distance.OSA.normalized_similarity,
+        score_cutoff=similarity,
     )
     return None if best is None else choices[best[2]]
 
 
 def mistyped(wanted: object, known: Iterable[Any]) -> Any | None:
     """The known name that `wanted` is a slip of the fingers for. Names that differ in a digit are different names."""
-    near = nearest(wanted, known, likeness=0.75)
+    near = nearest(wanted, known, similarity=0.75)
     if near is None or re.findall(r"\d", str(near)) != re.findall(r"\d", str(wanted)):
         return None
     return near if abs(len(fold(near)) - len(fold(wanted))) <= 1 else None

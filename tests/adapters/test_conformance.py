@@ -9,8 +9,8 @@ import pytest
 from formats import FORMATS
 from zoo import ROWS
 
-from mlbehave.scenario.golden import path_of
-from mlbehave.scenario.replay import recorded
+from mlbehave.project.golden import path_of
+from mlbehave.project.replay import recorded
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -96,6 +96,6 @@ def test_it_matches_its_own_golden_set(project, model):
 def test_it_survives_the_way_to_a_worker(project, model):
     project.model(model.path, **model.settings)
     project.data(ROWS)
-    feed = project.judge("Then there should be one prediction for each row").scenario.setup.feed()
+    feed = project.judge("Then there should be one prediction for each row").scenario.setup.model_inputs()
     batch, there = feed.batch(np.arange(len(ROWS)), {}), pickle.loads(cloudpickle.dumps(feed.predictor))
     assert there.answer(batch, "predict").equals(feed.predictor.answer(batch, "predict"))

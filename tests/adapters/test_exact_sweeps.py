@@ -25,7 +25,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeRegressor
 
-from mlbehave.rules import sweeps
+from mlbehave.assertions import sweeps
 
 RISES = 'When "x" rises through its whole range / Then the prediction should'
 xgb = partial(xgboost.XGBRegressor, n_estimators=20, max_bin=2000, n_jobs=1)

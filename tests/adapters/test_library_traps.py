@@ -11,8 +11,8 @@ import skl2onnx
 import sklearn.compose
 import skops.io
 from formats import FORMATS, ORDERS, categorical, forest, lgb, xgb
+from harness import scenario
 from onnx import TensorProto, helper, numpy_helper
-from project import scenario
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer

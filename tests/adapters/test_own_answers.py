@@ -12,7 +12,7 @@ import skl2onnx
 import sklearn
 import xgboost
 from formats import lgb, xgb
-from project import REPOSITORY
+from harness import REPOSITORY
 from sklearn.ensemble import IsolationForest, RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, RidgeClassifier

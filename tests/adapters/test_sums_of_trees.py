@@ -20,9 +20,9 @@ from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
+from mlbehave.assertions import sweeps
+from mlbehave.inference import tree_sums
 from mlbehave.models import catboost_trees
-from mlbehave.rules import sweeps
-from mlbehave.scoring import summing
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 random = np.random.default_rng(0)
@@ -94,7 +94,7 @@ def test_every_answer_and_verdict_is_the_models_own(project, monkeypatch, name):
         'When "z" is increased by 1 / And "x" rises from -1 to 1 / Then the prediction should not change',
     ]
     plainly = [project.judge(each).is_("failed", "exact").broken for each in steps]
-    gaps, swept = [], summing.sweep_answers
+    gaps, swept = [], tree_sums.sweep_answers
 
     def watched(curves, method):
         answers = list(swept(curves, method) or ()) or None
@@ -107,7 +107,7 @@ def test_every_answer_and_verdict_is_the_models_own(project, monkeypatch, name):
                 gaps.append(np.abs(ours - own).max())
         return answers
 
-    monkeypatch.setattr(summing, "sweep_answers", watched)
+    monkeypatch.setattr(tree_sums, "sweep_answers", watched)
     monkeypatch.setattr(sweeps, "LEAST_ROWS_OF_A_SUM", 1)
     monkeypatch.setattr(sweeps, "CELLS_OF_A_SUM", 30_000)
     assert [project.judge(each).broken for each in steps] == plainly
@@ -159,8 +159,8 @@ def test_a_plain_change_of_many_rows(project, monkeypatch, name):
             both[0].failing_rows.sort_values("row").iloc[:, -1].tolist() for both in found
         ]
 
-    plainly, used, moved = findings(), [], summing.moved
-    monkeypatch.setattr(summing, "moved", lambda *given: used.append(found := moved(*given)) or found)
+    plainly, used, moved = findings(), [], tree_sums.moved
+    monkeypatch.setattr(tree_sums, "moved", lambda *given: used.append(found := moved(*given)) or found)
     monkeypatch.setattr(sweeps, "LEAST_ROWS_OF_A_MOVE", 1)
     monkeypatch.setattr(catboost_trees, "_ITS_TREE", 1e9)
     project.configure(batch_size=200)

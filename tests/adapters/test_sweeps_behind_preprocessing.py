@@ -21,9 +21,9 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.tree import DecisionTreeRegressor
 
+from mlbehave.assertions import sweeps
 from mlbehave.models.sklearn_model import SklearnModel
-from mlbehave.models.splits import Head, Splits
-from mlbehave.rules import sweeps
+from mlbehave.models.trees import Head, Splits
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 RISES, FALLS = 'When "x" rises through its whole range', "Then the prediction should not decrease"

@@ -9,8 +9,8 @@ import sys
 import pandas as pd
 import pytest
 from editing import HEAD, NAME, RISES, editing
+from harness import REPOSITORY, TestProject, scenario
 from playwright.sync_api import expect
-from project import REPOSITORY, TestProject, scenario
 
 HOSTILE = "<img src=x onerror=window.harmed=1> ${1} {x}"
 MODELS = """

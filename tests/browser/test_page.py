@@ -2,7 +2,7 @@
 
 import pandas as pd
 import pytest
-from project import TestProject, scenario
+from harness import TestProject, scenario
 
 HOSTILE = [
     "<script>window.harmed = 1</script>",

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 REPOSITORY = Path(__file__).parents[2]
-STATIC = "editor/static"
+STATIC = "tools/editor/static"
 FILES = {
     "pyproject.toml": '[tool.behave]\npaths = ["features"]\nrunner = "mlbehave.runner:Runner"\n',
     "steps/library.py": "import mlbehave.steps\n",

@@ -13,7 +13,7 @@ import psutil
 import pyarrow.fs
 import pytest
 from catboost import CatBoostClassifier
-from project import REPOSITORY, scenario
+from harness import REPOSITORY, scenario
 
 sys.path.insert(0, str(REPOSITORY))
 from serving.server import HOST, free_port, running
@@ -181,8 +181,8 @@ def test_a_local_cluster_listens_on_loopback_only(project, suite):
 
 
 def test_what_can_go_wrong(project, line, scheduler, monkeypatch):
-    monkeypatch.setattr("mlbehave.cluster.client.SECONDS_TO_CONNECT", 1)
-    monkeypatch.setattr("mlbehave.cluster.client.SECONDS_WITHOUT_A_WORKER", 1)
+    monkeypatch.setattr("mlbehave.inference.cluster.SECONDS_TO_CONNECT", 1)
+    monkeypatch.setattr("mlbehave.inference.cluster.SECONDS_WITHOUT_A_WORKER", 1)
 
     def error(*says):
         project.judge("Then the prediction should be above 0").is_("error", *says).scenario.setup.project.close()

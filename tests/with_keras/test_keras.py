@@ -8,8 +8,8 @@ import keras
 import numpy as np
 import pandas as pd
 import pytest
+from harness import REPOSITORY, scenario
 from PIL import Image
-from project import REPOSITORY, scenario
 
 from mlbehave.keras import Checks
 

@@ -4,8 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from mlbehave import names, words
-from mlbehave.checks.evidence import LAYERS
-from mlbehave.reports.results import Results, ScenarioResult, Strength
+from mlbehave.assertions.evidence import LAYERS
+from mlbehave.reporting.results import Results, ScenarioResult, Strength
 
 KINDS = {
     "cases": "Simple cases",

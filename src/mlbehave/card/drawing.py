@@ -15,8 +15,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from mlbehave import words
-from mlbehave.checks.evidence import Picture, Series
-from mlbehave.reports.results import Results
+from mlbehave.assertions.evidence import Picture, Series
+from mlbehave.reporting.results import Results
 
 MOST_PICTURES, MOST_BYTES = 300, 3_000_000
 WIDTH, GROUP_HEIGHT, LONGEST_LABEL = 330, 27, 62

@@ -1,7 +1,11 @@
-"""A card as HTML or as Markdown. In both, all that a template prints is escaped."""
+"""Rendering a card as HTML or Markdown, and writing it. All that a template prints is escaped."""
 
+import logging
 import re
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -9,8 +13,11 @@ from markupsafe import Markup
 
 from mlbehave import words
 from mlbehave.card import MARK, content
-from mlbehave.reports.results import Results
-from mlbehave.reports.text import left_out_line, rows_line, shown_example, waiver_lines
+from mlbehave.errors import CannotJudge, in_a_line
+from mlbehave.reporting.console import left_out_line, rows_line, shown_example, waiver_lines
+from mlbehave.reporting.results import Results
+from mlbehave.settings import CARD_ENDINGS
+from mlbehave.storage import discard, replacing
 
 #: A comment on a GitHub pull request holds at most 65,536.
 MOST_CHARACTERS = 65_000
@@ -83,3 +90,36 @@ def _as_markdown(value: object) -> object:
     text = _MARKDOWN.sub(r"\\\g<0>", words.printable(str(value)).strip())
     text = re.sub(r"^(\d+)([.)])(?= |$)", r"\1\\\2", text)
     return re.sub(r"[@#](?=\w)", "\\g<0>\u2060", text)
+
+
+def _is_card(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return MARK.encode() in file.read(200)
+    return False
+
+
+def check_replaceable(path: Path) -> None:
+    if path.suffix.lower() not in CARD_ENDINGS:
+        raise CannotJudge(f"The name of a model card ends in .html or .md, and {path.name} does not.")
+    if path.exists() and (path.is_dir() or path.stat().st_size) and not _is_card(path):
+        raise CannotJudge(f"{path.name} is not a model card, so it is not replaced. Move it, or choose another name.")
+
+
+def remove_card(path: Path) -> None:
+    if _is_card(path):
+        discard(path)
+
+
+def write_card(results: Results, path: Path, is_wanted: Callable[[], bool] = lambda: True) -> None:
+    """Drawing takes a while, so `is_wanted` is asked after it."""
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)  # behave would print its chatter about fonts.
+    try:
+        pass
+
+        text = (as_html if CARD_ENDINGS[path.suffix.lower()] == "html" else as_markdown)(results)
+        if is_wanted():
+            with replacing(path) as draft:
+                draft.write_text(text, "utf-8", "replace")
+    except Exception as error:
+        cause = f"{error.strerror}." if isinstance(error, OSError) else in_a_line(error)
+        raise CannotJudge(f"The model card cannot be written to {path.name}: {cause}") from error

@@ -3,13 +3,13 @@
 import numpy as np
 
 from mlbehave import words
-from mlbehave.checks.confidence import LEAST_DRAWS, quantile
+from mlbehave.assertions.confidence import LEAST_DRAWS, quantile
 from mlbehave.checks.judging import allowance, comparing_numbers
 from mlbehave.checks.measurement import Measurement
 from mlbehave.checks.metric_verdicts import ROUNDING, Beside, Verdicts, check_amount, shown, with_confidence
 from mlbehave.data.columns import Floats, Mask
 from mlbehave.errors import CannotJudge
-from mlbehave.language.terms import Amount, Comparison, Relation
+from mlbehave.grammar.terms import Amount, Comparison, Relation
 from mlbehave.metrics.base import Array
 
 

@@ -3,7 +3,7 @@
 from mlbehave import words
 from mlbehave.checks.judging import Scale
 from mlbehave.errors import CannotJudge
-from mlbehave.language.terms import Amount, Comparison, Condition, HowMany, Level, Rule
+from mlbehave.grammar.terms import Amount, Comparison, Condition, HowMany, Level, Rule
 
 
 def check_rule_fits(rule: Rule, how_many: HowMany, title: str, scale: Scale, instead: str) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mlbehave.checks.evidence import Picture, Series
+from mlbehave.assertions.evidence import Picture, Series
 from mlbehave.data.columns import Floats, Mask
 from mlbehave.metrics.base import Cases
 from mlbehave.metrics.probabilities import CALIBRATION_BINS, calibration_bins

@@ -10,7 +10,7 @@ import pandas as pd
 
 from mlbehave.data.columns import Floats, Mask
 from mlbehave.data.conditions import compare
-from mlbehave.language.terms import Amount, Comparison, Condition, Level
+from mlbehave.grammar.terms import Amount, Comparison, Condition, Level
 
 Values = npt.NDArray[Any]
 Scale = Literal["number", "probability", "label", "date"]

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from mlbehave import words
-from mlbehave.checks.confidence import Bootstrap
-from mlbehave.checks.related import Relatedness, check_independent
+from mlbehave.assertions.confidence import Bootstrap
+from mlbehave.assertions.related import Relatedness, check_independent
 from mlbehave.data.columns import Floats, Mask, Positions
 from mlbehave.data.groups import Grouping
 from mlbehave.errors import CannotJudge

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlbehave import words
-from mlbehave.checks.details import WORST_SHOWN, Detail, add_failing_rows
-from mlbehave.checks.evidence import MOST_LINES, Evidence, Listing, Picture, Series
+from mlbehave.assertions.details import WORST_SHOWN, Detail, Suspect, add_failing_rows, note_hotspot
+from mlbehave.assertions.evidence import MOST_LINES, Evidence, Listing, Picture, Series
 from mlbehave.checks.group_pictures import MOST_GROUPS, by_group, calibration, rounded
-from mlbehave.checks.hotspot import Suspect, note_hotspot
 from mlbehave.checks.measurement import Measurement
 from mlbehave.checks.metric_verdicts import Beside, Verdicts, shown
 from mlbehave.checks.wording import IN_SMALL_GROUPS, verdict_line

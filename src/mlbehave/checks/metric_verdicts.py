@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from mlbehave import words
+from mlbehave.assertions.confidence import Bootstrap
 from mlbehave.checks.bounds import as_a_percentage, as_points, check_percent_is_clear
-from mlbehave.checks.confidence import Bootstrap
 from mlbehave.checks.judging import Rounding, comparing_numbers, number_meeting
 from mlbehave.checks.measurement import Measurement
 from mlbehave.data.columns import Floats, Mask
 from mlbehave.errors import CannotJudge
-from mlbehave.language.terms import ANYTHING, Amount, Comparison, Condition, Level, Percentage, Relation, Versus
+from mlbehave.grammar.terms import ANYTHING, Amount, Comparison, Condition, Level, Percentage, Relation, Versus
 from mlbehave.metrics.base import SHARE, Metric
 from mlbehave.metrics.numbers import ROWS
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from mlbehave.checks.judging import Trial, Values, allowance, comparing_labels, comparing_numbers
 from mlbehave.data.columns import Floats, Mask, Positions
-from mlbehave.language.terms import Comparison
+from mlbehave.grammar.terms import Comparison
 
 BEFORE_THE_CHANGE = -1
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from mlbehave.data import columns
 from mlbehave.data.columns import Floats, Positions
-from mlbehave.data.cuts import cuts_of, has_order
+from mlbehave.data.slicing import cuts_of, has_order
 from mlbehave.metrics.base import Array
 from mlbehave.metrics.numbers import r_squared
 from mlbehave.metrics.probabilities import auc

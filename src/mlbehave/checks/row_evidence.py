@@ -7,17 +7,25 @@ import numpy as np
 import pandas as pd
 
 from mlbehave import sensitive, words
+from mlbehave.assertions.details import (
+    Describe,
+    Detail,
+    Suspect,
+    as_example,
+    as_frame,
+    as_listing,
+    details_of,
+    note_hotspot,
+)
+from mlbehave.assertions.evidence import MOST_LINES, Evidence, Listing, Picture
 from mlbehave.checks import row_pictures, wording
-from mlbehave.checks.details import Describe, Detail, as_example, as_frame, as_listing, details_of
-from mlbehave.checks.evidence import MOST_LINES, Evidence, Listing, Picture
-from mlbehave.checks.hotspot import Suspect, note_hotspot
 from mlbehave.checks.judging import Trial
 from mlbehave.checks.outcome import Outcome
 from mlbehave.checks.tally import Tally, tally
 from mlbehave.data import columns
 from mlbehave.data.columns import Floats, Mask, Positions
 from mlbehave.data.groups import Grouping
-from mlbehave.language.terms import Comparison, HowMany
+from mlbehave.grammar.terms import Comparison, HowMany
 
 IMAGES_SHOWN = 4
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlbehave import words
-from mlbehave.checks.evidence import Picture, Series
+from mlbehave.assertions.evidence import Picture, Series
 from mlbehave.checks.group_pictures import MOST_GROUPS, by_group, rounded
 from mlbehave.checks.judging import BLOCK, Trial, Values
 from mlbehave.checks.outcome import Outcome
@@ -15,7 +15,7 @@ from mlbehave.checks.tally import Tally
 from mlbehave.checks.wording import Verbs
 from mlbehave.data.columns import Floats, Mask, Positions
 from mlbehave.data.groups import Grouping
-from mlbehave.language.terms import Comparison, HowMany
+from mlbehave.grammar.terms import Comparison, HowMany
 
 BINS, LEAST_ROWS, WORST_CURVES, USUAL_CURVES, MOST_POINTS = 40, 10, 3, 5, 120
 

@@ -1,260 +1,142 @@
-"""The search for a slice in which a metric is beyond a bound, among those of data/slicing.py and finer ranges."""
+"""Judging `no slice of at least N rows should have a METRIC below ...`."""
 
-import math
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import combinations, product
+from dataclasses import replace
 
 import numpy as np
 
 from mlbehave import words
-from mlbehave.checks.hotspot import Suspect
-from mlbehave.checks.measurement import Measurement
-from mlbehave.checks.ranges import Ranges, ranges_near, reaches
-from mlbehave.data import columns
-from mlbehave.data.columns import Floats, Mask, Positions
-from mlbehave.data.cuts import Cuts
-from mlbehave.data.slicing import FEW_VALUES, Cells, Slice, SlicedColumn, Slices
+from mlbehave.assertions.details import condition_of
+from mlbehave.assertions.evidence import Evidence, Listing
+from mlbehave.checks.measurement import LEAST_ROWS_FOR_CONFIDENCE, Measurement
+from mlbehave.checks.metric_evidence import add_mistakes
+from mlbehave.checks.metric_verdicts import check_bounds, shown
+from mlbehave.checks.slice_search import Finding, Search, confidence_bound, could_be_chance
+from mlbehave.data.columns import Mask
+from mlbehave.data.conditions import meets
 from mlbehave.errors import CannotJudge
-from mlbehave.metrics.sums import Sums, as_sums
+from mlbehave.grammar.terms import Condition, MetricName, Scope
+from mlbehave.perturbations.rows import ChangedRows
+from mlbehave.project.setup import Setup
+from mlbehave.rules.inspecting import searchable_columns
+from mlbehave.rules.measured import Measured, measure
 
-#: Numbers to add up, in all and at one time. These and the next limits keep a search within about a minute.
-MOST_ADDITIONS, MOST_AT_ONCE, COST_OF_A_PAIR = 1e10, 1e8, 50_000
-#: Slices that are measured one by one, and their rows in all.
-MOST_MEASURED, MOST_ROWS_MEASURED = 50_000, 5e8
-#: A ratio of two sums needs no more, and only then is the weakest of all ranges found.
-MOST_SUMS_OF_A_RATIO = 4
-#: A column of numbers with more values than this is a quantity, and every range is not tried within each of them.
-MOST_CODES = 50
-SHORTLIST, MOST_FINDINGS, PAIRS_REFINED = 30, 5, 3
-#: Of two slices that are about as weak, the one with a single condition is the better finding.
-SECOND_CONDITION = 0.85
-ROUNDING = 1e-13
+BY = 'To leave it out, name the columns to search: `no slice by "COLUMN" and "COLUMN" of at least ...`.'
 
 
-@dataclass(frozen=True)
-class Finding:
-    """A slice, measured by the metric's own formula. `excess` is how far it is beyond the bound, or short of it."""
-
-    slice: Slice
-    rows: Mask
-    value: float
-    excess: float
-
-    @property
-    def size(self) -> int:
-        return int(self.rows.sum())
-
-
-@dataclass(frozen=True)
-class _ToBeat:
-    """A slice's `excess`, and a score for each row. For a ratio, the weaker slices are those with a positive total."""
-
-    excess: float
-    scores: Floats
-
-
-@dataclass
-class Search:
-    """`side` is -1 if a value below `bound` is bad, and 1 if one above it is."""
-
-    found: Measurement
-    bound: float
-    side: int
-    least_rows: int
-    #: The rows that count towards `least_rows`, if not all do.
-    sized_by: Mask | None = None
-    #: For `weakest_by_size`: each kind of row by whose number the slices are classed.
-    classed_by: Sequence[Mask] = ()
-    tried: int = field(default=0, init=False)
-
-    def __post_init__(self) -> None:
-        self._rows = rows = np.flatnonzero(self.found.counted)
-        self._cases, self._weights = self.found.cases.take(rows), self.found.weights[rows]
-        self._sums = as_sums(self.found.metric, self._cases, self._weights, self.side)
-        self._sized = None if self.sized_by is None else self.sized_by[rows]
-        self._leaders: list[tuple[float, Slice]] = []
-        self._by_size: dict[tuple[int, int], tuple[float, Slice]] = {}
-        self._doubtful: list[tuple[float, Slices, Positions]] = []
-        self._spent = np.zeros(2)
-
-    def run(self, suspects: Sequence[Suspect]) -> list[Finding]:
-        """The weakest slices that differ from each other, the worst first."""
-        sliced = [SlicedColumn(columns.at(each, self._rows), kind, self.least_rows) for each, kind in suspects]
-        self._check_size(sliced)
-        for slices in _all_slices(sliced):
-            self._screen(slices)
-        if self._sums and self._sums.width <= MOST_SUMS_OF_A_RATIO:
-            self._search_finer_ranges(sliced, self._sums)
-        findings = self._measured(each for _, each in self._weakest_first()[:SHORTLIST])
-        # The sums may give only a bound on the metric, so whatever they leave in doubt is measured.
-        for _, slices, blocks in sorted(self._doubtful, key=lambda each: -each[0]):
-            if any(each.excess > 0 for each in findings):
-                break
-            cells = slices.cells()
-            self._spend(cells.sizes()[blocks])
-            worst = blocks[self._excess(self._one_by_one(cells, blocks)).argmax()]
-            findings += self._measured([slices.at(cells.place(worst))])
-        return self._distinct(findings)
-
-    def weakest_by_size(self) -> list[Finding]:
-        """The weakest slice of each size, in doubling steps and the smallest first. These are the least sure."""
-        return sorted(self._measured(each for _, each in self._by_size.values()), key=lambda each: each.size)
-
-    def _weakest_first(self) -> list[tuple[float, Slice]]:
-        return sorted(self._leaders, key=lambda each: -each[0])
-
-    def _screen(self, slices: Slices) -> tuple[float, Slice] | None:
-        """Keeps the weakest of these slices, and returns it with how far it is beyond the bound."""
-        cells = slices.cells()
-        blocks, sizes = self._large(cells)
-        if not len(blocks):
-            return None
-        if self._sums:
-            values = self._sums.values(cells.sums(self._sums.by_part(cells.of_row, cells.count))[blocks])
-        else:
-            values = self._one_by_one(cells, blocks)
-        excess = self._excess(values)
-        self.tried += int(np.isfinite(excess).sum())
-        weakness = _weakness(excess, sizes, len(slices.by))
-        if not np.isfinite(weakness[worst := int(weakness.argmax())]):
-            return None
-        leader = slices.at(cells.place(blocks[worst]))
-        self._leaders.append((weakness[worst], leader))
-        if self._sums and weakness[worst] > 0:
-            self._doubtful.append((weakness[worst], slices, blocks[excess > 0][: MOST_MEASURED + 1]))
-        for kind, rows in enumerate(self.classed_by):
-            steps = np.log2(1 + cells.sizes(rows[self._rows])[blocks]).astype(int)
-            for step in np.flatnonzero(np.bincount(steps)):
-                among = np.where(steps == step, excess, -np.inf)
-                if among.max() > self._by_size.get((kind, int(step)), (-np.inf,))[0]:
-                    self._by_size[kind, int(step)] = among.max(), slices.at(cells.place(blocks[among.argmax()]))
-        return excess[worst], leader
-
-    def _large(self, cells: Cells) -> tuple[Positions, Positions]:
-        sizes = cells.sizes()
-        blocks = np.flatnonzero((sizes if self._sized is None else cells.sizes(self._sized)) >= self.least_rows)
-        return blocks, sizes[blocks]
-
-    def _search_finer_ranges(self, sliced: Sequence[SlicedColumn], sums: Sums) -> None:
-        """Every range of each column, and then ranges in pairs, until a slice is beyond the bound."""
-        ordered = {each.name: each for each in sliced if each.is_ordered and each.count}
-        pairs = [each for _, each in self._weakest_first() if len(each.parts) > 1]
-        pairs = [each for each in pairs if all(cuts.column in ordered for cuts, _ in each.parts)]
-        for column in ordered.values():
-            whole = self._to_beat(sums, column.ranks < column.count)
-            self._descend(sums, Ranges(column, self.least_rows, self._sized), None, whole)
-        if not self._leaders:
-            return
-        weakest = self._to_beat(sums, self._weakest_first()[0][1].rows())
-        of_kinds = [each for each in sliced if each.in_pairs and not (each.is_ordered and each.count > MOST_CODES)]
-        for column in (each for each in ordered.values() if each.count > FEW_VALUES):
-            ranges = Ranges(column, self.least_rows, self._sized)
-            for other in of_kinds:
-                if other is not column and len(other.values.first) and weakest.excess <= 0:
-                    weakest = self._descend(sums, ranges, other.values, weakest)
-        for pair in pairs[:PAIRS_REFINED] if weakest.excess <= 0 else ():
-            self._refine(pair, [ordered[cuts.column] for cuts, _ in pair.parts])
-
-    def _descend(self, sums: Sums, ranges: Ranges, within: Cuts | None, weakest: _ToBeat) -> _ToBeat:
-        """Finds the weakest of all ranges by Dinkelbach's method, if it is weaker than `weakest`."""
-        while slices := ranges.with_the_highest_total(weakest.scores, within):
-            found = self._screen(slices)
-            if not found or found[0] <= weakest.excess + ROUNDING * abs(self.bound):
-                break
-            weakest = self._to_beat(sums, found[1].rows())
-        return weakest
-
-    def _to_beat(self, sums: Sums, rows: Mask) -> _ToBeat:
-        value, scores = sums.with_gradient(rows)
-        return _ToBeat(float(self._excess(value)), self.side * scores)
-
-    def _refine(self, pair: Slice, of_columns: Sequence[SlicedColumn]) -> None:
-        """Moves the four ends of two ranges, in ever smaller steps, to where the slice is weakest."""
-        for reach in reaches(len(self._rows), self.least_rows):
-            rows = pair.rows()
-            if any(each.ranks[rows].max() == each.count for each in of_columns):  # `missing` has no ends.
-                return
-            if found := self._screen(Slices(tuple(ranges_near(each, rows, reach) for each in of_columns))):
-                pair = found[1]
-
-    def _one_by_one(self, cells: Cells, blocks: Positions) -> Floats:
-        metric = self.found.metric
-        return np.array([metric.value(self._cases.take(rows), self._weights[rows]) for rows in cells.members(blocks)])
-
-    def _excess(self, values: Floats) -> Floats:
-        """A slice in which the metric is undefined is not beyond the bound, nor is one that is at it."""
-        excess = self.side * (values - self.bound) - ROUNDING * max(abs(self.bound), np.finfo(float).tiny)
-        return np.where(np.isnan(excess), -np.inf, excess)
-
-    def _measured(self, slices: Iterable[Slice]) -> list[Finding]:
-        findings = []
-        for each in slices:
-            members, rows = np.flatnonzero(each.rows()), np.zeros(len(self.found.counted), bool)
-            value = self.found.metric.value(self._cases.take(members), self._weights[members])
-            rows[self._rows[members]] = True
-            if not math.isnan(value):
-                findings.append(Finding(each, rows, value, float(self._excess(np.array(value)))))
-        return findings
-
-    def _distinct(self, findings: list[Finding]) -> list[Finding]:
-        distinct: list[Finding] = []
-        for finding in sorted(findings, key=lambda each: -_weakness(each.excess, each.size, len(each.slice.parts))):
-            if not any((finding.rows & each.rows).sum() > min(finding.size, each.size) / 2 for each in distinct):
-                distinct.append(finding)
-            if len(distinct) == MOST_FINDINGS:
-                break
-        return distinct
-
-    def _check_size(self, sliced: Sequence[SlicedColumn]) -> None:
-        additions, width = 0.0, self._sums.width if self._sums else 1
-        terms = len(self._sums.terms) if self._sums else 0
-        for slices in _all_slices(sliced):
-            additions += COST_OF_A_PAIR + len(self._rows) * (terms + 1) + 4 * slices.size * width
-            if additions > MOST_ADDITIONS or slices.size * width > MOST_AT_ONCE:
-                raise self._too_many()
-            if not self._sums:
-                self._spend(self._large(slices.cells())[1])
-
-    def _spend(self, sizes: Positions) -> None:
-        self._spent += len(sizes), sizes.sum()
-        if (self._spent > (MOST_MEASURED, MOST_ROWS_MEASURED)).any():
-            raise self._too_many()
-
-    def _too_many(self) -> CannotJudge:
-        return CannotJudge(
-            f"There are too many slices to measure the {self.found.metric.title} in every one. Name a few columns, "
-            f'as in `no slice by "COLUMN" and "COLUMN" of at least {words.count(self.least_rows, "row")}`. '
-            "If that is still too many, ask for larger slices or take a sample."
+def judge_slices(
+    setup: Setup,
+    change: ChangedRows | None,
+    name: MetricName,
+    bad: Condition,
+    least_rows: int,
+    among: tuple[str, ...],
+    scope: Scope,
+    label: str | None = None,
+) -> Evidence:
+    """With a `label`, only rows with that true answer count towards `least_rows`."""
+    if scope.groups:
+        raise CannotJudge("The search makes its own groups. Leave out `in every`, or add a filter.")
+    if least_rows < (least := LEAST_ROWS_FOR_CONFIDENCE if scope.confidence else 1):
+        raise CannotJudge(f"That is too few rows to judge. Ask for slices of at least {words.count(least, 'row')}.")
+    measured = measure(setup, change, name, scope)
+    found, setup = measured.found, measured.request.setup
+    check_bounds(found.metric, bad)
+    metric, bound = found.metric, float(bad.values[0])
+    if metric.definition.is_total:
+        raise CannotJudge(f"The {metric.title} grows with the size of a slice. Search for a rate or an average.")
+    if bound == metric.definition.range[bad.test == "above"]:
+        raise CannotJudge(f"The {metric.title} is never {bad}, so this rule could never fail.")
+    overall = found.values[0]
+    own = [setup.column(str(name.subject.name))] if name.subject and name.subject.kind == "column" else []
+    sized_by = None
+    if label is not None:
+        sized_by = meets(
+            measured.request.truth, setup.without_label_names(setup.truth_column(), Condition("is", (label,)))
         )
+    side = -1 if bad.test == "below" else 1
+    search = Search(found, bound, side, least_rows, sized_by, _kinds_of_row(found) if scope.confidence else ())
+    findings = search.run(searchable_columns(setup, measured.request.rows, BY, among, without=own))
+    if not findings:
+        size = words.count(least_rows, "row" if label is None else f"{words.quoted(label)} row")
+        raise CannotJudge(f"No slice has {size} and a defined {metric.title}, so none can be checked.")
+    if findings[0].excess > 0:
+        evidence = _broken(measured, search, bad, [each for each in findings if each.excess > 0])
+    else:
+        evidence = _within_the_bound(search, bad, findings[0], scope.confidence)
+    evidence.measured |= {"overall": float(overall), "slices": search.tried}
+    evidence.rows_counted = int(found.sizes.sum())
+    evidence.notes.insert(0, f"Over all the rows it is {shown(metric, overall, bound)}.")
+    return measured.completed(evidence, among)
 
 
-def _all_slices(sliced: Sequence[SlicedColumn]) -> Iterator[Slices]:
-    yield from (Slices((cuts,)) for column in sliced for cuts in column.alone if len(cuts.first))
-    for first, second in combinations(sliced, 2):
-        yield from map(Slices, product(first.in_pairs, second.in_pairs))
+def _kinds_of_row(found: Measurement) -> list[Mask]:
+    """The rows on whose number the sureness of a slice's value may depend."""
+    metric, cases = found.metric, found.cases
+    if metric.label is None:
+        return [found.counted]
+    if metric.kind != "labels":
+        return [cases.truth != 0, cases.truth == 0]
+    return [found.counted, cases.truth == metric.label, cases.truth != metric.label, cases.guess == metric.label]
 
 
-def _weakness(excess: Floats | float, size: Positions | int, conditions: int) -> Floats:
-    """Beyond the bound, more rows make a clearer finding. Short of it, only the value counts."""
-    return np.where(excess > 0, excess * np.sqrt(size) * SECOND_CONDITION ** (conditions - 1), excess)
+def _broken(measured: Measured, search: Search, bad: Condition, findings: list[Finding]) -> Evidence:
+    found, worst, metric = measured.found, findings[0], measured.found.metric
+    evidence = _about(worst, False, f"The {metric.title} is {bad} in a slice: {_described(search, worst)}.")
+    lines = [[_where(each), words.number(each.size), shown(metric, each.value, search.bound)] for each in findings]
+    evidence.listings.append(Listing("slices", ["where", "rows", metric.title], lines))
+    is_overall_within = search.side * (found.values[0] - search.bound) <= 0
+    evidence.measured["could_be_chance"] = bool(is_overall_within and could_be_chance(found, worst, search.tried))
+    if evidence.measured["could_be_chance"]:
+        evidence.notes.append(
+            f"Among {words.count(search.tried, 'slice')}, chance alone could make one look this bad. "
+            "Larger slices, or fewer columns after `by`, leave less to chance."
+        )
+    if metric.label is not None and metric.definition.needs_truth and search.sized_by is None:
+        evidence.notes += _few_of_the_label(measured, worst)
+    add_mistakes(evidence, found, worst.rows, replace(measured.witness, suspects=lambda rows: ()), None)
+    return evidence
 
 
-def confidence_bound(found: Measurement, finding: Finding, side: int, confidence: float) -> float:
-    """The worst that the metric may truly be in this slice."""
-    within = replace(found, counted=finding.rows)
-    return within.bootstraps()[0].bound(side, confidence, within.random(0, "slices"))
+def _few_of_the_label(measured: Measured, finding: Finding) -> list[str]:
+    metric, labels, truth = measured.found.metric, measured.gathered.labels, measured.found.cases.truth[finding.rows]
+    count = int(np.count_nonzero(truth == metric.label if metric.kind == "labels" else truth))
+    if labels is None or metric.label is None or count >= LEAST_ROWS_FOR_CONFIDENCE:
+        return []
+    name = words.quoted(labels.names[metric.label])
+    return [
+        f"The true answer is {name} in only {words.count(count, 'row')} of it. "
+        f"To ask for more, write `no slice of at least 30 {name} rows`."
+    ]
 
 
-def could_be_chance(found: Measurement, finding: Finding, tried: int) -> bool:
-    """Whether the weakest of so many slices might be this far from the overall value, with no true difference."""
-    random, drawn, variances = found.random(0, "slices"), min(finding.size, 1000), []
-    for among in found.counted, finding.rows:
-        rows = np.flatnonzero(among)
-        rows = rows[np.argsort(found.lots()[rows])[:100_000]]
-        samples = random.choice(rows, (100, drawn))
-        values = np.array([found.metric.value(found.cases.take(each), found.weights[each]) for each in samples])
-        variances.append(np.nanvar(values) if np.isfinite(values).any() else 0)
-    error = math.sqrt(np.mean(variances) * drawn / finding.size)
-    distance = abs(finding.value - found.values[0])
-    return error > 0 and tried * math.erfc(distance / error / math.sqrt(2)) / 2 > 0.05
+def _within_the_bound(search: Search, bad: Condition, weakest: Finding, confidence: float | None) -> Evidence:
+    metric, slices = search.found.metric, words.count(search.tried, "slice")
+    sure = f"{words.exact(100 * confidence)}% confidence" if confidence else ""
+    for each in search.weakest_by_size() if confidence else ():
+        at_worst = confidence_bound(search.found, each, search.side, confidence or 0)
+        if search.side * (at_worst - search.bound) > 0:
+            end = shown(metric, at_worst, search.bound)
+            summary = f"The {metric.title} may be {bad} in a slice: {_described(search, each)}."
+            evidence = _about(each, False, summary)
+            evidence.notes.append(
+                f"With {sure} it is only known to be {'at least' if search.side < 0 else 'at most'} {end}. "
+                "Larger slices would be surer."
+            )
+            return evidence
+    summary = f"In none of {slices} is the {metric.title} {bad}{f', with {sure}' if sure else ''}."
+    evidence = _about(weakest, True, summary)
+    evidence.notes.append(f"In the weakest found, {_described(search, weakest)}.")
+    return evidence
+
+
+def _about(finding: Finding, holds: bool, summary: str) -> Evidence:
+    return Evidence(holds, summary, {"value": finding.value, "rows": finding.size})
+
+
+def _where(finding: Finding) -> str:
+    return " and ".join(condition_of(*part) for part in finding.slice.parts)
+
+
+def _described(search: Search, finding: Finding) -> str:
+    value = shown(search.found.metric, finding.value, search.bound)
+    return f"where {_where(finding)}, it is {value} on {words.count(finding.size, 'row')}"

@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 
 from mlbehave import names, sensitive, words
-from mlbehave.checks.evidence import Evidence, Listing
+from mlbehave.assertions.evidence import Evidence, Listing
 from mlbehave.checks.judging import allowance
 from mlbehave.data import dates
 from mlbehave.data.feature_names import FeatureNames
 from mlbehave.errors import CannotJudge
-from mlbehave.language.terms import Amount
-from mlbehave.language.tokens import number_of
+from mlbehave.grammar.terms import Amount
+from mlbehave.grammar.tokens import number_of
 
 DIGITS_KEPT = 12
 

@@ -10,7 +10,7 @@ from mlbehave.checks.outcome import Outcome
 from mlbehave.data.columns import Floats, Mask, Positions
 from mlbehave.data.groups import Grouping
 from mlbehave.errors import CannotJudge
-from mlbehave.language.terms import HowMany
+from mlbehave.grammar.terms import HowMany
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from mlbehave.checks.outcome import Outcome
 from mlbehave.checks.tally import Tally
 from mlbehave.data.columns import Floats, Mask, Positions
 from mlbehave.data.groups import Grouping
-from mlbehave.language.terms import Comparison, HowMany, Level
+from mlbehave.grammar.terms import Comparison, HowMany, Level
 
 #: Each ends the words "Left out: 12 rows".
 NOT_ALTERED, IN_SMALL_GROUPS = "that the change did not alter", "in groups that are too small"

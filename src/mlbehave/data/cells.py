@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from mlbehave import sensitive, words
 from mlbehave.data import columns, numbers
 from mlbehave.data.columns import Form
-from mlbehave.data.missing import LIKELY_MISSING, MaybeMissing
+from mlbehave.data.numbers import LIKELY_MISSING, MaybeMissing
 from mlbehave.settings import DataSettings
 
 MOST_SPELLINGS_OF_FLAGS = 100

@@ -34,7 +34,7 @@ def is_number(column: pd.Series) -> bool:
     return column.dtype.kind in "iuf"
 
 
-def gaps(column: pd.Series) -> Mask:
+def is_missing(column: pd.Series) -> Mask:
     return column.isna().to_numpy()
 
 
@@ -91,7 +91,7 @@ def ordinary(column: pd.Series) -> pd.Series:
 
 def where_missing(column: pd.Series) -> str:
     """Words such as "3 rows, first in row 12", or none if every row has a value."""
-    rows = column.index[gaps(column)]
+    rows = column.index[is_missing(column)]
     return f"{words.count(len(rows), 'row')}, first in row {rows[0] + 1:,}" if len(rows) else ""
 
 
@@ -144,7 +144,7 @@ def differs(before: pd.Series, after: pd.Series) -> Mask:
         unequal = np.array([not np.array_equal(*pair) for pair in zip(before, after, strict=True)])
     else:
         unequal = before.to_numpy() != after.to_numpy()
-    return np.asarray(unequal & ~(gaps(before) & gaps(after)))
+    return np.asarray(unequal & ~(is_missing(before) & is_missing(after)))
 
 
 def assigned(column: pd.Series, rows: Mask, value: Any) -> pd.Series:

@@ -1,8 +1,8 @@
-"""Which values meet a condition."""
+"""Which values of a column meet a condition, and which of them a value typed in a step refers to."""
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,15 +11,68 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlbehave import names, words
-from mlbehave.data import columns, dates, numbers, values
+from mlbehave.data import columns, dates, numbers
 from mlbehave.data.columns import Mask
 from mlbehave.errors import CannotJudge
-from mlbehave.language.terms import Condition, Test
+from mlbehave.grammar.terms import Condition, Test, Value
+from mlbehave.grammar.tokens import number_of, tokenise
+
+
+def category(column: pd.Series, value: Value) -> Any | None:
+    """The category of a text column that `value` names, if any."""
+    known = column.cat.categories
+    return (
+        value if isinstance(value, str) and value in known else names.Index(known.tolist(), column.name).spelling(value)
+    )
+
+
+def unknown_category(column: pd.Series, value: Value, way_out: str = "") -> CannotJudge:
+    problem = f"The column {words.quoted(column.name)} never holds"
+    return names.unknown(problem, value, sorted(column.cat.categories), way_out, column.name)
+
+
+def number(column: pd.Series, value: Value) -> float:
+    tokens = tokenise(str(value))
+    if isinstance(value, str) and [token.kind for token in tokens] == ["number"]:
+        return number_of(tokens[0].value)
+    if str(value).lower() in ("true", "false"):
+        return int(bool(names.truth(value)))
+    if isinstance(value, str):
+        raise _wrong_kind(column, value)
+    return value
+
+
+def held(column: pd.Series, value: Value, way_out: str = "") -> Any:
+    """`value` in the column's own type. A text must be one of its categories."""
+    if columns.is_number(column):
+        return number(column, value)
+    if columns.is_date(column):
+        return dates.date_of(value, column)
+    if columns.is_text(column):
+        if (known := category(column, value)) is None:
+            raise unknown_category(column, value, way_out)
+        return known
+    if columns.is_flag(column) and names.truth(value) is not None:
+        return names.truth(value)
+    raise _wrong_kind(column, value)
+
+
+def unnamed(column: pd.Series, value: Value, label_names: Mapping[str, Value]) -> Value:
+    """The label that `value` is the name of, unless the column holds the name itself."""
+    label = names.look_up(value, label_names) if isinstance(value, str) else None
+    return value if label is None or (columns.is_text(column) and category(column, value) is not None) else label
+
+
+def _wrong_kind(column: pd.Series, value: Value) -> CannotJudge:
+    return CannotJudge(
+        f"The column {words.quoted(column.name)} holds {numbers.kind_of(column)}, "
+        f"so it cannot hold {words.quoted(value)}."
+    )
 
 
 def meets(column: pd.Series, condition: Condition, day_first: bool | None = None, may_be_absent: bool = False) -> Mask:
     """A missing value meets only `missing`. With `may_be_absent`, a category need not occur, only be no typo."""
-    gaps = columns.gaps(column)
+    gaps = columns.is_missing(column)
     if condition.test == "missing":
         return gaps ^ condition.negated
     _refuse_garbled(column, condition)
@@ -76,7 +129,7 @@ def _bound(column: pd.Series, value: Any) -> float:
         raise CannotJudge(
             f"The column {words.quoted(column.name)} holds text, which has no order. Use `one of` to list the values."
         )
-    return values.number(column, value)
+    return number(column, value)
 
 
 def _contains(column: pd.Series, text: str) -> Mask:
@@ -155,11 +208,11 @@ def _trimmed(texts: Any) -> Any:
 
 def _categories(column: pd.Series, condition: Condition, may_be_absent: bool) -> list[Any]:
     if not (may_be_absent and columns.is_text(column)):
-        return [values.held(column, value) for value in condition.values]
-    found = {value: values.category(column, value) for value in condition.values}
+        return [held(column, value) for value in condition.values]
+    found = {value: category(column, value) for value in condition.values}
     unlisted = column.cat.categories.difference([known for known in found.values() if known is not None])
     for value, known in found.items():
         if known is None and names.mistyped(value, unlisted):
             way_out = "If not, list the values that are allowed, with `should be one of`."
-            raise values.unknown_category(column, value, way_out)
+            raise unknown_category(column, value, way_out)
     return [known for known in found.values() if known is not None]

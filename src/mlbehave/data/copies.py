@@ -1,15 +1,68 @@
-"""Rows of one table that are copies of another's, however the two were saved."""
+"""Comparing two tables: making their columns comparable, and finding the rows of one that are copies of the other's."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from mlbehave.data import columns, matching
+from mlbehave.data import columns, dates, numbers
 from mlbehave.data.columns import Floats, Mask, Positions
+
+
+def kind(column: pd.Series) -> str:
+    if column.isna().all():
+        return "no values"
+    return "dates" if dates.holds_dates(column) else numbers.kind_of(column)
+
+
+def comparable(
+    first: pd.Series, second: pd.Series, day_first: tuple[bool | None, bool | None]
+) -> tuple[pd.Series, pd.Series]:
+    """Both as numbers, or both as text."""
+    pair = first, second
+    if all(map(dates.holds_dates, pair)):
+        by_day = dates.compare_by_day(pair, day_first)
+        ticks = (pd.Series(dates.as_ticks(*each, by_day), dtype=float) for each in zip(pair, day_first, strict=True))
+        first, second = (each.mask(columns.is_missing(column)) for each, column in zip(ticks, pair, strict=True))
+        return first, second
+    if all(columns.is_number(each) or columns.is_flag(each) for each in pair):
+        if first.dtype.kind in "iu" and second.dtype.kind in "iu":
+            return first, second
+        if all(map(columns.is_flag, pair)):
+            return numbers.as_texts(first), numbers.as_texts(second)
+        coarser = np.float32 if np.float32 in (first.dtype, second.dtype) else np.float64
+        return first.astype(coarser) + 0, second.astype(coarser) + 0
+    texts = (each.map(str, na_action="ignore") if kind(each) == "other things" else each for each in pair)
+    first, second = map(numbers.as_texts, texts)
+    return first, second
+
+
+def _plain(column: pd.Series) -> pd.Series:
+    """Spaces around a text do not make it another row."""
+    return columns.ordinary(column).astype("string").str.strip() if columns.is_text(column) else column
+
+
+def shared_rows(pairs: Iterable[tuple[pd.Series, pd.Series]], lengths: tuple[int, int]) -> tuple[Mask, Positions]:
+    """Which of the first table's rows are in the second, going by these columns, and for those a row there."""
+    ours, theirs = np.arange(lengths[0]), np.arange(lengths[1])
+    key = np.zeros(sum(lengths), np.int64)
+    for first, second in pairs:
+        both = [_plain(first.take(ours)), _plain(second.take(theirs))]
+        codes, values = pd.factorize(pd.concat(both, ignore_index=True))
+        key = pd.factorize(key * (len(values) + 1) + codes + 1)[0]
+        # Rows that can no longer match drop out, which after a column or two is nearly all.
+        in_ours, in_theirs = (np.bincount(part, minlength=len(key)) > 0 for part in np.split(key, [len(ours)]))
+        still = in_ours[key] & in_theirs[key]
+        ours, theirs, key = ours[still[: len(ours)]], theirs[still[len(ours) :]], key[still]
+        if not len(ours):
+            break
+    partner = np.zeros(key.max(initial=0) + 1, np.intp)
+    partner[key[len(ours) :][::-1]] = theirs[::-1]
+    return np.isin(np.arange(lengths[0]), ours), partner[key[: len(ours)]]
+
 
 #: For each column, its values in our table and in theirs, both as numbers or both as text.
 Pairs = Mapping[str, tuple[pd.Series, pd.Series]]
@@ -29,7 +82,7 @@ class Copies:
     @cached_property
     def _found(self) -> tuple[Mask, Positions]:
         ours, theirs = next(iter(self.compared.values()))
-        return matching.shared_rows(self.compared.values(), (len(ours), len(theirs)))
+        return shared_rows(self.compared.values(), (len(ours), len(theirs)))
 
     @property
     def rows(self) -> Mask:
@@ -67,7 +120,9 @@ def levelled(pairs: Pairs) -> Pairs:
     """
     fractions = [name for name, pair in pairs.items() if any(map(_has_fractions, pair))]
     return {
-        name: _rounded_alike(ours, theirs, len(fractions) > 1) if name in fractions else (_plain(ours), _plain(theirs))
+        name: _rounded_alike(ours, theirs, len(fractions) > 1)
+        if name in fractions
+        else (_comparable_values(ours), _comparable_values(theirs))
         for name, (ours, theirs) in pairs.items()
     }
 
@@ -93,7 +148,7 @@ def _has_fractions(column: pd.Series) -> bool:
     return column.dtype.kind == "f" and bool((np.trunc(values := column.dropna().to_numpy()) != values).any())
 
 
-def _plain(column: pd.Series) -> pd.Series:
+def _comparable_values(column: pd.Series) -> pd.Series:
     if not columns.is_text(column):
         return column
     texts = column.cat.categories.astype(str).str.strip().str.casefold()
@@ -140,3 +195,26 @@ def _is_an_id(ours: pd.Series, theirs: pd.Series) -> bool:
         return False
     held = [columns.ordinary(each.dropna().drop_duplicates()) for each in (ours, theirs)]
     return (len(held[0]), len(held[1])) == (ours.count(), theirs.count()) or not held[0].isin(held[1]).any()
+
+
+#: Such a column parts at least this many times the share of rows between the tables that it parts within theirs.
+TIMES_AS_MANY = 10
+
+
+def near_copies(copies: Copies, least: float, suspects: Sequence[str]) -> tuple[str, Copies] | None:
+    """The column that hides over `least` copies, and the copies without it.
+
+    Half of the suspects are left out at a time, which mostly clears them all.
+    """
+    for half in (suspects[: len(suspects) // 2], suspects[len(suspects) // 2 :]) if len(suspects) > 1 else ():
+        looser = Copies(without(copies.compared, half))
+        if (hidden := looser.count - copies.count) <= least:
+            continue
+        if found := near_copies(copies, least, half):
+            return found
+        if len(half) == 1 and looser.is_beyond_chance:
+            theirs = pd.DataFrame({name: pd.factorize(pair[1])[0] for name, pair in copies.compared.items()})
+            told_apart = theirs.drop_duplicates().duplicated(list(looser.compared), keep=False)
+            if hidden > TIMES_AS_MANY * told_apart.mean() * len(copies.rows):
+                return half[0], looser
+    return None

@@ -4,17 +4,15 @@ from collections.abc import Callable
 from pathlib import Path
 
 from mlbehave import words
-from mlbehave.data import packing
-from mlbehave.data.columnar import feather_table
-from mlbehave.data.frames import FrameTable
-from mlbehave.data.image_tables import array_table, folder_table
-from mlbehave.data.images import IMAGE_ENDINGS
+from mlbehave.data import decoding
+from mlbehave.data.columnar import FrameTable, feather_table
+from mlbehave.data.csv_file import TextTable
+from mlbehave.data.decoding import too_large
+from mlbehave.data.excel import SheetTable
+from mlbehave.data.images import IMAGE_ENDINGS, array_table, folder_table
 from mlbehave.data.json_file import JsonTable
 from mlbehave.data.parquet import PARQUET_ENDINGS, ParquetTable
 from mlbehave.data.table import Table
-from mlbehave.data.text_file import TextTable
-from mlbehave.data.unreadable import too_large
-from mlbehave.data.workbook import SheetTable
 from mlbehave.errors import CannotJudge
 from mlbehave.fingerprints import files_in
 from mlbehave.settings import DataSettings
@@ -41,11 +39,11 @@ def _folder_table(settings: DataSettings) -> Table:
 
 def _reader(path: Path) -> Callable[[DataSettings], Table]:
     name = path.name.lower().replace(".parquet.gzip", ".parquet")  # It is compressed inside.
-    is_packed = Path(name).suffix in packing.OPENERS
-    ending = Path(packing.inner_name(path) if is_packed else name).suffix.lower()
+    is_packed = Path(name).suffix in decoding.OPENERS
+    ending = Path(decoding.inner_name(path) if is_packed else name).suffix.lower()
     if reader := (_OF_TEXT if is_packed else READERS).get(ending):
         return reader
-    endings, packed = (words.listed(each, "or", most=30) for each in (READERS, packing.OPENERS))
+    endings, packed = (words.listed(each, "or", most=30) for each in (READERS, decoding.OPENERS))
     raise CannotJudge(f"{path.name} is not a data file. Its name must end in {endings}. Text may add {packed}.")
 
 

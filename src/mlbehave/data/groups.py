@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from mlbehave import sensitive, words
-from mlbehave.data import columns, dates, numbers, values
+from mlbehave.data import columns, conditions, dates, numbers
 from mlbehave.data.columns import Floats, Mask, Positions
 from mlbehave.data.conditions import meets, merged_lookalikes
 from mlbehave.errors import CannotJudge
-from mlbehave.language.terms import QUANTILES, Condition, Period, Value
+from mlbehave.grammar.terms import QUANTILES, Condition, Period, Value
 
 MOST_EMPTY_PAIRS = 100_000
 
@@ -28,7 +28,7 @@ class Grouping:
     count: int
     name: Callable[[int], str]
     #: The last group holds the rows with no value.
-    has_gaps: bool = False
+    has_missing: bool = False
     #: Groups with fewer rows are left out, counting only those in `sized_by`. `noun` says which those are.
     #: 0 lets none be left out.
     least: int = 0
@@ -51,7 +51,7 @@ class Grouping:
             (np.cumsum(groups) - 1)[self.of_row[rows]],
             len(kept),
             lambda group: self.name(int(kept[group])),
-            self.has_gaps and bool(groups[-1]),
+            self.has_missing and bool(groups[-1]),
         )
 
     def altered_in(self, rows: Mask) -> "Grouping":
@@ -75,7 +75,7 @@ class Grouping:
 
     def refuse_empty(self, is_empty: Mask) -> None:
         is_empty = is_empty if self.unaltered is None else is_empty & ~self.unaltered
-        if len(empty := np.flatnonzero(is_empty[: self.count - self.has_gaps])):
+        if len(empty := np.flatnonzero(is_empty[: self.count - self.has_missing])):
             others = " or in other groups" * (len(empty) > 3)
             raise CannotJudge(
                 f"No row counts where {words.listed(empty[:3], 'or', show=self._name_in_a_list)}{others}, so the rule "
@@ -125,9 +125,9 @@ def by_band(title: str, column: pd.Series, splits: Sequence[Value], day_first: b
         column = dates.as_dates(column, day_first)
         splits = sorted(splits, key=lambda split: dates.date_of(split, column))
     else:
-        splits = sorted(values.number(column, split) for split in splits)
+        splits = sorted(conditions.number(column, split) for split in splits)
     splits_passed = sum(meets(written, Condition("at least", (split,)), day_first).astype(np.intp) for split in splits)
-    places = np.where(columns.gaps(column), -1, splits_passed)
+    places = np.where(columns.is_missing(column), -1, splits_passed)
 
     def name(band: int) -> str:
         low = [f"at least {words.quoted(splits[band - 1])}"] if band else []
@@ -186,7 +186,7 @@ def _with_gaps(title: str, places: Positions, count: int, name: Callable[[int], 
         np.where(gaps, count, places),
         count + bool(gaps.any()),
         lambda group: f"{title} is {name(group) if group < count else 'missing'}",
-        has_gaps=bool(gaps.any()),
+        has_missing=bool(gaps.any()),
     )
 
 
@@ -202,8 +202,8 @@ def crossed(first: Grouping, second: Grouping, every_pair: bool) -> Grouping:
     codes = first.of_row * second.count + second.of_row
     pairs = pd.unique(codes)
     if every_pair:
-        across = second.count - second.has_gaps
-        wanted = np.arange(min((first.count - first.has_gaps) * across, len(pairs) + MOST_EMPTY_PAIRS))
+        across = second.count - second.has_missing
+        wanted = np.arange(min((first.count - first.has_missing) * across, len(pairs) + MOST_EMPTY_PAIRS))
         pairs = np.r_[pairs, wanted // max(across, 1) * second.count + wanted % max(across, 1)]
     pairs = np.unique(pairs)
 

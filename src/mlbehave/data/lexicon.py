@@ -1,5 +1,6 @@
-"""Names and places, from the Faker package."""
+"""Word lists for text changes and templates: English grammar, and names and places from the Faker package."""
 
+import re
 import zlib
 from functools import cache
 from importlib import import_module
@@ -7,6 +8,96 @@ from typing import Any
 
 from mlbehave import words
 from mlbehave.errors import CannotJudge
+
+_ENGLISH = re.compile(
+    r"(?i)\b(the|is|are|were|be|it|this|that|you|we|they|she|have|had|what|of|and|with|for|my|not|such|or|at|from|very"
+    r"|his|was|saw|got)\b"
+)
+_FOREIGN = re.compile(
+    r"(?i)\b(el|la|las|los|de|del|que|es|un|una|uno|y|voy|va|vamos|le|les|je|il|elle|est|une|et|nous|io|e|di|che|vado"
+    r"|andiamo|eu|vou|um|uma|ich|wir|sie|er|der|das|ist|und|ein|eine|nicht|az|jest)\b(?!-)|[^\W\x00-\x7f]"
+)
+_SOUNDS_LIKE_A_VOWEL = re.compile(
+    r"(?i:(?!eu|ewe|once\b|one\b|uni(?![mn]|d[el])|u[bfkrstv][aeiou]|ukr|unanim|ugand)[aeiouàáâäéèêíîóôöú]|hour|honest|hono|heir)"
+    r"|[FHLMNRSX](?:[A-Z]{0,2}\b|[A-Z]*-|[B-DF-HJ-NP-TV-Z]+\b)|x-|8|1[18](?:,\d{3})*\b"
+)
+
+
+def is_foreign(text: str) -> bool:
+    """Other languages have a word "a" or "an" too."""
+    return len(_FOREIGN.findall(text)) > len(_ENGLISH.findall(text))
+
+
+def is_surely_english(text: str) -> bool:
+    return len(_ENGLISH.findall(text)) > len(_FOREIGN.findall(text))
+
+
+def is_article(word: str, before: str) -> bool:
+    """Not the A of "Vitamin A"."""
+    return word.islower() or not before.rstrip()[-1:].isalnum()
+
+
+def article(word: str, is_capital: bool = False) -> str:
+    """By its sound, as far as its letters tell: an hour, a user, an MBA."""
+    found = "an" if _SOUNDS_LIKE_A_VOWEL.match(word) and not re.match(r"U[A-Z]*\b", word) else "a"
+    return found.title() if is_capital else found
+
+
+_VERBS = ["do", "does", "did", "is", "are", "was", "were", "has", "have", "had", "would", "could", "should", "must"]
+_PERSONS = ["I", "you", "he", "she", "it", "we", "they"]
+CONTRACTIONS = {
+    **{f"{verb} not": f"{verb}n't" for verb in _VERBS},
+    "will not": "won't",
+    "cannot": "can't",
+    "I am": "I'm",
+    **{f"{who} are": f"{who}'re" for who in ("you", "we", "they")},
+    **{f"{who} is": f"{who}'s" for who in ("he", "she", "it", "that", "there", "what", "who")},
+    **{f"{who} will": f"{who}'ll" for who in _PERSONS},
+    **{f"{who} would": f"{who}'d" for who in _PERSONS},
+}
+#: "I have a dog" has no short form, so these only go one way.
+EXPANSIONS = (
+    {short: long for long, short in CONTRACTIONS.items()}
+    | {"let's": "let us"}
+    | {f"{who}'ve": f"{who} have" for who in ("I", "you", "we", "they")}
+)
+
+
+def can_contract(phrase: str, following: str) -> bool:
+    """ "Yes, it is." has no short form."""
+    return phrase.lower().endswith("not") or re.match(r" \w", following) is not None
+
+
+def can_expand(short: str, following: str) -> bool:
+    """ "It's" may be "it has", and "she'd" may be "she had"."""
+    if short[-1] in "dD":
+        return re.match(r"(?i) (be|have|like|love|rather|prefer|say|go|recommend)\b", following) is not None
+    return short[-1] not in "sS" or not re.match(r"(?i) (\w+ )?(been|got|had|gone|done|taken|made|become)\b", following)
+
+
+_PAIRS = """he/she himself/herself man/woman men/women boy/girl boys/girls male/female males/females father/mother
+fathers/mothers dad/mom daddy/mommy son/daughter sons/daughters brother/sister brothers/sisters husband/wife
+husbands/wives boyfriend/girlfriend uncle/aunt nephew/niece grandfather/grandmother grandpa/grandma
+grandson/granddaughter gentleman/lady gentlemen/ladies king/queen prince/princess waiter/waitress actor/actress
+businessman/businesswoman chairman/chairwoman spokesman/spokeswoman widower/widow sir/madam mr/ms"""
+GENDERED = {
+    **{one: other for pair in _PAIRS.split() for one, other in (pair.split("/"), pair.split("/")[::-1])},
+    **{"him": "her", "his": "her", "her": "his", "hers": "his", "mrs": "mr", "mum": "dad"},
+}
+_NO_NOUN = frozenset(
+    ["a", "an", "the", "this", "that", "and", "or", "but", "so", "as", "to", "in", "on", "at", "for", "with",
+     "from", "by", "about", "if", "when", "what", "how", "why", "because", "again", "too", "now", "today",
+     "yesterday", "up", "out", "off", "some", "any", "my", "your", "is", "was", "it", "i", "we", "you", "he", "she",
+     "they", "very", "much", "not", "there", "here", "well", "back", "twice", "before", "after"]
+)  # fmt: skip
+
+
+def other_gender(word: str, following: str) -> str:
+    """ "Her book" is "his book", but "I saw her" is "I saw him"."""
+    after = re.match(r" +(\w+)", following)
+    stands_alone = after is None or after[1].lower() in _NO_NOUN
+    return ({"her": "him", "his": "hers"} if stands_alone else {}).get(word) or GENDERED[word]
+
 
 LISTS = ("name", "first name", "female name", "male name", "last name", "city", "country")
 WORDS_OF_A_LIST = 20

@@ -10,7 +10,7 @@ import numpy as np
 import numpy.typing as npt
 
 from mlbehave.data.columns import Positions
-from mlbehave.data.unreadable import reading
+from mlbehave.data.decoding import reading
 from mlbehave.errors import CannotJudge
 
 Arrays = list[npt.NDArray[Any]]

@@ -1,10 +1,12 @@
-"""A table whose columns are read when they are first needed, and never changed."""
+"""The base class of all tables, and seeded random draws over a table's rows."""
 
 import re
+import zlib
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,9 +15,9 @@ import numpy as np
 import pandas as pd
 
 from mlbehave import names, sensitive, words
-from mlbehave.data import columns, numbers, values
-from mlbehave.data.columns import Form, Positions
-from mlbehave.data.guessed_encoding import GuessedEncoding
+from mlbehave.data import columns, conditions, numbers
+from mlbehave.data.columns import Floats, Form, Positions
+from mlbehave.data.decoding import GuessedEncoding
 from mlbehave.data.row_groups import Unread
 from mlbehave.errors import CannotJudge
 from mlbehave.settings import DataSettings
@@ -161,7 +163,7 @@ class Table(ABC):
     def could_hold(self, name: str, texts: Iterable[str]) -> bool:
         with suppress(CannotJudge):
             column = self.column(name)
-            return columns.is_text(column) and all(values.category(column, text) is not None for text in texts)
+            return columns.is_text(column) and all(conditions.category(column, text) is not None for text in texts)
         return False
 
     @cached_property
@@ -176,3 +178,23 @@ class Table(ABC):
                 keys, place = np.unique(place * (len(held) + 1) + ranks + 1, return_inverse=True)
                 distinct = len(keys)
         return np.argsort(place, kind="stable")
+
+
+@dataclass(frozen=True)
+class SeededRandom:
+    table: Table
+    seed: int
+
+    def normal(self, purpose: str, rows: Positions) -> Floats:
+        """One standard normal draw for each of `rows`. Each purpose has draws of its own."""
+        generator = np.random.default_rng([self.seed, zlib.crc32(names.fold(purpose).encode())])
+        draws = np.empty(self.table.length)
+        draws[self.table.content_order] = generator.standard_normal(self.table.length)
+        return draws[rows]
+
+    def order(self, purpose: str, rows: Positions) -> Positions:
+        """The places in `rows`, in a random order."""
+        return np.argsort(self.normal(purpose, rows))
+
+    def sample(self, rows: Positions, size: int) -> Positions:
+        return rows if size >= len(rows) else np.sort(rows[self.order("sample", rows)[:size]])

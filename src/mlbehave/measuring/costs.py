@@ -6,8 +6,8 @@ import pandas as pd
 from mlbehave import names
 from mlbehave.data import numbers
 from mlbehave.errors import CannotJudge
-from mlbehave.language.terms import StepTable
-from mlbehave.language.tokens import stem, unquoted
+from mlbehave.grammar.terms import StepTable
+from mlbehave.grammar.tokens import stem, unquoted
 from mlbehave.measuring.request import Request
 from mlbehave.metrics.base import Array, Cases
 from mlbehave.models.labels import Labels

@@ -13,7 +13,7 @@ from mlbehave.measuring.request import Gathered, Request
 from mlbehave.metrics.base import Array, Cases, Metric
 from mlbehave.metrics.labels import SELECTION_RATE, from_counts
 from mlbehave.models.labels import Labels
-from mlbehave.scenario.label_sets import check_same_labels
+from mlbehave.project.labels import check_same_labels
 
 MOST_COMPARED, LEAST_ROWS_TO_TELL = 1000, 3
 

@@ -9,12 +9,12 @@ from mlbehave import words
 from mlbehave.data import columns, numbers
 from mlbehave.data.conditions import meets
 from mlbehave.errors import CannotJudge
-from mlbehave.language.terms import Condition, Subject
+from mlbehave.grammar.terms import Condition, Subject
 from mlbehave.measuring.request import Gathered, Request
 from mlbehave.metrics.base import SHARE, Array, Cases, Definition, Metric
 from mlbehave.metrics.numbers import LIFT_OF_A_QUANTITY
-from mlbehave.scenario.positive import labels_of_scores
-from mlbehave.scenario.readings import read, selection_of
+from mlbehave.project.positive import labels_of_scores
+from mlbehave.project.readings import read, selection_of
 
 
 def is_of_labels(request: Request) -> bool:

@@ -7,20 +7,20 @@ from functools import cached_property
 import pandas as pd
 
 from mlbehave import names, sensitive, words
-from mlbehave.changes.rows import ChangedRows
 from mlbehave.data import columns
 from mlbehave.data.columns import Mask
 from mlbehave.errors import CannotJudge
-from mlbehave.language.terms import MetricName, StepTable, Subject
+from mlbehave.grammar.terms import MetricName, StepTable, Subject
 from mlbehave.metrics.base import METRICS, Array, Cases, Definition, Metric
 from mlbehave.metrics.labels import f_score
 from mlbehave.metrics.numbers import AVERAGE
 from mlbehave.metrics.probabilities import top_accuracy
 from mlbehave.models.answers import Answers
 from mlbehave.models.labels import Labels
-from mlbehave.scenario.positive import positive_label
-from mlbehave.scenario.readings import Reading, answers_of, read, selection_of
-from mlbehave.scenario.setup import Setup
+from mlbehave.perturbations.rows import ChangedRows
+from mlbehave.project.positive import positive_label
+from mlbehave.project.readings import Reading, answers_of, read, selection_of
+from mlbehave.project.setup import Setup
 
 
 @dataclass(frozen=True)

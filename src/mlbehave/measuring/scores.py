@@ -11,9 +11,9 @@ from mlbehave.measuring.request import Gathered, Request
 from mlbehave.metrics.base import Array, Cases, Metric
 from mlbehave.metrics.probabilities import auc, over_labels
 from mlbehave.models.labels import Labels
-from mlbehave.scenario import readings
-from mlbehave.scenario.label_sets import check_same_labels
-from mlbehave.scenario.positive import labels_of_scores
+from mlbehave.project import readings
+from mlbehave.project.labels import check_same_labels
+from mlbehave.project.positive import labels_of_scores
 
 BACKWARDS_AUC = 0.4
 
@@ -54,7 +54,7 @@ def _of_decision_scores(request: Request) -> Gathered:
         raise CannotJudge("The model gives one score and no probabilities. Leave out `macro`.")
     label = request.label(labels)
     setup, production = request.setup, request.production
-    margins = next(setup.project.scorer.answers(setup.feed(production), "scores", request.rows))
+    margins = next(setup.project.scorer.answers(setup.model_inputs(production), "scores", request.rows))
     scores = margins if label else -margins
     return _of_one_label(request, labels, label, scores, {"score": scores})
 

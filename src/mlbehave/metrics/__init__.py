@@ -3,6 +3,6 @@
 One set of weights gives the metric. Random sets give its uncertainty, and sets that pick rows give it on slices.
 """
 
-from mlbehave.metrics import clusters, labels, numbers, probabilities
+from mlbehave.metrics import labels, numbers, probabilities
 
 __all__ = ["clusters", "labels", "numbers", "probabilities"]

@@ -1,14 +1,14 @@
 """What a metric is, and the list of all that a project knows."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
 import numpy as np
 import numpy.typing as npt
 
-from mlbehave.language.metric_phrases import name_metric
+from mlbehave.grammar.metric_phrases import name_metric
 
 Array = npt.NDArray[Any]
 #: What a metric's formula gets:
@@ -121,3 +121,28 @@ def sums_by(codes: Array, weights: Array, count: int) -> Array:
     """For each set of weights, their sum over the rows of each code."""
     places = codes if len(weights) == 1 else (np.arange(len(weights))[:, None] * count + codes).ravel()
     return np.bincount(places, weights.ravel(), len(weights) * count).reshape(len(weights), count)
+
+
+def best_constant(metric: Metric, cases: Cases, weights: Array) -> Cases:
+    def guessing(value: Any) -> Cases:
+        return Cases(cases.truth, np.broadcast_to(value, cases.guess.shape))
+
+    guesses = list(map(guessing, _candidates(metric, cases, weights)))
+    values = np.array([metric.value(each, weights) for each in guesses]) * (metric.definition.better or 1)
+    return guesses[int(np.nan_to_num(values, nan=-np.inf).argmax())]
+
+
+def _candidates(metric: Metric, cases: Cases, weights: Array) -> Iterator[Any]:
+    truth = cases.truth
+    if metric.kind in ("labels", "clusters"):
+        yield from range(metric.label_count if metric.kind == "labels" else 1)
+    elif metric.kind == "probabilities":
+        yield np.bincount(truth, weights, metric.label_count) / weights.sum()
+    else:
+        yield np.average(truth, weights=weights)
+    if metric.kind == "numbers":
+        # A weighted median has the least absolute error, and one weighted by 1/truth the least relative error.
+        order = np.argsort(truth)
+        for each in weights, weights / np.maximum(np.abs(truth), np.finfo(float).eps):
+            running = each[order].cumsum()
+            yield truth[order][np.searchsorted(running, running[-1] / 2)]

@@ -1,4 +1,4 @@
-"""Metrics of predicted labels."""
+"""Metrics of predicted labels and of clusters."""
 
 from collections.abc import Callable
 from typing import Any
@@ -91,3 +91,32 @@ def _costs(title: str, is_total: bool) -> None:
 _costs("average cost", is_total=False)
 _costs("total cost", is_total=True)
 COSTS = METRICS["average cost"], METRICS["total cost"]
+
+
+def _sizes(truth: Array, cluster: Array, weights: Array) -> tuple[Array, Array]:
+    """The weight of each cluster, and of its most frequent true label."""
+    labels = int(truth.max()) + 1
+    pairs, of_row = np.unique(cluster.astype(np.int64) * labels + truth, return_inverse=True)
+    sums = sums_by(of_row, weights, len(pairs))
+    starts = np.unique(pairs // labels, return_index=True)[1]
+    return np.add.reduceat(sums, starts, axis=1), np.maximum.reduceat(sums, starts, axis=1)
+
+
+@define("number of clusters", "clusters", better=0, range=FROM_ZERO, needs_truth=False, is_total=True)
+def number_of_clusters(truth: Array, cluster: Array, weights: Array) -> Array:
+    return np.asarray(np.count_nonzero(_sizes(truth, cluster, weights)[0], axis=1))
+
+
+@define("purity", "clusters", is_inflated=True)
+def purity(truth: Array, cluster: Array, weights: Array) -> Array:
+    sizes, largest = _sizes(truth, cluster, weights)
+    return np.asarray(largest.sum(axis=1) / sizes.sum(axis=1))
+
+
+@define("mean cluster purity", "clusters", is_inflated=True)
+def mean_cluster_purity(truth: Array, cluster: Array, weights: Array) -> Array:
+    sizes, largest = _sizes(truth, cluster, weights)
+    return np.asarray(np.nansum(largest / sizes, axis=1) / np.count_nonzero(sizes, axis=1))
+
+
+CLUSTER_COUNT = METRICS["number of clusters"]

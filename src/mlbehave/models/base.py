@@ -1,8 +1,11 @@
-"""What mlbehave needs from a model."""
+"""The `Model` protocol that every adapter implements, and the helpers that adapters share."""
 
+import importlib
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from types import ModuleType
 from typing import Any, Literal
 
 import numpy as np
@@ -10,7 +13,8 @@ import numpy.typing as npt
 import pandas as pd
 
 from mlbehave.data.columns import Floats, Form
-from mlbehave.models.splits import Head, Splits
+from mlbehave.errors import CannotJudge
+from mlbehave.models.trees import Head, Splits
 
 Task = Literal["classification", "regression", "clustering"]
 
@@ -98,3 +102,48 @@ class Model(ABC):
     def decide(self, probabilities: Floats) -> npt.NDArray[Any]:
         """The place of each row's label, where `predict` gives probabilities."""
         return np.asarray(probabilities.argmax(axis=1))
+
+
+#: Each optional package, with the extra that brings it.
+EXTRAS = {
+    "xgboost": "xgboost",
+    "lightgbm": "lightgbm",
+    "onnx": "onnx",
+    "onnxruntime": "onnx",
+    "skops": "skops",
+    "keras": "keras",
+    **dict.fromkeys(["transformers", "huggingface_hub"], "huggingface"),
+    "mlflow": "mlflow",
+    **dict.fromkeys(["dask", "distributed", "cloudpickle"], "cluster"),
+}
+_NO_TELEMETRY = {"ORT_DISABLE_TELEMETRY": "1", "MLFLOW_DISABLE_TELEMETRY": "true", "HF_HUB_DISABLE_TELEMETRY": "1"}
+
+
+def library(name: str) -> ModuleType:
+    os.environ.update(_NO_TELEMETRY)  # They look at it as they are imported.
+    return importlib.import_module(name)
+
+
+def not_installed(error: ImportError) -> CannotJudge | None:
+    package = (error.name or "").partition(".")[0]
+    if package == "tensorflow":
+        return CannotJudge("It needs TensorFlow. If Keras is to run on JAX or PyTorch, set KERAS_BACKEND=jax or torch.")
+    if package not in EXTRAS or not isinstance(error, ModuleNotFoundError):
+        return None
+    return CannotJudge(
+        f"It needs {package}, which is not installed. Install mlbehave with its extra [{EXTRAS[package]}], "
+        f'as in pip install "/path/to/mlbehave[{EXTRAS[package]}]".'
+    )
+
+
+def as_tensor(columns: pd.DataFrame, dtype: npt.DTypeLike) -> npt.NDArray[Any]:
+    """Cast the columns, and raise where that would invent a missing value, cut off a fraction or overflow."""
+    kind = np.dtype(dtype).kind
+    if kind != "f" and columns.isna().to_numpy().any():
+        raise ValueError("This input takes no missing value.")
+    with np.errstate(invalid="ignore"):
+        values = columns.to_numpy(dtype)
+    if kind in "iub" and (values != columns.to_numpy()).any():
+        low, high = (0, 1) if kind == "b" else (np.iinfo(values.dtype).min, np.iinfo(values.dtype).max)
+        raise ValueError(f"This input takes only whole numbers from {low:,} to {high:,}.")
+    return values

@@ -14,9 +14,8 @@ from mlbehave.data.columns import Floats
 from mlbehave.errors import CannotJudge
 from mlbehave.models.answers import SEVERAL_LABELS
 from mlbehave.models.base import Model
-from mlbehave.models.catboost_saved import Saved, counted_categories
-from mlbehave.models.catboost_trees import tree_sum
-from mlbehave.models.splits import Splits, TreeSum
+from mlbehave.models.catboost_trees import Saved, counted_categories, tree_sum
+from mlbehave.models.trees import Splits, TreeSum
 
 _UNSEEN = "a category that no model has met"
 PROBES_AT_ONCE = 2000

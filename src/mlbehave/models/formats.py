@@ -7,8 +7,7 @@ from pathlib import Path
 from mlbehave import words
 from mlbehave.errors import CannotJudge, in_a_line
 from mlbehave.models import huggingface_model
-from mlbehave.models.base import Model
-from mlbehave.models.extras import not_installed
+from mlbehave.models.base import Model, not_installed
 from mlbehave.models.keras_model import load_keras
 from mlbehave.models.sklearn_model import load_pickle, load_skops
 from mlbehave.settings import ModelSettings

@@ -10,8 +10,7 @@ import pandas as pd
 
 from mlbehave.errors import CannotJudge, in_a_line
 from mlbehave.models.answers import SEVERAL_ANSWERS, SEVERAL_LABELS
-from mlbehave.models.base import Model
-from mlbehave.models.extras import library, not_installed
+from mlbehave.models.base import Model, library, not_installed
 
 TEXTS_AT_ONCE = 32
 MARKER = "config.json"

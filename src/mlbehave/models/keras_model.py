@@ -12,9 +12,7 @@ import pandas as pd
 from mlbehave.data.columns import Form
 from mlbehave.errors import CannotJudge
 from mlbehave.models.answers import SEVERAL_ANSWERS, SEVERAL_LABELS, softmax
-from mlbehave.models.base import Model
-from mlbehave.models.extras import library
-from mlbehave.models.tensors import as_tensor
+from mlbehave.models.base import Model, as_tensor, library
 
 ROWS_AT_ONCE = 8192
 #: So many logits hardly ever all lie between 0 and 1.

@@ -10,9 +10,9 @@ import numpy as np
 from mlbehave import sensitive, words
 from mlbehave.data.columns import Floats
 from mlbehave.errors import CannotJudge
-from mlbehave.models.coded import Categories, CodedModel, placed
-from mlbehave.models.extras import library
-from mlbehave.models.splits import Splits, TreeSum
+from mlbehave.models.base import library
+from mlbehave.models.boosters import Categories, CodedModel, placed
+from mlbehave.models.trees import Splits, TreeSum
 
 # It takes anything this near to 0 for 0.
 _ZERO = float(np.float32(1e-35))

@@ -8,11 +8,9 @@ import numpy as np
 import pandas as pd
 
 from mlbehave.data.columns import Form
-from mlbehave.models.base import Model
-from mlbehave.models.extras import library
+from mlbehave.models.base import Model, as_tensor, library
 from mlbehave.models.onnx_model import OnnxModel
 from mlbehave.models.sklearn_model import adapted, same_version
-from mlbehave.models.tensors import as_tensor
 from mlbehave.settings import ModelSettings
 
 MARKER = "MLmodel"

@@ -12,8 +12,7 @@ import pandas as pd
 from mlbehave.data.columns import Form
 from mlbehave.errors import CannotJudge
 from mlbehave.models.base import Model
-from mlbehave.models.coded import form_of
-from mlbehave.models.libraries import own_adapter, package_of
+from mlbehave.models.boosters import form_of, own_adapter, package_of
 
 
 @dataclass(frozen=True)

@@ -16,12 +16,10 @@ import pandas as pd
 from mlbehave import names
 from mlbehave.errors import CannotJudge, in_a_line
 from mlbehave.models.answers import SEVERAL_LABELS
-from mlbehave.models.base import Model
-from mlbehave.models.coded import Categories, codes_of, placed
-from mlbehave.models.extras import library
+from mlbehave.models.base import Model, library
+from mlbehave.models.boosters import Categories, codes_of, own_adapter, package_of, placed
 from mlbehave.models.huggingface_model import HuggingFaceModel
 from mlbehave.models.keras_model import KerasModel, is_keras
-from mlbehave.models.libraries import own_adapter, package_of
 from mlbehave.models.sklearn_inputs import (
     Step,
     Use,
@@ -35,7 +33,7 @@ from mlbehave.models.sklearn_inputs import (
     wrapped,
 )
 from mlbehave.models.sklearn_trees import heads_of
-from mlbehave.models.splits import Head, Splits
+from mlbehave.models.trees import Head, Splits
 from mlbehave.settings import ModelSettings
 
 #: The releases that pyproject.toml allows.

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from mlbehave.data.columns import Floats
-from mlbehave.models.libraries import own_adapter, package_of
+from mlbehave.models.boosters import own_adapter, package_of
 from mlbehave.models.sklearn_inputs import members_of, steps_of, wrapped
-from mlbehave.models.splits import Head, Splits, TreeSum, last_below
-from mlbehave.models.tree_nodes import Nodes, splits_in
+from mlbehave.models.trees import Head, Nodes, Splits, TreeSum, last_below, splits_in
 
 _FORESTS = ("RandomForest", "ExtraTrees", "GradientBoosting", "AdaBoost", "Bagging", "IsolationForest")
 

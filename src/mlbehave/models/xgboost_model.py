@@ -13,9 +13,9 @@ from mlbehave import words
 from mlbehave.data.columns import Floats
 from mlbehave.errors import CannotJudge
 from mlbehave.models.answers import SEVERAL_ANSWERS, SEVERAL_LABELS, softmax
-from mlbehave.models.coded import Categories, CodedModel, placed
-from mlbehave.models.extras import library
-from mlbehave.models.splits import Head, Splits, TreeSum
+from mlbehave.models.base import library
+from mlbehave.models.boosters import Categories, CodedModel, placed
+from mlbehave.models.trees import Head, Splits, TreeSum
 
 _OF_CLASSIFIERS = "binary:logistic", "binary:hinge", "multi:"
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from mlbehave import names, words
 from mlbehave.fingerprints import Fingerprint
-from mlbehave.reports.results import Results, StepResult, now
+from mlbehave.reporting.results import Results, StepResult, now
 from mlbehave.storage import read_json, typed, write_json
 
 FOLDER = Path("approvals")

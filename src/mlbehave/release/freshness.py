@@ -1,17 +1,83 @@
-"""Whether a run was made with exactly the files that are there now."""
+"""Whether a run was made with exactly the files and options that the project has now."""
 
 import glob
-from collections.abc import Iterable, Iterator
+import hashlib
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from mlbehave import names, words
 from mlbehave.errors import CannotJudge
-from mlbehave.fingerprints import CHANGED, Fingerprint, digest, shown
-from mlbehave.release.inputs import changed_since, names_digest
-from mlbehave.reports.results import Results
+from mlbehave.fingerprints import CHANGED, Fingerprint, digest, is_clutter, shown
+from mlbehave.release import approvals, strength
+from mlbehave.reporting import exports
+from mlbehave.reporting.results import RESULTS_FILE, Results
 from mlbehave.settings import Settings
-from mlbehave.settings.addresses import marked_address
+from mlbehave.settings.definitions import marked_address
+
+_FOR_PEOPLE = {".feature", ".md", ".rst", ".html", ".ipynb", ".log", ".pdf", ".docx"}
+_OWN_OUTPUTS = RESULTS_FILE, strength.FILE, approvals.FOLDER, exports.FOLDER
+
+
+def may_be_input(path: Path, root: Path) -> bool:
+    is_output = path.name.startswith("TESTS-") or any(path.is_relative_to(root / each) for each in _OWN_OUTPUTS)
+    return not (is_output or path.suffix.lower() in _FOR_PEOPLE or is_clutter(PurePath(path.name)))
+
+
+def walk(folder: Path, enter: Callable[[Path], bool]) -> Iterator[os.DirEntry[str]]:
+    """The files below a folder, less hidden ones and installed packages. `enter` is asked before each folder."""
+    with suppress(OSError):
+        for entry in list(os.scandir(folder)) if enter(folder) else ():
+            if not entry.is_dir():
+                yield entry
+            elif not (is_clutter(PurePath(entry.name)) or _holds_packages(Path(entry))):
+                yield from walk(Path(entry), enter)
+
+
+def _holds_packages(folder: Path) -> bool:
+    is_environment = os.path.lexists(folder / "pyvenv.cfg") or os.path.lexists(folder / "conda-meta")
+    return is_environment or folder.name in ("site-packages", "node_modules")
+
+
+def changed_since(time_ns: int, root: Path) -> list[Path]:
+    entered: set[Path] = set()
+
+    def is_new(folder: Path) -> bool:
+        count = len(entered)
+        entered.add(folder.resolve())  # Links may lead in a circle.
+        return len(entered) > count
+
+    states = ((Path(each), each.stat()) for each in walk(root, is_new) if each.is_file())
+    changed = (path for path, state in states if max(state.st_mtime_ns, state.st_ctime_ns) > time_ns)
+    return sorted(path for path in changed if may_be_input(path, root))
+
+
+def names_digest(folder: Path, root: Path) -> str:
+    found = [each.name for each in folder.iterdir() if may_be_input(each, root)] if folder.is_dir() else []
+    return hashlib.sha256(repr(sorted(found)).encode()).hexdigest()
+
+
+def is_redirect(key: str) -> bool:
+    """Whether it is one of the library's own options."""
+    return key.startswith(("model.", "data.")) or key == "cluster"
+
+
+def value_digest(value: object, results: Results) -> str:
+    """A value may be a password, so the results hold a salted hash that is slow to guess."""
+    text, salt = str(value).encode(errors="replace"), str(results.started_ns).encode()
+    return hashlib.pbkdf2_hmac("sha256", text, salt, 100_000).hex()
+
+
+def other_defines(results: Results, given: Mapping[str, str]) -> Iterator[str]:
+    """An objection for each that `release` was not given with the same value."""
+    for key, recorded in results.defines.items():
+        if key not in given or value_digest(given[key], results) != recorded:
+            yield (
+                f"The run was made with {'another value for ' * (key in given)}-D {key}, which the project's code "
+                "read. Run behave without it, or give release the same -D."
+            )
 
 
 def unread_files(patterns: Iterable[str], read: Iterable[Fingerprint], root: Path) -> list[str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mlbehave.errors import CannotJudge
 from mlbehave.fingerprints import Fingerprint
-from mlbehave.reports.results import Results, Strength
+from mlbehave.reporting.results import Results, Strength
 from mlbehave.storage import read_json, typed, write_json
 
 FILE = Path("artifacts/strength.json")

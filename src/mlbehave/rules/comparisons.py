@@ -8,15 +8,15 @@ from itertools import repeat
 import pandas as pd
 
 from mlbehave import words
-from mlbehave.changes.rows import ChangedRows
 from mlbehave.checks.judging import Rounding, Trial, Values, comparing_labels, comparing_numbers
 from mlbehave.data import columns, dates, numbers
 from mlbehave.errors import CannotJudge
-from mlbehave.language.terms import Comparison, Subject
+from mlbehave.grammar.terms import Comparison, Subject
 from mlbehave.models.labels import Labels
-from mlbehave.scenario.label_sets import check_outlier_marks
-from mlbehave.scenario.readings import Reading, read
-from mlbehave.scenario.setup import Setup
+from mlbehave.perturbations.rows import ChangedRows
+from mlbehave.project.labels import check_outlier_marks
+from mlbehave.project.readings import Reading, read
+from mlbehave.project.setup import Setup
 
 
 @dataclass(frozen=True)

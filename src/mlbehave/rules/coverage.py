@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from mlbehave.changes.rows import ChangedRows
-from mlbehave.checks.evidence import Evidence
-from mlbehave.language.terms import Comparison, Groups, MetricName, Rule, Subject
-from mlbehave.scenario.setup import Setup
+from mlbehave.assertions.evidence import Evidence
+from mlbehave.grammar.terms import Comparison, Groups, MetricName, Rule, Subject
+from mlbehave.perturbations.rows import ChangedRows
+from mlbehave.project.setup import Setup
 
 
 def covering(evidence: Evidence, setup: Setup, layer: str, **kinds: Iterable[str]) -> Evidence:
@@ -51,7 +51,7 @@ def _parting(setup: Setup, groups: Groups | None) -> list[str]:
 
 
 def _filtered(setup: Setup) -> list[str]:
-    return [each.column for each in setup.narrowings if each.column]
+    return [each.column for each in setup.filters if each.column]
 
 
 def _grouped(groups: Groups | None) -> list[str]:

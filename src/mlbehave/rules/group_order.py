@@ -13,10 +13,10 @@ from mlbehave.data import columns, dates
 from mlbehave.data.columns import Positions
 from mlbehave.data.conditions import meets
 from mlbehave.errors import CannotJudge
-from mlbehave.language.terms import Condition, GroupKey, Subject, Value
+from mlbehave.grammar.terms import Condition, GroupKey, Subject, Value
 from mlbehave.measuring.request import Request
-from mlbehave.scenario.readings import read
-from mlbehave.scenario.setup import Setup
+from mlbehave.project.readings import read
+from mlbehave.project.setup import Setup
 
 _NUMBER = re.compile(r"(?:(?<!\w)-)?\d+(?:\.\d+)?")
 #: Numbers that people order in two ways: "0,5", "t-3", "v1.10", and the years "99" and "00" in one list.
@@ -27,7 +27,7 @@ def groups_in_order(request: Request, found: Measurement, key: GroupKey, listed:
     """The judged groups from first to last, without that of the rows with no value. `listed` is the step's order."""
     setup, grouping = request.setup, found.grouping
     assert grouping is not None
-    groups = found.groups[found.groups < grouping.count - grouping.has_gaps]
+    groups = found.groups[found.groups < grouping.count - grouping.has_missing]
     if key.splits or key.period or key.quantile:
         if listed:
             raise CannotJudge("Bands, periods and quantiles have an order of their own. Leave out `in the order`.")
@@ -78,7 +78,7 @@ def _as_listed(setup: Setup, title: str, column: pd.Series, values: pd.Series, l
 
 def _check_no_level_is_skipped(setup: Setup, title: str, column: pd.Series) -> None:
     """A filter on the column itself asks for that."""
-    if any(each.column and setup.column(each.column) == column.name for each in setup.narrowings):
+    if any(each.column and setup.column(each.column) == column.name for each in setup.filters):
         return
     codes = column.cat.codes.to_numpy()
     held = np.unique(codes[codes >= 0])

@@ -5,18 +5,18 @@ from collections.abc import Collection, Sequence
 import pandas as pd
 
 from mlbehave import words
-from mlbehave.changes.rows import ChangedRows
-from mlbehave.checks.hotspot import Suspect
+from mlbehave.assertions.details import Suspect
 from mlbehave.data import columns, dates, numbers
 from mlbehave.errors import CannotJudge
-from mlbehave.scenario.setup import Setup
+from mlbehave.perturbations.rows import ChangedRows
+from mlbehave.project.setup import Setup
 
 
 def searchable_columns(
     setup: Setup, rows: ChangedRows, way_out: str, named: Sequence[str] = (), without: Collection[str] = ()
 ) -> list[Suspect]:
     """Those named, or else all but the answers, true or logged. `way_out` says how to do without a column."""
-    forms = setup.feed().forms if setup.live_model else {}
+    forms = setup.model_inputs().forms if setup.live_model else {}
     answers = {*setup.answer_columns, *without}
     suspects = []
     for name in dict.fromkeys(map(setup.column, named)) if named else sorted(set(setup.table.names) - answers):

@@ -9,16 +9,16 @@ import numpy as np
 import pandas as pd
 
 from mlbehave import names, words
-from mlbehave.changes.rows import ChangedRows
 from mlbehave.checks.judging import Rounding, Trial, Values, meeting, number_meeting
-from mlbehave.data import values
+from mlbehave.data import conditions
 from mlbehave.data.columns import Mask
 from mlbehave.data.conditions import meets
 from mlbehave.errors import CannotJudge
-from mlbehave.language.terms import Condition, Level, Subject, Value
+from mlbehave.grammar.terms import Condition, Level, Subject, Value
 from mlbehave.models.labels import Labels
-from mlbehave.scenario.readings import Reading, read
-from mlbehave.scenario.setup import Setup
+from mlbehave.perturbations.rows import ChangedRows
+from mlbehave.project.readings import Reading, read
+from mlbehave.project.setup import Setup
 
 
 def level_trial(setup: Setup, subject: Subject, reading: Reading, rule: Level, rows: ChangedRows) -> Trial:
@@ -52,7 +52,7 @@ def _number(subject: Subject, like: pd.Series, value: Value) -> float:
     if subject.kind != "column" and not isinstance(names.identity(value), int | float):
         way_out = " If it is a label, set `labels` in the model's settings." if subject.kind == "prediction" else ""
         raise CannotJudge(f"The {like.name} is a number, so it cannot be {words.quoted(value)}.{way_out}")
-    return values.number(like, value)
+    return conditions.number(like, value)
 
 
 def _with_known_labels(setup: Setup, subject: Subject, labels: Labels, rule: Level, rows: ChangedRows) -> Condition:
@@ -77,7 +77,7 @@ def _with_known_labels(setup: Setup, subject: Subject, labels: Labels, rule: Lev
 def _learn_labels(setup: Setup, subject: Subject, labels: Labels, rows: ChangedRows) -> None:
     """A function's labels are those that it gives here or anywhere in the data, and those of the true answer."""
     deque(read(setup, subject, rows, labels).variants, maxlen=0)
-    whole = replace(setup.without_cases(), narrowings=())
+    whole = replace(setup.without_cases(), filters=())
     with suppress(CannotJudge):  # The other rows may have been left out because it cannot take them.
         read(whole, subject, whole.rows, labels)
     labels.learn(setup.known_truth())

@@ -7,26 +7,26 @@ from functools import cache, partial
 import numpy as np
 
 from mlbehave import words
-from mlbehave.changes.rows import ChangedRows
+from mlbehave.assertions.details import Detail, as_example
+from mlbehave.assertions.evidence import Evidence
 from mlbehave.checks import wording
-from mlbehave.checks.details import Detail, as_example
-from mlbehave.checks.evidence import Evidence
 from mlbehave.checks.measurement import Measurement
 from mlbehave.checks.metric_evidence import Witness
 from mlbehave.data import columns
 from mlbehave.data.columns import Floats, Positions
 from mlbehave.errors import CannotJudge
-from mlbehave.language.terms import MetricName, Scope, StepTable, Subject
+from mlbehave.grammar.terms import MetricName, Scope, StepTable, Subject
 from mlbehave.measuring.gather import gather
 from mlbehave.measuring.request import Gathered, Request
 from mlbehave.metrics.numbers import ROWS
+from mlbehave.perturbations.rows import ChangedRows
+from mlbehave.project.groupings import grouping
+from mlbehave.project.other_data import check_unseen, on_training_rows
+from mlbehave.project.readings import answers_of, unlearned_notes
+from mlbehave.project.related import relatedness
+from mlbehave.project.setup import Setup
 from mlbehave.rules import coverage, filters
 from mlbehave.rules.surroundings import identifying, suspects
-from mlbehave.scenario.elsewhere import check_unseen, on_training_rows
-from mlbehave.scenario.groupings import grouping
-from mlbehave.scenario.readings import answers_of, unlearned_notes
-from mlbehave.scenario.related import relatedness
-from mlbehave.scenario.setup import Setup
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ def measure(
         judged = np.arange(groups.count) if groups.unaltered is None else np.flatnonzero(~groups.unaltered)
     elif groups:
         judged = np.flatnonzero(groups.judged(counted, groups_needed))
-    lots = cache(lambda: setup.chance.normal("lots", positions))
+    lots = cache(lambda: setup.random.normal("lots", positions))
     weights = np.ones(len(positions)) if weights is None else weights
     seed, related = setup.project.settings.seed, cache(partial(relatedness, setup, positions))
     found = Measurement(gathered.metric, gathered.cases, weights, counted, groups, judged, lots, seed, related)
@@ -129,7 +129,7 @@ def measure(
 
 
 def _with_known_answers(setup: Setup, change: ChangedRows | None) -> tuple[Setup, ChangedRows | None]:
-    setup = replace(setup, narrowings=(*setup.narrowings, filters.with_a_known_answer()))
+    setup = replace(setup, filters=(*setup.filters, filters.with_a_known_answer()))
     if change:
         change = change.narrowed(np.isin(change.positions, setup.rows.positions))
         change.check_altered()

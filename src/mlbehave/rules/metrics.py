@@ -2,19 +2,19 @@
 
 from dataclasses import replace
 
-from mlbehave.changes.rows import ChangedRows
+from mlbehave.assertions.evidence import Evidence
 from mlbehave.checks import between_groups
-from mlbehave.checks.evidence import Evidence
 from mlbehave.checks.metric_evidence import evidence_of_metric
 from mlbehave.checks.metric_verdicts import against_bound, against_rival, check_amount, relation_of
 from mlbehave.errors import CannotJudge
-from mlbehave.language.terms import Amount, Level, MetricName, Relation, Rival, Scope, StepTable, Value, Versus
-from mlbehave.metrics.clusters import CLUSTER_COUNT
+from mlbehave.grammar.terms import Amount, Level, MetricName, Relation, Rival, Scope, StepTable, Value, Versus
+from mlbehave.metrics.labels import CLUSTER_COUNT
 from mlbehave.metrics.numbers import ROWS
+from mlbehave.perturbations.rows import ChangedRows
+from mlbehave.project.setup import Setup
 from mlbehave.rules.group_order import groups_in_order
 from mlbehave.rules.measured import Measured, measure
 from mlbehave.rules.rivals import rivalry
-from mlbehave.scenario.setup import Setup
 
 
 def judge_metric(
@@ -81,7 +81,7 @@ def judge_order(
     groups = groups_in_order(measured.request, found, scope.groups.keys[0], listed)
     if len(groups) < 2:
         raise CannotJudge("Apart from the rows with no value, there is only one group, so there is no order to check.")
-    has_a_value = grouping.of_row < grouping.count - grouping.has_gaps
+    has_a_value = grouping.of_row < grouping.count - grouping.has_missing
     found = replace(found, counted=found.counted & has_a_value, groups=groups)
     return replace(measured, found=found).completed(
         evidence_of_metric(found, between_groups.order(found, relation), None)

@@ -9,9 +9,9 @@ from mlbehave.checks.measurement import Measurement
 from mlbehave.checks.tables import agree, kept
 from mlbehave.data.columns import Floats
 from mlbehave.errors import CannotJudge
-from mlbehave.language.terms import Amount
-from mlbehave.scenario.records import file_of, read_records
-from mlbehave.scenario.setup import Setup
+from mlbehave.grammar.terms import Amount
+from mlbehave.project.records import file_of, read_records
+from mlbehave.project.setup import Setup
 
 
 def recorded_or_taken(setup: Setup, subject: str, now: Any) -> Any:

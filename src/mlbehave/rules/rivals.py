@@ -7,23 +7,22 @@ from functools import cache, partial
 import numpy as np
 
 from mlbehave import words
+from mlbehave.assertions.confidence import difference, quantile
 from mlbehave.checks import wording
-from mlbehave.checks.confidence import difference, quantile
 from mlbehave.checks.measurement import Guesses, Measurement
 from mlbehave.checks.metric_verdicts import Rivalry
 from mlbehave.errors import CannotJudge
-from mlbehave.language.terms import Rival, Scope, Versus
+from mlbehave.grammar.terms import Rival, Scope, Versus
+from mlbehave.inference.probe import ignores
 from mlbehave.measuring.gather import gather
 from mlbehave.measuring.request import Request
-from mlbehave.metrics.base import Array, Cases
-from mlbehave.metrics.constant import best_constant
+from mlbehave.metrics.base import Array, Cases, best_constant
+from mlbehave.project.other_data import on_other_data
+from mlbehave.project.readings import answers_of
+from mlbehave.project.setup import Setup
+from mlbehave.project.trainings import Training, trained
 from mlbehave.rules.measured import Measured, measure
 from mlbehave.rules.recorded import recorded_values
-from mlbehave.scenario.elsewhere import on_other_data
-from mlbehave.scenario.readings import answers_of
-from mlbehave.scenario.setup import Setup
-from mlbehave.scenario.trainings import Training, trained
-from mlbehave.scoring.probe import ignores
 
 
 def rivalry(measured: Measured, rule: Versus, scope: Scope) -> tuple[Rivalry, Cases | None, list[str]]:
@@ -102,7 +101,7 @@ def _scores_are_same(ours: Request, theirs: Request) -> bool:
 def _unread(request: Request) -> list[str]:
     setup, rows = request.setup, request.rows
     changed, altered = rows.altered_columns(), np.flatnonzero(rows.altered(0))
-    if not setup.live_model or not all(ignores(setup.feed(), rows, altered, name) for name in changed):
+    if not setup.live_model or not all(ignores(setup.model_inputs(), rows, altered, name) for name in changed):
         return []
     return [wording.unread(map(setup.title, changed))]
 

@@ -7,23 +7,24 @@ from itertools import repeat
 import numpy as np
 
 from mlbehave import words
-from mlbehave.changes.rows import ChangedRows
+from mlbehave.assertions import sweeps
+from mlbehave.assertions.evidence import Evidence
 from mlbehave.checks import wording
 from mlbehave.checks.bounds import check_rule_fits
-from mlbehave.checks.evidence import Evidence
 from mlbehave.checks.judging import is_movement
 from mlbehave.checks.outcome import Outcome, worst_of_sweeps, worst_of_variants
 from mlbehave.checks.row_evidence import evidence_of_rows
 from mlbehave.data.groups import Grouping
 from mlbehave.errors import CannotJudge
-from mlbehave.language.terms import Comparison, Groups, HowMany, Level, Rule, Subject
-from mlbehave.rules import comparisons, coverage, sweeps
+from mlbehave.grammar.terms import Comparison, Groups, HowMany, Level, Rule, Subject
+from mlbehave.inference.probe import has_no_effect, ignores
+from mlbehave.perturbations.rows import ChangedRows
+from mlbehave.project.readings import read, unlearned_notes
+from mlbehave.project.setup import Setup
+from mlbehave.rules import comparisons, coverage
 from mlbehave.rules.comparisons import Prepared
 from mlbehave.rules.levels import instead_of_label, level_trial
 from mlbehave.rules.surroundings import surroundings
-from mlbehave.scenario.readings import read, unlearned_notes
-from mlbehave.scenario.setup import Setup
-from mlbehave.scoring.probe import has_no_effect, ignores
 
 
 def judge_rows(
@@ -153,7 +154,7 @@ def _unread_columns(
     if outcome.gap[outcome.counted].any():
         return []
     changed = rows.moved_columns()
-    feed, altered = setup.feed(subject.production), np.flatnonzero(outcome.counted)
+    feed, altered = setup.model_inputs(subject.production), np.flatnonzero(outcome.counted)
     titles = [setup.title(column) for column in changed]
     handed_on = [column for column in changed if not ignores(feed, rows, altered, column)]
     forbidding = ("above", "below") if how_many.kind == "at most" else ("not above", "not below")

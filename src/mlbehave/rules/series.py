@@ -7,22 +7,22 @@ from itertools import repeat
 import numpy as np
 
 from mlbehave import words
-from mlbehave.changes.rows import ChangedRows
+from mlbehave.assertions.evidence import Evidence, Listing
 from mlbehave.checks.bounds import check_rule_fits
-from mlbehave.checks.evidence import Evidence, Listing
 from mlbehave.checks.group_pictures import by_group
 from mlbehave.checks.judging import Values, comparing_numbers
 from mlbehave.checks.metric_verdicts import ROUNDING, check_amount, shown
 from mlbehave.checks.outcome import worst_of_variants
 from mlbehave.checks.row_evidence import evidence_of_rows
 from mlbehave.errors import CannotJudge
-from mlbehave.language.terms import ANYTHING, Amount, Comparison, Groups, HowMany, MetricName, Scope, Subject
+from mlbehave.grammar.terms import ANYTHING, Amount, Comparison, Groups, HowMany, MetricName, Scope, Subject
+from mlbehave.perturbations.rows import ChangedRows
+from mlbehave.project.readings import Reading, read
+from mlbehave.project.setup import Setup
 from mlbehave.rules.comparisons import comparison_trial
 from mlbehave.rules.levels import instead_of_label
 from mlbehave.rules.measured import measure
 from mlbehave.rules.surroundings import surroundings
-from mlbehave.scenario.readings import Reading, read
-from mlbehave.scenario.setup import Setup
 
 
 def in_each_training(setup: Setup, judge: Callable[[Setup], Evidence], but_the_first: bool = False) -> Evidence:

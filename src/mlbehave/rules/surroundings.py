@@ -7,21 +7,20 @@ from functools import partial
 import pandas as pd
 
 from mlbehave import words
-from mlbehave.changes import arithmetic
-from mlbehave.changes.rows import ChangedRows
-from mlbehave.checks.details import Detail
-from mlbehave.checks.evidence import Picture
-from mlbehave.checks.hotspot import Suspect
+from mlbehave.assertions.details import Detail, Suspect
+from mlbehave.assertions.evidence import Picture
 from mlbehave.checks.judging import Values
 from mlbehave.checks.outcome import BEFORE_THE_CHANGE
 from mlbehave.checks.row_evidence import Surroundings
 from mlbehave.checks.row_pictures import Course
 from mlbehave.data import columns
 from mlbehave.data.columns import Floats, Positions
-from mlbehave.language.terms import Comparison, Groups, HowMany, Rule, Subject
-from mlbehave.scenario.groupings import grouping
-from mlbehave.scenario.readings import read
-from mlbehave.scenario.setup import Setup
+from mlbehave.grammar.terms import Comparison, Groups, HowMany, Rule, Subject
+from mlbehave.perturbations import arithmetic
+from mlbehave.perturbations.rows import ChangedRows
+from mlbehave.project.groupings import grouping
+from mlbehave.project.readings import read
+from mlbehave.project.setup import Setup
 
 CASE_COLUMNS_SHOWN, EXACT_DIGITS = 4, 10
 
@@ -100,7 +99,9 @@ def identifying(
 def suspects(setup: Setup, rows: ChangedRows, subject: Subject, places: Positions) -> Iterator[Suspect]:
     """The columns in which failures may cluster, and whether each is a category."""
     forms = (
-        {} if subject.kind == "column" or setup.is_logged(subject.production) else setup.feed(subject.production).forms
+        {}
+        if subject.kind == "column" or setup.is_logged(subject.production)
+        else setup.model_inputs(subject.production).forms
     )
     for name in sorted({*forms, *rows.changed_columns, *setup.table.slots}):
         column = columns.at(rows.source.column(name), rows.positions[places])

@@ -14,19 +14,19 @@ from behave.model import Status
 from behave.runner import the_step_registry
 
 from mlbehave.errors import CannotJudge, RuleBroken
-from mlbehave.language.catalogue import CATALOGUE, Sentence
-from mlbehave.language.demands import Demands
-from mlbehave.language.grammar import compile_template
-from mlbehave.language.terms import StepTable
-from mlbehave.language.tokens import tokenise
-from mlbehave.reports.text import evidence_lines
-from mlbehave.runner.userdata import as_texts, settings_with
+from mlbehave.grammar.catalogue import CATALOGUE, Sentence
+from mlbehave.grammar.parser import compile_template
+from mlbehave.grammar.strictness import Demands
+from mlbehave.grammar.terms import StepTable
+from mlbehave.grammar.tokens import tokenise
+from mlbehave.reporting.console import evidence_lines
+from mlbehave.runner.configuration import as_texts, settings_with
 from mlbehave.settings import project_root
 
 if TYPE_CHECKING:
-    from mlbehave.scenario.project import Project
-    from mlbehave.scenario.records import Ledger
-    from mlbehave.scenario.scenario import Scenario
+    from mlbehave.project.project import Project
+    from mlbehave.project.records import RecordedValues
+    from mlbehave.scenario import Scenario
 
 Action = TypeVar("Action", bound=Callable[..., Any])
 
@@ -104,8 +104,8 @@ class _Progress:
 
 def scenario_of(context: Any) -> Scenario:
     """The scenario that a step written with behave's own decorators is part of."""
-    from mlbehave.scenario.scenario import Scenario
-    from mlbehave.scenario.setup import Setup
+    from mlbehave.project.setup import Setup
+    from mlbehave.scenario import Scenario
 
     if problem := lacks_a_then(context.scenario):
         raise CannotJudge(problem)
@@ -113,7 +113,7 @@ def scenario_of(context: Any) -> Scenario:
     if "mlbehave_progress" not in context:
         project = _project(context)
         project.scorer.begin_scenario()
-        setup = Setup(project, quoted_texts(steps), ledger=ledger_of(context.scenario, project).afresh())
+        setup = Setup(project, quoted_texts(steps), ledger=recorded_values_of(context.scenario, project).afresh())
         context.mlbehave_progress = _Progress(Scenario(setup))
     progress: _Progress = context.mlbehave_progress
     # A project's own steps may not have come this way, yet a When after their Then starts again too.
@@ -124,20 +124,20 @@ def scenario_of(context: Any) -> Scenario:
     return progress.scenario
 
 
-def ledger_of(scenario: Any, project: Project) -> Ledger:
+def recorded_values_of(scenario: Any, project: Project) -> RecordedValues:
     """A scenario is known by its name and its row of examples, which stay when others are added or moved."""
-    from mlbehave.scenario.records import Ledger
+    from mlbehave.project.records import RecordedValues
 
-    def ledgers() -> dict[int, tuple[Any, Ledger]]:
+    def ledgers() -> dict[int, tuple[Any, RecordedValues]]:
         found, seen = {}, Counter[str]()
         for each in scenario.feature.walk_scenarios():
             name = f"{each.parent.name} ({', '.join(each._row.cells)})" if each._row else each.name.strip()
             seen[name] += 1
             name += f" ({seen[name]})" * (seen[name] > 1)
-            found[id(each)] = each, Ledger(project.shown(Path(each.filename)), name)
+            found[id(each)] = each, RecordedValues(project.shown(Path(each.filename)), name)
         return found
 
-    known = project.once(("ledgers", id(scenario.feature)), dict[int, tuple[Any, Ledger]])
+    known = project.once(("ledgers", id(scenario.feature)), dict[int, tuple[Any, RecordedValues]])
     if id(scenario) not in known:  # It is the first of its feature, or a hook has added it.
         known.update(ledgers() | known)
     return known[id(scenario)][1]
@@ -157,7 +157,7 @@ def keep_project(context: Any, project: Project) -> None:
 
 
 def _project(context: Any) -> Project:
-    from mlbehave.scenario.project import Project
+    from mlbehave.project.project import Project
 
     if "mlbehave_project" not in context:
         root = project_root(Path(getattr(context.config, "base_dir", ".")))

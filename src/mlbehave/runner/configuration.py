@@ -1,15 +1,83 @@
-"""behave's own settings, from all the files in which it looks for them."""
+"""behave's own configuration: its files, its userdata, and which feature files a run was asked for."""
 
-from collections.abc import Sequence
+import glob
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import chdir, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from behave.configuration import Configuration, read_configuration
+from behave.userdata import UserData, parse_user_define
 
 from mlbehave.errors import CannotJudge
-from mlbehave.runner.userdata import settings_with
-from mlbehave.settings import SETTINGS_FILE, Settings
+from mlbehave.fingerprints import shown
+from mlbehave.grammar.gherkin import FEATURE_FILES
+from mlbehave.release.freshness import is_redirect
+from mlbehave.settings import SETTINGS_FILE, Settings, load_settings
+from mlbehave.settings.definitions import shown_address
+
+
+def parse_define(option: str) -> tuple[str, str]:
+    """The name and value of a -D option, as behave reads it."""
+    key, value = parse_user_define(option)
+    return key, value
+
+
+def settings_with(root: Path, userdata: Mapping[str, Any], defines: Mapping[str, str], **more: Any) -> Settings:
+    """`defines` were typed for this run, so unlike the rest of the userdata they must be used by it."""
+    settings = load_settings(root, {**as_texts(userdata), **defines}, **more)
+    return replace(settings, redirected=load_settings(root, defines, **more).redirected if defines else ())
+
+
+def as_texts(userdata: Mapping[str, Any]) -> dict[str, str]:
+    """A copy, which does not count as reading it. A hook may have put a path in, or any other object."""
+    items = dict.items(userdata) if isinstance(userdata, dict) else userdata.items()
+    return {str(key): str(value) for key, value in items}
+
+
+class WatchedUserData(UserData):  # type: ignore[misc]
+    """Notes which names are read."""
+
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        super().__init__(values)
+        self._read: set[str] = set()
+
+    def read_among(self, defines: Mapping[str, str]) -> dict[str, str]:
+        return {key: value for key, value in defines.items() if key in self._read and not is_redirect(key)}
+
+    def __getitem__(self, key: str) -> Any:
+        self._read.add(key)
+        return super().__getitem__(key)
+
+    def __contains__(self, key: str) -> bool:
+        self._read.add(key)
+        return bool(super().__contains__(key))
+
+    def get(self, key: str, default: Any = None) -> Any:
+        self._read.add(key)
+        return super().get(key, default)
+
+    def setdefault(self, key: str, default: Any = None) -> Any:
+        self._read.add(key)
+        return super().setdefault(key, default)
+
+    def pop(self, key: str, *default: Any) -> Any:
+        self._read.add(key)
+        return super().pop(key, *default)
+
+    def __iter__(self) -> Iterator[str]:
+        """With this defined, `dict(userdata)` and `copy()` go through `__getitem__` too."""
+        yield from self.keys()
+
+    def items(self) -> Any:
+        self._read.update(self)
+        return super().items()
+
+    def values(self) -> Any:
+        self._read.update(self)
+        return super().values()
+
 
 SETTINGS_FILES = SETTINGS_FILE, "behave.ini", ".behaverc"
 #: These belong to other tools, and count only if they have a section for behave.
@@ -48,3 +116,36 @@ def project_settings(root: Path, defines: dict[str, str], **more: Any) -> Settin
     with suppress(CannotJudge):  # A fault in behave's settings is told later, and better.
         userdata = configuration(root).userdata
     return settings_with(root, userdata, defines, **more)
+
+
+def suite_patterns(config: Any, root: Path) -> list[str]:
+    """By the paths in behave's settings, and not by those on the command line."""
+    base = Path(config.base_dir)
+    paths = [Path(path) for path in config.defaults.get("paths") or ["features"] if Path(path).exists()] or [base]
+
+    def pattern(path: Path, inside: str = "") -> str:
+        return Path(glob.escape(shown(path, root)), inside).as_posix()
+
+    return [
+        *(pattern(path, FEATURE_FILES if path.is_dir() else "") for path in paths),
+        pattern(base / config.steps_dir, "*.py"),
+        pattern(base / config.environment_file),
+        *SETTINGS_FILES,
+    ]
+
+
+def absent_paths(config: Any, root: Path) -> list[str]:
+    return [shown(Path(path), root) for path in config.defaults.get("paths") or () if not Path(path).exists()]
+
+
+def command_of(config: Any) -> dict[str, list[str]]:
+    """What chose the scenarios. Other -D options are left out, since they may hold secrets."""
+    tags = [config.tags] if isinstance(config.tags, str) else config.tags
+    userdata = as_texts(config.userdata)
+    redirects = [shown_address(f"{key}={userdata[key]}") for key in userdata if key.startswith(("model.", "data."))]
+    return {
+        "paths": list(config.paths),
+        "tags": [tag for tag in tags if tag],
+        "names": list(config.name or []),
+        "redirects": redirects,
+    }

@@ -8,8 +8,8 @@ from behave.matchers import Match
 from behave.model import Step
 
 from mlbehave.errors import CannotJudge
-from mlbehave.language.catalogue import CATALOGUE, KINDS
-from mlbehave.language.hints import mend, unknown_sentence
+from mlbehave.grammar.catalogue import CATALOGUE, KINDS
+from mlbehave.grammar.hints import mend, unknown_sentence
 from mlbehave.runner.bridge import SentenceMatcher, lacks_a_then
 
 

@@ -17,18 +17,18 @@ from behave.tag_expression import TagExpressionProtocol
 from mlbehave import names
 from mlbehave.errors import CannotJudge
 from mlbehave.fingerprints import is_own_code
-from mlbehave.language.catalogue import CATALOGUE
-from mlbehave.language.feature_files import is_feature_file
-from mlbehave.language.grammar import PHRASES
+from mlbehave.grammar.catalogue import CATALOGUE
+from mlbehave.grammar.gherkin import is_feature_file
+from mlbehave.grammar.parser import PHRASES
 from mlbehave.metrics.base import METRICS
 from mlbehave.models.formats import FORMATS
-from mlbehave.reports.progress import ProgressBar
-from mlbehave.reports.results import Results
+from mlbehave.project.project import Project
+from mlbehave.reporting.console import ProgressBar
+from mlbehave.reporting.results import Results
 from mlbehave.runner.bridge import SentenceMatcher, quoted_texts
 from mlbehave.runner.configuration import configuration
 from mlbehave.runner.recorder import KeepRows, Recorder
 from mlbehave.runner.session import Session
-from mlbehave.scenario.project import Project
 from mlbehave.settings import Settings
 
 

@@ -1,24 +1,126 @@
-"""Which files a run reads beside those that the settings name: modules, hooks, weights. A release depends on them."""
+"""Which files a run reads beside those that the settings name, such as modules and weights."""
 
+import ast
+import ctypes
 import os
 import re
+import struct
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import cache
 from importlib.util import source_from_cache
 from itertools import dropwhile, islice, zip_longest
-from pathlib import Path
+from pathlib import Path, PurePath
 from types import FrameType
 from typing import Any
 
 from mlbehave.fingerprints import CHANGED, Fingerprint, digest, installed_in, is_clutter, is_own_code, shown, stamp
-from mlbehave.release.inputs import may_be_input, names_digest, walk
-from mlbehave.reports.results import RESULTS_FILE
-from mlbehave.runner import named_paths
-from mlbehave.runner.inotify import Inotify
+from mlbehave.grammar.gherkin import is_feature_file
+from mlbehave.release.freshness import may_be_input, names_digest, walk
+from mlbehave.reporting.results import RESULTS_FILE
+
+# From <sys/inotify.h>.
+_MODIFY, _CLOSE_NOWRITE, _OPEN, _MOVED_TO, _CREATE, _OVERFLOW, _IS_DIR = 2, 0x10, 0x20, 0x80, 0x100, 0x4000, 1 << 30
+_WRITE = _MODIFY | _MOVED_TO | _CREATE
+_HEADER = struct.Struct("iIII")
+
+
+class Inotify:
+    """The files that were opened in the watched folders. Unless `is_complete`, some may have been missed."""
+
+    def __init__(self) -> None:
+        self._libc = ctypes.CDLL(None) if sys.platform == "linux" else None
+        self._queue: int = self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC) if self._libc else -1
+        self.is_complete = self._queue >= 0
+        self._watched: dict[int, list[Path]] = {}
+        self._states: dict[Path, str] = {}
+
+    def watch(self, path: Path) -> bool:
+        """Watch a file, or the files directly in a folder. False if a link led there before, or it cannot be done."""
+        if self._libc is None or self._queue < 0 or not os.access(path, os.R_OK):
+            return False
+        handle = self._libc.inotify_add_watch(self._queue, bytes(path), _OPEN | _CLOSE_NOWRITE | _WRITE)
+        self.is_complete &= handle >= 0
+        paths = self._watched.setdefault(handle, [])
+        paths += [path] * (path not in paths)
+        return handle >= 0 and len(paths) == 1
+
+    def catch_up(self) -> None:
+        """Empty the system's queue of events, which holds only some thousands."""
+        for path, event in self._events():
+            state = self._states.get(path)
+            if event & _WRITE:
+                self._states[path] = "replaced" if state in ("read", "replaced") else "written"
+            elif event & _CLOSE_NOWRITE and state != "replaced":
+                # One that is written before it is read, such as a checkpoint, may well be written again.
+                self._states[path] = "read back" if state in ("written", "read back") else "read"
+            elif event & _OPEN and state is None:
+                self._states[path] = "opened"  # A library may hold its file open until the end.
+
+    def files_read(self) -> dict[Path, bool]:
+        """For each, whether it is still as it was read."""
+        self.catch_up()
+        return {path: state != "replaced" for path, state in list(self._states.items()) if state != "written"}
+
+    def close(self) -> None:
+        self.catch_up()
+        if self._queue >= 0:
+            threading.Thread(target=os.close, args=[self._queue]).start()  # Linux waits some 15 ms in this.
+        self._queue = -1
+
+    def _events(self) -> Iterator[tuple[Path, int]]:
+        with suppress(OSError):  # The queue is empty or closed.
+            while data := os.read(self._queue, 1 << 16):
+                end = 0
+                while end < len(data):
+                    handle, event, _, length = _HEADER.unpack_from(data, end)
+                    end += _HEADER.size + length
+                    name = os.fsdecode(data[end - length : end].rstrip(b"\0"))
+                    self.is_complete &= not event & _OVERFLOW
+                    if not event & _IS_DIR:
+                        yield from ((path / name, event) for path in self._watched.get(handle, ()))
+
+
+SETTINGS_ENDINGS = ".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf", ".env", ".txt"
+LARGEST_SETTINGS, LONGEST_PATH, FOLDERS_UP = 20_000, 250, 3
+
+
+def texts_in_code(source: bytes) -> set[str]:
+    constants = (node.value for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Constant))
+    return {each for each in constants if isinstance(each, str) and 0 < len(each) < LONGEST_PATH}
+
+
+def paths_in_settings(source: bytes) -> set[str]:
+    """In any format: those that lead out of the project, in quotes or not."""
+    start = r"(?:~|\.\.)?/"
+    found = re.findall(rf"""["']({start}[^"'\n]+)|[\s=]({start}[^\s,#]+)|^({start}.+)""", os.fsdecode(source), re.M)
+    return {"".join(each).strip() for each in found}
+
+
+def environment_values(source: bytes) -> set[str]:
+    """Of the variables whose names occur there. A settings class writes them in lower case."""
+    named = set(re.findall(r"\w+", os.fsdecode(source).upper()))
+    return {value for name, value in os.environ.items() if value and name.upper() in named}
+
+
+def places_of(text: str, folders: set[Path]) -> Iterator[Path]:
+    """What the text leads to from these folders, from those above them and from the home folder.
+
+    A path that does not exist may be the start of one, so its own folder stands for it.
+    """
+    with suppress(OSError, ValueError, RuntimeError):
+        if text.startswith(("/", "../", "~/")):
+            paths = {(folder / Path(text).expanduser()).resolve() for folder in folders}
+            yield from (path if path.exists() else path.parent for path in paths)
+        elif " " not in text:
+            starts = {*folders, *(each for folder in folders for each in folder.parents[:FOLDERS_UP]), Path.home()}
+            first = text.removeprefix("./").partition("/")[0]
+            yield from ((each / first).resolve() for each in starts if first.strip(".") and (each / first).exists())
+
 
 _SYSTEM = "/proc/", "/sys/", "/dev/", "/etc/", "/usr/", "/lib/", "/run/", "/var/run/", "/nix/", "/System/", "/Library/"
 #: In a folder that the code names, the search for inner folders to watch ends after so many files.
@@ -91,21 +193,21 @@ class OpenedFiles:
         """A text in the project's code or settings may be a file's path, the start of one, or a variable's name."""
         folders = {self._root, file.parent}
         if file.suffix == ".py":
-            texts = named_paths.texts_in_code(source := file.read_bytes())
+            texts = texts_in_code(source := file.read_bytes())
             self._named_by_own_code.update(part for text in texts for part in text.split("/"))
             for path in (folder / text for text in texts for folder in folders if "." in text):
                 with suppress(OSError, ValueError):
                     self.note(path)
-        elif file.name.endswith(named_paths.SETTINGS_ENDINGS) and file.stat().st_size <= named_paths.LARGEST_SETTINGS:
-            texts = named_paths.paths_in_settings(source := file.read_bytes())
+        elif file.name.endswith(SETTINGS_ENDINGS) and file.stat().st_size <= LARGEST_SETTINGS:
+            texts = paths_in_settings(source := file.read_bytes())
         else:
             return
-        for text in texts | named_paths.environment_values(source):
+        for text in texts | environment_values(source):
             self.watch_around(text, folders)
 
     def watch_around(self, text: str, folders: set[Path]) -> None:
         """Watches what the text may name, seen from these folders."""
-        for path in filter(self._own, named_paths.places_of(text, folders)):
+        for path in filter(self._own, places_of(text, folders)):
             if path == Path(tempfile.gettempdir()):  # Every program works in that one.
                 continue
             if path.is_file() or path == Path.home() or path in self._root.parents:
@@ -183,3 +285,38 @@ def _listen() -> None:
                     watcher.note(details[0], details[2]) if event == "open" else watcher.note_listing(details[0])
 
     sys.addaudithook(hook)
+
+
+class Surroundings(OpenedFiles):
+    def __init__(self, root: Path) -> None:
+        super().__init__(root)
+        self._absent: set[str] = set()
+        self._listed: dict[str, set[str]] = {}
+
+    def note(self, name: Any, flags: int = os.O_RDONLY) -> None:
+        try:
+            super().note(name, flags)
+        except FileNotFoundError as error:
+            self._absent.add(error.filename)
+
+    def note_listing(self, folder: Any) -> None:
+        path = self._own(folder or ".")
+        if path and path not in self._listed:
+            self._listed[path] = set()  # First, since listing it leads here again.
+            self._listed[path] = _paths_in(Path(path))
+
+    def have_changed(self) -> bool:
+        try:
+            return (
+                not all(self._files().values())
+                or any(Path(name).is_file() for name in self._absent - self._written)
+                or any((_paths_in(Path(path)) ^ known) - self._written for path, known in list(self._listed.items()))
+            )
+        except OSError:
+            return True
+
+
+def _paths_in(folder: Path) -> set[str]:
+    """Not feature files, which the editor itself saves."""
+    found = folder.iterdir() if folder.is_dir() else ()
+    return {str(each) for each in found if not is_feature_file(each) and not is_clutter(PurePath(each.name))}

@@ -8,14 +8,13 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from mlbehave.card.files import check_replaceable, remove_card, write_card
+from mlbehave.card.rendering import check_replaceable, remove_card, write_card
 from mlbehave.errors import CannotJudge
 from mlbehave.fingerprints import shown
 from mlbehave.release import strength
 from mlbehave.release.changes import changes_since
-from mlbehave.reports.failing_rows import write_failing_rows
-from mlbehave.reports.results import RESULTS_FILE, Changes, Results
-from mlbehave.reports.stored import load_results, read_results
+from mlbehave.reporting.exports import write_failing_rows
+from mlbehave.reporting.results import RESULTS_FILE, Changes, Results, load_results, read_results
 from mlbehave.settings import load_settings
 from mlbehave.storage import as_json, discard, typed, write_json
 

@@ -15,19 +15,16 @@ from behave.reporter.junit import JUnitReporter
 from behave.reporter.summary import AbstractSummaryReporter
 
 from mlbehave import words
-from mlbehave.release.defines import value_digest
-from mlbehave.reports.console import Console
-from mlbehave.reports.failing_rows import remove_earlier_files
-from mlbehave.reports.junit import write_problems
-from mlbehave.reports.progress import ProgressBar
+from mlbehave.release.freshness import value_digest
+from mlbehave.reporting.console import Console, ProgressBar
+from mlbehave.reporting.exports import remove_earlier_files, write_problems
 from mlbehave.runner.bridge import quoted_texts
-from mlbehave.runner.configuration import settings_files
+from mlbehave.runner.configuration import WatchedUserData, as_texts, settings_files, settings_with
 from mlbehave.runner.opened_files import OpenedFiles
 from mlbehave.runner.outputs import Outputs
 from mlbehave.runner.recorder import Recorder
 from mlbehave.runner.session import NOTHING_RAN, Session
 from mlbehave.runner.startup import import_libraries
-from mlbehave.runner.userdata import WatchedUserData, as_texts, settings_with
 from mlbehave.settings import Settings, project_root
 
 
@@ -91,7 +88,7 @@ class Runner(Session):
             results.defines = {key: value_digest(value, results) for key, value in read.items()}
 
     def _run_features(self) -> None:
-        from mlbehave.scenario.project import Project
+        from mlbehave.project.project import Project
 
         project = Project(settings_with(self.root, self.config.userdata, self._defines), self._progress)
         if not self.read(project):

@@ -14,22 +14,26 @@ import behave.runner
 from behave.exception import ConfigError, InvalidFilenameError
 
 from mlbehave import names, words
-from mlbehave.errors import CannotJudge, in_a_line
-from mlbehave.fixes import Problem
-from mlbehave.language.feature_files import FEATURE_FILES, is_feature_file, text_of
+from mlbehave.errors import CannotJudge, Problem, in_a_line
+from mlbehave.grammar.gherkin import FEATURE_FILES, is_feature_file, text_of
 from mlbehave.release.freshness import unread_files
-from mlbehave.reports.results import Results
+from mlbehave.reporting.results import Results
 from mlbehave.runner.bridge import keep_project, started_scenario
-from mlbehave.runner.configuration import restore_userdata, settings_files
-from mlbehave.runner.features import feature_locations, misnamed_files, read_feature, selected
+from mlbehave.runner.configuration import absent_paths, command_of, restore_userdata, settings_files, suite_patterns
+from mlbehave.runner.features import (
+    BuiltOutlines,
+    feature_locations,
+    misnamed_files,
+    outline_problems,
+    read_feature,
+    selected,
+)
 from mlbehave.runner.guard import GuardedRegistry
-from mlbehave.runner.outlines import BuiltOutlines, outline_problems
 from mlbehave.runner.recorder import Recorder
-from mlbehave.runner.suite import absent_paths, command_of, suite_patterns
 
 if TYPE_CHECKING:
-    from mlbehave.scenario.project import Project
-    from mlbehave.scenario.setup import Setup
+    from mlbehave.project.project import Project
+    from mlbehave.project.setup import Setup
 
 NOTHING_RAN = "No scenario ran, so nothing was checked. Look at the paths, tags and names that were given."
 

@@ -5,7 +5,7 @@ from functools import cache
 from importlib import import_module
 
 #: What nearly every run needs. They register no sentence.
-_MODULES = "scenario.project", "rules.rows", "rules.metrics"
+_MODULES = "project.project", "rules.rows", "rules.metrics"
 
 
 @cache

@@ -1,6 +1,13 @@
 """The `[tool.mlbehave]` tables of pyproject.toml, and the `-D` options that point a name elsewhere."""
 
-from mlbehave.settings.kinds import CARD_ENDINGS, DataSettings, GoldenSettings, ModelSettings, ServiceSettings, Settings
+from mlbehave.settings.definitions import (
+    CARD_ENDINGS,
+    DataSettings,
+    GoldenSettings,
+    ModelSettings,
+    ServiceSettings,
+    Settings,
+)
 from mlbehave.settings.loading import SETTINGS_FILE, load_settings, project_root
 
 __all__ = [

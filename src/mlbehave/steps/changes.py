@@ -1,11 +1,11 @@
 """Sentences that change the rows."""
 
-from mlbehave.changes import arithmetic, images, swaps
 from mlbehave.errors import CannotJudge
-from mlbehave.language.grammar import phrase
-from mlbehave.language.terms import Amount, StepTable, Value
+from mlbehave.grammar.parser import phrase
+from mlbehave.grammar.terms import Amount, StepTable, Value
+from mlbehave.perturbations import arithmetic, images, swaps
 from mlbehave.runner.bridge import when
-from mlbehave.scenario.scenario import Scenario
+from mlbehave.scenario import Scenario
 
 phrase("whole", "in whole numbers", lambda: True)
 

@@ -3,10 +3,10 @@
 from functools import partial
 
 from mlbehave.errors import CannotJudge
-from mlbehave.language.grammar import phrase
-from mlbehave.language.terms import Log, Period, Selection, Value
+from mlbehave.grammar.parser import phrase
+from mlbehave.grammar.terms import Log, Period, Selection, Value
 from mlbehave.runner.bridge import given
-from mlbehave.scenario.scenario import Scenario
+from mlbehave.scenario import Scenario
 
 phrase("which_model", "the model", lambda: False)
 phrase("which_model", "the production model", lambda: True)
@@ -38,7 +38,7 @@ def selects_by_rank(
     """
     if share is not None and not 0 < share < 1:
         raise CannotJudge("The share that is selected must be above 0% and below 100%.")
-    _select(scenario, production, Selection(sign, 0, share, count, within, period, len(scenario.setup.narrowings)))
+    _select(scenario, production, Selection(sign, 0, share, count, within, period, len(scenario.setup.filters)))
 
 
 @given("{production:which_model} selects scores of {sign:side} {number}", "the model selects scores of at least 620")

@@ -2,12 +2,12 @@
 
 from mlbehave import words
 from mlbehave.errors import CannotJudge
-from mlbehave.language.demands import floor, of_filter
-from mlbehave.language.grammar import phrase
-from mlbehave.language.terms import Condition, StepTable, Subject, Value
+from mlbehave.grammar.parser import phrase
+from mlbehave.grammar.strictness import floor, of_filter
+from mlbehave.grammar.terms import Condition, StepTable, Subject, Value
 from mlbehave.rules import filters
 from mlbehave.runner.bridge import given
-from mlbehave.scenario.scenario import Scenario
+from mlbehave.scenario import Scenario
 
 phrase("relatedness", "related", lambda: True)
 phrase("relatedness", "(not related|unrelated|independent)", lambda: False)

@@ -2,11 +2,11 @@
 
 from functools import partial
 
-from mlbehave.changes.images import SEEDS, checked, up_to
 from mlbehave.errors import CannotJudge
-from mlbehave.language.grammar import phrase
+from mlbehave.grammar.parser import phrase
+from mlbehave.perturbations.images import SEEDS, checked, up_to
 from mlbehave.runner.bridge import when
-from mlbehave.scenario.scenario import Scenario
+from mlbehave.scenario import Scenario
 
 MOST_PIXELS = 10_000
 for _wording, _move in ("[to the] right", (1, 0)), ("[to the] left", (-1, 0)), ("down", (0, 1)), ("up", (0, -1)):

@@ -3,11 +3,11 @@
 from functools import partial
 
 from mlbehave.errors import CannotJudge
-from mlbehave.language.demands import Demands, ceiling, floor
-from mlbehave.language.grammar import phrase
-from mlbehave.language.terms import Subject
+from mlbehave.grammar.parser import phrase
+from mlbehave.grammar.strictness import Demands, ceiling, floor
+from mlbehave.grammar.terms import Subject
 from mlbehave.runner.bridge import then
-from mlbehave.scenario.scenario import Scenario
+from mlbehave.scenario import Scenario
 
 phrase("be", "be", lambda: True)
 phrase("be", "not be", lambda: False)
@@ -34,9 +34,9 @@ def importance(scenario: Scenario, column: str, wanted: bool, count: int = 1) ->
     Examples:
         Then "income" should be the most important column
     """
-    from mlbehave.rules import reliance
+    from mlbehave.checks.importance import judge_importance
 
-    scenario.report(reliance.judge_importance(scenario.as_given(), column, count, wanted))
+    scenario.report(judge_importance(scenario.as_given(), column, count, wanted))
 
 
 @then(
@@ -51,9 +51,9 @@ def does_not_use(scenario: Scenario, names: tuple[str, ...]) -> None:
     Examples:
         Then the model should not use "sex" or "race"
     """
-    from mlbehave.rules import reliance
+    from mlbehave.checks.importance import judge_use
 
-    scenario.report(*(reliance.judge_use(scenario.as_given(), name) for name in names))
+    scenario.report(*(judge_use(scenario.as_given(), name) for name in names))
 
 
 @then(
@@ -66,9 +66,9 @@ def no_proxy(scenario: Scenario, column: str, number: float, least: int | None =
     half. The evidence names the inputs that tell most alone. Each value is tried, and one with too few rows is an error
     unless the step ends `for values with at least 30 rows`.
     """
-    from mlbehave.rules import giveaways
+    from mlbehave.checks import leakage
 
-    scenario.report(giveaways.judge_proxy(scenario.as_given(), column, number, least))
+    scenario.report(leakage.judge_proxy(scenario.as_given(), column, number, least))
 
 
 @then(
@@ -80,9 +80,9 @@ def no_giveaway(scenario: Scenario, inputs: bool, measure: str, number: float, l
     """Finds a column that gives the true answer away. `column` looks at all of the data's, and `input` only at the
     model's. Write `R2` where the answer is a quantity.
     """
-    from mlbehave.rules import giveaways
+    from mlbehave.checks import leakage
 
-    scenario.report(giveaways.judge_single_columns(scenario.as_given(), inputs, measure, number, least))
+    scenario.report(leakage.judge_single_columns(scenario.as_given(), inputs, measure, number, least))
 
 
 @then(
@@ -98,7 +98,7 @@ def no_shared_rows(scenario: Scenario, share: float = 0, named: tuple[str, ...] 
     Examples:
         Then at most 5% of rows should also be in the training data, compared on "customer id"
     """
-    from mlbehave.rules import overlap
+    from mlbehave.checks import overlap
 
     if not 0 <= share < 1:
         raise CannotJudge("Give a share of rows from 0% to below 100%.")
@@ -110,7 +110,7 @@ def no_shared_rows(scenario: Scenario, share: float = 0, named: tuple[str, ...] 
 )
 def later_than_training(scenario: Scenario, column: str) -> None:
     """Each row's date must be later than the latest in the training data. A missing date fails."""
-    from mlbehave.rules import overlap
+    from mlbehave.checks import overlap
 
     scenario.report(overlap.judge_time_order(scenario.setup, scenario.changed, column))
 
@@ -120,9 +120,9 @@ def same_schema(scenario: Scenario) -> None:
     """Compares the columns' names, and whether they hold numbers, text, dates or true and false. The true answer may be
     absent.
     """
-    from mlbehave.rules import likeness
+    from mlbehave.checks import drift
 
-    scenario.report(likeness.judge_schema(scenario.as_given()))
+    scenario.report(drift.judge_schema(scenario.as_given()))
 
 
 @then(
@@ -137,6 +137,6 @@ def no_drift(scenario: Scenario, number: float, subject: Subject | None = None) 
     Examples:
         Then no column should have drifted from the training data by more than 0.2 PSI
     """
-    from mlbehave.rules import likeness
+    from mlbehave.checks import drift
 
-    scenario.report(likeness.judge_drift(scenario.setup, scenario.changed, subject, number))
+    scenario.report(drift.judge_drift(scenario.setup, scenario.changed, subject, number))

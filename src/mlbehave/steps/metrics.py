@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from mlbehave.checks.evidence import Evidence
+from mlbehave.assertions.evidence import Evidence
 from mlbehave.errors import CannotJudge
-from mlbehave.language import phrases
-from mlbehave.language.demands import Demands, ceiling, floor, of_rule, of_scope
-from mlbehave.language.grammar import phrase
-from mlbehave.language.terms import (
+from mlbehave.grammar import phrases
+from mlbehave.grammar.parser import phrase
+from mlbehave.grammar.strictness import Demands, ceiling, floor, of_rule, of_scope
+from mlbehave.grammar.terms import (
     Amount,
     Comparison,
     Condition,
@@ -28,7 +28,7 @@ from mlbehave.metrics.base import METRICS
 from mlbehave.rules import metrics
 from mlbehave.rules.series import in_each_training
 from mlbehave.runner.bridge import then
-from mlbehave.scenario.scenario import Scenario
+from mlbehave.scenario import Scenario
 
 for _wording, _relation in [("rise", "above"), ("fall", "below"), ("not fall", "not below"), ("not rise", "not above")]:
     phrase("order", _wording, partial(str, _relation))
@@ -209,7 +209,7 @@ def no_weak_slice(
         Then no slice by "job" and "age" of at least 200 rows should have an error rate above 40%
         Then no slice of at least 30 "fraud" rows should have a recall below 50%
     """
-    from mlbehave.rules import slices
+    from mlbehave.checks import slices
 
     bad = Condition(test, (value,))
     _report(scenario, slices.judge_slices, metric, bad, count, among, scope, label)

@@ -1,11 +1,11 @@
 """Sentences that judge rows."""
 
-from mlbehave.language.demands import of_row_rule
-from mlbehave.language.terms import Comparison, Groups, HowMany, Rule, Subject
+from mlbehave.grammar.strictness import of_row_rule
+from mlbehave.grammar.terms import Comparison, Groups, HowMany, Rule, Subject
 from mlbehave.rules.rows import judge_rows
 from mlbehave.rules.series import in_each_training, judge_stability
 from mlbehave.runner.bridge import then
-from mlbehave.scenario.scenario import Scenario
+from mlbehave.scenario import Scenario
 
 
 @then(

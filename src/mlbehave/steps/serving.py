@@ -4,15 +4,15 @@ from functools import partial
 from typing import get_args
 
 from mlbehave import words
-from mlbehave.changes.malformed import Fault, Faults
 from mlbehave.errors import CannotJudge
-from mlbehave.language import phrases
-from mlbehave.language.demands import ceiling, floor, of_rule
-from mlbehave.language.grammar import phrase
-from mlbehave.language.terms import Amount, Comparison, Traffic
-from mlbehave.language.tokens import number_of
+from mlbehave.grammar import phrases
+from mlbehave.grammar.parser import phrase
+from mlbehave.grammar.strictness import ceiling, floor, of_rule
+from mlbehave.grammar.terms import Amount, Comparison, Traffic
+from mlbehave.grammar.tokens import number_of
+from mlbehave.perturbations.malformed import Fault, Faults
 from mlbehave.runner.bridge import given, then, when
-from mlbehave.scenario.scenario import Scenario
+from mlbehave.scenario import Scenario
 from mlbehave.steps.given import the_model
 
 for _fault in get_args(Fault):
@@ -61,7 +61,7 @@ def matches_golden_set(scenario: Scenario, with_features: bool, name: str, amoun
     Examples:
         Then the predictions should match the golden set "release"
     """
-    from mlbehave.rules.golden import judge_golden
+    from mlbehave.checks.golden import judge_golden
 
     scenario.report(judge_golden(scenario.as_given(), name, phrases.unsigned(amount), with_features))
 
@@ -93,7 +93,7 @@ def handles_cleanly(scenario: Scenario, may_answer: bool, seconds: float | None 
     Examples:
         Then the model should refuse cleanly within 2 seconds
     """
-    from mlbehave.rules.malformed import judge_malformed
+    from mlbehave.checks.malformed import judge_malformed
 
     if scenario.faults is None:
         raise CannotJudge("Nothing malformed was sent. Add `When each input in turn is absent or extreme` above.")
@@ -120,6 +120,6 @@ def predicts_in_time(
     Examples:
         Then predicting 100 rows should take less than 1 second at 20 requests a second for 30 seconds
     """
-    from mlbehave.rules.latency import judge_latency
+    from mlbehave.checks.latency import judge_latency
 
     scenario.report(judge_latency(scenario.as_given(), count, seconds, percentile, traffic))

@@ -4,16 +4,16 @@ from collections.abc import Callable, Hashable
 from functools import partial
 
 from mlbehave import names, words
-from mlbehave.changes import swaps, texts
-from mlbehave.changes.rewriting import Rewrite, rewrite
-from mlbehave.data import english, numbers
-from mlbehave.data.templates import Templates, WordLists
+from mlbehave.data import lexicon, numbers
+from mlbehave.data.cases import Templates, WordLists
 from mlbehave.errors import CannotJudge
-from mlbehave.language.grammar import phrase
-from mlbehave.language.terms import StepTable
-from mlbehave.language.tokens import unquoted
+from mlbehave.grammar.parser import phrase
+from mlbehave.grammar.terms import StepTable
+from mlbehave.grammar.tokens import unquoted
+from mlbehave.perturbations import swaps, texts
+from mlbehave.perturbations.texts import Rewrite, rewrite
 from mlbehave.runner.bridge import given, when
-from mlbehave.scenario.scenario import Scenario
+from mlbehave.scenario import Scenario
 
 phrase("both_ways", "both ways", lambda: True)
 for _case, _method in ("upper", str.upper), ("lower", str.lower), ("title", texts.in_title_case):
@@ -52,7 +52,7 @@ def cases_from_a_template(
     kept = earlier.texts if earlier and not scenario.cases_were_judged else ()
     if kept and earlier and names.fold(earlier.column) != names.fold(column):
         raise CannotJudge("The templates of a scenario fill one column. Name the same in each.")
-    if kept and scenario.setup.narrowings:
+    if kept and scenario.setup.filters:
         raise CannotJudge("The filter or sample above would be lost. Put it below the last template.")
     typed = (*(earlier.typed if earlier and kept else ()), *(name for name, _ in own))
     templates = Templates(
@@ -138,13 +138,13 @@ def no_accents(scenario: Scenario, column: str) -> None:
 @when("{column} has its contractions expanded", '"text" has its contractions expanded')
 def expanded(scenario: Scenario, column: str) -> None:
     """Turns "isn't" into "is not", in English. One that could mean "has" or "had" mostly stays."""
-    _rewrite(scenario, column, "expanded", texts.swapping(english.EXPANSIONS, english.can_expand))
+    _rewrite(scenario, column, "expanded", texts.swapping(lexicon.EXPANSIONS, lexicon.can_expand))
 
 
 @when("{column} has its words contracted", '"text" has its words contracted')
 def contracted(scenario: Scenario, column: str) -> None:
     """Turns "is not" into "isn't", in English."""
-    _rewrite(scenario, column, "contracted", texts.swapping(english.CONTRACTIONS, english.can_contract))
+    _rewrite(scenario, column, "contracted", texts.swapping(lexicon.CONTRACTIONS, lexicon.can_contract))
 
 
 @when("{column} has these words swapped [{both_ways}]", '"text" has these words swapped:', table=True)

@@ -5,15 +5,15 @@ from functools import partial
 
 from mlbehave import words
 from mlbehave.errors import CannotJudge
-from mlbehave.language import phrases
-from mlbehave.language.demands import ceiling, floor, of_rule
-from mlbehave.language.grammar import phrase
-from mlbehave.language.terms import Amount, Comparison, MetricName, Scope, StepTable, Value
-from mlbehave.language.tokens import number_of
+from mlbehave.grammar import phrases
+from mlbehave.grammar.parser import phrase
+from mlbehave.grammar.strictness import ceiling, floor, of_rule
+from mlbehave.grammar.terms import Amount, Comparison, MetricName, Scope, StepTable, Value
+from mlbehave.grammar.tokens import number_of
+from mlbehave.project.trainings import Parameters, plan_for
 from mlbehave.rules import series
 from mlbehave.runner.bridge import given, then, when
-from mlbehave.scenario.scenario import Scenario
-from mlbehave.scenario.trainings import Parameters, plan_for
+from mlbehave.scenario import Scenario
 
 MOST_TRAININGS = 100
 
@@ -45,7 +45,7 @@ def result_is(scenario: Scenario, table: StepTable, amount: Amount | None = None
           | days |
           | 30   |
     """
-    from mlbehave.rules import transformations
+    from mlbehave.checks import transformations
 
     scenario.report(transformations.judge_result(scenario.setup, scenario.rows, table, phrases.unsigned(amount)))
 
@@ -59,7 +59,7 @@ def result_is_as_recorded(scenario: Scenario, amount: Amount | None = None) -> N
     """The transformation must give what it gave when `mlbehave record` last ran: to seven digits, or `within` an
     amount.
     """
-    from mlbehave.rules import transformations
+    from mlbehave.checks import transformations
 
     scenario.report(transformations.judge_result(scenario.setup, scenario.rows, None, phrases.unsigned(amount)))
 
@@ -72,7 +72,7 @@ def refused(scenario: Scenario, text: str | None = None) -> None:
     Examples:
         Then it should be refused with "negative"
     """
-    from mlbehave.rules import transformations
+    from mlbehave.checks import transformations
 
     scenario.report(transformations.judge_refusal(scenario.setup, scenario.rows, text))
 
@@ -151,7 +151,7 @@ def _checked(count: int) -> int:
 @then("there should be one prediction for (each|every) row", "there should be one prediction for each row")
 def one_prediction_a_row(scenario: Scenario) -> None:
     """The model must give as many answers as it got rows. It works on any model, trained here or not."""
-    from mlbehave.rules import training
+    from mlbehave.checks import training
 
     scenario.report(
         series.in_each_training(scenario.setup, lambda setup: training.judge_count(setup, scenario.changed))
@@ -163,7 +163,7 @@ def probabilities_sum_to_one(scenario: Scenario) -> None:
     """In every row, the probabilities of all the labels must add up to 1. It works on any model,
     trained here or not.
     """
-    from mlbehave.rules import training
+    from mlbehave.checks import training
 
     scenario.report(series.in_each_training(scenario.setup, lambda setup: training.judge_sums(setup, scenario.changed)))
 
@@ -171,7 +171,7 @@ def probabilities_sum_to_one(scenario: Scenario) -> None:
 @then("the training loss should (decrease|fall)", "the training loss should decrease")
 def loss_decreases(scenario: Scenario) -> None:
     """The model must fit the rows that it learns from better after its last step than before its first."""
-    from mlbehave.rules import training
+    from mlbehave.checks import training
 
     scenario.report(series.in_each_training(scenario.as_given(), training.judge_loss))
 
@@ -185,7 +185,7 @@ def training_is_quick(scenario: Scenario, seconds: float, percentile: float | No
     """Times three more trainings, which must all be in time. At the 95th percentile it is all but one of 20, and at the
     99th all but one of 100.
     """
-    from mlbehave.rules import training
+    from mlbehave.checks import training
 
     scenario.report(series.in_each_training(scenario.as_given(), lambda s: training.judge_time(s, seconds, percentile)))
 

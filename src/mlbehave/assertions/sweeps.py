@@ -1,0 +1,221 @@
+"""Planning a sweep: which values `rises` visits, and whether a booster is asked a tree at a time.
+
+Trees are summed only for a movement. A sum in another order differs in its last digits, which could decide a tie with
+a bound or another model.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache, partial
+
+import numpy as np
+
+from mlbehave import words
+from mlbehave.checks.judging import is_movement
+from mlbehave.data import columns
+from mlbehave.data.columns import Floats, Positions
+from mlbehave.grammar.terms import Comparison, Rule, Subject
+from mlbehave.inference.column_splits import ColumnSplits, column_splits
+from mlbehave.inference.curves import Curves, Grid, refined_grid
+from mlbehave.models.base import Model
+from mlbehave.models.trees import Head, Splits, TreeSum
+from mlbehave.perturbations import arithmetic
+from mlbehave.perturbations.arithmetic import points_between
+from mlbehave.perturbations.rows import ChangedRows, check_size
+from mlbehave.project.setup import Setup
+
+#: Beyond this many, it pays to find out which splits each row can meet.
+MOST_POINTS_FOR_EVERY_ROW = 400
+CELLS_AT_ONCE, ROWS_AT_FIRST = 2_000_000, 50
+#: From this many rows, it pays to ask a booster a tree at a time.
+LEAST_ROWS_OF_A_SUM, LEAST_ROWS_OF_A_MOVE, CELLS_OF_A_SUM = 1500, 300_000, 8_000_000
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """`rows` has every value that any row needs. `note` says how they were chosen."""
+
+    rows: ChangedRows
+    note: str
+    #: For a deep forest: from some rows, to pairs of a row and the first point beyond a split that it can meet.
+    reach: Callable[[ChangedRows], tuple[Positions, Positions]] | None = None
+    trees: TreeSum | None = None
+
+    @property
+    def is_in_parts(self) -> bool:
+        return bool(self.reach or self.trees)
+
+    @property
+    def ends(self) -> ChangedRows:
+        assert self.rows.sweep is not None
+        return arithmetic.through(self.rows, self.rows.sweep.points.to_numpy(float)[[0, -1]], is_exact=False)
+
+    def in_parts(self) -> Iterator[ChangedRows]:
+        if self.trees is None:
+            yield from self._as_far_as_they_reach()
+            return
+        every = np.arange(len(self.rows.positions))
+        size = max(1, CELLS_OF_A_SUM // max(self.rows.variant_count, len(self.trees.thresholds)))
+        for start in every[::size]:
+            yield self.rows.narrowed(every[start : start + size]).summed(self.trees)
+
+    def _as_far_as_they_reach(self) -> Iterator[ChangedRows]:
+        """A few rows at a time, each with only the values at which its own answer can change."""
+        assert self.reach is not None
+        rows, size, start = self.rows, ROWS_AT_FIRST, 0
+        while start < len(rows.positions):
+            part = rows.narrowed(np.arange(start, min(start + size, len(rows.positions))))
+            own = _schedule(part, *self.reach(part))
+            check_size(len(own), len(rows.positions), is_sweep=True)
+            yield part.scheduled(own)
+            start, size = start + size, max(1, CELLS_AT_ONCE // len(own))
+
+
+def _schedule(rows: ChangedRows, places: Positions, beyond: Positions) -> Positions:
+    """For each variant and row, the place of its value: both ends, and the first beyond each split that it meets."""
+    assert rows.sweep is not None
+    count, every = len(rows.sweep.points), np.arange(len(rows.positions))
+    keys = np.sort(np.r_[places * count + np.minimum(beyond, count - 1), every * count, (every + 1) * count - 1])
+    places, chosen = np.divmod(keys[np.r_[True, keys[1:] != keys[:-1]]], count)
+    turns = np.arange(len(places)) - np.searchsorted(places, every)[places]
+    schedule = np.full((turns.max() + 1, len(every)), -1, np.int32)
+    schedule[turns, places] = chosen
+    return schedule
+
+
+@dataclass(frozen=True)
+class _Side:
+    """A model that the rule judges and that gets the swept column."""
+
+    title: str
+    curves: Curves
+    found: ColumnSplits
+
+
+def planned(setup: Setup, rows: ChangedRows, subject: Subject, rule: Rule) -> Sweep:
+    assert rows.sweep is not None
+    column, grid = rows.sweep.column, rows.sweep.points.to_numpy(float)
+    start = f"{words.quoted(setup.title(column))} rose from {words.plain(grid[0])} to {words.plain(grid[-1])}"
+    other = rule.other if isinstance(rule, Comparison) else None
+    judged = [] if subject.kind == "column" else [subject.production, *[True] * bool(other and not other.column)]
+    data_values = arithmetic.values_within(rows, column, grid[0], grid[-1])
+    data_values = data_values[data_values % 1 == 0] if rows.sweep.only_whole else data_values
+    sides = [_side(setup, each, rows, data_values) for each in judged if column in setup.model_inputs(each).forms]
+    doubts = [f"{each.title} {each.found.doubt}" for each in sides if each.found.doubt]
+    if other and other.column and setup.column(other.column) == column:
+        doubts.append("the rule compares with that column itself")
+    if sides and not doubts:
+        return _exact(setup, rows, sides, is_movement(rule), start)
+    return _on_a_grid(setup, rows, sides, data_values, start, f", since {doubts[0]}" if doubts else "")
+
+
+def _side(setup: Setup, production: bool, rows: ChangedRows, data_values: Floats) -> _Side:
+    assert rows.sweep is not None
+    curves = Curves(setup.model_inputs(production), rows, setup.project.settings.batch_size)
+    heads = _heads(setup, curves.feed.predictor.model)
+    found = column_splits(curves, heads, data_values, rows.sweep.only_whole)
+    if found.doubt and not rows.sweep.only_whole and _is_whole(rows):  # It may be made for whole numbers alone.
+        found = column_splits(curves, heads, data_values, only_whole=True)
+    return _Side(f"the {'production ' * production}model", curves, found)
+
+
+def _heads(setup: Setup, model: Model) -> list[Head]:
+    return setup.project.once(("heads", model), lambda: [replace(h, splits=cache(h.splits)) for h in model.heads()])
+
+
+def _is_whole(rows: ChangedRows) -> bool:
+    """The first grid is of whole numbers if the data is, or if the step asked for them."""
+    assert rows.sweep is not None
+    return arithmetic.are_whole(rows.sweep.points.to_numpy(float))
+
+
+def _points(rows: ChangedRows, sides: list[_Side], only_whole: bool) -> Floats:
+    """A value in each interval between the splits of these models."""
+    assert rows.sweep is not None
+    low, high = rows.sweep.points.to_numpy(float)[[0, -1]]
+    points = points_between(Splits.joined([each.found.splits for each in sides]).lower, low, high)
+    return points[points % 1 == 0] if only_whole else points
+
+
+def _exact(setup: Setup, rows: ChangedRows, sides: list[_Side], may_sum: bool, start: str) -> Sweep:
+    only_whole = any(each.found.only_whole for each in sides)
+    points, splits = _points(rows, sides, only_whole), Splits.joined([each.found.splits for each in sides])
+    count = int(((splits.lower >= points[0]) & (splits.lower < points[-1])).sum())
+    start += " in whole numbers" * only_whole
+    note = f"{start} through every interval between the model's {words.count(count, 'split')}, so this is exact."
+    if not count:
+        note = f"{start}. The model has no split there, so nothing could move. This is exact."
+    if probe_count := max(each.found.probe_count for each in sides):
+        note += f" The steps that prepare the column were followed at {words.count(probe_count, 'value')}."
+    if _is_whole(rows) and not arithmetic.are_whole(points):
+        note += " Some intervals hold no whole number. To skip those, add `in whole numbers`."
+    reach = trees = None
+    if len(rows.spreads) == 1 and count:
+        if splits.tree_sum and may_sum and len(rows.positions) >= LEAST_ROWS_OF_A_SUM:
+            trees = setup.project.once(splits.tree_sum, splits.tree_sum)
+            trees = trees and replace(trees, scaled=sides[0].found.scaled)
+        if splits.reach and not trees and len(points) > MOST_POINTS_FOR_EVERY_ROW:
+            reach = partial(_reached, sides[0], sides[0].found.scaled(points))
+    rows = arithmetic.through(rows, points, is_exact=True)
+    if reach is None:
+        check_size(rows.variant_count, len(rows.positions), is_sweep=True)
+    return Sweep(rows, note, reach, trees)
+
+
+def _reached(side: _Side, scaled_points: Floats, rows: ChangedRows) -> tuple[Positions, Positions]:
+    assert side.found.splits.reach is not None
+    every = np.arange(len(rows.positions))
+    places, lower = side.found.splits.reach(side.curves.feed.changed_batch(rows, every, np.zeros_like(every)))
+    return places, np.searchsorted(scaled_points, lower, "right")
+
+
+def _on_a_grid(
+    setup: Setup, rows: ChangedRows, sides: list[_Side], data_values: Floats, start: str, cause: str
+) -> Sweep:
+    """With the splits of any model that is exact, and finer steps for any that is not."""
+    assert rows.sweep is not None
+    whole, grids = _is_whole(rows), list[Grid]()
+    for each in (each for each in sides if each.found.doubt):
+        scored = partial(setup.project.scorer.answers, each.curves.feed, each.curves.finest_method)
+        grids.append(refined_grid(each.curves, np.union1d(data_values, _points(rows, [each], whole)), whole, scored))
+    exact = [each for each in sides if not each.found.doubt]
+    only_whole = rows.sweep.only_whole or any(each.found.only_whole for each in sides)
+    parts = [rows.sweep.points.to_numpy(float), _points(rows, exact, only_whole), *(each.points for each in grids)]
+    points = np.unique(np.concatenate(parts))
+    rows = arithmetic.through(rows, points, is_exact=True)
+    check_size(rows.variant_count, len(rows.positions), is_sweep=True)
+    note = f"{start} on a grid of {words.count(len(points), 'point')}{cause}."
+    if np.array_equal(points, int(points[0]) + np.arange(len(points))):
+        return Sweep(rows, f"{note} They are all the whole numbers.")
+    if np.isin(data_values, points).all():
+        note += " They include every value that the data has there."
+    elif grids:
+        tried = int(np.isin(data_values, grids[0].values_tried).sum())
+        values = f"{words.number(tried)} of the" if tried < len(data_values) else "All the"
+        note += (
+            f" {values} data's {words.count(len(data_values), 'value')} there were tried on "
+            f"{words.count(grids[0].rows_tried, 'row')}, and the worst of them on every row."
+        )
+    finer = " The grid is finer around its worst steps." * bool(grids)
+    return Sweep(rows, f"{note}{finer} What lies between the points is not seen.")
+
+
+def summed(setup: Setup, rows: ChangedRows, subject: Subject, rule: Rule) -> ChangedRows:
+    """A plain change of one input in many rows may be scored by the trees that it bears on, too."""
+    if (
+        len(rows.positions) < LEAST_ROWS_OF_A_MOVE
+        or rows.spreads
+        or not is_movement(rule)
+        or setup.is_logged(subject.production)
+    ):
+        return rows
+    feed = setup.model_inputs(subject.production)
+    changed = [(place, each) for place, each in enumerate(feed.inputs) if each.column in rows.edits]
+    if len(changed) != 1 or not feed.predictor.model.sums_moves:
+        return rows
+    ((place, given),) = changed
+    if given.form != "number" or not columns.is_number(rows.current(given.column)):
+        return rows
+    splits = next((head.splits(place) for head in _heads(setup, feed.predictor.model)), None)
+    trees = splits and splits.tree_sum and setup.project.once(splits.tree_sum, splits.tree_sum)
+    return rows.summed(trees) if trees else rows

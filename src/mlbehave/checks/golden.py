@@ -1,0 +1,165 @@
+"""Holding a model to a golden set."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from mlbehave import fingerprints, names, sensitive, words
+from mlbehave.assertions.details import Detail, add_failing_rows, as_example
+from mlbehave.assertions.evidence import Evidence
+from mlbehave.checks.bounds import check_rule_fits
+from mlbehave.checks.skew import Pair, cause, paired, pattern
+from mlbehave.data import columns
+from mlbehave.data.feature_names import FeatureNames
+from mlbehave.errors import CannotJudge
+from mlbehave.grammar.terms import Amount, Comparison, HowMany, Subject
+from mlbehave.perturbations.rows import ChangedRows
+from mlbehave.project.golden import Golden, golden_settings, path_of, read_golden
+from mlbehave.project.readings import read
+from mlbehave.project.replay import features_of, on_the_inputs_of, probabilities_of
+from mlbehave.project.setup import Setup
+
+
+def judge_golden(setup: Setup, name: str, amount: Amount | None, with_features: bool) -> Evidence:
+    setup.check_not_logged("cannot answer for a golden set")
+    name, golden = _opened(setup, name)
+    setup = on_the_inputs_of(setup, golden, name)
+    rows, count = setup.rows, len(setup.rows.positions)
+    answers = _answers(setup, golden, rows, amount)
+    is_right = not any(each.broken.any() for each in answers)
+    features, notes = _features(setup, golden, amount, with_features) if with_features or not is_right else ([], [])
+    judged = [*answers, *(features if with_features else ())]
+    broken = np.any([each.broken for each in judged], axis=0)
+    skewed = [each for each in features if each.broken.any()]
+    worst = max(answers[1:] or answers, key=lambda each: round(each.largest or 0, 9))
+    largest = worst.largest
+    what = "features and predictions" if with_features else "predictions"
+    summary = f"The {what} differ in {broken.sum():,} of {words.count(count, 'row')}. None may."
+    measured = {"rows_broken": int(broken.sum()), "worst": largest, "features_broken": [each.title for each in skewed]}
+    evidence = Evidence(not broken.any(), summary, measured, count, setup.left_out({}), layer="serving")
+    if evidence.holds:
+        evidence.summary = f"The {what} are as recorded in {words.count(count, 'row')}."
+    titles = FeatureNames((each.title for each in features) if skewed else (), setup.table)
+    if skewed:
+        evidence.notes += _about_features(skewed, golden.part("feature").take(rows.positions).to_pandas(), titles)
+    elif not is_right:
+        evidence.notes.append(cause(setup, worst, broken, bool(features), partial(_is_right, setup, golden, amount)))
+    evidence.notes += [*_about_answers(answers, worst, golden), *notes, *_about_age(setup, golden)]
+    shown = {each: Detail(each.title, each.now, each.recorded) for each in (*skewed[:1], worst, answers[0])}
+    for first in skewed[:1]:
+        source = first.title if first.title in setup.table.names else sensitive.ANY_COLUMN
+        shown[first] = replace(shown[first], title=titles.plain(first.title), source=source)
+    _show_rows(evidence, golden.table["row"].to_numpy()[rows.positions], broken, shown)
+    return evidence
+
+
+def _opened(setup: Setup, typed: str) -> tuple[str, Golden]:
+    project, settings = setup.project, golden_settings(setup.project.settings, typed)
+    if not (path := path_of(settings, project.settings)).exists():
+        raise CannotJudge(f"The golden set {words.quoted(settings.name)} is not recorded yet. Run `mlbehave record`.")
+    project.fingerprint("golden set", settings.name, path)
+    return settings.name, project.once(("golden", path), lambda: read_golden(path, project.shown(path)))
+
+
+def _answers(setup: Setup, golden: Golden, rows: ChangedRows, amount: Amount | None) -> list[Pair]:
+    """The prediction, and then each probability that both have."""
+    stored = golden.table.take(rows.positions) if len(rows.positions) < golden.table.num_rows else golden.table
+    then, reading = stored["prediction"].to_pandas(), read(setup, Subject("prediction"), rows)
+    if columns.is_number(then) != (reading.labels is None):
+        kinds = ("a label", "numbers") if columns.is_number(then) else ("a number", "labels")
+        raise setup.predictor().error(
+            "gives {}, but the golden set holds {}. Check `labels` in the settings.".format(*kinds)
+        )
+    now = reading.show(reading.first)
+    if reading.labels is None:
+        return [paired("prediction", then, now, amount)]
+    chances, recorded = probabilities_of(setup, rows), Golden(golden.origin, stored).part("probability").to_pandas()
+    labels, spelled = reading.labels, {}
+    for label in dict.fromkeys([*then.unique(), *recorded.columns]):
+        if (code := labels.find(label)) is None and labels.refuses(label):
+            raise labels.unknown(label, "The golden set has it. Give both models the same `labels` in the settings.")
+        spelled[label] = label if code is None else labels.names[code]
+    pairs = [replace(paired("prediction", then.map(spelled), now, None), gaps=None)]  # Also if labels are numbers.
+    for label, column in reversed(list(recorded.items())) if chances.shape[1] else ():
+        check_rule_fits(Comparison("equal", amount), HowMany(), "probability", "probability", "")
+        pairs.append(paired(f"probability of {words.quoted(spelled[label])}", column, chances[spelled[label]], amount))
+    return pairs
+
+
+def _is_right(setup: Setup, golden: Golden, amount: Amount | None, rows: ChangedRows) -> bool:
+    return not any(each.broken.any() for each in _answers(setup, golden, rows, amount))
+
+
+def _features(setup: Setup, golden: Golden, amount: Amount | None, are_needed: bool) -> tuple[list[Pair], list[str]]:
+    """In their recorded order. Features with no names go by their places."""
+    try:
+        now, then = features_of(setup, setup.rows), golden.part("feature").take(setup.rows.positions).to_pandas()
+        if now is None:
+            raise setup.predictor().error(
+                "does not show its features, so they cannot be checked. Write `the predictions should match`, or in "
+                "its settings name them: a service's field as `features`, or a local model's function as `prepare`."
+            )
+        if now.shape[1] == then.shape[1] and any(
+            list(each.columns) == list(map(str, range(now.shape[1]))) for each in (now, then)
+        ):
+            now = now.set_axis(then.columns, axis=1)
+        shown = names.Index(list(now.columns))
+        found = {name: shown.spelling(name) for name in then.columns}
+        if absent := [name for name, partner in found.items() if partner is None]:
+            titles = FeatureNames([*now.columns, *then.columns], setup.table)
+            raise setup.predictor().error(
+                f"shows the features {titles.listed(now.columns)}, and not {titles.listed(absent, 'or')}."
+            )
+    except CannotJudge:
+        if are_needed:
+            raise
+        return [], []
+    others = [name for name in now.columns if name not in found.values()]
+    notes = [f"Not in the golden set: {FeatureNames(now.columns, setup.table).listed(others)}."] if others else []
+    return [paired(name, then[name], now[partner], amount) for name, partner in found.items()], notes
+
+
+def _about_features(skewed: list[Pair], recorded: pd.DataFrame, titles: FeatureNames) -> list[str]:
+    first, *others = skewed
+    rows = words.count(int(first.broken.sum()), "row")
+    said = f"The first feature that differs is {titles.quoted(first.title)}, in {rows}."
+    later = [f"After it: {titles.listed(each.title for each in others)}."] if others else []
+    return [f"{said} {pattern(first, recorded, titles.quoted)}".strip(), *later]
+
+
+def _about_answers(answers: list[Pair], worst: Pair, golden: Golden) -> Iterator[str]:
+    if (largest := worst.largest) is not None:
+        yield f"The largest difference in the {worst.title} is {words.number(largest, 3)}."
+    elif golden.part("probability").num_columns:
+        yield "It gives no probabilities, so only its labels were compared."
+    if answers[0].gaps is None and (flips := int(answers[0].broken.sum())):
+        yield f"The prediction is another label in {words.count(flips, 'row')}."
+
+
+def _about_age(setup: Setup, golden: Golden) -> Iterator[str]:
+    origin = golden.origin
+    model = names.look_up(origin.model, setup.project.settings.models)
+    said = f"It was recorded from the model {words.quoted(origin.model)}"
+    with suppress(OSError):
+        if model and model.path and origin.model_sha256 not in (None, fingerprints.digest(model.path)):
+            said += ", whose file has changed since"
+    yield f"{said}."
+
+
+def _show_rows(evidence: Evidence, numbers: columns.Positions, broken: columns.Mask, shown: dict[Pair, Detail]) -> None:
+    """Each value as recorded and as it is now."""
+    places = np.flatnonzero(broken) if broken.any() else np.arange(len(broken))
+    for gaps in [each.gaps for each in shown if each.gaps is not None]:
+        places = places[np.argsort(-gaps[places], kind="stable")]
+    details = [Detail("row", pd.Series(numbers[places]))]
+    for pair, detail in shown.items():
+        details.append(replace(detail, values=pair.now.iloc[places], before=pair.recorded.iloc[places]))
+    if evidence.holds:
+        evidence.example = as_example(details)
+        return
+    add_failing_rows(evidence, details)
+    evidence.notes.append("Below, each value is shown as recorded and as it is now.")

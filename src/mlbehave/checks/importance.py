@@ -1,0 +1,232 @@
+"""Which columns a model relies on, found by changing them."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mlbehave import names, words
+from mlbehave.assertions.evidence import Evidence, Listing
+from mlbehave.checks.judging import Rounding
+from mlbehave.data import columns, dates, numbers
+from mlbehave.data.columns import Floats
+from mlbehave.data.slicing import has_order
+from mlbehave.errors import CannotJudge
+from mlbehave.inference.probe import ignores
+from mlbehave.perturbations import swaps
+from mlbehave.perturbations.rows import ChangedRows
+from mlbehave.project.readings import answers_of
+from mlbehave.project.setup import Setup
+from mlbehave.rules.coverage import covering
+
+#: The share of rows beyond the training data's values from which a shuffle understates a column.
+SHARE_BEYOND = 0.1
+#: How far beyond the data's values the made-up ones lie, in multiples of their range.
+DISTANCES = 4.0 ** np.arange(-1, 8)
+
+
+def in_training(setup: Setup, name: str) -> pd.Series | None:
+    """The column of any training data, if it holds the same kind of value."""
+    table, ours = setup.training, setup.rows.before(name)
+    found = table and table.find(name, setup.project.settings.columns)
+    theirs = table.column(found, setup.model_inputs().forms.get(name)) if table and found else None
+    if theirs is None or not numbers.kind_of(theirs) == numbers.kind_of(ours) != "other things":
+        return None
+    return pd.to_datetime(theirs, utc=True).dt.tz_convert(ours.dt.tz) if columns.is_date(ours) else theirs
+
+
+def from_training(setup: Setup, name: str) -> ChangedRows | None:
+    """The rows with values drawn from the training data, if many of their own lie beyond those."""
+    if (theirs := in_training(setup, name)) is None:
+        return None
+    rows, ours = setup.rows, setup.rows.before(name)
+    if has_order(ours, setup.model_inputs().forms[name] == "code"):
+        is_beyond = (ours < theirs.min()) | (ours > theirs.max())
+    else:
+        is_beyond = ours.notna() & ~ours.isin(theirs.unique())
+    if is_beyond.mean() <= SHARE_BEYOND:
+        return None
+    order = setup.random.order(f"takers {name}", rows.positions)
+    evenly = ((np.argsort(order) + 0.5) * len(theirs) / len(order)).astype(int)
+    drawn = theirs.take(np.argsort(columns.ranks(theirs)[0], kind="stable")[evenly])
+    return rows.edited(name, drawn.set_axis(ours.index).rename(name), object(), afresh=True)
+
+
+def values_beyond(column: pd.Series) -> tuple[list[Any], list[Any]]:
+    """Numbers or dates below all of the column's, and above all of them."""
+    least, most = column.min(), column.max()
+    if columns.is_date(column):
+        steps = [pd.Timedelta(days=days) for days in (7, 30, 90, 365, 1000, 3650)]
+        return [str((least - step).date()) for step in steps], [str((most + step).date()) for step in steps]
+    distances = ((float(most) - float(least)) or 1) * DISTANCES
+    ends = np.r_[np.maximum(least - distances, 0 if least >= 0 else -np.inf), np.minimum(most + distances, 2.0**62)]
+    below, above = np.split(ends if column.dtype.kind == "f" else ends.astype(np.int64), 2)
+    return np.unique(below).tolist(), np.unique(above).tolist()
+
+
+#: Every value of a column is tried if there are this few, or of a text if that takes no more than so many predictions.
+MOST_VALUES_TRIED, MOST_PREDICTIONS = 20, 100_000
+#: Values beyond the data's are tried on so many rows.
+ROWS_PROBED = 1000
+
+
+def judge_importance(setup: Setup, typed: str, top: int, wanted: bool) -> Evidence:
+    """A column's importance is how far shuffling it moves the answers, which needs no true answer."""
+    name, rows = setup.column(typed), setup.rows
+    title = words.quoted(setup.title(name))
+    answers_of(setup, False, swaps.shuffle(rows, name), probabilities=True)
+    importance, notes, shares_moved = {}, [], {}
+    for each in setup.model_inputs().forms:
+        moves = _moves(setup, swaps.shuffle(rows, each))
+        if drawn := from_training(setup, each):
+            moves = max(moves, _moves(setup, drawn), key=np.mean)
+            notes.append(
+                f"{words.quoted(setup.title(each))} lies beyond the training data, so it got values from there."
+            )
+        elif each == name and len(columns.ranks(rows.before(name))[1]) + rows.before(name).hasnans < 2:
+            raise CannotJudge(f"In these rows {title} has only one value, so its importance cannot be told.")
+        importance[each], shares_moved[each] = float(moves.mean()), np.count_nonzero(moves) / len(moves)
+    _check_exercised(setup, name, top, importance, shares_moved)
+    if not (total := sum(importance.values())):
+        raise CannotJudge("Shuffling no column moves the model's answers, so none is more important than another.")
+    own = importance.get(name, 0.0)
+    place = 1 + sum(value > own for value in importance.values())
+    summary = f"{title} is number {place} of {len(importance)}, with {words.percent(own / total)} of the importance."
+    if not own:
+        summary = f"Shuffling {title} moves nothing." if name in importance else f"The model does not read {title}."
+    order = sorted(importance, key=lambda each: (-importance[each], each))
+    lines = [[setup.title(each), words.percent(importance[each] / total)] for each in order[: max(top, 3) + 2]]
+    evidence = Evidence(
+        holds=_is_among(importance, name, top) == wanted,
+        summary=summary,
+        measured={"place": place, "share": own / total},
+        rows_counted=len(rows.positions),
+        rows_left_out=setup.left_out({}),
+        notes=notes,
+        listings=[Listing("values", ["column", "importance"], lines, len(order) - len(lines))],
+    )
+    return covering(evidence, setup, "behaviour", reliance=[name])
+
+
+def _is_among(importance: Mapping[str, float], name: str, top: int) -> bool:
+    own = importance.get(name, 0.0)
+    return own > 0 and sum(value > own for value in importance.values()) < top
+
+
+def _check_exercised(
+    setup: Setup, name: str, top: int, importance: Mapping[str, float], shares_moved: Mapping[str, float]
+) -> None:
+    """Trees give one answer for all ids past those that they learned, so a shuffle among such ids moves nothing."""
+    for each, share in shares_moved.items():
+        is_suspect = (each == name and not share) or (share < 0.5 and _is_running(setup.rows.before(each), share))
+        if not is_suspect or in_training(setup, each) is not None:
+            continue
+        beyond = max((float(moves.mean()) for moves in _moves_beyond(setup, each)), default=0.0)
+        could_be = {**importance, each: max(importance[each], beyond)}
+        if _is_among(could_be, name, top) != _is_among(importance, name, top) or _may_be_unlearned(setup, each, share):
+            raise CannotJudge(
+                f"Shuffling {words.quoted(setup.title(each))} in these rows does not show how much the model leans on "
+                'it, since it may have learned from other values. Add `Given the training data "..."` above, '
+                "with that column in it."
+            )
+
+
+def _is_running(column: pd.Series, share_moved: float) -> bool:
+    """Dates, or numbers that seldom repeat. Fractions, such as a time in seconds, count only if they move nothing."""
+    if dates.holds_dates(column):
+        return True
+    is_a_counter = columns.is_number(column) and not (share_moved and (column.dropna() % 1).any())
+    return is_a_counter and column.nunique() > len(column) / 2
+
+
+def _may_be_unlearned(setup: Setup, name: str, share_moved: float) -> bool:
+    """An id that the model takes as a category. No value can be made up that it would know."""
+    column = setup.rows.before(name)
+    return (
+        not share_moved and setup.model_inputs().forms[name] in ("text", "code") and column.nunique() > len(column) / 2
+    )
+
+
+def _moves_beyond(setup: Setup, name: str) -> Iterator[Floats]:
+    """How far values below the data's move some of the rows on average, and then values above."""
+    column = setup.rows.source.known(name).dropna()
+    column = dates.as_dates(column, setup.table.day_first) if dates.holds_dates(column) else column
+    if not len(column) or not has_order(column, setup.model_inputs().forms.get(name) == "code"):
+        return
+    rows = setup.rows.narrowed(np.sort(setup.random.order("probe", setup.rows.positions)[:ROWS_PROBED]))
+    for points in values_beyond(column):
+        moves = []
+        for point in points:
+            with suppress(CannotJudge):  # A model may refuse a value that is so far out.
+                moves.append(_moves(setup, swaps.set_to(rows, name, point)))
+        if moves:
+            yield np.mean(moves, axis=0)
+
+
+def judge_use(setup: Setup, typed: str) -> Evidence:
+    """A model uses a column if that is among its named inputs, or if changing it moves any answer."""
+    name, rows = setup.column(typed), setup.rows
+    title, count = words.quoted(setup.title(name)), len(rows.positions)
+    changes = _trials(rows, name)
+    changes += _training_trials(setup, name)
+    moves = np.max([_moves(setup, change) for change in changes], axis=0)
+    feed, moved = setup.model_inputs(), int(np.count_nonzero(moves))
+    is_input = name in feed.forms and feed.predictor.reads_named_columns
+    if feed.predictor.prepare and feed.predictor.inputs:
+        is_input = names.Index(list(feed.predictor.inputs)).find(name) is not None
+    is_used = bool(moved or is_input)
+    if moved:
+        summary = f"Changing {title} moves its answer in {moved:,} of {words.count(count, 'row')}"
+        summary += f", by up to {words.number(moves.max(), 3)}."
+    elif is_input:
+        summary = f"{title} is one of the model's inputs, although changing it moves no answer in these rows."
+    elif ignores(feed, changes[0], np.arange(count), name):
+        summary = f"The model does not read {title}."
+    elif is_used := any(each.any() for each in _moves_beyond(setup, name)):
+        summary = f"Values of {title} beyond those in the data move its answers, although the data's own do not."
+    elif not any(change.altered_columns() for change in changes):
+        raise CannotJudge(f"The data holds only one value of {title}, so there is no other to try.")
+    else:
+        summary = f"Changing {title} moves no answer in {words.count(count, 'row')}."
+    measured = {"rows_moved": moved, "worst": float(moves.max())}
+    evidence = Evidence(not is_used, summary, measured, count, setup.left_out({}))
+    return covering(evidence, setup, "behaviour", reliance=[name])
+
+
+def _trials(rows: ChangedRows, name: str) -> list[ChangedRows]:
+    """Every value, or of many a shuffle and some from end to end."""
+    held = columns.ranks(rows.source.known(name))[1]
+    if len(held) and len(points := _some_of(held, rows)) == len(held):
+        return [swaps.every_other_value(rows, name)]
+    spread = [rows.spread_over(name, columns.holding(points, rows.before(name)), is_sweep=False)] if len(held) else []
+    return [swaps.shuffle(rows, name), *spread]
+
+
+def _training_trials(setup: Setup, name: str) -> list[ChangedRows]:
+    """The values that only the training data holds."""
+    if (theirs := in_training(setup, name)) is None:
+        return []
+    held = columns.ranks(theirs)[1]
+    points = _some_of(held[~held.isin(setup.rows.source.known(name).unique())], setup.rows)
+    return [setup.rows.spread_over(name, columns.holding(points, theirs).rename(name), False)] if len(points) else []
+
+
+def _some_of(values: pd.Index, rows: ChangedRows) -> pd.Index:
+    is_text = pd.api.types.is_string_dtype(values)
+    if len(values) <= MOST_VALUES_TRIED or (is_text and len(values) * len(rows.positions) <= MOST_PREDICTIONS):
+        return values
+    return values[np.linspace(0, len(values) - 1, MOST_VALUES_TRIED // 2).astype(int)]
+
+
+def _moves(setup: Setup, change: ChangedRows) -> Floats:
+    """For each row, the furthest that a variant moves its number or a probability. Another label counts 1."""
+    before = answers_of(setup, False, change.unchanged(), probabilities=True)[0]
+    rounding, furthest = Rounding.of(before), np.zeros(len(before))
+    rounding = rounding.with_floor(before) if before.dtype.kind == "f" else rounding
+    for variant, after in enumerate(answers_of(setup, False, change, probabilities=True)[1]):
+        moves = np.abs(after - before.astype(float)) if before.dtype.kind == "f" else (after != before) * 1.0
+        moves = np.where(moves > rounding.tie(np.abs(before)), moves, 0).reshape(len(before), -1).max(axis=1)
+        furthest = np.maximum(furthest, moves * change.exists(variant))
+    return furthest

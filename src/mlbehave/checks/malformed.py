@@ -1,0 +1,134 @@
+"""Whether a model answers or refuses each malformed request, and is well afterwards."""
+
+from collections import Counter
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mlbehave import names, sensitive, words
+from mlbehave.assertions.evidence import Evidence, Listing
+from mlbehave.data.columns import Positions
+from mlbehave.errors import CannotJudge
+from mlbehave.inference.calls import Caller, Purpose, Threads, caller_of
+from mlbehave.models.answers import Silent
+from mlbehave.perturbations.malformed import Faults, Spoiled, spoiled
+from mlbehave.project.setup import Setup
+from mlbehave.rules.coverage import covering
+
+MOST_REQUESTS, ROWS_LOOKED_AT = 20_000, 100
+ANSWERED, REFUSED, BROKEN = "answered", "refused", "broken"
+
+
+@dataclass(frozen=True)
+class _Result:
+    kind: str
+    said: str
+    #: Whether nothing can be learned from further requests.
+    is_final: bool = False
+
+
+def judge_malformed(setup: Setup, faults: Faults, may_answer: bool, seconds: float | None) -> Evidence:
+    setup.check_not_logged("cannot be sent a request")
+    caller = caller_of(setup.model_inputs())
+    if seconds is not None and seconds <= 0:
+        raise CannotJudge("Give a time above 0.")
+    positions = _starting_rows(setup, caller)
+    if (most := 10 * len(positions) * len(faults.columns or setup.model_inputs().inputs)) > MOST_REQUESTS:
+        raise CannotJudge(f"That makes up to {most:,} requests, and the limit is {MOST_REQUESTS:,}. Use fewer cases.")
+    rows = [caller.rows(positions[n : n + 1]) for n in range(len(positions))]
+    titles = _titles(setup, rows[0], faults)
+    planned = [
+        (place, title, each)
+        for place, row in enumerate(rows)
+        for name, title in titles.items()
+        for each in spoiled(row, name, faults.kinds)
+    ]
+    if not planned:
+        raise CannotJudge("No input has a value that can be extreme, so nothing would be checked.")
+    tried: list[tuple[int, str, Spoiled, _Result]] = []
+    with (
+        closing(Threads(1, max(caller.timeout, seconds or 0))) as patient,
+        closing(Threads(1, seconds or caller.timeout)) as threads,
+    ):
+        for position, row in zip(positions, rows, strict=True):
+            if (result := _sent(caller, patient, row, "good")).kind != ANSWERED:
+                raise CannotJudge(f"Row {position + 1:,} gets no prediction even as it is. It {result.said}")
+        for place, title, each in planned:
+            result = _sent(caller, threads, each.row, "malformed")
+            if not result.is_final and (after := _sent(caller, patient, rows[place], "good")).kind != ANSWERED:
+                said = f"{result.said.rstrip('.')}, and was down afterwards. Given a good request, it {after.said}"
+                result = _Result(BROKEN, said, is_final=True)
+            tried.append((positions[place], title, each, result))
+            if result.is_final:
+                break
+    evidence = _evidence(tried, len(planned), may_answer)
+    start = f"row {positions[0] + 1:,}" if len(positions) == 1 else "one of the cases"
+    evidence.notes.append(f"Each was {start} with one input spoiled, and was followed by a good request.")
+    evidence.rows_counted, evidence.rows_left_out = len(positions), setup.left_out({})
+    return covering(evidence, setup, "serving")
+
+
+def _starting_rows(setup: Setup, caller: Caller) -> Positions:
+    """Every typed case, or else the first of the rows with the fewest gaps."""
+    positions = setup.rows.positions
+    if setup.table.typed_columns and not setup.table.slots:
+        return positions
+    return positions[[np.argmin(caller.rows(positions[:ROWS_LOOKED_AT]).isna().sum(axis=1))]]
+
+
+def _titles(setup: Setup, row: pd.DataFrame, faults: Faults) -> dict[Any, str]:
+    """Of the inputs to spoil, by their names in a request."""
+    columns = {each.name: each.column for each in setup.model_inputs().inputs}
+    titles = {name: setup.title(columns[name]) if name in columns else str(name) for name in row.columns}
+    chosen = {}
+    for typed in faults.columns:
+        column = setup.table.find(typed, setup.project.settings.columns)
+        wanted = setup.title(column) if column else typed
+        if (place := names.Index(list(titles.values())).find(wanted)) is None:
+            raise names.unknown("The model is sent no input", typed, list(titles.values()))
+        chosen[row.columns[place]] = titles[row.columns[place]]
+    return chosen or titles
+
+
+def _sent(caller: Caller, threads: Threads, row: pd.DataFrame, purpose: Purpose) -> _Result:
+    outcome = threads.outcome(caller.staged(row, purpose))
+    if isinstance(outcome, Silent):
+        return _Result(BROKEN, f"gave no answer within {words.exact(threads.timeout)} s.", is_final=True)
+    if refusal := caller.refusal(outcome):
+        return _Result(REFUSED, f"refused with {refusal}")
+    try:
+        if isinstance(outcome, BaseException):
+            raise outcome
+        caller.check(outcome, row)
+    except CannotJudge as error:
+        return _Result(BROKEN, caller.without_its_name(f"{error}".splitlines()[0]))
+    return _Result(ANSWERED, "gave a prediction.")
+
+
+def _evidence(tried: list[tuple[int, str, Spoiled, _Result]], planned: int, may_answer: bool) -> Evidence:
+    counts = Counter(result.kind for *_, result in tried)
+    wrong = [each for each in tried if each[-1].kind not in (REFUSED, ANSWERED * may_answer)]
+    lines = [
+        [f"{position + 1:,}", title, f"{each.fault}{f': {each.value}' * bool(each.value)}", f"It {result.said}"]
+        for position, title, each, result in wrong or tried
+    ]
+    requests = words.count(len(tried), "malformed request")
+    summary = f"Of {requests}, it refused {counts[REFUSED]:,} cleanly and answered {counts[ANSWERED]:,}."
+    measured = {"requests": len(tried), **{kind: counts[kind] for kind in (ANSWERED, REFUSED, BROKEN)}}
+    evidence = Evidence(not wrong, summary, measured)
+    headings = ["row", "input", "sent", "what came of it"]
+    if wrong:
+        evidence.summary = (
+            f"{len(wrong):,} of {requests} got {'neither a valid answer nor a' if may_answer else 'no'} clean refusal."
+        )
+        evidence.listings = [Listing.of("requests", headings, lines)]
+        evidence.failing_rows = pd.DataFrame(lines, columns=headings).map(sensitive.unmarked)
+    else:
+        row, title, sent, _ = lines[0]
+        evidence.example = f"row {row} with {words.quoted(title)} {sent} was {tried[0][-1].kind}"
+    if len(tried) < planned:
+        evidence.notes.append(f"After that, the other {planned - len(tried):,} were not sent.")
+    return evidence

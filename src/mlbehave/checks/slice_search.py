@@ -1,0 +1,322 @@
+"""The search for a slice in which a metric is beyond a bound, among those of data/slicing.py and finer ranges."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import combinations, product
+
+import numpy as np
+
+from mlbehave import words
+from mlbehave.assertions.details import Suspect
+from mlbehave.checks.measurement import Measurement
+from mlbehave.data import columns
+from mlbehave.data.columns import Floats, Mask, Positions
+from mlbehave.data.slicing import FEW_VALUES, Cells, Cuts, Slice, SlicedColumn, Slices
+from mlbehave.errors import CannotJudge
+from mlbehave.metrics.sums import Sums, as_sums
+
+#: An end of a range is tried at so many places on each side of where it is.
+PLACES_BESIDE = 4
+
+
+class Ranges:
+    """Every range of an ordered column that has enough rows. Only rows in `sized_by` count for that, if it is given."""
+
+    def __init__(self, column: SlicedColumn, least_rows: int, sized_by: Mask | None) -> None:
+        self.column, self._least_rows, self._sized_by = column, least_rows, sized_by
+
+    @cached_property
+    def _order(self) -> Positions:
+        return np.argsort(self.column.ranks)[: np.count_nonzero(self.column.ranks < self.column.count)]
+
+    def with_the_highest_total(self, scores: Floats, within: Cuts | None) -> Slices | None:
+        """The range with the highest total of `scores`, if above 0: of all rows, or within one value of a column."""
+        rows, value = self._order, np.zeros(len(self._order), np.int8)
+        if within is not None:
+            value = within.of_row[rows]
+            # The values that too few rows have come last.
+            by_value = np.argsort(value, kind="stable")[: np.count_nonzero(value < len(within.first))]
+            rows, value = rows[by_value], value[by_value]
+        if len(rows) < self._least_rows:
+            return None
+        # Rows with the same value and rank are a run, which a range holds whole.
+        ranks = self.column.ranks[rows]
+        edges = np.flatnonzero(np.r_[True, (ranks[1:] != ranks[:-1]) | (value[1:] != value[:-1]), True])
+        ranks, value = ranks[edges[:-1]], value[edges[:-1]]
+        counts = edges if self._sized_by is None else np.r_[0, self._sized_by[rows].cumsum()][edges]
+        latest_start = np.searchsorted(counts, counts[1:] - self._least_rows, "right") - 1
+        fits = (latest_start >= 0) & (value[latest_start] == value)
+        running = np.r_[0, scores[rows].cumsum()][edges]
+        # Each value's totals are put below all earlier ones, so that the lowest so far is always its own.
+        lowered = value * (2 * np.ptp(running) or 1.0)
+        before, after = running[:-1] - lowered, running[1:] - lowered
+        totals = np.where(fits, after - np.minimum.accumulate(before)[latest_start], 0)
+        if totals[end := int(totals.argmax())] <= 0:
+            return None
+        start = int(before[: latest_start[end] + 1].argmin())
+        found = self.column.ranges(np.array([ranks[start]]), np.array([ranks[end] + 1]))
+        return Slices((found,) if within is None else (found, within))
+
+
+def ranges_near(column: SlicedColumn, rows: Mask, reach: int) -> Cuts:
+    """Ranges whose ends are within `reach` rows of the ends that these rows have in the column."""
+    ranks, below = column.ranks[rows], np.append(0, np.bincount(column.ranks)[: column.count].cumsum())
+    shifts = np.linspace(-reach, reach, 2 * PLACES_BESIDE + 1)
+    firsts, lasts = (_ranks_at(below, below[end] + shifts) for end in (ranks.min(), ranks.max() + 1))
+    return column.ranges(*np.transpose([ends for ends in product(firsts, lasts) if ends[0] < ends[1]]))
+
+
+def _ranks_at(below: Positions, rows: Floats) -> Positions:
+    return np.unique(np.searchsorted(below, np.clip(rows, 0, below[-1])))
+
+
+def reaches(rows: int, least_rows: int) -> Iterator[int]:
+    """Halving from a decile of the rows to a small part of the least slice."""
+    reach = rows // 10
+    while reach > least_rows / 8:
+        yield reach
+        reach //= 2
+
+
+#: Numbers to add up, in all and at one time. These and the next limits keep a search within about a minute.
+MOST_ADDITIONS, MOST_AT_ONCE, COST_OF_A_PAIR = 1e10, 1e8, 50_000
+#: Slices that are measured one by one, and their rows in all.
+MOST_MEASURED, MOST_ROWS_MEASURED = 50_000, 5e8
+#: A ratio of two sums needs no more, and only then is the weakest of all ranges found.
+MOST_SUMS_OF_A_RATIO = 4
+#: A column of numbers with more values than this is a quantity, and every range is not tried within each of them.
+MOST_CODES = 50
+SHORTLIST, MOST_FINDINGS, PAIRS_REFINED = 30, 5, 3
+#: Of two slices that are about as weak, the one with a single condition is the better finding.
+SECOND_CONDITION = 0.85
+ROUNDING = 1e-13
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A slice, measured by the metric's own formula. `excess` is how far it is beyond the bound, or short of it."""
+
+    slice: Slice
+    rows: Mask
+    value: float
+    excess: float
+
+    @property
+    def size(self) -> int:
+        return int(self.rows.sum())
+
+
+@dataclass(frozen=True)
+class _ToBeat:
+    """A slice's `excess`, and a score for each row. For a ratio, the weaker slices are those with a positive total."""
+
+    excess: float
+    scores: Floats
+
+
+@dataclass
+class Search:
+    """`side` is -1 if a value below `bound` is bad, and 1 if one above it is."""
+
+    found: Measurement
+    bound: float
+    side: int
+    least_rows: int
+    #: The rows that count towards `least_rows`, if not all do.
+    sized_by: Mask | None = None
+    #: For `weakest_by_size`: each kind of row by whose number the slices are classed.
+    classed_by: Sequence[Mask] = ()
+    tried: int = field(default=0, init=False)
+
+    def __post_init__(self) -> None:
+        self._rows = rows = np.flatnonzero(self.found.counted)
+        self._cases, self._weights = self.found.cases.take(rows), self.found.weights[rows]
+        self._sums = as_sums(self.found.metric, self._cases, self._weights, self.side)
+        self._sized = None if self.sized_by is None else self.sized_by[rows]
+        self._leaders: list[tuple[float, Slice]] = []
+        self._by_size: dict[tuple[int, int], tuple[float, Slice]] = {}
+        self._doubtful: list[tuple[float, Slices, Positions]] = []
+        self._spent = np.zeros(2)
+
+    def run(self, suspects: Sequence[Suspect]) -> list[Finding]:
+        """The weakest slices that differ from each other, the worst first."""
+        sliced = [SlicedColumn(columns.at(each, self._rows), kind, self.least_rows) for each, kind in suspects]
+        self._check_size(sliced)
+        for slices in _all_slices(sliced):
+            self._screen(slices)
+        if self._sums and self._sums.width <= MOST_SUMS_OF_A_RATIO:
+            self._search_finer_ranges(sliced, self._sums)
+        findings = self._measured(each for _, each in self._weakest_first()[:SHORTLIST])
+        # The sums may give only a bound on the metric, so whatever they leave in doubt is measured.
+        for _, slices, blocks in sorted(self._doubtful, key=lambda each: -each[0]):
+            if any(each.excess > 0 for each in findings):
+                break
+            cells = slices.cells()
+            self._spend(cells.sizes()[blocks])
+            worst = blocks[self._excess(self._one_by_one(cells, blocks)).argmax()]
+            findings += self._measured([slices.at(cells.place(worst))])
+        return self._distinct(findings)
+
+    def weakest_by_size(self) -> list[Finding]:
+        """The weakest slice of each size, in doubling steps and the smallest first. These are the least sure."""
+        return sorted(self._measured(each for _, each in self._by_size.values()), key=lambda each: each.size)
+
+    def _weakest_first(self) -> list[tuple[float, Slice]]:
+        return sorted(self._leaders, key=lambda each: -each[0])
+
+    def _screen(self, slices: Slices) -> tuple[float, Slice] | None:
+        """Keeps the weakest of these slices, and returns it with how far it is beyond the bound."""
+        cells = slices.cells()
+        blocks, sizes = self._large(cells)
+        if not len(blocks):
+            return None
+        if self._sums:
+            values = self._sums.values(cells.sums(self._sums.by_part(cells.of_row, cells.count))[blocks])
+        else:
+            values = self._one_by_one(cells, blocks)
+        excess = self._excess(values)
+        self.tried += int(np.isfinite(excess).sum())
+        weakness = _weakness(excess, sizes, len(slices.by))
+        if not np.isfinite(weakness[worst := int(weakness.argmax())]):
+            return None
+        leader = slices.at(cells.place(blocks[worst]))
+        self._leaders.append((weakness[worst], leader))
+        if self._sums and weakness[worst] > 0:
+            self._doubtful.append((weakness[worst], slices, blocks[excess > 0][: MOST_MEASURED + 1]))
+        for kind, rows in enumerate(self.classed_by):
+            steps = np.log2(1 + cells.sizes(rows[self._rows])[blocks]).astype(int)
+            for step in np.flatnonzero(np.bincount(steps)):
+                among = np.where(steps == step, excess, -np.inf)
+                if among.max() > self._by_size.get((kind, int(step)), (-np.inf,))[0]:
+                    self._by_size[kind, int(step)] = among.max(), slices.at(cells.place(blocks[among.argmax()]))
+        return excess[worst], leader
+
+    def _large(self, cells: Cells) -> tuple[Positions, Positions]:
+        sizes = cells.sizes()
+        blocks = np.flatnonzero((sizes if self._sized is None else cells.sizes(self._sized)) >= self.least_rows)
+        return blocks, sizes[blocks]
+
+    def _search_finer_ranges(self, sliced: Sequence[SlicedColumn], sums: Sums) -> None:
+        """Every range of each column, and then ranges in pairs, until a slice is beyond the bound."""
+        ordered = {each.name: each for each in sliced if each.is_ordered and each.count}
+        pairs = [each for _, each in self._weakest_first() if len(each.parts) > 1]
+        pairs = [each for each in pairs if all(cuts.column in ordered for cuts, _ in each.parts)]
+        for column in ordered.values():
+            whole = self._to_beat(sums, column.ranks < column.count)
+            self._descend(sums, Ranges(column, self.least_rows, self._sized), None, whole)
+        if not self._leaders:
+            return
+        weakest = self._to_beat(sums, self._weakest_first()[0][1].rows())
+        of_kinds = [each for each in sliced if each.in_pairs and not (each.is_ordered and each.count > MOST_CODES)]
+        for column in (each for each in ordered.values() if each.count > FEW_VALUES):
+            ranges = Ranges(column, self.least_rows, self._sized)
+            for other in of_kinds:
+                if other is not column and len(other.values.first) and weakest.excess <= 0:
+                    weakest = self._descend(sums, ranges, other.values, weakest)
+        for pair in pairs[:PAIRS_REFINED] if weakest.excess <= 0 else ():
+            self._refine(pair, [ordered[cuts.column] for cuts, _ in pair.parts])
+
+    def _descend(self, sums: Sums, ranges: Ranges, within: Cuts | None, weakest: _ToBeat) -> _ToBeat:
+        """Finds the weakest of all ranges by Dinkelbach's method, if it is weaker than `weakest`."""
+        while slices := ranges.with_the_highest_total(weakest.scores, within):
+            found = self._screen(slices)
+            if not found or found[0] <= weakest.excess + ROUNDING * abs(self.bound):
+                break
+            weakest = self._to_beat(sums, found[1].rows())
+        return weakest
+
+    def _to_beat(self, sums: Sums, rows: Mask) -> _ToBeat:
+        value, scores = sums.with_gradient(rows)
+        return _ToBeat(float(self._excess(value)), self.side * scores)
+
+    def _refine(self, pair: Slice, of_columns: Sequence[SlicedColumn]) -> None:
+        """Moves the four ends of two ranges, in ever smaller steps, to where the slice is weakest."""
+        for reach in reaches(len(self._rows), self.least_rows):
+            rows = pair.rows()
+            if any(each.ranks[rows].max() == each.count for each in of_columns):  # `missing` has no ends.
+                return
+            if found := self._screen(Slices(tuple(ranges_near(each, rows, reach) for each in of_columns))):
+                pair = found[1]
+
+    def _one_by_one(self, cells: Cells, blocks: Positions) -> Floats:
+        metric = self.found.metric
+        return np.array([metric.value(self._cases.take(rows), self._weights[rows]) for rows in cells.members(blocks)])
+
+    def _excess(self, values: Floats) -> Floats:
+        """A slice in which the metric is undefined is not beyond the bound, nor is one that is at it."""
+        excess = self.side * (values - self.bound) - ROUNDING * max(abs(self.bound), np.finfo(float).tiny)
+        return np.where(np.isnan(excess), -np.inf, excess)
+
+    def _measured(self, slices: Iterable[Slice]) -> list[Finding]:
+        findings = []
+        for each in slices:
+            members, rows = np.flatnonzero(each.rows()), np.zeros(len(self.found.counted), bool)
+            value = self.found.metric.value(self._cases.take(members), self._weights[members])
+            rows[self._rows[members]] = True
+            if not math.isnan(value):
+                findings.append(Finding(each, rows, value, float(self._excess(np.array(value)))))
+        return findings
+
+    def _distinct(self, findings: list[Finding]) -> list[Finding]:
+        distinct: list[Finding] = []
+        for finding in sorted(findings, key=lambda each: -_weakness(each.excess, each.size, len(each.slice.parts))):
+            if not any((finding.rows & each.rows).sum() > min(finding.size, each.size) / 2 for each in distinct):
+                distinct.append(finding)
+            if len(distinct) == MOST_FINDINGS:
+                break
+        return distinct
+
+    def _check_size(self, sliced: Sequence[SlicedColumn]) -> None:
+        additions, width = 0.0, self._sums.width if self._sums else 1
+        terms = len(self._sums.terms) if self._sums else 0
+        for slices in _all_slices(sliced):
+            additions += COST_OF_A_PAIR + len(self._rows) * (terms + 1) + 4 * slices.size * width
+            if additions > MOST_ADDITIONS or slices.size * width > MOST_AT_ONCE:
+                raise self._too_many()
+            if not self._sums:
+                self._spend(self._large(slices.cells())[1])
+
+    def _spend(self, sizes: Positions) -> None:
+        self._spent += len(sizes), sizes.sum()
+        if (self._spent > (MOST_MEASURED, MOST_ROWS_MEASURED)).any():
+            raise self._too_many()
+
+    def _too_many(self) -> CannotJudge:
+        return CannotJudge(
+            f"There are too many slices to measure the {self.found.metric.title} in every one. Name a few columns, "
+            f'as in `no slice by "COLUMN" and "COLUMN" of at least {words.count(self.least_rows, "row")}`. '
+            "If that is still too many, ask for larger slices or take a sample."
+        )
+
+
+def _all_slices(sliced: Sequence[SlicedColumn]) -> Iterator[Slices]:
+    yield from (Slices((cuts,)) for column in sliced for cuts in column.alone if len(cuts.first))
+    for first, second in combinations(sliced, 2):
+        yield from map(Slices, product(first.in_pairs, second.in_pairs))
+
+
+def _weakness(excess: Floats | float, size: Positions | int, conditions: int) -> Floats:
+    """Beyond the bound, more rows make a clearer finding. Short of it, only the value counts."""
+    return np.where(excess > 0, excess * np.sqrt(size) * SECOND_CONDITION ** (conditions - 1), excess)
+
+
+def confidence_bound(found: Measurement, finding: Finding, side: int, confidence: float) -> float:
+    """The worst that the metric may truly be in this slice."""
+    within = replace(found, counted=finding.rows)
+    return within.bootstraps()[0].bound(side, confidence, within.random(0, "slices"))
+
+
+def could_be_chance(found: Measurement, finding: Finding, tried: int) -> bool:
+    """Whether the weakest of so many slices might be this far from the overall value, with no true difference."""
+    random, drawn, variances = found.random(0, "slices"), min(finding.size, 1000), []
+    for among in found.counted, finding.rows:
+        rows = np.flatnonzero(among)
+        rows = rows[np.argsort(found.lots()[rows])[:100_000]]
+        samples = random.choice(rows, (100, drawn))
+        values = np.array([found.metric.value(found.cases.take(each), found.weights[each]) for each in samples])
+        variances.append(np.nanvar(values) if np.isfinite(values).any() else 0)
+    error = math.sqrt(np.mean(variances) * drawn / finding.size)
+    distance = abs(finding.value - found.values[0])
+    return error > 0 and tried * math.erfc(distance / error / math.sqrt(2)) / 2 > 0.05

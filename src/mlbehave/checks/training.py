@@ -1,0 +1,114 @@
+"""Rules about a training itself: what comes out, its loss and its time."""
+
+import math
+import time
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from mlbehave import words
+from mlbehave.assertions.details import Detail, add_failing_rows
+from mlbehave.assertions.evidence import Evidence
+from mlbehave.checks import latency
+from mlbehave.errors import CannotJudge
+from mlbehave.models.answers import Miscounted
+from mlbehave.models.training import constant_loss, from_the_start_of, learns_in_steps, loss_of
+from mlbehave.perturbations.rows import ChangedRows
+from mlbehave.project.readings import answers_of, no_probabilities
+from mlbehave.project.setup import Setup
+from mlbehave.project.trainings import blamed, fitted_afresh, lesson_of
+from mlbehave.rules.coverage import covering
+from mlbehave.rules.surroundings import identifying
+
+#: Less than this share of the loss is rounding.
+LEAST_FALL = 1e-6
+TIMED_TRAININGS, HIGHEST_PERCENTILE = 3, 99
+clock = time.perf_counter
+
+
+def judge_count(setup: Setup, change: ChangedRows | None) -> Evidence:
+    rows = _checked(setup, change)
+    count, summary = len(rows.positions), ""
+    try:
+        for probabilities in False, True:
+            for _ in answers_of(setup, False, rows, probabilities)[1]:
+                pass
+    except Miscounted as error:
+        summary = f"{error}"
+    said = f"There is one finite prediction for {'the one row' if count == 1 else f'each of {count:,} rows'}."
+    return covering(Evidence(not summary, summary or said, {}, count, setup.left_out({})), setup, "behaviour")
+
+
+def judge_sums(setup: Setup, change: ChangedRows | None) -> Evidence:
+    rows = _checked(setup, change)
+    first, variants = answers_of(setup, False, rows, probabilities=True, one_label_a_row=False)
+    if first.ndim != 2:
+        raise no_probabilities(setup.predictor(), first, for_threshold=False)
+    sums = np.ones(len(first))
+    for variant, each in enumerate(variants):
+        latest = np.where(rows.exists(variant), each.sum(axis=1, dtype=float), 1)
+        sums = np.where(np.abs(latest - 1) > np.abs(sums - 1), latest, sums)
+    # Many models work in float32, whatever type they answer in.
+    gaps, count = np.abs(sums - 1), len(sums)
+    broken = np.flatnonzero(gaps > 4 * first.shape[1] * np.finfo(np.float32).eps)
+    summary = f"The {first.shape[1]} probabilities sum to 1 in {words.count(count, 'row')}."
+    evidence = Evidence(not len(broken), summary, {"rows_broken": len(broken)}, count, setup.left_out({}))
+    if len(broken):
+        broken = broken[np.argsort(-gaps[broken], kind="stable")]
+        details = [*identifying(setup, rows.positions[broken], (), rows), Detail("sum", pd.Series(sums[broken]))]
+        evidence.summary = f"They sum to something else in {len(broken):,} of {words.count(count, 'row')}."
+        add_failing_rows(evidence, details)
+    return covering(evidence, setup, "behaviour")
+
+
+def _checked(setup: Setup, change: ChangedRows | None) -> ChangedRows:
+    if change:
+        change.check_altered()
+    return change or setup.rows
+
+
+def judge_loss(setup: Setup) -> Evidence:
+    """From where the model starts, or if it has no start from the best constant guess, to where it ends."""
+    training = setup.the_training()
+    plan, lesson = training.plan, lesson_of(setup.project, training.plan)
+    fitted, start = training.fitted, None
+    if fitted.first_loss is None and learns_in_steps(fitted.native):
+        with from_the_start_of(fitted):
+            start = fitted_afresh(replace(plan, steps=0), lesson)
+    with blamed(plan):
+        name, after = loss_of(fitted, lesson)
+        before, when = fitted.first_loss if start is None else loss_of(start, lesson)[1], "before the first step"
+        if before is None:
+            before, when = constant_loss(name, fitted, lesson), "for the best constant guess"
+    if not fitted.has_moved:  # The running averages of a layer can still move the loss.
+        return Evidence(False, "No weight changed. It did not fall by learning.", {"value": after, "reference": before})
+    has_fallen = after < before - LEAST_FALL * abs(before)
+    first, last = (
+        words.beside(*pair) if has_fallen or after > before else words.number(pair[0], 3)
+        for pair in ((before, after), (after, before))
+    )
+    summary = f"The {name} went from {first} {when} to {last}.{' It did not fall.' * (not has_fallen)}"
+    return Evidence(has_fallen, summary, {"value": after, "reference": before}, len(plan.positions))
+
+
+def judge_time(setup: Setup, seconds: float, percentile: float | None) -> Evidence:
+    """The first training has warmed things up. With `percentile`, there are as many more as let one be slower."""
+    plan = setup.the_training().plan
+    if seconds <= 0 or not 0 < (percentile or 50) <= HIGHEST_PERCENTILE:
+        raise CannotJudge(f"Give a time above 0, and a percentile above 0 and at most {HIGHEST_PERCENTILE}.")
+    count = max(TIMED_TRAININGS, math.ceil(round(100 / (100 - percentile), 9))) if percentile else TIMED_TRAININGS
+    may_be_slow = latency.slow_calls_allowed(count, percentile)
+    times: list[float] = []
+    while len(times) < count and sum(each >= seconds for each in times) <= may_be_slow:
+        started = clock()
+        fitted_afresh(plan, lesson_of(setup.project, plan))
+        times.append(clock() - started)
+    value = sorted(times)[-1 - may_be_slow]
+    slow, took = sum(each >= seconds for each in times), f"{words.beside(value, seconds)} s"
+    summary = f"{count - may_be_slow} of {count} trainings took at most {took}."
+    if value >= seconds:
+        so_far = f"{slow} of the first {words.count(len(times), 'training')}"
+        summary = f"{so_far} took {took} or more. {may_be_slow or 'None'} of {count} may be that slow."
+    notes = [f"They took from {words.number(min(times), 3)} s to {words.number(max(times), 3)} s."]
+    return Evidence(value < seconds, summary, {"value": value}, len(plan.positions), notes=notes, is_timed=True)

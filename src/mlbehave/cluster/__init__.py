@@ -1,1 +1,0 @@
-"""Scoring on a Dask cluster. The only code that imports Dask."""

@@ -1,0 +1,153 @@
+"""Templates, and how a row of tokens is read against one.
+
+A template is words with `{phrase}` or `{name:phrase}` slots, `{name:phrase+}` lists, `[optional]` parts
+and `(one|other)` choices.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from mlbehave.errors import CannotJudge
+from mlbehave.grammar.tokens import Tokens, stem, tokenise
+
+QUOTED, DIGITS, END = "<text>", "<number>", "<end>"
+
+
+@dataclass(frozen=True)
+class Word:
+    typed: str
+    stem: str
+
+
+@dataclass(frozen=True)
+class Slot:
+    name: str
+    phrase: str
+    is_list: bool
+
+
+@dataclass(frozen=True)
+class Choice:
+    options: tuple["Template", ...]
+
+
+Template = tuple[Word | Slot | Choice, ...]
+# Values are built only once a whole sentence fits, so that a builder may refuse what it is given.
+Deferred = Callable[[], Any]
+Slots = dict[str, Deferred]
+
+PHRASES: dict[str, list[tuple[Template, Callable[..., Any]]]] = {}
+
+
+def phrase(name: str, template: str, build: Callable[..., Any]) -> None:
+    """Add one way to say the phrase `name`. `build` gets the template's slots by name."""
+    PHRASES.setdefault(name, []).append((compile_template(template), build))
+
+
+def compile_template(template: str) -> Template:
+    return _options(iter(re.findall(r"\{[^}]*\}|[\[\]()|]|[^\s\[\]()|{]+", template)), closing="")[0]
+
+
+def _options(parts: Iterator[str], closing: str) -> tuple[Template, ...]:
+    options: list[list[Word | Slot | Choice]] = [[]]
+    for part in parts:
+        if part == closing:
+            break
+        if part == "|" and closing:
+            options.append([])
+        elif part in "([":
+            inner = _options(parts, ")" if part == "(" else "]")
+            options[-1].append(Choice(inner if part == "(" else (*inner, ())))
+        elif part.startswith("{"):
+            name, _, kind = part[1:-1].rstrip("+").rpartition(":")
+            if kind not in PHRASES and kind not in ("quoted", "digits"):
+                raise CannotJudge(f"The slot {part} names no phrase. Choose from {', '.join(sorted(PHRASES))}.")
+            options[-1].append(Slot(name or kind, kind, part.endswith("+}")))
+        else:
+            options[-1] += [Word(token.typed, token.value) for token in tokenise(part)]
+    return tuple(map(tuple, options))
+
+
+@dataclass
+class Reader:
+    """Reads one sentence, and remembers how far any template got and what could have stood there."""
+
+    tokens: Tokens
+    furthest: int = 0
+    expected: dict[str, None] = field(default_factory=dict)
+
+    def read(self, template: Template) -> Slots | None:
+        for end, slots in self._sequence(template, 0):
+            if end == len(self.tokens):
+                return slots
+            self._missed(end, END)
+        return None
+
+    def _missed(self, at: int, wanted: str) -> None:
+        if at > self.furthest:
+            self.furthest, self.expected = at, {}
+        if at == self.furthest:
+            self.expected[wanted] = None
+
+    def _sequence(self, template: Template, at: int) -> Iterator[tuple[int, Slots]]:
+        if not template:
+            yield at, {}
+            return
+        for middle, first in self._part(template[0], at):
+            for end, rest in self._sequence(template[1:], middle):
+                yield end, first | rest
+
+    def _part(self, part: Word | Slot | Choice, at: int) -> Iterator[tuple[int, Slots]]:
+        if isinstance(part, Choice):
+            for option in part.options:
+                yield from self._sequence(option, at)
+        elif isinstance(part, Slot):
+            for end, value in (self._list if part.is_list else self._phrase)(part.phrase, at):
+                yield end, {part.name: value}
+        elif self._is_word(at, part.stem):
+            yield at + 1, {}
+        else:
+            self._missed(at, part.typed)
+
+    def _is_word(self, at: int, word: str) -> bool:
+        return at < len(self.tokens) and self.tokens[at].kind != "text" and self.tokens[at].value == word
+
+    def _phrase(self, name: str, at: int) -> Iterator[tuple[int, Deferred]]:
+        if name in ("quoted", "digits"):
+            kind, wanted = ("text", QUOTED) if name == "quoted" else ("number", DIGITS)
+            if at < len(self.tokens) and self.tokens[at].kind == kind:
+                yield at + 1, lambda: self.tokens[at].value
+            else:
+                self._missed(at, wanted)
+            return
+        for template, build in PHRASES[name]:
+            for end, slots in self._sequence(template, at):
+                yield end, _deferred(build, slots)
+
+    def _list(self, name: str, at: int) -> Iterator[tuple[int, Deferred]]:
+        """Items between commas, `and` or `or`; the longest list first."""
+        items: list[tuple[int, Deferred]] = []
+        start = at
+        while item := max(self._phrase(name, start), key=lambda reading: reading[0], default=None):
+            items.append(item)
+            start = item[0] + self._is_word(item[0], ",")
+            start += self._is_word(start, stem("and")) or self._is_word(start, stem("or"))
+            if start == item[0]:
+                self._missed(start, ",")
+                break
+        for length in range(len(items), 0, -1):
+            yield items[length - 1][0], _deferred_list(items, length)
+
+
+def built(slots: Slots) -> dict[str, Any]:
+    return {name: value() for name, value in slots.items()}
+
+
+def _deferred(build: Callable[..., Any], slots: Slots) -> Deferred:
+    return lambda: build(**built(slots))
+
+
+def _deferred_list(items: list[tuple[int, Deferred]], length: int) -> Deferred:
+    return lambda: tuple(value() for _, value in items[:length])

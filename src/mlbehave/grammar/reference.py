@@ -1,0 +1,238 @@
+"""The catalogue of sentences in words, for the terminal, the editor and a page of Markdown.
+
+A sentence is explained by its function's docstring. Under a line `Examples:` there may follow the table that goes
+with its example, and further examples.
+"""
+
+import inspect
+import re
+from collections.abc import Iterator, Sequence
+
+from mlbehave.grammar.catalogue import KINDS, Sentence
+from mlbehave.grammar.glossary import GLOSSARY
+from mlbehave.grammar.parser import PHRASES, Choice, Reader, Slot, Template, Word
+from mlbehave.grammar.tokens import tokenise
+
+#: Phrases that are a single thing, and how they are shown.
+_PLAIN = {
+    "quoted": '"TEXT"',
+    "text": '"TEXT"',
+    "column": '"COLUMN"',
+    "of_column": '"COLUMN"',
+    "percentage": "N%",
+    **dict.fromkeys(["digits", "number", "count", "split"], "N"),
+    **dict.fromkeys(["value", "item"], "VALUE"),
+}
+#: Phrases that are shown by a name, or more briefly than the grammar has them.
+_SHOWN = {
+    **{phrase: name for name, entry in GLOSSARY.items() for phrase in entry.phrases},
+    "the_metric": "the [training|test] METRIC",
+    "scope": "[ENDING]",
+    "which_model": "the [production] model",
+    "direction": "(left|right|up|down)",
+    "percentile": "at the Nth percentile",
+    "traffic": "[with N clients at once] [at N requests a second [for DURATION]]",
+    "parameter": '"NAME" set to VALUE',
+    "setting": "VALUE",
+}
+#: What a text stands for, by the name of its slot.
+_TEXTS = {"name": '"NAME"', "source": '"NAME"', "label": '"LABEL"', "least_label": '"LABEL"'}
+#: A word in capitals that the glossary explains.
+PHRASE_NAME = re.compile(rf"(?<![\w\"-])({'|'.join(GLOSSARY)})(?![\w\"-])")
+
+
+def in_words(template: Template) -> str:
+    """`[...]` may be left out, `(a|b)` is a choice, and a word in capitals is a phrase."""
+    said = " ".join(filter(None, map(_part_in_words, template))).replace("[,]", ",").replace("[the] ", "")
+    # To the grammar, `model's` is `model`.
+    said = re.sub(r"(?<=\] model) (?=predictions|probabilities)", "'s ", said)
+    return said.replace(" %", "%").replace(" ,", ",")
+
+
+def _part_in_words(part: Word | Slot | Choice) -> str:
+    if isinstance(part, Word):
+        return part.typed
+    if isinstance(part, Choice):
+        options = list(dict.fromkeys(in_words(each) for each in part.options if each))
+        if () in part.options:
+            return "[{}]".format("|".join(re.sub(r"^\(([^()]*)\)$", r"\1", each) for each in options))
+        return f"({'|'.join(options)})" if options[1:] else "".join(options)
+    said = (
+        (part.phrase == "text" and _TEXTS.get(part.name))
+        or _PLAIN.get(part.phrase)
+        or _SHOWN.get(part.phrase)
+        or _part_in_words(Choice(tuple(template for template, _ in PHRASES[part.phrase])))
+    )
+    return f"{said}, ..." if part.is_list else said
+
+
+def _reached(template: Template, seen: set[str]) -> Iterator[Word]:
+    """Its words and those of its phrases."""
+    for part in template:
+        if isinstance(part, Word):
+            yield part
+        elif isinstance(part, Choice):
+            for option in part.options:
+                yield from _reached(option, seen)
+        elif part.phrase not in seen and part.phrase not in _PLAIN:
+            seen.add(part.phrase)
+            for inner, _ in PHRASES[part.phrase]:
+                yield from _reached(inner, seen)
+
+
+def vocabulary(sentence: Sentence) -> set[str]:
+    return {word.typed for word in _reached(sentence.template, set())}
+
+
+def is_about(sentence: Sentence, wanted: str) -> bool:
+    """Each wanted word starts one that the sentence can hold, or that explains it."""
+    text = " ".join([sentence.kind, *vocabulary(sentence), sentence.example, explanation(sentence)]).replace('"', " ")
+    held = [token.value.lower() for token in tokenise(text)]
+    return all(any(each.startswith(token.value.lower()) for each in held) for token in tokenise(wanted))
+
+
+def _docstring(sentence: Sentence) -> tuple[str, str]:
+    prose, _, more = (inspect.getdoc(sentence.action) or "").partition("\nExamples:\n")
+    return prose, more
+
+
+def explanation(sentence: Sentence) -> str:
+    return " ".join(_docstring(sentence)[0].split())
+
+
+def first_example(sentence: Sentence) -> str:
+    """With no example, the form stands in."""
+    return in_words(sentence.template) if sentence.example == sentence.wording else sentence.example
+
+
+def examples(sentence: Sentence) -> list[list[str]]:
+    """Each is a step with its keyword, and the lines of any table under it."""
+    found = [[f"{sentence.kind.title()} {first_example(sentence)}"]]
+    for line in filter(None, map(str.strip, _docstring(sentence)[1].splitlines())):
+        if line.startswith("|"):
+            found[-1].append(f"  {line}")
+        else:
+            found.append([line])
+    return found
+
+
+def form(sentence: Sentence) -> str:
+    """Nothing where the example says it all, but for its own names and numbers."""
+    said = in_words(sentence.template)
+    is_open = re.search(r"[\[(]|\.\.\.", said) or set(PHRASE_NAME.findall(said)) - {"VALUE"}
+    return said if is_open and sentence.example != sentence.wording else ""
+
+
+def meanings(name: str) -> dict[str, str]:
+    """Those of the glossary, and the metrics that the project has added."""
+    entry = GLOSSARY[name]
+    if "metric_name" not in entry.phrases:
+        return entry.meanings
+    known = [tokenise(each.partition(' of "')[0]) for each in entry.examples]
+    own = (way for way, _ in PHRASES["metric_name"] if all(Reader(each).read(way) is None for each in known))
+    return entry.meanings | dict.fromkeys(map(in_words, own), "This project's own")
+
+
+def phrases_of(sentences: list[Sentence]) -> dict[str, list[str]]:
+    """Examples of each phrase that these sentences show by its name, or that such a phrase refers to."""
+    wanted = [name for each in sentences for name in PHRASE_NAME.findall(in_words(each.template))]
+    for name in wanted:
+        wanted += set(PHRASE_NAME.findall(" ".join(GLOSSARY[name].meanings.values()))) - set(wanted)
+    return {name: "; ".join(meanings(name)).split("; ") for name in GLOSSARY if name in wanted}
+
+
+_KINDS = {
+    "given": "Names the model, and chooses the rows",
+    "when": "Changes the rows, or trains the model",
+    "then": "States the rule",
+}
+#: By the module that holds the sentences, in the order of the page.
+_TOPICS: dict[str | None, str] = {
+    "given": "Models, data and rows",
+    "decisions": "Cut-offs and logged predictions",
+    "changes": "Numbers and categories",
+    "rules": "Each row",
+    "metrics": "Quality and fairness",
+    "inspections": "Reliance, leaks and drift",
+    "texts": "Text",
+    "images": "Images",
+    "training": "Transformations and training",
+    "serving": "Services",
+}
+_OWN = "This project's own"
+_OPENING = """\
+# The sentences
+
+<!-- Written by `mlbehave steps --markdown`, from each sentence's example and docstring. Edit those, not this page. -->
+
+Copy an example, and put in your own names and numbers. `And` can stand for the keyword of the step above it.
+
+A sentence that can be said in more ways has a form. There, `[...]` may be left out, `(a|b)` is a choice, `...` means
+more of the same, and N is a number. A linked word in capitals is a phrase that many sentences share.
+"""
+
+
+def markdown(sentences: list[Sentence], plain_steps: Sequence[str] = ()) -> str:
+    """`plain_steps` are those written with behave's own decorators, each with its keyword."""
+    contents, body = ["| Part | What it does | Topics |", "|---|---|---|"], []
+    for kind in KINDS:
+        links = []
+        for topic in *_TOPICS.values(), _OWN:
+            found = [each for each in sentences if each.kind == kind and _TOPICS.get(each.topic, _OWN) == topic]
+            plain = [each for each in plain_steps if topic == _OWN and each.startswith(kind.title())]
+            if found or plain:
+                heading = f"{kind.title()}: {topic[0].lower()}{topic[1:]}"
+                links.append(_link(topic, heading))
+                body += [f"## {heading}", "", *_sentences(found, plain), ""]
+        contents += [f"| **{kind.title()}** | {_KINDS[kind]} | {' · '.join(links)} |"] * bool(links)
+    if phrases := phrases_of(sentences):
+        contents.append(f"| Phrases | Fill the forms | {' · '.join(_link(each, each) for each in phrases)} |")
+        body += ["## Phrases", "", *(line for name in phrases for line in _phrase(name))]
+    return "\n".join([_OPENING, *contents, "", *body])
+
+
+def _sentences(sentences: list[Sentence], plain: list[str]) -> Iterator[str]:
+    yield from ("| Write | What it means |", "|---|---|")
+    tables: list[str] = []
+    for sentence in sentences:
+        shown, general = examples(sentence), form(sentence)
+        meaning = [_prose(explanation(sentence)), general and f"*Form:* {_form(general)}"]
+        yield _row(["<br><br>".join(_code(step) for step, *_ in shown)], meaning)
+        tables += [line for example in shown if example[1:] for line in example]
+    yield from (_row([_code(each)], []) for each in plain)
+    if tables:
+        yield from ("", "With their tables:", "", "```text", *tables, "```")
+
+
+def _phrase(name: str) -> Iterator[str]:
+    yield from (f"### {name}", "", GLOSSARY[name].about, "", "| Write | What it means |", "|---|---|")
+    for examples, meaning in meanings(name).items():
+        yield _row(list(map(_code, examples.split("; "))), [_with_links(meaning)])
+    yield ""
+
+
+def _row(*cells: list[str]) -> str:
+    return "| {} |".format(" | ".join("<br>".join(filter(None, each)).replace("|", r"\|") for each in cells))
+
+
+def _form(form: str) -> str:
+    """In plain type, since a link cannot stand inside code."""
+    return _with_links(re.sub(r"[\[\]<*_`\\]", r"\\\g<0>", form))
+
+
+def _with_links(text: str) -> str:
+    return PHRASE_NAME.sub(lambda found: _link(found[0], found[0]), text)
+
+
+def _prose(text: str) -> str:
+    """Outside code, `<name>` would be taken for HTML."""
+    return re.sub(r"(`[^`]*`)|<", lambda found: found[1] or r"\<", text)
+
+
+def _code(text: str) -> str:
+    return f"`` {text} ``" if "`" in text else f"`{text}`"
+
+
+def _link(text: str, heading: str) -> str:
+    anchor = re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
+    return f"[{text}](#{anchor})"

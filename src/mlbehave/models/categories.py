@@ -1,0 +1,206 @@
+"""Matching the data's categories to those that a model learned, and telling a mistake from a rare category."""
+
+import re
+import string
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mlbehave import names, sensitive
+from mlbehave.models.base import Model
+
+#: For each of some texts, whether the model has met it in this input.
+Knows = Callable[[Sequence[str]], Sequence[bool]]
+Scheme = Callable[[str], str]
+_WHOLE = re.compile(r"(-?)0*(\d+)(?:[.,]0+)?")
+LONGEST_PADDED = 10
+
+
+def _flag(true: str, false: str, text: str) -> str:
+    return {"true": true, "false": false}.get(text.lower(), text)
+
+
+def _whole(width: int, ending: str, text: str) -> str:
+    number = _WHOLE.fullmatch(text)
+    return f"{number[1]}{number[2]:0>{width}}{ending}" if number else text
+
+
+_OF_A_TYPE: list[Scheme] = [
+    *(partial(_flag, *pair) for pair in [("1", "0"), ("True", "False"), ("true", "false"), ("TRUE", "FALSE")]),
+    partial(_whole, 1, ".0"),
+    *(partial(_whole, width, "") for width in range(1, LONGEST_PADDED + 1)),
+]
+_CASES: list[Scheme] = [str, str.lower, str.title, str.capitalize, str.upper]
+_OF_A_WORD: list[Scheme] = [*_CASES, *(partial(lambda case, text: f" {case(text)}", case) for case in _CASES)]
+
+
+def spellings(text: str) -> set[str]:
+    """The same word in other cases, with or without a space before it, and with other signs between its parts."""
+    joined = {text.strip(), *(re.sub(r"[ _-]", sign, text.strip()) for sign in (" ", "_", "-", ""))}
+    return {scheme(each) for each in joined for scheme in _OF_A_WORD}
+
+
+def as_learned(texts: list[str], knows: Knows, typed_by_hand: bool) -> list[str]:
+    """A file's words stay as they are, as they would in service. Words typed in a step may differ in case too."""
+    if typed_by_hand:
+        return [_respelled([text], knows, [*_OF_A_TYPE, *_OF_A_WORD])[0] for text in texts]
+    typed = [text for text in texts if _WHOLE.fullmatch(text) or text.lower() in ("true", "false")]
+    learned = dict(zip(typed, _respelled(typed, knows, _OF_A_TYPE), strict=True))
+    return [learned.get(text, text) for text in texts]
+
+
+def _respelled(texts: list[str], knows: Knows, schemes: list[Scheme]) -> list[str]:
+    """By the first scheme that alters only texts which the model does not know, and gives some that it does."""
+    known = list(knows(texts)) if texts else []
+    for scheme in schemes if not all(known) else ():
+        new = list(map(scheme, texts))
+        altered = [place for place, text in enumerate(texts) if new[place] != text]
+        if altered and not any(known[place] for place in altered) and any(knows([new[place] for place in altered])):
+            return new
+    return texts
+
+
+#: Among more categories than this, such as people's names, a new one that resembles a known one is no surprise.
+MOST_CATEGORIES = 50
+#: A category is frequent from so many rows. Frequent ones that the model never learned may hold this share together.
+FREQUENT, MOST_SHARE = 5, 0.25
+#: From this share of the rows, a category is taken for a new name of a similar one that the data lacks.
+SHARE_OF_A_RENAMING = 0.02
+#: Where the learned names cannot be read, from this share it is taken for a new name of any that the data lacks.
+SHARE_OF_A_REPLACEMENT = 0.1
+#: Where a model has no list, so many rows are needed to tell.
+LEAST_ROWS_WITHOUT_A_LIST = 30
+#: A model with no list is asked about so many of the categories, and about other spellings of so many.
+MOST_ASKED, MOST_SPELLINGS_TRIED = 500, 50
+
+
+@dataclass(frozen=True)
+class Mistake:
+    """A category that the model never learned, and the learned one that it may stand for."""
+
+    value: Any
+    meant: Any = None
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """The categories that a model learned for the input at `place`."""
+
+    model: Model
+    place: int
+
+    @cached_property
+    def listed(self) -> Sequence[Any] | None:
+        return self.model.known_categories(self.place)
+
+    def as_learned(self, texts: list[str], typed_by_hand: bool) -> list[str]:
+        return as_learned(texts, partial(self.model.knows, self.place), typed_by_hand)
+
+    def unlearned(self, counts: pd.Series) -> pd.Series:
+        """Those of these `counts` of rows, by category, that the model never learned, the most frequent first."""
+        counts = counts.sort_values(ascending=False, kind="stable")
+        counts = counts.iloc[:MOST_ASKED] if self.listed is None else counts
+        return counts[~np.array(self.model.knows(self.place, counts.index.tolist()), bool)]
+
+    def mistakes_in_data(self, counts: pd.Series) -> list[Mistake]:
+        unlearned, rows = self.unlearned(counts), counts.sum()
+        found = [Mistake(*pair) for pair in self._respelled(unlearned.index.tolist())]
+        frequent = unlearned[unlearned >= FREQUENT]
+        common = frequent.index[frequent >= SHARE_OF_A_RENAMING * rows]
+        if self.listed is None:
+            typos = ((each, self._first_known(list(_slips(each)))) for each in common if len(unlearned) < len(counts))
+            found += [Mistake(each, meant) for each, meant in typos if meant is not None and meant not in counts.index]
+            return found or self._mistakes_without_a_list(counts, unlearned)
+        if len(self.listed) <= MOST_CATEGORIES:
+            absent = [each for each in self.listed if each not in counts.index]
+            found += [Mistake(each, meant) for each in common if (meant := _resembled(each, absent)) is not None]
+        return found + _too_many(counts, unlearned, len(self.listed))
+
+    def _mistakes_without_a_list(self, counts: pd.Series, unlearned: pd.Series) -> list[Mistake]:
+        """A learned category may look like a new one, so a suspicion is confirmed by what else the model holds."""
+        frequent, rows = unlearned[unlearned >= FREQUENT], counts.sum()
+        if rows < LEAST_ROWS_WITHOUT_A_LIST or frequent.sum() < SHARE_OF_A_REPLACEMENT * rows:
+            return []
+        if not self.model.splits_on_categories(self.place):
+            return []
+        if hashed := self.model.hashed_categories(self.place, counts.index.tolist()):
+            is_known, learned_count = hashed
+            new = counts[~np.array(is_known)].sort_values(ascending=False)
+            lacks_one = sum(is_known) < learned_count <= MOST_CATEGORIES
+            renamed = new.index[new >= max(FREQUENT, SHARE_OF_A_REPLACEMENT * rows)] if lacks_one else ()
+            return _too_many(counts, new, learned_count) or list(map(Mistake, renamed))
+        is_all_new = len(unlearned) == len(counts) <= MOST_CATEGORIES and len(frequent) > 1
+        return list(map(Mistake, unlearned.index)) if is_all_new else []
+
+    def mistakes_in_steps(self, values: Sequence[Any]) -> list[Mistake]:
+        """A value that someone typed may be new on purpose, unless it resembles a learned one."""
+        unlearned = self.unlearned(pd.Series(1, pd.Index(values))).index.tolist()
+        if self.listed is None:
+            pairs = ((each, self._first_known(list(_slips(each)))) for each in unlearned[:MOST_CATEGORIES])
+        else:
+            few = self.listed if len(self.listed) <= MOST_CATEGORIES else []
+            pairs = ((each, _resembled(each, few)) for each in unlearned)
+        return [Mistake(each, meant) for each, meant in (*self._respelled(unlearned), *pairs) if meant is not None]
+
+    def _respelled(self, unlearned: list[Any]) -> list[tuple[str, str]]:
+        """Pairs with the learned category that differs only in case, spaces, hyphens or underscores."""
+        texts = [each for each in unlearned if isinstance(each, str)]
+        if self.listed is not None:
+            learned = {_bare(each): each for each in self.listed if isinstance(each, str)} if texts else {}
+        else:
+            tried = list({other for each in texts[:MOST_SPELLINGS_TRIED] for other in spellings(each)})
+            known = self.model.knows(self.place, tried) if tried else []
+            learned = {_bare(each): each for each, is_known in zip(tried, known, strict=True) if is_known}
+        return [(each, learned[_bare(each)]) for each in texts if _bare(each) in learned]
+
+    def _first_known(self, texts: list[str]) -> str | None:
+        known = self.model.knows(self.place, texts) if texts else []
+        return next((each for each, is_known in zip(texts, known, strict=True) if is_known), None)
+
+    def explained(self, mistake: Mistake, column: str) -> str:
+        """The sentences that follow the name of the category."""
+        if mistake.meant is not None:
+            return f"It learned {sensitive.quoted(mistake.meant, column)}."
+        if not self.listed:
+            return "Its file does not hold the names of those that it learned."
+        return f"It learned {sensitive.listed(self.listed, column)}."
+
+
+def _too_many(counts: pd.Series, unlearned: pd.Series, learned_count: int) -> list[Mistake]:
+    """The `unlearned` ones among the `counts` of rows, where they are more than newcomers would be."""
+    frequent, rows = unlearned[unlearned >= FREQUENT], counts.sum()
+    if learned_count <= MOST_CATEGORIES and len(unlearned) == len(counts) and 1 < len(counts) <= MOST_CATEGORIES:
+        return list(map(Mistake, unlearned.index))
+    return list(map(Mistake, frequent.index)) if frequent.sum() > MOST_SHARE * rows else []
+
+
+def _bare(text: str) -> str:
+    """A hyphen counts where it is a minus, as in `-1` or `A-`."""
+    return names.fold(re.sub(r"(?<=[^\W\d])-(?=\s*\w)", "", text))
+
+
+def _resembled(value: Any, learned: Sequence[Any]) -> Any | None:
+    """The learned text that this one is a typo, an abbreviation or the long form of."""
+    if not isinstance(value, str):
+        return None
+    texts, own = [each for each in learned if isinstance(each, str) and each.strip()], names.fold(value)
+    pairs = ((each, sorted([own, names.fold(each)], key=len)) for each in texts)
+    shortened = [
+        each for each, (short, long) in pairs if short.isalpha() and len(short) <= 3 and long.startswith(short)
+    ]
+    return names.mistyped(value, texts) or next(iter(shortened), None)
+
+
+def _slips(value: Any) -> Iterator[str]:
+    """Each text that one slip of the fingers would turn into this word."""
+    if not isinstance(value, str) or not 4 <= len(value) <= 30:
+        return
+    for start, rest in ((value[:n], value[n:]) for n in range(len(value) + 1)):
+        yield from (start + letter + rest for letter in string.ascii_lowercase)
+        if rest[:1].isalpha():
+            yield from (start + letter + rest[1:] for letter in ("", *string.ascii_lowercase))
+            yield start + rest[1:2] + rest[0] + rest[2:]

@@ -1,0 +1,290 @@
+"""HTTP requests to one service, with retries, limits on the reply, and secrets kept out of messages."""
+
+import http.client
+import io
+import json
+import logging
+import os
+import re
+import socket
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, NoReturn
+from urllib.parse import parse_qsl, quote, unquote, urljoin, urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import urllib3
+from urllib3 import exceptions
+
+from mlbehave import __version__, words
+from mlbehave.errors import CannotJudge
+from mlbehave.models.answers import Refused, Silent
+from mlbehave.settings import ServiceSettings
+from mlbehave.settings.definitions import shown_address
+
+MOST_BYTES = 256 * 2**20
+
+
+class TooSlow(Exception):
+    """No OSError, so that urllib3 does not try again, which would only make a slow server slower."""
+
+
+class TooLarge(Exception):
+    """A reply has more than `MOST_BYTES`."""
+
+
+class LimitedResponse(http.client.HTTPResponse):
+    """A response whose status line, headers and body must all arrive within the socket's time-out."""
+
+    def __init__(self, sock: socket.socket, *args: Any, **options: Any) -> None:
+        super().__init__(sock, *args, **options)
+        self.fp = io.BufferedReader(_LimitedReader(self.fp.detach(), sock))
+
+
+class _LimitedReader(io.RawIOBase):
+    def __init__(self, stream: Any, sock: socket.socket) -> None:
+        self._stream, self._socket, self._size = stream, sock, 0
+        self._deadline = time.monotonic() + (sock.gettimeout() or 0)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if (seconds_left := self._deadline - time.monotonic()) <= 0:
+            raise TooSlow
+        self._socket.settimeout(seconds_left)
+        try:
+            size: int = self._stream.readinto(buffer)
+        except TimeoutError:
+            raise TooSlow from None
+        self._size += size
+        if self._size > MOST_BYTES:
+            raise TooLarge
+        return size
+
+    def close(self) -> None:
+        self._stream.close()
+        super().close()
+
+
+MARK = "[token]"
+#: Anything shorter could stand in a reply by chance.
+SHORTEST = 8
+
+
+class Secrets:
+    def __init__(self, token: str, query: str) -> None:
+        tokens = [token, *token.split()[-1:]]
+        values = [value for _, value in parse_qsl(query) if len(value) >= SHORTEST]
+        self._in_messages = _spellings([*tokens, query * (len(query) >= SHORTEST), *values])
+        # A value of the query may be the name of a field, and so is left in a good reply.
+        self._in_answers = [each.encode() for each in _spellings([*tokens, query]) if len(each) >= SHORTEST]
+
+    def out_of_message(self, text: str) -> str:
+        for secret in self._in_messages:
+            text = text.replace(secret, MARK)
+        return text
+
+    def out_of_answers(self, body: bytes) -> bytes:
+        for secret in self._in_answers:
+            body = body.replace(secret, MARK.encode())
+        return body
+
+
+def without_queries(record: logging.LogRecord) -> bool:
+    """A filter for urllib3's log, which repeats whole addresses."""
+    record.msg, record.args = re.sub(r"\?\S+", "", record.getMessage()), ()
+    return True
+
+
+def _spellings(secrets: Iterable[str]) -> list[str]:
+    """As an address or JSON would write them, the longest first."""
+    ways = ((each, quote(each, safe=""), each.replace("/", "\\/"), json.dumps(each)[1:-1]) for each in secrets if each)
+    return sorted({spelling for each in ways for spelling in each}, key=len, reverse=True)
+
+
+LONGEST_WAIT, MOST_REDIRECTS, MOST_CONNECTIONS = 60, 3, 512
+FIRST_PAUSE, LONGEST_PAUSE = 0.5, 8
+_LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|::1")
+_WAYS_OUT = {
+    **dict.fromkeys([401, 403], "Check the token, which comes from the variable that `token_variable` names."),
+    **dict.fromkeys([404, 405], "Check `url` in its settings."),
+    413: "Lower `batch_size` in its settings.",
+    429: "Lower `concurrency` in its settings, or try again later.",
+    **dict.fromkeys([502, 503, 504], "It may be starting, overloaded or down."),
+}
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    body: bytes
+
+
+@dataclass(frozen=True)
+class Patience:
+    """Which statuses are tried again, and whether a lost connection is. A time-out never is."""
+
+    statuses: tuple[int, ...] = ()
+    if_lost: bool = False
+
+
+USUAL_PATIENCE = Patience((429, 502, 503, 504), if_lost=True)
+
+
+class _Retry(urllib3.Retry):
+    RETRY_AFTER_STATUS_CODES = frozenset()  # Only those of the Patience are tried again.
+
+    def parse_retry_after(self, retry_after: str) -> float:
+        with suppress(exceptions.InvalidHeader):
+            if (seconds := super().parse_retry_after(retry_after)) > LONGEST_WAIT:
+                raise CannotJudge(f"It is busy, and asks for a wait of over {LONGEST_WAIT} s.")
+            return seconds
+        return 0
+
+
+for _name in "urllib3.connectionpool", "urllib3.util.retry":
+    logging.getLogger(_name).addFilter(without_queries)
+
+
+class Connection:
+    """Threads may share it. urllib3 ties a pool to its host, and verifies certificates."""
+
+    def __init__(self, url: str, settings: ServiceSettings) -> None:
+        parts = urlsplit(url)
+        self.address, self.path, self.timeout = shown_address(url), parts.path or "/", settings.timeout
+        self._query, self._retries = f"?{parts.query}" * bool(parts.query), settings.retries
+        is_local, is_encrypted = bool(_LOOPBACK.fullmatch(parts.hostname or "")), parts.scheme == "https"
+        self._headers = urllib3.HTTPHeaderDict(
+            {"Content-Type": "application/json", "Accept": "application/json", "User-Agent": f"mlbehave/{__version__}"}
+        )
+        self._headers.update(settings.headers)
+        token = _token(settings, is_safe=is_local or is_encrypted) if settings.token_variable else ""
+        if token:
+            self._headers[settings.token_header or "Authorization"] = "Bearer " * (not settings.token_header) + token
+        self._secrets = Secrets(token, parts.query)
+        options: dict[str, Any] = {"maxsize": MOST_CONNECTIONS, "timeout": settings.timeout}
+        if settings.certificates and not settings.certificates.is_file():
+            raise CannotJudge(f"There is no file {settings.certificates.name}, which `certificates` names.")
+        options["ca_certs"] = settings.certificates and str(settings.certificates)
+        proxy = is_encrypted and not is_local and not proxy_bypass(parts.netloc) and getproxies().get("https")
+        self._pool = (_through(proxy, options) if proxy else urllib3.PoolManager(**options)).connection_from_url(url)
+        self._pool.ConnectionCls = type("Limited", (self._pool.ConnectionCls,), {"response_class": LimitedResponse})
+
+    def send(self, body: bytes | None, patience: Patience = USUAL_PATIENCE, path: str | None = None) -> Reply:
+        """POST the body, or GET if there is none."""
+        retry = _Retry(
+            self._retries,
+            connect=None if patience.if_lost else 0,
+            read=None if patience.if_lost else 0,
+            other=0,
+            allowed_methods=None,
+            status_forcelist=patience.statuses,
+            raise_on_status=False,
+            backoff_factor=FIRST_PAUSE / 2,
+            backoff_max=LONGEST_PAUSE,
+        )
+        try:
+            return self._followed(body, f"{path or self.path}{self._query}", retry)
+        except (exceptions.HTTPError, OSError, ValueError, TooSlow, TooLarge) as error:
+            self._explain(error.reason if isinstance(error, exceptions.MaxRetryError) else error)
+
+    def metadata(self, path: str) -> dict[str, Any]:
+        """GET a JSON object. It is empty if there is none, since a gateway may let nothing but predictions through."""
+        reply = self.send(None, path=path)
+        with suppress(CannotJudge):
+            return found if isinstance(found := self.parsed(reply), dict) else {}
+        return {}
+
+    def _followed(self, body: bytes | None, target: str, retry: _Retry) -> Reply:
+        """Follow redirects here, since urllib3 would either leave the host or misread a relative address."""
+        for _ in range(1 + MOST_REDIRECTS):
+            method = "GET" if body is None else "POST"
+            response = self._pool.urlopen(method, target, body, self._headers, retry, False, preload_content=False)
+            reply = Reply(response.status, _body_of(response))
+            if not (location := response.get_redirect_location()):
+                return reply
+            target = self._on_this_host(urljoin(urljoin(self.address, target), location))
+            body = None if reply.status == 303 else body  # "See Other" names where to GET the result.
+        raise CannotJudge(f"{self.address} redirects more than {MOST_REDIRECTS} times. Check `url`.")
+
+    def _on_this_host(self, url: str) -> str:
+        if not self._pool.is_same_host(url):
+            elsewhere = shown_address(self._secrets.out_of_message(url))[:200]
+            raise CannotJudge(
+                f"{self.address} redirects to another host, ‹{elsewhere}›, where no row or token is sent. Check `url`."
+            )
+        return urllib3.util.parse_url(url).request_uri
+
+    def _explain(self, cause: object) -> NoReturn:
+        """The library's own words may hold the whole address, so none is passed on."""
+        if isinstance(cause, exceptions.SSLError):
+            why = getattr(cause.args[0], "verify_message", None) or getattr(cause.args[0], "strerror", None)
+            said = (
+                f"has no certificate that can be verified ({why or 'no TLS'}). "
+                "If your own authority signed it, name that one's file as `certificates` in the settings."
+            )
+        elif isinstance(cause, exceptions.ProxyError):
+            said = "cannot be reached through the proxy that HTTPS_PROXY names."
+        elif isinstance(cause, exceptions.ConnectTimeoutError):  # Also a refused connection, or an unknown name.
+            said = "cannot be reached. Check that the service is running, and that `url` is right."
+        elif isinstance(cause, exceptions.ReadTimeoutError | TooSlow):
+            raise Silent(
+                f"{self.address} did not answer within {words.exact(self.timeout)} s. "
+                "If it needs longer, raise `timeout` or lower `batch_size` in its settings."
+            ) from None
+        elif isinstance(cause, TooLarge):
+            said = f"gave a reply of more than {MOST_BYTES >> 20} MiB. {_WAYS_OUT[413]}"
+        else:
+            said = "broke off before its reply was whole. It may have crashed."
+        raise CannotJudge(f"{self.address} {said}") from None
+
+    def in_words(self, reply: Reply) -> str:
+        """The marks let the card withhold what it says, which may quote the rows."""
+        text = self._secrets.out_of_message(reply.body.decode(errors="replace"))[:100_000]
+        said = re.search(r'"(?:message|error|detail|msg)": ?"((?:[^"\\]|\\.)+)', text)
+        text = said[1].replace("\\n", "\n").replace('\\"', '"') if said else text
+        text = " ".join((text.strip().splitlines()[-1] if "Traceback (most recent" in text else text).split())
+        return f"status {reply.status}{f': ‹{words.printable(text[:300])}›' * bool(text)}"
+
+    def parsed(self, reply: Reply) -> Any:
+        if not 200 <= reply.status < 300:
+            said = f"{self.address} answered with {self.in_words(reply)}"
+            if reply.status in _WAYS_OUT:
+                raise CannotJudge(f"{said}\n{_WAYS_OUT[reply.status]}")
+            raise Refused(said)
+        try:
+            return json.loads(self._secrets.out_of_answers(reply.body))  # It takes NaN too, which many servers write.
+        except (ValueError, RecursionError):
+            raise CannotJudge(f"Its reply is no JSON, or is cut short. It had {self.in_words(reply)}") from None
+
+
+def _body_of(response: urllib3.BaseHTTPResponse) -> bytes:
+    """Read in pieces, since a small compressed body may unpack to a huge one."""
+    body = bytearray()
+    for piece in response.stream(2**20):
+        body += piece
+        if len(body) > MOST_BYTES:
+            response.close()
+            raise TooLarge
+    return bytes(body)
+
+
+def _token(settings: ServiceSettings, is_safe: bool) -> str:
+    token = os.environ.get(name := str(settings.token_variable), "").strip()
+    if not (token and token.isascii() and token.isprintable()):
+        raise CannotJudge(f"The environment variable {name} must hold its token, on one line.")
+    if not (is_safe or settings.token_over_http):
+        raise CannotJudge(
+            "Over http:// anyone on the way could read its token. Use https://, "
+            "or on a network that you trust set token_over_http = true."
+        )
+    return token
+
+
+def _through(proxy: str, options: dict[str, Any]) -> urllib3.PoolManager:
+    proxy = proxy if "://" in proxy else f"http://{proxy}"
+    login = unquote(urllib3.util.parse_url(proxy).auth or "") or None
+    return urllib3.ProxyManager(proxy, proxy_headers=urllib3.make_headers(proxy_basic_auth=login), **options)

@@ -1,0 +1,111 @@
+"""Changes that put other values in a column, whatever its type."""
+
+import hashlib
+import re
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mlbehave import names, words
+from mlbehave.data import columns, conditions, dates, numbers
+from mlbehave.data.columns import Mask
+from mlbehave.errors import CannotJudge
+from mlbehave.grammar.terms import StepTable, Value
+from mlbehave.grammar.tokens import unquoted
+from mlbehave.perturbations.rows import ChangedRows
+
+
+def set_to(rows: ChangedRows, column: str, value: Value | None, is_new: bool = False) -> ChangedRows:
+    now = rows.current(column)
+    if isinstance(names.identity(value), str) and value is not None and now.isna().all() and columns.is_number(now):
+        now = numbers.as_texts(now)  # A column of empty cells has no type yet.
+    held = None if value is None else _new_value(rows, now, value, is_new)
+    return rows.edited(column, columns.assigned(now, np.ones(len(now), bool), held), ("set", held), afresh=True)
+
+
+def change_from(rows: ChangedRows, column: str, old: Value, new: Value) -> ChangedRows:
+    held_it = _holds(rows, rows.current(column), old)
+    if not held_it.any():
+        raise CannotJudge(f"In none of these rows is {words.quoted(column)} {words.quoted(old)}, so none is altered.")
+    return set_to(rows.narrowed(held_it), column, new)
+
+
+def from_and_to(table: StepTable) -> list[tuple[str, str]]:
+    headings = [names.fold(heading) for heading in table.headings]
+    if sorted(headings) != ["from", "to"]:
+        raise CannotJudge("The table's first row must be: | from | to |")
+    return [(cells[headings.index("from")], cells[headings.index("to")]) for cells in filter(any, table.rows)]
+
+
+def replace(rows: ChangedRows, column: str, table: StepTable) -> ChangedRows:
+    """An empty cell stands for a missing value."""
+    now = new = rows.current(column)
+    pairs: dict[Any, Any] = {}
+    for old, to in from_and_to(table):
+        fresh = re.fullmatch(r"(?i)the new value\s+(.+)", to)
+        held = _new_value(rows, now, unquoted(fresh[1] if fresh else to), bool(fresh)) if to else None
+        if pairs.setdefault(_old_value(rows, now, unquoted(old)) if old else None, held) != held:
+            raise CannotJudge(f"The table replaces {words.quoted(old)} twice. Keep one of those lines.")
+        new = columns.assigned(new, _holds(rows, now, unquoted(old)) if old else columns.is_missing(now), held)
+    return rows.edited(column, new, ("replace", frozenset(pairs.items())))
+
+
+def shuffle(rows: ChangedRows, column: str) -> ChangedRows:
+    now, chance = rows.current(column), rows.source.random
+    givers = np.empty(len(now), np.intp)
+    givers[chance.order(f"takers {column}", rows.positions)] = chance.order(f"givers {column}", rows.positions)
+    return rows.edited(column, now.take(givers).set_axis(now.index), ("shuffle", _digest(rows.positions)))
+
+
+def every_other_value(rows: ChangedRows, column: str) -> ChangedRows:
+    known = columns.ranks(rows.source.known(column))[1]
+    if not len(known):
+        raise CannotJudge(f"The column {words.quoted(column)} holds no value at all.")
+    return rows.spread_over(column, columns.holding(known, rows.before(column)), is_sweep=False)
+
+
+def apply(rows: ChangedRows, column: str, function: Callable[[pd.Series], Any]) -> ChangedRows:
+    """A project's own change, which gets the column of all the scenario's rows at once."""
+    now = rows.current(column)
+    result = function(columns.ordinary(now).copy())
+    if np.ndim(result) != 1 or len(result) != len(now):
+        raise CannotJudge(f"The change to {words.quoted(column)} must give one value for each of {len(now):,} rows.")
+    if isinstance(result, pd.Series) and result.index.sort_values().equals(now.index):
+        result = result.sort_index()
+    new = columns.as_stored(pd.Series(np.asarray(result), now.index, name=column).infer_objects())
+    return rows.edited(column, new, _digest(pd.util.hash_pandas_object(new).to_numpy()), afresh=True)
+
+
+def _digest(content: Any) -> Hashable:
+    return hashlib.sha256(content.tobytes()).digest()
+
+
+def _old_value(rows: ChangedRows, column: pd.Series, value: Value) -> Any:
+    return conditions.held(column, rows.source.spelled(str(column.name), value))
+
+
+def _holds(rows: ChangedRows, column: pd.Series, value: Value) -> Mask:
+    return np.asarray(column == _old_value(rows, column, value))
+
+
+def _new_value(rows: ChangedRows, column: pd.Series, value: Value, is_new: bool) -> Any:
+    name = str(column.name)
+    value = value if is_new and columns.is_text(column) else rows.source.spelled(name, value)
+    way_out = f"To try an unseen one, write `the new value {words.quoted(value)}`."
+    may_be_unseen = is_new or not rows.source.has_data_on(name)
+    if not columns.is_text(column):
+        held = conditions.held(column, value)
+        known = rows.source.known(name)
+        if rows.source.form(name) == "code" and not may_be_unseen and not (known == held).any():
+            raise conditions.unknown_category(numbers.as_texts(known), value, way_out)
+        return held
+    if is_new:
+        return str(value)
+    if may_be_unseen or (dates.holds_dates(column) and dates.looks_like_date(value)):
+        category = conditions.category(column, value)
+        if category is None:
+            rows.source.check_category(name, str(value))
+        return str(value) if category is None else category
+    return conditions.held(column, value, way_out)

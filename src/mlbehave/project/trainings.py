@@ -1,0 +1,141 @@
+"""Training a scenario's recipe on its rows. The same training is done once a run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mlbehave import words
+from mlbehave.data import columns
+from mlbehave.data.columns import Positions
+from mlbehave.data.table import SeededRandom, Table
+from mlbehave.errors import CannotJudge, in_a_line
+from mlbehave.models.functions import FunctionModel
+from mlbehave.models.predictor import Predictor
+from mlbehave.models.recipes import check_as_typed, untrained
+from mlbehave.models.sklearn_model import adapted
+from mlbehave.models.training import Fitted, Lesson, fit
+from mlbehave.project.project import Project, Recipe
+from mlbehave.settings import ModelSettings
+
+if TYPE_CHECKING:
+    from mlbehave.project.setup import Setup
+
+Parameters = tuple[tuple[str, Any], ...]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Equal plans are one training. `turn` tells repeats apart, and `resampled` rows are drawn with replacement."""
+
+    recipe: Recipe
+    table: Table
+    truth: str | None
+    #: The rows' positions, as bytes.
+    chosen: bytes = field(repr=False)
+    parameters: Parameters = ()
+    steps: int | None = None
+    turn: int = 0
+    resampled: bool = False
+
+    @property
+    def positions(self) -> Positions:
+        return np.frombuffer(self.chosen, np.intp)
+
+    def drawn(self, seed: int) -> Positions:
+        """The rows that it learns from, some of them several times if they are resampled."""
+        if not self.resampled:
+            return self.positions
+        in_order = self.positions[SeededRandom(self.table, seed).order("resampling", self.positions)]
+        return np.sort(np.random.default_rng([seed, self.turn]).choice(in_order, len(in_order)))
+
+    def __str__(self) -> str:
+        steps = f", for {words.count(self.steps, 'step')}" if self.steps else ""
+        rows = f"{words.count(len(self.positions), 'row')} of {self.table.title}{', resampled' * self.resampled}"
+        return f"{words.quoted(self.recipe.settings.name)} was trained on {rows}{steps}."
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """`title` tells it from the others of a series."""
+
+    plan: Plan
+    fitted: Fitted
+    predictor: Predictor
+    title: str = ""
+
+
+def plan_for(setup: Setup, rows: int | None, steps: int | None, parameters: Parameters) -> Plan:
+    """On the training data. Without any, or with nothing else, on the scenario's own rows."""
+    if setup.recipe is None:
+        raise CannotJudge('No recipe is given. Add `Given the training recipe "..."` above.')
+    check_as_typed(dict(parameters))
+    table = setup.training or setup.table
+    positions = setup.rows.positions if table is setup.table else np.arange(table.length)
+    target = setup.truth or setup.recipe.settings.target
+    truth = table.name_of(target, setup.project.settings.columns) if target else None
+    if truth and (missing := columns.where_missing(columns.at(table.column(truth), positions))):
+        raise CannotJudge(f"In {table.title} the true answer is missing in {missing}, so it cannot learn from them.")
+    if rows is not None and rows < len(positions):
+        positions = _few(table, truth, positions, rows, setup.project.settings.seed)
+    return Plan(setup.recipe, table, truth, positions.astype(np.intp).tobytes(), parameters, steps)
+
+
+def _few(table: Table, truth: str | None, positions: Positions, count: int, seed: int) -> Positions:
+    """With every label among them, since a classifier cannot learn from one."""
+    drawn = positions[SeededRandom(table, seed).order("training", positions)]
+    is_first = ~table.column(truth).take(drawn).duplicated().to_numpy() if truth else np.zeros(len(drawn), bool)
+    are_labels = is_first.sum() <= max(2, count / 2)
+    return np.sort((drawn[np.argsort(~is_first, kind="stable")] if are_labels else drawn)[:count])
+
+
+def trained(project: Project, plan: Plan, title: str = "") -> Training:
+    def train() -> Training:
+        fitted = fitted_afresh(plan, lesson_of(project, plan))
+        with blamed(plan):
+            model = fitted.adapter or adapted(fitted.native, plan.recipe.settings)
+        model.labels = fitted.labels or model.labels
+        return Training(plan, fitted, Predictor(_as_learned(plan), model, plan.recipe.prepare))
+
+    # 1 and true are equal in Python, and may be two things to a model.
+    return replace(project.once((plan, repr(plan.parameters)), train), title=title)
+
+
+def fitted_afresh(plan: Plan, lesson: Lesson) -> Fitted:
+    with blamed(plan):
+        model, options = untrained(plan.recipe.make, dict(plan.parameters), plan.recipe.settings.fit)
+        return fit(model, options, lesson, plan.steps)
+
+
+def lesson_of(project: Project, plan: Plan) -> Lesson:
+    """The recipe gets its rows as a function model does."""
+    positions, recipe = plan.drawn(project.settings.seed), plan.recipe
+    stand_in = project.once(recipe, lambda: Predictor(recipe.settings, FunctionModel(recipe.make), recipe.prepare))
+    inputs = stand_in.prepared(
+        project.model_inputs(stand_in, plan.table, [plan.truth] if plan.truth else []).batch(positions, {})
+    )
+    answers = None if plan.truth is None else columns.ordinary(plan.table.column(plan.truth).take(positions))
+    return Lesson(inputs, None if answers is None else answers.reset_index(drop=True))
+
+
+def _as_learned(plan: Plan) -> ModelSettings:
+    """A model that does not say what it reads gets the columns that it learned from, and no others."""
+    settings = plan.recipe.settings
+    if settings.inputs or settings.prepare:
+        return settings
+    return replace(settings, inputs=tuple(name for name in plan.table.headings if name != plan.truth))
+
+
+@contextmanager
+def blamed(plan: Plan) -> Iterator[None]:
+    start = f"The recipe {words.quoted(plan.recipe.settings.name)}"
+    try:
+        yield
+    except CannotJudge as error:
+        raise CannotJudge(f"{start} {error}") from error
+    except (Exception, SystemExit) as error:
+        raise CannotJudge(f"{start} could not be trained. {in_a_line(error)}") from error

@@ -1,0 +1,84 @@
+"""Files for other programs: CSV files of the failing rows, and a JUnit file for errors outside any scenario."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from collections import Counter
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from xml.etree import ElementTree
+
+from mlbehave import words
+from mlbehave.storage import replacing, writing
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FOLDER = Path("artifacts/failures")
+# The names of the files that the last run wrote. Any other file in the folder is someone's own.
+_WRITTEN = FOLDER / ".written"
+# A spreadsheet runs a cell that starts with one of these as a formula.
+_FORMULA = r"^(\s*[-=+@]|[\t\r])"
+
+
+def remove_earlier_files(root: Path, spared: Collection[str]) -> None:
+    """`spared` holds the names of files that are now in use as data. One that is locked is left to the next run."""
+    with suppress(OSError):
+        listed = (root / _WRITTEN).read_text("utf-8").splitlines()
+        files = [root / FOLDER / Path(name).name for name in listed if name.endswith(".csv") and name not in spared]
+        for file in files:
+            with suppress(OSError):  # On Windows, Excel locks the file that it shows.
+                file.unlink()
+        (root / _WRITTEN).unlink()
+        for file in filter(Path.exists, files):
+            _note_written(file.name, root)
+
+
+def _note_written(name: str, root: Path) -> None:
+    with writing(root / _WRITTEN), (root / _WRITTEN).open("a", encoding="utf-8") as written:
+        print(name, file=written)
+
+
+def write_failing_rows(rows: pd.DataFrame, scenario: str, root: Path, copies: Counter[str]) -> str:
+    """Never over another file. `copies` counts the names tried in this run. Gives the path from the root."""
+    import pyarrow as pa
+    import pyarrow.csv
+
+    name = words.file_name(scenario) or "scenario"
+    while True:
+        copies[name] += 1
+        path = FOLDER / (f"{name}-{copies[name]}.csv" if copies[name] > 1 else f"{name}.csv")
+        if not (root / path).exists():
+            break
+    headings = [re.sub(_FORMULA, r"'\1", str(heading)) for heading in rows.columns]
+    table = pa.table([_cells(column) for _, column in rows.items()], names=headings)
+    with replacing(root / path) as draft, draft.open("wb") as file:
+        file.write(codecs.BOM_UTF8)  # Without it, Excel garbles accents.
+        pyarrow.csv.write_csv(table, file)
+    _note_written(path.name, root)
+    return path.as_posix()
+
+
+def _cells(column: pd.Series) -> Any:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    if column.dtype.kind in "iufbM":
+        return pa.array(column)
+    return pc.replace_substring_regex(pa.array(column.astype("string"), pa.large_string()), _FORMULA, r"'\1")
+
+
+def write_problems(problems: list[str], folder: Path) -> None:
+    path = folder / "TESTS-mlbehave-run.xml"
+    if not problems:
+        path.unlink(missing_ok=True)
+        return
+    lines = [words.printable(line) for problem in problems for line in problem.splitlines()]
+    suite = ElementTree.Element("testsuite", name="mlbehave", tests="1", errors="1", failures="0", skipped="0")
+    case = ElementTree.SubElement(suite, "testcase", classname="mlbehave", name="The run as a whole")
+    ElementTree.SubElement(case, "error", type="CannotJudge", message=lines[0]).text = "\n".join(lines)
+    with replacing(path) as draft:
+        ElementTree.ElementTree(suite).write(draft, encoding="utf-8")

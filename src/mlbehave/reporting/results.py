@@ -1,0 +1,258 @@
+"""The record of a run, and reading it back from results.json. docs/results.md describes the format."""
+
+import re
+import time
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import Any, Literal
+
+from mlbehave import __version__, words
+from mlbehave.assertions.evidence import Evidence
+from mlbehave.fingerprints import Fingerprint
+from mlbehave.sensitive import WITHHELD
+from mlbehave.storage import read_json, typed
+
+RESULTS_FILE = Path("artifacts/results.json")
+FORMAT, VERSION = "mlbehave results", 1
+Verdict = Literal["passed", "failed", "error", "not run"]
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def today() -> date:
+    """In UTC, so that a waiver ends at one moment for everyone."""
+    return datetime.now(UTC).date()
+
+
+@dataclass
+class StepResult:
+    keyword: str
+    kind: str
+    text: str
+    line: int
+    table: list[list[str]] | None = None
+    in_background: bool = False
+    verdict: Verdict = "not run"
+    message: str | None = None
+    evidence: list[Evidence] = field(default_factory=list)
+    failing_rows_file: str | None = None
+    #: The model under test when a Then was judged.
+    model: str | None = None
+    #: The message as the model card shows it.
+    redacted_message: str | None = None
+
+
+@dataclass
+class Waiver:
+    until: date
+    has_ended: bool
+
+
+@dataclass
+class ScenarioResult:
+    name: str
+    line: int
+    tags: list[str]
+    description: list[str]
+    steps: list[StepResult]
+    verdict: Verdict = "not run"
+    #: The names of its `model`, `production model`, `data` and `training data`, as under `files`.
+    uses: dict[str, str] = field(default_factory=dict)
+    #: The name and then the description of the `Rule:` that it stands under.
+    rule: list[str] = field(default_factory=list)
+    waiver: Waiver | None = None
+    #: The columns that it names, and those that the settings add. None where a run did not record them.
+    shown_columns: list[str] | None = None
+
+    @property
+    def standing(self) -> str:
+        """The verdict, or `accepted` for a failure that is waived."""
+        return "accepted" if self.verdict == "failed" and self.waiver and not self.waiver.has_ended else self.verdict
+
+    def settle(self) -> None:
+        verdicts = {step.verdict for step in self.steps}
+        order: tuple[Verdict, ...] = ("error", "failed", "not run", "passed")
+        self.verdict = next((verdict for verdict in order if verdict in verdicts), "not run")
+
+
+@dataclass
+class FeatureResult:
+    name: str
+    path: str
+    tags: list[str]
+    description: list[str]
+    scenarios: list[ScenarioResult] = field(default_factory=list)
+
+
+@dataclass
+class ModelFacts:
+    """`inputs` are the columns of the data that it was handed, which may be all of them."""
+
+    kind: str
+    function: str | None
+    prepare: str | None
+    task: str | None
+    labels: list[str]
+    target: str | None
+    threshold: float | None
+    inputs: list[str] = field(default_factory=list)
+    gets_every_column: bool = False
+
+
+@dataclass
+class DataFacts:
+    rows: int
+    columns: list[str]
+    #: Whether nothing in the file shows that its first row names the columns.
+    may_lack_header: bool = False
+
+
+@dataclass
+class Difference:
+    """One thing that changed in a scenario. `before` and `after` are steps, in their author's words."""
+
+    kind: str
+    feature: str
+    scenario: str
+    note: str = ""
+    before: str | None = None
+    after: str | None = None
+
+
+@dataclass
+class Changes:
+    """Since the run in the file `since`. If that could not be read, `problem` says why."""
+
+    since: str
+    started: str | None = None
+    problem: str | None = None
+    differences: list[Difference] = field(default_factory=list)
+    files: list[Fingerprint] = field(default_factory=list)
+
+
+@dataclass
+class PlantedFault:
+    """If no scenario noticed it, `remedy` holds the lines of one that would."""
+
+    title: str
+    noticed_by: str | None = None
+    remedy: list[str] = field(default_factory=list)
+    #: The title as the model card shows it.
+    redacted_title: str | None = None
+
+
+@dataclass
+class Strength:
+    """How many of the faults planted in a model its scenarios notice. `data` is what they were made from."""
+
+    data: str | None
+    faults: list[PlantedFault] = field(default_factory=list)
+    not_counted: list[str] = field(default_factory=list)
+
+    @property
+    def unnoticed(self) -> list[PlantedFault]:
+        return [each for each in self.faults if each.noticed_by is None]
+
+    @property
+    def score(self) -> float:
+        return 1 - len(self.unnoticed) / len(self.faults) if self.faults else 0
+
+    def __str__(self) -> str:
+        noticed, planted = len(self.faults) - len(self.unnoticed), words.count(len(self.faults), "planted fault")
+        return f"The scenarios noticed {noticed:,} of {planted} ({words.percent(self.score)})."
+
+
+@dataclass
+class Results:
+    format: str = FORMAT
+    version: int = VERSION
+    mlbehave: str = __version__
+    verdict: Literal["running", "passed", "failed", "error"] = "running"
+    started: str = field(default_factory=now)
+    #: In nanoseconds since 1970, which tells the later of two runs that overlap.
+    started_ns: int = field(default_factory=time.time_ns)
+    finished: str | None = None
+    command: dict[str, list[str]] = field(default_factory=dict)
+    seed: int | None = None
+    problems: list[str] = field(default_factory=list)
+    counts: dict[str, int] = field(default_factory=dict)
+    #: Patterns for every file that a whole run reads. None where a run did not record them.
+    suite: list[str] | None = None
+    features_left_out: list[str] = field(default_factory=list)
+    required_approvals: int = 0
+    files: list[Fingerprint] = field(default_factory=list)
+    #: The folders that the project's code looked through, each with a hash of the names in it.
+    folders: dict[str, str] = field(default_factory=dict)
+    #: The end of the run in nanoseconds, if the system could not tell which files compiled code read.
+    unwatched_until_ns: int | None = None
+    #: The other -D options that the project's code read, each with a hash of its value.
+    defines: dict[str, str] = field(default_factory=dict)
+    models: dict[str, ModelFacts] = field(default_factory=dict)
+    data: dict[str, DataFacts] = field(default_factory=dict)
+    changes: Changes | None = None
+    strength: dict[str, Strength] = field(default_factory=dict)
+    features: list[FeatureResult] = field(default_factory=list)
+
+    def scenarios(self) -> Iterator[tuple[FeatureResult, ScenarioResult]]:
+        return ((feature, scenario) for feature in self.features for scenario in feature.scenarios)
+
+    @property
+    def standings(self) -> Counter[str]:
+        return Counter(scenario.standing for _, scenario in self.scenarios())
+
+    def settle(self) -> None:
+        counts = Counter(scenario.verdict for _, scenario in self.scenarios())
+        self.counts = {verdict: counts[verdict] for verdict in ("passed", "failed", "error", "not run")}
+        is_broken = self.standings["failed"] > 0
+        self.verdict = "error" if self.problems or counts["error"] else "failed" if is_broken else "passed"
+        self.finished = now()
+
+
+def read_results(path: str | Path = RESULTS_FILE) -> dict[str, Any]:
+    """The results of a run by this release or any earlier one."""
+    return read_json(path, FORMAT, VERSION, "the results of an mlbehave run")
+
+
+def load_results(path: str | Path) -> Results:
+    stored = read_results(path)
+    results = typed(stored, Results, path)
+    as_stored = (scenario for feature in stored.get("features", ()) for scenario in feature.get("scenarios", ()))
+    for (_, scenario), old in zip(results.scenarios(), as_stored, strict=True):
+        for step, old_step in zip(scenario.steps, old["steps"], strict=True):
+            for evidence, old_evidence in zip(step.evidence, old_step.get("evidence", ()), strict=True):
+                shown = scenario.shown_columns
+                _note_redactions(evidence, _guessed(evidence) if shown is None else _quoted(old_evidence, shown))
+    return results
+
+
+def _quoted(stored: dict[str, Any], shown: list[str]) -> dict[str, str]:
+    """Release 0.1.0 stored the pieces of text that give a column away, as `quotes`."""
+    return {each["text"]: each["instead"] for each in stored.get("quotes", ()) if each["column"] not in shown}
+
+
+def _guessed(evidence: Evidence) -> dict[str, str]:
+    """Earlier runs stored nothing of the kind, so their sentences must tell."""
+    found = (re.search(r"where (.*)(, it is | \(\S+ of )", text) for text in (evidence.summary, *evidence.notes))
+    is_search = "slices" in evidence.measured
+    texts = [each[1] for each in found if each and (is_search or each.string.startswith("Most often"))]
+    for listing in evidence.listings:
+        texts += [line[2].partition(", since ")[2] for line in listing.lines if listing.kind == "columns"]
+        listing.column = "" if listing.kind in ("slices", "largest moves") else None
+    return dict.fromkeys(filter(None, texts), WITHHELD)
+
+
+def _note_redactions(evidence: Evidence, pieces: dict[str, str]) -> None:
+    """Turn what to say for pieces of text into what to say for whole texts."""
+    pattern = "|".join(map(re.escape, sorted(pieces, key=len, reverse=True)))
+
+    def note(text: str) -> str:
+        if pieces and (shown := re.sub(pattern, lambda found: pieces[found[0]], text)) != text:
+            evidence.redactions[text] = shown
+        return text
+
+    evidence.reword(note)

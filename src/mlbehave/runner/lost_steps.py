@@ -1,0 +1,199 @@
+"""Telling a mistyped keyword, which Gherkin takes for description, from real prose."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+from mlbehave import names, words
+from mlbehave.errors import Fix, Problem
+from mlbehave.grammar.gherkin import Keywords, heading_words, step_words
+
+#: Whether a text is a step but for small slips, or with the flag set but for its spelling alone.
+Knows = Callable[[str, bool], bool]
+#: What to write instead, if that can be told, and the corrections that do it.
+Hint = tuple[str | None, tuple[Fix, ...]]
+# Words that lie near a keyword and yet start everyday sentences.
+_EVERYDAY = {"the", "any", "an", "end", "give", "gives", "put", "add", "cut"}
+#: What a list or a pasted table puts before its text: bullets, dashes, `1)`, `(b)`, `iv.`, `Step 2:`, `AC1`, `[x]`.
+_MARKER = re.compile(
+    r"""(?:
+        </?\w+> | [^\w"“”„«'‘] | [_①-⑳]
+      | (?:[A-Z]{1,4}|[Ss]tep\ ?)?-?\d+(?=[\W_])
+      | (?:[A-Za-z]|[ivx]+|[IVX]+)(?=[.)\]]\s|\t)
+      | o(?=\s)
+    )*""",
+    re.VERBOSE,
+)
+#: Words with which people start a step in place of Gherkin's own, and those that may follow them.
+_LEAD_IN = re.compile(
+    r"""(?:
+        (?:and|but|only|also|now|next|first|finally|if|iff|where|when|whenever|while|once|after|unless|provided|providing
+          |assume|assuming|suppose|supposing|say|let|with|for|in\ case|as\ long\ as|expect|check|verify|ensure|assert
+          |make\ sure|given|then|or|so|except|filter|condition|expected(?:\ (?:result|outcome))?)
+        (?:\ (?:that|(?:all\ |the\ )?\w+s\ (?:where|in\ which|with)))? \b[\s,:]*
+    )+""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_QUOTED = r"""(?:["“][^"”]*["”]|'[^']*')"""
+_VALUE = rf"(?:{_QUOTED}|-?\d[\d.,]*+%?|missing|empty|true|false)"
+_SIGN = "[<>=!≤≥≠]+ ?"
+#: A column and values with few words between them, however the comparison is worded.
+_COMPARISON = re.compile(
+    rf"(?:(?:we [a-z]+ |the )?{_QUOTED} ?(?:[a-z]+s |are |by |to |{_SIGN})|\w+ ?{_SIGN})"
+    rf"(?:(?:[a-z<>=!]+ ){{0,3}}{_VALUE}(?:, {_VALUE})* ?){{1,6}}"
+)
+
+
+@dataclass(frozen=True)
+class Prose:
+    """A line of description. `owner` is the line of the heading that it stands under."""
+
+    line: int
+    text: str
+    owner: int
+    steps_may_follow: bool
+
+
+def swallowed_keywords(prose: list[Prose], keywords: Keywords, knows: Knows) -> Iterator[Problem]:
+    """Steps that a mistyped heading swallowed are reported once, at that heading."""
+    for _, group in groupby(prose, lambda each: each.owner):
+        lines = list(group)
+        lost = [
+            _is_lost_step(each, keywords, knows) or (_has_a_lead_in(each, knows) and not _runs_on(each, lines))
+            for each in lines
+        ]
+        explained = False
+        for place, each in enumerate(lines):
+            text = _unmarked(each.text)
+            heading, hint, fixes = _heading_meant(text, keywords), None, tuple[Fix, ...]()
+            if heading and not lost[place] and (any(lost[place + 1 : place + 2]) or _starts_scenario(each.text)):
+                hint = f"Start it with `{heading}:`."
+            elif lost[place] and each.steps_may_follow:
+                hint, fixes = _condition_hint(each.text, knows) or keyword_hint(each.text, keywords)
+                hint = hint or "Start it with Given, When, Then or And."
+            elif lost[place] and not explained:
+                hint = "Put a `Scenario:` line above it."
+            if hint:
+                explained = True
+                message = f"{words.quoted(each.text)} is read as description, and is never run. {hint}"
+                yield Problem(each.line, message, fixes)
+
+
+def steps_in_titles(feature: Any, keywords: Keywords, knows: Knows) -> Iterator[Problem]:
+    """A scenario may be named after its step. A Background has no reason to be."""
+    for background in filter(None, (part.background for part in (feature, *feature.rules))):
+        if _is_lost_step(Prose(background.line, background.name, background.line, False), keywords, knows):
+            message = f"{words.quoted(background.name)} is read as a title. Move it to the next line."
+            yield Problem(background.line, message)
+
+
+def keyword_hint(line: str, keywords: Keywords) -> Hint:
+    text = _unmarked(line)
+    if heading := _heading_meant(text, keywords):
+        return None if line.startswith(f"{heading}:") else f"Start it with `{heading}:`.", ()
+    if not (keyword := _step_keyword_meant(text, keywords)):
+        return None, ()
+    is_glued = len(_first_word(text)) > len(keyword) + 1
+    fixes = () if is_glued else (Fix(line, f"{keyword} {_after_first_word(text)}"),)
+    return f"Start it with `{keyword}` and a space{', with nothing before it' * (text != line)}.", fixes
+
+
+def _condition_hint(line: str, knows: Knows) -> Hint | None:
+    """For a line such as `If "age" is above 30`."""
+    found = _LEAD_IN.match(text := _unmarked(line))
+    if not found or _first_word(text).lower() in ("given", "when", "then", "and", "but", "unless", "except", "or"):
+        return None
+    narrowing = f"only rows where {text[found.end() :]}"
+    if not knows(narrowing, True):
+        return None
+    fix = Fix(line, f"Given {narrowing}", label="Keep only those rows")
+    return f"To look only at such rows, write: {fix.new}", (fix,)
+
+
+def _unmarked(line: str) -> str:
+    """The line without what a list puts before it, and with the cells of a pasted table run together."""
+    line = _unwrapped(line)
+    text = line[found.end() :] if (found := _MARKER.match(line)) else line
+    return re.sub(r'("[^"]*")|[\s|*]+', lambda found: found[1] or " ", text).strip()
+
+
+def _unwrapped(line: str) -> str:
+    """Without the quotes that a spreadsheet puts around a copied cell, or a label before a keyword."""
+    if found := re.fullmatch(r"""(["'])((?:Given|When|Then|And|But) .*)\1""", line):
+        return found[2].replace(found[1] * 2, found[1])
+    return re.sub(r"^(?:\w+ ){0,2}\w+(?<!Scenario)[:、] ?(?=(?:Given|When|Then|And|But) )", "", line)
+
+
+def _after_first_word(text: str) -> str:
+    return text[len(_first_word(text)) :].lstrip(" \t\u00a0:,.-–—")
+
+
+def _starts_scenario(line: str) -> bool:
+    """Prose may well start with "Features:" or "Rules:", but only as an item of a list with these."""
+    start, colon, _ = line.partition(":") if line[0].isalpha() else ("", "", "")
+    return bool(colon and names.nearest(re.sub(r"\d", "", start), ["Scenario", "Scenario Outline"], similarity=0.75))
+
+
+def _first_word(line: str) -> str:
+    return re.split(r"\W", line, maxsplit=1)[0]
+
+
+def _step_keyword_meant(line: str, keywords: Keywords) -> str | None:
+    word = _first_word(line)
+    return names.nearest(word, step_words(keywords), similarity=0.65) if word else None
+
+
+def _heading_meant(line: str, keywords: Keywords) -> str | None:
+    start = re.split(r"[:;.\d-]", line, maxsplit=1)[0].split()
+    headings = heading_words(keywords)
+    tries = (names.nearest(" ".join(start[:length]), headings, similarity=0.75) for length in (2, 1) if start)
+    return next(filter(None, tries), None)
+
+
+def _is_lost_step(prose: Prose, keywords: Keywords, knows: Knows) -> bool:
+    text = _unmarked(prose.text)
+    word, rest = _first_word(text), _after_first_word(text)
+    if not (prose.steps_may_follow or prose.text.startswith(word)) and f"{word.title()} " in keywords["when"]:
+        return False  # A feature's description may list the situations that it covers.
+    has_quotes = re.search('["“”]', text) is not None
+    is_near = _step_keyword_meant(text, keywords) is not None and word.lower() not in _EVERYDAY
+
+    def is_step(words: str) -> bool:
+        return knows(words, not prose.steps_may_follow)
+
+    glued = [text[len(each) :] for each in step_words(keywords) if text.lower().startswith(each.lower())]
+    if any(map(is_step, glued)) or (is_near and is_step(rest)):
+        return True
+    if not prose.steps_may_follow:
+        return False
+    # Under a scenario's title, a whole sentence is lost whatever stands before it, unless it reads as plain English.
+    if (is_step(rest) if has_quotes else word == "The" and knows(rest, True)) or (
+        (has_quotes or text[:1].islower()) and is_step(text)
+    ):
+        return True
+    is_prose = re.search(r"[,;]\s|[.?!]$", re.sub(_QUOTED, "", rest)) or not re.search(r'["“\d]', rest)
+    if text.partition(" ")[0] in step_words(keywords) and not is_prose:
+        return True  # Without its marker, it would be an unknown sentence.
+    starts_like_a_step = re.match(r'(?i)(the|only|these) |["“]', rest) and (has_quotes or " should " in rest)
+    return bool(is_near and starts_like_a_step and word[0].isupper())
+
+
+def _has_a_lead_in(prose: Prose, knows: Knows) -> bool:
+    """Whether it is a step begun with another word, as `If "age" is above 30` is. Prose would have a main clause."""
+    found = _LEAD_IN.match(text := _unmarked(prose.text))
+    if not (found and prose.steps_may_follow and re.search(rf"\d|{_QUOTED}", text)):
+        return False
+    condition = re.sub(r" (?:#[^\"”]*|\([^\"”]*\))$", "", text[found.end() :]).rstrip(",.:; ")
+    return all(
+        _COMPARISON.fullmatch(part) or knows(part, False) or knows(f"only rows where {part}", False)
+        for part in re.split(r"(?i),? then ", condition, maxsplit=1)
+    )
+
+
+def _runs_on(prose: Prose, lines: list[Prose]) -> bool:
+    """Whether it is one line of a sentence that takes several."""
+    texts = {each.line: each.text for each in lines}
+    before, after = texts.get(prose.line - 1, "."), texts.get(prose.line + 1, "")
+    return (prose.text[0].islower() and before[-1] not in ".:!?") or after[:1].islower()

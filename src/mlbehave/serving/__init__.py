@@ -1,1 +1,0 @@
-"""A model that is called over HTTP. Messages here follow the words "The model X could not predict"."""

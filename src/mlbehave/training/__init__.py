@@ -1,1 +1,0 @@
-"""From a recipe and some rows to a trained model. Knows nothing of scenarios or rules."""
