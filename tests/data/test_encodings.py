@@ -131,7 +131,7 @@ def test_packed_text(project, ending, content):
     ids=range(5),
 )
 def test_packed_files_that_are_refused(project, monkeypatch, ending, content, says):
-    monkeypatch.setattr("mlbehave.data.decoding.MOST_BYTES", 1 << 20)
+    monkeypatch.setattr("mlbehave.data.decoding.MAX_UNPACKED_BYTES", 1 << 20)
     project.data(content, ending=ending)
     project.judge("Then there should be 4 rows").is_("error", says)
 

@@ -127,7 +127,7 @@ def test_a_column_can_be_kept_as_text(project):
     assert read(project, "zip\n90210\n10001\n", text=["ZIP"])["zip"].tolist() == ["90210", "10001"]
 
 
-def test_a_gap_in_a_file_of_one_column(project):
+def test_a_missing_value_in_a_file_of_one_column(project):
     assert read(project, pd.DataFrame({"x": [1, np.nan, 3]}).to_csv(index=False))["x"].isna().tolist() == [0, 1, 0]
 
 
@@ -208,7 +208,7 @@ def test_na_in_a_table_of_cases(project):
 
 
 def test_too_many_cases(project, monkeypatch):
-    monkeypatch.setattr("mlbehave.data.cases.MOST_CASES", 2)
+    monkeypatch.setattr("mlbehave.data.cases.MAX_CASES", 2)
     project.judge('Given these cases: / |a| / |1| / |2| / |3| / Then the column "a" should be 1').is_(
         "error", "at most 2 cases"
     )

@@ -21,8 +21,8 @@ RULES = [
 
 
 def as_large(monkeypatch):
-    monkeypatch.setattr(parquet, "MOST_BYTES_HELD", 0)
-    monkeypatch.setattr(parquet, "BYTES_KEPT_OF_A_LARGE_TABLE", 0)
+    monkeypatch.setattr(parquet, "MAX_BYTES_IN_MEMORY", 0)
+    monkeypatch.setattr(parquet, "LARGE_TABLE_CACHE_BYTES", 0)
 
 
 @pytest.mark.parametrize("statistics", [True, False])

@@ -46,7 +46,7 @@ def test_long_ids_keep_every_digit(project, ending, content, ids):
     assert [int(each) for each in read(project, content, ending=ending, missing=[-1]).id.dropna()] == ids
 
 
-def test_long_ids_beside_a_gap_are_compared_exactly(project):
+def test_long_ids_beside_a_missing_value_are_compared_exactly(project):
     project.data(parquet(id=[*IDS, None]))
     project.judge(f'Given only rows where "id" is above {IDS[0]} / Then there should be 2 rows').is_("passed")
 

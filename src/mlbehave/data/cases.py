@@ -14,53 +14,64 @@ import pyarrow.compute as pc
 
 from mlbehave import names, words
 from mlbehave.data import columns, conditions, dates, lexicon, numbers
-from mlbehave.data.cells import Spelling, typed
+from mlbehave.data.cells import CellFormat, parse_cells
 from mlbehave.data.columns import Form
-from mlbehave.data.table import EMPTY, Table
+from mlbehave.data.table import EMPTY_ROW, Table
 from mlbehave.errors import CannotJudge
 from mlbehave.grammar.terms import StepTable, Value
 from mlbehave.grammar.tokens import unquoted
 
-# Among more values than this, such as people's names, a new one that resembles a known one is no surprise.
+#: Among more values than this, such as people's names, a new one that resembles a known one is no surprise.
 MOST_CATEGORIES = 50
-MOST_CASES = 100_000
+MAX_CASES = 100_000
+#: Cells in a feature file have a decimal point, and no word for a missing value.
+_AS_TYPED = CellFormat((), ".")
+
+MAX_TEMPLATE_CASES = 1_000_000
+TEMPLATE = "template"
+_SLOT = re.compile(r"(?i)(?:(?<![\w/])(?P<article>a/an|a\(n\)|an?) )?\{(?P<wants>a:)?\s*(?P<name>[^{}]*?)\s*\}")
+#: Each heading with its cells, of which an empty one is no word.
+WordLists = tuple[tuple[str, tuple[str, ...]], ...]
 
 
 @dataclass(frozen=True)
 class Answer:
-    """The column of true answers, and the names that its cells may use."""
+    """The column of true labels, and the names for labels that its cells may use."""
 
     column: str | None
     label_names: tuple[tuple[str, Value], ...]
 
 
 class CasesTable(Table):
-    """Columns that the data has too are read as it spells them. With `typical`, it supplies the others."""
+    """Rows typed in a step's table. A column that the data has too gets the data's type and spellings.
+
+    With `typical`, each other column of the data is filled with its median or mode.
+    """
 
     def __init__(
         self, table: StepTable, data: Table | None, typical: bool, aliases: Mapping[str, str], answer: Answer
     ) -> None:
         self._data, self._answer = data, answer
         headings = [self._heading(unquoted(heading), aliases) for heading in table.headings]
-        if len(table.rows) > MOST_CASES:
+        if len(table.rows) > MAX_CASES:
             raise CannotJudge(
-                f"A table holds at most {MOST_CASES:,} cases. Move these {len(table.rows):,} to a data file."
+                f"A table holds at most {MAX_CASES:,} cases. Move these {len(table.rows):,} to a data file."
             )
         if repeated := [name for name, count in Counter(filter(None, headings)).items() if count > 1]:
             raise CannotJudge(f"In these cases, two columns are named {words.quoted(repeated[0])}. Remove one.")
-        self._truth = data.find(answer.column, aliases) if data and answer.column else None
+        self._label_column = data.find(answer.column, aliases) if data and answer.column else None
         # An empty line is a case where it could be one: nothing but inputs, and all of them missing.
-        are_inputs = typical and data and all(name in data.names and name != self._truth for name in headings)
+        are_inputs = typical and data and all(name in data.names and name != self._label_column for name in headings)
         rows = [row for row in table.rows if any(row) or are_inputs or len(headings) == 1]
         self._cells = {heading: [unquoted(row[n]) for row in rows] for n, heading in enumerate(headings) if heading}
         self.typed_columns = list(self._cells)
         self._doubtful = {name: {row[n] for row in rows} & set(numbers.NO_VALUE) for n, name in enumerate(headings)}
-        # A typical true answer would be made up.
+        # A typical label would be made up.
         supplied = data.names if data and typical else []
-        self._typical = [name for name in supplied if name not in self._cells and name != self._truth]
+        self._typical = [name for name in supplied if name not in self._cells and name != self._label_column]
         self.day_first = data.day_first if data else None
         super().__init__("", [*self._cells, *self._typical], len(rows))
-        self.skipped = {EMPTY: len(table.rows) - len(rows)}
+        self.skipped = {EMPTY_ROW: len(table.rows) - len(rows)}
 
     def _heading(self, heading: str, aliases: Mapping[str, str]) -> str:
         if self._data and (name := self._data.find(heading, aliases)):
@@ -74,15 +85,15 @@ class CasesTable(Table):
         return self._data is None or name not in self._data.names
 
     def refuse_stray_columns(self, used: Collection[str]) -> None:
-        """A misnamed column would leave the real one typical, and the case untested."""
+        """Raise for a column that seems misnamed. It would leave the real one typical, and the case untested."""
         if self._data is None or not self._typical:
             return
         known = {*map(names.fold, used), *map(names.fold, self._data.names), "", "id", "case", "row", "#"}
         for heading in self._cells:
-            if names.fold(heading) not in known and (meant := self._meant_by(heading, self._data)):
+            if names.fold(heading) not in known and (meant := self._likely_columns(heading, self._data)):
                 raise names.unknown(f"In {self._data.title} there is no column", heading, meant)
 
-    def _meant_by(self, heading: str, data: Table) -> list[str]:
+    def _likely_columns(self, heading: str, data: Table) -> list[str]:
         if names.nearest(heading, self._typical, similarity=0.7) or not columns.is_text(self.column(heading)):
             return self._typical
         texts = set(self.column(heading).cat.categories)
@@ -91,18 +102,16 @@ class CasesTable(Table):
     def _read(self, name: str, form: Form | None) -> pd.Series:
         like = self._data.column(name, form) if self._data and name in self._data.names else None
         if like is None:
-            return self._without_doubt(
-                typed(name, pa.array(self._cells[name], pa.string()), Spelling((), "."), form), ()
-            )
+            cells = pa.array(self._cells[name], pa.string())
+            return self._refuse_doubtful_words(parse_cells(name, cells, _AS_TYPED, form), known=())
         if name in self._cells:
             known = like.cat.categories if columns.is_text(like) else ()
-            return self._without_doubt(columns.holding(*self._like_the_data(self._cells[name], like)), known)
-        is_category = form in ("text", "code")
-        value = columns.typical(like, is_category)
+            return self._refuse_doubtful_words(self._parse_like(self._cells[name], like), known)
+        value = columns.typical(like, is_category=form in ("text", "code"))
         return columns.holding([np.nan if value is None else value] * self.length, like)
 
-    def _without_doubt(self, column: pd.Series, known: Collection[str]) -> pd.Series:
-        """`known` holds the data's categories."""
+    def _refuse_doubtful_words(self, column: pd.Series, known: Collection[str]) -> pd.Series:
+        """Raise for a word such as NA that is not in quotes and not among the data's categories, `known`."""
         for text in sorted(self._doubtful[str(column.name)]) if columns.is_text(column) else ():
             if text not in known and text in column.cat.categories:
                 raise CannotJudge(
@@ -111,51 +120,33 @@ class CasesTable(Table):
                 )
         return column
 
-    def _like_the_data(self, cells: list[str], like: pd.Series) -> tuple[object, pd.Series]:
+    def _parse_like(self, cells: list[str], like: pd.Series) -> pd.Series:
+        """Parse the cells into a column with the type and the spellings of the data's column `like`."""
         assert self._data is not None
-        no_value = {"", *(self._data.missing or ()), *(() if columns.is_text(like) else numbers.NO_VALUE)}
-        given: list[Value | None] = [None if cell.strip() in no_value else cell for cell in cells]
-        if like.name == self._truth:
+        missing = {"", *(self._data.missing or ()), *(() if columns.is_text(like) else numbers.NO_VALUE)}
+        given: list[Value | None] = [None if cell.strip() in missing else cell for cell in cells]
+        if like.name == self._label_column:
             given = [None if v is None else conditions.unnamed(like, v, dict(self._answer.label_names)) for v in given]
         if columns.is_number(like):
             texts = pa.array([None if value is None else str(value) for value in given], pa.string())
-            return typed(str(like.name), texts, Spelling((), "."), "code"), like
+            return parse_cells(str(like.name), texts, _AS_TYPED, "code")
         if not columns.is_text(like):
-            return [np.nan if value is None else conditions.held(like, value) for value in given], like
+            return columns.holding([np.nan if value is None else conditions.held(like, value) for value in given], like)
         index = names.Index(like.cat.categories.tolist(), like.name)
         spelled = {value: dates.spelled_like(like, value, self.day_first) for value in dict.fromkeys(given)}
         known = {value: _category(like, index, spelled[value]) for value in spelled if value is not None}
         new = [text for text in dict.fromkeys(known.values()) if text not in like.cat.categories]
-        return [None if value is None else known[value] for value in given], like.cat.add_categories(new)
-
-
-def _category(column: pd.Series, index: names.Index, value: Value) -> object:
-    if (known := index.spelling(value)) is not None:
-        return known
-    flags = {names.truth(text): text for text in column.cat.categories[:3]}
-    if None not in flags and names.truth(value) in flags:
-        return flags[names.truth(value)]
-    if len(column.cat.categories) <= MOST_CATEGORIES and names.mistyped(value, column.cat.categories):
-        way_out = f"To try an unseen one, write: When {words.quoted(column.name)} is set to the new value ..."
-        raise conditions.unknown_category(column, value, way_out)
-    return str(value)
-
-
-MOST_TEMPLATE_CASES = 1_000_000
-TEMPLATE = "template"
-_SLOT = re.compile(r"(?i)(?:(?<![\w/])(?P<article>a/an|a\(n\)|an?) )?\{(?P<wants>a:)?\s*(?P<name>[^{}]*?)\s*\}")
-#: Each heading with its cells, of which an empty one is no word.
-WordLists = tuple[tuple[str, tuple[str, ...]], ...]
+        return columns.holding([None if each is None else known[each] for each in given], like.cat.add_categories(new))
 
 
 @dataclass(frozen=True)
 class Templates:
-    """Each text with the word lists that were known at its step."""
+    """The templates of a scenario, each with the word lists that were known at its step."""
 
     column: str
     texts: tuple[tuple[str, WordLists], ...]
     locale: str
-    #: The lists that stand in the steps' own tables. One that is not used is a slip, and its words would go untried.
+    #: The lists that stand in the steps' own tables. One that is not used is a mistake, and its words would go untried.
     typed: tuple[str, ...] = ()
 
     @property
@@ -163,17 +154,41 @@ class Templates:
         return (self.column, *(name for part in self.parts for name in part.columns), TEMPLATE)
 
     @cached_property
-    def parts(self) -> list["_Filled"]:
-        parts = [_Filled(text, dict(lists), self.locale) for text, lists in self.texts]
-        if (count := sum(part.count for part in parts)) > MOST_TEMPLATE_CASES:
+    def parts(self) -> list["_Template"]:
+        parts = [_Template(text, dict(lists), self.locale) for text, lists in self.texts]
+        if (count := sum(part.count for part in parts)) > MAX_TEMPLATE_CASES:
             raise CannotJudge(
-                f"That makes {count:,} cases, and the limit is {MOST_TEMPLATE_CASES:,}. Use fewer words or fewer slots."
+                f"That makes {count:,} cases, and the limit is {MAX_TEMPLATE_CASES:,}. Use fewer words or fewer slots."
             )
         return parts
 
 
-class _Filled:
-    """One template. `columns` gives each of its columns the slot that it goes by, and a value for each word of that."""
+class TemplateTable(Table):
+    """The cases made by filling the slots of templates with every combination of their words."""
+
+    def __init__(self, templates: Templates) -> None:
+        if taken := names.look_up(templates.column, {name: name for name in templates.headings[1:]}):
+            raise CannotJudge(f"{words.quoted(taken)} cannot name both the cases and a word list. Rename one.")
+        if unused := [each for each in templates.typed if not any(part.uses(each) for part in templates.parts)]:
+            raise CannotJudge(
+                f"No case uses the column {words.quoted(unused[0])}. Write {{{unused[0]}}} in the template. Or, if it "
+                "goes with a slot, put it to the right of that and give it a value for each word."
+            )
+        parts = [pa.table(part.cases()) for part in templates.parts]
+        self._cells = pa.concat_tables(parts, promote_options="default")
+        super().__init__("", [templates.column, *self._cells.column_names[1:]], self._cells.num_rows)
+        self.text_column, self.typed_columns = templates.column, [templates.column]
+        self.slots = self.names[1:]
+
+    def _read(self, name: str, form: Form | None) -> pd.Series:
+        cells = self._cells.column(self.places[name]).fill_null("")
+        if name in (self.text_column, TEMPLATE) and form not in ("number", "code"):
+            return pd.Series(cells.dictionary_encode().to_pandas())
+        return parse_cells(name, cells, _AS_TYPED, form)
+
+
+class _Template:
+    """One template, such as "I love {thing}", with the words for its slots."""
 
     def __init__(self, text: str, lists: Mapping[str, tuple[str, ...]], locale: str) -> None:
         self.text, self._lists, self._locale = text, lists, locale
@@ -188,13 +203,18 @@ class _Filled:
         )
         if not self.count:
             raise CannotJudge("A word list of this template has too few words, so it makes no case.")
-        self.columns: dict[str, tuple[str | None, list[str]]] = {slot: (slot, own) for slot, own in self._words.items()}
-        self._add_companions()
+        #: For each column, the slot that it goes with, and its value for each word of that slot.
+        self.columns: dict[str, tuple[str | None, list[str]]] = {
+            slot: (slot, slot_words) for slot, slot_words in self._words.items()
+        }
+        self._add_linked_columns()
 
     def uses(self, name: str) -> bool:
+        """Whether a slot draws from this word list, or a column goes with a slot under this name."""
         return names.fold(name) in map(names.fold, (*self._slots.values(), *self.columns))
 
     def _slot(self, typed: str) -> tuple[str, str]:
+        """Return the slot that a name in braces stands for, and the word list that it draws from."""
         known = names.Index([*self._lists, *(name for name in lexicon.LISTS if not names.look_up(name, self._lists))])
         if name := known.spelling(typed):
             return name, name
@@ -206,8 +226,8 @@ class _Filled:
         cells = self._lists[source] if source in self._lists else lexicon.for_templates(source, self._locale)
         return list(filter(None, cells))
 
-    def _add_companions(self) -> None:
-        """A column that is no slot goes with the nearest slot on its left, row by row. One value goes with all."""
+    def _add_linked_columns(self) -> None:
+        # A column that is no slot goes with the nearest slot on its left, row by row. One value goes with all.
         leader = None
         for name, cells in self._lists.items():
             filled = list(filter(None, cells))
@@ -218,54 +238,47 @@ class _Filled:
             elif len(filled) == 1:
                 self.columns[name] = None, filled
 
-    def filled(self) -> dict[str, pa.Array]:
-        """The texts under "", and then each column."""
+    def cases(self) -> dict[str, pa.Array]:
+        """Return every case as columns, with the texts under the name ""."""
+        # For each slot, the index of its word in each case. None is for columns with one value in all cases.
         picks: dict[str | None, np.ndarray] = {None: np.zeros(1, np.int32)}
-        for slot, own in self._words.items():
+        for slot, slot_words in self._words.items():
             count = len(picks[None])
-            picks = {each: pick.repeat(len(own)) for each, pick in picks.items()} | {
-                slot: np.tile(np.arange(len(own)), count)
-            }
+            picks = {each: pick.repeat(len(slot_words)) for each, pick in picks.items()}
+            picks[slot] = np.tile(np.arange(len(slot_words)), count)
             for other in (each for each in picks if each and each != slot and self._slots[each] == self._slots[slot]):
                 differs = picks[other] != picks[slot]
                 picks = {each: pick[differs] for each, pick in picks.items()}
         pieces, end = [], 0
         for found in _SLOT.finditer(self.text):
             slot = self._slot(found["name"])[0]
-            pieces += [self.text[end : found.start()], pa.array(self._in_place(found, slot)).take(picks[slot])]
+            pieces += [
+                self.text[end : found.start()],
+                pa.array(self._words_with_article(found, slot)).take(picks[slot]),
+            ]
             end = found.end()
         texts = pc.binary_join_element_wise(pa.repeat("", self.count), *pieces, self.text[end:], "")
-        held = {name: pa.array(own).take(picks[slot]) for name, (slot, own) in self.columns.items()}
+        held = {name: pa.array(slot_words).take(picks[slot]) for name, (slot, slot_words) in self.columns.items()}
         return {"": texts, **held, TEMPLATE: pa.repeat(self.text, self.count)}
 
-    def _in_place(self, found: re.Match[str], slot: str) -> list[str]:
-        """A plain "a" is another word in other languages."""
-        article, own = found["article"] or "", self._words[slot]
+    def _words_with_article(self, found: re.Match[str], slot: str) -> list[str]:
+        """Return a slot's words, each with any article before the slot. In English, "a" or "an" is made to fit."""
+        article, slot_words = found["article"] or "", self._words[slot]
         is_plain = article and lexicon.is_article(article, self.text[: found.start()])
         is_english = self._locale.startswith("en") and not lexicon.is_foreign(_SLOT.sub(" ", self.text))
         if not (found["wants"] or len(article) > 2 or (is_plain and is_english)):
-            return [f"{article} {word}" if article else word for word in own]
+            return [f"{article} {word}" if article else word for word in slot_words]
         is_capital = article[:1].isupper() or (not article and found.start() == 0)
-        return [f"{lexicon.article(word, is_capital)} {word}" for word in own]
+        return [f"{lexicon.article(word, is_capital)} {word}" for word in slot_words]
 
 
-class TemplateTable(Table):
-    def __init__(self, templates: Templates) -> None:
-        if taken := names.look_up(templates.column, {name: name for name in templates.headings[1:]}):
-            raise CannotJudge(f"{words.quoted(taken)} cannot name both the cases and a word list. Rename one.")
-        if unused := [each for each in templates.typed if not any(part.uses(each) for part in templates.parts)]:
-            raise CannotJudge(
-                f"No case uses the column {words.quoted(unused[0])}. Write {{{unused[0]}}} in the template. Or, if it "
-                "goes with a slot, put it to the right of that and give it a value for each word."
-            )
-        parts = [pa.table(part.filled()) for part in templates.parts]
-        self._cells = pa.concat_tables(parts, promote_options="default")
-        super().__init__("", [templates.column, *self._cells.column_names[1:]], self._cells.num_rows)
-        self.text_column, self.typed_columns = templates.column, [templates.column]
-        self.slots = self.names[1:]
-
-    def _read(self, name: str, form: Form | None) -> pd.Series:
-        cells = self._cells.column(self.places[name]).fill_null("")
-        if name in (self.text_column, TEMPLATE) and form not in ("number", "code"):
-            return pd.Series(cells.dictionary_encode().to_pandas())
-        return typed(name, cells, Spelling((), "."), form)
+def _category(column: pd.Series, index: names.Index, value: Value) -> object:
+    if (known := index.spelling(value)) is not None:
+        return known
+    flags = {names.truth(text): text for text in column.cat.categories[:3]}
+    if None not in flags and names.truth(value) in flags:
+        return flags[names.truth(value)]
+    if len(column.cat.categories) <= MOST_CATEGORIES and names.mistyped(value, column.cat.categories):
+        way_out = f"To try an unseen one, write: When {words.quoted(column.name)} is set to the new value ..."
+        raise conditions.unknown_category(column, value, way_out)
+    return str(value)

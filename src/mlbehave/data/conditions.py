@@ -18,32 +18,71 @@ from mlbehave.grammar.terms import Condition, Test, Value
 from mlbehave.grammar.tokens import number_of, tokenise
 
 
+def meets(column: pd.Series, condition: Condition, day_first: bool | None = None, may_be_absent: bool = False) -> Mask:
+    """Return a mask of the rows that meet the condition. A missing value meets only `missing`.
+
+    With `may_be_absent`, a category need not occur in the column, as long as it is no typo for one that does.
+    """
+    missing = columns.is_missing(column)
+    if condition.test == "missing":
+        return missing ^ condition.negated
+    _refuse_garbled(column, condition)
+    if condition.test == "contains":
+        met: Mask = np.logical_or.reduce([_contains(column, str(each)) for each in condition.values])
+    elif _is_about_dates(column, condition):
+        met = _dates_meet(column, condition, day_first)
+    elif condition.is_ordered or columns.is_number(column):
+        bounds = [_bound(column, value) for value in condition.values]
+        # Beside a missing value, long ids in a text column would become floats.
+        rows = ~missing if columns.is_text(column) else slice(None)
+        met = np.zeros(len(column), bool)
+        met[rows] = compare(numbers.as_numbers(column[rows]).to_numpy(), condition.test, bounds)
+    else:
+        found = _categories(column, condition, may_be_absent)
+        met = column.isin([*found, *_lookalikes(column, found, is_strict=may_be_absent)]).to_numpy()
+    return (met ^ condition.negated) & ~missing
+
+
+def compare(amounts: Any, test: Test, bounds: Sequence[Any], tie: Any = 0) -> Mask:
+    """Return a mask of the amounts that pass the test. Those within `tie` of a bound count as equal to it."""
+    low, high = (amounts - tie, amounts + tie) if np.any(tie) else (amounts, amounts)
+    if test == "is":
+        return np.asarray(np.logical_or.reduce([(low <= bound) & (high >= bound) for bound in bounds]))
+    if test == "between":
+        return np.asarray((high >= bounds[0]) & (low <= bounds[1]))
+    if test in ("above", "at most"):
+        return np.asarray(low > bounds[0] if test == "above" else low <= bounds[0])
+    return np.asarray(high < bounds[0] if test == "below" else high >= bounds[0])
+
+
 def category(column: pd.Series, value: Value) -> Any | None:
-    """The category of a text column that `value` names, if any."""
+    """Return the category of a text column that a step's value names, or None."""
     known = column.cat.categories
-    return (
-        value if isinstance(value, str) and value in known else names.Index(known.tolist(), column.name).spelling(value)
-    )
+    if isinstance(value, str) and value in known:
+        return value
+    return names.Index(known.tolist(), column.name).spelling(value)
 
 
 def unknown_category(column: pd.Series, value: Value, way_out: str = "") -> CannotJudge:
+    """Return the error for a value that the column never holds, with suggestions."""
     problem = f"The column {words.quoted(column.name)} never holds"
     return names.unknown(problem, value, sorted(column.cat.categories), way_out, column.name)
 
 
 def number(column: pd.Series, value: Value) -> float:
+    """Return a step's value as a number, for comparing with this column."""
     tokens = tokenise(str(value))
     if isinstance(value, str) and [token.kind for token in tokens] == ["number"]:
         return number_of(tokens[0].value)
     if str(value).lower() in ("true", "false"):
         return int(bool(names.truth(value)))
     if isinstance(value, str):
-        raise _wrong_kind(column, value)
+        raise _wrong_kind_error(column, value)
     return value
 
 
 def held(column: pd.Series, value: Value, way_out: str = "") -> Any:
-    """`value` in the column's own type. A text must be one of its categories."""
+    """Convert a step's value to the column's own type. A text must be one of its categories."""
     if columns.is_number(column):
         return number(column, value)
     if columns.is_date(column):
@@ -54,42 +93,31 @@ def held(column: pd.Series, value: Value, way_out: str = "") -> Any:
         return known
     if columns.is_flag(column) and names.truth(value) is not None:
         return names.truth(value)
-    raise _wrong_kind(column, value)
+    raise _wrong_kind_error(column, value)
 
 
 def unnamed(column: pd.Series, value: Value, label_names: Mapping[str, Value]) -> Value:
-    """The label that `value` is the name of, unless the column holds the name itself."""
+    """Return the label that `value` is the name of, unless the column holds the name itself."""
     label = names.look_up(value, label_names) if isinstance(value, str) else None
     return value if label is None or (columns.is_text(column) and category(column, value) is not None) else label
 
 
-def _wrong_kind(column: pd.Series, value: Value) -> CannotJudge:
+def merged_lookalikes(column: pd.Series) -> pd.Series:
+    """Merge the categories that one filter would take together, such as " X" and "X"."""
+    if not columns.has_string_categories(column):
+        return column
+    texts = _trimmed(_normalised(numbers.arrow_categories(column)))
+    if pc.count_distinct(texts).as_py() == len(texts):
+        return column
+    merged = columns.text_column(column.cat.codes.to_numpy(), texts.to_pylist(), column)
+    return merged.cat.as_ordered() if column.cat.ordered else merged
+
+
+def _wrong_kind_error(column: pd.Series, value: Value) -> CannotJudge:
     return CannotJudge(
         f"The column {words.quoted(column.name)} holds {numbers.kind_of(column)}, "
         f"so it cannot hold {words.quoted(value)}."
     )
-
-
-def meets(column: pd.Series, condition: Condition, day_first: bool | None = None, may_be_absent: bool = False) -> Mask:
-    """A missing value meets only `missing`. With `may_be_absent`, a category need not occur, only be no typo."""
-    gaps = columns.is_missing(column)
-    if condition.test == "missing":
-        return gaps ^ condition.negated
-    _refuse_garbled(column, condition)
-    if condition.test == "contains":
-        met: Mask = np.logical_or.reduce([_contains(column, str(each)) for each in condition.values])
-    elif _is_about_dates(column, condition):
-        met = _dates_meet(column, condition, day_first)
-    elif condition.is_ordered or columns.is_number(column):
-        bounds = [_bound(column, value) for value in condition.values]
-        # Beside a gap, long ids in a text column would become floats.
-        rows = ~gaps if columns.is_text(column) else slice(None)
-        met = np.zeros(len(column), bool)
-        met[rows] = compare(numbers.as_numbers(column[rows]).to_numpy(), condition.test, bounds)
-    else:
-        found = _categories(column, condition, may_be_absent)
-        met = column.isin([*found, *_lookalikes(column, found, is_strict=may_be_absent)]).to_numpy()
-    return (met ^ condition.negated) & ~gaps
 
 
 def _refuse_garbled(column: pd.Series, condition: Condition) -> None:
@@ -105,23 +133,8 @@ def _is_about_dates(column: pd.Series, condition: Condition) -> bool:
     are_dates = all(map(dates.looks_like_date, condition.values))
     if condition.is_ordered:
         return are_dates or dates.holds_dates(column)
-    return (
-        are_dates
-        and not all(value in column.cat.categories for value in condition.values)
-        and dates.holds_dates(column)
-    )
-
-
-def compare(amounts: Any, test: Test, bounds: Sequence[Any], tie: Any = 0) -> Mask:
-    """Values within `tie` of a bound are equal to it."""
-    low, high = (amounts - tie, amounts + tie) if np.any(tie) else (amounts, amounts)
-    if test == "is":
-        return np.asarray(np.logical_or.reduce([(low <= bound) & (high >= bound) for bound in bounds]))
-    if test == "between":
-        return np.asarray((high >= bounds[0]) & (low <= bounds[1]))
-    if test in ("above", "at most"):
-        return np.asarray(low > bounds[0] if test == "above" else low <= bounds[0])
-    return np.asarray(high < bounds[0] if test == "below" else high >= bounds[0])
+    are_categories = all(value in column.cat.categories for value in condition.values)
+    return are_dates and not are_categories and dates.holds_dates(column)
 
 
 def _bound(column: pd.Series, value: Any) -> float:
@@ -136,19 +149,19 @@ def _contains(column: pd.Series, text: str) -> Mask:
     if not text:
         raise CannotJudge('Every text contains "". Put a word between the quotes.')
     texts = numbers.as_texts(column)
-    wanted = _levelled(text)
-    found = [wanted in _levelled(each) for each in texts.cat.categories.tolist()]
+    wanted = _search_key(text)
+    found = [wanted in _search_key(each) for each in texts.cat.categories.tolist()]
     return columns.by_category(texts, np.asarray(found, bool), False)
 
 
-def _levelled(text: str) -> str:
+def _search_key(text: str) -> str:
     return re.sub(r"\s{2,}|[^\S ]", " ", unicodedata.normalize("NFC", text).casefold().replace("’", "'"))
 
 
 def _dates_meet(column: pd.Series, condition: Condition, day_first: bool | None) -> Mask:
-    clock = dates.on_the_clock(column, day_first)
-    bounds = [dates.date_of(value, clock) for value in condition.values]
-    sides = [_dates_against(str(value), column, clock, day_first) for value in condition.values]
+    local_times = dates.as_local_times(column, day_first)
+    bounds = [dates.date_of(value, local_times) for value in condition.values]
+    sides = [_dates_against(str(value), column, local_times, day_first) for value in condition.values]
     if condition.test == "between":
         if bounds[1] < (bounds[0].normalize() if dates.is_whole_day(str(condition.values[1])) else bounds[0]):
             raise CannotJudge("Put the earlier date first.")
@@ -157,45 +170,34 @@ def _dates_meet(column: pd.Series, condition: Condition, day_first: bool | None)
     return np.asarray(np.logical_or.reduce(met))
 
 
-def _dates_against(bound: str, column: pd.Series, clock: pd.Series, day_first: bool | None) -> pd.Series:
-    """The column as a step's date is compared with it: by day, by instant, or by the time that is written."""
+def _dates_against(bound: str, column: pd.Series, local_times: pd.Series, day_first: bool | None) -> pd.Series:
+    """Return the column as it is compared with a step's date: by day, by instant, or by the time that is written."""
     if dates.is_whole_day(bound):
-        return pd.Series(clock.dt.normalize())
+        return pd.Series(local_times.dt.normalize())
     if dates.has_zone(bound):
         return dates.in_utc(column, day_first)
-    moment = dates.date_of(bound, clock)
-    is_open = moment != moment.normalize() and (clock == moment.normalize()).any()
-    if is_open and columns.is_text(column) and all(map(dates.is_whole_day, column.cat.categories)):
+    moment = dates.date_of(bound, local_times)
+    is_ambiguous = moment != moment.normalize() and (local_times == moment.normalize()).any()
+    if is_ambiguous and columns.is_text(column) and all(map(dates.is_whole_day, column.cat.categories)):
         raise CannotJudge(
             f"The column {words.quoted(column.name)} holds days with no time, so some rows could be before or after "
             f"{words.quoted(bound)}. Leave the time out."
         )
-    return clock
+    return local_times
 
 
 def _lookalikes(column: pd.Series, found: list[Any], is_strict: bool) -> list[str]:
-    """The categories that differ from these only in how their accents and spaces are encoded.
+    """Return the categories that differ from those `found` only in how their accents and spaces are encoded.
 
     A filter also takes those with spaces around them or a curly apostrophe. A rule does not, since a model would not.
     """
-    if not columns.is_text(column) or not pd.api.types.is_string_dtype(column.cat.categories):
+    if not columns.has_string_categories(column):
         return []
-    texts = numbers.texts_of(column)
+    texts = numbers.arrow_categories(column)
     plain = _normalised(texts)
     wanted = plain.filter(pc.is_in(texts, pa.array(found, texts.type)))
     loose = plain if is_strict else _trimmed(plain)
     return list(texts.filter(pc.or_(pc.is_in(plain, wanted), pc.is_in(loose, wanted))).to_pylist())
-
-
-def merged_lookalikes(column: pd.Series) -> pd.Series:
-    """The column with one category for the texts that one filter takes, such as " X" and "X"."""
-    if not columns.is_text(column) or not pd.api.types.is_string_dtype(column.cat.categories):
-        return column
-    texts = _trimmed(_normalised(numbers.texts_of(column)))
-    if pc.count_distinct(texts).as_py() == len(texts):
-        return column
-    merged = columns.text_column(column.cat.codes.to_numpy(), texts.to_pylist(), column)
-    return merged.cat.as_ordered() if column.cat.ordered else merged
 
 
 def _normalised(texts: Any) -> Any:

@@ -1,7 +1,7 @@
 """Comparing two tables: making their columns comparable, and finding the rows of one that are copies of the other's."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,8 +11,95 @@ import pandas as pd
 from mlbehave.data import columns, dates, numbers
 from mlbehave.data.columns import Floats, Mask, Positions
 
+#: For each column, its values in the table under test ("ours") and in the other ("theirs"),
+#: both as numbers or both as text.
+Pairs = Mapping[str, tuple[pd.Series, pd.Series]]
+#: Beyond this, float32 cannot even hold every whole number.
+LARGEST_FLOAT32 = 2**24
+SAMPLE_SIZE, MAX_SPLIT_NAMES = 1000, 10
+#: Columns that go together make rows repeat more often than independent ones would, but hardly more often than this.
+MAX_REPEAT_RATIO = 1000
+
+#: A column hides copies if it alone tells rows apart this many times as often between the tables as within theirs.
+NEAR_COPY_RATIO = 10
+
+
+@dataclass(frozen=True)
+class Copies:
+    """The rows of our table that are in theirs too, going by the columns `compared`, which are `normalised`."""
+
+    compared: Pairs
+
+    @cached_property
+    def _found(self) -> tuple[Mask, Positions]:
+        lengths = [len(each) for each in next(iter(self.compared.values()))]
+        ours, theirs = np.arange(lengths[0]), np.arange(lengths[1])
+        key = np.zeros(sum(lengths), np.int64)
+        for first, second in self.compared.values():
+            both = [columns.ordinary(first.take(ours)), columns.ordinary(second.take(theirs))]
+            codes, values = pd.factorize(pd.concat(both, ignore_index=True))
+            key = pd.factorize(key * (len(values) + 1) + codes + 1)[0]
+            # Rows that can no longer match drop out, which after a column or two is nearly all.
+            in_ours, in_theirs = (np.bincount(part, minlength=len(key)) > 0 for part in np.split(key, [len(ours)]))
+            can_match = in_ours[key] & in_theirs[key]
+            ours, theirs, key = ours[can_match[: len(ours)]], theirs[can_match[len(ours) :]], key[can_match]
+            if not len(ours):
+                break
+        partner = np.zeros(key.max(initial=0) + 1, np.intp)
+        partner[key[len(ours) :][::-1]] = theirs[::-1]
+        return np.isin(np.arange(lengths[0]), ours), partner[key[: len(ours)]]
+
+    @property
+    def rows(self) -> Mask:
+        """A mask of our rows that are copies."""
+        return self._found[0]
+
+    @property
+    def twins(self) -> Positions:
+        """For each of our rows that is a copy, the position of the first equal row of theirs."""
+        return self._found[1]
+
+    @property
+    def count(self) -> int:
+        return int(self.rows.sum())
+
+    @cached_property
+    def is_beyond_chance(self) -> bool:
+        """Whether there are more copies than coincidence explains, going by how often their own rows repeat."""
+        if not self.count:
+            return False
+        codes = _their_codes(self.compared)
+        # Oversampling repeats their rows, which ours can reveal if there are enough of them.
+        two_agree = math.prod(
+            min(_agreement(codes[name].to_numpy()), _agreement(pd.factorize(ours)[0], more_pairs=3))
+            for name, (ours, _) in self.compared.items()
+        )
+        if_independent = -math.expm1(-len(codes) * two_agree)
+        share = np.clip(codes.duplicated(keep=False).mean(), if_independent, MAX_REPEAT_RATIO * if_independent)
+        expected = len(self.rows) * share
+        return bool(self.count > expected + max(expected * (1 - share), 4 * math.sqrt(expected * (1 - share))))
+
+
+def near_copies(copies: Copies, least: float, suspects: Sequence[str]) -> tuple[str, Copies] | None:
+    """Find a column, such as a fold number, in which alone over `least` more rows differ from one of theirs.
+
+    Return it and the copies without it. Half of the suspects are left out at a time, which mostly clears them all.
+    """
+    for half in (suspects[: len(suspects) // 2], suspects[len(suspects) // 2 :]) if len(suspects) > 1 else ():
+        looser = Copies(without(copies.compared, half))
+        if (hidden := looser.count - copies.count) <= least:
+            continue
+        if found := near_copies(copies, least, half):
+            return found
+        if len(half) == 1 and looser.is_beyond_chance:
+            told_apart = _their_codes(copies.compared).drop_duplicates().duplicated(list(looser.compared), keep=False)
+            if hidden > NEAR_COPY_RATIO * told_apart.mean() * len(copies.rows):
+                return half[0], looser
+    return None
+
 
 def kind(column: pd.Series) -> str:
+    """Name what a column holds, in the words of messages. Texts that all look like dates are dates."""
     if column.isna().all():
         return "no values"
     return "dates" if dates.holds_dates(column) else numbers.kind_of(column)
@@ -21,7 +108,7 @@ def kind(column: pd.Series) -> str:
 def comparable(
     first: pd.Series, second: pd.Series, day_first: tuple[bool | None, bool | None]
 ) -> tuple[pd.Series, pd.Series]:
-    """Both as numbers, or both as text."""
+    """Convert the same column of two tables to one type: both to numbers, or both to text."""
     pair = first, second
     if all(map(dates.holds_dates, pair)):
         by_day = dates.compare_by_day(pair, day_first)
@@ -40,96 +127,23 @@ def comparable(
     return first, second
 
 
-def _plain(column: pd.Series) -> pd.Series:
-    """Spaces around a text do not make it another row."""
-    return columns.ordinary(column).astype("string").str.strip() if columns.is_text(column) else column
-
-
-def shared_rows(pairs: Iterable[tuple[pd.Series, pd.Series]], lengths: tuple[int, int]) -> tuple[Mask, Positions]:
-    """Which of the first table's rows are in the second, going by these columns, and for those a row there."""
-    ours, theirs = np.arange(lengths[0]), np.arange(lengths[1])
-    key = np.zeros(sum(lengths), np.int64)
-    for first, second in pairs:
-        both = [_plain(first.take(ours)), _plain(second.take(theirs))]
-        codes, values = pd.factorize(pd.concat(both, ignore_index=True))
-        key = pd.factorize(key * (len(values) + 1) + codes + 1)[0]
-        # Rows that can no longer match drop out, which after a column or two is nearly all.
-        in_ours, in_theirs = (np.bincount(part, minlength=len(key)) > 0 for part in np.split(key, [len(ours)]))
-        still = in_ours[key] & in_theirs[key]
-        ours, theirs, key = ours[still[: len(ours)]], theirs[still[len(ours) :]], key[still]
-        if not len(ours):
-            break
-    partner = np.zeros(key.max(initial=0) + 1, np.intp)
-    partner[key[len(ours) :][::-1]] = theirs[::-1]
-    return np.isin(np.arange(lengths[0]), ours), partner[key[: len(ours)]]
-
-
-#: For each column, its values in our table and in theirs, both as numbers or both as text.
-Pairs = Mapping[str, tuple[pd.Series, pd.Series]]
-#: Beyond this, float32 cannot even hold every whole number.
-LARGEST_FLOAT32 = 2**24
-VALUES_LOOKED_AT, MOST_PART_NAMES = 1000, 10
-#: Columns that go together make rows repeat more often than independent ones would, but hardly more often than this.
-MOST_TIMES_AS_OFTEN = 1000
-
-
-@dataclass(frozen=True)
-class Copies:
-    """Our rows that have a twin among theirs, going by the columns `compared`."""
-
-    compared: Pairs
-
-    @cached_property
-    def _found(self) -> tuple[Mask, Positions]:
-        ours, theirs = next(iter(self.compared.values()))
-        return shared_rows(self.compared.values(), (len(ours), len(theirs)))
-
-    @property
-    def rows(self) -> Mask:
-        return self._found[0]
-
-    @property
-    def twins(self) -> Positions:
-        return self._found[1]
-
-    @property
-    def count(self) -> int:
-        return int(self.rows.sum())
-
-    @cached_property
-    def is_beyond_chance(self) -> bool:
-        """Rows of a few coarse columns repeat by chance, about as often as theirs repeat among themselves."""
-        if not self.count:
-            return False
-        codes = pd.DataFrame({name: pd.factorize(theirs)[0] for name, (_, theirs) in self.compared.items()})
-        # Oversampling repeats their rows, which ours can reveal if there are enough of them.
-        two_agree = math.prod(
-            min(_agreement(codes[name].to_numpy()), _agreement(pd.factorize(ours)[0], more_pairs=3))
-            for name, (ours, _) in self.compared.items()
-        )
-        if_independent = -math.expm1(-len(codes) * two_agree)
-        share = np.clip(codes.duplicated(keep=False).mean(), if_independent, MOST_TIMES_AS_OFTEN * if_independent)
-        expected = len(self.rows) * share
-        return bool(self.count > expected + max(expected * (1 - share), 4 * math.sqrt(expected * (1 - share))))
-
-
 def levelled(pairs: Pairs) -> Pairs:
-    """Without what saving a file can change: letter case, spaces and zeros around a text, and a number's last digits.
+    """Remove what saving a file can change: letter case, spaces and zeros around a text, and a number's last digits.
 
-    Rounding a single column of fractions would make strangers equal, so that is done only where a file did it.
+    Rounding a single column of fractions would make unrelated rows equal, so that is done only where a file did it.
     """
     fractions = [name for name, pair in pairs.items() if any(map(_has_fractions, pair))]
     return {
         name: _rounded_alike(ours, theirs, len(fractions) > 1)
         if name in fractions
-        else (_comparable_values(ours), _comparable_values(theirs))
+        else (_normalised_texts(ours), _normalised_texts(theirs))
         for name, (ours, theirs) in pairs.items()
     }
 
 
 def labelling_columns(pairs: Pairs) -> list[str]:
-    """The columns that name a row or its part of the data, such as an id or `split`. A copy may differ in them."""
-    parts = [name for name, pair in pairs.items() if _names_the_part(*pair)]
+    """Return the columns that name a row or its split, such as an id. A copy may differ in them."""
+    parts = [name for name, pair in pairs.items() if _names_the_split(*pair)]
     both = [name for name, pair in pairs.items() if name in parts or _is_an_id(*pair)]
     return next((each for each in (both, parts) if len(each) < len(pairs)), [])
 
@@ -138,8 +152,12 @@ def without(pairs: Pairs, names: Collection[str]) -> Pairs:
     return {name: pair for name, pair in pairs.items() if name not in names}
 
 
+def _their_codes(pairs: Pairs) -> pd.DataFrame:
+    return pd.DataFrame({name: pd.factorize(theirs)[0] for name, (_, theirs) in pairs.items()})
+
+
 def _agreement(codes: Positions, more_pairs: int = 0) -> float:
-    """The share of all pairs of rows that have the same value, if `more_pairs` did."""
+    """Return the share of all pairs of rows that have the same value, counting `more_pairs` extra ones."""
     sizes = np.bincount(codes + 1)
     return float((sizes @ (sizes - 1) + 2 * more_pairs) / max(1, len(codes) * (len(codes) - 1)))
 
@@ -148,7 +166,7 @@ def _has_fractions(column: pd.Series) -> bool:
     return column.dtype.kind == "f" and bool((np.trunc(values := column.dropna().to_numpy()) != values).any())
 
 
-def _comparable_values(column: pd.Series) -> pd.Series:
+def _normalised_texts(column: pd.Series) -> pd.Series:
     if not columns.is_text(column):
         return column
     texts = column.cat.categories.astype(str).str.strip().str.casefold()
@@ -157,7 +175,7 @@ def _comparable_values(column: pd.Series) -> pd.Series:
 
 
 def _rounded_alike(ours: pd.Series, theirs: pd.Series, is_one_of_several: bool) -> tuple[pd.Series, pd.Series]:
-    samples = [each[np.isfinite(each)].to_numpy(float)[:VALUES_LOOKED_AT] for each in (ours, theirs)]
+    samples = [each[np.isfinite(each)].to_numpy(float)[:SAMPLE_SIZE] for each in (ours, theirs)]
     if not all(map(len, samples)) or max(np.abs(each).max() for each in samples) > LARGEST_FLOAT32:
         return ours, theirs
     if not (is_one_of_several or any(map(_was_float32, samples))):
@@ -169,7 +187,7 @@ def _rounded_alike(ours: pd.Series, theirs: pd.Series, is_one_of_several: bool) 
 
 
 def _was_float32(values: Floats) -> bool:
-    """Written out with all the digits of a float32, or with just those that tell it from the next."""
+    """Whether they have all the digits of a float32, or just those that tell it from the next."""
     narrow = values.astype(np.float32)
     has_all_digits = (narrow == values) & (values * 1024 % 1 != 0)
     return bool(has_all_digits.any() or (narrow.astype(str).astype(float) == values).all())
@@ -179,42 +197,19 @@ def _decimals(values: Floats) -> int:
     return next((digits for digits in range(7) if (values.round(digits) == values).all()), 7)
 
 
-def _names_the_part(ours: pd.Series, theirs: pd.Series) -> bool:
-    """It has few values, and none in common."""
-    if any(each[:VALUES_LOOKED_AT].nunique() > MOST_PART_NAMES for each in (ours, theirs)):
+def _names_the_split(ours: pd.Series, theirs: pd.Series) -> bool:
+    """Whether the column has few values, and none that both tables share."""
+    if any(each[:SAMPLE_SIZE].nunique() > MAX_SPLIT_NAMES for each in (ours, theirs)):
         return False
     held = [columns.ordinary(each.drop_duplicates()) for each in (ours, theirs)]
     return len(held[0]) + len(held[1]) < len(ours) + len(theirs) and not held[0].isin(held[1]).any()
 
 
 def _is_an_id(ours: pd.Series, theirs: pd.Series) -> bool:
-    """A code, whole number or time that never repeats, or that the tables do not share. Words are no id."""
+    """Whether it is a code, whole number or time that never repeats, or that the tables do not share. No words."""
     if _has_fractions(ours) or _has_fractions(theirs) or not (ours.count() and theirs.count()):
         return False
-    if columns.is_text(ours) and ours.cat.categories[:VALUES_LOOKED_AT].str.contains(r"[^\W\d]\W*\s+[^\W\d]").any():
+    if columns.is_text(ours) and ours.cat.categories[:SAMPLE_SIZE].str.contains(r"[^\W\d]\W*\s+[^\W\d]").any():
         return False
     held = [columns.ordinary(each.dropna().drop_duplicates()) for each in (ours, theirs)]
     return (len(held[0]), len(held[1])) == (ours.count(), theirs.count()) or not held[0].isin(held[1]).any()
-
-
-#: Such a column parts at least this many times the share of rows between the tables that it parts within theirs.
-TIMES_AS_MANY = 10
-
-
-def near_copies(copies: Copies, least: float, suspects: Sequence[str]) -> tuple[str, Copies] | None:
-    """The column that hides over `least` copies, and the copies without it.
-
-    Half of the suspects are left out at a time, which mostly clears them all.
-    """
-    for half in (suspects[: len(suspects) // 2], suspects[len(suspects) // 2 :]) if len(suspects) > 1 else ():
-        looser = Copies(without(copies.compared, half))
-        if (hidden := looser.count - copies.count) <= least:
-            continue
-        if found := near_copies(copies, least, half):
-            return found
-        if len(half) == 1 and looser.is_beyond_chance:
-            theirs = pd.DataFrame({name: pd.factorize(pair[1])[0] for name, pair in copies.compared.items()})
-            told_apart = theirs.drop_duplicates().duplicated(list(looser.compared), keep=False)
-            if hidden > TIMES_AS_MANY * told_apart.mean() * len(copies.rows):
-                return half[0], looser
-    return None

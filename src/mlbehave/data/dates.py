@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -25,6 +26,7 @@ _DATE = re.compile(
 _ZONE = re.compile(r"(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)\s*$")
 _ZONE_NAME = re.compile(r"[A-Z]{3}\s*$")
 _NAMED_OFFSET = re.compile(r"(?:UTC|GMT)([-+])(\d\d?):?(\d\d)?\s*$")
+_UNITS = "D", "s", "ms", "us", "ns"
 #: A year of two digits is in the 1900s from here up, as POSIX has it.
 FIRST_YEAR_OF_THE_1900S = 69
 
@@ -34,12 +36,14 @@ def looks_like_date(value: object) -> bool:
 
 
 def holds_dates(column: pd.Series) -> bool:
+    """Whether the column holds dates, or texts that all look like dates."""
     if not columns.is_text(column):
         return columns.is_date(column)
     return len(column.cat.categories) > 0 and all(map(looks_like_date, column.cat.categories))
 
 
 def is_whole_day(text: str) -> bool:
+    """Whether the text is a date with no time."""
     match = _DATE.fullmatch(text)
     return match is not None and match["time"] is None
 
@@ -48,25 +52,12 @@ def has_zone(text: str) -> bool:
     return not is_whole_day(text) and _ZONE.search(_with_plain_offset(text)) is not None
 
 
-def _with_plain_offset(text: str) -> str:
-    """GMT+1 as +01:00. Left to itself, pandas takes it for an hour behind."""
-    return _NAMED_OFFSET.sub(lambda found: f"{found[1]}{found[2]:0>2}:{found[3] or '00'}", text)
-
-
-def are_whole_days(moments: pd.Series) -> bool:
-    """Whether the dates have no time of day. Many formats store such a date as midnight."""
-    clock = moments.dropna().dt.tz_localize(None)
-    return bool((clock == clock.dt.normalize()).all())
-
-
 def date_of(value: object, like: pd.Series) -> pd.Timestamp:
-    """A step's date, in the time zone of the dates that it is compared with."""
-    try:
+    """Parse a step's date, in the time zone of the dates that it is compared with."""
+    with suppress(ValueError):
         if looks_like_date(value):
-            date = _parsed([str(value)], None)[0]
-            return date.tz_localize(like.dt.tz) if date.tz is None else date.tz_convert(like.dt.tz)  # type: ignore[no-any-return]
-    except ValueError:
-        pass
+            date: pd.Timestamp = _parse([str(value)], None)[0]
+            return date.tz_localize(like.dt.tz) if date.tz is None else date.tz_convert(like.dt.tz)
     raise CannotJudge(
         f"The column {words.quoted(like.name)} holds dates, and {words.quoted(value)} is not a clear one. "
         'Write the year first, as in "2024-03-01".'
@@ -74,7 +65,7 @@ def date_of(value: object, like: pd.Series) -> pd.Timestamp:
 
 
 def as_dates(column: pd.Series, day_first: bool | None, instants: bool = False) -> pd.Series:
-    """The column as dates, with the days and times that are written.
+    """Convert a column to dates, with the days and times that are written.
 
     A pandas column has one time zone, so texts with several UTC offsets lose them. With `instants`, they become UTC.
     """
@@ -84,14 +75,14 @@ def as_dates(column: pd.Series, day_first: bool | None, instants: bool = False) 
         column = column.cat.remove_unused_categories()
     texts = list(column.cat.categories)
     try:
-        dates = _parsed(texts, day_first, instants)
+        dates = _parse(texts, day_first, instants)
     except ValueError as error:
         raise CannotJudge(f"The column {words.quoted(column.name)} should hold dates, but {error}") from error
     return pd.Series(dates.take(column.cat.codes, fill_value=pd.NaT), column.index, name=column.name)
 
 
 def spelled_like(column: pd.Series, value: Any, day_first: bool | None) -> Any:
-    """A step's date as a text column of dates would spell it. Any other value is left alone."""
+    """Write a step's date as a text column of dates writes them. Any other value is returned as it is."""
     if not (looks_like_date(value) and columns.is_text(column) and holds_dates(column)):
         return value
     texts = column.cat.categories
@@ -102,8 +93,7 @@ def spelled_like(column: pd.Series, value: Any, day_first: bool | None) -> Any:
     if (same := known == date).any():
         return texts[int(same.argmax())]
     for is_day_first in False, True:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with warnings.catch_warnings(action="ignore"):
             form = guess_datetime_format(texts[0], dayfirst=is_day_first)
             if form and pd.to_datetime(texts, format=form, errors="coerce").tolist() == known.tolist():
                 return date.strftime(form)
@@ -113,60 +103,81 @@ def spelled_like(column: pd.Series, value: Any, day_first: bool | None) -> Any:
     )
 
 
-def on_the_clock(column: pd.Series, day_first: bool | None) -> pd.Series:
-    """The days and times that are written, with no time zone."""
+def as_local_times(column: pd.Series, day_first: bool | None) -> pd.Series:
+    """Return the days and times that are written, with no time zone."""
     clock: pd.Series = as_dates(column, day_first).dt.tz_localize(None)
     return clock
 
 
 def in_utc(column: pd.Series, day_first: bool | None) -> pd.Series:
-    """The instants in UTC, with no time zone. A time that has no zone is taken for UTC."""
+    """Return the instants in UTC, with no time zone. A time that has no zone is taken for UTC."""
     moments = as_dates(column, day_first, instants=True)
     return moments.dt.tz_convert(None) if moments.dt.tz else moments
 
 
 def compare_by_day(pair: Sequence[pd.Series], day_first: Sequence[bool | None]) -> bool:
-    """Whether one of two columns has no times. Each of its dates then stands for a whole day."""
-    return any(are_whole_days(as_dates(*each)) for each in zip(pair, day_first, strict=True))
+    """Whether one of two columns has no times, so that each of its dates stands for a whole day."""
+    # Many formats store a date with no time as midnight.
+    times = (as_local_times(*each).dropna() for each in zip(pair, day_first, strict=True))
+    return any((each == each.dt.normalize()).all() for each in times)
 
 
 def as_ticks(column: pd.Series, day_first: bool | None, by_day: bool = False) -> Any:
-    """Whole microseconds for comparing two columns: of the instant in UTC, or of the start of the written day."""
-    moments = on_the_clock(column, day_first).dt.normalize() if by_day else in_utc(column, day_first)
+    """Convert dates to microseconds, for comparing: of the instant in UTC, or of the start of the written day."""
+    moments = as_local_times(column, day_first).dt.normalize() if by_day else in_utc(column, day_first)
     return moments.to_numpy("datetime64[us]").view("int64")
 
 
 def latest(column: pd.Series, other: pd.Series, day_first: Sequence[bool | None]) -> str:
-    """The column's latest date, written as a bound for the `other` column: a whole day if either has no times."""
+    """Write the column's latest date as a bound for the `other` column: a whole day if either has no times."""
     if (columns.is_text(other) or columns.is_date(other)) and not compare_by_day((column, other), day_first):
         return str(as_dates(column, day_first[0], instants=True).max().isoformat(" "))
-    return str(on_the_clock(column, day_first[0]).max().date())
+    return str(as_local_times(column, day_first[0]).max().date())
 
 
 def from_ticks(ticks: Any) -> pd.Series:
     return pd.Series(ticks.astype("datetime64[us]"))
 
 
-def _parsed(texts: list[str], day_first: bool | None, instants: bool = False) -> Any:
-    matches = [_DATE.fullmatch(_with_plain_offset(text)) for text in texts]
-    if None in matches:
-        raise ValueError(f"it holds {_cell(texts[matches.index(None)])}.")
-    year_last = [match for match in matches if match and match[1]]
-    day_first = _is_day_first(year_last, day_first)
+def finest_unit(column: pd.Series) -> str:
+    """Return the coarsest NumPy unit that loses nothing of these dates. A zone is written only with a time."""
+    moments = column.dropna().dt.tz_localize(None).to_numpy()
+    units = _UNITS[:-1] if column.dt.tz is None else _UNITS[1:-1]
+    return next((unit for unit in units if (moments.astype(f"M8[{unit}]") == moments).all()), "ns")
+
+
+def in_iso(column: pd.Series, at_least: str = "D") -> pd.Series:
+    """Write dates as ISO 8601 texts of one form, to the unit `at_least` or a finer one."""
+    unit: Any = max(at_least, finest_unit(column), key=_UNITS.index)
+    moments = (column.dt.tz_convert(None) if column.dt.tz else column).to_numpy()
+    texts = np.datetime_as_string(moments, unit, "UTC" if column.dt.tz else "naive")
+    return pd.Series(texts, column.index, object, column.name).mask(column.isna(), None)
+
+
+def _with_plain_offset(text: str) -> str:
+    # GMT+1 becomes +01:00. Left to itself, pandas takes it for an hour behind.
+    return _NAMED_OFFSET.sub(lambda found: f"{found[1]}{found[2]:0>2}:{found[3] or '00'}", text)
+
+
+def _parse(texts: list[str], day_first: bool | None, instants: bool = False) -> Any:
+    found = [_DATE.fullmatch(_with_plain_offset(text)) for text in texts]
+    if None in found:
+        raise ValueError(f"it holds {_quoted(texts[found.index(None)])}.")
+    matches = list(filter(None, found))
+    day_first = _is_day_first([match for match in matches if match[1]], day_first)
     # Spelled with the year first, no date depends on how the parser guesses.
-    texts = [_with_year_first(match, day_first) for match in matches if match]
-    zones = [_ZONE.search(match["time"] or "") for match in matches if match]
+    texts = [_with_year_first(match, day_first) for match in matches]
+    zones = [_ZONE.search(match["time"] or "") for match in matches]
     for match, zone in zip(matches, zones, strict=True):  # pandas 2 would drop the name in silence.
-        if match and match["time"] and not zone and _ZONE_NAME.search(match["time"]):
-            raise ValueError(f"{_cell(match.string)} names its time zone. Write an offset such as +01:00.")
+        if match["time"] and not zone and _ZONE_NAME.search(match["time"]):
+            raise ValueError(f"{_quoted(match.string)} names its time zone. Write an offset such as +01:00.")
     has_several_zones = len({zone and zone[0] for zone in zones}) > 1
     if has_several_zones and not instants:
         texts = [_ZONE.sub("", text) if zone else text for text, zone in zip(texts, zones, strict=True)]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with warnings.catch_warnings(action="ignore"):
         dates = pd.to_datetime(texts, format="mixed", errors="coerce", utc=has_several_zones and instants)
     if dates.hasnans:
-        raise ValueError(f"{_cell(matches[dates.isna().argmax()].string)} is in no calendar.")  # type: ignore[union-attr]
+        raise ValueError(f"{_quoted(matches[dates.isna().argmax()].string)} is in no calendar.")
     return dates
 
 
@@ -176,13 +187,13 @@ def _is_day_first(dates: list[re.Match[str]], setting: bool | None) -> bool:
         return bool(setting)
     if _may_start_with_the_year(dates):
         raise ValueError(
-            f"{_cell(unequal[0].string)} could have the year or the day first. Save the dates with years of "
+            f"{_quoted(unequal[0].string)} could have the year or the day first. Save the dates with years of "
             "four digits, or add day_first = true to this data's settings if the day is first."
         )
     first, second = (any(int(date[part]) > 12 for date in unequal) for part in (1, 2))
     if first == second:
         raise ValueError(
-            f"{_cell(unequal[0].string)} could have the day or the month first. "
+            f"{_quoted(unequal[0].string)} could have the day or the month first. "
             "Add day_first = true or day_first = false to this data's settings."
         )
     return first
@@ -202,7 +213,7 @@ def _may_start_with_the_year(dates: list[re.Match[str]]) -> bool:
 
 
 def _with_year_first(date: re.Match[str], day_first: bool) -> str:
-    """Also with a year of four digits. A month that is named stays where it is."""
+    # Also gives the year four digits. A month that is named stays where it is.
     if not date["year"]:
         return date.string
     year, time = _full_year(date), date["time"] or ""
@@ -213,7 +224,7 @@ def _with_year_first(date: re.Match[str], day_first: bool) -> str:
 
 
 def _full_year(date: re.Match[str]) -> int:
-    """A year of two digits that would lie in the future may as well be a birth in the last century."""
+    # A year of two digits that would lie in the future may as well be a birth in the last century.
     year = int(date["year"])
     if len(date["year"]) == 4:
         return year
@@ -221,26 +232,11 @@ def _full_year(date: re.Match[str]) -> int:
         return 1900 + year
     if 2000 + year > datetime.now().year:
         raise ValueError(
-            f"{_cell(date.string)} could be in the 1900s or the 2000s. Save the dates with years of four digits."
+            f"{_quoted(date.string)} could be in the 1900s or the 2000s. Save the dates with years of four digits."
         )
     return 2000 + year
 
 
-def finest_unit(column: pd.Series) -> str:
-    """The NumPy unit that loses nothing of these dates. A zone is written only with a time."""
-    moments = column.dropna().dt.tz_localize(None).to_numpy()
-    units = ("D", "s", "ms", "us")[column.dt.tz is not None :]
-    return next((unit for unit in units if (moments.astype(f"M8[{unit}]") == moments).all()), "ns")
-
-
-def in_iso(column: pd.Series, at_least: str = "D") -> pd.Series:
-    """As texts of one form, to the unit `at_least` or a finer one."""
-    unit: Any = min(at_least, finest_unit(column), key=lambda each: -["D", "s", "ms", "us", "ns"].index(each))
-    moments = (column.dt.tz_convert(None) if column.dt.tz else column).to_numpy()
-    texts = np.datetime_as_string(moments, unit, "UTC" if column.dt.tz else "naive")
-    return pd.Series(texts, column.index, object, column.name).mask(column.isna(), None)
-
-
-def _cell(text: str) -> str:
-    """A cell in the message of a ValueError, which `as_dates` tells with the name of its column."""
+def _quoted(text: str) -> str:
+    # `as_dates` adds the name of the column to the message.
     return sensitive.quoted(text, sensitive.ANY_COLUMN)

@@ -22,95 +22,10 @@ from mlbehave import sensitive, words
 from mlbehave.errors import CannotJudge, in_a_line
 from mlbehave.settings import DataSettings
 
-
-def too_large(name: str) -> CannotJudge:
-    return CannotJudge(
-        f"{name} does not fit into memory. Save it as Parquet in row groups of a million rows or fewer, or split it."
-    )
-
-
-@contextmanager
-def reading(name: str, kind: str) -> Iterator[None]:
-    try:
-        yield
-    except MemoryError as error:
-        raise too_large(name) from error
-    except (pa.ArrowException, OSError, TypeError) as error:  # The last is from pandas' own Arrow types.
-        raise CannotJudge(
-            f"{name} cannot be read as {kind}. It may be cut short, or another kind of file. ({in_a_line(error)})"
-        ) from error
-
-
 #: A file may unpack to this many bytes, or to this many times its own size if that is more.
-MOST_BYTES, MOST_SWELLING = 256 * 2**20, 50
+MAX_UNPACKED_BYTES, MAX_COMPRESSION_RATIO = 256 * 2**20, 50
 #: What the standard library raises for a damaged archive. A locked one gives a RuntimeError.
 DAMAGED = OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile
-
-
-def _only_file(archive: zipfile.ZipFile, path: Path) -> str:
-    """Without what macOS adds."""
-    files = [name for name in archive.namelist() if not name.endswith("/") and not Path(name).name.startswith(".")]
-    if len(files) != 1:
-        raise CannotJudge(f"{path.name} holds {words.count(len(files), 'file')}. Unpack it, and name one of them.")
-    return files[0]
-
-
-def _open_zip(path: Path) -> Any:
-    with zipfile.ZipFile(path) as archive:
-        return archive.open(_only_file(archive, path))
-
-
-OPENERS: dict[str, Callable[[Path], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zip": _open_zip}
-
-
-def inner_name(path: Path) -> str:
-    """The name of the file that a compressed one holds."""
-    if path.suffix.lower() != ".zip":
-        return path.stem
-    try:
-        with zipfile.ZipFile(path) as archive:
-            name = _only_file(archive, path)
-    except DAMAGED as error:
-        raise _unreadable(path, error) from error
-    return name if Path(name).suffix else path.stem
-
-
-def content(path: Path) -> Any:
-    """The file's unpacked bytes as an Arrow buffer. A plain file is mapped, not copied."""
-    try:
-        if (opener := OPENERS.get(path.suffix.lower())) is None:
-            with pa.memory_map(str(path)) as file:
-                return file.read_buffer()
-        with opener(path) as file:
-            unpacked = io.BytesIO()
-            while block := file.read(1 << 22):
-                unpacked.write(block)
-                _refuse_swelling(path, unpacked.tell(), "If that is as meant, unpack it first.")
-        return pa.py_buffer(unpacked.getvalue())
-    except DAMAGED as error:
-        raise _unreadable(path, error) from error
-
-
-def refuse_swelling_archive(path: Path, way_out: str) -> None:
-    """For formats that are ZIP archives inside, such as .xlsx and .npz."""
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            _refuse_swelling(path, sum(each.file_size for each in archive.infolist()), way_out)
-
-
-def _refuse_swelling(path: Path, unpacked: int, way_out: str) -> None:
-    if unpacked > max(MOST_BYTES, MOST_SWELLING * path.stat().st_size):
-        raise CannotJudge(
-            f"{path.name} unpacks to more than {MOST_BYTES >> 20} MiB and more than {MOST_SWELLING} times its size, "
-            f"which could fill the memory. {way_out}"
-        )
-
-
-def _unreadable(path: Path, error: Exception) -> CannotJudge:
-    return CannotJudge(
-        f"{path.name} cannot be read. It may be cut short, locked, or another kind of file. ({in_a_line(error)})"
-    )
-
 
 #: With fewer bytes beyond ASCII than these, or fewer different ones, a guess is wrong about as often as right.
 ENOUGH_BYTES, ENOUGH_DIFFERENT_BYTES = 16, 4
@@ -118,18 +33,20 @@ ENOUGH_BYTES, ENOUGH_DIFFERENT_BYTES = 16, 4
 
 @dataclass(frozen=True)
 class GuessedEncoding:
+    """An encoding that was detected and not set. Its checks raise where a wrong guess could change a verdict."""
+
     name: str
     is_weak: bool
 
     @classmethod
     def of(cls, name: str, content: bytes) -> "GuessedEncoding":
         codes = np.frombuffer(content, np.int8)
-        telling = codes[codes < 0]
-        return cls(name, len(telling) < ENOUGH_BYTES or len(pd.unique(telling)) < ENOUGH_DIFFERENT_BYTES)
+        non_ascii = codes[codes < 0]
+        return cls(name, len(non_ascii) < ENOUGH_BYTES or len(pd.unique(non_ascii)) < ENOUGH_DIFFERENT_BYTES)
 
     def refuse_weak(self, column: pd.Series) -> None:
-        """A weak guess must read the column as Windows-1252 does, which is the commonest encoding after UTF-8."""
-        for text in _beyond_ascii(column) if self.is_weak else []:
+        """Raise if a weak guess reads the column unlike Windows-1252, the commonest encoding after UTF-8."""
+        for text in _non_ascii_texts(column) if self.is_weak else []:
             if (western := text.encode(self.name).decode("cp1252", "replace")) != text:
                 first, second = (sensitive.quoted(each, column.name) for each in (western, text))
                 raise CannotJudge(
@@ -139,8 +56,8 @@ class GuessedEncoding:
                 )
 
     def refuse_garbled(self, column: pd.Series, absent: str) -> None:
-        """A step's text that no row holds must not be there in another encoding, or a rule against it cannot fail."""
-        written = "\n".join(_beyond_ascii(column)).encode(self.name, "replace").lower()
+        """Raise if another encoding would find `absent` in the column. A rule against that text could never fail."""
+        written = "\n".join(_non_ascii_texts(column)).encode(self.name, "replace").lower()
         for other in sorted(set(aliases.values())):
             for spelling in {absent, absent.lower(), absent.upper(), absent.title(), absent.capitalize()}:
                 with suppress(UnicodeError, LookupError):
@@ -153,14 +70,10 @@ class GuessedEncoding:
                         )
 
 
-def _beyond_ascii(column: pd.Series) -> list[str]:
-    return [text for text in column.cat.categories.tolist() if isinstance(text, str) and not text.isascii()]
-
-
-def utf8_of(settings: DataSettings) -> tuple[Any, GuessedEncoding | None]:
-    """An Arrow buffer, and the encoding if that is a guess. The forms of Unicode are known for certain."""
-    raw, guess = content(settings.path), None
-    encoding = settings.encoding or _detected(raw)
+def read_utf8(settings: DataSettings) -> tuple[Any, GuessedEncoding | None]:
+    """Return a file's text as an Arrow buffer of UTF-8, and its encoding if that was only guessed."""
+    raw, guess = _read_bytes(settings.path), None
+    encoding = settings.encoding or _detect_encoding(raw)
     try:
         codec = codecs.lookup(encoding).name
         if not (settings.encoding or codec.startswith(("utf", "ascii"))):
@@ -168,26 +81,118 @@ def utf8_of(settings: DataSettings) -> tuple[Any, GuessedEncoding | None]:
         if codec not in ("utf-8", "ascii"):
             raw = pa.py_buffer(str(raw, codec).encode())
     except UnicodeError as error:
-        raise not_text(settings.path, encoding) from error
+        raise not_text_error(settings.path, encoding) from error
     return raw[3:] if raw[:3].to_pybytes() == codecs.BOM_UTF8 else raw, guess
 
 
-def _detected(content: Any) -> str:
+def decode_start(text: Any, size: int, path: Path) -> str:
+    """Decode the first `size` bytes of a UTF-8 buffer."""
+    try:
+        return codecs.utf_8_decode(text[:size].to_pybytes())[0]
+    except UnicodeError as error:
+        raise not_text_error(path) from error
+
+
+def too_large_error(name: str) -> CannotJudge:
+    """Return the error for a file that does not fit into memory."""
+    return CannotJudge(
+        f"{name} does not fit into memory. Save it as Parquet in row groups of a million rows or fewer, or split it."
+    )
+
+
+@contextmanager
+def arrow_errors(name: str, kind: str) -> Iterator[None]:
+    """Turn Arrow's errors into one that names the file and its format, `kind`."""
+    try:
+        yield
+    except MemoryError as error:
+        raise too_large_error(name) from error
+    except (pa.ArrowException, OSError, TypeError) as error:  # The last is from pandas' own Arrow types.
+        raise CannotJudge(
+            f"{name} cannot be read as {kind}. It may be cut short, or another kind of file. ({in_a_line(error)})"
+        ) from error
+
+
+def inner_name(path: Path) -> str:
+    """Return the name of the file that a compressed one holds."""
+    if path.suffix.lower() != ".zip":
+        return path.stem
+    try:
+        with zipfile.ZipFile(path) as archive:
+            name = _only_file(archive, path)
+    except DAMAGED as error:
+        raise _damaged_error(path, error) from error
+    return name if Path(name).suffix else path.stem
+
+
+def refuse_zip_bomb(path: Path, advice: str) -> None:
+    """Raise if a format that is a ZIP archive inside, such as .xlsx or .npz, would unpack to too much."""
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            _check_unpacked_size(path, sum(each.file_size for each in archive.infolist()), advice)
+
+
+def not_text_error(path: Path, encoding: str = "UTF-8") -> CannotJudge:
+    """Return the error for a file that is not in the expected encoding."""
+    return CannotJudge(
+        f"{path.name} cannot be read as text in {encoding}. Save it again in UTF-8, or name its encoding in this "
+        'data\'s settings, as in encoding = "cp1252".'
+    )
+
+
+def _only_file(archive: zipfile.ZipFile, path: Path) -> str:
+    # macOS adds hidden files to an archive.
+    files = [name for name in archive.namelist() if not name.endswith("/") and not Path(name).name.startswith(".")]
+    if len(files) != 1:
+        raise CannotJudge(f"{path.name} holds {words.count(len(files), 'file')}. Unpack it, and name one of them.")
+    return files[0]
+
+
+def _open_zip(path: Path) -> Any:
+    with zipfile.ZipFile(path) as archive:
+        return archive.open(_only_file(archive, path))
+
+
+def _read_bytes(path: Path) -> Any:
+    """Return the decompressed bytes as an Arrow buffer. A plain file is mapped, not copied."""
+    try:
+        if (opener := OPENERS.get(path.suffix.lower())) is None:
+            with pa.memory_map(str(path)) as file:
+                return file.read_buffer()
+        with opener(path) as file:
+            unpacked = io.BytesIO()
+            while block := file.read(1 << 22):
+                unpacked.write(block)
+                _check_unpacked_size(path, unpacked.tell(), "If that is as meant, unpack it first.")
+        return pa.py_buffer(unpacked.getvalue())
+    except DAMAGED as error:
+        raise _damaged_error(path, error) from error
+
+
+def _check_unpacked_size(path: Path, unpacked: int, advice: str) -> None:
+    if unpacked > max(MAX_UNPACKED_BYTES, MAX_COMPRESSION_RATIO * path.stat().st_size):
+        raise CannotJudge(
+            f"{path.name} unpacks to more than {MAX_UNPACKED_BYTES >> 20} MiB and more than {MAX_COMPRESSION_RATIO} "
+            f"times its size, which could fill the memory. {advice}"
+        )
+
+
+def _damaged_error(path: Path, error: Exception) -> CannotJudge:
+    return CannotJudge(
+        f"{path.name} cannot be read. It may be cut short, locked, or another kind of file. ({in_a_line(error)})"
+    )
+
+
+def _non_ascii_texts(column: pd.Series) -> list[str]:
+    return [text for text in column.cat.categories.tolist() if isinstance(text, str) and not text.isascii()]
+
+
+def _detect_encoding(content: Any) -> str:
     import chardet
 
     start = content[: chardet.DEFAULT_MAX_BYTES + 1].to_pybytes()  # It reads no further, so no more is copied.
     return chardet.detect(start, encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"] or "utf-8"
 
 
-def start_of(text: Any, size: int, path: Path) -> str:
-    try:
-        return codecs.utf_8_decode(text[:size].to_pybytes())[0]
-    except UnicodeError as error:
-        raise not_text(path) from error
-
-
-def not_text(path: Path, encoding: str = "UTF-8") -> CannotJudge:
-    return CannotJudge(
-        f"{path.name} cannot be read as text in {encoding}. Save it again in UTF-8, or name its encoding in this "
-        'data\'s settings, as in encoding = "cp1252".'
-    )
+#: What opens a compressed file, by its ending.
+OPENERS: dict[str, Callable[[Path], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zip": _open_zip}

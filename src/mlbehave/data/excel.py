@@ -18,102 +18,27 @@ import pyarrow as pa
 
 from mlbehave import names, words
 from mlbehave.data import decoding, tidying
-from mlbehave.data.cells import Spelling
-from mlbehave.data.csv_file import TextTable
+from mlbehave.data.cells import CellFormat
+from mlbehave.data.csv_file import CsvTable
 from mlbehave.data.layout import Layout
 from mlbehave.errors import CannotJudge, in_a_line
 from mlbehave.settings import DataSettings
 
 #: A sheet may span this many cells, or this many for each byte of its file if that is more.
-MOST_CELLS, MOST_CELLS_A_BYTE = 5_000_000, 5
+MAX_CELLS, MAX_CELLS_PER_BYTE = 5_000_000, 5
 _RANGE = re.compile(rb'<(?:\w+:)?dimension ref="\w+:([A-Z]+)(\d+)"')
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]+)(\d+)"[^>/]*><[^/]')
 _FORMULA = re.compile(rb'<c r="([A-Z]+)(\d+)"([^>/]*)><f(?:[^<]*</f|[^>]*/)>(?:<v>([^<]*))?')
 
 
-class SheetXml:
-    """One sheet's XML. It is empty for the other kinds of workbook."""
+class SheetTable(CsvTable):
+    """One sheet of a workbook, converted to CSV in memory."""
 
-    def __init__(self, path: Path, sheet: str) -> None:
-        self._path, self._sheet, self._book, self._styles, self._xml = path, sheet, b"", b"", b""
-        if not zipfile.is_zipfile(path):
-            return
-        with zipfile.ZipFile(path) as archive:
-            parts = set(archive.namelist())
-            if {"xl/workbook.xml", "xl/_rels/workbook.xml.rels"} <= parts:
-                self._book = archive.read("xl/workbook.xml")
-                self._styles = archive.read("xl/styles.xml") if "xl/styles.xml" in parts else b""
-                part = self._part(archive.read("xl/_rels/workbook.xml.rels"))
-                self._xml = archive.read(part) if part in parts else b""
-
-    def _part(self, relations: bytes) -> str:
-        targets = {each.get("Id"): each.get("Target", "") for each in ElementTree.fromstring(relations)}
-        for sheet in ElementTree.fromstring(self._book).iterfind(".//{*}sheet"):
-            if sheet.get("name") == self._sheet:
-                target = next((targets.get(value, "") for key, value in sheet.items() if key.endswith("}id")), "")
-                return target[1:] if target.startswith("/") else f"xl/{target}"
-        return ""
-
-    def refuse_far_cells(self) -> None:
-        """Calamine makes room for every cell up to the farthest. The stated range counts empty ones too."""
-        stated = _RANGE.search(self._xml)
-        if stated and int(stated[2]) * _column_number(stated[1]) <= MOST_CELLS:
-            return
-        if cells := _FILLED_CELL.findall(self._xml):
-            width = max(map(_column_number, {letters for letters, _ in cells}))
-            refuse_vast_sheet(self._path, self._sheet, int(cells[-1][1]), width)
-
-    def refuse_uncalculated_formulas(self) -> None:
-        """A program that writes formulas stores no value for them, or stores 0 and asks to have them worked out."""
-        by_column = defaultdict(list)
-        for letters, row, attributes, value in _FORMULA.findall(self._xml) if b"<f" in self._xml else ():
-            if not value and b't="str"' not in attributes:
-                raise self._uncalculated(letters + row)
-            by_column[letters].append((row, value))
-        if re.search(rb'fullCalcOnLoad="(1|true)"', self._book):
-            for letters, cells in by_column.items():
-                if all(value == b"0" for _, value in cells):
-                    raise self._uncalculated(letters + cells[0][0])
-
-    def _uncalculated(self, cell: bytes) -> CannotJudge:
-        return CannotJudge(
-            f"In {self._path.name}, the formula in {cell.decode()} has never been worked out. "
-            "Open the file in a spreadsheet program, have it recalculate, and save it."
-        )
-
-    def padded_cells(self) -> Iterator[tuple[int, int, int]]:
-        """The row and column, from 0, and the digits of each cell with a format such as 00000."""
-        if b'formatCode="00' not in self._styles:
-            return
-        styles = ElementTree.fromstring(self._styles)
-        codes = {each.get("numFmtId"): each.get("formatCode", "") for each in styles.iterfind("{*}numFmts/*")}
-        formats = (codes.get(each.get("numFmtId"), "") for each in styles.iterfind("{*}cellXfs/*"))
-        digits = {place: len(code) for place, code in enumerate(formats) if re.fullmatch("00+", code)}
-        for letters, row, style in re.findall(rb'<c r="([A-Z]+)(\d+)"[^>]* s="(\d+)"', self._xml):
-            if int(style) in digits:
-                yield int(row) - 1, _column_number(letters) - 1, digits[int(style)]
-
-
-def refuse_vast_sheet(path: Path, sheet: str, height: int, width: int) -> None:
-    if height * width > max(MOST_CELLS, MOST_CELLS_A_BYTE * path.stat().st_size):
-        raise CannotJudge(
-            f"In {path.name}, the sheet {words.quoted(sheet)} spans {words.count(height, 'row')} and "
-            f"{words.count(width, 'column')}, nearly all of them empty. Delete the stray cell far from the table, "
-            "which Ctrl+End finds, or copy the table to a new file."
-        )
-
-
-def _column_number(letters: bytes) -> int:
-    """A is 1, and AA is 27."""
-    return int(sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters))))
-
-
-class SheetTable(TextTable):
     def __init__(self, settings: DataSettings) -> None:
-        sheet, rows = _sheet(settings)
-        self._with_fractions = {n for row in rows for n, cell in enumerate(row) if type(cell) is float and cell % 1}
+        sheet, rows = _read_sheet(settings)
+        self._float_columns = {n for row in rows for n, cell in enumerate(row) if type(cell) is float and cell % 1}
         lines = io.StringIO()
-        csv.writer(lines).writerows([] if row == [""] else map(_written, row) for row in rows)
+        csv.writer(lines).writerows([] if row == [""] else map(_csv_value, row) for row in rows)
         self._csv = pa.py_buffer(f"sep=,\n{lines.getvalue()}".encode())
         super().__init__(settings)
         self.part = sheet
@@ -122,21 +47,22 @@ class SheetTable(TextTable):
         return self._csv
 
     def _decimal_mark(self, layout: Layout) -> str | None:
-        """Only texts can show it, and as with semicolons none is assumed."""
-        texts = [[cell for n, cell in enumerate(row) if n not in self._with_fractions] for row in layout.sample]
+        # Only cells of text can show it, and as with semicolons none is assumed.
+        texts = [[cell for n, cell in enumerate(row) if n not in self._float_columns] for row in layout.sample]
         return tidying.decimal_mark(texts, ";")
 
-    def _spelling_of(self, place: int) -> Spelling:
-        """Cells that are numbers have a point here, whatever mark the sheet's texts use."""
-        return replace(self._spelling, decimal=".") if place in self._with_fractions else self._spelling
+    def _format_of(self, place: int) -> CellFormat:
+        # Cells that are numbers have a point here, whatever mark the sheet's texts use.
+        return replace(self._format, decimal=".") if place in self._float_columns else self._format
 
 
-def _sheet(settings: DataSettings) -> tuple[str, list[list[Any]]]:
+def _read_sheet(settings: DataSettings) -> tuple[str, list[list[Any]]]:
+    """Return the name and rows of the sheet that the settings name, or else of the only one that holds a table."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     file = settings.path.name
     try:
-        decoding.refuse_swelling_archive(settings.path, "Save the sheet as a CSV file.")
+        decoding.refuse_zip_bomb(settings.path, "Save the sheet as a CSV file.")
         with CalamineWorkbook.from_path(settings.path) as book:
             read = partial(_Sheet, book, settings.path)
             sheets = {each.name: each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet}
@@ -163,18 +89,20 @@ def _sheet(settings: DataSettings) -> tuple[str, list[list[Any]]]:
 
 
 class _Sheet:
+    """A sheet that calamine has loaded."""
+
     def __init__(self, book: Any, path: Path, name: str) -> None:
-        self.name, self._xml, self._has_merges = name, SheetXml(path, name), path.suffix.lower() != ".ods"
+        self.name, self._xml, self._has_merges = name, _SheetXml(path, name), path.suffix.lower() != ".ods"
         self._xml.refuse_far_cells()
         self.cells = book.get_sheet_by_name(name, load_merged_cells=self._has_merges)
-        refuse_vast_sheet(path, name, self.cells.total_height + 1, self.cells.total_width + 1)
+        _refuse_huge_sheet(path, name, self.cells.total_height + 1, self.cells.total_width + 1)
 
     def rows(self) -> list[list[Any]]:
-        """A cell that is merged downwards stands in each of its rows. An error such as #DIV/0! is a word."""
+        """Return the cells. One that is merged downwards stands in each of its rows, and #DIV/0! is a word."""
         self._xml.refuse_uncalculated_formulas()
         rows: list[list[Any]] = self.cells.to_python(skip_empty_area=False, preserve_errors=True)
         for top, left, digits in self._xml.padded_cells():
-            if top < len(rows) and left < len(rows[top]) and type(cell := _written(rows[top][left])) is int:
+            if top < len(rows) and left < len(rows[top]) and type(cell := _csv_value(rows[top][left])) is int:
                 rows[top][left] = f"{cell:0{digits}}"
         for (top, left), (bottom, _) in self.cells.merged_cell_ranges if self._has_merges else ():
             for row in rows[top + 1 : bottom + 1] if rows and left < len(rows[0]) else ():
@@ -182,7 +110,87 @@ class _Sheet:
         return [row[self.cells.start[1] :] for row in rows] if self.cells.start else []
 
 
-def _written(cell: Any) -> Any:
+class _SheetXml:
+    """What calamine does not tell of a sheet in an .xlsx file: its size before it is loaded, formulas and formats.
+
+    For other kinds of workbook the XML is empty, and the checks pass.
+    """
+
+    def __init__(self, path: Path, sheet: str) -> None:
+        self._path, self._sheet, self._book, self._styles, self._xml = path, sheet, b"", b"", b""
+        if not zipfile.is_zipfile(path):
+            return
+        with zipfile.ZipFile(path) as archive:
+            parts = set(archive.namelist())
+            if {"xl/workbook.xml", "xl/_rels/workbook.xml.rels"} <= parts:
+                self._book = archive.read("xl/workbook.xml")
+                self._styles = archive.read("xl/styles.xml") if "xl/styles.xml" in parts else b""
+                part = self._part(archive.read("xl/_rels/workbook.xml.rels"))
+                self._xml = archive.read(part) if part in parts else b""
+
+    def _part(self, relations: bytes) -> str:
+        targets = {each.get("Id"): each.get("Target", "") for each in ElementTree.fromstring(relations)}
+        for sheet in ElementTree.fromstring(self._book).iterfind(".//{*}sheet"):
+            if sheet.get("name") == self._sheet:
+                target = next((targets.get(value, "") for key, value in sheet.items() if key.endswith("}id")), "")
+                return target[1:] if target.startswith("/") else f"xl/{target}"
+        return ""
+
+    def refuse_far_cells(self) -> None:
+        # Calamine makes room for every cell up to the farthest. The stated range counts empty ones too.
+        stated = _RANGE.search(self._xml)
+        if stated and int(stated[2]) * _column_number(stated[1]) <= MAX_CELLS:
+            return
+        if cells := _FILLED_CELL.findall(self._xml):
+            width = max(map(_column_number, {letters for letters, _ in cells}))
+            _refuse_huge_sheet(self._path, self._sheet, int(cells[-1][1]), width)
+
+    def refuse_uncalculated_formulas(self) -> None:
+        # A program that writes formulas stores no value for them, or stores 0 and asks to have them worked out.
+        by_column = defaultdict(list)
+        for letters, row, attributes, value in _FORMULA.findall(self._xml) if b"<f" in self._xml else ():
+            if not value and b't="str"' not in attributes:
+                raise self._uncalculated_error(letters + row)
+            by_column[letters].append((row, value))
+        if re.search(rb'fullCalcOnLoad="(1|true)"', self._book):
+            for letters, cells in by_column.items():
+                if all(value == b"0" for _, value in cells):
+                    raise self._uncalculated_error(letters + cells[0][0])
+
+    def _uncalculated_error(self, cell: bytes) -> CannotJudge:
+        return CannotJudge(
+            f"In {self._path.name}, the formula in {cell.decode()} has never been worked out. "
+            "Open the file in a spreadsheet program, have it recalculate, and save it."
+        )
+
+    def padded_cells(self) -> Iterator[tuple[int, int, int]]:
+        """Yield the row and column, from 0, and the number of digits of each cell with a format such as 00000."""
+        if b'formatCode="00' not in self._styles:
+            return
+        styles = ElementTree.fromstring(self._styles)
+        codes = {each.get("numFmtId"): each.get("formatCode", "") for each in styles.iterfind("{*}numFmts/*")}
+        formats = (codes.get(each.get("numFmtId"), "") for each in styles.iterfind("{*}cellXfs/*"))
+        digits = {place: len(code) for place, code in enumerate(formats) if re.fullmatch("00+", code)}
+        for letters, row, style in re.findall(rb'<c r="([A-Z]+)(\d+)"[^>]* s="(\d+)"', self._xml):
+            if int(style) in digits:
+                yield int(row) - 1, _column_number(letters) - 1, digits[int(style)]
+
+
+def _refuse_huge_sheet(path: Path, sheet: str, height: int, width: int) -> None:
+    if height * width > max(MAX_CELLS, MAX_CELLS_PER_BYTE * path.stat().st_size):
+        raise CannotJudge(
+            f"In {path.name}, the sheet {words.quoted(sheet)} spans {words.count(height, 'row')} and "
+            f"{words.count(width, 'column')}, nearly all of them empty. Delete the stray cell far from the table, "
+            "which Ctrl+End finds, or copy the table to a new file."
+        )
+
+
+def _column_number(letters: bytes) -> int:
+    # A is 1, and AA is 27.
+    return int(sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters))))
+
+
+def _csv_value(cell: Any) -> Any:
     if type(cell) is float and cell.is_integer() and abs(cell) < 1e15:
         return int(cell)
     return cell.date() if isinstance(cell, datetime) and cell.time() == time() else cell

@@ -1,9 +1,10 @@
-"""Names that code made from the data's values, as one-hot encoding makes "city_Oslo"."""
+"""Feature names that code made from the data's values, as one-hot encoding makes "city_Oslo"."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
+from itertools import compress
 from typing import Protocol
 
 import pandas as pd
@@ -16,7 +17,7 @@ _WORD_START = re.compile(r"^|(?<=[\W_])")
 
 
 class Columns(Protocol):
-    """What is needed of a table."""
+    """The part of a table that `FeatureNames` needs."""
 
     names: list[str]
 
@@ -24,37 +25,41 @@ class Columns(Protocol):
 
 
 class FeatureNames:
-    """Puts names in words, and marks the value that one ends in, so that the model card can withhold it."""
+    """Writes feature names for messages, marking any data value in them so that the model card can redact it."""
 
     def __init__(self, features: Iterable[object], table: Columns, any_column: bool = True) -> None:
         """Without `any_column`, only the columns that a name starts with are read."""
         known = set(table.names)
-        made = [name for name in map(str, features) if name not in known]
-        splits = [(name, found.start()) for name in made for found in _WORD_START.finditer(name)]
+        derived = [name for name in map(str, features) if name not in known]
+        splits = [(name, found.start()) for name in derived for found in _WORD_START.finditer(name)]
         #: For each name that ends in a value, where that starts and which column holds it.
         self._values: dict[str, tuple[int, str]] = {}
         # A ColumnTransformer puts the name of its step first, as in "encoder__city_Oslo".
         by_prefix = defaultdict(list)
         for name, start in splits:
             by_prefix[names.fold(name[:start][:-1].rpartition("__")[2])].append((name, start))
-        for column in table.names if made else ():
-            own = by_prefix[names.fold(column)]
+        for column in table.names if derived else ():
+            prefixed = by_prefix[names.fold(column)]
             with suppress(CannotJudge):
-                if own or any_column:
-                    self._note(table.column(column), own, splits)
+                if prefixed or any_column:
+                    self._find_values_of(table.column(column), prefixed, splits)
 
-    def _note(self, column: pd.Series, own: list[tuple[str, int]], splits: list[tuple[str, int]]) -> None:
-        """A text counts at the end of any name, and a number or a date only behind the name of its column."""
-        found = list(_ending_in_a_value(column, splits if columns.is_text(column) else own))
+    def _find_values_of(
+        self, column: pd.Series, prefixed: list[tuple[str, int]], splits: list[tuple[str, int]]
+    ) -> None:
+        # A text counts at the end of any name, and a number or a date only behind the name of its column.
+        found = _ending_in_a_value(column, splits if columns.is_text(column) else prefixed)
         # The other names of that encoding stand for values too, which these rows may lack.
-        for name, start in [*own, *found] if set(own).intersection(found) else found:
+        for name, start in [*prefixed, *found] if set(prefixed).intersection(found) else found:
             self._values[name] = min((start, str(column.name)), self._values.get(name, (len(name), "")))
 
     @property
     def hold_values(self) -> bool:
+        """Whether any of the names ends in a value of the data."""
         return bool(self._values)
 
     def plain(self, feature: object) -> str:
+        """Write a name without quotes, with any data value in it marked."""
         if (name := str(feature)) not in self._values:
             return words.printable(name)
         start, column = self._values[name]
@@ -67,12 +72,12 @@ class FeatureNames:
         return words.listed(features, last, show=self.quoted)
 
 
-def _ending_in_a_value(column: pd.Series, splits: list[tuple[str, int]]) -> Iterator[tuple[str, int]]:
+def _ending_in_a_value(column: pd.Series, splits: list[tuple[str, int]]) -> list[tuple[str, int]]:
     if not splits:
-        return
+        return []
     endings = pd.Series([name[start:] for name, start in splits])
     if columns.is_number(column):
         is_held = pd.to_numeric(endings, errors="coerce").isin(column.dropna())
     else:
         is_held = endings.isin(columns.ranks(column)[1].astype(str))
-    yield from (split for split, held in zip(splits, is_held, strict=True) if held)
+    return list(compress(splits, is_held))

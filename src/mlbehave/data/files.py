@@ -1,4 +1,4 @@
-"""Which reader opens which file."""
+"""Opening a dataset: which reader a file, folder, URL or DataFrame gets."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,8 +6,8 @@ from pathlib import Path
 from mlbehave import words
 from mlbehave.data import decoding
 from mlbehave.data.columnar import FrameTable, feather_table
-from mlbehave.data.csv_file import TextTable
-from mlbehave.data.decoding import too_large
+from mlbehave.data.csv_file import CsvTable
+from mlbehave.data.decoding import too_large_error
 from mlbehave.data.excel import SheetTable
 from mlbehave.data.images import IMAGE_ENDINGS, array_table, folder_table
 from mlbehave.data.json_file import JsonTable
@@ -17,8 +17,8 @@ from mlbehave.errors import CannotJudge
 from mlbehave.fingerprints import files_in
 from mlbehave.settings import DataSettings
 
-_OF_TEXT: dict[str, Callable[[DataSettings], Table]] = {
-    **dict.fromkeys([".csv", ".tsv", ".txt"], TextTable),
+_TEXT_READERS: dict[str, Callable[[DataSettings], Table]] = {
+    **dict.fromkeys([".csv", ".tsv", ".txt"], CsvTable),
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], JsonTable),
 }
 READERS: dict[str, Callable[[DataSettings], Table]] = {
@@ -26,8 +26,23 @@ READERS: dict[str, Callable[[DataSettings], Table]] = {
     **dict.fromkeys([".feather", ".arrow"], feather_table),
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], SheetTable),
     **dict.fromkeys([".npz", ".npy"], array_table),
-    **_OF_TEXT,
+    **_TEXT_READERS,
 }
+
+
+def open_table(settings: DataSettings) -> Table:
+    """Open the dataset that the settings describe."""
+    try:
+        if settings.url:
+            table: Table = ParquetTable(settings)
+        elif settings.held is not None:
+            table = FrameTable(settings)
+        else:
+            table = (_folder_table if settings.path.is_dir() else _reader(settings.path))(settings)
+    except MemoryError as error:
+        raise too_large_error(settings.path.name) from error
+    table.apply_settings(settings)
+    return table
 
 
 def _folder_table(settings: DataSettings) -> Table:
@@ -39,23 +54,9 @@ def _folder_table(settings: DataSettings) -> Table:
 
 def _reader(path: Path) -> Callable[[DataSettings], Table]:
     name = path.name.lower().replace(".parquet.gzip", ".parquet")  # It is compressed inside.
-    is_packed = Path(name).suffix in decoding.OPENERS
-    ending = Path(decoding.inner_name(path) if is_packed else name).suffix.lower()
-    if reader := (_OF_TEXT if is_packed else READERS).get(ending):
+    is_compressed = Path(name).suffix in decoding.OPENERS
+    ending = Path(decoding.inner_name(path) if is_compressed else name).suffix.lower()
+    if reader := (_TEXT_READERS if is_compressed else READERS).get(ending):
         return reader
-    endings, packed = (words.listed(each, "or", most=30) for each in (READERS, decoding.OPENERS))
-    raise CannotJudge(f"{path.name} is not a data file. Its name must end in {endings}. Text may add {packed}.")
-
-
-def open_table(settings: DataSettings) -> Table:
-    try:
-        if settings.url:
-            table: Table = ParquetTable(settings)
-        elif settings.held is not None:
-            table = FrameTable(settings)
-        else:
-            table = (_folder_table if settings.path.is_dir() else _reader(settings.path))(settings)
-    except MemoryError as error:
-        raise too_large(settings.path.name) from error
-    table.heed(settings)
-    return table
+    endings, compressed = (words.listed(each, "or", most=30) for each in (READERS, decoding.OPENERS))
+    raise CannotJudge(f"{path.name} is not a data file. Its name must end in {endings}. Text may add {compressed}.")

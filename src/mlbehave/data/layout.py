@@ -7,14 +7,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import islice, pairwise
+from itertools import accumulate, islice, pairwise
 
 from mlbehave.data import dates, numbers
 from mlbehave.data.numbers import LIKELY_MISSING
 from mlbehave.errors import CannotJudge
 
 Cells = Sequence[str]
-#: The kinds of cell that are never a name for a column of their own kind, and never mix with words.
+#: The kinds of cell among which a word stands out as a column name.
 TYPED = "number", "date", "flag"
 ROWS_COMPARED = 20
 _DASHES = re.compile(r"[-–—=+:\s]*")
@@ -23,28 +23,66 @@ _UNIT_OR_TYPE = re.compile(
     re.IGNORECASE,
 )
 
-
-def kind_of(cell: str) -> str:
-    """Empty for no value. The kind of a code such as AB-1234 is its pattern."""
-    if cell.removeprefix("-").replace(".", "", 1).isdecimal():
-        return "number"
-    if cell in numbers.NO_VALUE or LIKELY_MISSING.fullmatch(cell):
-        return ""
-    if dates.looks_like_date(cell):
-        return "date"
-    if numbers.value_of(cell.removesuffix("%")) is not None:
-        return "number"
-    if cell.lower() in ("true", "false"):
-        return "flag"
-    if re.search(r"\w@\w|://|\.(png|jpe?g)$", cell):
-        return "address"
-    if cell.count(" ") >= 4 and not cell.endswith("?"):
-        return "sentence"
-    return re.sub(r"\d", "9", re.sub(r"[^\W\d]+", "a", cell)) if re.search(r"\d{3}", cell) else "word"
+SEPARATORS = ",;\t|"
+_is_number = re.compile(r"\s*-?\d+([.,]\d+)?\s*").fullmatch
+_LINE = re.compile(r"[^\r\n]*(\r\n?|\n)|.+")
+SAMPLE_BYTES, SAMPLE_ROWS = 1 << 20, 200
 
 
-class TopRow:
-    """A row, compared with the rows below it."""
+@dataclass(frozen=True)
+class Layout:
+    """How a text table is laid out, as detected from its first rows."""
+
+    separator: str
+    headings: tuple[str, ...]
+    #: The offset of the first row of data, in bytes.
+    body_starts: int
+    #: Whether a space follows each separator.
+    spaced: bool
+    #: The first full rows below the header.
+    sample: list[list[str]]
+    rows_of_units: int
+
+
+def find_layout(start: str, header_row: int | None, file: str) -> Layout:
+    """Detect the separator and the header from the start of a file's text. `header_row` counts from 1."""
+    declared = re.match(r'"?sep=(.)"?\r?\n', start)  # Excel's own first line.
+    skipped = declared.end() if declared else 0
+    for line in islice(_LINE.finditer(start, skipped), (header_row or 1) - 1):
+        skipped = line.end()
+    read = partial(_split_rows, start, skipped=skipped, first_line=header_row or 1)
+    rows_by_separator = {mark: read(mark) for mark in (declared[1] if declared else SEPARATORS)}
+    separator = max(rows_by_separator, key=lambda mark: _separator_score(rows_by_separator[mark]))
+    rows = rows_by_separator[separator]
+    if not rows:
+        raise CannotJudge(f"{file} is empty.")
+    header = rows[0] if header_row else _first_full_row(rows)
+    if header is None:  # One column, whose own values hold the commas.
+        separator, rows = "\x1f", read("\x1f")
+        header = rows[0]
+    header = _real_header(rows, rows.index(header), is_given=header_row is not None)
+    rest = [cell for cell in header.cells[1:] if cell]
+    spaced = bool(rest) and all(cell.startswith(" ") for cell in rest)
+    headings = tuple(cell.strip().strip('"') if spaced else cell.strip() for cell in header.cells)
+    below = rows[1:] if header is rows[0] else _split_rows(start, separator, header.end, header.line + 1)
+    if not header_row and HeaderCandidate(header.cells, [row.cells for row in below]).is_data:
+        if len(headings) == 1 and len(list(filter(_is_number, rows[-1].cells[0].split()))) > 2:
+            raise CannotJudge(f"{file} seems to part its cells by spaces. Save it with commas between them.")
+        # The row is not quoted, since it may be a person's data.
+        raise CannotJudge(
+            f"{file} seems to have no header: row {header.line:,} holds values like those below it. Add a row above "
+            f"it that names the columns. If it names them, write header_row = {header.line} in this data's settings."
+        )
+    units = _count_unit_rows(below, header, file)
+    body = [row.cells for row in below[units:]]
+    headings = _with_unnamed_column(headings, body)
+    sample = [cells for cells in body if len(cells) == len(headings)]
+    end = below[units - 1].end if units else header.end
+    return Layout(separator, headings, len(start[:end].encode()), spaced, sample, units)
+
+
+class HeaderCandidate:
+    """A row near the top, compared with the rows below to tell whether it is a header, a title, units or data."""
 
     def __init__(self, cells: Cells, below: Sequence[Cells]) -> None:
         self.is_spaced = any(cell.startswith(" ") for cell in cells[1:])
@@ -52,33 +90,38 @@ class TopRow:
         rows = [[cell.strip() for cell in row] for row in below[:ROWS_COMPARED] if len(row) == len(cells)]
         self._is_repeated = self.cells in rows
         self._columns = [[row[n] for row in rows if row != self.cells] for n in range(len(cells))]
-        self._kinds = [kind_of(cell) for cell in self.cells]
+        self._kinds = [_cell_kind(cell) for cell in self.cells]
 
     @cached_property
     def _kinds_below(self) -> list[str]:
-        """The kind that nearly all of a column's cells have."""
-        counts = (Counter(filter(None, map(kind_of, column))) for column in self._columns)
+        """For each column, the kind that nearly all of the cells below have, or ""."""
+        counts = (Counter(filter(None, map(_cell_kind, column))) for column in self._columns)
         return [next((kind for kind in each if each[kind] >= 0.9 * each.total()), "") for each in counts]
+
+    def _by_column(self) -> Iterator[tuple[str, str, str, list[str]]]:
+        """Yield for each column: this row's cell, its kind, the kind of the cells below, and those cells."""
+        return zip(self.cells, self._kinds, self._kinds_below, self._columns, strict=True)
 
     @cached_property
     def names(self) -> list[str]:
         """The cells that cannot be values of their columns, such as a word above numbers."""
-        found = zip(self.cells, self._kinds, self._kinds_below, self._columns, strict=True)
         return [
-            cell for cell, own, below, rest in found if below in TYPED and own not in ("", below) and cell not in rest
+            cell
+            for cell, kind, below, rest in self._by_column()
+            if below in TYPED and kind not in ("", below) and cell not in rest
         ]
 
     @cached_property
     def has_values(self) -> bool:
-        """Whether a cell is of a kind with those below it, or stands among them. Years and the like are names."""
+        """Whether a cell looks like those below it, or is one of them. Years and the like count as names."""
         ignored = ("", "word", "number") if self._numbers_are_names() else ("", "word")
         return any(
-            (own == below and own not in ignored) or (own == "word" and cell in rest)
-            for cell, own, below, rest in zip(self.cells, self._kinds, self._kinds_below, self._columns, strict=True)
+            (kind == below and kind not in ignored) or (kind == "word" and cell in rest)
+            for cell, kind, below, rest in self._by_column()
         )
 
     def _numbers_are_names(self) -> bool:
-        """As in 0, 1, 2 from pandas, a long rising series such as wavelengths, or years above other numbers."""
+        # As in 0, 1, 2 from pandas, a long rising series such as wavelengths, or years above other numbers.
         places = [n for n, kind in enumerate(self._kinds) if kind == "number"]
         values = [numbers.value_of(self.cells[n].removesuffix("%")) or 0 for n in places]
         is_numbering = values == list(range(len(values))) and not all(self.cells[n] in self._columns[n] for n in places)
@@ -98,13 +141,14 @@ class TopRow:
 
     def _cannot_be_names(self) -> bool:
         """Whether it has a date above dates, or both a number above numbers and a category of the rows below."""
-        found = zip(self.cells, self._kinds, self._kinds_below, self._columns, strict=True)
-        kinds = {own for cell, own, below, rest in found if own == below and (own in TYPED or cell in rest)}
+        kinds = {
+            kind for cell, kind, below, rest in self._by_column() if kind == below and (kind in TYPED or cell in rest)
+        }
         return "date" in kinds or kinds >= {"number", "word"}
 
     @property
     def names_every_column(self) -> bool:
-        """Each by a name of its own. The first may be an index with no name."""
+        """Whether each column in use gets a distinct name. The first may be an index with no name."""
         used = [cell for n, cell in enumerate(self.cells) if cell or (n and any(self._columns[n]))]
         return all(used) and len(set(used)) == len(used)
 
@@ -128,28 +172,65 @@ class TopRow:
     @property
     def is_more_header(self) -> bool:
         """Whether it has words wherever the rows below have numbers. A single word must stand above several rows."""
-        has_typed_values = any(own == below in TYPED for own, below in zip(self._kinds, self._kinds_below, strict=True))
+        has_typed_values = any(kind == below in TYPED for _, kind, below, _ in self._by_column())
         plain_words = [name for name in self.names if not re.search(r"\b\d", name)]  # Not "about 40".
-        is_telling = len(self.names) > 1 or len(self._columns[0]) >= 3
-        return bool(plain_words) and is_telling and not has_typed_values
+        is_conclusive = len(self.names) > 1 or len(self._columns[0]) >= 3
+        return bool(plain_words) and is_conclusive and not has_typed_values
 
 
-def is_title(first: Cells, stands_apart: bool, second: TopRow) -> bool:
+@dataclass
+class _Row:
+    """A row near the top of the file."""
+
+    cells: list[str]
+    #: Its number in the file, counted from 1, and the place in the text where it ends.
+    line: int
+    end: int
+    is_above_empty_row: bool = False
+
+    @cached_property
+    def filled(self) -> int:
+        return sum(map(bool, map(str.strip, self.cells)))
+
+
+def _cell_kind(cell: str) -> str:
+    """Classify a cell as a number, date, flag, address, sentence or word, or "" if it is missing.
+
+    The kind of a code such as AB-1234 is its pattern, a-9999.
+    """
+    if cell.removeprefix("-").replace(".", "", 1).isdecimal():
+        return "number"
+    if cell in numbers.NO_VALUE or LIKELY_MISSING.fullmatch(cell):
+        return ""
+    if dates.looks_like_date(cell):
+        return "date"
+    if numbers.value_of(cell.removesuffix("%")) is not None:
+        return "number"
+    if cell.lower() in ("true", "false"):
+        return "flag"
+    if re.search(r"\w@\w|://|\.(png|jpe?g)$", cell):
+        return "address"
+    if cell.count(" ") >= 4 and not cell.endswith("?"):
+        return "sentence"
+    return re.sub(r"\d", "9", re.sub(r"[^\W\d]+", "a", cell)) if re.search(r"\d{3}", cell) else "word"
+
+
+def _is_title(first: Cells, is_above_empty_row: bool, second: HeaderCandidate) -> bool:
     """Whether a row as wide as the table is a title, and the row below it the header."""
     if not second.names_every_column or second.has_values or second.is_units:
         return False
     is_prose = len(first) > 1 and all(cell.startswith(" ") for cell in first[1:] if cell) and not second.is_spaced
     if not second.names:
-        return stands_apart and (is_prose or second.is_above_categories)
+        return is_above_empty_row and (is_prose or second.is_above_categories)
     filled = [cell.strip() for cell in first if cell.strip()]
-    is_no_header = len(set(filled)) < sum(map(bool, second.cells)) or any(kind_of(cell) in TYPED for cell in filled)
-    is_telling = len(second.names) > 1 or second.is_above_categories
-    is_header = is_telling and not all(map(_UNIT_OR_TYPE.fullmatch, second.names))
-    return stands_apart or is_prose or is_no_header or is_header
+    is_no_header = len(set(filled)) < sum(map(bool, second.cells)) or any(_cell_kind(cell) in TYPED for cell in filled)
+    is_conclusive = len(second.names) > 1 or second.is_above_categories
+    is_header = is_conclusive and not all(map(_UNIT_OR_TYPE.fullmatch, second.names))
+    return is_above_empty_row or is_prose or is_no_header or is_header
 
 
-def stacked(rows: Sequence[Cells]) -> tuple[list[str], int] | None:
-    """The names in a header that pandas wrote in several rows, and the number of those rows.
+def _multirow_header(rows: Sequence[Cells]) -> tuple[list[str], int] | None:
+    """Return the column names and the height of a header that pandas wrote in several rows, if there is one.
 
     Each level of the names has a row, and a last one names only the index. The levels are joined, as in "price mean".
     """
@@ -159,110 +240,40 @@ def stacked(rows: Sequence[Cells]) -> tuple[list[str], int] | None:
     for depth in range(2, len(top)):
         index = [cell for cell in top[depth] if cell]
         width = len(index)
-        if not 0 < width < len(top[0]) or top[depth][:width] != index or kind_of(index[0]) in TYPED:
+        if not 0 < width < len(top[0]) or top[depth][:width] != index or _cell_kind(index[0]) in TYPED:
             continue
-        if not top[1][0] or len(set(top[0][width:])) < len(top[0][width:]) or TopRow(top[1], rows[depth + 1 :]).names:
-            levels = [_filled_rightwards(row[width:]) for row in top[: depth - 1]]
+        if (
+            not top[1][0]
+            or len(set(top[0][width:])) < len(top[0][width:])
+            or HeaderCandidate(top[1], rows[depth + 1 :]).names
+        ):
+            # In a sheet, a name that spans several columns is written only in the first.
+            levels = [accumulate(row[width:], lambda left, cell: str(cell or left)) for row in top[: depth - 1]]
             names = zip(*levels, top[depth - 1][width:], strict=True)
             return [*index, *(" ".join(filter(None, parts)) for parts in names)], depth + 1
     return None
 
 
-def _filled_rightwards(cells: Cells) -> list[str]:
-    """In a sheet, a name that spans several columns is written only in the first."""
-    filled = [""]
-    for cell in cells:
-        filled.append(cell or filled[-1])
-    return filled[1:]
+def _candidate(rows: list[_Row]) -> HeaderCandidate:
+    return HeaderCandidate(rows[0].cells, [row.cells for row in rows[1:]])
 
 
-SEPARATORS = ",;\t|"
-_is_number = re.compile(r"\s*-?\d+([.,]\d+)?\s*").fullmatch
-_LINE = re.compile(r"[^\r\n]*(\r\n?|\n)|.+")
-BYTES_LOOKED_AT, ROWS_LOOKED_AT = 1 << 20, 200
-
-
-@dataclass(frozen=True)
-class Layout:
-    separator: str
-    headings: tuple[str, ...]
-    #: In bytes.
-    body_starts: int
-    spaced: bool
-    #: The first full rows below the header.
-    sample: list[list[str]]
-    rows_of_units: int
-
-
-@dataclass(frozen=True)
-class _Row:
-    cells: list[str]
-    #: Its number in the file, counted from 1, and the place in the text where it ends.
-    line: int
-    end: int
-    #: Whether an empty row follows.
-    stands_apart: bool = False
-
-    @cached_property
-    def filled(self) -> int:
-        return sum(map(bool, map(str.strip, self.cells)))
-
-
-def find_layout(start: str, header_row: int | None, file: str) -> Layout:
-    declared = re.match(r'"?sep=(.)"?\r?\n', start)  # Excel's own first line.
-    skipped = declared.end() if declared else 0
-    for line in islice(_LINE.finditer(start, skipped), (header_row or 1) - 1):
-        skipped = line.end()
-    read = partial(_rows, start, skipped=skipped, first_line=header_row or 1)
-    readings = {mark: read(mark) for mark in (declared[1] if declared else SEPARATORS)}
-    separator = max(readings, key=lambda mark: _evenness(readings[mark]))
-    rows = readings[separator]
-    if not rows:
-        raise CannotJudge(f"{file} is empty.")
-    header = rows[0] if header_row else _first_full_row(rows)
-    if header is None:  # One column, whose own values hold the commas.
-        separator, rows = "\x1f", read("\x1f")
-        header = rows[0]
-    header = _whole_header(rows, rows.index(header), is_given=header_row is not None)
-    rest = [cell for cell in header.cells[1:] if cell]
-    spaced = bool(rest) and all(cell.startswith(" ") for cell in rest)
-    headings = tuple(cell.strip().strip('"') if spaced else cell.strip() for cell in header.cells)
-    below = rows[1:] if header is rows[0] else _rows(start, separator, header.end, header.line + 1)
-    if not header_row and TopRow(header.cells, [row.cells for row in below]).is_data:
-        if len(headings) == 1 and len(list(filter(_is_number, rows[-1].cells[0].split()))) > 2:
-            raise CannotJudge(f"{file} seems to part its cells by spaces. Save it with commas between them.")
-        # The row is not quoted, since it may be a person's data.
-        raise CannotJudge(
-            f"{file} seems to have no header: row {header.line:,} holds values like those below it. Add a row above "
-            f"it that names the columns. If it names them, write header_row = {header.line} in this data's settings."
-        )
-    units = _rows_of_units(below, header, file)
-    body = [row.cells for row in below[units:]]
-    headings = _with_unnamed(headings, body)
-    sample = [cells for cells in body if len(cells) == len(headings)]
-    end = below[units - 1].end if units else header.end
-    return Layout(separator, headings, len(start[:end].encode()), spaced, sample, units)
-
-
-def _top_row(rows: list[_Row]) -> TopRow:
-    return TopRow(rows[0].cells, [row.cells for row in rows[1:]])
-
-
-def _whole_header(rows: list[_Row], place: int, is_given: bool) -> _Row:
-    """The header that starts about there: one that pandas wrote in several rows, or the row below a wide title."""
+def _real_header(rows: list[_Row], place: int, is_given: bool) -> _Row:
+    """Return the real header near `place`: one that pandas wrote in several rows, or the row below a wide title."""
     for top in range(max(0, place - 1), place + 1):
-        if joined := stacked([row.cells for row in rows[top:]]):
-            return replace(rows[top + joined[1] - 1], cells=joined[0])
+        if joined := _multirow_header([row.cells for row in rows[top:]]):
+            names, height = joined
+            return replace(rows[top + height - 1], cells=names)
     for row, below in pairwise(rows[place:]):
-        if is_given or not is_title(row.cells, row.stands_apart, _top_row(rows[rows.index(below) :])):
+        if is_given or not _is_title(row.cells, row.is_above_empty_row, _candidate(rows[rows.index(below) :])):
             return row
     return rows[-1]
 
 
-def _rows_of_units(below: list[_Row], header: _Row, file: str) -> int:
-    """How many rows below the header hold units or only dashes. Other words above numbers are an error."""
+def _count_unit_rows(below: list[_Row], header: _Row, file: str) -> int:
+    """Count the rows below the header that hold units or only dashes. Other words above numbers are an error."""
     for place, row in enumerate(below):
-        top = _top_row(below[place:])
+        top = _candidate(below[place:])
         if top.is_units:
             continue
         if top.is_more_header:
@@ -275,8 +286,8 @@ def _rows_of_units(below: list[_Row], header: _Row, file: str) -> int:
     return 0
 
 
-def _with_unnamed(headings: tuple[str, ...], rows: list[list[str]]) -> tuple[str, ...]:
-    """Where each row has one cell more: a separator at its end, or the row numbers that R writes."""
+def _with_unnamed_column(headings: tuple[str, ...], rows: list[list[str]]) -> tuple[str, ...]:
+    """Add an empty heading if each row has a cell more: a separator at its end, or the row numbers that R writes."""
     if len(headings) < 2 or {len(row) for row in rows} != {len(headings) + 1}:
         return headings
     if not any(row[-1].strip() for row in rows):
@@ -285,8 +296,8 @@ def _with_unnamed(headings: tuple[str, ...], rows: list[list[str]]) -> tuple[str
     return ("", *headings) if len(numbers_of_rows) == len(rows) > 1 else headings
 
 
-def _rows(text: str, separator: str, skipped: int, first_line: int) -> list[_Row]:
-    """The first rows that are not empty, from the place `skipped` on."""
+def _split_rows(text: str, separator: str, skipped: int, first_line: int) -> list[_Row]:
+    """Split the first rows that are not empty, from the offset `skipped` on."""
     rows, end = list[_Row](), skipped
 
     def lines() -> Iterator[str]:
@@ -297,47 +308,38 @@ def _rows(text: str, separator: str, skipped: int, first_line: int) -> list[_Row
 
     reader, number = csv.reader(lines(), delimiter=separator), first_line
     with suppress(csv.Error):  # A very long cell: the rows above it are enough to go by.
-        for cells in islice(reader, ROWS_LOOKED_AT):
+        for cells in islice(reader, SAMPLE_ROWS):
             rows.append(_Row(cells, number, end))
             number = first_line + reader.line_num
-    are_empty = [not any(map(str.strip, row.cells)) for row in rows]
-    found = zip(rows, are_empty, [*are_empty[1:], False], strict=False)
-    return [replace(row, stands_apart=True) if is_apart else row for row, is_empty, is_apart in found if not is_empty]
+    for row, below in pairwise(rows):
+        row.is_above_empty_row = not below.filled
+    return [row for row in rows if row.filled]
 
 
-def _usual_width(rows: list[_Row]) -> int:
-    widths = Counter(len(row.cells) for row in rows)
-    return max(widths, key=lambda width: (widths[width], width), default=0)
-
-
-def _evenness(rows: list[_Row]) -> tuple[bool, int, int]:
-    """The true separator gives a header, and the most rows of its width."""
+def _separator_score(rows: list[_Row]) -> tuple[bool, int, int]:
+    """Score a separator by the rows that it gives. The true one gives a header, and the most rows of its width."""
     header = _first_full_row(rows) if rows else None
     width = len(header.cells) if header else 0
     return width > 1, sum(len(row.cells) == width for row in rows), width
 
 
 def _first_full_row(rows: list[_Row]) -> _Row | None:
-    """The first row that names most of the columns. A title names fewer, even when it is padded with separators."""
-    width = _usual_width(rows)
-    used = sum(
-        any(cell.strip() for cell in cells)
-        for cells in zip(*(r.cells for r in rows if len(r.cells) == width), strict=True)
-    )
+    """Return the first row that names most columns. A title names fewer, even when it is padded with separators."""
+    widths = Counter(len(row.cells) for row in rows)
+    width = max(widths, key=lambda each: (widths[each], each))
+    columns = zip(*(row.cells for row in rows if len(row.cells) == width), strict=True)
+    used = sum(any(map(str.strip, column)) for column in columns)
     for row in rows:
         unnamed_index = not row.cells[0].strip()
         if row.filled + unnamed_index >= used or (len(row.cells) >= width and row.filled > max(2, used / 2)):
-            return row if row is rows[0] or not _is_values(row) else _header_of_ragged(rows, row)
+            holds_values = any(map(_is_number, row.cells[:1] + row.cells[-1:]))
+            return _header_above(rows, row) if holds_values and row is not rows[0] else row
     return rows[0]
 
 
-def _is_values(row: _Row) -> bool:
-    return any(map(_is_number, row.cells[:1] + row.cells[-1:]))
-
-
-def _header_of_ragged(rows: list[_Row], first_values: _Row) -> _Row | None:
-    """The first full row holds values, so the header is the shorter row above it."""
+def _header_above(rows: list[_Row], first_values: _Row) -> _Row | None:
+    # The first full row holds values, so the header is the shorter row above it.
     above = rows[rows.index(first_values) - 1]
-    if above.filled == 1 and (above.stands_apart or len(above.cells) > 1):
+    if above.filled == 1 and (above.is_above_empty_row or len(above.cells) > 1):
         return first_values  # Below a title, it is a header with years or the like in it, or there is none.
     return above if len(above.cells) > 1 else None

@@ -22,27 +22,6 @@ _SOUNDS_LIKE_A_VOWEL = re.compile(
     r"|[FHLMNRSX](?:[A-Z]{0,2}\b|[A-Z]*-|[B-DF-HJ-NP-TV-Z]+\b)|x-|8|1[18](?:,\d{3})*\b"
 )
 
-
-def is_foreign(text: str) -> bool:
-    """Other languages have a word "a" or "an" too."""
-    return len(_FOREIGN.findall(text)) > len(_ENGLISH.findall(text))
-
-
-def is_surely_english(text: str) -> bool:
-    return len(_ENGLISH.findall(text)) > len(_FOREIGN.findall(text))
-
-
-def is_article(word: str, before: str) -> bool:
-    """Not the A of "Vitamin A"."""
-    return word.islower() or not before.rstrip()[-1:].isalnum()
-
-
-def article(word: str, is_capital: bool = False) -> str:
-    """By its sound, as far as its letters tell: an hour, a user, an MBA."""
-    found = "an" if _SOUNDS_LIKE_A_VOWEL.match(word) and not re.match(r"U[A-Z]*\b", word) else "a"
-    return found.title() if is_capital else found
-
-
 _VERBS = ["do", "does", "did", "is", "are", "was", "were", "has", "have", "had", "would", "could", "should", "must"]
 _PERSONS = ["I", "you", "he", "she", "it", "we", "they"]
 CONTRACTIONS = {
@@ -62,19 +41,6 @@ EXPANSIONS = (
     | {f"{who}'ve": f"{who} have" for who in ("I", "you", "we", "they")}
 )
 
-
-def can_contract(phrase: str, following: str) -> bool:
-    """ "Yes, it is." has no short form."""
-    return phrase.lower().endswith("not") or re.match(r" \w", following) is not None
-
-
-def can_expand(short: str, following: str) -> bool:
-    """ "It's" may be "it has", and "she'd" may be "she had"."""
-    if short[-1] in "dD":
-        return re.match(r"(?i) (be|have|like|love|rather|prefer|say|go|recommend)\b", following) is not None
-    return short[-1] not in "sS" or not re.match(r"(?i) (\w+ )?(been|got|had|gone|done|taken|made|become)\b", following)
-
-
 _PAIRS = """he/she himself/herself man/woman men/women boy/girl boys/girls male/female males/females father/mother
 fathers/mothers dad/mom daddy/mommy son/daughter sons/daughters brother/sister brothers/sisters husband/wife
 husbands/wives boyfriend/girlfriend uncle/aunt nephew/niece grandfather/grandmother grandpa/grandma
@@ -91,53 +57,76 @@ _NO_NOUN = frozenset(
      "they", "very", "much", "not", "there", "here", "well", "back", "twice", "before", "after"]
 )  # fmt: skip
 
-
-def other_gender(word: str, following: str) -> str:
-    """ "Her book" is "his book", but "I saw her" is "I saw him"."""
-    after = re.match(r" +(\w+)", following)
-    stands_alone = after is None or after[1].lower() in _NO_NOUN
-    return ({"her": "him", "his": "hers"} if stands_alone else {}).get(word) or GENDERED[word]
-
-
 LISTS = ("name", "first name", "female name", "male name", "last name", "city", "country")
-WORDS_OF_A_LIST = 20
-_ALSO_WORDS = (
+WORDS_PER_SLOT = 20
+_NAMES_THAT_ARE_WORDS = (
     "April May June August Will Hope Joy Grace Faith Dawn Rose Chad Turkey Nice Reading Male Independence Easter"
 )
 #: Short forms and large cities that Faker lacks.
-ALSO_FOUND = {
+EXTRA_PLACES = {
     "country": ["United States", "USA", "UK", "Russia", "South Korea", "North Korea", "England", "Scotland", "Wales"],
     "city": ["San Francisco", "Boston", "Seattle", "Houston", "Miami", "Munich", "Milan", "Barcelona", "Mumbai"],
 }
 
 
-def _provider(topic: str, locale: str = "") -> Any:
-    try:
-        return import_module(f"faker.providers.{topic}{locale and f'.{locale}'}").Provider
-    except ImportError as error:
-        raise CannotJudge(
-            f"Faker has no {topic} list for the locale {words.quoted(locale)}. Choose another `locale` in the "
-            "settings, such as en_US or de_DE, or give the words in a table."
-        ) from error
+def is_foreign(text: str) -> bool:
+    """Whether a text has more signs of another language than of English. Others have a word "a" or "an" too."""
+    return len(_FOREIGN.findall(text)) > len(_ENGLISH.findall(text))
+
+
+def is_surely_english(text: str) -> bool:
+    return len(_ENGLISH.findall(text)) > len(_FOREIGN.findall(text))
+
+
+def is_article(word: str, before: str) -> bool:
+    """Whether "a" or "an" is an article after the text `before`, unlike the A of "Vitamin A"."""
+    return word.islower() or not before.rstrip()[-1:].isalnum()
+
+
+def article(word: str, is_capital: bool = False) -> str:
+    """Return "a" or "an" for a word, by its sound as far as its letters tell: an hour, a user, an MBA."""
+    found = "an" if _SOUNDS_LIKE_A_VOWEL.match(word) and not re.match(r"U[A-Z]*\b", word) else "a"
+    return found.title() if is_capital else found
+
+
+def can_contract(phrase: str, following: str) -> bool:
+    """Whether a phrase has a short form before the text `following`. "Yes, it is." has none."""
+    return phrase.lower().endswith("not") or re.match(r" \w", following) is not None
+
+
+def can_expand(short: str, following: str) -> bool:
+    """Whether a contraction has only one reading here. "It's" may be "it has", and "she'd" may be "she had"."""
+    if short[-1] in "dD":
+        return re.match(r"(?i) (be|have|like|love|rather|prefer|say|go|recommend)\b", following) is not None
+    return short[-1] not in "sS" or not re.match(r"(?i) (\w+ )?(been|got|had|gone|done|taken|made|become)\b", following)
+
+
+def other_gender(word: str, following: str) -> str:
+    """Return a word in the other gender. "Her book" is "his book", but "I saw her" is "I saw him"."""
+    after = re.match(r" +(\w+)", following)
+    stands_alone = after is None or after[1].lower() in _NO_NOUN
+    return ({"her": "him", "his": "hers"} if stands_alone else {}).get(word) or GENDERED[word]
 
 
 @cache
 def words_of(kind: str, locale: str) -> tuple[str, ...]:
-    """The most common first, where Faker knows how common they are."""
+    """Return one of the `LISTS` for a locale, the most common words first if Faker knows how common they are."""
     if kind in ("name", "first name"):
         pairs = zip(words_of("female name", locale), words_of("male name", locale), strict=False)
         return tuple(dict.fromkeys(name for pair in pairs for name in pair))
     found: Any
     if kind == "city":
-        world = _provider("date_time").countries
+        world = _faker_provider("date_time").countries
         zones = (zone.rpartition("/")[2].replace("_", " ") for each in world for zone in each.timezones)
-        found = [*getattr(_provider("address", locale), "cities", ()), *(each.capital for each in world), *zones]
+        found = [*getattr(_faker_provider("address", locale), "cities", ()), *(each.capital for each in world), *zones]
     elif kind == "country":
-        found = _provider("address", locale).countries
+        found = _faker_provider("address", locale).countries
     else:
-        person = _provider("person", locale)
-        own = {"female name": "first_names_female", "male name": "first_names_male", "last name": "last_names"}[kind]
-        found = getattr(person, own, person.first_names)
+        person = _faker_provider("person", locale)
+        attribute = {"female name": "first_names_female", "male name": "first_names_male", "last name": "last_names"}[
+            kind
+        ]
+        found = getattr(person, attribute, person.first_names)
         if not isinstance(found, dict):  # In the alphabet's order, the first would all be alike.
             found = sorted(found, key=lambda each: zlib.crc32(each.encode()))
     found = sorted(found, key=lambda each: -found[each]) if isinstance(found, dict) else found
@@ -145,16 +134,25 @@ def words_of(kind: str, locale: str) -> tuple[str, ...]:
 
 
 def for_templates(kind: str, locale: str) -> tuple[str, ...]:
-    """A few: the most common names, and places from all over the list."""
+    """Return a short list for a template's slot: the most common names, or places from all over the list."""
     found = [each for each in words_of(kind, locale) if each not in everyday_words()]
-    return tuple(
-        found[:: max(1, len(found) // WORDS_OF_A_LIST) if kind in ("city", "country") else 1][:WORDS_OF_A_LIST]
-    )
+    step = max(1, len(found) // WORDS_PER_SLOT) if kind in ("city", "country") else 1
+    return tuple(found[::step][:WORDS_PER_SLOT])
 
 
 @cache
 def everyday_words() -> frozenset[str]:
-    """With a capital, as at the start of a sentence, where they would pass for names."""
-    lorem = _provider("lorem", "en_US")
+    """Return common words with a capital, as at the start of a sentence, where they would pass for names."""
+    lorem = _faker_provider("lorem", "en_US")
     common = [*lorem.word_list, *(word for part in lorem.parts_of_speech.values() for word in part)]
-    return frozenset([*map(str.title, common), *_ALSO_WORDS.split()])
+    return frozenset([*map(str.title, common), *_NAMES_THAT_ARE_WORDS.split()])
+
+
+def _faker_provider(topic: str, locale: str = "") -> Any:
+    try:
+        return import_module(f"faker.providers.{topic}{locale and f'.{locale}'}").Provider
+    except ImportError as error:
+        raise CannotJudge(
+            f"Faker has no {topic} list for the locale {words.quoted(locale)}. Choose another `locale` in the "
+            "settings, such as en_US or de_DE, or give the words in a table."
+        ) from error

@@ -14,48 +14,50 @@ import pyarrow as pa
 
 from mlbehave import fingerprints, words
 from mlbehave.data import columns
-from mlbehave.data.cells import Spelling, typed
+from mlbehave.data.cells import CellFormat, parse_cells
 from mlbehave.data.columnar import ArrowTable, is_string, load_pandas_types, range_index
 from mlbehave.data.columns import Form, Positions
-from mlbehave.data.row_groups import File, RowGroup, Unread
+from mlbehave.data.row_groups import FileReference, Unread
 from mlbehave.errors import CannotJudge
 from mlbehave.settings import DataSettings
 
 PARQUET_ENDINGS = ".parquet", ".parq", ".pq"
-#: Beyond the first, a table's numbers are read for each batch, and only the second is kept of those that steps name.
-MOST_BYTES_HELD, BYTES_KEPT_OF_A_LARGE_TABLE = 512 * 2**20, 96 * 2**20
+#: A table with more bytes of numbers than this is large: its numbers are read again for each batch.
+MAX_BYTES_IN_MEMORY = 512 * 2**20
+#: How much a large table caches of the numeric columns that steps name.
+LARGE_TABLE_CACHE_BYTES = 96 * 2**20
 
 
 class ParquetTable(ArrowTable):
-    """Read a column at a time. In a folder, each `key=value` on the way to a file is a column too."""
+    """A Parquet file or a folder of them, read a column at a time. Each `key=value` in a path is a column too."""
 
     def __init__(self, settings: DataSettings) -> None:
-        folder, files = _files_of(settings)
+        folder, files = _list_files(settings)
         load_pandas_types()
         self._parts = [_Part(file) for file in files.values()]
-        keys, paths, first = [_keys(path) for path in files], list(files), self._parts[0]
+        keys, paths, first = [_partition_keys(path) for path in files], list(files), self._parts[0]
         for path, part, own in zip(paths, self._parts, keys, strict=True):
-            if odd := {*part.schema.names, *own} ^ {*first.schema.names, *keys[0]}:
+            if unshared := {*part.schema.names, *own} ^ {*first.schema.names, *keys[0]}:
                 raise CannotJudge(
                     f"The files in {folder} are not parts of one table: of {paths[0]} and {path}, "
-                    f"only one has {words.listed(sorted(odd))}."
+                    f"only one has {words.listed(sorted(unshared))}."
                 )
         self._keys = {key: [own[key] for own in keys] for key in keys[0] if key not in first.schema.names}
         self._indexes = [name for name in first.index if all(name in part.index for part in self._parts)]
         added = [*((name, pa.int64()) for name in self._indexes), *((key, pa.string()) for key in self._keys)]
         schema = pa.schema([*first.schema, *added])
         super().__init__(settings.name, schema, sum(part.metadata.num_rows for part in self._parts))
-        self._groups = [(part, n) for part in self._parts for n in range(part.metadata.num_row_groups)]
+        self._row_groups = [(part, n) for part in self._parts for n in range(part.metadata.num_row_groups)]
         width = sum(each.byte_width for each in schema.types if _is_number(each))
-        self.is_large = width * self.length > MOST_BYTES_HELD and len(self._groups) > 2
-        self._ahead: dict[str, list[Any]] = {}
-        self._is_plain = cache(self._is_read_as_stored)
+        self.is_large = width * self.length > MAX_BYTES_IN_MEMORY and len(self._row_groups) > 2
+        self._prefetched: dict[str, list[Any]] = {}
+        self._is_streamable = cache(self._has_one_dtype)
 
     def column(self, name: str, form: Form | None = None) -> pd.Series:
         if self.is_large and (name, form) not in self._columns:
-            held = list(dict.fromkeys(key[0] for key, each in self._columns.items() if columns.is_number(each)))
-            gone = held[: max(0, len(held) + 1 - BYTES_KEPT_OF_A_LARGE_TABLE // (8 * self.length))]
-            self._columns = {key: each for key, each in self._columns.items() if key[0] == name or key[0] not in gone}
+            cached = list(dict.fromkeys(key[0] for key, each in self._columns.items() if columns.is_number(each)))
+            evicted = set(cached[: max(0, len(cached) + 1 - LARGE_TABLE_CACHE_BYTES // (8 * self.length))]) - {name}
+            self._columns = {key: each for key, each in self._columns.items() if key[0] not in evicted}
             super().column(name, form)
             pa.default_memory_pool().release_unused()
         return super().column(name, form)
@@ -63,7 +65,7 @@ class ParquetTable(ArrowTable):
     def _read(self, name: str, form: Form | None) -> pd.Series:
         if name not in self._keys:
             return super()._read(name, form)
-        column = typed(name, pa.array(self._keys[name]), Spelling(self.missing or (), "."), form)
+        column = parse_cells(name, pa.array(self._keys[name]), CellFormat(self.missing or (), "."), form)
         lengths = [part.metadata.num_rows for part in self._parts]
         return column.take(np.repeat(column.index, lengths)).reset_index(drop=True)
 
@@ -72,7 +74,7 @@ class ParquetTable(ArrowTable):
         if name in self._indexes:
             return pa.chunked_array([pa.array(part.index[name], pa.int64()) for part in self._parts])
         copy = self._schema.names[:place].count(name)
-        pieces = self._ahead.pop(name, None) or [part.column(name, copy) for part in self._parts]
+        pieces = self._prefetched.pop(name, None) or [part.column(name, copy) for part in self._parts]
         try:
             return pa.concat_tables((pa.table({name: each}) for each in pieces), promote_options="permissive")[0]
         except pa.ArrowException as error:
@@ -80,46 +82,49 @@ class ParquetTable(ArrowTable):
             raise CannotJudge(f"The files of {self.title} hold {words.quoted(name)} in the types {kinds}.") from error
 
     def expect(self, names: Iterable[str]) -> None:
-        """Opening a file takes longer the more columns it has, so one opening for each would take their square."""
-        known = {name for name, _ in self._columns} | {*self._ahead, *self._keys, *self._indexes}
-        once = (name for name in names if name not in known and len(self._schema.get_all_field_indices(name)) == 1)
-        if len(wanted := [name for name in once if _is_number(self._schema.field(name).type)]) > 1:
+        # Opening a file takes longer the more columns it has, so one opening for each would take their square.
+        loaded = {name for name, _ in self._columns} | {*self._prefetched}
+        if len(wanted := [name for name in names if name not in loaded and self._is_stored_number(name)]) > 1:
             tables = [part.columns(wanted) for part in self._parts]
-            self._ahead |= {name: [table[name] for table in tables] for name in wanted}
+            self._prefetched |= {name: [table[name] for table in tables] for name in wanted}
             pa.default_memory_pool().release_unused()
 
     def can_wait(self, name: str, form: Form | None) -> bool:
-        return form != "text" and name not in self._texts and not self.missing and self._is_plain(name)
+        return form != "text" and name not in self._texts and not self.missing and self._is_streamable(name)
 
-    def _is_read_as_stored(self, name: str) -> bool:
-        """One gap turns all of a column's whole numbers into fractions, which no single row group could know."""
-        if (
-            name in (*self._keys, *self._indexes)
-            or self._schema.names.count(name) != 1
-            or not _is_number(kind := self._schema.field(name).type)
-        ):
+    def _is_stored_number(self, name: str) -> bool:
+        is_in_the_files = name not in self._keys and name not in self._indexes
+        places = self._schema.get_all_field_indices(name)
+        return is_in_the_files and len(places) == 1 and _is_number(self._schema.field(name).type)
+
+    def _has_one_dtype(self, name: str) -> bool:
+        # One missing value turns all of a column's integers into floats, which no single row group could know.
+        if not self._is_stored_number(name):
             return False
+        kind = self._schema.field(name).type
         if any(part.schema.field(name).type != kind for part in self._parts):
             return False
-        return bool(pa.types.is_floating(kind)) or not any(part.may_have_gaps(name) for part in self._parts)
+        return bool(pa.types.is_floating(kind)) or not any(part.may_have_nulls(name) for part in self._parts)
 
     @cached_property
-    def _starts(self) -> Positions:
-        return np.cumsum([0, *(part.metadata.row_group(n).num_rows for part, n in self._groups)])
+    def _row_group_starts(self) -> Positions:
+        return np.cumsum([0, *(part.metadata.row_group(n).num_rows for part, n in self._row_groups)])
 
     def unread(self, names: Sequence[str], positions: Positions) -> Unread:
         order = None if (positions[1:] > positions[:-1]).all() else np.argsort(positions)
         ordered = positions if order is None else positions[order]
-        ends, pieces = np.searchsorted(ordered, self._starts), []
+        ends, pieces = np.searchsorted(ordered, self._row_group_starts), []
         for group in np.flatnonzero(np.diff(ends)):
-            (part, number), own = self._groups[group], slice(ends[group], ends[group + 1])
-            rows = ordered[own] - self._starts[group]
-            pieces.append((RowGroup(part.file, number), columns.as_run(rows), own if order is None else order[own]))
+            (part, number), own = self._row_groups[group], slice(ends[group], ends[group + 1])
+            rows = ordered[own] - self._row_group_starts[group]
+            pieces.append((part.file, number, columns.as_run(rows), own if order is None else order[own]))
         return Unread(tuple(names), pieces, len(positions))
 
 
 class _Part:
-    def __init__(self, file: File) -> None:
+    """One file of a Parquet table, with its metadata."""
+
+    def __init__(self, file: FileReference) -> None:
         with file.opened() as opened:
             self.file, self.metadata, self.schema = file, opened.metadata, opened.schema_arrow
         self.index = range_index(self.schema, self.metadata.num_rows)
@@ -139,18 +144,20 @@ class _Part:
         with self.file.opened(metadata=self.metadata) as file:
             return {name: file.read([name], use_threads=False).column(0) for name in names}
 
-    def may_have_gaps(self, name: str) -> bool:
+    def may_have_nulls(self, name: str) -> bool:
         place = self._places[name]
         groups = map(self.metadata.row_group, range(self.metadata.num_row_groups))
         found = (each.column(place).statistics for each in groups if each.num_rows)
         return any(each is None or not each.has_null_count or each.null_count for each in found)
 
 
-def _files_of(settings: DataSettings) -> tuple[str, dict[PurePosixPath, File]]:
-    """The name of the file or folder, and each file by its path from there."""
+def _list_files(settings: DataSettings) -> tuple[str, dict[PurePosixPath, FileReference]]:
+    """Return the name of the file or folder, and each Parquet file by its path from there."""
     system, root, found = fingerprints.listing(settings.url or settings.path)
-    name, opening = PurePosixPath(root).name, uuid.uuid4().hex
-    files = {path: File(each.path, (each.size, each.mtime_ns), opening, system) for path, each in found.items()}
+    name, table_id = PurePosixPath(root).name, uuid.uuid4().hex
+    files = {
+        path: FileReference(each.path, (each.size, each.mtime_ns), table_id, system) for path, each in found.items()
+    }
     if PurePosixPath() in files:
         return name, files
     if kind := _table_format(system, root, list(files)):
@@ -166,7 +173,7 @@ def _files_of(settings: DataSettings) -> tuple[str, dict[PurePosixPath, File]]:
 
 
 def _table_format(system: Any, root: str, paths: list[PurePosixPath]) -> str | None:
-    """Delta, Iceberg or Hudi, if the folder is such a table, holds one or lies in one."""
+    """Name the format, Delta, Iceberg or Hudi, if the folder is such a table, holds one or lies in one."""
     from pyarrow import fs
 
     found = list(paths)
@@ -181,7 +188,7 @@ def _table_format(system: Any, root: str, paths: list[PurePosixPath]) -> str | N
     return next((kind for mark, kind in marks.items() if any(path.match(mark) for path in found)), None)
 
 
-def _keys(path: PurePosixPath) -> dict[str, str]:
+def _partition_keys(path: PurePosixPath) -> dict[str, str]:
     pairs = (part.split("=", 1) for part in path.parent.parts if "=" in part)
     return {unquote(key): "" if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value) for key, value in pairs}
 

@@ -1,4 +1,4 @@
-"""Numbers that stay in their Parquet files until a batch needs them, here or on another machine."""
+"""Reading numbers from Parquet row groups only when a batch needs them, here or on another machine."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,29 +10,29 @@ import numpy as np
 import numpy.typing as npt
 
 from mlbehave.data.columns import Positions
-from mlbehave.data.decoding import reading
+from mlbehave.data.decoding import arrow_errors
 from mlbehave.errors import CannotJudge
-
-Arrays = list[npt.NDArray[Any]]
 
 
 @dataclass(frozen=True)
-class File:
-    """`system` is a file system of pyarrow's. `stamp` is its size and time. `opening` differs for each opened table."""
+class FileReference:
+    """A Parquet file that another process can open too."""
 
     path: str
+    #: Its size and the time of its last change.
     stamp: tuple[int, int | None]
-    opening: str
-    system: Any = field(compare=False)
+    #: Differs for each opened table, so that none gets another's cached row group.
+    table_id: str
+    filesystem: Any = field(compare=False)
 
     @contextmanager
     def opened(self, **options: Any) -> Iterator[Any]:
-        """It is closed again, since a folder may hold more files than can be open."""
+        """Open the file only for the moment, since a folder may hold more files than can be open at once."""
         import pyarrow.parquet as pq
 
         name = self.path.rpartition("/")[2]
-        with reading(name, "Parquet"), self.system.open_input_file(self.path) as content:
-            now = self.system.get_file_info(self.path)
+        with arrow_errors(name, "Parquet"), self.filesystem.open_input_file(self.path) as content:
+            now = self.filesystem.get_file_info(self.path)
             if (now.size, now.mtime_ns) != self.stamp:
                 raise CannotJudge(f"{name} is not the file that the run opened at its start: its size or time differs.")
             # In nanoseconds, Spark's INT96 times wrap round beyond the year 2262.
@@ -40,23 +40,18 @@ class File:
 
 
 @dataclass(frozen=True)
-class RowGroup:
-    file: File
-    number: int
-
-
-@dataclass(frozen=True)
 class Unread:
-    """Some columns in some rows. Each piece is a row group, rows of it, and their places among all these rows."""
+    """Some columns in some rows of a Parquet table, which any process can read later."""
 
     names: tuple[str, ...]
-    pieces: list[tuple[RowGroup, Positions | slice, Positions | slice]]
+    #: For each row group: its file, its number, the rows to take from it, and their places in the batch.
+    pieces: list[tuple[FileReference, int, Positions | slice, Positions | slice]]
     count: int
 
     def read(self) -> dict[str, npt.NDArray[Any]]:
         found: dict[str, npt.NDArray[Any]] = {}
-        for group, rows, places in self.pieces:
-            for name, values in zip(self.names, _decoded(group, self.names), strict=True):
+        for file, group, rows, places in self.pieces:
+            for name, values in zip(self.names, _read_row_group(file, group, self.names), strict=True):
                 if name not in found:
                     found[name] = np.empty(self.count, values.dtype)
                 found[name][places] = values[rows]
@@ -64,12 +59,13 @@ class Unread:
 
 
 @lru_cache(maxsize=1)
-def _decoded(group: RowGroup, names: tuple[str, ...]) -> Arrays:
-    """The next batch is likely to be from the same group."""
-    with group.file.opened() as file:
-        table = file.read_row_group(group.number, list(names))
+def _read_row_group(file: FileReference, group: int, names: tuple[str, ...]) -> list[npt.NDArray[Any]]:
+    # Cached, since the next batch is likely to be from the same group.
+    with file.opened() as opened:
+        table = opened.read_row_group(group, list(names))
         return [table[name].to_numpy() for name in names]
 
 
 def forget() -> None:
-    _decoded.cache_clear()
+    """Free the row group that was read last."""
+    _read_row_group.cache_clear()

@@ -15,10 +15,19 @@ from mlbehave.data.columns import Mask, Positions
 from mlbehave.data.conditions import merged_lookalikes
 from mlbehave.grammar.terms import Condition
 
+_EPOCH = pd.Timestamp(0)
+
+#: In a pair, a range ends at a decile, or at any value of a column that has no more than FEW_VALUES.
+DECILES, FEW_VALUES = 10, 12
+
 
 @dataclass(frozen=True)
 class Cuts:
-    """Each row falls in one of `count` parts. Condition n holds in those from `first[n]` to before `last[n]`."""
+    """A set of conditions on one column, held so that a sum over the rows of each is cheap.
+
+    Each row falls in one of `count` bins, given by `of_row`.
+    Condition n covers the bins from `first[n]` to before `last[n]`.
+    """
 
     column: str
     of_row: npt.NDArray[np.signedinteger[Any]]
@@ -27,28 +36,30 @@ class Cuts:
     last: Positions
     condition: Callable[[int], Condition]
 
-    def sums(self, by_part: Any) -> Any:
-        """From a sum for each part, along the first axis, to one for each condition."""
-        running = np.concatenate([np.zeros_like(by_part[:1]), by_part.cumsum(axis=0)])
+    def sums(self, by_bin: Any) -> Any:
+        """Turn a sum for each bin, along the first axis, into a sum for each condition."""
+        running = np.concatenate([np.zeros_like(by_bin[:1]), by_bin.cumsum(axis=0)])
         return running[self.last] - running[self.first]
 
     def rows(self, place: int) -> columns.Mask:
+        """Return a mask of the rows that meet one of the conditions."""
         return np.asarray((self.of_row >= self.first[place]) & (self.of_row < self.last[place]))
 
 
 def has_order(column: pd.Series, is_category: bool) -> bool:
+    """Whether ranges of the column's values make sense."""
     return (columns.is_number(column) and not is_category) or columns.is_date(column)
 
 
 def cuts_of(column: pd.Series, is_category: bool, ranges: int, categories: int) -> Cuts | None:
-    """About `ranges` steps of a quantity, or the most frequent `categories`.
+    """Return conditions on a column: about `ranges` steps of a quantity, or its most frequent `categories`.
 
     None if no condition would tell one row from another.
     """
     if has_order(column, is_category):
-        cuts = _of_quantity(column, ranges)
+        cuts = _quantity_cuts(column, ranges)
     elif columns.is_number(column) or columns.is_text(column) or columns.is_flag(column):
-        cuts = _of_category(column, categories)
+        cuts = _category_cuts(column, categories)
     else:
         return None
     sizes = cuts.sums(np.bincount(cuts.of_row, minlength=cuts.count))
@@ -57,83 +68,25 @@ def cuts_of(column: pd.Series, is_category: bool, ranges: int, categories: int) 
     return cuts if len(kept) else None
 
 
-def _of_category(column: pd.Series, most: int) -> Cuts:
-    places, held = columns.ranks(merged_lookalikes(column))
-    sizes = np.bincount(places + 1, minlength=len(held) + 1)  # No value comes first.
-    frequent = np.argsort(-sizes, kind="stable")[: min(most, np.count_nonzero(sizes))]
-    parts = np.full(len(sizes), len(frequent))
-    parts[frequent] = first = np.arange(len(frequent))
-
-    def condition(place: int) -> Condition:
-        return Condition("is", tuple(held[[frequent[place] - 1]].tolist())) if frequent[place] else Condition("missing")
-
-    return Cuts(str(column.name), parts[places + 1], len(frequent) + 1, first, first + 1, condition)
-
-
-def _of_quantity(column: pd.Series, ranges: int) -> Cuts:
-    """The parts are: below the first edge, at it, between it and the next, and so on. No value comes last."""
-    is_date = columns.is_date(column)
-    values = (column.dt.tz_localize(None).dt.normalize() - _EPOCH).dt.days.to_numpy() if is_date else column.to_numpy()
-    edges = _round_edges(np.sort(values[np.isfinite(values)]), ranges, is_date)
-    cuts = np.array(edges, values.dtype if values.dtype.kind == "f" else float)
-    below = np.searchsorted(cuts, values)
-    of_row = 2 * below + (np.append(cuts, [np.nan])[below] == values)
-    no_value = 2 * len(edges) + 1
-    of_row[np.isnan(values)] = no_value
-    low, high = np.triu_indices(len(edges) + 1, k=-1)
-    first, last = np.maximum(2 * low - 1, 0), np.minimum(2 * high + 2, no_value)
-    bounds: list[Any] = [(_EPOCH + pd.Timedelta(days=day)).date().isoformat() for day in edges] if is_date else edges
-
-    def condition(place: int) -> Condition:
-        if place == len(low):
-            return Condition("missing")
-        start, end = [None, *bounds][low[place]], [*bounds, None][high[place]]
-        if start is not None and end is not None:
-            return Condition("is", (start,)) if start == end else Condition("between", (start, end))
-        if start is not None:
-            return Condition("at least", (start,))
-        return Condition("missing", negated=True) if end is None else Condition("at most", (end,))
-
-    return Cuts(str(column.name), of_row, no_value + 1, np.r_[first, no_value], np.r_[last, no_value + 1], condition)
-
-
-_EPOCH = pd.Timestamp(0)
-
-
-def _round_edges(ordered: Any, ranges: int, are_whole: bool) -> list[float]:
-    if not len(ordered):
-        return []
-    edges = ordered[np.linspace(0, len(ordered) - 1, ranges + 1).astype(int)].tolist()
-    spread = (edges[-2] - edges[1]) or (edges[-1] - edges[0]) or 1
-    decimals = 0 if are_whole else 2 - math.floor(math.log10(spread))
-    # The greatest value is an edge where few rows have it, as with a flag that is seldom 1.
-    inner = edges[1:-1] if len(set(edges)) > 2 else edges
-    return sorted({round(edge, decimals) for edge in inner})
-
-
-#: In a pair, a range ends at a decile, or at any value of a column that has no more than FEW_VALUES.
-DECILES, FEW_VALUES = 10, 12
-
-
 class SlicedColumn:
-    """A column as its distinct values, in order, and each row's rank among them. A missing value ranks last."""
+    """A column prepared for the slice search: each row's rank among its sorted values, with missing ranked last."""
 
     def __init__(self, column: pd.Series, is_category: bool, least_rows: int) -> None:
         self.name, self.is_ordered, self._least_rows = str(column.name), has_order(column, is_category), least_rows
         if self.is_ordered:
             values = (column.dt.tz_localize(None) if columns.is_date(column) else column).to_numpy()
-            held, ranks = np.unique(values, return_inverse=True)
-            self._held = held[~pd.isna(held)]
+            distinct_values, ranks = np.unique(values, return_inverse=True)
+            self._sorted_values = distinct_values[~pd.isna(distinct_values)]
         else:
             ranks, index = columns.ranks(merged_lookalikes(column))
-            self._held = index.to_numpy()
-        self.count = len(self._held)
+            self._sorted_values = index.to_numpy()
+        self.count = len(self._sorted_values)
         self.ranks = np.where(columns.is_missing(column), self.count, ranks).astype(np.int32)
         self._sizes = np.bincount(self.ranks, minlength=self.count + 1)
 
     @cached_property
     def values(self) -> Cuts:
-        """Each value that enough rows have, and `missing`."""
+        """A condition for each value that enough rows have, missing included."""
         frequent = np.flatnonzero(self._sizes >= self._least_rows)
         part = np.full(self.count + 1, len(frequent), _smallest_type(len(frequent)))
         part[frequent] = first = np.arange(len(frequent))
@@ -145,11 +98,12 @@ class SlicedColumn:
 
     @cached_property
     def alone(self) -> list[Cuts]:
-        """The values, the ranges between deciles, and ranges of every size that start at each quarter of their size."""
+        """The conditions to try on this column alone: values, ranges between deciles, and sliding ranges."""
         if not (self.is_ordered and self.count):
             return [self.values]
         ends, step = self._sizes[:-1].cumsum(), math.ceil(self._least_rows / 4)
-        (first, last), steps = ([each] for each in self._between_deciles()), 4
+        first, last = ([each] for each in self._between_deciles())
+        steps = 4  # Each size is about a quarter larger than the last, and its ranges start a quarter of it apart.
         while steps * step < ends[-1]:
             latest = ends[-1] - steps * step
             starts = np.append(np.arange(0, latest, steps // 4 * step), latest)
@@ -161,14 +115,14 @@ class SlicedColumn:
 
     @cached_property
     def in_pairs(self) -> list[Cuts]:
-        """The values, and the ranges between deciles. A column that is the same in all rows adds nothing."""
+        """The conditions to pair with another column's: values and ranges between deciles, unless it is constant."""
         if np.count_nonzero(self._sizes) < 2:
             return []
         ranges = [self.ranges(*self._between_deciles())] if self.is_ordered else []
         return [each for each in (self.values, *ranges) if len(each.first)]
 
     def ranges(self, first: Positions, last: Positions) -> Cuts:
-        """Range n holds the ranks from `first[n]` to before `last[n]`."""
+        """Return conditions of which the nth covers the ranks from `first[n]` to before `last[n]`."""
         edges = _distinct(np.r_[0, first, last, self.count])
         part = np.repeat(np.arange(len(edges), dtype=_smallest_type(len(edges))), np.diff(edges, append=self.count + 1))
         return Cuts(
@@ -199,22 +153,22 @@ class SlicedColumn:
         if first == 0 and last == self.count:
             return Condition("missing", negated=True)
         if first == 0:
-            return Condition("at most", (self._end(last - 1, last),))
+            return Condition("at most", (self._short_bound(last - 1, last),))
         if last == self.count:
-            return Condition("at least", (self._end(first, first - 1),))
-        return Condition("between", (self._end(first, first - 1), self._end(last - 1, last)))
+            return Condition("at least", (self._short_bound(first, first - 1),))
+        return Condition("between", (self._short_bound(first, first - 1), self._short_bound(last - 1, last)))
 
     def _value(self, rank: int) -> Any:
-        value = self._held[rank]
-        if self._held.dtype.kind == "M":
-            are_days = (self._held == self._held.astype("datetime64[D]")).all()
+        value = self._sorted_values[rank]
+        if self._sorted_values.dtype.kind == "M":
+            are_days = (self._sorted_values == self._sorted_values.astype("datetime64[D]")).all()
             return pd.Timestamp(value).date().isoformat() if are_days else pd.Timestamp(value).isoformat(" ")
-        if self._held.dtype.kind == "f":
+        if self._sorted_values.dtype.kind == "f":
             return float(str(value))  # A float32 keeps its own few digits.
         return value.item() if isinstance(value, np.generic) else value
 
-    def _end(self, inside: int, outside: int) -> Any:
-        """The value at one end of a range, in as few digits as pick the same rows."""
+    def _short_bound(self, inside: int, outside: int) -> Any:
+        """Return the value at one end of a range, in as few digits as pick the same rows."""
         value, beyond = self._value(inside), self._value(outside)
         if not isinstance(value, float):
             return value
@@ -222,19 +176,9 @@ class SlicedColumn:
         return next(each for each in shorter if each != beyond and min(value, beyond) <= each <= max(value, beyond))
 
 
-def _distinct(numbers: Positions) -> Positions:
-    """As `np.unique`, which is several times slower on many whole numbers."""
-    return np.sort(pd.unique(numbers))
-
-
-def _smallest_type(count: int) -> Any:
-    """The parts of every column are held at once, so their size adds up."""
-    return np.min_scalar_type(-count - 1)
-
-
 @dataclass(frozen=True)
 class Slice:
-    """One condition of each of one or two sets."""
+    """The rows that meet one or two conditions, each given as a `ColumnConditions` and an index into it."""
 
     parts: tuple[tuple[Cuts, int], ...]
 
@@ -244,13 +188,13 @@ class Slice:
 
 @dataclass(frozen=True)
 class Slices:
-    """Every combination of the conditions of one or two columns. They share cells, of which each row is in one."""
+    """All the slices that combine one condition from each of one or two columns."""
 
     by: tuple[Cuts, ...]
 
     @property
     def _is_sparse(self) -> bool:
-        """Two columns can have far more combinations of values than there are rows."""
+        # Two columns can have far more combinations of values than there are rows.
         are_values = all((cuts.last - cuts.first == 1).all() for cuts in self.by)
         return math.prod(cuts.count for cuts in self.by) > len(self.by[0].of_row) and len(self.by) > 1 and are_values
 
@@ -262,28 +206,32 @@ class Slices:
         return math.prod(max(cuts.count, len(cuts.first)) for cuts in self.by)
 
     def cells(self) -> "Cells":
+        """Place each row in the grid of the columns' bins."""
         of_row = self.by[0].of_row.astype(np.intp)
         if len(self.by) > 1:
             of_row = of_row * self.by[1].count + self.by[1].of_row
         if not self._is_sparse:
             return Cells(self.by, of_row)
-        held, of_row = np.unique(of_row, return_inverse=True)
-        parts = np.divmod(held, self.by[1].count)
+        distinct_values, of_row = np.unique(of_row, return_inverse=True)
+        parts = np.divmod(distinct_values, self.by[1].count)
         kept = np.flatnonzero(np.isin(parts[0], self.by[0].first) & np.isin(parts[1], self.by[1].first))
         places = np.ravel_multi_index(
             [np.searchsorted(cuts.first, part[kept]) for cuts, part in zip(self.by, parts, strict=True)],
             [len(cuts.first) for cuts in self.by],
         )
-        return Cells((replace(self.by[0], of_row=of_row, count=len(held), first=kept, last=kept + 1),), of_row, places)
+        return Cells(
+            (replace(self.by[0], of_row=of_row, count=len(distinct_values), first=kept, last=kept + 1),), of_row, places
+        )
 
     def at(self, place: int) -> Slice:
+        """Return the slice with this flat index."""
         places = np.unravel_index(place, [len(cuts.first) for cuts in self.by])
         return Slice(tuple(zip(self.by, map(int, places), strict=True)))
 
 
 @dataclass(frozen=True)
 class Cells:
-    """The cell of each row, in a grid with one or two axes. A slice is a block of that grid."""
+    """The cell of each row in a grid of bins with one or two axes. A slice is a rectangular block of that grid."""
 
     axes: tuple[Cuts, ...]
     of_row: Positions
@@ -295,21 +243,23 @@ class Cells:
         return math.prod(axis.count for axis in self.axes)
 
     def sums(self, by_cell: Any) -> Any:
-        """From a line of sums for each cell to one for each block."""
+        """Turn a line of sums for each cell into one for each block."""
         totals = by_cell.reshape(*(axis.count for axis in self.axes), -1)
         for number, axis in enumerate(self.axes):
             totals = axis.sums(totals.swapaxes(0, number)).swapaxes(0, number)
         return totals.reshape(-1, totals.shape[-1])
 
     def sizes(self, among: Mask | None = None) -> Positions:
+        """Count the rows of each block, or only those `among`."""
         by_cell = np.bincount(self.of_row if among is None else self.of_row[among], minlength=self.count)
         return np.asarray(self.sums(by_cell)[:, 0])
 
     def place(self, block: int) -> int:
+        """Return a block's index among the `Slices`."""
         return int(block if self.places is None else self.places[block])
 
     def members(self, blocks: Positions) -> Iterator[Positions]:
-        """The rows of each of these blocks."""
+        """Yield the rows of each of these blocks."""
         order = np.argsort(self.of_row, kind="stable")
         starts = np.r_[0, np.bincount(self.of_row, minlength=self.count).cumsum()]
         *outer, inner = self.axes
@@ -317,3 +267,70 @@ class Cells:
             parts = range(outer[0].first[line], outer[0].last[line]) if outer else [0]
             runs = ((part * inner.count + inner.first[place], part * inner.count + inner.last[place]) for part in parts)
             yield np.concatenate([order[starts[first] : starts[last]] for first, last in runs])
+
+
+def _category_cuts(column: pd.Series, max_count: int) -> Cuts:
+    places, distinct_values = columns.ranks(merged_lookalikes(column))
+    sizes = np.bincount(places + 1, minlength=len(distinct_values) + 1)  # Missing values come first.
+    frequent = np.argsort(-sizes, kind="stable")[: min(max_count, np.count_nonzero(sizes))]
+    parts = np.full(len(sizes), len(frequent))
+    parts[frequent] = first = np.arange(len(frequent))
+
+    def condition(place: int) -> Condition:
+        return (
+            Condition("is", tuple(distinct_values[[frequent[place] - 1]].tolist()))
+            if frequent[place]
+            else Condition("missing")
+        )
+
+    return Cuts(str(column.name), parts[places + 1], len(frequent) + 1, first, first + 1, condition)
+
+
+def _quantity_cuts(column: pd.Series, ranges: int) -> Cuts:
+    # The bins are: below the first edge, at it, between it and the next, and so on. Missing values come last.
+    is_date = columns.is_date(column)
+    values = (column.dt.tz_localize(None).dt.normalize() - _EPOCH).dt.days.to_numpy() if is_date else column.to_numpy()
+    edges = _round_edges(np.sort(values[np.isfinite(values)]), ranges, is_date)
+    cuts = np.array(edges, values.dtype if values.dtype.kind == "f" else float)
+    below = np.searchsorted(cuts, values)
+    of_row = 2 * below + (np.append(cuts, [np.nan])[below] == values)
+    missing_bin = 2 * len(edges) + 1
+    of_row[np.isnan(values)] = missing_bin
+    low, high = np.triu_indices(len(edges) + 1, k=-1)
+    first, last = np.maximum(2 * low - 1, 0), np.minimum(2 * high + 2, missing_bin)
+    bounds: list[Any] = [(_EPOCH + pd.Timedelta(days=day)).date().isoformat() for day in edges] if is_date else edges
+
+    def condition(place: int) -> Condition:
+        if place == len(low):
+            return Condition("missing")
+        start, end = [None, *bounds][low[place]], [*bounds, None][high[place]]
+        if start is not None and end is not None:
+            return Condition("is", (start,)) if start == end else Condition("between", (start, end))
+        if start is not None:
+            return Condition("at least", (start,))
+        return Condition("missing", negated=True) if end is None else Condition("at most", (end,))
+
+    return Cuts(
+        str(column.name), of_row, missing_bin + 1, np.r_[first, missing_bin], np.r_[last, missing_bin + 1], condition
+    )
+
+
+def _round_edges(ordered: Any, ranges: int, are_whole: bool) -> list[float]:
+    if not len(ordered):
+        return []
+    edges = ordered[np.linspace(0, len(ordered) - 1, ranges + 1).astype(int)].tolist()
+    spread = (edges[-2] - edges[1]) or (edges[-1] - edges[0]) or 1
+    decimals = 0 if are_whole else 2 - math.floor(math.log10(spread))
+    # The greatest value is an edge where few rows have it, as with a flag that is seldom 1.
+    inner = edges[1:-1] if len(set(edges)) > 2 else edges
+    return sorted({round(edge, decimals) for edge in inner})
+
+
+def _distinct(numbers: Positions) -> Positions:
+    # `np.unique` is several times slower on many integers.
+    return np.sort(pd.unique(numbers))
+
+
+def _smallest_type(count: int) -> Any:
+    # The bins of every column are held at once, so their size adds up.
+    return np.min_scalar_type(-count - 1)

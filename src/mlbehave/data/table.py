@@ -24,18 +24,22 @@ from mlbehave.settings import DataSettings
 
 # What an index becomes when pandas saves it.
 _UNNAMED = re.compile(r"(Unnamed: \d+|__index_level_\d+__)?")
-EMPTY = "with every cell empty"
+EMPTY_ROW = "with every cell empty"
 
 
 class Table(ABC):
-    """Rows are known by their position. A source implements `_read`."""
+    """A dataset whose columns are read when first needed, and never changed. A subclass implements `_read`.
+
+    Rows are known by their position, from 0.
+    """
 
     path: Path | None = None
     #: Which part of that file it is, such as a sheet.
     part: str | None = None
     day_first: bool | None = None
-    #: The columns that a feature file has spelled out, and of a template the one for its texts and those for its words.
+    #: The columns whose cells are written in a feature file.
     typed_columns: Sequence[str] = ()
+    #: For cases from templates: the column of the texts, and the columns of the words that fill them.
     text_column: str | None = None
     slots: Sequence[str] = ()
     #: The columns that hold images for any model, and the `images.Gallery` that opens a cell.
@@ -45,7 +49,7 @@ class Table(ABC):
     guessed_encoding: GuessedEncoding | None = None
     #: Whether its columns together are too large to keep.
     is_large = False
-    #: Whether it was made without the true answer.
+    #: Whether it was made without the column of true labels.
     holds_no_answer = False
     #: Whether nothing in the file shows that its column names are no row of data.
     may_lack_header = False
@@ -70,18 +74,17 @@ class Table(ABC):
             if not _UNNAMED.fullmatch(heading):
                 self.places[heading if copies[heading] == 1 else f"{heading} ({seen[heading]})"] = place
         self.headings = [heading for heading in copies if not _UNNAMED.fullmatch(heading)]
-        self.names, self._repeated = (
-            list(self.places),
-            names.Index([each for each in self.headings if copies[each] > 1]),
-        )
+        self.names = list(self.places)
+        self._repeated = names.Index([each for each in self.headings if copies[each] > 1])
         self._index = names.Index(self.names)
 
-    def heed(self, settings: DataSettings) -> None:
+    def apply_settings(self, settings: DataSettings) -> None:
+        """Finish opening a dataset: note its source, its missing values and which columns are text."""
         self.path, self.missing, self.day_first = settings.path.resolve(), settings.missing, settings.day_first
-        self.part = self.part or settings.url if settings.held is None else str(id(settings.held))
+        self.part = (self.part or settings.url) if settings.held is None else str(id(settings.held))
         for name in self._repeated.known:  # A join leaves the same column twice, and then either will do.
             with suppress(CannotJudge):
-                self._refuse_to_choose(name)
+                self._require_equal_copies(name)
                 first = self._headings.index(name)
                 self._headings = ["" if each == name and n > first else each for n, each in enumerate(self._headings)]
         self._name_columns()
@@ -89,35 +92,38 @@ class Table(ABC):
 
     @abstractmethod
     def _read(self, name: str, form: Form | None) -> pd.Series:
-        """The whole column, in the `form` that a model takes it or else as it looks."""
+        """Read a whole column, in the `form` that a model takes or else as it looks."""
 
     def is_stored_as_category(self, name: str) -> bool:
+        """Whether the source marks the column as categorical, even if it holds numbers."""
         return False
 
     def expect(self, names: Iterable[str]) -> None:  # noqa: B027
-        """These columns are about to be asked for, and a source may read them together."""
+        """Hint that these columns are about to be asked for, so that a source may read them together."""
 
     def can_wait(self, name: str, form: Form | None) -> bool:
-        """Whether the column may be left to `unread`."""
+        """Whether the column can be read a batch at a time, through `lazy_batch`."""
         return False
 
     def unread(self, names: Sequence[str], positions: Positions) -> Unread:
+        """Return a description of these columns in these rows, which any process can read later."""
         raise NotImplementedError
 
     def is_typed_by_hand(self, name: str) -> bool:
-        """Whether no file says how the column's values are spelled."""
+        """Whether the column is only in a feature file, so that no dataset shows how its values are spelled."""
         return False
 
     def find(self, wanted: str, aliases: Mapping[str, str] | None = None) -> str | None:
-        """The table's own spelling of a column, which may be asked for by a business name."""
+        """Return the table's own name for a column or for an alias of it, or None."""
         name: str | None = self._index.spelling(wanted)
         if name is None and aliases and (column := names.look_up(wanted, aliases)):
             return self.find(column)
         if name is None and (repeated := self._repeated.spelling(wanted)):
-            self._refuse_to_choose(repeated)
+            self._require_equal_copies(repeated)
         return name
 
-    def _refuse_to_choose(self, name: str) -> None:
+    def _require_equal_copies(self, name: str) -> None:
+        """Raise if the columns that share this name differ in any row."""
         first, *others = (self.column(f"{name} ({n + 1})") for n in range(self._headings.count(name)))
         for other in others:
             if (differs := columns.differs(first, other)).any():
@@ -130,37 +136,42 @@ class Table(ABC):
                 )
 
     def name_of(self, wanted: str, aliases: Mapping[str, str]) -> str:
+        """As `find`, but raise an error with suggestions if there is no such column."""
         if (name := self.find(wanted, aliases)) is not None:
             return name
         wanted = names.look_up(wanted, aliases) or wanted
         usable = [alias for alias, column in aliases.items() if self.find(column)]
-        may_be_garbled = self.guessed_encoding and not wanted.isascii()
-        way_out = 'If its name is garbled, set this data\'s encoding, as in encoding = "cp1252".' * bool(may_be_garbled)
+        way_out = ""
+        if self.guessed_encoding and not wanted.isascii():
+            way_out = 'If its name is garbled, set this data\'s encoding, as in encoding = "cp1252".'
         raise names.unknown(f"In {self.title} there is no column", wanted, [*self.names, *usable], way_out)
 
     def title_of(self, column: str, aliases: Mapping[str, str]) -> str:
+        """Return what messages call a column: its alias if it has one."""
         fitting = [alias for alias, name in aliases.items() if names.fold(name) == names.fold(column)]
         return next((alias for alias in fitting if self.find(alias, aliases) == column), column)
 
     def column(self, name: str, form: Form | None = None) -> pd.Series:
+        """Return a whole column, in the `form` that a model takes or else as it looks. It is cached."""
         if (name, form) not in self._columns:
             column = self._read(name, "text" if form is None and name in self._texts else form).rename(name)
             if self.guessed_encoding and columns.is_text(column):
                 self.guessed_encoding.refuse_weak(column)
             source = {"missing": self.missing, "guessed_encoding": self.guessed_encoding}
-            self._columns[name, form] = columns.with_source(self._without_stand_ins(column), source)
+            self._columns[name, form] = columns.with_source(self._mask_sentinels(column), source)
         return self._columns[name, form]
 
-    def _without_stand_ins(self, column: pd.Series) -> pd.Series:
-        """A number such as -999 that stands for no value, however it is written."""
-        stand_ins = [value for value in map(names.identity, self.missing or ()) if isinstance(value, int | float)]
-        if not stand_ins or not columns.is_number(column) or not (found := column.isin(stand_ins)).any():
+    def _mask_sentinels(self, column: pd.Series) -> pd.Series:
+        # The `missing` setting may name a number such as -999, however the file writes it.
+        sentinels = [value for value in map(names.identity, self.missing or ()) if isinstance(value, int | float)]
+        if not sentinels or not columns.is_number(column) or not (found := column.isin(sentinels)).any():
             return column
-        if column.dtype.kind in "iu" and not columns.fit_floats(column.min(), column.max()):
+        if column.dtype.kind in "iu" and not columns.fits_float64(column.min(), column.max()):
             return numbers.as_texts(column).mask(found).cat.remove_unused_categories()
         return column.mask(found)
 
     def could_hold(self, name: str, texts: Iterable[str]) -> bool:
+        """Whether each of these texts is a category of the column."""
         with suppress(CannotJudge):
             column = self.column(name)
             return columns.is_text(column) and all(conditions.category(column, text) is not None for text in texts)
@@ -168,7 +179,7 @@ class Table(ABC):
 
     @cached_property
     def content_order(self) -> Positions:
-        """The rows sorted by what they hold. Random draws follow it, so that a file's own order never matters."""
+        """The row positions sorted by content. Random draws follow this, so that a file's own order never matters."""
         place, distinct = np.zeros(self.length, np.intp), 1
         for name in sorted(self.names, key=names.fold):
             if distinct == self.length:
@@ -182,18 +193,20 @@ class Table(ABC):
 
 @dataclass(frozen=True)
 class SeededRandom:
+    """Random draws that stay with a row, whatever the file's order, the filters or the other scenarios."""
+
     table: Table
     seed: int
 
     def normal(self, purpose: str, rows: Positions) -> Floats:
-        """One standard normal draw for each of `rows`. Each purpose has draws of its own."""
+        """Return one standard normal draw for each of `rows`. Each purpose has draws of its own."""
         generator = np.random.default_rng([self.seed, zlib.crc32(names.fold(purpose).encode())])
         draws = np.empty(self.table.length)
         draws[self.table.content_order] = generator.standard_normal(self.table.length)
         return draws[rows]
 
     def order(self, purpose: str, rows: Positions) -> Positions:
-        """The places in `rows`, in a random order."""
+        """Return a random permutation of the indices into `rows`."""
         return np.argsort(self.normal(purpose, rows))
 
     def sample(self, rows: Positions, size: int) -> Positions:

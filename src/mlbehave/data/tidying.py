@@ -1,4 +1,8 @@
-"""Finding the rows of a text table that are no data, such as notes, repeated headers and totals."""
+"""Finding the rows of a text table that are no data, such as notes, repeated headers and totals.
+
+Totals are known by their sums, in any language. A row of data can equal a sum by accident, as 3 does below 1 and 2,
+so each match is weighed by the odds against that.
+"""
 
 import math
 import re
@@ -13,21 +17,94 @@ import pyarrow.compute as pc
 
 from mlbehave.data import numbers
 from mlbehave.data.columns import Floats
+from mlbehave.data.table import EMPTY_ROW
 from mlbehave.errors import CannotJudge
 
-MOST_NOTES = 12
-_MARKED = re.compile(r"[-+]?\d[\d.,]*[.,]\d+")
+MAX_NOTE_ROWS = 12
+_NUMBER_WITH_MARK = re.compile(r"[-+]?\d[\d.,]*[.,]\d+")
+
+#: The odds against chance from which a row is an error, and from which it is left out.
+DOUBTFUL, CERTAIN = 100, 10_000
+#: How much an unusual label raises the odds.
+ODD_LABEL = 20
+MAX_SUMMARY_ROWS, ROWS_AT_EACH_END = 4, 50
+#: Rounded cells do not add up to their rounded sum exactly.
+TOLERANCE = 1e-3
+#: How far a total may be out of date and still be asked about.
+LOOSE_TOLERANCE = 0.25
+#: These settle a table that is too small for its sums to tell.
+_TOTAL_LABEL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 
 
-def _headed(cells: Any, headings: Sequence[str]) -> Any:
-    """Without the columns to the right of the header, which hold only stray cells."""
+def is_tidy(cells: Any, headings: Sequence[str], decimal: str | None, file: str) -> bool:
+    """Whether an Arrow table has no row to drop. Its columns need not be text."""
+    return (
+        not _has_empty_rows(cells, headings)
+        and _without_repeated_headers(cells, headings) is cells
+        and data_rows(cells, decimal, file) == slice(0, len(cells))
+    )
+
+
+def tidied(cells: Any, headings: Sequence[str], decimal: str | None, file: str) -> tuple[Any, dict[str, int]]:
+    """Drop the rows that are no data from an Arrow table of text, and count them by reason."""
+    above_notes = _without_notes(cells)
+    filled = _without_empty_rows(above_notes, headings)
+    below_header = _without_repeated_headers(filled, headings)
+    data = below_header[data_rows(below_header, decimal, file)]
+    return data, {
+        "of notes below the table": len(cells) - len(above_notes),
+        EMPTY_ROW: len(above_notes) - len(filled),
+        "with the header again": len(filled) - len(below_header),
+        "of totals": len(below_header) - len(data),
+    }
+
+
+def decimal_mark(rows: list[list[str]], separator: str) -> str | None:
+    """Infer a file's decimal mark from its unambiguous numbers, for columns such as 1,234 that read both ways."""
+    clear, has_points = set(), False
+    for column in zip(*rows, strict=True):
+        marked = list(filter(_NUMBER_WITH_MARK.fullmatch, map(str.strip, column)))
+        styles = [mark for mark in ".," if marked and all(map(numbers.PATTERNS[mark].match, marked))]
+        if len(styles) == 1:
+            clear.update(styles)
+        has_points |= len(styles) == 2 and "." in marked[0]
+    if len(clear) == 1:
+        return clear.pop()
+    # Semicolons go with decimal commas too often to assume a point.
+    return "." if separator == "," or (has_points and not clear and separator != ";") else None
+
+
+@np.errstate(all="ignore")
+def data_rows(cells: Any, decimal: str | None, file: str) -> slice:
+    """Return all rows but a first one of totals, or last ones of totals and averages. A doubtful row is an error."""
+    count = cells.num_rows
+    if count < 3 or not (search := _TotalsSearch(cells, decimal or ".")).may_have_totals():
+        return slice(0, count)
+    if search.has_subtotals():
+        raise CannotJudge(f"{file} has rows of subtotals among its data. Remove them, and any grand total.")
+    ends = range(count - 1, max(1, count - 1 - MAX_SUMMARY_ROWS), -1)
+    for body in [*(slice(0, end) for end in ends), slice(1, count)]:
+        matches = {row: search.match(row, body) for row in (*range(body.start), *range(body.stop, count))}
+        odds, row = max((odds, row) for row, (odds, _) in matches.items())
+        odds /= 1 if body.stop == count - 1 else DOUBTFUL  # Other places are rarer, and give chance more tries.
+        if odds >= CERTAIN and all(all_match for _, all_match in matches.values()):
+            return body
+        if odds >= DOUBTFUL:
+            raise _doubtful_row_error(file, row, "a sum or an average of other rows")
+    if search.ends_near_a_sum():
+        raise _doubtful_row_error(file, count - 1, "nearly the sum of the other rows")
+    return slice(0, count)
+
+
+def _columns_with_header(cells: Any, headings: Sequence[str]) -> Any:
+    # Columns to the right of the header hold only stray cells.
     width = max((place + 1 for place, heading in enumerate(headings) if heading), default=0)
     return cells.select(range(width)) if width > 1 else cells
 
 
-def has_empty_rows(cells: Any, headings: Sequence[str]) -> bool:
-    """Whether some row has no cell filled. Columns of floats are tried first, since they are the quickest."""
-    cells = _headed(cells, headings)
+def _has_empty_rows(cells: Any, headings: Sequence[str]) -> bool:
+    # Columns of floats are tried first, since they are the quickest.
+    cells = _columns_with_header(cells, headings)
     for place in sorted(range(cells.num_columns), key=lambda n: not pa.types.is_floating(cells.schema.types[n])):
         if not pc.any(blanks := _is_blank(cells.column(place))).as_py():
             return False
@@ -42,10 +119,10 @@ def _is_blank(column: Any) -> Any:
     return pc.or_(pc.equal(column, ""), pc.ascii_is_space(column))
 
 
-def without_notes(cells: Any) -> Any:
-    """The cells without last rows such as "Source: CRM", which fill one cell each and follow an empty row."""
+def _without_notes(cells: Any) -> Any:
+    """Drop last rows such as "Source: CRM", which fill one cell each and follow an empty row."""
     end, has_notes = cells.num_rows, False
-    last = cells.slice(max(0, end - MOST_NOTES)).to_pylist() if cells.num_columns > 1 else []
+    last = cells.slice(max(0, end - MAX_NOTE_ROWS)).to_pylist() if cells.num_columns > 1 else []
     for back, row in enumerate(reversed(last)):
         filled = [cell.strip() for cell in row.values() if cell.strip()]
         if len(filled) > 1 or (filled and " " not in filled[0]):
@@ -55,15 +132,15 @@ def without_notes(cells: Any) -> Any:
     return cells.slice(0, end)
 
 
-def without_empty_rows(cells: Any, headings: Sequence[str]) -> Any:
+def _without_empty_rows(cells: Any, headings: Sequence[str]) -> Any:
     # In a file of one column, a cell written as "" is a missing value.
-    if cells.num_columns == 1 or not has_empty_rows(cells, headings):
+    if cells.num_columns == 1 or not _has_empty_rows(cells, headings):
         return cells
-    return cells.filter(pc.invert(reduce(pc.and_, map(_is_blank, _headed(cells, headings).columns))))
+    return cells.filter(pc.invert(reduce(pc.and_, map(_is_blank, _columns_with_header(cells, headings).columns))))
 
 
-def without_repeated_headers(cells: Any, headings: Sequence[str]) -> Any:
-    """Files that were joined end to end each bring their header. The table itself is returned if there is none."""
+def _without_repeated_headers(cells: Any, headings: Sequence[str]) -> Any:
+    # Files that were joined end to end each bring their header. The same table is returned if there is none.
     if cells.num_columns == 1 or any(map(pa.types.is_floating, cells.schema.types)):
         return cells
     is_header = pa.scalar(True)
@@ -74,64 +151,15 @@ def without_repeated_headers(cells: Any, headings: Sequence[str]) -> Any:
     return cells.filter(pc.invert(is_header))
 
 
-def decimal_mark(rows: list[list[str]], separator: str) -> str | None:
-    """The mark that the file's clear numbers use, for columns such as 1,234 that read both ways."""
-    clear, has_points = set(), False
-    for column in zip(*rows, strict=True):
-        marked = list(filter(_MARKED.fullmatch, map(str.strip, column)))
-        styles = [mark for mark in ".," if marked and all(map(re.compile(numbers.style(mark)).match, marked))]
-        clear |= set(styles) if len(styles) == 1 else set()
-        has_points |= len(styles) == 2 and "." in marked[0]
-    if len(clear) == 1:
-        return clear.pop()
-    # Semicolons go with decimal commas too often to assume a point.
-    return "." if separator == "," or (has_points and not clear and separator != ";") else None
-
-
-#: The odds against chance from which a row is an error, and from which it is left out.
-DOUBTFUL, CERTAIN = 100, 10_000
-#: How much an unusual label raises the odds.
-ODD_LABEL = 20
-MOST_SUMMARY_ROWS, ROWS_AT_EACH_END = 4, 50
-#: Rounded cells do not add up to their rounded sum exactly.
-TOLERANCE = 1e-3
-#: How far a total may be out of date and still be asked about.
-LOOSE_TOLERANCE = 0.25
-#: These settle a table that is too small for its sums to tell.
-_PLAIN_LABEL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
-
-
-@np.errstate(all="ignore")
-def data_rows(cells: Any, decimal: str | None, file: str) -> slice:
-    """All rows but a first one of totals, or last ones of totals and averages. A doubtful row is an error."""
-    count = cells.num_rows
-    if count < 3 or not (table := _Candidates(cells, decimal or ".")).deserve_a_look():
-        return slice(0, count)
-    if table.has_subtotals():
-        raise CannotJudge(f"{file} has rows of subtotals among its data. Remove them, and any grand total.")
-    ends = range(count - 1, max(1, count - 1 - MOST_SUMMARY_ROWS), -1)
-    for body in [*(slice(0, end) for end in ends), slice(1, count)]:
-        matches = {row: table.match(row, body) for row in (*range(body.start), *range(body.stop, count))}
-        odds, row = max((odds, row) for row, (odds, _) in matches.items())
-        odds /= 1 if body.stop == count - 1 else DOUBTFUL  # Other places are rarer, and give chance more tries.
-        if odds >= CERTAIN and all(is_whole for _, is_whole in matches.values()):
-            return body
-        if odds >= DOUBTFUL:
-            raise _doubt(file, row, "a sum or an average of other rows")
-    if table.ends_near_a_sum():
-        raise _doubt(file, count - 1, "nearly the sum of the other rows")
-    return slice(0, count)
-
-
-def _doubt(file: str, row: int, holds: str) -> CannotJudge:
+def _doubtful_row_error(file: str, row: int, holds: str) -> CannotJudge:
     return CannotJudge(
         f"In {file}, row {row + 1:,} of the data holds {holds}. "
         "Remove it if it is a row of totals, or move it to the middle if it is data."
     )
 
 
-class _Candidates:
-    """The rows at a table's ends. Whole columns are parsed only if these give cause."""
+class _TotalsSearch:
+    """Looks for totals in the rows at a table's ends. Whole columns are parsed only if these give cause."""
 
     def __init__(self, cells: Any, decimal: str) -> None:
         self._cells, self._decimal, count = cells, decimal, cells.num_rows
@@ -148,32 +176,29 @@ class _Candidates:
 
     @cached_property
     def _columns(self) -> list[Floats]:
-        return list(map(self._parsed, self._numbers))
+        return [_as_floats(self._cells.column(place), self._decimal) for place in self._numbers]
 
-    def deserve_a_look(self) -> bool:
-        """In a long table, a total has an unusual label or towers above its neighbours, unless its parts cancel."""
+    def may_have_totals(self) -> bool:
+        # In a long table, a total has an unusual label or towers above its neighbours, unless its parts cancel.
         if len(self._rows) == self._cells.num_rows or self._label_odds(self._rows[-1]) > 1:
             return True
         sizes = (np.nan_to_num(np.abs(each)) for each in self._numbers.values())
-        signed = (place for place, each in self._numbers.items() if (each < 0).any())
-        return any(each.max() > 3 * each[1:-MOST_SUMMARY_ROWS].max() for each in sizes) or any(
-            map(self._ends_in_its_sum, signed)
-        )
+        if any(each.max() > 3 * each[1:-MAX_SUMMARY_ROWS].max() for each in sizes):
+            return True
+        return any((each < 0).any() and self._ends_in_its_sum(place) for place, each in self._numbers.items())
 
     def _ends_in_its_sum(self, place: int) -> bool:
         column = self._cells.column(place)
-        values = column if pa.types.is_floating(column.type) else pa.array(self._parsed(place), from_pandas=True)
-        return math.isclose(2 * self._numbers[place][-1], pc.sum(values).as_py(), rel_tol=TOLERANCE)
-
-    def _parsed(self, place: int) -> Floats:
-        return _as_floats(self._cells.column(place), self._decimal)
+        if not pa.types.is_floating(column.type):
+            column = pa.array(_as_floats(column, self._decimal), from_pandas=True)
+        return math.isclose(2 * self._numbers[place][-1], pc.sum(column).as_py(), rel_tol=TOLERANCE)
 
     def _label_odds(self, row: int) -> float:
-        """Zero for a row whose texts are all those of other rows, and above 1 for one that stands out."""
+        """Weigh a row's texts: zero if all are those of other rows, and above 1 if one stands out."""
         at = self._rows.index(row)
         split = [(texts[at], texts[:at] + texts[at + 1 :]) for texts in self._texts]
         label, others = next((pair for pair in split if pair[0]), split[0])
-        if _PLAIN_LABEL.fullmatch(label) and label not in others:
+        if _TOTAL_LABEL.fullmatch(label) and label not in others:
             return CERTAIN
         for place, (cell, others) in enumerate(split):
             if not cell:
@@ -188,7 +213,7 @@ class _Candidates:
         return 0 if known and all(known) else 1
 
     def match(self, row: int, body: slice) -> tuple[float, bool]:
-        """The odds that the row sums up the body, and whether each of its numbers is a sum or an average of it."""
+        """Return the odds that the row sums up the body, and whether each of its numbers is a sum or an average."""
         label = self._label_odds(row)
         pairs = [(each[row], each[body][np.isfinite(each[body])]) for each in self._columns if np.isfinite(each[row])]
         found = [(_sum_odds(*pair), _average_odds(*pair)) for pair in pairs if len(pair[1])]
@@ -221,7 +246,7 @@ class _Candidates:
 
 
 def _as_floats(column: Any, decimal: str) -> Floats:
-    """NaN for a cell that is no number."""
+    """Parse an Arrow column, with NaN for a cell that is no number."""
     if pa.types.is_floating(column.type):
         return np.asarray(column.to_numpy())
     if decimal == ".":
@@ -233,24 +258,28 @@ def _as_floats(column: Any, decimal: str) -> Floats:
 
 
 def _sum_odds(total: float, parts: Floats) -> float:
-    """Zero unless it is their sum. Otherwise about the number of other values that it could have had."""
+    """Return 0 unless `total` is the sum of the parts, and then about how many other values it could have had."""
     if not total or not np.isfinite(parts.sum()) or not math.isclose(total, parts.sum(), rel_tol=TOLERANCE):
         return 0
     sizes = np.abs(parts)
-    grain = 10.0 ** max(-300, math.ceil(math.log10(sizes.max())) - 12)
-    step = max(np.gcd.reduce(np.rint(sizes / grain).astype(np.int64)) * grain, 2 * abs(total - parts.sum()), grain)
+    resolution = 10.0 ** max(-300, math.ceil(math.log10(sizes.max())) - 12)
+    step = max(
+        np.gcd.reduce(np.rint(sizes / resolution).astype(np.int64)) * resolution,
+        2 * abs(total - parts.sum()),
+        resolution,
+    )
     # A copy of one huge value among small ones is near their sum too, so the largest does not count.
     return max(1.0, round(float((sizes.sum() - sizes.max()) / step)) * float(np.count_nonzero(parts)))
 
 
 def _average_odds(average: float, parts: Floats) -> float:
-    """Zero unless it is their average, to the digits that it has."""
+    """Return 0 unless `average` is the mean of the parts to its last digit, and then the odds against an accident."""
     step = 10.0 ** -len(f"{average:.6f}".rstrip("0").partition(".")[2])
     return max(1.0, float(parts.std()) / step) if abs(average - parts.mean()) <= 0.51 * step else 0
 
 
 def _subtotal_odds(values: Floats) -> float:
-    """Zero unless all the values fall into two or more runs, each of which ends in the sum of its others."""
+    """Return 0 unless all the values fall into two or more runs, each of which ends in the sum of its others."""
     odds, end = list[float](), len(values) - 1
     while end >= 0:
         if not (total := values[end]):

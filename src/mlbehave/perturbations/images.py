@@ -8,28 +8,43 @@ from mlbehave import words
 from mlbehave.data.images import THEN, Gallery
 from mlbehave.errors import CannotJudge
 from mlbehave.perturbations.rows import ChangedRows
-from mlbehave.perturbations.texts import Draws, rewrite
+from mlbehave.perturbations.texts import TextRandom, rewrite
 
 SEEDS = 100_000
-#: From an image's own draws to the numbers of its change.
-Numbers = Callable[[Draws], tuple[float, ...]]
+#: A function from an image's own random draws to the parameters of its change.
+Numbers = Callable[[TextRandom], tuple[float, ...]]
 
 
 def retouch(rows: ChangedRows, column: str, name: str, numbers: Numbers, how: object, ways: int) -> ChangedRows:
-    def noted(cell: str, draws: Draws) -> str:
-        return f"{cell}{THEN}{' '.join([name, *(f'{each:g}' for each in numbers(draws))])}"
+    """Note the change `name` in each cell of an image column, in `ways` random variants."""
+
+    def noted(cell: str, random: TextRandom) -> str:
+        return f"{cell}{THEN}{' '.join([name, *(f'{each:g}' for each in numbers(random))])}"
 
     changed = rewrite(rows, column, noted, (name, how), ways)
-    spread = next((each for each in changed.spreads if each.column == column), None)
-    cells = (each for each in (spread.points if spread else changed.current(column).dropna()) if THEN in each)
-    if not any(_shows(rows.source.table.gallery, each) for each in cells):
+    varied = next((each for each in changed.spreads if each.column == column), None)
+    cells = (each for each in (varied.points if varied else changed.current(column).dropna()) if THEN in each)
+    if not any(_is_visible(rows.source.table.gallery, each) for each in cells):
         raise CannotJudge(
             "After this step no image differs by a pixel, so nothing would be checked. Make a larger change."
         )
     return changed
 
 
-def _shows(gallery: Gallery, cell: str) -> bool:
+def up_to(size: float, random: TextRandom) -> float:
+    """Draw a number between -`size` and `size`, but never 0."""
+    return size * (1 + random.below(100)) / 100 * random.choice([-1, 1])
+
+
+def checked(size: float, most: float, unit: str) -> float:
+    """Return `size`, or raise unless it is above 0 and at most `most`."""
+    if not 0 < size <= most:
+        scale = 100 if unit == "%" else 1
+        raise CannotJudge(f"Give an amount above 0 and at most {words.exact(most * scale)}{unit}.")
+    return size
+
+
+def _is_visible(gallery: Gallery, cell: str) -> bool:
     """Whether the last change makes a difference, and does not just undo the others."""
     try:
         pixels = gallery.open(cell)
@@ -38,15 +53,3 @@ def _shows(gallery: Gallery, cell: str) -> bool:
         )
     except CannotJudge:  # That is reported with its row, when it is scored.
         return True
-
-
-def up_to(size: float, draws: Draws) -> float:
-    """Either way, and never nothing."""
-    return size * (1 + draws.below(100)) / 100 * draws.choice([-1, 1])
-
-
-def checked(size: float, most: float, unit: str) -> float:
-    if not 0 < size <= most:
-        scale = 100 if unit == "%" else 1
-        raise CannotJudge(f"Give an amount above 0 and at most {words.exact(most * scale)}{unit}.")
-    return size

@@ -1,6 +1,6 @@
-"""Requests with one input spoiled."""
+"""Malformed requests: a valid row with one input left out, null, of the wrong type or extreme."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -18,7 +18,7 @@ _EXTREME_DATES = {"the year 1": np.datetime64("0001-01-01", "s"), "the year 9999
 
 @dataclass(frozen=True)
 class Faults:
-    """With no `columns`, every input gets them."""
+    """Which kinds of fault to try, and in which `columns`. With none named, every input gets them."""
 
     kinds: tuple[Fault, ...]
     columns: tuple[str, ...] = ()
@@ -26,6 +26,8 @@ class Faults:
 
 @dataclass(frozen=True)
 class Spoiled:
+    """One malformed request."""
+
     fault: Fault
     #: What stood in the input's place, in words.
     value: str
@@ -33,28 +35,27 @@ class Spoiled:
 
 
 def spoiled(row: pd.DataFrame, name: Any, kinds: tuple[Fault, ...]) -> Iterator[Spoiled]:
-    """`row` is a table of one row, which the model answers."""
-    column = row[name]
+    """Yield the malformed versions of a valid one-row frame, with each kind of fault in the input `name`."""
     for kind in kinds:
         if kind == "absent":
             yield Spoiled(kind, "", row.drop(columns=name))
-        for value, cells in _values(column, kind).items():
+            continue
+        for value, cell in _bad_values(row[name], kind).items():
             changed = row.copy()
-            changed[name] = pd.Series(cells, row.index, dtype=object if isinstance(cells[0], list) else None)
+            changed[name] = pd.Series([cell], row.index, dtype=object if isinstance(cell, list) else None)
             yield Spoiled(kind, value, changed)
 
 
-def _values(column: pd.Series, kind: Fault) -> dict[str, list[Any]]:
-    is_text = isinstance(column.iloc[0], str) or columns.is_text(column)
-    found: dict[str, Any] = {}
+def _bad_values(column: pd.Series, kind: Fault) -> Mapping[str, Any]:
+    """Return the bad values of this kind for a column, by their description."""
+    first = column.iloc[0]
+    is_text = isinstance(first, str) or columns.is_text(column)
     if kind == "null":
-        found = {"": np.nan if columns.is_number(column) else None}
-    elif kind == "of the wrong type":
-        found = {**({"12345.6": 12345.6} if is_text else {'"abc"': "abc"}), "a list": [1, 2]}
-    elif kind == "extreme" and columns.is_number(column):
-        found = {**(_EXTREME_NUMBERS if column.dtype.kind == "f" else _EXTREME_WHOLE)}
-    elif kind == "extreme" and is_text and dates.looks_like_date(first := column.iloc[0]) and first[:4].isdigit():
-        found = {said: str(day)[:10] + first[10:] for said, day in _EXTREME_DATES.items()}
-    elif kind == "extreme" and (is_text or columns.is_date(column)):
-        found = {**(_EXTREME_TEXTS if is_text else _EXTREME_DATES)}
-    return {value: [cell] for value, cell in found.items()}
+        return {"": np.nan if columns.is_number(column) else None}
+    if kind == "of the wrong type":
+        return {**({"12345.6": 12345.6} if is_text else {'"abc"': "abc"}), "a list": [1, 2]}
+    if columns.is_number(column):
+        return _EXTREME_NUMBERS if column.dtype.kind == "f" else _EXTREME_WHOLE
+    if dates.looks_like_date(first) and first[:4].isdigit():
+        return {description: str(day)[:10] + first[10:] for description, day in _EXTREME_DATES.items()}
+    return _EXTREME_TEXTS if is_text else _EXTREME_DATES if columns.is_date(column) else {}

@@ -1,4 +1,8 @@
-"""A scenario's rows under a change. Only the changed columns are held; the table is never touched."""
+"""A scenario's rows after its When steps. Only the changed columns are held, and the table is never touched.
+
+A step either gives each row one new value (a `ColumnEdit`) or several to try in turn (a `ColumnVariants`). Each
+combination of the latter is a "variant" of the row, and variants are numbered from 0.
+"""
 
 import math
 from collections.abc import Callable, Collection, Hashable, Mapping
@@ -16,68 +20,77 @@ from mlbehave.data.table import SeededRandom, Table
 from mlbehave.errors import CannotJudge
 from mlbehave.grammar.terms import Value
 
-MOST_VARIANTS = 100_000
-MOST_PREDICTIONS = 1_000_000_000
-MOST_REMEMBERED = 1_000_000
+MAX_VARIANTS = 100_000
+MAX_PREDICTIONS = 1_000_000_000
+MAX_CACHED_PREDICTIONS = 1_000_000
 
 
 @dataclass(frozen=True)
 class RowSource:
-    """What a change may look at. `data` is the data before filters, where the scenario has any."""
+    """What a perturbation may read: the scenario's `table`, the dataset `data` if there is one, and random draws."""
 
     table: Table
     data: Table | None
     random: SeededRandom
+    #: Gives the form in which the model takes a column.
     form: Callable[[str], Form | None]
     label_names: Mapping[str, Mapping[str, Value]]
-    #: Refuses a text for a column if it is a slip for one of the model's categories.
+    #: Refuses a text for a column if it is a typo for one of the model's categories.
     check_category: Callable[[str, str], None] = lambda name, text: None
 
     def column(self, name: str) -> pd.Series:
+        """Return a whole column of the table, in the form that the model takes."""
         return self.table.column(name, self.form(name))
 
     def has_data_on(self, name: str) -> bool:
         return self.data is not None and name in self.data.names
 
     def known(self, name: str) -> pd.Series:
-        """Where known values, ranges and deviations come from."""
+        """Return the column that known values and ranges come from: the dataset's, or else the table's."""
         return self.data.column(name, self.form(name)) if self.data and self.has_data_on(name) else self.column(name)
 
     def spelled(self, name: str, value: Value) -> Value:
-        """A label's name as the label, and a date as the column writes dates."""
+        """Convert a step's value to the column's spelling: a label's name to the label, and a date to its format."""
         value = dates.spelled_like(self.column(name), value, self.table.day_first)
         return conditions.unnamed(self.column(name), value, self.label_names.get(name, {}))
 
 
 @dataclass(frozen=True)
-class Edit:
-    """A column's new values. Equal histories give a row of the table equal values, in any scenario."""
+class ColumnEdit:
+    """One new value for each row of a column.
+
+    `history` lists the changes that led to it, and is a cache key: equal histories give a row equal values.
+    """
 
     values: pd.Series
     history: tuple[Hashable, ...]
 
 
 @dataclass(frozen=True)
-class Spread:
-    """A column that takes each of `points` in turn. `own` is the place of a row's own value among them, or -1."""
+class ColumnVariants:
+    """Several values that each row of a column takes in turn, as in a sweep or `takes every other value`."""
 
     column: str
     points: pd.Series
+    #: For each row, the index of its original value among the points, or -1.
     own: Positions
+    #: Whether the points rise in order, so that a rule compares each with those before it.
     is_sweep: bool
-    #: Each point stands for an interval of a model's, so its every digit may matter.
+    #: Whether each point stands for an interval between a model's splits, so that its every digit may matter.
     is_exact: bool = False
     only_whole: bool = False
-    #: Where rows take only some of the points: for each turn and row the point's place, or -1 once it has had its last.
+    #: If rows take points of their own: the index of the point for each turn and row, or -1 for none.
     schedule: Positions | None = None
     #: With a schedule, equal histories give a row of the table equal values at each turn.
     history: Hashable = None
 
     @property
     def turns(self) -> int:
+        """How many values a row takes at most."""
         return len(self.points if self.schedule is None else self.schedule)
 
     def point_at(self, turn: Any, rows: Any = ...) -> Any:
+        """Return the index of the point at this turn: one for all rows, or with a schedule one for each."""
         return turn if self.schedule is None else self.schedule[turn, rows]
 
     @cached_property
@@ -87,96 +100,103 @@ class Spread:
 
 @dataclass(frozen=True)
 class ChangedRows:
-    """Each row has one variant, or one for every combination of the spreads' points, a sweep's changing fastest."""
+    """Some rows of a table with the changes made to them. It is immutable, so each change returns a new one.
+
+    A row has one variant for each combination of the varied columns' points. A sweep's points change fastest.
+    """
 
     source: RowSource
+    #: The rows' positions in the table. Arrays and masks here are aligned with these.
     positions: Positions
-    edits: Mapping[str, Edit] = field(default_factory=dict)
-    spreads: tuple[Spread, ...] = ()
-    #: The model as a sum of trees, if scoring may ask only those that the change bears on.
+    edits: Mapping[str, ColumnEdit] = field(default_factory=dict)
+    spreads: tuple[ColumnVariants, ...] = ()
+    #: The model as a sum of trees, if scoring may evaluate only the trees that use the changed column.
     trees: Any = None
 
     @property
     def changed_columns(self) -> list[str]:
-        return [*self.edits, *(spread.column for spread in self.spreads)]
+        return [*self.edits, *(varied.column for varied in self.spreads)]
 
     @property
-    def sweep(self) -> Spread | None:
+    def sweep(self) -> ColumnVariants | None:
+        """The column that rises through a range, if there is one."""
         return self.spreads[-1] if self.spreads and self.spreads[-1].is_sweep else None
 
     @property
     def is_summed_change(self) -> bool:
+        """Whether predictions are updated from the affected trees alone, in place of asking the model."""
         return self.trees is not None and self.sweep is None
 
     @property
     def variant_count(self) -> int:
-        return math.prod(spread.turns for spread in self.spreads)
+        return math.prod(varied.turns for varied in self.spreads)
 
     @property
     def is_worth_remembering(self) -> bool:
-        """The answers for a sweep would otherwise grow with its rows times its points."""
+        """Whether to cache the predictions. Those of a large sweep would grow with its rows times its points."""
         sweep, count = self.sweep, self.variant_count * max(len(self.positions), 100)
-        return sweep is None or (sweep.schedule is None and count <= MOST_REMEMBERED)
+        return sweep is None or (sweep.schedule is None and count <= MAX_CACHED_PREDICTIONS)
 
     def unchanged(self) -> "ChangedRows":
         return ChangedRows(self.source, self.positions)
 
     def before(self, column: str) -> pd.Series:
+        """Return a column's original values in these rows."""
         return columns.at(self.source.column(column), self.positions)
 
     def current(self, column: str) -> pd.Series:
-        """A column that a further step is about to change."""
-        if any(spread.column == column for spread in self.spreads):
-            raise _changed_twice(column)
+        """Return a column's values after the edits so far, for a further step to change."""
+        if any(varied.column == column for varied in self.spreads):
+            raise _changed_twice_error(column)
         return self.edits[column].values if column in self.edits else self.before(column)
 
     def shown(self, column: str) -> pd.Series:
-        """After any edit, and otherwise as the table has it, whatever form the model takes it in."""
+        """Return a column after any edit, and otherwise as the table has it, whatever form the model takes."""
         if column in self.edits:
             return self.edits[column].values
         return columns.at(self.source.table.column(column), self.positions)
 
     def edited(self, column: str, new: pd.Series, how: Hashable, afresh: bool = False) -> "ChangedRows":
-        """`afresh` says that the new values do not depend on the present ones."""
+        """Give a column new values. `how` identifies the change, and `afresh` says that it ignores earlier ones."""
         earlier = self.edits[column].history if column in self.edits and not afresh else ()
-        return replace(self, edits={**self.edits, column: Edit(new, (*earlier, how))})
+        return replace(self, edits={**self.edits, column: ColumnEdit(new, (*earlier, how))})
 
-    def places_among(self, points: pd.Series, column: str) -> Positions:
-        """Where each row's own value stands among the points, or -1."""
+    def original_indices(self, points: pd.Series, column: str) -> Positions:
+        """Return the index of each row's original value among the points, or -1."""
         return np.asarray(pd.Index(points).get_indexer(pd.Index(self.before(column))))
 
     def spread_over(self, column: str, points: pd.Series, is_sweep: bool, only_whole: bool = False) -> "ChangedRows":
+        """Give every row one variant for each of these values of a column."""
         if column in self.changed_columns:
-            raise _changed_twice(column)
+            raise _changed_twice_error(column)
         if is_sweep and self.sweep:
             raise CannotJudge("Only one column can rise at a time. Give the second a When and Then of its own.")
         check_size(self.variant_count * len(points), len(self.positions), is_sweep)
-        own = self.places_among(points, column)
-        spreads = sorted(
-            [*self.spreads, Spread(column, points, own, is_sweep, only_whole=only_whole)],
-            key=lambda spread: spread.is_sweep,
-        )
-        return replace(self, spreads=tuple(spreads))
+        new = ColumnVariants(column, points, self.original_indices(points, column), is_sweep, only_whole=only_whole)
+        return replace(self, spreads=tuple(sorted([*self.spreads, new], key=lambda varied: varied.is_sweep)))
 
-    def varied(
+    def with_row_variants(
         self, column: str, points: pd.Series, own: Positions, schedule: Positions, how: Hashable
     ) -> "ChangedRows":
-        """Each row gets its own variants of a column, in place of any edit or earlier variants of it."""
+        """Give each row variants of its own for a column, in place of any edit or earlier variants of it."""
         edits = dict(self.edits)
         earlier = [each.history for each in self.spreads if each.column == column]
         history = (*(edits.pop(column).history if column in edits else earlier), how, len(schedule))
-        spread = Spread(column, points, own, False, schedule=schedule, history=history)
-        return replace(self, edits=edits, spreads=(spread, *(each for each in self.spreads if each.column != column)))
+        varied = ColumnVariants(column, points, own, False, schedule=schedule, history=history)
+        return replace(self, edits=edits, spreads=(varied, *(each for each in self.spreads if each.column != column)))
 
     def scheduled(self, schedule: Positions) -> "ChangedRows":
+        """Return this sweep with each row visiting only the points that the schedule gives it."""
         (sweep,) = self.spreads
         return replace(self, spreads=(replace(sweep, schedule=schedule, history=object()),))
 
     def summed(self, trees: object) -> "ChangedRows":
+        """Return these rows, to be scored from the affected trees of this model alone."""
         return replace(self, trees=trees)
 
     def narrowed(self, keep: Mask | Positions) -> "ChangedRows":
-        edits = {name: Edit(edit.values.iloc[keep], edit.history) for name, edit in self.edits.items()}
+        """Keep only some of the rows, with their changes."""
+        edits = {name: ColumnEdit(edit.values.iloc[keep], edit.history) for name, edit in self.edits.items()}
         spreads = tuple(
             replace(each, own=each.own[keep], schedule=None if each.schedule is None else each.schedule[:, keep])
             for each in self.spreads
@@ -187,43 +207,45 @@ class ChangedRows:
     def _edited_rows(self) -> dict[str, Mask]:
         return {name: columns.differs(self.before(name), edit.values) for name, edit in self.edits.items()}
 
-    def _points(self, variant: Any, rows: Any = ...) -> list[tuple[Spread, Any]]:
-        return [(spread, spread.point_at(turn, rows)) for spread, turn in self._turns(variant)]
+    def _points(self, variant: Any, rows: Any = ...) -> list[tuple[ColumnVariants, Any]]:
+        return [(varied, varied.point_at(turn, rows)) for varied, turn in self._turns(variant)]
 
-    def _turns(self, variant: Any) -> list[tuple[Spread, Any]]:
+    def _turns(self, variant: Any) -> list[tuple[ColumnVariants, Any]]:
         turns = np.unravel_index(variant, [s.turns for s in self.spreads]) if self.spreads else ()
         return list(zip(self.spreads, turns, strict=True))
 
     def exists(self, variant: int) -> Mask:
-        """The rows that have this variant: a row's own value is none of its other values."""
+        """Return a mask of the rows that have this variant. Outside a sweep, a row's original value is skipped."""
         rows = np.ones(len(self.positions), bool)
-        for spread, point in self._points(variant):
-            if spread.schedule is not None:
+        for varied, point in self._points(variant):
+            if varied.schedule is not None:
                 rows &= point >= 0
-            elif not spread.is_sweep:
-                rows &= spread.own != point
+            elif not varied.is_sweep:
+                rows &= varied.own != point
         return rows
 
     def altered(self, variant: int, among: Collection[str] | None = None) -> Mask:
-        """The rows that differ from the table's, in any column or in those `among`."""
+        """Return a mask of the rows in which this variant differs from the original, in any column or `among` some."""
         rows = np.zeros(len(self.positions), bool)
         for name, edited in self._edited_rows.items():
             if among is None or name in among:
                 rows |= edited
-        for spread, point in self._points(variant):
-            if among is None or spread.column in among:
-                rows |= spread.own != point
+        for varied, point in self._points(variant):
+            if among is None or varied.column in among:
+                rows |= varied.own != point
         return rows & self.exists(variant)
 
     def moved_columns(self) -> list[str]:
-        """Those that differ between two values which a rule compares. In a sweep, only the rising one does."""
+        """Return the columns that differ between two predictions that a rule compares. In a sweep, only one does."""
         return [self.sweep.column] if self.sweep else self.altered_columns()
 
     def altered_columns(self) -> list[str]:
-        spread = [s.column for s in self.spreads if len(s.points) > 1 or (s.own < 0).any()]
-        return [*(name for name, rows in self._edited_rows.items() if rows.any()), *spread]
+        """Return the changed columns in which some value really differs from the original."""
+        varied = [s.column for s in self.spreads if len(s.points) > 1 or (s.own < 0).any()]
+        return [*(name for name, rows in self._edited_rows.items() if rows.any()), *varied]
 
     def check_altered(self) -> None:
+        """Raise if the changes leave every row as it was."""
         if not self.altered_columns() or not any(self.altered(n).any() for n in range(self.variant_count)):
             raise CannotJudge(
                 f"The When steps alter none of the {words.count(len(self.positions), 'row')}, so nothing would be "
@@ -231,39 +253,42 @@ class ChangedRows:
             )
 
     def check_one_variant(self, or_else: str) -> None:
-        """`or_else` ends the message."""
+        """Raise if a row has several variants. `or_else` ends the message."""
         if self.spreads:
             raise CannotJudge(f"That When step gives each row several variants, {or_else}")
 
     def check_fit_to_sum_up(self) -> None:
+        """Raise unless the changes give one altered dataset, of which a metric can be taken."""
         self.check_altered()
         self.check_one_variant("so the rows have no one metric or spread. Make a change that gives each row just one.")
 
     def history(self, variant: int, among: Collection[str]) -> Hashable:
+        """Return a cache key for the changes that this variant makes to the columns `among`."""
         histories = {name: edit.history for name, edit in self.edits.items()}
-        for spread, turn in self._turns(variant):
-            value = spread.listed[turn] if spread.schedule is None else (spread.history, int(turn))
-            histories[spread.column] = (("set", value),)
+        for varied, turn in self._turns(variant):
+            value = varied.listed[turn] if varied.schedule is None else (varied.history, int(turn))
+            histories[varied.column] = (("set", value),)
         return frozenset((name, history) for name, history in histories.items() if name in among)
 
     def after(self, column: str, rows: Positions, variants: Positions) -> pd.Series:
-        """A column's values for pairs of a row, given by its place in `positions`, and a variant."""
-        for spread, points in self._points(variants, rows):
-            if spread.column == column:
-                return spread.points.take(points).set_axis(self.positions[rows])
+        """Return a column's changed values for pairs of a row, given by its index into `positions`, and a variant."""
+        for varied, points in self._points(variants, rows):
+            if varied.column == column:
+                return varied.points.take(points).set_axis(self.positions[rows])
         return columns.at(self.current(column), rows)
 
 
 def check_size(variants: int, rows: int, is_sweep: bool) -> None:
-    if variants > MOST_VARIANTS or variants * rows > MOST_PREDICTIONS:
+    """Raise if there would be too many variants to predict."""
+    if variants > MAX_VARIANTS or variants * rows > MAX_PREDICTIONS:
         raise CannotJudge(
             f"That makes {variants:,} variants of each of {words.count(rows, 'row')}. The limit is "
-            f"{MOST_VARIANTS:,} a row and {MOST_PREDICTIONS:,} in all. "
+            f"{MAX_VARIANTS:,} a row and {MAX_PREDICTIONS:,} in all. "
             f"{'Narrow the range' if is_sweep else 'Shuffle the column'}, or take a sample."
         )
 
 
-def _changed_twice(column: str) -> CannotJudge:
+def _changed_twice_error(column: str) -> CannotJudge:
     return CannotJudge(
         f"One step gives {words.quoted(column)} many values and another changes it too. "
         "Give each a When and Then of its own."

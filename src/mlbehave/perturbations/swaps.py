@@ -18,21 +18,31 @@ from mlbehave.perturbations.rows import ChangedRows
 
 
 def set_to(rows: ChangedRows, column: str, value: Value | None, is_new: bool = False) -> ChangedRows:
-    now = rows.current(column)
-    if isinstance(names.identity(value), str) and value is not None and now.isna().all() and columns.is_number(now):
-        now = numbers.as_texts(now)  # A column of empty cells has no type yet.
-    held = None if value is None else _new_value(rows, now, value, is_new)
-    return rows.edited(column, columns.assigned(now, np.ones(len(now), bool), held), ("set", held), afresh=True)
+    """Set a column to one value, or to missing for None. With `is_new`, the data need not hold that category."""
+    current = rows.current(column)
+    if (
+        isinstance(names.identity(value), str)
+        and value is not None
+        and current.isna().all()
+        and columns.is_number(current)
+    ):
+        current = numbers.as_texts(current)  # A column of empty cells has no type yet.
+    converted = None if value is None else _new_value(rows, current, value, is_new)
+    return rows.edited(
+        column, columns.assigned(current, np.ones(len(current), bool), converted), ("set", converted), afresh=True
+    )
 
 
 def change_from(rows: ChangedRows, column: str, old: Value, new: Value) -> ChangedRows:
-    held_it = _holds(rows, rows.current(column), old)
-    if not held_it.any():
+    """Keep only the rows that hold `old`, and set the column to `new` in them."""
+    matches = _holds(rows, rows.current(column), old)
+    if not matches.any():
         raise CannotJudge(f"In none of these rows is {words.quoted(column)} {words.quoted(old)}, so none is altered.")
-    return set_to(rows.narrowed(held_it), column, new)
+    return set_to(rows.narrowed(matches), column, new)
 
 
 def from_and_to(table: StepTable) -> list[tuple[str, str]]:
+    """Return the pairs in a step's table with the headings `from` and `to`."""
     headings = [names.fold(heading) for heading in table.headings]
     if sorted(headings) != ["from", "to"]:
         raise CannotJudge("The table's first row must be: | from | to |")
@@ -40,26 +50,32 @@ def from_and_to(table: StepTable) -> list[tuple[str, str]]:
 
 
 def replace(rows: ChangedRows, column: str, table: StepTable) -> ChangedRows:
-    """An empty cell stands for a missing value."""
-    now = new = rows.current(column)
+    """Replace values as a step's from/to table says. An empty cell stands for a missing value."""
+    current = new = rows.current(column)
     pairs: dict[Any, Any] = {}
     for old, to in from_and_to(table):
-        fresh = re.fullmatch(r"(?i)the new value\s+(.+)", to)
-        held = _new_value(rows, now, unquoted(fresh[1] if fresh else to), bool(fresh)) if to else None
-        if pairs.setdefault(_old_value(rows, now, unquoted(old)) if old else None, held) != held:
+        marked_new = re.fullmatch(r"(?i)the new value\s+(.+)", to)
+        converted = (
+            _new_value(rows, current, unquoted(marked_new[1] if marked_new else to), bool(marked_new)) if to else None
+        )
+        if pairs.setdefault(_old_value(rows, current, unquoted(old)) if old else None, converted) != converted:
             raise CannotJudge(f"The table replaces {words.quoted(old)} twice. Keep one of those lines.")
-        new = columns.assigned(new, _holds(rows, now, unquoted(old)) if old else columns.is_missing(now), held)
+        new = columns.assigned(
+            new, _holds(rows, current, unquoted(old)) if old else columns.is_missing(current), converted
+        )
     return rows.edited(column, new, ("replace", frozenset(pairs.items())))
 
 
 def shuffle(rows: ChangedRows, column: str) -> ChangedRows:
-    now, chance = rows.current(column), rows.source.random
-    givers = np.empty(len(now), np.intp)
-    givers[chance.order(f"takers {column}", rows.positions)] = chance.order(f"givers {column}", rows.positions)
-    return rows.edited(column, now.take(givers).set_axis(now.index), ("shuffle", _digest(rows.positions)))
+    """Permute a column's values among the rows."""
+    current, random = rows.current(column), rows.source.random
+    donors = np.empty(len(current), np.intp)
+    donors[random.order(f"takers {column}", rows.positions)] = random.order(f"givers {column}", rows.positions)
+    return rows.edited(column, current.take(donors).set_axis(current.index), ("shuffle", _digest(rows.positions)))
 
 
 def every_other_value(rows: ChangedRows, column: str) -> ChangedRows:
+    """Give each row a variant for each other value that the data holds in the column."""
     known = columns.ranks(rows.source.known(column))[1]
     if not len(known):
         raise CannotJudge(f"The column {words.quoted(column)} holds no value at all.")
@@ -67,14 +83,16 @@ def every_other_value(rows: ChangedRows, column: str) -> ChangedRows:
 
 
 def apply(rows: ChangedRows, column: str, function: Callable[[pd.Series], Any]) -> ChangedRows:
-    """A project's own change, which gets the column of all the scenario's rows at once."""
-    now = rows.current(column)
-    result = function(columns.ordinary(now).copy())
-    if np.ndim(result) != 1 or len(result) != len(now):
-        raise CannotJudge(f"The change to {words.quoted(column)} must give one value for each of {len(now):,} rows.")
-    if isinstance(result, pd.Series) and result.index.sort_values().equals(now.index):
+    """Apply a project's own function, which gets the column of all the scenario's rows at once."""
+    current = rows.current(column)
+    result = function(columns.ordinary(current).copy())
+    if np.ndim(result) != 1 or len(result) != len(current):
+        raise CannotJudge(
+            f"The change to {words.quoted(column)} must give one value for each of {len(current):,} rows."
+        )
+    if isinstance(result, pd.Series) and result.index.sort_values().equals(current.index):
         result = result.sort_index()
-    new = columns.as_stored(pd.Series(np.asarray(result), now.index, name=column).infer_objects())
+    new = columns.as_stored(pd.Series(np.asarray(result), current.index, name=column).infer_objects())
     return rows.edited(column, new, _digest(pd.util.hash_pandas_object(new).to_numpy()), afresh=True)
 
 
@@ -91,16 +109,17 @@ def _holds(rows: ChangedRows, column: pd.Series, value: Value) -> Mask:
 
 
 def _new_value(rows: ChangedRows, column: pd.Series, value: Value, is_new: bool) -> Any:
+    """Convert a step's value to the column's type, and refuse a category that is unseen by mistake."""
     name = str(column.name)
     value = value if is_new and columns.is_text(column) else rows.source.spelled(name, value)
     way_out = f"To try an unseen one, write `the new value {words.quoted(value)}`."
     may_be_unseen = is_new or not rows.source.has_data_on(name)
     if not columns.is_text(column):
-        held = conditions.held(column, value)
+        converted = conditions.held(column, value)
         known = rows.source.known(name)
-        if rows.source.form(name) == "code" and not may_be_unseen and not (known == held).any():
+        if rows.source.form(name) == "code" and not may_be_unseen and not (known == converted).any():
             raise conditions.unknown_category(numbers.as_texts(known), value, way_out)
-        return held
+        return converted
     if is_new:
         return str(value)
     if may_be_unseen or (dates.holds_dates(column) and dates.looks_like_date(value)):
