@@ -13,19 +13,41 @@ from typing import Any
 import pandas as pd
 
 import mlbehave.steps  # noqa: F401
-from mlbehave.card.rendering import check_replaceable, write_card
+from mlbehave.card.rendering import as_html, check_replaceable, write_card
 from mlbehave.reporting.console import Console
-from mlbehave.reporting.results import Results
+from mlbehave.reporting.results import Results, as_stored
 from mlbehave.runner.configuration import project_settings
 from mlbehave.runner.in_process import run_in_process
 from mlbehave.settings import Settings, project_root
-from mlbehave.storage import as_json, typed
+from mlbehave.storage import as_json
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 
+def run(
+    paths: Paths = (),
+    *,
+    tags: str | Iterable[str] = (),
+    models: Mapping[str, Any] | None = None,
+    data: Mapping[str, pd.DataFrame] | None = None,
+    recipes: Mapping[str, Any] | None = None,
+    transformations: Mapping[str, Callable[..., Any]] | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> "Run":
+    """Run feature files, by default all of the project in the working folder. It prints and writes nothing.
+
+    Each object stands in for the file or function of its name, and keeps that name's other settings.
+    `settings` is laid over `[tool.mlbehave]`.
+    """
+    objects = {"models": models, "data": data, "recipes": recipes, "transformations": transformations}
+    found = as_paths(paths)
+    return run_with(
+        settings_for(found, settings or {}, objects), found, [tags] if isinstance(tags, str) else list(tags)
+    )
+
+
 class Run:
-    """It is true only if the run passed. Its text is that of the console, and a notebook shows its model card."""
+    """What `mlbehave.run` returns. It is true only if the run passed, and a notebook shows it as the model card."""
 
     def __init__(self, results: Results, failing_rows: dict[str, pd.DataFrame], seconds: float) -> None:
         self._results, self._seconds = results, seconds
@@ -38,12 +60,12 @@ class Run:
 
     @cached_property
     def results(self) -> dict[str, Any]:
-        """As results.json would hold them."""
+        """The results as a dictionary, as results.json would hold them."""
         return dict(json.loads(as_json(self._results)))
 
     @property
     def verdicts(self) -> dict[str, str]:
-        """Of the scenarios that ran, by name. Of two with one name, the worse."""
+        """The verdict of each scenario that ran, by its name. Of two with one name, the worse."""
         ran = [scenario for _, scenario in self._results.scenarios() if scenario.verdict != "not run"]
         found = dict.fromkeys((each.name for each in ran), "passed")
         return found | {each.name: kind for kind in ("failed", "error") for each in ran if each.verdict == kind}
@@ -57,10 +79,7 @@ class Run:
 
     def write_card(self, path: str | os.PathLike[str]) -> None:
         check_replaceable(Path(path))
-        write_card(self._as_stored(), Path(path))
-
-    def _as_stored(self) -> Results:
-        return typed(self.results, Results, "The run")
+        write_card(as_stored(self._results, "The run"), Path(path))
 
     def _text(self, verdicts: tuple[str, ...]) -> str:
         console = Console(text := io.StringIO(), coloured=False)
@@ -71,7 +90,7 @@ class Run:
                     console.step(step)
                 console.waiver(scenario)
         console.problems(self._results.problems)
-        console.summary(self._results, self._seconds, [])
+        console.summary(self._results, self._seconds)
         return text.getvalue().strip()
 
     def __bool__(self) -> bool:
@@ -84,32 +103,10 @@ class Run:
         return self._text(("failed", "error"))
 
     def _repr_html_(self) -> str:
-        """In a frame, so that its styles and the notebook's leave each other alone."""
-        from mlbehave.card.rendering import as_html
-
-        page = html.escape(as_html(self._as_stored()).replace('href="#', 'href="about:srcdoc#'))
+        """The model card, in a frame, so that its styles and the notebook's leave each other alone."""
+        page = html.escape(as_html(as_stored(self._results, "The run")).replace('href="#', 'href="about:srcdoc#'))
         style = "width: 100%; height: 40rem; border: 0"
         return f'<iframe sandbox title="Model card" srcdoc="{page}" style="{style}"></iframe>'
-
-
-def run(
-    paths: Paths = (),
-    *,
-    tags: str | Iterable[str] = (),
-    models: Mapping[str, Any] | None = None,
-    data: Mapping[str, pd.DataFrame] | None = None,
-    recipes: Mapping[str, Any] | None = None,
-    transformations: Mapping[str, Callable[..., Any]] | None = None,
-    settings: Mapping[str, Any] | None = None,
-) -> Run:
-    """Run feature files, by default all of the project in the working folder. It prints and writes nothing.
-
-    Each object stands in for the file or function of its name, and keeps that name's other settings.
-    `settings` is laid over `[tool.mlbehave]`.
-    """
-    held = {"models": models, "data": data, "recipes": recipes, "transformations": transformations}
-    found = as_paths(paths)
-    return run_with(settings_for(found, settings or {}, held), found, [tags] if isinstance(tags, str) else list(tags))
 
 
 def as_paths(paths: Paths) -> list[Path]:
@@ -117,11 +114,13 @@ def as_paths(paths: Paths) -> list[Path]:
 
 
 def settings_for(paths: list[Path], over: Mapping[str, Any], held: Mapping[str, Mapping[str, Any] | None]) -> Settings:
+    """The settings of the project that holds `paths`, with the overrides `over` and the objects `held` in memory."""
     root = project_root(paths[0] if paths else Path())
     return project_settings(root, {}, over=over, held={section: each or {} for section, each in held.items()})
 
 
 def run_with(settings: Settings, paths: list[Path], tags: list[str], **options: Any) -> Run:
+    """Run features with settings that are loaded already. `options` go to `run_in_process`."""
     started, failing_rows = time.monotonic(), dict[str, pd.DataFrame]()
 
     def keep_rows(rows: pd.DataFrame, scenario: str) -> None:

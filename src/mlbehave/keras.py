@@ -31,31 +31,29 @@ class Checks(keras.callbacks.Callback):  # type: ignore[misc]
         self.after: Run | None = None
 
     def on_train_begin(self, logs: Any = None) -> None:
-        """Only raising halts `fit` before its first step."""
         self.before, self.after = self._run(BEFORE), None
-        if self._is_needed(self.before, BEFORE, AFTER):
-            self.before.check()
+        _check(self.before, BEFORE, AFTER)  # Only raising halts `fit` before its first step.
 
     def on_train_end(self, logs: Any = None) -> None:
         self.after = self._run(AFTER)
-        if self._is_needed(self.after, AFTER, BEFORE):
-            self.after.check()
-
-    def _is_needed(self, found: Run, tag: str, other: str) -> bool:
-        """A project may use just one of the two tags, but with neither nothing would be checked."""
-        scenarios = [each for feature in found.results["features"] for each in feature["scenarios"]]
-        tags = {name for each in scenarios for name in each["tags"]}
-        return tag in tags or other not in tags
+        _check(self.after, AFTER, BEFORE)
 
     def _run(self, tag: str) -> Run:
-        """`fit` shuffles by the global generators, so the checks must not move them."""
+        """Run the scenarios with this tag. `fit` shuffles by the global generators, so their state is restored."""
         held, own = {self._name: self.model}, {self._name: self._settings}
         of_a_model = {self._name: {key: value for key, value in self._settings.items() if key != "fit"}}
         states = random.getstate(), np.random.get_state()  # noqa: NPY002
         try:
             objects = {"models": held, "recipes": held, "data": self._data}
             settings = settings_for(self._paths, {"models": of_a_model, "recipes": own}, objects)
-            return run_with(settings, self._paths, [f"@{tag}"], may_spare=True)
+            return run_with(settings, self._paths, [f"@{tag}"], allow_unused=True)
         finally:
             random.setstate(states[0])
             np.random.set_state(states[1])  # noqa: NPY002
+
+
+def _check(run: Run, tag: str, other_tag: str) -> None:
+    """Raise unless the run passed. A project may use just the other tag, but with neither nothing is checked."""
+    tags = {name for feature in run.results["features"] for each in feature["scenarios"] for name in each["tags"]}
+    if tag in tags or other_tag not in tags:
+        run.check()

@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 from sklearn.calibration import calibration_curve
 
 from mlbehave.card import drawing, rendering
-from mlbehave.card.content import card_of, paragraphs
+from mlbehave.card.content import Card, paragraphs
 from mlbehave.reporting.results import load_results
 
 GIVEN = 'Given the model "m"', 'And the data "d"'
@@ -127,7 +127,7 @@ def test_what_the_headline_says(project):
         project.configure(**settings)
         project.save_settings()
         project.behave(feature, *options)
-        card = card_of(load_results(project.root / "artifacts/results.json"))
+        card = Card(load_results(project.root / "artifacts/results.json"))
         return card.tone, card.headline
 
     assert headline() == ("passed", "Ready to ship")

@@ -18,8 +18,8 @@ MARKERS = [
 
 
 def problems(text):
-    knows = GuardedRegistry(the_step_registry, lambda: None).knows
-    return read_feature(Path("it.feature"), lambda: text, None, knows)[1]
+    is_step = GuardedRegistry(the_step_registry, lambda: None).is_step
+    return read_feature(Path("it.feature"), lambda: text, None, is_step)[1]
 
 
 def under_a_title(line):

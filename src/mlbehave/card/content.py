@@ -4,81 +4,28 @@ import copy
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from itertools import groupby, pairwise
+from itertools import groupby
 from pathlib import PurePosixPath, PureWindowsPath
 
 from mlbehave import words
 from mlbehave.assertions.evidence import Evidence
-from mlbehave.card.coverage import Coverage, coverages
+from mlbehave.card.coverage import coverages
 from mlbehave.fingerprints import Fingerprint
 from mlbehave.release.changes import MAY_BE_EASIER
-from mlbehave.release.decision import accepted, faults, gaps
-from mlbehave.reporting.results import Difference, FeatureResult, Results, ScenarioResult, StepResult
+from mlbehave.release.decision import blocking_scenarios, incomplete_reasons, waived_scenarios
+from mlbehave.reporting.console import count_text
+from mlbehave.reporting.results import FeatureResult, Results, ScenarioResult, StepResult
 from mlbehave.sensitive import WITHHELD
 
 #: The marks that `errors.in_a_line` puts around another library's words.
-_FOREIGN = re.compile("‹.*›")
+_FOREIGN_MESSAGE = re.compile("‹.*›")
 #: What tells two columns of one name apart.
 _COPY_NUMBER = re.compile(r" \(\d+\)$")
 _NOT_RECORDED = "The message is in results.json, since it may quote the data."
-
-
-def redacted(results: Results) -> Results:
-    """A copy of the results, in which each text is replaced by the form that the run recorded for the card."""
-    results = copy.deepcopy(results)
-    doubtful = _doubtful_columns(results)
-    as_quoted = [words.quoted(name) for name in doubtful]
-
-    def public(text: str) -> str:
-        text = _FOREIGN.sub(WITHHELD, text.partition("Traceback (most recent")[0].strip())
-        for name in as_quoted:
-            text = text.replace(name, WITHHELD)
-        return WITHHELD if text in doubtful else text
-
-    results.problems = list(map(public, results.problems))
-    for facts in results.models.values():
-        facts.inputs = [name for name in facts.inputs if name not in doubtful]
-    for fault in (fault for each in results.strength.values() for fault in each.faults):
-        fault.title = public(fault.redacted_title or _without_a_group(fault.title))
-    for _, scenario in results.scenarios():
-        for step in scenario.steps:
-            if step.message:
-                as_stored = _NOT_RECORDED if step.verdict == "error" else step.message
-                step.message = public(step.redacted_message or as_stored)
-            for evidence in step.evidence:
-                _redact(evidence, scenario.shown_columns or (), public)
-                evidence.covers = {
-                    kind: [name for name in columns if name not in doubtful]
-                    for kind, columns in evidence.covers.items()
-                }
-    return results
-
-
-def _doubtful_columns(results: Results) -> set[str]:
-    """Column names that may be a row of data: nothing in their file tells, and no step or model asked for one."""
-    asked = {name for _, scenario in results.scenarios() for name in scenario.shown_columns or ()}
-    asked |= {name for each in results.models.values() if not each.gets_every_column for name in each.inputs}
-    unsure = (each.columns for each in results.data.values() if each.may_lack_header)
-    found = {name for columns in unsure if asked.isdisjoint(columns) for name in columns}
-    return found | {_COPY_NUMBER.sub("", name) for name in found}
-
-
-def _redact(evidence: Evidence, shown: Collection[str], public: Callable[[str], str]) -> None:
-    evidence.listings = [each for each in evidence.listings if each.column is None or each.column in shown]
-    evidence.pictures = [each for each in evidence.pictures if each.column is None or each.column in shown]
-    evidence.reword(lambda text: public(evidence.redactions.get(text, text)))
-
-
-def _without_a_group(title: str) -> str:
-    """For a planted fault that was stored with no redacted title."""
-    return re.sub(r"(rows where .*? is ).*", rf"\1{WITHHELD}", title)
-
-
 MARKS = {"passed": "Passed", "failed": "Failed", "error": "Error", "accepted": "Accepted", "not run": "Not run"}
-_STARTS_ANEW = re.compile(r"[-*•|]|\d+[.)] |[A-Z][\w ]{0,24}:( |$)")
-_COUNTED = {"error": "could not be judged", "accepted": "failed and accepted"}
+_STARTS_PARAGRAPH = re.compile(r"[-*•|]|\d+[.)] |[A-Z][\w ]{0,24}:( |$)")
 _ROLES = ["Model", "Production model", "Recipe", "Transformation", "Data", "Training data", "Golden set"]
-_BESIDE_THE_RULES = {
+_SUPPORTING_FILES = {
     "recorded": "recorded values",
     "golden set": "a golden set",
     "settings": "the settings",
@@ -96,64 +43,57 @@ _CHANGES = {
 }
 
 
-@dataclass(frozen=True)
-class Reason:
-    scenario: ScenarioResult
-    what: str
-
-    @property
-    def lines(self) -> list[str]:
-        """The first step that stopped it, after its Whens, and what was found there."""
-        change: list[str] = []
-        for earlier, step in pairwise([None, *self.scenario.steps]):
-            assert step is not None
-            change = [] if earlier and earlier.kind == "then" != step.kind else change
-            change += [step.text] * (step.kind == "when" and step.verdict == "passed")
-            if step.verdict != self.scenario.verdict:
-                continue
-            said = step.message or next((each.summary for each in step.evidence if not each.holds), "")
-            sentence = f"When {' and '.join(change)}, {step.kind}" if change else step.kind.title()
-            return [f"{sentence} {step.text}".rstrip(".:") + ".", *said.splitlines()[:1]]
-        return ["A hook of the project's own failed."]
-
-
-@dataclass(frozen=True)
-class Identity:
-    name: str
-    role: str
-    about: list[str]
-    file: Fingerprint
-
-
-@dataclass(frozen=True)
 class Card:
-    results: Results
-    title: str
-    #: `passed`, `accepted`, `failed` or `not run`.
-    tone: str
-    headline: str
-    standfirst: str
-    counts: dict[str, str]
-    gaps: list[str]
-    faults: list[Reason]
-    accepted: list[Reason]
-    changes: dict[str, list[Difference]]
-    identities: list[Identity]
-    coverages: list[Coverage]
+    """Everything that the templates print, as of the day of the run. `results` are the redacted ones."""
+
+    def __init__(self, results: Results) -> None:
+        self.results = results = redacted(results)
+        self.blocking = [Reason(*each) for each in blocking_scenarios(results)]
+        self.waived = [Reason(*each) for each in waived_scenarios(results)]
+        self.incomplete = incomplete_reasons(results)
+        self.tone, self.headline, self.summary = self._verdict()
+        self.counts = {key: count_text(count, key) for key in MARKS if (count := results.standings[key])}
+        self.coverages = coverages(results)
+        models = [each.model for each in self.coverages if each.model]
+        self.title = words.listed(models or [each.name for each in results.features[:1]], most=5, show=str)
+        self.identities = _identities(results, models)
+        differences = results.changes.differences if results.changes else []
+        by_title = {title: [each for each in differences if each.kind == kind] for kind, title in _CHANGES.items()}
+        self.changes = {title: found for title, found in by_title.items() if found}
+
+    def _verdict(self) -> tuple[str, str, str]:
+        """The tone (`passed`, `accepted`, `failed` or `not run`), the headline, and the sentence under it."""
+        standings, waived = self.results.standings, len(self.waived)
+        if self.blocking:
+            parts = [count_text(standings[kind], kind) for kind in ("failed", "error") if standings[kind]]
+            ran = standings.total() - standings["not run"]
+            return "failed", "Not ready to ship", f"Of {words.count(ran, 'scenario')}, {' and '.join(parts)}."
+        if self.results.problems:
+            return "failed", "Not ready to ship", "The run itself went wrong."
+        if self.incomplete:
+            return "not run", "Not ready to ship", "Nothing stopped this run, but it did not check everything."
+        tone, but, said = "passed", "", "Every scenario ran and passed."
+        if waived:
+            tone, but = "accepted", f", with {words.count(waived, 'known failure')}"
+            said = f"Every scenario ran. {waived:,} failed, which is accepted for now."
+        if needed := self.results.required_approvals:
+            said += f" To ship, it needs the approval of {words.count(needed, 'reviewer')}."
+        return tone, f"Ready {'for approval' if needed else 'to ship'}{but}", said
 
     @property
     def warnings(self) -> list[str]:
-        """A run may be green because the bar was lowered."""
+        """A warning if rules or supporting files changed, since a run may pass because the bar was lowered."""
         if (changes := self.results.changes) is None:
             return []
         count = sum(each.kind in MAY_BE_EASIER for each in changes.differences)
         rules = f"{words.count(count, 'rule')} {'was' if count == 1 else 'were'} loosened, removed or changed"
-        roles = [name for role, name in _BESIDE_THE_RULES.items() if any(file.role == role for file in changes.files)]
+        roles = [name for role, name in _SUPPORTING_FILES.items() if any(file.role == role for file in changes.files)]
         said = [rules] * bool(count) + [f"{words.listed(roles, show=str)} changed"] * bool(roles)
         return [f"Since the earlier run, {', and '.join(said)}."] * bool(said)
 
     @property
     def since(self) -> list[str]:
+        """The sentences that open the section "What changed"."""
         if (changes := self.results.changes) is None:
             return []
         if changes.problem:
@@ -174,49 +114,38 @@ class Card:
         )
 
 
-def card_of(results: Results) -> Card:
-    """It speaks as of the day of the run."""
-    results = redacted(results)
-    stopped, waived = ([Reason(*each) for each in found] for found in (faults(results), accepted(results)))
-    missing, covered, standings = gaps(results), coverages(results), results.standings
-    models = [each.model for each in covered if each.model]
-    differences = results.changes.differences if results.changes else []
-    return Card(
-        results,
-        words.listed(models, most=5, show=str) or words.listed([each.name for each in results.features[:1]], show=str),
-        *_verdict(results, bool(stopped), bool(missing), len(waived)),
-        {key: f"{standings[key]:,} {_COUNTED.get(key, key)}" for key in MARKS if standings[key]},
-        missing,
-        stopped,
-        waived,
-        {title: own for kind, title in _CHANGES.items() if (own := [d for d in differences if d.kind == kind])},
-        _identities(results, models),
-        covered,
-    )
+@dataclass(frozen=True)
+class Reason:
+    """A scenario that did not pass, as the top of the card lists it. `what` says how it ended."""
+
+    scenario: ScenarioResult
+    what: str
+
+    @property
+    def lines(self) -> list[str]:
+        """The first step that did not pass, led by its Whens, and then what was found there."""
+        whens: list[str] = []
+        for earlier, step in zip([None, *self.scenario.steps], self.scenario.steps, strict=False):
+            if earlier and earlier.kind == "then" and step.kind != "then":
+                whens = []
+            if step.kind == "when" and step.verdict == "passed":
+                whens.append(step.text)
+            if step.verdict != self.scenario.verdict:
+                continue
+            said = step.message or next((each.summary for each in step.evidence if not each.holds), "")
+            sentence = f"When {' and '.join(whens)}, {step.kind}" if whens else step.kind.title()
+            return [f"{sentence} {step.text}".rstrip(".:") + ".", *said.splitlines()[:1]]
+        return ["A hook of the project's own failed."]
 
 
-def _verdict(results: Results, is_broken: bool, is_partial: bool, waived: int) -> tuple[str, str, str]:
-    standings = results.standings
-    if is_broken:
-        failed, unjudged = standings["failed"], standings["error"]
-        parts = [f"{failed:,} failed"] * bool(failed) + [f"{unjudged:,} could not be judged"] * bool(unjudged)
-        ran = standings.total() - standings["not run"]
-        return "failed", "Not ready to ship", f"Of {words.count(ran, 'scenario')}, {' and '.join(parts)}."
-    if results.problems:
-        return "failed", "Not ready to ship", "The run itself went wrong."
-    if is_partial:
-        return "not run", "Not ready to ship", "Nothing stopped this run, but it did not check everything."
-    said = "Every scenario ran and passed."
-    if waived:
-        said = f"Every scenario ran. {waived:,} failed, which is accepted for now."
-    tone, but = ("accepted", f", with {words.count(waived, 'known failure')}") if waived else ("passed", "")
-    if needed := results.required_approvals:
-        return (
-            tone,
-            f"Ready for approval{but}",
-            f"{said} To ship, it needs the approval of {words.count(needed, 'reviewer')}.",
-        )
-    return tone, f"Ready to ship{but}", said
+@dataclass(frozen=True)
+class Identity:
+    """A model, data set or other named file that the run checked."""
+
+    name: str
+    role: str
+    about: list[str]
+    file: Fingerprint
 
 
 def _identities(results: Results, under_test: list[str]) -> list[Identity]:
@@ -250,26 +179,26 @@ def _about_model(results: Results, name: str) -> list[str]:
     return [str(each) for each in said if each]
 
 
-def runs_of(feature: FeatureResult) -> list[tuple[list[str], list[StepResult], list[ScenarioResult]]]:
-    """The scenarios that share a `Rule:` and a Background, each with those two."""
+def scenario_groups(feature: FeatureResult) -> list[tuple[list[str], list[StepResult], list[ScenarioResult]]]:
+    """Group consecutive scenarios that share a `Rule:` and a Background, as (rule, background, scenarios)."""
 
     def shared(scenario: ScenarioResult) -> list[StepResult]:
         return [step for step in scenario.steps if step.in_background and step.kind != "then"]
 
-    runs = groupby(feature.scenarios, lambda each: (each.rule, [(step.line, step.text) for step in shared(each)]))
-    return [(rule, shared(own[0]), own) for (rule, _), group in runs if (own := list(group))]
+    groups = groupby(feature.scenarios, lambda each: (each.rule, [(step.line, step.text) for step in shared(each)]))
+    return [(rule, shared(own[0]), own) for (rule, _), group in groups if (own := list(group))]
 
 
 def own_steps(scenario: ScenarioResult) -> list[StepResult]:
-    """A step of the Background is shown again only where it has something to say."""
+    """The steps to show for a scenario: its own, and those of the Background that have something to report."""
     return [s for s in scenario.steps if not s.in_background or s.kind == "then" or s.verdict in ("failed", "error")]
 
 
 def paragraphs(lines: list[str]) -> list[str]:
-    """A line is kept apart if it starts a list's item, or with a label such as "Limits:"."""
+    """Join a description's lines into paragraphs. A list's item, or a label such as "Limits:", starts a new one."""
     found: list[str] = []
     for earlier, line in zip(["", *lines], lines, strict=False):
-        if line and earlier and not _STARTS_ANEW.match(line):
+        if line and earlier and not _STARTS_PARAGRAPH.match(line):
             found[-1] += f" {line}"
         elif line:
             found.append(line)
@@ -277,5 +206,55 @@ def paragraphs(lines: list[str]) -> list[str]:
 
 
 def without_folders(path: str) -> str:
-    """Of a file outside the project, whose folders are nobody's business."""
+    """Shorten the path of a file outside the project to its name, since its folders are private."""
     return f".../{PurePosixPath(path).name}" if path.startswith("/") or PureWindowsPath(path).drive else path
+
+
+def redacted(results: Results) -> Results:
+    """A copy of the results, in which each text is replaced by the form that the run recorded for the card."""
+    results = copy.deepcopy(results)
+    unsafe = _unsafe_column_names(results)
+    as_quoted = [words.quoted(name) for name in unsafe]
+
+    def public(text: str) -> str:
+        text = _FOREIGN_MESSAGE.sub(WITHHELD, text.partition("Traceback (most recent")[0].strip())
+        for name in as_quoted:
+            text = text.replace(name, WITHHELD)
+        return WITHHELD if text in unsafe else text
+
+    results.problems = list(map(public, results.problems))
+    for facts in results.models.values():
+        facts.inputs = [name for name in facts.inputs if name not in unsafe]
+    for fault in (fault for each in results.strength.values() for fault in each.faults):
+        fault.title = public(fault.redacted_title or _redacted_title(fault.title))
+    for _, scenario in results.scenarios():
+        for step in scenario.steps:
+            if step.message:
+                as_stored = _NOT_RECORDED if step.verdict == "error" else step.message
+                step.message = public(step.redacted_message or as_stored)
+            for evidence in step.evidence:
+                _redact(evidence, scenario.shown_columns or (), public)
+                evidence.covers = {
+                    kind: [name for name in columns if name not in unsafe] for kind, columns in evidence.covers.items()
+                }
+    return results
+
+
+def _unsafe_column_names(results: Results) -> set[str]:
+    """Column names that may really be a row of data: the file may lack a header, and nothing asked for one."""
+    asked = {name for _, scenario in results.scenarios() for name in scenario.shown_columns or ()}
+    asked |= {name for each in results.models.values() if not each.gets_every_column for name in each.inputs}
+    unsure = (each.columns for each in results.data.values() if each.may_lack_header)
+    found = {name for columns in unsure if asked.isdisjoint(columns) for name in columns}
+    return found | {_COPY_NUMBER.sub("", name) for name in found}
+
+
+def _redact(evidence: Evidence, shown: Collection[str], public: Callable[[str], str]) -> None:
+    evidence.listings = [each for each in evidence.listings if each.column is None or each.column in shown]
+    evidence.pictures = [each for each in evidence.pictures if each.column is None or each.column in shown]
+    evidence.reword(lambda text: public(evidence.redactions.get(text, text)))
+
+
+def _redacted_title(title: str) -> str:
+    """Withhold the group in the title of a mutation that was stored with no redacted title."""
+    return re.sub(r"(rows where .*? is ).*", rf"\1{WITHHELD}", title)

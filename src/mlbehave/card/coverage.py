@@ -21,15 +21,19 @@ MOST_EMPTY_LINES, MOST_NAMES = 12, 1000
 
 @dataclass(frozen=True)
 class Count:
+    """How many scenarios cover something, and how many of those failed."""
+
     scenarios: int
-    broken: int
+    failed: int
 
     def __str__(self) -> str:
-        return f"{self.scenarios:,}{f' ({self.broken:,} failed)' * bool(self.broken)}" if self.scenarios else "–"
+        return f"{self.scenarios:,}{f' ({self.failed:,} failed)' * bool(self.failed)}" if self.scenarios else "–"
 
 
 @dataclass(frozen=True)
-class Line:
+class ColumnCoverage:
+    """One line of the coverage table: a column, with a count for each kind of test."""
+
     column: str
     is_input: bool
     counts: list[Count]
@@ -37,18 +41,18 @@ class Line:
 
 @dataclass(frozen=True)
 class Coverage:
-    """`model` is None for the scenarios that bear on no model."""
+    """The coverage of one model. `model` is None for the scenarios that bear on no model."""
 
     model: str | None
     layers: dict[str, Count]
     kinds: list[str]
-    lines: list[Line]
+    lines: list[ColumnCoverage]
     remarks: list[str]
     strength: Strength | None
 
 
 def coverages(results: Results) -> list[Coverage]:
-    """A scenario with no model counts for each model that is checked on the same data. An error checks nothing."""
+    """Each model's coverage. A scenario with no model counts for every model that is checked on the same data."""
     ran = [scenario for _, scenario in results.scenarios() if scenario.verdict != "not run"]
     data_of: dict[str, set[str | None]] = defaultdict(set)
     for scenario in ran:
@@ -74,7 +78,7 @@ def _coverage(results: Results, model: str | None, scenarios: list[ScenarioResul
     facts = results.models.get(model or "")
     inputs = {names.fold(name): name for name in facts.inputs} if facts else {}
     titles = dict(inputs)
-    for n, scenario in enumerate(scenarios):
+    for n, scenario in enumerate(scenarios):  # A step that ended in an error has no evidence, and covers nothing.
         for evidence in (each for step in scenario.steps if step.model in (model, None) for each in step.evidence):
             covered = [(column, kind) for kind, columns in evidence.covers.items() for column in columns]
             titles |= {names.fold(column): column for column, _ in covered if names.fold(column) not in titles}
@@ -84,7 +88,7 @@ def _coverage(results: Results, model: str | None, scenarios: list[ScenarioResul
     kinds_of = {key: {kind for kind in kinds if (key, kind) in cells} for key in titles}
     uncovered = [name for key, name in inputs.items() if not kinds_of[key]]
     lines = [
-        Line(title, key in inputs or not inputs, [_count(cells.get((key, kind), {})) for kind in kinds])
+        ColumnCoverage(title, key in inputs or not inputs, [_count(cells.get((key, kind), {})) for kind in kinds])
         for key, title in sorted(titles.items(), key=lambda each: not kinds_of[each[0]])
         if kinds_of[key] or len(uncovered) <= MOST_EMPTY_LINES
     ]
@@ -96,14 +100,8 @@ def _coverage(results: Results, model: str | None, scenarios: list[ScenarioResul
         f"Not counted: rules that name no layer, in {words.count(len(layers[None]), 'scenario')}." * bool(layers[None]),
     ]
     by_layer = {layer: _count(layers[layer]) for layer in LAYERS}
-    return Coverage(
-        model,
-        by_layer,
-        [KINDS[kind] for kind in kinds],
-        lines,
-        list(filter(None, remarks)),
-        results.strength.get(model or ""),
-    )
+    headings, strength = [KINDS[kind] for kind in kinds], results.strength.get(model or "")
+    return Coverage(model, by_layer, headings, lines, list(filter(None, remarks)), strength)
 
 
 def _count(verdicts: dict[int, bool]) -> Count:

@@ -1,4 +1,4 @@
-"""Pictures as SVG. The only module that imports matplotlib."""
+"""Drawing the evidence's pictures as SVG. This is the only module that imports matplotlib."""
 
 import base64
 import io
@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from mlbehave import words
-from mlbehave.assertions.evidence import Picture, Series
+from mlbehave.assertions.evidence import Picture
 from mlbehave.reporting.results import Results
 
 MOST_PICTURES, MOST_BYTES = 300, 3_000_000
@@ -49,7 +49,7 @@ _STYLE: Any = {
 
 
 def drawings(results: Results) -> dict[int, str]:
-    """An image's address for each picture, by its id. Past the limits, those of passes are left out first."""
+    """A data URL for each picture, by the picture's id. Past the limits, those of passes are left out first."""
     evidence = [each for _, scenario in results.scenarios() for step in scenario.steps for each in step.evidence]
     pictures = [picture for each in sorted(evidence, key=lambda each: each.holds) for picture in each.pictures]
     found, size = {}, 0
@@ -57,10 +57,10 @@ def drawings(results: Results) -> dict[int, str]:
         matplotlib.rcdefaults()  # A user's own style may ask for LaTeX.
         matplotlib.rcParams.update(_STYLE)
         warnings.simplefilter("ignore")  # The browser draws the letters that matplotlib's font lacks.
-        easels = {kind: _Easel() for kind in {each.kind for each in pictures} & _KINDS.keys()}
-        for picture in [each for each in pictures if each.kind in easels or each.image][:MOST_PICTURES]:
+        plotters = {kind: _Plotter() for kind in {each.kind for each in pictures} & _KINDS.keys()}
+        for picture in [each for each in pictures if each.kind in plotters or each.image][:MOST_PICTURES]:
             try:
-                address = _as_png(picture.image) if picture.image else easels[picture.kind].draw(picture)
+                address = _as_png(picture.image) if picture.image else plotters[picture.kind].draw(picture)
             except (ValueError, ArithmeticError, LookupError):  # Numbers near the largest that there are have no axis.
                 continue
             if (size := size + len(address)) > MOST_BYTES:
@@ -70,12 +70,12 @@ def drawings(results: Results) -> dict[int, str]:
 
 
 def _as_png(image: str) -> str:
-    """Decoded and encoded again, since the page trusts an address."""
+    """A data URL for an image in base64. It is decoded and encoded again, since the page does not escape a URL."""
     return f"data:image/png;base64,{base64.b64encode(base64.b64decode(image)).decode()}"
 
 
-class _Easel:
-    """One figure for all pictures of a kind, since making its axes costs more than drawing on them."""
+class _Plotter:
+    """Draws all pictures of one kind on one figure, since making its axes costs more than drawing on them."""
 
     def __init__(self) -> None:
         self._figure = Figure(dpi=72)
@@ -95,15 +95,15 @@ class _Easel:
         left, height = _KINDS[picture.kind](axes, picture)
         self._figure.set_size_inches(WIDTH / 72, (height + 48) / 72)
         axes.set_position((left / WIDTH, 30 / (height + 48), 1 - (left + 16) / WIDTH, height / (height + 48)))
-        _write(axes, 0.5, -25 / height, picture.axes[0], ha="center", color=QUIET)
+        _label(axes, 0.5, -25 / height, picture.axes[0], ha="center", color=QUIET)
         if len(picture.axes) > 1:
-            _write(axes, -left / (WIDTH - left - 16), 1 + 8 / height, picture.axes[1], color=QUIET)
+            _label(axes, -left / (WIDTH - left - 16), 1 + 8 / height, picture.axes[1], color=QUIET)
         svg = io.StringIO()
         self._canvas.print_svg(svg, metadata=_NO_METADATA)  # type: ignore[no-untyped-call]
-        return f"data:image/svg+xml;base64,{base64.b64encode(_lean(svg.getvalue()).encode()).decode()}"
+        return f"data:image/svg+xml;base64,{base64.b64encode(_minified(svg.getvalue()).encode()).decode()}"
 
 
-def _lean(svg: str) -> str:
+def _minified(svg: str) -> str:
     svg = re.sub(r"font-family: [^;]*|(?<=px) 'DejaVu Sans'[^;]*", lambda m: " sans-serif" * (m[0][0] == " "), svg)
     svg = re.sub(r"<(?!/?text)[^>]*>|<text[^>]*>", lambda tag: re.sub(r"(\.\d\d)\d+", r"\1", tag[0]), svg)
     svg = re.sub(r'<g id="\w+"(/?)>', r"<g\1>", svg[svg.index("<svg") :])
@@ -117,15 +117,15 @@ def _tick(value: float, axis: Any, in_percent: bool) -> str:
     return words.number(0 if abs(value) < step / 1e6 else value * scale, digits) + "%" * in_percent
 
 
-def _write(axes: Axes, x: float, y: float, text: str, most: int = LONGEST_LABEL, **style: Any) -> None:
+def _label(axes: Axes, x: float, y: float, text: str, **style: Any) -> None:
     text = words.printable(text)
-    short = text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-(most // 2) :]}"
+    half = LONGEST_LABEL // 2
+    short = text if len(text) <= LONGEST_LABEL else f"{text[: half - 1]}…{text[-half:]}"
     axes.text(x, y, short, **{"transform": axes.transAxes, **style})
 
 
-def _numbers(picture: Picture, role: str, gap: float = np.nan) -> Any:
-    found = next((each.values for each in picture.series if each.role == role), [])
-    return np.array([gap if value is None else value for value in found], float)
+def _series(picture: Picture, role: str) -> Any:
+    return np.array(next((each.values for each in picture.series if each.role == role), []), float)
 
 
 def _limits(*values: Any, room: float = 0.05) -> tuple[float, float]:
@@ -135,24 +135,24 @@ def _limits(*values: Any, room: float = 0.05) -> tuple[float, float]:
     return low - margin, high + margin
 
 
-def _band(picture: Picture, *values: Any) -> tuple[tuple[float, float], Any]:
+def _limits_and_band(picture: Picture, *values: Any) -> tuple[tuple[float, float], Any]:
     """The axis's limits, and the allowed part of it. A bound far from all values would squeeze them into a line."""
-    bounds, (low, high) = _numbers(picture, "allowed"), _limits(*values)
+    bounds, (low, high) = _series(picture, "allowed"), _limits(*values)
     limits = _limits(*values, bounds[np.abs(bounds - (low + high) / 2) < 5 * (high - low)])
     if not np.isfinite(bounds).any():
         return limits, None
     return limits, np.clip(np.where(np.isnan(bounds), limits, bounds), *limits)
 
 
-def _spread(axes: Axes, picture: Picture) -> tuple[float, float]:
-    """Heights are logarithmic, so that one bad row shows beside a million."""
-    average = _numbers(picture, "average")
-    limits, band = _band(picture, picture.places, average)
+def _histogram(axes: Axes, picture: Picture) -> tuple[float, float]:
+    """Draw a histogram with logarithmic heights, so that one bad row shows beside a million."""
+    average = _series(picture, "average")
+    limits, band = _limits_and_band(picture, picture.places, average)
     if band is not None:
         axes.axvspan(*band, color=ALLOWED, lw=1.5)
         for end in band[(band > limits[0]) & (band < limits[1])]:
             axes.axvline(end, color=BOUND, lw=0.8)
-    bars = [(each.role, _numbers(picture, each.role)) for each in picture.series if each.role in COLOURS]
+    bars = [(each.role, _series(picture, each.role)) for each in picture.series if each.role in COLOURS]
     edges = np.linspace(picture.places[0], picture.places[1], len(bars[0][1]) + 1)
     total = np.sum([counts for _, counts in bars], axis=0)
     for (role, own), counts in zip(bars, [total, *(counts for _, counts in bars[1:])], strict=True):
@@ -170,33 +170,29 @@ def _spread(axes: Axes, picture: Picture) -> tuple[float, float]:
 
 
 def _curves(axes: Axes, picture: Picture) -> tuple[float, float]:
-    lines = [each for each in picture.series if each.role in COLOURS]
-    limits, band = _band(picture, *(_values(each) for each in lines))
+    lines = [(each.role, np.array(each.values, float)) for each in picture.series if each.role in COLOURS]
+    limits, band = _limits_and_band(picture, *(values for _, values in lines))
     if band is not None:
         axes.axhspan(*band, color=ALLOWED, lw=1.5)
-    for line in sorted(lines, key=lambda each: each.role == "bad"):
-        colour = COLOURS[line.role if any(each.role == "bad" for each in lines) else "good"]
-        axes.plot(picture.places, _values(line), color=colour, lw=1.4 if line.role == "bad" else 1)
+    has_bad = any(role == "bad" for role, _ in lines)
+    for role, values in sorted(lines, key=lambda each: each[0] == "bad"):
+        axes.plot(picture.places, values, color=COLOURS[role if has_bad else "good"], lw=1.4 if role == "bad" else 1)
     axes.set(xlim=(picture.places[0], picture.places[-1]), ylim=limits)
     return 14 + 5.5 * max(len(words.number(end, 2)) for end in limits), 130
 
 
-def _values(series: Series) -> Any:
-    return np.array(series.values, float)
-
-
 def _groups(axes: Axes, picture: Picture) -> tuple[float, float]:
-    """Each name stands above its line, where a long one still fits on a phone."""
-    good, bad, rival, lower, upper, least, most = (
-        _numbers(picture, role)
+    """Draw a line for each group, with its name above it, where a long one still fits on a phone."""
+    good, bad, baseline, lower, upper, least, most = (
+        _series(picture, role)
         for role in ("good", "bad", "rival", "lower_bound", "upper_bound", "allowed from", "allowed to")
     )
     own, places = np.where(np.isnan(good), bad, good), np.arange(len(picture.groups))
-    low, high = _limits(own, rival, lower, upper, least, most, room=0.15)
+    low, high = _limits(own, baseline, lower, upper, least, most, room=0.15)
 
     def bars(starts: Any, ends: Any, **style: Any) -> None:
-        gaps = np.full(len(places), np.nan)
-        axes.plot(np.c_[starts, ends, gaps].ravel(), places.repeat(3), solid_capstyle="butt", **style)
+        breaks = np.full(len(places), np.nan)
+        axes.plot(np.c_[starts, ends, breaks].ravel(), places.repeat(3), solid_capstyle="butt", **style)
 
     bars(np.full(len(places), low), np.full(len(places), high), color="#d5dbe2", lw=0.6)
     if np.isfinite([least, most]).any():
@@ -204,13 +200,13 @@ def _groups(axes: Axes, picture: Picture) -> tuple[float, float]:
         axes.plot(np.r_[least, most], np.r_[places, places], "|", color=BOUND, ms=10)
     for ends in filter(len, (lower, upper)):
         bars(own, ends, color=INK, lw=1.2)
-    if len(rival):
-        axes.plot(rival, places, "o", color=QUIET, markerfacecolor="white", ms=7)
+    if len(baseline):
+        axes.plot(baseline, places, "o", color=QUIET, markerfacecolor="white", ms=7)
     axes.plot(good, places, "o", color=COLOURS["good"], ms=5.5)
     if np.isfinite(bad).any():
         axes.plot(bad, places, "X", color=COLOURS["bad"], ms=7.5, mew=0)
     for place, name in enumerate(picture.groups):
-        _write(axes, low, place - 0.3, name, transform=axes.transData)
+        _label(axes, low, place - 0.3, name, transform=axes.transData)
     axes.yaxis.set_major_locator(NullLocator())
     axes.spines["left"].set_visible(False)
     axes.set(xlim=(low, high), ylim=(len(places) - 0.55, -0.2))
@@ -218,19 +214,19 @@ def _groups(axes: Axes, picture: Picture) -> tuple[float, float]:
 
 
 def _calibration(axes: Axes, picture: Picture) -> tuple[float, float]:
-    sides = {role: (_numbers(picture, f"{role} x"), _numbers(picture, f"{role} y")) for role in ("rival", "own")}
+    sides = {role: (_series(picture, f"{role} x"), _series(picture, f"{role} y")) for role in ("rival", "own")}
     end = min(1.0, _limits(0, *(each for side in sides.values() for each in side))[1])
     axes.plot([0, end], [0, end], color="#b9c2cc", lw=1, ls="--")
-    for role, (said, seen) in sides.items():
+    for role, (predicted, observed) in sides.items():
         face = "white" if role == "rival" else COLOURS[role]
-        axes.plot(said, seen, "o-", color=COLOURS[role], markerfacecolor=face, lw=1.2, ms=4.5, clip_on=False)
+        axes.plot(predicted, observed, "o-", color=COLOURS[role], markerfacecolor=face, lw=1.2, ms=4.5, clip_on=False)
     axes.set(xlim=(0, end), ylim=(0, end))
     return 36, 160
 
 
 #: Each draws a picture, and gives the room that it needs on the left and its height, in points.
 _KINDS: dict[str, Callable[[Axes, Picture], tuple[float, float]]] = {
-    "spread": _spread,
+    "spread": _histogram,
     "curves": _curves,
     "groups": _groups,
     "calibration": _calibration,

@@ -18,6 +18,8 @@ NOTICE = "A record for code review, not an authentication: anyone who can write 
 
 @dataclass
 class Approval:
+    """A stored approval. `results` is the `findings_digest` of the run that was approved."""
+
     reviewer: str
     comment: str
     results: str
@@ -28,7 +30,7 @@ class Approval:
     version: int = VERSION
 
     def differences(self, results: Results) -> list[str]:
-        """What is not as the reviewer saw it. A file may have moved, since its name and hash are what count."""
+        """The files, or else the results, that differ from what was approved. A file that only moved is the same."""
         sides = self.files, results.files
         first, second = ({f.name for f in each if f.may_vary} for each in sides)
         unseen = first ^ second if first <= second or second <= first else set()  # One machine saw more.
@@ -37,31 +39,8 @@ class Approval:
         return sorted(files) or ["the results"] * (self.results != findings_digest(results))
 
 
-def findings_digest(results: Results) -> str:
-    """Leaves out times, and what hangs on a number's last bits, so that the same run elsewhere has the same hash."""
-    findings = [
-        [feature.path, scenario.name, scenario.standing, [_findings(step) for step in scenario.steps]]
-        for feature, scenario in results.scenarios()
-    ]
-    return hashlib.sha256(json.dumps(sorted(findings, key=lambda each: str(each[0]))).encode()).hexdigest()
-
-
-def _findings(step: StepResult) -> list[Any]:
-    evidence = [
-        [each.holds, each.summary, each.rows_counted, sorted((key, _rough(n)) for key, n in each.measured.items())][
-            : 1 if each.is_timed else None
-        ]
-        for each in step.evidence
-    ]
-    return [step.text, step.table, step.verdict, evidence]
-
-
-def _rough(value: object) -> str:
-    return f"{round(value, 9) + 0.0:.6g}" if isinstance(value, float) else str(value)
-
-
 def approve(results: Results, reviewer: str, comment: str, root: Path) -> Path:
-    """One file an approval, so that two never meet in a merge. Gives its path from the root."""
+    """Write an approval and return its path. Each has a file of its own, so that two never conflict in a merge."""
     approval = Approval(reviewer, comment, findings_digest(results), results.files)
     mark = hashlib.sha256(repr(approval).encode()).hexdigest()[:8]
     path = FOLDER / f"{approval.time[:10]}-{words.file_name(reviewer) or 'reviewer'}-{mark}.json"
@@ -73,6 +52,27 @@ def read_approval(path: Path) -> Approval:
     return typed(read_json(path, FORMAT, VERSION, "an approval"), Approval, path)
 
 
-def by_reviewer(approvals: list[Approval]) -> list[Approval]:
-    """Each reviewer's latest, however the name was typed."""
+def latest_by_reviewer(approvals: list[Approval]) -> list[Approval]:
+    """Each reviewer's latest approval, however the name was typed."""
     return list({names.fold(each.reviewer): each for each in sorted(approvals, key=lambda each: each.time)}.values())
+
+
+def findings_digest(results: Results) -> str:
+    """Hash a run's findings, without times or a number's last bits, so that it is the same on another machine."""
+    findings = [
+        [feature.path, scenario.name, scenario.standing, [_findings(step) for step in scenario.steps]]
+        for feature, scenario in results.scenarios()
+    ]
+    return hashlib.sha256(json.dumps(sorted(findings, key=lambda each: str(each[0]))).encode()).hexdigest()
+
+
+def _findings(step: StepResult) -> list[Any]:
+    evidence = []
+    for each in step.evidence:
+        measured = sorted((key, _rounded(value)) for key, value in each.measured.items())
+        evidence.append([each.holds] if each.is_timed else [each.holds, each.summary, each.rows_counted, measured])
+    return [step.text, step.table, step.verdict, evidence]
+
+
+def _rounded(value: object) -> str:
+    return f"{round(value, 9) + 0.0:.6g}" if isinstance(value, float) else str(value)

@@ -9,34 +9,69 @@ from pathlib import Path
 from mlbehave import names, words
 from mlbehave.errors import CannotJudge
 from mlbehave.fingerprints import Fingerprint
-from mlbehave.release.approvals import FOLDER, Approval, by_reviewer, read_approval
-from mlbehave.release.freshness import other_defines, stale_files
+from mlbehave.release.approvals import FOLDER, Approval, latest_by_reviewer, read_approval
+from mlbehave.release.freshness import changed_defines, stale_files
 from mlbehave.reporting.results import Results, ScenarioResult, Waiver, today
 from mlbehave.settings import Settings
 
-_TAG = re.compile(r"(?i)accepted[-_]?until[-_:=]?(\d{4})[-_/.](\d\d?)[-_/.](\d\d?)")
+_WAIVER_TAG = re.compile(r"(?i)accepted[-_]?until[-_:=]?(\d{4})[-_/.](\d\d?)[-_/.](\d\d?)")
 
 
-def waiver_of(tags: Iterable[str]) -> Waiver | None:
-    """Of several, the one that ends first."""
-    until = min(filter(None, map(_last_day, tags)), default=None)
-    return Waiver(until, has_ended=today() > until) if until else None
+@dataclass(frozen=True)
+class Decision:
+    """What a release still lacks, the approvals that count, and remarks on those that do not."""
+
+    missing: list[str]
+    approvals: list[Approval]
+    remarks: list[str]
 
 
-def _last_day(tag: str) -> date | None:
-    if match := _TAG.fullmatch(tag):
-        try:
-            return date(*map(int, match.groups()))
-        except ValueError as error:
-            raise CannotJudge(f"@{tag} names a day that does not exist. Write year, month and day.") from error
-    letters = re.sub(r"[\W_]", "", re.split(r"\d", tag)[0]).lower()
-    if letters.startswith("accepteduntil") or (len(letters) > 9 and names.nearest(letters, ["accepteduntil"], 0.75)):
-        raise CannotJudge(f"@{tag} waives nothing. Write it as @accepted-until-{today().year + 1}-01-31, year first.")
-    return None
+def decide(results: Results, settings: Settings, defines: Mapping[str, str], settings_files: list[Path]) -> Decision:
+    """Decide whether the run may be released, from its verdicts, its files and its approvals."""
+    missing = objections(results)
+    if not results.problems and results.verdict != "running":  # A run that broke off read only some of its files.
+        missing += stale_files(results, settings, as_named=True, also=settings_files)
+        missing += changed_defines(results, defines)
+    stored, remarks = _stored_approvals(settings.root)
+    current = latest_by_reviewer([each for each in stored if not each.differences(results)])
+    if len(current) < settings.required_approvals:
+        needed = words.count(settings.required_approvals, "reviewer")
+        so_far = f"Only {words.listed((each.reviewer for each in current), show=str)}" if current else "Nobody"
+        missing.append(
+            f"The settings ask for the approval of {needed}. {so_far} approved this run: see `mlbehave approve`."
+        )
+        remarks += [
+            f"{each.reviewer} approved on {each.time[:10]}, but since then there are changes in "
+            f"{words.listed(each.differences(results), most=5, show=str)}."
+            for each in latest_by_reviewer(stored)[-5:]
+            if len(latest_by_reviewer([*current, each])) > len(current)
+        ]
+    return Decision(missing, current, remarks)
 
 
-def faults(results: Results, day: date | None = None) -> list[tuple[ScenarioResult, str]]:
-    """The scenarios that stop a release on that day, or on the run's own, each with what became of it."""
+def objections(results: Results) -> list[str]:
+    """The reasons, in the results alone, not to release: an incomplete run, and scenarios that did not pass."""
+    places = {id(scenario): f"{feature.path}:{scenario.line}" for feature, scenario in results.scenarios()}
+    stopped = [
+        f"{words.quoted(each.name)} {what} ({places[id(each)]})." for each, what in blocking_scenarios(results, today())
+    ]
+    return [*incomplete_reasons(results), *stopped]
+
+
+def vouched_for(results: Results) -> list[str]:
+    """A short summary of a releasable run: what passed, with which models, and which failures are waived."""
+    under_test = {scenario.uses.get("model") for _, scenario in results.scenarios()}
+    models = [file for file in results.files if file.role == "model" and file.name in under_test]
+    return [
+        f"{words.count(results.standings['passed'], 'scenario')} passed.",
+        *(f"The model {words.quoted(file.name)} is {_described(file)}." for file in models),
+        *(f"The run was made with -D {key}, which the project's code read." for key in results.defines),
+        *(f"{words.quoted(scenario.name)} fails, and {what}." for scenario, what in waived_scenarios(results)),
+    ]
+
+
+def blocking_scenarios(results: Results, day: date | None = None) -> list[tuple[ScenarioResult, str]]:
+    """The scenarios that block a release on `day`, or on the day of the run, each with the reason."""
     found = []
     for _, scenario in results.scenarios():
         waiver = scenario.waiver
@@ -49,19 +84,21 @@ def faults(results: Results, day: date | None = None) -> list[tuple[ScenarioResu
     return found
 
 
-def accepted(results: Results) -> list[tuple[ScenarioResult, str]]:
+def waived_scenarios(results: Results) -> list[tuple[ScenarioResult, str]]:
+    """The scenarios whose failure is waived, each with the words that say until when."""
     waived = ((each, each.waiver) for _, each in results.scenarios() if each.standing == "accepted")
     return [(scenario, f"is accepted until {waiver.until}") for scenario, waiver in waived if waiver]
 
 
-def gaps(results: Results) -> list[str]:
-    """Why the run is no whole one."""
+def incomplete_reasons(results: Results) -> list[str]:
+    """The reasons why the run did not check everything. There are none for a whole run."""
     if results.verdict == "running":
         return ["The run has not finished, or was killed."]
     if results.problems:
         return list(results.problems)
+    if not (scenarios := [scenario for _, scenario in results.scenarios()]):
+        return ["No scenario ran."]
     found = []
-    scenarios = [scenario for _, scenario in results.scenarios()]
     if skipped := sum(map(_is_cut_short, scenarios)):
         options = {"tags": "the tags", "names": "the name"}
         chosen = [
@@ -73,7 +110,7 @@ def gaps(results: Results) -> list[str]:
         found.append(f"The run left out {words.listed(results.features_left_out, most=5, show=str)}.")
     if results.suite is None:
         found.append("The run did not record whether it read every feature file.")
-    return found if scenarios else ["No scenario ran."]
+    return found
 
 
 def _is_cut_short(scenario: ScenarioResult) -> bool:
@@ -82,44 +119,8 @@ def _is_cut_short(scenario: ScenarioResult) -> bool:
     )
 
 
-@dataclass(frozen=True)
-class Decision:
-    missing: list[str]
-    approvals: list[Approval]
-    remarks: list[str]
-
-
-def objections(results: Results) -> list[str]:
-    """To the run itself."""
-    places = {id(scenario): f"{feature.path}:{scenario.line}" for feature, scenario in results.scenarios()}
-    stopped = [f"{words.quoted(each.name)} {what} ({places[id(each)]})." for each, what in faults(results, today())]
-    return [*gaps(results), *stopped]
-
-
-def decide(results: Results, settings: Settings, defines: Mapping[str, str], settings_files: list[Path]) -> Decision:
-    missing = objections(results)
-    if not results.problems and results.verdict != "running":  # A run that broke off read only some of its files.
-        missing += stale_files(results, settings, as_named=True, also=settings_files)
-        missing += other_defines(results, defines)
-    stored, remarks = _stored_approvals(settings.root)
-    current = by_reviewer([each for each in stored if not each.differences(results)])
-    if len(current) < settings.required_approvals:
-        needed = words.count(settings.required_approvals, "reviewer")
-        so_far = f"Only {words.listed((each.reviewer for each in current), show=str)}" if current else "Nobody"
-        missing.append(
-            f"The settings ask for the approval of {needed}. {so_far} approved this run: see `mlbehave approve`."
-        )
-        remarks += [
-            f"{each.reviewer} approved on {each.time[:10]}, but since then there are changes in "
-            f"{words.listed(each.differences(results), most=5, show=str)}."
-            for each in by_reviewer(stored)[-5:]
-            if len(by_reviewer([*current, each])) > len(current)
-        ]
-    return Decision(missing, current, remarks)
-
-
 def _stored_approvals(root: Path) -> tuple[list[Approval], list[str]]:
-    """With a remark on each file that counts for nothing."""
+    """The stored approvals, and a remark on each file that cannot be read."""
     approvals, remarks = [], []
     for path in sorted((root / FOLDER).glob("*.json")):
         try:
@@ -137,13 +138,19 @@ def _described(file: Fingerprint) -> str:
     return f"the service at {file.path}, as it was then. It does not show which model it serves now"
 
 
-def vouched_for(results: Results) -> list[str]:
-    """What a good run stands for, in short."""
-    under_test = {scenario.uses.get("model") for _, scenario in results.scenarios()}
-    models = [file for file in results.files if file.role == "model" and file.name in under_test]
-    return [
-        f"{words.count(results.standings['passed'], 'scenario')} passed.",
-        *(f"The model {words.quoted(file.name)} is {_described(file)}." for file in models),
-        *(f"The run was made with -D {key}, which the project's code read." for key in results.defines),
-        *(f"{words.quoted(scenario.name)} fails, and {what}." for scenario, what in accepted(results)),
-    ]
+def waiver_of(tags: Iterable[str]) -> Waiver | None:
+    """The waiver that an `@accepted-until-DATE` tag gives. Of several, the one that ends first."""
+    until = min(filter(None, map(_last_day, tags)), default=None)
+    return Waiver(until, has_ended=today() > until) if until else None
+
+
+def _last_day(tag: str) -> date | None:
+    if match := _WAIVER_TAG.fullmatch(tag):
+        try:
+            return date(*map(int, match.groups()))
+        except ValueError as error:
+            raise CannotJudge(f"@{tag} names a day that does not exist. Write year, month and day.") from error
+    letters = re.sub(r"[\W_]", "", re.split(r"\d", tag)[0]).lower()
+    if letters.startswith("accepteduntil") or (len(letters) > 9 and names.nearest(letters, ["accepteduntil"], 0.75)):
+        raise CannotJudge(f"@{tag} waives nothing. Write it as @accepted-until-{today().year + 1}-01-31, year first.")
+    return None

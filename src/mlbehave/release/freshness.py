@@ -17,61 +17,45 @@ from mlbehave.reporting.results import RESULTS_FILE, Results
 from mlbehave.settings import Settings
 from mlbehave.settings.definitions import marked_address
 
-_FOR_PEOPLE = {".feature", ".md", ".rst", ".html", ".ipynb", ".log", ".pdf", ".docx"}
+_DOCUMENT_ENDINGS = {".feature", ".md", ".rst", ".html", ".ipynb", ".log", ".pdf", ".docx"}
 _OWN_OUTPUTS = RESULTS_FILE, strength.FILE, approvals.FOLDER, exports.FOLDER
 
 
-def may_be_input(path: Path, root: Path) -> bool:
-    is_output = path.name.startswith("TESTS-") or any(path.is_relative_to(root / each) for each in _OWN_OUTPUTS)
-    return not (is_output or path.suffix.lower() in _FOR_PEOPLE or is_clutter(PurePath(path.name)))
+def stale_files(results: Results, settings: Settings, as_named: bool, also: Iterable[Path] = ()) -> Iterator[str]:
+    """Yield an objection for each file that differs from what the run read, or that it should have read.
+
+    The run should have read the files of its suite, and those in `also`. With `as_named`, each model and data set must
+    be the one that the settings point its name at.
+    """
+    root, digest_of = settings.root, cache(_digest_or_none)
+    for file in results.files:
+        if file.sha256 == CHANGED:
+            yield f"{file.path} has changed since the run read it. Run behave again."
+        elif as_named and (other := _redirected_to(file, results, settings)):
+            if isinstance(other, str) or digest_of(other) != file.sha256:
+                yield (
+                    f"The run checked {file.path} as the {file.role} {words.quoted(file.name)}, but that name stands "
+                    f"for {other if isinstance(other, str) else shown(other, root)}. Run behave on that, or release "
+                    f'the one that was checked with -D "{file.role}.{file.name}={file.path}".'
+                )
+        elif file.sha256 and (found := digest_of(_location(file, settings))) != file.sha256:
+            what = f" (the {file.role} {words.quoted(file.name)})" if file.name != file.path else ""
+            yield f"{file.path}{what} {'has changed since the run' if found else 'is gone, or cannot be read'}."
+    for path in unread_files([*(results.suite or ()), *(glob.escape(str(each)) for each in also)], results.files, root):
+        if path not in results.features_left_out:
+            yield f"{path} is new since the run."
+    for folder, mark in results.folders.items():
+        if listing_digest(root / folder, root) != mark:
+            yield f"The project's code looked through the folder {folder}, which holds other files now."
+    yield from _unwatched_changes(results, root)
+    used = {(file.role, file.name) for file in results.files}
+    for role, name in settings.must_be_used:
+        if (role, name) not in used:
+            yield f"-D names the {role} {words.quoted(name)}, which the run did not use."
 
 
-def walk(folder: Path, enter: Callable[[Path], bool]) -> Iterator[os.DirEntry[str]]:
-    """The files below a folder, less hidden ones and installed packages. `enter` is asked before each folder."""
-    with suppress(OSError):
-        for entry in list(os.scandir(folder)) if enter(folder) else ():
-            if not entry.is_dir():
-                yield entry
-            elif not (is_clutter(PurePath(entry.name)) or _holds_packages(Path(entry))):
-                yield from walk(Path(entry), enter)
-
-
-def _holds_packages(folder: Path) -> bool:
-    is_environment = os.path.lexists(folder / "pyvenv.cfg") or os.path.lexists(folder / "conda-meta")
-    return is_environment or folder.name in ("site-packages", "node_modules")
-
-
-def changed_since(time_ns: int, root: Path) -> list[Path]:
-    entered: set[Path] = set()
-
-    def is_new(folder: Path) -> bool:
-        count = len(entered)
-        entered.add(folder.resolve())  # Links may lead in a circle.
-        return len(entered) > count
-
-    states = ((Path(each), each.stat()) for each in walk(root, is_new) if each.is_file())
-    changed = (path for path, state in states if max(state.st_mtime_ns, state.st_ctime_ns) > time_ns)
-    return sorted(path for path in changed if may_be_input(path, root))
-
-
-def names_digest(folder: Path, root: Path) -> str:
-    found = [each.name for each in folder.iterdir() if may_be_input(each, root)] if folder.is_dir() else []
-    return hashlib.sha256(repr(sorted(found)).encode()).hexdigest()
-
-
-def is_redirect(key: str) -> bool:
-    """Whether it is one of the library's own options."""
-    return key.startswith(("model.", "data.")) or key == "cluster"
-
-
-def value_digest(value: object, results: Results) -> str:
-    """A value may be a password, so the results hold a salted hash that is slow to guess."""
-    text, salt = str(value).encode(errors="replace"), str(results.started_ns).encode()
-    return hashlib.pbkdf2_hmac("sha256", text, salt, 100_000).hex()
-
-
-def other_defines(results: Results, given: Mapping[str, str]) -> Iterator[str]:
-    """An objection for each that `release` was not given with the same value."""
+def changed_defines(results: Results, given: Mapping[str, str]) -> Iterator[str]:
+    """Yield an objection for each -D option that the run's code read and `release` was not given alike."""
     for key, recorded in results.defines.items():
         if key not in given or value_digest(given[key], results) != recorded:
             yield (
@@ -87,48 +71,68 @@ def unread_files(patterns: Iterable[str], read: Iterable[Fingerprint], root: Pat
     return sorted({shown(path, root) for path in found if path.is_file() and path.resolve() not in known})
 
 
-def stale_files(results: Results, settings: Settings, as_named: bool, also: Iterable[Path] = ()) -> Iterator[str]:
-    """Says what differs now. The run must have read the files of its suite, and `also` those.
-
-    With `as_named`, each model and data set must be the one that the settings point its name at.
-    """
-    root, digest_of = settings.root, cache(_digest)
-    for file in results.files:
-        if file.sha256 == CHANGED:
-            yield f"{file.path} has changed since the run read it. Run behave again."
-        elif as_named and (other := _named_otherwise(file, results, settings)):
-            if isinstance(other, str) or digest_of(other) != file.sha256:
-                yield (
-                    f"The run checked {file.path} as the {file.role} {words.quoted(file.name)}, but that name stands "
-                    f"for {other if isinstance(other, str) else shown(other, root)}. Run behave on that, or release "
-                    f'the one that was checked with -D "{file.role}.{file.name}={file.path}".'
-                )
-        elif file.sha256 and (found := digest_of(_place_of(file, settings))) != file.sha256:
-            what = f" (the {file.role} {words.quoted(file.name)})" if file.name != file.path else ""
-            yield f"{file.path}{what} {'has changed since the run' if found else 'is gone, or cannot be read'}."
-    for path in unread_files([*(results.suite or ()), *(glob.escape(str(each)) for each in also)], results.files, root):
-        if path not in results.features_left_out:
-            yield f"{path} is new since the run."
-    for folder, mark in results.folders.items():
-        if names_digest(root / folder, root) != mark:
-            yield f"The project's code looked through the folder {folder}, which holds other files now."
-    yield from _perhaps_read(results, root)
-    used = {(file.role, file.name) for file in results.files}
-    for role, name in settings.must_be_used:
-        if (role, name) not in used:
-            yield f"-D names the {role} {words.quoted(name)}, which the run did not use."
+def is_redirect(key: str) -> bool:
+    """Whether a -D option is the library's own, which points a model, a data set or the cluster elsewhere."""
+    return key.startswith(("model.", "data.")) or key == "cluster"
 
 
-def _perhaps_read(results: Results, root: Path) -> Iterator[str]:
-    """Where the run could not see what the project's functions read, any file that has changed since counts."""
+def value_digest(value: object, results: Results) -> str:
+    """Hash a -D option's value. It may be a password, so the hash is salted and slow to guess."""
+    text, salt = str(value).encode(errors="replace"), str(results.started_ns).encode()
+    return hashlib.pbkdf2_hmac("sha256", text, salt, 100_000).hex()
+
+
+def listing_digest(folder: Path, root: Path) -> str:
+    """Hash the names of the files in a folder that code could read."""
+    found = [each.name for each in folder.iterdir() if may_be_input(each, root)] if folder.is_dir() else []
+    return hashlib.sha256(repr(sorted(found)).encode()).hexdigest()
+
+
+def may_be_input(path: Path, root: Path) -> bool:
+    """Whether the project's code could read this file, as against notes, logs and what a run writes."""
+    is_output = path.name.startswith("TESTS-") or any(path.is_relative_to(root / each) for each in _OWN_OUTPUTS)
+    return not (is_output or path.suffix.lower() in _DOCUMENT_ENDINGS or is_clutter(PurePath(path.name)))
+
+
+def walk(folder: Path, enter: Callable[[Path], bool]) -> Iterator[os.DirEntry[str]]:
+    """Yield the files below a folder, less hidden and installed ones. `enter` says whether to enter a folder."""
+    with suppress(OSError):
+        for entry in list(os.scandir(folder)) if enter(folder) else ():
+            if not entry.is_dir():
+                yield entry
+            elif not (is_clutter(PurePath(entry.name)) or _holds_packages(Path(entry))):
+                yield from walk(Path(entry), enter)
+
+
+def _holds_packages(folder: Path) -> bool:
+    is_environment = os.path.lexists(folder / "pyvenv.cfg") or os.path.lexists(folder / "conda-meta")
+    return is_environment or folder.name in ("site-packages", "node_modules")
+
+
+def _changed_since(time_ns: int, root: Path) -> list[Path]:
+    entered: set[Path] = set()
+
+    def is_new(folder: Path) -> bool:
+        if folder.resolve() in entered:  # Links may lead in a circle.
+            return False
+        entered.add(folder.resolve())
+        return True
+
+    states = ((Path(each), each.stat()) for each in walk(root, is_new) if each.is_file())
+    changed = (path for path, state in states if max(state.st_mtime_ns, state.st_ctime_ns) > time_ns)
+    return sorted(path for path in changed if may_be_input(path, root))
+
+
+def _unwatched_changes(results: Results, root: Path) -> Iterator[str]:
+    """If the run could not see what the project's functions read, object to every file saved since."""
     if results.unwatched_until_ns and any(file.path.endswith(".py") for file in results.files if file.role != "steps"):
         hashed = {root / file.path for file in results.files}
-        for path in changed_since(results.unwatched_until_ns, root):
+        for path in _changed_since(results.unwatched_until_ns, root):
             if hashed.isdisjoint((path, *path.parents)):
                 yield f"{shown(path, root)} was saved after the run, whose code may have read it. Run behave again."
 
 
-def _named_otherwise(file: Fingerprint, results: Results, settings: Settings) -> Path | str | None:
+def _redirected_to(file: Fingerprint, results: Results, settings: Settings) -> Path | str | None:
     """The file, function or address that the name stands for now, if the run used another."""
     if file.role == "model" and (model := settings.models.get(file.name)):
         ran = results.models.get(file.name)
@@ -153,12 +157,12 @@ def _other_address(url: str, file: Fingerprint) -> str | None:
     return None if (address := marked_address(url)) == file.path else address
 
 
-def _place_of(file: Fingerprint, settings: Settings) -> Path | str:
+def _location(file: Fingerprint, settings: Settings) -> Path | str:
     url = settings.data[file.name].url if file.role == "data" and file.name in settings.data else None
     return url if url and marked_address(url) == file.path else settings.root / file.path
 
 
-def _digest(path: Path | str) -> str | None:
+def _digest_or_none(path: Path | str) -> str | None:
     try:
         return digest(path)
     except (OSError, CannotJudge):

@@ -1,4 +1,4 @@
-"""The strength that was last measured, which counts for as long as the files behind it stay the same."""
+"""The stored mutation scores of `mlbehave strength`. Each counts while the files behind it stay the same."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -14,32 +14,31 @@ FORMAT, VERSION = "mlbehave strength", 1
 
 
 @dataclass
-class Measured:
+class ModelStrength:
+    """One model's mutation score, and the files that it was measured with."""
+
     strength: Strength
     files: list[Fingerprint]
 
 
 @dataclass
-class Stored:
+class StrengthFile:
+    """The content of strength.json."""
+
     format: str = FORMAT
     version: int = VERSION
-    models: dict[str, Measured] = field(default_factory=dict)
-
-
-def _read(root: Path) -> Stored:
-    path = root / FILE
-    return typed(read_json(path, FORMAT, VERSION, "a measured strength"), Stored, path) if path.exists() else Stored()
+    models: dict[str, ModelStrength] = field(default_factory=dict)
 
 
 def keep(strengths: dict[str, Strength], files: list[Fingerprint], root: Path) -> None:
-    """Beside those of other models."""
+    """Store these models' scores, keeping those of other models."""
     stored = _read(root)
-    stored.models |= {name: Measured(each, files) for name, each in strengths.items()}
+    stored.models |= {name: ModelStrength(each, files) for name, each in strengths.items()}
     write_json(stored, root / FILE)
 
 
 def attach(results: Results, root: Path) -> None:
-    """Only where the scenarios that noticed the faults were part of this run."""
+    """Add to the results each stored score whose files are unchanged, and whose scenarios passed in this run."""
     used = {(each.role, each.name, each.mark) for each in results.files}
     passed = {None, *(each.name for _, each in results.scenarios() if each.verdict == "passed")}
     with suppress(CannotJudge):  # `mlbehave strength` says what is wrong with it, and a run does not depend on it.
@@ -49,3 +48,12 @@ def attach(results: Results, root: Path) -> None:
             if all((file.role, file.name, file.mark) in used for file in each.files)
             and all(fault.noticed_by in passed for fault in each.strength.faults)
         }
+
+
+def _read(root: Path) -> StrengthFile:
+    path = root / FILE
+    return (
+        typed(read_json(path, FORMAT, VERSION, "a measured strength"), StrengthFile, path)
+        if path.exists()
+        else StrengthFile()
+    )

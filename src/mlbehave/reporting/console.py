@@ -8,74 +8,92 @@ from mlbehave import words
 from mlbehave.assertions.evidence import Evidence, Listing
 from mlbehave.reporting.results import FeatureResult, Results, ScenarioResult, StepResult
 
-LINES_OF_A_LISTING = 12
-
-
-def step_lines(step: StepResult) -> list[str]:
-    lines = [line for evidence in step.evidence for line in evidence_lines(evidence)]
-    return [*lines, *(step.message or "").splitlines(), *rows_line(step)]
-
-
-def rows_line(step: StepResult) -> list[str]:
-    if not step.failing_rows_file:
-        return []
-    rows = [each for evidence in step.evidence for each in evidence.listings if each.kind == "worst rows"][-1:]
-    counts = (
-        f"{'The' if 'worst' in each.noun else 'All'} {len(each.lines) + each.more:,} {each.noun}"
-        for each in rows
-        if len(each.lines) > 1
-    )
-    return [f"{next(counts, 'In a file')}: {step.failing_rows_file}"]
-
-
-def waiver_lines(scenario: ScenarioResult) -> list[str]:
-    if scenario.waiver is None or scenario.verdict == "not run":
-        return []
-    until = scenario.waiver.until
-    said = {
-        "accepted": f"This failure is accepted until {until}. After that day it stops the run.",
-        "failed": f"This failure was accepted only until {until}.",
-        "error": "A waiver covers a failure, never an error.",
-        "passed": f"It passes, so the tag @accepted-until-{until} can go.",
-    }
-    return [said[scenario.standing]]
-
-
-def evidence_lines(evidence: Evidence) -> list[str]:
-    """A pass is kept short: it lists only values, which are the measurement itself."""
-    lines = [evidence.summary, *evidence.notes, *left_out_line(evidence), *shown_example(evidence)]
-    for listing in evidence.listings:
-        if listing.kind == "values" or not evidence.holds:
-            lines += [f"  {line}" for line in _listing_lines(listing)]
-    return [words.printable(line) for line in lines]
-
-
-def left_out_line(evidence: Evidence) -> list[str]:
-    reasons = [f"{words.count(count, 'row')} {reason}" for reason, count in evidence.rows_left_out.items()]
-    return [f"Left out: {', '.join(reasons)}."] if reasons else []
-
-
-def shown_example(evidence: Evidence) -> list[str]:
-    has_rows = any(listing.kind == "worst rows" for listing in evidence.listings)
-    return [f"For example, {evidence.example}"] if evidence.example and not has_rows else []
-
-
-def _listing_lines(listing: Listing) -> list[str]:
-    lines = aligned([listing.headings, *listing.lines[:LINES_OF_A_LISTING]], "   ")
-    more = listing.more + len(listing.lines[LINES_OF_A_LISTING:])
-    return [*lines, f"and {more:,} more"] if more and listing.kind != "worst rows" else lines
-
-
-def aligned(rows: list[list[str]], between: str) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [between.join(map(str.ljust, row, widths)).rstrip() for row in rows]
-
-
+#: The most lines shown of a listing, or of a step's table.
+MOST_LINES = 12
 PATIENCE_SECONDS = 1.0
+_STYLES = {"passed": "32", "failed": "31", "error": "33", "accepted": "35", "title": "1", "quiet": "2"}
+_MARKS = {"passed": "passed", "failed": "FAILED", "error": "ERROR", "accepted": "ACCEPTED", "not run": "not run"}
+
+
+class Console:
+    """Prints each scenario and step as it runs, and a summary at the end."""
+
+    def __init__(self, stream: TextIO, coloured: bool) -> None:
+        self._stream, self._coloured = stream, coloured
+        self._feature: FeatureResult | None = None
+        self._background: set[tuple[int, str]] = set()
+
+    def _styled(self, text: str, style: str) -> str:
+        return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if self._coloured and style in _STYLES else text
+
+    def _print(self, text: str = "") -> None:
+        encoding = self._stream.encoding or "utf-8"
+        with suppress(OSError):  # `behave | head`, or a log on a full disk, still gets its verdict.
+            print(text.encode(encoding, "backslashreplace").decode(encoding), file=self._stream, flush=True)
+
+    def scenario(self, feature: FeatureResult, scenario: ScenarioResult) -> None:
+        if feature is not self._feature:
+            self._feature, self._background = feature, set()
+            self._print(f"\n{self._styled(f'Feature: {words.printable(feature.name)}', 'title')}")
+        for step in scenario.steps:
+            if step.in_background and step.kind != "then" and (step.line, step.text) not in self._background:
+                self._background.add((step.line, step.text))
+                self._print_sentence(step, "  ")
+        place = self._styled(f"# {feature.path}:{scenario.line}", "quiet")
+        self._print(f"\n  {self._styled(f'Scenario: {words.printable(scenario.name)}', 'title')}  {place}")
+
+    def step(self, step: StepResult) -> None:
+        if step.in_background and step.kind != "then" and step.verdict == "passed":
+            return  # The Background was printed once, above its scenarios.
+        self._print_sentence(step, "    ")
+        if step.kind == "then" or step.verdict != "passed":
+            first, *rest = step_lines(step) or [""]
+            style = "quiet" if step.verdict == "passed" else ""
+            mark = self._styled(_MARKS[step.verdict].ljust(7), step.verdict)
+            self._print(f"      {mark} {self._styled(first, style)}".rstrip())
+            for line in rest:
+                self._print(f"{'':14}{self._styled(line, style)}")
+
+    def _print_sentence(self, step: StepResult, indent: str) -> None:
+        self._print(f"{indent}{step.keyword} {words.printable(step.text)}")
+        table = [[words.printable(cell) for cell in row] for row in step.table or []]
+        for line in _aligned([["", *row, ""] for row in table[:MOST_LINES]], " | "):
+            self._print(f"{indent} {line}")
+        if len(table) > MOST_LINES:
+            self._print(f"{indent}  and {words.count(len(table) - MOST_LINES, 'more line')}")
+
+    def waiver(self, scenario: ScenarioResult) -> None:
+        for line in waiver_lines(scenario):
+            self._print(f"    {self._styled(line, 'accepted')}")
+
+    def problems(self, problems: list[str]) -> None:
+        for problem in problems:
+            first, *rest = problem.splitlines()
+            self._print("\n".join([f"\n{self._styled('ERROR', 'error')} {first}", *(f"      {line}" for line in rest)]))
+
+    def summary(self, results: Results, seconds: float) -> None:
+        not_passed = [(feature, each) for feature, each in results.scenarios() if each.verdict in ("failed", "error")]
+        self._print()
+        for feature, scenario in not_passed:
+            mark = self._styled(_MARKS[scenario.standing].ljust(6), scenario.standing)
+            self._print(f"{mark} {feature.path}:{scenario.line}  {words.printable(scenario.name)}")
+        counts = results.standings
+        kinds = ["passed", "failed", *(kind for kind in ("accepted", "error", "not run") if counts[kind])]
+        parts = [count_text(counts[kind], kind) for kind in kinds]
+        if not_passed:
+            self._print()
+        verdict = self._styled(results.verdict.upper(), results.verdict)
+        self._print(f"{verdict}. Scenarios: {', '.join(parts)}, in {seconds:.1f} s.")
+
+    def remarks(self, remarks: list[str]) -> None:
+        for remark in remarks:
+            self._print(remark)
 
 
 class ProgressBar:
-    def __init__(self, stream: TextIO | None, doing: str = "predicting", unit: str = " rows") -> None:
+    """A progress bar, shown only on a terminal and only once a step has taken a while."""
+
+    def __init__(self, stream: TextIO, doing: str = "predicting", unit: str = " rows") -> None:
         self._doing, self._unit = doing, unit
         self._stream = stream if stream and stream.isatty() else None
         self._bar: Any = None
@@ -109,83 +127,68 @@ class ProgressBar:
             self._bar = None
 
 
-_STYLES = {"passed": "32", "failed": "31", "error": "33", "accepted": "35", "title": "1", "quiet": "2"}
-_MARKS = {"passed": "passed", "failed": "FAILED", "error": "ERROR", "accepted": "ACCEPTED", "not run": "not run"}
-TABLE_LINES_SHOWN = 12
+def count_text(count: int, standing: str) -> str:
+    """A number of scenarios with their verdict, such as "2 could not be judged"."""
+    verdict = {"accepted": "failed and accepted", "error": "could not be judged"}.get(standing, standing)
+    return f"{count:,} {verdict}"
 
 
-class Console:
-    def __init__(self, stream: TextIO, coloured: bool) -> None:
-        self._stream, self._coloured = stream, coloured
-        self._feature: FeatureResult | None = None
-        self._background: set[tuple[int, str]] = set()
+def step_lines(step: StepResult) -> list[str]:
+    """A step's evidence and error message as plain text, for the console and for JUnit."""
+    lines = [line for evidence in step.evidence for line in evidence_lines(evidence)]
+    return [*lines, *(step.message or "").splitlines(), *failing_rows_line(step)]
 
-    def _styled(self, text: str, style: str) -> str:
-        return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if self._coloured and style in _STYLES else text
 
-    def _print(self, text: str = "") -> None:
-        encoding = self._stream.encoding or "utf-8"
-        with suppress(OSError):  # `behave | head`, or a log on a full disk, still gets its verdict.
-            print(text.encode(encoding, "backslashreplace").decode(encoding), file=self._stream, flush=True)
+def failing_rows_line(step: StepResult) -> list[str]:
+    """The line that names the CSV file of the step's failing rows, if it has one."""
+    if not step.failing_rows_file:
+        return []
+    listings = [each for evidence in step.evidence for each in evidence.listings if each.kind == "worst rows"]
+    if not listings or len((rows := listings[-1]).lines) <= 1:
+        return [f"In a file: {step.failing_rows_file}"]
+    which = "The" if "worst" in rows.noun else "All"
+    return [f"{which} {len(rows.lines) + rows.more:,} {rows.noun}: {step.failing_rows_file}"]
 
-    def scenario(self, feature: FeatureResult, scenario: ScenarioResult) -> None:
-        if feature is not self._feature:
-            self._feature, self._background = feature, set()
-            self._print(f"\n{self._styled(f'Feature: {words.printable(feature.name)}', 'title')}")
-        for step in scenario.steps:
-            if step.in_background and step.kind != "then" and (step.line, step.text) not in self._background:
-                self._background.add((step.line, step.text))
-                self._sentence(step, "  ")
-        place = self._styled(f"# {feature.path}:{scenario.line}", "quiet")
-        self._print(f"\n  {self._styled(f'Scenario: {words.printable(scenario.name)}', 'title')}  {place}")
 
-    def step(self, step: StepResult) -> None:
-        """The Background is shown once, above its scenarios, and again only where it has something to say."""
-        if step.in_background and step.kind != "then" and step.verdict == "passed":
-            return
-        self._sentence(step, "    ")
-        if step.kind == "then" or step.verdict != "passed":
-            first, *rest = step_lines(step) or [""]
-            style = "quiet" if step.verdict == "passed" else ""
-            mark = self._styled(_MARKS[step.verdict].ljust(7), step.verdict)
-            self._print(f"      {mark} {self._styled(first, style)}".rstrip())
-            for line in rest:
-                self._print(f"{'':14}{self._styled(line, style)}")
+def waiver_lines(scenario: ScenarioResult) -> list[str]:
+    if scenario.waiver is None or scenario.verdict == "not run":
+        return []
+    until = scenario.waiver.until
+    said = {
+        "accepted": f"This failure is accepted until {until}. After that day it stops the run.",
+        "failed": f"This failure was accepted only until {until}.",
+        "error": "A waiver covers a failure, never an error.",
+        "passed": f"It passes, so the tag @accepted-until-{until} can go.",
+    }
+    return [said[scenario.standing]]
 
-    def _sentence(self, step: StepResult, indent: str) -> None:
-        self._print(f"{indent}{step.keyword} {words.printable(step.text)}")
-        table = [[words.printable(cell) for cell in row] for row in step.table or []]
-        for line in aligned([["", *row, ""] for row in table[:TABLE_LINES_SHOWN]], " | "):
-            self._print(f"{indent} {line}")
-        if len(table) > TABLE_LINES_SHOWN:
-            self._print(f"{indent}  and {words.count(len(table) - TABLE_LINES_SHOWN, 'more line')}")
 
-    def waiver(self, scenario: ScenarioResult) -> None:
-        for line in waiver_lines(scenario):
-            self._print(f"    {self._styled(line, 'accepted')}")
+def evidence_lines(evidence: Evidence) -> list[str]:
+    """Evidence as plain text. A pass is kept short: it lists only values, which are the measurement itself."""
+    lines = [evidence.summary, *evidence.notes, *left_out_line(evidence), *example_line(evidence)]
+    for listing in evidence.listings:
+        if listing.kind == "values" or not evidence.holds:
+            lines += [f"  {line}" for line in _listing_lines(listing)]
+    return [words.printable(line) for line in lines]
 
-    def problems(self, problems: list[str]) -> None:
-        for problem in problems:
-            first, *rest = problem.splitlines()
-            self._print("\n".join([f"\n{self._styled('ERROR', 'error')} {first}", *(f"      {line}" for line in rest)]))
 
-    def summary(self, results: Results, seconds: float, remarks: list[str]) -> None:
-        stopped = [(feature, each) for feature, each in results.scenarios() if each.verdict in ("failed", "error")]
-        self._print()
-        for feature, scenario in stopped:
-            mark = self._styled(_MARKS[scenario.standing].ljust(6), scenario.standing)
-            self._print(f"{mark} {feature.path}:{scenario.line}  {words.printable(scenario.name)}")
-        counts = results.standings
-        parts = [f"{counts['passed']:,} passed", f"{counts['failed']:,} failed"]
-        parts += [f"{counts['accepted']:,} failed and accepted"] * bool(counts["accepted"])
-        parts += [f"{counts['error']:,} could not be judged"] * bool(counts["error"])
-        parts += [f"{counts['not run']:,} not run"] * bool(counts["not run"])
-        if stopped:
-            self._print()
-        verdict = self._styled(results.verdict.upper(), results.verdict)
-        self._print(f"{verdict}. Scenarios: {', '.join(parts)}, in {seconds:.1f} s.")
-        self.remarks(remarks)
+def left_out_line(evidence: Evidence) -> list[str]:
+    reasons = [f"{words.count(count, 'row')} {reason}" for reason, count in evidence.rows_left_out.items()]
+    return [f"Left out: {', '.join(reasons)}."] if reasons else []
 
-    def remarks(self, remarks: list[str]) -> None:
-        for remark in remarks:
-            self._print(remark)
+
+def example_line(evidence: Evidence) -> list[str]:
+    """The line that gives the evidence's example, unless its worst rows are listed anyway."""
+    has_rows = any(listing.kind == "worst rows" for listing in evidence.listings)
+    return [f"For example, {evidence.example}"] if evidence.example and not has_rows else []
+
+
+def _listing_lines(listing: Listing) -> list[str]:
+    lines = _aligned([listing.headings, *listing.lines[:MOST_LINES]], "   ")
+    more = listing.more + len(listing.lines[MOST_LINES:])
+    return [*lines, f"and {more:,} more"] if more and listing.kind != "worst rows" else lines
+
+
+def _aligned(rows: list[list[str]], between: str) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [between.join(map(str.ljust, row, widths)).rstrip() for row in rows]

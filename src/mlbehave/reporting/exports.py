@@ -24,11 +24,11 @@ _WRITTEN = FOLDER / ".written"
 _FORMULA = r"^(\s*[-=+@]|[\t\r])"
 
 
-def remove_earlier_files(root: Path, spared: Collection[str]) -> None:
-    """`spared` holds the names of files that are now in use as data. One that is locked is left to the next run."""
+def remove_earlier_files(root: Path, in_use: Collection[str]) -> None:
+    """Remove the last run's CSV files, except those now used as data. A locked one is left to the next run."""
     with suppress(OSError):
         listed = (root / _WRITTEN).read_text("utf-8").splitlines()
-        files = [root / FOLDER / Path(name).name for name in listed if name.endswith(".csv") and name not in spared]
+        files = [root / FOLDER / Path(name).name for name in listed if name.endswith(".csv") and name not in in_use]
         for file in files:
             with suppress(OSError):  # On Windows, Excel locks the file that it shows.
                 file.unlink()
@@ -37,24 +37,19 @@ def remove_earlier_files(root: Path, spared: Collection[str]) -> None:
             _note_written(file.name, root)
 
 
-def _note_written(name: str, root: Path) -> None:
-    with writing(root / _WRITTEN), (root / _WRITTEN).open("a", encoding="utf-8") as written:
-        print(name, file=written)
-
-
-def write_failing_rows(rows: pd.DataFrame, scenario: str, root: Path, copies: Counter[str]) -> str:
-    """Never over another file. `copies` counts the names tried in this run. Gives the path from the root."""
+def write_failing_rows(rows: pd.DataFrame, scenario: str, root: Path, name_counts: Counter[str]) -> str:
+    """Write the rows to a new CSV file and return its path. `name_counts` counts the names tried in this run."""
     import pyarrow as pa
     import pyarrow.csv
 
     name = words.file_name(scenario) or "scenario"
     while True:
-        copies[name] += 1
-        path = FOLDER / (f"{name}-{copies[name]}.csv" if copies[name] > 1 else f"{name}.csv")
+        name_counts[name] += 1
+        path = FOLDER / (f"{name}-{name_counts[name]}.csv" if name_counts[name] > 1 else f"{name}.csv")
         if not (root / path).exists():
             break
     headings = [re.sub(_FORMULA, r"'\1", str(heading)) for heading in rows.columns]
-    table = pa.table([_cells(column) for _, column in rows.items()], names=headings)
+    table = pa.table([_escaped_cells(column) for _, column in rows.items()], names=headings)
     with replacing(root / path) as draft, draft.open("wb") as file:
         file.write(codecs.BOM_UTF8)  # Without it, Excel garbles accents.
         pyarrow.csv.write_csv(table, file)
@@ -62,16 +57,8 @@ def write_failing_rows(rows: pd.DataFrame, scenario: str, root: Path, copies: Co
     return path.as_posix()
 
 
-def _cells(column: pd.Series) -> Any:
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
-    if column.dtype.kind in "iufbM":
-        return pa.array(column)
-    return pc.replace_substring_regex(pa.array(column.astype("string"), pa.large_string()), _FORMULA, r"'\1")
-
-
-def write_problems(problems: list[str], folder: Path) -> None:
+def write_junit_problems(problems: list[str], folder: Path) -> None:
+    """Write a JUnit file for the errors outside any scenario, which behave's own report would not show."""
     path = folder / "TESTS-mlbehave-run.xml"
     if not problems:
         path.unlink(missing_ok=True)
@@ -82,3 +69,17 @@ def write_problems(problems: list[str], folder: Path) -> None:
     ElementTree.SubElement(case, "error", type="CannotJudge", message=lines[0]).text = "\n".join(lines)
     with replacing(path) as draft:
         ElementTree.ElementTree(suite).write(draft, encoding="utf-8")
+
+
+def _note_written(name: str, root: Path) -> None:
+    with writing(root / _WRITTEN), (root / _WRITTEN).open("a", encoding="utf-8") as written:
+        print(name, file=written)
+
+
+def _escaped_cells(column: pd.Series) -> Any:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    if column.dtype.kind in "iufbM":
+        return pa.array(column)
+    return pc.replace_substring_regex(pa.array(column.astype("string"), pa.large_string()), _FORMULA, r"'\1")

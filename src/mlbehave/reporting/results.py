@@ -1,5 +1,6 @@
 """The record of a run, and reading it back from results.json. docs/results.md describes the format."""
 
+import json
 import re
 import time
 from collections import Counter
@@ -13,7 +14,7 @@ from mlbehave import __version__, words
 from mlbehave.assertions.evidence import Evidence
 from mlbehave.fingerprints import Fingerprint
 from mlbehave.sensitive import WITHHELD
-from mlbehave.storage import read_json, typed
+from mlbehave.storage import as_json, read_json, typed
 
 RESULTS_FILE = Path("artifacts/results.json")
 FORMAT, VERSION = "mlbehave results", 1
@@ -25,12 +26,14 @@ def now() -> str:
 
 
 def today() -> date:
-    """In UTC, so that a waiver ends at one moment for everyone."""
+    """Today's date in UTC, so that a waiver ends at one moment for everyone."""
     return datetime.now(UTC).date()
 
 
 @dataclass
 class StepResult:
+    """One step of a scenario, with its verdict and its evidence."""
+
     keyword: str
     kind: str
     text: str
@@ -49,12 +52,16 @@ class StepResult:
 
 @dataclass
 class Waiver:
+    """An `@accepted-until-DATE` tag, and whether that day had passed at the time of the run."""
+
     until: date
     has_ended: bool
 
 
 @dataclass
 class ScenarioResult:
+    """One scenario, or one row of an outline's Examples, with its steps and its verdict."""
+
     name: str
     line: int
     tags: list[str]
@@ -75,6 +82,7 @@ class ScenarioResult:
         return "accepted" if self.verdict == "failed" and self.waiver and not self.waiver.has_ended else self.verdict
 
     def settle(self) -> None:
+        """Set the verdict to the worst of the steps' verdicts."""
         verdicts = {step.verdict for step in self.steps}
         order: tuple[Verdict, ...] = ("error", "failed", "not run", "passed")
         self.verdict = next((verdict for verdict in order if verdict in verdicts), "not run")
@@ -82,6 +90,8 @@ class ScenarioResult:
 
 @dataclass
 class FeatureResult:
+    """One feature file, with its scenarios."""
+
     name: str
     path: str
     tags: list[str]
@@ -91,7 +101,7 @@ class FeatureResult:
 
 @dataclass
 class ModelFacts:
-    """`inputs` are the columns of the data that it was handed, which may be all of them."""
+    """A model as the card describes it. `inputs` are the columns that it was handed, which may be all of them."""
 
     kind: str
     function: str | None
@@ -106,6 +116,8 @@ class ModelFacts:
 
 @dataclass
 class DataFacts:
+    """The size and the columns of a data set."""
+
     rows: int
     columns: list[str]
     #: Whether nothing in the file shows that its first row names the columns.
@@ -126,7 +138,7 @@ class Difference:
 
 @dataclass
 class Changes:
-    """Since the run in the file `since`. If that could not be read, `problem` says why."""
+    """What changed since the run stored in the file `since`. If that could not be read, `problem` says why."""
 
     since: str
     started: str | None = None
@@ -137,7 +149,7 @@ class Changes:
 
 @dataclass
 class PlantedFault:
-    """If no scenario noticed it, `remedy` holds the lines of one that would."""
+    """One mutation of a model. If no scenario noticed it, `remedy` holds the lines of one that would."""
 
     title: str
     noticed_by: str | None = None
@@ -148,7 +160,7 @@ class PlantedFault:
 
 @dataclass
 class Strength:
-    """How many of the faults planted in a model its scenarios notice. `data` is what they were made from."""
+    """The mutation score: how many mutations of a model its scenarios notice. They were made from `data`."""
 
     data: str | None
     faults: list[PlantedFault] = field(default_factory=list)
@@ -163,12 +175,14 @@ class Strength:
         return 1 - len(self.unnoticed) / len(self.faults) if self.faults else 0
 
     def __str__(self) -> str:
-        noticed, planted = len(self.faults) - len(self.unnoticed), words.count(len(self.faults), "planted fault")
-        return f"The scenarios noticed {noticed:,} of {planted} ({words.percent(self.score)})."
+        noticed, total = len(self.faults) - len(self.unnoticed), words.count(len(self.faults), "planted fault")
+        return f"The scenarios noticed {noticed:,} of {total} ({words.percent(self.score)})."
 
 
 @dataclass
 class Results:
+    """The whole record of a run. The field names, here and in its parts, are the keys of results.json."""
+
     format: str = FORMAT
     version: int = VERSION
     mlbehave: str = __version__
@@ -206,6 +220,7 @@ class Results:
         return Counter(scenario.standing for _, scenario in self.scenarios())
 
     def settle(self) -> None:
+        """Set the counts, the verdict and the finishing time from the scenarios and the problems."""
         counts = Counter(scenario.verdict for _, scenario in self.scenarios())
         self.counts = {verdict: counts[verdict] for verdict in ("passed", "failed", "error", "not run")}
         is_broken = self.standings["failed"] > 0
@@ -214,29 +229,37 @@ class Results:
 
 
 def read_results(path: str | Path = RESULTS_FILE) -> dict[str, Any]:
-    """The results of a run by this release or any earlier one."""
+    """Read results.json as a dictionary, whether this release or an earlier one wrote it."""
     return read_json(path, FORMAT, VERSION, "the results of an mlbehave run")
 
 
 def load_results(path: str | Path) -> Results:
+    """Read results.json as `Results`, adding the redactions that earlier releases did not store."""
     stored = read_results(path)
     results = typed(stored, Results, path)
-    as_stored = (scenario for feature in stored.get("features", ()) for scenario in feature.get("scenarios", ()))
-    for (_, scenario), old in zip(results.scenarios(), as_stored, strict=True):
+    old_scenarios = (scenario for feature in stored.get("features", ()) for scenario in feature.get("scenarios", ()))
+    for (_, scenario), old in zip(results.scenarios(), old_scenarios, strict=True):
         for step, old_step in zip(scenario.steps, old["steps"], strict=True):
             for evidence, old_evidence in zip(step.evidence, old_step.get("evidence", ()), strict=True):
                 shown = scenario.shown_columns
-                _note_redactions(evidence, _guessed(evidence) if shown is None else _quoted(old_evidence, shown))
+                _add_redactions(
+                    evidence, _guessed_quotes(evidence) if shown is None else _stored_quotes(old_evidence, shown)
+                )
     return results
 
 
-def _quoted(stored: dict[str, Any], shown: list[str]) -> dict[str, str]:
-    """Release 0.1.0 stored the pieces of text that give a column away, as `quotes`."""
+def as_stored(results: Results, name: str | Path) -> Results:
+    """A copy of the results as they would be read back from JSON. `name` stands for them in an error."""
+    return typed(json.loads(as_json(results)), Results, name)
+
+
+def _stored_quotes(stored: dict[str, Any], shown: list[str]) -> dict[str, str]:
+    """The pieces of text to redact, each with its replacement, from the `quotes` that release 0.1.0 stored."""
     return {each["text"]: each["instead"] for each in stored.get("quotes", ()) if each["column"] not in shown}
 
 
-def _guessed(evidence: Evidence) -> dict[str, str]:
-    """Earlier runs stored nothing of the kind, so their sentences must tell."""
+def _guessed_quotes(evidence: Evidence) -> dict[str, str]:
+    """The pieces of text to redact, guessed from the sentences of a run that stored no `quotes`."""
     found = (re.search(r"where (.*)(, it is | \(\S+ of )", text) for text in (evidence.summary, *evidence.notes))
     is_search = "slices" in evidence.measured
     texts = [each[1] for each in found if each and (is_search or each.string.startswith("Most often"))]
@@ -246,8 +269,8 @@ def _guessed(evidence: Evidence) -> dict[str, str]:
     return dict.fromkeys(filter(None, texts), WITHHELD)
 
 
-def _note_redactions(evidence: Evidence, pieces: dict[str, str]) -> None:
-    """Turn what to say for pieces of text into what to say for whole texts."""
+def _add_redactions(evidence: Evidence, pieces: dict[str, str]) -> None:
+    """Record a redacted form of each of the evidence's texts that holds one of the pieces."""
     pattern = "|".join(map(re.escape, sorted(pieces, key=len, reverse=True)))
 
     def note(text: str) -> str:

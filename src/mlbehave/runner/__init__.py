@@ -4,7 +4,7 @@ from typing import Any
 
 
 def __getattr__(name: str) -> Any:
-    """Imported on first use, so that a command which only reads behave's settings starts quickly."""
+    """Import `Runner` on first use, so that a command which only reads behave's settings starts quickly."""
     if name != "Runner":
         raise AttributeError(f"module 'mlbehave.runner' has no attribute {name!r}")
     from mlbehave.runner.runner import Runner

@@ -17,6 +17,51 @@ from mlbehave.release.freshness import is_redirect
 from mlbehave.settings import SETTINGS_FILE, Settings, load_settings
 from mlbehave.settings.definitions import shown_address
 
+SETTINGS_FILES = SETTINGS_FILE, "behave.ini", ".behaverc"
+#: These belong to other tools, and count only if they have a section for behave.
+SHARED_FILES = "tox.ini", "setup.cfg"
+
+
+def configuration(root: Path, paths: Sequence[Path] = (), tags: Sequence[str] = ()) -> Any:
+    """behave's configuration as if it were started in `root`, with no reports."""
+    inside = [str(path.relative_to(root) if path.is_relative_to(root) else path) for path in paths]
+    options = [*(f"--tags={each}" for each in tags), "--no-summary", "--no-junit", "--", *inside]
+    try:
+        with chdir(root):
+            config = Configuration(options)
+    except (Exception, SystemExit) as error:
+        raise CannotJudge(f"behave cannot use {'these tags or ' * bool(tags)}its settings. {error}") from error
+    config.reporters, config.dry_run = [], False
+    restore_userdata(config, root)
+    return config
+
+
+def restore_userdata(config: Any, root: Path) -> None:
+    """Put back the userdata of pyproject.toml, which behave drops if there is any tox.ini or setup.cfg."""
+    with suppress(OSError, ValueError):  # Whatever reads the library's settings reports it.
+        for key, value in read_configuration(str(root / SETTINGS_FILE)).get("userdata", {}).items():
+            config.userdata.setdefault(key, value)
+
+
+def settings_files(root: Path) -> list[Path]:
+    """The files in which the project keeps behave's settings."""
+    found = (root / name for name in (*SETTINGS_FILES, *SHARED_FILES) if (root / name).is_file())
+    return [path for path in found if path.name in SETTINGS_FILES or b"[behave" in path.read_bytes()]
+
+
+def project_settings(root: Path, defines: dict[str, str], **more: Any) -> Settings:
+    """The library's settings, with the names that behave's userdata and the -D options point elsewhere."""
+    userdata = {}
+    with suppress(CannotJudge):  # A fault in behave's settings is told later, and better.
+        userdata = configuration(root).userdata
+    return settings_with(root, userdata, defines, **more)
+
+
+def settings_with(root: Path, userdata: Mapping[str, Any], defines: Mapping[str, str], **more: Any) -> Settings:
+    """Load the settings with behave's userdata. `defines` were typed for this run, so it must use them."""
+    settings = load_settings(root, {**as_texts(userdata), **defines}, **more)
+    return replace(settings, redirected=load_settings(root, defines, **more).redirected if defines else ())
+
 
 def parse_define(option: str) -> tuple[str, str]:
     """The name and value of a -D option, as behave reads it."""
@@ -24,26 +69,55 @@ def parse_define(option: str) -> tuple[str, str]:
     return key, value
 
 
-def settings_with(root: Path, userdata: Mapping[str, Any], defines: Mapping[str, str], **more: Any) -> Settings:
-    """`defines` were typed for this run, so unlike the rest of the userdata they must be used by it."""
-    settings = load_settings(root, {**as_texts(userdata), **defines}, **more)
-    return replace(settings, redirected=load_settings(root, defines, **more).redirected if defines else ())
-
-
 def as_texts(userdata: Mapping[str, Any]) -> dict[str, str]:
-    """A copy, which does not count as reading it. A hook may have put a path in, or any other object."""
+    """Copy the userdata as strings, without counting as a read. A hook may have put any object in it."""
     items = dict.items(userdata) if isinstance(userdata, dict) else userdata.items()
     return {str(key): str(value) for key, value in items}
 
 
+def suite_patterns(config: Any, root: Path) -> list[str]:
+    """Glob patterns for the files that a whole run reads, by behave's settings and not by the command line."""
+    base = Path(config.base_dir)
+    paths = [Path(path) for path in config.defaults.get("paths") or ["features"] if Path(path).exists()] or [base]
+
+    def pattern(path: Path, inside: str = "") -> str:
+        return Path(glob.escape(shown(path, root)), inside).as_posix()
+
+    return [
+        *(pattern(path, FEATURE_FILES if path.is_dir() else "") for path in paths),
+        pattern(base / config.steps_dir, "*.py"),
+        pattern(base / config.environment_file),
+        *SETTINGS_FILES,
+    ]
+
+
+def absent_paths(config: Any, root: Path) -> list[str]:
+    """The feature paths in behave's settings that do not exist."""
+    return [shown(Path(path), root) for path in config.defaults.get("paths") or () if not Path(path).exists()]
+
+
+def command_of(config: Any) -> dict[str, list[str]]:
+    """The options that chose the scenarios, for the results. Other -D options are left out: they may be secret."""
+    tags = [config.tags] if isinstance(config.tags, str) else config.tags
+    userdata = as_texts(config.userdata)
+    redirects = [shown_address(f"{key}={userdata[key]}") for key in userdata if key.startswith(("model.", "data."))]
+    return {
+        "paths": list(config.paths),
+        "tags": [tag for tag in tags if tag],
+        "names": list(config.name or []),
+        "redirects": redirects,
+    }
+
+
 class WatchedUserData(UserData):  # type: ignore[misc]
-    """Notes which names are read."""
+    """behave's userdata, which notes the names that are read. A run holds only for the values of those."""
 
     def __init__(self, values: Mapping[str, Any]) -> None:
         super().__init__(values)
         self._read: set[str] = set()
 
     def read_among(self, defines: Mapping[str, str]) -> dict[str, str]:
+        """Those of the -D options that the project's own code read."""
         return {key: value for key, value in defines.items() if key in self._read and not is_redirect(key)}
 
     def __getitem__(self, key: str) -> Any:
@@ -77,75 +151,3 @@ class WatchedUserData(UserData):  # type: ignore[misc]
     def values(self) -> Any:
         self._read.update(self)
         return super().values()
-
-
-SETTINGS_FILES = SETTINGS_FILE, "behave.ini", ".behaverc"
-#: These belong to other tools, and count only if they have a section for behave.
-SHARED_FILES = "tox.ini", "setup.cfg"
-
-
-def settings_files(root: Path) -> list[Path]:
-    found = (root / name for name in (*SETTINGS_FILES, *SHARED_FILES) if (root / name).is_file())
-    return [path for path in found if path.name in SETTINGS_FILES or b"[behave" in path.read_bytes()]
-
-
-def configuration(root: Path, paths: Sequence[Path] = (), tags: Sequence[str] = ()) -> Any:
-    """What behave would go by if it were started in `root`, with no reports."""
-    inside = [str(path.relative_to(root) if path.is_relative_to(root) else path) for path in paths]
-    options = [*(f"--tags={each}" for each in tags), "--no-summary", "--no-junit", "--", *inside]
-    try:
-        with chdir(root):
-            config = Configuration(options)
-    except (Exception, SystemExit) as error:
-        raise CannotJudge(f"behave cannot use {'these tags or ' * bool(tags)}its settings. {error}") from error
-    config.reporters, config.dry_run = [], False
-    restore_userdata(config, root)
-    return config
-
-
-def restore_userdata(config: Any, root: Path) -> None:
-    """behave lets any tox.ini or setup.cfg empty the userdata of pyproject.toml."""
-    with suppress(OSError, ValueError):  # Whatever reads the library's settings reports it.
-        for key, value in read_configuration(str(root / SETTINGS_FILE)).get("userdata", {}).items():
-            config.userdata.setdefault(key, value)
-
-
-def project_settings(root: Path, defines: dict[str, str], **more: Any) -> Settings:
-    """The library's settings, with the names that behave's userdata and the -D options point elsewhere."""
-    userdata = {}
-    with suppress(CannotJudge):  # A fault in behave's settings is told later, and better.
-        userdata = configuration(root).userdata
-    return settings_with(root, userdata, defines, **more)
-
-
-def suite_patterns(config: Any, root: Path) -> list[str]:
-    """By the paths in behave's settings, and not by those on the command line."""
-    base = Path(config.base_dir)
-    paths = [Path(path) for path in config.defaults.get("paths") or ["features"] if Path(path).exists()] or [base]
-
-    def pattern(path: Path, inside: str = "") -> str:
-        return Path(glob.escape(shown(path, root)), inside).as_posix()
-
-    return [
-        *(pattern(path, FEATURE_FILES if path.is_dir() else "") for path in paths),
-        pattern(base / config.steps_dir, "*.py"),
-        pattern(base / config.environment_file),
-        *SETTINGS_FILES,
-    ]
-
-
-def absent_paths(config: Any, root: Path) -> list[str]:
-    return [shown(Path(path), root) for path in config.defaults.get("paths") or () if not Path(path).exists()]
-
-
-def command_of(config: Any) -> dict[str, list[str]]:
-    """What chose the scenarios. Other -D options are left out, since they may hold secrets."""
-    tags = [config.tags] if isinstance(config.tags, str) else config.tags
-    userdata = as_texts(config.userdata)
-    redirects = [shown_address(f"{key}={userdata[key]}") for key in userdata if key.startswith(("model.", "data."))]
-    return {
-        "paths": list(config.paths),
-        "tags": [tag for tag in tags if tag],
-        "names": list(config.name or []),
-        "redirects": redirects,
-    }

@@ -14,62 +14,33 @@ from mlbehave import names, words
 from mlbehave.errors import CannotJudge, Problem
 from mlbehave.grammar.gherkin import is_feature_file
 from mlbehave.release.decision import waiver_of
-from mlbehave.runner.lost_steps import Knows, Prose, keyword_hint, steps_in_titles, swallowed_keywords
+from mlbehave.runner.lost_steps import DescriptionLine, IsStep, keyword_hint, lost_steps, steps_in_titles
 
 
-class _Parser(Parser):  # type: ignore[misc]
-    """Keeps the lines that were taken for description, with their numbers."""
-
-    def __init__(self, language: str | None) -> None:
-        super().__init__(language)
-        self.prose: list[Prose] = []
-
-    def action(self, line: str) -> None:
-        owner = self.feature if self.state.name == "FEATURE" else self.statement
-        lines = len(owner.description) if owner else 0
-        super().action(line)
-        if owner and len(owner.description) > lines:
-            if lines and self.prose[-1].line < self.line - 1:
-                owner.description.insert(lines, "")  # behave would run the paragraphs together.
-            self.prose.append(
-                Prose(self.line, line.strip(), owner.line, owner.type in ("scenario", "scenario_outline", "background"))
-            )
-
-    def parse_step(self, line: str) -> Any:
-        return super().parse_step(re.sub(r"\s+", " ", line, count=1))
-
-    def action_table(self, line: str) -> Any:
-        row = line.strip()
-        if row.startswith("|") and not row.endswith("|"):  # behave would cut the last character off.
-            raise _refusal("A table's line must end with a |.", self.line)
-        return super().action_table(line)
-
-
-def _refusal(message: str, line: int) -> Any:
-    return ParserError(message, line, use_annotated_message=False)
-
-
-def read_feature(path: Path, text: Callable[[], str], language: str | None, knows: Knows) -> tuple[Any, list[Problem]]:
-    """The feature, which is of no use if there are problems."""
+def read_feature(
+    path: Path, text: Callable[[], str], language: str | None, is_step: IsStep
+) -> tuple[Any, list[Problem]]:
+    """Parse a feature file, and return the feature and its problems. With problems, the feature is of no use."""
     parser = _Parser(language)
     try:
         feature = parser.parse(text(), str(path.absolute()))
         if parser.state.name == "MULTILINE_TEXT":
-            raise _refusal(
-                "This block of text is never closed, and swallows the rest of the file.", parser.multiline_start
-            )
-        found = [*swallowed_keywords(parser.prose, parser.keywords, knows)] or [*_empty_parts(feature)]
-        found = found or [*steps_in_titles(feature, parser.keywords, knows)]
+            message = "This block of text is never closed, and swallows the rest of the file."
+            raise ParserError(message, parser.multiline_start, use_annotated_message=False)
+        found = [*lost_steps(parser.description, parser.keywords, is_step)] or [*_empty_parts(feature)]
+        found = found or [*steps_in_titles(feature, parser.keywords, is_step)]
         return feature, found or list(dict.fromkeys(_unreadable_waivers(feature)))
     except ParserError as error:
-        found = [*swallowed_keywords(parser.prose, parser.keywords, knows)]
-        return None, found or [_plainly(error, parser)]
-    except (CannotJudge, KeyError) as error:
-        message = str(error) if isinstance(error, CannotJudge) else f"Gherkin has no language {error}."
-        return None, [Problem(1, message)]
+        found = [*lost_steps(parser.description, parser.keywords, is_step)]
+        return None, found or [_parser_problem(error, parser)]
+    except CannotJudge as error:
+        return None, [Problem(1, str(error))]
+    except KeyError as error:
+        return None, [Problem(1, f"Gherkin has no language {error}.")]
 
 
-def selected(feature: Any, locations: Iterable[Any]) -> Any:
+def select_scenarios(feature: Any, locations: Iterable[Any]) -> Any:
+    """Return the feature with every scenario skipped that is not at one of these locations."""
     collector = FeatureScenarioLocationCollector2(feature)
     for location in locations:
         collector.add_location(location)
@@ -77,7 +48,7 @@ def selected(feature: Any, locations: Iterable[Any]) -> Any:
 
 
 def feature_locations(paths: list[str]) -> list[Any]:
-    """As behave finds them, but whatever the letter case of `.feature`."""
+    """Find the feature files as behave does, but whatever the letter case of `.feature`."""
     found = []
     for path in paths:
         if Path(path).is_dir():
@@ -92,7 +63,7 @@ def feature_locations(paths: list[str]) -> list[Any]:
 
 
 def misnamed_files(paths: list[str]) -> list[str]:
-    """behave would not look at them, as happens when an editor adds .txt to the name."""
+    """A problem for each file that behave would pass over, as when an editor adds .txt to the name."""
     return [
         f"{file.as_posix()}: This file is never run. Its name must end in .feature."
         for path in paths
@@ -101,7 +72,34 @@ def misnamed_files(paths: list[str]) -> list[str]:
     ]
 
 
-def _plainly(error: Any, parser: _Parser) -> Problem:
+class _Parser(Parser):  # type: ignore[misc]
+    """behave's parser, which also keeps the lines that it took for description, with their numbers."""
+
+    def __init__(self, language: str | None) -> None:
+        super().__init__(language)
+        self.description: list[DescriptionLine] = []
+
+    def action(self, line: str) -> None:
+        owner = self.feature if self.state.name == "FEATURE" else self.statement
+        lines = len(owner.description) if owner else 0
+        super().action(line)
+        if owner and len(owner.description) > lines:
+            if lines and self.description[-1].line < self.line - 1:
+                owner.description.insert(lines, "")  # behave would run the paragraphs together.
+            steps_may_follow = owner.type in ("scenario", "scenario_outline", "background")
+            self.description.append(DescriptionLine(self.line, line.strip(), owner.line, steps_may_follow))
+
+    def parse_step(self, line: str) -> Any:
+        return super().parse_step(re.sub(r"\s+", " ", line, count=1))
+
+    def action_table(self, line: str) -> Any:
+        row = line.strip()
+        if row.startswith("|") and not row.endswith("|"):  # behave would cut the last character off.
+            raise ParserError("A table's line must end with a |.", self.line, use_annotated_message=False)
+        return super().action_table(line)
+
+
+def _parser_problem(error: Any, parser: _Parser) -> Problem:
     message, line = str(error.args[0]), (error.line_text or "").strip()
     if "Malformed table" in message:
         return Problem(error.line, "This line of the table has more or fewer cells than its first line.")
@@ -134,17 +132,18 @@ def _unreadable_waivers(feature: Any) -> Iterator[Problem]:
                 yield Problem.of(getattr(tag, "line", None) or scenario.line, error)
 
 
-def outline_problems(feature: Any, is_ordinary: Callable[[Any], bool]) -> Iterator[Problem]:
+def outline_problems(feature: Any, is_plain_behave: Callable[[Any], bool]) -> Iterator[Problem]:
+    """Yield a problem for each outline that has no example rows, or a placeholder that none fills."""
     for outline in feature.iter_scenario_outlines():
         empty = [each for each in outline.examples if each.table is None or not each.table.rows]
         for place in empty if outline.examples else [outline]:
             yield Problem(place.line, "This outline has no example row, so it checks nothing. Add rows under Examples.")
-        if not empty and not all(map(is_ordinary, outline.scenarios)):
+        if not empty and not all(map(is_plain_behave, outline.scenarios)):
             yield from _unfilled_placeholders(outline)
 
 
 def _unfilled_placeholders(outline: Any) -> Iterator[Problem]:
-    """behave leaves one in as text, and a rule about that text may well pass."""
+    """Find the placeholders with no column. behave leaves one in as text, and a rule about that text may pass."""
     for examples in outline.examples:
         headings = examples.table.headings
         if len(set(headings)) < len(headings):
@@ -156,16 +155,16 @@ def _unfilled_placeholders(outline: Any) -> Iterator[Problem]:
                     yield Problem(step.line, str(names.unknown("The Examples have no column", name, headings)))
 
 
-class BuiltOutlines:
-    """behave builds an outline's scenarios once, and again only after some kinds of change to its Examples."""
+class OutlineRebuilder:
+    """Rebuilds an outline's scenarios after a hook has changed it. behave notices only some kinds of change."""
 
     def __init__(self) -> None:
         self._built: dict[int, tuple[Any, object, bool]] = {}
 
     def update(self, feature: Any) -> None:
-        """Builds anew each outline that has changed in any way. One that was not chosen stays so."""
+        """Rebuild each outline that has changed in any way. One that was not selected stays skipped."""
         for outline in feature.iter_scenario_outlines():
-            content = _content(outline)
+            content = _outline_content(outline)
             _, earlier, was_skipped = self._built.get(id(outline), (outline, content, False))
             if content != earlier:
                 for examples in (each for each in outline.examples if each.table is not None):
@@ -176,7 +175,7 @@ class BuiltOutlines:
             self._built[id(outline)] = outline, content, is_skipped  # Held, so that its id stays its own.
 
 
-def _content(outline: Any) -> object:
+def _outline_content(outline: Any) -> object:
     tables = [each.table for each in outline.examples if each.table is not None]
     cells = [[list(table.headings), *(list(row.cells) for row in table.rows)] for table in tables]
     return cells, [step.name for step in outline.steps]

@@ -14,7 +14,7 @@ from mlbehave.runner.bridge import SentenceMatcher, lacks_a_then
 
 
 class MissingThen(Step):  # type: ignore[misc]
-    """Stands where a scenario's last Then should be, and carries the error."""
+    """A stand-in for the Then that a scenario lacks. Running it raises the error."""
 
     def __init__(self, scenario: Any, problem: str) -> None:
         line = scenario.steps[-1].line if scenario.steps else scenario.line
@@ -23,7 +23,7 @@ class MissingThen(Step):  # type: ignore[misc]
 
 
 class GuardedRegistry:
-    """Stands in for behave's registry. A step that it lacks is an error with a hint, not a request for Python code."""
+    """Wraps behave's step registry. An unknown step is an error with a hint, not a request for Python code."""
 
     def __init__(self, registry: Any, running_scenario: Callable[[], Any]) -> None:
         self._registry, self._running_scenario = registry, running_scenario
@@ -34,17 +34,17 @@ class GuardedRegistry:
     def find_step_definition(self, step: Any) -> Any:
         return next(iter(self._definitions(step, self._running_scenario())), None)
 
-    def _fitting(self, step: Any) -> tuple[list[Any], list[Any]]:
-        """The sentence of the catalogue that fits the step, and the first of behave's own kind of definition."""
+    def _matches(self, step: Any) -> tuple[list[Any], list[Any]]:
+        """The first sentence of the catalogue, and the first plain behave definition, that fit the step."""
         kinds = dict.fromkeys([step.step_type, "step"])
         fits = [each for kind in kinds for each in self._registry.steps[kind] if each.match(step.name)]
         sentences = [each for each in fits if isinstance(each, SentenceMatcher)]
         return sentences[:1], [each for each in fits if each not in sentences][:1]
 
     def _definitions(self, step: Any, scenario: Any) -> list[Any]:
-        """Two, if there is no telling which is meant. behave would take whichever file was loaded first."""
-        sentences, plain = self._fitting(step)
-        if not plain or (scenario is not None and self.is_ordinary(scenario)):
+        """The step's definition, or two if it is ambiguous. behave would take whichever was loaded first."""
+        sentences, plain = self._matches(step)
+        if not plain or (scenario is not None and self.is_plain_behave(scenario)):
             return plain or sentences
         is_loose = _is_loose(plain[0].match(step.name), step.name)
         if sentences:
@@ -52,23 +52,23 @@ class GuardedRegistry:
         # A loose pattern would also take a sentence with a typo, which is better reported.
         return [] if is_loose and mend(CATALOGUE, step.step_type, step.name, only_spelling=True) else plain
 
-    def is_ordinary(self, scenario: Any) -> bool:
-        """Whether the project's own definitions fit all its steps, and one at least is no sentence of the catalogue."""
+    def is_plain_behave(self, scenario: Any) -> bool:
+        """Whether the project's own definitions fit all the steps, and at least one is no sentence of ours."""
         steps = [step for step in scenario.all_steps if not isinstance(step, MissingThen)]
         if all(CATALOGUE.readings(step.step_type, step.name) for step in steps):
             return False
-        return all(self._fitting(step)[1] for step in steps)
+        return all(self._matches(step)[1] for step in steps)
 
     def may_run_own_code(self, step: Any) -> bool:
-        sentences, plain = self._fitting(step)
+        sentences, plain = self._matches(step)
         return bool(plain or (sentences and not CATALOGUE.is_built_in(step.step_type, step.name)))
 
     def add_missing_then(self, scenario: Any) -> None:
-        if (problem := lacks_a_then(scenario)) and not self.is_ordinary(scenario):
+        if (problem := lacks_a_then(scenario)) and not self.is_plain_behave(scenario):
             scenario.steps.append(MissingThen(scenario, problem))
 
     def problem(self, step: Any, scenario: Any) -> CannotJudge | None:
-        """Why the step cannot run."""
+        """The reason why the step cannot run, or None."""
         if isinstance(step, MissingThen):
             return CannotJudge(step.problem)
         found = self._definitions(step, scenario)
@@ -88,8 +88,8 @@ class GuardedRegistry:
         found = [] if isinstance(step, MissingThen) else self._definitions(step, scenario)
         return _GuardedMatch(found[0].match(step.name) if len(found) == 1 else Match(refuse, []), self)
 
-    def knows(self, text: str, only_spelling: bool) -> bool:
-        """Whether some step reads so, small slips apart."""
+    def is_step(self, text: str, only_spelling: bool) -> bool:
+        """Whether the text is a known step but for small slips, or with `only_spelling` but for its spelling."""
         text = text.strip()
         matchers = (matcher for kind in self.steps.values() for matcher in kind)
         return any(m.match(text) for m in matchers) or any(mend(CATALOGUE, kind, text, only_spelling) for kind in KINDS)
@@ -102,6 +102,8 @@ def _is_loose(match: Any, text: str) -> bool:
 
 
 class _GuardedMatch(Match):  # type: ignore[misc]
+    """Runs a step. `sys.exit()` becomes an error, and the exception of a nested step keeps its type."""
+
     def __init__(self, match: Any, registry: GuardedRegistry) -> None:
         self.func, self.arguments, self.location = match.func, match.arguments, match.location
         self._match, self._registry = match, registry

@@ -23,7 +23,6 @@ from mlbehave.grammar.parser import PHRASES
 from mlbehave.metrics.base import METRICS
 from mlbehave.models.formats import FORMATS
 from mlbehave.project.project import Project
-from mlbehave.reporting.console import ProgressBar
 from mlbehave.reporting.results import Results
 from mlbehave.runner.bridge import SentenceMatcher, quoted_texts
 from mlbehave.runner.configuration import configuration
@@ -32,8 +31,87 @@ from mlbehave.runner.session import Session
 from mlbehave.settings import Settings
 
 
-class _Session(Session):
-    """It needs no steps/ folder, and sets up no logging."""
+@dataclass(frozen=True)
+class Layout:
+    """A project's feature `folders` and `steps` folder. `plain_steps` are those made with behave's decorators."""
+
+    folders: list[Path]
+    steps: Path
+    plain_steps: list[str]
+
+
+def run_in_process(
+    settings: Settings,
+    paths: Sequence[Path],
+    tags: Sequence[str],
+    keep_rows: KeepRows,
+    before: Callable[[Project, Session], None] | None = None,
+    after: Callable[[Project, Session], None] | None = None,
+    allow_unused: bool = False,
+) -> Results:
+    """Run features. `before` is called once they are loaded, and `after` once they have run with no problem."""
+    with session_in_process(settings.root, paths, tags) as session, closing(Project(settings)) as project:
+        session.setups = [] if after else None
+        try:
+            if session.load_features(project):
+                if before:
+                    before(project, session)
+                session.run_features(project, Recorder(session, keep_rows))
+                session.results.problems += _unused_objects(project, session, allow_unused)
+                if after and not session.results.problems:
+                    after(project, session)
+        except (Exception, SystemExit) as error:
+            session.results.problems.append(session.explain_error(error))
+        if session.context and session.aborted and not session.hook_failures:
+            raise KeyboardInterrupt  # behave has caught the caller's.
+    session.results.settle()
+    return session.results
+
+
+@contextmanager
+def session_in_process(root: Path, paths: Sequence[Path], tags: Sequence[str]) -> Iterator[Session]:
+    """A session in the project's folder. The working folder and all global state are restored afterwards."""
+    paths = [path.absolute() for path in paths]
+    with chdir(root), _restoring_globals(root):
+        session = _InProcessSession(configuration(root, paths, tags), root)
+        with session.path_manager:
+            yield session
+
+
+@contextmanager
+def loaded_session(root: Path) -> Iterator[Session]:
+    """A session with the project's hooks and steps loaded."""
+    with session_in_process(root, [], []) as session:
+        try:
+            session.load_code()
+        except (Exception, SystemExit) as error:
+            raise CannotJudge(session.explain_error(error)) from error
+        yield session
+
+
+@contextmanager
+def with_own_steps(root: Path) -> Iterator[Layout]:
+    """A context in which the project's own steps are loaded."""
+    with loaded_session(root) as session:
+        yield layout_of(session)
+
+
+def layout_of(session: Session) -> Layout:
+    root, steps = session.root, session.config.steps_dir
+    known = ((kind, each) for kind, own in the_step_registry.steps.items() for each in own)
+    plain = [f"{kind.title()} {each.pattern}" for kind, each in known if not isinstance(each, SentenceMatcher)]
+    folders = _folders(root, session.config)
+    above = (each / steps for each in (folders[0], *folders[0].parents) if each.is_relative_to(root))
+    return Layout(folders, next(filter(Path.is_dir, above), root / steps), plain)
+
+
+def feature_folders(root: Path) -> list[Path]:
+    """The project's feature folders, found without running any of its code."""
+    return _folders(root, configuration(root))
+
+
+class _InProcessSession(Session):
+    """A session that needs no steps/ folder, and sets up no logging."""
 
     base_dir: str
 
@@ -52,111 +130,32 @@ class _Session(Session):
         pass
 
 
-@contextmanager
-def session_in_process(root: Path, paths: Sequence[Path], tags: Sequence[str]) -> Iterator[Session]:
-    paths = [path.absolute() for path in paths]
-    with chdir(root), _restoring(root, [METRICS, FORMATS]):
-        session = _Session(configuration(root, paths, tags), root)
-        with session.path_manager:
-            yield session
-
-
-@dataclass(frozen=True)
-class Layout:
-    """Where behave looks, by all of its settings files. `plain_steps` are those made with its own decorators."""
-
-    folders: list[Path]
-    steps: Path
-    plain_steps: list[str]
-
-
-@contextmanager
-def loaded_session(root: Path) -> Iterator[Session]:
-    """The project's code and sentences are at hand."""
-    with session_in_process(root, [], []) as session:
-        try:
-            session.load_code()
-        except (Exception, SystemExit) as error:
-            raise CannotJudge(session.plainly(error)) from error
-        yield session
-
-
-@contextmanager
-def with_own_steps(root: Path) -> Iterator[Layout]:
-    with loaded_session(root) as session:
-        yield layout_of(session)
-
-
-def layout_of(session: Session) -> Layout:
-    root, steps = session.root, session.config.steps_dir
-    known = ((kind, each) for kind, own in the_step_registry.steps.items() for each in own)
-    plain = [f"{kind.title()} {each.pattern}" for kind, each in known if not isinstance(each, SentenceMatcher)]
-    folders = _folders(root, session.config)
-    above = (each / steps for each in (folders[0], *folders[0].parents) if each.is_relative_to(root))
-    return Layout(folders, next(filter(Path.is_dir, above), root / steps), plain)
-
-
-def feature_folders(root: Path) -> list[Path]:
-    """None of the project's code runs for it."""
-    return _folders(root, configuration(root))
-
-
 def _folders(root: Path, config: Any) -> list[Path]:
     return [root / each for each in config.paths if not is_feature_file(each)] or [root / "features"]
 
 
-def run_in_process(
-    settings: Settings,
-    paths: Sequence[Path],
-    tags: Sequence[str],
-    keep_rows: KeepRows,
-    before: Callable[[Project, Session], None] | None = None,
-    after: Callable[[Project, Session], None] | None = None,
-    may_spare: bool = False,
-) -> Results:
-    """`before` sees the scenarios before they run, and `after` once they have, unless the run had a problem."""
-    with session_in_process(settings.root, paths, tags) as session, closing(Project(settings)) as project:
-        session.setups = [] if after else None
-        try:
-            if session.read(project):
-                if before:
-                    before(project, session)
-                session.perform(project, Recorder(session, keep_rows, None, ProgressBar(None)))
-                session.results.problems += _unused(project, session, may_spare)
-                if after and not session.results.problems:
-                    after(project, session)
-        except (Exception, SystemExit) as error:
-            session.results.problems.append(session.plainly(error))
-        if session.context and session.aborted and not session.hook_failures:
-            raise KeyboardInterrupt  # behave has caught the caller's.
-    session.results.settle()
-    return session.results
-
-
-def _unused(project: Project, session: Session, may_spare: bool) -> list[str]:
-    """A file would have been checked in the object's place. With `may_spare`, it is enough that some step names it."""
-    if session.results.problems or any(each.verdict == "error" for _, each in session.results.scenarios()):
+def _unused_objects(project: Project, session: Session, allow_unused: bool) -> list[str]:
+    """A problem for each object in memory that no scenario used. With `allow_unused`, a step need only name it."""
+    if session.results.problems or session.results.standings["error"]:
         return []
     quoted = sorted(quoted_texts(step for scenario in session.scenarios() for step in scenario.all_steps))
     return [
         str(names.unknown(f"No scenario that ran uses the {kind}", name, [each for each in quoted if each != name]))
         for kind, name in project.settings.held
-        if (kind, name) not in project.used and not (may_spare and names.fold(name) in map(names.fold, quoted))
+        if (kind, name) not in project.used and not (allow_unused and names.fold(name) in map(names.fold, quoted))
     ]
 
 
 @contextmanager
-def _restoring(root: Path, registries: Sequence[dict[str, Any]]) -> Iterator[None]:
-    """Forgets the project's steps and modules, which the next project may have others of under the same names."""
+def _restoring_globals(root: Path) -> Iterator[None]:
+    """Undo what loading a project did to the process, since the next project may use the same names."""
     factory, logger = matchers.get_step_matcher_factory(), logging.getLogger()
-    tables: list[dict[str, Any]] = [PHRASES, the_step_registry.steps, vars(factory), *registries]
-    tables.append(matchers.ParseMatcher.TYPE_REGISTRY)
+    tables: list[dict[str, Any]] = [PHRASES, METRICS, FORMATS]
+    tables += [the_step_registry.steps, vars(factory), matchers.ParseMatcher.TYPE_REGISTRY]
     kept = [{key: list(each) if isinstance(each, list) else each for key, each in table.items()} for table in tables]
     sentences, modules, path = list(CATALOGUE.sentences), set(sys.modules), list(sys.path)
-    logs, style = (
-        (list(logger.handlers), logger.level),
-        (ScenarioOutline.annotation_schema, TagExpressionProtocol.current()),
-    )
+    handlers, level = list(logger.handlers), logger.level
+    schema, tag_protocol = ScenarioOutline.annotation_schema, TagExpressionProtocol.current()
     try:
         yield
     finally:
@@ -168,7 +167,7 @@ def _restoring(root: Path, registries: Sequence[dict[str, Any]]) -> Iterator[Non
             module = sys.modules[name]
             if is_own_code(getattr(module, "__file__", None) or next(iter(getattr(module, "__path__", ())), ""), root):
                 del sys.modules[name]
-        sys.path[:], logger.handlers[:] = path, logs[0]
-        logger.setLevel(logs[1])
-        ScenarioOutline.annotation_schema = style[0]
-        TagExpressionProtocol.use(style[1])
+        sys.path[:], logger.handlers[:] = path, handlers
+        logger.setLevel(level)
+        ScenarioOutline.annotation_schema = schema
+        TagExpressionProtocol.use(tag_protocol)

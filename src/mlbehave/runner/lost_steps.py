@@ -1,4 +1,4 @@
-"""Telling a mistyped keyword, which Gherkin takes for description, from real prose."""
+"""Finding steps that Gherkin takes for description, as after a mistyped keyword, and telling them from real prose."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -11,13 +11,13 @@ from mlbehave.errors import Fix, Problem
 from mlbehave.grammar.gherkin import Keywords, heading_words, step_words
 
 #: Whether a text is a step but for small slips, or with the flag set but for its spelling alone.
-Knows = Callable[[str, bool], bool]
+IsStep = Callable[[str, bool], bool]
 #: What to write instead, if that can be told, and the corrections that do it.
 Hint = tuple[str | None, tuple[Fix, ...]]
 # Words that lie near a keyword and yet start everyday sentences.
 _EVERYDAY = {"the", "any", "an", "end", "give", "gives", "put", "add", "cut"}
 #: What a list or a pasted table puts before its text: bullets, dashes, `1)`, `(b)`, `iv.`, `Step 2:`, `AC1`, `[x]`.
-_MARKER = re.compile(
+_LIST_MARKER = re.compile(
     r"""(?:
         </?\w+> | [^\w"“”„«'‘] | [_①-⑳]
       | (?:[A-Z]{1,4}|[Ss]tep\ ?)?-?\d+(?=[\W_])
@@ -47,7 +47,7 @@ _COMPARISON = re.compile(
 
 
 @dataclass(frozen=True)
-class Prose:
+class DescriptionLine:
     """A line of description. `owner` is the line of the heading that it stands under."""
 
     line: int
@@ -56,22 +56,23 @@ class Prose:
     steps_may_follow: bool
 
 
-def swallowed_keywords(prose: list[Prose], keywords: Keywords, knows: Knows) -> Iterator[Problem]:
-    """Steps that a mistyped heading swallowed are reported once, at that heading."""
-    for _, group in groupby(prose, lambda each: each.owner):
+def lost_steps(description: list[DescriptionLine], keywords: Keywords, is_step: IsStep) -> Iterator[Problem]:
+    """Yield a problem for each step in a description. Those under a mistyped heading get one, at that heading."""
+    for _, group in groupby(description, lambda each: each.owner):
         lines = list(group)
         lost = [
-            _is_lost_step(each, keywords, knows) or (_has_a_lead_in(each, knows) and not _runs_on(each, lines))
+            _is_lost_step(each, keywords, is_step)
+            or (_has_a_lead_in(each, is_step) and not _is_mid_sentence(each, lines))
             for each in lines
         ]
         explained = False
         for place, each in enumerate(lines):
-            text = _unmarked(each.text)
+            text = _without_marker(each.text)
             heading, hint, fixes = _heading_meant(text, keywords), None, tuple[Fix, ...]()
-            if heading and not lost[place] and (any(lost[place + 1 : place + 2]) or _starts_scenario(each.text)):
+            if heading and not lost[place] and (any(lost[place + 1 : place + 2]) or _is_scenario_heading(each.text)):
                 hint = f"Start it with `{heading}:`."
             elif lost[place] and each.steps_may_follow:
-                hint, fixes = _condition_hint(each.text, knows) or keyword_hint(each.text, keywords)
+                hint, fixes = _condition_hint(each.text, is_step) or keyword_hint(each.text, keywords)
                 hint = hint or "Start it with Given, When, Then or And."
             elif lost[place] and not explained:
                 hint = "Put a `Scenario:` line above it."
@@ -81,16 +82,17 @@ def swallowed_keywords(prose: list[Prose], keywords: Keywords, knows: Knows) -> 
                 yield Problem(each.line, message, fixes)
 
 
-def steps_in_titles(feature: Any, keywords: Keywords, knows: Knows) -> Iterator[Problem]:
-    """A scenario may be named after its step. A Background has no reason to be."""
+def steps_in_titles(feature: Any, keywords: Keywords, is_step: IsStep) -> Iterator[Problem]:
+    """Yield a problem for each Background whose title is a step. A scenario may well be named after its step."""
     for background in filter(None, (part.background for part in (feature, *feature.rules))):
-        if _is_lost_step(Prose(background.line, background.name, background.line, False), keywords, knows):
+        if _is_lost_step(DescriptionLine(background.line, background.name, background.line, False), keywords, is_step):
             message = f"{words.quoted(background.name)} is read as a title. Move it to the next line."
             yield Problem(background.line, message)
 
 
 def keyword_hint(line: str, keywords: Keywords) -> Hint:
-    text = _unmarked(line)
+    """A hint on the keyword that the line was probably meant to start with."""
+    text = _without_marker(line)
     if heading := _heading_meant(text, keywords):
         return None if line.startswith(f"{heading}:") else f"Start it with `{heading}:`.", ()
     if not (keyword := _step_keyword_meant(text, keywords)):
@@ -100,27 +102,27 @@ def keyword_hint(line: str, keywords: Keywords) -> Hint:
     return f"Start it with `{keyword}` and a space{', with nothing before it' * (text != line)}.", fixes
 
 
-def _condition_hint(line: str, knows: Knows) -> Hint | None:
-    """For a line such as `If "age" is above 30`."""
-    found = _LEAD_IN.match(text := _unmarked(line))
+def _condition_hint(line: str, is_step: IsStep) -> Hint | None:
+    """A hint to write a row filter, for a line such as `If "age" is above 30`."""
+    found = _LEAD_IN.match(text := _without_marker(line))
     if not found or _first_word(text).lower() in ("given", "when", "then", "and", "but", "unless", "except", "or"):
         return None
-    narrowing = f"only rows where {text[found.end() :]}"
-    if not knows(narrowing, True):
+    row_filter = f"only rows where {text[found.end() :]}"
+    if not is_step(row_filter, True):
         return None
-    fix = Fix(line, f"Given {narrowing}", label="Keep only those rows")
+    fix = Fix(line, f"Given {row_filter}", label="Keep only those rows")
     return f"To look only at such rows, write: {fix.new}", (fix,)
 
 
-def _unmarked(line: str) -> str:
+def _without_marker(line: str) -> str:
     """The line without what a list puts before it, and with the cells of a pasted table run together."""
     line = _unwrapped(line)
-    text = line[found.end() :] if (found := _MARKER.match(line)) else line
+    text = line[found.end() :] if (found := _LIST_MARKER.match(line)) else line
     return re.sub(r'("[^"]*")|[\s|*]+', lambda found: found[1] or " ", text).strip()
 
 
 def _unwrapped(line: str) -> str:
-    """Without the quotes that a spreadsheet puts around a copied cell, or a label before a keyword."""
+    """The line without the quotes that a spreadsheet puts around a copied cell, or a label before a keyword."""
     if found := re.fullmatch(r"""(["'])((?:Given|When|Then|And|But) .*)\1""", line):
         return found[2].replace(found[1] * 2, found[1])
     return re.sub(r"^(?:\w+ ){0,2}\w+(?<!Scenario)[:、] ?(?=(?:Given|When|Then|And|But) )", "", line)
@@ -130,8 +132,8 @@ def _after_first_word(text: str) -> str:
     return text[len(_first_word(text)) :].lstrip(" \t\u00a0:,.-–—")
 
 
-def _starts_scenario(line: str) -> bool:
-    """Prose may well start with "Features:" or "Rules:", but only as an item of a list with these."""
+def _is_scenario_heading(line: str) -> bool:
+    """Whether the line starts nearly with "Scenario:". Prose may well start with "Features:" or "Rules:"."""
     start, colon, _ = line.partition(":") if line[0].isalpha() else ("", "", "")
     return bool(colon and names.nearest(re.sub(r"\d", "", start), ["Scenario", "Scenario Outline"], similarity=0.75))
 
@@ -152,25 +154,25 @@ def _heading_meant(line: str, keywords: Keywords) -> str | None:
     return next(filter(None, tries), None)
 
 
-def _is_lost_step(prose: Prose, keywords: Keywords, knows: Knows) -> bool:
-    text = _unmarked(prose.text)
+def _is_lost_step(line: DescriptionLine, keywords: Keywords, is_step: IsStep) -> bool:
+    text = _without_marker(line.text)
     word, rest = _first_word(text), _after_first_word(text)
-    if not (prose.steps_may_follow or prose.text.startswith(word)) and f"{word.title()} " in keywords["when"]:
+    if not (line.steps_may_follow or line.text.startswith(word)) and f"{word.title()} " in keywords["when"]:
         return False  # A feature's description may list the situations that it covers.
     has_quotes = re.search('["“”]', text) is not None
     is_near = _step_keyword_meant(text, keywords) is not None and word.lower() not in _EVERYDAY
 
-    def is_step(words: str) -> bool:
-        return knows(words, not prose.steps_may_follow)
+    def is_known(words: str) -> bool:
+        return is_step(words, not line.steps_may_follow)
 
     glued = [text[len(each) :] for each in step_words(keywords) if text.lower().startswith(each.lower())]
-    if any(map(is_step, glued)) or (is_near and is_step(rest)):
+    if any(map(is_known, glued)) or (is_near and is_known(rest)):
         return True
-    if not prose.steps_may_follow:
+    if not line.steps_may_follow:
         return False
     # Under a scenario's title, a whole sentence is lost whatever stands before it, unless it reads as plain English.
-    if (is_step(rest) if has_quotes else word == "The" and knows(rest, True)) or (
-        (has_quotes or text[:1].islower()) and is_step(text)
+    if (is_known(rest) if has_quotes else word == "The" and is_step(rest, True)) or (
+        (has_quotes or text[:1].islower()) and is_known(text)
     ):
         return True
     is_prose = re.search(r"[,;]\s|[.?!]$", re.sub(_QUOTED, "", rest)) or not re.search(r'["“\d]', rest)
@@ -180,20 +182,20 @@ def _is_lost_step(prose: Prose, keywords: Keywords, knows: Knows) -> bool:
     return bool(is_near and starts_like_a_step and word[0].isupper())
 
 
-def _has_a_lead_in(prose: Prose, knows: Knows) -> bool:
+def _has_a_lead_in(line: DescriptionLine, is_step: IsStep) -> bool:
     """Whether it is a step begun with another word, as `If "age" is above 30` is. Prose would have a main clause."""
-    found = _LEAD_IN.match(text := _unmarked(prose.text))
-    if not (found and prose.steps_may_follow and re.search(rf"\d|{_QUOTED}", text)):
+    found = _LEAD_IN.match(text := _without_marker(line.text))
+    if not (found and line.steps_may_follow and re.search(rf"\d|{_QUOTED}", text)):
         return False
     condition = re.sub(r" (?:#[^\"”]*|\([^\"”]*\))$", "", text[found.end() :]).rstrip(",.:; ")
     return all(
-        _COMPARISON.fullmatch(part) or knows(part, False) or knows(f"only rows where {part}", False)
+        _COMPARISON.fullmatch(part) or is_step(part, False) or is_step(f"only rows where {part}", False)
         for part in re.split(r"(?i),? then ", condition, maxsplit=1)
     )
 
 
-def _runs_on(prose: Prose, lines: list[Prose]) -> bool:
-    """Whether it is one line of a sentence that takes several."""
+def _is_mid_sentence(line: DescriptionLine, lines: list[DescriptionLine]) -> bool:
+    """Whether the line is part of a sentence that takes several."""
     texts = {each.line: each.text for each in lines}
-    before, after = texts.get(prose.line - 1, "."), texts.get(prose.line + 1, "")
-    return (prose.text[0].islower() and before[-1] not in ".:!?") or after[:1].islower()
+    before, after = texts.get(line.line - 1, "."), texts.get(line.line + 1, "")
+    return (line.text[0].islower() and before[-1] not in ".:!?") or after[:1].islower()

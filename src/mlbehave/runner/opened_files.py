@@ -1,4 +1,4 @@
-"""Which files a run reads beside those that the settings name, such as modules and weights."""
+"""Finding the files that a run reads beside those in the settings, such as modules and weights, for `release`."""
 
 import ast
 import ctypes
@@ -20,108 +20,15 @@ from typing import Any
 
 from mlbehave.fingerprints import CHANGED, Fingerprint, digest, installed_in, is_clutter, is_own_code, shown, stamp
 from mlbehave.grammar.gherkin import is_feature_file
-from mlbehave.release.freshness import may_be_input, names_digest, walk
+from mlbehave.release.freshness import listing_digest, may_be_input, walk
 from mlbehave.reporting.results import RESULTS_FILE
 
 # From <sys/inotify.h>.
 _MODIFY, _CLOSE_NOWRITE, _OPEN, _MOVED_TO, _CREATE, _OVERFLOW, _IS_DIR = 2, 0x10, 0x20, 0x80, 0x100, 0x4000, 1 << 30
 _WRITE = _MODIFY | _MOVED_TO | _CREATE
 _HEADER = struct.Struct("iIII")
-
-
-class Inotify:
-    """The files that were opened in the watched folders. Unless `is_complete`, some may have been missed."""
-
-    def __init__(self) -> None:
-        self._libc = ctypes.CDLL(None) if sys.platform == "linux" else None
-        self._queue: int = self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC) if self._libc else -1
-        self.is_complete = self._queue >= 0
-        self._watched: dict[int, list[Path]] = {}
-        self._states: dict[Path, str] = {}
-
-    def watch(self, path: Path) -> bool:
-        """Watch a file, or the files directly in a folder. False if a link led there before, or it cannot be done."""
-        if self._libc is None or self._queue < 0 or not os.access(path, os.R_OK):
-            return False
-        handle = self._libc.inotify_add_watch(self._queue, bytes(path), _OPEN | _CLOSE_NOWRITE | _WRITE)
-        self.is_complete &= handle >= 0
-        paths = self._watched.setdefault(handle, [])
-        paths += [path] * (path not in paths)
-        return handle >= 0 and len(paths) == 1
-
-    def catch_up(self) -> None:
-        """Empty the system's queue of events, which holds only some thousands."""
-        for path, event in self._events():
-            state = self._states.get(path)
-            if event & _WRITE:
-                self._states[path] = "replaced" if state in ("read", "replaced") else "written"
-            elif event & _CLOSE_NOWRITE and state != "replaced":
-                # One that is written before it is read, such as a checkpoint, may well be written again.
-                self._states[path] = "read back" if state in ("written", "read back") else "read"
-            elif event & _OPEN and state is None:
-                self._states[path] = "opened"  # A library may hold its file open until the end.
-
-    def files_read(self) -> dict[Path, bool]:
-        """For each, whether it is still as it was read."""
-        self.catch_up()
-        return {path: state != "replaced" for path, state in list(self._states.items()) if state != "written"}
-
-    def close(self) -> None:
-        self.catch_up()
-        if self._queue >= 0:
-            threading.Thread(target=os.close, args=[self._queue]).start()  # Linux waits some 15 ms in this.
-        self._queue = -1
-
-    def _events(self) -> Iterator[tuple[Path, int]]:
-        with suppress(OSError):  # The queue is empty or closed.
-            while data := os.read(self._queue, 1 << 16):
-                end = 0
-                while end < len(data):
-                    handle, event, _, length = _HEADER.unpack_from(data, end)
-                    end += _HEADER.size + length
-                    name = os.fsdecode(data[end - length : end].rstrip(b"\0"))
-                    self.is_complete &= not event & _OVERFLOW
-                    if not event & _IS_DIR:
-                        yield from ((path / name, event) for path in self._watched.get(handle, ()))
-
-
 SETTINGS_ENDINGS = ".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf", ".env", ".txt"
 LARGEST_SETTINGS, LONGEST_PATH, FOLDERS_UP = 20_000, 250, 3
-
-
-def texts_in_code(source: bytes) -> set[str]:
-    constants = (node.value for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Constant))
-    return {each for each in constants if isinstance(each, str) and 0 < len(each) < LONGEST_PATH}
-
-
-def paths_in_settings(source: bytes) -> set[str]:
-    """In any format: those that lead out of the project, in quotes or not."""
-    start = r"(?:~|\.\.)?/"
-    found = re.findall(rf"""["']({start}[^"'\n]+)|[\s=]({start}[^\s,#]+)|^({start}.+)""", os.fsdecode(source), re.M)
-    return {"".join(each).strip() for each in found}
-
-
-def environment_values(source: bytes) -> set[str]:
-    """Of the variables whose names occur there. A settings class writes them in lower case."""
-    named = set(re.findall(r"\w+", os.fsdecode(source).upper()))
-    return {value for name, value in os.environ.items() if value and name.upper() in named}
-
-
-def places_of(text: str, folders: set[Path]) -> Iterator[Path]:
-    """What the text leads to from these folders, from those above them and from the home folder.
-
-    A path that does not exist may be the start of one, so its own folder stands for it.
-    """
-    with suppress(OSError, ValueError, RuntimeError):
-        if text.startswith(("/", "../", "~/")):
-            paths = {(folder / Path(text).expanduser()).resolve() for folder in folders}
-            yield from (path if path.exists() else path.parent for path in paths)
-        elif " " not in text:
-            starts = {*folders, *(each for folder in folders for each in folder.parents[:FOLDERS_UP]), Path.home()}
-            first = text.removeprefix("./").partition("/")[0]
-            yield from ((each / first).resolve() for each in starts if first.strip(".") and (each / first).exists())
-
-
 _SYSTEM = "/proc/", "/sys/", "/dev/", "/etc/", "/usr/", "/lib/", "/run/", "/var/run/", "/nix/", "/System/", "/Library/"
 #: In a folder that the code names, the search for inner folders to watch ends after so many files.
 MOST_FILES_PASSED = 5000
@@ -152,7 +59,7 @@ class OpenedFiles:
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        _listen()
+        _install_audit_hook()
         _watchers.append(self)
         try:
             with closing(self._inotify):
@@ -160,7 +67,7 @@ class OpenedFiles:
         finally:
             _watchers.remove(self)
 
-    def _own(self, name: Any) -> str | None:
+    def _relevant_path(self, name: Any) -> str | None:
         """The absolute path, unless it is part of the system or of an installed package."""
         path = os.path.abspath(os.fsdecode(name))  # noqa: PTH100  It runs for every import, so it must be quick.
         rest = f"{path}{os.sep}".removeprefix(f"{self._root}{os.sep}")
@@ -168,11 +75,12 @@ class OpenedFiles:
         return None if f"{path}{os.sep}".startswith(installed) or "site-packages" in rest else path
 
     def note(self, name: Any, flags: int = os.O_RDONLY) -> None:
-        if (path := self._own(name)) is None:
+        """Note a file that is being opened with these flags."""
+        if (path := self._relevant_path(name)) is None:
             return
-        self._inotify.catch_up()
+        self._inotify.read_events()
         if path.endswith(".pyc") and is_own_code(path, self._root):
-            _drop_if_older(Path(path))
+            _drop_stale_bytecode(Path(path))
         if flags & (os.O_WRONLY | os.O_CREAT | os.O_TRUNC):
             self._written.add(path)
             return
@@ -184,30 +92,30 @@ class OpenedFiles:
                 self._note_paths_in(Path(path))
 
     def note_listing(self, folder: Any) -> None:
-        """Code that looks through a folder, as for the newest weights, depends on the names in it."""
-        if (path := self._own(folder or ".")) and is_own_code(_caller(), self._root):
+        """Note a folder that the project's code lists, as for the newest weights: it depends on the names there."""
+        if (path := self._relevant_path(folder or ".")) and is_own_code(_calling_file(), self._root):
             self._listed_by_own_code.add(path)
             self._inotify.watch(Path(path))
 
     def _note_paths_in(self, file: Path) -> None:
-        """A text in the project's code or settings may be a file's path, the start of one, or a variable's name."""
+        """Follow the strings in a file of code or settings. Each may be a path, its start, or a variable's name."""
         folders = {self._root, file.parent}
         if file.suffix == ".py":
-            texts = texts_in_code(source := file.read_bytes())
+            texts = _strings_in_code(source := file.read_bytes())
             self._named_by_own_code.update(part for text in texts for part in text.split("/"))
             for path in (folder / text for text in texts for folder in folders if "." in text):
                 with suppress(OSError, ValueError):
                     self.note(path)
         elif file.name.endswith(SETTINGS_ENDINGS) and file.stat().st_size <= LARGEST_SETTINGS:
-            texts = paths_in_settings(source := file.read_bytes())
+            texts = _paths_in_settings(source := file.read_bytes())
         else:
             return
-        for text in texts | environment_values(source):
-            self.watch_around(text, folders)
+        for text in texts | _environment_values(source):
+            self.watch_named_by(text, folders)
 
-    def watch_around(self, text: str, folders: set[Path]) -> None:
-        """Watches what the text may name, seen from these folders."""
-        for path in filter(self._own, places_of(text, folders)):
+    def watch_named_by(self, text: str, folders: set[Path]) -> None:
+        """Watch what the text may name. A wrong guess costs little, since only a file that is then read counts."""
+        for path in filter(self._relevant_path, _paths_named_by(text, folders)):
             if path == Path(tempfile.gettempdir()):  # Every program works in that one.
                 continue
             if path.is_file() or path == Path.home() or path in self._root.parents:
@@ -220,19 +128,19 @@ class OpenedFiles:
             return name not in self._read or name in self._written or stamp(name) == self._read[name]
         return False
 
-    def _is_further_input(self, path: Path) -> bool:
-        return str(path) not in self._read and self._own(path) is not None and may_be_input(path, self._root)
+    def _is_unseen_input(self, path: Path) -> bool:
+        return str(path) not in self._read and self._relevant_path(path) is not None and may_be_input(path, self._root)
 
     def _files(self) -> dict[Path, bool]:
-        """Those that were read and that the run did not write itself. For each, whether it is still as it was."""
-        found = {path: is_same for path, is_same in self._inotify.files_read().items() if self._is_further_input(path)}
+        """The files that the run read and did not write itself, each with whether it is unchanged since."""
+        found = {path: is_same for path, is_same in self._inotify.files_read().items() if self._is_unseen_input(path)}
         found |= {Path(name): self._is_unchanged(name) for name in list(self._read)}
         updated = (name for name in self._updatable if not self._is_unchanged(name))
         left_out = {self._root / RESULTS_FILE, *map(Path, (*self._written, *updated))}
         return {path: found[path] for path in sorted(found.keys() - left_out, key=str) if not path.is_dir()}
 
     def fingerprints(self, known: list[Fingerprint]) -> Iterator[Fingerprint]:
-        """The `known` ones, which may have been hashed only after they were read, and then all others."""
+        """Yield the `known` fingerprints, marked if the file changed after it was read, and those of other files."""
         for file in known:
             is_same = self._is_unchanged(os.path.normpath(self._root / file.path))
             yield file if is_same else replace(file, sha256=CHANGED)
@@ -247,47 +155,20 @@ class OpenedFiles:
                 yield Fingerprint("other", place, place, digest(path) if is_same else CHANGED, may_vary)
 
     def _is_hidden(self, path: Path) -> bool:
-        """By the part of its path that is not the project's, less the folders that the project's code names."""
+        """Whether the file is in a hidden folder that is neither above the project nor named by its code."""
         own = dropwhile(lambda pair: pair[0] == pair[1], zip_longest(path.parts, self._root.parts, fillvalue=""))
         parts = (part for part, _ in own if part not in self._named_by_own_code - {"__pycache__", ".git"})
         return is_clutter(Path(*parts, path.name))
 
-    def folders(self) -> dict[str, str]:
-        """Those that the project's code looked through, each with a hash of the names in it."""
+    def listed_folders(self) -> dict[str, str]:
+        """The folders that the project's code listed, each with a hash of the names in it."""
         folders = filter(Path.is_dir, map(Path, sorted(self._listed_by_own_code)))
-        return {shown(folder, self._root): names_digest(folder, self._root) for folder in folders}
+        return {shown(folder, self._root): listing_digest(folder, self._root) for folder in folders}
 
 
-def _drop_if_older(bytecode: Path) -> None:
-    """Python would run it in place of a source of the same size that was saved within the same second."""
-    with suppress(OSError):
-        if Path(source_from_cache(str(bytecode))).stat().st_ctime_ns > bytecode.stat().st_mtime_ns:
-            bytecode.unlink()
+class FileChangeDetector(OpenedFiles):
+    """Tells the editor whether the loaded code would still find the same files, and no new ones."""
 
-
-def _caller() -> str:
-    """The file of the code that is listing a folder, directly or through the standard library."""
-    frame: FrameType | None = sys._getframe()
-    while frame and re.fullmatch(rf"os|glob|pathlib.*|{__name__}", str(frame.f_globals.get("__name__"))):
-        frame = frame.f_back
-    file = frame.f_code.co_filename if frame else "<"
-    return "" if file.startswith("<") else str(Path(file).absolute())
-
-
-@cache
-def _listen() -> None:
-    """A hook cannot be removed, so there is one, which is idle while nobody watches."""
-
-    def hook(event: str, details: tuple[Any, ...]) -> None:
-        if event in ("open", "os.listdir", "os.scandir"):
-            for watcher in _watchers:
-                with suppress(OSError, TypeError, ValueError, SyntaxError):  # It need not be a path, or exist.
-                    watcher.note(details[0], details[2]) if event == "open" else watcher.note_listing(details[0])
-
-    sys.addaudithook(hook)
-
-
-class Surroundings(OpenedFiles):
     def __init__(self, root: Path) -> None:
         super().__init__(root)
         self._absent: set[str] = set()
@@ -300,7 +181,7 @@ class Surroundings(OpenedFiles):
             self._absent.add(error.filename)
 
     def note_listing(self, folder: Any) -> None:
-        path = self._own(folder or ".")
+        path = self._relevant_path(folder or ".")
         if path and path not in self._listed:
             self._listed[path] = set()  # First, since listing it leads here again.
             self._listed[path] = _paths_in(Path(path))
@@ -316,7 +197,132 @@ class Surroundings(OpenedFiles):
             return True
 
 
+class Inotify:
+    """Asks Linux which files in the watched folders are read, even by compiled code or another program.
+
+    Unless `is_complete`, some may have been missed.
+    """
+
+    def __init__(self) -> None:
+        self._libc = ctypes.CDLL(None) if sys.platform == "linux" else None
+        self._queue: int = self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC) if self._libc else -1
+        self.is_complete = self._queue >= 0
+        self._watched: dict[int, list[Path]] = {}
+        self._states: dict[Path, str] = {}
+
+    def watch(self, path: Path) -> bool:
+        """Watch a file, or the files directly in a folder. False if a link led there before, or it cannot be done."""
+        if self._libc is None or self._queue < 0 or not os.access(path, os.R_OK):
+            return False
+        handle = self._libc.inotify_add_watch(self._queue, bytes(path), _OPEN | _CLOSE_NOWRITE | _WRITE)
+        self.is_complete &= handle >= 0
+        paths = self._watched.setdefault(handle, [])
+        if path not in paths:
+            paths.append(path)
+        return handle >= 0 and len(paths) == 1
+
+    def read_events(self) -> None:
+        """Empty the system's queue of events, which holds only some thousands."""
+        for path, event in self._events():
+            state = self._states.get(path)
+            if event & _WRITE:
+                self._states[path] = "replaced" if state in ("read", "replaced") else "written"
+            elif event & _CLOSE_NOWRITE and state != "replaced":
+                # One that is written before it is read, such as a checkpoint, may well be written again.
+                self._states[path] = "read back" if state in ("written", "read back") else "read"
+            elif event & _OPEN and state is None:
+                self._states[path] = "opened"  # A library may hold its file open until the end.
+
+    def files_read(self) -> dict[Path, bool]:
+        """The files that were read, each with whether it is unchanged since."""
+        self.read_events()
+        return {path: state != "replaced" for path, state in list(self._states.items()) if state != "written"}
+
+    def close(self) -> None:
+        self.read_events()
+        if self._queue >= 0:
+            threading.Thread(target=os.close, args=[self._queue]).start()  # Linux waits some 15 ms in this.
+        self._queue = -1
+
+    def _events(self) -> Iterator[tuple[Path, int]]:
+        with suppress(OSError):  # The queue is empty or closed.
+            while data := os.read(self._queue, 1 << 16):
+                end = 0
+                while end < len(data):
+                    handle, event, _, length = _HEADER.unpack_from(data, end)
+                    end += _HEADER.size + length
+                    name = os.fsdecode(data[end - length : end].rstrip(b"\0"))
+                    self.is_complete &= not event & _OVERFLOW
+                    if not event & _IS_DIR:
+                        yield from ((path / name, event) for path in self._watched.get(handle, ()))
+
+
+def _strings_in_code(source: bytes) -> set[str]:
+    constants = (node.value for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Constant))
+    return {each for each in constants if isinstance(each, str) and 0 < len(each) < LONGEST_PATH}
+
+
+def _paths_in_settings(source: bytes) -> set[str]:
+    """The paths that lead out of the project in a settings file of any format, in quotes or not."""
+    start = r"(?:~|\.\.)?/"
+    found = re.findall(rf"""["']({start}[^"'\n]+)|[\s=]({start}[^\s,#]+)|^({start}.+)""", os.fsdecode(source), re.M)
+    return {"".join(each).strip() for each in found}
+
+
+def _environment_values(source: bytes) -> set[str]:
+    """The values of the environment variables that the source names, in upper or lower case."""
+    named = set(re.findall(r"\w+", os.fsdecode(source).upper()))
+    return {value for name, value in os.environ.items() if value and name.upper() in named}
+
+
+def _paths_named_by(text: str, folders: set[Path]) -> Iterator[Path]:
+    """Yield the paths that the text leads to from these folders, from those above them and from the home folder.
+
+    A path that does not exist may be the start of one, so its own folder stands for it.
+    """
+    with suppress(OSError, ValueError, RuntimeError):
+        if text.startswith(("/", "../", "~/")):
+            paths = {(folder / Path(text).expanduser()).resolve() for folder in folders}
+            yield from (path if path.exists() else path.parent for path in paths)
+        elif " " not in text:
+            starts = {*folders, *(each for folder in folders for each in folder.parents[:FOLDERS_UP]), Path.home()}
+            first = text.removeprefix("./").partition("/")[0]
+            yield from ((each / first).resolve() for each in starts if first.strip(".") and (each / first).exists())
+
+
+def _drop_stale_bytecode(bytecode: Path) -> None:
+    """Remove bytecode that is older than its source. Python misses a same-size edit within the same second."""
+    with suppress(OSError):
+        if Path(source_from_cache(str(bytecode))).stat().st_ctime_ns > bytecode.stat().st_mtime_ns:
+            bytecode.unlink()
+
+
+def _calling_file() -> str:
+    """The file of the code that is listing a folder, directly or through the standard library."""
+    frame: FrameType | None = sys._getframe()
+    while frame and re.fullmatch(rf"os|glob|pathlib.*|{__name__}", str(frame.f_globals.get("__name__"))):
+        frame = frame.f_back
+    file = frame.f_code.co_filename if frame else "<"
+    return "" if file.startswith("<") else str(Path(file).absolute())
+
+
+@cache
+def _install_audit_hook() -> None:
+    """Install the hook that sees Python open files. It cannot be removed, so all watchers share one."""
+
+    def hook(event: str, details: tuple[Any, ...]) -> None:
+        if event in ("open", "os.listdir", "os.scandir"):
+            for watcher in _watchers:
+                with suppress(OSError, TypeError, ValueError, SyntaxError):  # It need not be a path, or exist.
+                    if event == "open":
+                        watcher.note(details[0], details[2])
+                    else:
+                        watcher.note_listing(details[0])
+
+    sys.addaudithook(hook)
+
+
 def _paths_in(folder: Path) -> set[str]:
-    """Not feature files, which the editor itself saves."""
+    """The paths in a folder, except feature files, which the editor itself saves."""
     found = folder.iterdir() if folder.is_dir() else ()
     return {str(each) for each in found if not is_feature_file(each) and not is_clutter(PurePath(each.name))}

@@ -1,6 +1,5 @@
 """The files that a run leaves behind, kept so that none of them outlives the verdict that it shows."""
 
-import json
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -14,48 +13,25 @@ from mlbehave.fingerprints import shown
 from mlbehave.release import strength
 from mlbehave.release.changes import changes_since
 from mlbehave.reporting.exports import write_failing_rows
-from mlbehave.reporting.results import RESULTS_FILE, Changes, Results, load_results, read_results
+from mlbehave.reporting.results import RESULTS_FILE, Changes, Results, as_stored, load_results, read_results
 from mlbehave.settings import load_settings
-from mlbehave.storage import as_json, discard, typed, write_json
+from mlbehave.storage import discard, write_json
 
 
 class Outputs:
-    """A write that fails never stops the run. It becomes a problem or a warning that names the file."""
+    """Writes the results, the cards and the failing rows. A failed write is reported, and never stops the run."""
 
     def __init__(self, results: Results, root: Path) -> None:
         self._results, self._root, self._file = results, root, root / RESULTS_FILE
         self._cards: list[Path] = []
         self._earlier: tuple[Results, str] | None = None
-        self._copies = Counter[str]()
+        self._name_counts = Counter[str]()
         #: For the console: where the files are, and which were not written though the run stands without them.
         self.remarks: list[str] = []
         self.warnings: list[str] = []
 
-    @contextmanager
-    def _reporting_to(self, messages: list[str], path: Path) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            message = f"{shown(Path(error.filename or path), self._root)} cannot be written: {error.strerror}."
-            messages += [message] * (message not in messages)
-
-    def required(self, path: Path) -> AbstractContextManager[None]:
-        """A context in which a failed write makes the run an error."""
-        return self._reporting_to(self._results.problems, path)
-
-    def guard(self, opener: Any) -> None:
-        """For the file of one of behave's own formats. The run goes on after a failed write, and is then an error."""
-        open_stream, guarded = opener.open, self._reporting_to(self._results.problems, Path(opener.name))
-
-        def open_guarded() -> Any:
-            if opener.stream is not (stream := open_stream()):
-                stream.write, stream.flush, stream.close = map(guarded, (stream.write, stream.flush, stream.close))
-            return stream
-
-        opener.open = open_guarded
-
     def begin(self) -> None:
-        """The results say `running` from here on, and the cards are gone, so a killed run leaves no old verdict."""
+        """Mark the results as `running` and remove the cards, so that a killed run leaves no old verdict."""
         with suppress(CannotJudge):  # The run itself reports what is wrong with the settings.
             if since := load_settings(self._root, {}, only="since").since:
                 self._read_earlier(since)  # First, since it may be the file that is about to be replaced.
@@ -71,36 +47,8 @@ class Outputs:
             check_replaceable(card)
             self._cards.append(card)
 
-    def _read_earlier(self, path: Path) -> None:
-        name = shown(path, self._root)
-        try:
-            self._earlier = load_results(path), name
-        except CannotJudge as error:  # A first release has nothing to compare with.
-            problem = str(error).replace(str(path), name) if path.exists() else f"There is no {name} yet."
-            self._results.changes = Changes(name, problem=problem)
-
-    def _write_results(self) -> None:
-        try:
-            write_json(self._results, self._file)
-        except OSError:
-            with suppress(OSError):
-                discard(self._file)  # It would pass for this run's.
-            raise
-
-    def keep_rows(self, rows: Any, scenario: str) -> str | None:
-        """Writes the rows that broke a rule. The verdict stands without them."""
-        with self._reporting_to(self.warnings, self._root):
-            return write_failing_rows(rows, scenario, self._root, self._copies)
-        return None
-
-    def _is_latest(self) -> bool:
-        """False once a run that began later has put its own results there."""
-        with suppress(CannotJudge):
-            started = read_results(self._file).get("started_ns", 0)
-            return not self._results.started_ns < started <= time.time_ns()
-        return True
-
     def finish(self) -> None:
+        """Complete the results and write them and the cards, unless a later run has written its own."""
         results = self._results
         if self._earlier:
             results.changes = changes_since(self._earlier[0], results, self._earlier[1])
@@ -118,10 +66,63 @@ class Outputs:
         if results.changes and results.changes.problem:
             self.remarks.append(f"Nothing was compared. {results.changes.problem}")
 
-    def _write_cards(self) -> None:
-        """A card that cannot be written is a problem of the run, which the results must then hold."""
+    def keep_rows(self, rows: Any, scenario: str) -> str | None:
+        """Write the rows that broke a rule, and return the path. A failure is a warning, since the verdict stands."""
+        with self._reporting_to(self.warnings, self._root):
+            return write_failing_rows(rows, scenario, self._root, self._name_counts)
+        return None
+
+    def required(self, path: Path) -> AbstractContextManager[None]:
+        """A context in which a failed write makes the run an error."""
+        return self._reporting_to(self._results.problems, path)
+
+    def guard(self, opener: Any) -> None:
+        """Make a failed write to the file of one of behave's own formats an error of the run, which goes on."""
+        open_stream, guarded = opener.open, self._reporting_to(self._results.problems, Path(opener.name))
+
+        def open_guarded() -> Any:
+            if opener.stream is not (stream := open_stream()):
+                stream.write, stream.flush, stream.close = map(guarded, (stream.write, stream.flush, stream.close))
+            return stream
+
+        opener.open = open_guarded
+
+    @contextmanager
+    def _reporting_to(self, messages: list[str], path: Path) -> Iterator[None]:
         try:
-            stored = typed(json.loads(as_json(self._results)), Results, self._file) if self._cards else self._results
+            yield
+        except OSError as error:
+            message = f"{shown(Path(error.filename or path), self._root)} cannot be written: {error.strerror}."
+            if message not in messages:
+                messages.append(message)
+
+    def _read_earlier(self, path: Path) -> None:
+        name = shown(path, self._root)
+        try:
+            self._earlier = load_results(path), name
+        except CannotJudge as error:  # A first release has nothing to compare with.
+            problem = str(error).replace(str(path), name) if path.exists() else f"There is no {name} yet."
+            self._results.changes = Changes(name, problem=problem)
+
+    def _write_results(self) -> None:
+        try:
+            write_json(self._results, self._file)
+        except OSError:
+            with suppress(OSError):
+                discard(self._file)  # It would pass for this run's.
+            raise
+
+    def _is_latest(self) -> bool:
+        """False once a run that began later has put its own results there."""
+        with suppress(CannotJudge):
+            started = read_results(self._file).get("started_ns", 0)
+            return not self._results.started_ns < started <= time.time_ns()
+        return True
+
+    def _write_cards(self) -> None:
+        """Write the cards. If one cannot be written, none is kept, and the results are rewritten to say so."""
+        try:
+            stored = as_stored(self._results, self._file) if self._cards else self._results
             for card in self._cards:
                 write_card(stored, card, self._is_latest)
         except CannotJudge as error:

@@ -1,5 +1,6 @@
 """A run from the command line, with its console and the files that it leaves."""
 
+import gc
 import io
 import os
 import sys
@@ -17,18 +18,19 @@ from behave.reporter.summary import AbstractSummaryReporter
 from mlbehave import words
 from mlbehave.release.freshness import value_digest
 from mlbehave.reporting.console import Console, ProgressBar
-from mlbehave.reporting.exports import remove_earlier_files, write_problems
+from mlbehave.reporting.exports import remove_earlier_files, write_junit_problems
 from mlbehave.runner.bridge import quoted_texts
 from mlbehave.runner.configuration import WatchedUserData, as_texts, settings_files, settings_with
 from mlbehave.runner.opened_files import OpenedFiles
 from mlbehave.runner.outputs import Outputs
 from mlbehave.runner.recorder import Recorder
 from mlbehave.runner.session import NOTHING_RAN, Session
-from mlbehave.runner.startup import import_libraries
 from mlbehave.settings import Settings, project_root
 
 
 class Runner(Session):
+    """The runner that `behave` starts: a `Session` that also prints to the console and writes the results."""
+
     def __init__(self, config: Any) -> None:
         super().__init__(config, project_root(Path()))
         self._outputs, self._defines = Outputs(self.results, self.root), dict(config.userdata_defines or ())
@@ -38,60 +40,61 @@ class Runner(Session):
         self._console = Console(sys.stdout, config.has_colored_mode() and not os.environ.get("NO_COLOR"))
 
     def run(self) -> bool:
-        """True if the run failed."""
+        """Run the features, and return True if the run failed."""
         started, results = time.monotonic(), self.results
-        self._allow_every_letter()
+        self._allow_any_character()
         try:
             if not self.config.dry_run:
                 self._outputs.begin()
-            self._run_and_note_inputs()
+            self._run_and_record_inputs()
         except (Exception, SystemExit, KeyboardInterrupt) as error:
-            results.problems.append(self.plainly(error))
+            results.problems.append(self.explain_error(error))
         if self.config.dry_run:
             self._console.problems(results.problems)
             return bool(results.problems)
         self._outputs.finish()
         if self.config.junit:
             with self._outputs.required(Path(self.config.junit_directory)):
-                write_problems(results.problems, Path(self.config.junit_directory))
+                write_junit_problems(results.problems, Path(self.config.junit_directory))
         results.settle()
         self._console.problems(results.problems)
         if self._owns_console and self.config.summary:
-            self._console.summary(results, time.monotonic() - started, self._outputs.remarks)
+            self._console.summary(results, time.monotonic() - started)
+            self._console.remarks(self._outputs.remarks)
         self._console.remarks(self._outputs.warnings)
         return results.verdict != "passed"
 
-    def _allow_every_letter(self) -> None:
-        """behave's own formats would stop the run at a letter that the console's encoding lacks."""
+    def _allow_any_character(self) -> None:
+        """Keep behave's own formats from stopping the run at a character that the output's encoding lacks."""
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
         for output in (each for each in self.config.outputs if each.name):
             output.encoding = "utf-8"
 
-    def _run_and_note_inputs(self) -> None:
-        """The results get all that the run leaned on beside what the settings name: other files, and -D options."""
+    def _run_and_record_inputs(self) -> None:
+        """Run, and record what the run read beside the files that the settings name: other files, and -D options."""
         results, opened = self.results, OpenedFiles(self.root)
         for path in settings_files(self.root):
             opened.note(path)  # behave has read them already.
-        import_libraries()
+        _import_libraries()
         self.config.userdata = userdata = WatchedUserData(self.config.userdata)
         for value in as_texts(userdata).values():
-            opened.watch_around(value, {self.root})
+            opened.watch_named_by(value, {self.root})
         with self.path_manager, opened.watching():
-            self._run_features()
+            self._load_and_run()
         if results.suite:
             files = opened.fingerprints(results.files)
             results.files = [each for each in files if each.path not in results.features_left_out]
-            results.folders = opened.folders()
+            results.folders = opened.listed_folders()
             results.unwatched_until_ns = None if opened.saw_every_read else time.time_ns()
             read = userdata.read_among(self._defines)
             results.defines = {key: value_digest(value, results) for key, value in read.items()}
 
-    def _run_features(self) -> None:
+    def _load_and_run(self) -> None:
         from mlbehave.project.project import Project
 
         project = Project(settings_with(self.root, self.config.userdata, self._defines), self._progress)
-        if not self.read(project):
+        if not self.load_features(project):
             return
         reporters = self.config.reporters
         if self._owns_console:
@@ -101,20 +104,21 @@ class Runner(Session):
                 self._outputs.guard(output)
             self.formatters = make_formatters(self.config, self.config.outputs)
         if self.config.dry_run:
-            self.results.problems += self._rehearse()
+            self.results.problems += self._dry_run()
             return
         for junit in (each for each in reporters if isinstance(each, JUnitReporter)):
             junit.feature = partial(self._write_junit, junit.feature)
         remove_earlier_files(self.root, self._files_in_use(project.settings))
         console = self._console if self._owns_console else None
         with closing(project):
-            self.perform(project, Recorder(self, self._outputs.keep_rows, console, self._progress))
+            self.run_features(project, Recorder(self, self._outputs.keep_rows, console, self._progress.clear))
 
     def _write_junit(self, write: Callable[[Any], None], feature: Any) -> None:
         with self._outputs.required(Path(self.config.junit_directory)):
             write(feature)
 
-    def _rehearse(self) -> list[str]:
+    def _dry_run(self) -> list[str]:
+        """Match every step without running it, and return the problems."""
         self.run_model()
         scenarios = [each for each in self.scenarios() if each.should_run(self.config)]
         if self.config.steps_catalog:
@@ -129,3 +133,16 @@ class Runner(Session):
     def _files_in_use(self, settings: Settings) -> set[str]:
         texts = quoted_texts(step for scenario in self.scenarios() for step in scenario.all_steps)
         return {Path(path).name for path in (*texts, *(str(each.path) for each in settings.data.values()))}
+
+
+def _import_libraries() -> None:
+    """Import pandas and the rest out of the garbage collector's sight, which saves a small run a seventh of its time.
+
+    Nothing that exists afterwards is ever collected, so call this before any of the project's code runs.
+    """
+    gc.disable()
+    try:
+        import mlbehave.project.project  # noqa: F401
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -21,12 +21,12 @@ from mlbehave.reporting.results import Results
 from mlbehave.runner.bridge import keep_project, started_scenario
 from mlbehave.runner.configuration import absent_paths, command_of, restore_userdata, settings_files, suite_patterns
 from mlbehave.runner.features import (
-    BuiltOutlines,
+    OutlineRebuilder,
     feature_locations,
     misnamed_files,
     outline_problems,
     read_feature,
-    selected,
+    select_scenarios,
 )
 from mlbehave.runner.guard import GuardedRegistry
 from mlbehave.runner.recorder import Recorder
@@ -39,29 +39,88 @@ NOTHING_RAN = "No scenario ran, so nothing was checked. Look at the paths, tags 
 
 
 class Session(behave.runner.Runner):  # type: ignore[misc]
+    """Loads a project's steps and features, runs them with behave, and collects the `results`."""
+
     formatters: list[Any]
 
     def __init__(self, config: Any, root: Path) -> None:
         super().__init__(config)
         restore_userdata(config, root)
-        self.step_registry = GuardedRegistry(behave.runner.the_step_registry, self._scenario_that_may_be_ordinary)
-        self._outlines = BuiltOutlines()
+        self.step_registry = GuardedRegistry(behave.runner.the_step_registry, self._scenario_that_may_be_plain)
+        self._outlines = OutlineRebuilder()
         #: Each is called with a feature whose scenarios a hook may have added to or changed.
         self.followers: list[Callable[[Any], None]] = []
         self.results, self.root = Results(command=command_of(config)), root
         #: For each Then, its model and rows with no filter. None unless someone wants them.
         self.setups: list[Setup] | None = None
 
-    def _scenario_that_may_be_ordinary(self) -> Any:
-        """The one that is running, unless one of its steps has called on the library."""
-        return None if started_scenario(self.context) else getattr(self.context, "scenario", None)
+    def load_code(self) -> None:
+        """Load the project's hooks and steps."""
+        self.setup_paths()
+        self.path_manager.add(str(self.root))
+        self.context = behave.runner.Context(self)
+        self.load_hooks()
+        self.load_step_definitions()
 
-    def note_setup(self, setup: Setup) -> None:
-        if self.setups is not None:
-            self.setups.append(setup.unfiltered())
+    def load_features(self, project: Project) -> bool:
+        """Load the project's code and its feature files. Return False if they have problems."""
+        results, settings = self.results, project.settings
+        results.seed, results.required_approvals = settings.seed, settings.required_approvals
+        self.load_code()
+        locations = [each for each in feature_locations(self.config.paths) if not self.config.exclude(each)]
+        results.problems += misnamed_files(self.config.paths)
+        features = []
+        for filename, its_locations in groupby(locations, lambda location: location.filename):
+            path = Path(filename)
+            feature, found = self.read_feature(path, partial(text_of, path))
+            results.problems += [each.at(path.as_posix()) for each in found]
+            if not found:
+                features.append(select_scenarios(feature, its_locations))
+        self._set_features(project, features)
+        return not results.problems
+
+    def read_feature(self, path: Path, text: Callable[[], str]) -> tuple[Any, list[Problem]]:
+        """Parse a feature and find its problems. If a hook may yet fill the Examples, outlines are checked later."""
+        feature, found = read_feature(path, text, self.config.lang, self.step_registry.is_step)
+        if not (found or self._has_hooks):
+            found = list(outline_problems(feature, self.step_registry.is_plain_behave))
+        return feature, found
+
+    def run_features(self, project: Project, recorder: Recorder) -> None:
+        """Run the loaded features, and record the results and the files behind them."""
+        self.formatters.insert(0, recorder)
+        self.followers.append(recorder.list_scenarios)
+        own_code = sorted(Path(self.base_dir, self.config.steps_dir).glob("*.py"))
+        for role, paths in ("settings", settings_files(self.root)), ("steps", own_code):
+            for path in paths:
+                project.fingerprint(role, project.shown(path), path)
+        for feature in self.features:
+            path = Path(feature.filename)
+            project.fingerprint("feature", project.shown(path), path)
+            recorder.add_feature(feature, project.shown(path))
+        self.results.suite = suite_patterns(self.config, self.root)
+        try:
+            problems = self._run_scenarios()
+            if not (problems or self.results.standings["error"]):
+                problems = [*unused_redirects(project), *self._unknown_shown_columns(project)]
+            self.results.problems += problems
+        finally:
+            self.results.command = command_of(self.config) | {"paths": self.results.command["paths"]}
+            self.results.files = list(project.fingerprints.values())
+            unread = unread_files(self.results.suite, self.results.files, self.root)
+            self.results.features_left_out = [path for path in unread if is_feature_file(path)]
+            self.results.features_left_out += absent_paths(self.config, self.root)
+
+    def run_unsaved(self, project: Project, feature: Any, recorder: Recorder) -> None:
+        """Run a feature that need not be on disk, with the code that is loaded already and with new `results`."""
+        self.context, self.results = behave.runner.Context(self), Results()
+        self._set_features(project, [feature])
+        self.formatters, self.followers = [recorder], [recorder.list_scenarios]
+        recorder.add_feature(feature, project.shown(Path(feature.filename)))
+        self.results.problems += self._run_scenarios()
 
     def first_not_to_pass(self, scenarios: list[Any]) -> Any:
-        """Runs these again, and reports nothing."""
+        """Run these scenarios again with no reports, and return the first that does not pass, or None."""
 
         def place(scenario: Any) -> tuple[str, int, str]:  # A hook may build an outline's scenarios anew.
             return scenario.filename, scenario.line, scenario.name
@@ -82,140 +141,15 @@ class Session(behave.runner.Runner):  # type: ignore[misc]
         ran = (each for feature in features for each in feature.walk_scenarios() if place(each) in chosen)
         return next((each for each in ran if each.status.has_failed()), None)
 
-    def setup_paths(self) -> None:
-        try:
-            super().setup_paths()
-        except ConfigError:  # behave looks only for files whose ending is in lower case.
-            folder = getattr(self.config, "base_dir", None)
-            if not (folder and any(Path(folder).glob(FEATURE_FILES))):
-                raise
-            self.base_dir, self.config.paths = folder, self.config.paths or [folder]
-            self.path_manager.add(self.base_dir)
-
-    def feature_locations(self) -> list[Any]:
-        return feature_locations(self.config.paths)
-
-    def run_hook_with_capture(self, hook_name: str, *args: Any, **kwargs: Any) -> Any:
-        """A hook may add Examples, scenarios and steps, which must be guarded and reported like those in the file."""
-        has_passed = super().run_hook_with_capture(hook_name, *args, **kwargs)
-        if hook_name in ("before_feature", "before_rule") and self._has_hooks:
-            self._prepare(self.feature)
-            for follow in self.followers:
-                follow(self.feature)
-        return has_passed
-
-    @property
-    def _has_hooks(self) -> bool:
-        """Whether any of the project's runs before the scenarios of a feature."""
-        hooks = (self.hooks.get(f"before_{each}") for each in ("all", "feature", "rule", "tag"))
-        return any(hook not in (None, self.before_all_default_hook) for hook in hooks)
-
-    def load_code(self) -> None:
-        self.setup_paths()
-        self.path_manager.add(str(self.root))
-        self.context = behave.runner.Context(self)
-        self.load_hooks()
-        self.load_step_definitions()
-
-    def read(self, project: Project) -> bool:
-        """Loads the steps and the features. False if there are problems."""
-        results, settings = self.results, project.settings
-        results.seed, results.required_approvals = settings.seed, settings.required_approvals
-        self.load_code()
-        locations = [each for each in self.feature_locations() if not self.config.exclude(each)]
-        results.problems += misnamed_files(self.config.paths)
-        features = []
-        for filename, its_locations in groupby(locations, lambda location: location.filename):
-            path = Path(filename)
-            feature, found = self.read_feature(path, partial(text_of, path))
-            results.problems += [each.at(path.as_posix()) for each in found]
-            features += [] if found else [selected(feature, its_locations)]
-        self._take(project, features)
-        return not results.problems
-
-    def read_feature(self, path: Path, text: Callable[[], str]) -> tuple[Any, list[Problem]]:
-        """Where a hook may yet fill the Examples, outlines are looked at only after the run."""
-        feature, found = read_feature(path, text, self.config.lang, self.step_registry.knows)
-        if not (found or self._has_hooks):
-            found = list(outline_problems(feature, self.step_registry.is_ordinary))
-        return feature, found
-
-    def _take(self, project: Project, features: list[Any]) -> None:
-        keep_project(self.context, project)
-        self.features[:] = features
-        for feature in features:
-            self._prepare(feature)
-
-    def _prepare(self, feature: Any) -> None:
-        self._outlines.update(feature)
-        for scenario in feature.walk_scenarios():
-            self.step_registry.add_missing_then(scenario)
-
-    def try_out(self, project: Project, feature: Any, recorder: Callable[[], Recorder]) -> None:
-        """With the code that is loaded already, and results of its own. The feature need not be on disk."""
-        self.context, self.results = behave.runner.Context(self), Results()
-        self._take(project, [feature])
-        self.formatters = [recorder()]
-        self.followers = [self.formatters[0].follow]
-        self.formatters[0].expect(feature, project.shown(Path(feature.filename)))
-        self.results.problems += self._run_and_doubt()
-
-    def perform(self, project: Project, recorder: Recorder) -> None:
-        self.formatters.insert(0, recorder)
-        self.followers.append(recorder.follow)
-        own_code = sorted(Path(self.base_dir, self.config.steps_dir).glob("*.py"))
-        for role, paths in ("settings", settings_files(self.root)), ("steps", own_code):
-            for path in paths:
-                project.fingerprint(role, project.shown(path), path)
-        for feature in self.features:
-            path = Path(feature.filename)
-            project.fingerprint("feature", project.shown(path), path)
-            recorder.expect(feature, project.shown(path))
-        self.results.suite = suite_patterns(self.config, self.root)
-        try:
-            self.results.problems += self._run_and_doubt() or self._unused_settings(project)
-        finally:
-            self.results.command = command_of(self.config) | {"paths": self.results.command["paths"]}
-            self.results.files = list(project.fingerprints.values())
-            unread = unread_files(self.results.suite, self.results.files, self.root)
-            self.results.features_left_out = [path for path in unread if is_feature_file(path)]
-            self.results.features_left_out += absent_paths(self.config, self.root)
-
-    def _run_and_doubt(self) -> list[str]:
-        """What went wrong beside the scenarios."""
-        behave_failed = self.run_model()
-        verdicts = {scenario.verdict for _, scenario in self.results.scenarios()}
-        if self.aborted and not self.hook_failures:
-            return ["The run was interrupted."]
-        if self.hook_failures or (behave_failed and verdicts.isdisjoint({"failed", "error"})):
-            return ["A hook or a clean-up of the project's own failed."]
-        unfilled = [
-            each.at(Path(feature.filename).as_posix())
-            for feature in self.features
-            if self._has_hooks and feature.should_run(self.config)
-            for each in outline_problems(feature, self.step_registry.is_ordinary)
-        ]
-        return unfilled or ([NOTHING_RAN] if verdicts <= {"not run"} else [])
-
-    def _unused_settings(self, project: Project) -> list[str]:
-        if any(scenario.verdict == "error" for _, scenario in self.results.scenarios()):
-            return []
-        return [*unused_redirects(project), *self._unknown_columns(project)]
-
-    def _unknown_columns(self, project: Project) -> list[str]:
-        """In a run of some scenarios, the column may be in data that only others use."""
-        settings = project.settings
-        held = [name for each in self.results.data.values() for name in each.columns] + list(settings.columns.values())
-        return [
-            str(names.unknown("For `show_columns`, no data has the column", name, held))
-            for name in settings.show_columns
-            if names.fold(name) not in map(names.fold, held) and names.mistyped(name, held)
-        ]
-
     def scenarios(self) -> list[Any]:
         return [scenario for feature in self.features for scenario in feature.walk_scenarios()]
 
-    def plainly(self, error: BaseException) -> str:
+    def note_setup(self, setup: Setup) -> None:
+        if self.setups is not None:
+            self.setups.append(setup.unfiltered())
+
+    def explain_error(self, error: BaseException) -> str:
+        """A message, in plain words, for an exception that stopped the run."""
         if isinstance(error, KeyboardInterrupt):
             return "The run was interrupted."
         if isinstance(error, CannotJudge):
@@ -234,8 +168,75 @@ class Session(behave.runner.Runner):  # type: ignore[misc]
         place = f"{own[-1].filename}:{own[-1].lineno}: " if own else ""
         return f"{place}The run stopped on {in_a_line(error)}\nRun behave with --verbose to see more."
 
+    def setup_paths(self) -> None:
+        try:
+            super().setup_paths()
+        except ConfigError:  # behave looks only for files whose ending is in lower case.
+            folder = getattr(self.config, "base_dir", None)
+            if not (folder and any(Path(folder).glob(FEATURE_FILES))):
+                raise
+            self.base_dir, self.config.paths = folder, self.config.paths or [folder]
+            self.path_manager.add(self.base_dir)
+
+    def run_hook_with_capture(self, hook_name: str, *args: Any, **kwargs: Any) -> Any:
+        """Run a hook. The Examples, scenarios and steps that it adds are checked like those in the file."""
+        has_passed = super().run_hook_with_capture(hook_name, *args, **kwargs)
+        if hook_name in ("before_feature", "before_rule") and self._has_hooks:
+            self._prepare(self.feature)
+            for callback in self.followers:
+                callback(self.feature)
+        return has_passed
+
+    def _scenario_that_may_be_plain(self) -> Any:
+        """The running scenario, unless one of its steps has called on the library."""
+        return None if started_scenario(self.context) else getattr(self.context, "scenario", None)
+
+    @property
+    def _has_hooks(self) -> bool:
+        """Whether the project has a hook that runs before the scenarios of a feature."""
+        hooks = (self.hooks.get(f"before_{each}") for each in ("all", "feature", "rule", "tag"))
+        return any(hook not in (None, self.before_all_default_hook) for hook in hooks)
+
+    def _set_features(self, project: Project, features: list[Any]) -> None:
+        keep_project(self.context, project)
+        self.features[:] = features
+        for feature in features:
+            self._prepare(feature)
+
+    def _prepare(self, feature: Any) -> None:
+        self._outlines.update(feature)
+        for scenario in feature.walk_scenarios():
+            self.step_registry.add_missing_then(scenario)
+
+    def _run_scenarios(self) -> list[str]:
+        """Run the scenarios, and return the problems outside them."""
+        behave_failed = self.run_model()
+        verdicts = {scenario.verdict for _, scenario in self.results.scenarios()}
+        if self.aborted and not self.hook_failures:
+            return ["The run was interrupted."]
+        if self.hook_failures or (behave_failed and verdicts.isdisjoint({"failed", "error"})):
+            return ["A hook or a clean-up of the project's own failed."]
+        unfilled = [
+            each.at(Path(feature.filename).as_posix())
+            for feature in self.features
+            if self._has_hooks and feature.should_run(self.config)
+            for each in outline_problems(feature, self.step_registry.is_plain_behave)
+        ]
+        return unfilled or ([NOTHING_RAN] if verdicts <= {"not run"} else [])
+
+    def _unknown_shown_columns(self, project: Project) -> list[str]:
+        """Report typos in `show_columns`. Any other name may be in data that only other scenarios use."""
+        settings = project.settings
+        known = [name for each in self.results.data.values() for name in each.columns] + list(settings.columns.values())
+        return [
+            str(names.unknown("For `show_columns`, no data has the column", name, known))
+            for name in settings.show_columns
+            if names.fold(name) not in map(names.fold, known) and names.mistyped(name, known)
+        ]
+
 
 def unused_redirects(project: Project) -> list[str]:
+    """A problem for each model or data set that -D points elsewhere and no scenario used."""
     return [
         f"-D points the {kind} {words.quoted(name)} at another file, but no scenario that ran uses it."
         for kind, name in project.settings.must_be_used
