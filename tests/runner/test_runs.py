@@ -380,4 +380,4 @@ def test_libraries_are_imported_on_need(project):
     assert project.behave(f"Feature: F\n{GOOD}").status == 0
     loaded = set((project.root / "loaded").read_text().split())
     assert "pandas" in loaded
-    assert not loaded & {"catboost", "sklearn", "scipy", "joblib", "tqdm", "matplotlib", "pyarrow.parquet"}
+    assert not loaded & {"catboost", "sklearn", "scipy", "joblib", "tqdm", "matplotlib", "jinja2", "pyarrow.parquet"}

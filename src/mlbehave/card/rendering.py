@@ -1,4 +1,7 @@
-"""Rendering a card as HTML or Markdown, and writing it. All that a template prints is escaped."""
+"""Rendering a card as HTML or Markdown, and writing it. All that a template prints is escaped.
+
+Every run imports this module, so what only a card needs is imported on use.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +16,6 @@ from typing import TYPE_CHECKING, Any
 from markupsafe import Markup
 
 from mlbehave import words
-from mlbehave.card import content
 from mlbehave.errors import CannotJudge, in_a_line
 from mlbehave.reporting.console import example_line, failing_rows_line, left_out_line, waiver_lines
 from mlbehave.reporting.results import Results
@@ -58,9 +60,10 @@ def remove_card(path: Path) -> None:
 
 
 def as_html(results: Results) -> str:
+    from mlbehave.card.content import Card
     from mlbehave.card.drawing import drawings
 
-    card = content.Card(results)
+    card = Card(results)
     anchors = {id(scenario): f"s{n}" for n, (_, scenario) in enumerate(card.results.scenarios(), 1)}
     return _template("card.html", _escape_text).render(card=card, drawings=drawings(card.results), anchors=anchors)
 
@@ -77,7 +80,9 @@ def as_articles(results: Results) -> str:
 
 def as_markdown(results: Results) -> str:
     """Render the card as Markdown, with less and less detail until it fits a comment on a pull request."""
-    card, template = content.Card(results), _template("card.md", _escape_markdown)
+    from mlbehave.card.content import Card
+
+    card, template = Card(results), _template("card.md", _escape_markdown)
     for detail in "all", "failures", "findings", "verdicts":
         text = re.sub(r"\n{3,}", "\n\n", template.render(card=card, detail=detail))
         if len(text) <= MOST_CHARACTERS:
@@ -89,6 +94,8 @@ def as_markdown(results: Results) -> str:
 @cache
 def _template(name: str, finalize: Any) -> jinja2.Template:
     import jinja2
+
+    from mlbehave.card import content
 
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("mlbehave.card"),

@@ -134,27 +134,19 @@ def _unwatched_changes(results: Results, root: Path) -> Iterator[str]:
 
 def _redirected_to(file: Fingerprint, results: Results, settings: Settings) -> Path | str | None:
     """The file, function or address that the name stands for now, if the run used another."""
-    if file.role == "model" and (model := settings.models.get(file.name)):
-        ran = results.models.get(file.name)
-        if model.url:
-            return _other_address(model.url, file)
-        if model.function:
-            return model.function if ran and ran.function is None else None
-        path = model.path
-        redirected = (names.fold(each.partition("=")[0]) for each in results.command.get("redirects", []))
-        if model.huggingface and names.fold(f"model.{file.name}") in redirected:
-            return model.huggingface
-    elif file.role == "data" and (data := settings.data.get(file.name)):
-        if data.url:
-            return _other_address(data.url, file)
-        path = data.path
-    else:
+    model = settings.models.get(file.name) if file.role == "model" else None
+    source = settings.data.get(file.name) if file.role == "data" else model
+    if source is None:
         return None
-    return path if path and path.resolve() != (settings.root / file.path).resolve() else None
-
-
-def _other_address(url: str, file: Fingerprint) -> str | None:
-    return None if (address := marked_address(url)) == file.path else address
+    if source.url:
+        return None if (address := marked_address(source.url)) == file.path else address
+    if model and model.function:
+        ran = results.models.get(file.name)
+        return model.function if ran and ran.function is None else None
+    redirected = (names.fold(each.partition("=")[0]) for each in results.command.get("redirects", []))
+    if model and model.huggingface and names.fold(f"model.{file.name}") in redirected:
+        return model.huggingface
+    return source.path if source.path and source.path.resolve() != (settings.root / file.path).resolve() else None
 
 
 def _location(file: Fingerprint, settings: Settings) -> Path | str:

@@ -81,7 +81,7 @@ class ScenarioResult:
         """The verdict, or `accepted` for a failure that is waived."""
         return "accepted" if self.verdict == "failed" and self.waiver and not self.waiver.has_ended else self.verdict
 
-    def settle(self) -> None:
+    def update_verdict(self) -> None:
         """Set the verdict to the worst of the steps' verdicts."""
         verdicts = {step.verdict for step in self.steps}
         order: tuple[Verdict, ...] = ("error", "failed", "not run", "passed")
@@ -219,7 +219,7 @@ class Results:
     def standings(self) -> Counter[str]:
         return Counter(scenario.standing for _, scenario in self.scenarios())
 
-    def settle(self) -> None:
+    def update_verdict(self) -> None:
         """Set the counts, the verdict and the finishing time from the scenarios and the problems."""
         counts = Counter(scenario.verdict for _, scenario in self.scenarios())
         self.counts = {verdict: counts[verdict] for verdict in ("passed", "failed", "error", "not run")}

@@ -64,7 +64,7 @@ def run_in_process(
             session.results.problems.append(session.explain_error(error))
         if session.context and session.aborted and not session.hook_failures:
             raise KeyboardInterrupt  # behave has caught the caller's.
-    session.results.settle()
+    session.results.update_verdict()
     return session.results
 
 

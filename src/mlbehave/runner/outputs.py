@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -52,33 +52,40 @@ class Outputs:
         results = self._results
         if self._earlier:
             results.changes = changes_since(self._earlier[0], results, self._earlier[1])
-        results.settle()
+        results.update_verdict()
         strength.attach(results, self._root)
         if not self._is_latest():
             self.warnings.append("Another run began after this one, so the results and the card are left to that one.")
             return
-        with self.required(self._file):
+        with self.reporting_failure(self._file):
             self._write_results()
             self._write_cards()
             self.remarks.append(f"The evidence is in {RESULTS_FILE.as_posix()}.")
             self.remarks += [f"The model card is in {shown(card, self._root)}." for card in self._cards]
-        results.settle()
+        results.update_verdict()
         if results.changes and results.changes.problem:
             self.remarks.append(f"Nothing was compared. {results.changes.problem}")
 
     def keep_rows(self, rows: Any, scenario: str) -> str | None:
         """Write the rows that broke a rule, and return the path. A failure is a warning, since the verdict stands."""
-        with self._reporting_to(self.warnings, self._root):
+        with self.reporting_failure(self._root, as_warning=True):
             return write_failing_rows(rows, scenario, self._root, self._name_counts)
         return None
 
-    def required(self, path: Path) -> AbstractContextManager[None]:
-        """A context in which a failed write makes the run an error."""
-        return self._reporting_to(self._results.problems, path)
+    @contextmanager
+    def reporting_failure(self, path: Path, as_warning: bool = False) -> Iterator[None]:
+        """A context, or a decorator, in which a failed write becomes a problem of the run or a warning."""
+        messages = self.warnings if as_warning else self._results.problems
+        try:
+            yield
+        except OSError as error:
+            message = f"{shown(Path(error.filename or path), self._root)} cannot be written: {error.strerror}."
+            if message not in messages:
+                messages.append(message)
 
     def guard(self, opener: Any) -> None:
         """Make a failed write to the file of one of behave's own formats an error of the run, which goes on."""
-        open_stream, guarded = opener.open, self._reporting_to(self._results.problems, Path(opener.name))
+        open_stream, guarded = opener.open, self.reporting_failure(Path(opener.name))
 
         def open_guarded() -> Any:
             if opener.stream is not (stream := open_stream()):
@@ -86,15 +93,6 @@ class Outputs:
             return stream
 
         opener.open = open_guarded
-
-    @contextmanager
-    def _reporting_to(self, messages: list[str], path: Path) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            message = f"{shown(Path(error.filename or path), self._root)} cannot be written: {error.strerror}."
-            if message not in messages:
-                messages.append(message)
 
     def _read_earlier(self, path: Path) -> None:
         name = shown(path, self._root)
@@ -128,7 +126,7 @@ class Outputs:
         except CannotJudge as error:
             cards, self._cards = self._cards, []
             self._results.problems.append(str(error))
-            self._results.settle()
+            self._results.update_verdict()
             self._write_results()
             for card in cards:
                 remove_card(card)

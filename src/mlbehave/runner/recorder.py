@@ -9,6 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol
 
 from behave.capture import Captured
+from behave.formatter.api import IFormatter
 from behave.model import Status
 from msgspec import UNSET
 
@@ -36,8 +37,8 @@ class Listener(Protocol):
     def waiver(self, scenario: ScenarioResult) -> None: ...
 
 
-class Recorder:
-    """Follows behave through a run and fills in the results. As the first formatter, the others see its messages."""
+class Recorder(IFormatter):  # type: ignore[misc]
+    """Follows behave through a run and fills in the results. It runs first, so other formatters see its messages."""
 
     def __init__(
         self,
@@ -167,7 +168,7 @@ class Recorder:
             return
         self._list_steps(scenario)
         result = self._scenarios[id(scenario)][1]
-        result.settle()
+        result.update_verdict()
         if scenario.status.is_hook_error():
             result.verdict = "error"
         elif result.verdict == "error":
@@ -192,11 +193,6 @@ class Recorder:
     def close(self) -> None:
         self.eof()
         self._clear_progress()
-
-    def _ignore(self, *_: Any) -> None:
-        pass
-
-    uri = feature = background = step = match = _ignore
 
 
 def _note_facts(results: Results, result: ScenarioResult, scenario: Scenario) -> None:

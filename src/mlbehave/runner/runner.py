@@ -5,9 +5,7 @@ import io
 import os
 import sys
 import time
-from collections.abc import Callable
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -54,9 +52,9 @@ class Runner(Session):
             return bool(results.problems)
         self._outputs.finish()
         if self.config.junit:
-            with self._outputs.required(Path(self.config.junit_directory)):
+            with self._outputs.reporting_failure(Path(self.config.junit_directory)):
                 write_junit_problems(results.problems, Path(self.config.junit_directory))
-        results.settle()
+        results.update_verdict()
         self._console.problems(results.problems)
         if self._owns_console and self.config.summary:
             self._console.summary(results, time.monotonic() - started)
@@ -107,15 +105,11 @@ class Runner(Session):
             self.results.problems += self._dry_run()
             return
         for junit in (each for each in reporters if isinstance(each, JUnitReporter)):
-            junit.feature = partial(self._write_junit, junit.feature)
+            junit.feature = self._outputs.reporting_failure(Path(self.config.junit_directory))(junit.feature)
         remove_earlier_files(self.root, self._files_in_use(project.settings))
         console = self._console if self._owns_console else None
         with closing(project):
             self.run_features(project, Recorder(self, self._outputs.keep_rows, console, self._progress.clear))
-
-    def _write_junit(self, write: Callable[[Any], None], feature: Any) -> None:
-        with self._outputs.required(Path(self.config.junit_directory)):
-            write(feature)
 
     def _dry_run(self) -> list[str]:
         """Match every step without running it, and return the problems."""
