@@ -1,6 +1,7 @@
 """`mlbehave edit` behind its page: the real server, with its workers. tests/browser/ has the page itself."""
 
 import os
+import re
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -97,7 +98,12 @@ class TestGuard:
         page = urllib3.request("GET", editor.address)
         assert "default-src 'none'" in page.headers["Content-Security-Policy"]
         assert urllib3.request("GET", f"{editor.address}api/save").status == 405
-        assert urllib3.request("GET", f"{editor.address}static/..%2fguard.py").status == 404
+        assert urllib3.request("GET", f"{editor.address}static/..%2fserver.py").status == 404
+
+    def test_each_file_that_the_page_links_to_is_served(self, editor):
+        links = re.findall(r'(?:href|src)="([\w./]+)"', urllib3.request("GET", editor.address).data.decode())
+        assert "card.css" in links
+        assert {urllib3.request("GET", editor.address + each).status for each in links} == {200}
 
     def test_it_listens_on_loopback_only(self, editor):
         """A server on all addresses would hold the port on this one too."""
@@ -110,7 +116,7 @@ class TestGuard:
     def test_the_address_for_the_browser_works_once(self):
         from flask import Flask
 
-        from mlbehave.tools.editor.app import Guard
+        from mlbehave.tools.editor.server import Guard
 
         app = Flask(__name__)
         guard = Guard(app)

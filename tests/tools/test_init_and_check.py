@@ -78,10 +78,21 @@ def test_new_files_go_where_behave_looks(project, files):
     project.mlbehave("init", *files, "--missing", "NA").is_(1, "have it already")
 
 
-def test_help_imports_no_library():
-    code = "import sys; from mlbehave.commands.main import _parser; _parser().format_help(); print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert {"numpy", "pandas", "behave"}.isdisjoint(loaded)
+def imported_by(project, *arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "mlbehave", *arguments]
+    done = subprocess.run(command, cwd=project.root, capture_output=True, text=True, check=True)
+    return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+
+def test_help_imports_no_library(project):
+    assert imported_by(project, "--help") & {"argparse", "numpy", "pandas", "behave"} == {"argparse"}
+
+
+def test_the_commands_that_read_results_do_not_import_pandas(project, files):
+    project.mlbehave("init", *files).is_(0)
+    behave(project).is_(0)
+    for arguments in ["card"], ["approve", "--name", "A", "--comment", "Fine"], ["release"]:
+        assert imported_by(project, *arguments) & {"msgspec", "pandas"} == {"msgspec"}
 
 
 def test_steps(project):

@@ -16,10 +16,9 @@ from sklearn.model_selection import train_test_split
 from mlbehave import sensitive
 from mlbehave.release import strength
 from mlbehave.reporting.results import FeatureResult, Results, ScenarioResult
-from mlbehave.tools import drafting
-from mlbehave.tools.drafting import weak_slices
-from mlbehave.tools.mutation import Faulty, faults_of
-from mlbehave.tools.study import Study, plain_step, rounded
+from mlbehave.tools.mutation import MutatedModel, mutations_of
+from mlbehave.tools.study import Study, round_step, rounded
+from mlbehave.tools.suggest import all_drafts, weak_slices
 
 LABELS = {"approved": True, "declined": False}
 
@@ -28,7 +27,7 @@ def study_of(project):
     return Study(project.judge("Then there should be at least 1 row").scenario.setup)
 
 
-def planted(project, pocket=0.0, south=0.0, leak=0.0):
+def drafts_for(project, dip=0.0, south=0.0, leak=0.0):
     random, count = np.random.default_rng(0), 1500
     rows = pd.DataFrame({"pay": random.uniform(10, 100, count).round(), "home": random.choice(["own", "rent"], count)})
     rows = rows.assign(
@@ -38,7 +37,7 @@ def planted(project, pocket=0.0, south=0.0, leak=0.0):
     def model(rows):
         odds = (
             (rows.pay - 55) / 20
-            - pocket * (rows.pay.between(60, 70) & (rows.home == "own"))
+            - dip * (rows.pay.between(60, 70) & (rows.home == "own"))
             - south * (rows.region == "south")
         )
         odds = odds + 0.1 * np.sin(rows.pay * (1 + (rows.region == "east"))) + 0.01 * rows.wobble + leak * rows.wobble
@@ -46,16 +45,16 @@ def planted(project, pocket=0.0, south=0.0, leak=0.0):
 
     project.data(rows.assign(ok=random.random(count) < model(rows)[True]))
     project.model(model, inputs=["pay", "home", "region", "wobble"], target="ok", labels=LABELS)
-    return drafting.drafted(study_of(project))
+    return all_drafts(study_of(project))
 
 
 def surprises(drafts):
-    assert [each.holds for each in drafts] == sorted(each.holds for each in drafts)
-    return [each.title for each in drafts if not each.holds and "slice" not in each.title]
+    assert [each.passes for each in drafts] == sorted(each.passes for each in drafts)
+    return [each.title for each in drafts if not each.passes and "slice" not in each.title]
 
 
 def test_noise_is_no_surprise(project):
-    drafts = planted(project)
+    drafts = drafts_for(project)
     assert surprises(drafts) == []
     expected = {
         'Higher "pay" raises the probability of "approved"',
@@ -67,23 +66,23 @@ def test_noise_is_no_surprise(project):
     }
 
 
-def test_a_pocket_with_its_range_group_and_direction(project):
-    (title,) = surprises(planted(project, pocket=2.5))
+def test_a_reversal_with_its_range_group_and_direction(project):
+    (title,) = surprises(drafts_for(project, dip=2.5))
     assert re.fullmatch(
         r'The probability of "approved" does not fall with "pay" between 60 and 7[01], where "home" is "own"', title
     )
 
 
 def test_a_dependence_and_a_leak(project):
-    assert surprises(planted(project, south=1)) == ['It does not depend on "region"']
-    assert surprises(planted(project, leak=30)) == ["No input gives the answer away"]
+    assert surprises(drafts_for(project, south=1)) == ['It does not depend on "region"']
+    assert surprises(drafts_for(project, leak=30)) == ["No input gives the answer away"]
 
 
 def test_a_weak_slice(project):
     rows = pd.DataFrame({"x": np.arange(1000.0) % 10, "shop": np.repeat(list("abcde"), 200)})
     project.data(rows.assign(y=np.where(rows.shop == "c", rows.x % 2 == 0, rows.x > 4)))
     project.model(lambda rows: rows.x > 4, inputs=["x"], target="y")
-    assert [each.title for each in drafting.drafted(study_of(project)) if not each.holds] == [
+    assert [each.title for each in all_drafts(study_of(project)) if not each.passes] == [
         "No slice is served much worse than the rest"
     ]
 
@@ -94,14 +93,14 @@ def test_a_slice_that_is_weak_by_chance_is_no_surprise(project):
     project.data(rows.assign(y=(rows.x0 > 0) == (random.random(600) < 0.85), vector=[[1, 2]] * 600))
     project.model(lambda rows: rows.x0 + 0.01 * rows.x1 > 0, inputs=["x0", "x1"], target="y")
     (draft,) = weak_slices(study_of(project))
-    assert draft.holds
+    assert draft.passes
     assert draft.steps[0].startswith('Then no slice by "x0"')
     project.judge(draft.steps[0]).is_("passed")
 
 
 def test_round_numbers():
     assert [rounded(each) for each in (0, 0.04349, -1251, 69_990)] == [0, 0.043, -1300, 70_000]
-    assert [plain_step(each) for each in (0.009, 0.21, 4.4, 80)] == [0.01, 0.2, 5, 100]
+    assert [round_step(each) for each in (0.009, 0.21, 4.4, 80)] == [0.01, 0.2, 5, 100]
 
 
 @pytest.mark.parametrize(
@@ -125,34 +124,38 @@ def test_every_draft_gives_its_verdict_on_a_public_table(project, load, model):
     assert ran.verdicts == {name: "failed" if each["tags"] else "passed" for name, each in ran.scenarios.items()}
 
 
-def test_each_fault_does_what_its_title_says(project, loans):
+def test_each_mutation_does_what_its_title_says(project, loans):
     study = study_of(project)
-    found = {sensitive.unmarked(fault.title): Faulty(study, fault) for fault in faults_of(study)}
+    found = {sensitive.unmarked(each.title): MutatedModel(study, each) for each in mutations_of(study)}
     rows, own = loans.rows[list(loans.inputs)], loans.chance()
 
-    def chance(title):
+    def probability(title):
         return found[title].answer(rows, "probabilities")[True].to_numpy()
 
-    assert chance('"income" is ignored') == pytest.approx(loans.chance(income=rows.income.median()))
-    assert chance('"debt" is in another unit, 100 times as large') == pytest.approx(loans.chance(debt=100 * rows.debt))
-    assert chance('"debt" and "income" are swapped') == pytest.approx(loans.chance(debt=rows.income, income=rows.debt))
-    assert chance('"debt" is reversed') == pytest.approx(
+    assert probability('"income" is ignored') == pytest.approx(loans.chance(income=rows.income.median()))
+    assert probability('"debt" is in another unit, 100 times as large') == pytest.approx(
+        loans.chance(debt=100 * rows.debt)
+    )
+    assert probability('"debt" and "income" are swapped') == pytest.approx(
+        loans.chance(debt=rows.income, income=rows.debt)
+    )
+    assert probability('"debt" is reversed') == pytest.approx(
         loans.chance(debt=np.sort(rows.debt)[::-1][rows.debt.rank().astype(int) - 1]), abs=0.3
     )
-    assert np.corrcoef(chance('"debt" is reversed'), rows.debt)[0, 1] > 0.5
-    assert chance("Its labels are swapped") == pytest.approx(1 - own)
-    assert chance("It always gives the same answer") == pytest.approx(own.mean())
-    assert (np.abs(chance("Its probabilities are too sure") - 0.5) > np.abs(own - 0.5)).all()
+    assert np.corrcoef(probability('"debt" is reversed'), rows.debt)[0, 1] > 0.5
+    assert probability("Its labels are swapped") == pytest.approx(1 - own)
+    assert probability("It always gives the same answer") == pytest.approx(own.mean())
+    assert (np.abs(probability("Its probabilities are too sure") - 0.5) > np.abs(own - 0.5)).all()
     bias = next(title for title in found if "biased" in title)
-    assert ((chance(bias) < own - 1e-9) == (rows.region == int(bias[-1]))).all()
+    assert ((probability(bias) < own - 1e-9) == (rows.region == int(bias[-1]))).all()
     noisy = found["Its answers are noisy"]
-    assert 0.05 < np.abs(chance("Its answers are noisy") - own).mean() < 0.3
+    assert 0.05 < np.abs(probability("Its answers are noisy") - own).mean() < 0.3
     assert (
         noisy.answer(rows[5:9].reset_index(drop=True), "probabilities")[True].tolist()
-        == chance("Its answers are noisy")[5:9].tolist()
+        == probability("Its answers are noisy")[5:9].tolist()
     )
-    for title, faulty in found.items():
-        assert (faulty.answer(rows, "predict").astype(bool) == (chance(title) > 0.5)).all(), title
+    for title, mutated in found.items():
+        assert (mutated.answer(rows, "predict").astype(bool) == (probability(title) > 0.5)).all(), title
 
 
 def suite(*steps):
@@ -193,7 +196,7 @@ def test_only_a_passing_scenario_that_asks_the_model_can_notice(project, loans):
     project.mlbehave("strength", "--at-least", "0").is_(2, "no share")
 
 
-def test_a_fault_that_changes_nothing_does_not_count(project):
+def test_a_mutation_that_changes_nothing_does_not_count(project):
     project.data(pd.DataFrame({"x": np.arange(1.0, 101), "idle": np.arange(100.0) ** 2}))
     project.write("own.py", "def sign(rows):\n    return 1.0 * (rows['x'] > 0) * (rows['idle'] > 0)\n")
     project.settings["models"]["m"] = {"function": "own:sign"}
@@ -220,31 +223,31 @@ def test_a_score_is_not_shown_without_the_scenarios_that_earned_it(project, loan
     assert not project.behave(None, "--tags", "not @slow").results["strength"]
 
 
-def test_no_draft_or_fault_asks_for_a_bias(project):
+def test_no_draft_or_mutation_asks_for_a_bias(project):
     rows = pd.DataFrame(
         {"colour": ["Black", "White"] * 100, "x": np.arange(200.0), "note": [f"a {n} b" for n in range(200)]}
     )
     project.data(rows)
     project.model(lambda rows: rows.x + 50 * (rows.colour == "White") + rows.note.str.len())
     study = study_of(project)
-    assert [(each.title, each.holds) for each in drafting.drafted(study) if "colour" in each.title] == [
+    assert [(each.title, each.passes) for each in all_drafts(study) if "colour" in each.title] == [
         ('It does not depend on "colour"', False)
     ]
-    assert [each.title for each in faults_of(study) if "ignored" in each.title] == [
+    assert [each.title for each in mutations_of(study) if "ignored" in each.title] == [
         '"x" is ignored',
         '"note" is ignored',
     ]
 
 
-def test_floors_hold_for_other_samples_of_a_rare_label(project):
+def test_quality_bounds_hold_for_other_samples_of_a_rare_label(project):
     def sample(seed):
         random = np.random.default_rng(seed)
-        chance = 1 / (1 + np.exp(3.8 - 1.5 * random.normal(size=1000)))
-        return pd.DataFrame({"p": chance, "y": random.random(1000) < chance})
+        probability = 1 / (1 + np.exp(3.8 - 1.5 * random.normal(size=1000)))
+        return pd.DataFrame({"p": probability, "y": random.random(1000) < probability})
 
     project.model(lambda rows: pd.DataFrame({False: 1 - rows.p, True: rows.p}), target="y")
     project.data(sample(0))
-    (steps,) = (each.steps for each in drafting.drafted(study_of(project)) if "as good as" in each.title)
+    (steps,) = (each.steps for each in all_drafts(study_of(project)) if "as good as" in each.title)
     verdicts = []
     for seed in range(1, 21):
         project.data(sample(seed))

@@ -1,1 +1,1 @@
-"""The `mlbehave` command."""
+"""The `mlbehave` command and its editor. `cli.py` names the function behind each command."""

@@ -1,25 +1,48 @@
-"""The command line. A command's own module is imported only when it runs, so that --help is quick."""
+"""The command line: the options of each command, and which function runs it."""
 
 import argparse
 import io
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
-from typing import Any
+from pkgutil import resolve_name
 
 from mlbehave import __version__
 from mlbehave.errors import CannotJudge
 
+#: The function behind each command. Its module is imported only when it runs, so that --help is quick.
+FUNCTIONS = {
+    "init": "mlbehave.tools.init:run",
+    "steps": "mlbehave.tools.short_commands:steps",
+    "edit": "mlbehave.tools.short_commands:edit",
+    "check": "mlbehave.tools.short_commands:check",
+    "suggest": "mlbehave.tools.suggest:run",
+    "strength": "mlbehave.tools.strength:run",
+    "card": "mlbehave.tools.short_commands:card",
+    "approve": "mlbehave.tools.short_commands:approve",
+    "release": "mlbehave.tools.short_commands:release",
+    "record": "mlbehave.tools.record:run",
+}
 
-def _share(text: str) -> float:
-    """0.9, 90 and 90% are the same."""
-    with suppress(ValueError):
-        number = float(text.strip().removesuffix("%"))
-        if 0 < (share := number / 100 if "%" in text or number > 1 else number) <= 1:
-            return share
-    raise argparse.ArgumentTypeError(f"{text} is no share above 0 and up to 100%")
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command, and return the exit status. Its function takes the options, and says whether it succeeded."""
+    options = vars(_parser().parse_args(arguments))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        function = resolve_name(FUNCTIONS[options.pop("command")])
+        return 0 if function(**options) else 1
+    except CannotJudge as error:
+        print(error, file=sys.stderr)
+    except BrokenPipeError:  # As under `head`.
+        sys.stdout = io.StringIO()
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+    except OSError as error:
+        print(f"{error.filename} cannot be used: {error.strerror}.", file=sys.stderr)
+    return 1
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -113,13 +136,13 @@ def _parser() -> argparse.ArgumentParser:
         "The exit status is 0 only if the last run was complete, green, made with exactly the files that are there "
         "now, and approved where the settings demand it. Otherwise it says what is missing.",
     )
+
     record = command(
         "record",
         "write the recorded values and golden sets that scenarios compare with",
         "It shows what has changed in each. With a path or tags, it writes only what those scenarios use. "
         "Commit artifacts/recorded/.",
     )
-
     record.add_argument("--golden-set", action="append", default=[], metavar="NAME", help="only this golden set")
 
     for each in init, suggest:
@@ -142,27 +165,10 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _function_of(command: str) -> Any:
-    own_modules = {"init": "init", "record": "record", "strength": "strength", "edit": "editor.command"}
-    if command in own_modules:
-        return import_module(f"mlbehave.tools.{own_modules[command]}").run
-    return getattr(import_module("mlbehave.tools.commands"), f"run_{command}")
-
-
-def main(arguments: Sequence[str] | None = None) -> int:
-    options = vars(_parser().parse_args(arguments))
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    try:
-        succeeded = _function_of(options.pop("command"))(**options)
-    except CannotJudge as error:
-        print(error, file=sys.stderr)
-    except BrokenPipeError:  # As under `head`.
-        sys.stdout = io.StringIO()
-    except KeyboardInterrupt:
-        print("Interrupted.", file=sys.stderr)
-    except OSError as error:
-        print(f"{error.filename} cannot be used: {error.strerror}.", file=sys.stderr)
-    else:
-        return 0 if succeeded else 1
-    return 1
+def _share(text: str) -> float:
+    """Read 0.9, 90 and 90% alike as 0.9."""
+    with suppress(ValueError):
+        number = float(text.strip().removesuffix("%"))
+        if 0 < (share := number / 100 if "%" in text or number > 1 else number) <= 1:
+            return share
+    raise argparse.ArgumentTypeError(f"{text} is no share above 0 and up to 100%")

@@ -1,11 +1,9 @@
-"""`mlbehave record`: storing recorded values and golden sets."""
+"""`mlbehave record`: a run in which steps store their values and golden sets, and do not compare them."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
-
-from behave.model import Status
 
 from mlbehave import names, words
 from mlbehave.api import run_with
@@ -21,17 +19,53 @@ from mlbehave.runner.configuration import project_settings
 from mlbehave.runner.session import NOTHING_RAN, Session, unused_redirects
 from mlbehave.settings import GoldenSettings, project_root
 from mlbehave.storage import write_json
-from mlbehave.tools.commands import redirects, say
+from mlbehave.tools.commands import parse_defines, say
+
+_ABSENT: Any = object()
+
+
+def run(path: list[Path], tags: list[str], define: list[str], golden_set: list[str]) -> bool:
+    """Write the recorded values and golden sets of the chosen scenarios, and print what changed in each."""
+    root, recording = project_root(Path()), Recording(golden_set, is_whole_suite=not (path or tags))
+    settings = project_settings(root, parse_defines(define))
+    done = run_with(settings, path, tags, before=recording.prepare)
+    problems = done.results["problems"]
+    if problems == [NOTHING_RAN]:
+        problems = recording.problems_if_nothing_ran
+    if problems:
+        say("Nothing was recorded.", problems)
+        return False
+    # All are read before any is written, so that one which cannot be read stops everything.
+    old_records = {feature: read_records(root, feature) for feature in recording.values}
+    _write_golden_sets(root, {path_of(each, settings): new for each, new in recording.golden_sets.items()})
+    passed = {
+        (feature["path"], scenario["line"])
+        for feature in done.results["features"]
+        for scenario in feature["scenarios"]
+        if scenario["verdict"] == "passed"
+    }
+    for feature, old in old_records.items():
+        new = {
+            each.scenario: each.taken if (feature, line) in passed else old.scenarios.get(each.scenario)
+            for line, each in recording.values[feature].items()
+        }
+        _write_values(root, file_of(feature), old, {name: values for name, values in new.items() if values})
+    if done.passed or all(verdict == "passed" for verdict in done.verdicts.values()):
+        return True
+    print(f"\n{done!r}")
+    say("Nothing was recorded for the scenarios that did not pass.")
+    return False
 
 
 class Recording:
-    def __init__(self, only_golden: Sequence[str], is_whole: bool) -> None:
-        """Unless `is_whole`, a golden set is recorded only if a chosen scenario names it."""
-        self._only_golden, self._is_whole = only_golden, is_whole
+    """Sets a run up to collect values and golden sets, and to skip the scenarios that have none."""
+
+    def __init__(self, only_golden: Sequence[str], is_whole_suite: bool) -> None:
+        self._only_golden, self._is_whole_suite = only_golden, is_whole_suite
         #: By feature file and line, for every scenario that may have a recorded value.
-        self.ledgers: dict[str, dict[int, RecordedValues]] = {}
+        self.values: dict[str, dict[int, RecordedValues]] = {}
         self.golden_sets: dict[GoldenSettings, Golden] = {}
-        self._if_nothing_ran = ["No scenario that was chosen has a recorded value or a golden set."]
+        self.problems_if_nothing_ran = ["No scenario that was chosen has a recorded value or a golden set."]
 
     def prepare(self, project: Project, session: Session) -> None:
         for settings in self._chosen_golden_sets(project, session):
@@ -39,111 +73,82 @@ class Recording:
                 self.golden_sets[settings] = recorded(project, settings)
             except CannotJudge as error:
                 raise CannotJudge(f"The golden set {words.quoted(settings.name)}: {error}") from error
-            self._if_nothing_ran = unused_redirects(project)
+            self.problems_if_nothing_ran = unused_redirects(project)
         session.followers.append(partial(self._prepare_feature, project))
         for feature in session.features:
             self._prepare_feature(project, feature)
 
     def _prepare_feature(self, project: Project, feature: Any) -> None:
-        for scenario in (each for each in feature.walk_scenarios() if each.status in (Status.untested, Status.skipped)):
+        for scenario in feature.walk_scenarios():
+            if scenario.status.name not in ("untested", "skipped"):  # It ran before the hook of a later Rule.
+                continue
             if self._only_golden:
                 scenario.mark_skipped()
                 continue
-            ledger = recorded_values_of(scenario, project)
-            ledger.taken = {}
-            of_its_file = self.ledgers.setdefault(project.shown(Path(scenario.filename)), {})
+            values = recorded_values_of(scenario, project)
+            values.taken = {}
+            by_line = self.values.setdefault(project.shown(Path(scenario.filename)), {})
             if any(map(_may_record, scenario.all_steps)):
-                of_its_file[scenario.line] = ledger
+                by_line[scenario.line] = values
             else:
                 scenario.mark_skipped()
 
     def _chosen_golden_sets(self, project: Project, session: Session) -> list[GoldenSettings]:
         if self._only_golden:
             return [golden_settings(project.settings, name) for name in self._only_golden]
+        if self._is_whole_suite:
+            return list(project.settings.golden_sets.values())
         steps = (step for each in session.scenarios() if each.should_run(session.config) for step in each.all_steps)
         named = set(map(names.fold, quoted_texts(step for step in steps if "golden" in step.name.lower())))
-        return [
-            each for name, each in project.settings.golden_sets.items() if self._is_whole or names.fold(name) in named
-        ]
-
-    def explained(self, problems: list[str]) -> list[str]:
-        return self._if_nothing_ran if problems == [NOTHING_RAN] else problems
+        return [each for name, each in project.settings.golden_sets.items() if names.fold(name) in named]
 
 
 def _may_record(step: Any) -> bool:
-    """A project's own Then may run any other."""
+    # A project's own Then may run any other.
     return step.step_type == "then" and (
         "recorded value" in " ".join(step.name.lower().split()) or not CATALOGUE.is_built_in("then", step.name)
     )
 
 
-_ABSENT: Any = object()
-
-
-def run(path: list[Path], tags: list[str], define: list[str], golden_set: list[str]) -> bool:
-    root, recording = project_root(Path()), Recording(golden_set, is_whole=not (path or tags))
-    settings = project_settings(root, redirects(define))
-    done = run_with(settings, path, tags, before=recording.prepare)
-    passed = {
-        (feature["path"], scenario["line"])
-        for feature in done.results["features"]
-        for scenario in feature["scenarios"]
-        if scenario["verdict"] == "passed"
-    }
-    if problems := recording.explained(done.results["problems"]):
-        say("Nothing was recorded.", problems)
-        return False
-    # All are read before any is written, so that one which cannot be read stops everything.
-    files = {feature: read_records(root, feature) for feature in recording.ledgers}
-    golden_sets = {path_of(each, settings): new for each, new in recording.golden_sets.items()}
+def _write_golden_sets(root: Path, golden_sets: dict[Path, Golden]) -> None:
     try:
-        earlier = {file: read_golden(file, shown(file, root)) for file in golden_sets if file.exists()}
+        old = {file: read_golden(file, shown(file, root)) for file in golden_sets if file.exists()}
     except CannotJudge as error:
         raise CannotJudge(f"{error}\nNothing was recorded. If that file is of no use, delete it first.") from error
-    for file, golden in golden_sets.items():
-        if changes := list(_changes(earlier.get(file), golden)):
-            golden.write(file)
+    for file, new in golden_sets.items():
+        if changes := list(_golden_changes(old.get(file), new)):
+            new.write(file)
         say(f"{shown(file, root)} {'is written' if changes else 'is up to date'}.", changes)
-    for feature, old in files.items():
-        ledgers = recording.ledgers[feature]
-        new = {
-            each.scenario: each.taken if (feature, line) in passed else old.scenarios.get(each.scenario)
-            for line, each in ledgers.items()
-        }
-        _update(root, file_of(feature), old, {name: values for name, values in new.items() if values})
-    if is_spoiled := any(verdict != "passed" for verdict in done.verdicts.values()) and not done.passed:
-        print(f"\n{done!r}")
-        say("Nothing was recorded for the scenarios that did not pass.")
-    return not is_spoiled
 
 
-def _changes(old: Golden | None, new: Golden) -> Iterator[str]:
+def _golden_changes(old: Golden | None, new: Golden) -> Iterator[str]:
     if old is None or old.origin != new.origin:
-        about = f"{words.count(new.table.num_rows, 'row')} of {words.quoted(new.origin.data)}"
-        mark = f", SHA-256 {new.origin.model_sha256[:12]}" if new.origin.model_sha256 else ""
-        yield f"It holds {about}, as answered by {words.quoted(new.origin.model)}{mark}."
-    for part in ("row", "input", "feature", "probability", "prediction") if old else ():
+        rows = f"{words.count(new.table.num_rows, 'row')} of {words.quoted(new.origin.data)}"
+        sha256 = f", SHA-256 {new.origin.model_sha256[:12]}" if new.origin.model_sha256 else ""
+        yield f"It holds {rows}, as answered by {words.quoted(new.origin.model)}{sha256}."
+    for part in "row", "input", "feature", "probability", "prediction":
         if old and not old.part(part).to_pandas().equals(new.part(part).to_pandas()):
             yield f"Its {'probabilities' if part == 'probability' else f'{part}s'} have changed."
 
 
-def _update(root: Path, file: Path, old: Records, new: dict[str, dict[str, Any]]) -> None:
-    lines = list(_differences(old.scenarios, new, []))
-    if lines:
+def _write_values(root: Path, file: Path, old: Records, new: dict[str, dict[str, Any]]) -> None:
+    changes = list(_value_changes(old.scenarios, new, []))
+    if changes:
         write_json(Records(scenarios=new), root / file)
-    if lines or new:
-        say(f"{file.as_posix()} {'is written' if lines else 'is up to date'}.", lines, most=200)
+    if changes or new:
+        say(f"{file.as_posix()} {'is written' if changes else 'is up to date'}.", changes, most=200)
 
 
-def _differences(old: Any, new: Any, place: list[str]) -> Iterator[str]:
+def _value_changes(old: Any, new: Any, keys: list[str]) -> Iterator[str]:
+    """Yield a line for each value that differs between two nested records. `keys` lead to them."""
     old, new = (
         {f"row {n + 1:,}": cell for n, cell in enumerate(each)} if isinstance(each, list) else each
         for each in (old, new)
     )
     if all(isinstance(each, dict) or each is _ABSENT for each in (old, new)):
-        then, now = (dict[str, Any]({} if each is _ABSENT else each) for each in (old, new))
-        for key in {**then, **now}:
-            yield from _differences(then.get(key, _ABSENT), now.get(key, _ABSENT), [*place, key])
+        old, new = ({} if each is _ABSENT else each for each in (old, new))
+        for key in old | new:
+            yield from _value_changes(old.get(key, _ABSENT), new.get(key, _ABSENT), [*keys, key])
     elif old != new:
         before, after = ("(none)" if each is _ABSENT else words.quoted(each) for each in (old, new))
-        yield f"{place[0]}: {', '.join(place[1:])}: {before} -> {after}"
+        yield f"{keys[0]}: {', '.join(keys[1:])}: {before} -> {after}"

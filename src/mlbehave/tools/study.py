@@ -1,10 +1,10 @@
-"""A model with its data, to be asked about changed rows and to try drafted steps on."""
+"""`Study`: a model's scores on a sample of its data, from which scenarios are drafted and mutations are made."""
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +14,7 @@ import pandas as pd
 from mlbehave import words
 from mlbehave.assertions.evidence import Evidence
 from mlbehave.data import columns, dates
-from mlbehave.data.columns import Floats
+from mlbehave.data.columns import Floats, Mask
 from mlbehave.errors import CannotJudge, RuleBroken
 from mlbehave.grammar.terms import Subject
 from mlbehave.models.labels import Labels
@@ -24,169 +24,185 @@ from mlbehave.project.readings import answers_of, read
 from mlbehave.project.setup import Setup
 from mlbehave.scenario import Scenario
 
-ROWS_STUDIED, MOST_CATEGORIES, LEAST_ROWS, MOST_LABELS = 2000, 12, 20, 200
-_PROTECTED = re.compile(
+SAMPLE_SIZE, MOST_CATEGORIES, LEAST_ROWS, MOST_LABELS = 2000, 12, 20, 200
+_PROTECTED_NAME = re.compile(
     r"\b(sex|gender|(fe)?male|race|ethnic\w*|religio\w*|age|birth\w*|dob|nationality|native|citizen\w*|country|region|"
     r"zip\w*|post ?(al )?code|marital|married|disab\w*|pregnan\w*|orientation|veteran|foreign\w*)\b"
 )
-_PROTECTED_VALUES = {
-    "male",
-    "female",
-    "man",
-    "woman",
-    "black",
-    "white",
-    "asian",
-    "hispanic",
-    "caucasian",
-    "muslim",
-    "christian",
-}
+_PROTECTED_VALUE = re.compile("(fe)?male|(wo)?man|black|white|asian|hispanic|caucasian|muslim|christian")
 _COLOURS = {"red", "blue", "green", "yellow", "silver", "grey", "gray"}
 
 
 @dataclass(frozen=True)
-class Draft:
-    """A scenario. `remark` is its description, and `holds` its verdict when it was tried.
-
-    The `title` says what should be so. If that is not so, the `finding` says what is.
-    """
-
-    title: str
-    steps: tuple[str, ...]
-    remark: str = ""
-    holds: bool = True
-    about: tuple[str, ...] = ()
-    finding: str = ""
-
-
-@dataclass(frozen=True)
-class Column:
-    """`values` are those of the studied rows. A quantity has no `categories`; else they are its commoner values."""
+class ColumnSample:
+    """One column in the sampled rows. `categories` are its commonest values, or None if it is numeric."""
 
     name: str
+    #: Its name as a step would have it.
     quoted: str
     values: pd.Series
     categories: list[Any] | None
 
     @property
+    def is_numeric(self) -> bool:
+        return self.categories is None
+
+    @property
     def looks_protected(self) -> bool:
+        """Whether its name or its values suggest a protected attribute, such as sex or age."""
         spaced = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", f"{self.name} {self.quoted}")
         values = {str(each).strip().lower() for each in self.categories or ()}
-        are_of_people = len(values & _PROTECTED_VALUES) > 1 and not values & _COLOURS
-        return are_of_people or bool(_PROTECTED.search(spaced.lower()))
+        describe_people = len(list(filter(_PROTECTED_VALUE.fullmatch, values))) > 1 and not values & _COLOURS
+        return describe_people or bool(_PROTECTED_NAME.search(spaced.lower()))
 
     @cached_property
-    def ordered(self) -> Floats:
-        known = self.values.to_numpy(float)
-        return np.sort(known[np.isfinite(known)])
+    def numbers(self) -> Floats:
+        """Its finite values, sorted."""
+        values = self.values.to_numpy(float)
+        return np.sort(values[np.isfinite(values)])
 
     def quantile(self, share: Any) -> Any:
-        return np.quantile(self.ordered, share, method="lower")
+        return np.quantile(self.numbers, share, method="lower")
+
+    def typical_step(self) -> float:
+        """Return a round amount to change it by: about half of its interquartile range."""
+        low, high = self.quantile([0.25, 0.75])
+        step = round_step((high - low) / 2 or self.numbers.std())
+        return max(1, step) if arithmetic.are_whole(self.numbers) else step
+
+    def round_values(self, values: Any, digits: int = 3) -> Floats:
+        """Return the distinct values after rounding. They keep more digits where they lie close, as years do."""
+        low, high = self.quantile([0.1, 0.9])
+        if high > low:
+            digits += max(0, int(math.log10(max(abs(low), abs(high)) / (high - low))))
+        points = np.unique([rounded(float(each), digits=digits) for each in values])
+        return np.unique(points.round()).astype(np.int64) if arithmetic.are_whole(self.numbers) else points
+
+    def groups(self) -> Iterator[tuple[str, Mask]]:
+        """Yield a filter's words and its rows, for each common category or else for the lowest and highest third."""
+        for value in self.categories or ():
+            yield f"{self.quoted} is {words.quoted(value)}", np.asarray(self.values == value)
+        if self.is_numeric:
+            low, high = (rounded(float(each)) for each in self.quantile([1 / 3, 2 / 3]))
+            yield f"{self.quoted} is at most {words.exact(low)}", np.asarray(self.values <= low)
+            yield f"{self.quoted} is at least {words.exact(high)}", np.asarray(self.values >= high)
 
 
 class Study:
-    """A score is the probability of a label, or the predicted number. Of a bare label it is 1 or 0."""
+    """A model and a sample of its data, for scoring changed rows and running drafted steps.
 
-    def __init__(self, setup: Setup, like: "Study | None" = None, most_rows: int = ROWS_STUDIED) -> None:
-        """Its scores can be compared with those of the study that it is `like`."""
+    Scores are an array of rows by outputs. An output is the predicted number, or the probability of one label. For a
+    model that gives only labels, it is 1 for the predicted label and 0 for the others.
+    """
+
+    def __init__(self, setup: Setup, reference: "Study | None" = None, sample_size: int = SAMPLE_SIZE) -> None:
+        """With a `reference`, it takes that study's labels, so that their scores can be compared."""
         self.setup = setup
-        self.rows = ChangedRows(setup.source, setup.random.sample(setup.rows.positions, most_rows))
-        first = answers_of(setup, False, self.rows, probabilities=True)[0]
-        self.has_probabilities, self.is_number = first.ndim == 2, first.ndim == 1 and first.dtype.kind == "f"
-        self.has_scores = self.has_probabilities or self.is_number
-        self._labels: Labels | None = like._labels if like else read(setup, Subject("prediction"), self.rows).labels
-        self.labels: list[str] = like.labels if like else list(self._labels.names) if self._labels else []
-        self.label_values = self._labels.values[: len(self.labels)] if self._labels else []
+        self.rows = ChangedRows(setup.source, setup.random.sample(setup.rows.positions, sample_size))
+        answers = answers_of(setup, False, self.rows, probabilities=True)[0]
+        self.has_probabilities = answers.ndim == 2
+        self.predicts_number = answers.ndim == 1 and answers.dtype.kind == "f"
+        self.is_continuous = self.has_probabilities or self.predicts_number
+        labels = reference._labels if reference else read(setup, Subject("prediction"), self.rows).labels
+        self._labels: Labels | None = labels
+        self.labels: list[str] = reference.labels if reference else list(labels.names) if labels else []
+        self.label_values = labels.values[: len(self.labels)] if labels else []
         if len(self.labels) > MOST_LABELS:
             raise CannotJudge(
                 f"The model gives more than {MOST_LABELS:,} different answers, which is too many to study."
             )
-        self.before = self.scores(self.rows)
-        #: The places of the scores worth speaking of. Of two labels, one says it all.
-        self.sides = list(range(self.before.shape[1]))
-        if self._labels and len(self.labels) == 2:
+        #: The scores of the unchanged rows.
+        self.scores = self.scores_of(self.rows)
+        #: The outputs to write rules about. Of two labels, the positive one is enough.
+        self.outputs = list(range(self.scores.shape[1]))
+        if labels and len(self.labels) == 2:
             wanted = setup.predictor().settings.positive if setup.positive is None else setup.positive
-            positive = self._labels.obvious_positive if wanted is None else self._labels.find(wanted)
-            self.sides = [1 if positive is None else positive]
-        #: What moves are measured against.
-        self.spread = float(self.before[:, self.sides].std(axis=0).max())
+            positive = labels.obvious_positive if wanted is None else labels.find(wanted)
+            self.outputs = [1 if positive is None else positive]
+        #: The standard deviation of the scores, which is the unit for the size of an effect.
+        self.std = float(self.scores[:, self.outputs].std(axis=0).max())
 
-    def variants(self, rows: ChangedRows) -> Floats:
-        """By variant, row and score."""
-        if self.has_scores:
-            found = np.array(list(answers_of(self.setup, False, rows, probabilities=True)[1]), float)
-            return found.reshape(*found.shape[:2], -1)
+    def scores_of(self, rows: ChangedRows) -> Floats:
+        return np.asarray(self._scores_by_variant(rows)[0])
+
+    def scores_at(self, column: ColumnSample, values: Sequence[Any]) -> Floats:
+        """Return the scores with the column set to each of these values in every row, by value, row and output."""
+        points = columns.holding(list(values), column.values)
+        return self._scores_by_variant(self.rows.spread_over(column.name, points, is_sweep=True))
+
+    def shuffle_effect(self, column: ColumnSample) -> Floats:
+        """Return how far each score moves when the column is shuffled."""
+        return np.abs(self.scores_of(swaps.shuffle(self.rows, column.name)) - self.scores)
+
+    def _scores_by_variant(self, rows: ChangedRows) -> Floats:
+        if self.is_continuous:
+            scores = np.array(list(answers_of(self.setup, False, rows, probabilities=True)[1]), float)
+            return scores.reshape(*scores.shape[:2], -1)
         codes = np.array(list(read(self.setup, Subject("prediction"), rows, self._labels).variants))
         return np.asarray(codes[..., None] == np.arange(len(self.labels)), float)
 
-    def scores(self, rows: ChangedRows) -> Floats:
-        return np.asarray(self.variants(rows)[0])
+    def score_phrase(self, output: int) -> str:
+        """Return what a step calls an output."""
+        return "the prediction" if self.predicts_number else f"the probability of {words.quoted(self.labels[output])}"
 
-    def shuffled(self, column: Column) -> Floats:
-        """How far that moves each score of each row."""
-        return np.abs(self.scores(swaps.shuffle(self.rows, column.name)) - self.before)
+    def mean_phrase(self, output: int) -> str:
+        """Return what a step calls the mean of an output."""
+        if self.is_continuous:
+            return self.score_phrase(output).replace("the ", "the average ", 1)
+        return f"the selection rate of {words.quoted(self.labels[output])}"
 
-    def with_each(self, column: Column, values: Sequence[Any]) -> Floats:
-        """The scores with the column set to each of these, in every row."""
-        points = columns.holding(list(values), column.values)
-        return self.variants(self.rows.spread_over(column.name, points, is_sweep=True))
-
-    def subject(self, side: int) -> str:
-        return "the prediction" if self.is_number else f"the probability of {words.quoted(self.labels[side])}"
-
-    def mean_of(self, side: int) -> str:
-        if self.has_scores:
-            return self.subject(side).replace("the ", "the average ", 1)
-        return f"the selection rate of {words.quoted(self.labels[side])}"
-
-    def amount(self, size: float) -> str:
-        return (
-            words.exact(size) if self.is_number else f"{words.exact(100 * size)} percentage point{'s' * (size != 0.01)}"
-        )
+    def amount_phrase(self, size: float) -> str:
+        """Return a difference between two scores as a step would have it."""
+        if self.predicts_number:
+            return words.exact(size)
+        return f"{words.exact(100 * size)} percentage point{'s' * (size != 0.01)}"
 
     @cached_property
-    def columns(self) -> list[Column]:
-        """Those of the data that hold quantities or categories, and not the true answer."""
-        found: list[Column] = []
-        for name in (each for each in self.setup.table.names if each not in self.setup.withheld):
+    def columns(self) -> list[ColumnSample]:
+        """The data's numeric and categorical columns, without the target."""
+        found: list[ColumnSample] = []
+        for name in self.setup.table.names:
             with suppress(CannotJudge):
-                found += filter(None, [self._column(name)])
+                if name not in self.setup.withheld and (column := self._sample_column(name)):
+                    found.append(column)
         return found
 
-    def _column(self, name: str) -> Column | None:
+    def _sample_column(self, name: str) -> ColumnSample | None:
         values, title = self.rows.before(name), words.quoted(self.setup.title(name))
         if self.setup.holds_images(name) or dates.holds_dates(values):
             return None
-        places, held = columns.ranks(values)
-        is_quantity = columns.is_number(values) and self.setup.model_inputs().forms.get(name) in (None, "number")
-        if is_quantity and len(held) > 2 and not self.setup.table.is_stored_as_category(name):
-            column = Column(name, title, values, None)
-            if len(column.ordered) > 2 and not (column.looks_protected and len(held) <= MOST_CATEGORIES):
+        codes, distinct = columns.ranks(values)
+        is_number = columns.is_number(values) and self.setup.model_inputs().forms.get(name) in (None, "number")
+        if is_number and len(distinct) > 2 and not self.setup.table.is_stored_as_category(name):
+            column = ColumnSample(name, title, values, None)
+            if len(column.numbers) > 2 and not (column.looks_protected and len(distinct) <= MOST_CATEGORIES):
                 return column
-        sizes = np.bincount(places[places >= 0], minlength=len(held))
-        common = np.argsort(-sizes, kind="stable")[:MOST_CATEGORIES]
-        common = common[sizes[common] >= min(LEAST_ROWS, len(values) / 10)]
-        return Column(name, title, values, held[common].tolist()) if len(held) > 1 and len(common) else None
+        counts = np.bincount(codes[codes >= 0], minlength=len(distinct))
+        common = np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]
+        common = common[counts[common] >= min(LEAST_ROWS, len(values) / 10)]
+        if len(distinct) < 2 or not len(common):
+            return None
+        return ColumnSample(name, title, values, distinct[common].tolist())
 
     @cached_property
-    def sway(self) -> dict[str, float]:
-        """For each column that moves the scores at all: by how much of their spread a shuffle does, the most first."""
+    def importance(self) -> dict[str, float]:
+        """The permutation importance of each input that moves the scores at all, in units of `std`, largest first."""
         found = {}
         for column in (each for each in self.columns if each.name in self.setup.model_inputs().forms):
             with suppress(CannotJudge):
-                moves = self.shuffled(column).max(axis=1)
-                if moves.max() > 1e-6 * self.spread:
-                    found[column.name] = float(moves.mean() / (self.spread or 1))
+                moves = self.shuffle_effect(column).max(axis=1)
+                if moves.max() > 1e-6 * self.std:
+                    found[column.name] = float(moves.mean() / (self.std or 1))
         return dict(sorted(found.items(), key=lambda each: -each[1]))
 
-    def inputs(self, most: int) -> list[Column]:
-        """The `most` that sway it most, and any others that it reads and that look protected."""
+    def top_inputs(self, count: int) -> list[ColumnSample]:
+        """Return the `count` most important inputs, and then any others that look protected."""
         by_name = {each.name: each for each in self.columns}
-        return [by_name[name] for place, name in enumerate(self.sway) if place < most or by_name[name].looks_protected]
+        ranked = (by_name[name] for name in self.importance)
+        return [each for rank, each in enumerate(ranked) if rank < count or each.looks_protected]
 
-    def judged(self, steps: Sequence[str]) -> list[Evidence] | None:
-        """On all the rows. None if the steps cannot be judged."""
+    def run_steps(self, *steps: str) -> list[Evidence]:
+        """Run steps on all the rows, and return their evidence. There is none if a step cannot be judged."""
         scenario = Scenario(self.setup)
         for step in steps:
             kind, _, sentence = step.partition(" ")
@@ -195,40 +211,29 @@ class Study:
             except RuleBroken:
                 pass
             except CannotJudge:
-                return None
+                return []
         return scenario.evidence
 
-    def tried(self, draft: Draft) -> Draft | None:
-        """With its verdict."""
-        evidence = self.judged(draft.steps)
-        broken = [each.summary for each in evidence or () if not each.holds]
-        return replace(draft, holds=not broken, finding=draft.finding or "".join(broken[:1])) if evidence else None
+    def measure(self, key: str, *steps: str) -> float | None:
+        """Run steps, and return one number that the last of them measured, or None."""
+        evidence = self.run_steps(*steps)
+        value = evidence[-1].measured.get(key) if evidence else None
+        return None if value is None else float(value)
 
-    def measured(self, key: str, *steps: str) -> float | None:
-        evidence = self.judged(steps)
-        return None if not evidence or evidence[-1].measured.get(key) is None else float(evidence[-1].measured[key])
+    def metric(self, name: str) -> float | None:
+        """Return a metric's value on all the rows, or None if it cannot be measured."""
+        return self.measure("value", f"Then the {name} should be at least 0")
 
 
 def rounded(value: float, way: Callable[[float], float] = round, digits: int = 2) -> float:
-    """To so many significant digits."""
+    """Round to so many significant digits. `way` may be `math.floor` or `math.ceil`."""
     if not value:
         return 0
     unit = 10.0 ** (math.floor(math.log10(abs(value))) + 1 - digits)
     return float(f"{way(round(value / unit, 9)) * unit:.12g}")
 
 
-def plain_step(value: float, way: Callable[[float], float] = round) -> float:
-    """1, 2 or 5 times a power of ten, near a `value` above 0."""
-    turn = int(way(round(3 * math.log10(value), 1)))
-    return float(f"{(1, 2, 5)[turn % 3]}e{turn // 3}")
-
-
-def plain_values(column: Column, values: Any, digits: int) -> Floats:
-    points = np.unique([rounded(float(each), digits=digits) for each in values])
-    return np.unique(points.round()).astype(np.int64) if arithmetic.are_whole(column.ordered) else points
-
-
-def digits_for(column: Column) -> int:
-    """Enough to tell its values apart, also where they lie close together, as years do."""
-    low, high = column.quantile([0.1, 0.9])
-    return 3 + max(0, int(math.log10(max(abs(low), abs(high)) / (high - low)))) if high > low else 3
+def round_step(value: float, way: Callable[[float], float] = round) -> float:
+    """Round a value above 0 to 1, 2 or 5 times a power of ten."""
+    exponent, third = divmod(int(way(round(3 * math.log10(value), 1))), 3)
+    return float(f"{(1, 2, 5)[third]}e{exponent}")

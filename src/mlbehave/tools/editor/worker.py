@@ -1,4 +1,4 @@
-"""A process that holds the project open. behave's state is global, and only a process can be stopped at any moment."""
+"""The editor's worker process. It is no thread, since behave's state is global and a run must stop at any moment."""
 
 import multiprocessing
 import os
@@ -12,25 +12,26 @@ from mlbehave.errors import CannotJudge, in_a_line
 
 
 class Stopped(CannotJudge):
-    pass
+    """The user stopped the request."""
 
 
 class Worker:
-    """It starts when it is first asked, and again whenever a file that it has read has changed."""
+    """Runs an `EditorService` in a process. That starts at the first request, and again if a file it read changes."""
 
     def __init__(self, root: Path, defines: dict[str, str]) -> None:
         self._arguments = root, defines
-        self._turn, self._life = Lock(), Lock()
+        self._request_lock, self._process_lock = Lock(), Lock()
         self._process: Any = None
         self._pipe: Any = None
+        #: How often it was stopped. A request that began before the last stop is dropped.
         self._stops = 0
         #: What it is doing, and how many of how many rows it has scored.
         self.progress = "", 0, 0
 
     def ask(self, method: str, *arguments: Any) -> Any:
-        """Calls a method of `EditorService`."""
+        """Call a method of `EditorService` in the process, and return its answer."""
         stops = self._stops
-        with self._turn:
+        with self._request_lock:
             kind, answer = self._exchange(stops, (method, arguments))
             if kind == "stale":
                 self._end()
@@ -42,24 +43,25 @@ class Worker:
         return answer
 
     def ask_if_idle(self, method: str, *arguments: Any) -> None:
-        """It does not wait for the answer, since a browser has only a few connections."""
+        """Start a request unless one is running. It does not wait, since a browser has only a few connections."""
 
         def ask() -> None:
             with suppress(CannotJudge):
                 self.ask(method, *arguments)
 
-        if not self._turn.locked():
+        if not self._request_lock.locked():
             Thread(target=ask, daemon=True).start()
 
     def stop(self) -> None:
-        """Ends what it is doing, and what is waiting for its turn."""
-        with self._life:
+        """End the running request, and those that are waiting."""
+        with self._process_lock:
             self._stops += 1
         self._end()
 
     def _exchange(self, stops: int, question: object) -> tuple[str, Any]:
+        """Return the kind of reply ("answer", "refusal", "stale" or "broken") and its content."""
         self.progress = "", 0, 0
-        with self._life:
+        with self._process_lock:
             if stops != self._stops:
                 raise Stopped("It was stopped.")
             pipe = self._pipe if self._process and self._process.is_alive() else self._start()
@@ -75,14 +77,14 @@ class Worker:
 
     def _start(self) -> Any:
         context = multiprocessing.get_context("spawn")
-        self._pipe, far_end = context.Pipe()
-        self._process = context.Process(target=_serve, args=(far_end, *self._arguments))
+        self._pipe, child_pipe = context.Pipe()
+        self._process = context.Process(target=_serve, args=(child_pipe, *self._arguments))
         self._process.start()
-        far_end.close()
+        child_pipe.close()
         return self._pipe
 
     def _end(self) -> None:
-        with self._life:
+        with self._process_lock:
             if process := self._process:
                 self._process = None
                 _kill(process.pid)
@@ -90,7 +92,7 @@ class Worker:
 
 
 def _kill(process: int) -> None:
-    """With any that the model has started, where there are groups of processes."""
+    """End a process, and on systems with process groups any that the model has started."""
     with suppress(AttributeError, OSError):
         os.killpg(process, signal.SIGKILL)
     with suppress(OSError):
@@ -106,22 +108,24 @@ def _serve(pipe: Any, root: Path, defines: dict[str, str]) -> None:
     with suppress(AttributeError):
         os.setsid()
     Thread(target=_end_with_the_editor, daemon=True).start()
-    from mlbehave.tools.editor.service import desk
+    from mlbehave.runner.checking import workbench
+    from mlbehave.tools.editor.service import EditorService
 
     with suppress(EOFError, BrokenPipeError, KeyboardInterrupt):
         question = pipe.recv()
         try:
-            with desk(root, defines, lambda *progress: pipe.send(("progress", progress))) as opened:
-                pipe.send(_answer(opened, *question))
+            with workbench(root, defines) as bench:
+                service = EditorService(bench, lambda *progress: pipe.send(("progress", progress)))
+                pipe.send(_answer(service, *question))
                 while question := pipe.recv():
-                    pipe.send(("stale", None) if opened.is_stale else _answer(opened, *question))
+                    pipe.send(("stale", None) if bench.is_stale else _answer(service, *question))
         except CannotJudge as error:
             pipe.send(("broken", str(error)))
 
 
-def _answer(desk: object, method: str, arguments: tuple[Any, ...]) -> tuple[str, Any]:
+def _answer(service: object, method: str, arguments: tuple[Any, ...]) -> tuple[str, Any]:
     try:
-        return "answer", getattr(desk, method)(*arguments)
+        return "answer", getattr(service, method)(*arguments)
     except CannotJudge as error:
         return "refusal", str(error)
     except (Exception, SystemExit) as error:

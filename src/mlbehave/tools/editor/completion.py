@@ -18,22 +18,153 @@ from mlbehave.lint import known_labels
 from mlbehave.project.project import Project
 from mlbehave.project.setup import Setup
 
-MOST_LABELS = 200
+MOST_OFFERS, MOST_LABELS, LONGEST_STEP = 150, 200, 1000
+#: The order of whole sentences: what a beginner needs, and then the project's own.
+_FIRST_TOPICS = "given", "changes", "rules", "metrics", None
+_OPEN_QUOTE = re.compile(r'(?:[^"“”]*["“][^"“”]*["”])*[^"“”]*(["“][^"“”]*)')
+_CHANGED_COLUMN = re.compile(r'["“]([^"“”]+)["”]')
+#: What a person would type over in an example: the text in each pair of quotes, and each number.
+_REPLACEABLE = re.compile(r'(?<=")[^"]*(?="(?:[^"]*"[^"]*")*[^"]*$)|(?<![\w.,])(?:\d[\d,.]*)?\d\b|\bN\b')
+_BLANK_NAMES = {"set": "golden set"}
+#: Returns the names that can fill a blank, as `names_for` does.
+Names = Callable[[Blank], Sequence[object]]
 
 
-def with_defaults(setup: Setup) -> Setup:
-    """Where no step has named the model or the data yet, and the settings hold only one."""
-    project, settings = setup.project, setup.project.settings
-    with suppress(CannotJudge):
-        if not (setup.model or setup.recipe) and len(settings.models) == 1:
-            setup = replace(setup, model=project.model(next(iter(settings.models))))
-        if not (setup.data or setup.training or setup.cases) and len(settings.data) == 1:
-            setup = replace(setup, data=project.data(next(iter(settings.data))))
-    return replace(setup, data=setup.data or setup.training)
+@dataclass(frozen=True)
+class Offer:
+    """One entry in the list of completions. It replaces `typed`, which ends at the cursor."""
+
+    label: str
+    typed: str
+    #: Fixed text and places to fill in, by turns. If there are none, the label is inserted.
+    parts: list[str] = field(default_factory=list)
+    detail: str = ""
+    explanation: str = ""
+    #: Whether the sentence needs more words after it.
+    goes_on: bool = False
+
+
+def offers(cursor: Cursor, names_for: Names, plain_steps: Sequence[str]) -> list[Offer]:
+    """Return the completions at the cursor. `plain_steps` are the project's own, made with behave's decorators."""
+    if len(cursor.line) > LONGEST_STEP:
+        return []
+    if cursor.step:
+        found = _step_offers(cursor.step.kind, cursor.step.text, names_for, plain_steps)
+    else:
+        found = _table_offers(cursor, names_for) if cursor.line.startswith("|") else _keyword_offers(cursor)
+    return list({each.label: each for each in islice(found, MOST_OFFERS)}.values())
+
+
+def _keyword_offers(cursor: Cursor) -> Iterator[Offer]:
+    headings = [f"{word}:" for word in heading_words(cursor.keywords)]
+    for word in *step_words(cursor.keywords), *sorted(headings, key=lambda each: each != "Scenario:"):
+        if word.lower().startswith(cursor.line.lower()) and word != cursor.line:
+            yield Offer(word, cursor.line, goes_on=True)
+
+
+def _table_offers(cursor: Cursor, names_for: Names) -> Iterator[Offer]:
+    above, cells = [*cursor.background, *cursor.steps][-1:], cells_of(cursor.line)
+    if not above or above[0].kind == "then":
+        return
+    step, typed = above[0], cursor.line.rpartition("|")[2].lstrip()
+    headings = step.rows[0] if step.rows else ()
+    if step.kind == "when":  # The headings are `from` and `to`.
+        blanks = [Blank("category", each.value) for each in tokenise(step.text)[:1] if headings]
+    elif not headings:
+        blanks = [Blank("column")]
+    else:
+        known = set(map(names.fold, names_for(Blank("data column"))))
+        heading = "".join(headings[len(cells) - 1 : len(cells)])
+        blanks = [Blank("category", heading) if names.fold(heading) in known else Blank("label")]
+    for blank in blanks:
+        for name in _matching(typed, names_for(blank)):
+            yield Offer(str(name), typed, [str(name).replace("|", "\\|")], blank.kind)
+
+
+def _step_offers(kind: str, text: str, names_for: Names, plain_steps: Sequence[str]) -> Iterator[Offer]:
+    sentences = sorted((each for each in CATALOGUE.sentences if each.kind == kind), key=_topic_rank)
+    if changed := kind == "when" and _CHANGED_COLUMN.match(text):
+        unfit = names_for(Blank("unfit topic", changed[1]))
+        sentences = [each for each in sentences if each.topic not in unfit]
+    quote = _OPEN_QUOTE.fullmatch(text)
+    typed = quote[1] if quote else re.split(r'[\s"”,]', text)[-1]
+    start = text.removesuffix(typed)
+    if not quote and (typed[:1].isdigit() or start[-1:].strip() or (typed and CATALOGUE.readings(kind, text))):
+        return
+    follower = follow(sentences if text else sentences[:1], tokenise(start))
+    found = list(_name_offers(follower, typed, names_for)) if text else []
+    if not quote and (start or (kind == "then" and not text)):
+        found += _word_offers(follower, typed)
+    elif not quote and kind != "when" and not "the".startswith(typed.lower()):
+        without_the = _word_offers(follow(sentences, tokenise("the")), typed)
+        yield from (replace(each, label=f"the {each.label}") for each in without_the)
+    yield from found
+    if not start or not found:
+        yield from (
+            _sentence_offer(each, text) for each in sentences if '"' not in text and _matches_sentence(each, text)
+        )
+    for keyword, _, pattern in (each.partition(" ") for each in plain_steps):
+        if keyword.lower() in (kind, "step") and text.lower() in pattern.lower() and text != pattern:
+            yield Offer(pattern, text, re.split(r"\{([^{}]*)\}", pattern), "this project")
+
+
+def _topic_rank(sentence: Sentence) -> int:
+    return _FIRST_TOPICS.index(sentence.topic) if sentence.topic in _FIRST_TOPICS else len(_FIRST_TOPICS)
+
+
+def _matches_sentence(sentence: Sentence, text: str) -> bool:
+    """Whether the text starts the sentence's example, or is a few search words that are not yet its beginning."""
+    if sentence.example.lower().startswith(text.lower()):
+        return True
+    is_begun = len(text.split()) > 1 and follow([sentence], tokenise(text)).alive
+    return not is_begun and len(text.split()) < 6 and reference.is_about(sentence, text)
+
+
+def _matching(typed: str, known: Iterable[object]) -> list[object]:
+    """Return the names that contain the typed text. Those that start with it come first."""
+    wanted = names.fold(typed)
+    folded = ((names.fold(each), each) for each in known if len(str(each)) <= words.LONGEST_TEXT)
+    found = islice((each for each in folded if wanted in each[0]), None if wanted else MOST_OFFERS)
+    return [name for _, name in sorted(found, key=lambda each: not each[0].startswith(wanted))]
+
+
+def _name_offers(follower: Follower, typed: str, names_for: Names) -> Iterator[Offer]:
+    ends = follow(follower.alive, (*follower.tokens, *tokenise('""'))).is_complete
+    for blank in follower.blanks:
+        for name in _matching(typed.lstrip('"“'), names_for(blank)):
+            yield Offer(words.quoted(name), typed, detail=_BLANK_NAMES.get(blank.kind, blank.kind), goes_on=not ends)
+
+
+def _word_offers(follower: Follower, typed: str) -> Iterator[Offer]:
+    starts = [word for word in follower.needed if word.lower().startswith(typed.lower())]
+    if typed:
+        starts += [word for word in follower.words if word not in starts and word.lower().startswith(typed.lower())]
+    for way, ends in (each for word in starts or follower.needed if word != "%" for each in ways_on(follower, word)):
+        is_clumsy = "'s should" in way  # The grammar takes it, for the sake of other sentences.
+        if not is_clumsy and any(word.startswith(typed.lower()) for word in way.lower().split()):
+            yield Offer(way, typed, goes_on=not ends)
+    if not typed and follower.takes_number and follower.tokens:
+        yield Offer("a number", "", ["", "10", ""])
+    if not typed and Blank("text") in follower.blanks:
+        yield Offer("a text in quotes", "", ['"', "", '"'])
+
+
+def _sentence_offer(sentence: Sentence, typed: str) -> Offer:
+    """Offer a sentence's example, with the names left open and the numbers ready to be typed over."""
+    example, label, parts, done = reference.first_example(sentence), "", [""], 0
+    for found in _REPLACEABLE.finditer(example):
+        fixed, done = example[done : found.start()], found.end()
+        blanks = follow([sentence], tokenise(example[: found.start() - 1])).blanks if fixed.endswith('"') else {}
+        kind = next((each.kind for each in blanks if each.kind != "text"), None)
+        label += fixed + (_BLANK_NAMES.get(kind, kind) if kind else found[0])
+        parts[-1:] = [fixed, "" if kind else found[0], ""]
+    parts[-1] = example[done:]
+    detail = "" if sentence.is_built_in else "this project"
+    return Offer(label + parts[-1], typed, parts, detail, reference.explanation(sentence))
 
 
 def names_for(blank: Blank, setup: Setup, real: Project) -> list[object]:
-    """The `real` project opens the model, if nothing else tells its labels."""
+    """Return the real names that can fill a blank. The `real` project opens the model if only that has the labels."""
     settings = setup.project.settings
     with suppress(CannotJudge):
         match blank.kind:
@@ -66,7 +197,7 @@ def _columns(setup: Setup) -> Iterator[str]:
 
 
 def _unfit_topics(setup: Setup, name: str) -> list[object]:
-    """The modules of steps whose changes the column cannot take."""
+    """Return the topics of the When steps that do not apply to this column."""
     if setup.holds_images(name):
         return ["texts"]
     return ["images"] if columns.is_text(setup.table.column(name)) else ["images", "texts"]
@@ -88,143 +219,3 @@ def _labels(setup: Setup, real: Project) -> list[object]:
     if not known.names and setup.model and not (setup.model.settings.url or setup.model.settings.function):
         known = real.model(setup.model.settings.name).labels()
     return list(known.names[:MOST_LABELS])
-
-
-MOST_OFFERS, LONGEST_STEP = 150, 1000
-#: What a beginner needs, and then the project's own sentences.
-_FIRST_TOPICS = "given", "changes", "rules", "metrics", None
-_OPEN_QUOTE = re.compile(r'(?:[^"“”]*["“][^"“”]*["”])*[^"“”]*(["“][^"“”]*)')
-_CHANGED_COLUMN = re.compile(r'["“]([^"“”]+)["”]')
-_BLANK_NAMES = {"set": "golden set"}
-Names = Callable[[Blank], Sequence[object]]
-
-
-@dataclass(frozen=True)
-class Offer:
-    """It takes the place of `typed`, which ends at the cursor."""
-
-    label: str
-    typed: str
-    #: Fixed text and places to fill in, by turns. If there are none, the label is inserted.
-    parts: list[str] = field(default_factory=list)
-    detail: str = ""
-    explanation: str = ""
-    goes_on: bool = False
-
-
-def offers(cursor: Cursor, names_for: Names, plain_steps: Sequence[str]) -> list[Offer]:
-    """`plain_steps` are the project's own that are written with behave's decorators."""
-    if len(cursor.line) > LONGEST_STEP:
-        return []
-    if cursor.step:
-        found = _in_step(cursor.step.kind, cursor.step.text, names_for, plain_steps)
-    else:
-        found = _in_table(cursor, names_for) if cursor.line.startswith("|") else _keywords(cursor)
-    return list({each.label: each for each in islice(found, MOST_OFFERS)}.values())
-
-
-def _keywords(cursor: Cursor) -> Iterator[Offer]:
-    headings = [f"{word}:" for word in heading_words(cursor.keywords)]
-    for word in *step_words(cursor.keywords), *sorted(headings, key=lambda each: each != "Scenario:"):
-        if word.lower().startswith(cursor.line.lower()) and word != cursor.line:
-            yield Offer(word, cursor.line, goes_on=True)
-
-
-def _in_table(cursor: Cursor, names_for: Names) -> Iterator[Offer]:
-    above, cells = [*cursor.background, *cursor.steps][-1:], cells_of(cursor.line)
-    if not above or above[0].kind == "then":
-        return
-    step, typed = above[0], cursor.line.rpartition("|")[2].lstrip()
-    headings = step.rows[0] if step.rows else ()
-    if step.kind == "when":  # The headings are `from` and `to`.
-        blanks = [Blank("category", each.value) for each in tokenise(step.text)[:1] if headings]
-    elif not headings:
-        blanks = [Blank("column")]
-    else:
-        known = set(map(names.fold, names_for(Blank("data column"))))
-        heading = "".join(headings[len(cells) - 1 : len(cells)])
-        blanks = [Blank("category", heading) if names.fold(heading) in known else Blank("label")]
-    for blank in blanks:
-        for name in _fitting(typed, names_for(blank)):
-            yield Offer(str(name), typed, [str(name).replace("|", "\\|")], blank.kind)
-
-
-def _in_step(kind: str, text: str, names_for: Names, plain_steps: Sequence[str]) -> Iterator[Offer]:
-    sentences = sorted((each for each in CATALOGUE.sentences if each.kind == kind), key=_rank)
-    if changed := kind == "when" and _CHANGED_COLUMN.match(text):
-        unfit = names_for(Blank("unfit topic", changed[1]))
-        sentences = [each for each in sentences if each.topic not in unfit]
-    quote = _OPEN_QUOTE.fullmatch(text)
-    typed = quote[1] if quote else re.split(r'[\s"”,]', text)[-1]
-    start = text.removesuffix(typed)
-    if not quote and (typed[:1].isdigit() or start[-1:].strip() or (typed and CATALOGUE.readings(kind, text))):
-        return
-    follower = follow(sentences if text else sentences[:1], tokenise(start))
-    found = list(_names(follower, typed, names_for)) if text else []
-    if not quote and (start or (kind == "then" and not text)):
-        found += _words(follower, typed)
-    elif not quote and kind != "when" and not "the".startswith(typed.lower()):
-        without_the = _words(follow(sentences, tokenise("the")), typed)
-        yield from (replace(each, label=f"the {each.label}") for each in without_the)
-    yield from found
-    if not start or not found:
-        yield from (_whole(each, text) for each in sentences if '"' not in text and _is_meant(each, text))
-    for keyword, _, pattern in (each.partition(" ") for each in plain_steps):
-        if keyword.lower() in (kind, "step") and text.lower() in pattern.lower() and text != pattern:
-            yield Offer(pattern, text, re.split(r"\{([^{}]*)\}", pattern), "this project")
-
-
-def _rank(sentence: Sentence) -> int:
-    return _FIRST_TOPICS.index(sentence.topic) if sentence.topic in _FIRST_TOPICS else len(_FIRST_TOPICS)
-
-
-def _is_meant(sentence: Sentence, text: str) -> bool:
-    """By its start, or by words that it can hold. Its start alone must not be offered again once it is typed."""
-    if sentence.example.lower().startswith(text.lower()):
-        return True
-    is_begun = len(text.split()) > 1 and follow([sentence], tokenise(text)).alive
-    return not is_begun and len(text.split()) < 6 and reference.is_about(sentence, text)
-
-
-def _fitting(typed: str, known: Iterable[object]) -> list[object]:
-    """Those that start with it come first."""
-    wanted = names.fold(typed)
-    found = ((names.fold(each).find(wanted), each) for each in known if len(str(each)) <= words.LONGEST_TEXT)
-    fitting = (each for each in found if each[0] >= 0)
-    return [name for _, name in sorted(islice(fitting, None if wanted else MOST_OFFERS), key=lambda each: each[0] > 0)]
-
-
-def _names(follower: Follower, typed: str, names_for: Names) -> Iterator[Offer]:
-    ends = follow(follower.alive, (*follower.tokens, *tokenise('""'))).is_complete
-    for blank in follower.blanks:
-        for name in _fitting(typed.lstrip('"“'), names_for(blank)):
-            yield Offer(words.quoted(name), typed, detail=_BLANK_NAMES.get(blank.kind, blank.kind), goes_on=not ends)
-
-
-def _words(follower: Follower, typed: str) -> Iterator[Offer]:
-    starts = [word for word in follower.needed if word.lower().startswith(typed.lower())]
-    starts += [
-        word for word in follower.words if typed and word not in starts and word.lower().startswith(typed.lower())
-    ]
-    for way, ends in (each for word in starts or follower.needed if word != "%" for each in ways_on(follower, word)):
-        is_clumsy = "'s should" in way  # The grammar takes it, for the sake of other sentences.
-        if not is_clumsy and any(word.startswith(typed.lower()) for word in way.lower().split()):
-            yield Offer(way, typed, goes_on=not ends)
-    if not typed and follower.takes_number and follower.tokens:
-        yield Offer("a number", "", ["", "10", ""])
-    if not typed and Blank("text") in follower.blanks:
-        yield Offer("a text in quotes", "", ['"', "", '"'])
-
-
-def _whole(sentence: Sentence, typed: str) -> Offer:
-    """Its example, with the names left open and the numbers ready to be typed over."""
-    example, label, parts, done = reference.first_example(sentence), "", [""], 0
-    for found in re.finditer(r'(?<=")[^"]*(?="(?:[^"]*"[^"]*")*[^"]*$)|(?<![\w.,])(?:\d[\d,.]*)?\d\b|\bN\b', example):
-        fixed, done = example[done : found.start()], found.end()
-        blanks = follow([sentence], tokenise(example[: found.start() - 1])).blanks if fixed.endswith('"') else {}
-        kind = next((each.kind for each in blanks if each.kind != "text"), None)
-        label += fixed + (_BLANK_NAMES.get(kind, kind) if kind else found[0])
-        parts[-1:] = [fixed, "" if kind else found[0], ""]
-    parts[-1] = example[done:]
-    detail = "" if sentence.is_built_in else "this project"
-    return Offer(label + parts[-1], typed, parts, detail, reference.explanation(sentence))

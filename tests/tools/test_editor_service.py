@@ -13,7 +13,8 @@ from sklearn.preprocessing import OneHotEncoder
 
 from mlbehave.errors import CannotJudge
 from mlbehave.grammar.catalogue import CATALOGUE
-from mlbehave.tools.editor.service import desk
+from mlbehave.runner.checking import workbench
+from mlbehave.tools.editor.service import EditorService
 
 HEAD = 'Feature: F\n  Background:\n    Given the model "churn"\n    And the data "customers"\n  Scenario: S\n'
 OWN_STEPS = """
@@ -38,7 +39,7 @@ MODELS = """
 
 
 @pytest.fixture(scope="module")
-def opened(tmp_path_factory):
+def service(tmp_path_factory):
     project = TestProject(tmp_path_factory.mktemp("advised").resolve())
     rows = pd.DataFrame({"fee": np.arange(200) + 0.5, "plan": ["free", "free", "plus", 'the "team"'] * 50})
     rows["left"] = (rows.fee > 120).astype(int)
@@ -58,12 +59,12 @@ def opened(tmp_path_factory):
     project.command(HEAD)
     project.write("advised.py", MODELS)
     project.write("steps/own.py", OWN_STEPS)
-    with desk(project.root, {}, lambda *_: None) as found:
-        yield found
+    with workbench(project.root, {}) as bench:
+        yield EditorService(bench, lambda *_: None)
 
 
-def offered(opened, typed, head=HEAD):
-    return [each["label"] for each in opened.offers(head + typed.replace(" / ", "\n"))]
+def offered(service, typed, head=HEAD):
+    return [each["label"] for each in service.offers(head + typed.replace(" / ", "\n"))]
 
 
 @pytest.mark.parametrize(
@@ -98,14 +99,14 @@ def offered(opened, typed, head=HEAD):
         ("When " + '"x" ' * 1000, []),
     ],
 )
-def test_what_is_offered(opened, typed, expected):
-    assert offered(opened, typed) == expected
+def test_what_is_offered(service, typed, expected):
+    assert offered(service, typed) == expected
 
 
-def test_what_comes_first(opened):
-    assert offered(opened, "Then probab")[0] == "the probability of"
-    assert offered(opened, "Then the prediction should not change ")[0] == "by more than"
-    assert opened.names(f'{HEAD}Given the data "wide"', "\n")["data"][0] == "wide"
+def test_what_comes_first(service):
+    assert offered(service, "Then probab")[0] == "the probability of"
+    assert offered(service, "Then the prediction should not change ")[0] == "by more than"
+    assert service.names(f'{HEAD}Given the data "wide"', "\n")["data"][0] == "wide"
 
 
 @pytest.mark.parametrize(
@@ -116,8 +117,8 @@ def test_what_comes_first(opened):
         ('When "fee" soars to the skies', None),
     ],
 )
-def test_a_hint_keeps_the_writers_column(opened, typed, fix):
-    (problem,) = opened.problems("features/it.feature", f"{HEAD}{typed}\nThen the probability should increase")
+def test_a_hint_keeps_the_writers_column(service, typed, fix):
+    (problem,) = service.problems("features/it.feature", f"{HEAD}{typed}\nThen the probability should increase")
     assert 'When "fee" ' in problem["message"]
     assert [each["text"] for each in problem["fixes"]] == [fix] * bool(fix)
 
@@ -137,43 +138,43 @@ def test_a_hint_keeps_the_writers_column(opened, typed, fix):
         ('When "fee" should say "Did you mean: When this"', {}),
     ],
 )
-def test_a_fix_never_chooses_between_two_meanings(opened, typed, fixes):
-    problem, *_ = opened.problems("features/it.feature", f"{HEAD}{typed}\nThen the probability should increase")
+def test_a_fix_never_chooses_between_two_meanings(service, typed, fixes):
+    problem, *_ = service.problems("features/it.feature", f"{HEAD}{typed}\nThen the probability should increase")
     assert {each["label"]: each["text"] for each in problem["fixes"]} == fixes
 
 
-def test_a_quote_that_is_not_closed(opened):
-    (problem,) = opened.problems("features/it.feature", f'{HEAD}When "fe\nThen the probability should increase')
+def test_a_quote_that_is_not_closed(service):
+    (problem,) = service.problems("features/it.feature", f'{HEAD}When "fe\nThen the probability should increase')
     assert "at both ends" in problem["message"]
 
 
-def test_a_change_must_fit_its_column(opened):
+def test_a_change_must_fit_its_column(service):
     for given, column, fitting in (
         ("customers", "fee", []),
         ("reviews", "review", ["typo"]),
         ("photos", "image", ["mirrored"]),
     ):
-        found = " ".join(offered(opened, f'Given the data "{given}" / When "{column}" '))
+        found = " ".join(offered(service, f'Given the data "{given}" / When "{column}" '))
         assert [each for each in ("typo", "mirrored") if each in found] == fitting
 
 
-def test_another_language_of_gherkin(opened):
+def test_another_language_of_gherkin(service):
     head = '# language: de\nFunktionalität: F\nSzenario: S\nAngenommen the data "reviews"\n'
-    assert offered(opened, 'Wenn "', head) == ['"review"']
+    assert offered(service, 'Wenn "', head) == ['"review"']
 
 
 @pytest.mark.parametrize("kind", ["given", "when", "then"])
-def test_each_sentence_is_offered_and_reads_once_its_blanks_are_filled(opened, kind):
+def test_each_sentence_is_offered_and_reads_once_its_blanks_are_filled(service, kind):
     wholes = [
-        each["parts"] for each in opened.offers(f"{HEAD}{kind} ") if each["parts"] and "auditor" not in each["label"]
+        each["parts"] for each in service.offers(f"{HEAD}{kind} ") if each["parts"] and "auditor" not in each["label"]
     ]
     filled = ["".join(part or "x" * (n % 2) for n, part in enumerate(parts)) for parts in wholes]
     read = {reading.sentence.wording for text in filled for reading in CATALOGUE.readings(kind, text)}
     assert read == {each.wording for each in CATALOGUE.sentences if each.kind == kind}
 
 
-def test_the_panel_of_columns(opened):
-    panel = opened.columns(HEAD, "\n", "")
+def test_the_panel_of_columns(service):
+    panel = service.columns(HEAD, "\n", "")
     assert panel["title"] == '"customers", 200 rows'
     assert {each["title"]: (each["remarks"], each["values"]) for each in panel["columns"]} == {
         '"monthly fee"': (["from 0.5 to 199.5", "median 100"], []),
@@ -184,8 +185,8 @@ def test_the_panel_of_columns(opened):
         '"kids"': (["numbers", "missing in 50%"], [("1", "50%")]),
     }
     wide = f'{HEAD}Given the data "wide"\n'
-    assert (len((panel := opened.columns(wide, "\n", ""))["columns"]), panel["more"]) == (40, 10)
-    assert [each["title"] for each in opened.columns(wide, "\n", "C49")["columns"]] == ['"c49"']
+    assert (len((panel := service.columns(wide, "\n", ""))["columns"]), panel["more"]) == (40, 10)
+    assert [each["title"] for each in service.columns(wide, "\n", "C49")["columns"]] == ['"c49"']
 
 
 @pytest.mark.parametrize("kind", range(3))
@@ -200,17 +201,17 @@ def test_the_panel_of_columns(opened):
         ("light", "photos"),
     ],
 )
-def test_a_starter_can_be_judged_as_it_stands(opened, names, kind):
-    text = opened.feature("F", *names)
-    text += opened.starter(text, "", kind)
-    assert opened.problems("features/it.feature", text) == []
-    tried = opened.tried("features/it.feature", text, "")
+def test_a_starter_can_be_judged_as_it_stands(service, names, kind):
+    text = service.feature("F", *names)
+    text += service.starter(text, "", kind)
+    assert service.problems("features/it.feature", text) == []
+    tried = service.tried("features/it.feature", text, "")
     assert tried["counts"] in ({"passed": 1}, {"failed": 1}), re.sub("<[^>]*>", "", tried["html"])
     assert ("When" in text) == (kind > 0)
 
 
-def test_a_starter_names_what_no_background_does(opened):
+def test_a_starter_names_what_no_background_does(service):
     text = 'Feature: F\n  Scenario: S\n    Given the model "price"\n    And the data "customers"\n'
-    assert 'Given the model "price"\n    And the data "customers"\n    When' in opened.starter(text, "", 2)
+    assert 'Given the model "price"\n    And the data "customers"\n    When' in service.starter(text, "", 2)
     with pytest.raises(CannotJudge, match="Given the data"):
-        opened.starter(opened.feature("F", "price", ""), "", 0)
+        service.starter(service.feature("F", "price", ""), "", 0)

@@ -1,0 +1,163 @@
+"""The commands that need only a few lines: `card`, `approve`, `release`, `check`, `steps` and `edit`.
+
+Each imports its heavy modules itself, so that `card`, `approve` and `release` start without pandas.
+"""
+
+import io
+import sys
+import textwrap
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from mlbehave import names, words
+from mlbehave.errors import CannotJudge
+from mlbehave.fingerprints import shown
+from mlbehave.grammar import reference
+from mlbehave.grammar.catalogue import CATALOGUE, KINDS, Sentence
+from mlbehave.release import approvals
+from mlbehave.release.changes import changes_since
+from mlbehave.release.decision import decide, objections, vouched_for
+from mlbehave.release.freshness import stale_files
+from mlbehave.reporting.results import Results, load_results
+from mlbehave.settings import Settings, load_settings, project_root
+from mlbehave.tools.commands import last_results, parse_defines, say
+
+LINE_WIDTH = 110
+
+
+def card(file: list[Path], results: Path | None, since: Path | None) -> bool:
+    """Write the model card from a run's results."""
+    from mlbehave.card.rendering import check_replaceable, write_card
+
+    root = project_root(Path())
+    cards = file or load_settings(root, {}, only="report").report
+    if not cards:
+        raise CannotJudge("Name a file that ends in .html or .md, or set `report` in the settings.")
+    for path in cards:
+        check_replaceable(path)
+    found = load_results(results) if results else last_results(root)
+    if since:
+        import mlbehave.steps  # noqa: F401  The sentences know which way is looser.
+
+        found.changes = changes_since(load_results(since), found, shown(since, root))
+    for path in cards:
+        write_card(found, path)
+        say(f"The model card is in {shown(path, root)}.")
+    return True
+
+
+def approve(name: str, comment: str, results: Path | None) -> bool:
+    """Record a reviewer's approval of a run, unless it is unfit for release."""
+    if not (name.strip() and comment.strip()):
+        raise CannotJudge("An approval needs a name and a comment that are not empty.")
+    root = project_root(Path())
+    found = load_results(results) if results else last_results(root)
+    missing = objections(found)
+    if not missing and results is None:
+        missing += stale_files(found, load_settings(root, {}), as_named=False)
+    if missing:
+        say("This run cannot be approved.", missing)
+        return False
+    lines = "\n".join(map(words.printable, comment.strip().splitlines()))
+    path = approvals.approve(found, words.printable(name.strip()), lines, root)
+    say(f"{name.strip()} approved the run of {words.moment(found.started)}.", vouched_for(found))
+    say(f"Commit {path.as_posix()}.")
+    say(approvals.NOTICE)
+    return True
+
+
+def release(define: list[str]) -> bool:
+    """Print and return whether the last run allows a release."""
+    from mlbehave.runner.configuration import configuration, settings_files, settings_with
+
+    root = project_root(Path())
+    results = last_results(root)
+    defines = parse_defines(define, results.defines)
+    # Settings that behave refuses leave the results of an earlier run in place, so they must stop a release here.
+    settings = settings_with(root, configuration(root).userdata, defines)
+    decision = decide(results, settings, defines, settings_files(root))
+    if missing := decision.missing or list(_changed_deployments(results, settings)):
+        say("NOT READY TO SHIP.", missing)
+    else:
+        approved = [f"Approved by {each.reviewer} on {each.time[:10]}: {each.comment}" for each in decision.approvals]
+        say(f"READY TO SHIP, by the run of {words.moment(results.started)}.", [*approved, *vouched_for(results)])
+    for remark in decision.remarks:
+        say(remark)
+    return not missing
+
+
+def _changed_deployments(results: Results, settings: Settings) -> Iterator[str]:
+    """Ask each service that showed which model it served whether it still serves that one."""
+    for file in (each for each in results.files if each.deployment):
+        from mlbehave.models.service import Service
+
+        name = words.quoted(file.name)
+        try:
+            if Service(settings.models[file.name]).deployment != file.deployment:
+                yield f"The service {name} no longer shows the model that the run checked. Run behave again."
+        except CannotJudge as error:
+            yield f"The service {name} cannot be asked which model it serves now. {error}"
+
+
+def check(path: list[Path], define: list[str]) -> bool:
+    """Print the mistakes in the features and settings, without running a model."""
+    import mlbehave.steps  # noqa: F401
+    from mlbehave.runner.checking import checked
+
+    problems, count = checked(project_root(Path()), path, parse_defines(define))
+    for problem in problems:
+        print("\n    ".join(map(words.printable, problem.splitlines())))
+    found = words.count(len(problems), "problem") if problems else "no problem"
+    print(f"Read {words.count(count, 'scenario')} and found {found}. No model was run.")
+    return not problems
+
+
+def steps(word: list[str], markdown: bool) -> bool:
+    """Print the sentences that can hold these words, with examples."""
+    import mlbehave.steps  # noqa: F401
+    from mlbehave.runner.in_process import with_own_steps
+
+    wanted = " ".join(word)
+    with with_own_steps(project_root(Path())) as layout:
+        found = [each for each in CATALOGUE.sentences if reference.is_about(each, wanted)]
+        others = [each for each in layout.plain_steps if wanted.lower() in each.lower()]
+        if not (found or others):
+            known = sorted({word for each in CATALOGUE.sentences for word in reference.vocabulary(each)})
+            # With no near word, a list of the whole vocabulary would not help.
+            raise names.unknown("No sentence holds", wanted, known if names.nearest(wanted, known) else [])
+        if markdown:
+            if isinstance(sys.stdout, io.TextIOWrapper):  # It goes to a file, whatever the console's encoding.
+                sys.stdout.reconfigure(encoding="utf-8")
+            print(reference.markdown(found, others), end="")
+        else:
+            _print_sentences(found, others)
+    return True
+
+
+def _print_sentences(sentences: list[Sentence], others: list[str]) -> None:
+    fill = partial(textwrap.fill, width=LINE_WIDTH, subsequent_indent="    ", break_on_hyphens=False)
+    for each in sorted(sentences, key=lambda each: KINDS.index(each.kind)):
+        print(*(line for example in reference.examples(each) for line in example), sep="\n")
+        form = reference.form(each)
+        for text in filter(None, [reference.explanation(each), form and f"Form: {form}"]):
+            print(fill(text, initial_indent="    "))
+        print()
+    for other in others:
+        print(f"{other}\n")
+    for name, examples in reference.phrases_of(sentences).items():
+        print(fill(f"{name}: {'; '.join(examples)}"))
+    print("\nIn a form, [...] may be left out, (a|b) is a choice, and N is a number.")
+
+
+def edit(port: int | None, no_browser: bool, define: list[str]) -> bool:
+    """Serve the editor until Ctrl+C."""
+    try:
+        from mlbehave.tools.editor.server import serve
+    except ModuleNotFoundError as error:
+        raise CannotJudge(
+            f"The editor needs {error.name}. Install mlbehave again with the extra [editor], or run "
+            "`pip install flask waitress`."
+        ) from error
+    serve(project_root(Path()), parse_defines(define), port, open_browser=not no_browser)
+    return True

@@ -1,0 +1,246 @@
+"""`mlbehave suggest`: drafting a feature file from what a model does. `trends.py` has the drafts about each input."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import mlbehave.steps  # noqa: F401
+from mlbehave import names, words
+from mlbehave.checks.leakage import LEAST_ROWS_OF_A_VALUE
+from mlbehave.data import columns
+from mlbehave.errors import CannotJudge
+from mlbehave.fingerprints import shown
+from mlbehave.models.labels import Labels
+from mlbehave.models.predictor import Predictor
+from mlbehave.project.project import Project
+from mlbehave.project.setup import Setup
+from mlbehave.runner.configuration import project_settings
+from mlbehave.runner.in_process import with_own_steps
+from mlbehave.settings import project_root
+from mlbehave.tools import trends
+from mlbehave.tools.commands import checked_output, new_file, parse_defines, say
+from mlbehave.tools.drafts import DRAFT_DESCRIPTION, SURPRISE, Draft, feature_text, with_background
+from mlbehave.tools.study import ColumnSample, Study, round_step, rounded
+
+USUAL_TARGET_NAMES = "target", "label", "y", "class", "outcome", "truth"
+MOST_TARGET_CANDIDATES, MOST_INPUTS = 30, 12
+LEAST_MARGIN, SLICE_SHARE, LEAST_ROWS_OF_A_SLICE = 0.01, 0.05, 30
+#: With more rows than this, sampling error is below the least margin.
+MOST_ROWS_FOR_CONFIDENCE = 100_000
+#: In standard deviations of the scores. Below it, a booster's own noise would be reported.
+LEAST_PROTECTED_EFFECT = 0.12
+
+
+def run(model: str | None, data: str | None, target: str | None, output: Path | None, define: list[str]) -> bool:
+    """Write a feature file of drafted scenarios, and print those that fail today."""
+    root = project_root(Path())
+    settings, output = project_settings(root, parse_defines(define)), checked_output(output)
+    with with_own_steps(root) as layout, closing(Project(settings)) as project:
+        predictor = project.model(model or _only_name("model", settings.models))
+        setup = Setup(project, model=predictor, data=project.data(data or _only_name("data set", settings.data)))
+        target = target or (None if setup.answer.column else find_target(setup))
+        setup, background = with_background(replace(setup, truth=target))
+        drafts, name = all_drafts(Study(setup)), predictor.settings.name
+    if not drafts:
+        raise CannotJudge("Nothing was found to draft. It needs columns of numbers or categories, or the true answer.")
+    surprises, description = [each.finding for each in drafts if not each.passes], list(DRAFT_DESCRIPTION)
+    if surprises:
+        description.append(f"Those tagged {SURPRISE} fail. Mend the model, or accept it and delete them.")
+    text = feature_text(f"What {words.quoted(name)} does today", description, background, map(Draft.lines, drafts))
+    file = new_file(output or layout.folders[0] / f"{words.file_name(name)}-suggested.feature", text)
+    say(f"Drafted {words.count(len(drafts), 'scenario')} in {shown(file, root)}. Please review them.")
+    if not any(file.is_relative_to(folder) for folder in layout.folders):
+        say(f"A plain `behave` does not look there. Move it to {shown(layout.folders[0], root)}/.")
+    if surprises:
+        say(f"{words.count(len(surprises), 'surprise')} {'fails' if len(surprises) == 1 else 'fail'} today:", surprises)
+    if not setup.withheld:
+        say("The true answer is not known, so nothing is said of quality. Name its column with --target.")
+    return True
+
+
+def _only_name(kind: str, known: Mapping[str, object]) -> str:
+    if len(known) != 1:
+        way_out = f"Choose from {words.listed(known, 'or')}." if known else "Run `mlbehave init MODEL DATA` first."
+        raise CannotJudge(f"Name the {kind}, as in `mlbehave suggest MODEL DATA`. {way_out}")
+    return next(iter(known))
+
+
+def find_target(setup: Setup) -> str | None:
+    """Return the one column that the model does not read and predicts clearly better than a guess would, or None."""
+    predictor, table = setup.predictor(), setup.table
+    if not predictor.reads_named_columns:
+        usual = [name for name in table.names if names.fold(name) in USUAL_TARGET_NAMES]
+        return usual[0] if len(usual) == 1 else None
+    others = [name for name in table.names if name not in setup.model_inputs().forms]
+    found = []
+    for name in others[-MOST_TARGET_CANDIDATES:]:
+        with suppress(CannotJudge):
+            if _fits_labels(predictor, table.column(name)) and _predicts_target(replace(setup, truth=name)):
+                found.append(name)
+    found = [name for name in found if names.fold(name) in USUAL_TARGET_NAMES] or found
+    return found[0] if len(found) == 1 else None
+
+
+def _fits_labels(predictor: Predictor, column: pd.Series) -> bool:
+    if predictor.model.labels is None:
+        return True
+    distinct, labels = columns.ranks(column)[1].tolist(), Labels(predictor.model.labels)
+    return 1 < len(distinct) <= len(labels.values) and all(labels.find(each) is not None for each in distinct)
+
+
+def _predicts_target(setup: Setup) -> bool:
+    study = Study(with_background(setup)[0])
+    if study.predicts_number:
+        r2 = study.measure("value", "Then the R2 should be at most 1")
+        return r2 > 0.05 if r2 is not None else (study.metric("AUC") or 0) > 0.58
+    if study.has_probabilities:
+        return (study.metric("macro AUC") or 0) > 0.58
+    return (study.metric("balanced accuracy") or 0) > 1 / len(study.labels) + 0.05
+
+
+def all_drafts(study: Study) -> list[Draft]:
+    """Return the drafts for a model, each with its verdict on all the rows. Those that fail come first."""
+    inputs = study.top_inputs(MOST_INPUTS)
+    suspicions = trends.reversals(study, inputs) if study.is_continuous else []
+    suspicions += trends.for_each_column(_protected_effect, study, (each for each in inputs if each.looks_protected))
+    found = [each for each in _tried(study, suspicions) if not each.passes]
+    found += _tried(study, [*_leaks(study, inputs), *beats_baseline(study, "MAE", "accuracy")])
+    found += weak_slices(study)
+    return sorted([*found, *passing_drafts(study, found)], key=lambda each: each.passes)
+
+
+def passing_drafts(study: Study, others: Sequence[Draft] = ()) -> list[Draft]:
+    """Return drafts of what holds today. A column that `others` are about is not said to hardly matter."""
+    inputs = study.top_inputs(MOST_INPUTS)
+    # A direction for a protected column would read as a requirement to discriminate.
+    directed = [each for each in inputs if study.is_continuous and not each.looks_protected]
+    directions = list(trends.for_each_column(trends.direction, study, directed))
+    covered = {name for each in (*directions, *others) for name in each.columns}
+    invariances = trends.invariances(study, [each for each in inputs if each.name not in covered])
+    return [each for each in _tried(study, [*directions, *invariances, *_quality_bounds(study)]) if each.passes]
+
+
+def _tried(study: Study, drafts: Iterable[Draft]) -> Iterator[Draft]:
+    """Yield the drafts that can be judged, each with its verdict."""
+    return filter(None, (each.tried_on(study) for each in drafts))
+
+
+def beats_baseline(study: Study, number_metric: str, label_metric: str) -> list[Draft]:
+    """Draft that the model beats a constant guess. The draft is not marked as a surprise if it fails."""
+    # A number that scores two labels has no error, and is judged by how it ranks.
+    metrics = number_metric if study.predicts_number else label_metric, "AUC"
+    steps = (f"Then the {each} should be better than a constant guess's" for each in metrics)
+    return [Draft("It beats a guess", (step,)) for step in islice(filter(study.run_steps, steps), 1)]
+
+
+def _quality_bounds(study: Study) -> list[Draft]:
+    """Draft a bound for each usual metric, with room for another sample of the same size to meet it."""
+    if not study.setup.withheld:
+        return []
+    scores, errors = (["AUC"], ["MAE", "RMSE"]) if study.predicts_number else (["accuracy", "balanced accuracy"], [])
+    if study.has_probabilities:
+        is_binary = len(study.labels) == 2
+        scores.append(f"AUC of {words.quoted(study.labels[study.outputs[0]])}" if is_binary else "macro AUC")
+        errors.append("log loss")
+    steps, today = [], []
+    for metric in *scores, *errors:
+        if (value := study.metric(metric)) and (bound := _bound(study, metric, value, is_error=metric in errors)):
+            steps.append(f"Then the {metric} should be {bound}")
+            today.append(f"the {metric} is {words.number(value, 3)}")
+    description = f"Today {words.listed(today, show=str)}."
+    return [Draft("It is about as good as today", tuple(steps), description)] if steps else []
+
+
+def _bound(study: Study, metric: str, value: float, is_error: bool) -> str | None:
+    """Return words such as "at least 0.8", at the metric's 99% confidence bound or further out."""
+    relation, key = ("at most", "upper_bound") if is_error else ("at least", "lower_bound")
+    rows, step = len(study.setup.rows.positions), f"Then the {metric} should be {relation} 0.5 with 99% confidence"
+    worst = study.measure(key, step) if rows <= MOST_ROWS_FOR_CONFIDENCE else value
+    if worst is None:
+        if rows < LEAST_ROWS_OF_A_SLICE:
+            return None
+        worst = value * (1.25 if is_error else 0.9)  # Related rows or a heavy tail allow no confidence bound.
+    if is_error:
+        return f"at most {words.exact(rounded(max(worst, value * (1 + 2 * LEAST_MARGIN)), math.ceil, 3))}"
+    return f"at least {words.exact(max(0.01, math.floor(100 * min(worst, value - LEAST_MARGIN)) / 100))}"
+
+
+def weak_slices(study: Study) -> list[Draft]:
+    """Draft that no slice has 1.5 times the overall error, or for labels also 10 points more. It has its verdict."""
+    metric = "MAE" if study.predicts_number else "accuracy"
+    if not study.setup.withheld or not (value := study.metric(metric)):
+        return []
+    bound = rounded(1.5 * value, math.ceil) if study.predicts_number else round(value - max(0.1, (1 - value) / 2), 2)
+    # A table can be too wide to search in full, or hold a column that cannot be searched.
+    inputs = ", ".join(each.quoted for each in study.top_inputs(MOST_INPUTS))
+    drafts = (_slice_draft(study, slices, metric, value, bound) for slices in ("slice", f"slice by {inputs}"))
+    return list(islice(filter(None, drafts), 1))
+
+
+def _slice_draft(study: Study, slices: str, metric: str, overall: float, bound: float) -> Draft | None:
+    size = max(LEAST_ROWS_OF_A_SLICE, int(rounded(SLICE_SHARE * len(study.setup.rows.positions), math.floor, 1)))
+    worse, outwards = ("above", math.ceil) if study.predicts_number else ("below", math.floor)
+    step = f"Then no {slices} of at least {size:,} rows should have an {metric} {worse} {words.exact(bound)}"
+    if not (found := study.run_steps(step)):
+        return None
+    evidence = found[0]
+    if evidence.measured.get("could_be_chance"):  # That is no surprise, so the bound moves beyond it.
+        worst = evidence.measured["value"]
+        return _slice_draft(study, slices, metric, overall, rounded(worst + (worst - overall) / 4, outwards))
+    title = "No slice is served much worse than the rest"
+    description = f"Over all rows the {metric} is {words.number(overall, 3)}."
+    return Draft(title, (step,), description, passes=evidence.holds, finding=evidence.summary)
+
+
+def _protected_effect(study: Study, column: ColumnSample) -> Draft | None:
+    """Draft that a protected column has no effect, if it moves the same rows in one direction.
+
+    Flipped decisions alone do not count, since noise flips some with any input.
+    """
+    values = column.categories or column.round_values(column.quantile([0.1, 0.5, 0.9]), digits=2).tolist()
+    scores = study.scores_at(column, values)
+    means = scores.mean(axis=1)
+    output = max(study.outputs, key=lambda output: np.ptp(means[:, output]))
+    low, high = means[:, output].argmin(), means[:, output].argmax()
+    if (effect := float(means[high, output] - means[low, output])) < LEAST_PROTECTED_EFFECT * study.std:
+        return None
+    old, new = words.quoted(values[high]), words.quoted(values[low])
+    steps = [f"When {column.quoted} is changed from {old} to {new}"]
+    if column.is_numeric:
+        side = "at least" if values[high] > values[low] else "at most"
+        steps = [f"Given only rows where {column.quoted} is {side} {old}", f"When {column.quoted} is set to {new}"]
+    today = f"With {new} in place of {old}, {study.mean_phrase(output)} is {study.amount_phrase(rounded(effect))} lower"
+    if study.is_continuous:
+        allowed = study.amount_phrase(round_step(effect / 4, math.floor))
+        steps.append(f"Then {study.score_phrase(output)} should not change by more than {allowed} on average")
+    if not study.predicts_number:
+        flips = float((scores[low].argmax(axis=1) != scores[high].argmax(axis=1)).mean())
+        steps.append("Then the prediction should not change for at least 99% of rows")
+        today += f", and {words.percent(flips)} of decisions flip"
+    title, finding = f"It does not depend on {column.quoted}", f"It depends on {column.quoted}. {today}."
+    description = f"The column's name suggests that it is protected. {today} today."
+    return Draft(title, tuple(steps), description, columns=(column.name,), finding=finding)
+
+
+def _leaks(study: Study, inputs: list[ColumnSample]) -> Iterator[Draft]:
+    """Draft that no single input predicts the target, and that no ID column is among the most important."""
+    if study.setup.withheld:
+        metric = "R2" if study.predicts_number else "AUC"
+        step = f"Then no single input should predict the true answer with an {metric} above 0.95"
+        counts = study.setup.values(study.setup.truth_column()).value_counts()
+        if not study.predicts_number and counts.between(1, LEAST_ROWS_OF_A_VALUE - 1).any():
+            step += f" for values with at least {LEAST_ROWS_OF_A_VALUE} rows"
+        description = "An input that all but tells the answer may have been known only afterwards."
+        yield Draft("No input gives the answer away", (step,), description)
+    for column in inputs[:3] if len(study.importance) > 3 else ():
+        is_unique = column.values.nunique() > 0.95 * len(column.values)
+        if is_unique and re.search(r"(?i)(^|[\W_])(id|key|index|row|uuid|number)$|[a-z]I[dD]$", column.name):
+            step = f"Then {column.quoted} should not be among the 3 most important columns"
+            yield Draft(f"{column.quoted} is only a name for the row", (step,), "A model that leans on it has a leak.")
