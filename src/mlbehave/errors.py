@@ -21,17 +21,11 @@ class CannotJudge(Exception):
 
 
 class NoRowLeft(CannotJudge):
-    """A filter holds no row."""
+    """A filter left no row to check."""
 
 
 class RuleBroken(AssertionError):
     """The rule was exercised and the model broke it."""
-
-
-def in_a_line(error: BaseException) -> str:
-    """Someone else's exception as one short line. It may quote anything, and the marks let the card withhold it."""
-    text = next((line.strip() for line in str(error).splitlines() if line.strip()), "")
-    return f"{type(error).__name__}: ‹{text[:300]}›" if text else type(error).__name__
 
 
 @dataclass(frozen=True)
@@ -41,11 +35,11 @@ class Fix:
     old: str = ""
     new: str = ""
     keyword: str | None = None
-    #: What its button says.
+    #: The text of its button in the editor.
     label: str = "Fix it"
 
     def applied_to(self, line: str) -> str | None:
-        """None if the line lacks `old`, as that of an outline may."""
+        """Return the corrected line, or None if it lacks `old`, as a line of an outline may."""
         if self.old not in line:
             return None
         line = line.replace(self.old, self.new)
@@ -53,7 +47,7 @@ class Fix:
 
 
 class Fixable(CannotJudge):
-    """An error that carries its likely corrections. Of several, the writer must choose."""
+    """An error that carries its likely corrections, for the writer to choose from."""
 
     def __init__(self, message: str, *fixes: Fix) -> None:
         super().__init__(message)
@@ -74,3 +68,9 @@ class Problem:
 
     def at(self, file: str) -> str:
         return f"{file}:{self.line}: {self.message}"
+
+
+def in_a_line(error: BaseException) -> str:
+    """Return another library's exception as one short line. It may quote data, so it is marked for the card."""
+    text = next((line.strip() for line in str(error).splitlines() if line.strip()), "")
+    return f"{type(error).__name__}: ‹{text[:300]}›" if text else type(error).__name__

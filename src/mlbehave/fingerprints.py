@@ -1,4 +1,4 @@
-"""The hashes that tie results and approvals to the files behind them."""
+"""File hashes, which tie results and approvals to what was checked, and which files count as the project's."""
 
 import hashlib
 import os
@@ -28,16 +28,17 @@ class Fingerprint:
     sha256: str
     #: Whether the same run on another machine may not list it: it lies outside the project, or only Linux saw it read.
     may_vary: bool = False
-    #: Of a service: a hash of what its metadata said of the deployed model, if it showed any.
+    #: For a service: a hash of its metadata about the deployed model, if it has any.
     deployment: str = ""
 
     @property
     def mark(self) -> str:
+        """What must be equal for two runs to have used the same file or service."""
         return self.sha256 or self.path + self.deployment
 
 
 def digest(path: Path | str) -> str:
-    """Of a file's bytes, or of the names and hashes of a folder's files. At a URL, of their names, sizes and times."""
+    """Return the SHA-256 of a file or a folder. For a storage URL it covers only names, sizes and times."""
     if isinstance(path, str):
         facts = [(str(name), each.size, each.mtime_ns) for name, each in listing(path)[2].items()]
         return hashlib.sha256(repr(facts).encode()).hexdigest()
@@ -49,48 +50,51 @@ def digest(path: Path | str) -> str:
 
 
 def stamp(path: Path | str) -> tuple[int, ...]:
-    """Tells that a file has changed, without reading it."""
+    """Return numbers that change whenever the file does, without reading it."""
     state = os.stat(path)  # noqa: PTH116  It runs for every import, so it must be quick.
     return state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns
 
 
 def files_in(folder: Path) -> list[Path]:
+    """Return the files at any depth, sorted, without hidden files and caches."""
     found = (each for each in folder.rglob("*") if each.is_file() and not is_clutter(each.relative_to(folder)))
     return sorted(found, key=Path.as_posix)
 
 
 def listing(place: Path | str) -> tuple[Any, str, dict[PurePosixPath, Any]]:
-    """For a path or a URL: pyarrow's file system, the path in that, and what it knows of each file from there."""
+    """List a path or a storage URL. Return pyarrow's file system, the root in it, and each file's `FileInfo`."""
     import pyarrow
     from pyarrow import fs
 
+    address = shown_address(str(place))
     try:
         system, root = fs.FileSystem.from_uri(place.replace(" ", "%20") if isinstance(place, str) else place.absolute())
         found = [system.get_file_info(root)]
         if found[0].type == fs.FileType.NotFound:
-            raise CannotJudge(f"There is nothing at {shown_address(str(place))}. Check the address.")
+            raise CannotJudge(f"There is nothing at {address}. Check the address.")
         if not found[0].is_file:
             found = system.get_file_info(fs.FileSelector(root, recursive=True))
     except (pyarrow.ArrowException, OSError) as error:
-        said = in_a_line(type(error)(str(error).replace(str(place), shown_address(str(place)))))
-        raise CannotJudge(f"{shown_address(str(place))} cannot be opened. {said}") from None
+        cause = in_a_line(type(error)(str(error).replace(str(place), address)))
+        raise CannotJudge(f"{address} cannot be opened. {cause}") from None
     files = {PurePosixPath(each.path).relative_to(root): each for each in sorted(found, key=lambda each: each.path)}
     return system, root, {path: each for path, each in files.items() if each.is_file and not is_clutter(path)}
 
 
 def is_clutter(path: PurePath) -> bool:
-    """What tools leave behind differs from machine to machine."""
+    """Whether this is a hidden file or a cache. Those differ from machine to machine, so no hash covers them."""
     return any(part.startswith(".") or part == "__pycache__" or part.endswith(".egg-info") for part in path.parts)
 
 
 def shown(path: Path, root: Path) -> str:
+    """Return a path as messages and results show it: relative to `root` if it lies inside, with forward slashes."""
     path = path.absolute()
     return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
 
 
 @cache
 def installed_in(root: Path, or_beside: bool = False) -> tuple[str, ...]:
-    """The folders of Python and this library that lie in the project's. With `or_beside`, all that do not hold it."""
+    """Return the folders of Python and of mlbehave that lie inside `root`, and with `or_beside` those beside it."""
     folders = Path(sys.prefix), Path(sys.base_prefix), Path(__file__).parent
     installed = {*folders, *map(Path.resolve, folders)}
     found = (each for each in installed if root in each.parents or (or_beside and not root.is_relative_to(each)))
@@ -98,7 +102,7 @@ def installed_in(root: Path, or_beside: bool = False) -> tuple[str, ...]:
 
 
 def is_own_code(file: object, root: Path) -> bool:
+    """Whether a file is the project's own, and not part of a package installed in its folder."""
     name = str(file)
-    return (
-        name.startswith(f"{root}{os.sep}") and not name.startswith(installed_in(root)) and "site-packages" not in name
-    )
+    is_installed = name.startswith(installed_in(root)) or "site-packages" in name
+    return name.startswith(f"{root}{os.sep}") and not is_installed

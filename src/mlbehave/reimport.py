@@ -13,10 +13,11 @@ _loaded_before = set(sys.modules)
 
 
 def keep_libraries() -> None:
-    """Not the library's own modules, which must run again to register their sentences."""
+    """Remember the newly imported modules, except mlbehave's own, which must run again to register their sentences."""
     new = sys.modules.keys() - _loaded_before
     _kept.update({name: sys.modules[name] for name in new if name.partition(".")[0] != __package__})
 
 
 def restore_libraries() -> None:
+    """Put the remembered modules back into `sys.modules`."""
     sys.modules.update({name: module for name, module in _kept.items() if name not in sys.modules})

@@ -21,25 +21,25 @@ _MARKED = re.compile(f"{_START}([^{_MIDDLE}]*){_MIDDLE}([^{_END}]*){_END}")
 
 
 def marked(text: str, source: object) -> str:
-    """Mark words that give away values of this source."""
+    """Return `text`, marked as revealing values of this source."""
     return f"{_START}{words.printable(unmarked(str(source)))}{_MIDDLE}{words.printable(unmarked(text))}{_END}"
 
 
 def quoted(value: object, source: object) -> str:
-    """A value as `words.quoted` writes it, marked."""
+    """Return a value as `words.quoted` writes it, marked."""
     return marked(words.quoted(value), source)
 
 
 def listed(values: Iterable[object], source: object, last: str = "and", most: int = 12) -> str:
-    """Values as `words.listed` writes them, each marked."""
+    """Return values as `words.listed` writes them, each marked."""
     return words.listed(values, last, most, partial(quoted, source=source))
 
 
 def unmarked(text: str) -> str:
-    """The message with all its values."""
+    """Return the message with all its values and no marks."""
     return _MARKED.sub(r"\2", text)
 
 
 def redacted(text: str, may_show: Callable[[str, str], bool] = lambda source, text: False) -> str:
-    """The message with only the values that `may_show` allows, given their source and their words."""
+    """Return the message with each value withheld, unless `may_show(source, text)` allows it."""
     return _MARKED.sub(lambda found: found[2] if may_show(found[1], found[2]) else WITHHELD, text)

@@ -1,4 +1,4 @@
-"""Files that are replaced in one step, and JSON files that carry a format and a version."""
+"""Atomic writes, and JSON files that carry a format and a version."""
 
 import json
 import os
@@ -16,20 +16,20 @@ T = TypeVar("T")
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Gives a path to write to, which then takes the place of `path`. A reader never sees a part."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
+    """Yield a temporary path to write to, which then replaces `path` in one step."""
+    temporary = path.with_name(f".{path.name}.{os.getpid()}.part")
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            yield draft
-            draft.replace(path)
+            yield temporary
+            temporary.replace(path)
         finally:
-            draft.unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)
 
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
-    """Makes a failed write name `path` and its cause in plain words. By itself, a full disk names no file."""
+    """Make any OSError inside name `path` and its cause. By itself, a full disk names no file."""
     try:
         yield
     except OSError as error:
@@ -37,7 +37,7 @@ def writing(path: Path) -> Iterator[None]:
 
 
 def discard(path: Path) -> None:
-    """Removes a file, or empties it where only that is allowed. Neither needs room on the disk."""
+    """Remove a file, or empty it where only that is allowed. Neither needs room on the disk."""
     try:
         path.unlink(missing_ok=True)
     except OSError:
@@ -45,22 +45,22 @@ def discard(path: Path) -> None:
 
 
 def as_json(record: object) -> bytes:
-    """A number that is not finite becomes null."""
-    return msgspec.json.format(msgspec.json.encode(record, enc_hook=_plain), indent=1) + b"\n"
+    """Encode a record as indented JSON. A number that is not finite becomes null."""
+    return msgspec.json.format(msgspec.json.encode(record, enc_hook=_encodable), indent=1) + b"\n"
 
 
 def write_json(record: object, path: Path) -> None:
-    with replacing(path) as draft:
-        draft.write_bytes(as_json(record))
+    with replacing(path) as temporary:
+        temporary.write_bytes(as_json(record))
 
 
-def _plain(value: Any) -> Any:
-    """A project's own evidence may hold NumPy's numbers, or anything else."""
+def _encodable(value: Any) -> Any:
+    # A project's own evidence may hold NumPy's numbers, or anything else.
     return value.item() if getattr(value, "ndim", None) == 0 else str(value)
 
 
 def read_json(path: str | Path, format: str, version: int, content: str) -> dict[str, Any]:
-    """`content` says in words what the file should hold."""
+    """Read a JSON file of this format and version. `content` names what it should hold, for the error."""
     try:
         record = json.loads(Path(path).read_bytes())  # Also as a shell may have saved it, with a BOM or in UTF-16.
     except OSError as error:
@@ -71,6 +71,7 @@ def read_json(path: str | Path, format: str, version: int, content: str) -> dict
 
 
 def versioned(record: object, path: str | Path, format: str, version: int, content: str) -> dict[str, Any]:
+    """Return the record, after checking its format and version."""
     if not isinstance(record, dict) or record.get("format") != format:
         raise CannotJudge(f"{path} does not hold {content}.")
     if record.get("version") != version:
@@ -79,6 +80,7 @@ def versioned(record: object, path: str | Path, format: str, version: int, conte
 
 
 def typed(record: dict[str, Any], kind: type[T], path: str | Path) -> T:
+    """Convert a record that was read from `path` to the dataclass `kind`."""
     try:
         return msgspec.convert(record, kind, strict=False)
     except msgspec.ValidationError as error:

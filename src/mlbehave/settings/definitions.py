@@ -14,12 +14,13 @@ from msgspec import Meta
 
 from mlbehave import names
 
-ADDRESS_IN_WORDS = "an address that starts with https:// or http://, with no user name or password in it"
-PLACE_IN_WORDS = "the path of a file, or a storage URL with no password in it"
+CARD_ENDINGS = {".html": "html", ".htm": "html", ".md": "md", ".markdown": "md"}
+SERVICE_URL_IN_WORDS = "an address that starts with https:// or http://, with no user name or password in it"
+PATH_IN_WORDS = "the path of a file, or a storage URL with no password in it"
 CLUSTER_IN_WORDS = '"local", "none", or the address of a Dask scheduler, such as "tcp://scheduler:8786"'
 
 
-def is_address(value: object) -> bool:
+def is_service_url(value: object) -> bool:
     with suppress(ValueError):
         if isinstance(value, str) and re.fullmatch(r"(?i)https?://\S+", value):
             parts = urlsplit(value)
@@ -27,27 +28,13 @@ def is_address(value: object) -> bool:
     return False
 
 
-def is_place(value: object) -> bool:
-    """A path, or a URL with no password in it."""
+def is_path_or_url(value: object) -> bool:
+    """Whether this is a path, or a URL with no password in it."""
     return isinstance(value, str) and bool(value.strip()) and not re.search(r"://[^/]*:.*@", value)
 
 
 def is_cluster(value: object) -> bool:
     return isinstance(value, str) and bool(re.fullmatch(r"local|none|(\w+://)?[^\s@/]+:\d+", value))
-
-
-def shown_address(text: str) -> str:
-    """Without the parts that may hold a secret. Text with no address in it stays as it is."""
-    return re.sub(r"[?#].*", "", re.sub(r"(?i)(https?://).*@|(://)[^/]*:.*@", r"\1\2", text)) if "://" in text else text
-
-
-def marked_address(url: str) -> str:
-    """A query may choose the model, so a short hash stands for it."""
-    query = urlsplit(url).query
-    return shown_address(url) + f"?{hashlib.sha256(query.encode()).hexdigest()[:8]}" * bool(query)
-
-
-CARD_ENDINGS = {".html": "html", ".htm": "html", ".md": "md", ".markdown": "md"}
 
 
 class Must(NamedTuple):
@@ -58,6 +45,7 @@ class Must(NamedTuple):
 
 
 def is_function(name: str) -> bool:
+    """Whether this has the form "package.module:name"."""
     return name.count(":") == 1 and all(word.isidentifier() for word in re.split("[:.]", name))
 
 
@@ -74,7 +62,8 @@ def _is_encoding(name: str) -> bool:
 Label = str | int | float | bool
 _Text = Annotated[str, Meta(pattern=r"\S")]
 _Header = Annotated[str, Meta(pattern=r"(?a)^[\w-]+\Z")]
-_OpenHeader = Annotated[str, Meta(pattern=r"(?ai)^(?!.*(authorization|api-?key|token$|secret|cookie))[\w-]+\Z")]
+_PublicHeader = Annotated[str, Meta(pattern=r"(?ai)^(?!.*(authorization|api-?key|token$|secret|cookie))[\w-]+\Z")]
+_Template = dict[str, Any] | list[Any] | str
 _FromZero = Annotated[int, Meta(ge=0), Must("a whole number from 0 up")]
 _FromOne = Annotated[int, Meta(ge=1)]
 _Columns = Annotated[tuple[_Text, ...], Must("a list of columns")]
@@ -92,9 +81,7 @@ class ServiceSettings:
         Literal["open inference", "mlflow", "kserve", "tensorflow", "json"] | None,
         Must('"open inference", "mlflow", "kserve", "tensorflow" or "json"'),
     ] = None
-    request: Annotated[dict[str, Any] | list[Any] | str | None, Must('a template such as { instances = "$rows" }')] = (
-        None
-    )
+    request: Annotated[_Template | None, Must('a template such as { instances = "$rows" }')] = None
     prediction: Annotated[str | None, Must(_FIELD)] = None
     probabilities: Annotated[str | None, Must(_FIELD)] = None
     order: Annotated[tuple[Label, ...], Must("a list of different labels", _distinct)] = ()
@@ -107,7 +94,7 @@ class ServiceSettings:
     token_header: Annotated[_Header | None, Must('the name of a header, such as "X-Api-Key"')] = None
     token_over_http: Annotated[bool, _FLAG] = False
     headers: Annotated[
-        Mapping[_OpenHeader, Annotated[str, Meta(pattern=r"^[ -~]*\Z")]],
+        Mapping[_PublicHeader, Annotated[str, Meta(pattern=r"^[ -~]*\Z")]],
         Must('a table such as { Host = "loans.example" }. For a secret, use `token_variable`'),
     ] = field(default_factory=dict)
     certificates: _File = None
@@ -120,6 +107,8 @@ class ServiceSettings:
 
 @dataclass(frozen=True)
 class ModelSettings:
+    """The settings of one model, recipe or transformation."""
+
     name: str
     path: _File = None
     function: _Function = None
@@ -148,20 +137,20 @@ class ModelSettings:
     new_categories: _Columns = ()
     images: _Columns = ()
     huggingface: Annotated[_Text | None, Must('the name of a model on the hub, such as "owner/name"')] = None
-    url: Annotated[str | None, Must(ADDRESS_IN_WORDS, is_address)] = field(default=None, repr=False)
+    url: Annotated[str | None, Must(SERVICE_URL_IN_WORDS, is_service_url)] = field(default=None, repr=False)
     service: ServiceSettings = field(default_factory=ServiceSettings)
-    #: Only of a recipe.
+    #: Only for a recipe.
     fit: Annotated[Mapping[str, Any], Must("a table of options for `fit`, such as { epochs = 5 }")] = field(
         default_factory=dict
     )
-    #: Only of a transformation: the columns that it takes as dates.
+    #: Only for a transformation: the columns that it takes as dates.
     dates: _Columns = ()
     #: An object in memory, in place of a path or a function.
     held: Any = None
 
     @property
     def origin(self) -> Path | str | int | None:
-        """The same for two names of one file, function, service or object."""
+        """The file, function, service or object behind the name. Two names of one model have the same origin."""
         if self.held is not None:
             return id(self.held)
         return self.path.resolve() if self.path else self.function or self.huggingface or self.url
@@ -169,9 +158,11 @@ class ModelSettings:
 
 @dataclass(frozen=True)
 class DataSettings:
+    """The settings of one data set."""
+
     name: str
-    path: Annotated[Path, Must(PLACE_IN_WORDS)] = Path()
-    #: In place of the path, Parquet in storage.
+    path: Annotated[Path, Must(PATH_IN_WORDS)] = Path()
+    #: The URL of Parquet files in storage, in place of the path.
     url: str | None = field(default=None, repr=False)
     missing: Annotated[tuple[str, ...] | None, Must('a list such as ["NA", "?"]')] = None
     text: _Columns = ()
@@ -182,12 +173,13 @@ class DataSettings:
         str | None, Must('the name of an encoding, such as "utf-8", "cp1252", "cp1251" or "gbk"', _is_encoding)
     ] = None
     header_row: Annotated[_FromOne | None, _FROM_ONE] = None
+    #: A DataFrame in memory, in place of the path.
     held: Any = None
 
 
 @dataclass(frozen=True)
 class GoldenSettings:
-    """`model` and `data` are what it is recorded from."""
+    """The settings of one golden set. `model` and `data` are what it is recorded from."""
 
     name: str
     model: Annotated[_Text, Must("the name of a model")]
@@ -201,6 +193,8 @@ class GoldenSettings:
 
 @dataclass(frozen=True)
 class Settings:
+    """All the settings of a project, after the `-D` options."""
+
     root: Path
     seed: _FromZero = 0
     locale: Annotated[str, Must('a locale of Faker\'s, such as "de_DE"', str.isidentifier)] = "en_US"
@@ -222,12 +216,14 @@ class Settings:
     transformations: Mapping[str, ModelSettings] = field(default_factory=dict)
     golden_sets: Mapping[str, GoldenSettings] = field(default_factory=dict)
     columns: Annotated[Mapping[str, _Text], Must('a table of "name" = "column"')] = field(default_factory=dict)
+    #: The kind ("model" or "data") and name of each entry that -D points elsewhere.
     redirected: tuple[tuple[str, str], ...] = ()
     #: The models that -D points another name at, which are used under that name.
     pointed_at: tuple[str, ...] = ()
 
     @property
     def must_be_used(self) -> list[tuple[str, str]]:
+        """The entries that -D redirected and that some scenario must use, or the option would have no effect."""
         return [(kind, name) for kind, name in self.redirected if kind != "model" or name not in self.pointed_at]
 
     @property
@@ -239,3 +235,14 @@ class Settings:
             for name, each in getattr(self, section).items()
             if each.held is not None
         ]
+
+
+def shown_address(text: str) -> str:
+    """Return a URL without its user name, password, query and fragment. Text with no URL in it stays as it is."""
+    return re.sub(r"[?#].*", "", re.sub(r"(?i)(https?://).*@|(://)[^/]*:.*@", r"\1\2", text)) if "://" in text else text
+
+
+def marked_address(url: str) -> str:
+    """Return a URL without its secrets, but with a short hash of its query, which may choose the model."""
+    query = urlsplit(url).query
+    return shown_address(url) + f"?{hashlib.sha256(query.encode()).hexdigest()[:8]}" * bool(query)
