@@ -1,20 +1,18 @@
 """Time the card and the commands for 200 scenarios: python benchmarks/card.py [ROWS ...]"""
 
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-from features import HALF, TRUTH, write_feature, write_project
+from features import HALF, TARGET, timed, write_feature, write_project
 
 RULES = [
     ['When "n{n}" is increased by 10%', "Then the probability should not change by more than 0.{k}"],
     ['When "n{n}" is increased by 10%', f'{HALF} in every "region" and "plan"'.replace("0.5", "0.0{k}")],
-    [TRUTH, 'Then the accuracy should be above 0.8{k} in every "shop"'],
+    [TARGET, 'Then the accuracy should be above 0.8{k} in every "shop"'],
     [
-        TRUTH,
+        TARGET,
         'Given the production model "pipeline"',
         'Then the accuracy should not be worse than the production model\'s by more than 0.0{k} in every "plan"',
         "And the calibration error should be below 0.{k}",
@@ -30,22 +28,17 @@ COMMANDS = [
 ]
 
 
-def timed(folder: Path, *command: str) -> float:
-    start = time.perf_counter()
-    subprocess.run([sys.executable, "-m", *command], cwd=folder, stdout=subprocess.DEVNULL, check=False)
-    return time.perf_counter() - start
-
-
 def main(rows: int) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         write_project(folder, rows, with_lightgbm=False)
         scenarios = [[step.format(n=n % 8, k=1 + n // 40) for step in RULES[n % len(RULES)]] for n in range(200)]
         write_feature(folder, "trees", "rows.parquet", scenarios)
-        print(f"\n| {rows:,} rows | Seconds | MB |\n|---|---|---|\n| behave | {timed(folder, 'behave'):.1f} | |")
+        print(f"\n| {rows:,} rows | Seconds | MB |\n|---|---|---|")
+        print(f"| behave | {timed(folder, '-m', 'behave')[0]:.1f} | |")
         shutil.copy(folder / "artifacts/results.json", folder / "earlier.json")
         for command in COMMANDS:
-            seconds = sorted(timed(folder, "mlbehave", *command) for _ in range(3))[1]
+            seconds = sorted(timed(folder, "-m", "mlbehave", *command)[0] for _ in range(3))[1]
             size = f"{(folder / command[1]).stat().st_size / 1e6:.2f}" if command[0] == "card" else ""
             print(f"| mlbehave {' '.join(command)} | {seconds:.2f} | {size} |", flush=True)
 

@@ -26,36 +26,38 @@ from mlbehave.metrics.base import METRICS, Array, Cases, Metric
 from mlbehave.metrics.labels import f_score, from_counts
 from mlbehave.metrics.numbers import LIFT_OF_A_QUANTITY
 
-KINDS, ROWS_FOR_THE_TRUTH = ("alone", "paired", "gap"), 1_000_000
-#: The true answers, and those of each model.
+KINDS, POPULATION_SIZE = ("alone", "paired", "gap"), 1_000_000
+#: The true answers, and each model's predictions.
 Drawn = tuple[Array, list[Array]]
 
 
 def scores(random: Generator, rows: int, share: float = 0.3, strength: float = 1.5, each: int = 1) -> Drawn:
-    """Two labels. `each` rows share a customer, for whom both models are more or less often right."""
-    truth = (random.random(rows) < share).astype(np.int8)
+    """Draw two labels. `each` rows share a customer, for whom both models are more or less often right."""
+    y_true = (random.random(rows) < share).astype(np.int8)
     skill = strength + (random.normal(0, 2, rows // each).repeat(each) if each > 1 else 0)
-    signal = random.normal(skill * (truth - 0.5), 1)
+    signal = random.normal(skill * (y_true - 0.5), 1)
     signals = signal, signal + random.normal(0, 0.5, rows)
-    return truth, [1 / (1 + (1 - share) / share * np.exp(-1.5 * one)) for one in signals]
+    return y_true, [1 / (1 + (1 - share) / share * np.exp(-1.5 * one)) for one in signals]
 
 
 def amounts(random: Generator, rows: int, spread: float = 0.5, each: int = 1) -> Drawn:
-    """Normal errors. `each` rows share a customer, whose errors are all larger or smaller."""
+    """Draw amounts with normal errors. `each` rows share a customer, whose errors are all larger or smaller."""
     size = random.lognormal(0, 0.5, rows // each).repeat(each) if each > 1 else 1
-    truth, error = random.lognormal(2, spread, rows), random.normal(0, 2, rows)
-    return truth, [truth + size * one for one in (error, 0.8 * error + random.normal(0, 1.4, rows))]
+    y_true, error = random.lognormal(2, spread, rows), random.normal(0, 2, rows)
+    return y_true, [y_true + size * one for one in (error, 0.8 * error + random.normal(0, 1.4, rows))]
 
 
 def claims(random: Generator, rows: int, spread: float) -> Drawn:
-    """The answer is the first model's prediction times a factor with a heavy tail."""
+    """Draw amounts that are the first model's prediction times a factor with a heavy tail."""
     expected = random.lognormal(0, 0.5, rows)
-    truth = expected * random.lognormal(-(spread**2) / 2, spread, rows)
-    return truth, [expected, expected * random.lognormal(0, 0.3, rows)]
+    y_true = expected * random.lognormal(-(spread**2) / 2, spread, rows)
+    return y_true, [expected, expected * random.lognormal(0, 0.3, rows)]
 
 
 @dataclass(frozen=True)
 class World:
+    """A way to draw samples, with the size of each and the metrics to bound."""
+
     draw: Callable
     rows: int
     metrics: tuple[str, ...]
@@ -100,16 +102,16 @@ def metric_named(name: str) -> Metric:
 
 
 def sample(world: World, metric: Metric, random: Generator, rows: int) -> list[Cases]:
-    truth, answers = world.draw(random, rows)
+    y_true, predictions = world.draw(random, rows)
     if world.top:
-        return [Cases(truth, (each > np.quantile(each, 1 - world.top)) * 1, each) for each in answers]
-    return [Cases(truth, (each > world.threshold) * 1 if metric.kind == "labels" else each) for each in answers]
+        return [Cases(y_true, (each > np.quantile(each, 1 - world.top)) * 1, each) for each in predictions]
+    return [Cases(y_true, (each > world.threshold) * 1 if metric.kind == "labels" else each) for each in predictions]
 
 
 @cache
 def true_values(world: World, metric: Metric) -> list[float]:
-    sides = sample(world, metric, np.random.default_rng(1), ROWS_FOR_THE_TRUTH)
-    return [metric.value(each, np.ones(ROWS_FOR_THE_TRUTH)) for each in sides]
+    sides = sample(world, metric, np.random.default_rng(1), POPULATION_SIZE)
+    return [metric.value(each, np.ones(POPULATION_SIZE)) for each in sides]
 
 
 def measurement(world: World, metric: Metric, groups: list[Cases], random: Generator) -> Measurement:
@@ -128,6 +130,7 @@ def measurement(world: World, metric: Metric, groups: list[Cases], random: Gener
 
 
 def is_covered(world: World, metric: Metric, kind: str, random: Generator) -> bool:
+    """Draw one sample, and return whether its bound is on the right side of the true value."""
     (ours, theirs), side = true_values(world, metric), -metric.definition.better
     while True:
         first, second = (sample(world, metric, random, world.rows) for _ in range(2))
@@ -142,7 +145,7 @@ def is_covered(world: World, metric: Metric, kind: str, random: Generator) -> bo
 
 
 def coverage(name: str, world: str, kind: str, samples: int) -> tuple[float, float]:
-    """The share of samples with no wrong bound, and the share with no bound at all."""
+    """Return the share of samples with no wrong bound, and the share with no bound at all."""
     metric, random, right, refused = metric_named(name), np.random.default_rng(0), 0, 0
     for _ in range(samples):
         try:

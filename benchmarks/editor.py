@@ -22,7 +22,7 @@ REPOSITORY, NAME = Path(__file__).resolve().parents[1], "features/it.feature"
 
 @contextmanager
 def editor(folder: Path) -> Iterator[Callable[..., float]]:
-    """Gives a function that sends a request, and says how many seconds it took."""
+    """Start the editor, and yield a function that sends it a request and returns the seconds that took."""
     command = [sys.executable, "-m", "mlbehave", "edit", "--no-browser", "--port", "0"]
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as process:
         address = re.findall(r"http\S+", process.stdout.readline())[0]
@@ -40,7 +40,7 @@ def editor(folder: Path) -> Iterator[Callable[..., float]]:
 
 
 def warm_up(timed: Callable[..., float], **place: str) -> None:
-    """That request is answered at once, so an empty try waits for its end."""
+    """Open the model. That request is answered at once, so an empty try waits for its end."""
     timed("warm-up", **place)
     timed("try", before="Feature: F\n  Scenario: S")
 

@@ -23,9 +23,11 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 NUMBERS, CATEGORIES = [f"n{n}" for n in range(8)], ["region", "plan"]
 HALF = "Then the probability should not change by more than 0.5 for at least 50% of rows"
+SAME = "Then the probability should not change"
+SWEEP = 'When "n0" rises through its whole range'
 MORE = 'When "n0" is increased by 10%'
-TRUTH = 'Given the true answer is in "answer"'
-SURELY = 'in every "region" and "plan" with 95% confidence'
+TARGET = 'Given the true answer is in "answer"'
+CONFIDENTLY = 'in every "region" and "plan" with 95% confidence'
 PREDICTABLE = "should not be predictable from the model's inputs"
 TEMPLATE = [
     'Given cases in "text" from the template "{name} from {city} took a {n} to {country}":',
@@ -39,31 +41,21 @@ CASES = [
     ("the same with a pipeline", "pipeline", "rows.parquet", [[MORE, HALF]]),
     ("the same with LightGBM", "light", "rows.parquet", [[MORE, HALF]]),
     ("the same with 50,000 categories", "shops", "rows.parquet", [[MORE, HALF]]),
-    (
-        "a shuffle of those",
-        "shops",
-        "rows.parquet",
-        [['When "shop" is shuffled', "Then the probability should not change"]],
-    ),
+    ("a shuffle of those", "shops", "rows.parquet", [['When "shop" is shuffled', SAME]]),
     ("ten changes", "trees", "rows.parquet", [[f'When "n{n % 8}" is increased by {n + 1}', HALF] for n in range(10)]),
-    ("a failure, with its CSV", "trees", "rows.parquet", [[MORE, "Then the probability should not change"]]),
+    ("a failure, with its CSV", "trees", "rows.parquet", [[MORE, SAME]]),
     ("shuffle and noise", "trees", "rows.parquet", [['When "plan" is shuffled', 'And "n1" gets 5% noise', HALF]]),
     ("every other of 5 values", "trees", "rows.parquet", [['When "region" takes every other value', HALF]]),
     ("50,000 groups", "trees", "rows.parquet", [[MORE, f'{HALF} in every "shop"']]),
-    ("rises, on a tenth", "trees", "tenth.parquet", [['When "n0" rises through its whole range', HALF]]),
-    (
-        "the same with LightGBM, on a tenth",
-        "light",
-        "tenth.parquet",
-        [['When "n0" rises through its whole range', HALF]],
-    ),
-    ("500 columns, on a tenth", "wide", "wide.parquet", [[MORE, "Then the probability should not change"]]),
+    ("rises, on a tenth", "trees", "tenth.parquet", [[SWEEP, HALF]]),
+    ("the same with LightGBM, on a tenth", "light", "tenth.parquet", [[SWEEP, HALF]]),
+    ("500 columns, on a tenth", "wide", "wide.parquet", [[MORE, SAME]]),
     (
         "ten metrics",
         "trees",
         "rows.parquet",
         [
-            [TRUTH, f'Given only rows where "n{n % 8}" is above 0', f"Then the {name} should be above 0.5"]
+            [TARGET, f'Given only rows where "n{n % 8}" is above 0', f"Then the {name} should be above 0.5"]
             for n, name in enumerate(["AUC", "accuracy"] * 5)
         ],
     ),
@@ -71,7 +63,7 @@ CASES = [
         "a metric in 50,000 groups",
         "trees",
         "rows.parquet",
-        [[TRUTH, 'Then the accuracy should be above 0.5 in every "shop"']],
+        [[TARGET, 'Then the accuracy should be above 0.5 in every "shop"']],
     ),
     (
         "AUC against a pipeline in 15 groups, with confidence",
@@ -79,9 +71,9 @@ CASES = [
         "rows.parquet",
         [
             [
-                TRUTH,
+                TARGET,
                 'Given the production model "pipeline"',
-                f"Then the AUC should not be worse than the production model's by more than 0.1 {SURELY}",
+                f"Then the AUC should not be worse than the production model's by more than 0.1 {CONFIDENTLY}",
             ]
         ],
     ),
@@ -89,13 +81,13 @@ CASES = [
         "the top tenth in each region",
         "trees",
         "rows.parquet",
-        [[TRUTH, 'Given the model selects the top 10% of rows in every "region"', "Then the lift should be above 1"]],
+        [[TARGET, 'Given the model selects the top 10% of rows in every "region"', "Then the lift should be above 1"]],
     ),
     (
         "slices",
         "trees",
         "rows.parquet",
-        [[TRUTH, "Then no slice of at least 100 rows should have an accuracy below 60%"]],
+        [[TARGET, "Then no slice of at least 100 rows should have an accuracy below 60%"]],
     ),
     ("importance", "trees", "rows.parquet", [['Then "plan" should not be the most important column']]),
     ("a proxy", "trees", "rows.parquet", [[f'Then "answer" {PREDICTABLE} with an AUC above 0.99']]),
@@ -103,7 +95,7 @@ CASES = [
         "single columns",
         "trees",
         "rows.parquet",
-        [[TRUTH, "Then no single column should predict the true answer with an AUC above 0.9"]],
+        [[TARGET, "Then no single column should predict the true answer with an AUC above 0.9"]],
     ),
     (
         "shared rows and drift",
@@ -152,8 +144,6 @@ def timed(*arguments):
 answers.called = timed
 atexit.register(lambda: pathlib.Path("spent").write_text(str(sum(spent))))
 """
-
-
 FROM_PYTHON = """
 import pathlib, time, catboost, lightgbm, sklearn.pipeline, sklearn.compose, sklearn.linear_model, mlbehave.api
 start = time.perf_counter()
@@ -163,6 +153,7 @@ pathlib.Path("in process").write_text(str(time.perf_counter() - start))
 
 
 def table(rows: int, seed: int) -> pd.DataFrame:
+    """Return random rows with 8 numbers, 2 small categories, one of 50,000 values, and a true or false `answer`."""
     random = np.random.default_rng(seed)
     people = pd.DataFrame(random.normal(size=(rows, len(NUMBERS))).round(4), columns=NUMBERS).assign(
         region=random.choice(["north", "south", "east", "west", "centre"], rows),
@@ -173,10 +164,11 @@ def table(rows: int, seed: int) -> pd.DataFrame:
 
 
 def write_project(folder: Path, rows: int, with_lightgbm: bool = True) -> None:
-    seen, data = table(5000, 0).drop(columns="shop"), table(rows, 1)
-    answer = seen.pop("answer")
+    """Train the models that `SETTINGS` names, and write them with their data into a new project."""
+    training, data = table(5000, 0).drop(columns="shop"), table(rows, 1)
+    answer = training.pop("answer")
     trees = CatBoostClassifier(500, cat_features=CATEGORIES, verbose=False, allow_writing_files=False)
-    trees.fit(seen, answer).save_model(str(folder / "trees.cbm"))
+    trees.fit(training, answer).save_model(str(folder / "trees.cbm"))
     shops = table(min(100_000, 10 * rows), 2)
     CatBoostClassifier(100, cat_features=[*CATEGORIES, "shop"], verbose=False, allow_writing_files=False).fit(
         shops.drop(columns="answer"), shops.answer
@@ -184,17 +176,21 @@ def write_project(folder: Path, rows: int, with_lightgbm: bool = True) -> None:
     if with_lightgbm:
         from lightgbm import LGBMClassifier
 
-        light = LGBMClassifier(verbose=-1).fit(seen.astype(dict.fromkeys(CATEGORIES, "category")), answer)
+        light = LGBMClassifier(verbose=-1).fit(training.astype(dict.fromkeys(CATEGORIES, "category")), answer)
         light.booster_.save_model(folder / "light.txt")
     encoder = make_column_transformer((StandardScaler(), NUMBERS), (OneHotEncoder(), CATEGORIES))
-    joblib.dump(make_pipeline(encoder, LogisticRegression()).fit(seen, answer), folder / "pipeline.joblib")
+    joblib.dump(make_pipeline(encoder, LogisticRegression()).fit(training, answer), folder / "pipeline.joblib")
     wide = pd.DataFrame(np.random.default_rng(3).normal(size=(rows // 10, 500))).add_prefix("n")
     joblib.dump(LogisticRegression().fit(wide[:200], wide.n0[:200] > 0), folder / "wide.joblib")
     for name, each in {"rows": data, "tenth": data[: rows // 10], "wide": wide}.items():
         each.to_parquet(folder / f"{name}.parquet")
-    (folder / "length.py").write_text("def of(rows): return rows.text.str.len()")
     data.to_csv(folder / "rows.csv", index=False)
-    for name, text in {"pyproject.toml": SETTINGS, "steps/library.py": STEPS, "features/it.feature": ""}.items():
+    length = "def of(rows): return rows.text.str.len()"
+    write_files(folder, {"pyproject.toml": SETTINGS, "steps/library.py": STEPS, "length.py": length})
+
+
+def write_files(folder: Path, texts: dict[str, str]) -> None:
+    for name, text in texts.items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(text)
 
@@ -202,11 +198,11 @@ def write_project(folder: Path, rows: int, with_lightgbm: bool = True) -> None:
 def write_feature(folder: Path, model: str, data: str, scenarios: list[list[str]]) -> None:
     lines = ["Feature: F", "Background:", f'Given the model "{model}"', f'And the data "{data}"' if data else ""]
     lines += [line for n, steps in enumerate(scenarios) for line in (f"Scenario: {n}", *steps)]
-    (folder / "features/it.feature").write_text("\n".join(lines))
+    write_files(folder, {"features/it.feature": "\n".join(lines)})
 
 
 def timed(folder: Path, *command: str) -> tuple[float, float]:
-    """Seconds and peak MiB."""
+    """Run Python with these arguments, and return its seconds and peak MiB."""
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     start = time.perf_counter()
     run = subprocess.Popen([sys.executable, *command], cwd=folder, env=environment, stdout=subprocess.DEVNULL)
@@ -215,7 +211,7 @@ def timed(folder: Path, *command: str) -> tuple[float, float]:
 
 
 def timed_run(folder: Path) -> tuple[float, float, float]:
-    """Seconds in all, seconds in the model, and peak MiB."""
+    """Run behave, and return its seconds in all, its seconds in the model, and its peak MiB."""
     seconds, memory = timed(folder, "-m", "behave")
     if '"error": 0' not in (folder / "artifacts/results.json").read_text():
         sys.exit(f"A scenario could not be judged:\n{(folder / 'features/it.feature').read_text()[:500]}")

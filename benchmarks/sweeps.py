@@ -16,7 +16,7 @@ from lightgbm import LGBMClassifier
 from sklearn.ensemble import HistGradientBoostingClassifier
 from xgboost import XGBClassifier
 
-from features import CATEGORIES, HALF, NUMBERS, table, timed_run, write_feature, write_project
+from features import CATEGORIES, HALF, NUMBERS, SWEEP, table, timed_run, write_feature, write_project
 
 ROWS, POINTS_TIMED = 100_000, 10
 MODELS = {
@@ -29,13 +29,13 @@ MODELS = {
 
 def main(folder: Path) -> None:
     write_project(folder, ROWS)
-    seen, rows = (
+    training, rows = (
         table(count, seed).astype(dict.fromkeys(CATEGORIES, "category")) for count, seed in [(20_000, 0), (ROWS, 1)]
     )
-    write_feature(folder, "pipeline", "rows.parquet", [['When "n0" rises through its whole range', HALF]])
+    write_feature(folder, "pipeline", "rows.parquet", [[SWEEP, HALF]])
     print("| Model | Points | `behave`, s | `predict`, s | Ratio |\n|---|---|---|---|---|")
     for name, model in MODELS.items():
-        joblib.dump(model.fit(seen[NUMBERS + CATEGORIES], seen.answer), folder / "pipeline.joblib")
+        joblib.dump(model.fit(training[NUMBERS + CATEGORIES], training.answer), folder / "pipeline.joblib")
         ours = sorted(timed_run(folder)[0] for _ in range(3))[1]
         evidence = json.dumps(json.loads((folder / "artifacts/results.json").read_bytes())["features"])
         points = 1 + int(re.findall(r"model's (\d+) splits, so this is exact", evidence)[0])
