@@ -43,11 +43,11 @@ LGB = {"n_estimators": 8, "min_child_samples": 3, "min_data_per_group": 3, "n_jo
 
 @dataclass
 class Saved:
-    """`predict` and `chances` take rows as they are in ROWS. `chances` has a column for each of `labels`."""
+    """`predict` and `probabilities` take rows as they are in ROWS. `probabilities` has a column for each of `labels`."""
 
     path: str
     predict: Callable
-    chances: Callable | None = None
+    probabilities: Callable | None = None
     labels: list = field(default_factory=list)
     settings: dict = field(default_factory=dict)
     near: float = 1e-14
@@ -74,13 +74,13 @@ def array(rows):
 
 
 def own_answers(model, given, path, **more):
-    chances = (lambda rows: model.predict_proba(given(rows))) if hasattr(model, "predict_proba") else None
+    probabilities = (lambda rows: model.predict_proba(given(rows))) if hasattr(model, "predict_proba") else None
     labels = np.asarray(getattr(model, "classes_", [0, 1])).tolist()
     settings = {"inputs": ["a", "b"]} if isinstance(given(ROWS), np.ndarray) else {}
     settings |= more.pop("settings", {})
     if given is categorical and type(model).__module__.startswith("xgboost"):
         more["refused"] = TAKEN_FOR_ANOTHER
-    return Saved(path, lambda rows: model.predict(given(rows)).ravel(), chances, labels, settings, **more)
+    return Saved(path, lambda rows: model.predict(given(rows)).ravel(), probabilities, labels, settings, **more)
 
 
 def saved(model, answer, given, name, folder, **more):
@@ -115,11 +115,15 @@ def xgboost_booster(folder):
     booster.set_attr(best_iteration="1")
     booster.save_model(folder / "m.ubj")
 
-    def chances(rows):
-        return np.c_[1 - (chance := booster.predict(matrix(categorical(rows)))), chance]
+    def probabilities(rows):
+        return np.c_[1 - (positive := booster.predict(matrix(categorical(rows)))), positive]
 
     return Saved(
-        str(folder / "m.ubj"), lambda rows: chances(rows).argmax(axis=1), chances, [0, 1], refused=TAKEN_FOR_ANOTHER
+        str(folder / "m.ubj"),
+        lambda rows: probabilities(rows).argmax(axis=1),
+        probabilities,
+        [0, 1],
+        refused=TAKEN_FOR_ANOTHER,
     )
 
 
@@ -145,11 +149,11 @@ def as_onnx(model, answer, given, folder, options=None):
         }
         return session.run(None, inputs)
 
-    def chances(rows):
+    def probabilities(rows):
         return pd.DataFrame(run(rows)[1]).to_numpy()
 
     found = own_answers(model, given, str(folder / "m.onnx"), near=1e-6, refused=(("plan", None),) * (given is plain))
-    found.predict, found.chances = lambda rows: run(rows)[0].ravel(), found.chances and chances
+    found.predict, found.probabilities = lambda rows: run(rows)[0].ravel(), found.probabilities and probabilities
     found.refused += (("a", np.nan),) * isinstance(model, SVC | KMeans)
     return found
 

@@ -26,9 +26,9 @@ def assert_own_answers(project, model, rows, ending="parquet", steps=""):
     shuffled = rows.assign(own=model.predict(rows), extra="x").iloc[:, ::-1].rename(columns=str.upper)
     project.data(shuffled.set_axis([0] * len(rows)), ending=ending)
     scenario = project.judge(f'{steps}Then the prediction should match "own"').is_("passed").scenario
-    if model.chances:
+    if model.probabilities:
         ours = np.column_stack([scenario.probabilities(str(label)) for label in model.labels])
-        assert ours == pytest.approx(model.chances(rows)[scenario.setup.rows.positions], abs=model.near)
+        assert ours == pytest.approx(model.probabilities(rows)[scenario.setup.rows.positions], abs=model.near)
 
 
 @pytest.mark.parametrize(("ending", "batch_size"), [("parquet", 1000), ("csv", 50)])
@@ -59,10 +59,10 @@ def test_a_change_reaches_it(project, model):
 
 
 @pytest.mark.parametrize(("column", "value"), [("a", np.nan), ("plan", None), ("plan", "gold"), ("zone", 40)])
-def test_gaps_and_unseen_categories(project, model, column, value):
+def test_missing_values_and_unseen_categories(project, model, column, value):
     rows = ROWS.assign(**{column: ROWS[column].mask(ROWS.index % 5 == 3, value)})
     try:
-        is_taken = not any(pd.isna(ask(rows)).any() for ask in (model.predict, model.chances) if ask)
+        is_taken = not any(pd.isna(ask(rows)).any() for ask in (model.predict, model.probabilities) if ask)
     except Exception:
         is_taken = False
     if is_taken and (column, value) not in model.refused:
@@ -75,7 +75,7 @@ def test_gaps_and_unseen_categories(project, model, column, value):
 
 
 def test_a_malformed_request_never_breaks_the_adapter(project, model):
-    """Some models give NaN or infinity for a gap or an extreme, which is theirs to answer for."""
+    """Some models give NaN or infinity for a missing value or an extreme, which is theirs to answer for."""
     project.model(model.path, **model.settings)
     project.data(ROWS)
     faults = "When each input in turn is absent, null, of the wrong type or extreme"
@@ -96,6 +96,6 @@ def test_it_matches_its_own_golden_set(project, model):
 def test_it_survives_the_way_to_a_worker(project, model):
     project.model(model.path, **model.settings)
     project.data(ROWS)
-    feed = project.judge("Then there should be one prediction for each row").scenario.setup.model_inputs()
-    batch, there = feed.batch(np.arange(len(ROWS)), {}), pickle.loads(cloudpickle.dumps(feed.predictor))
-    assert there.answer(batch, "predict").equals(feed.predictor.answer(batch, "predict"))
+    inputs = project.judge("Then there should be one prediction for each row").scenario.setup.model_inputs()
+    batch, there = inputs.batch(np.arange(len(ROWS)), {}), pickle.loads(cloudpickle.dumps(inputs.predictor))
+    assert there.answer(batch, "predict").equals(inputs.predictor.answer(batch, "predict"))

@@ -142,7 +142,7 @@ def test_no_interval_is_missed(project, monkeypatch, kind, values, by_row):
 
 
 @pytest.mark.parametrize("model", [xgb(missing=0), lgb(zero_as_missing=True)], ids=["XGBoost", "LightGBM"])
-def test_a_zero_that_stands_for_a_gap(project, model):
+def test_a_zero_that_stands_for_missing(project, model):
     rows = pd.DataFrame({"x": np.arange(-20.0, 31)})
     project.model(model.fit(rows, np.where(rows.x == 0, -90, rows.x)))
     project.data(rows[rows.x.isin([-20, 30])])

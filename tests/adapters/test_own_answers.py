@@ -162,17 +162,17 @@ class TestOutlierDetector:
             found = onnxruntime.InferenceSession(graph.SerializeToString())
             self.is_outlier = pd.Series(found.run(None, {"X": NUMBERS.to_numpy(np.float32)})[0].ravel() == -1)
 
-    def given(self, project, truth, **settings):
+    def given(self, project, y_true, **settings):
         project.model(self.model, inputs=list(NUMBERS), target="fraud", **settings)
-        project.data(NUMBERS.assign(fraud=truth))
+        project.data(NUMBERS.assign(fraud=y_true))
 
     @pytest.mark.parametrize(("yes", "no"), [(1, 0), (True, False), (1, -1)])
     def test_its_1_is_not_a_1_that_marks_an_outlier(self, project, yes, no):
-        self.given(project, truth := self.is_outlier.map({True: yes, False: no}))
+        self.given(project, y_true := self.is_outlier.map({True: yes, False: no}))
         only = f'Given only rows where "fraud" is {str(yes).lower()} / '
         for step in "Then the accuracy should be below 0.5", f'{only}Then the prediction should match "fraud"':
             project.judge(step).is_("error", f'labels = {{ "{yes}" = -1, "{no}" = 1 }}'.lower())
-        self.given(project, truth, labels={str(yes).lower(): -1, str(no).lower(): 1})
+        self.given(project, y_true, labels={str(yes).lower(): -1, str(no).lower(): 1})
         judged = project.judge(
             f"Then the number of true positives should be {self.is_outlier.sum()} / And the accuracy should be 1"
         )

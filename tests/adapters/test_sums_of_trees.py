@@ -52,16 +52,20 @@ def encoded(final):
 MODELS = {
     "CatBoost": (partial(CatBoostClassifier, 250, border_count=30, **CAT), TWO, True),
     "CatBoost, three labels": (partial(CatBoostClassifier, 40, border_count=30, **CAT), THREE, True),
-    "CatBoost, gaps on top": (partial(CatBoostRegressor, 250, border_count=30, nan_mode="Max", **CAT), NUMBER, True),
+    "CatBoost, missing is highest": (
+        partial(CatBoostRegressor, 250, border_count=30, nan_mode="Max", **CAT),
+        NUMBER,
+        True,
+    ),
     "CatBoost, Poisson": (partial(CatBoostRegressor, 30, loss_function="Poisson", **CAT), COUNT, True),
     "CatBoost, by depth": (partial(CatBoostRegressor, 10, grow_policy="Depthwise", **CAT), NUMBER, False),
     "XGBoost": (partial(xgboost.XGBClassifier, **XGB), TWO, True),
     "XGBoost, three labels": (partial(xgboost.XGBClassifier, **XGB), THREE, True),
     "XGBoost, forests": (partial(xgboost.XGBRegressor, num_parallel_tree=2, subsample=0.5, **XGB), NUMBER, True),
-    "XGBoost, 0 for a gap": (partial(xgboost.XGBRegressor, missing=0, **XGB), NUMBER, False),
+    "XGBoost, 0 for missing": (partial(xgboost.XGBRegressor, missing=0, **XGB), NUMBER, False),
     "LightGBM": (partial(lightgbm.LGBMClassifier, **LGB), TWO, True),
     "LightGBM, three labels": (partial(lightgbm.LGBMClassifier, **LGB), THREE, True),
-    "LightGBM, 0 for a gap": (partial(lightgbm.LGBMRegressor, zero_as_missing=True, **LGB), NUMBER, True),
+    "LightGBM, 0 for missing": (partial(lightgbm.LGBMRegressor, zero_as_missing=True, **LGB), NUMBER, True),
     "LightGBM, one against all": (partial(lightgbm.LGBMClassifier, objective="multiclassova", **LGB), THREE, False),
     "LightGBM in a pipeline": (lambda: encoded(lightgbm.LGBMClassifier(**LGB)), TWO, True),
     "histograms": (partial(HistGradientBoostingClassifier, max_iter=15, max_bins=40), THREE, True),
@@ -83,8 +87,8 @@ MODELS = {
 
 @pytest.mark.parametrize("name", MODELS)
 def test_every_answer_and_verdict_is_the_models_own(project, monkeypatch, name):
-    make, answer, is_a_sum = MODELS[name]
-    model = make().fit(ROWS, answer)
+    make, y_true, is_a_sum = MODELS[name]
+    model = make().fit(ROWS, y_true)
     project.model(model)
     project.data(ROWS[:300])
     labels = getattr(model, "classes_", [])
@@ -94,25 +98,25 @@ def test_every_answer_and_verdict_is_the_models_own(project, monkeypatch, name):
         'When "z" is increased by 1 / And "x" rises from -1 to 1 / Then the prediction should not change',
     ]
     plainly = [project.judge(each).is_("failed", "exact").broken for each in steps]
-    gaps, swept = [], tree_sums.sweep_answers
+    differences, swept = [], tree_sums.sweep_predictions
 
     def watched(curves, method):
-        answers = list(swept(curves, method) or ()) or None
+        predictions = list(swept(curves, method) or ()) or None
         rows = ROWS.iloc[curves.rows.positions].assign(
             **{name: each.values for name, each in curves.rows.edits.items()}
         )
-        for point, ours in list(zip(curves.rows.sweep.points, answers, strict=True))[::3] if answers else ():
+        for point, ours in list(zip(curves.rows.sweep.points, predictions, strict=True))[::3] if predictions else ():
             if ours.dtype.kind == "f":
                 own = (model.predict_proba if len(labels) else model.predict)(rows.assign(x=point))
-                gaps.append(np.abs(ours - own).max())
-        return answers
+                differences.append(np.abs(ours - own).max())
+        return predictions
 
-    monkeypatch.setattr(tree_sums, "sweep_answers", watched)
+    monkeypatch.setattr(tree_sums, "sweep_predictions", watched)
     monkeypatch.setattr(sweeps, "LEAST_ROWS_OF_A_SUM", 1)
     monkeypatch.setattr(sweeps, "CELLS_OF_A_SUM", 30_000)
     assert [project.judge(each).broken for each in steps] == plainly
-    assert bool(gaps) == is_a_sum
-    assert max(gaps, default=0) < (2e-6 if "XGBoost" in name else 1e-13)
+    assert bool(differences) == is_a_sum
+    assert max(differences, default=0) < (2e-6 if "XGBoost" in name else 1e-13)
 
 
 @pytest.mark.parametrize(
@@ -133,8 +137,8 @@ def test_rounding_never_makes_a_monotone_model_fall(project, monkeypatch, model)
 
 @pytest.mark.parametrize("name", [*(name for name in MODELS if "CatBoost" in name and MODELS[name][2]), "deep"])
 def test_a_plain_change_of_many_rows(project, monkeypatch, name):
-    make, answer, _ = MODELS.get(name, (partial(CatBoostRegressor, 20, depth=10, **CAT), NUMBER, True))
-    model = make().fit(ROWS, answer)
+    make, y_true, _ = MODELS.get(name, (partial(CatBoostRegressor, 20, depth=10, **CAT), NUMBER, True))
+    model = make().fit(ROWS, y_true)
     project.model(model)
     project.data(ROWS)
     project.configure(batch_size=400)
@@ -159,11 +163,13 @@ def test_a_plain_change_of_many_rows(project, monkeypatch, name):
             both[0].failing_rows.sort_values("row").iloc[:, -1].tolist() for both in found
         ]
 
-    plainly, used, moved = findings(), [], tree_sums.moved
-    monkeypatch.setattr(tree_sums, "moved", lambda *given: used.append(found := moved(*given)) or found)
+    plainly, used, moved = findings(), [], tree_sums.predictions_after_change
+    monkeypatch.setattr(
+        tree_sums, "predictions_after_change", lambda *given: used.append(found := moved(*given)) or found
+    )
     monkeypatch.setattr(sweeps, "LEAST_ROWS_OF_A_MOVE", 1)
-    monkeypatch.setattr(catboost_trees, "_ITS_TREE", 1e9)
-    project.configure(batch_size=200)
+    monkeypatch.setattr(catboost_trees, "TREES_PER_CROSSING", 0)
+    project.configure(batch_size=300)
     counts, values = findings()
     assert counts == plainly[0]
     assert values == [pytest.approx(each, abs=1e-12) for each in plainly[1]]
@@ -176,7 +182,7 @@ def test_a_change_that_moves_hardly_any_row(project, monkeypatch):
     project.model(model)
     project.data(rows)
     monkeypatch.setattr(sweeps, "LEAST_ROWS_OF_A_MOVE", 1)
-    monkeypatch.setattr(catboost_trees, "_ITS_TREE", 1e9)
+    monkeypatch.setattr(catboost_trees, "TREES_PER_CROSSING", 0)
     judged = project.judge('When "x" is increased by 4 / Then the prediction should not change').is_("failed")
     own = np.abs(model.predict(rows.assign(x=rows.x + 4)) - model.predict(rows))
     assert judged.evidence.measured["worst"] == pytest.approx(own.max())

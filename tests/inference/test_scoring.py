@@ -95,32 +95,32 @@ def test_a_function_gets_plain_text(project, batches):
     st.lists(st.tuples(st.integers(0, 2), st.sets(st.integers(0, 9) | st.just(500), min_size=1))),
     st.sampled_from([0, 2200, 10_000]),
 )
-def test_memory_gives_back_what_it_was_told(requests, most_bytes):
-    memory = PredictionCache(most_bytes)
+def test_the_cache_returns_what_was_stored(requests, most_bytes):
+    cache = PredictionCache(most_bytes)
     for key, rows in requests:
-        memory.trim()
+        cache.trim()
         positions = np.array(sorted(rows))
-        if len(new := positions[memory.lacks(key, positions)]):
-            memory.add(key, new, new * 10.0 + key, 501)
-        assert memory.get(key, positions).tolist() == (positions * 10.0 + key).tolist()
+        if len(new := positions[cache.lacks(key, positions)]):
+            cache.add(key, new, new * 10.0 + key, 501)
+        assert cache.get(key, positions).tolist() == (positions * 10.0 + key).tolist()
 
 
-def test_few_answers_under_changes_outlast_their_scenario(monkeypatch):
-    monkeypatch.setattr("mlbehave.inference.cache.MOST_BYTES_HANDED_ON", 12_000)
-    memory = PredictionCache()
+def test_few_predictions_under_changes_outlast_their_scenario(monkeypatch):
+    monkeypatch.setattr("mlbehave.inference.cache.MOST_BYTES_BETWEEN_SCENARIOS", 12_000)
+    cache = PredictionCache()
     for key in "first", "a", "b":
-        memory.add(key, np.arange(1000), np.zeros(1000), 1000)
-    memory.hand_on({"first"})
-    assert [key in memory for key in ("first", "a", "b")] == [True, False, True]
+        cache.add(key, np.arange(1000), np.zeros(1000), 1000)
+    cache.end_scenario({"first"})
+    assert [key in cache for key in ("first", "a", "b")] == [True, False, True]
 
 
-def test_memory_forgets_the_least_used():
-    memory, rows = PredictionCache(most_bytes=2500), np.array([0])
+def test_the_cache_evicts_the_least_used():
+    cache, rows = PredictionCache(most_bytes=2500), np.array([0])
     for key in "abc":
-        memory.add(key, rows, np.zeros(1), 9)
-    memory.get("a", rows)
-    memory.trim()
-    assert [memory.lacks(key, rows)[0] for key in "abc"] == [False, True, False]
+        cache.add(key, rows, np.zeros(1), 9)
+    cache.get("a", rows)
+    cache.trim()
+    assert [cache.lacks(key, rows)[0] for key in "abc"] == [False, True, False]
 
 
 @pytest.mark.parametrize(("is_terminal", "patience", "shown"), [(True, 0, True), (True, 999, False), (False, 0, False)])

@@ -116,7 +116,7 @@ class TestProbabilities:
         project.model(lambda rows: pd.DataFrame({"a": 0.34, "b": 0.33, "c": 0.32}, rows.index))
         project.judge('Then the prediction should be "a"').is_("passed")
 
-    def test_no_cell_is_blamed_for_margins(self, project):
+    def test_no_cell_is_named_for_margins(self, project):
         project.data(ROWS)
         project.model(lambda rows: pd.DataFrame({0: 1 - rows.x / 2, 1: rows.x / 2}))
         assert "cannot take" not in project.judge("Then the probability should be below 1").is_("error", "margins").text
@@ -124,13 +124,15 @@ class TestProbabilities:
 
 class TestDecisions:
     model = LogisticRegression().fit(ROWS[["x"]], ROWS.y)
-    chance = model.predict_proba(ROWS[["x"]])[:, 1]
+    probability = model.predict_proba(ROWS[["x"]])[:, 1]
 
     def test_a_threshold_stays_with_its_label(self, project):
         project.data(ROWS)
         project.model(self.model, target="y", threshold=0.2)
         judged = project.judge("Given the positive label is 0 / Then the recall should be at least 90%").is_("failed")
-        assert judged.evidence.measured["value"] == pytest.approx(recall_score(ROWS.y, self.random >= 0.2, pos_label=0))
+        assert judged.evidence.measured["value"] == pytest.approx(
+            recall_score(ROWS.y, self.probability >= 0.2, pos_label=0)
+        )
 
     def test_a_threshold_for_no_stated_label(self, project):
         project.data(ROWS)
@@ -138,9 +140,9 @@ class TestDecisions:
         project.judge('Given the positive label is "a" / Then the prediction should be "a"').is_("error", "positive =")
 
     def test_logged_decisions_outrank_logged_probabilities(self, project):
-        project.data(ROWS.assign(chance=self.random, decided=0))
+        project.data(ROWS.assign(probability=self.probability, decided=0))
         project.model(self.model, target="y", threshold=0.4)
-        logs = 'Given the model\'s predictions are in "decided" / And the model\'s probabilities are in "chance"'
+        logs = 'Given the model\'s predictions are in "decided" / And the model\'s probabilities are in "probability"'
         project.judge(f"{logs} / Then the prediction should be 0").is_("passed")
 
     def test_the_top_share_keeps_its_cut_off_under_a_change(self, project):

@@ -1,1 +1,1 @@
-"""Runs a model over rows under a change, a batch at a time, and remembers the answers. Knows nothing of rules."""
+"""Running a model over changed rows: batches, the prediction cache, tree shortcuts and Dask. Knows nothing of rules."""

@@ -20,7 +20,7 @@ from mlbehave.models.predictor import Predictor
 from mlbehave.perturbations.arithmetic import thinned
 
 ROWS_PREPARED = 5000
-_MEND_THE_DATA = "Correct the data, or convert it with `prepare`"
+_FIX_THE_DATA = "Correct the data, or convert it with `prepare`"
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,10 @@ class _Unlearned:
 
 @dataclass(frozen=True)
 class CategoryCheck:
-    """For one model and table. Whether a category is rare is told from the whole table, whatever the filters."""
+    """Looks for categories in a table that a model never learned.
+
+    Whether a category is rare is judged from the whole table, whatever the filters.
+    """
 
     predictor: Predictor
     table: Table
@@ -44,29 +47,27 @@ class CategoryCheck:
     batch: Callable[[Positions], pd.DataFrame]
 
     def check_rows(self, positions: Positions, changed: Mapping[str, pd.Series]) -> None:
-        """Before these rows are scored. A new value that a When step gave them is no category of the table's."""
+        """Raise if these rows hold a mistaken category. A new value from a When step is not one."""
         if self._mistake_after_preprocessing:
             raise CannotJudge(self._mistake_after_preprocessing)
         for name, found in self._unlearned.items():
             if found.mistakes:
                 values = changed[name] if name in changed else self._at(name, positions)
-                held = set(values[values.isin(list(found.mistakes))].unique())
-                if mistake := next((each for value, each in found.mistakes.items() if value in held), None):
-                    is_typed = name in self.table.typed_columns
-                    mend = "Correct it" if is_typed else _MEND_THE_DATA
-                    raise self._error(name, found.vocabulary, mistake, mend, _as_setting(name))
+                present = set(values[values.isin(list(found.mistakes))].unique())
+                if mistake := next((each for value, each in found.mistakes.items() if value in present), None):
+                    fix = "Correct it" if name in self.table.typed_columns else _FIX_THE_DATA
+                    raise self._error(name, found.vocabulary, mistake, fix, _as_setting(name))
 
     def check_typed(self, name: str, value: Any) -> None:
-        """A value that a When step gives a column, where there is no data to check it against."""
+        """Raise if a value that a When step sets looks like a typo, where there is no data to check it against."""
         if found := self._unlearned.get(name):
             learned = found.vocabulary.as_learned([str(value)], typed_by_hand=True)
-            for mistake in found.vocabulary.mistakes_in_steps(learned):
-                raise self._error(
-                    name, found.vocabulary, mistake, "Correct it", f"write `the new value {words.quoted(value)}`"
-                )
+            if mistakes := found.vocabulary.mistakes_in_steps(learned):
+                allow = f"write `the new value {words.quoted(value)}`"
+                raise self._error(name, found.vocabulary, mistakes[0], "Correct it", allow)
 
     def rows_with_unlearned(self, positions: Positions) -> dict[str, int]:
-        """For each column that has any, how many of these rows hold a category that the model never learned."""
+        """Return, for each column that has any, how many of these rows hold a category that the model never learned."""
         counts = {
             name: int(self._at(name, positions).isin(found.values).sum())
             for name, found in self._unlearned.items()
@@ -91,47 +92,46 @@ class CategoryCheck:
             vocabulary = _vocabulary(self.predictor.model, place, form)
             if vocabulary is None or (self.table.is_large and self.table.can_wait(name, form)):
                 continue
-            counts = _counts(self.table.column(name, form))
-            own = spelled = counts.index.to_series()
+            counts = _rows_by_category(self.table.column(name, form))
+            in_table = spelled = counts.index.to_series()
             if form == "text":
-                spelled = pd.Series(vocabulary.as_learned(own.tolist(), self.table.is_typed_by_hand(name)), own.index)
+                spelled = pd.Series(
+                    vocabulary.as_learned(in_table.tolist(), self.table.is_typed_by_hand(name)), in_table.index
+                )
             counts = counts.groupby(spelled.to_numpy()).sum()
             mistakes = {each.value: each for each in self._mistakes(name, vocabulary, counts)[::-1]}
             by_value = {value: mistakes[each] for value, each in spelled.items() if each in mistakes}
-            found[name] = _Unlearned(
-                vocabulary, own[spelled.isin(vocabulary.unlearned(counts).index)].tolist(), by_value
-            )
+            is_unlearned = spelled.isin(vocabulary.unlearned(counts).index)
+            found[name] = _Unlearned(vocabulary, in_table[is_unlearned].tolist(), by_value)
         return found
 
     @cached_property
     def _mistake_after_preprocessing(self) -> str | None:
         """Where `prepare` or a pipeline's own steps make the categories, they are run on a sample of the table."""
         model = self.predictor.model
-        for steps, part in [(None, model)] * bool(self.predictor.prepare) + [*model.encoding_parts()]:
-            vocabularies = [
-                each for place, form in enumerate(part.forms or ()) if (each := _vocabulary(part, place, form))
-            ]
+        after_prepare = [(None, model)] if self.predictor.prepare else []
+        for steps, part in [*after_prepare, *model.inner_encoders()]:
+            found = (_vocabulary(part, place, form) for place, form in enumerate(part.forms or ()))
+            vocabularies = list(filter(None, found))
             if not vocabularies or (rows := self._preprocessed(steps)) is None:
                 continue
             for each in vocabularies:
                 name = str(rows.columns[each.place])
-                for mistake in self._mistakes(name, each, _counts(rows.iloc[:, each.place])):
-                    return f"{self._error(name, each, mistake, _MEND_THE_DATA, _as_setting(name))}"
+                for mistake in self._mistakes(name, each, _rows_by_category(rows.iloc[:, each.place])):
+                    return f"{self._error(name, each, mistake, _FIX_THE_DATA, _as_setting(name))}"
         return None
 
     def _preprocessed(self, steps: Callable[[pd.DataFrame], pd.DataFrame] | None) -> pd.DataFrame | None:
-        predictor = self.predictor
         try:
-            rows = self.batch(thinned(np.arange(self.table.length), ROWS_PREPARED))
-            rows = predictor.in_forms(predictor.prepared(rows)) if predictor.prepare else rows
+            rows = self.predictor.for_model(self.batch(thinned(np.arange(self.table.length), ROWS_PREPARED)))
             return answers.called(steps, rows, "") if steps else rows
         except CannotJudge:  # They need not take the rows that a scenario leaves out.
             return None
 
-    def _error(self, name: str, vocabulary: Vocabulary, mistake: Mistake, mend: str, allow: str) -> CannotJudge:
+    def _error(self, name: str, vocabulary: Vocabulary, mistake: Mistake, fix: str, allow: str) -> CannotJudge:
         return self.predictor.error(
             f"never learned {sensitive.quoted(mistake.value, name)} in {words.quoted(name)}, and would take it for "
-            f"an unknown value. {vocabulary.explained(mistake, name)} {mend}. If it is new on purpose, {allow}."
+            f"an unknown value. {vocabulary.explained(mistake, name)} {fix}. If it is new on purpose, {allow}."
         )
 
 
@@ -144,7 +144,6 @@ def _as_setting(name: str) -> str:
     return f"put new_categories = [{words.quoted(name)}] in the model's settings"
 
 
-def _counts(column: pd.Series) -> pd.Series:
-    """Of rows, by category."""
+def _rows_by_category(column: pd.Series) -> pd.Series:
     counts = column.value_counts(sort=False)
     return counts.set_axis(counts.index.tolist())[counts.to_numpy() > 0]

@@ -28,56 +28,17 @@ from mlbehave.models.sklearn_model import same_version
 from mlbehave.settings.definitions import shown_address
 
 _LOADING = threading.Lock()
-
-
-class Delivery(distributed.WorkerPlugin):  # type: ignore[misc]
-    """The scheduler hands a plugin to each worker once, also to one that starts later."""
-
-    def __init__(self, content: bytes) -> None:
-        self._content, self._version = content, __version__
-        self._loaded: tuple[Predictor, AbstractContextManager[Any]] | None = None
-
-    def loaded(self) -> tuple[Predictor, AbstractContextManager[Any]]:
-        """With what to hold while calling it."""
-        if self._version != __version__:
-            raise CannotJudge(f"A worker has mlbehave {__version__}. Install {self._version} there too.")
-        with _LOADING:
-            if self._loaded is None:
-                try:
-                    with same_version():
-                        predictor = pickle.loads(self._content)
-                except Exception as error:
-                    raise CannotJudge(
-                        "A worker cannot load the model. Install the same packages there as here. If it lacks a module "
-                        f"of the project's own, as with `functools.cache`, put that on its path too. {in_a_line(error)}"
-                    ) from error
-                is_pure = predictor.model.is_pure and not predictor.prepare
-                self._loaded = predictor, nullcontext() if is_pure else threading.Lock()
-        return self._loaded
-
-
-def score(delivery: str, method: Method, batch: Batch) -> pd.Series | pd.DataFrame | CannotJudge:
-    """An error is handed back as a result, since a worker would log it with the task's rows."""
-    try:
-        predictor, turn = distributed.get_worker().plugins[delivery].loaded()
-        rows = batch.frame()
-        with turn:
-            return predictor.answer(rows, method)  # type: ignore[no-any-return]
-    except CannotJudge as error:
-        return error
-
-
 SECONDS_TO_CONNECT, SECONDS_WITHOUT_A_WORKER = 10, 60
 TASKS_A_THREAD, LEAST_ROWS = 4, 100
 _LOOPBACK = "127.0.0.1"
 
 
 class Cluster:
-    """`address` is a scheduler's, or "local" for a process on each core of this machine."""
+    """A client of a Dask cluster. `address` is a scheduler's, or "local" for a process on each core of this machine."""
 
     def __init__(self, address: str, root: Path) -> None:
         self._address, self._root, self._open = shown_address(address), root, ExitStack()
-        self._deliveries: dict[Predictor, str] = {}
+        self._plugins: dict[Predictor, str] = {}
         log = logging.getLogger("distributed")  # Under behave, its every move would be printed.
         self._open.callback(log.setLevel, log.level)
         log.setLevel(logging.CRITICAL)
@@ -88,25 +49,25 @@ class Cluster:
             )
 
     def close(self) -> None:
-        for name in self._deliveries.values():
+        for name in self._plugins.values():
             with suppress(Exception):  # The cluster may be gone.
                 self._client.unregister_worker_plugin(name)
         self._open.close()
 
     def rows_a_batch(self, count: int) -> int:
-        """So that every thread has work until near the end."""
+        """Return a batch size that gives every thread work until near the end."""
         return max(LEAST_ROWS, -(-count // (TASKS_A_THREAD * self._threads())))
 
-    def answers(
+    def predict(
         self, predictor: Predictor, method: Method, batches: Iterable[Batch]
     ) -> Iterator[pd.Series | pd.DataFrame]:
-        """Only a few batches are on their way at a time. Dask gives a lost worker's to the others."""
+        """Yield each batch's predictions, in order. Only a few are in flight, and Dask reassigns a lost worker's."""
         waiting, most = deque[Any](), 2 * self._threads() + 1
         with self._explained():
-            delivery = self._delivered(predictor)
+            plugin = self._plugin_for(predictor)
         for batch in batches:
             with self._explained():
-                waiting.append(self._client.submit(score, delivery, method, batch, pure=False))
+                waiting.append(self._client.submit(score, plugin, method, batch, pure=False))
             if len(waiting) >= most:
                 yield self._result(waiting.popleft())
         while waiting:
@@ -131,15 +92,15 @@ class Cluster:
                 time.sleep(0.2)
         return int(count)
 
-    def _delivered(self, predictor: Predictor) -> str:
-        if predictor not in self._deliveries:
+    def _plugin_for(self, predictor: Predictor) -> str:
+        if predictor not in self._plugins:
             name = f"mlbehave-{uuid.uuid4().hex}"
-            self._client.register_plugin(Delivery(self._pickled(predictor)), name)
-            self._deliveries[predictor] = name
-        return self._deliveries[predictor]
+            self._client.register_plugin(ModelPlugin(self._pickled(predictor)), name)
+            self._plugins[predictor] = name
+        return self._plugins[predictor]
 
     def _pickled(self, predictor: Predictor) -> bytes:
-        """With the project's own code in it, which a worker cannot import."""
+        """The project's own code is pickled by value, since a worker cannot import it."""
         known = cloudpickle.list_registry_pickle_by_value()
         own = [
             each
@@ -154,9 +115,8 @@ class Cluster:
             try:
                 return bytes(cloudpickle.dumps(predictor))
             except Exception as error:
-                raise predictor.error(
-                    f"cannot be sent to the cluster. Run it without one. {in_a_line(error)}"
-                ) from error
+                problem = f"cannot be sent to the cluster. Run it without one. {in_a_line(error)}"
+                raise predictor.error(problem) from error
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -170,6 +130,43 @@ class Cluster:
             raise CannotJudge(f"The scheduler and each worker need mlbehave installed. {in_a_line(error)}") from error
         except (OSError, CancelledError, RuntimeError, ValueError, TypeError) as error:
             raise CannotJudge(f"The cluster {self._address} cannot be used. {in_a_line(error)}") from error
+
+
+class ModelPlugin(distributed.WorkerPlugin):  # type: ignore[misc]
+    """A pickled model on a worker. The scheduler hands a plugin to each worker once, also to one that starts later."""
+
+    def __init__(self, content: bytes) -> None:
+        self._content, self._version = content, __version__
+        self._loaded: tuple[Predictor, AbstractContextManager[Any]] | None = None
+
+    def loaded(self) -> tuple[Predictor, AbstractContextManager[Any]]:
+        """Return the model, and the lock to hold while calling it."""
+        if self._version != __version__:
+            raise CannotJudge(f"A worker has mlbehave {__version__}. Install {self._version} there too.")
+        with _LOADING:
+            if self._loaded is None:
+                try:
+                    with same_version():
+                        predictor = pickle.loads(self._content)
+                except Exception as error:
+                    raise CannotJudge(
+                        "A worker cannot load the model. Install the same packages there as here. If it lacks a module "
+                        f"of the project's own, as with `functools.cache`, put that on its path too. {in_a_line(error)}"
+                    ) from error
+                is_pure = predictor.model.is_pure and not predictor.prepare
+                self._loaded = predictor, nullcontext() if is_pure else threading.Lock()
+        return self._loaded
+
+
+def score(plugin: str, method: Method, batch: Batch) -> pd.Series | pd.DataFrame | CannotJudge:
+    """Score one batch on a worker. An error is returned, since a worker would log a raised one with the task's rows."""
+    try:
+        predictor, lock = distributed.get_worker().plugins[plugin].loaded()
+        rows = batch.frame()
+        with lock:
+            return predictor.answer(rows, method)  # type: ignore[no-any-return]
+    except CannotJudge as error:
+        return error
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""The values of a swept column at which a model's answer can change.
+"""The values of a swept column at which a model's prediction can change.
 
 Preprocessing is treated as a black box. It is run on one row to see which of an estimator's inputs follow the column,
 and on every row to see that they follow the column alone. Bisection then finds the values of the column at which those
@@ -27,7 +27,7 @@ EVEN_PROBES, MOST_DATA_PROBES = 1025, 15_000
 SENTINELS = (0, -1, *(sign * (10**digits - 1) for digits in range(1, 8) for sign in (1, -1)))
 #: In rows: of a first look at the preprocessing, of its full check, and of one round of bisection.
 ROWS_AT_FIRST, ROWS_CHECKED, ROWS_A_ROUND = 500, 10_000, 4096
-#: How many intervals the model's own answers are compared in, for a quick model and a slow one.
+#: How many intervals the model's own predictions are compared in, for a quick model and a slow one.
 INTERVALS_CHECKED, INTERVALS_CHECKED_IF_SLOW = 2000, 100
 MOST_SPLITS = 100_000
 #: Stands for NaN, so that two missing values are equal.
@@ -46,7 +46,7 @@ class ColumnSplits:
     """A model's splits, in the units of the swept column."""
 
     splits: Splits
-    #: Why the answer may also change elsewhere. None if it cannot.
+    #: Why the prediction may also change elsewhere. None if it cannot.
     doubt: str | None = None
     #: From values of the column to those that the `reach` and `tree_sum` of the splits go by.
     scaled: Callable[[Floats], Floats] = np.asarray
@@ -56,38 +56,39 @@ class ColumnSplits:
     only_whole: bool = False
 
 
-def column_splits(curves: Curves, heads: Sequence[Head], data_values: Floats, only_whole: bool) -> ColumnSplits:
-    """`data_values` are the data's own within the sweep's range, sorted."""
+def column_splits(curves: Curves, estimators: Sequence[Head], data_values: Floats, only_whole: bool) -> ColumnSplits:
+    """Return the model's splits on the swept column. `data_values` are the data's own within the range, sorted."""
     assert curves.rows.sweep is not None
     low, high = curves.rows.sweep.points.to_numpy(float)[[0, -1]]
     try:
-        parts = [_of_head(curves, head, data_values, (low, high), only_whole) for head in heads]
+        parts = [_estimator_splits(curves, estimator, data_values, (low, high), only_whole) for estimator in estimators]
         doubt = next((each.doubt for each in parts if each.doubt), None) if parts else NOT_TREES
         splits = Splits.joined([each.splits for each in parts])
         if doubt is None and not _is_flat(curves, *intervals(splits.lower, low, high), only_whole):
             doubt = _NOT_FLAT
     except CannotJudge:  # If it refuses a value that the sweep needs, scoring will name it.
         return ColumnSplits(Splits.joined([]), _REFUSED)
-    return ColumnSplits(splits, doubt, parts[0].scaled if parts else np.asarray, _most_probes(parts), only_whole)
+    probe_count = max((each.probe_count for each in parts), default=0)
+    return ColumnSplits(splits, doubt, parts[0].scaled if parts else np.asarray, probe_count, only_whole)
 
 
-def _most_probes(parts: Sequence[ColumnSplits]) -> int:
-    return max((each.probe_count for each in parts), default=0)
-
-
-def _of_head(curves: Curves, head: Head, data_values: Floats, ends: tuple[float, float], whole: bool) -> ColumnSplits:
+def _estimator_splits(
+    curves: Curves, estimator: Head, data_values: Floats, ends: tuple[float, float], whole: bool
+) -> ColumnSplits:
     assert curves.rows.sweep is not None
-    if head.preprocess or curves.feed.predictor.prepare:
-        sentinels = np.array([each for each in (*SENTINELS, *head.sentinels) if ends[0] <= each <= ends[1]], float)
+    if estimator.preprocess or curves.feed.predictor.prepare:
+        sentinels = np.array([each for each in (*SENTINELS, *estimator.sentinels) if ends[0] <= each <= ends[1]], float)
         probes = np.r_[even_steps(*ends, EVEN_PROBES), thinned(data_values, MOST_DATA_PROBES), sentinels]
-        return _pulled_back(_Inputs(curves, head), np.unique(probes.round() if whole else probes), sentinels, whole)
+        return _through_preprocessing(
+            _Features(curves, estimator), np.unique(probes.round() if whole else probes), sentinels, whole
+        )
     column = curves.rows.sweep.column
-    parts = [head.splits(place) for place, each in enumerate(curves.feed.inputs) if each.column == column]
+    parts = [estimator.splits(place) for place, each in enumerate(curves.feed.inputs) if each.column == column]
     return ColumnSplits(Splits.joined([each for each in parts if each]), None if all(parts) else NOT_TREES)
 
 
 def _is_flat(curves: Curves, starts: Floats, ends: Floats, whole: bool) -> bool:
-    """Whether the model's own answers are the same at both ends of each interval, for some of the rows."""
+    """Tell whether the model's own predictions are the same at both ends of each interval, for some of the rows."""
     # At a split itself, the last digit of a transformed value may depend on the batch.
     inset = 1e-12 * np.maximum(np.abs(starts), np.abs(ends)) + 1e-9 * (ends - starts)
     starts, ends = (np.ceil(starts), np.floor(ends)) if whole else (starts + inset, ends - inset)
@@ -97,55 +98,55 @@ def _is_flat(curves: Curves, starts: Floats, ends: Floats, whole: bool) -> bool:
     some = np.linspace(0, curves.count - 1, min(curves.count, max(1, most // len(wide)))).astype(np.intp)
     wide = thinned(wide, most)
     chosen, places = np.repeat(some, len(wide)), np.tile(wide, len(some))
-    first, last = np.split(curves.answers(np.tile(chosen, 2), np.r_[starts[places], ends[places]]), 2)
+    first, last = np.split(curves.predict(np.tile(chosen, 2), np.r_[starts[places], ends[places]]), 2)
     rounding = max(100 * float(np.finfo(first.dtype).eps), 1e-12) if first.dtype.kind == "f" else 0
     return bool(np.abs(first - last).max() <= rounding * np.abs(first).max())
 
 
-class _Inputs:
-    """What the estimator of one head gets, for pairs of a curve and a value of the swept column."""
+class _Features:
+    """What one final estimator gets after its preprocessing, for pairs of a curve and a value of the swept column."""
 
-    def __init__(self, curves: Curves, head: Head) -> None:
-        self.curves, self.head, self.is_sparse = curves, head, False
+    def __init__(self, curves: Curves, estimator: Head) -> None:
+        self.curves, self.estimator, self.is_sparse = curves, estimator, False
 
     def preprocessed(self, rows: pd.DataFrame) -> Any:
         predictor = self.curves.feed.predictor
-        rows = predictor.in_forms(predictor.prepared(rows)) if predictor.prepare else rows
-        return answers.called(self.head.preprocess, rows, "") if self.head.preprocess else rows
+        rows, preprocess = predictor.for_model(rows), self.estimator.preprocess
+        return answers.called(preprocess, rows, "", not predictor.model.is_pure) if preprocess else rows
 
     def dense(self, rows: pd.DataFrame) -> Any:
         return _dense(self.preprocessed(rows))
 
     def tables(self, curves: Positions, values: Floats) -> Iterator[Any]:
-        """A batch at a time, as floats. A sparse table stays sparse."""
+        """Yield the features a batch at a time, as floats. A sparse table stays sparse."""
         for batch, _ in self.curves.batches(curves, values):
             table = self.preprocessed(batch)
             self.is_sparse |= hasattr(table, "tocsr")
             yield _as_floats(table)
 
     def along(self, values: Floats, places: Positions) -> Floats:
-        """The inputs at these places, on the first curve."""
+        """Return the features at these indexes, on the first curve."""
         return np.concatenate([_dense(each[:, places]) for each in self.tables(np.zeros(len(values), np.intp), values)])
 
     def moving(self, probes: Floats) -> Positions:
-        """The places of the inputs that change along the first curve."""
+        """Return the indexes of the features that change along the first curve."""
         tables = self.tables(np.zeros(len(probes), np.intp), probes)
         first = next(self.tables(np.zeros(1, np.intp), probes[:1]))
         changed = [_differing(each, first[np.zeros(each.shape[0], np.intp)]) for each in tables]
         return np.flatnonzero(np.logical_or.reduce(changed))
 
     def mixed(self, places: Positions, some: Positions, values: Floats, rows: int) -> Positions:
-        """The inputs that move otherwise on `some` curves than on the first, where only those at `places` move.
+        """Return the features that move otherwise on `some` curves than on the first, where only `places` move.
 
         Each curve is tried at the last value and at its share of the others, in about so many `rows`.
         """
         each = int(np.clip(rows // len(some), 1, len(values)))
         spaced = np.linspace(0, len(values), each, endpoint=False).astype(np.intp)
-        turns = np.c_[np.add.outer(np.arange(len(some)), spaced) % len(values), np.full(len(some), -1)].ravel()
+        indexes = np.c_[np.add.outer(np.arange(len(some)), spaced) % len(values), np.full(len(some), -1)].ravel()
         chosen, expected, done, found = np.repeat(some, each + 1), self.along(values, places), 0, []
         starts = self.tables(chosen, np.full(len(chosen), values[0]))
-        for start, table in zip(starts, self.tables(chosen, values[turns]), strict=True):
-            own = expected[turns[done : (done := done + table.shape[0])]]
+        for start, table in zip(starts, self.tables(chosen, values[indexes]), strict=True):
+            own = expected[indexes[done : (done := done + table.shape[0])]]
             differs = _differing(table, start)
             differs[places] = ~np.isclose(_dense(table[:, places]), own, 1e-9, 0).all(axis=0)
             differs[places] |= ~np.isclose(_dense(start[:, places]), expected[0], 1e-9, 0).all(axis=0)
@@ -153,46 +154,46 @@ class _Inputs:
         return np.flatnonzero(np.logical_or.reduce(found))
 
     def splits(self, place: int) -> Splits | None:
-        splits = self.head.splits(place)
-        return splits.around(0, np.float64) if splits and self.is_sparse and self.head.skips_zeros else splits
+        splits = self.estimator.splits(place)
+        return splits.isolating(0, np.float64) if splits and self.is_sparse and self.estimator.skips_zeros else splits
 
 
-def _pulled_back(inputs: _Inputs, probes: Floats, sentinels: Floats, whole: bool) -> ColumnSplits:
-    """The splits on each input that follows the column alone, as values of the column."""
-    moving, every = inputs.moving(probes), np.arange(inputs.curves.count)
-    mixed = inputs.mixed(moving, thinned(every, ROWS_AT_FIRST // 10), thinned(probes, 100), ROWS_AT_FIRST)
+def _through_preprocessing(features: _Features, probes: Floats, sentinels: Floats, whole: bool) -> ColumnSplits:
+    """Return the splits on each feature that follows the column alone, as values of the column."""
+    moving, every = features.moving(probes), np.arange(features.curves.count)
+    mixed = features.mixed(moving, thinned(every, ROWS_AT_FIRST // 10), thinned(probes, 100), ROWS_AT_FIRST)
     places = np.setdiff1d(moving, mixed)
-    values = inputs.along(probes, places)
-    found = [inputs.splits(place) for place in places.tolist()]
-    # An estimator that is no tree still gives one answer in each bin of a binned column.
+    values = features.along(probes, places)
+    found = [features.splits(place) for place in places.tolist()]
+    # An estimator that is no tree still gives one prediction in each bin of a binned column.
     usable = [n for n, splits in enumerate(found) if splits or _is_binned(values[:, n])]
     is_ordered = all(_keeps_order(values[~np.isin(probes, sentinels), n]) for n in usable)
     doubt = NOT_TREES if len(usable) < len(found) else _MIXED if len(mixed) else None if is_ordered else _REORDERED
     places, values, found = places[usable], values[:, usable], [found[n] for n in usable]
-    lower = _crossings(partial(inputs.along, places=places), found, probes, values, whole)
+    lower = _crossings(partial(features.along, places=places), found, probes, values, whole)
     if lower is None:
         return ColumnSplits(Splits.joined([]), NOT_TREES)
     sides = np.unique(np.r_[lower, lower + 1 if whole else np.nextafter(lower, np.inf), thinned(probes, 100)])
-    if doubt is None and len(inputs.mixed(places, every, sides, ROWS_CHECKED)):
+    if doubt is None and len(features.mixed(places, every, sides, ROWS_CHECKED)):
         doubt = _MIXED
     plain = ColumnSplits(Splits(lower), doubt, probe_count=len(probes))
     if len(found) != 1 or found[0] is None or values[0, 0] == _MISSING or (np.diff(values[:, 0]) < 0).any():
         return plain
-    quick = replace(found[0].behind(inputs.dense), lower=lower)
-    return replace(plain, splits=quick, scaled=lambda points: inputs.along(points, places)[:, 0])
+    quick = replace(found[0].after_transform(features.dense), lower=lower)
+    return replace(plain, splits=quick, scaled=lambda points: features.along(points, places)[:, 0])
 
 
-def _runs(values: Floats) -> Floats:
+def _without_repeats(values: Floats) -> Floats:
     return np.concatenate([values[:1], values[1:][values[1:] != values[:-1]]])
 
 
 def _is_binned(values: Floats) -> bool:
-    return len(_runs(values)) <= len(values) // 4
+    return len(_without_repeats(values)) <= len(values) // 4
 
 
 def _keeps_order(values: Floats) -> bool:
-    """Whether an input only rises, only falls, never comes back to a bin, or is the one-hot flag of a bin."""
-    runs = _runs(values)
+    """Tell whether a feature only rises, only falls, never comes back to a bin, or is the one-hot flag of a bin."""
+    runs = _without_repeats(values)
     is_rising = runs[1:] > runs[:-1]
     is_rounding = np.isclose(runs[1:], runs[:-1], 1e-12, 0)
     if (is_rising | is_rounding).all() or (~is_rising | is_rounding).all():
@@ -201,11 +202,11 @@ def _keeps_order(values: Floats) -> bool:
 
 
 def _crossings(
-    inputs_at: Callable[[Floats], Floats], splits: list[Splits | None], probes: Floats, values: Floats, whole: bool
+    features_at: Callable[[Floats], Floats], splits: list[Splits | None], probes: Floats, values: Floats, whole: bool
 ) -> Floats | None:
-    """By bisection, the last value of the column before each crossing of a split. None if there are too many.
+    """Find by bisection the last value of the column before each crossing of a split. None if there are too many.
 
-    `values` are the inputs at the `probes`. An input without `splits` crosses one whenever it changes.
+    `values` are the features at the `probes`. A feature without `splits` crosses one whenever it changes.
     """
 
     def sides(table: Floats) -> Floats:
@@ -216,18 +217,18 @@ def _crossings(
         return found
 
     ranks, cells = _rank(probes, whole), sides(values)
-    guesses = [_guessed(own.lower, probes, values[:, n]) for n, own in enumerate(splits) if own]
-    new = np.add.outer(_rank(np.concatenate([[], *guesses]), whole), [-1, 0, 1] if whole else [-16, 16]).ravel()
+    estimates = [_linear_estimates(own.lower, probes, values[:, n]) for n, own in enumerate(splits) if own]
+    new = np.add.outer(_rank(np.concatenate([[], *estimates]), whole), [-1, 0, 1] if whole else [-16, 16]).ravel()
     while True:
         if len(new := np.setdiff1d(new[(new > ranks[0]) & (new < ranks[-1])], ranks)):
             order = np.argsort(ranks := np.r_[ranks, new])
-            ranks, cells = ranks[order], np.concatenate([cells, sides(inputs_at(_ranked(new, whole)))])[order]
+            ranks, cells = ranks[order], np.concatenate([cells, sides(features_at(_from_rank(new, whole)))])[order]
         changes = np.flatnonzero((cells[1:] != cells[:-1]).any(axis=1))
         if len(changes) > MOST_SPLITS:
             return None
         starts, widths = ranks[changes], ranks[changes + 1] - ranks[changes]
         if not (is_open := widths > 1).any():
-            return _ranked(starts, whole)
+            return _from_rank(starts, whole)
         ways = int(np.clip(ROWS_A_ROUND // is_open.sum(), 2, 64))
         offsets = np.maximum(widths[is_open, None] // ways, 1) * np.arange(1, ways)
         new = (starts[is_open, None] + offsets)[offsets < widths[is_open, None]]
@@ -235,18 +236,18 @@ def _crossings(
         ranks, cells = ranks[kept], cells[kept]
 
 
-def _guessed(lower: Floats, probes: Floats, values: Floats) -> Floats:
-    """Where an input would cross its splits if it were linear, as it is behind a scaler. That saves most rounds."""
+def _linear_estimates(lower: Floats, probes: Floats, values: Floats) -> Floats:
+    """Return where a feature would cross its splits if it were linear, as behind a scaler. That saves most rounds."""
     order = np.argsort(values)
     return np.interp(lower, values[order], probes[order]) if values[order[0]] > _MISSING else np.empty(0)
 
 
 def _rank(values: Floats, whole: bool) -> Any:
-    """Integers in the order of the values, such that neighbouring floats, or whole numbers, are 1 apart."""
+    """Return integers in the order of the values, such that neighbouring floats, or whole numbers, are 1 apart."""
     return values.astype(np.int64) if whole else np.sign(values).astype(np.int64) * np.abs(values).view(np.int64)
 
 
-def _ranked(ranks: Any, whole: bool) -> Floats:
+def _from_rank(ranks: Any, whole: bool) -> Floats:
     return np.asarray(ranks if whole else np.sign(ranks) * np.abs(ranks).view(float), float)
 
 
@@ -255,7 +256,7 @@ def _dense(table: Any) -> Any:
 
 
 def _differing(first: Any, second: Any) -> Mask:
-    """Which columns of two tables differ. Either both are sparse or neither is."""
+    """Tell which columns of two tables differ. Either both are sparse or neither is."""
     if first.shape != second.shape:
         raise CannotJudge("The preprocessing gives other columns for other rows.")
     return np.asarray((first != second).sum(axis=0)).ravel() > 0
@@ -277,6 +278,6 @@ def _as_numbers(column: pd.Series) -> Floats:
         return column.to_numpy(float, na_value=np.nan)
     if column.dtype == object:  # Cells may hold lists or images.
         column = column.map(lambda each: each if pd.api.types.is_scalar(each) else hash(pickle.dumps(each)))
-    codes, held = pd.factorize(column)
-    numbers = (each if isinstance(each, int | float | np.number) else hash(str(each)) for each in held.tolist())
+    codes, distinct = pd.factorize(column)
+    numbers = (each if isinstance(each, int | float | np.number) else hash(str(each)) for each in distinct.tolist())
     return np.array([*numbers, np.nan], float)[codes]

@@ -1,4 +1,8 @@
-"""Predictions for chosen rows at chosen values of a swept column, and the grid for a sweep that cannot be exact."""
+"""Predictions for chosen rows at chosen values of a swept column, and the grid for a sweep that cannot be exact.
+
+A grid has even steps, the data's values, and finer steps around the worst ones. Every row gets every value if that is
+cheap. Otherwise a sample of the rows gets them, and every row gets those at which the sample did worst.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -7,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from mlbehave.data.columns import Floats, Positions
-from mlbehave.inference.inputs import ModelInputs, blame
+from mlbehave.inference.inputs import ModelInputs, explain_failure
 from mlbehave.models.answers import Answers, Refused
 from mlbehave.models.predictor import Method
 from mlbehave.perturbations import arithmetic
@@ -15,11 +19,17 @@ from mlbehave.perturbations.arithmetic import even_steps, thinned
 from mlbehave.perturbations.rows import ChangedRows
 
 MOST_ROWS_AT_ONCE = 16_384
+#: How many predictions may go on values beyond the even steps, for a quick model and a slow one.
+EXTRA_PREDICTIONS, EXTRA_PREDICTIONS_IF_SLOW = 60_000, 2000
+#: So many predictions on the first grid are searched for the worst step. They are cached, and cost nothing more.
+PREDICTIONS_SEARCHED = 200_000
+MOST_POINTS_FOR_EVERY_ROW, LEAST_ROWS_TRIED = 2500, 20
+ROUNDS, STEPS_A_ROUND = 3, 8
 
 
 @dataclass(frozen=True)
 class Curves:
-    """A model's answers as the swept column rises: one curve for each row, and each variant of its other columns."""
+    """A model's predictions as the swept column rises: one curve for each row and each variant of its other columns."""
 
     feed: ModelInputs
     rows: ChangedRows
@@ -32,7 +42,7 @@ class Curves:
 
     @property
     def finest_method(self) -> Method:
-        """The answer that shows the smallest change: a label stays the same while a probability moves."""
+        """The method that shows the smallest change: a label stays the same while a probability moves."""
         model = self.feed.predictor.model
         return "probabilities" if model.probabilities else "scores" if model.scores else "predict"
 
@@ -42,37 +52,30 @@ class Curves:
         return bool(self.feed.predictor.settings.url or self.feed.predictor.model.most_rows)
 
     def batches(self, curves: Positions, values: Floats) -> Iterator[tuple[pd.DataFrame, Positions]]:
-        """What the model gets for pairs of a curve and a value, with the rows' positions in the table."""
+        """Yield the model's inputs for pairs of a curve and a value, with the rows' positions in the table."""
         size = self.feed.batch_size(min(self.batch_size, MOST_ROWS_AT_ONCE))
         for start in range(0, len(values), size):
             others, places = np.divmod(curves[start : start + size], len(self.rows.positions))
-            points, turns = np.unique(values[start : start + size], return_inverse=True)
+            points, indexes = np.unique(values[start : start + size], return_inverse=True)
             chosen, among = np.unique(places, return_inverse=True)
             rows = arithmetic.through(self.rows.narrowed(chosen), points, is_exact=False)
-            yield self.feed.changed_batch(rows, among, others * len(points) + turns), self.rows.positions[places]
+            yield self.feed.changed_batch(rows, among, others * len(points) + indexes), self.rows.positions[places]
 
-    def answers(self, curves: Positions, values: Floats, method: Method | None = None) -> Answers:
-        """The model's own, for pairs of a curve and a value."""
+    def predict(self, curves: Positions, values: Floats, method: Method | None = None) -> Answers:
+        """Return the model's predictions for pairs of a curve and a value, past the cache."""
         predictor, method, parts = self.feed.predictor, method or self.finest_method, []
         for batch, positions in self.batches(curves, values):
             try:
-                parts.append(predictor.compact(predictor.answer(batch.copy(), method), method).copy())
+                parts.append(predictor.compact(predictor.answer(batch, method), method).copy())
             except Refused as refusal:
-                raise blame(refusal, self.feed, method, batch, positions, self.rows.changed_columns) from refusal
+                changed = self.rows.changed_columns
+                raise explain_failure(refusal, self.feed, method, batch, positions, changed) from refusal
         return np.concatenate(parts)
-
-
-#: How many predictions may go on values beyond the even steps, for a quick model and a slow one.
-EXTRA_PREDICTIONS, EXTRA_PREDICTIONS_IF_SLOW = 60_000, 2000
-#: So many predictions on the first grid are searched for the worst step. They are remembered, and cost nothing more.
-PREDICTIONS_SEARCHED = 200_000
-MOST_POINTS_FOR_EVERY_ROW, LEAST_ROWS_TRIED = 2500, 20
-ROUNDS, STEPS_A_ROUND = 3, 8
 
 
 @dataclass(frozen=True)
 class Grid:
-    """`points` are for every row. `values_tried` of the candidate values were tried on `rows_tried` rows."""
+    """The values of an inexact sweep: `points` for every row, chosen by trying `values_tried` on `rows_tried` rows."""
 
     points: Floats
     values_tried: Floats
@@ -82,7 +85,7 @@ class Grid:
 def refined_grid(
     curves: Curves, candidates: Floats, whole: bool, scored: Callable[[ChangedRows], Iterator[Answers]]
 ) -> Grid:
-    """`candidates` are values worth trying besides the sweep's own points. `scored` gives each variant's answers."""
+    """Return the sweep's points, with the worst of the `candidates` and finer steps. `scored` predicts each variant."""
     rows = curves.rows
     assert rows.sweep is not None
     points = rows.sweep.points.to_numpy(float)
@@ -90,63 +93,65 @@ def refined_grid(
     values = thinned(np.setdiff1d(candidates, points), budget // 2)
     dense, found = np.union1d(points, values), []
     variants = curves.count // len(rows.positions)
-    scouts = _sample(rows, budget // max(1, len(values) * variants))
+    sampled = _sample(rows, budget // max(1, len(values) * variants))
     if len(values) * curves.count <= budget and len(dense) <= MOST_POINTS_FOR_EVERY_ROW:
         points = dense
     else:
-        found.append(_scouted(replace(curves, rows=scouts), dense, whole))
-    if len(scouts.positions) < min(LEAST_ROWS_TRIED, len(rows.positions)) and not curves.is_slow:
+        found.append(_worst_values(replace(curves, rows=sampled), dense, whole))
+    if len(sampled.positions) < min(LEAST_ROWS_TRIED, len(rows.positions)) and not curves.is_slow:
         # So few rows could miss a dip that only some kinds of row have, so more are tried at fewer values.
         fewer = np.union1d(points, thinned(values, budget // (LEAST_ROWS_TRIED * variants)))
-        found.append(_scouted(replace(curves, rows=_sample(rows, LEAST_ROWS_TRIED)), fewer, whole))
+        found.append(_worst_values(replace(curves, rows=_sample(rows, LEAST_ROWS_TRIED)), fewer, whole))
     sample = arithmetic.through(_sample(rows, PREDICTIONS_SEARCHED // (len(points) * variants)), points, False)
-    answers: Answers = np.array(list(scored(sample))).reshape(variants, len(points), len(sample.positions), -1)
-    answers = answers.swapaxes(1, 2).reshape(-1, len(points), answers.shape[-1])
-    found.append(_zoomed(replace(curves, rows=sample), points, answers, whole))
-    return Grid(np.unique(np.concatenate([points, *found])), dense, len(scouts.positions))
+    predictions: Answers = np.array(list(scored(sample))).reshape(variants, len(points), len(sample.positions), -1)
+    predictions = predictions.swapaxes(1, 2).reshape(-1, len(points), predictions.shape[-1])
+    found.append(_refined_worst_values(replace(curves, rows=sample), points, predictions, whole))
+    return Grid(np.unique(np.concatenate([points, *found])), dense, len(sampled.positions))
 
 
 def _sample(rows: ChangedRows, size: int) -> ChangedRows:
-    """It does not depend on the order of the file."""
+    """The sample does not depend on the order of the file."""
     return rows.narrowed(np.searchsorted(rows.positions, rows.source.random.sample(rows.positions, max(1, size))))
 
 
-def _at(curves: Curves, some: Positions, points: Floats) -> Answers:
-    """By curve, point and label."""
-    return curves.answers(np.repeat(some, len(points)), np.tile(points, len(some))).reshape(len(some), len(points), -1)
+def _predict_grid(curves: Curves, some: Positions, points: Floats) -> Answers:
+    """Return predictions indexed by curve, point and label."""
+    return curves.predict(np.repeat(some, len(points)), np.tile(points, len(some))).reshape(len(some), len(points), -1)
 
 
-def _scouted(curves: Curves, points: Floats, whole: bool) -> Floats:
-    return _zoomed(curves, points, _at(curves, np.arange(curves.count), points), whole)
+def _worst_values(curves: Curves, points: Floats, whole: bool) -> Floats:
+    return _refined_worst_values(curves, points, _predict_grid(curves, np.arange(curves.count), points), whole)
 
 
-def _zoomed(curves: Curves, points: Floats, answers: Answers, whole: bool) -> Floats:
-    """The values at which these curves do worst, after some rounds of finer steps on either side of them."""
-    some = np.arange(len(answers))
-    worst, turns = _extremes(answers)
+def _refined_worst_values(curves: Curves, points: Floats, predictions: Answers, whole: bool) -> Floats:
+    """Return the values at which these curves do worst, after some rounds of finer steps on either side of them."""
+    some = np.arange(len(predictions))
+    worst, indexes = _extremes(predictions)
     for _ in range(ROUNDS):
-        gaps = np.union1d(turns - 1, turns).clip(0, len(points) - 2)
-        finer = np.concatenate([even_steps(points[gap], points[gap + 1], STEPS_A_ROUND + 1) for gap in gaps.tolist()])
+        intervals = np.union1d(indexes - 1, indexes).clip(0, len(points) - 2)
+        finer = np.concatenate([even_steps(points[n], points[n + 1], STEPS_A_ROUND + 1) for n in intervals.tolist()])
         if not len(finer := np.setdiff1d(finer.round() if whole else finer, points)):
             break
         some, order = some[worst], np.argsort(points := np.r_[points, finer])
-        points, answers = points[order], np.concatenate([answers[worst], _at(curves, some, finer)], axis=1)[:, order]
-        worst, turns = _extremes(answers)
-    return points[turns]
+        points = points[order]
+        predictions = np.concatenate([predictions[worst], _predict_grid(curves, some, finer)], axis=1)[:, order]
+        worst, indexes = _extremes(predictions)
+    return points[indexes]
 
 
-def _extremes(answers: Answers) -> tuple[Positions, Positions]:
-    """The curves and the points of the highest answer, the steepest rise and the greatest rise, and their opposites."""
-    answers = answers[:, :, 1:] if answers.shape[2] == 2 else answers  # One of two probabilities tells the other.
+def _extremes(predictions: Answers) -> tuple[Positions, Positions]:
+    """Return the curves and points of the highest value, the steepest and the greatest rise, and their opposites."""
+    if predictions.shape[2] == 2:  # One of two probabilities tells the other.
+        predictions = predictions[:, :, 1:]
     found = []
-    for signed in answers.astype(float), -answers.astype(float):
+    for signed in predictions.astype(float), -predictions.astype(float):
         steps, rises = np.diff(signed, axis=1), signed - np.minimum.accumulate(signed, axis=1)
-        curve, turn, _ = np.unravel_index(signed.argmax(), signed.shape)
-        found.append((curve, turn))
+        curve, point, _ = np.unravel_index(signed.argmax(), signed.shape)
+        found.append((curve, point))
         if steps.max() > 0:
-            curve, turn, _ = np.unravel_index(steps.argmax(), steps.shape)
-            found += [(curve, turn), (curve, turn + 1)]
-            curve, turn, label = np.unravel_index(rises.argmax(), rises.shape)
-            found += [(curve, turn), (curve, signed[curve, :turn, label].argmin())]
-    curves, turns = np.array(found).T
-    return np.unique(curves), np.unique(turns)
+            curve, point, _ = np.unravel_index(steps.argmax(), steps.shape)
+            found += [(curve, point), (curve, point + 1)]
+            curve, point, label = np.unravel_index(rises.argmax(), rises.shape)
+            found += [(curve, point), (curve, signed[curve, :point, label].argmin())]
+    curves, indexes = np.array(found).T
+    return np.unique(curves), np.unique(indexes)

@@ -1,4 +1,4 @@
-"""Whether a model ignores a changed column."""
+"""Finding out whether a model ignores a changed column, in which case a rule about it would check nothing."""
 
 from collections.abc import Iterator
 
@@ -10,19 +10,20 @@ from mlbehave.data.columns import Positions
 from mlbehave.errors import CannotJudge
 from mlbehave.inference.inputs import ModelInputs
 from mlbehave.models.consistency import same_values
+from mlbehave.perturbations.arithmetic import thinned
 from mlbehave.perturbations.rows import ChangedRows
 
 ROWS_TRIED = 1000
 FAR, FAR_DAYS = 1000, 20_000
 
 
-def ignores(feed: ModelInputs, rows: ChangedRows, altered: Positions, column: str) -> bool:
-    """Whether the column never reaches the model. `prepare` shows that by doing as well with nonsense in it."""
-    prepare = feed.predictor.prepare
-    if column not in feed.forms or prepare is None:
-        return column not in feed.forms
+def ignores(inputs: ModelInputs, rows: ChangedRows, altered: Positions, column: str) -> bool:
+    """Tell whether the column never reaches the model. `prepare` shows that by giving the same with nonsense in it."""
+    prepare = inputs.predictor.prepare
+    if column not in inputs.forms or prepare is None:
+        return column not in inputs.forms
     places = np.tile(altered[:ROWS_TRIED], 2)
-    batch = feed.changed_batch(rows, places, np.repeat([0, rows.variant_count - 1], len(places) // 2))
+    batch = inputs.changed_batch(rows, places, np.repeat([0, rows.variant_count - 1], len(places) // 2))
     nonsense = batch.assign(**{column: np.full(len(batch), object())})
     try:
         return same_values(prepare.unverified(nonsense), prepare.unverified(batch))
@@ -30,20 +31,20 @@ def ignores(feed: ModelInputs, rows: ChangedRows, altered: Positions, column: st
         return False
 
 
-def has_no_effect(feed: ModelInputs, rows: ChangedRows, altered: Positions, column: str) -> bool:
-    """Whether code that is handed the column gives the same result for very different values in it.
+def has_no_effect(inputs: ModelInputs, rows: ChangedRows, altered: Positions, column: str) -> bool:
+    """Tell whether code that is handed the column gives the same result for very different values in it.
 
     The code is `prepare`, or a model such as a function, whose inputs only the settings or the data tell.
     """
-    predictor, table = feed.predictor, feed.table
+    predictor, table = inputs.predictor, inputs.table
     if predictor.prepare is None and (predictor.model.inputs or predictor.model.forms):
         return False
-    spaced = np.linspace(0, table.length - 1, min(table.length, ROWS_TRIED)).astype(np.intp)
+    spaced = thinned(np.arange(table.length), ROWS_TRIED)
     positions = np.union1d(spaced, rows.positions[altered[:ROWS_TRIED]])
 
-    def result(changed: dict[str, pd.Series], at: Positions) -> pd.DataFrame:
-        batch = feed.batch(at, changed)
-        return predictor.prepared(batch) if predictor.prepare else pd.DataFrame(predictor.answer(batch, "predict"))
+    def result(changed: dict[str, pd.Series], at: Positions) -> pd.Series | pd.DataFrame:
+        batch = inputs.batch(at, changed)
+        return predictor.prepared(batch) if predictor.prepare else predictor.answer(batch, "predict")
 
     try:
         before = result({}, positions)
@@ -63,17 +64,17 @@ def has_no_effect(feed: ModelInputs, rows: ChangedRows, altered: Positions, colu
 
 
 def _other_values(known: pd.Series, count: int) -> Iterator[pd.Series]:
-    """Columns to try: a mix of the known values, each end of them, and numbers or dates far outside, or a new text."""
-    held = columns.ranks(known)[1]
-    if len(held):
-        mixed = np.random.default_rng(0).permutation(np.linspace(0, len(held) - 1, count).round().astype(np.intp))
-        for places in mixed, np.zeros(count, np.intp), np.full(count, len(held) - 1):
-            yield columns.holding(held[places], known)
+    """Yield columns to try: a mix of the known values, each end of them, and values far outside, or a new text."""
+    distinct = columns.ranks(known)[1]
+    if len(distinct):
+        mixed = np.random.default_rng(0).permutation(np.linspace(0, len(distinct) - 1, count).round().astype(np.intp))
+        for places in mixed, np.zeros(count, np.intp), np.full(count, len(distinct) - 1):
+            yield columns.holding(distinct[places], known)
     if columns.is_number(known):
-        far = FAR * (1 + np.abs(held.to_numpy(float)).max(initial=0))
+        far = FAR * (1 + np.abs(distinct.to_numpy(float)).max(initial=0))
         yield from (pd.Series(np.full(count, value), name=known.name) for value in (-far, 0.0, far))
-    elif columns.is_date(known) and len(held):
-        for end, sign in (held[0], -1), (held[-1], 1):
+    elif columns.is_date(known) and len(distinct):
+        for end, sign in (distinct[0], -1), (distinct[-1], 1):
             days = pd.to_timedelta(sign * np.linspace(1, FAR_DAYS, count).round(), "D")
             yield pd.Series(end + days, name=known.name).astype(known.dtype)
     elif columns.is_text(known):

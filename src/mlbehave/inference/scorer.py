@@ -1,4 +1,4 @@
-"""The one place where whole rows meet a model."""
+"""Scoring a scenario's rows in each variant of a change: in batches, through the cache, here or on a cluster."""
 
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
@@ -14,37 +14,35 @@ from mlbehave.errors import CannotJudge
 from mlbehave.inference import tree_sums
 from mlbehave.inference.cache import PredictionCache, empty_like, put
 from mlbehave.inference.curves import Curves
-from mlbehave.inference.inputs import Batch, ModelInputs, blame, refuses
+from mlbehave.inference.inputs import Batch, ModelInputs, explain_failure, refuses
 from mlbehave.models.answers import Answers, Refused
 from mlbehave.models.predictor import Method, Predictor
 from mlbehave.perturbations.rows import ChangedRows
 
-#: Told how many rows are done, and of how many.
+#: A callback that is told how many rows are done, and of how many.
 Progress = Callable[[int, int], None]
-#: Pairs of a row, by its place among the scenario's, and a variant.
+#: Pairs of a row, by its index among the scenario's, and a variant.
 Pairs = tuple[Positions, Positions]
-#: What an answer is taken to need before it is known.
+#: The assumed size of a prediction, for making room in the cache before it is known.
 BYTES_A_ROW = 16
-#: A sum of trees makes many small calls for each batch, and so gains from larger ones.
-BATCHES_IN_A_SUM = 2
 _ONLY_ON_A_WORKER = (
     "That was on a worker, and here it works. Any file or module that it opens by itself must be there too."
 )
 
 
 class Workers(Protocol):
-    """A batch depends on no other, so batches may run anywhere."""
+    """Other processes that score batches. A batch depends on no other, so it may run anywhere."""
 
     def rows_a_batch(self, count: int) -> int: ...
 
-    def answers(
+    def predict(
         self, predictor: Predictor, method: Method, batches: Iterable[Batch]
     ) -> Iterator[pd.Series | pd.DataFrame]: ...
 
 
 @dataclass(frozen=True)
-class _Wanted:
-    """Some of the scenario's rows, in one variant."""
+class _Request:
+    """Some of the scenario's rows in one variant, with the cache key of their predictions."""
 
     key: Hashable
     variant: int
@@ -52,134 +50,130 @@ class _Wanted:
 
 
 class Scorer:
+    """Scores rows for a whole run, each only once.
+
+    Predictions are cached. The key is the model, the table, the method, the changes applied and the row.
+    """
+
     def __init__(
         self, batch_size: int, progress: Progress | None = None, workers: Callable[[], Workers] | None = None
     ) -> None:
-        self._batch_size, self._workers, self._memory = batch_size, workers, PredictionCache()
+        self._batch_size, self._workers, self._cache = batch_size, workers, PredictionCache()
         self._progress = progress or (lambda done, total: None)
-        self._baselines: set[Hashable] = set()
+        self._unchanged_keys: set[Hashable] = set()
 
     def begin_scenario(self) -> None:
-        self._baselines = {key for key in self._baselines if key in self._memory}
-        self._memory.hand_on(self._baselines)
+        self._unchanged_keys = {key for key in self._unchanged_keys if key in self._cache}
+        self._cache.end_scenario(self._unchanged_keys)
 
-    def answers(self, feed: ModelInputs, method: Method, rows: ChangedRows) -> Iterator[Answers]:
-        """An array for each variant. Where a row lacks the variant, its answer is filler."""
-        if (
-            rows.sweep
-            and rows.trees
-            and (swept := tree_sums.sweep_answers(Curves(feed, rows, self._batch_size), method))
-        ):
+    def answers(self, inputs: ModelInputs, method: Method, rows: ChangedRows) -> Iterator[Answers]:
+        """Yield an array of predictions for each variant. Where a row lacks the variant, its entry is filler."""
+        is_summed_sweep = rows.sweep and rows.trees
+        if is_summed_sweep and (swept := tree_sums.sweep_predictions(Curves(inputs, rows, self._batch_size), method)):
             yield from swept
             return
-        changed = [column for column in rows.changed_columns if column in feed.forms]
+        changed = [column for column in rows.changed_columns if column in inputs.forms]
         count, variants = len(rows.positions), rows.variant_count
         # The variants of a few rows share a batch, since a call costs more than a row.
-        together = max(1, feed.batch_size(self._batch_size) // count)
+        together = max(1, inputs.batch_size(self._batch_size) // count)
         for first in range(0, variants, together):
             group = range(first, min(first + together, variants))
-            parts = [self._parts(feed, method, rows, variant, changed) for variant in group]
-            baseline = _Wanted((feed, method), 0, np.logical_or.reduce([each.rows for _, each in parts]))
+            parts = [self._parts(inputs, method, rows, variant, changed) for variant in group]
+            unchanged = _Request((inputs, method), 0, np.logical_or.reduce([each.rows for _, each in parts]))
             altered = [each for each, _ in parts]
-            self._baselines.add(baseline.key)
-            self._memory.trim(count * BYTES_A_ROW, sparing={baseline.key, *(each.key for each in altered)})
+            self._unchanged_keys.add(unchanged.key)
+            self._cache.trim(count * BYTES_A_ROW, keep={unchanged.key, *(each.key for each in altered)})
             done = first * count
-            for version, wanted in (rows.unchanged(), [baseline]), (rows, altered):
-                for scored in self._score(feed, method, version, wanted):
+            for version, requests in (rows.unchanged(), [unchanged]), (rows, altered):
+                for scored in self._score(inputs, method, version, requests):
                     done += scored
                     self._progress(min(done, variants * count), variants * count)
             # All are fetched before any is handed out, since the caller may score with another model in between.
-            answers = [self._assembled(rows, *wanted) for wanted in parts]
+            predictions = [self._assembled(rows, *pair) for pair in parts]
             for each in () if rows.is_worth_remembering else altered:
-                self._memory.forget(each.key)
-            yield from answers
+                self._cache.evict(each.key)
+            yield from predictions
 
-    def _moved(self, feed: ModelInputs, method: Method, rows: ChangedRows, pairs: Pairs) -> Answers:
-        def own(some: Positions | slice) -> Answers:
-            return next(_answered(feed, method, rows, [(pairs[0][some], pairs[1][some])], None))
+    def _from_tree_sum(self, inputs: ModelInputs, method: Method, rows: ChangedRows, pairs: Pairs) -> Answers:
+        """Score a change of one input from cached predictions and the affected trees, or else by the model."""
 
-        positions, (column,) = rows.positions[pairs[0]], (each for each in rows.edits if each in feed.forms)
-        answers = None
-        if not self._memory.lacks((feed, method), positions).any():
-            before = self._memory.get((feed, method), positions)
-            batch = feed.batch(positions, {column: columns.at(rows.source.column(column), positions)})  # It is at hand.
-            answers = tree_sums.moved(rows.trees, batch, rows.after(column, *pairs), before, own)
-        if answers is not None:
-            return answers
-        starts = range(0, len(positions), size := feed.batch_size(self._batch_size))
-        return np.concatenate([own(slice(start, start + size)).copy() for start in starts])
+        def from_model(some: Positions | slice) -> Answers:
+            return next(_predicted(inputs, method, rows, [(pairs[0][some], pairs[1][some])], None))
+
+        positions, (column,) = rows.positions[pairs[0]], (each for each in rows.edits if each in inputs.forms)
+        if not self._cache.lacks((inputs, method), positions).any():
+            before = self._cache.get((inputs, method), positions)
+            batch = inputs.batch(positions, {column: columns.at(rows.source.column(column), positions)})
+            after = rows.after(column, *pairs)
+            if (found := tree_sums.predictions_after_change(rows.trees, batch, after, before, from_model)) is not None:
+                return found
+        return from_model(slice(None))
 
     def _parts(
-        self, feed: ModelInputs, method: Method, rows: ChangedRows, variant: int, changed: list[str]
-    ) -> tuple[_Wanted, _Wanted]:
+        self, inputs: ModelInputs, method: Method, rows: ChangedRows, variant: int, changed: list[str]
+    ) -> tuple[_Request, _Request]:
+        """Return the rows that a variant alters, and those that it leaves unchanged."""
         altered = rows.altered(variant, changed)
         unchanged = ~altered & rows.exists(variant) if altered.any() else ~altered
         return (
-            _Wanted((feed, method, rows.history(variant, changed), rows.is_summed_change), variant, altered),
-            _Wanted((feed, method), variant, unchanged),
+            _Request((inputs, method, rows.history(variant, changed), rows.is_summed_change), variant, altered),
+            _Request((inputs, method), variant, unchanged),
         )
 
-    def _score(self, feed: ModelInputs, method: Method, rows: ChangedRows, wanted: list[_Wanted]) -> Iterator[int]:
-        """Score and remember what is not yet known, and tell the size of each batch."""
+    def _score(self, inputs: ModelInputs, method: Method, rows: ChangedRows, requests: list[_Request]) -> Iterator[int]:
+        """Score and cache what is not cached yet, and yield the size of each batch."""
         # Variants that differ only in a column that the model does not get share a key.
-        needed: dict[Hashable, _Wanted] = {}
-        for each in (each for each in wanted if each.rows.any()):
+        needed: dict[Hashable, _Request] = {}
+        for each in (each for each in requests if each.rows.any()):
             earlier = needed.get(each.key)
-            new = self._memory.lacks(each.key, rows.positions) & each.rows
-            needed[each.key] = _Wanted(each.key, each.variant, new if earlier is None else new | earlier.rows)
+            new = self._cache.lacks(each.key, rows.positions) & each.rows
+            needed[each.key] = _Request(each.key, each.variant, new if earlier is None else new | earlier.rows)
         sizes = {key: int(np.count_nonzero(each.rows)) for key, each in needed.items()}
         if not (total := sum(sizes.values())):
             return
         is_summed = rows.is_summed_change
-        workers = self._workers() if self._workers and feed.predictor.model.can_travel and not is_summed else None
-        size = min(feed.batch_size(self._batch_size), workers.rows_a_batch(total) if workers else total)
-        answers, start = None, 0
-        batches = _in_batches(needed.values(), size * (BATCHES_IN_A_SUM if is_summed else 1))
-        summed = (self._moved(feed, method, rows, pairs) for pairs in batches)
-        for batch in summed if is_summed else _answered(feed, method, rows, batches, workers):
-            answers = empty_like(batch, total) if answers is None else answers
-            if not np.can_cast(batch.dtype, answers.dtype):
-                answers = answers.astype(batch.dtype)
-            answers[start : (start := start + len(batch))] = batch
+        workers = self._workers() if self._workers and inputs.predictor.model.can_travel and not is_summed else None
+        size = min(inputs.batch_size(self._batch_size), workers.rows_a_batch(total) if workers else total)
+        predictions, start = None, 0
+        batches = _in_batches(needed.values(), size)
+        summed = (self._from_tree_sum(inputs, method, rows, pairs) for pairs in batches)
+        for batch in summed if is_summed else _predicted(inputs, method, rows, batches, workers):
+            predictions = empty_like(batch, total) if predictions is None else predictions
+            if not np.can_cast(batch.dtype, predictions.dtype):
+                predictions = predictions.astype(batch.dtype)
+            predictions[start : (start := start + len(batch))] = batch
             yield len(batch)
-        assert answers is not None
-        for (key, count), part in zip(
-            sizes.items(), np.split(answers, np.cumsum(list(sizes.values()))[:-1]), strict=True
-        ):
-            if count:
+        assert predictions is not None
+        for key, part in zip(sizes, np.split(predictions, np.cumsum(list(sizes.values()))[:-1]), strict=True):
+            if count := len(part):
                 positions = rows.positions if count == len(rows.positions) else rows.positions[needed[key].rows]
-                self._memory.add(key, positions, part, feed.table.length)
+                self._cache.add(key, positions, part, inputs.table.length)
 
-    def _assembled(self, rows: ChangedRows, altered: _Wanted, unchanged: _Wanted) -> Answers:
-        memory, positions = self._memory, rows.positions
+    def _assembled(self, rows: ChangedRows, altered: _Request, unchanged: _Request) -> Answers:
+        cache, positions = self._cache, rows.positions
         parts = [each for each in (altered, unchanged) if each.rows.any()]
         if parts[0].rows.all():
-            return memory.get(parts[0].key, positions)
-        if not rows.spreads:  # A row that the change passes by has its first answer under the change too.
-            if len(passed_by := positions[memory.lacks(altered.key, positions)]):
-                memory.add(altered.key, passed_by, memory.get(unchanged.key, passed_by), rows.source.table.length)
-            return memory.get(altered.key, positions)
-        whole = None
-        for part in parts:
-            answers = memory.get(part.key, positions[part.rows])
-            if whole is None:
-                whole = empty_like(answers, len(positions))
-                whole[:] = answers[0]
-            put(whole, part.rows, answers)
-        assert whole is not None
+            return cache.get(parts[0].key, positions)
+        if not rows.spreads:  # A row that the change leaves alone keeps its prediction under the change too.
+            if len(untouched := positions[cache.lacks(altered.key, positions)]):
+                cache.add(altered.key, untouched, cache.get(unchanged.key, untouched), rows.source.table.length)
+            return cache.get(altered.key, positions)
+        found = [cache.get(part.key, positions[part.rows]) for part in parts]
+        whole = empty_like(found[0], len(positions))
+        whole[:] = found[0][0]
+        for part, predictions in zip(parts, found, strict=True):
+            put(whole, part.rows, predictions)
         return whole
 
 
-def _in_batches(wanted: Iterable[_Wanted], size: int) -> Iterator[Pairs]:
+def _in_batches(requests: Iterable[_Request], size: int) -> Iterator[Pairs]:
     places = variants = np.empty(0, np.intp)
     step = max(size, 2**17)
-    for each in wanted:
+    for each in requests:
         for start in range(0, len(each.rows), step):
             more = start + np.flatnonzero(each.rows[start : start + step])
-            places, variants = (
-                np.concatenate([places, more]),
-                np.concatenate([variants, np.full(len(more), each.variant)]),
-            )
+            places = np.concatenate([places, more])
+            variants = np.concatenate([variants, np.full(len(more), each.variant)])
             while len(places) >= size:
                 yield places[:size], variants[:size]
                 places, variants = places[size:], variants[size:]
@@ -187,23 +181,23 @@ def _in_batches(wanted: Iterable[_Wanted], size: int) -> Iterator[Pairs]:
         yield places, variants
 
 
-def _answered(
-    feed: ModelInputs, method: Method, rows: ChangedRows, batches: Iterable[Pairs], workers: Workers | None
+def _predicted(
+    inputs: ModelInputs, method: Method, rows: ChangedRows, batches: Iterable[Pairs], workers: Workers | None
 ) -> Iterator[Answers]:
-    predictor, unanswered = feed.predictor, deque[Pairs]()
+    predictor, pending = inputs.predictor, deque[Pairs]()
 
     def packed() -> Iterator[Batch]:
         for pairs in batches:
-            unanswered.append(pairs)
-            yield feed.packed(rows, *pairs, is_for_elsewhere=workers is not None)
+            pending.append(pairs)
+            yield inputs.packed(rows, *pairs, is_for_worker=workers is not None)
 
     try:
         here = (predictor.answer(each.frame(), method) for each in packed())
-        for answer in workers.answers(predictor, method, packed()) if workers else here:
-            unanswered.popleft()
-            yield predictor.compact(answer, method)
+        for result in workers.predict(predictor, method, packed()) if workers else here:
+            pending.popleft()
+            yield predictor.compact(result, method)
     except Refused as refusal:
-        batch, positions = feed.changed_batch(rows, *unanswered[0]), rows.positions[unanswered[0][0]]
-        if workers and not refuses(feed, method, batch):
+        batch, positions = inputs.changed_batch(rows, *pending[0]), rows.positions[pending[0][0]]
+        if workers and not refuses(inputs, method, batch):
             raise CannotJudge(f"{refusal}\n{_ONLY_ON_A_WORKER}") from refusal
-        raise blame(refusal, feed, method, batch, positions, rows.changed_columns) from refusal
+        raise explain_failure(refusal, inputs, method, batch, positions, rows.changed_columns) from refusal

@@ -1,1 +1,1 @@
-"""One small protocol, and an adapter for each library. Knows nothing of rules."""
+"""The `Model` protocol, an adapter for each library and for HTTP services, and training. Knows nothing of rules."""

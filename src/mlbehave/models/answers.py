@@ -1,4 +1,7 @@
-"""Checking what a model or a `prepare` function hands back. Messages here follow the words "The model X"."""
+"""Calling a model or a `prepare` function, and validating what it returns.
+
+Messages here follow the words "The model X".
+"""
 
 import traceback
 from typing import Any
@@ -11,38 +14,37 @@ from mlbehave import sensitive, words
 from mlbehave.errors import CannotJudge, in_a_line
 from mlbehave.models.labels import Labels
 
-#: Floats are numbers, whole numbers are places in a list of labels, and two dimensions are probabilities.
+#: Predictions as an array: floats are numbers, integers are label codes, and two dimensions are probabilities.
 Answers = npt.NDArray[Any]
-
-
-class Refused(CannotJudge):
-    """The model raised, or gave an answer that is no prediction. Some row may be the cause."""
-
-
-class NotFinite(Refused):
-    """An answer is missing, NaN or infinite."""
 
 
 SEVERAL_LABELS = "It gives several labels a row. Wrap it in a function that gives one."
 SEVERAL_ANSWERS = "It gives several answers a row. Wrap it in a function that gives one."
 
 
-def softmax(margins: Any) -> Any:
-    odds = np.exp(margins - margins.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
+class Refused(CannotJudge):
+    """The model raised, or returned something that is no prediction. One of the rows may be the cause."""
+
+
+class NotFinite(Refused):
+    """A prediction is missing, NaN or infinite."""
 
 
 class Miscounted(CannotJudge):
-    """There is not one answer for each row."""
+    """There is not exactly one prediction for each row."""
 
 
 class Silent(CannotJudge):
-    """No whole answer came in time."""
+    """A call timed out."""
 
 
-def called(function: Any, rows: pd.DataFrame, problem: str) -> Any:
+def called(function: Any, rows: pd.DataFrame, problem: str, may_edit_rows: bool = True) -> Any:
+    """Call a user's function on a copy of the rows, and raise any failure as an error that starts with `problem`.
+
+    The rows share memory with the table and are used again. This is the one copy that protects them.
+    """
     try:
-        return function(rows.copy(deep=False))  # Whatever it drops or adds, the rows can still be counted.
+        return function(rows.copy(deep=may_edit_rows))
     except CannotJudge as error:
         kind = type(error) if isinstance(error, Refused | Miscounted) else CannotJudge
         raise kind(f"{problem}. {error if _is_raised_by_mlbehave(error) else in_a_line(error)}") from error
@@ -56,8 +58,8 @@ def _is_raised_by_mlbehave(error: BaseException) -> bool:
     return str(frame.f_globals.get("__name__")).startswith("mlbehave.")
 
 
-def one_a_row(result: Any, rows: pd.DataFrame, what: str) -> Any:
-    """An array, Series or DataFrame in the order of `rows`."""
+def one_per_row(result: Any, rows: pd.DataFrame, what: str) -> Any:
+    """Check that there is one result a row, and return an array, Series or DataFrame in the order of `rows`."""
     count = len(rows)
     if not isinstance(result, pd.Series | pd.DataFrame):
         result = np.asarray(result, dtype=object if isinstance(result, list | tuple) else None)
@@ -78,6 +80,7 @@ def one_a_row(result: Any, rows: pd.DataFrame, what: str) -> Any:
 
 
 def single_values(result: Any) -> pd.Series:
+    """Return the predictions as a Series, after checking that each is one finite number or one label."""
     if result.ndim > 2 or (result.ndim == 2 and result.shape[1] != 1):
         raise Miscounted(
             "gave several values a row. It must give one, or a DataFrame of probabilities with one column a label."
@@ -93,6 +96,7 @@ def single_values(result: Any) -> pd.Series:
 
 
 def probabilities(result: pd.DataFrame) -> pd.DataFrame:
+    """Return a table of probabilities as floats, after checking that each lies between 0 and 1."""
     if result.shape[1] < 2:
         raise CannotJudge("gave a table of one column. Give a Series, or a column of probabilities for each label.")
     if any(dtype.kind not in "iuf" for dtype in result.dtypes):
@@ -121,7 +125,8 @@ def check_exclusive(probabilities: Answers) -> None:
         )
 
 
-def in_order_of(labels: Labels, table: pd.DataFrame) -> Answers:
+def in_label_order(labels: Labels, table: pd.DataFrame) -> Answers:
+    """Return a table of probabilities as an array with its columns in the order of `labels`."""
     places = [-1 if (place := labels.same(label)) is None else place for label in table.columns.tolist()]
     if sorted(places) != list(range(len(labels.values))):
         raise CannotJudge(
@@ -129,3 +134,8 @@ def in_order_of(labels: Labels, table: pd.DataFrame) -> Answers:
             f"but its labels are {sensitive.listed(labels.values, sensitive.OUTPUT)}."
         )
     return table.to_numpy() if places == sorted(places) else table.to_numpy()[:, np.argsort(places)]
+
+
+def softmax(margins: Any) -> Any:
+    exponentials = np.exp(margins - margins.max(axis=1, keepdims=True))
+    return exponentials / exponentials.sum(axis=1, keepdims=True)

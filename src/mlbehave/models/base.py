@@ -17,12 +17,25 @@ from mlbehave.errors import CannotJudge
 from mlbehave.models.trees import Head, Splits
 
 Task = Literal["classification", "regression", "clustering"]
+#: Each optional package, with the extra that brings it.
+EXTRAS = {
+    "xgboost": "xgboost",
+    "lightgbm": "lightgbm",
+    "onnx": "onnx",
+    "onnxruntime": "onnx",
+    "skops": "skops",
+    "keras": "keras",
+    **dict.fromkeys(["transformers", "huggingface_hub"], "huggingface"),
+    "mlflow": "mlflow",
+    **dict.fromkeys(["dask", "distributed", "cloudpickle"], "cluster"),
+}
+_NO_TELEMETRY = {"ORT_DISABLE_TELEMETRY": "1", "MLFLOW_DISABLE_TELEMETRY": "true", "HF_HUB_DISABLE_TELEMETRY": "1"}
 
 
 class Model(ABC):
-    """An adapter implements `predict`, and sets what its file can tell."""
+    """What mlbehave needs from a model. An adapter implements `predict`, and sets the attributes that it can tell."""
 
-    #: None leaves it to the answers: text, flags and tables of probabilities mean labels.
+    #: None leaves it to the predictions: text, flags and tables of probabilities mean labels.
     task: Task | None = None
     #: Every label that it can give, in the order of its probabilities.
     labels: list[Any] | None = None
@@ -35,11 +48,12 @@ class Model(ABC):
     reads_one_image: bool = False
     #: The most rows that it should get in one call, where that is fewer than the settings allow.
     most_rows: int | None = None
-    #: Whether it leaves its rows as they are, and may be called from several threads.
+    #: Whether `predict` is known to be a pure function of each row. Such a model gets no copy of its rows, is not
+    #: checked for depending on the batch, and may be called from several threads.
     is_pure: bool = False
-    #: Whether its `splits` may come with a sum of trees that has `moves`.
+    #: Whether the `TreeSum` of its splits has `margin_changes`, a shortcut for a change to one input.
     sums_moves: bool = False
-    #: Whether a cluster should score with it, where there is one.
+    #: Whether it is sent to the Dask cluster, where there is one.
     can_travel: bool = True
     #: Whether text should arrive as pandas categories.
     takes_categories: bool = False
@@ -57,74 +71,61 @@ class Model(ABC):
     native: Any = None
     #: Other files that it was read from.
     files: Sequence[Path] = ()
-    #: For the inputs at some places, every category that it knows, where training took their order from pandas.
+    #: By the index of an input, every category that it met in training.
     categories: Mapping[int, list[Any]] = {}
 
     @property
     def kind(self) -> str:
-        """What it is, in a word or two."""
+        """A short name for the type of model, for reports."""
         return type(self if self.native is None else self.native).__name__
 
     @abstractmethod
     def predict(self, rows: pd.DataFrame) -> Any:
-        """One value a row, or a DataFrame of probabilities with one column a label."""
+        """Return one value a row, or a DataFrame of probabilities with one column a label."""
 
     def known_categories(self, place: int) -> Sequence[Any] | None:
-        """Every category that the input at this place has met in training. None if the model holds no such list."""
+        """Return every category that the input at this index met in training, or None if it lists none."""
         return self.categories.get(place)
 
     def knows(self, place: int, texts: Sequence[Any]) -> Sequence[bool]:
-        """Whether the input at this place has met each of these categories. True where that cannot be told."""
+        """Tell for each category whether the input at this index met it in training. True where that is not known."""
         listed = self.known_categories(place)
         known = {*(listed or ()), *map(str, listed or ())}
         return [listed is None or text in known for text in texts]
 
-    def encoding_parts(self) -> "list[tuple[Callable[[pd.DataFrame], pd.DataFrame], Model]]":
-        """Where steps of its own come before categories are encoded: those steps, and the encoder as a model."""
+    def inner_encoders(self) -> "list[tuple[Callable[[pd.DataFrame], pd.DataFrame], Model]]":
+        """Return each category encoder that comes after other steps: those steps, and the encoder as a model."""
         return []
 
     def splits_on_categories(self, place: int) -> bool:
-        """For a model with no list of categories, whether some category is sure to make a difference to it."""
+        """Tell whether some category of this input is sure to matter, in a model that does not list them."""
         return False
 
     def hashed_categories(self, place: int, texts: Sequence[Any]) -> tuple[list[bool], int] | None:
-        """For a model with a hash of every category that it met: whether it met each of these, and how many in all."""
+        """Return whether it met each category, and how many it met in all, if it stores their hashes."""
         return None
 
     def splits(self, place: int) -> Splits | None:
-        """Where it splits the input at this place, if its answer stays the same in between."""
+        """Return its splits on the input at this index, or None if its prediction can also change between them."""
         return None
 
     def heads(self) -> list[Head]:
-        """The estimators that its answer follows from, each with its preprocessing. Empty if nothing is known."""
+        """Return the estimators that its prediction follows from, each with its preprocessing. Empty if unknown."""
         return [Head(self.splits)]
 
     def decide(self, probabilities: Floats) -> npt.NDArray[Any]:
-        """The place of each row's label, where `predict` gives probabilities."""
+        """Return the index of each row's predicted label, where `predict` gives probabilities."""
         return np.asarray(probabilities.argmax(axis=1))
 
 
-#: Each optional package, with the extra that brings it.
-EXTRAS = {
-    "xgboost": "xgboost",
-    "lightgbm": "lightgbm",
-    "onnx": "onnx",
-    "onnxruntime": "onnx",
-    "skops": "skops",
-    "keras": "keras",
-    **dict.fromkeys(["transformers", "huggingface_hub"], "huggingface"),
-    "mlflow": "mlflow",
-    **dict.fromkeys(["dask", "distributed", "cloudpickle"], "cluster"),
-}
-_NO_TELEMETRY = {"ORT_DISABLE_TELEMETRY": "1", "MLFLOW_DISABLE_TELEMETRY": "true", "HF_HUB_DISABLE_TELEMETRY": "1"}
-
-
 def library(name: str) -> ModuleType:
+    """Import an optional library, with its telemetry turned off."""
     os.environ.update(_NO_TELEMETRY)  # They look at it as they are imported.
     return importlib.import_module(name)
 
 
 def not_installed(error: ImportError) -> CannotJudge | None:
+    """Return an error that says how to install a missing optional library, or None if it is not one of those."""
     package = (error.name or "").partition(".")[0]
     if package == "tensorflow":
         return CannotJudge("It needs TensorFlow. If Keras is to run on JAX or PyTorch, set KERAS_BACKEND=jax or torch.")

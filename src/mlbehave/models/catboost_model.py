@@ -1,4 +1,4 @@
-"""CatBoost classifiers and regressors."""
+"""The adapter for CatBoost classifiers and regressors."""
 
 import json
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import catboost
 import numpy as np
 import numpy.typing as npt
 import pandas as pd
@@ -14,7 +15,7 @@ from mlbehave.data.columns import Floats
 from mlbehave.errors import CannotJudge
 from mlbehave.models.answers import SEVERAL_LABELS
 from mlbehave.models.base import Model
-from mlbehave.models.catboost_trees import Saved, counted_categories, tree_sum
+from mlbehave.models.catboost_trees import SymmetricTrees, counted_categories, tree_sum
 from mlbehave.models.trees import Splits, TreeSum
 
 _UNSEEN = "a category that no model has met"
@@ -22,18 +23,16 @@ PROBES_AT_ONCE = 2000
 
 
 def load_catboost(path: Path, format: str) -> Model:
-    import catboost
-
     return CatBoostModel(catboost.CatBoost().load_model(str(path), format))
 
 
 class CatBoostModel(Model):
+    """A CatBoost model, from its own file or from a pickle."""
+
     kind = "CatBoost"
     takes_categories = is_pure = sums_moves = True
 
     def __init__(self, native: Any) -> None:
-        import catboost
-
         self.native = native
         stored = dict(native.get_metadata())
         # A sum of models keeps the settings of each part, and has none of its own.
@@ -50,26 +49,23 @@ class CatBoostModel(Model):
         if native.classes_ is not None and len(native.classes_):
             self.task, self.labels, self._output = "classification", native.classes_.tolist(), "Probability"
             self._threshold = float(stored.get("binclass_probability_threshold", 0.5))
-        names = list(native.feature_names_)
+        self._names = names = list(native.feature_names_)
         self.inputs = None if names == [str(n) for n in range(len(names))] else names
-        self._names = names
         categories = set(native.get_cat_feature_indices())
         self._texts = [names[n] for n in native.get_text_feature_indices()]
         others = {*native.get_text_feature_indices(), *native.get_embedding_feature_indices()}
         self.forms = ["text" if n in categories else None if n in others else "number" for n in range(len(names))]
         self._blank_row = [0.0 if form == "number" else _UNSEEN for form in self.forms or ()]
-        self._predict = catboost.CatBoost.predict
 
-    def _given(self, rows: Any) -> pd.DataFrame:
-        named = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(rows)
-        named = named if named.columns.tolist() == self._names else named.set_axis(self._names, axis=1)
+    def _as_input(self, rows: Any) -> pd.DataFrame:
+        named = pd.DataFrame(rows).set_axis(self._names, axis=1)
         return named.astype(dict.fromkeys(self._texts, object)) if self._texts else named
 
     def predict(self, rows: pd.DataFrame) -> Any:
-        answers = self._predict(self.native, self._given(rows), prediction_type=self._output)
+        output = catboost.CatBoost.predict(self.native, self._as_input(rows), prediction_type=self._output)
         if self.labels is not None:
-            return pd.DataFrame(answers, columns=self.labels, copy=False)
-        return answers[:, 0] if self._with_variance else answers
+            return pd.DataFrame(output, columns=self.labels, copy=False)
+        return output[:, 0] if self._with_variance else output
 
     def knows(self, place: int, texts: Sequence[Any]) -> Sequence[bool]:
         """The file holds only hashes, so a category is known if it reaches other leaves than a made-up one."""
@@ -83,12 +79,10 @@ class CatBoostModel(Model):
         return known
 
     def _probes(self, place: int, texts: Sequence[Any]) -> Any:
-        """Rows that differ only in this category."""
-        import catboost
-
+        """Return a pool of rows that differ only in this input's category."""
         rows = [[*self._blank_row[:place], each, *self._blank_row[place + 1 :]] for each in texts]
-        categories, prose = self.native.get_cat_feature_indices(), self.native.get_text_feature_indices()
-        return catboost.Pool(rows, cat_features=categories, text_features=prose, thread_count=1)
+        categories, text_features = self.native.get_cat_feature_indices(), self.native.get_text_feature_indices()
+        return catboost.Pool(rows, cat_features=categories, text_features=text_features, thread_count=1)
 
     @property
     def _has_json(self) -> bool:
@@ -112,13 +106,13 @@ class CatBoostModel(Model):
         borders = np.array(self.native.get_borders().get(place, []), np.float32)
 
         def trees() -> TreeSum | None:
-            return tree_sum(self._saved, place, self._given, self._output == "Exponent")
+            return tree_sum(self._trees, place, self._as_input, self._output == "Exponent")
 
         return Splits.at(borders, np.float32, tie_is_lower=True, tree_sum=trees if self._has_json else None)
 
     @cached_property
-    def _saved(self) -> Saved:
-        return Saved(self.native)
+    def _trees(self) -> SymmetricTrees:
+        return SymmetricTrees(self.native)
 
     def decide(self, probabilities: Floats) -> npt.NDArray[Any]:
         if probabilities.shape[1] == 2:

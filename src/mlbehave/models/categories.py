@@ -1,10 +1,16 @@
-"""Matching the data's categories to those that a model learned, and telling a mistake from a rare category."""
+"""Matching the data's categories to those that a model learned, and telling a mistake from a rare category.
+
+Most models score an unknown category as they score a missing value, without complaint. That suits a rare newcomer. But
+if the data says "Male" where training said "male", a rule about that column would check nothing. Likewise a table may
+hold `True` or `00501` where training saw `1` or `501`, so those are respelled.
+"""
 
 import re
 import string
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -15,55 +21,10 @@ from mlbehave.models.base import Model
 
 #: For each of some texts, whether the model has met it in this input.
 Knows = Callable[[Sequence[str]], Sequence[bool]]
+#: One way to respell a text.
 Scheme = Callable[[str], str]
-_WHOLE = re.compile(r"(-?)0*(\d+)(?:[.,]0+)?")
+_WHOLE_NUMBER = re.compile(r"(-?)0*(\d+)(?:[.,]0+)?")
 LONGEST_PADDED = 10
-
-
-def _flag(true: str, false: str, text: str) -> str:
-    return {"true": true, "false": false}.get(text.lower(), text)
-
-
-def _whole(width: int, ending: str, text: str) -> str:
-    number = _WHOLE.fullmatch(text)
-    return f"{number[1]}{number[2]:0>{width}}{ending}" if number else text
-
-
-_OF_A_TYPE: list[Scheme] = [
-    *(partial(_flag, *pair) for pair in [("1", "0"), ("True", "False"), ("true", "false"), ("TRUE", "FALSE")]),
-    partial(_whole, 1, ".0"),
-    *(partial(_whole, width, "") for width in range(1, LONGEST_PADDED + 1)),
-]
-_CASES: list[Scheme] = [str, str.lower, str.title, str.capitalize, str.upper]
-_OF_A_WORD: list[Scheme] = [*_CASES, *(partial(lambda case, text: f" {case(text)}", case) for case in _CASES)]
-
-
-def spellings(text: str) -> set[str]:
-    """The same word in other cases, with or without a space before it, and with other signs between its parts."""
-    joined = {text.strip(), *(re.sub(r"[ _-]", sign, text.strip()) for sign in (" ", "_", "-", ""))}
-    return {scheme(each) for each in joined for scheme in _OF_A_WORD}
-
-
-def as_learned(texts: list[str], knows: Knows, typed_by_hand: bool) -> list[str]:
-    """A file's words stay as they are, as they would in service. Words typed in a step may differ in case too."""
-    if typed_by_hand:
-        return [_respelled([text], knows, [*_OF_A_TYPE, *_OF_A_WORD])[0] for text in texts]
-    typed = [text for text in texts if _WHOLE.fullmatch(text) or text.lower() in ("true", "false")]
-    learned = dict(zip(typed, _respelled(typed, knows, _OF_A_TYPE), strict=True))
-    return [learned.get(text, text) for text in texts]
-
-
-def _respelled(texts: list[str], knows: Knows, schemes: list[Scheme]) -> list[str]:
-    """By the first scheme that alters only texts which the model does not know, and gives some that it does."""
-    known = list(knows(texts)) if texts else []
-    for scheme in schemes if not all(known) else ():
-        new = list(map(scheme, texts))
-        altered = [place for place, text in enumerate(texts) if new[place] != text]
-        if altered and not any(known[place] for place in altered) and any(knows([new[place] for place in altered])):
-            return new
-    return texts
-
-
 #: Among more categories than this, such as people's names, a new one that resembles a known one is no surprise.
 MOST_CATEGORIES = 50
 #: A category is frequent from so many rows. Frequent ones that the model never learned may hold this share together.
@@ -78,6 +39,36 @@ LEAST_ROWS_WITHOUT_A_LIST = 30
 MOST_ASKED, MOST_SPELLINGS_TRIED = 500, 50
 
 
+def _respell_flag(true: str, false: str, text: str) -> str:
+    return {"true": true, "false": false}.get(text.lower(), text)
+
+
+def _respell_whole(width: int, ending: str, text: str) -> str:
+    number = _WHOLE_NUMBER.fullmatch(text)
+    return f"{number[1]}{number[2]:0>{width}}{ending}" if number else text
+
+
+_TYPE_SCHEMES: list[Scheme] = [
+    *(partial(_respell_flag, *pair) for pair in [("1", "0"), ("True", "False"), ("true", "false"), ("TRUE", "FALSE")]),
+    partial(_respell_whole, 1, ".0"),
+    *(partial(_respell_whole, width, "") for width in range(1, LONGEST_PADDED + 1)),
+]
+_CASES: list[Scheme] = [str, str.lower, str.title, str.capitalize, str.upper]
+_WORD_SCHEMES: list[Scheme] = [*_CASES, *(partial(lambda case, text: f" {case(text)}", case) for case in _CASES)]
+
+
+def as_learned(texts: list[str], knows: Knows, typed_by_hand: bool) -> list[str]:
+    """Return the texts with flags and whole numbers spelled as the model learned them.
+
+    Words from a file stay as they are, as they would in production. Words typed in a step may differ in case too.
+    """
+    if typed_by_hand:
+        return [_respelled([text], knows, [*_TYPE_SCHEMES, *_WORD_SCHEMES])[0] for text in texts]
+    typed = [text for text in texts if _WHOLE_NUMBER.fullmatch(text) or text.lower() in ("true", "false")]
+    learned = dict(zip(typed, _respelled(typed, knows, _TYPE_SCHEMES), strict=True))
+    return [learned.get(text, text) for text in texts]
+
+
 @dataclass(frozen=True)
 class Mistake:
     """A category that the model never learned, and the learned one that it may stand for."""
@@ -88,7 +79,7 @@ class Mistake:
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """The categories that a model learned for the input at `place`."""
+    """The categories that a model learned for the input at the index `place`."""
 
     model: Model
     place: int
@@ -101,18 +92,19 @@ class Vocabulary:
         return as_learned(texts, partial(self.model.knows, self.place), typed_by_hand)
 
     def unlearned(self, counts: pd.Series) -> pd.Series:
-        """Those of these `counts` of rows, by category, that the model never learned, the most frequent first."""
+        """Return the row `counts` of the categories that the model never learned, the most frequent first."""
         counts = counts.sort_values(ascending=False, kind="stable")
         counts = counts.iloc[:MOST_ASKED] if self.listed is None else counts
         return counts[~np.array(self.model.knows(self.place, counts.index.tolist()), bool)]
 
     def mistakes_in_data(self, counts: pd.Series) -> list[Mistake]:
+        """Return the unknown categories that look like mistakes, given the row `counts` by category."""
         unlearned, rows = self.unlearned(counts), counts.sum()
-        found = [Mistake(*pair) for pair in self._respelled(unlearned.index.tolist())]
+        found = [Mistake(*pair) for pair in self._other_spellings(unlearned.index.tolist())]
         frequent = unlearned[unlearned >= FREQUENT]
         common = frequent.index[frequent >= SHARE_OF_A_RENAMING * rows]
         if self.listed is None:
-            typos = ((each, self._first_known(list(_slips(each)))) for each in common if len(unlearned) < len(counts))
+            typos = ((each, self._known_typo(each)) for each in common if len(unlearned) < len(counts))
             found += [Mistake(each, meant) for each, meant in typos if meant is not None and meant not in counts.index]
             return found or self._mistakes_without_a_list(counts, unlearned)
         if len(self.listed) <= MOST_CATEGORIES:
@@ -137,32 +129,33 @@ class Vocabulary:
         return list(map(Mistake, unlearned.index)) if is_all_new else []
 
     def mistakes_in_steps(self, values: Sequence[Any]) -> list[Mistake]:
-        """A value that someone typed may be new on purpose, unless it resembles a learned one."""
+        """Return the typed values that are unknown but resemble a learned one. Others may be new on purpose."""
         unlearned = self.unlearned(pd.Series(1, pd.Index(values))).index.tolist()
         if self.listed is None:
-            pairs = ((each, self._first_known(list(_slips(each)))) for each in unlearned[:MOST_CATEGORIES])
+            pairs = ((each, self._known_typo(each)) for each in unlearned[:MOST_CATEGORIES])
         else:
             few = self.listed if len(self.listed) <= MOST_CATEGORIES else []
             pairs = ((each, _resembled(each, few)) for each in unlearned)
-        return [Mistake(each, meant) for each, meant in (*self._respelled(unlearned), *pairs) if meant is not None]
+        found = *self._other_spellings(unlearned), *pairs
+        return [Mistake(each, meant) for each, meant in found if meant is not None]
 
-    def _respelled(self, unlearned: list[Any]) -> list[tuple[str, str]]:
-        """Pairs with the learned category that differs only in case, spaces, hyphens or underscores."""
+    def _other_spellings(self, unlearned: list[Any]) -> list[tuple[str, str]]:
+        """Pair each text with any learned category that differs only in case, spaces, hyphens or underscores."""
         texts = [each for each in unlearned if isinstance(each, str)]
         if self.listed is not None:
-            learned = {_bare(each): each for each in self.listed if isinstance(each, str)} if texts else {}
+            learned = {_normalised(each): each for each in self.listed if isinstance(each, str)} if texts else {}
         else:
-            tried = list({other for each in texts[:MOST_SPELLINGS_TRIED] for other in spellings(each)})
+            tried = list({other for each in texts[:MOST_SPELLINGS_TRIED] for other in _spellings(each)})
             known = self.model.knows(self.place, tried) if tried else []
-            learned = {_bare(each): each for each, is_known in zip(tried, known, strict=True) if is_known}
-        return [(each, learned[_bare(each)]) for each in texts if _bare(each) in learned]
+            learned = {_normalised(each): each for each in compress(tried, known)}
+        return [(each, learned[_normalised(each)]) for each in texts if _normalised(each) in learned]
 
-    def _first_known(self, texts: list[str]) -> str | None:
-        known = self.model.knows(self.place, texts) if texts else []
-        return next((each for each, is_known in zip(texts, known, strict=True) if is_known), None)
+    def _known_typo(self, value: Any) -> str | None:
+        texts = list(_typos_of(value))
+        return next(compress(texts, self.model.knows(self.place, texts)), None) if texts else None
 
     def explained(self, mistake: Mistake, column: str) -> str:
-        """The sentences that follow the name of the category."""
+        """Return the sentence of a message that says what the model learned instead."""
         if mistake.meant is not None:
             return f"It learned {sensitive.quoted(mistake.meant, column)}."
         if not self.listed:
@@ -170,21 +163,38 @@ class Vocabulary:
         return f"It learned {sensitive.listed(self.listed, column)}."
 
 
+def _spellings(text: str) -> set[str]:
+    """Return the word in other cases, with or without a space before it, and with other signs between its parts."""
+    joined = {text.strip(), *(re.sub(r"[ _-]", sign, text.strip()) for sign in (" ", "_", "-", ""))}
+    return {scheme(each) for each in joined for scheme in _WORD_SCHEMES}
+
+
+def _respelled(texts: list[str], knows: Knows, schemes: list[Scheme]) -> list[str]:
+    """Apply the first scheme that alters only texts which the model does not know, and gives some that it does."""
+    known = list(knows(texts)) if texts else []
+    for scheme in schemes if not all(known) else ():
+        new = list(map(scheme, texts))
+        altered = [place for place, text in enumerate(texts) if new[place] != text]
+        if altered and not any(known[place] for place in altered) and any(knows([new[place] for place in altered])):
+            return new
+    return texts
+
+
 def _too_many(counts: pd.Series, unlearned: pd.Series, learned_count: int) -> list[Mistake]:
-    """The `unlearned` ones among the `counts` of rows, where they are more than newcomers would be."""
+    """Return the `unlearned` categories as mistakes if they hold too many rows to be rare newcomers."""
     frequent, rows = unlearned[unlearned >= FREQUENT], counts.sum()
     if learned_count <= MOST_CATEGORIES and len(unlearned) == len(counts) and 1 < len(counts) <= MOST_CATEGORIES:
         return list(map(Mistake, unlearned.index))
     return list(map(Mistake, frequent.index)) if frequent.sum() > MOST_SHARE * rows else []
 
 
-def _bare(text: str) -> str:
+def _normalised(text: str) -> str:
     """A hyphen counts where it is a minus, as in `-1` or `A-`."""
     return names.fold(re.sub(r"(?<=[^\W\d])-(?=\s*\w)", "", text))
 
 
 def _resembled(value: Any, learned: Sequence[Any]) -> Any | None:
-    """The learned text that this one is a typo, an abbreviation or the long form of."""
+    """Return the learned text that this one is a typo, an abbreviation or the long form of."""
     if not isinstance(value, str):
         return None
     texts, own = [each for each in learned if isinstance(each, str) and each.strip()], names.fold(value)
@@ -195,8 +205,8 @@ def _resembled(value: Any, learned: Sequence[Any]) -> Any | None:
     return names.mistyped(value, texts) or next(iter(shortened), None)
 
 
-def _slips(value: Any) -> Iterator[str]:
-    """Each text that one slip of the fingers would turn into this word."""
+def _typos_of(value: Any) -> Iterator[str]:
+    """Yield each text that is one typo away from this word."""
     if not isinstance(value, str) or not 4 <= len(value) <= 30:
         return
     for start, rest in ((value[:n], value[n:]) for n in range(len(value) + 1)):

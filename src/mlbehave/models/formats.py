@@ -1,4 +1,4 @@
-"""Which adapter opens which file. Most are imported on first use, which a small run notices."""
+"""Model file formats: which adapter opens which file. Most adapters are imported on first use, for a quick start."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,12 +17,14 @@ Loader = Callable[[Path], Model]
 
 @dataclass(frozen=True)
 class Format:
+    """A way to load a model file. `holds_code` says that opening such a file can run code."""
+
     load: Callable[[Path, ModelSettings], Model]
     holds_code: bool
 
 
 def _load_trees(path: Path, settings: ModelSettings) -> Model:
-    """The three libraries have no endings of their own, so the content tells."""
+    """CatBoost, LightGBM and XGBoost have no file endings of their own, so the content tells them apart."""
     content = path.read_bytes()
     if content.startswith((b"tree\n", b"tree\r\n")):
         from mlbehave.models.lightgbm_model import load_lightgbm
@@ -81,6 +83,7 @@ def _format_of_folder(path: Path) -> Format | None:
 
 
 def format_of(path: Path) -> Format:
+    """Return the format of a model's file or folder, by its ending or by the files in it."""
     if path.is_dir() and (found := _format_of_folder(path)):
         return found
     if endings := [ending for ending in FORMATS if path.name.lower().endswith(ending)]:
@@ -91,6 +94,7 @@ def format_of(path: Path) -> Format:
 
 
 def load_model(path: Path, settings: ModelSettings) -> Model:
+    """Load a model's file or folder, and turn any failure into a message for the user."""
     load = format_of(path).load
     try:
         return load(path, settings)

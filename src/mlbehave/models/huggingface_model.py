@@ -1,4 +1,4 @@
-"""Hugging Face's text classifiers."""
+"""The adapter for Hugging Face's text classifiers."""
 
 import re
 from copy import copy
@@ -19,7 +19,7 @@ _SAVE_TOKENIZER = "Save the tokenizer that it was trained with into the same fol
 
 
 def downloaded(name: str) -> Path:
-    """The folder of a model on the hub, written `owner/name` or `owner/name@revision`."""
+    """Download a model from the hub, named `owner/name` or `owner/name@revision`, and return its folder."""
     repository, _, revision = name.partition("@")
     try:
         hub = library("huggingface_hub")
@@ -48,25 +48,9 @@ def load_huggingface(folder: Path) -> Model:
     return HuggingFaceModel(transformers.pipeline("text-classification", network, tokenizer=tokenizer))
 
 
-def _most_tokens(network: Any) -> list[int]:
-    """Return the longest input that each table of positions allows. A network with relative positions has none."""
-    stated = getattr(network.config, "max_position_embeddings", None)
-    return [
-        # RoBERTa and its kin count positions from after the one for padding.
-        min(stated, table.num_embeddings - (0 if table.padding_idx is None else table.padding_idx + 1))
-        for name, table in network.named_modules()
-        if stated and re.search(r"\.(position_embeddings|embed_positions|positions_embed|wpe)$", name)
-        if hasattr(table, "num_embeddings")
-    ]
-
-
-def _can_pad(tokenizer: Any, config: Any) -> bool:
-    """Tell whether a text gets the same answer when it is padded to the length of a batch."""
-    is_masked = tokenizer.padding_side == "right" and "attention_mask" in tokenizer.model_input_names
-    return bool(is_masked and tokenizer.pad_token_id is not None and tokenizer.pad_token_id == config.pad_token_id)
-
-
 class HuggingFaceModel(Model):
+    """A `transformers` pipeline for text classification."""
+
     kind, reads_one_text, forms = "Hugging Face text classifier", True, ("text",)
 
     def __init__(self, pipeline: Any) -> None:
@@ -86,14 +70,32 @@ class HuggingFaceModel(Model):
         self.task, self.labels = ("classification", self._labels) if len(known) > 1 else ("regression", None)
 
     def predict(self, rows: pd.DataFrame) -> Any:
-        """Each text once, and by length, since a batch costs what its longest text does."""
+        """Score each distinct text once, in order of length, since a batch costs what its longest text does."""
         places, texts = pd.factorize(rows.iloc[:, 0])
         if (places < 0).any():
             raise ValueError("It takes no missing text.")
         order = np.argsort([len(each) for each in texts], kind="stable")
-        answers = self._pipeline(list(texts[order]), top_k=None, batch_size=self._batch_size, truncation=True)
-        scores = pd.DataFrame([{each["label"]: each["score"] for each in answer} for answer in answers], order)
+        outputs = self._pipeline(list(texts[order]), top_k=None, batch_size=self._batch_size, truncation=True)
+        scores = pd.DataFrame([{each["label"]: each["score"] for each in output} for output in outputs], order)
         table = scores.loc[places, self._labels].astype(np.float32).reset_index(drop=True)
         if self.labels and (abs(table.sum(axis=1, skipna=False) - 1) > 1e-3).any():  # A pipeline told to use a sigmoid.
             raise CannotJudge(SEVERAL_LABELS)
         return table if self.labels else table.iloc[:, 0]
+
+
+def _most_tokens(network: Any) -> list[int]:
+    """Return the longest input that each table of positions allows. A network with relative positions has none."""
+    stated = getattr(network.config, "max_position_embeddings", None)
+    return [
+        # RoBERTa and its kin count positions from after the one for padding.
+        min(stated, table.num_embeddings - (0 if table.padding_idx is None else table.padding_idx + 1))
+        for name, table in network.named_modules()
+        if stated and re.search(r"\.(position_embeddings|embed_positions|positions_embed|wpe)$", name)
+        if hasattr(table, "num_embeddings")
+    ]
+
+
+def _can_pad(tokenizer: Any, config: Any) -> bool:
+    """Tell whether a text gets the same prediction when it is padded to the length of a batch."""
+    is_masked = tokenizer.padding_side == "right" and "attention_mask" in tokenizer.model_input_names
+    return bool(is_masked and tokenizer.pad_token_id is not None and tokenizer.pad_token_id == config.pad_token_id)

@@ -1,4 +1,4 @@
-"""Keras models that take one image, or a table: as one tensor, or as one for each column."""
+"""The adapter for Keras models that take one image, or a table: as one tensor, or as one for each column."""
 
 import json
 import zipfile
@@ -28,24 +28,154 @@ def is_keras(native: Any) -> bool:
 
 
 def load_keras(path: Path) -> Model:
-    """Not compiled, so that a project's own loss need not be at hand."""
+    """Load a model without compiling it, so that a project's own loss need not be importable."""
     with zipfile.ZipFile(path) as archive:
         compiled = json.loads(archive.read("config.json")).get("compile_config")
     return KerasModel(library("keras").saving.load_model(path, compile=False), compiled=compiled)
 
 
+class KerasModel(Model):
+    """A Keras model. One that is about to be trained is told its `inputs`, and the `y_true` that it will learn."""
+
+    kind = "Keras"
+
+    def __init__(
+        self, native: Any, inputs: Sequence[str] | None = None, y_true: pd.Series | None = None, compiled: Any = None
+    ) -> None:
+        self.native, self._keras = native, library("keras")
+        self._describe_inputs(inputs)
+        loss = (compiled or (native.get_compile_config() if native.compiled else None) or {}).get("loss")
+        self._loss = json.dumps(loss, default=str).lower().replace("_", "")
+        last_step = _last_step(native)
+        last = _name_of(last_step)
+        self._gives_logits = '"fromlogits": true' in self._loss and last not in _TO_PROBABILITIES
+        is_built_in = all(type(each).__module__.startswith("keras.") for each in (native, last_step))
+        #: A project's own code, or a step such as an average, may hide a sigmoid.
+        self._may_hide_sigmoid = not (is_built_in and getattr(last_step, "weights", None))
+        is_binary = "binary" in self._loss or '"bce"' in self._loss
+        is_classifier = any(name in self._loss for name in ("crossentropy", '"bce"', '"cce"'))
+        #: Whether each output is a yes-or-no question of its own.
+        self._has_separate_outputs = last != "softmax" and (is_binary or not is_classifier)
+        if is_classifier or last == "softmax" or (last in _TO_PROBABILITIES and loss is None):
+            self.task, self.labels = "classification", self._labels(y_true)
+        else:
+            self.task = "regression"
+
+    def _describe_inputs(self, inputs: Sequence[str] | None) -> None:
+        self._tensors = tensors = getattr(self.native, "inputs", None) or []
+        self.reads_one_image = len(tensors) == 1 and len(tensors[0].shape) in (3, 4)
+        if self.reads_one_image:
+            self._named, self.inputs, self.forms = {}, inputs, [None]
+            return
+        if any(len(each.shape) > 2 for each in tensors):
+            raise CannotJudge("Its input is neither a table of rows and columns nor one image.")
+        structure = getattr(self.native, "input", None) if len(tensors) > 1 else None
+        named = structure if isinstance(structure, dict) else {each.name: each for each in structure or ()}
+        if any(len(each.shape) == 2 and each.shape[1] != 1 for each in named.values()):
+            raise CannotJudge("It takes several tables. Wrap it in a function that makes them.")
+        self._named, self._takes_dict = named, isinstance(structure, dict)
+        forms: list[Form | None] = ["text" if each.dtype == "string" else "number" for each in tensors]
+        width = (*tensors[0].shape, 1)[1] if len(tensors) == 1 else None
+        self.inputs = list(named) or inputs
+        self.forms = forms if named else (forms or ["number"]) * (width or len(inputs or ())) or None
+
+    def _labels(self, y_true: pd.Series | None) -> list[Any] | None:
+        """Targets that are indexes of its outputs stay so. Other targets stand for the outputs in sorted order."""
+        outputs = getattr(self.native, "outputs", None)
+        width = outputs[0].shape[-1] if outputs and len(outputs[0].shape) > 1 else 1
+        indexes = list(range(max(2, width))) if outputs else []
+        if y_true is None:
+            return indexes or None
+        values = sorted(y_true.unique().tolist())
+        if y_true.dtype.kind in "iuf" and set(values) <= set(indexes):
+            return indexes
+        if indexes and len(values) != len(indexes):
+            raise CannotJudge(
+                f"gave a model with outputs for {len(indexes)} labels, but these rows have {len(values)}."
+            )
+        return values
+
+    def tensors(self, rows: pd.DataFrame) -> Any:
+        """Return the rows as the tensor, list or dictionary that the model takes."""
+        if self.reads_one_image:
+            return np.stack([_in_shape(each, self.native.inputs[0].shape[1:]) for each in rows.iloc[:, 0]])
+        if self._named:
+            found = {name: self._tensor(rows[[name]], each) for name, each in self._named.items()}
+            return found if self._takes_dict else list(found.values())
+        if self._tensors:
+            return self._tensor(rows, self._tensors[0])
+        # A subclassed model declares no type, and float32 cannot tell large whole numbers apart.
+        is_large = all(each.kind in "iu" for each in rows.dtypes) and (rows.abs() > 2**24).to_numpy().any()
+        return as_tensor(rows, self._dtype("int64" if is_large and self.native.built else "float32"))
+
+    def _tensor(self, columns: pd.DataFrame, declared: Any) -> Any:
+        values = as_tensor(columns, self._dtype(declared.dtype))
+        return values[:, 0] if len(declared.shape) == 1 else values
+
+    def _dtype(self, declared: str) -> Any:
+        """Return the type that the backend really uses: JAX narrows int64 to int32."""
+        if declared == "string":
+            return object
+        if "float" in declared:
+            return np.float64 if declared == "float64" else np.float32
+        is_jax = self._keras.backend.backend() == "jax"
+        return library("jax").dtypes.canonicalize_dtype(declared) if is_jax else declared
+
+    def targets(self, y_true: pd.Series) -> Any:
+        """Return `y_true` as the loss takes it: numbers, label codes or one-hot rows."""
+        if self.labels is None:
+            return y_true.to_numpy(np.float32)
+        codes = pd.Index(self.labels).get_indexer(pd.Index(y_true))
+        is_one_hot = any(name in self._loss for name in ("categorical", '"cce"')) and "sparse" not in self._loss
+        return np.eye(len(self.labels), dtype=np.float32)[codes] if is_one_hot else codes
+
+    def loss(self, rows: pd.DataFrame, y_true: pd.Series) -> float:
+        found = self.native.evaluate(
+            self.tensors(rows), self.targets(y_true), ROWS_AT_ONCE, verbose=0, return_dict=True
+        )
+        return float(found["loss"])
+
+    def predict(self, rows: pd.DataFrame) -> Any:
+        parts = (rows.iloc[start : start + ROWS_AT_ONCE] for start in range(0, len(rows), ROWS_AT_ONCE))
+        outputs = np.concatenate(list(map(self._outputs, parts)))
+        return outputs if self.task == "regression" else pd.DataFrame(self._probabilities(outputs), columns=self.labels)
+
+    def _outputs(self, rows: pd.DataFrame) -> Any:
+        """Call the model plainly, which leaves alone whatever `fit` has set up."""
+        output, *others = self._keras.tree.flatten(self.native(self.tensors(rows), training=False))
+        if others or sum(size > 1 for size in output.shape[1:]) > 1:
+            raise CannotJudge(SEVERAL_ANSWERS)
+        values = self._keras.ops.convert_to_numpy(output).reshape(len(rows), -1)
+        return values if values.itemsize >= 4 else values.astype(np.float32)
+
+    def _probabilities(self, outputs: Any) -> Any:
+        is_single, is_in_range = outputs.shape[1] == 1, ((outputs >= 0) & (outputs <= 1)).all()
+        if not is_single and is_in_range and np.allclose(outputs.sum(axis=1), 1):
+            return outputs
+        if not is_single and self._has_separate_outputs:
+            raise CannotJudge(SEVERAL_LABELS)
+        if not self._gives_logits:
+            return np.c_[1 - outputs, outputs] if is_single else outputs
+        if self._may_hide_sigmoid and is_in_range and len(np.unique(outputs)) >= ROWS_THAT_SHOW_A_RANGE:
+            raise CannotJudge(
+                "Its loss says from_logits=True, but its outputs all lie between 0 and 1, as probabilities do. "
+                "Wrap it in a function that gives its probabilities."
+            )
+        return softmax(np.c_[np.zeros_like(outputs), outputs] if is_single else outputs)
+
+
 def copy_of(native: Any) -> Any:
-    """With the same weights, and an optimiser of its own."""
-    twin = library("keras").models.clone_model(native)
-    if native.built and not twin.built:
-        twin.build_from_config(native.get_build_config())
-    twin.set_weights(native.get_weights())
-    for layer in (each for each in twin._flatten_layers() if hasattr(each, "finalize_state")):
+    """Return a copy of a Keras model, with the same weights and an optimiser of its own."""
+    clone = library("keras").models.clone_model(native)
+    if native.built and not clone.built:
+        clone.build_from_config(native.get_build_config())
+    clone.set_weights(native.get_weights())
+    for layer in (each for each in clone._flatten_layers() if hasattr(each, "finalize_state")):
         layer.finalize_state()  # An adapted layer works from copies of its weights.
     if native.compiled:
         optimiser, weights = native.optimizer, native.get_compile_config().get("loss_weights")
-        twin.compile(type(optimiser).from_config(optimiser.get_config()), native.loss, weights)
-    return twin
+        clone.compile(type(optimiser).from_config(optimiser.get_config()), native.loss, weights)
+    return clone
 
 
 def _in_shape(pixels: Any, shape: tuple[int | None, ...]) -> Any:
@@ -83,131 +213,3 @@ def _name_of(step: Any) -> str:
     """Return the name of a step's activation function, or else of its class."""
     function = getattr(step, "activation", getattr(step, "function", None))
     return str(getattr(function, "__name__", type(step).__name__)).lower().replace("_", "")
-
-
-class KerasModel(Model):
-    kind = "Keras"
-
-    def __init__(
-        self, native: Any, inputs: Sequence[str] | None = None, answers: pd.Series | None = None, compiled: Any = None
-    ) -> None:
-        """One that is about to be trained is told its `inputs`, and the `answers` that it will learn."""
-        self.native, self._keras = native, library("keras")
-        self._describe_inputs(inputs)
-        loss = (compiled or (native.get_compile_config() if native.compiled else None) or {}).get("loss")
-        self._loss = json.dumps(loss, default=str).lower().replace("_", "")
-        last_step = _last_step(native)
-        last = _name_of(last_step)
-        self._gives_logits = '"fromlogits": true' in self._loss and last not in _TO_PROBABILITIES
-        is_built_in = all(type(each).__module__.startswith("keras.") for each in (native, last_step))
-        #: A project's own code, or a step such as an average, may hide a sigmoid.
-        self._may_hide_sigmoid = not (is_built_in and getattr(last_step, "weights", None))
-        is_binary = "binary" in self._loss or '"bce"' in self._loss
-        is_classifier = any(name in self._loss for name in ("crossentropy", '"bce"', '"cce"'))
-        #: Whether each output answers a yes-or-no question of its own.
-        self._has_separate_outputs = last != "softmax" and (is_binary or not is_classifier)
-        if is_classifier or last == "softmax" or (last in _TO_PROBABILITIES and loss is None):
-            self.task, self.labels = "classification", self._labels(answers)
-        else:
-            self.task = "regression"
-
-    def _describe_inputs(self, inputs: Sequence[str] | None) -> None:
-        self._tensors = tensors = getattr(self.native, "inputs", None) or []
-        self.reads_one_image = len(tensors) == 1 and len(tensors[0].shape) in (3, 4)
-        if self.reads_one_image:
-            self._named, self.inputs, self.forms = {}, inputs, [None]
-            return
-        if any(len(each.shape) > 2 for each in tensors):
-            raise CannotJudge("Its input is neither a table of rows and columns nor one image.")
-        structure = getattr(self.native, "input", None) if len(tensors) > 1 else None
-        named = structure if isinstance(structure, dict) else {each.name: each for each in structure or ()}
-        if any(len(each.shape) == 2 and each.shape[1] != 1 for each in named.values()):
-            raise CannotJudge("It takes several tables. Wrap it in a function that makes them.")
-        self._named, self._takes_dict = named, isinstance(structure, dict)
-        forms: list[Form | None] = ["text" if each.dtype == "string" else "number" for each in tensors]
-        width = (*tensors[0].shape, 1)[1] if len(tensors) == 1 else None
-        self.inputs = list(named) or inputs
-        self.forms = forms if named else (forms or ["number"]) * (width or len(inputs or ())) or None
-
-    def _labels(self, answers: pd.Series | None) -> list[Any] | None:
-        """Answers that are places among its outputs stay so. Others stand for them in sorted order."""
-        outputs = getattr(self.native, "outputs", None)
-        places = (
-            list(range(max(2, outputs[0].shape[-1])))
-            if outputs and len(outputs[0].shape) > 1
-            else [0, 1] * bool(outputs)
-        )
-        if answers is None:
-            return places or None
-        held = sorted(answers.unique().tolist())
-        if answers.dtype.kind in "iuf" and set(held) <= set(places):
-            return places
-        if places and len(held) != len(places):
-            raise CannotJudge(f"gave a model with outputs for {len(places)} labels, but these rows have {len(held)}.")
-        return held
-
-    def tensors(self, rows: pd.DataFrame) -> Any:
-        if self.reads_one_image:
-            return np.stack([_in_shape(each, self.native.inputs[0].shape[1:]) for each in rows.iloc[:, 0]])
-        if self._named:
-            found = {name: self._tensor(rows[[name]], each) for name, each in self._named.items()}
-            return found if self._takes_dict else list(found.values())
-        if self._tensors:
-            return self._tensor(rows, self._tensors[0])
-        # A subclassed model declares no type, and float32 cannot tell large whole numbers apart.
-        is_large = all(each.kind in "iu" for each in rows.dtypes) and (rows.abs() > 2**24).to_numpy().any()
-        return as_tensor(rows, self._dtype("int64" if is_large and self.native.built else "float32"))
-
-    def _tensor(self, columns: pd.DataFrame, declared: Any) -> Any:
-        values = as_tensor(columns, self._dtype(declared.dtype))
-        return values[:, 0] if len(declared.shape) == 1 else values
-
-    def _dtype(self, declared: str) -> Any:
-        """Return the type that the backend really uses: JAX narrows int64 to int32."""
-        if declared == "string":
-            return object
-        if "float" in declared:
-            return np.float64 if declared == "float64" else np.float32
-        is_jax = self._keras.backend.backend() == "jax"
-        return library("jax").dtypes.canonicalize_dtype(declared) if is_jax else declared
-
-    def targets(self, answers: pd.Series) -> Any:
-        if self.labels is None:
-            return answers.to_numpy(np.float32)
-        codes = pd.Index(self.labels).get_indexer(pd.Index(answers))
-        is_one_hot = any(name in self._loss for name in ("categorical", '"cce"')) and "sparse" not in self._loss
-        return np.eye(len(self.labels), dtype=np.float32)[codes] if is_one_hot else codes
-
-    def loss(self, rows: pd.DataFrame, answers: pd.Series) -> float:
-        found = self.native.evaluate(
-            self.tensors(rows), self.targets(answers), ROWS_AT_ONCE, verbose=0, return_dict=True
-        )
-        return float(found["loss"])
-
-    def predict(self, rows: pd.DataFrame) -> Any:
-        parts = (rows.iloc[start : start + ROWS_AT_ONCE] for start in range(0, len(rows), ROWS_AT_ONCE))
-        outputs = np.concatenate(list(map(self._outputs, parts)))
-        return outputs if self.task == "regression" else pd.DataFrame(self._probabilities(outputs), columns=self.labels)
-
-    def _outputs(self, rows: pd.DataFrame) -> Any:
-        """Call the model plainly, which leaves alone whatever `fit` has set up."""
-        output, *others = self._keras.tree.flatten(self.native(self.tensors(rows), training=False))
-        if others or sum(size > 1 for size in output.shape[1:]) > 1:
-            raise CannotJudge(SEVERAL_ANSWERS)
-        values = self._keras.ops.convert_to_numpy(output).reshape(len(rows), -1)
-        return values if values.itemsize >= 4 else values.astype(np.float32)
-
-    def _probabilities(self, outputs: Any) -> Any:
-        is_single, is_in_range = outputs.shape[1] == 1, ((outputs >= 0) & (outputs <= 1)).all()
-        if not is_single and is_in_range and np.allclose(outputs.sum(axis=1), 1):
-            return outputs
-        if not is_single and self._has_separate_outputs:
-            raise CannotJudge(SEVERAL_LABELS)
-        if not self._gives_logits:
-            return np.c_[1 - outputs, outputs] if is_single else outputs
-        if self._may_hide_sigmoid and is_in_range and len(np.unique(outputs)) >= ROWS_THAT_SHOW_A_RANGE:
-            raise CannotJudge(
-                "Its loss says from_logits=True, but its outputs all lie between 0 and 1, as probabilities do. "
-                "Wrap it in a function that gives its probabilities."
-            )
-        return softmax(np.c_[np.zeros_like(outputs), outputs] if is_single else outputs)

@@ -1,4 +1,4 @@
-"""A model's labels and the names that people use for them. Arrays hold a label as its place here."""
+"""A model's labels, and the names that people use for them."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -17,7 +17,10 @@ MOST_LABELS_AS_NUMBERS = 100
 
 
 class Labels:
-    """`complete` says that the model can give no other. If not, labels are added as they are met."""
+    """A list of labels, each with a value and a name. Arrays hold a label as its code, which is its index here.
+
+    `complete` says that the model can give no other label. Otherwise labels are added as they are met.
+    """
 
     def __init__(
         self, values: Iterable[Any] = (), named: Mapping[str, Any] | None = None, complete: bool = False
@@ -36,28 +39,28 @@ class Labels:
         self.of_outlier_detector = False
 
     @classmethod
-    def of_truth(cls, truth: pd.Series | None, named: Mapping[str, Any]) -> "Labels | None":
-        """For a model that has no labels of its own. None if the true answer is a quantity."""
+    def of_truth(cls, y_true: pd.Series | None, named: Mapping[str, Any]) -> "Labels | None":
+        """Return the labels in `y_true`, for a model that lists none. None if `y_true` is a quantity."""
         labels = cls(named.values(), named)
-        if truth is not None and truth.dtype.kind in "iuf" and truth.nunique() > MOST_LABELS_AS_NUMBERS:
+        if y_true is not None and y_true.dtype.kind in "iuf" and y_true.nunique() > MOST_LABELS_AS_NUMBERS:
             return None
-        labels.learn(truth)
+        labels.learn(y_true)
         return labels
 
-    def learn(self, truth: pd.Series | None) -> None:
-        """The labels of a function are also those of the true answer. Where there is a true, there is a false."""
-        for value in [] if truth is None else columns.ranks(truth)[1].tolist():
+    def learn(self, y_true: pd.Series | None) -> None:
+        """Add the labels in `y_true`. A lone true or false, or 1 or 0, brings its opposite."""
+        for value in [] if y_true is None else columns.ranks(y_true)[1].tolist():
             if self.find(value) is None:
                 self.add(value)
         if len(self.values) == 1 and isinstance(only := self.values[0], bool | int | float) and only in (0, 1):
             self.add(type(only)(not only))
 
     def listed(self, last: str = "and") -> str:
-        """Their names, for a message. A function's labels may be any text that it writes."""
+        """Return the names for a message, marked as sensitive, since a function's labels may be any text."""
         return sensitive.listed(self.names, sensitive.OUTPUT, last)
 
     def quoted(self, code: int) -> str:
-        """One label's name, for a message."""
+        """Return one label's name, for a message."""
         return sensitive.quoted(self.names[code], sensitive.OUTPUT)
 
     def alias(self, name: str, code: int) -> None:
@@ -68,47 +71,49 @@ class Labels:
         return self._values.add(value)
 
     def same(self, value: Any) -> int | None:
+        """Return the code of exactly this value, or None."""
         return self._values.find(value, loosely=False)
 
     def find_value(self, value: Any) -> int | None:
-        """1 and true stand for each other where the model has only one of them."""
+        """Return the code of a value, loosely matched: 1 and true stand for each other. None if there is none."""
         if (code := self._values.find(value)) is not None:
             return code
         flag = names.truth(value) if names.fold(value) not in ("yes", "no") else None
         return None if flag is None else next((c for c in map(self.same, (flag, int(flag))) if c is not None), None)
 
     def find(self, wanted: Any) -> int | None:
-        """By its name, or else by what the model calls it."""
+        """Return the code of a label, by its name, its value or an alias. None if there is none."""
         code = self._names.find(wanted)
         code = self.find_value(wanted) if code is None else code
         return names.look_up(wanted, self._aliases) if code is None and self._aliases else code
 
     def code(self, wanted: Any) -> int:
+        """Return the code of a label as `find` does, and raise if there is none."""
         if (code := self.find(wanted)) is None:
             raise self.unknown(wanted)
         return code
 
-    def refuses(self, unmet: Any) -> bool:
-        """Whether a label that has not been met is a mistake, and not just one that a function has yet to give."""
-        return self.complete or self._are_named or self._is_typo(unmet)
+    def refuses(self, label: Any) -> bool:
+        """Tell whether an unknown label is a mistake, and not just one that a function has yet to give."""
+        return self.complete or self._are_named or self._is_typo(label)
 
-    def _is_typo(self, unmet: Any) -> bool:
-        return len(self.names) <= MOST_SEARCHED_FOR_TYPOS and names.mistyped(unmet, self.names) is not None
+    def _is_typo(self, label: Any) -> bool:
+        return len(self.names) <= MOST_SEARCHED_FOR_TYPOS and names.mistyped(label, self.names) is not None
 
     def unknown(self, wanted: Any, way_out: str = "") -> CannotJudge:
         return names.unknown("The model has no label", wanted, sorted(self.names), way_out, sensitive.OUTPUT)
 
-    def encode(self, answers: Any) -> Codes:
-        """A model's own answers, in which "a" and "A" are two labels. No value becomes -1."""
-        places, values = pd.factorize(answers)
+    def encode(self, predictions: Any) -> Codes:
+        """Return the codes of a model's predictions, adding new labels. Case matters, and a missing value is -1."""
+        places, values = pd.factorize(predictions)
         codes = [self.add(value) if (code := self.same(value)) is None else code for value in values.tolist()]
         return np.array([*codes, -1], np.int32)[places]
 
     def written_in(self, column: pd.Series, may_be_new: bool = False) -> Codes:
-        """A column of labels that people wrote, with no gaps. With `may_be_new`, only a typo is refused."""
-        places, held = columns.factorized(column)
+        """Return the codes of a column of labels with no missing values. With `may_be_new`, only a typo is refused."""
+        places, values = columns.factorized(column)
         codes = []
-        for place, value in enumerate(held.tolist()):
+        for place, value in enumerate(values.tolist()):
             code = self.find(value)
             if code is None and (self._is_typo(value) if may_be_new else self.refuses(value)):
                 row = column.index[int((places == place).argmax())] + 1
@@ -118,12 +123,15 @@ class Labels:
         return np.array(codes, np.int32).take(places, mode="wrap")
 
     def counterpart(self, other: "Labels", its_code: int) -> int | None:
-        """Another model's label, by name first: two models may number the same label differently."""
+        """Return the code here of another model's label. Names come first, as models may number labels differently."""
         by_name = self.find(other.names[its_code])
         return self.find_value(other.values[its_code]) if by_name is None else by_name
 
     def translated(self, other: "Labels", its_codes: Codes, strictly: bool = False) -> Codes:
-        """Where each model has a label that the other lacks, those are likely to be two words for one thing."""
+        """Convert another model's codes to these.
+
+        Where each model has a label that the other lacks, those are likely two words for one thing, which is an error.
+        """
         found = [self.counterpart(other, code) for code in range(len(other.values))]
         has_its_own = None in found and len(set(found) - {None}) < len(self.values)
         if has_its_own and (strictly or (self.complete and (other.complete or set(found) == {None}))):
@@ -135,17 +143,19 @@ class Labels:
         return np.array(codes, np.int32)[its_codes]
 
     def show(self, codes: npt.NDArray[Any]) -> pd.Series:
+        """Return the names of these codes, as a categorical Series."""
         places, texts = pd.factorize(pd.Index(self.names, dtype="str"))
         return pd.Series(pd.Categorical.from_codes(np.append(places, -1)[codes], texts))
 
     @property
     def obvious_positive(self) -> int | None:
-        """1, true or yes, where one of two labels is that."""
+        """The code of 1, true or yes, where one of two labels is that."""
         said = (self.names if self._are_named else []) if self.of_outlier_detector else self.values[:3]
         codes = [code for code, value in enumerate(said) if names.truth(value)]
         return codes[0] if len(self.values) == 2 and len(codes) == 1 else None
 
     def positive(self, given: Any | None, needed_by: str) -> int:
+        """Return the code of the positive label: the `given` one, or else the obvious one."""
         if given is not None:
             return self.code(given)
         if self.obvious_positive is None:

@@ -1,4 +1,4 @@
-"""LightGBM's boosters and their scikit-learn wrappers."""
+"""The adapter for LightGBM's boosters and their scikit-learn wrappers."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -11,10 +11,10 @@ from mlbehave import sensitive, words
 from mlbehave.data.columns import Floats
 from mlbehave.errors import CannotJudge
 from mlbehave.models.base import library
-from mlbehave.models.boosters import Categories, CodedModel, placed
+from mlbehave.models.boosters import Categories, EncodedBooster, categories_by_index
 from mlbehave.models.trees import Splits, TreeSum
 
-# It takes anything this near to 0 for 0.
+#: LightGBM takes anything this near to 0 for 0.
 _ZERO = float(np.float32(1e-35))
 
 
@@ -23,12 +23,13 @@ def load_lightgbm(content: bytes, categories: Categories) -> "LightGBMModel":
     text = content.decode().replace("\r\n", "\n")
     if "\nend of parameters" not in text:
         raise CannotJudge("It is cut short.")
-    return LightGBMModel(
-        library("lightgbm").Booster(model_str=re.sub(r"\ntree_sizes=.*", "", text, count=1)), categories
-    )
+    text = re.sub(r"\ntree_sizes=.*", "", text, count=1)
+    return LightGBMModel(library("lightgbm").Booster(model_str=text), categories)
 
 
-class LightGBMModel(CodedModel):
+class LightGBMModel(EncodedBooster):
+    """A LightGBM model. `listed` is the setting `categories`."""
+
     kind = "LightGBM"
 
     def __init__(self, native: Any, listed: Categories) -> None:
@@ -47,17 +48,17 @@ class LightGBMModel(CodedModel):
         self.inputs = None if names == [f"Column_{n}" for n in range(len(names))] else names
         spans = self._field("feature_infos").split(" ")
         codes = [place for place, span in enumerate(spans) if span != "none" and not span.startswith("[")]
-        found = placed(listed, self.inputs)
+        found = categories_by_index(listed, self.inputs)
         if len(found) < len(self._booster.pandas_categorical or ()):
-            found = self._stored(spans, codes) | found
+            found = self._stored_categories(spans, codes) | found
         self._describe_inputs(len(names), found, codes)
 
     def _field(self, name: str) -> str:
         found = re.search(rf"^{name}=(.*)", self._text, re.MULTILINE)
         return found[1] if found else ""
 
-    def _stored(self, spans: list[str], codes: list[int]) -> dict[int, list[Any]]:
-        """It saves a list for each pandas category, in the order of the inputs, but not which inputs those are."""
+    def _stored_categories(self, spans: list[str], codes: list[int]) -> dict[int, list[Any]]:
+        """Match the stored lists of categories to inputs. LightGBM saves them in order, but not whose they are."""
         lists = [np.array(each, object).tolist() for each in self._booster.pandas_categorical or ()]
         declared = re.search(r"\[categorical_feature: ([\d,]+)\]", self._text)
         codes = sorted({*codes, *(map(int, declared[1].split(",")) if declared else ())})
@@ -79,7 +80,7 @@ class LightGBMModel(CodedModel):
             'categories = { "COLUMN" = ["a", "b"] }.'
         )
 
-    def _answers(self, table: Floats) -> Any:
+    def _predict_array(self, table: Floats) -> Any:
         return self._booster.predict(table, **self._options)
 
     def splits(self, place: int) -> Splits | None:
@@ -91,22 +92,22 @@ class LightGBMModel(CodedModel):
             for name in ("split_feature", "threshold", "decision_type")
         )
         own = [each[feature == place] for each, feature in zip(thresholds, features, strict=True)]
-        is_gap = (np.concatenate(kinds)[np.concatenate(features) == place].astype(int) >> 2) & 3 == 1
-        zero = [-_ZERO, _ZERO] * int(is_gap.any())  # It takes zero for a gap.
+        zero_is_missing = (np.concatenate(kinds)[np.concatenate(features) == place].astype(int) >> 2) & 3 == 1
+        zero = [-_ZERO, _ZERO] * int(zero_is_missing.any())
         width = self._booster.num_model_per_iteration()
         rounds = [np.concatenate([*own[start : start + width], zero]) for start in range(0, len(own), width)]
         found = np.concatenate(rounds)
         found = np.where(found == -_ZERO, np.nextafter(-_ZERO, -1), found)
         tree_sum = partial(TreeSum.of_arrays, rounds, place, self.float_type, self._margin)
         splits = Splits.at(found, np.float64, tie_is_lower=True, tree_sum=None if self._options else tree_sum)
-        return splits.behind(self._table)
+        return splits.after_transform(self._as_array)
 
-    def _margin(self, turn: int | None, table: Floats) -> Any:
-        return self._booster.predict(table, turn or 0, None if turn is None else 1, raw_score=True)
+    def _margin(self, iteration: int | None, table: Floats) -> Any:
+        return self._booster.predict(table, iteration or 0, None if iteration is None else 1, raw_score=True)
 
 
 def _in_order(places: Sequence[int], lists: list[list[Any]], fits: Callable[[int, list[Any]], bool]) -> list[int]:
-    """For each list, the first place that fits after the last list's."""
+    """Return for each list the first input that fits it, after the previous list's input."""
     remaining = iter(places)
     found = (next((place for place in remaining if fits(place, own)), None) for own in lists)
     return [place for place in found if place is not None]

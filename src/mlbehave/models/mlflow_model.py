@@ -1,4 +1,4 @@
-"""MLflow's model folders."""
+"""The adapter for MLflow's model folders."""
 
 import logging
 from pathlib import Path
@@ -19,7 +19,7 @@ _FORMS: dict[str, Form] = {"string": "text", **dict.fromkeys(["double", "float",
 
 
 def load_mlflow(path: Path, settings: ModelSettings) -> Model:
-    """Where the model inside has an adapter, that gives its probabilities and splits too."""
+    """Load the model inside with its library's adapter, for its probabilities and splits, or else as `pyfunc`."""
     described = library("mlflow.models").Model.load(str(path / MARKER))
     logging.getLogger("mlflow").setLevel(logging.ERROR)
     schema = described.signature and described.signature.inputs
@@ -76,8 +76,8 @@ class PythonFunctionModel(Model):
         return typed
 
     def predict(self, rows: pd.DataFrame) -> Any:
-        answers = self.native.predict(self._typed(rows))
-        if isinstance(answers, pd.DataFrame):
-            return answers.iloc[:, 0] if answers.shape[1] == 1 else answers
-        is_table = np.ndim(answers) == 2 and np.shape(answers)[1] > 1
-        return pd.DataFrame(answers) if is_table and np.allclose(np.sum(answers, axis=1), 1, atol=1e-3) else answers
+        output = self.native.predict(self._typed(rows))
+        if isinstance(output, pd.DataFrame):
+            return output.iloc[:, 0] if output.shape[1] == 1 else output
+        is_table = np.ndim(output) == 2 and np.shape(output)[1] > 1
+        return pd.DataFrame(output) if is_table and np.allclose(np.sum(output, axis=1), 1, atol=1e-3) else output

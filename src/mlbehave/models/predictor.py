@@ -16,83 +16,37 @@ from mlbehave.models import answers
 from mlbehave.models.answers import Answers
 from mlbehave.models.base import Model
 from mlbehave.models.categories import as_learned
-from mlbehave.models.consistency import DEPENDS_ON_BATCH, KEEP_ROWS_APART, depends_on_batch
+from mlbehave.models.consistency import DEPENDS_ON_BATCH, depends_on_batch
 from mlbehave.models.labels import Labels
 from mlbehave.settings import ModelSettings
 
-
-class Preparer:
-    def __init__(self, name: str, function: Callable[..., Any], inputs: Sequence[str] | None, by_place: bool) -> None:
-        """`by_place` says that the model tells its inputs apart only by their order."""
-        self._name, self._function, self._inputs, self._by_place = name, function, inputs, by_place
-
-    def __call__(self, rows: pd.DataFrame) -> pd.DataFrame:
-        prepared = self.unverified(rows.copy())  # It may edit its rows, which are needed again.
-        if not self._by_place and depends_on_batch(self.unverified, rows, prepared):
-            raise CannotJudge(f"cannot rely on {self._name}, {DEPENDS_ON_BATCH} {KEEP_ROWS_APART}")
-        if self._by_place and depends_on_batch(self._from_reversed_columns, rows, _by_place(prepared)):
-            raise CannotJudge(
-                f"cannot rely on {self._name}, {DEPENDS_ON_BATCH} {KEEP_ROWS_APART} "
-                "If it is the order of the columns that matters, list the model's `inputs` in its settings."
-            )
-        return prepared
-
-    def _from_reversed_columns(self, rows: pd.DataFrame) -> pd.DataFrame:
-        return _by_place(self.unverified(rows.iloc[:, ::-1].copy()))
-
-    def unverified(self, rows: pd.DataFrame) -> pd.DataFrame:
-        result = answers.called(self._function, rows, f"could not prepare its rows with {self._name}")
-        result = result.toarray() if hasattr(result, "toarray") else result
-        if np.ndim(result) != 2:
-            raise CannotJudge(f"needs a table from {self._name}, which gave a {type(result).__name__}.")
-        result = answers.one_a_row(result, rows, "prepared rows")
-        table = pd.DataFrame(result)
-        if self._inputs is None:
-            return table
-        if isinstance(result, np.ndarray) and len(self._inputs) == result.shape[1]:
-            return table.set_axis(list(self._inputs), axis=1)
-        given = names.Index(list(table.columns))
-        places = {name: _place(name, given) for name in self._inputs}
-        if absent := [name for name, place in places.items() if place is None]:
-            raise names.unknown(
-                f"reads a column that {self._name} does not give:", absent[0], given.known, source=sensitive.OUTPUT
-            )
-        return table.iloc[:, [place for place in places.values() if place is not None]].set_axis(list(places), axis=1)
-
-
-def _by_place(table: pd.DataFrame) -> pd.DataFrame:
-    return table.set_axis(range(table.shape[1]), axis=1)
-
-
-def _place(name: str, given: names.Index) -> int | None:
-    place = given.find(name)
-    return given.find(names.respelled(name, given.known) or name) if place is None else place
-
-
 Method = Literal["predict", "probabilities", "scores"]
-COULD_NOT = "could not predict"
+COULD_NOT_PREDICT = "could not predict"
 
 
 class Predictor:
+    """A model with its settings. It prepares a batch, calls the model, and validates the predictions."""
+
     def __init__(self, settings: ModelSettings, model: Model, prepare: Callable[..., Any] | None) -> None:
         self.settings, self.model = settings, model
         self.inputs: Sequence[str] | None = model.inputs or settings.inputs
-        by_place = self.inputs is None and model.forms is not None
-        self.prepare = prepare and Preparer(str(settings.prepare), prepare, self.inputs, by_place)
-        #: Every label that it has answered with. Compact answers are places in this list.
+        by_order = self.inputs is None and model.forms is not None
+        self.prepare = prepare and Preparer(str(settings.prepare), prepare, self.inputs, by_order)
+        #: Every label that it has predicted so far. Label codes in prediction arrays are indexes into this.
         self.met = Labels()
         self._all_labels = None if model.labels is None else Labels(model.labels, settings.labels, complete=True)
         self._kinds: dict[Method, str] = {}
-        self._spellings: dict[int, tuple[pd.Index, bool, list[str]]] = {}
+        self._last_spelling: dict[int, tuple[pd.Index, bool, list[str]]] = {}
         self._check_settings()
 
     def error(self, problem: str, kind: type[CannotJudge] = CannotJudge) -> CannotJudge:
+        """Return an error whose message starts with the model's name."""
         return kind(f"The model {words.quoted(self.settings.name)} {problem}")
 
     def _check_settings(self) -> None:
         settings, width = self.settings, None if self.model.forms is None else len(self.model.forms)
-        is_told_apart = self.model.reads_one_text or self.model.reads_one_image
-        if width is not None and self.inputs is None and self.prepare is None and not is_told_apart:
+        needs_no_names = self.model.reads_one_text or self.model.reads_one_image
+        if width is not None and self.inputs is None and self.prepare is None and not needs_no_names:
             raise self.error(f"holds no column names. List its {width} columns, in order, as `inputs` in its settings.")
         if width is not None and self.inputs is not None and len(self.inputs) != width:
             raise self.error(f"reads {words.count(width, 'column')}, but `inputs` lists {len(self.inputs)}.")
@@ -103,14 +57,14 @@ class Predictor:
 
     @property
     def reads_named_columns(self) -> bool:
-        """Otherwise it is handed every column, and which of them it uses cannot be seen."""
+        """Whether the columns that it uses are known. Otherwise it is handed every column."""
         return self.inputs is not None and not self.prepare
 
     def forms(self) -> list[Form | None]:
         return list(self.model.forms or [None] * len(self.inputs or ()))
 
     def labels(self) -> Labels:
-        """A copy that a rule may add to. The labels of a function are known once it has answered."""
+        """Return a copy of its labels that a rule may add to. A function's are known only once it has predicted."""
         if self._all_labels:
             labels = Labels(self._all_labels.values, self.settings.labels, complete=True)
             labels.of_outlier_detector = self.model.detects_outliers
@@ -118,32 +72,32 @@ class Predictor:
         return Labels(self.settings.labels.values(), self.settings.labels)
 
     def spelled(self, place: int, column: pd.Series, typed_by_hand: bool = False) -> pd.Series:
-        """A text input's values as the model learned them."""
+        """Return a text input with its categories spelled as the model learned them."""
         texts = column.cat.categories
-        last = self._spellings.get(place)
+        last = self._last_spelling.get(place)
         if last is None or last[1] != typed_by_hand or not last[0].equals(texts):
             learned = as_learned(texts.tolist(), partial(self.model.knows, place), typed_by_hand)
-            last = self._spellings[place] = texts, typed_by_hand, [] if learned == texts.tolist() else learned
+            last = self._last_spelling[place] = texts, typed_by_hand, [] if learned == texts.tolist() else learned
         return columns.text_column(column.cat.codes.to_numpy(), last[2], column) if last[2] else column
 
     def answer(self, rows: pd.DataFrame, method: Method) -> pd.Series | pd.DataFrame:
-        """Numbers, labels as a category, or a table of probabilities. It needs nothing from other batches."""
+        """Predict one batch: numbers, labels as a categorical, or a table of probabilities. It may run on a worker."""
         with self.blamed():
-            inputs = self.in_forms(self.prepare(rows)) if self.prepare else rows
-            if self.model.is_pure:
-                return self._answer(inputs, method)
-            answer = self._answer(inputs.copy(), method)  # It may edit its rows, which are needed again.
-            if depends_on_batch(partial(self._answer, method=method), inputs, answer):
-                raise CannotJudge(f"is one {DEPENDS_ON_BATCH} {KEEP_ROWS_APART}")
-            return answer
+            inputs = self.convert_inputs(self.prepare(rows)) if self.prepare else rows
+            predictions = self._predict(inputs, method)
+            if not self.model.is_pure and depends_on_batch(partial(self._predict, method=method), inputs, predictions):
+                raise CannotJudge(f"is one {DEPENDS_ON_BATCH}")
+            return predictions
 
-    def _answer(self, inputs: pd.DataFrame, method: Method) -> pd.Series | pd.DataFrame:
-        return self.checked(answers.called(getattr(self.model, method), inputs, COULD_NOT), inputs, method)
+    def _predict(self, inputs: pd.DataFrame, method: Method) -> pd.Series | pd.DataFrame:
+        result = answers.called(getattr(self.model, method), inputs, COULD_NOT_PREDICT, not self.model.is_pure)
+        return self.validated(result, inputs, method)
 
-    def checked(self, result: Any, rows: pd.DataFrame, method: Method) -> pd.Series | pd.DataFrame:
+    def validated(self, result: Any, rows: pd.DataFrame, method: Method) -> pd.Series | pd.DataFrame:
+        """Validate what the model returned for these rows, and return it as a Series or a DataFrame."""
         if method == "probabilities" and not isinstance(result, pd.DataFrame):
             result = pd.DataFrame(result, columns=self.model.labels)
-        result = answers.one_a_row(result, rows, "predictions")
+        result = answers.one_per_row(result, rows, "predictions")
         if isinstance(result, pd.DataFrame) and self.model.task != "regression":
             return answers.probabilities(result)
         values = answers.single_values(result)
@@ -153,29 +107,34 @@ class Predictor:
         with self.blamed():
             return self.prepare(rows) if self.prepare else rows
 
-    def compact(self, answer: pd.Series | pd.DataFrame, method: Method) -> Answers:
-        """One batch's answer as an array that can be joined to the others. It may be the model's own memory."""
-        if isinstance(answer, pd.DataFrame):
-            self._all_labels = self._all_labels or Labels(answer.columns.tolist())
+    def for_model(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Return the rows as the model itself gets them: after any `prepare`, and in the forms of its inputs."""
+        return self.convert_inputs(self.prepared(rows)) if self.prepare else rows
+
+    def compact(self, predictions: pd.Series | pd.DataFrame, method: Method) -> Answers:
+        """Return one batch's predictions as an array that can be joined to others. It may be the model's own memory."""
+        if isinstance(predictions, pd.DataFrame):
+            self._all_labels = self._all_labels or Labels(predictions.columns.tolist())
             with self.blamed():
-                kind, array = "probabilities", answers.in_order_of(self._all_labels, answer)
-        elif columns.is_text(answer):
-            kind, array = "labels", self.met.encode(answer)
+                kind, array = "probabilities", answers.in_label_order(self._all_labels, predictions)
+        elif columns.is_text(predictions):
+            kind, array = "labels", self.met.encode(predictions)
         else:
-            kind, array = "numbers", answer.to_numpy()
+            kind, array = "numbers", predictions.to_numpy()
         if self._kinds.setdefault(method, kind) != kind:
             raise self.error(f"gave {self._kinds[method]} for some rows and {kind} for others.")
         return array
 
-    def exclusive(self, given: Answers) -> Answers:
-        """The answers, unless they are probabilities for labels that do not exclude each other."""
+    def exclusive(self, predictions: Answers) -> Answers:
+        """Return the predictions, and raise if they are probabilities of labels that do not exclude each other."""
         # A library's one-against-the-rest model is sound.
-        if given.ndim == 2 and (self.model.task is None or self.settings.url):
+        if predictions.ndim == 2 and (self.model.task is None or self.settings.url):
             with self.blamed():
-                answers.check_exclusive(given)
-        return given
+                answers.check_exclusive(predictions)
+        return predictions
 
-    def in_forms(self, prepared: pd.DataFrame) -> pd.DataFrame:
+    def convert_inputs(self, prepared: pd.DataFrame) -> pd.DataFrame:
+        """Convert the columns that `prepare` returned to the forms in which the model takes them."""
         for place, (name, form) in enumerate(zip(prepared.columns, self.forms(), strict=False)):
             column = prepared[name]
             if form == "code" and pd.api.types.is_string_dtype(column):
@@ -191,6 +150,7 @@ class Predictor:
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
+        """Put the model's name before the message of any error that is raised inside."""
         try:
             yield
         except CannotJudge as error:
@@ -202,10 +162,58 @@ class Predictor:
         if self.model.task == "regression" or (self.model.task is None and not says_labels):
             return values if values.dtype.kind == "f" else values.astype(float)
         if self.model.task is None and values.dtype.kind == "f":
-            strays = values[(values % 1 != 0) & ~values.isin(list(settings.labels.values()))]
-            if len(strays):
+            fractions = values[(values % 1 != 0) & ~values.isin(list(settings.labels.values()))]
+            if len(fractions):
                 raise CannotJudge(
-                    f"has labels in its settings, but gave {words.plain(strays.iloc[0])}. "
+                    f"has labels in its settings, but gave {words.plain(fractions.iloc[0])}. "
                     "For probabilities, give a DataFrame with one column a label."
                 )
         return columns.text_column(*pd.factorize(values), like=values)
+
+
+class Preparer:
+    """A project's `prepare` function, from raw rows to a model's inputs. Messages follow the words "The model X"."""
+
+    def __init__(self, name: str, function: Callable[..., Any], inputs: Sequence[str] | None, by_order: bool) -> None:
+        """`by_order` says that the model tells its inputs apart only by their order."""
+        self._name, self._function, self._inputs, self._by_order = name, function, inputs, by_order
+
+    def __call__(self, rows: pd.DataFrame) -> pd.DataFrame:
+        prepared = self.unverified(rows)
+        again = self._from_reversed_columns if self._by_order else self.unverified
+        if depends_on_batch(again, rows, _numbered(prepared) if self._by_order else prepared):
+            hint = " If it is the order of the columns that matters, list the model's `inputs` in its settings."
+            raise CannotJudge(f"cannot rely on {self._name}, {DEPENDS_ON_BATCH}{hint if self._by_order else ''}")
+        return prepared
+
+    def _from_reversed_columns(self, rows: pd.DataFrame) -> pd.DataFrame:
+        return _numbered(self.unverified(rows.iloc[:, ::-1]))
+
+    def unverified(self, rows: pd.DataFrame, protect_rows: bool = True) -> pd.DataFrame:
+        """Prepare the rows without checking whether the result depends on the batch."""
+        result = answers.called(self._function, rows, f"could not prepare its rows with {self._name}", protect_rows)
+        result = result.toarray() if hasattr(result, "toarray") else result
+        if np.ndim(result) != 2:
+            raise CannotJudge(f"needs a table from {self._name}, which gave a {type(result).__name__}.")
+        result = answers.one_per_row(result, rows, "prepared rows")
+        table = pd.DataFrame(result)
+        if self._inputs is None:
+            return table
+        if isinstance(result, np.ndarray) and len(self._inputs) == result.shape[1]:
+            return table.set_axis(list(self._inputs), axis=1)
+        given = names.Index(list(table.columns))
+        places = {name: _find_column(name, given) for name in self._inputs}
+        if absent := [name for name, place in places.items() if place is None]:
+            raise names.unknown(
+                f"reads a column that {self._name} does not give:", absent[0], given.known, source=sensitive.OUTPUT
+            )
+        return table.iloc[:, [place for place in places.values() if place is not None]].set_axis(list(places), axis=1)
+
+
+def _numbered(table: pd.DataFrame) -> pd.DataFrame:
+    return table.set_axis(range(table.shape[1]), axis=1)
+
+
+def _find_column(name: str, given: names.Index) -> int | None:
+    place = given.find(name)
+    return given.find(names.respelled(name, given.known) or name) if place is None else place

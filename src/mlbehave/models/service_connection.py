@@ -25,10 +25,156 @@ from mlbehave.settings import ServiceSettings
 from mlbehave.settings.definitions import shown_address
 
 MOST_BYTES = 256 * 2**20
+REDACTED = "[token]"
+#: A shorter secret could appear in a reply by coincidence.
+SHORTEST_SECRET = 8
+LONGEST_WAIT, MOST_REDIRECTS, MOST_CONNECTIONS = 60, 3, 512
+FIRST_PAUSE, LONGEST_PAUSE = 0.5, 8
+_LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|::1")
+_ADVICE = {
+    **dict.fromkeys([401, 403], "Check the token, which comes from the variable that `token_variable` names."),
+    **dict.fromkeys([404, 405], "Check `url` in its settings."),
+    413: "Lower `batch_size` in its settings.",
+    429: "Lower `concurrency` in its settings, or try again later.",
+    **dict.fromkeys([502, 503, 504], "It may be starting, overloaded or down."),
+}
+
+
+@dataclass(frozen=True)
+class Reply:
+    """An HTTP status and the body that came with it."""
+
+    status: int
+    body: bytes
+
+
+@dataclass(frozen=True)
+class RetryPolicy:
+    """Which statuses are retried, and whether a lost connection is. A time-out never is."""
+
+    statuses: tuple[int, ...] = ()
+    if_disconnected: bool = False
+
+
+DEFAULT_RETRIES = RetryPolicy((429, 502, 503, 504), if_disconnected=True)
+
+
+class Connection:
+    """A pool of connections to one service, which threads may share. urllib3 ties it to the host and verifies TLS."""
+
+    def __init__(self, url: str, settings: ServiceSettings) -> None:
+        parts = urlsplit(url)
+        self.address, self.path, self.timeout = shown_address(url), parts.path or "/", settings.timeout
+        self._query, self._retries = f"?{parts.query}" * bool(parts.query), settings.retries
+        is_local, is_encrypted = bool(_LOOPBACK.fullmatch(parts.hostname or "")), parts.scheme == "https"
+        self._headers = urllib3.HTTPHeaderDict(
+            {"Content-Type": "application/json", "Accept": "application/json", "User-Agent": f"mlbehave/{__version__}"}
+        )
+        self._headers.update(settings.headers)
+        token = _token(settings, is_safe=is_local or is_encrypted) if settings.token_variable else ""
+        if token:
+            self._headers[settings.token_header or "Authorization"] = "Bearer " * (not settings.token_header) + token
+        self._secrets = Secrets(token, parts.query)
+        options: dict[str, Any] = {"maxsize": MOST_CONNECTIONS, "timeout": settings.timeout}
+        if settings.certificates and not settings.certificates.is_file():
+            raise CannotJudge(f"There is no file {settings.certificates.name}, which `certificates` names.")
+        options["ca_certs"] = settings.certificates and str(settings.certificates)
+        proxy = is_encrypted and not is_local and not proxy_bypass(parts.netloc) and getproxies().get("https")
+        manager = _proxy_manager(proxy, options) if proxy else urllib3.PoolManager(**options)
+        self._pool = manager.connection_from_url(url)
+        self._pool.ConnectionCls = type("Limited", (self._pool.ConnectionCls,), {"response_class": LimitedResponse})
+
+    def send(self, body: bytes | None, policy: RetryPolicy = DEFAULT_RETRIES, path: str | None = None) -> Reply:
+        """POST the body, or GET if there is none."""
+        retry = _Retry(
+            self._retries,
+            connect=None if policy.if_disconnected else 0,
+            read=None if policy.if_disconnected else 0,
+            other=0,
+            allowed_methods=None,
+            status_forcelist=policy.statuses,
+            raise_on_status=False,
+            backoff_factor=FIRST_PAUSE / 2,
+            backoff_max=LONGEST_PAUSE,
+        )
+        try:
+            return self._follow_redirects(body, f"{path or self.path}{self._query}", retry)
+        except (exceptions.HTTPError, OSError, ValueError, TooSlow, TooLarge) as error:
+            self._explain(error.reason if isinstance(error, exceptions.MaxRetryError) else error)
+
+    def metadata(self, path: str) -> dict[str, Any]:
+        """GET a JSON object. It is empty if there is none, since a gateway may let nothing but predictions through."""
+        reply = self.send(None, path=path)
+        with suppress(CannotJudge):
+            return found if isinstance(found := self.parsed(reply), dict) else {}
+        return {}
+
+    def _follow_redirects(self, body: bytes | None, target: str, retry: urllib3.Retry) -> Reply:
+        """Follow redirects here, since urllib3 would either leave the host or misread a relative address."""
+        for _ in range(1 + MOST_REDIRECTS):
+            method = "GET" if body is None else "POST"
+            response = self._pool.urlopen(method, target, body, self._headers, retry, False, preload_content=False)
+            reply = Reply(response.status, _body_of(response))
+            if not (location := response.get_redirect_location()):
+                return reply
+            target = self._on_this_host(urljoin(urljoin(self.address, target), location))
+            body = None if reply.status == 303 else body  # "See Other" names where to GET the result.
+        raise CannotJudge(f"{self.address} redirects more than {MOST_REDIRECTS} times. Check `url`.")
+
+    def _on_this_host(self, url: str) -> str:
+        if not self._pool.is_same_host(url):
+            elsewhere = shown_address(self._secrets.redact_message(url))[:200]
+            raise CannotJudge(
+                f"{self.address} redirects to another host, ‹{elsewhere}›, where no row or token is sent. Check `url`."
+            )
+        return urllib3.util.parse_url(url).request_uri
+
+    def _explain(self, cause: object) -> NoReturn:
+        """Raise a failure in our own words, since urllib3's may hold the whole address."""
+        if isinstance(cause, exceptions.SSLError):
+            why = getattr(cause.args[0], "verify_message", None) or getattr(cause.args[0], "strerror", None)
+            said = (
+                f"has no certificate that can be verified ({why or 'no TLS'}). "
+                "If your own authority signed it, name that one's file as `certificates` in the settings."
+            )
+        elif isinstance(cause, exceptions.ProxyError):
+            said = "cannot be reached through the proxy that HTTPS_PROXY names."
+        elif isinstance(cause, exceptions.ConnectTimeoutError):  # Also a refused connection, or an unknown name.
+            said = "cannot be reached. Check that the service is running, and that `url` is right."
+        elif isinstance(cause, exceptions.ReadTimeoutError | TooSlow):
+            raise Silent(
+                f"{self.address} did not answer within {words.exact(self.timeout)} s. "
+                "If it needs longer, raise `timeout` or lower `batch_size` in its settings."
+            ) from None
+        elif isinstance(cause, TooLarge):
+            said = f"gave a reply of more than {MOST_BYTES >> 20} MiB. {_ADVICE[413]}"
+        else:
+            said = "broke off before its reply was whole. It may have crashed."
+        raise CannotJudge(f"{self.address} {said}") from None
+
+    def describe(self, reply: Reply) -> str:
+        """Describe a reply for a message. Its text is marked so that the card can withhold it, as it may quote rows."""
+        text = self._secrets.redact_message(reply.body.decode(errors="replace"))[:100_000]
+        said = re.search(r'"(?:message|error|detail|msg)": ?"((?:[^"\\]|\\.)+)', text)
+        text = said[1].replace("\\n", "\n").replace('\\"', '"') if said else text
+        text = " ".join((text.strip().splitlines()[-1] if "Traceback (most recent" in text else text).split())
+        return f"status {reply.status}{f': ‹{words.printable(text[:300])}›' * bool(text)}"
+
+    def parsed(self, reply: Reply) -> Any:
+        """Return a reply's JSON, and raise if its status is not one of success."""
+        if not 200 <= reply.status < 300:
+            said = f"{self.address} answered with {self.describe(reply)}"
+            if reply.status in _ADVICE:
+                raise CannotJudge(f"{said}\n{_ADVICE[reply.status]}")
+            raise Refused(said)
+        try:
+            return json.loads(self._secrets.redact_body(reply.body))  # It takes NaN too, which many servers write.
+        except (ValueError, RecursionError):
+            raise CannotJudge(f"Its reply is no JSON, or is cut short. It had {self.describe(reply)}") from None
 
 
 class TooSlow(Exception):
-    """No OSError, so that urllib3 does not try again, which would only make a slow server slower."""
+    """The whole reply did not come in time. It is no OSError, which urllib3 would retry, to no avail."""
 
 
 class TooLarge(Exception):
@@ -36,7 +182,7 @@ class TooLarge(Exception):
 
 
 class LimitedResponse(http.client.HTTPResponse):
-    """A response whose status line, headers and body must all arrive within the socket's time-out."""
+    """A response that must arrive whole within the socket's time-out, which by itself starts again with each byte."""
 
     def __init__(self, sock: socket.socket, *args: Any, **options: Any) -> None:
         super().__init__(sock, *args, **options)
@@ -69,73 +215,41 @@ class _LimitedReader(io.RawIOBase):
         super().close()
 
 
-MARK = "[token]"
-#: Anything shorter could stand in a reply by chance.
-SHORTEST = 8
-
-
 class Secrets:
+    """Removes a token, and the values in an address's query, from what a service says back."""
+
     def __init__(self, token: str, query: str) -> None:
         tokens = [token, *token.split()[-1:]]
-        values = [value for _, value in parse_qsl(query) if len(value) >= SHORTEST]
-        self._in_messages = _spellings([*tokens, query * (len(query) >= SHORTEST), *values])
+        values = [value for _, value in parse_qsl(query) if len(value) >= SHORTEST_SECRET]
+        self._in_messages = _spellings([*tokens, query * (len(query) >= SHORTEST_SECRET), *values])
         # A value of the query may be the name of a field, and so is left in a good reply.
-        self._in_answers = [each.encode() for each in _spellings([*tokens, query]) if len(each) >= SHORTEST]
+        self._in_bodies = [each.encode() for each in _spellings([*tokens, query]) if len(each) >= SHORTEST_SECRET]
 
-    def out_of_message(self, text: str) -> str:
+    def redact_message(self, text: str) -> str:
         for secret in self._in_messages:
-            text = text.replace(secret, MARK)
+            text = text.replace(secret, REDACTED)
         return text
 
-    def out_of_answers(self, body: bytes) -> bytes:
-        for secret in self._in_answers:
-            body = body.replace(secret, MARK.encode())
+    def redact_body(self, body: bytes) -> bytes:
+        for secret in self._in_bodies:
+            body = body.replace(secret, REDACTED.encode())
         return body
 
 
 def without_queries(record: logging.LogRecord) -> bool:
-    """A filter for urllib3's log, which repeats whole addresses."""
+    """Remove queries from a record of urllib3's log, which repeats whole addresses."""
     record.msg, record.args = re.sub(r"\?\S+", "", record.getMessage()), ()
     return True
 
 
 def _spellings(secrets: Iterable[str]) -> list[str]:
-    """As an address or JSON would write them, the longest first."""
+    """Return each secret as it is, and as an address or JSON would write it, the longest first."""
     ways = ((each, quote(each, safe=""), each.replace("/", "\\/"), json.dumps(each)[1:-1]) for each in secrets if each)
     return sorted({spelling for each in ways for spelling in each}, key=len, reverse=True)
 
 
-LONGEST_WAIT, MOST_REDIRECTS, MOST_CONNECTIONS = 60, 3, 512
-FIRST_PAUSE, LONGEST_PAUSE = 0.5, 8
-_LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|::1")
-_WAYS_OUT = {
-    **dict.fromkeys([401, 403], "Check the token, which comes from the variable that `token_variable` names."),
-    **dict.fromkeys([404, 405], "Check `url` in its settings."),
-    413: "Lower `batch_size` in its settings.",
-    429: "Lower `concurrency` in its settings, or try again later.",
-    **dict.fromkeys([502, 503, 504], "It may be starting, overloaded or down."),
-}
-
-
-@dataclass(frozen=True)
-class Reply:
-    status: int
-    body: bytes
-
-
-@dataclass(frozen=True)
-class Patience:
-    """Which statuses are tried again, and whether a lost connection is. A time-out never is."""
-
-    statuses: tuple[int, ...] = ()
-    if_lost: bool = False
-
-
-USUAL_PATIENCE = Patience((429, 502, 503, 504), if_lost=True)
-
-
 class _Retry(urllib3.Retry):
-    RETRY_AFTER_STATUS_CODES = frozenset()  # Only those of the Patience are tried again.
+    RETRY_AFTER_STATUS_CODES = frozenset()  # Only those of the RetryPolicy are tried again.
 
     def parse_retry_after(self, retry_after: str) -> float:
         with suppress(exceptions.InvalidHeader):
@@ -147,118 +261,6 @@ class _Retry(urllib3.Retry):
 
 for _name in "urllib3.connectionpool", "urllib3.util.retry":
     logging.getLogger(_name).addFilter(without_queries)
-
-
-class Connection:
-    """Threads may share it. urllib3 ties a pool to its host, and verifies certificates."""
-
-    def __init__(self, url: str, settings: ServiceSettings) -> None:
-        parts = urlsplit(url)
-        self.address, self.path, self.timeout = shown_address(url), parts.path or "/", settings.timeout
-        self._query, self._retries = f"?{parts.query}" * bool(parts.query), settings.retries
-        is_local, is_encrypted = bool(_LOOPBACK.fullmatch(parts.hostname or "")), parts.scheme == "https"
-        self._headers = urllib3.HTTPHeaderDict(
-            {"Content-Type": "application/json", "Accept": "application/json", "User-Agent": f"mlbehave/{__version__}"}
-        )
-        self._headers.update(settings.headers)
-        token = _token(settings, is_safe=is_local or is_encrypted) if settings.token_variable else ""
-        if token:
-            self._headers[settings.token_header or "Authorization"] = "Bearer " * (not settings.token_header) + token
-        self._secrets = Secrets(token, parts.query)
-        options: dict[str, Any] = {"maxsize": MOST_CONNECTIONS, "timeout": settings.timeout}
-        if settings.certificates and not settings.certificates.is_file():
-            raise CannotJudge(f"There is no file {settings.certificates.name}, which `certificates` names.")
-        options["ca_certs"] = settings.certificates and str(settings.certificates)
-        proxy = is_encrypted and not is_local and not proxy_bypass(parts.netloc) and getproxies().get("https")
-        self._pool = (_through(proxy, options) if proxy else urllib3.PoolManager(**options)).connection_from_url(url)
-        self._pool.ConnectionCls = type("Limited", (self._pool.ConnectionCls,), {"response_class": LimitedResponse})
-
-    def send(self, body: bytes | None, patience: Patience = USUAL_PATIENCE, path: str | None = None) -> Reply:
-        """POST the body, or GET if there is none."""
-        retry = _Retry(
-            self._retries,
-            connect=None if patience.if_lost else 0,
-            read=None if patience.if_lost else 0,
-            other=0,
-            allowed_methods=None,
-            status_forcelist=patience.statuses,
-            raise_on_status=False,
-            backoff_factor=FIRST_PAUSE / 2,
-            backoff_max=LONGEST_PAUSE,
-        )
-        try:
-            return self._followed(body, f"{path or self.path}{self._query}", retry)
-        except (exceptions.HTTPError, OSError, ValueError, TooSlow, TooLarge) as error:
-            self._explain(error.reason if isinstance(error, exceptions.MaxRetryError) else error)
-
-    def metadata(self, path: str) -> dict[str, Any]:
-        """GET a JSON object. It is empty if there is none, since a gateway may let nothing but predictions through."""
-        reply = self.send(None, path=path)
-        with suppress(CannotJudge):
-            return found if isinstance(found := self.parsed(reply), dict) else {}
-        return {}
-
-    def _followed(self, body: bytes | None, target: str, retry: _Retry) -> Reply:
-        """Follow redirects here, since urllib3 would either leave the host or misread a relative address."""
-        for _ in range(1 + MOST_REDIRECTS):
-            method = "GET" if body is None else "POST"
-            response = self._pool.urlopen(method, target, body, self._headers, retry, False, preload_content=False)
-            reply = Reply(response.status, _body_of(response))
-            if not (location := response.get_redirect_location()):
-                return reply
-            target = self._on_this_host(urljoin(urljoin(self.address, target), location))
-            body = None if reply.status == 303 else body  # "See Other" names where to GET the result.
-        raise CannotJudge(f"{self.address} redirects more than {MOST_REDIRECTS} times. Check `url`.")
-
-    def _on_this_host(self, url: str) -> str:
-        if not self._pool.is_same_host(url):
-            elsewhere = shown_address(self._secrets.out_of_message(url))[:200]
-            raise CannotJudge(
-                f"{self.address} redirects to another host, ‹{elsewhere}›, where no row or token is sent. Check `url`."
-            )
-        return urllib3.util.parse_url(url).request_uri
-
-    def _explain(self, cause: object) -> NoReturn:
-        """The library's own words may hold the whole address, so none is passed on."""
-        if isinstance(cause, exceptions.SSLError):
-            why = getattr(cause.args[0], "verify_message", None) or getattr(cause.args[0], "strerror", None)
-            said = (
-                f"has no certificate that can be verified ({why or 'no TLS'}). "
-                "If your own authority signed it, name that one's file as `certificates` in the settings."
-            )
-        elif isinstance(cause, exceptions.ProxyError):
-            said = "cannot be reached through the proxy that HTTPS_PROXY names."
-        elif isinstance(cause, exceptions.ConnectTimeoutError):  # Also a refused connection, or an unknown name.
-            said = "cannot be reached. Check that the service is running, and that `url` is right."
-        elif isinstance(cause, exceptions.ReadTimeoutError | TooSlow):
-            raise Silent(
-                f"{self.address} did not answer within {words.exact(self.timeout)} s. "
-                "If it needs longer, raise `timeout` or lower `batch_size` in its settings."
-            ) from None
-        elif isinstance(cause, TooLarge):
-            said = f"gave a reply of more than {MOST_BYTES >> 20} MiB. {_WAYS_OUT[413]}"
-        else:
-            said = "broke off before its reply was whole. It may have crashed."
-        raise CannotJudge(f"{self.address} {said}") from None
-
-    def in_words(self, reply: Reply) -> str:
-        """The marks let the card withhold what it says, which may quote the rows."""
-        text = self._secrets.out_of_message(reply.body.decode(errors="replace"))[:100_000]
-        said = re.search(r'"(?:message|error|detail|msg)": ?"((?:[^"\\]|\\.)+)', text)
-        text = said[1].replace("\\n", "\n").replace('\\"', '"') if said else text
-        text = " ".join((text.strip().splitlines()[-1] if "Traceback (most recent" in text else text).split())
-        return f"status {reply.status}{f': ‹{words.printable(text[:300])}›' * bool(text)}"
-
-    def parsed(self, reply: Reply) -> Any:
-        if not 200 <= reply.status < 300:
-            said = f"{self.address} answered with {self.in_words(reply)}"
-            if reply.status in _WAYS_OUT:
-                raise CannotJudge(f"{said}\n{_WAYS_OUT[reply.status]}")
-            raise Refused(said)
-        try:
-            return json.loads(self._secrets.out_of_answers(reply.body))  # It takes NaN too, which many servers write.
-        except (ValueError, RecursionError):
-            raise CannotJudge(f"Its reply is no JSON, or is cut short. It had {self.in_words(reply)}") from None
 
 
 def _body_of(response: urllib3.BaseHTTPResponse) -> bytes:
@@ -284,7 +286,7 @@ def _token(settings: ServiceSettings, is_safe: bool) -> str:
     return token
 
 
-def _through(proxy: str, options: dict[str, Any]) -> urllib3.PoolManager:
+def _proxy_manager(proxy: str, options: dict[str, Any]) -> urllib3.PoolManager:
     proxy = proxy if "://" in proxy else f"http://{proxy}"
     login = unquote(urllib3.util.parse_url(proxy).auth or "") or None
     return urllib3.ProxyManager(proxy, proxy_headers=urllib3.make_headers(proxy_basic_auth=login), **options)

@@ -1,5 +1,6 @@
 """The request formats of services: plain JSON, MLflow, KServe, TensorFlow Serving and the Open Inference Protocol."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
@@ -14,41 +15,82 @@ from mlbehave.data.columns import Form
 from mlbehave.errors import CannotJudge
 from mlbehave.models.answers import Refused
 from mlbehave.models.service_connection import Connection
-
-
-def cells_of(column: pd.Series, missing_number: object = None) -> list[Any]:
-    """Return the values, with None for a missing one. A whole number that a blank cell turned into 3.0 is 3 again."""
-    if column.dtype.kind == "f":
-        values = column.to_numpy(float, na_value=np.nan)
-        if np.isinf(values).any():
-            raise Refused(f"{words.quoted(column.name)} is infinite in some row, which JSON cannot hold.")
-        gaps = np.isnan(values)
-        is_whole = columns.whole(values) | gaps
-        if not is_whole.any():
-            return list(values.tolist())
-        cells = values.astype(object)
-        cells[is_whole] = np.nan_to_num(values[is_whole]).astype(np.int64)
-        np.putmask(cells, gaps, _boxed(missing_number))
-        return list(cells.tolist())
-    column = dates.in_iso(column) if columns.is_date(column) else column
-    missing = _boxed(missing_number if column.dtype.kind in "iu" else None)
-    return list(np.where(columns.is_missing(column), missing, column.to_numpy(object)).tolist())
-
-
-def _boxed(value: object) -> Any:
-    """Wrap a value so that NumPy does not take it for a sequence."""
-    return np.fromiter([value], object)
-
-
-def encoded(request: object) -> bytes:
-    return msgspec.json.encode(request, enc_hook=_plain)
-
-
-def _plain(value: Any) -> Any:
-    return value.tolist() if hasattr(value, "tolist") else str(value)
-
+from mlbehave.settings import ModelSettings
 
 Columns = dict[str, list[Any]]
+_DATATYPES = {bool: "BOOL", int: "INT64", float: "FP64", str: "BYTES"}
+#: By the start of a datatype, the values that it can hold as they are.
+_HOLDS: dict[str, set[type]] = {
+    "BO": {bool},
+    "IN": {int},
+    "UI": {int},
+    "FP": {int, float},
+    "BF": {int, float},
+    "BY": {str},
+}
+
+
+def protocol_of(connection: Connection, settings: ModelSettings) -> "Protocol":
+    """Choose a service's protocol from its settings, its address and its metadata."""
+    name, request, path = settings.service.protocol, settings.service.request, connection.path
+    if name == "open inference" or (name is None and request is None and re.search(r"/v2/models/[^/]", path)):
+        if request is not None:
+            raise CannotJudge(
+                "The Open Inference Protocol sets the form of a request, so its settings can have no `request`."
+            )
+        return OpenInference(connection, settings.inputs)
+    if name == "mlflow" or (name is None and path.endswith("/invocations")):
+        return MLflow(request, connection)
+    # KServe took its first protocol's addresses from TensorFlow Serving, so only the status tells them apart.
+    model = re.fullmatch(r"(.*/v1/models/.+):\w+", path) if name in (None, "tensorflow") else None
+    status = connection.metadata(model[1]) if model else {}
+    if name == "tensorflow" or "model_version_status" in status:
+        return TensorFlowServing(request, status)
+    return KServe(request) if name == "kserve" or "ready" in status else Template(request)
+
+
+class Protocol:
+    """How a kind of server takes a request and gives its reply."""
+
+    title = ""
+    #: What the service says that it takes.
+    inputs: Sequence[str] | None = None
+    forms: Sequence[Form | None] | None = None
+    takes_one_row = False
+    #: What its metadata says of the model that is deployed, if anything.
+    deployment: Any = None
+
+    def request(self, rows: pd.DataFrame, fields: Sequence[str]) -> Any:
+        """Return the request for these rows. `fields` are those that the settings say to read from the reply."""
+        raise NotImplementedError
+
+    def check(self, rows: pd.DataFrame) -> None:
+        """Raise if the server would silently alter one of these values."""
+
+    def fields(self, reply: Any) -> Any:
+        """Return the reply as plain lists and objects."""
+        return reply
+
+
+class Template(Protocol):
+    """Plain JSON. The request is a template in which slots such as `$rows` stand for the data."""
+
+    title = "JSON"
+    missing_number: object = None
+
+    def __init__(self, template: Any) -> None:
+        self._template = {"instances": "$rows"} if template is None else template
+        slots = set(_slots_in(self._template))
+        if unknown := sorted(slots - _SLOTS.keys()):
+            raise names.unknown("In `request`, nothing is known as", unknown[0], list(_SLOTS))
+        if slots <= {"$names"}:
+            offered = words.listed(list(_SLOTS)[:-1], "or")
+            raise CannotJudge(f"Its `request` would hold no rows. Put {offered} where they belong.")
+        self.takes_one_row = not slots.isdisjoint({"$row", "$value"})
+
+    def request(self, rows: pd.DataFrame, fields: Sequence[str]) -> Any:
+        cells = {str(name): _json_values(column, self.missing_number) for name, column in rows.items()}
+        return _filled(self._template, cells)
 
 
 def _matrix(cells: Columns) -> list[tuple[Any, ...]]:
@@ -77,46 +119,6 @@ _SLOTS: dict[str, Callable[[Columns], Any]] = {
 }
 
 
-class Protocol:
-    title = ""
-    #: What the service says that it takes.
-    inputs: Sequence[str] | None = None
-    forms: Sequence[Form | None] | None = None
-    takes_one_row = False
-    #: What its metadata says of the model that is deployed, if anything.
-    deployment: Any = None
-
-    def request(self, rows: pd.DataFrame, fields: Sequence[str]) -> Any:
-        """`fields` are those that will be read from the reply, where the settings name them."""
-        raise NotImplementedError
-
-    def check(self, rows: pd.DataFrame) -> None:
-        """Raise if the server would silently alter one of these values."""
-
-    def fields(self, reply: Any) -> Any:
-        """The reply as plain lists and objects."""
-        return reply
-
-
-class Template(Protocol):
-    title = "JSON"
-    missing_number: object = None
-
-    def __init__(self, template: Any) -> None:
-        self._template = {"instances": "$rows"} if template is None else template
-        slots = set(_slots_in(self._template))
-        if unknown := sorted(slots - _SLOTS.keys()):
-            raise names.unknown("In `request`, nothing is known as", unknown[0], list(_SLOTS))
-        if slots <= {"$names"}:
-            offered = words.listed(list(_SLOTS)[:-1], "or")
-            raise CannotJudge(f"Its `request` would hold no rows. Put {offered} where they belong.")
-        self.takes_one_row = not slots.isdisjoint({"$row", "$value"})
-
-    def request(self, rows: pd.DataFrame, fields: Sequence[str]) -> Any:
-        cells = {str(name): cells_of(column, self.missing_number) for name, column in rows.items()}
-        return _filled(self._template, cells)
-
-
 def _is_slot(part: object) -> bool:
     return isinstance(part, str) and part.startswith("$") and part[1:].isalpha()
 
@@ -138,6 +140,8 @@ def _filled(template: Any, cells: Columns) -> Any:
 
 
 class MLflow(Template):
+    """MLflow's scoring server."""
+
     title = "MLflow"
 
     def __init__(self, template: Any, connection: Connection) -> None:
@@ -149,10 +153,10 @@ class MLflow(Template):
         """Refuse a fraction where the model's signature has a whole number, since MLflow would cut 6.9 down to 6."""
         for name, column in rows.items():
             fractions = column % 1 > 0 if column.dtype.kind == "f" and not self._takes_fractions.get(name) else None
-            if fractions is not None and fractions.any() and self._cuts(rows[fractions].iloc[:1], name):
+            if fractions is not None and fractions.any() and self._truncates(rows[fractions].iloc[:1], name):
                 raise Refused(f"Its signature has whole numbers in {words.quoted(name)}, so MLflow cuts fractions off.")
 
-    def _cuts(self, row: pd.DataFrame, name: Any) -> bool:
+    def _truncates(self, row: pd.DataFrame, name: Any) -> bool:
         """The server does not show its signature. But as a text, a whole-number input takes "6" and not "6.9"."""
         if name not in self._takes_fractions:
             value = float(row[name].iloc[0])
@@ -171,7 +175,7 @@ class MLflow(Template):
 
 
 class KServe(Template):
-    """KServe's runtimes make a DataFrame of each instance that is an object, so its values must be lists."""
+    """KServe's first protocol. Its runtimes make a DataFrame of each instance, so an instance's values are lists."""
 
     title = "KServe"
 
@@ -185,7 +189,7 @@ class KServe(Template):
 
 
 class TensorFlowServing(Template):
-    """It refuses null, and takes the token NaN although JSON has none."""
+    """TensorFlow Serving's REST API. It refuses null, and takes the token NaN although JSON has none."""
 
     title, missing_number = "TensorFlow Serving", msgspec.Raw(b"NaN")
 
@@ -194,18 +198,6 @@ class TensorFlowServing(Template):
         with suppress(LookupError, TypeError):
             versions = status["model_version_status"]
             self.deployment = sorted(each["version"] for each in versions if each["state"] == "AVAILABLE")
-
-
-_DATATYPES = {bool: "BOOL", int: "INT64", float: "FP64", str: "BYTES"}
-#: By the start of a datatype, the values that it can hold as they are.
-_HOLDS: dict[str, set[type]] = {
-    "BO": {bool},
-    "IN": {int},
-    "UI": {int},
-    "FP": {int, float},
-    "BF": {int, float},
-    "BY": {str},
-}
 
 
 class _Tensor(msgspec.Struct):
@@ -228,7 +220,10 @@ def _tensors(reply: Any) -> _Tensors:
 
 
 class OpenInference(Protocol):
-    """The model's metadata says whether it takes a tensor for each column, or one for all."""
+    """The Open Inference Protocol over REST, as KServe, Triton and MLServer speak it.
+
+    The model's metadata says whether it takes a tensor for each column, or one for all.
+    """
 
     title = "Open Inference Protocol"
 
@@ -238,21 +233,24 @@ class OpenInference(Protocol):
         self.deployment = connection.metadata(connection.path.removesuffix("/infer"))
         metadata = _tensors(self.deployment)
         declared, self._outputs = metadata.inputs or [], metadata.outputs or []
-        self._declared, self._only = {each.name: each for each in declared}, None
+        self._declared, self._single_tensor = {each.name: each for each in declared}, None
         width = declared[0].shape[-1] if len(declared) == 1 and len(declared[0].shape) == 2 else 1
         if len(declared) == 1 and (inputs or width != 1):
-            self._only = declared[0]
+            self._single_tensor = declared[0]
             count = width if width > 0 else len(inputs or ())
-            self.forms = [_form(self._only)] * count or None
+            self.forms = [_form(self._single_tensor)] * count or None
         elif declared:
             self.inputs, self.forms = list(self._declared), list(map(_form, declared))
 
     def request(self, rows: pd.DataFrame, fields: Sequence[str]) -> Any:
-        cells = {str(name): cells_of(column) for name, column in rows.items()}
+        cells = {str(name): _json_values(column) for name, column in rows.items()}
         request: dict[str, Any] = {"outputs": [{"name": name} for name in self._with_labels(fields)]} if fields else {}
-        if self._only and self._only.name not in cells:
+        if self._single_tensor and self._single_tensor.name not in cells:
             data = [cell for row in zip(*cells.values(), strict=True) for cell in row]
-            return {**request, "inputs": [self._tensor(self._only.name, data, list(rows.shape), is_float=True)]}
+            return {
+                **request,
+                "inputs": [self._tensor(self._single_tensor.name, data, list(rows.shape), is_float=True)],
+            }
         floats = [kind.kind == "f" for kind in rows.dtypes]
         tensors = [
             self._tensor(*each, [len(rows), 1], is_float) for each, is_float in zip(cells.items(), floats, strict=True)
@@ -304,3 +302,32 @@ def _by_row(tensor: _Tensor) -> Any:
         return cells.ravel().tolist() if cells.size == len(cells) else cells.reshape(len(cells), -1).tolist()
     except ValueError:
         raise CannotJudge(f"Its output {words.quoted(tensor.name)} does not fill its shape {tensor.shape}.") from None
+
+
+def encoded(request: object) -> bytes:
+    """Return a request as JSON."""
+    return msgspec.json.encode(request, enc_hook=lambda each: each.tolist() if hasattr(each, "tolist") else str(each))
+
+
+def _json_values(column: pd.Series, missing_number: object = None) -> list[Any]:
+    """Return a column's values for JSON, with None for a missing one. An integer that became 3.0 is 3 again."""
+    if column.dtype.kind == "f":
+        values = column.to_numpy(float, na_value=np.nan)
+        if np.isinf(values).any():
+            raise Refused(f"{words.quoted(column.name)} is infinite in some row, which JSON cannot hold.")
+        is_missing = np.isnan(values)
+        is_whole = columns.whole(values) | is_missing
+        if not is_whole.any():
+            return list(values.tolist())
+        cells = values.astype(object)
+        cells[is_whole] = np.nan_to_num(values[is_whole]).astype(np.int64)
+        np.putmask(cells, is_missing, _boxed(missing_number))
+        return list(cells.tolist())
+    column = dates.in_iso(column) if columns.is_date(column) else column
+    missing = _boxed(missing_number if column.dtype.kind in "iu" else None)
+    return list(np.where(columns.is_missing(column), missing, column.to_numpy(object)).tolist())
+
+
+def _boxed(value: object) -> Any:
+    """Wrap a value so that NumPy does not take it for a sequence."""
+    return np.fromiter([value], object)

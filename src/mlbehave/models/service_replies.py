@@ -17,8 +17,8 @@ _SAY_WHICH = "Name the one to read as `prediction` or `probabilities` in its set
 
 
 def values_in(reply: Any, field: str | None, count: int, is_one_row: bool) -> list[Any]:
-    """One for each row. With no `field` named, the reply must leave no choice."""
-    found = _only(reply) if field is None else field_of(reply, field)
+    """Return one value for each row from a reply. With no `field` named, the reply must leave no choice."""
+    found = _only_field(reply) if field is None else _field_of(reply, field)
     if is_one_row:
         found = found if isinstance(found, list) and len(found) == 1 else [found]
     elif isinstance(found, dict) and found and all(isinstance(each, list) for each in found.values()):
@@ -31,7 +31,7 @@ def values_in(reply: Any, field: str | None, count: int, is_one_row: bool) -> li
     return found
 
 
-def _only(reply: Any) -> Any:
+def _only_field(reply: Any) -> Any:
     if not isinstance(reply, dict):
         return reply
     if "predictions" in reply:
@@ -41,16 +41,16 @@ def _only(reply: Any) -> Any:
     return next(iter(reply.values()))
 
 
-def field_of(value: Any, field: str) -> Any:
+def _field_of(value: Any, field: str) -> Any:
     """Return the value of a field. A dot leads into an object, also in each item of a list."""
     if not field:
         return value
     if isinstance(value, list):
-        return [field_of(each, field) for each in value]
+        return [_field_of(each, field) for each in value]
     key, _, rest = (field, "", "") if isinstance(value, dict) and field in value else field.partition(".")
     if not isinstance(value, dict) or key not in value:
         raise CannotJudge(f"Its reply has no field {words.quoted(key)}. In that place it holds {_keys(value)}.")
-    return field_of(value[key], rest)
+    return _field_of(value[key], rest)
 
 
 def _keys(value: Any) -> str:
@@ -58,7 +58,7 @@ def _keys(value: Any) -> str:
 
 
 def as_table(values: list[Any]) -> pd.DataFrame:
-    """A column for each place in a row's list, or each key of its object."""
+    """Return the rows' values as a table, with a column for each index of a row's list, or each key of its object."""
     kinds = {type(each) if isinstance(each, list | dict) else None for each in values}
     if len(kinds) > 1 or (kinds != {None} and len(set(map(len, values))) > 1):
         raise Refused("Its answers do not all have one form, or some are missing.")
@@ -66,7 +66,7 @@ def as_table(values: list[Any]) -> pd.DataFrame:
 
 
 def predictions(table: pd.DataFrame, settings: ModelSettings) -> pd.Series | pd.DataFrame:
-    """Where no field is said to hold probabilities, several numbers are those only if they sum to 1."""
+    """Return a reply's table as predictions. Several numbers a row are taken for probabilities if they sum to 1."""
     if table.shape[1] != 1:
         if not _are_numbers(table) or (np.abs(table.sum(axis=1, skipna=False) - 1) > 0.01).any():
             raise CannotJudge(f"It gives several values a row: ‹{words.listed(table.columns)}›. {_SAY_WHICH}")
@@ -80,14 +80,15 @@ def predictions(table: pd.DataFrame, settings: ModelSettings) -> pd.Series | pd.
         )
     if not settings.labels or column.hasnans or pd.api.types.infer_dtype(column) == "mixed":
         return column
-    held, known = column.unique().tolist(), Labels(settings.labels.values())
-    values = as_labels(held, settings)
-    if strays := [each for each in values if known.find_value(each) is None]:
-        raise Refused(f"It gave ‹{words.plain(strays[0])}›, which is none of the `labels` in its settings.")
-    return column.map(dict(zip(held, values, strict=True)))
+    distinct, known = column.unique().tolist(), Labels(settings.labels.values())
+    values = _as_labels(distinct, settings)
+    if unknown := [each for each in values if known.find_value(each) is None]:
+        raise Refused(f"It gave ‹{words.plain(unknown[0])}›, which is none of the `labels` in its settings.")
+    return column.map(dict(zip(distinct, values, strict=True)))
 
 
 def probabilities(table: pd.DataFrame, settings: ModelSettings) -> pd.DataFrame:
+    """Return a reply's table as probabilities, with each column named by its label."""
     if not _are_numbers(table):
         raise Refused("Its probabilities are not all numbers.")
     if table.shape[1] == 1:
@@ -99,15 +100,15 @@ def probabilities(table: pd.DataFrame, settings: ModelSettings) -> pd.DataFrame:
             {labels.values[1 - positive]: 1 - table.iloc[:, 0], labels.values[positive]: table.iloc[:, 0]}
         )
     keys = table.columns.tolist()
-    is_by_place = list(map(str, keys)) == list(map(str, range(len(keys))))
-    return table.set_axis(expected_order(len(keys), settings) if is_by_place else as_labels(keys, settings), axis=1)
+    is_by_index = list(map(str, keys)) == list(map(str, range(len(keys))))
+    return table.set_axis(_expected_order(len(keys), settings) if is_by_index else _as_labels(keys, settings), axis=1)
 
 
 def _are_numbers(table: pd.DataFrame) -> bool:
     return table.shape[1] > 0 and all(kind.kind in "iuf" for kind in table.dtypes)
 
 
-def as_labels(given: Sequence[Any], settings: ModelSettings) -> list[Any]:
+def _as_labels(given: Sequence[Any], settings: ModelSettings) -> list[Any]:
     """Return the label for each value, since a service may give a label's name."""
     values = names.Index(list(settings.labels.values()))
     places = (values.find(each, loosely=False) for each in given)
@@ -117,9 +118,9 @@ def as_labels(given: Sequence[Any], settings: ModelSettings) -> list[Any]:
     ]
 
 
-def expected_order(count: int, settings: ModelSettings) -> list[Any]:
+def _expected_order(count: int, settings: ModelSettings) -> list[Any]:
     """Return the labels of unnamed probabilities. Libraries sort them, but people list them as they please."""
-    labels = as_labels(settings.service.order, settings) or list(settings.labels.values()) or list(range(count))
+    labels = _as_labels(settings.service.order, settings) or list(settings.labels.values()) or list(range(count))
     if len(labels) != count:
         raise CannotJudge(f"It gives {count} probabilities a row, but its settings have {len(labels)} labels.")
     if settings.service.order:
@@ -148,7 +149,7 @@ class LabelOrder:
         self._are_ranked = True
 
     def labelled(self, values: list[Any], reply: Any) -> list[Any]:
-        """Return each row's answer, with its probabilities keyed by label if `order_field` is set."""
+        """Return each row's value, with its probabilities keyed by label if `order_field` is set."""
         field, widths = self._settings.service.order_field, {len(each) if type(each) is list else 0 for each in values}
         if field == "" or max(widths) < 2:
             return values
@@ -186,8 +187,8 @@ class LabelOrder:
 
     def _places(self, names: list[Any]) -> dict[Any, int] | None:
         """Return where the settings put the probability of each name, if these are the labels or their numbers."""
-        labels = Labels(expected_order(len(names), self._settings))
-        found = [labels.find_value(each) for each in as_labels(names, self._settings)]
+        labels = Labels(_expected_order(len(names), self._settings))
+        found = [labels.find_value(each) for each in _as_labels(names, self._settings)]
         places: Any = next((each for each in (found, names) if set(each) == set(range(len(names)))), None)
         return None if places is None else dict(zip(names, places, strict=True))
 
@@ -209,7 +210,7 @@ def _fields_of_names(value: Any, path: tuple[str, ...] = ()) -> Iterator[str]:
 
 def _lists_in(reply: Any, field: str, count: int, unless_of_length: int = 0) -> list[list[Any]] | None:
     """Return a list for each row. One plain list serves them all, unless its length suggests one value a row."""
-    found = field_of(reply, field)
+    found = _field_of(reply, field)
     if not isinstance(found, list):
         return None
     if all(isinstance(each, list) for each in found):

@@ -1,4 +1,4 @@
-"""How a fitted scikit-learn estimator takes each of its inputs, as far as its parts tell."""
+"""Inspecting a fitted scikit-learn estimator: its pipelines and wrappers, and how it takes each of its inputs."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -12,22 +12,7 @@ import pandas as pd
 from mlbehave.data.columns import Form
 from mlbehave.errors import CannotJudge
 from mlbehave.models.base import Model
-from mlbehave.models.boosters import form_of, own_adapter, package_of
-
-
-@dataclass(frozen=True)
-class Use:
-    """How an estimator takes one input."""
-
-    is_read: bool = True
-    form: Form | None = None
-    #: The categories that an encoder has met.
-    categories: tuple[Any, ...] | None = None
-    #: The order of a pandas category, where a booster needs one.
-    order: tuple[Any, ...] | None = None
-    #: For a category that goes to a booster with no list of them, that booster and its own place for the input.
-    booster: tuple[Model, int] | None = None
-
+from mlbehave.models.boosters import booster_adapter, form_of, package_of
 
 #: From a table to the table that the next part gets.
 Step = Callable[[Any], Any]
@@ -40,10 +25,24 @@ _NUMBERS_ONLY = (
 )  # fmt: skip
 
 
+@dataclass(frozen=True)
+class InputUse:
+    """How an estimator takes one input."""
+
+    is_read: bool = True
+    form: Form | None = None
+    #: The categories that an encoder has met.
+    categories: tuple[Any, ...] | None = None
+    #: The order of a pandas category, where a booster needs one.
+    order: tuple[Any, ...] | None = None
+    #: For a category that goes to a booster with no list of them, that booster and its index for the input.
+    booster: tuple[Model, int] | None = None
+
+
 def inputs_of(estimator: Any) -> tuple[list[str] | None, int | None]:
-    """Their names and their number. CatBoost does not tell them to the scikit-learn wrapper around it."""
+    """Return the names and the number of its inputs. CatBoost does not tell them to a scikit-learn wrapper."""
     known, width = getattr(estimator, "feature_names_in_", None), getattr(estimator, "n_features_in_", None)
-    if package_of(estimator) == "catboost" and (adapter := own_adapter(estimator)):
+    if package_of(estimator) == "catboost" and (adapter := booster_adapter(estimator)):
         return list(adapter.inputs) if adapter.inputs else None, len(adapter.forms or ())
     if known is None and package_of(estimator) == "sklearn" and (inner := wrapped(estimator)) is not None:
         known, its_width = inputs_of(inner)
@@ -52,7 +51,7 @@ def inputs_of(estimator: Any) -> tuple[list[str] | None, int | None]:
 
 
 def is_row_by_row(part: Any) -> bool:
-    """Whether it is made only of library parts that answer for each row by itself, and leave the rows as they are."""
+    """Tell whether it is made only of library parts that predict each row by itself, and leave the rows unchanged."""
     if isinstance(part, list | tuple):
         return all(map(is_row_by_row, part))
     if isinstance(part, type) or not any(hasattr(part, name) for name in ("fit", "predict", "transform")):
@@ -60,13 +59,13 @@ def is_row_by_row(part: Any) -> bool:
     if package_of(part) != "sklearn":
         return package_of(part) in ("catboost", "lightgbm", "xgboost")
     settings = part.get_params(deep=False)
-    draws_lots = settings.get("sample_posterior") or type(part).__name__ == "DummyClassifier"
-    is_plain = not draws_lots and settings.get("func") is None and settings.get("copy", True)
+    is_random = settings.get("sample_posterior") or type(part).__name__ == "DummyClassifier"
+    is_plain = not is_random and settings.get("func") is None and settings.get("copy", True)
     return bool(is_plain) and is_row_by_row([*settings.values(), vars(part).get("best_estimator_")])
 
 
 def starts_with_text(estimator: Any) -> bool:
-    """Whether it takes a plain list of texts, and no table."""
+    """Tell whether it takes a plain list of texts, and no table."""
     kind = type(estimator).__name__
     if kind in _VECTORIZERS:
         return True
@@ -77,57 +76,29 @@ def starts_with_text(estimator: Any) -> bool:
     return inner is not None and starts_with_text(inner)
 
 
-def uses_of(estimator: Any, width: int) -> list[Use]:
-    uses = _uses(estimator, width) if package_of(estimator) == "sklearn" else _of_booster(estimator)
-    return uses if len(uses) == width else [Use()] * width
+def uses_of(estimator: Any, width: int) -> list[InputUse]:
+    """Return how it takes each of its `width` inputs, as far as its parts tell."""
+    uses = _sklearn_uses(estimator, width) if package_of(estimator) == "sklearn" else _booster_uses(estimator)
+    return uses if len(uses) == width else [InputUse()] * width
 
 
-def _of_booster(estimator: Any) -> list[Use]:
-    with suppress(CannotJudge):  # Inside a pipeline, it still has its own predict to go by.
-        if adapter := own_adapter(estimator):
-            return [
-                in_order(adapter.categories[place])
-                if place in adapter.categories
-                else Use(form=form, booster=(adapter, place) if form == "text" else None)
-                for place, form in enumerate(adapter.forms or ())
-            ]
-    return []
-
-
-def in_order(categories: list[Any]) -> Use:
-    return Use(form=form_of(categories), categories=tuple(categories), order=tuple(categories))
-
-
-def _uses(estimator: Any, width: int) -> list[Use]:
-    kind = type(estimator).__name__
-    if (inner := wrapped(estimator)) is not None:
-        return uses_of(inner, width)
-    if kind in _VECTORIZERS:
-        return [Use(form="text")] * width
-    if kind == "ColumnTransformer":
-        return _by_column(estimator, width)
-    if members := [part for _, part in getattr(estimator, "transformer_list", ())] or members_of(estimator):
-        by_member = [uses_of(each, width) for each in members if each != "drop"]
-        return [_merged({use for use in uses if use.is_read}) for uses in zip(*by_member, strict=True)]
-    if kind in ("OneHotEncoder", "OrdinalEncoder", "TargetEncoder"):
-        return list(map(_encoded, estimator.categories_))
-    if type(estimator).__module__.removeprefix("sklearn.").startswith(_NUMBERS_ONLY):
-        return [Use(form="number")] * width
-    return []
+def ordered_category(categories: list[Any]) -> InputUse:
+    """Return the use of an input that must be a pandas category with these categories, in this order."""
+    return InputUse(form=form_of(categories), categories=tuple(categories), order=tuple(categories))
 
 
 def steps_of(estimator: Any) -> list[Any] | None:
-    """The steps of a pipeline, or None for anything else."""
+    """Return the steps of a pipeline, or None for anything else."""
     if type(estimator).__name__ != "Pipeline" or package_of(estimator) not in ("sklearn", "imblearn"):
         return None
     return [step for _, step in estimator.steps if step not in (None, "passthrough")]
 
 
 def wrapped(estimator: Any) -> Any:
-    """The part that gets the inputs as they are."""
+    """Return the part of a pipeline or wrapper that gets the inputs as they are, or None."""
     kind = type(estimator).__name__
     if (steps := steps_of(estimator)) is not None:
-        return next((step for step in steps if not only_fills_gaps(step)), None)
+        return next((step for step in steps if not _only_imputes(step)), None)
     if kind in ("FixedThresholdClassifier", "TunedThresholdClassifierCV"):
         return getattr(estimator, "estimator_", estimator.estimator)  # Around a fitted model it needs no fit.
     if kind == "CalibratedClassifierCV":
@@ -139,7 +110,7 @@ def wrapped(estimator: Any) -> Any:
 
 
 def encoders_behind_steps(estimator: Any, before: Sequence[Step] = ()) -> Iterator[tuple[list[Step], Any]]:
-    """The first part of each pipeline to take categories, with the steps before it, unless `uses_of` sees that part."""
+    """Yield each pipeline's first part to take categories, with the steps before it, unless `uses_of` sees it."""
     if (parts := steps_of(estimator)) is not None:
         steps = list(before)
         for part in parts:
@@ -152,32 +123,21 @@ def encoders_behind_steps(estimator: Any, before: Sequence[Step] = ()) -> Iterat
             steps = [*steps, part.transform] if hasattr(part, "transform") else steps
     elif type(estimator).__name__ == "ColumnTransformer":
         for _, part, chosen in estimator.transformers_:
-            if places := _places(chosen, estimator):
+            if places := _chosen_columns(chosen, estimator):
                 yield from encoders_behind_steps(part, [*before, partial(_columns_at, places)])
     elif package_of(estimator) == "sklearn":
-        members = [part for _, part in getattr(estimator, "transformer_list", ())] or members_of(estimator)
-        for part in members if (inner := wrapped(estimator)) is None else [inner]:
+        for part in _parallel_parts(estimator) if (inner := wrapped(estimator)) is None else [inner]:
             yield from encoders_behind_steps(part, before)
 
 
-def _columns_at(places: list[int], table: Any) -> Any:
-    return table.iloc[:, places] if isinstance(table, pd.DataFrame) else table[:, places]
-
-
-def without_search(estimator: Any) -> Any:
-    """The estimator inside a search or a frozen model, which hand on its answers as they are."""
-    hands_on = type(estimator).__name__.endswith(("SearchCV", "FrozenEstimator")) and package_of(estimator) == "sklearn"
-    return without_search(inner) if hands_on and (inner := wrapped(estimator)) is not None else estimator
-
-
 def final_estimator(estimator: Any) -> Any:
-    """The estimator that gives the answers, at the end of any pipelines."""
-    steps = steps_of(estimator := without_search(estimator))
+    """Return the estimator that makes the predictions, at the end of any pipelines."""
+    steps = steps_of(estimator := _without_search(estimator))
     return final_estimator(steps[-1]) if steps else estimator
 
 
 def members_of(estimator: Any) -> list[Any]:
-    """The estimators of an ensemble, if all get its inputs and its answer follows from theirs alone."""
+    """Return an ensemble's estimators, if all get its inputs and its prediction follows from theirs alone."""
     kind = type(estimator).__name__
     if kind == "CalibratedClassifierCV":
         return [each.estimator for each in estimator.calibrated_classifiers_]
@@ -186,39 +146,84 @@ def members_of(estimator: Any) -> list[Any]:
     return [each for each in estimator.estimators_ if each != "drop"]
 
 
-def only_fills_gaps(step: Any) -> bool:
-    """An imputer may also drop an empty column or add a flag, and then the places no longer line up."""
-    return type(step).__name__ == "SimpleImputer" and not step.add_indicator and not pd.isna(step.statistics_).any()
+def _booster_uses(estimator: Any) -> list[InputUse]:
+    with suppress(CannotJudge):  # Inside a pipeline, it still has its own predict to go by.
+        if adapter := booster_adapter(estimator):
+            return [
+                ordered_category(adapter.categories[place])
+                if place in adapter.categories
+                else InputUse(form=form, booster=(adapter, place) if form == "text" else None)
+                for place, form in enumerate(adapter.forms or ())
+            ]
+    return []
 
 
-def _by_column(transformer: Any, width: int) -> list[Use]:
-    uses: list[set[Use]] = [set() for _ in range(width)]
+def _sklearn_uses(estimator: Any, width: int) -> list[InputUse]:
+    kind = type(estimator).__name__
+    if (inner := wrapped(estimator)) is not None:
+        return uses_of(inner, width)
+    if kind in _VECTORIZERS:
+        return [InputUse(form="text")] * width
+    if kind == "ColumnTransformer":
+        return _column_transformer_uses(estimator, width)
+    if members := _parallel_parts(estimator):
+        by_member = [uses_of(each, width) for each in members if each != "drop"]
+        return [_merged({use for use in uses if use.is_read}) for uses in zip(*by_member, strict=True)]
+    if kind in ("OneHotEncoder", "OrdinalEncoder", "TargetEncoder"):
+        return list(map(_encoder_use, estimator.categories_))
+    if type(estimator).__module__.removeprefix("sklearn.").startswith(_NUMBERS_ONLY):
+        return [InputUse(form="number")] * width
+    return []
+
+
+def _column_transformer_uses(transformer: Any, width: int) -> list[InputUse]:
+    uses: list[set[InputUse]] = [set() for _ in range(width)]
     if transformer.n_features_in_ != width:
         return []
     for _, part, chosen in transformer.transformers_:
-        if part != "drop" and (places := _places(chosen, transformer)):
+        if part != "drop" and (places := _chosen_columns(chosen, transformer)):
             for place, use in zip(places, uses_of(part, len(places)), strict=True):
                 uses[place] |= {use} if use.is_read else set()
     return list(map(_merged, uses))
 
 
-def _merged(uses: set[Use]) -> Use:
-    """For an input that several parts read. It keeps the categories that any of them has met."""
+def _merged(uses: set[InputUse]) -> InputUse:
+    """Combine the uses of an input that several parts read, keeping the categories that any of them has met."""
     if len(uses) == 1:
         return next(iter(uses))
     categories = sorted({category for use in uses for category in use.categories or ()}, key=str)
-    return Use(is_read=bool(uses), categories=tuple(categories) or None)
+    return InputUse(is_read=bool(uses), categories=tuple(categories) or None)
 
 
-def _places(chosen: Any, transformer: Any) -> list[int]:
-    """The places of the columns that a part of a ColumnTransformer chose by name, place, slice or mask."""
+def _encoder_use(categories: Any) -> InputUse:
+    if categories.dtype.kind in "iuf":
+        return InputUse(form="code", categories=tuple(categories[~pd.isna(categories)].tolist()))
+    texts = tuple(str(category) for category in categories if isinstance(category, str))
+    return InputUse(form="text", categories=texts) if texts else InputUse()
+
+
+def _parallel_parts(estimator: Any) -> list[Any]:
+    return [part for _, part in getattr(estimator, "transformer_list", ())] or members_of(estimator)
+
+
+def _chosen_columns(chosen: Any, transformer: Any) -> list[int]:
+    """Return the indexes of the columns that a part of a ColumnTransformer chose by name, index, slice or mask."""
     places = pd.Series(range(transformer.n_features_in_), getattr(transformer, "feature_names_in_", None))
     keys = [chosen.start, chosen.stop] if isinstance(chosen, slice) else (chosen := np.ravel(chosen).tolist())
     return list((places.loc if any(isinstance(each, str) for each in keys) else places.iloc)[chosen])
 
 
-def _encoded(categories: Any) -> Use:
-    if categories.dtype.kind in "iuf":
-        return Use(form="code", categories=tuple(categories[~pd.isna(categories)].tolist()))
-    texts = tuple(str(category) for category in categories if isinstance(category, str))
-    return Use(form="text", categories=texts) if texts else Use()
+def _columns_at(places: list[int], table: Any) -> Any:
+    return table.iloc[:, places] if isinstance(table, pd.DataFrame) else table[:, places]
+
+
+def _without_search(estimator: Any) -> Any:
+    """A search or a frozen model passes on the predictions of the estimator inside unchanged."""
+    if package_of(estimator) != "sklearn" or not type(estimator).__name__.endswith(("SearchCV", "FrozenEstimator")):
+        return estimator
+    return estimator if (inner := wrapped(estimator)) is None else _without_search(inner)
+
+
+def _only_imputes(step: Any) -> bool:
+    """An imputer may also drop an empty column or add a flag, and then the inputs no longer line up."""
+    return type(step).__name__ == "SimpleImputer" and not step.add_indicator and not pd.isna(step.statistics_).any()

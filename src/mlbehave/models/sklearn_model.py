@@ -1,4 +1,4 @@
-"""scikit-learn estimators and pipelines, saved with joblib, pickle or skops."""
+"""The adapter for scikit-learn estimators and pipelines, saved with joblib, pickle or skops."""
 
 import json
 import re
@@ -15,24 +15,14 @@ import pandas as pd
 
 from mlbehave import names
 from mlbehave.errors import CannotJudge, in_a_line
+from mlbehave.models import sklearn_inputs
 from mlbehave.models.answers import SEVERAL_LABELS
 from mlbehave.models.base import Model, library
-from mlbehave.models.boosters import Categories, codes_of, own_adapter, package_of, placed
+from mlbehave.models.boosters import Categories, booster_adapter, categories_by_index, codes_of, package_of
 from mlbehave.models.huggingface_model import HuggingFaceModel
 from mlbehave.models.keras_model import KerasModel, is_keras
-from mlbehave.models.sklearn_inputs import (
-    Step,
-    Use,
-    encoders_behind_steps,
-    final_estimator,
-    in_order,
-    inputs_of,
-    is_row_by_row,
-    starts_with_text,
-    uses_of,
-    wrapped,
-)
-from mlbehave.models.sklearn_trees import heads_of
+from mlbehave.models.sklearn_inputs import InputUse, Step, final_estimator
+from mlbehave.models.sklearn_trees import final_estimators_of
 from mlbehave.models.trees import Head, Splits
 from mlbehave.settings import ModelSettings
 
@@ -59,6 +49,7 @@ def load_skops(path: Path, settings: ModelSettings) -> Model:
 
 @contextmanager
 def same_version() -> Iterator[None]:
+    """Refuse to unpickle an estimator that another version of scikit-learn saved."""
     with warnings.catch_warnings():
         warnings.filterwarnings("error", message="Trying to unpickle estimator")
         try:
@@ -79,46 +70,48 @@ def same_version() -> Iterator[None]:
 
 
 def adapted(native: Any, settings: ModelSettings) -> Model:
+    """Return the adapter for a model object of any library."""
     if not hasattr(native, "predict"):
         raise CannotJudge(f"It holds a {type(native).__name__}, which cannot predict.")
     if package_of(native) == "transformers":
         return HuggingFaceModel(native)
     if is_keras(native):
         return KerasModel(native)
-    return own_adapter(native, settings.categories) or SklearnModel(native, settings.categories)
+    return booster_adapter(native, settings.categories) or SklearnModel(native, settings.categories)
 
 
 class SklearnModel(Model):
+    """A scikit-learn estimator or pipeline, or any other object with its `predict`."""
+
     def __init__(self, native: Any, listed: Categories) -> None:
         self.native, self._gives_one_label = native, False
-        self.is_pure = is_row_by_row(native)
-        self._describe_answers(native)
-        self._names, width = inputs_of(native)
+        self.is_pure = sklearn_inputs.is_row_by_row(native)
+        self._describe_outputs(native)
+        self._names, width = sklearn_inputs.inputs_of(native)
         self._takes_array = self._names is None and width is not None
-        if starts_with_text(native):
+        if sklearn_inputs.starts_with_text(native):
             self.reads_one_text, self._names, width = True, None, 1
-        uses = uses_of(native, width or 0)
-        for place, own in placed(listed, self._names).items():
-            uses[place] = in_order(own)
-        self._read = [place for place, use in enumerate(uses) if use.is_read or self._names is None]
-        self._uses = [uses[place] for place in self._read]
+        uses = sklearn_inputs.uses_of(native, width or 0)
+        for place, own in categories_by_index(listed, self._names).items():
+            uses[place] = sklearn_inputs.ordered_category(own)
+        read = [place for place, use in enumerate(uses) if use.is_read or self._names is None]
+        self._uses = [uses[place] for place in read]
         if width is not None:
             self.forms = [use.form for use in self._uses]
-            self.inputs = None if self._names is None else [self._names[place] for place in self._read]
+            self.inputs = None if self._names is None else [self._names[place] for place in read]
 
     @property
     def kind(self) -> str:
         steps = getattr(self.native, "steps", None)
         return f"{type(steps[-1][1]).__name__} in a pipeline" if steps else super().kind
 
-    def _describe_answers(self, native: Any) -> None:
-        kind = native.__sklearn_tags__().estimator_type if _has_tags(native) else None
-        last = final_estimator(native)
+    def _describe_outputs(self, native: Any) -> None:
+        kind, last = _estimator_type(native), final_estimator(native)
         if (classes := _classes(native)) is not None and len(classes):  # A CatBoostRegressor's are empty.
             if np.ndim(classes[0]):
                 raise CannotJudge(SEVERAL_LABELS)
             self.task, self.labels = "classification", np.asarray(classes).tolist()
-        elif "outlier_detector" in (kind, last.__sklearn_tags__().estimator_type if _has_tags(last) else None):
+        elif "outlier_detector" in (kind, _estimator_type(last)):
             self.task, self.labels, self.detects_outliers = "classification", [-1, 1], True
         elif kind in ("clusterer", "density_estimator"):
             centres = getattr(last, "cluster_centers_", getattr(last, "means_", None))
@@ -128,28 +121,28 @@ class SklearnModel(Model):
         if self.labels is None:
             return
         if str(getattr(last, "objective", "")) == "binary:logitraw":  # XGBoost gives margins in their place.
-            self.scores = lambda rows: self._asked(native.predict_proba, rows)[:, 1]
+            self.scores = lambda rows: self._call(native.predict_proba, rows)[:, 1]
         elif hasattr(native, "predict_proba"):
-            self.probabilities = partial(self._for_one_label, native.predict_proba)
+            self.probabilities = partial(self._call_if_single_label, native.predict_proba)
         elif hasattr(native, "decision_function") and self.task == "classification" and len(self.labels) == 2:
-            self.scores = partial(self._for_one_label, native.decision_function)
+            self.scores = partial(self._call_if_single_label, native.decision_function)
 
     def predict(self, rows: pd.DataFrame) -> Any:
-        answers = self._asked(self.native.predict, rows)
-        if self.task == "classification" and len(shape := np.shape(answers)) == 2 and shape[1] > 1:
+        predictions = self._call(self.native.predict, rows)
+        if self.task == "classification" and len(shape := np.shape(predictions)) == 2 and shape[1] > 1:
             raise CannotJudge(SEVERAL_LABELS)
         self._gives_one_label = True
-        return answers
+        return predictions
 
-    def _for_one_label(self, method: Callable[[Any], Any], rows: pd.DataFrame) -> Any:
-        """Only `predict` shows whether a classifier gives several labels a row, so that is asked once."""
+    def _call_if_single_label(self, method: Callable[[Any], Any], rows: pd.DataFrame) -> Any:
+        """Only `predict` shows whether a classifier gives several labels a row, so that is called once first."""
         if not self._gives_one_label:
             self.predict(rows.iloc[:1].copy())
-        return self._asked(method, rows)
+        return self._call(method, rows)
 
-    def _asked(self, method: Callable[[Any], Any], rows: pd.DataFrame) -> Any:
+    def _call(self, method: Callable[[Any], Any], rows: pd.DataFrame) -> Any:
         try:
-            return method(self._given(rows))
+            return method(self._as_input(rows))
         except ValueError as error:
             if not _WANTS_CATEGORIES.search(str(error)):
                 raise
@@ -158,8 +151,8 @@ class SklearnModel(Model):
                 f'training: categories = {{ "COLUMN" = ["a", "b"] }}. ({in_a_line(error)})'
             ) from error
 
-    def _use(self, place: int) -> Use:
-        return self._uses[place] if place < len(self._uses) else Use()
+    def _use(self, place: int) -> InputUse:
+        return self._uses[place] if place < len(self._uses) else InputUse()
 
     def known_categories(self, place: int) -> Sequence[Any] | None:
         return self._use(place).categories
@@ -168,19 +161,19 @@ class SklearnModel(Model):
         inner = self._use(place).booster
         return inner[0].knows(inner[1], texts) if inner else super().knows(place, texts)
 
-    def encoding_parts(self) -> list[tuple[Callable[[pd.DataFrame], pd.DataFrame], Model]]:
-        found = ((steps, SklearnModel(part, {})) for steps, part in encoders_behind_steps(self.native))
+    def inner_encoders(self) -> list[tuple[Callable[[pd.DataFrame], pd.DataFrame], Model]]:
+        found = ((steps, SklearnModel(part, {})) for steps, part in sklearn_inputs.encoders_behind_steps(self.native))
         return [(partial(self._encoder_inputs, steps, encoder), encoder) for steps, encoder in found]
 
-    def _encoder_inputs(self, steps: list[Step], rest: Model, rows: pd.DataFrame) -> pd.DataFrame:
+    def _encoder_inputs(self, steps: list[Step], encoder: Model, rows: pd.DataFrame) -> pd.DataFrame:
         """Where a step drops the names, its first columns are those that it got, unless it chooses among them."""
-        table, known = self._given(rows), list[Any]()
+        table, known = self._as_input(rows), list[Any]()
         for step in steps:
             chooses = hasattr(getattr(step, "__self__", None), "transformers_")
             known = [] if chooses else list(getattr(table, "columns", known))
             table = step(table)
         if isinstance(table, pd.DataFrame):
-            return table[list(rest.inputs)] if rest.inputs else table
+            return table[list(encoder.inputs)] if encoder.inputs else table
         return pd.DataFrame(table).rename(columns=dict(enumerate(known)))
 
     def splits_on_categories(self, place: int) -> bool:
@@ -193,15 +186,15 @@ class SklearnModel(Model):
 
     def heads(self) -> list[Head]:
         return [
-            head.after(self._given) if head.preprocess else replace(head, splits=partial(self._splits, head))
-            for head in heads_of(self.native)
+            head.after(self._as_input) if head.preprocess else replace(head, splits=partial(self._splits, head))
+            for head in final_estimators_of(self.native)
         ]
 
     def _splits(self, head: Head, place: int) -> Splits | None:
         splits = head.splits(place)
-        return splits and splits.behind(self._given)
+        return splits and splits.after_transform(self._as_input)
 
-    def _given(self, rows: pd.DataFrame) -> Any:
+    def _as_input(self, rows: pd.DataFrame) -> Any:
         for name, use in zip(rows.columns, self._uses, strict=False):
             if use.order is not None:
                 rows = rows.assign(**{name: _as_category(rows[name], use.order)})
@@ -223,9 +216,10 @@ def _as_category(column: pd.Series, order: tuple[Any, ...]) -> pd.Categorical:
 def _classes(native: Any) -> Any:
     """A threshold around a fitted model needs no fit of its own, and then has the labels of that model."""
     last = final_estimator(native)
-    inner = wrapped(last) if type(last).__name__ == "FixedThresholdClassifier" else None
+    inner = sklearn_inputs.wrapped(last) if type(last).__name__ == "FixedThresholdClassifier" else None
     return getattr(native, "classes_", getattr(inner, "classes_", None))
 
 
-def _has_tags(native: Any) -> bool:
-    return any(cls.__name__ == "BaseEstimator" for cls in type(native).__mro__)
+def _estimator_type(native: Any) -> str | None:
+    has_tags = any(cls.__name__ == "BaseEstimator" for cls in type(native).__mro__)
+    return native.__sklearn_tags__().estimator_type if has_tags else None

@@ -25,21 +25,21 @@ _RATES = "learning_rate_init", "eta0", "learning_rate"
 
 @dataclass(frozen=True)
 class Lesson:
-    """What a model learns from. Without `answers` it learns unsupervised."""
+    """What a model learns from. With no true values it learns unsupervised."""
 
     inputs: pd.DataFrame
-    answers: pd.Series | None
+    y_true: pd.Series | None
 
 
 @dataclass(frozen=True)
 class Fitted:
-    """A Keras model comes in its adapter, which has the labels that its answers stand for."""
+    """A trained model. A Keras model comes with its adapter, which has the labels that its outputs stand for."""
 
     native: Any
     adapter: KerasModel | None = None
-    #: Where its start could not be had again, since its weights are drawn at random.
+    #: The loss before training, where that cannot be measured later since the first weights are random.
     first_loss: float | None = None
-    #: NumPy's own generator as the training found it, from which a model with no seed draws its start.
+    #: The state of NumPy's global generator before training, from which a model with no seed draws its start.
     generator: Any = None
     #: What its labels 0, 1 and so on stand for, where it could learn no others.
     labels: list[Any] | None = None
@@ -47,11 +47,11 @@ class Fitted:
     has_moved: bool = True
 
 
-def fit(model: Any, options: dict[str, Any], lesson: Lesson, steps: int | None) -> Fitted:
-    """With 0 `steps`, a model that learns in steps is left where it starts."""
+def fit(model: Any, options: dict[str, Any], data: Lesson, steps: int | None) -> Fitted:
+    """Train the model, wholly or for some `steps`. With 0 steps, it is left where it starts."""
     if is_keras(model):
-        return _fit_keras(model, options, lesson, steps)
-    last, (inputs, answers, labels) = last_step(model), as_taken(model, lesson)
+        return _fit_keras(model, options, data, steps)
+    last, (inputs, y_true, labels) = last_step(model), _as_library_takes(model, data)
     for part in model, *parameters_of(model).values():
         if package_of(part) == "catboost" and hasattr(part, "set_params") and not part.is_fitted():
             part.set_params(allow_writing_files=False)
@@ -59,31 +59,14 @@ def fit(model: Any, options: dict[str, Any], lesson: Lesson, steps: int | None) 
     with warnings.catch_warnings():
         if steps is not None:
             warnings.simplefilter("ignore")  # Of course it has not converged.
-            last.set_params(**_cut_short(last, steps))
-        model.fit(inputs, *([] if answers is None else [answers]), **options)
+            last.set_params(**_step_parameters(last, steps))
+        model.fit(inputs, *([] if y_true is None else [y_true]), **options)
     return Fitted(model, generator=generator, labels=labels)
-
-
-def as_taken(model: Any, lesson: Lesson) -> tuple[Any, pd.Series | None, list[Any] | None]:
-    """Copies of the inputs and the answers as its library takes them, and any labels that had to become codes."""
-    inputs, answers = lesson.inputs.copy(), None if lesson.answers is None else lesson.answers.copy()
-    kind, package = type(model).__name__, package_of(model)
-    if starts_with_text(model):
-        if inputs.shape[1] != 1:
-            raise CannotJudge('reads one text. Say which column that is in its settings: inputs = ["COLUMN"].')
-        return inputs.iloc[:, 0], answers, None
-    if package in ("xgboost", "lightgbm") or kind.startswith("HistGradientBoosting"):
-        inputs = inputs.astype(
-            {name: "category" for name, each in inputs.items() if pd.api.types.is_string_dtype(each)}
-        )
-    if package == "xgboost" and kind.endswith("Classifier") and answers is not None:
-        codes, labels = pd.factorize(answers, sort=True)
-        return inputs, pd.Series(codes), labels.tolist()
-    return inputs, answers, None
 
 
 @contextmanager
 def from_the_start_of(fitted: Fitted) -> Iterator[None]:
+    """Set NumPy's global generator to its state before that training, and restore it afterwards."""
     now = np.random.get_state()  # noqa: NPY002
     np.random.set_state(fitted.generator)  # noqa: NPY002
     try:
@@ -93,19 +76,71 @@ def from_the_start_of(fitted: Fitted) -> Iterator[None]:
 
 
 def learns_in_steps(model: Any) -> bool:
-    """Whether it starts somewhere, and moves from there at a learning rate."""
+    """Tell whether it starts somewhere, and moves from there at a learning rate."""
     known = parameters_of(last_step(model))
     if type(last_step(model)).__name__.startswith("AdaBoost") or known.get("solver") == "lbfgs":
         return False  # Their first step is a whole one at any rate.
     return any(name in known for name in _STEPS) and any(name in known for name in _RATES)
 
 
-def _cut_short(model: Any, steps: int) -> dict[str, Any]:
-    """No library trains for no step, so that is one step too small to matter."""
+def loss_of(fitted: Fitted, data: Lesson) -> tuple[str, float]:
+    """Return the name and value of the training loss: the library's own, where it tells that of the finished model."""
+    model, last = fitted.native, last_step(fitted.native)
+    targets = _y_true(data)
+    if fitted.adapter:
+        return "loss", fitted.adapter.loss(data.inputs, targets)
+    if package_of(last) == "catboost":
+        name = last.get_all_params()["loss_function"]
+        return name, float(last.get_evals_result()["learn"][name][last.tree_count_ - 1])
+    inputs, taken, _ = _as_library_takes(model, data)
+    y_true = np.asarray(taken)
+    if not hasattr(model, "classes_"):
+        return _regression_loss(last, y_true.astype(float), np.ravel(model.predict(inputs)))
+    is_true = y_true[:, None] == np.asarray(model.classes_)
+    if hasattr(model, "predict_proba"):
+        return "log loss", float(-np.log(np.clip(model.predict_proba(inputs)[is_true], 1e-15, 1)).mean())
+    if not hasattr(model, "decision_function"):
+        return "error rate", float((np.ravel(model.predict(inputs)) != y_true).mean())
+    margins = np.reshape(model.decision_function(inputs), (len(y_true), -1))
+    return "hinge loss", float(np.maximum(0, 1 - margins * np.where(is_true[:, -margins.shape[1] :], 1, -1)).mean())
+
+
+def constant_loss(name: str, fitted: Fitted, data: Lesson) -> float:
+    """Return the loss of the best constant prediction, for a model that has no start of its own."""
+    y_true = _y_true(data).to_numpy()
+    if not hasattr(fitted.native, "classes_"):
+        values, last = y_true.astype(float), last_step(fitted.native)
+        tried = [values.mean(), *np.quantile(values, np.linspace(0, 1, 21))]
+        return min(_regression_loss(last, values, np.full(len(values), each))[1] for each in tried)
+    shares = np.unique(y_true, return_counts=True)[1] / len(y_true)
+    if name == "log loss":
+        return float(-(shares * np.log(shares)).sum())
+    return float(1 - shares.max() if name == "error rate" else 2 * np.minimum(shares, 1 - shares).mean())
+
+
+def _as_library_takes(model: Any, data: Lesson) -> tuple[Any, pd.Series | None, list[Any] | None]:
+    """Return copies of the inputs and targets as its library takes them, and any labels that had to become codes."""
+    inputs, y_true = data.inputs.copy(), None if data.y_true is None else data.y_true.copy()
+    kind, package = type(model).__name__, package_of(model)
+    if starts_with_text(model):
+        if inputs.shape[1] != 1:
+            raise CannotJudge('reads one text. Say which column that is in its settings: inputs = ["COLUMN"].')
+        return inputs.iloc[:, 0], y_true, None
+    if package in ("xgboost", "lightgbm") or kind.startswith("HistGradientBoosting"):
+        inputs = inputs.astype(
+            {name: "category" for name, each in inputs.items() if pd.api.types.is_string_dtype(each)}
+        )
+    if package == "xgboost" and kind.endswith("Classifier") and y_true is not None:
+        codes, labels = pd.factorize(y_true, sort=True)
+        return inputs, pd.Series(codes), labels.tolist()
+    return inputs, y_true, None
+
+
+def _step_parameters(model: Any, steps: int) -> dict[str, Any]:
+    """Return the parameters that limit training to `steps`. No library takes 0, so that is one negligible step."""
     known = parameters_of(model)
-    names = [name for name in (*_ALSO_STEPS, *_STEPS) if known.get(name) is not None] + [
-        n for n in _STEPS if n in known
-    ]
+    names = [name for name in (*_ALSO_STEPS, *_STEPS) if known.get(name) is not None]
+    names += [name for name in _STEPS if name in known]
     if not names:
         raise CannotJudge(f"gives a {type(model).__name__}, which does not learn in steps. Leave out `for ... steps`.")
     found: dict[str, Any] = {names[0]: max(1, steps)}
@@ -115,70 +150,36 @@ def _cut_short(model: Any, steps: int) -> dict[str, Any]:
     return found
 
 
-def _fit_keras(model: Any, options: dict[str, Any], lesson: Lesson, steps: int | None) -> Fitted:
+def _fit_keras(model: Any, options: dict[str, Any], data: Lesson, steps: int | None) -> Fitted:
     if not getattr(model, "compiled", False):
         raise CannotJudge("gave a Keras model that is not compiled.")
-    if lesson.answers is None:
+    if data.y_true is None:
         raise CannotJudge("needs a true answer to learn from. Give it a `target` in its settings.")
-    adapter = KerasModel(model, list(lesson.inputs.columns), lesson.answers)
-    inputs, answers = adapter.tensors(lesson.inputs), adapter.targets(lesson.answers)
-    first_loss = adapter.loss(lesson.inputs, lesson.answers)
+    adapter = KerasModel(model, list(data.inputs.columns), data.y_true)
+    inputs, y_true = adapter.tensors(data.inputs), adapter.targets(data.y_true)
+    first_loss = adapter.loss(data.inputs, data.y_true)
     weights = [np.array(each) for each in model.trainable_weights]
     if steps is None:
-        model.fit(inputs, answers, **{"verbose": 0, **options})
+        model.fit(inputs, y_true, **{"verbose": 0, **options})
     for _ in range(steps or 0):
-        model.train_on_batch(inputs, answers)
+        model.train_on_batch(inputs, y_true)
     has_moved = not all(map(np.array_equal, weights, map(np.array, model.trainable_weights)))
     return Fitted(model, adapter, first_loss, has_moved=has_moved)
 
 
-def loss_of(fitted: Fitted, lesson: Lesson) -> tuple[str, float]:
-    """Its name and its value: the library's own where it tells that of the finished model."""
-    model, last = fitted.native, last_step(fitted.native)
-    _answers(lesson)
-    if fitted.adapter and lesson.answers is not None:
-        return "loss", fitted.adapter.loss(lesson.inputs, lesson.answers)
-    if package_of(last) == "catboost":
-        name = last.get_all_params()["loss_function"]
-        return name, float(last.get_evals_result()["learn"][name][last.tree_count_ - 1])
-    inputs, taken, _ = as_taken(model, lesson)
-    answers = np.asarray(taken)
-    if not hasattr(model, "classes_"):
-        return _of_numbers(last, answers.astype(float), np.ravel(model.predict(inputs)))
-    is_true = answers[:, None] == np.asarray(model.classes_)
-    if hasattr(model, "predict_proba"):
-        return "log loss", float(-np.log(np.clip(model.predict_proba(inputs)[is_true], 1e-15, 1)).mean())
-    if not hasattr(model, "decision_function"):
-        return "error rate", float((np.ravel(model.predict(inputs)) != answers).mean())
-    margins = np.reshape(model.decision_function(inputs), (len(answers), -1))
-    return "hinge loss", float(np.maximum(0, 1 - margins * np.where(is_true[:, -margins.shape[1] :], 1, -1)).mean())
-
-
-def constant_loss(name: str, fitted: Fitted, lesson: Lesson) -> float:
-    """That of the best constant guess, for a model that has no start of its own."""
-    answers = _answers(lesson)
-    if not hasattr(fitted.native, "classes_"):
-        values, last = answers.astype(float), last_step(fitted.native)
-        tried = [values.mean(), *np.quantile(values, np.linspace(0, 1, 21))]
-        return min(_of_numbers(last, values, np.full(len(values), each))[1] for each in tried)
-    shares = np.unique(answers, return_counts=True)[1] / len(answers)
-    if name == "log loss":
-        return float(-(shares * np.log(shares)).sum())
-    return float(1 - shares.max() if name == "error rate" else 2 * np.minimum(shares, 1 - shares).mean())
-
-
-def _of_numbers(model: object, truth: np.ndarray, guess: np.ndarray) -> tuple[str, float]:
-    """Aiming at a median or a quantile can well raise the squared error."""
-    aim = str(getattr(model, "loss", None) or getattr(model, "objective", None) or getattr(model, "criterion", ""))
-    if "quantile" in aim.lower() or "Quantile" in type(model).__name__:
+def _regression_loss(model: object, y_true: np.ndarray, y_pred: np.ndarray) -> tuple[str, float]:
+    """Use the loss that it minimises, since aiming at a median or a quantile can well raise the squared error."""
+    settings = (getattr(model, name, None) for name in ("loss", "objective", "criterion"))
+    objective = str(next(filter(None, settings), ""))
+    if "quantile" in objective.lower() or "Quantile" in type(model).__name__:
         level = getattr(model, "quantile", None) or getattr(model, "alpha", None) or 0.9
-        return "pinball loss", float(np.maximum(level * (truth - guess), (level - 1) * (truth - guess)).mean())
-    if any(word in aim for word in ("absolute", "l1", "mae", "huber")):
-        return "absolute error", float(np.abs(truth - guess).mean())
-    return "squared error", float(np.square(truth - guess).mean())
+        return "pinball loss", float(np.maximum(level * (y_true - y_pred), (level - 1) * (y_true - y_pred)).mean())
+    if any(word in objective for word in ("absolute", "l1", "mae", "huber")):
+        return "absolute error", float(np.abs(y_true - y_pred).mean())
+    return "squared error", float(np.square(y_true - y_pred).mean())
 
 
-def _answers(lesson: Lesson) -> np.ndarray:
-    if lesson.answers is None:
+def _y_true(data: Lesson) -> pd.Series:
+    if data.y_true is None:
         raise CannotJudge("has no true answer, and so no loss. Give it a `target` in its settings.")
-    return lesson.answers.to_numpy()
+    return data.y_true

@@ -11,32 +11,36 @@ import pandas as pd
 
 from mlbehave.data.columns import Floats, Mask, Positions
 
-#: For a model's inputs, pairs of a row and a split that the row can meet in some tree, given as in `Splits.lower`.
+#: From a model's inputs, to pairs of a row and a split that it can reach in some tree, given as in `Splits.lower`.
 Reach = Callable[[pd.DataFrame], tuple[Positions, Floats]]
-#: For a tree, or None for the whole model, and a value of the input: what it adds to each row's margin.
+#: From a tree (None for the whole model) and a value of the input, to what that adds to each row's margin.
 Margin = Callable[[int | None, float], Floats]
 Transform = Callable[[Any], Any]
 
 
 @dataclass(frozen=True)
 class TreeSum:
-    """A booster as a sum of trees, or of rounds. Each has its `thresholds` on the input. `on` takes the rows."""
+    """A booster as a sum of trees, or of boosting rounds, for scoring only those that split on one input."""
 
+    #: Each tree's thresholds on the input.
     thresholds: Sequence[Floats]
-    on: Callable[[Any], Margin]
-    #: From rows and their new values of the input, to how far each margin moves. None if `predict` would be quicker.
-    moves: Callable[[Any, Any], Floats | None] | None = None
-    #: With `moves`, whether the margin is the logarithm of the predicted number.
+    #: From rows to their margin function.
+    margin_of: Callable[[Any], Margin]
+    #: From rows and their new values of the input, to the change in each margin. None if `predict` would be quicker.
+    margin_changes: Callable[[Any, Any], Floats | None] | None = None
+    #: With `margin_changes`, whether the margin is the logarithm of the predicted number.
     is_logarithm: bool = False
     #: From values of a column to those of the input, which preprocessing may have scaled.
     scaled: Callable[[Floats], Floats] = np.asarray
 
     @classmethod
     def of_arrays(
-        cls, thresholds: Sequence[Floats], place: int, kind: Any, margin: Callable[[int | None, Floats], Any]
+        cls, thresholds: Sequence[Floats], place: int, dtype: Any, margin: Callable[[int | None, Floats], Any]
     ) -> "TreeSum":
-        def on(inputs: Any) -> Margin:
-            table = np.array(inputs, kind, order="C")
+        """Build one for a library whose `margin` takes a tree and an array of the inputs."""
+
+        def margin_of(inputs: Any) -> Margin:
+            table = np.array(inputs, dtype, order="C")
 
             def at(tree: int | None, value: float) -> Floats:
                 table[:, place] = value
@@ -44,12 +48,12 @@ class TreeSum:
 
             return at
 
-        return cls(thresholds, on)
+        return cls(thresholds, margin_of)
 
 
 @dataclass(frozen=True)
 class Splits:
-    """The splits on one input. Between two of them the model gives a row one answer, whatever else the row holds."""
+    """A model's splits on one input. Between two of them a row's prediction stays the same, whatever else it holds."""
 
     #: For each split in order, the greatest float64 on its lower side.
     lower: Floats
@@ -57,35 +61,35 @@ class Splits:
     tree_sum: Callable[[], TreeSum | None] | None = None
 
     @classmethod
-    def at(cls, thresholds: npt.ArrayLike, kind: Any, tie_is_lower: bool, **more: Any) -> "Splits":
-        """For a model that compares in the float type `kind`."""
+    def at(cls, thresholds: npt.ArrayLike, dtype: Any, tie_is_lower: bool, **more: Any) -> "Splits":
+        """Return the splits at these thresholds, for a model that compares in the float type `dtype`."""
         exact = np.asarray(thresholds, float)
-        return cls(np.unique(last_below(exact[np.abs(exact) < np.finfo(kind).max], kind, tie_is_lower)), **more)
+        return cls(np.unique(last_below(exact[np.abs(exact) < np.finfo(dtype).max], dtype, tie_is_lower)), **more)
 
     @classmethod
     def joined(cls, parts: Sequence["Splits"]) -> "Splits":
         return parts[0] if len(parts) == 1 else cls(np.unique(np.concatenate([[], *(each.lower for each in parts)])))
 
-    def behind(self, convert: Transform) -> "Splits":
-        """For a model that converts its rows before these trees get them."""
+    def after_transform(self, convert: Transform) -> "Splits":
+        """Return these splits for a model that converts its rows before the trees get them."""
         reach, tree_sum = self.reach, self.tree_sum
 
         def converting() -> TreeSum | None:
             trees = tree_sum() if tree_sum else None
-            return trees and TreeSum(trees.thresholds, lambda rows: trees.on(convert(rows)))
+            return trees and TreeSum(trees.thresholds, lambda rows: trees.margin_of(convert(rows)))
 
         return Splits(self.lower, reach and (lambda rows: reach(convert(rows))), tree_sum and converting)
 
-    def around(self, value: float, kind: Any) -> "Splits":
-        """With an interval for one value alone, such as the one that stands for a missing value."""
-        return Splits.joined([self, Splits.at([value], kind, True), Splits.at([value], kind, False)])
+    def isolating(self, value: float, dtype: Any) -> "Splits":
+        """Return these splits with an interval for one value alone, such as the one that means missing."""
+        return Splits.joined([self, Splits.at([value], dtype, True), Splits.at([value], dtype, False)])
 
 
 @dataclass(frozen=True)
 class Head:
-    """An estimator at the end of a model, with the preprocessing before it. An ensemble may have several."""
+    """A final estimator of a model, with the preprocessing before it. An ensemble may have several."""
 
-    #: Its splits on the input at a place. None where any change of that input may change its answer.
+    #: Its splits on the input at an index. None where any change of that input may change its prediction.
     splits: Callable[[int], Splits | None] = lambda place: None
     #: From the model's inputs to the estimator's. None if they are the same.
     preprocess: Transform | None = None
@@ -95,13 +99,13 @@ class Head:
     skips_zeros: bool = False
 
     def after(self, step: Transform) -> "Head":
-        """With one more step of preprocessing, before the others."""
+        """Return this with one more step of preprocessing, before the others."""
         rest = self.preprocess
         return replace(self, preprocess=step if rest is None else lambda rows: rest(step(rows)))
 
     @classmethod
     def joined(cls, heads: Sequence["Head"]) -> list["Head"]:
-        """The heads of an ensemble's members. Those that share their inputs become one."""
+        """Combine the estimators of an ensemble's members. Those that share their inputs become one."""
         plain = [each for each in heads if each.preprocess is None]
 
         def splits(place: int) -> Splits | None:
@@ -112,19 +116,8 @@ class Head:
         return [shared] * bool(plain) + [each for each in heads if each.preprocess]
 
 
-def last_below(thresholds: Floats, kind: Any, tie_is_lower: bool) -> Floats:
-    """The greatest float64 that is on the lower side of each threshold once it is rounded to the type `kind`."""
-    near = thresholds.astype(kind)
-    is_lower = near <= thresholds if tie_is_lower else near < thresholds
-    last = np.where(is_lower, near, np.nextafter(near, kind(-np.inf)))
-    if kind == np.float64:
-        return np.asarray(last)
-    halfway = (last.astype(float) + np.nextafter(last, kind(np.inf))) / 2
-    return np.asarray(np.where(halfway.astype(kind) == last, halfway, np.nextafter(halfway, -np.inf)))
-
-
 class Nodes(NamedTuple):
-    """One tree, with its root first. A leaf has a negative `feature`."""
+    """One decision tree as arrays, with its root first. A leaf has a negative `feature`."""
 
     feature: Positions
     #: The greatest float64 that goes to the lower child.
@@ -135,20 +128,32 @@ class Nodes(NamedTuple):
 
 
 def splits_in(trees: Sequence[Nodes], place: int) -> Splits:
+    """Return the splits of these trees on the input at this index."""
     lower = np.unique(np.concatenate([tree.last_lower[tree.feature == place] for tree in trees]))
     return Splits(lower[np.isfinite(lower)], partial(_reach, trees, place))
 
 
+def last_below(thresholds: Floats, dtype: Any, tie_is_lower: bool) -> Floats:
+    """Return the greatest float64 that is on the lower side of each threshold once it is rounded to `dtype`."""
+    near = thresholds.astype(dtype)
+    is_lower = near <= thresholds if tie_is_lower else near < thresholds
+    last = np.where(is_lower, near, np.nextafter(near, dtype(-np.inf)))
+    if dtype == np.float64:
+        return np.asarray(last)
+    halfway = (last.astype(float) + np.nextafter(last, dtype(np.inf))) / 2
+    return np.asarray(np.where(halfway.astype(dtype) == last, halfway, np.nextafter(halfway, -np.inf)))
+
+
 def _reach(trees: Sequence[Nodes], place: int, inputs: Any) -> tuple[Positions, Floats]:
-    """Each row goes down each tree, and both ways wherever that splits on this input."""
+    """Send each row down each tree, and both ways wherever that splits on this input."""
     values = np.asarray(inputs, float)
     met_rows, met_splits = [np.empty(0, np.intp)], list[Floats]([np.empty(0)])
     for features, last_lower, children, missing_is_lower in trees:
         rows, nodes = np.arange(len(values)), np.zeros(len(values), np.intp)
         while len(rows := rows[(goes_on := features[nodes] >= 0)]):
             nodes = nodes[goes_on]
-            held, forks = values[rows, features[nodes]], np.flatnonzero(features[nodes] == place)
-            side = np.where(np.isnan(held), missing_is_lower[nodes], held <= last_lower[nodes]).view(np.uint8)
+            tested, forks = values[rows, features[nodes]], np.flatnonzero(features[nodes] == place)
+            side = np.where(np.isnan(tested), missing_is_lower[nodes], tested <= last_lower[nodes]).view(np.uint8)
             met_rows.append(rows[forks])
             met_splits.append(last_lower[nodes[forks]])
             rows = np.concatenate([rows, rows[forks]])

@@ -1,4 +1,4 @@
-"""XGBoost's boosters and their scikit-learn wrappers."""
+"""The adapter for XGBoost's boosters and their scikit-learn wrappers."""
 
 import json
 from collections.abc import Sequence
@@ -14,17 +14,19 @@ from mlbehave.data.columns import Floats
 from mlbehave.errors import CannotJudge
 from mlbehave.models.answers import SEVERAL_ANSWERS, SEVERAL_LABELS, softmax
 from mlbehave.models.base import library
-from mlbehave.models.boosters import Categories, CodedModel, placed
+from mlbehave.models.boosters import Categories, EncodedBooster, categories_by_index
 from mlbehave.models.trees import Head, Splits, TreeSum
 
-_OF_CLASSIFIERS = "binary:logistic", "binary:hinge", "multi:"
+_CLASSIFIER_OBJECTIVES = "binary:logistic", "binary:hinge", "multi:"
 
 
 def load_xgboost(content: bytes, categories: Categories) -> "XGBoostModel":
     return XGBoostModel(library("xgboost").Booster(model_file=bytearray(content)), categories)
 
 
-class XGBoostModel(CodedModel):
+class XGBoostModel(EncodedBooster):
+    """An XGBoost model. `listed` is the setting `categories`."""
+
     kind, float_type = "XGBoost", np.float32
 
     def __init__(self, native: Any, listed: Categories) -> None:
@@ -38,12 +40,12 @@ class XGBoostModel(CodedModel):
         best = booster.attr("best_iteration") if (is_wrapper or as_wrapper) and not self._is_linear else None
         self._rounds = (0, 0 if best is None else int(best) + 1)
         says_classifier = hasattr(native, "classes_") or (as_wrapper or {}).get("_estimator_type") == "classifier"
-        self._describe_answers(config["learner_model_param"], says_classifier, is_wrapper or bool(as_wrapper))
+        self._describe_outputs(config["learner_model_param"], says_classifier, is_wrapper or bool(as_wrapper))
         self.inputs = booster.feature_names
         self._describe_categories(listed)
 
-    def _describe_answers(self, shape: dict[str, str], says_classifier: bool, says_either: bool) -> None:
-        is_classifier = says_classifier if says_either else self._objective.startswith(_OF_CLASSIFIERS)
+    def _describe_outputs(self, shape: dict[str, str], says_classifier: bool, says_either: bool) -> None:
+        is_classifier = says_classifier if says_either else self._objective.startswith(_CLASSIFIER_OBJECTIVES)
         if int(shape.get("num_target", 1)) > 1:
             raise CannotJudge(SEVERAL_LABELS if is_classifier else SEVERAL_ANSWERS)
         self.task = "regression"
@@ -58,53 +60,48 @@ class XGBoostModel(CodedModel):
         return (self._margins(rows) > 0.5).astype(int) if self._gives_labels else super().predict(rows)
 
     def _margins(self, rows: pd.DataFrame) -> Any:
-        return self._answers(self._table(rows))
+        return self._predict_array(self._as_array(rows))
 
     def _describe_categories(self, listed: Categories) -> None:
         places = [n for n, kind in enumerate(self._booster.feature_types or ()) if kind == "c"]
         stored = self._trees_and_categories.get("cats", {}).get("enc", []) if places else []
         #: For a list whose end is lost: what is left of each category, and its length.
-        self._cut_short: dict[int, list[tuple[str, int]]] = {}
-        found = placed(listed, self.inputs)
-        found |= {
-            place: self._stored(place, stored[place])
-            for place in places
-            if stored and stored[place]["values"] and place not in found
-        }
-        for place in places if self.inputs else ():
-            if place not in found:
+        self._truncated: dict[int, list[tuple[str, int]]] = {}
+        found = categories_by_index(listed, self.inputs)
+        for place in sorted(set(places) - set(found)):
+            if stored and stored[place]["values"]:
+                found[place] = self._stored_categories(place, stored[place])
+            elif self.inputs:
                 raise self._unlisted(place, "the file does not hold them")
         self._describe_inputs(self._booster.num_features(), found, places)
 
-    def _stored(self, place: int, stored: dict[str, Any]) -> list[Any]:
+    def _stored_categories(self, place: int, stored: dict[str, Any]) -> list[Any]:
         """XGBoost 3.2 counts letters and cuts bytes, so with other letters than ASCII the end of the list is lost."""
         if "offsets" not in stored:
             return list(stored["values"])
         raw, spans = np.array(stored["values"]).astype(np.uint8).tobytes(), list(pairwise(stored["offsets"]))
         if not raw.isascii():
             letters = raw.decode(errors="ignore")
-            self._cut_short[place] = [(letters[start:end], end - start) for start, end in spans]
+            self._truncated[place] = [(letters[start:end], end - start) for start, end in spans]
         return [raw[start:end].decode(errors="replace") for start, end in spans]
 
     def _code(self, place: int, value: Any) -> int | None:
         code = super()._code(place, value)
-        if code is None and place in self._cut_short:
-            fits = (len(value) == size and start and value.startswith(start) for start, size in self._cut_short[place])
+        if code is None and place in self._truncated:
+            fits = (len(value) == size and start and value.startswith(start) for start, size in self._truncated[place])
             code = next((n for n, is_fit in enumerate(fits) if is_fit), None)
         return code
 
     def known_categories(self, place: int) -> Sequence[Any] | None:
-        return None if place in self._cut_short else super().known_categories(place)
+        return None if place in self._truncated else super().known_categories(place)
 
     def knows(self, place: int, texts: Sequence[Any]) -> Sequence[bool]:
-        return (
-            [self._code(place, text) is not None for text in texts]
-            if place in self._cut_short
-            else super().knows(place, texts)
-        )
+        if place in self._truncated:
+            return [self._code(place, text) is not None for text in texts]
+        return super().knows(place, texts)
 
     def _unseen(self, place: int, value: Any) -> float:
-        if any(not start for start, _ in self._cut_short.get(place, ())):
+        if any(not start for start, _ in self._truncated.get(place, ())):
             raise self._unlisted(place, "XGBoost has saved only some of them")
         raise ValueError("XGBoost has no answer for a category that it did not meet in training.")
 
@@ -121,17 +118,14 @@ class XGBoostModel(CodedModel):
         saved = json.loads(self._booster.save_raw("json"))["learner"]["gradient_booster"]
         return dict(saved.get("gbtree", saved)["model"])
 
-    def _answers(self, table: Floats) -> Any:
+    def _predict_array(self, table: Floats) -> Any:
         is_softmax = self._objective == "multi:softmax" and self.labels is not None  # It would give labels alone.
         if self._is_linear:
             matrix = library("xgboost").DMatrix(table, missing=self._missing)
-            answers = self._booster.predict(matrix, output_margin=is_softmax, validate_features=False)
+            output = self._booster.predict(matrix, output_margin=is_softmax, validate_features=False)
         else:
-            kind = "margin" if is_softmax else "value"
-            answers = self._booster.inplace_predict(
-                table, iteration_range=self._rounds, predict_type=kind, missing=self._missing
-            )
-        return softmax(answers) if is_softmax else answers
+            output = self._predict_rounds(table, self._rounds, "margin" if is_softmax else "value")
+        return softmax(output) if is_softmax else output
 
     def heads(self) -> list[Head]:
         return [Head(self.splits, skips_zeros=True)]
@@ -149,13 +143,12 @@ class XGBoostModel(CodedModel):
         ]
         rounds = [np.concatenate(own[start:end]) for start, end in pairwise(saved["iteration_indptr"])]
         tree_sum = partial(TreeSum.of_arrays, rounds[: self._rounds[1] or None], place, self.float_type, self._margin)
-        splits = Splits.at(np.concatenate([*own, []]), np.float32, tie_is_lower=False, tree_sum=tree_sum).behind(
-            self._table
-        )
-        return splits if np.isnan(self._missing) else splits.around(float(np.float32(self._missing)), np.float32)
+        splits = Splits.at(np.concatenate([*own, []]), np.float32, tie_is_lower=False, tree_sum=tree_sum)
+        splits = splits.after_transform(self._as_array)
+        return splits if np.isnan(self._missing) else splits.isolating(float(np.float32(self._missing)), np.float32)
 
-    def _margin(self, turn: int | None, table: Floats) -> Any:
-        rounds = self._rounds if turn is None else (turn, turn + 1)
-        return self._booster.inplace_predict(
-            table, iteration_range=rounds, predict_type="margin", missing=self._missing
-        )
+    def _margin(self, iteration: int | None, table: Floats) -> Any:
+        return self._predict_rounds(table, self._rounds if iteration is None else (iteration, iteration + 1), "margin")
+
+    def _predict_rounds(self, table: Floats, rounds: tuple[int, int], kind: str) -> Any:
+        return self._booster.inplace_predict(table, iteration_range=rounds, predict_type=kind, missing=self._missing)
