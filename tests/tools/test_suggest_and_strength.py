@@ -158,6 +158,13 @@ def test_each_mutation_does_what_its_title_says(project, loans):
         assert (mutated.answer(rows, "predict").astype(bool) == (probability(title) > 0.5)).all(), title
 
 
+def test_a_mutated_model_turns_off_only_attributes_that_exist(project, loans):
+    """They are set by name, so a renamed one would leave a shortcut round the mutation on."""
+    study = study_of(project)
+    mutated = MutatedModel(study, next(mutations_of(study)))
+    assert set(vars(mutated.model)) <= set(dir(study.setup.predictor().model))
+
+
 def suite(*steps):
     return 'Feature: F\n  Background:\n    Given the model "m"\n    And the data "d"\n' + scenario("S", *steps)
 
