@@ -8,7 +8,7 @@ A gap takes four times the work, and gets half the samples. With WORD, only the 
 
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import numpy as np
@@ -16,15 +16,16 @@ from numpy.random import Generator
 
 import mlbehave.metrics  # noqa: F401
 from mlbehave.assertions import confidence
+from mlbehave.assertions.between_groups import Spread
+from mlbehave.assertions.confidence import Resampler
 from mlbehave.assertions.related import Relatedness
-from mlbehave.checks.between_groups import gap
-from mlbehave.checks.measurement import Measurement
 from mlbehave.data.groups import Grouping
 from mlbehave.errors import CannotJudge
+from mlbehave.expressions.statistics import Measurement, MetricData
 from mlbehave.grammar.terms import Amount
-from mlbehave.metrics.base import METRICS, Array, Cases, Metric
-from mlbehave.metrics.labels import f_score, from_counts
-from mlbehave.metrics.numbers import LIFT_OF_A_QUANTITY
+from mlbehave.metrics.base import METRICS, Array, Metric, Observations
+from mlbehave.metrics.classification import f_score, of_one_label
+from mlbehave.metrics.regression import LIFT_OF_A_QUANTITY
 
 KINDS, POPULATION_SIZE = ("alone", "paired", "gap"), 1_000_000
 #: The true answers, and each model's predictions.
@@ -95,17 +96,19 @@ WORLDS = {
 def metric_named(name: str) -> Metric:
     definition = f_score(1) if name == "F1" else LIFT_OF_A_QUANTITY if name == "lift" else METRICS[name]
     if definition.family == "counts":
-        return Metric(name, definition, "labels", from_counts(definition.formula, 2, 1), 2, 1)
+        return Metric(name, definition, "labels", of_one_label(definition.formula, 1), 2, 1)
     if definition.family in ("labels", "numbers"):
         return Metric(name, definition, definition.family, definition.formula)
     return Metric(name, definition, "scores", definition.formula, 2, 1)
 
 
-def sample(world: World, metric: Metric, random: Generator, rows: int) -> list[Cases]:
+def sample(world: World, metric: Metric, random: Generator, rows: int) -> list[Observations]:
     y_true, predictions = world.draw(random, rows)
     if world.top:
-        return [Cases(y_true, (each > np.quantile(each, 1 - world.top)) * 1, each) for each in predictions]
-    return [Cases(y_true, (each > world.threshold) * 1 if metric.kind == "labels" else each) for each in predictions]
+        return [Observations(y_true, (each > np.quantile(each, 1 - world.top)) * 1, each) for each in predictions]
+    return [
+        Observations(y_true, (each > world.threshold) * 1 if metric.kind == "labels" else each) for each in predictions
+    ]
 
 
 @cache
@@ -114,19 +117,20 @@ def true_values(world: World, metric: Metric) -> list[float]:
     return [metric.value(each, np.ones(POPULATION_SIZE)) for each in sides]
 
 
-def measurement(world: World, metric: Metric, groups: list[Cases], random: Generator) -> Measurement:
+def measurement(
+    world: World, metric: Metric, groups: list[Observations], random: Generator
+) -> tuple[Measurement, Resampler]:
     count, rows = len(groups), len(groups) * world.rows
-    parts = zip(*((each.truth, each.guess, each.score) for each in groups), strict=True)
-    cases = Cases(*(None if each[0] is None else np.concatenate(each) for each in parts))
+    parts = zip(*((each.y_true, each.y_pred, each.score) for each in groups), strict=True)
+    cases = Observations(*(None if each[0] is None else np.concatenate(each) for each in parts))
     grouping = Grouping(np.arange(count).repeat(world.rows), count, str)
     customers, lots = np.arange(rows) // world.each, random.random(rows)
     related = Relatedness()
     if world.each > 1:
         related = Relatedness(customers, ("id",)) if world.is_declared else Relatedness(ids={"id": (customers, False)})
     seed, everything = int(random.integers(2**31)), np.ones(rows, bool)
-    return Measurement(
-        metric, cases, np.ones(rows), everything, grouping, np.arange(count), lambda: lots, seed, lambda: related
-    )
+    found = Measurement(None, MetricData(metric, cases), np.ones(rows), everything, grouping, np.arange(count))
+    return found, Resampler(seed, lambda: lots, lambda: related)
 
 
 def is_covered(world: World, metric: Metric, kind: str, random: Generator) -> bool:
@@ -137,10 +141,13 @@ def is_covered(world: World, metric: Metric, kind: str, random: Generator) -> bo
         if not np.isnan([metric.value(each, np.ones(world.rows)) for each in (*first, *second)]).any():
             break
     if kind == "gap":
-        found = measurement(world, metric, [first[0], second[1]], random)
-        return gap(found, Amount(0), 0.95).measured["upper_bound"] >= abs(ours - theirs)
-    found, is_paired = measurement(world, metric, first[:1], random), kind == "paired"
-    bound = found.bootstraps(first[1].take if is_paired else None)[0].bound(side, 0.95, random)
+        found, resampler = measurement(world, metric, [first[0], second[1]], random)
+        return Spread(None, Amount(0), confidence=0.95).verdicts(found, resampler).measured["upper_bound"] >= abs(
+            ours - theirs
+        )
+    (found, resampler), is_paired = measurement(world, metric, first[:1], random), kind == "paired"
+    baseline = replace(found, data=MetricData(metric, first[1])) if is_paired else None
+    bound = resampler.bootstraps(found, baseline)[0].bound(side, 0.95, random)
     return side * (bound - (ours - theirs * is_paired)) >= 0
 
 

@@ -75,7 +75,7 @@ def test_a_project_gets_a_page_with_its_own_sentences(project):
     assert "Given" not in project.mlbehave("steps", "--markdown", "shuffled").is_(0, "is shuffled").output
 
 
-@pytest.mark.parametrize("sentence", LIBRARY, ids=lambda each: each.action.__name__)
+@pytest.mark.parametrize("sentence", LIBRARY, ids=lambda each: each.function.__name__)
 def test_each_sentence_is_explained_and_its_examples_fit(sentence):
     assert len(reference.explanation(sentence).split()) > 5
     examples = reference.examples(sentence)
@@ -84,7 +84,7 @@ def test_each_sentence_is_explained_and_its_examples_fit(sentence):
         (reading,) = CATALOGUE.readings(keyword.lower(), text)
         assert reading.sentence is sentence
         built(reading.slots)
-    assert any(example[1:] for example in examples) or not sentence.takes_table
+    assert any(example[1:] for example in examples) or not sentence.table
 
 
 @pytest.mark.parametrize("name", GLOSSARY)

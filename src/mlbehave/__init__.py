@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from mlbehave.api import Run, run
     from mlbehave.assertions.evidence import Evidence
     from mlbehave.errors import CannotJudge
-    from mlbehave.metrics.own import metric
+    from mlbehave.expressions.vocabulary import metric
     from mlbehave.models.base import Model
     from mlbehave.models.formats import model_format
     from mlbehave.reporting.results import read_results
@@ -33,7 +33,7 @@ _HOMES = {
     "CannotJudge": "errors",
     "Evidence": "assertions.evidence",
     "Model": "models.base",
-    "metric": "metrics.own",
+    "metric": "expressions.vocabulary",
     "Scenario": "scenario",
     "model_format": "models.formats",
     "read_results": "reporting.results",

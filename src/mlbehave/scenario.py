@@ -11,31 +11,235 @@ import numpy as np
 import pandas as pd
 
 from mlbehave import names, sensitive, words
+from mlbehave.assertions.base import Assertion
 from mlbehave.assertions.evidence import Evidence
 from mlbehave.data import columns
 from mlbehave.data.cases import Templates
 from mlbehave.errors import CannotJudge, RuleBroken
+from mlbehave.expressions.base import Source, columns_in
+from mlbehave.expressions.values import Prediction, Probability, Value
 from mlbehave.grammar.catalogue import CATALOGUE
-from mlbehave.grammar.hints import understand
-from mlbehave.grammar.terms import StepTable, Subject, Value, columns_named
+from mlbehave.grammar.hints import parse_step
+from mlbehave.grammar.terms import Scalar, StepTable
 from mlbehave.perturbations import images, swaps
 from mlbehave.perturbations.malformed import Faults
 from mlbehave.perturbations.rows import ChangedRows
-from mlbehave.project.readings import read
-from mlbehave.project.setup import RowFilter, Setup
-from mlbehave.project.trainings import Plan, trained
+from mlbehave.project.filters import RowFilter
+from mlbehave.project.models import ScenarioModel
+from mlbehave.project.setup import Setup
+from mlbehave.project.trainings import TrainingPlan, trained
 
 MOST_LABELS_OF_THE_TRUE_ANSWER = 1000
+Cells = Sequence[Sequence[object]]
+GIVEN_AFTER_WHEN = "A Given cannot stand between a When and its Then. Move it above the When."
+
+
+class Scenario:
+    """One running scenario: its setup, its last change and its evidence. docs/extending.md lists the public members."""
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+        self._changed: ChangedRows | None = None
+        #: The faults that the last When puts into requests.
+        self.faults: Faults | None = None
+        self.evidence: list[Evidence] = []
+        self._is_judged = False
+        self.cases_were_judged = False
+        #: The columns that its steps have named so far.
+        self.named: set[str] = set()
+
+    @property
+    def source(self) -> Source:
+        """What a Then is evaluated against."""
+        return Source(self.setup, self.changed)
+
+    @property
+    def changed(self) -> ChangedRows | None:
+        """The rows as the When steps changed them, if they did."""
+        if self.faults:
+            raise CannotJudge(
+                "The When above makes malformed requests, and only `Then the service should answer or refuse "
+                "cleanly` can follow it. Give this step a scenario of its own."
+            )
+        return self._changed
+
+    def given(self, sentence: str, table: Cells | None = None) -> None:
+        """Run a Given sentence. A table is a list of rows, with the headings first."""
+        self.run("given", sentence, _step_table(table))
+
+    def when(self, sentence: str, table: Cells | None = None) -> None:
+        """Run a When sentence."""
+        self.run("when", sentence, _step_table(table))
+
+    def then(self, sentence: str, table: Cells | None = None) -> None:
+        """Run a Then sentence."""
+        self.run("then", sentence, _step_table(table))
+
+    @property
+    def model(self) -> Any:
+        """The model as its own library loaded it, or the function."""
+        return self.setup.model.predictor.model.native
+
+    def rows(self, *names: str, before: bool = False) -> pd.DataFrame:
+        """Return a copy of the rows, as changed, with the named columns or all. The index is the row's number."""
+        rows = self._in_one_variant(before)
+        self.named.update(names)
+        found = {name: self.setup.column(name) for name in names or self.setup.table.names}
+        values = {name: columns.ordinary(rows.shown(column)).array for name, column in found.items()}
+        return pd.DataFrame(values, rows.positions + 1, copy=True)
+
+    def predictions(self, before: bool = False) -> pd.Series:
+        """Return a number, or the name of a label, for each of `rows()`."""
+        return self._evaluated(Prediction(), before)
+
+    def probabilities(self, label: Scalar | None = None, before: bool = False) -> pd.Series:
+        """Return the probability of a label, by default the positive one, for each of `rows()`."""
+        return self._evaluated(Probability(label), before)
+
+    def change(self, column: str, function: Callable[[pd.Series], Any]) -> None:
+        """Change a column as a When step does. `function` gets its values and returns the new ones."""
+        self.alter(swaps.apply, column, function)
+
+    def report(self, *evidence: Evidence) -> None:
+        """Attach evidence to this step, which fails if any of it does not hold."""
+        for each in evidence if self.setup.trainings else ():
+            self._note_the_training(each)
+        for each in evidence:
+            self.redaction.apply_to(each)
+        self.evidence += evidence
+        if broken := [each.summary for each in evidence if not each.holds]:
+            raise RuleBroken("\n".join(broken))
+
+    @property
+    def redaction(self) -> "Redaction":
+        return Redaction(self.setup, self.named)
+
+    def _note_the_training(self, evidence: Evidence) -> None:
+        """Mark evidence about a model that was trained here, which covers nothing of the model that will ship."""
+        plan = self.setup.trainings[-1].plan
+        if evidence.layer != "data":
+            evidence.layer, evidence.covers = "training", {}
+            is_seen = plan.table is self.setup.table
+            evidence.notes.append(f"{plan}{' It is judged on the same data.' * is_seen}")
+
+    def as_given(self) -> Setup:
+        """Return the setup, for a rule that takes no change."""
+        self.source.check_unchanged()
+        return self.setup
+
+    def ready_to_train(self) -> Setup:
+        """Return the setup for a When that trains. With nothing but training data, that is what is judged too."""
+        if self.changed:
+            raise CannotJudge(
+                "A change is made to the rows that are judged, so put it below the When that trains. "
+                "To learn from other rows, name other training data."
+            )
+        if self.setup.data is None and self.setup.cases is None:
+            self.establish(data=self.setup.training)
+        return self.setup
+
+    def train(self, plans: Sequence[tuple[TrainingPlan, str]]) -> None:
+        """Train a model for each plan. Beside a plan stands the title that tells its model from the others."""
+        done = tuple(trained(self.setup.project, *each) for each in plans)
+        self.describe(ScenarioModel, predictor=done[0].predictor, logs=())
+        self.establish(trainings=done)
+
+    def run(self, kind: str, sentence: str, table: StepTable | None) -> None:
+        """Parse a step, and carry it out."""
+        self.begin(kind)
+        step = parse_step(CATALOGUE, kind, sentence)
+        tree = step.tree(table)
+        self.named |= columns_in(tree)
+        if isinstance(tree, Assertion):
+            tree.validate(self.source)
+            self.report(tree.evaluate(self.source))
+        elif isinstance(tree, RowFilter):
+            self.add_filter(tree)
+        else:
+            self._report_returned(step.sentence.function(self, **tree))
+
+    def _report_returned(self, result: object) -> None:
+        """A verdict that a step's function returns must not be lost."""
+        if inspect.iscoroutine(result):
+            result.close()
+            raise CannotJudge("This step's function is async, so it never ran. Make it a plain function.")
+        if isinstance(result, Evidence):
+            self.report(result)
+        elif isinstance(result, bool | np.bool_) and not result:
+            self.report(Evidence(False, "The step's function returned False."))
+
+    def begin(self, kind: str) -> None:
+        """Note that a step of this kind starts. A When after a Then starts again from the Given rows."""
+        if kind == "given" and (self._changed or self.faults) and not self._is_judged:
+            raise CannotJudge(GIVEN_AFTER_WHEN)
+        if kind != "then" and self._is_judged:
+            self._changed = self.faults = None
+        self._is_judged = kind == "then"
+        self.cases_were_judged |= self._is_judged
+
+    def establish(self, **facts: Any) -> None:
+        """Set these fields of the setup."""
+        self.setup = replace(self.setup, **facts)
+
+    def describe(self, role: type[ScenarioModel], **facts: Any) -> None:
+        """Set these fields of what is known about one of the two models."""
+        model = role(self.setup)
+        self.setup = model.with_spec(replace(model.spec, **facts))
+
+    def take_cases(self, cases: StepTable | Templates, typical: bool = False) -> None:
+        """Replace the rows by these cases, which ends any filter."""
+        self.cases_were_judged = False
+        self.establish(cases=cases, typical=typical, filters=())
+        for model in self.setup.model, self.setup.production:
+            if model.spec.selection:
+                self.describe(type(model), selection=replace(model.spec.selection, filters_before=0))
+
+    def retouch(self, column: str, name: str, numbers: images.Numbers, how: object, ways: int = 1) -> None:
+        if not self.setup.holds_images(self.setup.column(column)):
+            raise CannotJudge(f"This change is for images, and {words.quoted(column)} holds none.")
+        self.alter(images.retouch, column, name, numbers, how, ways)
+
+    def add_filter(self, row_filter: RowFilter) -> None:
+        self.establish(filters=(*self.setup.filters, row_filter))
+        # Applied at once if possible, so that an error stands under its own step.
+        if (self.setup.data or self.setup.cases) and not any(each.needs_later_givens for each in self.setup.filters):
+            _ = self.setup.filtered
+
+    def alter(self, change: Callable[..., ChangedRows], column: str, *details: Any) -> None:
+        """Apply a function of `perturbations` to a column, on top of the When steps so far."""
+        self.begin("when")
+        self.named.add(column)
+        self._changed = change(self.changed or self.setup.rows, self.setup.column(column), *details)
+
+    def spoil(self, faults: Faults) -> None:
+        if self.changed:
+            raise CannotJudge("Malformed requests start from the Given rows. Give the When above a Then of its own.")
+        self.faults = faults
+
+    def _in_one_variant(self, before: bool) -> ChangedRows:
+        if self.changed is None:
+            return self.setup.rows
+        if self._is_judged:
+            self.changed.check_altered()
+        if before:
+            return self.changed.unchanged()
+        self.changed.check_one_variant("and this step can judge only one.")
+        return self.changed
+
+    def _evaluated(self, value: Value, before: bool) -> pd.Series:
+        rows = self._in_one_variant(before)
+        values = value.evaluate(Source(self.setup, rows))
+        return columns.ordinary(values.decode(values.first.copy())).set_axis(rows.positions + 1).rename(values.title)
 
 
 class Redaction:
-    """The rule of one scenario. `named` holds the columns that its steps have named so far."""
+    """Decides which values from the data and the model the card may show. `named` holds the columns of the steps."""
 
     def __init__(self, setup: Setup, named: Collection[str]) -> None:
         self._setup, self._named = setup, named
 
     def message(self, text: str) -> str:
-        """The text as the card may show it."""
+        """Return the text as the card may show it."""
         return sensitive.redacted(text, self._may_show)
 
     def apply_to(self, evidence: Evidence) -> None:
@@ -86,10 +290,9 @@ class Redaction:
         """Whether all that the model could repeat in an answer may be shown anyway."""
         setup = self._setup
         with suppress(CannotJudge):
-            feeds = [
-                setup.model_inputs(each) for each in (False, True) if (setup.production if each else setup.has_model)
-            ]
-            inputs = {name for feed in feeds for name in feed.forms} if feeds else setup.table.names
+            given = [each.inputs for each in (setup.model, setup.production) if each.is_given]
+
+            inputs = {name for each in given for name in each.forms} if given else setup.table.names
             written = {*setup.table.typed_columns, *setup.table.slots}
             return all(name in written or setup.title(name) in self.shown_columns for name in inputs)
         return False
@@ -99,7 +302,7 @@ class Redaction:
         """Texts that give no row away: those in the steps, a model's fixed labels, and those of the true answer."""
         setup = self._setup
         texts: list[object] = [*setup.mentioned, "true", "false", "selected", "not selected"]
-        for predictor in filter(None, (setup.model, setup.production)):
+        for predictor in setup.predictors:
             labels = predictor.labels()
             texts += [*labels.names, *labels.values]
         with suppress(CannotJudge):
@@ -107,184 +310,6 @@ class Redaction:
                 key = "distinct true answers", setup.table, truth.name
                 texts += setup.project.once(key, lambda: truth.unique()[:MOST_LABELS_OF_THE_TRUE_ANSWER].tolist())
         return {names.fold(words.plain(text, 12)) for text in texts}
-
-
-Cells = Sequence[Sequence[object]]
-GIVEN_AFTER_WHEN = "A Given cannot stand between a When and its Then. Move it above the When."
-
-
-class Scenario:
-    """The methods with a docstring are for a project's own steps. docs/extending.md shows them at work."""
-
-    def __init__(self, setup: Setup) -> None:
-        self.setup = setup
-        self._changed: ChangedRows | None = None
-        #: The faults that the last When puts into requests.
-        self.faults: Faults | None = None
-        self.evidence: list[Evidence] = []
-        self._is_judged = False
-        self.cases_were_judged = False
-        #: The columns that its steps have named so far.
-        self.named: set[str] = set()
-
-    @property
-    def changed(self) -> ChangedRows | None:
-        if self.faults:
-            raise CannotJudge(
-                "The When above makes malformed requests, and only `Then the service should answer or refuse "
-                "cleanly` can follow it. Give this step a scenario of its own."
-            )
-        return self._changed
-
-    def given(self, sentence: str, table: Cells | None = None) -> None:
-        """Run a Given sentence. A table is a list of rows, with the headings first."""
-        self.run("given", sentence, _step_table(table))
-
-    def when(self, sentence: str, table: Cells | None = None) -> None:
-        """Run a When sentence."""
-        self.run("when", sentence, _step_table(table))
-
-    def then(self, sentence: str, table: Cells | None = None) -> None:
-        """Run a Then sentence."""
-        self.run("then", sentence, _step_table(table))
-
-    @property
-    def model(self) -> Any:
-        """The model as its own library loaded it, or the function."""
-        return self.setup.predictor().model.native
-
-    def rows(self, *names: str, before: bool = False) -> pd.DataFrame:
-        """A copy of the rows, as changed, with the named columns or all. The index is the row's number."""
-        rows = self._in_one_variant(before)
-        self.named.update(names)
-        found = {name: self.setup.column(name) for name in names or self.setup.table.names}
-        values = {name: columns.ordinary(rows.shown(column)).array for name, column in found.items()}
-        return pd.DataFrame(values, rows.positions + 1, copy=True)
-
-    def predictions(self, before: bool = False) -> pd.Series:
-        """A number, or the name of a label, for each of `rows()`."""
-        return self._answers(Subject("prediction"), before)
-
-    def probabilities(self, label: Value | None = None, before: bool = False) -> pd.Series:
-        """The probability of a label, by default the positive one, for each of `rows()`."""
-        return self._answers(Subject("probability", label), before)
-
-    def change(self, column: str, function: Callable[[pd.Series], Any]) -> None:
-        """Change a column as a When step does. `function` gets its values and returns the new ones."""
-        self.alter(swaps.apply, column, function)
-
-    def report(self, *evidence: Evidence) -> None:
-        """Attach evidence to this step, which fails if any of it does not hold."""
-        for each in evidence if self.setup.trainings else ():
-            self._note_the_training(each)
-        for each in evidence:
-            self.redaction.apply_to(each)
-        self.evidence += evidence
-        if broken := [each.summary for each in evidence if not each.holds]:
-            raise RuleBroken("\n".join(broken))
-
-    @property
-    def redaction(self) -> Redaction:
-        return Redaction(self.setup, self.named)
-
-    def _note_the_training(self, evidence: Evidence) -> None:
-        """It says nothing of the model that will ship, so it covers none of that model's inputs."""
-        plan = self.setup.trainings[-1].plan
-        if evidence.layer != "data":
-            evidence.layer, evidence.covers = "training", {}
-            is_seen = plan.table is self.setup.table
-            evidence.notes.append(f"{plan}{' It is judged on the same data.' * is_seen}")
-
-    def as_given(self) -> Setup:
-        if self.changed:
-            raise CannotJudge("This rule takes no change, so the When above it would be ignored. Move or remove it.")
-        return self.setup
-
-    def ready_to_train(self) -> Setup:
-        """With nothing but training data, that is what is judged too."""
-        if self.changed:
-            raise CannotJudge(
-                "A change is made to the rows that are judged, so put it below the When that trains. "
-                "To learn from other rows, name other training data."
-            )
-        if self.setup.data is None and self.setup.cases is None:
-            self.establish(data=self.setup.training)
-        return self.setup
-
-    def train(self, plans: Sequence[tuple[Plan, str]]) -> None:
-        """Each with its title."""
-        done = tuple(trained(self.setup.project, *each) for each in plans)
-        logs = self.setup.logs_of(production=True)
-        self.establish(model=done[0].predictor, trainings=done, logs=logs)
-
-    def run(self, kind: str, sentence: str, table: StepTable | None) -> None:
-        self.begin(kind)
-        understood = understand(CATALOGUE, kind, sentence)
-        arguments = understood.arguments(table)
-        self.named |= columns_named(tuple(value for name, value in arguments.items() if name != "table"))
-        result = understood.sentence.action(self, **arguments)
-        # A verdict that a step returns must not be lost.
-        if inspect.iscoroutine(result):
-            result.close()
-            raise CannotJudge("This step's function is async, so it never ran. Make it a plain function.")
-        if isinstance(result, Evidence):
-            self.report(result)
-        elif isinstance(result, bool | np.bool_) and not result:
-            self.report(Evidence(False, "The step's function returned False."))
-
-    def begin(self, kind: str) -> None:
-        if kind == "given" and (self._changed or self.faults) and not self._is_judged:
-            raise CannotJudge(GIVEN_AFTER_WHEN)
-        if kind != "then" and self._is_judged:
-            self._changed = self.faults = None
-        self._is_judged = kind == "then"
-        self.cases_were_judged |= self._is_judged
-
-    def establish(self, **facts: Any) -> None:
-        self.setup = replace(self.setup, **facts)
-
-    def take_cases(self, cases: StepTable | Templates, typical: bool = False) -> None:
-        self.cases_were_judged = False
-        self.establish(cases=cases, typical=typical, filters=())
-        for name in "selection", "production_selection":
-            if selection := getattr(self.setup, name):
-                self.establish(**{name: replace(selection, filters_before=0)})
-
-    def retouch(self, column: str, name: str, numbers: images.Numbers, how: object, ways: int = 1) -> None:
-        if not self.setup.holds_images(self.setup.column(column)):
-            raise CannotJudge(f"This change is for images, and {words.quoted(column)} holds none.")
-        self.alter(images.retouch, column, name, numbers, how, ways)
-
-    def narrow(self, narrowing: RowFilter) -> None:
-        self.establish(filters=(*self.setup.filters, narrowing))
-        # Tried at once, so that an error stands under its own step, unless a later Given may still bear on it.
-        if (self.setup.data or self.setup.cases) and not any(each.needs_model for each in self.setup.filters):
-            _ = self.setup.narrowed
-
-    def alter(self, change: Callable[..., ChangedRows], column: str, *details: Any) -> None:
-        self.begin("when")
-        self.named.add(column)
-        self._changed = change(self.changed or self.setup.rows, self.setup.column(column), *details)
-
-    def spoil(self, faults: Faults) -> None:
-        if self.changed:
-            raise CannotJudge("Malformed requests start from the Given rows. Give the When above a Then of its own.")
-        self.faults = faults
-
-    def _in_one_variant(self, before: bool) -> ChangedRows:
-        if self.changed is None:
-            return self.setup.rows
-        if self._is_judged:
-            self.changed.check_altered()
-        if before:
-            return self.changed.unchanged()
-        self.changed.check_one_variant("and this step can judge only one.")
-        return self.changed
-
-    def _answers(self, subject: Subject, before: bool) -> pd.Series:
-        rows = self._in_one_variant(before)
-        reading = read(self.setup, subject, rows)
-        return columns.ordinary(reading.show(reading.first.copy())).set_axis(rows.positions + 1).rename(reading.title)
 
 
 def _step_table(table: Cells | None) -> StepTable | None:

@@ -9,8 +9,8 @@ import pytest
 from formats import FORMATS
 from zoo import ROWS
 
+from mlbehave.checks.golden import recorded
 from mlbehave.project.golden import path_of
-from mlbehave.project.replay import recorded
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

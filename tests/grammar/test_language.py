@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 from mlbehave import words
 from mlbehave.errors import CannotJudge
 from mlbehave.grammar.catalogue import CATALOGUE, KINDS
-from mlbehave.grammar.hints import understand, unknown_sentence
+from mlbehave.grammar.hints import parse_step, unknown_sentence
 
 RULE = 'the probability of "a" should not decrease by more than 1,000 percentage points for at least 90% of rows'
 
 
 def meaning(kind, text):
-    return understand(CATALOGUE, kind, text).arguments(None)
+    return parse_step(CATALOGUE, kind, text).tree(None)
 
 
 @pytest.mark.parametrize("sentence", CATALOGUE.sentences, ids=lambda sentence: sentence.wording)
@@ -105,7 +105,7 @@ def test_a_hint_never_turns_the_rule_round():
 
 def test_a_long_list():
     values = ", ".join(map(str, range(5000)))
-    assert len(meaning("then", f"the prediction should be one of {values}")["rule"].condition.values) == 5000
+    assert len(meaning("then", f"the prediction should be one of {values}").predicate.condition.values) == 5000
 
 
 @given(

@@ -6,57 +6,24 @@ most. For a share of rows, the result is the exact bound of Clopper and Pearson.
 the added row is the worst one seen, stretched by how heavy the tail is.
 """
 
-from collections.abc import Iterator, Sequence
+import zlib
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import product
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from mlbehave import words
-from mlbehave.assertions.resampling import MOST_LABELS, Sample, sample_of, strata
+from mlbehave.assertions.related import Relatedness, check_independent, relatedness
+from mlbehave.assertions.resampling import MOST_LABELS, CutOff, Sample, sample_of, strata
+from mlbehave.data.columns import Floats, Positions
 from mlbehave.errors import CannotJudge
-from mlbehave.metrics.base import Array, Cases, Metric
-
-
-@dataclass(frozen=True)
-class CutOff:
-    """The edge of a selection of the top so many rows. Another sample would put it elsewhere, to select as many."""
-
-    #: The guess of a selected row, and the share of the weight that has it.
-    selected: Any
-    share: float
-    #: What the metric gains as rows at the edge are selected, for each whole share.
-    slope: float
-
-    @classmethod
-    def of(cls, metric: Metric, cases: Cases, weights: Array) -> "CutOff | None":
-        if cases.score is None:
-            return None
-        selected, other = cases.guess[[cases.score.argmax(), cases.score.argmin()]]
-        if selected == other:
-            return None
-        is_in = cases.guess == selected
-        near = int(min(is_in.sum(), (~is_in).sum()) ** (2 / 3))
-        edge = np.concatenate(
-            [
-                rows[np.argpartition(sign * cases.score[rows], near - 1)[:near]]
-                for sign, rows in ((1, np.flatnonzero(is_in)), (-1, np.flatnonzero(~is_in)))
-            ]
-        )
-        truth, more = np.r_[cases.truth, cases.truth[edge]], np.r_[weights, weights[edge] * 1e-3]
-        inside, outside = (
-            metric.value(Cases(truth, np.r_[cases.guess, np.full(len(edge), guess)]), more)
-            for guess in (selected, other)
-        )
-        slope = (inside - outside) * more.sum() / more[len(weights) :].sum()
-        return cls(selected, weights @ is_in / weights.sum(), float(np.nan_to_num(slope)))
-
-    def excess(self, cases: Cases, weights: Array) -> Array:
-        """For each set of weights, how much of the metric is due to selecting more than the share."""
-        return np.asarray(self.slope * (weights @ (cases.guess == self.selected) / weights.sum(axis=1) - self.share))
-
+from mlbehave.expressions.base import Source
+from mlbehave.expressions.statistics import Measurement
+from mlbehave.metrics.base import Array, Metric, Observations
 
 LEAST_DRAWS, MOST_DRAWS, CELLS_DRAWN, CELLS_AT_ONCE = 1000, 20_000, 2_000_000, 250_000
 # The tail is judged by at most this many of the worst units. Past that index, no bound is given.
@@ -65,12 +32,100 @@ MOST_IN_THE_TAIL, HEAVIEST_TAIL = 25, 2.5
 MOSTLY, LEAST_OTHERS = 0.7, 10
 
 
+LEAST_ROWS_FOR_CONFIDENCE = 10
+
+
+@dataclass(frozen=True)
+class Resampler:
+    """Makes the bootstraps of a measurement's groups, so that the file's order and other steps never matter."""
+
+    seed: int
+    #: Return a seeded draw for each row, and which rows are related. Both are costly, and so are called when needed.
+    draws: Callable[[], Floats]
+    related: Callable[[], Relatedness]
+
+    @classmethod
+    def of(cls, source: Source) -> "Resampler":
+        setup, positions = source.setup, source.rows.positions
+        draws, related = partial(setup.random.normal, "lots", positions), partial(relatedness, setup, positions)
+        return cls(setup.project.settings.seed, cache(draws), cache(related))
+
+    def bounds(self, found: Measurement, sides: Sequence[int], confidence: float) -> dict[int, Floats]:
+        """Return each group's bound on the statistic, for each side: -1 for the lower and 1 for the upper."""
+        bootstraps, (low, high), bounds = self.bootstraps(found), found.metric.definition.range, {}
+        for side in sides:
+            ends = [each.bound(side, confidence, self.random(found, n)) for n, each in enumerate(bootstraps)]
+            bounds[side] = np.clip(ends, low, found.values) if side < 0 else np.clip(ends, found.values, high)
+        return bounds
+
+    def leads(
+        self, found: Measurement, baseline: Measurement, sides: Sequence[int], confidence: float, is_relative: bool
+    ) -> dict[int, Floats]:
+        """Return each group's bounds on the statistic less the baseline, or on that as a share of the baseline."""
+        if baseline.is_paired:
+            pairs = list(enumerate(self.bootstraps(found, baseline, is_relative)))
+            return {
+                side: np.array([each.bound(side, confidence, self.random(found, n)) for n, each in pairs])
+                for side in sides
+            }
+        # Other rows cannot be paired with these, so each side has its own uncertainty.
+        ours, theirs = self.bootstraps(found), Resampler.of(baseline.source).bootstraps(baseline)
+
+        def bound(place: int, side: int) -> float:
+            own = ours[place].draws(side, confidence, self.random(found, place))
+            other = theirs[place].draws(-side, confidence, self.random(baseline, place, "rival"))
+            count = min(len(own), len(other))
+            return quantile(difference(own[:count], other[:count], is_relative), side, confidence)
+
+        return {side: np.array([bound(place, side) for place in range(len(ours))]) for side in sides}
+
+    def bootstraps(
+        self, found: Measurement, baseline: Measurement | None = None, is_relative: bool = False
+    ) -> list["Bootstrap"]:
+        """Return a bootstrap for each group: of the statistic, or of its difference from a paired baseline."""
+        metric, measurements = (baseline or found).metric, [found, baseline] if baseline else [found]
+        members = [self._rows_to_resample(found, place) for place in range(len(found.members))]
+        parts = [(rows, [each.observed_in(rows) for each in measurements], found.weights[rows]) for rows in members]
+        check_independent(self.related(), metric, parts)
+        return [
+            Bootstrap(metric, sides, weights, is_relative, self._related_groups(found, n, rows), found.where(n))
+            for n, (rows, sides, weights) in enumerate(parts)
+        ]
+
+    def random(self, found: Measurement, place: int, purpose: str = "") -> np.random.Generator:
+        return np.random.default_rng([self.seed, zlib.crc32(f"{purpose}{found.where(place)}".encode())])
+
+    def _rows_to_resample(self, found: Measurement, place: int) -> Positions:
+        rows, has_cells = found.members[place], found.metric.has_cells
+        rows = np.arange(len(found.weights)) if isinstance(rows, slice) else rows
+        if not has_cells and len(rows) < LEAST_ROWS_FOR_CONFIDENCE:
+            raise CannotJudge(
+                f"There are fewer than {LEAST_ROWS_FOR_CONFIDENCE} rows{found.where(place)}, which allows no "
+                "confidence. To leave small groups out, add `with at least 30 rows`."
+            )
+        # Rows that are merged into cells have no order.
+        return rows if has_cells and self.related().groups is None else rows[np.argsort(self.draws()[rows])]
+
+    def _related_groups(self, found: Measurement, place: int, rows: Positions) -> Positions | None:
+        related = self.related()
+        if related.groups is None:
+            return None
+        groups, held = pd.factorize(related.groups[rows])
+        if not found.metric.has_cells and len(held) < LEAST_ROWS_FOR_CONFIDENCE:
+            raise CannotJudge(
+                f"Going by {words.listed(related.columns)}, the rows{found.where(place)} form only "
+                f"{words.count(len(held), 'group')} of related rows, and a confidence needs "
+                f"{LEAST_ROWS_FOR_CONFIDENCE}. Use data with more of them, or leave out the confidence."
+            )
+        return groups
+
+
 @dataclass(frozen=True)
 class Bootstrap:
-    """`sides` are one or two sets of guesses for the same rows, which must be in a seeded random order."""
+    """The bootstrap of one group. `sides` are one or two sets of predictions for its rows, in a seeded random order."""
 
     metric: Metric
-    sides: Sequence[Cases]
+    sides: Sequence[Observations]
     weights: Array
     #: Of two sides, the bound is on the first less the second, or with this on that as a share of the second.
     is_relative: bool = False
@@ -80,17 +135,17 @@ class Bootstrap:
     where: str = ""
 
     def bound(self, side: int, confidence: float, random: np.random.Generator) -> float:
-        """A lower bound if `side` is -1, and an upper one if it is 1."""
+        """Return a lower bound if `side` is -1, and an upper one if it is 1."""
         return quantile(self.draws(side, confidence, random), side, confidence)
 
     def draws(self, side: int, confidence: float, random: np.random.Generator) -> Array:
-        """Values that the truth might have, erring toward `side`."""
+        """Return values that the truth might have, erring toward `side`."""
         sample, definition = self._sample, self.metric.definition
-        wanted = LEAST_DRAWS if definition.is_own else CELLS_DRAWN // (len(sample.weights) + 100)
+        wanted = LEAST_DRAWS if definition.is_custom else CELLS_DRAWN // (len(sample.weights) + 100)
         times = max(int(np.clip(wanted, LEAST_DRAWS, MOST_DRAWS)), round(10 / (1 - confidence)))
         shift = self._values(self.sides, self.weights[None]) - self._centre
-        if definition.is_inflated:
-            shift -= self._inflation(random) * np.array([[side < 0], [side > 0]])[: len(self.sides)]
+        if definition.is_biased_upwards:
+            shift -= self._upward_bias(random) * np.array([[side < 0], [side > 0]])[: len(self.sides)]
         if self.metric.kind in ("numbers", "values"):
             self._check_enough_others()
             unseen = side * self._harm_of_an_unseen_unit(side) * random.standard_exponential(times)
@@ -107,20 +162,20 @@ class Bootstrap:
     def _centre(self) -> Array:
         return self._values(self._sample.sides, self._scaled(self._sample, self._sample.count[None]))
 
-    def _values(self, sides: Sequence[Cases], weights: Array) -> Array:
-        return np.array([self.metric.of(cases, weights) for cases in sides])
+    def _values(self, sides: Sequence[Observations], weights: Array) -> Array:
+        return np.array([self.metric.of(observed, weights) for observed in sides])
 
     def _compared(self, values: Array) -> Array:
         return np.asarray(values[0] if len(values) == 1 else difference(values[0], values[1], self.is_relative))
 
     def _scaled(self, sample: Sample, counts: Array) -> Array:
-        """The rows' weights for each line of `counts`. They keep their sum, so a total is still of this many rows."""
+        """Return the rows' weights for each line of `counts`. They keep their sum, so that a total keeps its size."""
         weights = sample.row_weights(counts)
         weights *= self.weights.sum() / weights.sum(axis=1, keepdims=True)
         return weights
 
     def _drawn(self, sample: Sample, times: int, random: np.random.Generator) -> list[Array]:
-        """Each side's value in each draw: with the cut-off where it is, and if the top is selected, as it would move.
+        """Return each side's value in each draw: with a selection's cut-off where it is, and as it would move.
 
         The truth lies between the two, since other rows than these may have a part in setting the cut-off.
         """
@@ -130,12 +185,12 @@ class Bootstrap:
             fixed.append(self._values(sample.sides, weights))
             if any(self._cut_offs):
                 pairs = zip(self._cut_offs, sample.sides, strict=True)
-                excess = [cut.excess(cases, weights) if cut else np.zeros(size) for cut, cases in pairs]
+                excess = [cut.excess(observed, weights) if cut else np.zeros(size) for cut, observed in pairs]
                 moved.append(fixed[-1] - excess)
         return [np.hstack(each) for each in (fixed, moved) if each]
 
-    def _inflation(self, random: np.random.Generator) -> Array:
-        """How far noise may have lifted each side's draws above the truth."""
+    def _upward_bias(self, random: np.random.Generator) -> Array:
+        """Return how far noise may have lifted each side's draws above the truth."""
         drawn = self._drawn(self._sample, LEAST_DRAWS // 2, random)[0]
         # It lifts the estimate above the truth, and the draws above the estimate by about half as much again.
         lift = 3 * np.maximum(np.nanmean(drawn, axis=1, keepdims=True) - self._centre, 0)
@@ -146,10 +201,10 @@ class Bootstrap:
 
     @cached_property
     def _cut_offs(self) -> list[CutOff | None]:
-        return [CutOff.of(self.metric, cases, self.weights) for cases in self.sides]
+        return [CutOff.of(self.metric, observed, self.weights) for observed in self.sides]
 
     def _check_enough_others(self) -> None:
-        numbers = self.sides[0].truth if self.metric.kind == "numbers" else self.sides[0].guess
+        numbers = self.sides[0].y_true if self.metric.kind == "numbers" else self.sides[0].y_pred
         others = np.count_nonzero(numbers != np.median(numbers))
         if others < LEAST_OTHERS and others <= (1 - MOSTLY) * len(numbers):
             raise CannotJudge(
@@ -159,7 +214,7 @@ class Bootstrap:
             )
 
     def _harm_of_an_unseen_unit(self, side: int) -> float:
-        """How far toward `side` the worst unit of a sample some times as large would move the value."""
+        """Return how far toward `side` the worst unit of a sample some times as large would move the value."""
         sample, harms = self._sample, []
         units = np.argsort(sample.count, kind="stable")[:500]  # Those that were sure to be kept come first.
         for batch in np.split(units, np.cumsum(list(_batches(len(units), len(sample.weights))))[:-1]):
@@ -179,47 +234,50 @@ class Bootstrap:
 
     def _with_a_bad_row(self, side: int) -> Sample:
         sample, candidates = self._sample, self._bad_rows()
-        weights, units = self._weights_of_new_units(candidates[0].truth), len(sample.count)
+        weights, units = self._weights_of_new_units(candidates[0].y_true), len(sample.count)
         tried = sample.with_rows(candidates, weights, 0)
         counts = tried.count + np.eye(len(weights), len(tried.count), units)
         harms = side * self._compared(self._values(tried.sides, self._scaled(tried, counts)))
         worst = np.nan_to_num(harms, nan=-np.inf).argmax(keepdims=True)
         # Turning over the answer of the surest row is far worse than a real row is likely to be, so it counts half.
         count = 0.5 if self.metric.kind in ("scores", "probabilities") else 1
-        return sample.with_rows([cases.take(worst) for cases in candidates], weights[worst], count)
+        return sample.with_rows([observed.take(worst) for observed in candidates], weights[worst], count)
 
-    def _weights_of_new_units(self, truths: Array) -> Array:
-        """The weight of the unit that a typical row is in. Where labels count apart, it is that of the one label."""
+    def _weights_of_new_units(self, y_true: Array) -> Array:
+        """Return the weight of a typical row's unit: for each label, where the metric counts labels apart."""
 
         def typical(weights: Array) -> float:
             totals = weights if self.related is None else np.bincount(self.related, weights)
             return float((totals**2).sum() / totals.sum())
 
         is_by_label = self.related is not None and (self.metric.label is not None or self.metric.is_macro)
-        own = {label: self.sides[0].truth == label for label in np.unique(truths) if is_by_label}
+        own = {label: self.sides[0].y_true == label for label in np.unique(y_true) if is_by_label}
         sizes = {label: typical(self.weights * rows) for label, rows in own.items() if rows.any()}
         overall = typical(self.weights)
-        return np.array([sizes.get(label, overall) for label in truths])
+        return np.array([sizes.get(label, overall) for label in y_true])
 
-    def _bad_rows(self) -> list[Cases]:
-        """Any labels at all, or else the most extreme scores that were seen, with any true label."""
+    def _bad_rows(self) -> list[Observations]:
+        """Make up candidates for the worst row: any labels, or the most extreme scores seen with any true label."""
         metric, sample = self.metric, self._sample
         first = sample.sides[0]
-        held = np.bincount(first.truth, sample.count[sample.unit_of_row], metric.label_count)
+        held = np.bincount(first.y_true, sample.count[sample.unit_of_row], metric.label_count)
         rarest = np.argsort(np.where(held > 0, held, np.inf), kind="stable")[:MOST_LABELS]
         labels = np.unique([*rarest, metric.label or 0])
-        if metric.kind in ("labels", "clusters"):
-            guesses = labels if metric.kind == "labels" else np.unique(first.guess)[:MOST_LABELS]
-            truth, *made_up = np.array(list(product(labels, *[guesses] * len(sample.sides)))).T
-            return [Cases(truth, guess) for guess in made_up]
-        scores = [cases.guess.reshape(len(cases.guess), -1) for cases in sample.sides]
+        if metric.has_cells:
+            predictions = labels if metric.kind == "labels" else np.unique(first.y_pred)[:MOST_LABELS]
+            y_true, *made_up = np.array(list(product(labels, *[predictions] * len(sample.sides)))).T
+            return [Observations(y_true, y_pred) for y_pred in made_up]
+        scores = [observed.y_pred.reshape(len(observed.y_pred), -1) for observed in sample.sides]
         measures = [*scores[0].T[:MOST_LABELS], *(scores[0] - scores[-1]).T[:MOST_LABELS]]
         rows = np.unique([end(measure) for measure in measures for end in (np.argmin, np.argmax)])
-        return [Cases(np.repeat(labels, len(rows)), cases.guess[np.tile(rows, len(labels))]) for cases in sample.sides]
+        return [
+            Observations(np.repeat(labels, len(rows)), observed.y_pred[np.tile(rows, len(labels))])
+            for observed in sample.sides
+        ]
 
 
 def tail_index(values: Array, most: int) -> float:
-    """Hill's estimate from the `most` largest values: near 0 for a light tail, and over 1 for one with no mean."""
+    """Return Hill's estimate from the `most` largest values: near 0 for a light tail, over 1 for one with no mean."""
     top = np.sort(values[values > 1e-9 * values.max()])[::-1][: most + 1]
     steps = np.sort(np.arange(1, len(top)) * -np.diff(np.log(top)))[:-1]
     # The widest step is put at what the others lead one to expect. It may only part two kinds of row.
@@ -232,13 +290,13 @@ def difference(ours: Any, theirs: Any, is_relative: bool) -> Any:
 
 
 def quantile(draws: Array, side: int, confidence: float) -> float:
-    """A draw in which the metric is undefined counts against the rule."""
+    """Return the bound that these draws give. One in which the metric is undefined counts against the rule."""
     return side * float(
         np.quantile(np.nan_to_num(side * draws, nan=np.inf, posinf=np.inf), confidence, method="higher")
     )
 
 
 def _batches(count: int, rows: int) -> Iterator[int]:
-    """The sizes of batches of `count` sets of weights, so that each batch is small enough to be quick."""
+    """Return the sizes of batches of `count` sets of weights, so that each batch is small enough to be quick."""
     size = max(1, CELLS_AT_ONCE // rows)
     return (min(size, count - start) for start in range(0, count, size))

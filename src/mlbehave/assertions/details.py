@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from numbers import Real
@@ -13,48 +13,22 @@ import pandas as pd
 
 from mlbehave import sensitive, words
 from mlbehave.assertions.evidence import Evidence, Listing
-from mlbehave.checks.judging import Trial
-from mlbehave.checks.outcome import Outcome
+from mlbehave.data import columns
 from mlbehave.data.columns import Mask, Positions
 from mlbehave.data.images import THEN, in_words, is_change
 from mlbehave.data.slicing import Cuts, cuts_of
+from mlbehave.expressions.base import Source
+from mlbehave.project.models import ScenarioModel
+from mlbehave.project.setup import Setup
 
 LEAST_WORDS, CONTEXT, MOST_PLACES, LONGEST_COMPARED = 3, 30, 4, 2000
 
 
-def what_changed(before: str, after: str) -> str | None:
-    """As in "The food is [good -> godo]". None for short texts, and for two that have little in common."""
-    if after.startswith(before + THEN) and all(map(is_change, after.split(THEN)[1:])):
-        place, *changes = after.split(THEN)
-        return ", ".join([words.plain(place), *map(in_words, changes)])
-    old, new = (re.findall(r"\s+|[^\W\u3040-\u9fff]+(?:['’]\w+)?|.", each) for each in (before, after))
-    if before == after or len(old) < 2 * LEAST_WORDS - 1:
-        return None
-    start = next(
-        (n for n, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]), min(len(old), len(new))
-    )
-    head, old, new = "".join(old[:start]), old[start : start + LONGEST_COMPARED], new[start : start + LONGEST_COMPARED]
-    parts = [head]
-    for kind, a, b, c, d in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
-        gone, come = "".join(old[a:b]), "".join(new[c:d])
-        parts += [gone] if kind == "equal" else [*[""] * (len(parts) % 2 == 0), _marked(_short(gone), _short(come))]
-    if len(re.sub(r"\s", "", "".join(parts[::2]))) < len(before) / 4:
-        return None
-    shown = [_short(part, n == 0, n == len(parts) - 1) if n % 2 == 0 else part for n, part in enumerate(parts)]
-    return words.printable("".join(shown[: 2 * MOST_PLACES + 1]) + "..." * (len(shown) > 2 * MOST_PLACES + 1))
-
-
-def _marked(gone: str, come: str) -> str:
-    return f"[{gone} -> {come}]" if gone and come else f"[+{come}]" if come else f"[-{gone}]"
-
-
-def _short(text: str, is_first: bool = False, is_last: bool = False) -> str:
-    if len(text) <= 2 * CONTEXT:
-        return text
-    return f"{'' if is_first else text[:CONTEXT]}...{'' if is_last else text[-CONTEXT:]}"
-
-
 WORST_SHOWN = 3
+RANGES, CATEGORIES = 20, 1000
+FALSE_ALARMS = 0.05
+#: A column under the name that evidence gives it, and whether it is a category held in numbers.
+Suspect = tuple[pd.Series, bool]
 
 
 @dataclass(frozen=True)
@@ -85,17 +59,25 @@ class Detail:
         return text if is_public else sensitive.marked(text, self.source or self.title)
 
 
-#: For some rows, given with the variant that each started from and ended at: the row numbers, then other columns.
-Describe = Callable[[Positions, Positions, Positions], list[Detail]]
+def identifying(setup: Setup, positions: Positions, shown_anyway: Collection[str] = ()) -> list[Detail]:
+    """Return the rows' numbers, and the columns that the settings ask to see."""
+    settings = setup.project.settings
+    found = dict.fromkeys(filter(None, (setup.table.find(name, settings.columns) for name in settings.show_columns)))
+    asked = (name for name in found if name not in shown_anyway)
+    return [
+        Detail("row", pd.Series(positions + 1)),
+        *(Detail(setup.title(name), columns.at(setup.table.column(name), positions)) for name in asked),
+    ]
 
 
-def details_of(rows: Positions, trial: Trial, outcome: Outcome, describe: Describe) -> list[Detail]:
-    value = trial.show(outcome.value[rows])
-    reference = None if outcome.reference is None else trial.show(outcome.reference[rows])
-    own = [Detail(trial.title, value, reference if trial.is_movement else None)]
-    if reference is not None and not trial.is_movement:
-        own.append(Detail(trial.other_title.removeprefix("the "), reference))
-    return [*describe(rows, outcome.start[rows], outcome.variant[rows]), *own]
+def changes_in(source: Source, places: Positions) -> list[Detail]:
+    """Return what identifies these rows, and each changed column before and after."""
+    setup, rows = source.setup, source.rows
+    changed = [
+        Detail(setup.title(name), columns.at(rows.current(name), places), columns.at(rows.before(name), places))
+        for name in rows.changed_columns
+    ]
+    return [*identifying(setup, rows.positions[places], rows.changed_columns), *changed]
 
 
 def as_example(details: list[Detail]) -> str:
@@ -110,7 +92,7 @@ def as_listing(details: list[Detail], noun: str = "rows") -> Listing:
 
 
 def add_failing_rows(evidence: Evidence, details: list[Detail], noun: str = "rows") -> None:
-    """The worst few to be shown, and all of them for a file."""
+    """Add the worst few rows as a listing, and all of them for a file."""
     evidence.listings.append(as_listing(details, noun))
     evidence.failing_rows = as_frame(details)
 
@@ -124,14 +106,17 @@ def as_frame(details: list[Detail]) -> pd.DataFrame:
     return pd.concat(parts, axis=1)
 
 
-RANGES, CATEGORIES = 20, 1000
-FALSE_ALARMS = 0.05
-#: A column under the name that evidence gives it, and whether it is a category held in numbers.
-Suspect = tuple[pd.Series, bool]
+def suspects(source: Source, model: ScenarioModel | None, places: Positions) -> Iterator[Suspect]:
+    """Return the columns in which failures may cluster: the changed ones, a template's, and the model's inputs."""
+    setup, rows = source.setup, source.rows
+    forms = model.inputs.forms if model and not model.spec.logs else {}
+    for name in sorted({*forms, *rows.changed_columns, *setup.table.slots}):
+        column = columns.at(rows.source.column(name), rows.positions[places])
+        yield column.rename(setup.title(name)), forms.get(name) == "code"
 
 
 def note_hotspot(evidence: Evidence, suspects: Iterable[Suspect], offending: Mask) -> None:
-    """No note if chance could explain the best of them."""
+    """Note the condition under which rows most often offend, unless chance could explain that."""
     total, bad = len(offending), int(offending.sum())
     note, best, tried = "", 0.0, 1
     for column, is_category in suspects if 0 < bad < total else ():
@@ -150,15 +135,47 @@ def note_hotspot(evidence: Evidence, suspects: Iterable[Suspect], offending: Mas
 
 
 def condition_of(cuts: Cuts, place: int) -> str:
-    """Words such as `"age" is below 30`, about a column that the scenario need not have named."""
+    """Return words such as `"age" is below 30`, about a column that the scenario need not have named."""
     return f"{words.quoted(cuts.column)} is {sensitive.marked(str(cuts.condition(place)), cuts.column)}"
 
 
 def _surprise(bad_inside: Any, inside: Any, bad: int, total: int) -> Any:
-    """The log-likelihood ratio of two rates, inside and outside, against one; 0 where inside is no worse."""
+    """Return the log-likelihood ratio of two rates, inside and outside, against one. It is 0 if inside is no worse."""
 
     def likelihood(hits: Any, rows: Any) -> Any:
         return sum(part * np.log(np.maximum(part, 1) / np.maximum(rows, 1)) for part in (hits, rows - hits))
 
     ratio = likelihood(bad_inside, inside) + likelihood(bad - bad_inside, total - inside) - likelihood(bad, total)
     return np.where(bad_inside * total > bad * inside, ratio, 0)
+
+
+def what_changed(before: str, after: str) -> str | None:
+    """Show an edit, as in "The food is [good -> godo]". Return None for texts that are short or little alike."""
+    if after.startswith(before + THEN) and all(map(is_change, after.split(THEN)[1:])):
+        place, *changes = after.split(THEN)
+        return ", ".join([words.plain(place), *map(in_words, changes)])
+    old, new = (re.findall(r"\s+|[^\W\u3040-\u9fff]+(?:['’]\w+)?|.", each) for each in (before, after))
+    if before == after or len(old) < 2 * LEAST_WORDS - 1:
+        return None
+    start = next(
+        (n for n, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]), min(len(old), len(new))
+    )
+    head, old, new = "".join(old[:start]), old[start : start + LONGEST_COMPARED], new[start : start + LONGEST_COMPARED]
+    parts = [head]
+    for kind, a, b, c, d in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        gone, come = "".join(old[a:b]), "".join(new[c:d])
+        parts += [gone] if kind == "equal" else [*[""] * (len(parts) % 2 == 0), _marked(_short(gone), _short(come))]
+    if len(re.sub(r"\s", "", "".join(parts[::2]))) < len(before) / 4:
+        return None
+    shown = [_short(part, n == 0, n == len(parts) - 1) if n % 2 == 0 else part for n, part in enumerate(parts)]
+    return words.printable("".join(shown[: 2 * MOST_PLACES + 1]) + "..." * (len(shown) > 2 * MOST_PLACES + 1))
+
+
+def _marked(gone: str, come: str) -> str:
+    return f"[{gone} -> {come}]" if gone and come else f"[+{come}]" if come else f"[-{gone}]"
+
+
+def _short(text: str, is_first: bool = False, is_last: bool = False) -> str:
+    if len(text) <= 2 * CONTEXT:
+        return text
+    return f"{'' if is_first else text[:CONTEXT]}...{'' if is_last else text[-CONTEXT:]}"

@@ -1,11 +1,12 @@
-"""A small stand-in for many rows, which random weights move as much as they would move them all."""
+"""A weighted subsample for the bootstrap, which random weights move as much as they would move all the rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from mlbehave.metrics.base import Array, Cases, Metric
+from mlbehave.metrics.base import Array, Metric, Observations
 
 # In each stratum, about this many of the most telling units are all kept, and at least that many of the rest.
 ROWS_KEPT, GROUPS_KEPT, ROWS_KEPT_OF_GROUPS = (100, 500), (40, 200), (1000, 10_000)
@@ -19,19 +20,19 @@ class Sample:
     A unit stands for `count` units like it, and in each of those its rows have their `weights`.
     """
 
-    sides: list[Cases]
+    sides: list[Observations]
     weights: Array
     unit_of_row: Array
     count: Array
 
     def row_weights(self, counts: Array) -> Array:
-        """The rows' weights for each line of `counts`, which says how many times each unit occurs."""
+        """Return the rows' weights for each line of `counts`, which says how many times each unit occurs."""
         return np.asarray(counts.take(self.unit_of_row, axis=-1) * self.weights)
 
-    def with_rows(self, sides: Sequence[Cases], weights: Array, count: float) -> "Sample":
-        """With more rows, each a unit of its own."""
+    def with_rows(self, sides: Sequence[Observations], weights: Array, count: float) -> "Sample":
+        """Return the sample with more rows, each a unit of its own."""
         joined = [
-            Cases(np.r_[own.truth, new.truth], np.concatenate([own.guess, new.guess]))
+            Observations(np.r_[own.y_true, new.y_true], np.concatenate([own.y_pred, new.y_pred]))
             for own, new in zip(self.sides, sides, strict=True)
         ]
         units = np.r_[self.unit_of_row, len(self.count) + np.arange(len(weights))]
@@ -39,34 +40,35 @@ class Sample:
 
     def take(self, rows: Array) -> "Sample":
         kept, unit_of_row = np.unique(self.unit_of_row[rows], return_inverse=True)
-        return Sample([cases.take(rows) for cases in self.sides], self.weights[rows], unit_of_row, self.count[kept])
+        return Sample(
+            [observed.take(rows) for observed in self.sides], self.weights[rows], unit_of_row, self.count[kept]
+        )
 
 
-def sample_of(metric: Metric, sides: Sequence[Cases], weights: Array, related: Array | None) -> Sample:
-    """`related` numbers each row's group from 0, if whole groups are resampled."""
-    has_cells = metric.kind in ("labels", "clusters")
-    if related is None and has_cells:
+def sample_of(metric: Metric, sides: Sequence[Observations], weights: Array, related: Array | None) -> Sample:
+    """Return the subsample of these rows. `related` numbers each row's group from 0, if whole groups are resampled."""
+    if related is None and metric.has_cells:
         first, cell = _cells(sides, np.zeros(len(weights), np.int64))
         total, squares = np.bincount(cell, weights), np.bincount(cell, weights**2)
         return Sample([each.take(first) for each in sides], squares / total, np.arange(len(first)), total**2 / squares)
     if related is None:
         return _thinned(metric, _of_single_rows(sides, weights), ROWS_KEPT)
     whole = Sample(list(sides), weights, related, np.ones(related.max() + 1))
-    if has_cells:
+    if metric.has_cells:
         first, cell = _cells(sides, related)
         whole = replace(whole.take(first), weights=np.bincount(cell, weights))
     return _with_fewer_rows(metric, _thinned(metric, whole, GROUPS_KEPT))
 
 
-def _of_single_rows(sides: Sequence[Cases], weights: Array) -> Sample:
+def _of_single_rows(sides: Sequence[Observations], weights: Array) -> Sample:
     return Sample(list(sides), weights, np.arange(len(weights)), np.ones(len(weights)))
 
 
-def _cells(sides: Sequence[Cases], key: Array) -> tuple[Array, Array]:
-    """Rows with the same key and labels are one cell. Returns the first row of each cell, and each row's cell."""
+def _cells(sides: Sequence[Observations], key: Array) -> tuple[Array, Array]:
+    """Merge the rows with the same key and labels. Return the first row of each cell, and each row's cell."""
     key = key.astype(np.int64)
-    for cases in sides:
-        key = (key * (cases.truth.max() + 1) + cases.truth) * (cases.guess.max() + 1) + cases.guess
+    for observed in sides:
+        key = (key * (observed.y_true.max() + 1) + observed.y_true) * (observed.y_pred.max() + 1) + observed.y_pred
     _, first, cell = np.unique(key, return_index=True, return_inverse=True)
     return first, cell
 
@@ -77,7 +79,7 @@ def _thinned(metric: Metric, whole: Sample, sizes: tuple[int, int]) -> Sample:
 
 
 def _with_fewer_rows(metric: Metric, sample: Sample) -> Sample:
-    """Keeps some rows of large groups. That makes the groups differ a little more, which errs on the safe side."""
+    """Keep some rows of large groups. That makes the groups differ a little more, which errs on the safe side."""
     if len(sample.weights) <= 2 * ROWS_KEPT_OF_GROUPS[1]:
         return sample
     kept, chances = _kept(metric, _of_single_rows(sample.sides, sample.weights), ROWS_KEPT_OF_GROUPS)
@@ -85,14 +87,14 @@ def _with_fewer_rows(metric: Metric, sample: Sample) -> Sample:
 
 
 def _kept(metric: Metric, whole: Sample, sizes: tuple[int, int]) -> tuple[Array, Array]:
-    """Whether each unit is kept, and its chance of that. The more it could sway the metric, the higher the chance."""
+    """Return whether each unit is kept, and its chance of that, which grows with its influence on the metric."""
     units, (worst, others) = len(whole.count), sizes
-    sways, chances = _sways(metric, whole), np.zeros(units)
+    influences, chances = _influences(metric, whole), np.zeros(units)
     place = np.zeros(units, np.intp)
     for stratum, rows in enumerate(strata(metric, whole.sides)):
         unit_of_row = whole.unit_of_row[rows]
         members = np.flatnonzero(np.bincount(unit_of_row, minlength=units))
-        ranks = _best_ranks([np.bincount(unit_of_row, sway[rows], units)[members] for sway in sways])
+        ranks = _best_ranks([np.bincount(unit_of_row, each[rows], units)[members] for each in influences])
         chance = np.clip(np.maximum(worst / (ranks + 1), others / len(members)), 0, 1)
         is_higher = chance > chances[members]
         chances[members[is_higher]], place[members[is_higher]] = chance[is_higher], stratum * units + ranks[is_higher]
@@ -102,16 +104,18 @@ def _kept(metric: Metric, whole: Sample, sizes: tuple[int, int]) -> tuple[Array,
     return kept, chances
 
 
-def strata(metric: Metric, sides: Sequence[Cases]) -> list[Array]:
-    """Kinds of row that a metric may rest on however few they are, such as a rare label or the selected rows."""
-    truth = sides[0].truth
+def strata(metric: Metric, sides: Sequence[Observations]) -> list[Array]:
+    """Return the kinds of row that a metric may rest on however few they are, such as those of a rare label."""
+    y_true = sides[0].y_true
     if metric.kind in ("numbers", "values"):
-        key, flags = np.zeros(len(truth), np.intp), [each.guess == 1 for each in sides if _are_flags(each.guess)]
+        key, flags = np.zeros(len(y_true), np.intp), [each.y_pred == 1 for each in sides if _are_flags(each.y_pred)]
     else:
         has_few_labels = metric.label_count <= MOST_LABELS
-        key = truth if has_few_labels else (truth == metric.label) * 1
+        key = y_true if has_few_labels else (y_true == metric.label) * 1
         flags = [
-            each.guess == (truth if metric.label is None else metric.label) for each in sides if metric.kind == "labels"
+            each.y_pred == (y_true if metric.label is None else metric.label)
+            for each in sides
+            if metric.kind == "labels"
         ]
     for flag in flags:
         key = 2 * key + flag
@@ -122,27 +126,67 @@ def _are_flags(values: Array) -> bool:
     return bool(((values == 0) | (values == 1)).all())
 
 
-def _sways(metric: Metric, whole: Sample) -> list[Array]:
-    """Measures of how far each row could move the metric."""
-    if metric.kind in ("labels", "clusters"):
+def _influences(metric: Metric, whole: Sample) -> list[Array]:
+    """Return measures of how far each row could move the metric."""
+    if metric.has_cells:
         return [whole.weights]
-    sways = [metric.mistakes(cases) for cases in whole.sides]
-    if len(sways) > 1:
-        sways.append(np.abs(sways[0] - sways[1]))
+    influences = [metric.row_errors(observed) for observed in whole.sides]
+    if len(influences) > 1:
+        influences.append(np.abs(influences[0] - influences[1]))
     if metric.kind == "numbers":  # R2 and lift rest on the largest answers, however well those are predicted.
-        sways.append(np.abs(whole.sides[0].truth - whole.sides[0].truth.mean()))
-    return [sway * whole.weights for sway in sways]
+        influences.append(np.abs(whole.sides[0].y_true - whole.sides[0].y_true.mean()))
+    return [each * whole.weights for each in influences]
 
 
 def _best_ranks(measures: Sequence[Array]) -> Array:
-    """Places from 0, going by the measure in which each stands highest."""
+    """Rank from 0, going by the measure in which each stands highest."""
     ranks = [len(measure) - 1 - _ranks(measure) for measure in measures]
     return ranks[0] if len(ranks) == 1 else _ranks(np.min(ranks, axis=0))
 
 
 def _ranks(values: Array) -> Array:
-    """Of values from 0 up. Those sort as their bits do, and with each place in the last bits no `argsort` is needed."""
+    """Rank values from 0 up. They sort as their bits do, so with its place in each one's last bits a sort will do."""
     places, last_bits = np.arange(len(values)), (1 << len(values).bit_length()) - 1
     ranks = np.empty(len(values), np.intp)
     ranks[np.sort(np.abs(values, dtype=float).view(np.int64) & ~last_bits | places) & last_bits] = places
     return ranks
+
+
+@dataclass(frozen=True)
+class CutOff:
+    """The edge of a selection of the top so many rows. Another sample would put it elsewhere, to select as many."""
+
+    #: The prediction of a selected row, and the share of the weight that has it.
+    selected: Any
+    share: float
+    #: What the metric gains as rows at the edge are selected, for each whole share.
+    slope: float
+
+    @classmethod
+    def of(cls, metric: Metric, observed: Observations, weights: Array) -> "CutOff | None":
+        if observed.score is None:
+            return None
+        selected, other = observed.y_pred[[observed.score.argmax(), observed.score.argmin()]]
+        if selected == other:
+            return None
+        is_in = observed.y_pred == selected
+        near = int(min(is_in.sum(), (~is_in).sum()) ** (2 / 3))
+        edge = np.concatenate(
+            [
+                rows[np.argpartition(sign * observed.score[rows], near - 1)[:near]]
+                for sign, rows in ((1, np.flatnonzero(is_in)), (-1, np.flatnonzero(~is_in)))
+            ]
+        )
+        y_true, more = np.r_[observed.y_true, observed.y_true[edge]], np.r_[weights, weights[edge] * 1e-3]
+        inside, outside = (
+            metric.value(Observations(y_true, np.r_[observed.y_pred, np.full(len(edge), y_pred)]), more)
+            for y_pred in (selected, other)
+        )
+        slope = (inside - outside) * more.sum() / more[len(weights) :].sum()
+        return cls(selected, weights @ is_in / weights.sum(), float(np.nan_to_num(slope)))
+
+    def excess(self, observed: Observations, weights: Array) -> Array:
+        """Return, for each set of weights, how much of the metric is due to selecting more than the share."""
+        return np.asarray(
+            self.slope * (weights @ (observed.y_pred == self.selected) / weights.sum(axis=1) - self.share)
+        )

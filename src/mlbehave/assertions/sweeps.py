@@ -1,4 +1,4 @@
-"""Planning a sweep: which values `rises` visits, and whether a booster is asked a tree at a time.
+"""Planning a rule about rows: which values a sweep visits, and whether a booster is asked a tree at a time.
 
 Trees are summed only for a movement. A sum in another order differs in its last digits, which could decide a tie with
 a bound or another model.
@@ -11,10 +11,11 @@ from functools import cache, partial
 import numpy as np
 
 from mlbehave import words
-from mlbehave.checks.judging import is_movement
 from mlbehave.data import columns
 from mlbehave.data.columns import Floats, Positions
-from mlbehave.grammar.terms import Comparison, Rule, Subject
+from mlbehave.expressions.base import Source
+from mlbehave.expressions.predicates import Comparison, Predicate
+from mlbehave.expressions.values import Values
 from mlbehave.inference.column_splits import ColumnSplits, column_splits
 from mlbehave.inference.curves import Curves, Grid, refined_grid
 from mlbehave.models.base import Model
@@ -22,6 +23,7 @@ from mlbehave.models.trees import Head, Splits, TreeSum
 from mlbehave.perturbations import arithmetic
 from mlbehave.perturbations.arithmetic import points_between
 from mlbehave.perturbations.rows import ChangedRows, check_size
+from mlbehave.project.models import ScenarioModel
 from mlbehave.project.setup import Setup
 
 #: Beyond this many, it pays to find out which splits each row can meet.
@@ -32,35 +34,32 @@ LEAST_ROWS_OF_A_SUM, LEAST_ROWS_OF_A_MOVE, CELLS_OF_A_SUM = 1500, 300_000, 8_000
 
 
 @dataclass(frozen=True)
-class Sweep:
-    """`rows` has every value that any row needs. `note` says how they were chosen."""
+class Plan:
+    """The rows to judge, with every value that a sweep needs. `note` says how those were chosen."""
 
     rows: ChangedRows
-    note: str
+    note: str = ""
     #: For a deep forest: from some rows, to pairs of a row and the first point beyond a split that it can meet.
     reach: Callable[[ChangedRows], tuple[Positions, Positions]] | None = None
     trees: TreeSum | None = None
 
     @property
-    def is_in_parts(self) -> bool:
-        return bool(self.reach or self.trees)
-
-    @property
-    def ends(self) -> ChangedRows:
-        assert self.rows.sweep is not None
+    def sample(self) -> ChangedRows:
+        """What shows the type and size of the answers: all the rows, or only the ends of a sweep in partitions."""
+        if not (self.rows.sweep and (self.reach or self.trees)):
+            return self.rows
         return arithmetic.through(self.rows, self.rows.sweep.points.to_numpy(float)[[0, -1]], is_exact=False)
 
-    def in_parts(self) -> Iterator[ChangedRows]:
+    def partitions(self) -> Iterator[ChangedRows] | None:
+        """Return the rows in parts that fit in memory, or None if they are judged at once."""
         if self.trees is None:
-            yield from self._as_far_as_they_reach()
-            return
+            return self._as_far_as_they_reach() if self.reach else None
         every = np.arange(len(self.rows.positions))
         size = max(1, CELLS_OF_A_SUM // max(self.rows.variant_count, len(self.trees.thresholds)))
-        for start in every[::size]:
-            yield self.rows.narrowed(every[start : start + size]).summed(self.trees)
+        return (self.rows.narrowed(every[start : start + size]).summed(self.trees) for start in every[::size])
 
     def _as_far_as_they_reach(self) -> Iterator[ChangedRows]:
-        """A few rows at a time, each with only the values at which its own answer can change."""
+        """Yield a few rows at a time, each with only the values at which its own answer can change."""
         assert self.reach is not None
         rows, size, start = self.rows, ROWS_AT_FIRST, 0
         while start < len(rows.positions):
@@ -72,7 +71,7 @@ class Sweep:
 
 
 def _schedule(rows: ChangedRows, places: Positions, beyond: Positions) -> Positions:
-    """For each variant and row, the place of its value: both ends, and the first beyond each split that it meets."""
+    """Return the place of each variant's value for each row: both ends, and the first beyond each split it meets."""
     assert rows.sweep is not None
     count, every = len(rows.sweep.points), np.arange(len(rows.positions))
     keys = np.sort(np.r_[places * count + np.minimum(beyond, count - 1), every * count, (every + 1) * count - 1])
@@ -84,7 +83,7 @@ def _schedule(rows: ChangedRows, places: Positions, beyond: Positions) -> Positi
 
 
 @dataclass(frozen=True)
-class _Side:
+class _SweptModel:
     """A model that the rule judges and that gets the swept column."""
 
     title: str
@@ -92,31 +91,33 @@ class _Side:
     found: ColumnSplits
 
 
-def planned(setup: Setup, rows: ChangedRows, subject: Subject, rule: Rule) -> Sweep:
-    assert rows.sweep is not None
+def planned(source: Source, predicate: Predicate[Values]) -> Plan:
+    """Plan how the rows are scored for this predicate."""
+    setup, rows = source.setup, source.rows
+    models = [role(setup) for role in predicate.models]
+    if rows.sweep is None:
+        return Plan(_summed(models[0], rows) if predicate.is_movement else rows)
     column, grid = rows.sweep.column, rows.sweep.points.to_numpy(float)
     start = f"{words.quoted(setup.title(column))} rose from {words.plain(grid[0])} to {words.plain(grid[-1])}"
-    other = rule.other if isinstance(rule, Comparison) else None
-    judged = [] if subject.kind == "column" else [subject.production, *[True] * bool(other and not other.column)]
     data_values = arithmetic.values_within(rows, column, grid[0], grid[-1])
     data_values = data_values[data_values % 1 == 0] if rows.sweep.only_whole else data_values
-    sides = [_side(setup, each, rows, data_values) for each in judged if column in setup.model_inputs(each).forms]
+    sides = [_swept_model(each, rows, data_values) for each in models if column in each.inputs.forms]
     doubts = [f"{each.title} {each.found.doubt}" for each in sides if each.found.doubt]
-    if other and other.column and setup.column(other.column) == column:
+    if isinstance(predicate, Comparison) and column in map(setup.column, predicate.right.columns):
         doubts.append("the rule compares with that column itself")
     if sides and not doubts:
-        return _exact(setup, rows, sides, is_movement(rule), start)
+        return _exact(setup, rows, sides, predicate.is_movement, start)
     return _on_a_grid(setup, rows, sides, data_values, start, f", since {doubts[0]}" if doubts else "")
 
 
-def _side(setup: Setup, production: bool, rows: ChangedRows, data_values: Floats) -> _Side:
+def _swept_model(model: ScenarioModel, rows: ChangedRows, data_values: Floats) -> _SweptModel:
     assert rows.sweep is not None
-    curves = Curves(setup.model_inputs(production), rows, setup.project.settings.batch_size)
-    heads = _heads(setup, curves.feed.predictor.model)
+    curves = Curves(model.inputs, rows, model.setup.project.settings.batch_size)
+    heads = _heads(model.setup, curves.feed.predictor.model)
     found = column_splits(curves, heads, data_values, rows.sweep.only_whole)
     if found.doubt and not rows.sweep.only_whole and _is_whole(rows):  # It may be made for whole numbers alone.
         found = column_splits(curves, heads, data_values, only_whole=True)
-    return _Side(f"the {'production ' * production}model", curves, found)
+    return _SweptModel(f"the {model.title}", curves, found)
 
 
 def _heads(setup: Setup, model: Model) -> list[Head]:
@@ -124,20 +125,20 @@ def _heads(setup: Setup, model: Model) -> list[Head]:
 
 
 def _is_whole(rows: ChangedRows) -> bool:
-    """The first grid is of whole numbers if the data is, or if the step asked for them."""
+    """Say whether the first grid is of whole numbers, as it is if the data is or if the step asked for them."""
     assert rows.sweep is not None
     return arithmetic.are_whole(rows.sweep.points.to_numpy(float))
 
 
-def _points(rows: ChangedRows, sides: list[_Side], only_whole: bool) -> Floats:
-    """A value in each interval between the splits of these models."""
+def _points(rows: ChangedRows, sides: list[_SweptModel], only_whole: bool) -> Floats:
+    """Return a value in each interval between the splits of these models."""
     assert rows.sweep is not None
     low, high = rows.sweep.points.to_numpy(float)[[0, -1]]
     points = points_between(Splits.joined([each.found.splits for each in sides]).lower, low, high)
     return points[points % 1 == 0] if only_whole else points
 
 
-def _exact(setup: Setup, rows: ChangedRows, sides: list[_Side], may_sum: bool, start: str) -> Sweep:
+def _exact(setup: Setup, rows: ChangedRows, sides: list[_SweptModel], may_sum: bool, start: str) -> Plan:
     only_whole = any(each.found.only_whole for each in sides)
     points, splits = _points(rows, sides, only_whole), Splits.joined([each.found.splits for each in sides])
     count = int(((splits.lower >= points[0]) & (splits.lower < points[-1])).sum())
@@ -159,10 +160,10 @@ def _exact(setup: Setup, rows: ChangedRows, sides: list[_Side], may_sum: bool, s
     rows = arithmetic.through(rows, points, is_exact=True)
     if reach is None:
         check_size(rows.variant_count, len(rows.positions), is_sweep=True)
-    return Sweep(rows, note, reach, trees)
+    return Plan(rows, note, reach, trees)
 
 
-def _reached(side: _Side, scaled_points: Floats, rows: ChangedRows) -> tuple[Positions, Positions]:
+def _reached(side: _SweptModel, scaled_points: Floats, rows: ChangedRows) -> tuple[Positions, Positions]:
     assert side.found.splits.reach is not None
     every = np.arange(len(rows.positions))
     places, lower = side.found.splits.reach(side.curves.feed.changed_batch(rows, every, np.zeros_like(every)))
@@ -170,9 +171,9 @@ def _reached(side: _Side, scaled_points: Floats, rows: ChangedRows) -> tuple[Pos
 
 
 def _on_a_grid(
-    setup: Setup, rows: ChangedRows, sides: list[_Side], data_values: Floats, start: str, cause: str
-) -> Sweep:
-    """With the splits of any model that is exact, and finer steps for any that is not."""
+    setup: Setup, rows: ChangedRows, sides: list[_SweptModel], data_values: Floats, start: str, cause: str
+) -> Plan:
+    """Plan a grid, with the splits of any model that is exact and finer steps for any that is not."""
     assert rows.sweep is not None
     whole, grids = _is_whole(rows), list[Grid]()
     for each in (each for each in sides if each.found.doubt):
@@ -186,7 +187,7 @@ def _on_a_grid(
     check_size(rows.variant_count, len(rows.positions), is_sweep=True)
     note = f"{start} on a grid of {words.count(len(points), 'point')}{cause}."
     if np.array_equal(points, int(points[0]) + np.arange(len(points))):
-        return Sweep(rows, f"{note} They are all the whole numbers.")
+        return Plan(rows, f"{note} They are all the whole numbers.")
     if np.isin(data_values, points).all():
         note += " They include every value that the data has there."
     elif grids:
@@ -197,25 +198,20 @@ def _on_a_grid(
             f"{words.count(grids[0].rows_tried, 'row')}, and the worst of them on every row."
         )
     finer = " The grid is finer around its worst steps." * bool(grids)
-    return Sweep(rows, f"{note}{finer} What lies between the points is not seen.")
+    return Plan(rows, f"{note}{finer} What lies between the points is not seen.")
 
 
-def summed(setup: Setup, rows: ChangedRows, subject: Subject, rule: Rule) -> ChangedRows:
-    """A plain change of one input in many rows may be scored by the trees that it bears on, too."""
-    if (
-        len(rows.positions) < LEAST_ROWS_OF_A_MOVE
-        or rows.spreads
-        or not is_movement(rule)
-        or setup.is_logged(subject.production)
-    ):
+def _summed(model: ScenarioModel, rows: ChangedRows) -> ChangedRows:
+    """Have a plain change of one input in many rows scored by only the trees that it bears on."""
+    if len(rows.positions) < LEAST_ROWS_OF_A_MOVE or rows.spreads or model.spec.logs:
         return rows
-    feed = setup.model_inputs(subject.production)
-    changed = [(place, each) for place, each in enumerate(feed.inputs) if each.column in rows.edits]
-    if len(changed) != 1 or not feed.predictor.model.sums_moves:
+    setup, inputs = model.setup, model.inputs
+    changed = [(place, each) for place, each in enumerate(inputs.inputs) if each.column in rows.edits]
+    if len(changed) != 1 or not inputs.predictor.model.sums_moves:
         return rows
     ((place, given),) = changed
     if given.form != "number" or not columns.is_number(rows.current(given.column)):
         return rows
-    splits = next((head.splits(place) for head in _heads(setup, feed.predictor.model)), None)
+    splits = next((head.splits(place) for head in _heads(setup, inputs.predictor.model)), None)
     trees = splits and splits.tree_sum and setup.project.once(splits.tree_sum, splits.tree_sum)
     return rows.summed(trees) if trees else rows

@@ -1,1 +1,1 @@
-"""Measures and judges arrays, and returns evidence. Knows nothing of behave, files or display."""
+"""The analyses that are no plain comparison: slices, leakage, drift, importance, latency and others."""

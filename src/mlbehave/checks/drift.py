@@ -8,18 +8,17 @@ import numpy as np
 import pandas as pd
 
 from mlbehave import sensitive, words
+from mlbehave.assertions.base import covering
 from mlbehave.assertions.evidence import Evidence, Listing
 from mlbehave.data import columns, copies, numbers
 from mlbehave.data.columns import Floats
 from mlbehave.data.groups import quantile_edges
 from mlbehave.errors import CannotJudge
-from mlbehave.grammar.terms import Subject
+from mlbehave.expressions.base import Source
+from mlbehave.expressions.values import Column, Value, Values
 from mlbehave.inference.probe import has_no_effect
-from mlbehave.perturbations.rows import ChangedRows
 from mlbehave.project.other_data import columns_in_common, on_other_data, other_table, whole
-from mlbehave.project.readings import read
 from mlbehave.project.setup import Setup
-from mlbehave.rules.coverage import covering
 
 BINS, LEAST_SHARE = 10, 1e-4
 #: Of more categories than these, one has a bin to itself only if the smaller table should have so many rows of it.
@@ -142,7 +141,7 @@ def judge_schema(setup: Setup) -> Evidence:
     """Whole and decimal numbers are one type, since a blank cell turns one into the other."""
     ours, training = setup.table, whole(setup, other_table(setup, None))
     partners = {name: ours.find(name) for name in training.table.names}
-    expected = {*partners.values(), *(setup.column(log.column) for log in setup.logs)}
+    expected = {*partners.values(), *setup.logged_columns}
     lines = [[name, "absent", copies.kind(ours.column(name))] for name in ours.names if name not in expected]
     notes = []
     for name, partner in partners.items():
@@ -169,17 +168,17 @@ def _difference(then: pd.Series, now: pd.Series | None) -> list[str]:
     return kinds if kinds[0] != kinds[1] else []
 
 
-def judge_drift(setup: Setup, change: ChangedRows | None, subject: Subject | None, bound: float) -> Evidence:
-    """With no `subject`, of each of the model's inputs, or else of each column."""
+def judge_drift(source: Source, subject: Value | None, bound: float) -> Evidence:
+    """Judge the PSI of a value or, with none, of each of the model's inputs or else of each column."""
     if bound <= 0:
         raise CannotJudge("The PSI is 0 only for the very same values. Give a bound above that, such as 0.2.")
-    if change:
-        change.check_fit_to_sum_up()
-    rows = change or setup.rows
-    training, notes = on_other_data(setup, None, may_be_same=change is not None)
+    if source.change:
+        source.change.check_fit_to_sum_up()
+    setup, rows = source.setup, source.rows
+    training, notes = on_other_data(setup, None, may_be_same=source.change is not None)
     subjects, on_new_columns = ([subject], []) if subject else _columns(setup, training)
-    drifts = dict(_drift(setup, rows, training, each) for each in subjects)
-    checked = [str(each.name) for each in subjects if each.kind == "column"]
+    drifts = dict(_drift(each.evaluate(source), each.evaluate(Source(training))) for each in subjects)
+    checked = [name for each in subjects for name in each.columns]
     titles = {words.quoted(title): title for title in (setup.title(setup.column(name)) for name in checked)}
     order = sorted(drifts, key=lambda title: -drifts[title].psi)
     shown = {title: words.beside(round(drifts[title].psi, 12), bound) for title in order}
@@ -202,10 +201,10 @@ def judge_drift(setup: Setup, change: ChangedRows | None, subject: Subject | Non
     return covering(evidence, setup, "data", data=checked)
 
 
-def _columns(setup: Setup, training: Setup) -> tuple[list[Subject], list[str]]:
+def _columns(setup: Setup, training: Setup) -> tuple[list[Value], list[str]]:
     """The model's inputs, or else all columns but the answers. With a note on any that had nothing to drift from."""
-    if setup.live_model and setup.live_model.reads_named_columns:
-        return [Subject("column", name) for name in setup.model_inputs().forms], []
+    if setup.model.live and setup.model.live.reads_named_columns:
+        return [Column(name) for name in setup.model.inputs.forms], []
     common = columns_in_common(setup, training)
     way_out = 'or write a step for each column: `the column "COLUMN" should not ...`'
     gone = [name for name in training.table.names if name not in training.withheld and not setup.table.find(name)]
@@ -216,26 +215,26 @@ def _columns(setup: Setup, training: Setup) -> tuple[list[Subject], list[str]]:
         )
     new = [name for name in setup.table.names if name not in {*common, *setup.answer_columns}]
     titles, places = [setup.title(name) for name in new], np.arange(len(setup.rows.positions))
-    for name, title in zip(new, titles, strict=True) if setup.live_model else ():
-        if name in setup.model_inputs().forms and not has_no_effect(setup.model_inputs(), setup.rows, places, name):
+    for name, title in zip(new, titles, strict=True) if setup.model.live else ():
+        if name in setup.model.inputs.forms and not has_no_effect(setup.model.inputs, setup.rows, places, name):
             raise CannotJudge(
                 f"The model reads {words.quoted(title)}, which the training data lacks, so its drift cannot be "
                 f"checked. Add it to the training data, {way_out}."
             )
     notes = [f"The training data lacks {words.listed(titles)}, so there is nothing to drift from."] if new else []
-    return [Subject("column", name) for name in common], notes
+    return [Column(name) for name in common], notes
 
 
-def _drift(setup: Setup, rows: ChangedRows, training: Setup, subject: Subject) -> tuple[str, Drift]:
-    now, then = read(setup, subject, rows), read(training, subject, training.rows)
-    title = words.quoted(now.title) if subject.kind == "column" else f"the {now.title}"
-    pair = then.show(then.first), now.show(now.first)
+def _drift(now: Values, then: Values) -> tuple[str, Drift]:
+    setup, training = now.source.setup, then.source.setup
+    title = words.quoted(now.title) if now.column else f"the {now.title}"
+    pair = then.decode(then.first), now.decode(now.first)
     kinds = [copies.kind(each) for each in pair]
     are_numbers = all(columns.is_number(each) or columns.is_flag(each) for each in pair)
     if kinds[0] != kinds[1] and "no values" not in kinds and not are_numbers:
         raise CannotJudge(f"In the training data {title} holds {kinds[0]}, and here {kinds[1]}.")
     show = _as_date if kinds[0] == "dates" else words.number
-    is_code = subject.kind == "column" and setup.source.form(setup.column(str(subject.name))) == "code"
+    is_code = now.column is not None and setup.row_source.form(now.column) == "code"
     pair = copies.comparable(*pair, (training.table.day_first, setup.table.day_first))
     return title, drift(*pair, show, is_code, now.title)
 

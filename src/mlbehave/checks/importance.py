@@ -8,18 +8,17 @@ import numpy as np
 import pandas as pd
 
 from mlbehave import names, words
+from mlbehave.assertions.base import covering
 from mlbehave.assertions.evidence import Evidence, Listing
-from mlbehave.checks.judging import Rounding
 from mlbehave.data import columns, dates, numbers
 from mlbehave.data.columns import Floats
 from mlbehave.data.slicing import has_order
 from mlbehave.errors import CannotJudge
+from mlbehave.expressions.comparing import Rounding
 from mlbehave.inference.probe import ignores
 from mlbehave.perturbations import swaps
 from mlbehave.perturbations.rows import ChangedRows
-from mlbehave.project.readings import answers_of
 from mlbehave.project.setup import Setup
-from mlbehave.rules.coverage import covering
 
 #: The share of rows beyond the training data's values from which a shuffle understates a column.
 SHARE_BEYOND = 0.1
@@ -31,7 +30,7 @@ def in_training(setup: Setup, name: str) -> pd.Series | None:
     """The column of any training data, if it holds the same kind of value."""
     table, ours = setup.training, setup.rows.before(name)
     found = table and table.find(name, setup.project.settings.columns)
-    theirs = table.column(found, setup.model_inputs().forms.get(name)) if table and found else None
+    theirs = table.column(found, setup.model.inputs.forms.get(name)) if table and found else None
     if theirs is None or not numbers.kind_of(theirs) == numbers.kind_of(ours) != "other things":
         return None
     return pd.to_datetime(theirs, utc=True).dt.tz_convert(ours.dt.tz) if columns.is_date(ours) else theirs
@@ -42,7 +41,7 @@ def from_training(setup: Setup, name: str) -> ChangedRows | None:
     if (theirs := in_training(setup, name)) is None:
         return None
     rows, ours = setup.rows, setup.rows.before(name)
-    if has_order(ours, setup.model_inputs().forms[name] == "code"):
+    if has_order(ours, setup.model.inputs.forms[name] == "code"):
         is_beyond = (ours < theirs.min()) | (ours > theirs.max())
     else:
         is_beyond = ours.notna() & ~ours.isin(theirs.unique())
@@ -76,9 +75,9 @@ def judge_importance(setup: Setup, typed: str, top: int, wanted: bool) -> Eviden
     """A column's importance is how far shuffling it moves the answers, which needs no true answer."""
     name, rows = setup.column(typed), setup.rows
     title = words.quoted(setup.title(name))
-    answers_of(setup, False, swaps.shuffle(rows, name), probabilities=True)
+    next(setup.model.outputs(swaps.shuffle(rows, name), probabilities=True))
     importance, notes, shares_moved = {}, [], {}
-    for each in setup.model_inputs().forms:
+    for each in setup.model.inputs.forms:
         moves = _moves(setup, swaps.shuffle(rows, each))
         if drawn := from_training(setup, each):
             moves = max(moves, _moves(setup, drawn), key=np.mean)
@@ -144,16 +143,14 @@ def _is_running(column: pd.Series, share_moved: float) -> bool:
 def _may_be_unlearned(setup: Setup, name: str, share_moved: float) -> bool:
     """An id that the model takes as a category. No value can be made up that it would know."""
     column = setup.rows.before(name)
-    return (
-        not share_moved and setup.model_inputs().forms[name] in ("text", "code") and column.nunique() > len(column) / 2
-    )
+    return not share_moved and setup.model.inputs.forms[name] in ("text", "code") and column.nunique() > len(column) / 2
 
 
 def _moves_beyond(setup: Setup, name: str) -> Iterator[Floats]:
     """How far values below the data's move some of the rows on average, and then values above."""
     column = setup.rows.source.known(name).dropna()
     column = dates.as_dates(column, setup.table.day_first) if dates.holds_dates(column) else column
-    if not len(column) or not has_order(column, setup.model_inputs().forms.get(name) == "code"):
+    if not len(column) or not has_order(column, setup.model.inputs.forms.get(name) == "code"):
         return
     rows = setup.rows.narrowed(np.sort(setup.random.order("probe", setup.rows.positions)[:ROWS_PROBED]))
     for points in values_beyond(column):
@@ -172,17 +169,17 @@ def judge_use(setup: Setup, typed: str) -> Evidence:
     changes = _trials(rows, name)
     changes += _training_trials(setup, name)
     moves = np.max([_moves(setup, change) for change in changes], axis=0)
-    feed, moved = setup.model_inputs(), int(np.count_nonzero(moves))
-    is_input = name in feed.forms and feed.predictor.reads_named_columns
-    if feed.predictor.prepare and feed.predictor.inputs:
-        is_input = names.Index(list(feed.predictor.inputs)).find(name) is not None
+    inputs, moved = setup.model.inputs, int(np.count_nonzero(moves))
+    is_input = name in inputs.forms and inputs.predictor.reads_named_columns
+    if inputs.predictor.prepare and inputs.predictor.inputs:
+        is_input = names.Index(list(inputs.predictor.inputs)).find(name) is not None
     is_used = bool(moved or is_input)
     if moved:
         summary = f"Changing {title} moves its answer in {moved:,} of {words.count(count, 'row')}"
         summary += f", by up to {words.number(moves.max(), 3)}."
     elif is_input:
         summary = f"{title} is one of the model's inputs, although changing it moves no answer in these rows."
-    elif ignores(feed, changes[0], np.arange(count), name):
+    elif ignores(inputs, changes[0], np.arange(count), name):
         summary = f"The model does not read {title}."
     elif is_used := any(each.any() for each in _moves_beyond(setup, name)):
         summary = f"Values of {title} beyond those in the data move its answers, although the data's own do not."
@@ -222,10 +219,10 @@ def _some_of(values: pd.Index, rows: ChangedRows) -> pd.Index:
 
 def _moves(setup: Setup, change: ChangedRows) -> Floats:
     """For each row, the furthest that a variant moves its number or a probability. Another label counts 1."""
-    before = answers_of(setup, False, change.unchanged(), probabilities=True)[0]
+    before = next(setup.model.outputs(change.unchanged(), probabilities=True))
     rounding, furthest = Rounding.of(before), np.zeros(len(before))
     rounding = rounding.with_floor(before) if before.dtype.kind == "f" else rounding
-    for variant, after in enumerate(answers_of(setup, False, change, probabilities=True)[1]):
+    for variant, after in enumerate(setup.model.outputs(change, probabilities=True)):
         moves = np.abs(after - before.astype(float)) if before.dtype.kind == "f" else (after != before) * 1.0
         moves = np.where(moves > rounding.tie(np.abs(before)), moves, 0).reshape(len(before), -1).max(axis=1)
         furthest = np.maximum(furthest, moves * change.exists(variant))

@@ -9,7 +9,7 @@ import pandas as pd
 
 from mlbehave import words
 from mlbehave.assertions.evidence import Evidence, Picture, Series
-from mlbehave.checks.row_pictures import BINS, LEAST_ROWS
+from mlbehave.assertions.pictures import BINS, LEAST_ROWS
 from mlbehave.data.columns import Floats, Mask
 from mlbehave.errors import CannotJudge
 from mlbehave.grammar.terms import Traffic
@@ -65,10 +65,10 @@ class _Request(NamedTuple):
 
 
 def judge_latency(setup: Setup, size: int, limit: float, percentile: float | None, traffic: Traffic) -> Evidence:
-    setup.check_not_logged("cannot be timed")
-    caller, clients = caller_of(setup.model_inputs()), traffic.clients or 1
+    setup.model.check_not_logged("cannot be timed")
+    caller, clients = caller_of(setup.model.inputs), traffic.clients or 1
     count, warm_up = _count(limit, percentile, traffic), max(WARM_UP_CALLS, 2 * clients)
-    _check_size(count, size * len(setup.model_inputs().inputs), traffic)
+    _check_size(count, size * len(setup.model.inputs.inputs), traffic)
     may_be_slow = slow_calls_allowed(count, percentile)
     requests = _requests(caller, setup, size, warm_up + count)
     calls = [caller.staged(each.rows, "timed") for each in requests]

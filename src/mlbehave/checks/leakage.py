@@ -1,6 +1,6 @@
-"""Columns that give something away: the true answer, or a protected column."""
+"""Leakage: columns that give away the true answer, and inputs that stand in for a protected column."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,18 +8,18 @@ import numpy as np
 import pandas as pd
 
 from mlbehave import words
+from mlbehave.assertions.base import covering
 from mlbehave.assertions.details import Suspect
 from mlbehave.assertions.evidence import MOST_LINES, Evidence, Listing
 from mlbehave.checks.predictability import Feature, Target, by_all_columns, by_one_column
-from mlbehave.data import columns, numbers
+from mlbehave.data import columns, dates, numbers
 from mlbehave.data.columns import Floats
 from mlbehave.data.feature_names import FeatureNames
 from mlbehave.errors import CannotJudge
 from mlbehave.metrics.base import Array
-from mlbehave.project.other_data import model_inputs
+from mlbehave.perturbations.rows import ChangedRows
+from mlbehave.project.other_data import input_table
 from mlbehave.project.setup import Setup
-from mlbehave.rules.coverage import covering
-from mlbehave.rules.inspecting import searchable, searchable_columns
 
 LEAST_ROWS_OF_A_VALUE, MOST_VALUES, SHOWN = 10, 250, 3
 #: A column of numbers with more values than this is a quantity.
@@ -78,7 +78,7 @@ def judge_single_columns(setup: Setup, only_inputs: bool, measure: str, bound: f
 def judge_proxy(setup: Setup, typed: str, bound: float, least: int | None) -> Evidence:
     _check_bound("AUC", bound)
     name = setup.column(typed)
-    title, predictor, notes = words.quoted(setup.title(name)), setup.predictor(), []
+    title, predictor, notes = words.quoted(setup.title(name)), setup.model.predictor, []
     column = searchable(setup.values(name), setup.table.day_first).rename(setup.title(name))
     known = column.dropna()
     is_quantity = (columns.is_number(known) or columns.is_date(known)) and known.nunique() > MOST_CODES
@@ -112,8 +112,8 @@ def _check_bound(measure: str, bound: float) -> None:
 
 
 def _inputs(setup: Setup) -> list[Suspect]:
-    inputs = model_inputs(setup)
-    forms = [*setup.predictor().forms(), *[None] * inputs.shape[1]]
+    inputs = input_table(setup)
+    forms = [*setup.model.predictor.forms(), *[None] * inputs.shape[1]]
     return [
         (each, form == "code")
         for (_, column), form in zip(inputs.items(), forms, strict=False)
@@ -226,3 +226,33 @@ def _evidence(
         notes=leak.notes,
         listings=[Listing("values", ["column", heading], lines, len(suspects) - len(lines))],
     )
+
+
+def searchable_columns(
+    setup: Setup, rows: ChangedRows, way_out: str, named: Sequence[str] = (), without: Collection[str] = ()
+) -> list[Suspect]:
+    """Those named, or else all but the answers, true or logged. `way_out` says how to do without a column."""
+    forms = setup.model.inputs.forms if setup.model.live else {}
+    answers = {*setup.answer_columns, *without}
+    suspects = []
+    for name in dict.fromkeys(map(setup.column, named)) if named else sorted(set(setup.table.names) - answers):
+        try:
+            column = searchable(columns.at(setup.table.column(name), rows.positions), setup.table.day_first)
+        except CannotJudge as error:
+            raise CannotJudge(f"{words.quoted(setup.title(name))} cannot be searched. {error} {way_out}") from error
+        suspects.append((column.rename(setup.title(name)), forms.get(name) in ("code", "text")))
+    if not suspects:
+        raise CannotJudge("There is no column to look through besides the answers.")
+    return suspects
+
+
+def searchable(column: pd.Series, day_first: bool | None) -> pd.Series:
+    """As numbers, dates, flags or text. A duration is its seconds."""
+    if dates.holds_dates(column):
+        return dates.as_dates(column, day_first)
+    if column.dtype.kind == "m":
+        return pd.Series(column.dt.total_seconds())
+    if numbers.kind_of(column) == "other things":
+        places, values = columns.ranks(column)
+        return columns.text_column(places, values.map(str), column)
+    return column

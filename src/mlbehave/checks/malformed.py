@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mlbehave import names, sensitive, words
+from mlbehave.assertions.base import covering
 from mlbehave.assertions.evidence import Evidence, Listing
 from mlbehave.data.columns import Positions
 from mlbehave.errors import CannotJudge
@@ -16,7 +17,6 @@ from mlbehave.inference.calls import Caller, Purpose, Threads, caller_of
 from mlbehave.models.answers import Silent
 from mlbehave.perturbations.malformed import Faults, Spoiled, spoiled
 from mlbehave.project.setup import Setup
-from mlbehave.rules.coverage import covering
 
 MOST_REQUESTS, ROWS_LOOKED_AT = 20_000, 100
 ANSWERED, REFUSED, BROKEN = "answered", "refused", "broken"
@@ -31,12 +31,12 @@ class _Result:
 
 
 def judge_malformed(setup: Setup, faults: Faults, may_answer: bool, seconds: float | None) -> Evidence:
-    setup.check_not_logged("cannot be sent a request")
-    caller = caller_of(setup.model_inputs())
+    setup.model.check_not_logged("cannot be sent a request")
+    caller = caller_of(setup.model.inputs)
     if seconds is not None and seconds <= 0:
         raise CannotJudge("Give a time above 0.")
     positions = _starting_rows(setup, caller)
-    if (most := 10 * len(positions) * len(faults.columns or setup.model_inputs().inputs)) > MOST_REQUESTS:
+    if (most := 10 * len(positions) * len(faults.columns or setup.model.inputs.inputs)) > MOST_REQUESTS:
         raise CannotJudge(f"That makes up to {most:,} requests, and the limit is {MOST_REQUESTS:,}. Use fewer cases.")
     rows = [caller.rows(positions[n : n + 1]) for n in range(len(positions))]
     titles = _titles(setup, rows[0], faults)
@@ -81,7 +81,7 @@ def _starting_rows(setup: Setup, caller: Caller) -> Positions:
 
 def _titles(setup: Setup, row: pd.DataFrame, faults: Faults) -> dict[Any, str]:
     """Of the inputs to spoil, by their names in a request."""
-    columns = {each.name: each.column for each in setup.model_inputs().inputs}
+    columns = {each.name: each.column for each in setup.model.inputs.inputs}
     titles = {name: setup.title(columns[name]) if name in columns else str(name) for name in row.columns}
     chosen = {}
     for typed in faults.columns:

@@ -3,14 +3,18 @@
 import pandas as pd
 
 from mlbehave import words
-from mlbehave.assertions.details import Detail, add_failing_rows
+from mlbehave.assertions.base import covering
+from mlbehave.assertions.details import Detail, add_failing_rows, identifying
 from mlbehave.assertions.evidence import Evidence
+from mlbehave.assertions.rows import RowAssertion
 from mlbehave.data import columns, dates
 from mlbehave.data.copies import Copies, labelling_columns, without
 from mlbehave.data.feature_names import FeatureNames
 from mlbehave.errors import CannotJudge
-from mlbehave.grammar.terms import Condition, HowMany, Level, Subject
-from mlbehave.perturbations.rows import ChangedRows
+from mlbehave.expressions.base import Source
+from mlbehave.expressions.predicates import Meets
+from mlbehave.expressions.values import Column
+from mlbehave.grammar.terms import Condition, HowMany
 from mlbehave.project.other_data import (
     check_no_near_copies,
     columns_in_common,
@@ -20,12 +24,10 @@ from mlbehave.project.other_data import (
     whole,
 )
 from mlbehave.project.setup import Setup
-from mlbehave.rules.coverage import covering
-from mlbehave.rules.rows import judge_rows
-from mlbehave.rules.surroundings import identifying
 
 
 def judge_overlap(setup: Setup, allowed: float, named: tuple[str, ...]) -> Evidence:
+    """Judge whether at most the `allowed` share of the rows is also in the training data."""
     training, positions = whole(setup, other_table(setup, None, may_be_same=True)), setup.rows.positions
     most = (allowed + 1e-13) * len(positions)
     copies, left_out = _copies(setup, training, named, most)
@@ -52,14 +54,14 @@ def judge_overlap(setup: Setup, allowed: float, named: tuple[str, ...]) -> Evide
             "To choose the columns, add `compared on`."
         )
     if not evidence.holds:
-        details = identifying(setup, positions[copies.rows], (), setup.rows)
+        details = identifying(setup, positions[copies.rows])
         details.append(Detail("row of the training data", pd.Series(copies.twins + 1)))
         add_failing_rows(evidence, details)
     return covering(evidence, setup, "data")
 
 
 def _copies(setup: Setup, training: Setup, named: tuple[str, ...], most: float) -> tuple[Copies, list[str]]:
-    """With the columns that were left out, since they would hide a copy. Without them, rows can match by chance."""
+    """Return the copies, and any id columns that were left out because they would hide one."""
     is_known = inputs_are_known(setup)
     pairs = paired_columns(setup, training, named or (() if is_known else columns_in_common(setup, training)))
     if named or not (labelling := labelling_columns(pairs)):
@@ -75,7 +77,9 @@ def _copies(setup: Setup, training: Setup, named: tuple[str, ...], most: float) 
     )
 
 
-def judge_time_order(setup: Setup, change: ChangedRows | None, typed: str) -> Evidence:
+def judge_time_order(source: Source, typed: str) -> Evidence:
+    """Judge whether every date in a column is later than the latest in the training data."""
+    setup = source.setup
     training = whole(setup, other_table(setup, None, may_be_same=True))
     column = training.values(typed)
     if column.isna().all() or not (columns.is_number(column) or columns.is_text(column) or columns.is_date(column)):
@@ -84,7 +88,7 @@ def judge_time_order(setup: Setup, change: ChangedRows | None, typed: str) -> Ev
         last = column.max().item()
     else:
         last = dates.latest(column, setup.values(typed), (training.table.day_first, setup.table.day_first))
-    evidence = judge_rows(setup, change, Subject("column", typed), Level(Condition("above", (last,))), HowMany(), None)
+    evidence = RowAssertion(Meets(Column(typed), Condition("above", (last,))), HowMany()).judge(source)
     evidence.summary = evidence.summary.replace("above", "later than", 1).replace(" 00:00:00", "")
     evidence.notes.insert(0, "That is the latest in the training data.")
     return evidence

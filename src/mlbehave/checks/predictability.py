@@ -11,8 +11,8 @@ from mlbehave.data import columns
 from mlbehave.data.columns import Floats, Positions
 from mlbehave.data.slicing import cuts_of, has_order
 from mlbehave.metrics.base import Array
-from mlbehave.metrics.numbers import r_squared
 from mlbehave.metrics.probabilities import auc
+from mlbehave.metrics.regression import r_squared
 
 FOLDS, RANGES = 5, 30
 #: Whole numbers may be codes, such as postcodes, if each has at least this many rows on average.

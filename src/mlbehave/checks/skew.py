@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from mlbehave import names, words
-from mlbehave.checks.judging import Rounding, comparing_numbers
-from mlbehave.checks.tables import agree
 from mlbehave.data import columns, dates
 from mlbehave.data.columns import Floats, Mask
 from mlbehave.errors import CannotJudge
-from mlbehave.grammar.terms import Amount, Comparison
+from mlbehave.expressions.comparing import Rounding, compare_numbers
+from mlbehave.grammar.terms import Amount
 from mlbehave.perturbations import arithmetic
 from mlbehave.perturbations.rows import ChangedRows
+from mlbehave.project.records import agree
 from mlbehave.project.setup import Setup
 
 LEAST_ROWS_OF_A_PATTERN = 3
@@ -24,17 +24,17 @@ LEAST_ROWS_OF_A_PATTERN = 3
 
 @dataclass(frozen=True, eq=False)
 class Pair:
-    """A feature, a probability or the prediction. `gaps` are the differences' sizes, where it is a number."""
+    """A feature, a probability or the prediction. `differences` are the differences' sizes, where it is a number."""
 
     title: str
     recorded: pd.Series
     now: pd.Series
     broken: Mask
-    gaps: Floats | None = None
+    differences: Floats | None = None
 
     @property
     def largest(self) -> float | None:
-        return None if self.gaps is None else float(self.gaps.max())
+        return None if self.differences is None else float(self.differences.max())
 
 
 def paired(title: str, recorded: pd.Series, now: pd.Series, amount: Amount | None) -> Pair:
@@ -45,10 +45,10 @@ def paired(title: str, recorded: pd.Series, now: pd.Series, amount: Amount | Non
         return Pair(title, recorded, now, _codes(recorded, shared) != _codes(now, shared))
     then, current = _as_floats(recorded), _as_floats(now)
     with np.errstate(invalid="ignore"):
-        broken = comparing_numbers(Comparison("equal", amount), Rounding.of(then, current))(current, then)[0]
-        broken &= ~agree(current, then, amount)
-        gaps = np.where(np.isnan(then) != np.isnan(current), np.inf, np.nan_to_num(np.abs(current - then)))
-    return Pair(title, recorded, now, broken, gaps)
+        broken = compare_numbers("equal", amount, Rounding.of(then, current))(current, then)[0]
+        broken &= ~agree(current, then, amount is not None)
+        differences = np.where(np.isnan(then) != np.isnan(current), np.inf, np.nan_to_num(np.abs(current - then)))
+    return Pair(title, recorded, now, broken, differences)
 
 
 def _as_floats(column: pd.Series) -> Floats:
@@ -73,7 +73,7 @@ def pattern(pair: Pair, recorded: pd.DataFrame, quoted: Callable[[object], str])
         return "There it has no value." if now.isna().all() else "There the recorded value is missing, and it has one."
     if len(now) < LEAST_ROWS_OF_A_PATTERN:
         return ""
-    if pair.gaps is None:
+    if pair.differences is None:
         if list(map(names.fold, then)) == list(map(names.fold, now)):
             return "It differs only in letter case, spaces or underscores."
     else:
@@ -110,14 +110,14 @@ IsRight = Callable[[ChangedRows], bool]
 
 def cause(setup: Setup, worst: Pair, broken: columns.Mask, are_features_right: bool, is_right: IsRight) -> str:
     """A model that hides its features can still be asked what would set it right."""
-    recorded = worst.recorded.to_numpy(float) if worst.gaps is not None else None
+    recorded = worst.recorded.to_numpy(float) if worst.differences is not None else None
     if recorded is not None and (worst.largest or 0) <= FLOAT32_SUMS * max(1, np.abs(recorded).max()):
         return (
             "So small a difference can come from float32, as in ONNX. If it does no harm, allow for it with `within`."
         )
     if are_features_right:
         return "Its features are as recorded, so the cause is in the model or after it."
-    order = np.flatnonzero(broken) if worst.gaps is None else np.argsort(-worst.gaps, kind="stable")
+    order = np.flatnonzero(broken) if worst.differences is None else np.argsort(-worst.differences, kind="stable")
     few = np.sort(order[:ROWS_OF_A_TRIAL])
     many = np.union1d(few, np.arange(0, len(broken), max(1, len(broken) // ROWS_TO_CONFIRM)))
     trials = zip(
@@ -135,7 +135,7 @@ def cause(setup: Setup, worst: Pair, broken: columns.Mask, are_features_right: b
 
 def _mended(setup: Setup, rows: ChangedRows) -> Iterator[tuple[str, ChangedRows]]:
     """The rows as they would have to be sent to a model with one of the usual faults."""
-    forms = setup.model_inputs().forms
+    forms = setup.model.inputs.forms
     held = [name for name, form in forms.items() if form in (None, "number") and columns.is_number(rows.before(name))]
     quoted = {name: words.quoted(setup.title(name)) for name in held}
     for factor in FACTORS:

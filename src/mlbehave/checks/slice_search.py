@@ -9,75 +9,17 @@ from itertools import combinations, product
 import numpy as np
 
 from mlbehave import words
+from mlbehave.assertions.confidence import Resampler
 from mlbehave.assertions.details import Suspect
-from mlbehave.checks.measurement import Measurement
 from mlbehave.data import columns
 from mlbehave.data.columns import Floats, Mask, Positions
 from mlbehave.data.slicing import FEW_VALUES, Cells, Cuts, Slice, SlicedColumn, Slices
 from mlbehave.errors import CannotJudge
+from mlbehave.expressions.statistics import Measurement
 from mlbehave.metrics.sums import Sums, as_sums
 
 #: An end of a range is tried at so many places on each side of where it is.
 PLACES_BESIDE = 4
-
-
-class Ranges:
-    """Every range of an ordered column that has enough rows. Only rows in `sized_by` count for that, if it is given."""
-
-    def __init__(self, column: SlicedColumn, least_rows: int, sized_by: Mask | None) -> None:
-        self.column, self._least_rows, self._sized_by = column, least_rows, sized_by
-
-    @cached_property
-    def _order(self) -> Positions:
-        return np.argsort(self.column.ranks)[: np.count_nonzero(self.column.ranks < self.column.count)]
-
-    def with_the_highest_total(self, scores: Floats, within: Cuts | None) -> Slices | None:
-        """The range with the highest total of `scores`, if above 0: of all rows, or within one value of a column."""
-        rows, value = self._order, np.zeros(len(self._order), np.int8)
-        if within is not None:
-            value = within.of_row[rows]
-            # The values that too few rows have come last.
-            by_value = np.argsort(value, kind="stable")[: np.count_nonzero(value < len(within.first))]
-            rows, value = rows[by_value], value[by_value]
-        if len(rows) < self._least_rows:
-            return None
-        # Rows with the same value and rank are a run, which a range holds whole.
-        ranks = self.column.ranks[rows]
-        edges = np.flatnonzero(np.r_[True, (ranks[1:] != ranks[:-1]) | (value[1:] != value[:-1]), True])
-        ranks, value = ranks[edges[:-1]], value[edges[:-1]]
-        counts = edges if self._sized_by is None else np.r_[0, self._sized_by[rows].cumsum()][edges]
-        latest_start = np.searchsorted(counts, counts[1:] - self._least_rows, "right") - 1
-        fits = (latest_start >= 0) & (value[latest_start] == value)
-        running = np.r_[0, scores[rows].cumsum()][edges]
-        # Each value's totals are put below all earlier ones, so that the lowest so far is always its own.
-        lowered = value * (2 * np.ptp(running) or 1.0)
-        before, after = running[:-1] - lowered, running[1:] - lowered
-        totals = np.where(fits, after - np.minimum.accumulate(before)[latest_start], 0)
-        if totals[end := int(totals.argmax())] <= 0:
-            return None
-        start = int(before[: latest_start[end] + 1].argmin())
-        found = self.column.ranges(np.array([ranks[start]]), np.array([ranks[end] + 1]))
-        return Slices((found,) if within is None else (found, within))
-
-
-def ranges_near(column: SlicedColumn, rows: Mask, reach: int) -> Cuts:
-    """Ranges whose ends are within `reach` rows of the ends that these rows have in the column."""
-    ranks, below = column.ranks[rows], np.append(0, np.bincount(column.ranks)[: column.count].cumsum())
-    shifts = np.linspace(-reach, reach, 2 * PLACES_BESIDE + 1)
-    firsts, lasts = (_ranks_at(below, below[end] + shifts) for end in (ranks.min(), ranks.max() + 1))
-    return column.ranges(*np.transpose([ends for ends in product(firsts, lasts) if ends[0] < ends[1]]))
-
-
-def _ranks_at(below: Positions, rows: Floats) -> Positions:
-    return np.unique(np.searchsorted(below, np.clip(rows, 0, below[-1])))
-
-
-def reaches(rows: int, least_rows: int) -> Iterator[int]:
-    """Halving from a decile of the rows to a small part of the least slice."""
-    reach = rows // 10
-    while reach > least_rows / 8:
-        yield reach
-        reach //= 2
 
 
 #: Numbers to add up, in all and at one time. These and the next limits keep a search within about a minute.
@@ -118,7 +60,7 @@ class _ToBeat:
 
 @dataclass
 class Search:
-    """`side` is -1 if a value below `bound` is bad, and 1 if one above it is."""
+    """One search of the slices. `side` is -1 if a value below `bound` is bad, and 1 if one above it is."""
 
     found: Measurement
     bound: float
@@ -132,8 +74,8 @@ class Search:
 
     def __post_init__(self) -> None:
         self._rows = rows = np.flatnonzero(self.found.counted)
-        self._cases, self._weights = self.found.cases.take(rows), self.found.weights[rows]
-        self._sums = as_sums(self.found.metric, self._cases, self._weights, self.side)
+        self._observed, self._weights = self.found.observed.take(rows), self.found.weights[rows]
+        self._sums = as_sums(self.found.metric, self._observed, self._weights, self.side)
         self._sized = None if self.sized_by is None else self.sized_by[rows]
         self._leaders: list[tuple[float, Slice]] = []
         self._by_size: dict[tuple[int, int], tuple[float, Slice]] = {}
@@ -141,7 +83,7 @@ class Search:
         self._spent = np.zeros(2)
 
     def run(self, suspects: Sequence[Suspect]) -> list[Finding]:
-        """The weakest slices that differ from each other, the worst first."""
+        """Return the weakest slices that differ from each other, the worst first."""
         sliced = [SlicedColumn(columns.at(each, self._rows), kind, self.least_rows) for each, kind in suspects]
         self._check_size(sliced)
         for slices in _all_slices(sliced):
@@ -160,14 +102,14 @@ class Search:
         return self._distinct(findings)
 
     def weakest_by_size(self) -> list[Finding]:
-        """The weakest slice of each size, in doubling steps and the smallest first. These are the least sure."""
+        """Return the weakest slice of each size, in doubling steps. The smallest are the least sure, and come first."""
         return sorted(self._measured(each for _, each in self._by_size.values()), key=lambda each: each.size)
 
     def _weakest_first(self) -> list[tuple[float, Slice]]:
         return sorted(self._leaders, key=lambda each: -each[0])
 
     def _screen(self, slices: Slices) -> tuple[float, Slice] | None:
-        """Keeps the weakest of these slices, and returns it with how far it is beyond the bound."""
+        """Keep the weakest of these slices, and return it with how far it is beyond the bound."""
         cells = slices.cells()
         blocks, sizes = self._large(cells)
         if not len(blocks):
@@ -199,7 +141,7 @@ class Search:
         return blocks, sizes[blocks]
 
     def _search_finer_ranges(self, sliced: Sequence[SlicedColumn], sums: Sums) -> None:
-        """Every range of each column, and then ranges in pairs, until a slice is beyond the bound."""
+        """Search every range of each column, and then ranges in pairs, until a slice is beyond the bound."""
         ordered = {each.name: each for each in sliced if each.is_ordered and each.count}
         pairs = [each for _, each in self._weakest_first() if len(each.parts) > 1]
         pairs = [each for each in pairs if all(cuts.column in ordered for cuts, _ in each.parts)]
@@ -218,8 +160,8 @@ class Search:
         for pair in pairs[:PAIRS_REFINED] if weakest.excess <= 0 else ():
             self._refine(pair, [ordered[cuts.column] for cuts, _ in pair.parts])
 
-    def _descend(self, sums: Sums, ranges: Ranges, within: Cuts | None, weakest: _ToBeat) -> _ToBeat:
-        """Finds the weakest of all ranges by Dinkelbach's method, if it is weaker than `weakest`."""
+    def _descend(self, sums: Sums, ranges: "Ranges", within: Cuts | None, weakest: _ToBeat) -> _ToBeat:
+        """Find the weakest of all ranges by Dinkelbach's method, if it is weaker than `weakest`."""
         while slices := ranges.with_the_highest_total(weakest.scores, within):
             found = self._screen(slices)
             if not found or found[0] <= weakest.excess + ROUNDING * abs(self.bound):
@@ -232,7 +174,7 @@ class Search:
         return _ToBeat(float(self._excess(value)), self.side * scores)
 
     def _refine(self, pair: Slice, of_columns: Sequence[SlicedColumn]) -> None:
-        """Moves the four ends of two ranges, in ever smaller steps, to where the slice is weakest."""
+        """Move the four ends of two ranges, in ever smaller steps, to where the slice is weakest."""
         for reach in reaches(len(self._rows), self.least_rows):
             rows = pair.rows()
             if any(each.ranks[rows].max() == each.count for each in of_columns):  # `missing` has no ends.
@@ -242,10 +184,12 @@ class Search:
 
     def _one_by_one(self, cells: Cells, blocks: Positions) -> Floats:
         metric = self.found.metric
-        return np.array([metric.value(self._cases.take(rows), self._weights[rows]) for rows in cells.members(blocks)])
+        return np.array(
+            [metric.value(self._observed.take(rows), self._weights[rows]) for rows in cells.members(blocks)]
+        )
 
     def _excess(self, values: Floats) -> Floats:
-        """A slice in which the metric is undefined is not beyond the bound, nor is one that is at it."""
+        """Return how far each value is beyond the bound. One that is undefined, or at the bound, is not beyond it."""
         excess = self.side * (values - self.bound) - ROUNDING * max(abs(self.bound), np.finfo(float).tiny)
         return np.where(np.isnan(excess), -np.inf, excess)
 
@@ -253,7 +197,7 @@ class Search:
         findings = []
         for each in slices:
             members, rows = np.flatnonzero(each.rows()), np.zeros(len(self.found.counted), bool)
-            value = self.found.metric.value(self._cases.take(members), self._weights[members])
+            value = self.found.metric.value(self._observed.take(members), self._weights[members])
             rows[self._rows[members]] = True
             if not math.isnan(value):
                 findings.append(Finding(each, rows, value, float(self._excess(np.array(value)))))
@@ -298,25 +242,84 @@ def _all_slices(sliced: Sequence[SlicedColumn]) -> Iterator[Slices]:
 
 
 def _weakness(excess: Floats | float, size: Positions | int, conditions: int) -> Floats:
-    """Beyond the bound, more rows make a clearer finding. Short of it, only the value counts."""
+    """Score slices for reporting. Beyond the bound more rows make a clearer finding, and short of it they do not."""
     return np.where(excess > 0, excess * np.sqrt(size) * SECOND_CONDITION ** (conditions - 1), excess)
 
 
-def confidence_bound(found: Measurement, finding: Finding, side: int, confidence: float) -> float:
-    """The worst that the metric may truly be in this slice."""
+def confidence_bound(found: Measurement, resampler: Resampler, finding: Finding, side: int, confidence: float) -> float:
+    """Return the worst that the metric may truly be in this slice."""
     within = replace(found, counted=finding.rows)
-    return within.bootstraps()[0].bound(side, confidence, within.random(0, "slices"))
+    return resampler.bootstraps(within)[0].bound(side, confidence, resampler.random(within, 0, "slices"))
 
 
-def could_be_chance(found: Measurement, finding: Finding, tried: int) -> bool:
-    """Whether the weakest of so many slices might be this far from the overall value, with no true difference."""
-    random, drawn, variances = found.random(0, "slices"), min(finding.size, 1000), []
+def could_be_chance(found: Measurement, resampler: Resampler, finding: Finding, tried: int) -> bool:
+    """Say whether the weakest of so many slices might be this far from the overall value by chance alone."""
+    random, drawn, variances = resampler.random(found, 0, "slices"), min(finding.size, 1000), []
     for among in found.counted, finding.rows:
         rows = np.flatnonzero(among)
-        rows = rows[np.argsort(found.lots()[rows])[:100_000]]
+        rows = rows[np.argsort(resampler.draws()[rows])[:100_000]]
         samples = random.choice(rows, (100, drawn))
-        values = np.array([found.metric.value(found.cases.take(each), found.weights[each]) for each in samples])
+        values = np.array([found.metric.value(found.observed.take(each), found.weights[each]) for each in samples])
         variances.append(np.nanvar(values) if np.isfinite(values).any() else 0)
     error = math.sqrt(np.mean(variances) * drawn / finding.size)
     distance = abs(finding.value - found.values[0])
     return error > 0 and tried * math.erfc(distance / error / math.sqrt(2)) / 2 > 0.05
+
+
+class Ranges:
+    """Every range of an ordered column that has enough rows. Only rows in `sized_by` count for that, if it is given."""
+
+    def __init__(self, column: SlicedColumn, least_rows: int, sized_by: Mask | None) -> None:
+        self.column, self._least_rows, self._sized_by = column, least_rows, sized_by
+
+    @cached_property
+    def _order(self) -> Positions:
+        return np.argsort(self.column.ranks)[: np.count_nonzero(self.column.ranks < self.column.count)]
+
+    def with_the_highest_total(self, scores: Floats, within: Cuts | None) -> Slices | None:
+        """Return the range with the highest total of `scores`, if above 0: of all rows, or within a column's value."""
+        rows, value = self._order, np.zeros(len(self._order), np.int8)
+        if within is not None:
+            value = within.of_row[rows]
+            # The values that too few rows have come last.
+            by_value = np.argsort(value, kind="stable")[: np.count_nonzero(value < len(within.first))]
+            rows, value = rows[by_value], value[by_value]
+        if len(rows) < self._least_rows:
+            return None
+        # Rows with the same value and rank are a run, which a range holds whole.
+        ranks = self.column.ranks[rows]
+        edges = np.flatnonzero(np.r_[True, (ranks[1:] != ranks[:-1]) | (value[1:] != value[:-1]), True])
+        ranks, value = ranks[edges[:-1]], value[edges[:-1]]
+        counts = edges if self._sized_by is None else np.r_[0, self._sized_by[rows].cumsum()][edges]
+        latest_start = np.searchsorted(counts, counts[1:] - self._least_rows, "right") - 1
+        fits = (latest_start >= 0) & (value[latest_start] == value)
+        running = np.r_[0, scores[rows].cumsum()][edges]
+        # Each value's totals are put below all earlier ones, so that the lowest so far is always its own.
+        lowered = value * (2 * np.ptp(running) or 1.0)
+        before, after = running[:-1] - lowered, running[1:] - lowered
+        totals = np.where(fits, after - np.minimum.accumulate(before)[latest_start], 0)
+        if totals[end := int(totals.argmax())] <= 0:
+            return None
+        start = int(before[: latest_start[end] + 1].argmin())
+        found = self.column.ranges(np.array([ranks[start]]), np.array([ranks[end] + 1]))
+        return Slices((found,) if within is None else (found, within))
+
+
+def ranges_near(column: SlicedColumn, rows: Mask, reach: int) -> Cuts:
+    """Return the ranges whose ends are within `reach` rows of the ends that these rows have in the column."""
+    ranks, below = column.ranks[rows], np.append(0, np.bincount(column.ranks)[: column.count].cumsum())
+    shifts = np.linspace(-reach, reach, 2 * PLACES_BESIDE + 1)
+    firsts, lasts = (_ranks_at(below, below[end] + shifts) for end in (ranks.min(), ranks.max() + 1))
+    return column.ranges(*np.transpose([ends for ends in product(firsts, lasts) if ends[0] < ends[1]]))
+
+
+def _ranks_at(below: Positions, rows: Floats) -> Positions:
+    return np.unique(np.searchsorted(below, np.clip(rows, 0, below[-1])))
+
+
+def reaches(rows: int, least_rows: int) -> Iterator[int]:
+    """Yield step sizes in rows, halving from a decile to a small part of the least slice."""
+    reach = rows // 10
+    while reach > least_rows / 8:
+        yield reach
+        reach //= 2

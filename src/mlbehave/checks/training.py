@@ -8,18 +8,17 @@ import numpy as np
 import pandas as pd
 
 from mlbehave import words
-from mlbehave.assertions.details import Detail, add_failing_rows
+from mlbehave.assertions.base import covering
+from mlbehave.assertions.details import Detail, add_failing_rows, identifying
 from mlbehave.assertions.evidence import Evidence
 from mlbehave.checks import latency
 from mlbehave.errors import CannotJudge
+from mlbehave.expressions.base import Source
 from mlbehave.models.answers import Miscounted
 from mlbehave.models.training import constant_loss, from_the_start_of, learns_in_steps, loss_of
 from mlbehave.perturbations.rows import ChangedRows
-from mlbehave.project.readings import answers_of, no_probabilities
-from mlbehave.project.setup import Setup
+from mlbehave.project.models import peek
 from mlbehave.project.trainings import blamed, fitted_afresh, lesson_of
-from mlbehave.rules.coverage import covering
-from mlbehave.rules.surroundings import identifying
 
 #: Less than this share of the loss is rounding.
 LEAST_FALL = 1e-6
@@ -27,12 +26,13 @@ TIMED_TRAININGS, HIGHEST_PERCENTILE = 3, 99
 clock = time.perf_counter
 
 
-def judge_count(setup: Setup, change: ChangedRows | None) -> Evidence:
-    rows = _checked(setup, change)
+def judge_count(source: Source) -> Evidence:
+    """Judge whether the model gives one finite prediction for each row."""
+    setup, rows = source.setup, _altered_rows(source)
     count, summary = len(rows.positions), ""
     try:
         for probabilities in False, True:
-            for _ in answers_of(setup, False, rows, probabilities)[1]:
+            for _ in setup.model.outputs(rows, probabilities):
                 pass
     except Miscounted as error:
         summary = f"{error}"
@@ -40,37 +40,41 @@ def judge_count(setup: Setup, change: ChangedRows | None) -> Evidence:
     return covering(Evidence(not summary, summary or said, {}, count, setup.left_out({})), setup, "behaviour")
 
 
-def judge_sums(setup: Setup, change: ChangedRows | None) -> Evidence:
-    rows = _checked(setup, change)
-    first, variants = answers_of(setup, False, rows, probabilities=True, one_label_a_row=False)
+def judge_sums(source: Source) -> Evidence:
+    """Judge whether each row's probabilities sum to 1."""
+    setup, rows = source.setup, _altered_rows(source)
+    first, variants = peek(setup.model.outputs(rows, probabilities=True, exclusive=False))
     if first.ndim != 2:
-        raise no_probabilities(setup.predictor(), first, for_threshold=False)
+        raise setup.model.no_probabilities(first)
     sums = np.ones(len(first))
     for variant, each in enumerate(variants):
         latest = np.where(rows.exists(variant), each.sum(axis=1, dtype=float), 1)
         sums = np.where(np.abs(latest - 1) > np.abs(sums - 1), latest, sums)
     # Many models work in float32, whatever type they answer in.
-    gaps, count = np.abs(sums - 1), len(sums)
-    broken = np.flatnonzero(gaps > 4 * first.shape[1] * np.finfo(np.float32).eps)
+    errors, count = np.abs(sums - 1), len(sums)
+    broken = np.flatnonzero(errors > 4 * first.shape[1] * np.finfo(np.float32).eps)
     summary = f"The {first.shape[1]} probabilities sum to 1 in {words.count(count, 'row')}."
     evidence = Evidence(not len(broken), summary, {"rows_broken": len(broken)}, count, setup.left_out({}))
     if len(broken):
-        broken = broken[np.argsort(-gaps[broken], kind="stable")]
-        details = [*identifying(setup, rows.positions[broken], (), rows), Detail("sum", pd.Series(sums[broken]))]
+        broken = broken[np.argsort(-errors[broken], kind="stable")]
+        details = [
+            *identifying(setup, rows.positions[broken], rows.changed_columns),
+            Detail("sum", pd.Series(sums[broken])),
+        ]
         evidence.summary = f"They sum to something else in {len(broken):,} of {words.count(count, 'row')}."
         add_failing_rows(evidence, details)
     return covering(evidence, setup, "behaviour")
 
 
-def _checked(setup: Setup, change: ChangedRows | None) -> ChangedRows:
-    if change:
-        change.check_altered()
-    return change or setup.rows
+def _altered_rows(source: Source) -> ChangedRows:
+    if source.change:
+        source.change.check_altered()
+    return source.rows
 
 
-def judge_loss(setup: Setup) -> Evidence:
-    """From where the model starts, or if it has no start from the best constant guess, to where it ends."""
-    training = setup.the_training()
+def judge_loss(source: Source) -> Evidence:
+    """Judge whether the loss falls from where the model starts, or if it has no start from the best constant guess."""
+    setup, training = source.setup, source.setup.the_training()
     plan, lesson = training.plan, lesson_of(setup.project, training.plan)
     fitted, start = training.fitted, None
     if fitted.first_loss is None and learns_in_steps(fitted.native):
@@ -92,9 +96,9 @@ def judge_loss(setup: Setup) -> Evidence:
     return Evidence(has_fallen, summary, {"value": after, "reference": before}, len(plan.positions))
 
 
-def judge_time(setup: Setup, seconds: float, percentile: float | None) -> Evidence:
-    """The first training has warmed things up. With `percentile`, there are as many more as let one be slower."""
-    plan = setup.the_training().plan
+def judge_time(source: Source, seconds: float, percentile: float | None) -> Evidence:
+    """Time further trainings, the first having warmed up. With `percentile`, there are as many as let one be slower."""
+    setup, plan = source.setup, source.setup.the_training().plan
     if seconds <= 0 or not 0 < (percentile or 50) <= HIGHEST_PERCENTILE:
         raise CannotJudge(f"Give a time above 0, and a percentile above 0 and at most {HIGHEST_PERCENTILE}.")
     count = max(TIMED_TRAININGS, math.ceil(round(100 / (100 - percentile), 9))) if percentile else TIMED_TRAININGS

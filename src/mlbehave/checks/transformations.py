@@ -1,22 +1,26 @@
 """Rules about a function that turns rows into other columns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from datetime import date, timedelta
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mlbehave import words
-from mlbehave.assertions.evidence import Evidence
-from mlbehave.checks.tables import as_recorded, compare_tables
+from mlbehave import names, sensitive, words
+from mlbehave.assertions.evidence import Evidence, Listing
 from mlbehave.data import columns, dates
 from mlbehave.data.columnar import with_named_index
 from mlbehave.data.feature_names import FeatureNames
 from mlbehave.errors import CannotJudge, in_a_line
+from mlbehave.expressions.comparing import tolerance
 from mlbehave.grammar.terms import Amount, StepTable
-from mlbehave.grammar.tokens import unquoted
+from mlbehave.grammar.tokens import number_of, unquoted
+from mlbehave.project import records
 from mlbehave.project.setup import Setup
-from mlbehave.rules.recorded import recorded_or_taken
 
 MOST_ROWS = 10_000
 # What code raises by accident, as when a column is misnamed. That is no refusal of the values.
@@ -30,12 +34,12 @@ def judge_result(setup: Setup, rows: Rows, expected: StepTable | None, amount: A
     try:
         result = _as_table(_transform(setup, given))
     except _Raised as error:
-        if isinstance(error.__cause__, _SLIPS) or setup.ledger.taken is not None:
+        if isinstance(error.__cause__, _SLIPS) or setup.recorded.taken is not None:
             raise CannotJudge(f"The transformation stopped on {error}") from error.__cause__
         return Evidence(False, f"It refused these rows. {error}", rows_counted=len(given), layer="data")
     if expected is None:
         _check_size(result, "recorded")
-        wanted = recorded_or_taken(setup, "result", as_recorded(result))
+        wanted = records.recorded_value(setup, "result", as_recorded(result))
         if not (isinstance(wanted, dict) and all(isinstance(each, list) for each in wanted.values())):
             raise CannotJudge("The recorded result is no table. Record it again.")
     else:
@@ -125,3 +129,93 @@ def _as_table(result: Any) -> pd.DataFrame:
     if not table.columns.is_unique:
         raise CannotJudge("The transformation gave two columns with one name.")
     return table
+
+
+def as_recorded(table: pd.DataFrame) -> dict[str, list[Any]]:
+    def cell(value: Any) -> Any:
+        if _is_missing(value):
+            return None
+        if isinstance(value, float) and np.isfinite(value):
+            return records.rounded(value)
+        return value if isinstance(value, bool | int | str) else str(value)
+
+    return {str(name): list(map(cell, column.tolist())) for name, column in table.items()}
+
+
+def compare_tables(
+    table: pd.DataFrame,
+    wanted: Mapping[str, Sequence[Any]],
+    amount: Amount | None,
+    is_whole: bool,
+    titles: FeatureNames,
+) -> Evidence:
+    """Rows go by their order. Unless `is_whole`, `wanted` may leave columns out."""
+    count, wanted_count = len(table), len(next(iter(wanted.values()), ()))
+    if is_whole and list(table.columns) != list(wanted):
+        now, then = titles.listed(table.columns), titles.listed(wanted)
+        return Evidence(False, f"Its columns are {now}, and were {then}.")
+    partners = {name: _partner(name, list(table.columns), len(wanted), titles) for name in wanted}
+    if count != wanted_count:
+        return Evidence(
+            False, f"It has {words.count(count, 'row')}, and should have {wanted_count:,}.", rows_counted=count
+        )
+    wrong = sorted(
+        (row + 1, titles.plain(name), words.quoted(expected), words.quoted(value))
+        for name, cells in wanted.items()
+        for row, (value, expected) in enumerate(zip(table[partners[name]].tolist(), cells, strict=True))
+        if not _fits(value, expected, amount)
+    )
+    broken, rows = len({each[0] for each in wrong}), words.count(count, "row")
+    summary = f"It is as it should be in {rows} of {titles.listed(partners.values())}."
+    evidence = Evidence(
+        not wrong, f"It differs in {broken:,} of {rows}." if wrong else summary, {"rows_broken": broken}, count
+    )
+    if wrong:
+        lines = [[f"{row:,}", *rest] for row, *rest in wrong]
+        evidence.listings = [Listing.of("cells", ["row", "column", "should be", "is"], lines)]
+    if unchecked := [name for name in table.columns if name not in partners.values()]:
+        evidence.notes = [f"Not compared: {titles.listed(unchecked)}."]
+    return evidence
+
+
+def _partner(name: str, known: list[str], wanted: int, titles: FeatureNames) -> str:
+    """A single column needs no name."""
+    source = sensitive.ANY_COLUMN if titles.hold_values else None
+    found = known[0] if len(known) == wanted == 1 else names.Index(known, source).spelling(name)
+    if found is None:
+        raise names.unknown("The result has no column", name, known, source=source)
+    return str(found)
+
+
+def _is_missing(value: Any) -> bool:
+    return pd.api.types.is_scalar(value) and bool(pd.isna(value))
+
+
+def _fits(value: Any, expected: Any, amount: Amount | None) -> bool:
+    if expected is None or _is_missing(value):
+        return expected in (None, "") and (_is_missing(value) or value == "")
+    with suppress(CannotJudge, ValueError, TypeError, ArithmeticError):
+        if isinstance(value, bool | np.bool_):
+            return names.truth(expected) == value
+        if isinstance(value, Real | Decimal):
+            return _is_near(value, _number(expected), amount)
+        if isinstance(value, timedelta):
+            return bool(pd.Timedelta(expected) == value) and not isinstance(names.identity(expected), int | float)
+        if isinstance(value, date):
+            like = pd.Series([pd.Timestamp(value)])
+            return bool(dates.date_of(expected, like) == like[0])
+    return isinstance(expected, str) and str(value) == expected
+
+
+def _number(cell: Any) -> float:
+    text = str(cell).strip()
+    return float(text) if "inf" in text.lower() else number_of(text.removesuffix("%"), hundredths=text.endswith("%"))
+
+
+def _is_near(value: Any, expected: float, amount: Amount | None) -> bool:
+    if value == expected or not np.isfinite(expected):
+        return bool(value == expected)
+    allowed = tolerance(amount, expected)
+    if isinstance(value, int):
+        return bool(abs(value - expected) <= allowed)
+    return bool(abs(float(value) - expected) <= allowed or records.agree(float(value), expected, amount is not None))

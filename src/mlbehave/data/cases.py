@@ -18,7 +18,7 @@ from mlbehave.data.cells import CellFormat, parse_cells
 from mlbehave.data.columns import Form
 from mlbehave.data.table import EMPTY_ROW, Table
 from mlbehave.errors import CannotJudge
-from mlbehave.grammar.terms import StepTable, Value
+from mlbehave.grammar.terms import Scalar, StepTable
 from mlbehave.grammar.tokens import unquoted
 
 #: Among more values than this, such as people's names, a new one that resembles a known one is no surprise.
@@ -39,7 +39,7 @@ class Answer:
     """The column of true labels, and the names for labels that its cells may use."""
 
     column: str | None
-    label_names: tuple[tuple[str, Value], ...]
+    label_names: tuple[tuple[str, Scalar], ...]
 
 
 class CasesTable(Table):
@@ -124,7 +124,7 @@ class CasesTable(Table):
         """Parse the cells into a column with the type and the spellings of the data's column `like`."""
         assert self._data is not None
         missing = {"", *(self._data.missing or ()), *(() if columns.is_text(like) else numbers.NO_VALUE)}
-        given: list[Value | None] = [None if cell.strip() in missing else cell for cell in cells]
+        given: list[Scalar | None] = [None if cell.strip() in missing else cell for cell in cells]
         if like.name == self._label_column:
             given = [None if v is None else conditions.unnamed(like, v, dict(self._answer.label_names)) for v in given]
         if columns.is_number(like):
@@ -272,7 +272,7 @@ class _Template:
         return [f"{lexicon.article(word, is_capital)} {word}" for word in slot_words]
 
 
-def _category(column: pd.Series, index: names.Index, value: Value) -> object:
+def _category(column: pd.Series, index: names.Index, value: Scalar) -> object:
     if (known := index.spelling(value)) is not None:
         return known
     flags = {names.truth(text): text for text in column.cat.categories[:3]}

@@ -14,7 +14,7 @@ from mlbehave import names, words
 from mlbehave.data import columns, dates, numbers
 from mlbehave.data.columns import Mask
 from mlbehave.errors import CannotJudge
-from mlbehave.grammar.terms import Condition, Test, Value
+from mlbehave.grammar.terms import Condition, Operator, Scalar
 from mlbehave.grammar.tokens import number_of, tokenise
 
 
@@ -43,7 +43,7 @@ def meets(column: pd.Series, condition: Condition, day_first: bool | None = None
     return (met ^ condition.negated) & ~missing
 
 
-def compare(amounts: Any, test: Test, bounds: Sequence[Any], tie: Any = 0) -> Mask:
+def compare(amounts: Any, test: Operator, bounds: Sequence[Any], tie: Any = 0) -> Mask:
     """Return a mask of the amounts that pass the test. Those within `tie` of a bound count as equal to it."""
     low, high = (amounts - tie, amounts + tie) if np.any(tie) else (amounts, amounts)
     if test == "is":
@@ -55,7 +55,7 @@ def compare(amounts: Any, test: Test, bounds: Sequence[Any], tie: Any = 0) -> Ma
     return np.asarray(high < bounds[0] if test == "below" else high >= bounds[0])
 
 
-def category(column: pd.Series, value: Value) -> Any | None:
+def category(column: pd.Series, value: Scalar) -> Any | None:
     """Return the category of a text column that a step's value names, or None."""
     known = column.cat.categories
     if isinstance(value, str) and value in known:
@@ -63,13 +63,13 @@ def category(column: pd.Series, value: Value) -> Any | None:
     return names.Index(known.tolist(), column.name).spelling(value)
 
 
-def unknown_category(column: pd.Series, value: Value, way_out: str = "") -> CannotJudge:
+def unknown_category(column: pd.Series, value: Scalar, way_out: str = "") -> CannotJudge:
     """Return the error for a value that the column never holds, with suggestions."""
     problem = f"The column {words.quoted(column.name)} never holds"
     return names.unknown(problem, value, sorted(column.cat.categories), way_out, column.name)
 
 
-def number(column: pd.Series, value: Value) -> float:
+def number(column: pd.Series, value: Scalar) -> float:
     """Return a step's value as a number, for comparing with this column."""
     tokens = tokenise(str(value))
     if isinstance(value, str) and [token.kind for token in tokens] == ["number"]:
@@ -81,7 +81,7 @@ def number(column: pd.Series, value: Value) -> float:
     return value
 
 
-def held(column: pd.Series, value: Value, way_out: str = "") -> Any:
+def held(column: pd.Series, value: Scalar, way_out: str = "") -> Any:
     """Convert a step's value to the column's own type. A text must be one of its categories."""
     if columns.is_number(column):
         return number(column, value)
@@ -96,7 +96,7 @@ def held(column: pd.Series, value: Value, way_out: str = "") -> Any:
     raise _wrong_kind_error(column, value)
 
 
-def unnamed(column: pd.Series, value: Value, label_names: Mapping[str, Value]) -> Value:
+def unnamed(column: pd.Series, value: Scalar, label_names: Mapping[str, Scalar]) -> Scalar:
     """Return the label that `value` is the name of, unless the column holds the name itself."""
     label = names.look_up(value, label_names) if isinstance(value, str) else None
     return value if label is None or (columns.is_text(column) and category(column, value) is not None) else label
@@ -113,7 +113,7 @@ def merged_lookalikes(column: pd.Series) -> pd.Series:
     return merged.cat.as_ordered() if column.cat.ordered else merged
 
 
-def _wrong_kind_error(column: pd.Series, value: Value) -> CannotJudge:
+def _wrong_kind_error(column: pd.Series, value: Scalar) -> CannotJudge:
     return CannotJudge(
         f"The column {words.quoted(column.name)} holds {numbers.kind_of(column)}, "
         f"so it cannot hold {words.quoted(value)}."

@@ -12,7 +12,7 @@ from mlbehave.data import columns, conditions, dates, numbers
 from mlbehave.data.columns import Floats, Mask, Positions
 from mlbehave.data.conditions import meets, merged_lookalikes
 from mlbehave.errors import CannotJudge
-from mlbehave.grammar.terms import QUANTILES, Condition, Period, Value
+from mlbehave.grammar.terms import QUANTILES, Condition, Period, Scalar
 
 MOST_EMPTY_PAIRS = 100_000
 
@@ -38,14 +38,14 @@ class Grouping:
     unaltered: Mask | None = None
 
     def key(self, group: int) -> str:
-        """The same for the same group of other data, whose deciles have other ends."""
+        """Return a name that the same group has in other data too, whose deciles have other ends."""
         return re.sub(r"(ile \d+) \([^)]*\)", r"\1", sensitive.unmarked(self.name(group)))
 
     def sizes(self, rows: Mask | Positions | slice = slice(None)) -> Positions:
         return np.bincount(self.of_row[rows], minlength=self.count)
 
     def only(self, rows: Positions, groups: Mask) -> "Grouping":
-        """Some of the rows, in some of the groups. Those must include every group that the rows are in."""
+        """Return the grouping of some rows in some groups, which must include every group that the rows are in."""
         kept = np.flatnonzero(groups)
         return Grouping(
             (np.cumsum(groups) - 1)[self.of_row[rows]],
@@ -55,12 +55,17 @@ class Grouping:
         )
 
     def altered_in(self, rows: Mask) -> "Grouping":
-        """This grouping for a change that alters only these rows."""
+        """Return this grouping for a change that alters only these rows."""
         passed_by = (self.sizes(rows) == 0) & (self.sizes() > 0)
         return replace(self, unaltered=passed_by if self.unaltered is None else passed_by | self.unaltered)
 
-    def judged(self, rows: Mask, needed: int = 1) -> Mask:
-        """The groups that are large enough, going by these rows. An empty one is an error, unless `least` is set."""
+    def judged(self, rows: Mask, needed: int = 1, may_be_empty: bool = False) -> Mask:
+        """Return the groups that are large enough, going by these rows. At least `needed` must be.
+
+        An empty group is an error, unless `least` lets it be left out or it `may_be_empty`.
+        """
+        if may_be_empty and not self.least:
+            return np.ones(self.count, bool) if self.unaltered is None else ~self.unaltered
         sizes = self.sizes(rows if self.sized_by is None else rows & self.sized_by)
         if not self.least:
             self.refuse_empty(sizes == 0)
@@ -84,7 +89,7 @@ class Grouping:
             )
 
     def left_out(self, judged: Positions) -> str:
-        """Words to end a verdict with, on all groups but these."""
+        """Return the words at the end of a verdict that list all groups but these."""
         if len(judged) == self.count:
             return ""
         is_sized = self.least > 1 or self.sized_by is not None
@@ -98,20 +103,20 @@ class Grouping:
 
 
 def by_value(title: str, column: pd.Series) -> Grouping:
-    """One group for each value. An ordered category keeps its own order."""
+    """Make a group for each value. An ordered category keeps its own order."""
     column = merged_lookalikes(column)
     if columns.is_text(column) and column.cat.ordered:
         used = column.cat.remove_unused_categories().cat
         places, held = np.asarray(used.codes, np.intp), used.categories
     else:
         places, held = columns.ranks(column)
-    return _with_gaps(title, places, len(held), lambda group: sensitive.quoted(held[group], column.name))
+    return _with_missing_group(title, places, len(held), lambda group: sensitive.quoted(held[group], column.name))
 
 
 def by_label(title: str, codes: Positions, names: Sequence[str]) -> Grouping:
-    """One group for each of a model's labels, whether or not a row has it."""
+    """Make a group for each of a model's labels, whether or not a row has it."""
     order = np.argsort(names)
-    return _with_gaps(
+    return _with_missing_group(
         title,
         np.argsort(order)[codes],
         len(names),
@@ -119,7 +124,7 @@ def by_label(title: str, codes: Positions, names: Sequence[str]) -> Grouping:
     )
 
 
-def by_band(title: str, column: pd.Series, splits: Sequence[Value], day_first: bool | None) -> Grouping:
+def by_band(title: str, column: pd.Series, splits: Sequence[Scalar], day_first: bool | None) -> Grouping:
     written = column
     if dates.holds_dates(column):
         column = dates.as_dates(column, day_first)
@@ -139,7 +144,7 @@ def by_band(title: str, column: pd.Series, splits: Sequence[Value], day_first: b
             f"There is no row where {title} is {name(int(sizes.argmin()))}, so that band cannot be checked. "
             f"{span(column)} Move or remove a split."
         )
-    return _with_gaps(title, places, len(sizes), name)
+    return _with_missing_group(title, places, len(sizes), name)
 
 
 def quantile_edges(ordered: Floats, parts: int) -> Floats:
@@ -147,7 +152,7 @@ def quantile_edges(ordered: Floats, parts: int) -> Floats:
 
 
 def by_quantile(title: str, column: pd.Series, quantile: str) -> Grouping:
-    """Equal values stay together, so with many ties there are fewer groups."""
+    """Make groups of equal size. Equal values stay together, so with many ties there are fewer groups."""
     amounts, parts = numbers.as_numbers(column).to_numpy(float), QUANTILES[quantile]
     known = np.sort(amounts[~np.isnan(amounts)])
     edges = quantile_edges(known, parts)
@@ -157,21 +162,23 @@ def by_quantile(title: str, column: pd.Series, quantile: str) -> Grouping:
         inside = amounts[places == group]
         return f"in {quantile} {int(held[group]) + 1} ({words.number(inside.min())} to {words.number(inside.max())})"
 
-    return _with_gaps(title, places, len(held), name)
+    return _with_missing_group(title, places, len(held), name)
 
 
 def by_period(title: str, column: pd.Series, period: Period, day_first: bool | None) -> Grouping:
-    """One group for each period from the first to the last, also for those with no row. A week starts on Monday."""
+    """Make a group for each period from the first to the last, also for those with no row. A week starts on Monday."""
     if not (columns.is_date(column) or columns.is_text(column)):
         raise CannotJudge(f"The column {words.quoted(column.name)} holds {numbers.kind_of(column)}, not dates.")
     periods = dates.as_dates(column, day_first).dt.tz_localize(None).dt.to_period(period[0].upper())
     known, first = periods.notna().to_numpy(), periods.min()
     places = np.where(known, periods.array.asi8 - (first.ordinal if known.any() else 0), -1)  # type: ignore[attr-defined]
-    return _with_gaps(title, places, places.max() + 1, lambda group: f"in {str(first + group).replace('/', ' to ')}")
+    return _with_missing_group(
+        title, places, places.max() + 1, lambda group: f"in {str(first + group).replace('/', ' to ')}"
+    )
 
 
 def span(column: pd.Series) -> str:
-    """What a column does hold, for someone whose condition found nothing."""
+    """Say what a column does hold, for someone whose condition found nothing."""
     if column.isna().all():
         return f"Here {words.quoted(column.name)} has no values."
     if columns.is_number(column) or columns.is_date(column):
@@ -180,25 +187,25 @@ def span(column: pd.Series) -> str:
     return f"Here {words.quoted(column.name)} holds {sensitive.listed(columns.ranks(column)[1], column.name, most=8)}."
 
 
-def _with_gaps(title: str, places: Positions, count: int, name: Callable[[int], str]) -> Grouping:
-    gaps = places < 0
+def _with_missing_group(title: str, places: Positions, count: int, name: Callable[[int], str]) -> Grouping:
+    missing = places < 0
     return Grouping(
-        np.where(gaps, count, places),
-        count + bool(gaps.any()),
+        np.where(missing, count, places),
+        count + bool(missing.any()),
         lambda group: f"{title} is {name(group) if group < count else 'missing'}",
-        has_missing=bool(gaps.any()),
+        has_missing=bool(missing.any()),
     )
 
 
 def determines(first: Positions, second: Positions) -> bool:
-    """Whether rows with the same code in `first` always have the same in `second`, as a city has one country."""
+    """Say whether rows with the same code in `first` always have the same in `second`, as a city has one country."""
     some = np.empty(first.max() + 1, second.dtype)
     some[first] = second
     return bool((some[first] == second).all())
 
 
 def crossed(first: Grouping, second: Grouping, every_pair: bool) -> Grouping:
-    """The pairs of groups that hold a row. `every_pair` adds the other pairs of values, as empty groups."""
+    """Return the pairs of groups that hold a row. `every_pair` adds the other pairs of values, as empty groups."""
     codes = first.of_row * second.count + second.of_row
     pairs = pd.unique(codes)
     if every_pair:

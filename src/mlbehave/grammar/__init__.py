@@ -1,1 +1,1 @@
-"""The sentences and the phrases that they share. Knows nothing of models or pandas."""
+"""The parser for steps, with its hints, completion and reference. Knows nothing of models or pandas."""

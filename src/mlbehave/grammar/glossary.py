@@ -1,15 +1,20 @@
 """The phrases that sentences share, explained by example. tests/test_docs.py holds the examples to the grammar."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from mlbehave.grammar.parser import phrase
 
 
 @dataclass(frozen=True)
 class Entry:
+    """A kind of phrase, as the reference shows it under a name in capitals."""
+
     #: The grammar's phrases that go by this name.
     phrases: tuple[str, ...]
     about: str
     #: From examples, parted by "; ", to what they mean.
-    meanings: dict[str, str]
+    meanings: dict[str, str] = field(default_factory=dict)
 
     @property
     def examples(self) -> list[str]:
@@ -56,18 +61,8 @@ GLOSSARY = {
         {"in 5 ways": "Tries five variants of each row. A row fails if any of them breaks the rule"},
     ),
     "SUBJECT": Entry(
-        ("named_subject", "subject"),
+        ("named_subject", "subject", "model_value", "data_value"),
         "What is looked at in each row.",
-        {
-            "the prediction": "What the model answers: a number or a label",
-            'the probability of "approved"': "How likely the model holds that label to be",
-            "the probability": "That of the positive label",
-            "the score": "The number that the model predicts, or else the probability",
-            'the column "age"': "The data itself. It needs no model, and takes no movement rule",
-            "the production model's prediction; the production model's probability; the production model's score": (
-                "The answer of the model that is in use today"
-            ),
-        },
     ),
     "RULE": Entry(
         ("rule",),
@@ -157,9 +152,6 @@ GLOSSARY = {
             "number of clusters": "How many groups a clustering model finds",
             "purity; mean cluster purity": "The share of rows that have their cluster's most frequent true answer: "
             "over all rows, or averaged over the clusters",
-            'average "income"; average prediction; average probability': (
-                "The mean. That of a yes-or-no answer is its share of yes"
-            ),
             "average cost; total cost": "What the mistakes cost, by a table under the step",
             "number of rows": "How many rows the filters leave",
         },
@@ -179,19 +171,11 @@ GLOSSARY = {
         },
     ),
     "RIVAL": Entry(
-        ("rival",),
+        ("baseline",),
         "What a metric is compared with.",
-        {
-            "the production model's": "On the same rows, with the same change and its own threshold",
-            "a constant guess's": "That of the best single answer for these rows, or for each group",
-            'on the data "last year"; on the training data': "The same model on other rows, without the change. "
-            "Filters and samples apply there too, except one that picks a period. Not for a count or a total",
-            'that of the recipe "line"': "Another recipe, which learns from the same rows",
-            "its recorded value": "What it was when `mlbehave record` last ran",
-        },
     ),
     "ENDING": Entry(
-        ("qualifier",),
+        ("ending",),
         "A rule about a metric may end with any of these, in any order.",
         {
             'in every "region"': "Any GROUPS, unless the sentence names its own. The evidence lists their sizes",
@@ -205,3 +189,9 @@ GLOSSARY = {
         {"50 ms; 2 seconds; 5 minutes; 1 hour": "`ms` is milliseconds"},
     ),
 }
+
+
+def explained(name: str, template: str, build: Callable[..., object], examples: str, meaning: str) -> None:
+    """Add one way to say a phrase, together with its line in the reference. `examples` are parted by "; "."""
+    phrase(name, template, build)
+    next(each for each in GLOSSARY.values() if name in each.phrases).meanings[examples] = meaning

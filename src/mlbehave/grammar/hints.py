@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from mlbehave import names, words
 from mlbehave.errors import CannotJudge, Fix, Fixable
-from mlbehave.grammar.catalogue import KINDS, Catalogue, Understood
+from mlbehave.grammar.catalogue import KINDS, Catalogue, ParsedStep
 from mlbehave.grammar.parser import DIGITS, END, QUOTED, Reader
 from mlbehave.grammar.tokens import Tokens, as_sentence, tokenise
 
@@ -38,7 +38,7 @@ _FIRST_NAME = re.compile(r'^"[^"]*"')
 _NEGATIONS = {"not", "no", "never", "shouldnt"}
 
 
-def understand(catalogue: Catalogue, kind: str, text: str) -> Understood:
+def parse_step(catalogue: Catalogue, kind: str, text: str) -> ParsedStep:
     readings = catalogue.readings(kind, text)
     if not readings:
         raise unknown_sentence(catalogue, kind, text)

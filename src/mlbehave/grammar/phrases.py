@@ -1,29 +1,13 @@
-"""The phrases that sentences share."""
+"""The phrases for literals, conditions and amounts. expressions/vocabulary.py builds on them."""
 
 from dataclasses import replace
 from functools import partial
-from typing import NoReturn, get_args
+from typing import get_args
 
 from mlbehave import words
 from mlbehave.errors import CannotJudge
 from mlbehave.grammar.parser import phrase
-from mlbehave.grammar.terms import (
-    QUANTILES,
-    Amount,
-    ColumnName,
-    Comparison,
-    Condition,
-    GroupKey,
-    Groups,
-    HowMany,
-    Level,
-    Other,
-    Period,
-    Relation,
-    Subject,
-    Test,
-    Value,
-)
+from mlbehave.grammar.terms import QUANTILES, Amount, ColumnName, Condition, HowMany, Operator, Period, Scalar
 from mlbehave.grammar.tokens import number_of
 
 
@@ -66,13 +50,13 @@ phrase("amount", "{percentage}", lambda percentage: Amount(percentage, "percent"
 phrase("amount", "{digits}", lambda digits: Amount(number_of(digits)))
 
 
-def _between(low: Value, high: Value) -> Condition:
+def _between(low: Scalar, high: Scalar) -> Condition:
     if not isinstance(low, str) and not isinstance(high, str) and low > high:
         raise CannotJudge(f"Put the lower end first: between {words.quoted(high)} and {words.quoted(low)}.")
     return Condition("between", (low, high))
 
 
-def _one_value(test: Test, value: Value) -> Condition:
+def _one_value(test: Operator, value: Scalar) -> Condition:
     return Condition(test, (value,))
 
 
@@ -88,57 +72,11 @@ phrase("condition", "{test}", lambda test: test)
 phrase("condition", "not {test}", lambda test: replace(test, negated=True))
 
 
-def _bare_name(text: str) -> NoReturn:
-    name = words.quoted(text)
-    raise CannotJudge(
-        f"{name} could be the model's answer or a column of the data. Write `the prediction` or "
-        f"`the probability of {name}` for the model, or `the column {name}` for the data."
-    )
-
-
-phrase("named_subject", "the prediction", lambda: Subject("prediction"))
-phrase("named_subject", "the probability [of {value}]", lambda value=None: Subject("probability", value))
-phrase("named_subject", "the score", lambda: Subject("score"))
-phrase("named_subject", "the production model's score", lambda: Subject("score", production=True))
-phrase("named_subject", "the column {column}", lambda column: Subject("column", column))
-phrase("named_subject", "the production model's prediction", lambda: Subject("prediction", production=True))
-phrase(
-    "named_subject",
-    "the production model's probability [of {value}]",
-    lambda value=None: Subject("probability", value, production=True),
-)
-phrase("named_subject", "the production model's", lambda: Subject("prediction", production=True))
-phrase("subject", "{named_subject}", lambda named_subject: named_subject)
-phrase("subject", "{text}", _bare_name)
-
-phrase("other", "the column {column}", Other)
-phrase("other", "the production model's", Other)
-
-
 def unsigned(amount: Amount | None) -> Amount | None:
+    """Return the amount, and refuse a negative one."""
     if amount and amount.size < 0:
         raise CannotJudge("An amount has no sign: the rule's own words give the direction. Leave out the minus.")
     return amount
-
-
-def _comparison(
-    relation: Relation, amount: Amount | None = None, other: Other | None = None, column: str | None = None
-) -> Comparison:
-    return Comparison(relation, unsigned(amount), other if column is None else Other(column))
-
-
-phrase("rule", "be {condition}", Level)
-phrase("rule", "not be {condition}", partial(Level, wanted=False))
-phrase("rule", "contain {values:text+}", lambda values: Level(Condition("contains", values)))
-phrase("rule", "not contain {values:text+}", lambda values: Level(Condition("contains", values), wanted=False))
-phrase("rule", "match ({other}|{column}) [within {amount}]", partial(_comparison, "equal"))
-phrase("rule", "not be above {other} [by more than {amount}]", partial(_comparison, "not above"))
-phrase("rule", "not be below {other} [by more than {amount}]", partial(_comparison, "not below"))
-phrase("rule", "increase [by at least {amount}]", partial(_comparison, "above"))
-phrase("rule", "decrease [by at least {amount}]", partial(_comparison, "below"))
-phrase("rule", "not increase [by more than {amount}]", partial(_comparison, "not above"))
-phrase("rule", "not decrease [by more than {amount}]", partial(_comparison, "not below"))
-phrase("rule", "not change [by more than {amount}]", partial(_comparison, "equal"))
 
 
 def _share(how_many: HowMany) -> HowMany:
@@ -163,10 +101,3 @@ for _period in get_args(Period):
     phrase("period", _period, partial(str, _period))
 for _quantile in QUANTILES:
     phrase("quantile", _quantile, partial(str, _quantile))
-phrase("of_column", "{column}", lambda column: Subject("column", column))
-phrase("group", "{subject:of_column} [band split at ({splits:split+}|{splits:text+})]", GroupKey)
-phrase("group", "predicted label", lambda: GroupKey(Subject("prediction")))
-phrase("group", "{quantile} of ({subject:of_column}|{subject:named_subject})", GroupKey)
-phrase("group", "{period} of {subject:of_column}", GroupKey)
-LEAST_ROWS = "[with at least {least_rows:count} [{least_label:text}] rows]"
-phrase("groups", f"in every {{keys:group+}} {LEAST_ROWS}", Groups)

@@ -27,7 +27,7 @@ _PLAIN = {
 _SHOWN = {
     **{phrase: name for name, entry in GLOSSARY.items() for phrase in entry.phrases},
     "the_metric": "the [training|test] METRIC",
-    "scope": "[ENDING]",
+    "endings": "[ENDING]",
     "which_model": "the [production] model",
     "direction": "(left|right|up|down)",
     "percentile": "at the Nth percentile",
@@ -92,7 +92,7 @@ def is_about(sentence: Sentence, wanted: str) -> bool:
 
 
 def _docstring(sentence: Sentence) -> tuple[str, str]:
-    prose, _, more = (inspect.getdoc(sentence.action) or "").partition("\nExamples:\n")
+    prose, _, more = (inspect.getdoc(sentence.function) or "").partition("\nExamples:\n")
     return prose, more
 
 

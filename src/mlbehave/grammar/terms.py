@@ -1,49 +1,84 @@
-"""What phrases mean, as plain values. `str()` of each gives its words back."""
+"""The leaves of the expression tree: literals, conditions and amounts, as plain values."""
 
 import math
-from dataclasses import dataclass, is_dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from mlbehave import words
 
-Value = str | int | float | bool
-Test = Literal["is", "above", "below", "at least", "at most", "between", "missing", "contains"]
-Period = Literal["day", "week", "month", "quarter", "year"]
-QUANTILES = {"quartile": 4, "quintile": 5, "decile": 10}
+#: A literal in a sentence.
+Scalar = str | int | float | bool
+Operator = Literal["is", "above", "below", "at least", "at most", "between", "missing", "contains"]
+#: How a value must stand to another.
 Relation = Literal["above", "below", "not above", "not below", "equal"]
+Period = Literal["day", "week", "month", "quarter", "year"]
 #: The least and the most that a rule allows.
-Span = tuple[float, float]
-ANYTHING = -math.inf, math.inf
-_OPPOSITE: dict[Test, Test] = {"above": "at most", "at most": "above", "below": "at least", "at least": "below"}
+Interval = tuple[float, float]
+
+QUANTILES = {"quartile": 4, "quintile": 5, "decile": 10}
+UNBOUNDED = -math.inf, math.inf
+_OPPOSITE: dict[Operator, Operator] = {
+    "above": "at most",
+    "at most": "above",
+    "below": "at least",
+    "at least": "below",
+}
 
 
 class Percentage(float):
-    """A number that was written with a % sign, in hundredths."""
+    """A number that was written with a % sign. 80% is 0.8."""
 
 
 class ColumnName(str):
-    """A text that stood where a sentence takes a column."""
+    """A text that stood where a sentence takes a column of the data."""
 
 
-def columns_named(term: object) -> set[str]:
-    if isinstance(term, ColumnName):
-        return {term}
-    parts = vars(term).values() if is_dataclass(term) else term if isinstance(term, tuple) else ()
-    return {name for part in parts for name in columns_named(part)}
+class InputName(ColumnName):
+    """The name of a model's input, which may be a column or something that `prepare` makes."""
+
+
+def as_typed(value: Scalar) -> str:
+    """Write a literal so that the parser reads it back."""
+    return f"{words.exact(100 * value)}%" if isinstance(value, Percentage) else words.quoted(value)
 
 
 @dataclass(frozen=True)
 class Condition:
-    test: Test
-    values: tuple[Value, ...] = ()
+    """What follows `is` or `be`, such as `at least 3` or `not one of "a", "b"`."""
+
+    test: Operator
+    values: tuple[Scalar, ...] = ()
     negated: bool = False
 
     @property
     def is_ordered(self) -> bool:
         return self.test in ("above", "below", "at least", "at most", "between")
 
+    def simplified(self, wanted: bool = True) -> "Condition":
+        """Return this condition, or its opposite if not `wanted`, with `not above` written as `at most`."""
+        negated = self.negated == wanted
+        if negated and self.test in _OPPOSITE:
+            return Condition(_OPPOSITE[self.test], self.values)
+        return replace(self, negated=negated)
+
+    @property
+    def interval(self) -> Interval:
+        """The numbers that meet it. It is unbounded for a condition that is no range of numbers."""
+        if self.negated or not self.is_ordered or any(isinstance(value, str) for value in self.values):
+            return UNBOUNDED
+        low = -math.inf if self.test in ("below", "at most") else float(self.values[0])
+        high = math.inf if self.test in ("above", "at least") else float(self.values[-1])
+        return low, high
+
+    def as_typed(self, be: str, contain: str) -> str:
+        """Write the condition so that the parser reads it back, after these forms of the two verbs."""
+        values = (" and " if self.test == "between" else ", ").join(map(as_typed, self.values))
+        if self.test == "contains":
+            return f"{contain} {values}"
+        operator = self.test if self.test != "is" else "one of" * (len(self.values) > 1)
+        return " ".join(filter(None, [be, "not" * self.negated, operator, values]))
+
     def __str__(self) -> str:
-        """What follows "is" or "be"."""
         values = words.listed(self.values, "and" if self.test == "between" else "or")
         start = {"is": "one of" if len(self.values) > 1 else "", "contains": "a text that contains"}.get(self.test)
         return " ".join(filter(None, ["not" * self.negated, self.test if start is None else start, values]))
@@ -51,7 +86,10 @@ class Condition:
 
 @dataclass(frozen=True)
 class Amount:
-    """`points` and `percent` hold hundredths. A bare `percent` is `relative` wherever that is not in doubt."""
+    """The size of a change or a tolerance. 5 points and 5% both have the `size` 0.05.
+
+    A bare `percent` is `relative` wherever that is not in doubt.
+    """
 
     size: float
     unit: Literal["plain", "points", "percent", "relative"] = "plain"
@@ -60,130 +98,30 @@ class Amount:
     def is_relative(self) -> bool:
         return self.unit in ("percent", "relative")
 
-
-@dataclass(frozen=True)
-class Subject:
-    """A `score` is the number that a model predicts, or else the probability of the positive label."""
-
-    kind: Literal["prediction", "probability", "score", "column"]
-    name: Value | None = None
-    production: bool = False
+    def __str__(self) -> str:
+        if self.unit == "plain":
+            return words.exact(self.size)
+        units = {"points": " percentage points", "percent": "%", "relative": "% of its value"}
+        return f"{words.exact(100 * self.size)}{units[self.unit]}"
 
 
-@dataclass(frozen=True)
-class Level:
-    """`be CONDITION` or `not be CONDITION`."""
-
-    condition: Condition
-    wanted: bool = True
-
-    @property
-    def plain(self) -> Condition:
-        """Without a `not`, wherever there is a word for the opposite."""
-        condition = replace(self.condition, negated=self.condition.negated == self.wanted)
-        if condition.negated and condition.test in _OPPOSITE:
-            return Condition(_OPPOSITE[condition.test], condition.values)
-        return condition
-
-    @property
-    def span(self) -> Span:
-        """Open at both ends for a condition that is no range of numbers."""
-        plain = self.plain
-        if plain.negated or not plain.is_ordered or any(isinstance(value, str) for value in plain.values):
-            return ANYTHING
-        low, high = float(plain.values[0]), float(plain.values[-1])
-        return -math.inf if plain.test in ("below", "at most") else low, (
-            math.inf if plain.test in ("above", "at least") else high
-        )
-
-
-@dataclass(frozen=True)
-class Other:
-    """A column, or with none the production model's answer."""
-
-    column: str | None = None
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """How a value must stand to an `other`, or with none to its own value before the change."""
-
-    relation: Relation
-    amount: Amount | None = None
-    other: Other | None = None
-
-    @property
-    def is_relative(self) -> bool:
-        return self.amount is not None and self.amount.is_relative
-
-    @property
-    def span(self) -> Span:
-        """Of the value less what it is compared with."""
-        size = self.amount.size if self.amount else 0
-        low = {"above": size, "not below": -size, "equal": -size}.get(self.relation, -math.inf)
-        return low, {"below": -size, "not above": size, "equal": size}.get(self.relation, math.inf)
-
-
-Rule = Level | Comparison
+def allowed_difference(relation: Relation, amount: Amount | None) -> Interval:
+    """Return the range in which a value less the one that it is compared with must lie."""
+    size = amount.size if amount else 0
+    low = {"above": size, "not below": -size, "equal": -size}.get(relation, -math.inf)
+    high = {"below": -size, "not above": size, "equal": size}.get(relation, math.inf)
+    return low, high
 
 
 @dataclass(frozen=True)
 class HowMany:
+    """The share of rows that must or may meet a rule, or `on average`. The default is every row."""
+
     kind: Literal["at least", "at most", "average"] = "at least"
     share: float = 1.0
 
-
-@dataclass(frozen=True)
-class GroupKey:
-    """A subject's own values, or its bands, quantiles or periods."""
-
-    subject: Subject
-    splits: tuple[Value, ...] = ()
-    quantile: str | None = None
-    period: Period | None = None
-
-
-@dataclass(frozen=True)
-class Groups:
-    keys: tuple[GroupKey, ...]
-    #: 0 where the sentence does not say, and so lets no group be left out.
-    least_rows: int = 0
-    least_label: Value | None = None
-
-
-@dataclass(frozen=True)
-class MetricName:
-    """`size` is the beta of an F score, or the k of a top k accuracy. An average is that of its `subject`."""
-
-    key: str
-    label: Value | None = None
-    is_macro: bool = False
-    size: float | None = None
-    subject: Subject | None = None
-    #: The rows that it is taken on, where the sentence says.
-    rows: Literal["training", "test"] | None = None
-
-
-@dataclass(frozen=True)
-class Rival:
-    """Data with no `name` is the training data."""
-
-    kind: Literal["before", "production", "constant", "data", "recipe", "first training", "recorded"]
-    name: str | None = None
-
-
-@dataclass(frozen=True)
-class Versus:
-    claim: Literal["not worse", "better", "equal"]
-    rival: Rival
-    amount: Amount | None = None
-
-
-@dataclass(frozen=True)
-class Scope:
-    groups: Groups | None = None
-    confidence: float | None = None
-    known_only: bool = False
+    def __str__(self) -> str:
+        return "on average" if self.kind == "average" else f"for {self.kind} {words.exact(100 * self.share)}% of rows"
 
 
 @dataclass(frozen=True)
@@ -206,12 +144,11 @@ class Selection:
 
 @dataclass(frozen=True)
 class Log:
-    """A column of predictions, or of the probabilities of a label."""
+    """A column of logged predictions, or of the logged probabilities of a label."""
 
     column: str
-    production: bool = False
     is_probability: bool = False
-    label: Value | None = None
+    label: Scalar | None = None
 
 
 @dataclass(frozen=True)
@@ -224,7 +161,7 @@ class StepTable:
 
 @dataclass(frozen=True)
 class Traffic:
-    """Who makes the timed calls. A `rate` is in calls a second, and lasts for `seconds`."""
+    """The load under which predictions are timed. A `rate` is in calls a second, and lasts for `seconds`."""
 
     clients: int | None = None
     rate: float | None = None

@@ -1,8 +1,9 @@
-"""Each metric, written once: from true answers, guesses and many sets of weights to a value for each set.
+"""The formulas of the metrics, on NumPy arrays.
 
-One set of weights gives the metric. Random sets give its uncertainty, and sets that pick rows give it on slices.
+A formula takes `y_true`, `y_pred` and a matrix of sample weights, and returns a value for each row of that matrix.
+One set of weights gives the metric, and random sets give its confidence bound.
 """
 
-from mlbehave.metrics import labels, numbers, probabilities
+from mlbehave.metrics import classification, probabilities, regression
 
-__all__ = ["clusters", "labels", "numbers", "probabilities"]
+__all__ = ["classification", "probabilities", "regression"]

@@ -1,148 +1,183 @@
-"""What a metric is, and the list of all that a project knows."""
+"""What a metric is, and the registry of all that a project knows."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
 import numpy as np
 import numpy.typing as npt
 
-from mlbehave.grammar.metric_phrases import name_metric
-
 Array = npt.NDArray[Any]
-#: What a metric's formula gets:
-#:   labels    the true and the predicted label, as codes        counts   tp, fp, fn and tn of one label
-#:   ranking   whether a row has the label, and any score        chances  the same with a probability
-#:   numbers   the true and the predicted number                 clusters the true label and the cluster, as codes
-Family = Literal["labels", "counts", "ranking", "chances", "numbers", "clusters"]
-Formula = TypeVar("Formula", bound=Callable[..., Any])
-SHARE, FROM_ZERO = (0.0, 1.0), (0.0, math.inf)
+#: From `y_true`, `y_pred` and a matrix of weights to a value for each row of that matrix.
+Formula = Callable[[Array, Array, Array], Array]
+#: What a definition's formula gets:
+#:   labels    the true and the predicted label, as codes        counts         tp, fp, fn and tn of one label
+#:   ranking   whether a row has the label, and any score        probabilities  the same with a probability
+#:   numbers   the true and the predicted number                 clusters       the true label and the cluster
+Family = Literal["labels", "counts", "ranking", "probabilities", "numbers", "clusters"]
+F = TypeVar("F", bound=Callable[..., Any])
+
+SHARE, FROM_ZERO, ANY_NUMBER = (0.0, 1.0), (0.0, math.inf), (-math.inf, math.inf)
 NO_WEIGHT, ONE_ANSWER = "the rows have no weight", "all the rows have the same true answer"
+PARTITION_ROWS = 250_000
 
 
 @dataclass(frozen=True)
-class Definition:
-    """`better` is 1 if higher is, -1 if lower is, and 0 if neither. `undefined` ends "It is undefined, because"."""
+class MetricDefinition:
+    """A metric's formula, and what rules need to know about it."""
 
     title: str
     family: Family
     formula: Callable[..., Any]
+    #: 1 if higher is better, -1 if lower is, and 0 if neither.
     better: int = 1
     range: tuple[float, float] = SHARE
+    #: The template of its names in a sentence, if there are more than its title.
+    wording: str | None = None
+    #: The words after "It is undefined, because", and what to do if that is so over all the rows.
     undefined: str = NO_WEIGHT
-    #: What to do when it is undefined over all the rows.
     way_out: str = "Choose other rows."
-    #: For all labels at once, where the metric has such a form.
-    joint: Callable[[Array, Array, Array], Array] | None = None
-    joint_range: tuple[float, float] | None = None
-    #: How wrong each row is, where that is not just the distance from the truth.
-    mistake: Callable[[Array, Array], Array] | None = None
-    needs_truth: bool = True
+    #: The formula and range for the probabilities of all labels at once, where the metric has such a form.
+    multiclass: Formula | None = None
+    multiclass_range: tuple[float, float] | None = None
+    #: How wrong each row is, where that is not just the distance from the true answer.
+    row_error: Callable[[Array, Array], Array] | None = None
+    #: For a ranking metric: a lower bound from the weights with and without the label in bins of the score.
+    binned_lower_bound: Callable[[Array, Array, Array], Array] | None = None
+    needs_y_true: bool = True
+    #: Its bounds must be written with a %.
     needs_percent: bool = False
     #: It grows with the number of rows.
     is_total: bool = False
     #: It counts rows, whatever their weights.
     is_count: bool = False
     #: It takes a maximum or a distance, so noise raises it.
-    is_inflated: bool = False
+    is_biased_upwards: bool = False
     #: It is taken at the best of all cut-offs, so even noise has a peak.
     is_a_peak: bool = False
     #: A project's own, which is called once for each set of weights and gets labels by name.
-    is_own: bool = False
+    is_custom: bool = False
 
 
-METRICS: dict[str, Definition] = {}
+METRICS: dict[str, MetricDefinition] = {}
 
 
-def define(title: str, family: Family, wording: str | None = None, **facts: Any) -> Callable[[Formula], Formula]:
-    def register(formula: Formula) -> Formula:
-        METRICS[title] = Definition(title, family, formula, **facts)
-        name_metric(title, wording or title)
+def define(title: str, family: Family, wording: str | None = None, **facts: Any) -> Callable[[F], F]:
+    """Return a decorator that registers a formula as a metric. `facts` are fields of `MetricDefinition`."""
+
+    def register(formula: F) -> F:
+        METRICS[title] = MetricDefinition(title, family, formula, wording=wording, **facts)
         return formula
 
     return register
 
 
 @dataclass(frozen=True)
-class Cases:
-    """A true answer and a guess for each row. A guess may be a row of probabilities."""
+class Mergeable:
+    """A formula that is evaluated a partition of the rows at a time. The partitions' `sums` are added up."""
 
-    truth: Array
-    guess: Array
-    #: Where the guess is whether a row is among the top so many, the score that decided it.
-    score: Array | None = None
+    sums: Callable[[Array, Array, Array], Sequence[Array]]
+    finish: Callable[..., Array]
 
-    def take(self, rows: Array | slice) -> "Cases":
-        return Cases(self.truth[rows], self.guess[rows], None if self.score is None else self.score[rows])
+    def __call__(self, y_true: Array, y_pred: Array, weights: Array) -> Array:
+        partitions = (slice(start, start + PARTITION_ROWS) for start in range(0, len(y_true) or 1, PARTITION_ROWS))
+        partial_sums = [self.sums(y_true[rows], y_pred[rows], weights[:, rows]) for rows in partitions]
+        return self.finish(*map(sum, zip(*partial_sums, strict=True)))
 
 
 @dataclass(frozen=True)
-class Metric:
-    """A definition made ready for a scenario's labels. `label` is the one that it is about, if any."""
+class WeightedSums:
+    """The `sums` of a `Mergeable` that adds up some terms of each row. The sum of the weights follows those."""
 
-    title: str
-    definition: Definition
-    kind: Literal["labels", "scores", "probabilities", "numbers", "clusters", "values"]
-    formula: Callable[[Array, Array, Array], Array]
-    label_count: int = 2
-    label: int | None = None
-    is_macro: bool = False
+    terms: Callable[[Array, Array], Sequence[Array]]
 
-    def of(self, cases: Cases, weights: Array) -> Array:
-        """A value for each row of `weights`, and NaN where it is undefined."""
-        with np.errstate(all="ignore"):
-            values = np.asarray(self.formula(cases.truth, cases.guess, weights), float)
-        return np.where(np.isfinite(values), values, np.nan)
-
-    def value(self, cases: Cases, weights: Array) -> float:
-        return float(self.of(cases, weights[None])[0])
-
-    def mistakes(self, cases: Cases) -> Array:
-        """How wrong each row is."""
-        truth, guess = cases.truth, cases.guess
-        if self.definition.mistake:
-            with np.errstate(all="ignore"):
-                return self.definition.mistake(truth, guess)
-        if self.kind == "probabilities":
-            return np.asarray(1 - guess[np.arange(len(truth)), truth])
-        if self.kind == "scores":
-            return np.asarray(np.where(truth, guess.max() - guess, guess - guess.min()))
-        if self.kind in ("numbers", "values"):
-            return np.asarray(np.abs(guess - (truth if self.kind == "numbers" else guess.mean())))
-        return np.asarray(truth != guess, float)
+    def __call__(self, y_true: Array, y_pred: Array, weights: Array) -> list[Array]:
+        return [*(weights @ term for term in self.terms(y_true, y_pred)), weights.sum(axis=1)]
 
 
-def mean(values: Array, weights: Array) -> Array:
-    return np.asarray(weights @ values / weights.sum(axis=1))
+def mean_of(term: Callable[[Array, Array], Array]) -> Mergeable:
+    """Return the formula for the weighted mean of a term of each row."""
+    return Mergeable(WeightedSums(lambda y_true, y_pred: [term(y_true, y_pred)]), np.divide)
 
 
 def sums_by(codes: Array, weights: Array, count: int) -> Array:
-    """For each set of weights, their sum over the rows of each code."""
+    """Return, for each set of weights, their sum over the rows of each code."""
     places = codes if len(weights) == 1 else (np.arange(len(weights))[:, None] * count + codes).ravel()
     return np.bincount(places, weights.ravel(), len(weights) * count).reshape(len(weights), count)
 
 
-def best_constant(metric: Metric, cases: Cases, weights: Array) -> Cases:
-    def guessing(value: Any) -> Cases:
-        return Cases(cases.truth, np.broadcast_to(value, cases.guess.shape))
+@dataclass(frozen=True)
+class Observations:
+    """The true answer and the prediction for each row. A prediction may be a row of probabilities."""
 
-    guesses = list(map(guessing, _candidates(metric, cases, weights)))
-    values = np.array([metric.value(each, weights) for each in guesses]) * (metric.definition.better or 1)
-    return guesses[int(np.nan_to_num(values, nan=-np.inf).argmax())]
+    y_true: Array
+    y_pred: Array
+    #: Where the prediction is whether a row is among the top so many, the score that decided it.
+    score: Array | None = None
+
+    def take(self, rows: Array | slice) -> "Observations":
+        return Observations(self.y_true[rows], self.y_pred[rows], None if self.score is None else self.score[rows])
 
 
-def _candidates(metric: Metric, cases: Cases, weights: Array) -> Iterator[Any]:
-    truth = cases.truth
-    if metric.kind in ("labels", "clusters"):
-        yield from range(metric.label_count if metric.kind == "labels" else 1)
-    elif metric.kind == "probabilities":
-        yield np.bincount(truth, weights, metric.label_count) / weights.sum()
-    else:
-        yield np.average(truth, weights=weights)
-    if metric.kind == "numbers":
-        # A weighted median has the least absolute error, and one weighted by 1/truth the least relative error.
-        order = np.argsort(truth)
-        for each in weights, weights / np.maximum(np.abs(truth), np.finfo(float).eps):
-            running = each[order].cumsum()
-            yield truth[order][np.searchsorted(running, running[-1] / 2)]
+@dataclass(frozen=True)
+class Metric:
+    """A definition bound to a scenario's labels. `label` is the code of the one that it is about, if any."""
+
+    title: str
+    definition: MetricDefinition
+    #: What `y_pred` holds. `values` are any numbers, with no true answer beside them.
+    kind: Literal["labels", "scores", "probabilities", "numbers", "clusters", "values"]
+    formula: Formula
+    label_count: int = 2
+    label: int | None = None
+    is_macro: bool = False
+
+    @property
+    def has_cells(self) -> bool:
+        """Whether it sees only a confusion matrix, so that rows with the same labels can be merged."""
+        return self.kind in ("labels", "clusters")
+
+    def of(self, observed: Observations, weights: Array) -> Array:
+        """Return a value for each row of `weights`, and NaN where the metric is undefined."""
+        with np.errstate(all="ignore"):
+            values = np.asarray(self.formula(observed.y_true, observed.y_pred, weights), float)
+        return np.where(np.isfinite(values), values, np.nan)
+
+    def value(self, observed: Observations, weights: Array) -> float:
+        return float(self.of(observed, weights[None])[0])
+
+    def row_errors(self, observed: Observations) -> Array:
+        """Return how wrong each row is."""
+        y_true, y_pred = observed.y_true, observed.y_pred
+        if self.definition.row_error:
+            with np.errstate(all="ignore"):
+                return self.definition.row_error(y_true, y_pred)
+        if self.kind == "probabilities":
+            return np.asarray(1 - y_pred[np.arange(len(y_true)), y_true])
+        if self.kind == "scores":
+            return np.asarray(np.where(y_true, y_pred.max() - y_pred, y_pred - y_pred.min()))
+        if self.kind in ("numbers", "values"):
+            return np.asarray(np.abs(y_pred - (y_true if self.kind == "numbers" else y_pred.mean())))
+        return np.asarray(y_true != y_pred, float)
+
+    def best_constant(self, observed: Observations, weights: Array) -> Observations:
+        """Return the same rows with the one prediction for all of them that scores best."""
+        y_true, shape = observed.y_true, observed.y_pred.shape
+        candidates = [Observations(y_true, np.broadcast_to(each, shape)) for each in self._constants(y_true, weights)]
+        values = np.array([self.value(each, weights) for each in candidates]) * (self.definition.better or 1)
+        return candidates[int(np.nan_to_num(values, nan=-np.inf).argmax())]
+
+    def _constants(self, y_true: Array, weights: Array) -> Iterator[Any]:
+        if self.has_cells:
+            yield from range(self.label_count if self.kind == "labels" else 1)
+        elif self.kind == "probabilities":
+            yield np.bincount(y_true, weights, self.label_count) / weights.sum()
+        else:
+            yield np.average(y_true, weights=weights)
+        if self.kind == "numbers":
+            # A weighted median has the least absolute error, and one weighted by 1/y_true the least relative error.
+            order = np.argsort(y_true)
+            for each in weights, weights / np.maximum(np.abs(y_true), np.finfo(float).eps):
+                running = each[order].cumsum()
+                yield y_true[order][np.searchsorted(running, running[-1] / 2)]

@@ -1,20 +1,31 @@
 """Metrics of scores and probabilities."""
 
-from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
-from mlbehave.metrics.base import FROM_ZERO, ONE_ANSWER, Array, Definition, define, mean, sums_by
+from mlbehave.metrics.base import (
+    FROM_ZERO,
+    ONE_ANSWER,
+    Array,
+    Formula,
+    Mergeable,
+    MetricDefinition,
+    WeightedSums,
+    define,
+    mean_of,
+    sums_by,
+)
 
 CALIBRATION_BINS = 10
 
 
-def _by_score(truth: Array, score: Array, weights: Array) -> tuple[Array, Array]:
-    """The weight of the rows with and without the label at each different score, from the highest down."""
+def _by_score(y_true: Array, score: Array, weights: Array) -> tuple[Array, Array]:
+    """Return the weight of the rows with and without the label at each different score, from the highest down."""
     if len(weights) == 1 and (weights == 1).all() and score.min() >= 0:
-        # Such floats sort as their bits do, and leave one spare for the truth. That is far quicker than `argsort`.
+        # Such floats sort as their bits do, and leave one spare for the y_true. That is far quicker than `argsort`.
         ordered = np.asarray(score, float).view(np.uint64) << np.uint64(1)
-        ordered |= truth != 0
+        ordered |= y_true != 0
         ordered.sort()
         ordered = ordered[::-1]
         hits = (ordered.astype(np.int8) & 1)[None]
@@ -23,7 +34,7 @@ def _by_score(truth: Array, score: Array, weights: Array) -> tuple[Array, Array]
     else:
         order = np.argsort(score)[::-1]
         ordered, weights = score[order], weights[:, order]
-        hits = weights * truth[order]
+        hits = weights * y_true[order]
         misses = weights - hits
     is_new = np.r_[True, ordered[1:] != ordered[:-1]]
     del ordered
@@ -33,84 +44,124 @@ def _by_score(truth: Array, score: Array, weights: Array) -> tuple[Array, Array]
     return np.add.reduceat(hits, starts, axis=1, dtype=float), np.add.reduceat(misses, starts, axis=1, dtype=float)
 
 
-@define("AUC", "ranking", "([ROC] AUC|area under the [ROC] curve)", undefined=ONE_ANSWER)
-def auc(truth: Array, score: Array, weights: Array) -> Array:
-    hits, misses = _by_score(truth, score, weights)
+def _auc(hits: Array, misses: Array, is_tie: Array | bool = True) -> Array:
+    """Return the AUC from the weights at each score. In a bin that is no tie, the misses are taken to rank first."""
     above = hits.cumsum(axis=1, dtype=float)
-    pairs = np.einsum("ij,ij->i", misses, above) - np.einsum("ij,ij->i", misses, hits, dtype=float) / 2
-    return np.asarray(pairs / (above[:, -1] * misses.sum(axis=1)))
+    positives = above[:, -1].copy()
+    above -= hits * np.where(is_tie, 0.5, 1)
+    return np.asarray(np.einsum("ij,ij->i", misses, above) / (positives * misses.sum(axis=1)))
 
 
-@define("Gini", "ranking", "Gini [coefficient]", range=(-1.0, 1.0), undefined=ONE_ANSWER)
-def gini(truth: Array, score: Array, weights: Array) -> Array:
-    return np.asarray(2 * auc(truth, score, weights) - 1)
-
-
-@define("KS", "ranking", "KS [statistic]", undefined=ONE_ANSWER, is_inflated=True, is_a_peak=True)
-def kolmogorov_smirnov(truth: Array, score: Array, weights: Array) -> Array:
-    """The one-sided statistic, so that a score which runs backwards gets no credit."""
-    hits, misses = (each.cumsum(axis=1) for each in _by_score(truth, score, weights))
+def _ks(hits: Array, misses: Array, is_tie: Array | bool = True) -> Array:
+    """Return the one-sided statistic, so that a score which runs backwards gets no credit."""
+    hits, misses = hits.cumsum(axis=1), misses.cumsum(axis=1)
     return np.asarray((hits / hits[:, -1:] - misses / misses[:, -1:]).max(axis=1))
 
 
-@define("average precision", "ranking", undefined=ONE_ANSWER, is_inflated=True)
-def average_precision(truth: Array, score: Array, weights: Array) -> Array:
-    hits, misses = _by_score(truth, score, weights)
+def _least_average_precision(hits: Array, misses: Array, is_tie: Array) -> Array:
+    """Integrate the precision over each bin's hits, with all of its misses ranked before them."""
+    wrong = misses.cumsum(axis=1)
+    rows = hits.cumsum(axis=1) + wrong
+    lost = wrong * np.where(is_tie, hits / rows, np.log(rows / (rows - hits)))
+    return np.asarray(1 - np.where(wrong > 0, lost, 0).sum(axis=1) / hits.sum(axis=1))
+
+
+@define("AUC", "ranking", "([ROC] AUC|area under the [ROC] curve)", undefined=ONE_ANSWER, binned_lower_bound=_auc)
+def auc(y_true: Array, score: Array, weights: Array) -> Array:
+    return _auc(*_by_score(y_true, score, weights))
+
+
+@define(
+    "Gini",
+    "ranking",
+    "Gini [coefficient]",
+    range=(-1.0, 1.0),
+    undefined=ONE_ANSWER,
+    binned_lower_bound=lambda *bins: 2 * _auc(*bins) - 1,
+)
+def gini(y_true: Array, score: Array, weights: Array) -> Array:
+    return np.asarray(2 * auc(y_true, score, weights) - 1)
+
+
+@define(
+    "KS",
+    "ranking",
+    "KS [statistic]",
+    undefined=ONE_ANSWER,
+    binned_lower_bound=_ks,
+    is_biased_upwards=True,
+    is_a_peak=True,
+)
+def kolmogorov_smirnov(y_true: Array, score: Array, weights: Array) -> Array:
+    return _ks(*_by_score(y_true, score, weights))
+
+
+@define(
+    "average precision",
+    "ranking",
+    undefined=ONE_ANSWER,
+    binned_lower_bound=_least_average_precision,
+    is_biased_upwards=True,
+)
+def average_precision(y_true: Array, score: Array, weights: Array) -> Array:
+    hits, misses = _by_score(y_true, score, weights)
     precision = hits.cumsum(axis=1) / (hits + misses).cumsum(axis=1)
     return np.where(misses.any(axis=1), np.nansum(hits * precision, axis=1) / hits.sum(axis=1), np.nan)
 
 
-def _surprise(chance: Array) -> Array:
-    least = np.finfo(chance.dtype).eps
-    return np.asarray(-np.log(np.clip(chance, least, 1 - least), dtype=float))
+def _log_losses(y_true: Array, y_proba: Array) -> Array:
+    least = np.finfo(y_proba.dtype).eps
+    return np.asarray(-np.log(np.clip(y_proba[np.arange(len(y_true)), y_true], least, 1 - least), dtype=float))
 
 
-def _joint_log_loss(truth: Array, chances: Array, weights: Array) -> Array:
-    return mean(_surprise(chances[np.arange(len(truth)), truth]), weights)
+def _brier_scores(y_true: Array, y_proba: Array) -> Array:
+    """Return each row's squared error. It is halved for two labels, as is the custom."""
+    squares = ((y_proba - (y_true[:, None] == np.arange(y_proba.shape[1]))) ** 2).sum(axis=1)
+    return np.asarray(squares / 2 if y_proba.shape[1] == 2 else squares)
 
 
-@define("log loss", "chances", "(log loss|logloss)", better=-1, range=FROM_ZERO, joint=_joint_log_loss)
-def log_loss(truth: Array, chance: Array, weights: Array) -> Array:
-    return _joint_log_loss(truth, np.column_stack([1 - chance, chance]), weights)
+define("log loss", "probabilities", "(log loss|logloss)", better=-1, range=FROM_ZERO, multiclass=mean_of(_log_losses))(
+    mean_of(lambda y_true, y_proba: _log_losses(y_true, np.column_stack([1 - y_proba, y_proba])))
+)
+define("Brier score", "probabilities", better=-1, multiclass=mean_of(_brier_scores), multiclass_range=(0.0, 2.0))(
+    mean_of(lambda y_true, y_proba: _brier_scores(y_true, np.column_stack([1 - y_proba, y_proba])))
+)
 
 
-def _joint_brier_score(truth: Array, chances: Array, weights: Array) -> Array:
-    """Halved for two labels, as is the custom."""
-    squares = ((chances - (truth[:, None] == np.arange(chances.shape[1]))) ** 2).sum(axis=1)
-    return mean(squares / 2 if chances.shape[1] == 2 else squares, weights)
+def calibration_bins(y_proba: Array) -> Array:
+    return np.clip((y_proba * CALIBRATION_BINS).astype(np.intp), 0, CALIBRATION_BINS - 1)
 
 
-@define("Brier score", "chances", better=-1, joint=_joint_brier_score, joint_range=(0.0, 2.0))
-def brier_score(truth: Array, chance: Array, weights: Array) -> Array:
-    return _joint_brier_score(truth, np.column_stack([1 - chance, chance]), weights)
+def _errors_by_bin(y_true: Array, y_proba: Array, weights: Array) -> list[Array]:
+    return [sums_by(calibration_bins(y_proba), weights * (y_true - y_proba), CALIBRATION_BINS), weights.sum(axis=1)]
 
 
-def calibration_bins(chance: Array) -> Array:
-    return np.clip((chance * CALIBRATION_BINS).astype(np.intp), 0, CALIBRATION_BINS - 1)
+calibration_error = Mergeable(_errors_by_bin, lambda errors, weight: np.abs(errors).sum(axis=1) / weight)
+define("calibration error", "probabilities", "[expected] calibration error", better=-1, is_biased_upwards=True)(
+    calibration_error
+)
 
 
-@define("calibration error", "chances", "[expected] calibration error", better=-1, is_inflated=True)
-def calibration_error(truth: Array, chance: Array, weights: Array) -> Array:
-    gaps = sums_by(calibration_bins(chance), weights * (truth - chance), CALIBRATION_BINS)
-    return np.asarray(np.abs(gaps).sum(axis=1) / weights.sum(axis=1))
+@cache
+def top_k_accuracy(k: int) -> MetricDefinition:
+    def is_in_top(y_true: Array, y_proba: Array) -> Array:
+        own = y_proba[np.arange(len(y_true)), y_true][:, None]
+        wins_a_tie = np.arange(y_proba.shape[1]) > y_true[:, None]  # As in scikit-learn.
+        return np.asarray(((y_proba > own) | ((y_proba == own) & wins_a_tie)).sum(axis=1) < k)
+
+    return MetricDefinition(f"top {k} accuracy", "probabilities", mean_of(is_in_top), multiclass=mean_of(is_in_top))
 
 
-def top_accuracy(k: int) -> Definition:
-    def formula(truth: Array, chances: Array, weights: Array) -> Array:
-        own = chances[np.arange(len(truth)), truth][:, None]
-        wins_a_tie = np.arange(chances.shape[1]) > truth[:, None]  # As in scikit-learn.
-        return mean(((chances > own) | ((chances == own) & wins_a_tie)).sum(axis=1) < k, weights)
-
-    return Definition(f"top {k} accuracy", "chances", formula, joint=formula)
+def one_vs_rest(y_true: Array, y_proba: Array) -> list[tuple[Array, Array]]:
+    """Return, for each label, whether a row has it and its probability."""
+    return [((y_true == label).view(np.int8), y_proba[:, label]) for label in range(y_proba.shape[1])]
 
 
-def over_labels(formula: Callable[[Array, Array, Array], Array]) -> Callable[[Array, Array, Array], Array]:
-    """The plain average over the labels, each against the rest."""
-
-    def compute(truth: Array, chances: Array, weights: Array) -> Array:
-        labels = range(chances.shape[1])
-        return np.asarray(
-            np.mean([formula((truth == n).view(np.int8), chances[:, n], weights) for n in labels], axis=0)
-        )
-
-    return compute
+def macro_one_vs_rest(formula: Formula) -> Formula:
+    """Return the formula's plain average over the labels, each against the rest."""
+    if isinstance(formula, Mergeable) and isinstance(formula.sums, WeightedSums) and formula.finish is np.divide:
+        terms = formula.sums.terms  # An average of means is the mean of each row's average.
+        return mean_of(lambda *observed: np.mean([terms(*each)[0] for each in one_vs_rest(*observed)], 0, float))
+    return lambda y_true, y_proba, weights: np.mean(
+        [formula(*each, weights) for each in one_vs_rest(y_true, y_proba)], 0
+    )

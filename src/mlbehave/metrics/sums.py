@@ -1,28 +1,27 @@
 """Metrics as functions of a few sums over the rows, so that millions of slices can be measured from running totals."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from mlbehave.metrics.base import Array, Cases, Metric
-from mlbehave.metrics.probabilities import CALIBRATION_BINS, calibration_bins
+from mlbehave.metrics.base import Array, Mergeable, Metric, Observations, WeightedSums
+from mlbehave.metrics.probabilities import CALIBRATION_BINS, calibration_bins, calibration_error, one_vs_rest
+from mlbehave.metrics.regression import r_squared, r_squared_about
 
 SCORE_BINS = 32
-_AVERAGES = r"accuracy|error rate|average cost|top \d+ accuracy|log loss|Brier score|MAE|MSE|MAPE|average"
 
 
 @dataclass(frozen=True)
 class Sums:
-    """Each term gives, for every row, which of `width` sums it adds to, and how much."""
+    """A metric as a `formula` of `width` sums. Each term says for every row which sum it adds to, and how much."""
 
     terms: Sequence[tuple[Array | int, Array]]
     width: int
     formula: Callable[[Array], Array]
 
     def by_part(self, of_row: Array, count: int) -> Array:
-        """The sums of each of `count` parts of the rows."""
+        """Return the sums of each of `count` parts of the rows."""
         totals = np.zeros((count, self.width))
         for place, amounts in self.terms:
             if isinstance(place, int):
@@ -32,13 +31,13 @@ class Sums:
         return totals
 
     def values(self, totals: Array) -> Array:
-        """The metric for each line of sums, and NaN where it is undefined."""
+        """Return the metric for each line of sums, and NaN where it is undefined."""
         with np.errstate(all="ignore"):
             values = self.formula(totals)
         return np.where(np.isfinite(values), values, np.nan)
 
     def with_gradient(self, rows: Array) -> tuple[Array, Array]:
-        """The metric of the rows in this mask, and for every row how much adding it to them would raise that."""
+        """Return the metric of the rows in this mask, and for every row how much adding it would raise that."""
         others, totals = self.by_part(rows.astype(np.intp), 2)
         usual = np.abs(others + totals) * rows.mean()
         nudges = 1e-7 * np.maximum(np.abs(totals), np.where(usual > 0, usual, 1))
@@ -47,66 +46,39 @@ class Sums:
         return values[0], np.asarray(sum(slopes[place] * amounts for place, amounts in self.terms))
 
 
-def as_sums(metric: Metric, cases: Cases, weights: Array, side: int) -> Sums | None:
-    """None if the metric has no such form. A ranking metric has only a lower bound, which serves if `side` is -1."""
-    title, truth, guess = metric.definition.title, cases.truth, cases.guess
-
-    def of(formula: Callable[..., Array], *amounts: Array | float) -> Sums:
-        terms = [(place, weights * each) for place, each in enumerate(amounts)]
-        return Sums(terms, len(terms), lambda totals: formula(*totals.T))
-
-    if metric.definition.is_own:
-        return None
-    if re.fullmatch(_AVERAGES, title):
-        return of(np.divide, _of_each_row(metric, cases), 1)
-    if metric.kind in ("labels", "clusters"):
-        return _confusion_cells(metric, cases, weights)
-    if title == "RMSE":
-        return of(lambda squares, rows: np.sqrt(np.abs(squares) / rows), (guess - truth) ** 2, 1)
-    if title == "R2":
-        centred = truth - np.median(truth)
-        return of(_r_squared, (guess - truth) ** 2, centred, centred**2, 1)
-    if title == "lift":
-        return of(_lift, truth * guess, guess, truth, 1)
-    if title == "actual-to-expected ratio" and guess.ndim == 1:
-        return of(np.divide, truth, guess)
-    labels = [(truth, guess)] if guess.ndim == 1 else [(truth == n, guess[:, n]) for n in range(guess.shape[1])]
-    if title == "calibration error":
+def as_sums(metric: Metric, observed: Observations, weights: Array, side: int) -> Sums | None:
+    """Return the metric as sums, if it has such a form. A ranking metric has only a lower bound, for `side` -1."""
+    definition, y_true, y_pred = metric.definition, observed.y_true, observed.y_pred
+    formula = r_squared_about(float(np.median(y_true))) if metric.formula is r_squared else metric.formula
+    if isinstance(formula, Mergeable) and isinstance(formula.sums, WeightedSums):
+        with np.errstate(all="ignore"):
+            amounts = [*(weights * term for term in formula.sums.terms(y_true, y_pred)), weights]
+        return Sums(list(enumerate(amounts)), len(amounts), lambda totals: formula.finish(*totals.T))
+    if metric.has_cells and not definition.is_custom:
+        return _confusion_cells(metric, observed, weights)
+    labels = [(y_true, y_pred)] if y_pred.ndim == 1 else one_vs_rest(y_true, y_pred)
+    if definition.formula is calibration_error:
         return _calibration_error(labels, weights)
-    return _ranking(_LOWER_BOUNDS[title], labels, weights) if title in _LOWER_BOUNDS and side < 0 else None
+    return (
+        _ranking(definition.binned_lower_bound, labels, weights) if definition.binned_lower_bound and side < 0 else None
+    )
 
 
-def _of_each_row(metric: Metric, cases: Cases) -> Array:
-    """An average over one row is that row's own term."""
-    from scipy.sparse import eye_array
-
-    return metric.of(cases, eye_array(len(cases.truth), format="csr"))
-
-
-def _confusion_cells(metric: Metric, cases: Cases, weights: Array) -> Sums:
-    """Rows that the metric cannot tell apart become one."""
-    truth, guess = cases.truth, cases.guess
+def _confusion_cells(metric: Metric, observed: Observations, weights: Array) -> Sums:
+    """Sum the weight in each cell of the confusion matrix, which is all that a metric of labels sees."""
+    y_true, y_pred = observed.y_true, observed.y_pred
     if metric.label is not None:
-        truth, guess = truth == metric.label, guess == metric.label
-    key = truth.astype(np.int64) * (int(guess.max()) + 1) + guess
+        y_true, y_pred = y_true == metric.label, y_pred == metric.label
+    key = y_true.astype(np.int64) * (int(y_pred.max()) + 1) + y_pred
     _, first, cell = np.unique(key, return_index=True, return_inverse=True)
-    cells = cases.take(first)
+    cells = observed.take(first)
     return Sums([(cell, weights)], len(first), lambda totals: metric.of(cells, totals))
-
-
-def _r_squared(errors: Array, total: Array, squares: Array, rows: Array) -> Array:
-    spread = squares - total**2 / rows
-    return np.where(spread > 1e-12 * squares, 1 - errors / spread, np.nan)
-
-
-def _lift(gain: Array, chosen: Array, total: Array, rows: Array) -> Array:
-    return np.where(total > 0, gain / chosen / (total / rows), np.nan)
 
 
 def _calibration_error(labels: Sequence[tuple[Array, Array]], weights: Array) -> Sums:
     terms: list[tuple[Array | int, Array]] = [
-        (1 + n * CALIBRATION_BINS + calibration_bins(chance), weights * (truth - chance))
-        for n, (truth, chance) in enumerate(labels)
+        (1 + n * CALIBRATION_BINS + calibration_bins(y_proba), weights * (y_true - y_proba))
+        for n, (y_true, y_proba) in enumerate(labels)
     ]
     return Sums(
         [(0, weights), *terms],
@@ -116,12 +88,12 @@ def _calibration_error(labels: Sequence[tuple[Array, Array]], weights: Array) ->
 
 
 def _ranking(bound: Callable[..., Array], labels: Sequence[tuple[Array, Array]], weights: Array) -> Sums:
-    """The weight of the rows with and without each label, in bins of its score from the highest down."""
+    """Sum the weight of the rows with and without each label, in bins of its score from the highest down."""
     binned = [_score_bins(score) for _, score in labels]
     starts = np.cumsum([0, *(2 * len(is_tie) for _, is_tie in binned)])
     terms = [
-        (start + 2 * bins + (truth == 0), weights)
-        for start, (bins, _), (truth, _) in zip(starts, binned, labels, strict=False)
+        (start + 2 * bins + (y_true == 0), weights)
+        for start, (bins, _), (y_true, _) in zip(starts, binned, labels, strict=False)
     ]
 
     def formula(totals: Array) -> Array:
@@ -135,35 +107,8 @@ def _ranking(bound: Callable[..., Array], labels: Sequence[tuple[Array, Array]],
 
 
 def _score_bins(score: Array) -> tuple[Array, Array]:
-    """Each row's bin, and for each bin whether it holds only one score. A frequent score has a bin to itself."""
+    """Return each row's bin, and for each bin whether it holds only one score. A frequent score has a bin to itself."""
     _, rank, counts = np.unique(-score.astype(float), return_inverse=True, return_counts=True)
     share = (counts.cumsum() - counts) * SCORE_BINS // len(score)
     _, bins, scores = np.unique(2 * share + (counts * SCORE_BINS > len(score)), return_inverse=True, return_counts=True)
     return bins[rank], scores == 1
-
-
-def _least_auc(hits: Array, misses: Array, is_tie: Array) -> Array:
-    """Within a bin, the rows without the label are taken to rank first."""
-    above = hits.cumsum(axis=1) - hits * np.where(is_tie, 0.5, 1)
-    return np.asarray(np.einsum("ij,ij->i", misses, above) / (hits.sum(axis=1) * misses.sum(axis=1)))
-
-
-def _least_ks(hits: Array, misses: Array, is_tie: Array) -> Array:
-    hits, misses = hits.cumsum(axis=1), misses.cumsum(axis=1)
-    return np.asarray((hits / hits[:, -1:] - misses / misses[:, -1:]).max(axis=1))
-
-
-def _least_average_precision(hits: Array, misses: Array, is_tie: Array) -> Array:
-    """The precision integrated over each bin's hits, with all of its misses ranked before them."""
-    wrong = misses.cumsum(axis=1)
-    rows = hits.cumsum(axis=1) + wrong
-    lost = wrong * np.where(is_tie, hits / rows, np.log(rows / (rows - hits)))
-    return np.asarray(1 - np.where(wrong > 0, lost, 0).sum(axis=1) / hits.sum(axis=1))
-
-
-_LOWER_BOUNDS: dict[str, Callable[..., Array]] = {
-    "AUC": _least_auc,
-    "Gini": lambda *bins: 2 * _least_auc(*bins) - 1,
-    "KS": _least_ks,
-    "average precision": _least_average_precision,
-}

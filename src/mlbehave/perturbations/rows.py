@@ -18,7 +18,7 @@ from mlbehave.data import columns, conditions, dates
 from mlbehave.data.columns import Form, Mask, Positions
 from mlbehave.data.table import SeededRandom, Table
 from mlbehave.errors import CannotJudge
-from mlbehave.grammar.terms import Value
+from mlbehave.grammar.terms import Scalar
 
 MAX_VARIANTS = 100_000
 MAX_PREDICTIONS = 1_000_000_000
@@ -34,7 +34,7 @@ class RowSource:
     random: SeededRandom
     #: Gives the form in which the model takes a column.
     form: Callable[[str], Form | None]
-    label_names: Mapping[str, Mapping[str, Value]]
+    label_names: Mapping[str, Mapping[str, Scalar]]
     #: Refuses a text for a column if it is a typo for one of the model's categories.
     check_category: Callable[[str, str], None] = lambda name, text: None
 
@@ -49,7 +49,7 @@ class RowSource:
         """Return the column that known values and ranges come from: the dataset's, or else the table's."""
         return self.data.column(name, self.form(name)) if self.data and self.has_data_on(name) else self.column(name)
 
-    def spelled(self, name: str, value: Value) -> Value:
+    def spelled(self, name: str, value: Scalar) -> Scalar:
         """Convert a step's value to the column's spelling: a label's name to the label, and a date to its format."""
         value = dates.spelled_like(self.column(name), value, self.table.day_first)
         return conditions.unnamed(self.column(name), value, self.label_names.get(name, {}))

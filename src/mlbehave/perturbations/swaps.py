@@ -11,13 +11,13 @@ import pandas as pd
 from mlbehave import names, words
 from mlbehave.data import columns, conditions, dates, numbers
 from mlbehave.data.columns import Mask
-from mlbehave.errors import CannotJudge
-from mlbehave.grammar.terms import StepTable, Value
+from mlbehave.errors import CannotJudge, NoRowLeft
+from mlbehave.grammar.terms import Scalar, StepTable
 from mlbehave.grammar.tokens import unquoted
 from mlbehave.perturbations.rows import ChangedRows
 
 
-def set_to(rows: ChangedRows, column: str, value: Value | None, is_new: bool = False) -> ChangedRows:
+def set_to(rows: ChangedRows, column: str, value: Scalar | None, is_new: bool = False) -> ChangedRows:
     """Set a column to one value, or to missing for None. With `is_new`, the data need not hold that category."""
     current = rows.current(column)
     if (
@@ -33,12 +33,13 @@ def set_to(rows: ChangedRows, column: str, value: Value | None, is_new: bool = F
     )
 
 
-def change_from(rows: ChangedRows, column: str, old: Value, new: Value) -> ChangedRows:
+def change_from(rows: ChangedRows, column: str, old: Scalar, new: Scalar) -> ChangedRows:
     """Keep only the rows that hold `old`, and set the column to `new` in them."""
     matches = _holds(rows, rows.current(column), old)
+    changed = set_to(rows, column, new)
     if not matches.any():
-        raise CannotJudge(f"In none of these rows is {words.quoted(column)} {words.quoted(old)}, so none is altered.")
-    return set_to(rows.narrowed(matches), column, new)
+        raise NoRowLeft(f"In none of these rows is {words.quoted(column)} {words.quoted(old)}, so none is altered.")
+    return changed.narrowed(matches)
 
 
 def from_and_to(table: StepTable) -> list[tuple[str, str]]:
@@ -100,15 +101,15 @@ def _digest(content: Any) -> Hashable:
     return hashlib.sha256(content.tobytes()).digest()
 
 
-def _old_value(rows: ChangedRows, column: pd.Series, value: Value) -> Any:
+def _old_value(rows: ChangedRows, column: pd.Series, value: Scalar) -> Any:
     return conditions.held(column, rows.source.spelled(str(column.name), value))
 
 
-def _holds(rows: ChangedRows, column: pd.Series, value: Value) -> Mask:
+def _holds(rows: ChangedRows, column: pd.Series, value: Scalar) -> Mask:
     return np.asarray(column == _old_value(rows, column, value))
 
 
-def _new_value(rows: ChangedRows, column: pd.Series, value: Value, is_new: bool) -> Any:
+def _new_value(rows: ChangedRows, column: pd.Series, value: Scalar, is_new: bool) -> Any:
     """Convert a step's value to the column's type, and refuse a category that is unseen by mistake."""
     name = str(column.name)
     value = value if is_new and columns.is_text(column) else rows.source.spelled(name, value)

@@ -1,1 +1,1 @@
-"""What the steps have said so far, and the answers that follow from it."""
+"""A project's named models and data, and the state of a scenario. Knows nothing of statistics."""

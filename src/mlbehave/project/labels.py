@@ -1,44 +1,63 @@
-"""Guards against a model and a true answer that have different names or numbers for the same labels."""
+"""The labels of the true answer, and guards against a model that names or numbers the same labels differently."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from mlbehave import names, sensitive, words
 from mlbehave.errors import CannotJudge
 from mlbehave.models.labels import Labels
+from mlbehave.project.models import ScenarioModel
 from mlbehave.project.setup import Setup
 
 MOST_SUGGESTED = 6
 
 
-def check_not_shifted(setup: Setup, labels: Labels, production: bool) -> None:
-    """Refuses labels 0 to 2 beside true answers 1 to 3, where `1` in a step could mean either."""
-    if labels.complete and (true := _true_labels(setup, production)):
-        check_outlier_marks(setup, labels, setup.truth_column(), production)
-        strays, unmet = _unmatched(setup, labels, true, production)
+def known_labels(setup: Setup) -> Labels:
+    """Return the labels that the settings and the true answer show, without asking the model."""
+    named = dict(setup.answer.label_names)
+    with suppress(CannotJudge):
+        return Labels.of_truth(setup.known_truth(), named) or Labels(named.values(), named)
+    return Labels(named.values(), named)
+
+
+def binary_labels(setup: Setup, needed_by: str) -> tuple[Labels, int] | None:
+    """Return the true answer's labels and the positive one, if there are two. A plain score is read against them."""
+    labels = Labels.of_truth(setup.known_truth(), dict(setup.answer.label_names))
+    if labels is None or len(labels.values) != 2:
+        return None
+    labels.complete = True
+    return labels, labels.positive(setup.positive_label, needed_by)
+
+
+def check_not_shifted(model: ScenarioModel, labels: Labels) -> None:
+    """Refuse labels 0 to 2 beside true answers 1 to 3, where `1` in a step could mean either."""
+    if labels.complete and (true := _true_labels(model)):
+        check_outlier_marks(model, labels, model.setup.truth_column())
+        strays, unmet = _unmatched(model, labels, true)
         if strays and unmet and len(unmet) < len(labels.names) and _are_shifted(labels, true):
-            raise _mismatch(setup, labels, true, production)
+            raise _mismatch(model, labels, true)
 
 
-def check_same_labels(setup: Setup, labels: Labels, production: bool, seem_renamed: bool = False) -> None:
-    """Refuses to compare the two where each has a label that the other lacks, and that is plainly no accident.
+def check_same_labels(model: ScenarioModel, labels: Labels, seem_renamed: bool = False) -> None:
+    """Refuse to compare the two where each has a label that the other lacks, and that is plainly no accident.
 
     A model of many labels may well meet a new one in data that happens to lack another. `seem_renamed` says that the
     predictions show otherwise.
     """
-    if true := _true_labels(setup, production):
-        check_outlier_marks(setup, labels, setup.truth_column(), production)
-        strays, unmet = _unmatched(setup, labels, true, production)
+    if true := _true_labels(model):
+        check_outlier_marks(model, labels, model.setup.truth_column())
+        strays, unmet = _unmatched(model, labels, true)
         is_plain = seem_renamed or len(true.names) == 2 or len(strays) == len(true.names)
         if strays and unmet and (is_plain or len(unmet) == len(labels.names) or _are_shifted(labels, true)):
-            raise _mismatch(setup, labels, true, production)
+            raise _mismatch(model, labels, true)
 
 
-def check_outlier_marks(setup: Setup, labels: Labels, name: str, production: bool) -> None:
-    """Refuses to compare an outlier detector's 1, which means normal, with a column whose 1 may mark an outlier.
+def check_outlier_marks(model: ScenarioModel, labels: Labels, name: str) -> None:
+    """Refuse to compare an outlier detector's 1, which means normal, with a column whose 1 may mark an outlier.
 
     Only -1 and 1 follow the detector's convention, and in a true answer only if -1 is the rarer.
     """
-    declared = setup.predictor(production).settings.labels
+    setup, declared = model.setup, model.predictor.settings.labels
     if not labels.of_outlier_detector or any(map(names.truth, declared)):
         return
     counts = setup.table.column(name).value_counts()
@@ -49,25 +68,25 @@ def check_outlier_marks(setup: Setup, labels: Labels, name: str, production: boo
         return
     ours, theirs = (words.quoted(words.plain(each)) for each in (one, [*others, 0][0]))
     raise CannotJudge(
-        f"The {'production ' * production}model is an outlier detector: it gives -1 for an outlier and 1 for a normal "
+        f"The {model.title} is an outlier detector: it gives -1 for an outlier and 1 for a normal "
         f"row. If {ours} in {words.quoted(setup.title(name))} marks an outlier, put "
         f"`labels = {{ {ours} = -1, {theirs} = 1 }}` in its settings. If it marks a normal row, put "
         f"`labels = {{ {ours} = 1, {theirs} = -1 }}`."
     )
 
 
-def _true_labels(setup: Setup, production: bool) -> Labels | None:
-    """Those of the whole column, so that no filter hides a mismatch. Clusters are not meant to match them."""
-    truth = setup.known_truth()
-    if truth is None or setup.predictor(production).model.task == "clustering":
+def _true_labels(model: ScenarioModel) -> Labels | None:
+    """Return the labels of the whole column, so that no filter hides a mismatch. Clusters need not match them."""
+    setup, truth = model.setup, model.setup.known_truth()
+    if truth is None or model.predictor.model.task == "clustering":
         return None
     return setup.project.once(("true labels", setup.table, truth.name), lambda: Labels.of_truth(truth, {}))
 
 
-def _unmatched(setup: Setup, labels: Labels, true: Labels, production: bool) -> tuple[list[str], list[str]]:
-    """The true answers that are no label of the model, and its labels that are neither true anywhere nor declared."""
+def _unmatched(model: ScenarioModel, labels: Labels, true: Labels) -> tuple[list[str], list[str]]:
+    """Return the true answers that the model lacks, and its labels that are neither true anywhere nor declared."""
     found = [labels.find(value) for value in true.values]
-    matched = {*found, *map(labels.find_value, setup.predictor(production).settings.labels.values())}
+    matched = {*found, *map(labels.find_value, model.predictor.settings.labels.values())}
     strays = [name for name, code in zip(true.names, found, strict=True) if code is None]
     return strays, [name for code, name in enumerate(labels.names) if code not in matched]
 
@@ -80,29 +99,30 @@ def _are_shifted(labels: Labels, true: Labels) -> bool:
 
 
 def _whole_numbers(texts: Sequence[str]) -> list[int]:
-    """In order, or none if any is something else."""
+    """Return the texts as sorted whole numbers, or none if any is something else."""
     found = [number for number in map(names.identity, texts) if isinstance(number, int)]
     return sorted(found) if len(found) == len(texts) else []
 
 
-def _mismatch(setup: Setup, labels: Labels, true: Labels, production: bool) -> CannotJudge:
-    model = f"the {'production ' * production}model"
+def _mismatch(model: ScenarioModel, labels: Labels, true: Labels) -> CannotJudge:
+    setup = model.setup
     problem = (
         f"The true answer {words.quoted(setup.title(setup.truth_column()))} holds "
         f"{sensitive.listed(true.values, setup.truth_column(), most=6)}, "
-        f"but {model} gives {sensitive.listed(labels.values, sensitive.OUTPUT, most=6)}. They are not the same labels."
+        f"but the {model.title} gives {sensitive.listed(labels.values, sensitive.OUTPUT, most=6)}. "
+        "They are not the same labels."
     )
-    if setup.is_logged(production) and not setup.model:
+    if model.spec.logs and not setup.model_spec.predictor:
         return CannotJudge(f"{problem} Write the same labels in both columns.")
     return CannotJudge(
-        f"{problem} Under `labels` in {model}'s settings, say which true answer each of its labels stands for, as in "
-        f"`labels = {{ {_suggestion(labels, true)} }}`. Check that against how it was trained. "
-        "A label that stands for none of them is listed under its own name."
+        f"{problem} Under `labels` in the {model.title}'s settings, say which true answer each of its labels "
+        f"stands for, as in `labels = {{ {_suggestion(labels, true)} }}`. "
+        "Check that against how it was trained. A label that stands for none of them is listed under its own name."
     )
 
 
 def _suggestion(labels: Labels, true: Labels) -> str:
-    """Labels that are shared stay as they are, unless shifted. The rest pair up in order, as encoders number them."""
+    """Suggest a `labels` setting. Shared labels stay unless shifted, and the rest pair up as encoders number them."""
     ours, theirs = list(labels.values), list(true.names)
     if not _are_shifted(labels, true):
         found = [labels.find(value) for value in true.values]

@@ -1,4 +1,4 @@
-"""Telling what logged columns hold: labels, numbers, or the probabilities of labels."""
+"""Logged predictions as a model: telling whether their columns hold labels, numbers, or the probabilities of labels."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,7 +10,7 @@ import pandas as pd
 from mlbehave import names, words
 from mlbehave.data import columns, numbers
 from mlbehave.errors import CannotJudge
-from mlbehave.grammar.terms import Log, Value
+from mlbehave.grammar.terms import Log, Scalar
 from mlbehave.models.base import Task
 from mlbehave.models.functions import LoggedModel
 from mlbehave.models.labels import Labels
@@ -19,20 +19,20 @@ from mlbehave.settings import ModelSettings
 
 
 def logged_predictor(
-    logs: Mapping[Log, pd.Series], truth: pd.Series | None, positive: Value | None, settings: ModelSettings
+    logs: Mapping[Log, pd.Series], truth: pd.Series | None, positive: Scalar | None, settings: ModelSettings
 ) -> Predictor:
-    """`settings` are those of a model given earlier, whose names for labels and threshold still hold."""
+    """Make a predictor of logged columns. The label names and threshold of an earlier model's `settings` hold."""
     if truth is not None and any(column.name == truth.name for column in logs.values()):
         raise CannotJudge(f"{words.quoted(truth.name)} holds the true answer, so it cannot hold the predictions too.")
     labels = Labels.of_truth(truth, settings.labels)
     positive = settings.positive if positive is None else positive
     answers = next((logs[log] for log in reversed(list(logs)) if not log.is_probability), None)
-    chances = {log.label: column for log, column in logs.items() if log.is_probability}
+    probabilities = {log.label: column for log, column in logs.items() if log.is_probability}
     if answers is not None and numbers.is_mostly_numbers(answers) and labels is None:
         numbers.as_numbers(answers)  # Its error names the word.
     is_number = answers is not None and columns.is_number(answers)
     meanings = None
-    if answers is not None and is_number and not chances and labels:
+    if answers is not None and is_number and not probabilities and labels:
         held = answers.dropna().unique()
         are_labels = len(held) <= len(labels.values) and None not in map(labels.find_value, held.tolist())
         if are_labels and (len(labels.values) == 2 or settings.labels):
@@ -46,9 +46,9 @@ def logged_predictor(
             yes = labels.positive(positive, "a logged 1")
             is_number, meanings = False, {1: labels.values[yes], 0: labels.values[1 - yes]}
         elif len(labels.values) == 2 and held.min() >= 0 and held.max() <= 1:
-            chances[None], answers = answers, None
-    by_label = _by_label(chances, labels or Labels(), positive) if chances else {}
-    task: Task = "regression" if is_number and not chances else "classification"
+            probabilities[None], answers = answers, None
+    by_label = _by_label(probabilities, labels or Labels(), positive) if probabilities else {}
+    task: Task = "regression" if is_number and not probabilities else "classification"
     model = LoggedModel(None if answers is None else str(answers.name), task, by_label, meanings)
     name = " and ".join(str(column.name) for column in logs.values())
     settings = replace(settings, name=f"logged in {name}", path=None, function=name, inputs=None, prepare=None)
@@ -59,10 +59,11 @@ def logged_predictor(
 
 
 def _by_label(
-    chances: Mapping[Value | None, pd.Series], labels: Labels, positive: Value | None
+    probabilities: Mapping[Scalar | None, pd.Series], labels: Labels, positive: Scalar | None
 ) -> dict[Any, str | None]:
+    """Return the column of each label's probability. One label may have none, and gets the remainder."""
     if len(labels.values) < 2:  # There is no true answer to learn the labels from.
-        for label in (each for each in (*chances, positive) if each is not None and labels.find(each) is None):
+        for label in (each for each in (*probabilities, positive) if each is not None and labels.find(each) is None):
             labels.add(label)
         if len(labels.values) < 2:
             first = labels.values[0] if labels.values else labels.values[labels.add(True)]
@@ -70,7 +71,7 @@ def _by_label(
             positive = first if positive is None else positive
     logged = {
         labels.positive(positive if label is None else label, "that probability"): str(column.name)
-        for label, column in chances.items()
+        for label, column in probabilities.items()
     }
     if len(unlogged := np.setdiff1d(np.arange(len(labels.values)), list(logged))) > 1:
         raise CannotJudge(

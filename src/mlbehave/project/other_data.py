@@ -11,30 +11,14 @@ from mlbehave.data import columns, dates
 from mlbehave.data.copies import Copies, Pairs, comparable, labelling_columns, levelled, near_copies, without
 from mlbehave.data.table import Table
 from mlbehave.errors import CannotJudge
-from mlbehave.project.setup import RowFilter, Setup
-
-
-def model_inputs(setup: Setup) -> pd.DataFrame:
-    """What the model itself gets for the scenario's rows, with text as categories."""
-    setup.check_not_logged("do not tell what the model reads")
-    feed, positions = setup.model_inputs(), setup.rows.positions
-    if not feed.predictor.prepare:
-        held = {
-            setup.title(name): columns.at(setup.table.column(name, form), positions)
-            for name, form in feed.forms.items()
-        }
-        return pd.DataFrame({name: column.array for name, column in held.items()})
-    batches = feed.batches(positions, setup.project.settings.batch_size)
-    prepared = pd.concat(map(feed.predictor.prepared, batches), ignore_index=True).rename(columns=str)
-    return prepared.apply(columns.as_stored) if len(prepared.columns) else prepared
-
+from mlbehave.project.filters import FixedRows
+from mlbehave.project.setup import Setup
 
 FEW_REPEATS, SHARE_OF_REPEATS = 2, 0.01
-_KEEP_ALL = RowFilter("", lambda setup, positions: positions)
 
 
 def other_table(setup: Setup, name: str | None, may_be_same: bool = False) -> Table:
-    """With no `name`, the training data."""
+    """Return the data of this name, or with none the training data."""
     table = setup.training if name is None else setup.project.data(name)
     if table is None:
         raise CannotJudge('No training data is given. Add `Given the training data "..."` above.')
@@ -44,26 +28,22 @@ def other_table(setup: Setup, name: str | None, may_be_same: bool = False) -> Ta
 
 
 def whole(setup: Setup, table: Table) -> Setup:
-    """That table need not hold the true answer."""
+    """Return the setup on all rows of another table, which need not hold the true answer."""
     truth = setup.truth if setup.truth and table.find(setup.truth, setup.project.settings.columns) else None
     return replace(setup, data=table, cases=None, filters=(), truth=truth)
 
 
 def on_training_rows(setup: Setup) -> Setup:
-    """Those that it learned from in this scenario, or else all of the training data."""
+    """Return the setup on the rows that the model learned from in this scenario, or else on all the training data."""
     if not setup.trainings:
         return whole(setup, other_table(setup, None, may_be_same=True))
     plan = setup.trainings[0].plan
-    return replace(
-        whole(setup, plan.table),
-        filters=(
-            RowFilter("that it did not learn from", lambda *_: np.unique(plan.drawn(setup.project.settings.seed))),
-        ),
-    )
+    learned = FixedRows(np.unique(plan.drawn(setup.project.settings.seed)), "that it did not learn from")
+    return replace(whole(setup, plan.table), filters=(learned,))
 
 
 def check_unseen(setup: Setup) -> None:
-    """A test needs rows that the model has not learned. Real data holds the odd repeated row, which is let pass."""
+    """Refuse test rows that the model has learned from. Real data holds the odd repeated row, which is let pass."""
     table = setup.trainings[0].plan.table if setup.trainings else setup.training
     if table is setup.table:
         raise CannotJudge(
@@ -90,7 +70,7 @@ def _odd_repeats(copies: Copies) -> float:
 
 
 def check_no_near_copies(copies: Copies, most: float, way_out: str) -> None:
-    """Where the model's inputs are not known, a column that it never reads may be all that hides more than `most`."""
+    """Refuse more than `most` rows that are copies but for one column, which the model may never read."""
     if (found := near_copies(copies, _odd_repeats(copies), list(copies.compared))) and found[1].count > most:
         raise CannotJudge(
             f"Apart from {words.quoted(found[0])}, the training data holds {words.number(found[1].count)} of these "
@@ -99,16 +79,16 @@ def check_no_near_copies(copies: Copies, most: float, way_out: str) -> None:
 
 
 def inputs_are_known(setup: Setup) -> bool:
-    return bool((model := setup.live_model) and (model.inputs or model.prepare))
+    return bool((model := setup.model.live) and (model.inputs or model.prepare))
 
 
 def paired_columns(setup: Setup, other: Setup, named: Sequence[str]) -> Pairs:
-    """The same columns of two sets of rows, ready to be compared. If none is `named`, the model's inputs."""
+    """Return the `named` columns of two sets of rows, or else the model's inputs, ready to be compared."""
     if named:
         pairs = {setup.title(setup.column(name)): (setup.values(name), other.values(name)) for name in named}
     else:
-        ours, theirs = model_inputs(setup), model_inputs(other)
-        theirs = theirs.set_axis(ours.columns, axis=1) if setup.predictor().inputs else theirs
+        ours, theirs = input_table(setup), input_table(other)
+        theirs = theirs.set_axis(ours.columns, axis=1) if setup.model.predictor.inputs else theirs
         pairs = {str(name): (ours[name], theirs[name]) for name in ours if name in theirs}
     if not pairs:
         raise CannotJudge("The model's inputs for the data and for the training data have no column in common.")
@@ -117,21 +97,21 @@ def paired_columns(setup: Setup, other: Setup, named: Sequence[str]) -> Pairs:
 
 
 def on_other_data(setup: Setup, name: str | None, may_be_same: bool = False) -> tuple[Setup, list[str]]:
-    """Like is compared with like, so the filters apply there too. Only one that picks a later period does not."""
+    """Return the setup on other data, and notes on it. The filters apply there too, unless one picks a period."""
     table = other_table(setup, name, may_be_same)
     other, skipped = whole(setup, table), []
-    for narrowing in setup.filters:
-        tried = replace(other, filters=(*other.filters, narrowing))
+    for row_filter in setup.filters:
+        tried = replace(other, filters=(*other.filters, row_filter))
         try:
-            _ = tried.narrowed
+            _ = tried.filtered
         except CannotJudge as error:
-            if not (narrowing.column and _tells_the_period(setup, table, narrowing.column)):
+            if not (row_filter.column and _tells_the_period(setup, table, row_filter.column)):
                 raise CannotJudge(
                     f"The filters apply to {table.title} too, so that like is compared with like. {error} "
                     "Leave that filter out, or compare with other data."
                 ) from error
-            skipped.append(setup.title(setup.column(narrowing.column)))
-            tried = replace(other, filters=(*other.filters, _KEEP_ALL))
+            skipped.append(setup.title(setup.column(row_filter.column)))
+            tried = replace(other, filters=(*other.filters, FixedRows()))
         other = tried
     if skipped:
         return other, [
@@ -141,7 +121,7 @@ def on_other_data(setup: Setup, name: str | None, may_be_same: bool = False) -> 
 
 
 def _tells_the_period(setup: Setup, other: Table, typed: str) -> bool:
-    """It holds dates, or values that all come after the other data's, as those of a week or a batch do."""
+    """Say whether a column holds dates, or values that all come after the other data's, as those of a batch do."""
     ours, name = setup.table.column(setup.column(typed)), other.find(typed, setup.project.settings.columns)
     if dates.holds_dates(ours) or name is None:
         return dates.holds_dates(ours)
@@ -152,8 +132,20 @@ def _tells_the_period(setup: Setup, other: Table, typed: str) -> bool:
 
 
 def columns_in_common(setup: Setup, other: Setup) -> list[str]:
-    """Apart from the answers."""
+    """Return the columns that both tables have, apart from the answers."""
     answers = setup.answer_columns
     if not (common := [name for name in setup.table.names if name not in answers and other.table.find(name)]):
         raise CannotJudge(f"There is no column that both {setup.table.title} and {other.table.title} have.")
     return common
+
+
+def input_table(setup: Setup) -> pd.DataFrame:
+    """Return what the model itself gets for the scenario's rows, after any `prepare`, with text as categories."""
+    setup.model.check_not_logged("do not tell what the model reads")
+    inputs, positions = setup.model.inputs, setup.rows.positions
+    if not inputs.predictor.prepare:
+        held = {name: columns.at(setup.table.column(name, form), positions) for name, form in inputs.forms.items()}
+        return pd.DataFrame({setup.title(name): column.array for name, column in held.items()})
+    batches = inputs.batches(positions, setup.project.settings.batch_size)
+    prepared = pd.concat(map(inputs.predictor.prepared, batches), ignore_index=True).rename(columns=str)
+    return prepared.apply(columns.as_stored) if len(prepared.columns) else prepared

@@ -109,6 +109,11 @@ class Recipe:
 
 
 class Project:
+    """The settings, and all that has been loaded or computed for them in this run."""
+
+    #: Whether it only pretends to load models, as for `mlbehave check`.
+    is_dry = False
+
     def __init__(
         self, settings: Settings, progress: Progress | None = None, cache: ResourceCache | None = None
     ) -> None:

@@ -1,21 +1,29 @@
 """Recorded values: one file for each feature file. docs/results.md describes the format."""
 
+from __future__ import annotations
+
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from mlbehave import words
 from mlbehave.errors import CannotJudge
 from mlbehave.storage import read_json, typed
 
+if TYPE_CHECKING:
+    from mlbehave.project.setup import Setup
+
+DIGITS_KEPT = 12
 FOLDER = Path("artifacts/recorded")
 FORMAT, VERSION = "mlbehave recorded values", 1
 
 
 @dataclass
 class Records:
-    """By scenario, and then by what was measured."""
+    """The content of one file: its values by scenario, and then by what was measured."""
 
     format: str = FORMAT
     version: int = VERSION
@@ -23,7 +31,7 @@ class Records:
 
 
 def file_of(feature: str) -> Path:
-    """`feature` is a feature file's path from the project's root."""
+    """Return where the values of a feature file are kept. Both paths start from the project's root."""
     path = PurePosixPath(feature)
     if path.is_absolute() or ".." in path.parts:
         raise CannotJudge("A feature file outside the project can have no recorded values.")
@@ -47,12 +55,12 @@ class RecordedValues:
     taken: dict[str, Any] | None = None
     _asked: Counter[str] = field(default_factory=Counter)
 
-    def afresh(self) -> "RecordedValues":
-        """For one run of the scenario."""
+    def afresh(self) -> RecordedValues:
+        """Return a copy for one run of the scenario."""
         return RecordedValues(self.feature, self.scenario, self.taken)
 
     def key(self, subject: str) -> str:
-        """A scenario may measure the same thing again, after another When."""
+        """Return the key to store a value under. A scenario may measure the same thing again, after another When."""
         self._asked[subject] += 1
         return subject if self._asked[subject] == 1 else f"{subject} ({self._asked[subject]})"
 
@@ -61,3 +69,33 @@ class RecordedValues:
             f"There is no recorded value for {what} in the scenario {words.quoted(self.scenario)}. "
             "If it is right as it is now, run `mlbehave record` and commit what that writes."
         )
+
+
+def recorded_value(setup: Setup, subject: str, now: Any) -> Any:
+    """Return what is on record for this subject. While `mlbehave record` runs, store `now` and return that."""
+    own, project, root = setup.recorded, setup.project, setup.project.settings.root
+    training = setup.trainings[0].title if setup.trainings else ""
+    key = own.key(f"{subject}, {training}" if training else subject)
+    if own.taken is not None:
+        own.taken[key] = now
+        return now
+    if (path := root / file_of(own.feature)).exists():
+        project.fingerprint("recorded", project.shown(path), path)
+    found = project.once(path, lambda: read_records(root, own.feature)).scenarios.get(own.scenario, {})
+    if key not in found:
+        raise own.lacks(f"the {key}")
+    return found[key]
+
+
+def rounded(value: float) -> float:
+    """Return a number as it is stored."""
+    return value if value.is_integer() else float(f"{value:.{DIGITS_KEPT}g}")
+
+
+def agree(now: Any, then: Any, is_exact: bool) -> Any:
+    """Say which numbers are as recorded: in all stored digits if `is_exact` or both are whole, and else in seven.
+
+    Seven allows for machines that add up in different orders.
+    """
+    in_all_digits = is_exact | ((now % 1 == 0) & (then % 1 == 0))
+    return np.abs(now - then) <= np.where(in_all_digits, 10.0 ** (1 - DIGITS_KEPT), 5e-7) * np.abs(then) + 1e-12

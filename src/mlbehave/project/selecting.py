@@ -9,7 +9,18 @@ from mlbehave.data.columns import Floats, Mask, Positions
 from mlbehave.data.groups import by_period, by_value
 from mlbehave.errors import CannotJudge
 from mlbehave.grammar.terms import Selection
+from mlbehave.perturbations.rows import ChangedRows
 from mlbehave.project.setup import Setup
+
+
+def competing_rows(setup: Setup, selection: Selection, rows: ChangedRows) -> Setup:
+    """Return the setup whose rows are ranked: those that the filters above the selecting step leave."""
+    if selection.within and setup.column(selection.within) in rows.changed_columns:
+        raise CannotJudge(
+            f"The rows compete within each {words.quoted(selection.within)}, so a change to it would move them to "
+            "another cut-off. Write the rule about `the score`, or select among all the rows."
+        )
+    return setup.as_seen_from(selection.filters_before)
 
 
 def by_cut_off(selection: Selection, scores: Iterator[Floats]) -> Iterator[Mask]:
@@ -19,7 +30,7 @@ def by_cut_off(selection: Selection, scores: Iterator[Floats]) -> Iterator[Mask]
 def by_rank(
     pool: Setup, selection: Selection, pool_scores: Floats, rows: Positions, scores: Iterator[Floats]
 ) -> Iterator[Mask]:
-    """Whether each of `rows` reaches the cut-off that selects so many of the pool before any change.
+    """Say whether each of `rows` reaches the cut-off that selects so many of the pool before any change.
 
     Where the cut-off parts rows with equal scores, they are drawn by lot.
     """

@@ -29,8 +29,8 @@ Parameters = tuple[tuple[str, Any], ...]
 
 
 @dataclass(frozen=True)
-class Plan:
-    """Equal plans are one training. `turn` tells repeats apart, and `resampled` rows are drawn with replacement."""
+class TrainingPlan:
+    """What is trained on what. Equal plans are one training, and `turn` tells repeats apart."""
 
     recipe: Recipe
     table: Table
@@ -47,7 +47,7 @@ class Plan:
         return np.frombuffer(self.chosen, np.intp)
 
     def drawn(self, seed: int) -> Positions:
-        """The rows that it learns from, some of them several times if they are resampled."""
+        """Return the rows that it learns from. If they are `resampled`, they are drawn with replacement."""
         if not self.resampled:
             return self.positions
         in_order = self.positions[SeededRandom(self.table, seed).order("resampling", self.positions)]
@@ -61,16 +61,16 @@ class Plan:
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """`title` tells it from the others of a series."""
+    """A model that was trained in the scenario. `title` tells it from the others of a series."""
 
-    plan: Plan
+    plan: TrainingPlan
     fitted: Fitted
     predictor: Predictor
     title: str = ""
 
 
-def plan_for(setup: Setup, rows: int | None, steps: int | None, parameters: Parameters) -> Plan:
-    """On the training data. Without any, or with nothing else, on the scenario's own rows."""
+def plan_for(setup: Setup, rows: int | None, steps: int | None, parameters: Parameters) -> TrainingPlan:
+    """Plan a training on the training data or, if there is none or no other data, on the scenario's own rows."""
     if setup.recipe is None:
         raise CannotJudge('No recipe is given. Add `Given the training recipe "..."` above.')
     check_as_typed(dict(parameters))
@@ -81,19 +81,21 @@ def plan_for(setup: Setup, rows: int | None, steps: int | None, parameters: Para
     if truth and (missing := columns.where_missing(columns.at(table.column(truth), positions))):
         raise CannotJudge(f"In {table.title} the true answer is missing in {missing}, so it cannot learn from them.")
     if rows is not None and rows < len(positions):
-        positions = _few(table, truth, positions, rows, setup.project.settings.seed)
-    return Plan(setup.recipe, table, truth, positions.astype(np.intp).tobytes(), parameters, steps)
+        positions = _sample_with_every_label(table, truth, positions, rows, setup.project.settings.seed)
+    return TrainingPlan(setup.recipe, table, truth, positions.astype(np.intp).tobytes(), parameters, steps)
 
 
-def _few(table: Table, truth: str | None, positions: Positions, count: int, seed: int) -> Positions:
-    """With every label among them, since a classifier cannot learn from one."""
+def _sample_with_every_label(table: Table, truth: str | None, positions: Positions, count: int, seed: int) -> Positions:
+    """Draw a sample that holds every label, since a classifier cannot learn from one."""
     drawn = positions[SeededRandom(table, seed).order("training", positions)]
     is_first = ~table.column(truth).take(drawn).duplicated().to_numpy() if truth else np.zeros(len(drawn), bool)
     are_labels = is_first.sum() <= max(2, count / 2)
     return np.sort((drawn[np.argsort(~is_first, kind="stable")] if are_labels else drawn)[:count])
 
 
-def trained(project: Project, plan: Plan, title: str = "") -> Training:
+def trained(project: Project, plan: TrainingPlan, title: str = "") -> Training:
+    """Return the plan's model, which is trained the first time that it is asked for."""
+
     def train() -> Training:
         fitted = fitted_afresh(plan, lesson_of(project, plan))
         with blamed(plan):
@@ -105,14 +107,14 @@ def trained(project: Project, plan: Plan, title: str = "") -> Training:
     return replace(project.once((plan, repr(plan.parameters)), train), title=title)
 
 
-def fitted_afresh(plan: Plan, lesson: Lesson) -> Fitted:
+def fitted_afresh(plan: TrainingPlan, lesson: Lesson) -> Fitted:
     with blamed(plan):
         model, options = untrained(plan.recipe.make, dict(plan.parameters), plan.recipe.settings.fit)
         return fit(model, options, lesson, plan.steps)
 
 
-def lesson_of(project: Project, plan: Plan) -> Lesson:
-    """The recipe gets its rows as a function model does."""
+def lesson_of(project: Project, plan: TrainingPlan) -> Lesson:
+    """Return the inputs and true answers to learn from. A recipe gets its rows as a function model does."""
     positions, recipe = plan.drawn(project.settings.seed), plan.recipe
     stand_in = project.once(recipe, lambda: Predictor(recipe.settings, FunctionModel(recipe.make), recipe.prepare))
     inputs = stand_in.prepared(
@@ -122,8 +124,8 @@ def lesson_of(project: Project, plan: Plan) -> Lesson:
     return Lesson(inputs, None if answers is None else answers.reset_index(drop=True))
 
 
-def _as_learned(plan: Plan) -> ModelSettings:
-    """A model that does not say what it reads gets the columns that it learned from, and no others."""
+def _as_learned(plan: TrainingPlan) -> ModelSettings:
+    """Return the trained model's settings. Unless they name its inputs, those are the columns that it learned from."""
     settings = plan.recipe.settings
     if settings.inputs or settings.prepare:
         return settings
@@ -131,7 +133,8 @@ def _as_learned(plan: Plan) -> ModelSettings:
 
 
 @contextmanager
-def blamed(plan: Plan) -> Iterator[None]:
+def blamed(plan: TrainingPlan) -> Iterator[None]:
+    """Turn any error inside the block into one that names the recipe."""
     start = f"The recipe {words.quoted(plan.recipe.settings.name)}"
     try:
         yield

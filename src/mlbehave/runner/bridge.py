@@ -16,7 +16,6 @@ from behave.runner import the_step_registry
 from mlbehave.errors import CannotJudge, RuleBroken
 from mlbehave.grammar.catalogue import CATALOGUE, Sentence
 from mlbehave.grammar.parser import compile_template
-from mlbehave.grammar.strictness import Demands
 from mlbehave.grammar.terms import StepTable
 from mlbehave.grammar.tokens import tokenise
 from mlbehave.reporting.console import evidence_lines
@@ -32,16 +31,15 @@ Action = TypeVar("Action", bound=Callable[..., Any])
 
 
 def _sentence(
-    kind: str,
-    wording: str,
-    example: str | None = None,
-    table: bool | None = False,
-    weigh: Callable[..., Demands] | None = None,
+    kind: str, wording: str, example: str | None = None, table: bool | None = False, **traits: Any
 ) -> Callable[[Action], Action]:
-    """Add a sentence. Its function gets the scenario, each slot by name, and with `table` the step's table."""
+    """Return a decorator that adds a sentence. `traits` are further fields of `Sentence`.
+
+    The function gets the scenario, each slot by name, and with `table` the step's table.
+    """
 
     def register(action: Action) -> Action:
-        sentence = Sentence(kind, wording, compile_template(wording), action, example or wording, table, weigh)
+        sentence = Sentence(kind, wording, compile_template(wording), action, example or wording, table, **traits)
         CATALOGUE.add(sentence)
         # Ahead of behave's own kind, since its runner takes the first that fits, however loose its pattern is.
         matchers = the_step_registry.steps[kind]
@@ -52,11 +50,15 @@ def _sentence(
 
 
 given, when, then = (partial(_sentence, kind) for kind in ("given", "when", "then"))
+#: These two are for functions that get only the slots, and return an expression tree.
+assertion, row_filter = partial(then, builds_tree=True), partial(given, builds_tree=True)
 
 
 class SentenceMatcher(Matcher):  # type: ignore[misc]
+    """Lets behave find one of the catalogue's sentences."""
+
     def __init__(self, sentence: Sentence) -> None:
-        super().__init__(sentence.action, sentence.wording, sentence.kind)
+        super().__init__(sentence.function, sentence.wording, sentence.kind)
         self._sentence = sentence
 
     def compile(self) -> SentenceMatcher:
@@ -86,6 +88,7 @@ def table_of(table: Any) -> StepTable | None:
 
 
 def lacks_a_then(scenario: Any) -> str | None:
+    """Return the problem with a scenario that does not end in a Then, if it does not."""
     kinds = [step.step_type for step in scenario.steps]
     if "then" not in kinds:
         return "This scenario has no Then, so it checks nothing. Add one."
@@ -96,14 +99,14 @@ def lacks_a_then(scenario: Any) -> str | None:
 
 @dataclass
 class _Progress:
-    """Ours for one of behave's scenarios, and how many of its steps have begun."""
+    """The `Scenario` behind one of behave's, and how many of its steps have begun."""
 
     scenario: Scenario
     steps_begun: int = 0
 
 
 def scenario_of(context: Any) -> Scenario:
-    """The scenario that a step written with behave's own decorators is part of."""
+    """Return the scenario that a step written with behave's own decorators is part of."""
     from mlbehave.project.setup import Setup
     from mlbehave.scenario import Scenario
 
@@ -113,7 +116,7 @@ def scenario_of(context: Any) -> Scenario:
     if "mlbehave_progress" not in context:
         project = _project(context)
         project.scorer.begin_scenario()
-        setup = Setup(project, quoted_texts(steps), ledger=recorded_values_of(context.scenario, project).afresh())
+        setup = Setup(project, quoted_texts(steps), recorded=recorded_values_of(context.scenario, project).afresh())
         context.mlbehave_progress = _Progress(Scenario(setup))
     progress: _Progress = context.mlbehave_progress
     # A project's own steps may not have come this way, yet a When after their Then starts again too.
@@ -125,10 +128,10 @@ def scenario_of(context: Any) -> Scenario:
 
 
 def recorded_values_of(scenario: Any, project: Project) -> RecordedValues:
-    """A scenario is known by its name and its row of examples, which stay when others are added or moved."""
+    """Return a scenario's recorded values. They go by its name and row of examples, which stay if others move."""
     from mlbehave.project.records import RecordedValues
 
-    def ledgers() -> dict[int, tuple[Any, RecordedValues]]:
+    def of_each_scenario() -> dict[int, tuple[Any, RecordedValues]]:
         found, seen = {}, Counter[str]()
         for each in scenario.feature.walk_scenarios():
             name = f"{each.parent.name} ({', '.join(each._row.cells)})" if each._row else each.name.strip()
@@ -137,9 +140,9 @@ def recorded_values_of(scenario: Any, project: Project) -> RecordedValues:
             found[id(each)] = each, RecordedValues(project.shown(Path(each.filename)), name)
         return found
 
-    known = project.once(("ledgers", id(scenario.feature)), dict[int, tuple[Any, RecordedValues]])
+    known = project.once(("recorded values", id(scenario.feature)), dict[int, tuple[Any, RecordedValues]])
     if id(scenario) not in known:  # It is the first of its feature, or a hook has added it.
-        known.update(ledgers() | known)
+        known.update(of_each_scenario() | known)
     return known[id(scenario)][1]
 
 

@@ -12,7 +12,7 @@ from behave.tag_expression import make_tag_expression
 
 from mlbehave.errors import CannotJudge, Problem
 from mlbehave.grammar.gherkin import Cursor, cursor_between
-from mlbehave.lint import DryProject, Vetting
+from mlbehave.lint import DryProject, Linter
 from mlbehave.project.project import Project, ResourceCache
 from mlbehave.reporting.results import FeatureResult, Results, ScenarioResult, StepResult
 from mlbehave.runner.bridge import quoted_texts, table_of
@@ -70,11 +70,11 @@ def _scenario_problems(scenario: Any, session: Session, project: DryProject | No
     if session.step_registry.is_plain_behave(scenario):
         return
     steps = list(scenario.all_steps)
-    vetting = Vetting(project, quoted_texts(steps))
+    linter = Linter(project, quoted_texts(steps))
     for step in steps:
         if error := session.step_registry.problem(step, scenario):
             yield Problem.of(step.line, error)
-        yield from vetting.step(step.line, step.step_type, step.name, table_of(step.table))
+        yield from linter.step(step.line, step.step_type, step.name, table_of(step.table))
 
 
 @contextmanager

@@ -202,9 +202,11 @@ def _note_facts(results: Results, result: ScenarioResult, scenario: Scenario) ->
         if table.name not in results.data:
             titles = [table.title_of(name, setup.project.settings.columns) for name in table.names]
             results.data[table.name] = DataFacts(table.length, titles, table.may_lack_header)
-    for predictor in filter(None, (setup.model, setup.production)):
+    for predictor in setup.predictors:
         settings, model = predictor.settings, predictor.model
-        if setup.trainings and predictor is setup.model:  # It may share its name with the model that will ship.
+        if (
+            setup.trainings and predictor is setup.model_spec.predictor
+        ):  # It may share its name with the model that will ship.
             continue
         facts = results.models.setdefault(
             settings.name,
@@ -214,8 +216,8 @@ def _note_facts(results: Results, result: ScenarioResult, scenario: Scenario) ->
         facts.gets_every_column = not predictor.reads_named_columns
     result.shown_columns = sorted({*(result.shown_columns or ()), *scenario.redaction.shown_columns})
     with suppress(CannotJudge):  # The rows themselves may be what is wrong.
-        if setup.model and setup.live_model and not setup.trainings:
-            _note_inputs(results.models[setup.model.settings.name], setup)
+        if setup.model_spec.predictor and setup.model.live and not setup.trainings:
+            _note_inputs(results.models[setup.model_spec.predictor.settings.name], setup)
 
 
 def _note_inputs(facts: ModelFacts, setup: Setup) -> None:
@@ -223,7 +225,7 @@ def _note_inputs(facts: ModelFacts, setup: Setup) -> None:
         facts.target = facts.target or setup.title(setup.answer.column)
     # A table of cases may hold the expected answer, which is no input.
     if setup.cases is None or not facts.gets_every_column:
-        inputs = setup.model_inputs()
+        inputs = setup.model.inputs
         titles = setup.project.once(("titles", inputs), lambda: list(map(setup.title, inputs.forms)))
         facts.inputs = list(dict.fromkeys([*facts.inputs, *titles]))
 

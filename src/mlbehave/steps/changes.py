@@ -2,7 +2,7 @@
 
 from mlbehave.errors import CannotJudge
 from mlbehave.grammar.parser import phrase
-from mlbehave.grammar.terms import Amount, StepTable, Value
+from mlbehave.grammar.terms import Amount, Scalar, StepTable
 from mlbehave.perturbations import arithmetic, images, swaps
 from mlbehave.runner.bridge import when
 from mlbehave.scenario import Scenario
@@ -10,7 +10,7 @@ from mlbehave.scenario import Scenario
 phrase("whole", "in whole numbers", lambda: True)
 
 
-@when("{column} is increased by {amount}", '"income" is increased by 10%')
+@when("{column} is increased by {amount}", '"income" is increased by 10%', dry_run=True)
 def increased(scenario: Scenario, column: str, amount: Amount) -> None:
     """Adds to the number in each row. A percentage is of the value's size, so 10% more turns -50 into -45.
 
@@ -20,32 +20,32 @@ def increased(scenario: Scenario, column: str, amount: Amount) -> None:
     scenario.alter(arithmetic.shift, column, amount, 1)
 
 
-@when("{column} is decreased by {amount}", '"age" is decreased by 5')
+@when("{column} is decreased by {amount}", '"age" is decreased by 5', dry_run=True)
 def decreased(scenario: Scenario, column: str, amount: Amount) -> None:
     """Takes from the number in each row. A percentage is of the value's size, so 10% less turns -50 into -55."""
     scenario.alter(arithmetic.shift, column, amount, -1)
 
 
-@when("{column} is multiplied by {number}", '"income" is multiplied by 1,000')
+@when("{column} is multiplied by {number}", '"income" is multiplied by 1,000', dry_run=True)
 def multiplied(scenario: Scenario, column: str, number: float) -> None:
     """Multiplies the number in each row, as when a column arrives in the wrong unit."""
     scenario.alter(arithmetic.multiply, column, number)
 
 
-@when("{column} is set to {value}", '"sex" is set to "male"')
-def set_to(scenario: Scenario, column: str, value: Value) -> None:
+@when("{column} is set to {value}", '"sex" is set to "male"', dry_run=True)
+def set_to(scenario: Scenario, column: str, value: Scalar) -> None:
     """Gives every row this number or category. A category must occur in the data, if there is data."""
     scenario.alter(swaps.set_to, column, value)
 
 
-@when("{column} is set to the new value {value}", '"region" is set to the new value "Atlantis"')
-def set_to_new(scenario: Scenario, column: str, value: Value) -> None:
+@when("{column} is set to the new value {value}", '"region" is set to the new value "Atlantis"', dry_run=True)
+def set_to_new(scenario: Scenario, column: str, value: Scalar) -> None:
     """Gives every row a category that the data does not hold."""
     scenario.alter(swaps.set_to, column, value, True)
 
 
-@when("{column} is changed from {old:value} to {new:value}", '"sex" is changed from "female" to "male"')
-def changed_from(scenario: Scenario, column: str, old: Value, new: Value) -> None:
+@when("{column} is changed from {old:value} to {new:value}", '"sex" is changed from "female" to "male"', dry_run=True)
+def changed_from(scenario: Scenario, column: str, old: Scalar, new: Scalar) -> None:
     """Keeps only the rows that hold the first value, and gives them the second."""
     scenario.alter(swaps.change_from, column, old, new)
 
@@ -63,7 +63,7 @@ def replaced(scenario: Scenario, column: str, table: StepTable) -> None:
     scenario.alter(swaps.replace, column, table)
 
 
-@when("{column} is missing", '"income" is missing')
+@when("{column} is missing", '"income" is missing', dry_run=True)
 def missing(scenario: Scenario, column: str) -> None:
     """Empties the column in every row."""
     scenario.alter(swaps.set_to, column, None)
@@ -100,7 +100,7 @@ def every_other_value(scenario: Scenario, column: str) -> None:
     scenario.alter(swaps.every_other_value, column)
 
 
-@when("{column} rises through its whole range [{whole}]", '"income" rises through its whole range')
+@when("{column} rises through its whole range [{whole}]", '"income" rises through its whole range', dry_run=True)
 def rises(scenario: Scenario, column: str, whole: bool = False) -> None:
     """Tries each row at many values, from the data's least to its greatest. Every lower value is compared with every
     higher one, so small dips cannot add up unseen. After it, `should increase` means that the answer never falls and
@@ -109,7 +109,7 @@ def rises(scenario: Scenario, column: str, whole: bool = False) -> None:
     scenario.alter(arithmetic.sweep, column, None, whole)
 
 
-@when("{column} rises from {low:number} to {high:number} [{whole}]", '"income" rises from 20 to 200')
+@when("{column} rises from {low:number} to {high:number} [{whole}]", '"income" rises from 20 to 200', dry_run=True)
 def rises_between(scenario: Scenario, column: str, low: float, high: float, whole: bool = False) -> None:
     """Tries each row at many values in this range, and compares every lower value with every higher one.
     `in whole numbers` skips the fractions, as for a count.

@@ -4,12 +4,13 @@ from functools import partial
 
 from mlbehave.errors import CannotJudge
 from mlbehave.grammar.parser import phrase
-from mlbehave.grammar.terms import Log, Period, Selection, Value
+from mlbehave.grammar.terms import Log, Period, Scalar, Selection
+from mlbehave.project.models import ProductionModel, ScenarioModel
 from mlbehave.runner.bridge import given
 from mlbehave.scenario import Scenario
 
-phrase("which_model", "the model", lambda: False)
-phrase("which_model", "the production model", lambda: True)
+phrase("which_model", "the model", lambda: ScenarioModel)
+phrase("which_model", "the production model", lambda: ProductionModel)
 for _wording, _sign in ("top", 1), ("bottom", -1):
     phrase("end", _wording, partial(int, _sign))
 for _wording, _sign in ("at least", 1), ("at most", -1):
@@ -17,13 +18,13 @@ for _wording, _sign in ("at least", 1), ("at most", -1):
 
 
 @given(
-    "{production:which_model} selects the {sign:end} ({share:percentage} [of [the] rows]|{count} rows) "
+    "{role:which_model} selects the {sign:end} ({share:percentage} [of [the] rows]|{count} rows) "
     "[in every [{period} of] {within:column}]",
     'the model selects the top 10% of rows in every "day"',
 )
 def selects_by_rank(
     scenario: Scenario,
-    production: bool,
+    role: type[ScenarioModel],
     sign: int,
     share: float | None = None,
     count: int | None = None,
@@ -38,39 +39,37 @@ def selects_by_rank(
     """
     if share is not None and not 0 < share < 1:
         raise CannotJudge("The share that is selected must be above 0% and below 100%.")
-    _select(scenario, production, Selection(sign, 0, share, count, within, period, len(scenario.setup.filters)))
+    scenario.describe(role, selection=Selection(sign, 0, share, count, within, period, len(scenario.setup.filters)))
 
 
-@given("{production:which_model} selects scores of {sign:side} {number}", "the model selects scores of at least 620")
-def selects_by_cut_off(scenario: Scenario, production: bool, sign: int, number: float) -> None:
+@given("{role:which_model} selects scores of {sign:side} {number}", "the model selects scores of at least 620")
+def selects_by_cut_off(scenario: Scenario, role: type[ScenarioModel], sign: int, number: float) -> None:
     """The rows whose score reaches the cut-off get the positive label. The score is the model's number, or its
     probability of the positive label.
     """
-    _select(scenario, production, Selection(sign, number))
+    scenario.describe(role, selection=Selection(sign, number))
 
 
-def _select(scenario: Scenario, production: bool, selection: Selection) -> None:
-    scenario.establish(**{"production_selection" if production else "selection": selection})
-
-
-@given("{production:which_model} predictions are in {column}", 'the model\'s predictions are in "candidate_score"')
-def logged_predictions(scenario: Scenario, production: bool, column: str) -> None:
+@given("{role:which_model} predictions are in {column}", 'the model\'s predictions are in "candidate_score"')
+def logged_predictions(scenario: Scenario, role: type[ScenarioModel], column: str) -> None:
     """Judges logged labels, numbers or scores in place of a model. Against a true answer of two labels, values from 0
     to 1 are probabilities of the positive one, unless all are 0 or 1.
     """
-    _log(scenario, Log(column, production))
+    _log(scenario, role, Log(column))
 
 
 @given(
-    "{production:which_model} probabilities [of {label:value}] are in {column}",
+    "{role:which_model} probabilities [of {label:value}] are in {column}",
     'the model\'s probabilities of "fraud" are in "p_fraud"',
 )
-def logged_probabilities(scenario: Scenario, production: bool, column: str, label: Value | None = None) -> None:
+def logged_probabilities(
+    scenario: Scenario, role: type[ScenarioModel], column: str, label: Scalar | None = None
+) -> None:
     """Judges logged probabilities in place of a model. Write it once for each label; the last may be left out."""
-    _log(scenario, Log(column, production, True, label))
+    _log(scenario, role, Log(column, True, label))
 
 
-def _log(scenario: Scenario, log: Log) -> None:
-    scenario.establish(logs=(*scenario.setup.logs, log))
+def _log(scenario: Scenario, role: type[ScenarioModel], log: Log) -> None:
+    scenario.describe(role, logs=(*role(scenario.setup).spec.logs, log))
     if scenario.setup.data and not scenario.setup.cases:
         scenario.setup.column(log.column)

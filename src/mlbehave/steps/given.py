@@ -2,11 +2,14 @@
 
 from mlbehave import words
 from mlbehave.errors import CannotJudge
+from mlbehave.expressions.predicates import Meets, Where
+from mlbehave.expressions.values import Column, Value
 from mlbehave.grammar.parser import phrase
-from mlbehave.grammar.strictness import floor, of_filter
-from mlbehave.grammar.terms import Condition, StepTable, Subject, Value
-from mlbehave.rules import filters
-from mlbehave.runner.bridge import given
+from mlbehave.grammar.strictness import floor
+from mlbehave.grammar.terms import Condition, Scalar, StepTable
+from mlbehave.project.filters import KnownAnswers, RandomSample
+from mlbehave.project.models import ProductionModel, ScenarioModel
+from mlbehave.runner.bridge import given, row_filter
 from mlbehave.scenario import Scenario
 
 phrase("relatedness", "related", lambda: True)
@@ -16,15 +19,14 @@ phrase("relatedness", "(not related|unrelated|independent)", lambda: False)
 @given("the model {name:text}", 'the model "loan approval"')
 def the_model(scenario: Scenario, name: str) -> None:
     """The model to check: a name from the settings, or the path of a file in the project that holds no code."""
-    logs = scenario.setup.logs_of(production=True)
-    scenario.establish(model=scenario.setup.project.model(name), logs=logs, trainings=())
+    scenario.describe(ScenarioModel, predictor=scenario.setup.project.model(name), logs=())
+    scenario.establish(trainings=())
 
 
 @given("the production model {name:text}", 'the production model "live"')
 def the_production_model(scenario: Scenario, name: str) -> None:
     """The model that is in use today, for rules that compare with `the production model's`."""
-    logs = scenario.setup.logs_of(production=False)
-    scenario.establish(production=scenario.setup.project.model(name), logs=logs)
+    scenario.describe(ProductionModel, predictor=scenario.setup.project.model(name), logs=())
 
 
 @given("the data {name:text}", 'the data "applicants"')
@@ -51,12 +53,12 @@ def the_true_answer(scenario: Scenario, column: str) -> None:
 
 
 @given("the positive label is {label:value}", 'the positive label is "approved"')
-def the_positive_label(scenario: Scenario, label: Value) -> None:
+def the_positive_label(scenario: Scenario, label: Scalar) -> None:
     """The label that `the probability` and a threshold are about. Not needed where one of two
     labels is 1, true or yes.
     """
-    if scenario.setup.model and scenario.setup.model.model.labels:
-        scenario.setup.model.labels().code(label)
+    if (predictor := scenario.setup.model_spec.predictor) and predictor.model.labels:
+        predictor.labels().code(label)
     scenario.establish(positive=label)
 
 
@@ -65,7 +67,7 @@ def the_threshold(scenario: Scenario, number: float) -> None:
     """From this probability up, the prediction is the positive label. The production model keeps its own threshold."""
     if not 0 < number < 1:
         raise CannotJudge(f"A threshold is a probability above 0 and below 1, so it cannot be {words.exact(number)}.")
-    scenario.establish(threshold=number, selection=None)
+    scenario.describe(ScenarioModel, threshold=number, selection=None)
 
 
 @given("these cases", "these cases:", table=True)
@@ -94,51 +96,38 @@ def these_typical_cases(scenario: Scenario, table: StepTable) -> None:
     these_cases(scenario, table, typical=True)
 
 
-@given(
-    "only [the] rows where {column} is {condition}",
-    'only rows where "income" is at least 50',
-    weigh=lambda column, condition: of_filter(column, condition),
-)
-def only_rows_where(scenario: Scenario, column: str, condition: Condition) -> None:
+@row_filter("only [the] rows where {column} is {condition}", 'only rows where "income" is at least 50')
+def only_rows_where(column: str, condition: Condition) -> Where:
     """Keeps the rows that meet the condition. Several filters all apply.
 
     Examples:
         Given only rows where "region" is one of "north", "east"
     """
-    scenario.narrow(filters.by_column(column, condition))
+    return Where(Meets(Column(column), condition))
 
 
-@given(
-    "only [the] rows where {column} contains {text}",
-    'only rows where "job" contains "lawyer"',
-    weigh=lambda column, text: of_filter(column, Condition("contains", (text,))),
-)
-def only_rows_containing(scenario: Scenario, column: str, text: str) -> None:
+@row_filter("only [the] rows where {column} contains {text}", 'only rows where "job" contains "lawyer"')
+def only_rows_containing(column: str, text: str) -> Where:
     """Keeps the rows whose text holds these letters, in any letter case."""
-    scenario.narrow(filters.by_column(column, Condition("contains", (text,))))
+    return Where(Meets(Column(column), Condition("contains", (text,))))
 
 
-@given(
-    "only [the] rows where {subject:named_subject} is {condition}",
-    'only rows where the prediction is "approved"',
-    weigh=lambda subject, condition: of_filter(subject, condition),
+@row_filter(
+    "only [the] rows where {subject:named_subject} is {condition}", 'only rows where the prediction is "approved"'
 )
-def only_rows_answered(scenario: Scenario, subject: Subject, condition: Condition) -> None:
+def only_rows_answered(subject: Value, condition: Condition) -> Where:
     """Keeps the rows that get this answer, before any change.
 
     Examples:
         Given only rows where the production model's probability is above 0.9
     """
-    if subject.kind == "column":
-        only_rows_where(scenario, str(subject.name), condition)
-    else:
-        scenario.narrow(filters.by_answer(subject, condition))
+    return Where(Meets(subject, condition))
 
 
-@given("only [the] rows with a known answer", "only rows with a known answer", weigh=lambda: {"about": "answers"})
+@given("only [the] rows with a known answer", "only rows with a known answer", demands=lambda: {"about": "answers"})
 def only_known_answers(scenario: Scenario) -> None:
     """Leaves out the rows whose true answer is not in yet."""
-    scenario.narrow(filters.with_a_known_answer())
+    scenario.add_filter(KnownAnswers())
 
 
 @given("[the] rows are weighted by {column}", 'rows are weighted by "exposure"')
@@ -153,7 +142,7 @@ def weighted(scenario: Scenario, column: str) -> None:
 @given(
     "[the] rows with the same {column} are {are_related:relatedness}",
     'rows with the same "customer id" are related',
-    weigh=lambda column, are_related: {"about": column, "related": float(are_related)},
+    demands=lambda column, are_related: {"about": column, "related": float(are_related)},
 )
 def related_rows(scenario: Scenario, column: str, are_related: bool) -> None:
     """Confidence bounds then resample whole groups of such rows, so 20 rows of one customer do not count as 20
@@ -166,15 +155,15 @@ def related_rows(scenario: Scenario, column: str, are_related: bool) -> None:
     _check_column(scenario, column)
 
 
-@given("a sample of {count} rows", "a sample of 1,000 rows", weigh=lambda count: {"rows": floor(count)})
+@given("a sample of {count} rows", "a sample of 1,000 rows", demands=lambda count: {"rows": floor(count)})
 def a_sample(scenario: Scenario, count: int) -> None:
     """Draws that many of the rows that the steps above leave, the same ones in every run. If there are no more than
     that, all are kept.
     """
-    scenario.narrow(filters.sample(count))
+    scenario.add_filter(RandomSample(count))
 
 
 def _check_column(scenario: Scenario, column: str) -> None:
-    """At once if the rows are known, so that an error stands under its own step."""
+    """Check a column at once if the rows are known, so that an error stands under its own step."""
     if scenario.setup.data and not scenario.setup.cases:
         scenario.setup.column(column)

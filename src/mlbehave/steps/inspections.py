@@ -3,9 +3,9 @@
 from functools import partial
 
 from mlbehave.errors import CannotJudge
+from mlbehave.expressions.values import Value
 from mlbehave.grammar.parser import phrase
 from mlbehave.grammar.strictness import Demands, ceiling, floor
-from mlbehave.grammar.terms import Subject
 from mlbehave.runner.bridge import then
 from mlbehave.scenario import Scenario
 
@@ -25,7 +25,7 @@ def _bounded(number: float, least: int | None = None, **about: object) -> Demand
 @then(
     "{column} should {wanted:be} (among the {count} most important columns|the most important column)",
     '"row id" should not be among the 3 most important columns',
-    weigh=lambda column, wanted, count=1: {"about": (column, wanted), "top": (ceiling if wanted else floor)(count)},
+    demands=lambda column, wanted, count=1: {"about": (column, wanted), "top": (ceiling if wanted else floor)(count)},
 )
 def importance(scenario: Scenario, column: str, wanted: bool, count: int = 1) -> None:
     """A column's importance is how far shuffling it moves the answers, on average. An id near the top means a leak.
@@ -42,7 +42,7 @@ def importance(scenario: Scenario, column: str, wanted: bool, count: int = 1) ->
 @then(
     "the model should not use {names:column+}",
     'the model should not use "sex"',
-    weigh=lambda names: {"columns": frozenset(names)},
+    demands=lambda names: {"columns": frozenset(names)},
 )
 def does_not_use(scenario: Scenario, names: tuple[str, ...]) -> None:
     """Fails if the column is a named input, or if changing it moves any answer. The values tried come from the data and
@@ -59,7 +59,7 @@ def does_not_use(scenario: Scenario, names: tuple[str, ...]) -> None:
 @then(
     "{column} should not be predictable from the model's inputs with an AUC above {number} " + FOR_VALUES,
     '"sex" should not be predictable from the model\'s inputs with an AUC above 0.8',
-    weigh=_bounded,
+    demands=_bounded,
 )
 def no_proxy(scenario: Scenario, column: str, number: float, least: int | None = None) -> None:
     """Finds inputs that stand in for this column. Boosted trees learn it from half of the rows, and guess the other
@@ -74,9 +74,9 @@ def no_proxy(scenario: Scenario, column: str, number: float, least: int | None =
 @then(
     "no single {inputs} should predict the true answer with an {measure} above {number} " + FOR_VALUES,
     "no single column should predict the true answer with an AUC above 0.95",
-    weigh=_bounded,
+    demands=_bounded,
 )
-def no_giveaway(scenario: Scenario, inputs: bool, measure: str, number: float, least: int | None = None) -> None:
+def no_leak(scenario: Scenario, inputs: bool, measure: str, number: float, least: int | None = None) -> None:
     """Finds a column that gives the true answer away. `column` looks at all of the data's, and `input` only at the
     model's. Write `R2` where the answer is a quantity.
     """
@@ -89,7 +89,7 @@ def no_giveaway(scenario: Scenario, inputs: bool, measure: str, number: float, l
     "(no row|at most {share:percentage} of [the] rows) should also be in the training data "
     "[[,] compared on {named:column+}]",
     "no row should also be in the training data",
-    weigh=lambda share=0, named=(): {"about": named, "share": ceiling(share)},
+    demands=lambda share=0, named=(): {"about": named, "share": ceiling(share)},
 )
 def no_shared_rows(scenario: Scenario, share: float = 0, named: tuple[str, ...] = ()) -> None:
     """Finds rows that the model has learned from. They are compared on the model's inputs, so that an id hides nothing,
@@ -112,7 +112,7 @@ def later_than_training(scenario: Scenario, column: str) -> None:
     """Each row's date must be later than the latest in the training data. A missing date fails."""
     from mlbehave.checks import overlap
 
-    scenario.report(overlap.judge_time_order(scenario.setup, scenario.changed, column))
+    scenario.report(overlap.judge_time_order(scenario.source, column))
 
 
 @then("the data should have the same columns and types as the training data")
@@ -128,9 +128,9 @@ def same_schema(scenario: Scenario) -> None:
 @then(
     "({subject} should not|no column should) have drifted from the training data by more than {number} PSI",
     'the column "income" should not have drifted from the training data by more than 0.2 PSI',
-    weigh=_bounded,
+    demands=_bounded,
 )
-def no_drift(scenario: Scenario, number: float, subject: Subject | None = None) -> None:
+def no_drift(scenario: Scenario, number: float, subject: Value | None = None) -> None:
     """Compares how the values are spread with the training data, by the population stability index. `no column` checks
     each of the model's inputs, or if those are not known each column in common.
 
@@ -139,4 +139,4 @@ def no_drift(scenario: Scenario, number: float, subject: Subject | None = None) 
     """
     from mlbehave.checks import drift
 
-    scenario.report(drift.judge_drift(scenario.setup, scenario.changed, subject, number))
+    scenario.report(drift.judge_drift(scenario.source, subject, number))

@@ -4,19 +4,21 @@ from functools import partial
 from typing import get_args
 
 from mlbehave import words
+from mlbehave.assertions.base import Assertion
 from mlbehave.errors import CannotJudge
 from mlbehave.grammar import phrases
 from mlbehave.grammar.parser import phrase
-from mlbehave.grammar.strictness import ceiling, floor, of_rule
-from mlbehave.grammar.terms import Amount, Comparison, Traffic
+from mlbehave.grammar.strictness import ceiling, floor
+from mlbehave.grammar.terms import Amount, InputName, Traffic
 from mlbehave.grammar.tokens import number_of
 from mlbehave.perturbations.malformed import Fault, Faults
-from mlbehave.runner.bridge import given, then, when
+from mlbehave.runner.bridge import assertion, given, then, when
 from mlbehave.scenario import Scenario
 from mlbehave.steps.given import the_model
 
 for _fault in get_args(Fault):
     phrase("fault", _fault, partial(str, _fault))
+phrase("input", "{column}", lambda column: InputName(column))
 phrase("replayed", "features and predictions", lambda: True)
 phrase("replayed", "predictions", lambda: False)
 phrase("handling", "answer or refuse", lambda: True)
@@ -32,7 +34,7 @@ phrase("traffic", "{clients} {rate} [for {seconds:duration}]", Traffic)
 def the_service(scenario: Scenario, name: str) -> None:
     """The model to check is a deployed service: a name to which the settings give a `url`."""
     the_model(scenario, name)
-    settings = scenario.setup.predictor().settings
+    settings = scenario.setup.model.predictor.settings
     if not (
         settings.url
         or settings.held is not None
@@ -44,16 +46,11 @@ def the_service(scenario: Scenario, name: str) -> None:
         )
 
 
-@then(
+@assertion(
     "the [served] {with_features:replayed} should match the golden set {name:text} [within {amount}]",
     'the served features and predictions should match the golden set "release" within 0.000001',
-    weigh=lambda with_features, name, amount=None: {
-        "about": name,
-        "features": float(with_features),
-        **of_rule(Comparison("equal", amount)),
-    },
 )
-def matches_golden_set(scenario: Scenario, with_features: bool, name: str, amount: Amount | None = None) -> None:
+def matches_golden_set(with_features: bool, name: str, amount: Amount | None = None) -> Assertion:
     """Sends the rows that `mlbehave record` stored, in place of the data's, and compares the number, or the label and
     each probability that both have. Labels must be the same, and without `within` numbers must agree to seven digits.
     `features and` also compares what the model made of each row.
@@ -61,17 +58,17 @@ def matches_golden_set(scenario: Scenario, with_features: bool, name: str, amoun
     Examples:
         Then the predictions should match the golden set "release"
     """
-    from mlbehave.checks.golden import judge_golden
+    from mlbehave.checks.golden import MatchesGoldenSet
 
-    scenario.report(judge_golden(scenario.as_given(), name, phrases.unsigned(amount), with_features))
+    return MatchesGoldenSet(name, phrases.unsigned(amount), with_features)
 
 
 @when(
-    "each (input|of {inputs:column+}) [in turn] is {kinds:fault+}",
+    "each (input|of {inputs:input+}) [in turn] is {kinds:fault+}",
     "each input in turn is absent, null, of the wrong type or extreme",
-    weigh=lambda kinds, inputs=(): {"faults": frozenset(kinds), "about": frozenset(inputs) or "all"},
+    demands=lambda kinds, inputs=(): {"faults": frozenset(kinds), "about": frozenset(inputs) or "all"},
 )
-def each_input_is_spoiled(scenario: Scenario, kinds: tuple[Fault, ...], inputs: tuple[str, ...] = ()) -> None:
+def each_input_is_malformed(scenario: Scenario, kinds: tuple[Fault, ...], inputs: tuple[str, ...] = ()) -> None:
     """Sends one malformed request for each input and fault, for `should refuse cleanly` or `should answer or refuse
     cleanly` to judge.
 
@@ -84,7 +81,7 @@ def each_input_is_spoiled(scenario: Scenario, kinds: tuple[Fault, ...], inputs: 
 @then(
     "(the service|the model|it) should {may_answer:handling} cleanly [within {seconds:duration}]",
     "the service should answer or refuse cleanly",
-    weigh=lambda may_answer, seconds=None: {"refuses": float(not may_answer), "time": ceiling(seconds)},
+    demands=lambda may_answer, seconds=None: {"refuses": float(not may_answer), "time": ceiling(seconds)},
 )
 def handles_cleanly(scenario: Scenario, may_answer: bool, seconds: float | None = None) -> None:
     """Judges malformed requests. A server error, a hang, an answer that is not finite, or being down afterwards fails.
@@ -103,7 +100,7 @@ def handles_cleanly(scenario: Scenario, may_answer: bool, seconds: float | None 
 @then(
     "predicting {count} rows should take less than {seconds:duration} [{percentile}] {traffic}",
     "predicting 1 row should take less than 50 ms at the 99th percentile with 8 clients at once",
-    weigh=lambda count, seconds, traffic, percentile=100: {
+    demands=lambda count, seconds, traffic, percentile=100: {
         "rows": floor(count),
         "time": ceiling(seconds),
         "percentile": floor(percentile),

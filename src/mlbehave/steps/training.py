@@ -4,15 +4,20 @@ from dataclasses import replace
 from functools import partial
 
 from mlbehave import words
+from mlbehave.assertions.base import in_each_training
+from mlbehave.assertions.order import Growth
 from mlbehave.errors import CannotJudge
+from mlbehave.expressions.base import Expression, Source
+from mlbehave.expressions.statistics import Measurement
+from mlbehave.expressions.vocabulary import Endings
 from mlbehave.grammar import phrases
 from mlbehave.grammar.parser import phrase
-from mlbehave.grammar.strictness import ceiling, floor, of_rule
-from mlbehave.grammar.terms import Amount, Comparison, MetricName, Scope, StepTable, Value
+from mlbehave.grammar.strictness import ceiling, floor, of_tolerance
+from mlbehave.grammar.terms import Amount, Scalar, StepTable
 from mlbehave.grammar.tokens import number_of
+from mlbehave.project.models import ScenarioModel
 from mlbehave.project.trainings import Parameters, plan_for
-from mlbehave.rules import series
-from mlbehave.runner.bridge import given, then, when
+from mlbehave.runner.bridge import assertion, given, then, when
 from mlbehave.scenario import Scenario
 
 MOST_TRAININGS = 100
@@ -53,7 +58,7 @@ def result_is(scenario: Scenario, table: StepTable, amount: Amount | None = None
 @then(
     "the result should match its recorded value [within {amount}]",
     "the result should match its recorded value",
-    weigh=lambda amount=None: of_rule(Comparison("equal", amount)),
+    demands=lambda amount=None: of_tolerance(amount),
 )
 def result_is_as_recorded(scenario: Scenario, amount: Amount | None = None) -> None:
     """The transformation must give what it gave when `mlbehave record` last ran: to seven digits, or `within` an
@@ -82,7 +87,8 @@ def the_recipe(scenario: Scenario, name: str) -> None:
     """The code that makes an untrained model, by its name in the settings. Once a When has trained it, it is the model
     for every other sentence.
     """
-    scenario.establish(recipe=scenario.setup.project.recipe("recipe", name), model=None, trainings=())
+    scenario.establish(recipe=scenario.setup.project.recipe("recipe", name), trainings=())
+    scenario.describe(ScenarioModel, predictor=None)
 
 
 @when(
@@ -110,7 +116,7 @@ def is_trained(
 def is_trained_with_each(
     scenario: Scenario,
     name: str,
-    values: tuple[Value | None, ...],
+    values: tuple[Scalar | None, ...],
     rows: int | None = None,
     steps: int | None = None,
     parameters: Parameters = (),
@@ -153,9 +159,7 @@ def one_prediction_a_row(scenario: Scenario) -> None:
     """The model must give as many answers as it got rows. It works on any model, trained here or not."""
     from mlbehave.checks import training
 
-    scenario.report(
-        series.in_each_training(scenario.setup, lambda setup: training.judge_count(setup, scenario.changed))
-    )
+    scenario.report(in_each_training(scenario.source, training.judge_count))
 
 
 @then("the probabilities should (sum|add up) to (1|one)", "the probabilities should sum to 1")
@@ -165,7 +169,7 @@ def probabilities_sum_to_one(scenario: Scenario) -> None:
     """
     from mlbehave.checks import training
 
-    scenario.report(series.in_each_training(scenario.setup, lambda setup: training.judge_sums(setup, scenario.changed)))
+    scenario.report(in_each_training(scenario.source, training.judge_sums))
 
 
 @then("the training loss should (decrease|fall)", "the training loss should decrease")
@@ -173,13 +177,13 @@ def loss_decreases(scenario: Scenario) -> None:
     """The model must fit the rows that it learns from better after its last step than before its first."""
     from mlbehave.checks import training
 
-    scenario.report(series.in_each_training(scenario.as_given(), training.judge_loss))
+    scenario.report(in_each_training(Source(scenario.as_given()), training.judge_loss))
 
 
 @then(
     "[the] training should take less than {seconds:duration} [{percentile}]",
     "training should take less than 1 second at the 95th percentile",
-    weigh=lambda seconds, percentile=100: {"time": ceiling(seconds), "percentile": floor(percentile)},
+    demands=lambda seconds, percentile=100: {"time": ceiling(seconds), "percentile": floor(percentile)},
 )
 def training_is_quick(scenario: Scenario, seconds: float, percentile: float | None = None) -> None:
     """Times three more trainings, which must all be in time. At the 95th percentile it is all but one of 20, and at the
@@ -187,22 +191,16 @@ def training_is_quick(scenario: Scenario, seconds: float, percentile: float | No
     """
     from mlbehave.checks import training
 
-    scenario.report(series.in_each_training(scenario.as_given(), lambda s: training.judge_time(s, seconds, percentile)))
+    judge = partial(training.judge_time, seconds=seconds, percentile=percentile)
+    scenario.report(in_each_training(Source(scenario.as_given()), judge))
 
 
-@then(
-    "{metric:the_metric} should {growth} {scope}",
-    "the training accuracy should never fall and end higher",
-    weigh=lambda metric, growth, scope: {
-        "about": (metric, growth[0], scope),
-        **of_rule(Comparison("equal", growth[1])),
-    },
-)
-def grows(scenario: Scenario, metric: MetricName, growth: tuple[int, Amount | None], scope: Scope) -> None:
+@assertion("{metric:the_metric} should {growth} {endings}", "the training accuracy should never fall and end higher")
+def grows(metric: Expression[Measurement], growth: tuple[int, Amount | None], endings: Endings) -> Growth:
     """Follows a metric over the values of `set to each of`, in the order given. A model that ignores the parameter
     fails. `by more than` allows for noise.
 
     Examples:
         Then the test log loss should never rise by more than 0.01 and end lower
     """
-    scenario.report(series.judge_growth(scenario.setup, scenario.changed, metric, *growth, scope))
+    return Growth(metric, *growth, **endings)

@@ -10,8 +10,8 @@ from mlbehave import words
 from mlbehave.data import columns, dates
 from mlbehave.errors import CannotJudge
 from mlbehave.grammar.terms import StepTable
+from mlbehave.project.filters import KnownAnswers
 from mlbehave.project.setup import Setup
-from mlbehave.rules.filters import with_a_known_answer
 from mlbehave.scenario import Scenario
 from mlbehave.tools.study import MOST_CATEGORIES, ColumnSample, Study, rounded
 
@@ -90,7 +90,7 @@ def with_background(setup: Setup) -> tuple[Setup, list[str]]:
     if setup.truth:
         steps.append(f"Given the true answer is in {words.quoted(setup.truth)}")
     if setup.withheld and setup.values(setup.truth_column()).hasnans:
-        return replace(setup, filters=(with_a_known_answer(),)), [*steps, "Given only rows with a known answer"]
+        return replace(setup, filters=(KnownAnswers(),)), [*steps, "Given only rows with a known answer"]
     return setup, steps
 
 
@@ -100,7 +100,7 @@ def starters(setup: Setup) -> list[Draft]:
     None of them is tried, since what should hold is not the model's to say.
     """
     study = Study(setup.without_cases(), sample_size=STARTER_SAMPLE_SIZE) if setup.data else _typed_text_study(setup)
-    setup, forms = study.setup, study.setup.model_inputs().forms
+    setup, forms = study.setup, study.setup.model.inputs.forms
     inputs = [each for each in study.columns if each.name in forms]
     number = max((each for each in inputs if each.is_numeric), key=_has_many_values, default=None)
     category = max((each for each in inputs if each.categories), key=lambda each: each.looks_protected, default=None)
@@ -117,7 +117,7 @@ def starters(setup: Setup) -> list[Draft]:
 
 def _typed_text_study(setup: Setup) -> Study:
     # Only a model of one text can do without data.
-    scenario, inputs = Scenario(setup), setup.predictor().inputs or ()
+    scenario, inputs = Scenario(setup), setup.model.predictor.inputs or ()
     with suppress(CannotJudge):
         if len(inputs) == 1:
             scenario.run("given", "these cases", StepTable(tuple(inputs), ((_PLACEHOLDER,),)))

@@ -75,7 +75,7 @@ def _set_up(root: Path, name: str, model: Entry, data: Entry, target: str | None
         "data": {} if data_name in settings.data else {data_name: data},
     }
     with with_own_steps(root) as layout, closing(Project(load_settings(root, {}, over=entries))) as project:
-        setup = Setup(project, data=project.data(data_name), model=project.model(name))
+        setup = Setup(project, data=project.data(data_name)).with_model(project.model(name))
         known = setup.answer.column
         target = setup.column(target) if target else known or find_target(setup)
         setup, background = with_background(replace(setup, truth=None if target == known else target))

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -46,7 +46,7 @@ class MutatedModel(Predictor):
     """A study's model with one mutation. To every rule it looks like the real one, but for its predictions."""
 
     def __init__(self, study: Study, mutation: Mutation) -> None:
-        self._real, self._mutation, self._label_values = study.setup.predictor(), mutation, study.label_values
+        self._real, self._mutation, self._label_values = study.setup.model.predictor, mutation, study.label_values
         vars(self).update(vars(self._real))
         self.was_called = False
         self.model = copy.copy(self._real.model)
@@ -90,7 +90,7 @@ class MutatedModel(Predictor):
 def mutated_study(study: Study, mutation: Mutation) -> Study | None:
     """Return a study of the mutated model. None if the mutation changes nothing, or gives inputs that are refused."""
     try:
-        mutated = Study(replace(study.setup, model=MutatedModel(study, mutation)), reference=study)
+        mutated = Study(study.setup.with_model(MutatedModel(study, mutation)), reference=study)
     except CannotJudge:
         return None
     moves_score = np.abs(mutated.scores - study.scores).max() > LEAST_EFFECT * study.std
@@ -101,14 +101,14 @@ def mutated_study(study: Study, mutation: Mutation) -> Study | None:
 def mutations_of(study: Study) -> Iterator[Mutation]:
     """Yield the mutations that fit a model: of single inputs, of pairs, biases against a group, and of all scores."""
     inputs = study.top_inputs(MOST_INPUTS)
-    input_names = {each.column: each.name for each in study.setup.model_inputs().inputs}
+    input_names = {each.column: each.name for each in study.setup.model.inputs.inputs}
     for column in inputs:
         for title, change in _column_changes(column):
             yield Mutation(
                 f"{column.quoted} {title}", (column.name,), partial(_apply, input_names[column.name], change)
             )
     sampled = {each.name for each in study.columns}
-    first_row = study.setup.model_inputs().batch(study.rows.positions[:1], {})
+    first_row = study.setup.model.inputs.batch(study.rows.positions[:1], {})
     for name in [each for each in input_names if each not in sampled][:MOST_INPUTS]:  # Texts, dates and images.
         ignore = partial(_apply, input_names[name], partial(_constant, first_row[input_names[name]].iloc[0]))
         yield Mutation(f"{words.quoted(study.setup.title(name))} is ignored", (name,), ignore)

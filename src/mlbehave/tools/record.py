@@ -7,13 +7,13 @@ from typing import Any
 
 from mlbehave import names, words
 from mlbehave.api import run_with
+from mlbehave.checks.golden import recorded
 from mlbehave.errors import CannotJudge
 from mlbehave.fingerprints import shown
 from mlbehave.grammar.catalogue import CATALOGUE
 from mlbehave.project.golden import Golden, golden_settings, path_of, read_golden
 from mlbehave.project.project import Project
 from mlbehave.project.records import RecordedValues, Records, file_of, read_records
-from mlbehave.project.replay import recorded
 from mlbehave.runner.bridge import quoted_texts, recorded_values_of
 from mlbehave.runner.configuration import project_settings
 from mlbehave.runner.session import NOTHING_RAN, Session, unused_redirects

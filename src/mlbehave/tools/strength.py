@@ -123,7 +123,11 @@ def _strength(session: Session, project: Project, name: str, passed: list[Any], 
 def _best_setup(session: Session, name: str) -> Setup:
     """Choose from what the model was checked on: data before typed cases, then one with a target, then the largest."""
     ranked = []
-    for each in (each for each in session.setups or () if each.model and each.model.settings.name == name):
+    for each in (
+        each
+        for each in session.setups or ()
+        if each.model_spec.predictor and each.model_spec.predictor.settings.name == name
+    ):
         with suppress(CannotJudge):
             setup = each.without_cases()
             ranked.append(((setup.cases is None, bool(setup.withheld), setup.table.length), setup))

@@ -16,11 +16,10 @@ from mlbehave.assertions.evidence import Evidence
 from mlbehave.data import columns, dates
 from mlbehave.data.columns import Floats, Mask
 from mlbehave.errors import CannotJudge, RuleBroken
-from mlbehave.grammar.terms import Subject
-from mlbehave.models.labels import Labels
+from mlbehave.expressions.base import Source
+from mlbehave.expressions.values import Prediction, Values
 from mlbehave.perturbations import arithmetic, swaps
 from mlbehave.perturbations.rows import ChangedRows
-from mlbehave.project.readings import answers_of, read
 from mlbehave.project.setup import Setup
 from mlbehave.scenario import Scenario
 
@@ -98,13 +97,15 @@ class Study:
     def __init__(self, setup: Setup, reference: "Study | None" = None, sample_size: int = SAMPLE_SIZE) -> None:
         """With a `reference`, it takes that study's labels, so that their scores can be compared."""
         self.setup = setup
-        self.rows = ChangedRows(setup.source, setup.random.sample(setup.rows.positions, sample_size))
-        answers = answers_of(setup, False, self.rows, probabilities=True)[0]
+        self.rows = ChangedRows(setup.row_source, setup.random.sample(setup.rows.positions, sample_size))
+        answers = next(setup.model.outputs(self.rows, probabilities=True))
         self.has_probabilities = answers.ndim == 2
         self.predicts_number = answers.ndim == 1 and answers.dtype.kind == "f"
         self.is_continuous = self.has_probabilities or self.predicts_number
-        labels = reference._labels if reference else read(setup, Subject("prediction"), self.rows).labels
-        self._labels: Labels | None = labels
+        self._predictions: Values = (
+            reference._predictions if reference else Prediction().evaluate(Source(setup, self.rows))
+        )
+        self._labels = labels = self._predictions.labels
         self.labels: list[str] = reference.labels if reference else list(labels.names) if labels else []
         self.label_values = labels.values[: len(self.labels)] if labels else []
         if len(self.labels) > MOST_LABELS:
@@ -116,7 +117,7 @@ class Study:
         #: The outputs to write rules about. Of two labels, the positive one is enough.
         self.outputs = list(range(self.scores.shape[1]))
         if labels and len(self.labels) == 2:
-            wanted = setup.predictor().settings.positive if setup.positive is None else setup.positive
+            wanted = setup.model.predictor.settings.positive if setup.positive is None else setup.positive
             positive = labels.obvious_positive if wanted is None else labels.find(wanted)
             self.outputs = [1 if positive is None else positive]
         #: The standard deviation of the scores, which is the unit for the size of an effect.
@@ -136,9 +137,9 @@ class Study:
 
     def _scores_by_variant(self, rows: ChangedRows) -> Floats:
         if self.is_continuous:
-            scores = np.array(list(answers_of(self.setup, False, rows, probabilities=True)[1]), float)
+            scores = np.array(list(self.setup.model.outputs(rows, probabilities=True)), float)
             return scores.reshape(*scores.shape[:2], -1)
-        codes = np.array(list(read(self.setup, Subject("prediction"), rows, self._labels).variants))
+        codes = np.array(list(Prediction().evaluate(Source(self.setup, rows, like=self._predictions)).variants))
         return np.asarray(codes[..., None] == np.arange(len(self.labels)), float)
 
     def score_phrase(self, output: int) -> str:
@@ -172,7 +173,7 @@ class Study:
         if self.setup.holds_images(name) or dates.holds_dates(values):
             return None
         codes, distinct = columns.ranks(values)
-        is_number = columns.is_number(values) and self.setup.model_inputs().forms.get(name) in (None, "number")
+        is_number = columns.is_number(values) and self.setup.model.inputs.forms.get(name) in (None, "number")
         if is_number and len(distinct) > 2 and not self.setup.table.is_stored_as_category(name):
             column = ColumnSample(name, title, values, None)
             if len(column.numbers) > 2 and not (column.looks_protected and len(distinct) <= MOST_CATEGORIES):
@@ -188,7 +189,7 @@ class Study:
     def importance(self) -> dict[str, float]:
         """The permutation importance of each input that moves the scores at all, in units of `std`, largest first."""
         found = {}
-        for column in (each for each in self.columns if each.name in self.setup.model_inputs().forms):
+        for column in (each for each in self.columns if each.name in self.setup.model.inputs.forms):
             with suppress(CannotJudge):
                 moves = self.shuffle_effect(column).max(axis=1)
                 if moves.max() > 1e-6 * self.std:

@@ -44,7 +44,7 @@ def run(model: str | None, data: str | None, target: str | None, output: Path | 
     settings, output = project_settings(root, parse_defines(define)), checked_output(output)
     with with_own_steps(root) as layout, closing(Project(settings)) as project:
         predictor = project.model(model or _only_name("model", settings.models))
-        setup = Setup(project, model=predictor, data=project.data(data or _only_name("data set", settings.data)))
+        setup = Setup(project, data=project.data(data or _only_name("data set", settings.data))).with_model(predictor)
         target = target or (None if setup.answer.column else find_target(setup))
         setup, background = with_background(replace(setup, truth=target))
         drafts, name = all_drafts(Study(setup)), predictor.settings.name
@@ -74,11 +74,11 @@ def _only_name(kind: str, known: Mapping[str, object]) -> str:
 
 def find_target(setup: Setup) -> str | None:
     """Return the one column that the model does not read and predicts clearly better than a guess would, or None."""
-    predictor, table = setup.predictor(), setup.table
+    predictor, table = setup.model.predictor, setup.table
     if not predictor.reads_named_columns:
         usual = [name for name in table.names if names.fold(name) in USUAL_TARGET_NAMES]
         return usual[0] if len(usual) == 1 else None
-    others = [name for name in table.names if name not in setup.model_inputs().forms]
+    others = [name for name in table.names if name not in setup.model.inputs.forms]
     found = []
     for name in others[-MOST_TARGET_CANDIDATES:]:
         with suppress(CannotJudge):

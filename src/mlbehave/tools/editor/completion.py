@@ -14,7 +14,7 @@ from mlbehave.grammar.catalogue import CATALOGUE, Sentence
 from mlbehave.grammar.completion import Blank, Follower, follow, ways_on
 from mlbehave.grammar.gherkin import Cursor, cells_of, heading_words, step_words
 from mlbehave.grammar.tokens import tokenise
-from mlbehave.lint import known_labels
+from mlbehave.project.labels import known_labels
 from mlbehave.project.project import Project
 from mlbehave.project.setup import Setup
 
@@ -216,6 +216,10 @@ def _categories(setup: Setup, typed: str) -> list[object]:
 
 def _labels(setup: Setup, real: Project) -> list[object]:
     known = known_labels(setup)
-    if not known.names and setup.model and not (setup.model.settings.url or setup.model.settings.function):
-        known = real.model(setup.model.settings.name).labels()
+    if (
+        not known.names
+        and setup.model_spec.predictor
+        and not (setup.model_spec.predictor.settings.url or setup.model_spec.predictor.settings.function)
+    ):
+        known = real.model(setup.model_spec.predictor.settings.name).labels()
     return list(known.names[:MOST_LABELS])

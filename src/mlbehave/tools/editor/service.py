@@ -111,8 +111,8 @@ def _setup_at(cursor: Cursor, project: Project) -> Setup:
     """Return what the steps up to the cursor set up. A project's only model or data stands in until one is named."""
     setup, settings = set_up_by(project, [*cursor.background, *cursor.steps]), project.settings
     with suppress(CannotJudge):
-        if not (setup.model or setup.recipe) and len(settings.models) == 1:
-            setup = replace(setup, model=project.model(next(iter(settings.models))))
+        if not (setup.model_spec.predictor or setup.recipe) and len(settings.models) == 1:
+            setup = setup.with_model(project.model(next(iter(settings.models))))
         if not (setup.data or setup.training or setup.cases) and len(settings.data) == 1:
             setup = replace(setup, data=project.data(next(iter(settings.data))))
     return replace(setup, data=setup.data or setup.training)

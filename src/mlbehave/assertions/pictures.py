@@ -1,0 +1,190 @@
+"""The few numbers behind each picture in the evidence. card/drawing.py draws them."""
+
+import base64
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from mlbehave import words
+from mlbehave.assertions.evidence import Picture, Series
+from mlbehave.assertions.tally import Tally
+from mlbehave.data import columns
+from mlbehave.data.columns import Floats, Mask, Positions
+from mlbehave.data.groups import Grouping
+from mlbehave.expressions.base import Source
+from mlbehave.expressions.comparing import BLOCK
+from mlbehave.metrics.base import Array, Observations
+from mlbehave.metrics.probabilities import CALIBRATION_BINS, calibration_bins
+from mlbehave.perturbations import arithmetic
+
+MOST_GROUPS, BINS, LEAST_ROWS, WORST_CURVES, USUAL_CURVES, MOST_POINTS = 12, 40, 10, 3, 5, 120
+
+
+def rounded(values: Iterable[Any]) -> list[float | None]:
+    """Return the numbers as they are stored. None stands for no value, and for no end."""
+    return [float(f"{value:.7g}") if np.isfinite(value) else None for value in values]
+
+
+def by_group(
+    title: str,
+    names: list[str],
+    count: int,
+    values: Floats,
+    fails: Mask,
+    allowed: tuple[Any, Any],
+    in_percent: bool,
+    beside: Sequence[Series] = (),
+) -> Picture:
+    """Picture a value in some of `count` groups. Each end of what is `allowed` is one number, or one for each group."""
+    ends = zip(("allowed from", "allowed to"), allowed, strict=True)
+    series = [
+        Series("good", "passed", rounded(np.where(fails, np.nan, values))),
+        Series("bad", "failed", rounded(np.where(fails, values, np.nan))),
+        *(Series(role, "allowed", rounded(np.broadcast_to(end, len(names)))) for role, end in ends),
+        *beside,
+    ]
+    scope = f" in the worst {len(names)} of {count:,} groups" if count > len(names) else " in each group" * (count > 1)
+    return Picture("groups", f"The {title}{scope}.", series, groups=names, axes=[title], in_percent=in_percent)
+
+
+def calibration(sides: dict[str, Observations], weights: Floats) -> Picture:
+    """Picture the calibration of the model under test, and of any baseline."""
+    series = []
+    for (name, observed), role in zip(sides.items(), ("own", "rival"), strict=False):
+        bins = calibration_bins(observed.y_pred)
+        mass, said, seen = (
+            np.bincount(bins, weights * each, CALIBRATION_BINS) for each in (1, observed.y_pred, observed.y_true)
+        )
+        for axis, sums in ("x", said), ("y", seen):
+            series.append(Series(f"{role} {axis}", name, rounded(sums[mass > 0] / mass[mass > 0])))
+    caption = "The chance that was given against how often it came true. On the diagonal the two agree."
+    return Picture("calibration", caption, series, axes=["chance given", "came true"], in_percent=True)
+
+
+def histogram(tally: Tally) -> list[Picture]:
+    """Picture how far the rows moved, or where they stand, against what the rule allows."""
+    outcome, judged, comparator, verbs = tally.outcome, tally.judged_rows, tally.comparator, tally.verbs
+
+    def blocks() -> Iterator[tuple[Floats, Mask]]:
+        for block in (slice(start, start + BLOCK) for start in range(0, len(judged), BLOCK)):
+            reference = None if outcome.reference is None else outcome.reference[block]
+            values = _offsets(tally, outcome.value[block], reference)
+            if (shown := judged[block] & np.isfinite(values)).any():
+                yield (values, outcome.broken[block]) if shown.all() else (values[shown], outcome.broken[block][shown])
+
+    lows, highs, sizes = np.reshape([(each.min(), each.max(), len(each)) for each, _ in blocks()], (-1, 3)).T
+    if (count := int(sizes.sum())) < LEAST_ROWS:
+        return []
+    low, high = float(lows.min()), float(highs.max())
+    tie = comparator.rounding.tie(max(abs(low), abs(high), comparator.scale.kind == "probability"))
+    if not tie < high - low < math.inf:
+        return []
+    counts = np.zeros(2 * BINS, np.intp)
+    for values, broken in blocks():
+        bins = np.minimum(((values - low) * (BINS / (high - low))).astype(np.intp), BINS - 1)
+        counts += np.bincount(2 * bins + broken, minlength=2 * BINS)
+    met, broke = counts.reshape(BINS, 2).T
+    allowed = Series("allowed", "allowed", rounded(comparator.predicate.interval))
+    if tally.how_many.kind == "at most":
+        series = [Series("good", verbs.broke, broke.tolist()), Series("bad", verbs.met, met.tolist())]
+    elif tally.mean is None:
+        series = [Series("good", verbs.met, met.tolist()), Series("bad", verbs.broke, broke.tolist()), allowed]
+    else:
+        average = Series("average", "average", rounded(_offsets(tally, tally.mean, tally.reference_mean)))
+        series = [Series("all", "rows", (met + broke).tolist()), *[average] * (len(tally.mean) == 1), allowed]
+    title = _offset_title(tally)
+    caption, axes = f"The {title} in {words.count(count, 'row')}.", [title, "rows, on a log scale"]
+    return [Picture("spread", caption, series, [low, high], axes=axes, in_percent=_is_relative(tally))]
+
+
+def rows_by_group(tally: Tally, grouping: Grouping) -> list[Picture]:
+    """Picture each group's average, or its share of the rows that count against the rule."""
+    order, share = tally.worst_first, tally.how_many.share
+    shown = np.sort(order) if len(order) <= MOST_GROUPS else order[:MOST_GROUPS]
+    if tally.mean is not None:
+        values, allowed = _offsets(tally, tally.mean, tally.reference_mean), tally.comparator.predicate.interval
+        title, in_percent = f"average {_offset_title(tally)}", _is_relative(tally)
+    else:
+        values, allowed, verb = tally.broken / np.maximum(tally.sizes, 1), (0, 1 - share), tally.verbs.broke
+        if tally.how_many.kind == "at most":
+            values, allowed, verb = 1 - values, (0, share), tally.verbs.met
+        if not values[shown].any():
+            return []
+        title, in_percent = f"share of rows in which it {verb}", True
+    names = [grouping.name(int(group)) for group in shown]
+    return [by_group(title, names, len(order), values[shown], tally.fails[shown], allowed, in_percent)]
+
+
+def curves(source: Source, tally: Tally) -> list[Picture]:
+    """Picture a sweep for the worst rows, and for a few others from the lowest answer to the highest."""
+    outcome, judged, predicate, sweep = tally.outcome, tally.judged_rows, tally.comparator.predicate, source.rows.sweep
+    assert sweep is not None
+    worst = outcome.worst_first(outcome.broken & judged)[:WORST_CURVES]
+    others = np.setdiff1d(np.flatnonzero(judged)[:: 1 + len(judged) // 1000], worst)
+    others = others[np.argsort(outcome.value[others], kind="stable")]
+    usual = others[(np.linspace(0.1, 0.9, USUAL_CURVES) * len(others)).astype(int)] if len(others) else others
+    rows = np.union1d(worst, usual)
+    points = _points_shown(sweep.points.to_numpy(float), np.r_[outcome.variant[worst], outcome.start[worst]])
+    values = predicate.left.evaluate(source.on(arithmetic.through(source.rows.narrowed(rows), points, is_exact=False)))
+    # With several sweeps a row, each is shown in the one that went worst.
+    sweeps = np.array(list(values.variants)).reshape(-1, len(points), len(rows))
+    lines = sweeps[outcome.variant[rows] // len(sweep.points), :, np.arange(len(rows))]
+    series = [
+        Series("bad" if row in worst else "broke" if outcome.broken[row] else "other", f"row {number:,}", rounded(line))
+        for row, number, line in zip(rows, source.rows.positions[rows] + 1, lines, strict=True)
+    ]
+    if not tally.comparison:
+        series.append(Series("allowed", "allowed", rounded(predicate.interval)))
+    column, title = source.setup.title(sweep.column), tally.comparator.left.title
+    which = ". The red ones break the rule, the darkest worst" * bool(len(worst))
+    caption = f"The {title} as {words.quoted(column)} rises, for {words.count(len(rows), 'row')}{which}."
+    return [Picture("curves", caption, series, points.tolist(), axes=[column, title])]
+
+
+def images(source: Source, tally: Tally, places: Positions) -> list[Picture]:
+    """Picture the images of these rows, if they have any, and below them as they were changed."""
+    setup, rows = source.setup, source.rows
+    candidates = [*rows.changed_columns, *setup.table.typed_columns, *setup.table.images]
+    if not tally.comparator.predicate.left.models or not (name := next(filter(setup.holds_images, candidates), None)):
+        return []
+    lines, is_changed = [columns.at(rows.before(name), places)], name in rows.changed_columns
+    if is_changed:
+        lines.append(rows.after(name, places, tally.outcome.variant[places]))
+    if any(line.hasnans for line in lines):
+        return []
+    sheet = base64.b64encode(setup.table.gallery.contact_sheet([line.tolist() for line in lines])).decode()
+    numbers = words.listed((rows.positions[places] + 1).tolist())
+    caption = f"{'Row' if len(places) == 1 else 'Rows'} {numbers}{': before above, and after below' * is_changed}."
+    return [Picture("images", caption, [], image=sheet, column=None if is_changed else setup.title(name))]
+
+
+def _points_shown(points: Floats, worst_variants: Positions) -> Floats:
+    """Choose half by their place and half by their value, since splits crowd where the data does."""
+    if (count := len(points)) <= MOST_POINTS:
+        return points
+    evenly = np.linspace(0, 1, MOST_POINTS // 2)
+    by_value = np.searchsorted(points, points[0] * (1 - evenly) + points[-1] * evenly).clip(max=count - 1)
+    kept = np.r_[(evenly * (count - 1)).astype(int), by_value, worst_variants[worst_variants >= 0] % count]
+    return np.asarray(points[np.unique(kept)])
+
+
+def _is_relative(tally: Tally) -> bool:
+    return bool(tally.comparison and tally.comparison.is_relative)
+
+
+def _offsets(tally: Tally, values: Array, reference: Array | None) -> Floats:
+    """Return the values less what they are compared with, in the unit of the rule's tolerance."""
+    if reference is None:
+        return values.astype(float, copy=False)
+    with np.errstate(all="ignore"):
+        moves: Floats = np.subtract(values, reference, dtype=float)
+        return moves / np.abs(reference) if _is_relative(tally) else moves
+
+
+def _offset_title(tally: Tally) -> str:
+    title = tally.comparator.left.title
+    if not tally.comparison:
+        return title
+    return f"change in the {title}" if tally.comparison.is_movement else f"{title} less {tally.right_title}"

@@ -1,0 +1,173 @@
+"""The evidence of a rule about rows: its verdict, what it measured, and the rows that broke it."""
+
+import numpy as np
+import pandas as pd
+
+from mlbehave import sensitive, words
+from mlbehave.assertions import pictures
+from mlbehave.assertions.base import IN_SMALL_GROUPS
+from mlbehave.assertions.details import Detail, as_example, as_frame, as_listing, identifying, note_hotspot, suspects
+from mlbehave.assertions.evidence import MOST_LINES, Evidence, Listing
+from mlbehave.assertions.tally import Tally, verdict_line
+from mlbehave.data import columns
+from mlbehave.data.columns import Positions
+from mlbehave.data.groups import Grouping
+from mlbehave.expressions.base import Source
+from mlbehave.expressions.outcome import BEFORE_THE_CHANGE
+from mlbehave.expressions.predicates import Comparison
+from mlbehave.expressions.values import Values
+
+IMAGES_SHOWN, CASE_COLUMNS_SHOWN, DIGITS_OF_A_SPLIT = 4, 4, 10
+#: Numbers for the results, and sentences on them.
+Measured = tuple[dict[str, float], list[str]]
+
+
+def evidence_of_rows(source: Source, tally: Tally, has_variants: bool = False) -> Evidence:
+    """Return the evidence for the source's rows. `has_variants` is for variants that the rows do not show."""
+    outcome, grouping, order = tally.outcome, tally.grouping, tally.worst_first
+    size, broken = int(tally.sizes[order].sum()), int(tally.broken[order].sum())
+    is_number, example = tally.comparator.scale.kind in ("number", "probability"), _example_row(tally)
+    measured: dict[str, float]
+    if not is_number:
+        measured, notes = {}, _flips(tally)
+    elif tally.comparison:
+        measured, notes = _extremes(tally, tally.comparison, has_variants or bool(source.rows.spreads))
+    else:
+        measured, notes = _range(tally)
+    means = {"mean": tally.mean, "reference_mean": tally.reference_mean}
+    evidence = Evidence(
+        holds=not tally.fails.any(),
+        summary=verdict_line(tally.finding(int(order[0])), grouping, order, tally.fails[order], tally.violation[order]),
+        measured={
+            "rows_broken": size - broken if tally.how_many.kind == "at most" else broken,
+            "share_met": 1 - broken / size,
+            **measured,
+            **{name: float(values[order[0]]) for name, values in means.items() if values is not None},
+        },
+        rows_counted=size,
+        rows_left_out={IN_SMALL_GROUPS: int(outcome.counted.sum()) - size},
+        example=as_example(_details(source, tally, example)),
+        notes=notes if size > 1 else [],  # Of one row, the example says it all.
+    )
+    if grouping:
+        evidence.listings.append(_groups(tally, grouping))
+        evidence.pictures += pictures.rows_by_group(tally, grouping)
+    if is_number and source.rows.sweep:
+        evidence.pictures += pictures.curves(source, tally)
+    elif is_number and not evidence.pictures:
+        evidence.pictures += pictures.histogram(tally)
+    if not evidence.holds and tally.offending_rows.any():
+        _add_offenders(evidence, source, tally)
+    elif evidence.holds and tally.comparator.predicate.is_movement:
+        evidence.pictures[:0] = pictures.images(source, tally, example)
+    return evidence
+
+
+def _example_row(tally: Tally) -> Positions:
+    """Return the worst offender, or else the narrowest pass. A row that stayed put says too little."""
+    violation, judged, offending = tally.outcome.violation, tally.judged_rows, tally.offending_rows
+    among = next(each for each in (offending, judged & ~tally.outcome.broken, judged) if each.any())
+    candidates = violation if among.all() else violation[among]
+    chosen = candidates.max() if offending.any() or candidates.max() else candidates.min()
+    return np.array([(among & (violation == chosen)).argmax()])
+
+
+def _range(tally: Tally) -> Measured:
+    values = tally.outcome.value[tally.judged_rows & ~np.isnan(tally.outcome.value)]
+    if not len(values):
+        return {}, []
+    low, high = float(values.min()), float(values.max())
+    ends = [words.number(end, words.digits_to_tell_apart(low, high)) for end in (low, high)]
+    return {"lowest": low, "highest": high}, [f"It ran from {' to '.join(ends)}."] if low < high else []
+
+
+def _extremes(tally: Tally, rule: Comparison[Values], has_variants: bool) -> Measured:
+    violations = tally.outcome.violation if tally.judged_rows.all() else tally.outcome.violation[tally.judged_rows]
+    worst, ties = float(violations.max()), int((violations == 0).sum())
+    digits = words.digits_to_tell_apart(abs(worst), rule.amount.size, 3, most=10) if rule.amount else 3
+    size = words.number(abs(worst), digits)
+    if rule.is_relative:
+        size = f"{words.number(100 * abs(worst), digits)}% of its value"
+    if not rule.is_movement:
+        return {"worst": worst}, [f"The largest difference was {size}."] if worst > 0 else []
+    wrong, right = ("fall", "rise") if rule.relation in ("above", "not below") else ("rise", "fall")
+    wrong = "change" if rule.relation == "equal" else wrong
+    notes = [f"The largest {wrong} was {size}." if worst > 0 else f"The smallest {right} was {size}."] if worst else []
+    if ties and rule.relation in ("above", "below"):
+        notes.append(f"It stayed the same in {words.count(ties, 'row')}, which is no {right}.")
+    elif worst == 0 and (rule.relation == "equal" or (ties == len(violations) and not has_variants)):
+        notes.append("It did not move at all.")
+    elif worst == 0 and rule.amount:
+        notes.append(f"There was no {wrong} at all.")
+    return {"worst": worst}, notes
+
+
+def _flips(tally: Tally) -> list[str]:
+    """Count the changed rows for each label, since a rare one can vanish whole inside an allowance."""
+    comparator, reference, judged = tally.comparator, tally.outcome.reference, tally.judged_rows
+    if comparator.scale.kind != "label" or reference is None or not (broken := tally.outcome.broken & judged).any():
+        return []
+    held = pd.Series(reference[judged], copy=False).value_counts(sort=False, dropna=False)
+    flipped = pd.Series(reference[broken]).value_counts(dropna=False).reindex(held.index, fill_value=0)
+    places, labels = columns.ranks(comparator.decode(held.index.to_numpy()))
+    sizes, flips = (np.bincount(places[places >= 0], each[places >= 0]).astype(int) for each in (held, flipped))
+    if not flips.any():
+        return []
+    order, title = np.argsort(-flips / sizes, kind="stable"), comparator.left.title
+    parts = (f"{flips[n]:,} of {sizes[n]:,} {sensitive.quoted(labels[int(n)], title)}" for n in order)
+    is_movement = comparator.predicate.is_movement
+    start = "For each label before, it changed" if is_movement else "For each expected label, it differed"
+    return [f"{start} in {words.listed(parts, show=str)}."]
+
+
+def _groups(tally: Tally, grouping: Grouping) -> Listing:
+    def line(group: int) -> list[str]:
+        size, broken = int(tally.sizes[group]), int(tally.broken[group])
+        rows = size - broken if tally.how_many.kind == "at most" else broken
+        found = f"{rows:,} ({words.percent(rows / size)})" if tally.mean is None else tally.average_in_words(group)
+        return [grouping.name(group), f"{size:,}", found, "failed" if tally.fails[group] else "passed"]
+
+    heading = {"average": "on average", "at most": tally.verbs.met, "at least": tally.verbs.broke}[tally.how_many.kind]
+    lines = [line(group) for group in tally.worst_first[:MOST_LINES]]
+    return Listing("groups", ["where", "rows", heading, "verdict"], lines, len(tally.worst_first) - len(lines))
+
+
+def _add_offenders(evidence: Evidence, source: Source, tally: Tally) -> None:
+    outcome, judged, left = tally.outcome, tally.judged_rows, tally.comparator.left
+    model = left.source.model if tally.comparator.predicate.left.models else None
+    note_hotspot(evidence, suspects(source, model, np.flatnonzero(judged)), tally.offending_rows[judged])
+    rows = outcome.worst_first(tally.offending_rows)
+    if not outcome.broken[rows[0]]:  # These offend by meeting the rule, so the clearest cases are at the other end.
+        rows = rows[np.argsort(outcome.violation[rows], kind="stable")]
+    details = _details(source, tally, rows)
+    evidence.pictures[:0] = pictures.images(source, tally, rows[:IMAGES_SHOWN])
+    evidence.listings.append(as_listing(details))
+    if tally.grouping:
+        places, groups = pd.factorize(tally.grouping.of_row[rows])
+        names = [sensitive.unmarked(tally.grouping.name(int(group))) for group in groups]
+        details.append(Detail("group", pd.Series(names).take(places)))
+    evidence.failing_rows = as_frame(details)
+
+
+def _details(source: Source, tally: Tally, places: Positions) -> list[Detail]:
+    """Return the columns that show these rows: what they are, what was changed in them, and the two sides."""
+    setup, rows, comparator, outcome = source.setup, source.rows, tally.comparator, tally.outcome
+    positions, compared = rows.positions[places], set(map(setup.column, comparator.predicate.columns))
+    # A case is known by what its table says, more than by its number.
+    typed = setup.table.typed_columns if comparator.predicate.left.models else ()
+    of_cases = [name for name in typed if name not in {*rows.changed_columns, *compared}][:CASE_COLUMNS_SHOWN]
+    details = identifying(setup, positions, {*compared, *of_cases, *rows.changed_columns})
+    details += [Detail(setup.title(name), columns.at(rows.source.column(name), positions)) for name in of_cases]
+    for name in (each for each in rows.changed_columns if each != comparator.left.column):
+        sweep, starts = rows.sweep if rows.sweep and rows.sweep.column == name else None, outcome.start[places]
+        if sweep and starts[0] != BEFORE_THE_CHANGE:
+            before = rows.after(name, places, starts)
+        else:
+            before = columns.at(rows.source.column(name), positions)
+        digits = DIGITS_OF_A_SPLIT if sweep and sweep.is_exact else 4
+        details.append(Detail(setup.title(name), rows.after(name, places, outcome.variant[places]), before, digits))
+    title, values = comparator.left.title, comparator.decode(outcome.value[places])
+    reference = None if outcome.reference is None else comparator.decode(outcome.reference[places])
+    if reference is None or comparator.predicate.is_movement:
+        return [*details, Detail(title, values, reference)]
+    return [*details, Detail(title, values), Detail(tally.right_title.removeprefix("the "), reference)]

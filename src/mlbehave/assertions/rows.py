@@ -1,0 +1,223 @@
+"""The assertion `VALUE should RULE [HOW MANY] [GROUPS]`, which judges each row by itself."""
+
+from dataclasses import dataclass
+from itertools import repeat
+
+import numpy as np
+
+from mlbehave import words
+from mlbehave.assertions import sweeps
+from mlbehave.assertions.base import NOT_ALTERED, Assertion, covering, filtered_columns, unread_note
+from mlbehave.assertions.evidence import Evidence
+from mlbehave.assertions.row_evidence import evidence_of_rows
+from mlbehave.assertions.tally import Tally
+from mlbehave.data.groups import Grouping
+from mlbehave.errors import CannotJudge
+from mlbehave.expressions.base import Source
+from mlbehave.expressions.contexts import Production
+from mlbehave.expressions.groups import demands_of_groups
+from mlbehave.expressions.outcome import Comparator, Outcome, worst_of_variants
+from mlbehave.expressions.predicates import Comparison, Meets, Predicate
+from mlbehave.expressions.values import Values
+from mlbehave.grammar import strictness
+from mlbehave.grammar.strictness import Demands
+from mlbehave.grammar.terms import HowMany
+from mlbehave.inference.probe import has_no_effect, ignores
+from mlbehave.metrics.base import Array
+from mlbehave.project.models import ScenarioModel
+
+
+@dataclass(frozen=True)
+class RowAssertion(Assertion):
+    """A predicate that so many of the rows must meet, in each group."""
+
+    predicate: Predicate[Values]
+    how_many: HowMany
+
+    def __str__(self) -> str:
+        endings = [self.how_many] * (self.how_many != HowMany()) + [self.groups] * bool(self.groups)
+        return " ".join(map(str, [self.predicate, *endings]))
+
+    def demands(self) -> Demands:
+        own = strictness.of_share(self.predicate.demands(), self.how_many)
+        return {**own, "about": self.predicate.left, **demands_of_groups(self.groups)}
+
+    @property
+    def _relation(self) -> str | None:
+        return self.predicate.relation if isinstance(self.predicate, Comparison) else None
+
+    def validate_parts(self, source: Source) -> None:
+        predicate, is_average = self.predicate, self.how_many.kind == "average"
+        if predicate.is_movement:
+            self._validate_movement(source)
+        is_against_production = isinstance(predicate, Comparison) and isinstance(predicate.right, Production)
+        if is_against_production and predicate.left.models != [ScenarioModel]:
+            raise CannotJudge("Only the model's prediction or probability can be compared with the production model's.")
+        super().validate_parts(source)
+        if is_average and self._relation == "equal" and not predicate.is_movement:
+            raise CannotJudge(
+                "On average, errors in both directions would cancel out. Write `match ... within` and "
+                "`for at least 90% of rows`, or bound the mean absolute error (MAE)."
+            )
+
+    def _validate_movement(self, source: Source) -> None:
+        left = self.predicate.left
+        if source.change is None and source.setup.first_training:
+            if left.models != [ScenarioModel] or self.how_many.kind == "average":
+                raise CannotJudge(
+                    "Trainings are compared by `the prediction` or `the probability`, for every row or a share of them."
+                )
+        elif not left.models:
+            raise CannotJudge(
+                f"`{left}` is the data, which no model moves. "
+                "For the model's answer, write `the prediction` or `the probability of` a label."
+            )
+        elif source.change is None:
+            raise CannotJudge("This rule compares before and after a change, but no When step comes before it.")
+
+    def evaluate(self, source: Source) -> Evidence:
+        if isinstance(self.predicate, Comparison) and self.predicate.is_movement and source.change is None:
+            return self._across_trainings(source, self.predicate)
+        return super().evaluate(source)
+
+    def judge(self, source: Source) -> Evidence:
+        setup, predicate, is_average = source.setup, self.predicate, self.how_many.kind == "average"
+        self._check_change(source)
+        plan = sweeps.planned(source, predicate)
+        source, rows = source.on(plan.rows), plan.rows
+        weights = setup.weights(rows.positions) if is_average else None
+        grouping = self.groups.evaluate(source) if self.groups else None
+
+        if predicate.is_movement and not rows.sweep:  # In one go, and not first for the rows that the change passes by.
+            predicate.left.evaluate(source.on(rows.unchanged()))
+        comparator = predicate.evaluate(source.on(plan.sample))
+        if is_average:
+            comparator.scale.check_has_average()
+        outcome = comparator.outcome(plan.partitions(), negate=self.how_many.kind == "at most")
+
+        unaltered = len(setup.rows.positions) - int(outcome.counted.sum())
+        outcome, missing = self._without_unchecked_rows(comparator, outcome, grouping)
+        unread = self._unread_columns(source, comparator, outcome) if predicate.is_movement else []
+        evidence = evidence_of_rows(source, Tally.of(comparator, outcome, self.how_many, grouping, weights))
+        left_out = {NOT_ALTERED: unaltered, "with no value": missing * is_average, **evidence.rows_left_out}
+        evidence.rows_left_out = setup.left_out(left_out)
+        if unread:  # That nothing moved is no news.
+            evidence.notes, evidence.pictures = [unread_note(unread)], []
+        evidence.notes += _notes_on_variants(source)
+        evidence.notes += [plan.note] if plan.note and not unread else []
+        evidence.notes += [f"It has no value in {words.count(missing, 'row')}."] if missing and not is_average else []
+        evidence.notes += comparator.left.source.model.unlearned_notes(rows.positions) if predicate.left.models else []
+        return self._with_coverage(evidence, source)
+
+    def _check_change(self, source: Source) -> None:
+        if source.change is None:
+            return
+        source.change.check_altered()
+        if self.how_many.kind == "average":
+            source.change.check_one_variant(
+                "so there is no one average. Use a share, such as `for at least 90% of rows`."
+            )
+        if self.how_many.kind == "at most" and source.change.sweep and self._relation in ("above", "below"):
+            way, rest = "increase" if self._relation == "above" else "decrease", 100 * (1 - self.how_many.share)
+            raise CannotJudge(
+                f"After `rises`, `should {way}` is about the whole range, so a row that does so on only a part of it "
+                f"would not be counted. Write `should not {way} for at least {words.exact(rest)}% of rows`."
+            )
+
+    def _without_unchecked_rows(
+        self, comparator: Comparator[Values], outcome: Outcome, grouping: Grouping | None
+    ) -> tuple[Outcome, int]:
+        """Return the outcome and the number of missing values. A rule that met only those has checked nothing."""
+        kind = self.how_many.kind
+        if isinstance(self.predicate, Meets) and self.predicate.condition.test == "missing":
+            if kind == "average":
+                raise CannotJudge(
+                    "A value is missing or it is not, so there is no average. Use `for at most 5% of rows`."
+                )
+            return outcome, 0
+        if self.predicate.left.models:
+            return outcome, 0
+        missing = comparator.decode(outcome.value).isna().to_numpy() & outcome.counted
+        passes_unseen = kind != "at least" or not outcome.broken.any()
+        if passes_unseen and np.array_equal(missing, outcome.counted):
+            title = words.quoted(comparator.left.title)
+            raise CannotJudge(f"{title} has no value in any of these rows, so nothing is checked.")
+        if grouping and missing.any() and (kind != "at least" or not outcome.broken[missing].any()):
+            # A group with nothing but missing values would pass unchecked, so its rows do not count.
+            outcome = outcome.without((grouping.sizes(outcome.counted & ~missing) == 0)[grouping.of_row])
+        return outcome.without(missing) if kind == "average" else outcome, int(missing.sum())
+
+    def _unread_columns(self, source: Source, comparator: Comparator[Values], outcome: Outcome) -> list[str]:
+        """Return the changed columns, if the model is known to read none of them."""
+        if outcome.violation[outcome.counted].any():
+            return []
+        rows, inputs, altered = source.rows, comparator.left.source.model.inputs, np.flatnonzero(outcome.counted)
+        titles = [source.setup.title(column) for column in rows.moved_columns()]
+        handed_on = [column for column in rows.moved_columns() if not ignores(inputs, rows, altered, column)]
+        forbidding = ("above", "below") if self.how_many.kind == "at most" else ("not above", "not below")
+        if self._relation in forbidding and all(has_no_effect(inputs, rows, altered, each) for each in handed_on):
+            finding = "gives the same answers for any value of" if handed_on else "does not read"
+            raise CannotJudge(
+                f"The model {finding} {words.listed(titles, 'or')}, so this rule could never fail. "
+                "If that is what you want to show, write `should not change`."
+            )
+        return [] if handed_on else titles
+
+    def _with_coverage(self, evidence: Evidence, source: Source) -> Evidence:
+        setup, rows, predicate, grouped = source.setup, source.rows, self.predicate, self.group_columns
+        if not predicate.models:
+            return covering(evidence, setup, "data", data=predicate.columns)
+        if predicate.is_movement:
+            kind = "invariance" if self._relation == "equal" else "direction"
+            return covering(evidence, setup, "behaviour", groups=grouped, **{kind: rows.moved_columns()})
+        expected, chosen = (
+            set(map(setup.column, predicate.columns)),
+            {*setup.table.typed_columns, *rows.changed_columns},
+        )
+        if self._relation and not chosen and expected <= setup.withheld:
+            return covering(evidence, setup, "quality", groups=filtered_columns(setup) | grouped)
+        cases = (chosen | filtered_columns(setup)) - expected - setup.withheld
+        return covering(evidence, setup, "behaviour", cases=cases, groups=grouped)
+
+    def _across_trainings(self, source: Source, movement: Comparison[Values]) -> Evidence:
+        """Judge a movement rule with no change, for which each later training is a variant of the first."""
+        setup, rows = source.setup, source.rows
+        first, *later = (Source(setup.after(each), rows) for each in setup.trainings)
+        before = movement.left.evaluate(first)
+        comparator = movement.of_values(before, before)
+        movement.check_scale(comparator.scale)
+        values = (_in_codes_of(before, movement.left.evaluate(each)) for each in later)
+        variants = zip(values, repeat(before.first), repeat(np.ones(len(rows.positions), bool)))
+        grouping = self.groups.evaluate(first) if self.groups else None
+        tally = Tally.of(comparator, worst_of_variants(comparator.compare, variants), self.how_many, grouping, None)
+        evidence = evidence_of_rows(first, tally, has_variants=True)
+        evidence.rows_left_out = setup.left_out(evidence.rows_left_out)
+        if len(later) > 1:
+            evidence.notes.append(f"Each row counts with the worst of {len(later)} trainings against the first.")
+        return evidence
+
+
+def _notes_on_variants(source: Source) -> list[str]:
+    notes = []
+    for spread in (each for each in source.rows.spreads if not each.is_sweep):
+        name = words.quoted(source.setup.title(spread.column))
+        if spread.schedule is None:
+            values = words.count(len(spread.points), "value")
+            notes.append(f"{name} has {values}, and each row was tried with all but its own.")
+        else:
+            notes.append(f"{name} was changed in up to {spread.turns:,} ways, and each row counts with its worst.")
+    return notes
+
+
+def _in_codes_of(before: Values, after: Values) -> Array:
+    """Return another training's values. Clusters are numbered anyhow, so each is matched to the most alike before."""
+    if before.kind != "label" or before.labels is None or after.labels is None:
+        return after.first
+    codes = before.labels.translated(after.labels, after.first)
+    if before.source.model.predictor.model.task != "clustering":
+        return codes
+    from scipy.optimize import linear_sum_assignment
+
+    shared = np.zeros((len(before.labels.values),) * 2, int)
+    np.add.at(shared, (codes, before.first), 1)
+    return np.asarray(linear_sum_assignment(shared, maximize=True)[1][codes], np.int32)

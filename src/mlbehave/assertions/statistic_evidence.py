@@ -1,0 +1,158 @@
+"""The evidence of a rule about a statistic: each group with its size, and where it failed the worst mistakes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from mlbehave import words
+from mlbehave.assertions import pictures
+from mlbehave.assertions.base import IN_SMALL_GROUPS
+from mlbehave.assertions.details import WORST_SHOWN, Detail, add_failing_rows, changes_in, note_hotspot, suspects
+from mlbehave.assertions.evidence import MOST_LINES, Evidence, Listing, Picture, Series
+from mlbehave.assertions.pictures import MOST_GROUPS, rounded
+from mlbehave.assertions.tally import verdict_line
+from mlbehave.data.columns import Floats, Mask, Positions
+from mlbehave.expressions.statistics import Measurement
+from mlbehave.grammar.terms import UNBOUNDED
+from mlbehave.metrics.base import Metric, Observations
+from mlbehave.metrics.probabilities import calibration_error
+from mlbehave.metrics.regression import ROW_COUNT
+
+MOST_INEXACT_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class GroupColumn:
+    """A value for each group that is shown beside the statistic's. `key` is its name in the results."""
+
+    key: str
+    heading: str
+    values: Floats
+    is_share: bool = False
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """Whether each group fails, and by how much. `finding` is one sentence on them all, or words a single one."""
+
+    fails: Mask
+    violation: Floats
+    finding: str | Callable[[int], str]
+    columns: list[GroupColumn] = field(default_factory=list)
+    measured: dict[str, float] = field(default_factory=dict)
+    #: The least and the most that would pass: each one number, or one for each group.
+    allowed: tuple[Any, Any] = UNBOUNDED
+
+
+def with_confidence(confidence: float | None, claim: str) -> str:
+    return f" With {words.exact(100 * confidence)}% confidence {claim}." if confidence else ""
+
+
+def evidence_of_statistic(
+    found: Measurement, verdicts: Verdicts, baseline: Measurement | None = None, shows_mistakes: bool = True
+) -> Evidence:
+    order = np.lexsort((-verdicts.violation, ~verdicts.fails))
+    worst, grouping, theirs = int(order[0]), found.grouping, baseline.observed_beside(found) if baseline else None
+    if isinstance(verdicts.finding, str):
+        summary = verdicts.finding + (grouping.left_out(found.groups) if grouping else "")
+    else:
+        finding = verdicts.finding(worst)
+        summary = verdict_line(finding, grouping, found.groups[order], verdicts.fails, verdicts.violation)
+    beside = {each.key: float(each.values[worst]) for each in verdicts.columns}
+    evidence = Evidence(
+        holds=not verdicts.fails.any(),
+        summary=summary,
+        measured={"value": float(found.values[worst]), **beside, **verdicts.measured},
+        rows_counted=int(found.sizes.sum()),
+        rows_left_out={IN_SMALL_GROUPS: int(found.counted.sum() - found.sizes.sum())},
+    )
+    # A few groups stay in their own order. Of many, the worst come first.
+    places = np.arange(len(order)) if len(order) <= MOST_GROUPS else order[:MOST_LINES]
+    if grouping:
+        evidence.listings.append(_groups(found, verdicts, places))
+    evidence.pictures = _pictures(found, verdicts, places[:MOST_GROUPS], theirs)
+    if shows_mistakes and not evidence.holds:
+        rows = np.zeros(len(found.weights), bool)
+        for place in np.flatnonzero(verdicts.fails):
+            rows[found.members[place]] = True
+        add_mistakes(evidence, found, rows, theirs)
+    return evidence
+
+
+def _groups(found: Measurement, verdicts: Verdicts, places: Positions) -> Listing:
+    repeats_the_size = found.metric.definition is ROW_COUNT and (found.values == found.sizes).all()
+    columns = [GroupColumn("value", found.metric.title, found.values)] * (not repeats_the_size) + verdicts.columns
+
+    def line(place: int) -> list[str]:
+        cells = [(words.percent if each.is_share else found.scale.format)(each.values[place]) for each in columns]
+        verdict = "failed" if verdicts.fails[place] else "passed"
+        return [found.where(place).removeprefix(" where "), f"{found.sizes[place]:,}", *cells, verdict]
+
+    headings = ["where", "rows", *(each.heading for each in columns), "verdict"]
+    return Listing("values", headings, list(map(line, places)), len(found.values) - len(places))
+
+
+def _pictures(found: Measurement, verdicts: Verdicts, places: Positions, theirs: Observations | None) -> list[Picture]:
+    metric, count, drawn = found.metric, len(found.values), []
+    reference = next((each for each in verdicts.columns if each.key == "reference"), None)
+    if found.grouping or reference:
+        # Against a baseline, a bound is on the difference.
+        beside = [
+            Series(each.key, each.heading, rounded((each.values + (reference.values if reference else 0))[places]))
+            for each in verdicts.columns
+            if each.key.endswith("_bound")
+        ]
+        beside += [Series("rival", reference.heading, rounded(reference.values[places]))] if reference else []
+        names = [found.where(place).removeprefix(" where ") or "all rows" for place in places]
+        low, high = (np.broadcast_to(end, count)[places] for end in verdicts.allowed)
+        values, fails, in_percent = found.values[places], verdicts.fails[places], metric.definition.needs_percent
+        drawn.append(pictures.by_group(metric.title, names, count, values, fails, (low, high), in_percent, beside))
+    if metric.definition.formula is calibration_error and metric.kind == "scores":
+        sides = {"this model": found.observed} | ({reference.heading: theirs} if reference and theirs else {})
+        drawn.append(pictures.calibration(sides, found.weights))
+    return drawn
+
+
+def add_mistakes(
+    evidence: Evidence, found: Measurement, among: Mask, theirs: Observations | None = None, hotspot: bool = True
+) -> None:
+    """Add the worst mistakes among these rows. Given a baseline's predictions, only those in which it does better."""
+    metric, source = found.metric, found.source
+    if not (metric.definition.needs_y_true and metric.definition.better) or metric.kind == "clusters":
+        return
+    if metric.kind == "labels":
+        exposed, harms = _harmful_labels(metric, found.observed)
+        harms = harms & (theirs.y_pred == theirs.y_true) if theirs else harms
+        outputs = next(source.model.outputs(source.rows, probabilities=True))
+        size = harms * (1 + outputs.max(axis=1) if outputs.ndim == 2 else 1.0)  # The surest mistakes come first.
+        rows = np.flatnonzero(among & exposed)
+        note_hotspot(evidence, suspects(source, source.model, rows) if hotspot else (), harms[rows])
+    else:
+        size = metric.row_errors(found.observed)
+        size = size - metric.row_errors(theirs) if theirs and metric.kind != "scores" else size
+    rows = np.flatnonzero(among & (size > 0))
+    rows = rows[np.argsort(-size[rows], kind="stable")]
+    if metric.kind != "labels":  # Nearly every number is a little off.
+        rows = rows[: int(np.clip(among.sum() // 10, WORST_SHOWN, MOST_INEXACT_ROWS))]
+    if len(rows):
+        answers = [Detail(title, each.take(rows)) for title, each in found.data.details().items()]
+        noun = "mistakes" if metric.kind == "labels" else "worst mistakes"
+        add_failing_rows(evidence, [*changes_in(source, rows), *answers], noun)
+
+
+def _harmful_labels(metric: Metric, observed: Observations) -> tuple[Mask, Mask]:
+    """Return the rows that could count against the metric, and those that do. A false alarm does no harm to recall."""
+    wrong = observed.y_true != observed.y_pred
+    if metric.label is None:
+        return np.ones(len(wrong), bool), wrong
+    has_it, gets_it = observed.y_true == metric.label, observed.y_pred == metric.label
+    counts = np.ones(4) + np.vstack([np.zeros(4), np.eye(4)[1:3]])
+    usual, *with_one_more = metric.definition.formula(*counts.T)
+    by_false_alarms, by_misses = (value != usual for value in with_one_more)
+    if not (by_false_alarms or by_misses):  # A count of right answers is short of those that it missed.
+        by_misses = bool(metric.definition.formula(*np.eye(4)[0]))
+        by_false_alarms = not by_misses
+    exposed = (has_it & by_misses) | (~has_it & by_false_alarms)
+    return exposed, exposed & (has_it != gets_it)

@@ -1,0 +1,245 @@
+"""The assertion `STATISTIC should RULE [GROUPS] [CONFIDENCE]`, and what all rules about a statistic share."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mlbehave import words
+from mlbehave.assertions.base import (
+    NOT_ALTERED,
+    Assertion,
+    covering,
+    filtered_columns,
+    in_each_training,
+    unread_note,
+)
+from mlbehave.assertions.confidence import Resampler
+from mlbehave.assertions.details import as_example, changes_in
+from mlbehave.assertions.evidence import Evidence
+from mlbehave.assertions.statistic_evidence import GroupColumn, Verdicts, evidence_of_statistic, with_confidence
+from mlbehave.data.columns import Floats, Mask
+from mlbehave.errors import CannotJudge
+from mlbehave.expressions.base import Expression, Source
+from mlbehave.expressions.contexts import OtherTraining, Recorded
+from mlbehave.expressions.groups import demands_of_groups
+from mlbehave.expressions.outcome import Comparator, worst_of_variants
+from mlbehave.expressions.predicates import Comparison, Meets, Predicate
+from mlbehave.expressions.scales import MetricScale
+from mlbehave.expressions.statistics import Measurement
+from mlbehave.grammar.strictness import Demands, floor
+from mlbehave.grammar.terms import Condition
+from mlbehave.inference.probe import ignores
+from mlbehave.metrics.classification import CLUSTER_COUNT
+from mlbehave.metrics.regression import ROW_COUNT
+
+#: By the side of a one-sided confidence bound: its words, and its key in the results.
+_BOUNDS = {-1: ("at least", "lower_bound"), 1: ("at most", "upper_bound")}
+
+
+@dataclass(frozen=True, kw_only=True)
+class AboutStatistic(Assertion):
+    """Any assertion about a statistic, with the endings that all of them take."""
+
+    confidence: float | None = None
+    known_only: bool = False
+
+    def endings(self, groups: str = "in every {}") -> str:
+        """Read the endings back, with the groups in this template."""
+        parts = [
+            self.groups and self.groups.worded(groups),
+            self.confidence and f"with {words.exact(100 * self.confidence)}% confidence",
+            self.known_only and "among rows with a known answer",
+        ]
+        return "".join(f" {each}" for each in parts if each)
+
+    def demands(self) -> Demands:
+        scope = {"confidence": floor(self.confidence), "all rows": float(not self.known_only)}
+        return {**demands_of_groups(self.groups), **scope}
+
+    def validate_parts(self, source: Source) -> None:
+        # The statistic validates the groups, since it may be taken of other rows than the scenario's.
+        Assertion.validate_parts(replace(self, groups=None), replace(source, groups=self.groups))
+
+    def scoped(self, source: Source) -> Source:
+        """Return the source for the statistic, with the sentence's groups."""
+        if source.change:
+            source.change.check_fit_to_sum_up()
+        return replace(source, groups=self.groups, known_only=self.known_only)
+
+    def check_can_be_bounded(self, found: Measurement) -> None:
+        if self.confidence and found.metric.definition in (ROW_COUNT, CLUSTER_COUNT):
+            raise CannotJudge(f"The {found.metric.title} is simply counted. Leave out the confidence.")
+
+    def completed(
+        self, evidence: Evidence, statistic: Expression[Measurement], found: Measurement, by: Iterable[str] = ()
+    ) -> Evidence:
+        """Add the rows that were left out, what was done to the rest, and the coverage. Rows were also parted `by`."""
+        source, setup, rows = found.source, found.source.setup, found.source.rows
+        weightless = int((found.weights == 0).sum())
+        left_out = {
+            NOT_ALTERED: len(setup.rows.positions) - len(rows.positions),
+            "with no value": int((~found.counted).sum()) - weightless,
+            "with a weight of 0": weightless,
+        }
+        evidence.rows_left_out = setup.left_out(left_out | evidence.rows_left_out)
+        if rows.changed_columns:
+            altered = rows.altered(0)
+            evidence.example = as_example(changes_in(source, np.array([altered.argmax()])))
+            evidence.notes.append(f"The change altered {words.count(int(altered.sum()), 'row')}.")
+        if setup.weight and found.metric.definition.is_count:
+            evidence.notes.append("Each row counts once, whatever its weight.")
+        elif setup.weight:
+            evidence.notes.append(f"Rows are weighted by {words.quoted(setup.weight)}.")
+        if self.confidence and (related := [setup.title(name) for name in setup.related_columns]):
+            names = words.listed(related, "or")
+            evidence.notes.append(f"The confidence allows for rows with the same {names} being related.")
+        if statistic.models:
+            evidence.notes += source.model.unlearned_notes(rows.positions)
+        elif not (self.groups and self.groups.models):
+            return covering(evidence, setup, "data", data=statistic.columns | self.group_columns)
+        parted_by = {*filtered_columns(setup), *self.group_columns, *by}
+        layer = "behaviour" if rows.changed_columns else "quality"
+        return covering(evidence, setup, layer, invariance=rows.altered_columns(), groups=parted_by)
+
+
+@dataclass(frozen=True)
+class StatisticAssertion(AboutStatistic):
+    """A predicate that a statistic must meet in each group, and with a `confidence` its confidence bounds too."""
+
+    predicate: Predicate[Measurement]
+
+    def __str__(self) -> str:
+        return f"{self.predicate}{self.endings()}"
+
+    def demands(self) -> Demands:
+        # A total is smaller in each group, which may make a bound easier or harder.
+        scale = self.predicate.left.declared_scale
+        is_total = isinstance(scale, MetricScale) and scale.definition.is_total
+        total = {"total over": self.groups and self.groups.keys} if is_total else {}
+        return {**self.predicate.demands(), **super().demands(), **total}
+
+    def validate_parts(self, source: Source) -> None:
+        predicate = self.predicate
+        if predicate.is_movement and source.change is None and source.setup.first_training is None:
+            raise CannotJudge("This rule compares before and after a change, but no When step makes one.")
+        super().validate_parts(source)
+        if self.confidence and isinstance(predicate, Comparison) and isinstance(predicate.right, Recorded):
+            raise CannotJudge("A recorded value is a plain number, so it takes no confidence. Write `within`.")
+
+    def evaluate(self, source: Source) -> Evidence:
+        predicate = self.predicate
+        if isinstance(predicate, Comparison) and predicate.is_movement and source.change is None:
+            against_the_first = replace(self, predicate=replace(predicate, right=OtherTraining(predicate.left)))
+            return in_each_training(source, against_the_first.judge, but_the_first=True)
+        return super().evaluate(source)
+
+    def judge(self, source: Source) -> Evidence:
+        comparator = self.predicate.evaluate(self.scoped(source))
+        found, baseline, predicate = comparator.left, comparator.right, comparator.predicate
+        self.check_can_be_bounded(found)
+        if isinstance(predicate, Meets):
+            evidence = evidence_of_statistic(found, self._against_bounds(comparator, predicate.condition))
+        else:
+            assert baseline is not None and isinstance(predicate, Comparison)
+            unread = _unread_columns(found, baseline) if predicate.is_movement else []
+            verdicts = self._against_baseline(comparator, predicate, baseline, bool(unread))
+            evidence = evidence_of_statistic(found, verdicts, baseline)
+            evidence.notes += [unread_note(unread)] if unread else baseline.notes
+        return self.completed(evidence, predicate.left, found)
+
+    def _against_bounds(self, comparator: Comparator[Measurement], condition: Condition) -> Verdicts:
+        found, scale, values = comparator.left, comparator.left.scale, comparator.left.values
+        limits, bounds = [float(each) for each in condition.values], {}
+        if self.confidence:
+            if condition.negated or condition.test == "is":
+                raise CannotJudge("A confidence goes with `at least`, `at most`, `above`, `below` or `between`.")
+            sides = [side for side, end in zip((-1, 1), condition.interval, strict=True) if math.isfinite(end)]
+            bounds = Resampler.of(found.source).bounds(found, sides, self.confidence)
+        outcome = worst_of_variants(comparator.compare, _each_group(bounds.values() or [values], None))
+
+        def finding(place: int) -> str:
+            rows = "" if scale.definition is ROW_COUNT else f" on {words.count(found.sizes[place], 'row')}"
+            sure = (f"{_BOUNDS[side][0]} {scale.format(ends[place], *limits)}" for side, ends in bounds.items())
+            text = f"the {scale.title} is {scale.format(values[place], *limits)}{rows}."
+            text += with_confidence(self.confidence, f"it is {' and '.join(sure)}")
+            return f"{text} It should be {_in_words(scale, condition)}." if outcome.broken[place] else text
+
+        return Verdicts(outcome.broken, outcome.violation, finding, _columns(bounds), allowed=condition.interval)
+
+    def _against_baseline(
+        self, comparator: Comparator[Measurement], rule: Comparison[Measurement], baseline: Measurement, is_unread: bool
+    ) -> Verdicts:
+        found, scale = comparator.left, comparator.left.scale
+        theirs, ours = baseline.values, found.values
+        unit, bounds = np.abs(theirs) if rule.is_relative else 1, dict[int, Floats]()
+        if self.confidence:
+            sides = [side for side, end in zip((-1, 1), rule.interval, strict=True) if math.isfinite(end)]
+            is_same = _agree(found, baseline) and (is_unread or _have_same_outputs(found.source, baseline.source))
+            bounds = {side: np.zeros(len(ours)) for side in sides}
+            if not is_same:
+                leads = Resampler.of(found.source).leads(found, baseline, sides, self.confidence, rule.is_relative)
+                bounds = {side: unit * each for side, each in leads.items()}
+        ends: list[Floats] = [theirs + each for each in bounds.values()] or [ours]
+        outcome = worst_of_variants(comparator.compare, _each_group(ends, theirs))
+
+        def signed(value: float) -> str:
+            limit = [math.copysign(rule.amount.size, value)] if rule.amount and not rule.is_relative else []
+            return f"{'+' * bool(value >= 0)}{scale.format(value, *limit)}"
+
+        def finding(place: int) -> str:
+            pair = ours[place], theirs[place]
+            lead = signed(pair[0] - pair[1])
+            if rule.is_relative and pair[1]:
+                lead += f", {words.percent(abs((pair[0] - pair[1]) / pair[1]))} of its value"
+            sure = " and ".join(f"{_BOUNDS[side][0]} {signed(each[place])}" for side, each in bounds.items())
+            return (
+                f"the {scale.title} is {scale.format(*pair)} against {scale.format(*pair[::-1])} {baseline.context} "
+                f"({lead}), on {words.count(found.sizes[place], 'row')}."
+            ) + with_confidence(self.confidence, f"the difference is {sure}")
+
+        fails = outcome.broken | ~np.isfinite(ends).all(axis=0)
+        columns = [GroupColumn("reference", baseline.context, theirs), *_columns(bounds, "difference ")]
+        low, high = (theirs + end * unit if math.isfinite(end) else end for end in rule.interval)
+        return Verdicts(fails, outcome.violation, finding, columns, allowed=(low, high))
+
+
+def _each_group(ends: Iterable[Floats], reference: Floats | None) -> list[tuple[Floats, Floats | None, Mask]]:
+    """Return a statistic's confidence bounds as its variants, each of which must meet the rule."""
+    return [(each, reference, np.ones(len(each), bool)) for each in ends]
+
+
+def _columns(bounds: Mapping[int, Floats], of: str = "") -> list[GroupColumn]:
+    return [GroupColumn(_BOUNDS[side][1], f"{of}surely {_BOUNDS[side][0]}", each) for side, each in bounds.items()]
+
+
+def _in_words(scale: MetricScale, condition: Condition) -> str:
+    if not scale.definition.needs_percent:
+        return str(condition)
+    bounds = " and ".join(f"{words.exact(100 * float(bound))}%" for bound in condition.values)
+    return f"{'not ' * condition.negated}{condition.test} {bounds}".removeprefix("is ")
+
+
+def _agree(found: Measurement, baseline: Measurement) -> bool:
+    """Say whether the baseline is of the same rows, and gives each the same prediction."""
+    theirs, ours = baseline.observed_beside(found), found.observed
+    return bool(theirs and np.array_equal(theirs.y_pred, ours.y_pred) and np.array_equal(theirs.y_true, ours.y_true))
+
+
+def _have_same_outputs(ours: Source, theirs: Source) -> bool:
+    """Labels may agree by luck, but numbers that agree in every row come from the same function."""
+    if not ours.model.is_given:
+        return True
+    first, second = (next(each.model.outputs(each.rows, probabilities=True)) for each in (ours, theirs))
+    return first.dtype.kind == "f" and np.array_equal(first, second)
+
+
+def _unread_columns(found: Measurement, before: Measurement) -> list[str]:
+    """Return the changed columns, if the model is known to read none of them."""
+    model, rows = found.source.model, found.source.rows
+    if not (model.live and _agree(found, before)):
+        return []
+    changed, altered = rows.altered_columns(), np.flatnonzero(rows.altered(0))
+    is_unread = all(ignores(model.inputs, rows, altered, name) for name in changed)
+    return [model.setup.title(name) for name in changed] if is_unread else []

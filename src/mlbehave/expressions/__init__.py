@@ -1,0 +1,1 @@
+"""The nodes of the expression tree, and their evaluation against a scenario's columns and predictions."""

@@ -1,0 +1,141 @@
+"""What every node of the expression tree can do, and the source that it is evaluated against."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+import pandas as pd
+
+from mlbehave import names, words
+from mlbehave.data import columns
+from mlbehave.errors import CannotJudge
+from mlbehave.expressions.scales import Scale
+from mlbehave.grammar.terms import ColumnName
+from mlbehave.perturbations.rows import ChangedRows
+from mlbehave.project.labels import known_labels
+from mlbehave.project.models import ScenarioModel
+from mlbehave.project.setup import Setup
+
+if TYPE_CHECKING:
+    from mlbehave.expressions.groups import Groups
+    from mlbehave.expressions.statistics import Measurement
+    from mlbehave.expressions.values import Values
+
+Result = TypeVar("Result", covariant=True)
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where an expression is evaluated: which rows of a scenario, and which of its models."""
+
+    setup: Setup
+    #: The rows as a When changed them, or some of the Given rows. None stands for all the Given rows.
+    change: ChangedRows | None = None
+    role: type[ScenarioModel] = ScenarioModel
+    #: A statistic is taken in each of these groups, and with `known_only` of the rows that have a true answer.
+    groups: Groups | None = None
+    known_only: bool = False
+    #: What the same expression gave elsewhere. The new result must share its label codes and groups.
+    like: Values | Measurement | None = None
+
+    @property
+    def rows(self) -> ChangedRows:
+        return self.change or self.setup.rows
+
+    @property
+    def model(self) -> ScenarioModel:
+        return self.role(self.setup)
+
+    @property
+    def is_dry(self) -> bool:
+        """Whether no model can be asked, as in `mlbehave check`."""
+        return self.setup.project.is_dry
+
+    @cached_property
+    def y_true(self) -> pd.Series:
+        """The true answer in these rows. It is an error if any is missing."""
+        name = self.setup.truth_column()
+        y_true = self.rows.shown(name)
+        if missing := columns.where_missing(y_true):
+            raise CannotJudge(
+                f"In {self.setup.table.title}, the true answer {words.quoted(self.setup.title(name))} is missing in "
+                f"{missing}. To leave those out, add `among rows with a known answer` to this step."
+            )
+        return y_true
+
+    def on(self, rows: ChangedRows) -> Source:
+        return replace(self, change=rows)
+
+    def check_unchanged(self) -> None:
+        if self.change:
+            raise CannotJudge("This rule takes no change, so the When above it would be ignored. Move or remove it.")
+
+    def check_label(self, label: object) -> None:
+        """In a dry run, refuse a label that the true answer and the settings show to be wrong. A run asks the model."""
+        setup, model = self.setup, self.model
+        if not (self.is_dry and isinstance(label, str) and self.role is ScenarioModel) or model.selection:
+            return
+        known = known_labels(setup)
+        # Of many labels the true answer may lack some, so then only a typo is refused.
+        is_complete = (len(known.names) == 2 or setup.answer.label_names) and not (setup.recipe or model.spec.logs)
+        if known.find(label) is None and (is_complete or names.mistyped(label, known.names)):
+            raise known.unknown(label)
+
+
+class Expression(ABC, Generic[Result]):
+    """A node of the tree. Subclasses are frozen dataclasses, and any fields that are nodes are their children."""
+
+    @abstractmethod
+    def evaluate(self, source: Source) -> Result: ...
+
+    @abstractmethod
+    def __str__(self) -> str:
+        """Read the node back in the standard wording."""
+
+    def validate(self, source: Source) -> None:
+        """Raise `CannotJudge` if it cannot be evaluated here, as far as that shows without scoring a row."""
+        validate_all(vars(self), source)
+
+    @property
+    def columns(self) -> set[str]:
+        """The columns that it names, as typed."""
+        return columns_in(vars(self))
+
+    @property
+    def models(self) -> list[type[ScenarioModel]]:
+        """The models whose predictions it needs."""
+        children = (each for each in _nodes_in(vars(self)) if isinstance(each, Expression))
+        return list(dict.fromkeys(role for child in children for role in child.models))
+
+    @property
+    def declared_scale(self) -> Scale | None:
+        """What its values can be, where the wording alone tells."""
+        return None
+
+
+def validate_all(arguments: object, source: Source) -> None:
+    """Validate every node and column name among a node's fields or a step's arguments."""
+    for each in _nodes_in(arguments):
+        if isinstance(each, Expression):
+            each.validate(source)
+        elif type(each) is ColumnName:
+            source.setup.column(each)
+
+
+def columns_in(arguments: object) -> set[str]:
+    """Return the columns that a node's fields or a step's arguments name."""
+    return {
+        name for each in _nodes_in(arguments) for name in (each.columns if isinstance(each, Expression) else [each])
+    }
+
+
+def _nodes_in(term: object) -> Iterator[Expression[object] | ColumnName]:
+    if isinstance(term, Expression | ColumnName):
+        yield term
+    elif isinstance(term, tuple | dict):
+        for part in term.values() if isinstance(term, dict) else term:
+            yield from _nodes_in(part)

@@ -1,1 +1,0 @@
-"""From a metric's name to its true answers and guesses in a scenario."""

@@ -1,0 +1,138 @@
+"""Metrics of clusters and of predicted labels."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from mlbehave.metrics.base import (
+    ANY_NUMBER,
+    FROM_ZERO,
+    METRICS,
+    ONE_ANSWER,
+    Array,
+    Mergeable,
+    MetricDefinition,
+    WeightedSums,
+    define,
+    mean_of,
+    sums_by,
+)
+
+NONE_HAVE_IT, ALL_HAVE_IT = "no row truly has that label", "every row truly has that label"
+_COUNT: dict[str, Any] = {"range": FROM_ZERO, "is_total": True, "is_count": True}
+
+
+def _cluster_sizes(y_true: Array, cluster: Array, weights: Array) -> tuple[Array, Array]:
+    """Return the weight of each cluster, and of its most frequent true label."""
+    labels = int(y_true.max()) + 1
+    pairs, of_row = np.unique(cluster.astype(np.int64) * labels + y_true, return_inverse=True)
+    sums = sums_by(of_row, weights, len(pairs))
+    starts = np.unique(pairs // labels, return_index=True)[1]
+    return np.add.reduceat(sums, starts, axis=1), np.maximum.reduceat(sums, starts, axis=1)
+
+
+@define("number of clusters", "clusters", better=0, range=FROM_ZERO, needs_y_true=False, is_total=True)
+def number_of_clusters(y_true: Array, cluster: Array, weights: Array) -> Array:
+    return np.asarray(np.count_nonzero(_cluster_sizes(y_true, cluster, weights)[0], axis=1))
+
+
+@define("purity", "clusters", is_biased_upwards=True)
+def purity(y_true: Array, cluster: Array, weights: Array) -> Array:
+    sizes, largest = _cluster_sizes(y_true, cluster, weights)
+    return np.asarray(largest.sum(axis=1) / sizes.sum(axis=1))
+
+
+@define("mean cluster purity", "clusters", is_biased_upwards=True)
+def mean_cluster_purity(y_true: Array, cluster: Array, weights: Array) -> Array:
+    sizes, largest = _cluster_sizes(y_true, cluster, weights)
+    return np.asarray(np.nansum(largest / sizes, axis=1) / np.count_nonzero(sizes, axis=1))
+
+
+define("accuracy", "labels")(mean_of(np.equal))
+define("error rate", "labels", better=-1)(mean_of(np.not_equal))
+
+
+@define("balanced accuracy", "labels", undefined=ONE_ANSWER)
+def balanced_accuracy(y_true: Array, y_pred: Array, weights: Array) -> Array:
+    count = y_true.max() + 1
+    rows = sums_by(y_true, weights, count)
+    labels_held = (rows > 0).sum(axis=1)
+    recalls = np.nansum(sums_by(y_true, weights * (y_true == y_pred), count) / rows, axis=1)
+    return np.where(labels_held > 1, recalls / labels_held, np.nan)
+
+
+def _counts(title: str, formula: Callable[[Array, Array, Array, Array], Any], **facts: Any) -> None:
+    define(title, "counts", **facts)(formula)
+
+
+_counts("precision", lambda tp, fp, fn, tn: tp / (tp + fp), undefined="the model never predicts that label")
+_counts(
+    "recall",
+    lambda tp, fp, fn, tn: tp / (tp + fn),
+    undefined=NONE_HAVE_IT,
+    wording="(recall|sensitivity|true positive rate)",
+)
+_counts("specificity", lambda tp, fp, fn, tn: tn / (tn + fp), undefined=ALL_HAVE_IT)
+_counts("false positive rate", lambda tp, fp, fn, tn: fp / (fp + tn), better=-1, undefined=ALL_HAVE_IT)
+_counts("false negative rate", lambda tp, fp, fn, tn: fn / (fn + tp), better=-1, undefined=NONE_HAVE_IT)
+_counts("number of true positives", lambda tp, fp, fn, tn: tp, **_COUNT)
+_counts("number of true negatives", lambda tp, fp, fn, tn: tn, **_COUNT)
+_counts("number of false positives", lambda tp, fp, fn, tn: fp, better=-1, **_COUNT)
+_counts("number of false negatives", lambda tp, fp, fn, tn: fn, better=-1, **_COUNT)
+_counts("selection rate", lambda tp, fp, fn, tn: (tp + fp) / (tp + fp + fn + tn), better=0, needs_y_true=False)
+_counts(
+    "lift",
+    lambda tp, fp, fn, tn: tp / (tp + fp) / ((tp + fn) / (tp + fp + fn + tn)),
+    range=FROM_ZERO,
+    undefined="no row is selected, or none truly has that label",
+)
+
+
+@cache
+def f_score(beta: float) -> MetricDefinition:
+    def formula(tp: Array, fp: Array, fn: Array, tn: Array) -> Any:
+        return (1 + beta**2) * tp / ((1 + beta**2) * tp + beta**2 * fn + fp)
+
+    return MetricDefinition(f"F{beta:g}", "counts", formula, undefined="no row has that label, truly or as predicted")
+
+
+def of_one_label(formula: Callable[..., Array], label: int) -> Mergeable:
+    """Turn a formula of tp, fp, fn and tn into one of the rows, for this label against the rest."""
+
+    def counts(y_true: Array, y_pred: Array, weights: Array) -> list[Array]:
+        tn, fp, fn, tp = sums_by(2 * (y_true == label) + (y_pred == label), weights, 4).T
+        return [tp, fp, fn, tn]
+
+    return Mergeable(counts, formula)
+
+
+def macro_average(formula: Callable[..., Array], label_count: int) -> Mergeable:
+    """Turn a formula of tp, fp, fn and tn into its average over the labels that occur, truly or as predicted."""
+
+    def counts(y_true: Array, y_pred: Array, weights: Array) -> list[Array]:
+        right = y_true == y_pred
+        tp, wrong = sums_by(y_true, weights * right, label_count), weights * ~right
+        fp, fn = sums_by(y_pred, wrong, label_count), sums_by(y_true, wrong, label_count)
+        return [tp, fp, fn, weights.sum(axis=1, keepdims=True) - tp - fp - fn]
+
+    def average(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
+        occurs = tp + fp + fn > 0
+        return np.asarray(np.where(occurs, formula(tp, fp, fn, tn), 0).sum(axis=1) / occurs.sum(axis=1))
+
+    return Mergeable(counts, average)
+
+
+# These two take a matrix of costs by true and predicted label, and return the formula.
+@define("average cost", "labels", better=-1, range=ANY_NUMBER)
+def average_cost(costs: Array) -> Mergeable:
+    return mean_of(lambda y_true, y_pred: costs[y_true, y_pred])
+
+
+@define("total cost", "labels", better=-1, range=ANY_NUMBER, is_total=True)
+def total_cost(costs: Array) -> Mergeable:
+    return Mergeable(WeightedSums(lambda y_true, y_pred: [costs[y_true, y_pred]]), lambda total, weight: total)
+
+
+CLUSTER_COUNT, SELECTION_RATE = METRICS["number of clusters"], METRICS["selection rate"]

@@ -1,0 +1,88 @@
+"""The Given steps that keep some of the rows. `only rows where` is a node of the tree, in expressions/predicates.py."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from mlbehave import words
+from mlbehave.data import columns, groups
+from mlbehave.data.columns import Positions
+from mlbehave.errors import NoRowLeft
+from mlbehave.grammar.terms import Condition
+from mlbehave.project.models import ScenarioModel
+
+if TYPE_CHECKING:
+    from mlbehave.project.setup import Setup
+
+
+class RowFilter(ABC):
+    """A Given step that keeps some of the rows."""
+
+    #: The words after "Left out: 12 rows".
+    reason = "by the filters"
+
+    @abstractmethod
+    def keep(self, setup: Setup, positions: Positions) -> Positions:
+        """Return those of the positions that stay."""
+
+    @property
+    def column(self) -> str | None:
+        """The column that it goes by, as typed, if it goes by just that."""
+        return None
+
+    @property
+    def models(self) -> list[type[ScenarioModel]]:
+        """The models whose predictions it goes by."""
+        return []
+
+    @property
+    def needs_later_givens(self) -> bool:
+        """Whether a later Given, such as the model or its threshold, may still change which rows it keeps."""
+        return bool(self.models)
+
+
+@dataclass(frozen=True, eq=False)
+class FixedRows(RowFilter):
+    """Keeps the rows at these positions, or with none all rows."""
+
+    positions: Positions | None = None
+    reason: str = ""
+
+    def keep(self, setup: Setup, positions: Positions) -> Positions:
+        return positions if self.positions is None else self.positions
+
+
+@dataclass(frozen=True)
+class RandomSample(RowFilter):
+    """Keeps a seeded sample of the rows."""
+
+    size: int
+    reason = "by sampling"
+
+    def keep(self, setup: Setup, positions: Positions) -> Positions:
+        return setup.random.sample(positions, self.size)
+
+
+class KnownAnswers(RowFilter):
+    """Keeps the rows that have a true answer."""
+
+    reason = "with no known answer"
+    needs_later_givens = True
+
+    def keep(self, setup: Setup, positions: Positions) -> Positions:
+        y_true = columns.at(setup.table.column(setup.truth_column()), positions)
+        kept = positions.compress(~columns.is_missing(y_true))
+        return check_rows_left(kept, words.quoted(y_true.name), Condition("missing", negated=True), y_true)
+
+
+def check_rows_left(kept: Positions, title: str, condition: Condition, values: pd.Series) -> Positions:
+    """Return the rows that a filter has kept. If there are none, the error says which values there were."""
+    if not len(kept):
+        raise NoRowLeft(
+            f"There is no row where {title} is {condition}, so nothing would be checked. {groups.span(values)}"
+        )
+    return kept
