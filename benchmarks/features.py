@@ -135,13 +135,13 @@ import atexit, pathlib, time
 import mlbehave.steps
 from mlbehave.models import answers
 
-spent, called = [], answers.called
+spent, called = [], answers.call_user_code
 def timed(*arguments):
     start = time.perf_counter()
     result = called(*arguments)
     spent.append(time.perf_counter() - start)
     return result
-answers.called = timed
+answers.call_user_code = timed
 atexit.register(lambda: pathlib.Path("spent").write_text(str(sum(spent))))
 """
 FROM_PYTHON = """

@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 from mlbehave.grammar import reference
 from mlbehave.grammar.catalogue import CATALOGUE
 from mlbehave.grammar.glossary import GLOSSARY
-from mlbehave.grammar.parser import PHRASES, Reader, built, compile_template
+from mlbehave.grammar.parser import PHRASES, Parser, built, compile_template
 from mlbehave.grammar.tokens import tokenise
 
 README, SENTENCES = REPOSITORY / "README.md", REPOSITORY / "docs/sentences.md"
@@ -92,9 +92,9 @@ def test_the_glossary_shows_each_way_to_say_a_phrase(name):
     first, *_ = GLOSSARY[name].phrases
     examples = [tokenise(each) for each in GLOSSARY[name].examples]
     for tokens in examples:
-        built(Reader(tokens).read(compile_template(f"{{{first}}}")))
+        built(Parser(tokens).read(compile_template(f"{{{first}}}")))
     unshown = {
-        reference.in_words(way) for way, _ in PHRASES[first] if all(Reader(e).read(way) is None for e in examples)
+        reference.in_words(way) for way, _ in PHRASES[first] if all(Parser(e).read(way) is None for e in examples)
     }
     assert unshown <= {"the production model's"}
 

@@ -70,7 +70,7 @@ class Problem:
         return f"{file}:{self.line}: {self.message}"
 
 
-def in_a_line(error: BaseException) -> str:
+def describe_error(error: BaseException) -> str:
     """Return another library's exception as one short line. It may quote data, so it is marked for the card."""
     text = next((line.strip() for line in str(error).splitlines() if line.strip()), "")
     return f"{type(error).__name__}: ‹{text[:300]}›" if text else type(error).__name__

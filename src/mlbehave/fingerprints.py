@@ -8,8 +8,8 @@ from functools import cache
 from pathlib import Path, PurePath, PurePosixPath
 from typing import Any
 
-from mlbehave.errors import CannotJudge, in_a_line
-from mlbehave.settings.definitions import shown_address
+from mlbehave.errors import CannotJudge, describe_error
+from mlbehave.settings.definitions import redacted_url
 
 #: Stands for the hash of a file that was saved after the run had read it.
 CHANGED = "changed during the run"
@@ -32,7 +32,7 @@ class Fingerprint:
     deployment: str = ""
 
     @property
-    def mark(self) -> str:
+    def version_key(self) -> str:
         """What must be equal for two runs to have used the same file or service."""
         return self.sha256 or self.path + self.deployment
 
@@ -40,7 +40,7 @@ class Fingerprint:
 def digest(path: Path | str) -> str:
     """Return the SHA-256 of a file or a folder. For a storage URL it covers only names, sizes and times."""
     if isinstance(path, str):
-        facts = [(str(name), each.size, each.mtime_ns) for name, each in listing(path)[2].items()]
+        facts = [(str(name), each.size, each.mtime_ns) for name, each in list_storage(path)[2].items()]
         return hashlib.sha256(repr(facts).encode()).hexdigest()
     if path.is_dir():
         lines = "".join(f"{digest(file)}  {file.relative_to(path).as_posix()}\n" for file in files_in(path))
@@ -49,7 +49,7 @@ def digest(path: Path | str) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def stamp(path: Path | str) -> tuple[int, ...]:
+def file_stamp(path: Path | str) -> tuple[int, ...]:
     """Return numbers that change whenever the file does, without reading it."""
     state = os.stat(path)  # noqa: PTH116  It runs for every import, so it must be quick.
     return state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns
@@ -57,16 +57,16 @@ def stamp(path: Path | str) -> tuple[int, ...]:
 
 def files_in(folder: Path) -> list[Path]:
     """Return the files at any depth, sorted, without hidden files and caches."""
-    found = (each for each in folder.rglob("*") if each.is_file() and not is_clutter(each.relative_to(folder)))
+    found = (each for each in folder.rglob("*") if each.is_file() and not is_hidden_or_cache(each.relative_to(folder)))
     return sorted(found, key=Path.as_posix)
 
 
-def listing(place: Path | str) -> tuple[Any, str, dict[PurePosixPath, Any]]:
+def list_storage(place: Path | str) -> tuple[Any, str, dict[PurePosixPath, Any]]:
     """List a path or a storage URL. Return pyarrow's file system, the root in it, and each file's `FileInfo`."""
     import pyarrow
     from pyarrow import fs
 
-    address = shown_address(str(place))
+    address = redacted_url(str(place))
     try:
         system, root = fs.FileSystem.from_uri(place.replace(" ", "%20") if isinstance(place, str) else place.absolute())
         found = [system.get_file_info(root)]
@@ -75,25 +75,25 @@ def listing(place: Path | str) -> tuple[Any, str, dict[PurePosixPath, Any]]:
         if not found[0].is_file:
             found = system.get_file_info(fs.FileSelector(root, recursive=True))
     except (pyarrow.ArrowException, OSError) as error:
-        cause = in_a_line(type(error)(str(error).replace(str(place), address)))
+        cause = describe_error(type(error)(str(error).replace(str(place), address)))
         raise CannotJudge(f"{address} cannot be opened. {cause}") from None
     files = {PurePosixPath(each.path).relative_to(root): each for each in sorted(found, key=lambda each: each.path)}
-    return system, root, {path: each for path, each in files.items() if each.is_file and not is_clutter(path)}
+    return system, root, {path: each for path, each in files.items() if each.is_file and not is_hidden_or_cache(path)}
 
 
-def is_clutter(path: PurePath) -> bool:
+def is_hidden_or_cache(path: PurePath) -> bool:
     """Whether this is a hidden file or a cache. Those differ from machine to machine, so no hash covers them."""
     return any(part.startswith(".") or part == "__pycache__" or part.endswith(".egg-info") for part in path.parts)
 
 
-def shown(path: Path, root: Path) -> str:
+def display_path(path: Path, root: Path) -> str:
     """Return a path as messages and results show it: relative to `root` if it lies inside, with forward slashes."""
     path = path.absolute()
     return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
 
 
 @cache
-def installed_in(root: Path, or_beside: bool = False) -> tuple[str, ...]:
+def install_folders(root: Path, or_beside: bool = False) -> tuple[str, ...]:
     """Return the folders of Python and of mlbehave that lie inside `root`, and with `or_beside` those beside it."""
     folders = Path(sys.prefix), Path(sys.base_prefix), Path(__file__).parent
     installed = {*folders, *map(Path.resolve, folders)}
@@ -104,5 +104,5 @@ def installed_in(root: Path, or_beside: bool = False) -> tuple[str, ...]:
 def is_own_code(file: object, root: Path) -> bool:
     """Whether a file is the project's own, and not part of a package installed in its folder."""
     name = str(file)
-    is_installed = name.startswith(installed_in(root)) or "site-packages" in name
+    is_installed = name.startswith(install_folders(root)) or "site-packages" in name
     return name.startswith(f"{root}{os.sep}") and not is_installed

@@ -56,7 +56,7 @@ class _DryScenario(Scenario):
     def add_filter(self, row_filter: RowFilter) -> None:
         pass
 
-    def alter(self, change: Callable[..., ChangedRows], column: str, *details: Any) -> None:
+    def perturb(self, change: Callable[..., ChangedRows], column: str, *details: Any) -> None:
         with suppress(NoRowLeft):
             change(_first_row(self.setup), self.setup.column(column), *details)
 

@@ -15,13 +15,13 @@ _BOOLEANS = dict.fromkeys(["1", "1.0", "true", "yes"], True) | dict.fromkeys(["0
 _STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
 
 
-def fold(name: object) -> str:
+def normalize(name: object) -> str:
     """Return a name without its letter case, spaces and underscores, for loose comparison."""
     text = unicodedata.normalize("NFKC", str(name)).translate(_STRAIGHT_QUOTES).casefold()
     return "".join(text.replace("_", " ").split())
 
 
-def identity(value: object) -> Hashable:
+def value_key(value: object) -> Hashable:
     """Return a key that is equal for `1`, `"1"` and `1.0`, and for `True` and `"true"`. `"007"` stays text."""
     text = str(value).strip()
     if text.lower() in ("true", "false"):
@@ -31,9 +31,9 @@ def identity(value: object) -> Hashable:
     return str(value)
 
 
-def truth(value: object) -> bool | None:
+def as_bool(value: object) -> bool | None:
     """Read 1, true and yes as True, and 0, false and no as False. Anything else gives None."""
-    return _BOOLEANS.get(fold(value))
+    return _BOOLEANS.get(normalize(value))
 
 
 class Index:
@@ -52,7 +52,7 @@ class Index:
 
     def find(self, wanted: object, loosely: bool = True) -> int | None:
         """Return the position of the exact match, or else of the only loose one. Several loose ones are an error."""
-        keys: tuple[Callable[[object], Hashable], ...] = (str, identity, fold, _without_leading_zeros)
+        keys: tuple[Callable[[object], Hashable], ...] = (str, value_key, normalize, _without_leading_zeros)
         for key in keys if loosely else keys[:2]:
             if key not in self._positions:
                 self._positions[key] = {}
@@ -66,7 +66,7 @@ class Index:
                 raise CannotJudge(f"{self._show(wanted)} could mean {choices}. Write the one you mean exactly.")
         return None
 
-    def spelling(self, wanted: object) -> Any | None:
+    def match(self, wanted: object) -> Any | None:
         """Return the known name that `wanted` matches, or None."""
         position = self.find(wanted)
         return None if position is None else self.known[position]
@@ -74,13 +74,13 @@ class Index:
 
 def look_up(wanted: object, known: Mapping[str, T]) -> T | None:
     """Return the value of the key that `wanted` matches, exactly or loosely, or None."""
-    name = Index(list(known)).spelling(wanted)
+    name = Index(list(known)).match(wanted)
     return None if name is None else known[name]
 
 
-def respelled(wanted: str, known: Iterable[T]) -> T | None:
+def find_sanitized(wanted: str, known: Iterable[T]) -> T | None:
     """Return the one known name that becomes `wanted` when an export replaces its punctuation with underscores."""
-    matches = [name for name in known if fold(re.sub(r"\W", "_", str(name))) == fold(wanted)]
+    matches = [name for name in known if normalize(re.sub(r"\W", "_", str(name))) == normalize(wanted)]
     return matches[0] if len(matches) == 1 else None
 
 
@@ -90,20 +90,20 @@ def nearest(wanted: object, known: Iterable[Any], similarity: float = 0.5) -> An
 
     choices = list(known)
     best = process.extractOne(
-        fold(wanted),
-        [fold(name) for name in choices],
+        normalize(wanted),
+        [normalize(name) for name in choices],
         scorer=distance.OSA.normalized_similarity,
         score_cutoff=similarity,
     )
     return None if best is None else choices[best[2]]
 
 
-def mistyped(wanted: object, known: Iterable[Any]) -> Any | None:
+def typo_of(wanted: object, known: Iterable[Any]) -> Any | None:
     """Return the known name that `wanted` is a typo of, or None. Names that differ in a digit are different names."""
     near = nearest(wanted, known, similarity=0.75)
     if near is None or re.findall(r"\d", str(near)) != re.findall(r"\d", str(wanted)):
         return None
-    return near if abs(len(fold(near)) - len(fold(wanted))) <= 1 else None
+    return near if abs(len(normalize(near)) - len(normalize(wanted))) <= 1 else None
 
 
 def unknown(
@@ -123,7 +123,7 @@ def unknown(
 
 
 def _without_leading_zeros(value: object) -> Hashable:
-    return re.sub(r"^0+(?=\d+$)", "", fold(value))
+    return re.sub(r"^0+(?=\d+$)", "", normalize(value))
 
 
 def _formatter(source: object | None) -> Callable[[Any], str]:

@@ -85,7 +85,7 @@ class Scenario:
         rows = self._in_one_variant(before)
         self.named.update(names)
         found = {name: self.setup.column(name) for name in names or self.setup.table.names}
-        values = {name: columns.ordinary(rows.shown(column)).array for name, column in found.items()}
+        values = {name: columns.as_plain_strings(rows.shown(column)).array for name, column in found.items()}
         return pd.DataFrame(values, rows.positions + 1, copy=True)
 
     def predictions(self, before: bool = False) -> pd.Series:
@@ -98,7 +98,7 @@ class Scenario:
 
     def change(self, column: str, function: Callable[[pd.Series], Any]) -> None:
         """Change a column as a When step does. `function` gets its values and returns the new ones."""
-        self.alter(swaps.apply, column, function)
+        self.perturb(swaps.apply, column, function)
 
     def report(self, *evidence: Evidence) -> None:
         """Attach evidence to this step, which fails if any of it does not hold."""
@@ -135,14 +135,14 @@ class Scenario:
                 "To learn from other rows, name other training data."
             )
         if self.setup.data is None and self.setup.cases is None:
-            self.establish(data=self.setup.training)
+            self.update(data=self.setup.training)
         return self.setup
 
     def train(self, plans: Sequence[tuple[TrainingPlan, str]]) -> None:
         """Train a model for each plan. Beside a plan stands the title that tells its model from the others."""
         done = tuple(trained(self.setup.project, *each) for each in plans)
         self.describe(ScenarioModel, predictor=done[0].predictor, logs=())
-        self.establish(trainings=done)
+        self.update(trainings=done)
 
     def run(self, kind: str, sentence: str, table: StepTable | None) -> None:
         """Parse a step, and carry it out."""
@@ -177,7 +177,7 @@ class Scenario:
         self._is_judged = kind == "then"
         self.cases_were_judged |= self._is_judged
 
-    def establish(self, **facts: Any) -> None:
+    def update(self, **facts: Any) -> None:
         """Set these fields of the setup."""
         self.setup = replace(self.setup, **facts)
 
@@ -189,29 +189,29 @@ class Scenario:
     def take_cases(self, cases: StepTable | Templates, typical: bool = False) -> None:
         """Replace the rows by these cases, which ends any filter."""
         self.cases_were_judged = False
-        self.establish(cases=cases, typical=typical, filters=())
+        self.update(cases=cases, typical=typical, filters=())
         for model in self.setup.model, self.setup.production:
             if model.spec.selection:
                 self.describe(type(model), selection=replace(model.spec.selection, filters_before=0))
 
-    def retouch(self, column: str, name: str, numbers: images.Numbers, how: object, ways: int = 1) -> None:
+    def perturb_images(self, column: str, name: str, numbers: images.Numbers, how: object, ways: int = 1) -> None:
         if not self.setup.holds_images(self.setup.column(column)):
             raise CannotJudge(f"This change is for images, and {words.quoted(column)} holds none.")
-        self.alter(images.retouch, column, name, numbers, how, ways)
+        self.perturb(images.change_images, column, name, numbers, how, ways)
 
     def add_filter(self, row_filter: RowFilter) -> None:
-        self.establish(filters=(*self.setup.filters, row_filter))
+        self.update(filters=(*self.setup.filters, row_filter))
         # Applied at once if possible, so that an error stands under its own step.
         if (self.setup.data or self.setup.cases) and not any(each.needs_later_givens for each in self.setup.filters):
             _ = self.setup.filtered
 
-    def alter(self, change: Callable[..., ChangedRows], column: str, *details: Any) -> None:
+    def perturb(self, change: Callable[..., ChangedRows], column: str, *details: Any) -> None:
         """Apply a function of `perturbations` to a column, on top of the When steps so far."""
         self.begin("when")
         self.named.add(column)
         self._changed = change(self.changed or self.setup.rows, self.setup.column(column), *details)
 
-    def spoil(self, faults: Faults) -> None:
+    def make_malformed(self, faults: Faults) -> None:
         if self.changed:
             raise CannotJudge("Malformed requests start from the Given rows. Give the When above a Then of its own.")
         self.faults = faults
@@ -229,7 +229,11 @@ class Scenario:
     def _evaluated(self, value: Value, before: bool) -> pd.Series:
         rows = self._in_one_variant(before)
         values = value.evaluate(Source(self.setup, rows))
-        return columns.ordinary(values.decode(values.first.copy())).set_axis(rows.positions + 1).rename(values.title)
+        return (
+            columns.as_plain_strings(values.decode(values.first.copy()))
+            .set_axis(rows.positions + 1)
+            .rename(values.title)
+        )
 
 
 class Redaction:
@@ -270,7 +274,7 @@ class Redaction:
             return True
         if source in self._titles and source != "prediction":  # Evidence calls the model's answer that, too.
             return False
-        return self._are_inputs_shown or names.fold(text.strip("\"'")) in self._public_labels
+        return self._are_inputs_shown or names.normalize(text.strip("\"'")) in self._public_labels
 
     @cached_property
     def _titles(self) -> dict[str, str]:
@@ -292,7 +296,7 @@ class Redaction:
         with suppress(CannotJudge):
             given = [each.inputs for each in (setup.model, setup.production) if each.is_given]
 
-            inputs = {name for each in given for name in each.forms} if given else setup.table.names
+            inputs = {name for each in given for name in each.column_forms} if given else setup.table.names
             written = {*setup.table.typed_columns, *setup.table.slots}
             return all(name in written or setup.title(name) in self.shown_columns for name in inputs)
         return False
@@ -306,10 +310,10 @@ class Redaction:
             labels = predictor.labels()
             texts += [*labels.names, *labels.values]
         with suppress(CannotJudge):
-            if (truth := setup.known_truth()) is not None:
+            if (truth := setup.whole_y_true()) is not None:
                 key = "distinct true answers", setup.table, truth.name
-                texts += setup.project.once(key, lambda: truth.unique()[:MOST_LABELS_OF_THE_TRUE_ANSWER].tolist())
-        return {names.fold(words.plain(text, 12)) for text in texts}
+                texts += setup.project.cached(key, lambda: truth.unique()[:MOST_LABELS_OF_THE_TRUE_ANSWER].tolist())
+        return {names.normalize(words.plain(text, 12)) for text in texts}
 
 
 def _step_table(table: Cells | None) -> StepTable | None:

@@ -9,16 +9,16 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from mlbehave.errors import CannotJudge, in_a_line
+from mlbehave.errors import CannotJudge, describe_error
 
 T = TypeVar("T")
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def atomic_write(path: Path) -> Iterator[Path]:
     """Yield a temporary path to write to, which then replaces `path` in one step."""
     temporary = path.with_name(f".{path.name}.{os.getpid()}.part")
-    with writing(path):
+    with naming_write_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield temporary
@@ -28,12 +28,14 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[None]:
+def naming_write_errors(path: Path) -> Iterator[None]:
     """Make any OSError inside name `path` and its cause. By itself, a full disk names no file."""
     try:
         yield
     except OSError as error:
-        raise OSError(error.errno, os.strerror(error.errno) if error.errno else in_a_line(error), str(path)) from error
+        raise OSError(
+            error.errno, os.strerror(error.errno) if error.errno else describe_error(error), str(path)
+        ) from error
 
 
 def discard(path: Path) -> None:
@@ -50,7 +52,7 @@ def as_json(record: object) -> bytes:
 
 
 def write_json(record: object, path: Path) -> None:
-    with replacing(path) as temporary:
+    with atomic_write(path) as temporary:
         temporary.write_bytes(as_json(record))
 
 
@@ -66,11 +68,11 @@ def read_json(path: str | Path, format: str, version: int, content: str) -> dict
     except OSError as error:
         raise CannotJudge(f"{path} cannot be read: {error.strerror}.") from error
     except (ValueError, RecursionError) as error:
-        raise CannotJudge(f"{path} cannot be read. {in_a_line(error)}") from error
-    return versioned(record, path, format, version, content)
+        raise CannotJudge(f"{path} cannot be read. {describe_error(error)}") from error
+    return check_version(record, path, format, version, content)
 
 
-def versioned(record: object, path: str | Path, format: str, version: int, content: str) -> dict[str, Any]:
+def check_version(record: object, path: str | Path, format: str, version: int, content: str) -> dict[str, Any]:
     """Return the record, after checking its format and version."""
     if not isinstance(record, dict) or record.get("format") != format:
         raise CannotJudge(f"{path} does not hold {content}.")
@@ -79,7 +81,7 @@ def versioned(record: object, path: str | Path, format: str, version: int, conte
     return record
 
 
-def typed(record: dict[str, Any], kind: type[T], path: str | Path) -> T:
+def as_dataclass(record: dict[str, Any], kind: type[T], path: str | Path) -> T:
     """Convert a record that was read from `path` to the dataclass `kind`."""
     try:
         return msgspec.convert(record, kind, strict=False)

@@ -32,7 +32,7 @@ def digits_to_tell_apart(first: float, second: float, least: int = 4, most: int 
     return next((n for n in range(least, most + 1) if number(first, n) != number(second, n)), least)
 
 
-def beside(value: float, *others: float) -> str:
+def distinct_number(value: float, *others: float) -> str:
     """Format a number with three digits, or as many as tell it from the others."""
     return number(value, max((digits_to_tell_apart(value, other, 3, 10) for other in others), default=3))
 
@@ -54,7 +54,7 @@ def moment(time: str) -> str:
     return f"{time[:10]} {time[11:16]} UTC"
 
 
-def file_name(text: str) -> str:
+def slug(text: str) -> str:
     """Return the words of a text in lower case, joined by hyphens and short enough for a file name."""
     return "-".join(re.findall(r"[^\W_]+", text.lower())).encode()[:100].decode(errors="ignore")
 

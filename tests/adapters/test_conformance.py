@@ -98,4 +98,4 @@ def test_it_survives_the_way_to_a_worker(project, model):
     project.data(ROWS)
     inputs = project.judge("Then there should be one prediction for each row").scenario.setup.model_inputs()
     batch, there = inputs.batch(np.arange(len(ROWS)), {}), pickle.loads(cloudpickle.dumps(inputs.predictor))
-    assert there.answer(batch, "predict").equals(inputs.predictor.answer(batch, "predict"))
+    assert there.predict_batch(batch, "predict").equals(inputs.predictor.predict_batch(batch, "predict"))

@@ -23,7 +23,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 from mlbehave.assertions import sweeps
 from mlbehave.models.sklearn_model import SklearnModel
-from mlbehave.models.trees import Head, Splits
+from mlbehave.models.trees import FinalEstimator, Splits
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 RISES, FALLS = 'When "x" rises through its whole range', "Then the prediction should not decrease"
@@ -160,7 +160,9 @@ def test_one_row_in_thousands_that_is_prepared_in_another_way(project):
 
 
 def test_splits_that_the_models_own_answers_belie(project, monkeypatch):
-    monkeypatch.setattr(SklearnModel, "heads", lambda self: [Head(lambda place: Splits(np.array([30.0])))])
+    monkeypatch.setattr(
+        SklearnModel, "final_estimators", lambda self: [FinalEstimator(lambda place: Splits(np.array([30.0])))]
+    )
     project.model(forest().fit(ROWS, NOISE))
     project.data(ENDS)
     project.judge(f"{RISES} / {FALLS}").is_("failed", "also changes its answer between its splits")

@@ -13,7 +13,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 from mlbehave.errors import CannotJudge
 from mlbehave.grammar.catalogue import CATALOGUE
-from mlbehave.runner.checking import workbench
+from mlbehave.runner.checking import open_project
 from mlbehave.tools.editor.service import EditorService
 
 HEAD = 'Feature: F\n  Background:\n    Given the model "churn"\n    And the data "customers"\n  Scenario: S\n'
@@ -59,7 +59,7 @@ def service(tmp_path_factory):
     project.command(HEAD)
     project.write("advised.py", MODELS)
     project.write("steps/own.py", OWN_STEPS)
-    with workbench(project.root, {}) as bench:
+    with open_project(project.root, {}) as bench:
         yield EditorService(bench, lambda *_: None)
 
 

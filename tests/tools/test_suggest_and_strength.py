@@ -130,7 +130,7 @@ def test_each_mutation_does_what_its_title_says(project, loans):
     rows, own = loans.rows[list(loans.inputs)], loans.chance()
 
     def probability(title):
-        return found[title].answer(rows, "probabilities")[True].to_numpy()
+        return found[title].predict_batch(rows, "probabilities")[True].to_numpy()
 
     assert probability('"income" is ignored') == pytest.approx(loans.chance(income=rows.income.median()))
     assert probability('"debt" is in another unit, 100 times as large') == pytest.approx(
@@ -151,11 +151,11 @@ def test_each_mutation_does_what_its_title_says(project, loans):
     noisy = found["Its answers are noisy"]
     assert 0.05 < np.abs(probability("Its answers are noisy") - own).mean() < 0.3
     assert (
-        noisy.answer(rows[5:9].reset_index(drop=True), "probabilities")[True].tolist()
+        noisy.predict_batch(rows[5:9].reset_index(drop=True), "probabilities")[True].tolist()
         == probability("Its answers are noisy")[5:9].tolist()
     )
     for title, mutated in found.items():
-        assert (mutated.answer(rows, "predict").astype(bool) == (probability(title) > 0.5)).all(), title
+        assert (mutated.predict_batch(rows, "predict").astype(bool) == (probability(title) > 0.5)).all(), title
 
 
 def test_a_mutated_model_turns_off_only_attributes_that_exist(project, loans):
@@ -217,7 +217,7 @@ def test_version_1_still_opens(project):
     project.write("artifacts/strength.json", (REPOSITORY / "tests/stored/strength-1.json").read_bytes())
     results = Results(files=strength._read(project.root).models["m"].files)
     results.features = [FeatureResult("F", "", [], [], [ScenarioResult("S", 1, [], [], [], "passed")])]
-    strength.attach(results, project.root)
+    strength.add_to_results(results, project.root)
     assert 0 < results.strength["m"].score < 1
 
 

@@ -15,8 +15,8 @@ from mlbehave import sensitive, words
 from mlbehave.assertions.evidence import Evidence, Listing
 from mlbehave.data import columns
 from mlbehave.data.columns import Mask, Positions
-from mlbehave.data.images import THEN, in_words, is_change
-from mlbehave.data.slicing import Cuts, cuts_of
+from mlbehave.data.images import CHANGE_SEPARATOR, describe_change, is_change
+from mlbehave.data.slicing import ColumnConditions, candidate_conditions
 from mlbehave.expressions.base import Source
 from mlbehave.project.models import ScenarioModel
 from mlbehave.project.setup import Setup
@@ -28,7 +28,7 @@ WORST_SHOWN = 3
 RANGES, CATEGORIES = 20, 1000
 FALSE_ALARMS = 0.05
 #: A column under the name that evidence gives it, and whether it is a category held in numbers.
-Suspect = tuple[pd.Series, bool]
+SearchColumn = tuple[pd.Series, bool]
 
 
 @dataclass(frozen=True)
@@ -106,21 +106,21 @@ def as_frame(details: list[Detail]) -> pd.DataFrame:
     return pd.concat(parts, axis=1)
 
 
-def suspects(source: Source, model: ScenarioModel | None, places: Positions) -> Iterator[Suspect]:
+def hotspot_columns(source: Source, model: ScenarioModel | None, places: Positions) -> Iterator[SearchColumn]:
     """Return the columns in which failures may cluster: the changed ones, a template's, and the model's inputs."""
     setup, rows = source.setup, source.rows
-    forms = model.inputs.forms if model and not model.spec.logs else {}
+    forms = model.inputs.column_forms if model and not model.spec.logs else {}
     for name in sorted({*forms, *rows.changed_columns, *setup.table.slots}):
         column = columns.at(rows.source.column(name), rows.positions[places])
         yield column.rename(setup.title(name)), forms.get(name) == "code"
 
 
-def note_hotspot(evidence: Evidence, suspects: Iterable[Suspect], offending: Mask) -> None:
+def note_hotspot(evidence: Evidence, suspects: Iterable[SearchColumn], offending: Mask) -> None:
     """Note the condition under which rows most often offend, unless chance could explain that."""
     total, bad = len(offending), int(offending.sum())
     note, best, tried = "", 0.0, 1
     for column, is_category in suspects if 0 < bad < total else ():
-        if cuts := cuts_of(column, is_category, RANGES, CATEGORIES):
+        if cuts := candidate_conditions(column, is_category, RANGES, CATEGORIES):
             inside, rows = (
                 cuts.sums(np.bincount(cuts.of_row[each], minlength=cuts.count)) for each in (offending, ...)
             )
@@ -134,7 +134,7 @@ def note_hotspot(evidence: Evidence, suspects: Iterable[Suspect], offending: Mas
         evidence.notes.append(note)
 
 
-def condition_of(cuts: Cuts, place: int) -> str:
+def condition_of(cuts: ColumnConditions, place: int) -> str:
     """Return words such as `"age" is below 30`, about a column that the scenario need not have named."""
     return f"{words.quoted(cuts.column)} is {sensitive.marked(str(cuts.condition(place)), cuts.column)}"
 
@@ -151,9 +151,9 @@ def _surprise(bad_inside: Any, inside: Any, bad: int, total: int) -> Any:
 
 def what_changed(before: str, after: str) -> str | None:
     """Show an edit, as in "The food is [good -> godo]". Return None for texts that are short or little alike."""
-    if after.startswith(before + THEN) and all(map(is_change, after.split(THEN)[1:])):
-        place, *changes = after.split(THEN)
-        return ", ".join([words.plain(place), *map(in_words, changes)])
+    if after.startswith(before + CHANGE_SEPARATOR) and all(map(is_change, after.split(CHANGE_SEPARATOR)[1:])):
+        place, *changes = after.split(CHANGE_SEPARATOR)
+        return ", ".join([words.plain(place), *map(describe_change, changes)])
     old, new = (re.findall(r"\s+|[^\W\u3040-\u9fff]+(?:['’]\w+)?|.", each) for each in (before, after))
     if before == after or len(old) < 2 * LEAST_WORDS - 1:
         return None

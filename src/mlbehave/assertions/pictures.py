@@ -127,7 +127,9 @@ def curves(source: Source, tally: Tally) -> list[Picture]:
     usual = others[(np.linspace(0.1, 0.9, USUAL_CURVES) * len(others)).astype(int)] if len(others) else others
     rows = np.union1d(worst, usual)
     points = _points_shown(sweep.points.to_numpy(float), np.r_[outcome.variant[worst], outcome.start[worst]])
-    values = predicate.left.evaluate(source.on(arithmetic.through(source.rows.narrowed(rows), points, is_exact=False)))
+    values = predicate.left.evaluate(
+        source.on(arithmetic.with_sweep_points(source.rows.subset(rows), points, is_exact=False))
+    )
     # With several sweeps a row, each is shown in the one that went worst.
     sweeps = np.array(list(values.variants)).reshape(-1, len(points), len(rows))
     lines = sweeps[outcome.variant[rows] // len(sweep.points), :, np.arange(len(rows))]
@@ -154,7 +156,7 @@ def images(source: Source, tally: Tally, places: Positions) -> list[Picture]:
         lines.append(rows.after(name, places, tally.outcome.variant[places]))
     if any(line.hasnans for line in lines):
         return []
-    sheet = base64.b64encode(setup.table.gallery.contact_sheet([line.tolist() for line in lines])).decode()
+    sheet = base64.b64encode(setup.table.image_loader.contact_sheet([line.tolist() for line in lines])).decode()
     numbers = words.listed((rows.positions[places] + 1).tolist())
     caption = f"{'Row' if len(places) == 1 else 'Rows'} {numbers}{': before above, and after below' * is_changed}."
     return [Picture("images", caption, [], image=sheet, column=None if is_changed else setup.title(name))]

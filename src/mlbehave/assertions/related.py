@@ -63,7 +63,7 @@ def relatedness(setup: Setup, positions: Positions) -> Relatedness:
         least = _least_values_by_name(_as_words(name))
         # An input or a column of a table too large to hold is not read on the mere chance that it is an id.
         if least or not (name in inputs or setup.table.is_large or _NAMES_A_CATEGORY.search(_as_words(name))):
-            places = setup.project.once(("id", setup.table, name), partial(_as_an_id, setup.table, name, least))
+            places = setup.project.cached(("id", setup.table, name), partial(_as_an_id, setup.table, name, least))
             if places is not None:
                 ids[setup.title(name)] = places[positions], not least and columns.is_number(setup.table.column(name))
     return Relatedness(groups, tuple(map(setup.title, related)), ids)

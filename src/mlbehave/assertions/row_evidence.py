@@ -6,7 +6,15 @@ import pandas as pd
 from mlbehave import sensitive, words
 from mlbehave.assertions import pictures
 from mlbehave.assertions.base import IN_SMALL_GROUPS
-from mlbehave.assertions.details import Detail, as_example, as_frame, as_listing, identifying, note_hotspot, suspects
+from mlbehave.assertions.details import (
+    Detail,
+    as_example,
+    as_frame,
+    as_listing,
+    hotspot_columns,
+    identifying,
+    note_hotspot,
+)
 from mlbehave.assertions.evidence import MOST_LINES, Evidence, Listing
 from mlbehave.assertions.tally import Tally, verdict_line
 from mlbehave.data import columns
@@ -31,7 +39,7 @@ def evidence_of_rows(source: Source, tally: Tally, has_variants: bool = False) -
     if not is_number:
         measured, notes = {}, _flips(tally)
     elif tally.comparison:
-        measured, notes = _extremes(tally, tally.comparison, has_variants or bool(source.rows.spreads))
+        measured, notes = _extremes(tally, tally.comparison, has_variants or bool(source.rows.varied_columns))
     else:
         measured, notes = _range(tally)
     means = {"mean": tally.mean, "reference_mean": tally.reference_mean}
@@ -135,7 +143,7 @@ def _groups(tally: Tally, grouping: Grouping) -> Listing:
 def _add_offenders(evidence: Evidence, source: Source, tally: Tally) -> None:
     outcome, judged, left = tally.outcome, tally.judged_rows, tally.comparator.left
     model = left.source.model if tally.comparator.predicate.left.models else None
-    note_hotspot(evidence, suspects(source, model, np.flatnonzero(judged)), tally.offending_rows[judged])
+    note_hotspot(evidence, hotspot_columns(source, model, np.flatnonzero(judged)), tally.offending_rows[judged])
     rows = outcome.worst_first(tally.offending_rows)
     if not outcome.broken[rows[0]]:  # These offend by meeting the rule, so the clearest cases are at the other end.
         rows = rows[np.argsort(outcome.violation[rows], kind="stable")]

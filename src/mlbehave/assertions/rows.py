@@ -129,7 +129,7 @@ class RowAssertion(Assertion):
     ) -> tuple[Outcome, int]:
         """Return the outcome and the number of missing values. A rule that met only those has checked nothing."""
         kind = self.how_many.kind
-        if isinstance(self.predicate, Meets) and self.predicate.condition.test == "missing":
+        if isinstance(self.predicate, Meets) and self.predicate.condition.operator == "missing":
             if kind == "average":
                 raise CannotJudge(
                     "A value is missing or it is not, so there is no average. Use `for at most 5% of rows`."
@@ -199,7 +199,7 @@ class RowAssertion(Assertion):
 
 def _notes_on_variants(source: Source) -> list[str]:
     notes = []
-    for spread in (each for each in source.rows.spreads if not each.is_sweep):
+    for spread in (each for each in source.rows.varied_columns if not each.is_sweep):
         name = words.quoted(source.setup.title(spread.column))
         if spread.schedule is None:
             values = words.count(len(spread.points), "value")

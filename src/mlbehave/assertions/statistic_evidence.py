@@ -9,7 +9,7 @@ import numpy as np
 from mlbehave import words
 from mlbehave.assertions import pictures
 from mlbehave.assertions.base import IN_SMALL_GROUPS
-from mlbehave.assertions.details import WORST_SHOWN, Detail, add_failing_rows, changes_in, note_hotspot, suspects
+from mlbehave.assertions.details import WORST_SHOWN, Detail, add_failing_rows, changes_in, hotspot_columns, note_hotspot
 from mlbehave.assertions.evidence import MOST_LINES, Evidence, Listing, Picture, Series
 from mlbehave.assertions.pictures import MOST_GROUPS, rounded
 from mlbehave.assertions.tally import verdict_line
@@ -128,7 +128,7 @@ def add_mistakes(
         outputs = next(source.model.outputs(source.rows, probabilities=True))
         size = harms * (1 + outputs.max(axis=1) if outputs.ndim == 2 else 1.0)  # The surest mistakes come first.
         rows = np.flatnonzero(among & exposed)
-        note_hotspot(evidence, suspects(source, source.model, rows) if hotspot else (), harms[rows])
+        note_hotspot(evidence, hotspot_columns(source, source.model, rows) if hotspot else (), harms[rows])
     else:
         size = metric.row_errors(found.observed)
         size = size - metric.row_errors(theirs) if theirs and metric.kind != "scores" else size

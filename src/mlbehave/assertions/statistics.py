@@ -65,7 +65,7 @@ class AboutStatistic(Assertion):
     def scoped(self, source: Source) -> Source:
         """Return the source for the statistic, with the sentence's groups."""
         if source.change:
-            source.change.check_fit_to_sum_up()
+            source.change.check_single_dataset()
         return replace(source, groups=self.groups, known_only=self.known_only)
 
     def check_can_be_bounded(self, found: Measurement) -> None:
@@ -153,7 +153,7 @@ class StatisticAssertion(AboutStatistic):
         found, scale, values = comparator.left, comparator.left.scale, comparator.left.values
         limits, bounds = [float(each) for each in condition.values], {}
         if self.confidence:
-            if condition.negated or condition.test == "is":
+            if condition.negated or condition.operator == "is":
                 raise CannotJudge("A confidence goes with `at least`, `at most`, `above`, `below` or `between`.")
             sides = [side for side, end in zip((-1, 1), condition.interval, strict=True) if math.isfinite(end)]
             bounds = Resampler.of(found.source).bounds(found, sides, self.confidence)
@@ -218,7 +218,7 @@ def _in_words(scale: MetricScale, condition: Condition) -> str:
     if not scale.definition.needs_percent:
         return str(condition)
     bounds = " and ".join(f"{words.exact(100 * float(bound))}%" for bound in condition.values)
-    return f"{'not ' * condition.negated}{condition.test} {bounds}".removeprefix("is ")
+    return f"{'not ' * condition.negated}{condition.operator} {bounds}".removeprefix("is ")
 
 
 def _agree(found: Measurement, baseline: Measurement) -> bool:

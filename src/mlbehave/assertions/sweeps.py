@@ -19,7 +19,7 @@ from mlbehave.expressions.values import Values
 from mlbehave.inference.column_splits import ColumnSplits, column_splits
 from mlbehave.inference.curves import Curves, Grid, refined_grid
 from mlbehave.models.base import Model
-from mlbehave.models.trees import Head, Splits, TreeSum
+from mlbehave.models.trees import FinalEstimator, Splits, TreeSum
 from mlbehave.perturbations import arithmetic
 from mlbehave.perturbations.arithmetic import points_between
 from mlbehave.perturbations.rows import ChangedRows, check_size
@@ -48,7 +48,7 @@ class Plan:
         """What shows the type and size of the answers: all the rows, or only the ends of a sweep in partitions."""
         if not (self.rows.sweep and (self.reach or self.trees)):
             return self.rows
-        return arithmetic.through(self.rows, self.rows.sweep.points.to_numpy(float)[[0, -1]], is_exact=False)
+        return arithmetic.with_sweep_points(self.rows, self.rows.sweep.points.to_numpy(float)[[0, -1]], is_exact=False)
 
     def partitions(self) -> Iterator[ChangedRows] | None:
         """Return the rows in parts that fit in memory, or None if they are judged at once."""
@@ -56,14 +56,14 @@ class Plan:
             return self._as_far_as_they_reach() if self.reach else None
         every = np.arange(len(self.rows.positions))
         size = max(1, CELLS_OF_A_SUM // max(self.rows.variant_count, len(self.trees.thresholds)))
-        return (self.rows.narrowed(every[start : start + size]).summed(self.trees) for start in every[::size])
+        return (self.rows.subset(every[start : start + size]).with_trees(self.trees) for start in every[::size])
 
     def _as_far_as_they_reach(self) -> Iterator[ChangedRows]:
         """Yield a few rows at a time, each with only the values at which its own answer can change."""
         assert self.reach is not None
         rows, size, start = self.rows, ROWS_AT_FIRST, 0
         while start < len(rows.positions):
-            part = rows.narrowed(np.arange(start, min(start + size, len(rows.positions))))
+            part = rows.subset(np.arange(start, min(start + size, len(rows.positions))))
             own = _schedule(part, *self.reach(part))
             check_size(len(own), len(rows.positions), is_sweep=True)
             yield part.scheduled(own)
@@ -101,8 +101,8 @@ def planned(source: Source, predicate: Predicate[Values]) -> Plan:
     start = f"{words.quoted(setup.title(column))} rose from {words.plain(grid[0])} to {words.plain(grid[-1])}"
     data_values = arithmetic.values_within(rows, column, grid[0], grid[-1])
     data_values = data_values[data_values % 1 == 0] if rows.sweep.only_whole else data_values
-    sides = [_swept_model(each, rows, data_values) for each in models if column in each.inputs.forms]
-    doubts = [f"{each.title} {each.found.doubt}" for each in sides if each.found.doubt]
+    sides = [_swept_model(each, rows, data_values) for each in models if column in each.inputs.column_forms]
+    doubts = [f"{each.title} {each.found.why_inexact}" for each in sides if each.found.why_inexact]
     if isinstance(predicate, Comparison) and column in map(setup.column, predicate.right.columns):
         doubts.append("the rule compares with that column itself")
     if sides and not doubts:
@@ -113,15 +113,17 @@ def planned(source: Source, predicate: Predicate[Values]) -> Plan:
 def _swept_model(model: ScenarioModel, rows: ChangedRows, data_values: Floats) -> _SweptModel:
     assert rows.sweep is not None
     curves = Curves(model.inputs, rows, model.setup.project.settings.batch_size)
-    heads = _heads(model.setup, curves.feed.predictor.model)
+    heads = _heads(model.setup, curves.inputs.predictor.model)
     found = column_splits(curves, heads, data_values, rows.sweep.only_whole)
-    if found.doubt and not rows.sweep.only_whole and _is_whole(rows):  # It may be made for whole numbers alone.
+    if found.why_inexact and not rows.sweep.only_whole and _is_whole(rows):  # It may be made for whole numbers alone.
         found = column_splits(curves, heads, data_values, only_whole=True)
     return _SweptModel(f"the {model.title}", curves, found)
 
 
-def _heads(setup: Setup, model: Model) -> list[Head]:
-    return setup.project.once(("heads", model), lambda: [replace(h, splits=cache(h.splits)) for h in model.heads()])
+def _heads(setup: Setup, model: Model) -> list[FinalEstimator]:
+    return setup.project.cached(
+        ("heads", model), lambda: [replace(h, splits=cache(h.splits)) for h in model.final_estimators()]
+    )
 
 
 def _is_whole(rows: ChangedRows) -> bool:
@@ -151,13 +153,13 @@ def _exact(setup: Setup, rows: ChangedRows, sides: list[_SweptModel], may_sum: b
     if _is_whole(rows) and not arithmetic.are_whole(points):
         note += " Some intervals hold no whole number. To skip those, add `in whole numbers`."
     reach = trees = None
-    if len(rows.spreads) == 1 and count:
+    if len(rows.varied_columns) == 1 and count:
         if splits.tree_sum and may_sum and len(rows.positions) >= LEAST_ROWS_OF_A_SUM:
-            trees = setup.project.once(splits.tree_sum, splits.tree_sum)
+            trees = setup.project.cached(splits.tree_sum, splits.tree_sum)
             trees = trees and replace(trees, scaled=sides[0].found.scaled)
         if splits.reach and not trees and len(points) > MOST_POINTS_FOR_EVERY_ROW:
             reach = partial(_reached, sides[0], sides[0].found.scaled(points))
-    rows = arithmetic.through(rows, points, is_exact=True)
+    rows = arithmetic.with_sweep_points(rows, points, is_exact=True)
     if reach is None:
         check_size(rows.variant_count, len(rows.positions), is_sweep=True)
     return Plan(rows, note, reach, trees)
@@ -166,7 +168,7 @@ def _exact(setup: Setup, rows: ChangedRows, sides: list[_SweptModel], may_sum: b
 def _reached(side: _SweptModel, scaled_points: Floats, rows: ChangedRows) -> tuple[Positions, Positions]:
     assert side.found.splits.reach is not None
     every = np.arange(len(rows.positions))
-    places, lower = side.found.splits.reach(side.curves.feed.changed_batch(rows, every, np.zeros_like(every)))
+    places, lower = side.found.splits.reach(side.curves.inputs.changed_batch(rows, every, np.zeros_like(every)))
     return places, np.searchsorted(scaled_points, lower, "right")
 
 
@@ -176,14 +178,14 @@ def _on_a_grid(
     """Plan a grid, with the splits of any model that is exact and finer steps for any that is not."""
     assert rows.sweep is not None
     whole, grids = _is_whole(rows), list[Grid]()
-    for each in (each for each in sides if each.found.doubt):
-        scored = partial(setup.project.scorer.answers, each.curves.feed, each.curves.finest_method)
+    for each in (each for each in sides if each.found.why_inexact):
+        scored = partial(setup.project.scorer.predict, each.curves.inputs, each.curves.finest_method)
         grids.append(refined_grid(each.curves, np.union1d(data_values, _points(rows, [each], whole)), whole, scored))
-    exact = [each for each in sides if not each.found.doubt]
+    exact = [each for each in sides if not each.found.why_inexact]
     only_whole = rows.sweep.only_whole or any(each.found.only_whole for each in sides)
     parts = [rows.sweep.points.to_numpy(float), _points(rows, exact, only_whole), *(each.points for each in grids)]
     points = np.unique(np.concatenate(parts))
-    rows = arithmetic.through(rows, points, is_exact=True)
+    rows = arithmetic.with_sweep_points(rows, points, is_exact=True)
     check_size(rows.variant_count, len(rows.positions), is_sweep=True)
     note = f"{start} on a grid of {words.count(len(points), 'point')}{cause}."
     if np.array_equal(points, int(points[0]) + np.arange(len(points))):
@@ -203,15 +205,15 @@ def _on_a_grid(
 
 def _summed(model: ScenarioModel, rows: ChangedRows) -> ChangedRows:
     """Have a plain change of one input in many rows scored by only the trees that it bears on."""
-    if len(rows.positions) < LEAST_ROWS_OF_A_MOVE or rows.spreads or model.spec.logs:
+    if len(rows.positions) < LEAST_ROWS_OF_A_MOVE or rows.varied_columns or model.spec.logs:
         return rows
     setup, inputs = model.setup, model.inputs
-    changed = [(place, each) for place, each in enumerate(inputs.inputs) if each.column in rows.edits]
-    if len(changed) != 1 or not inputs.predictor.model.sums_moves:
+    changed = [(place, each) for place, each in enumerate(inputs.input_columns) if each.column in rows.edits]
+    if len(changed) != 1 or not inputs.predictor.model.has_margin_changes:
         return rows
     ((place, given),) = changed
     if given.form != "number" or not columns.is_number(rows.current(given.column)):
         return rows
     splits = next((head.splits(place) for head in _heads(setup, inputs.predictor.model)), None)
-    trees = splits and splits.tree_sum and setup.project.once(splits.tree_sum, splits.tree_sum)
-    return rows.summed(trees) if trees else rows
+    trees = splits and splits.tree_sum and setup.project.cached(splits.tree_sum, splits.tree_sum)
+    return rows.with_trees(trees) if trees else rows

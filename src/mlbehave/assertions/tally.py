@@ -180,14 +180,14 @@ def verdict_line(finding: str, grouping: Grouping | None, groups: Positions, fai
 
 def _verbs_of_a_condition(predicate: Meets[Values]) -> Verbs:
     condition = predicate.condition
-    if condition.test == "contains":
+    if condition.operator == "contains":
         texts = words.listed(condition.values, "or")
         has, lacks = f"contained {texts}", f"did not contain {texts}"
         return Verbs(has, lacks) if predicate.wanted else Verbs(lacks, has, f"never contained {texts}")
     if not predicate.wanted:
         return Verbs(f"avoided being {condition}", f"was {condition}", f"was never {condition}")
     if condition.negated:
-        or_missing = " or missing" * (condition.test != "missing")
+        or_missing = " or missing" * (condition.operator != "missing")
         return Verbs(f"was {condition}", f"was {replace(condition, negated=False)}{or_missing}")
     return Verbs(f"was {condition}", f"failed to be {condition}")
 

@@ -17,7 +17,7 @@ from mlbehave.reporting.console import count_text
 from mlbehave.reporting.results import FeatureResult, Results, ScenarioResult, StepResult
 from mlbehave.sensitive import WITHHELD
 
-#: The marks that `errors.in_a_line` puts around another library's words.
+#: The marks that `errors.describe_error` puts around another library's words.
 _FOREIGN_MESSAGE = re.compile("‹.*›")
 #: What tells two columns of one name apart.
 _COPY_NUMBER = re.compile(r" \(\d+\)$")

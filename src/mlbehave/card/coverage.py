@@ -76,13 +76,15 @@ def _coverage(results: Results, model: str | None, scenarios: list[ScenarioResul
     layers: dict[str | None, dict[int, bool]] = defaultdict(dict)
     cells: dict[tuple[str, str], dict[int, bool]] = defaultdict(dict)
     facts = results.models.get(model or "")
-    inputs = {names.fold(name): name for name in facts.inputs} if facts else {}
+    inputs = {names.normalize(name): name for name in facts.inputs} if facts else {}
     titles = dict(inputs)
     for n, scenario in enumerate(scenarios):  # A step that ended in an error has no evidence, and covers nothing.
         for evidence in (each for step in scenario.steps if step.model in (model, None) for each in step.evidence):
             covered = [(column, kind) for kind, columns in evidence.covers.items() for column in columns]
-            titles |= {names.fold(column): column for column, _ in covered if names.fold(column) not in titles}
-            for verdicts in [layers[evidence.layer], *(cells[names.fold(name), kind] for name, kind in covered)]:
+            titles |= {
+                names.normalize(column): column for column, _ in covered if names.normalize(column) not in titles
+            }
+            for verdicts in [layers[evidence.layer], *(cells[names.normalize(name), kind] for name, kind in covered)]:
                 verdicts[n] = verdicts.get(n, True) and evidence.holds
     kinds = [kind for kind in KINDS if kind in ALWAYS_SHOWN or any(kind == each for _, each in cells)]
     kinds_of = {key: {kind for kind in kinds if (key, kind) in cells} for key in titles}

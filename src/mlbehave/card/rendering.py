@@ -16,11 +16,11 @@ from typing import TYPE_CHECKING, Any
 from markupsafe import Markup
 
 from mlbehave import words
-from mlbehave.errors import CannotJudge, in_a_line
+from mlbehave.errors import CannotJudge, describe_error
 from mlbehave.reporting.console import example_line, failing_rows_line, left_out_line, waiver_lines
 from mlbehave.reporting.results import Results
 from mlbehave.settings import CARD_ENDINGS
-from mlbehave.storage import discard, replacing
+from mlbehave.storage import atomic_write, discard
 
 if TYPE_CHECKING:
     import jinja2
@@ -39,10 +39,10 @@ def write_card(results: Results, path: Path, is_wanted: Callable[[], bool] = lam
     try:
         text = (as_html if CARD_ENDINGS[path.suffix.lower()] == "html" else as_markdown)(results)
         if is_wanted():
-            with replacing(path) as draft:
+            with atomic_write(path) as draft:
                 draft.write_text(text, "utf-8", "replace")
     except Exception as error:
-        cause = f"{error.strerror}." if isinstance(error, OSError) else in_a_line(error)
+        cause = f"{error.strerror}." if isinstance(error, OSError) else describe_error(error)
         raise CannotJudge(f"The model card cannot be written to {path.name}: {cause}") from error
 
 

@@ -17,7 +17,7 @@ from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Source
 from mlbehave.expressions.values import Column, Value, Values
 from mlbehave.inference.probe import has_no_effect
-from mlbehave.project.other_data import columns_in_common, on_other_data, other_table, whole
+from mlbehave.project.other_data import columns_in_common, on_all_rows_of, on_other_data, other_table
 from mlbehave.project.setup import Setup
 
 BINS, LEAST_SHARE = 10, 1e-4
@@ -139,7 +139,7 @@ def _usual_range(known: Floats) -> tuple[float, float]:
 
 def judge_schema(setup: Setup) -> Evidence:
     """Whole and decimal numbers are one type, since a blank cell turns one into the other."""
-    ours, training = setup.table, whole(setup, other_table(setup, None))
+    ours, training = setup.table, on_all_rows_of(setup, other_table(setup, None))
     partners = {name: ours.find(name) for name in training.table.names}
     expected = {*partners.values(), *setup.logged_columns}
     lines = [[name, "absent", copies.kind(ours.column(name))] for name in ours.names if name not in expected]
@@ -173,7 +173,7 @@ def judge_drift(source: Source, subject: Value | None, bound: float) -> Evidence
     if bound <= 0:
         raise CannotJudge("The PSI is 0 only for the very same values. Give a bound above that, such as 0.2.")
     if source.change:
-        source.change.check_fit_to_sum_up()
+        source.change.check_single_dataset()
     setup, rows = source.setup, source.rows
     training, notes = on_other_data(setup, None, may_be_same=source.change is not None)
     subjects, on_new_columns = ([subject], []) if subject else _columns(setup, training)
@@ -181,7 +181,7 @@ def judge_drift(source: Source, subject: Value | None, bound: float) -> Evidence
     checked = [name for each in subjects for name in each.columns]
     titles = {words.quoted(title): title for title in (setup.title(setup.column(name)) for name in checked)}
     order = sorted(drifts, key=lambda title: -drifts[title].psi)
-    shown = {title: words.beside(round(drifts[title].psi, 12), bound) for title in order}
+    shown = {title: words.distinct_number(round(drifts[title].psi, 12), bound) for title in order}
     worst, over = drifts[order[0]], sum(each.psi > bound for each in drifts.values())
     sizes = f"{words.count(len(rows.positions), 'row')} against {len(training.rows.positions):,} in training"
     evidence = Evidence(
@@ -204,7 +204,7 @@ def judge_drift(source: Source, subject: Value | None, bound: float) -> Evidence
 def _columns(setup: Setup, training: Setup) -> tuple[list[Value], list[str]]:
     """The model's inputs, or else all columns but the answers. With a note on any that had nothing to drift from."""
     if setup.model.live and setup.model.live.reads_named_columns:
-        return [Column(name) for name in setup.model.inputs.forms], []
+        return [Column(name) for name in setup.model.inputs.column_forms], []
     common = columns_in_common(setup, training)
     way_out = 'or write a step for each column: `the column "COLUMN" should not ...`'
     gone = [name for name in training.table.names if name not in training.withheld and not setup.table.find(name)]
@@ -216,7 +216,7 @@ def _columns(setup: Setup, training: Setup) -> tuple[list[Value], list[str]]:
     new = [name for name in setup.table.names if name not in {*common, *setup.answer_columns}]
     titles, places = [setup.title(name) for name in new], np.arange(len(setup.rows.positions))
     for name, title in zip(new, titles, strict=True) if setup.model.live else ():
-        if name in setup.model.inputs.forms and not has_no_effect(setup.model.inputs, setup.rows, places, name):
+        if name in setup.model.inputs.column_forms and not has_no_effect(setup.model.inputs, setup.rows, places, name):
             raise CannotJudge(
                 f"The model reads {words.quoted(title)}, which the training data lacks, so its drift cannot be "
                 f"checked. Add it to the training data, {way_out}."

@@ -14,7 +14,7 @@ from mlbehave.assertions.details import Detail, add_failing_rows, as_example
 from mlbehave.assertions.evidence import Evidence
 from mlbehave.checks.skew import Pair, cause, paired, pattern
 from mlbehave.data import columns, numbers
-from mlbehave.data.columnar import HeldTable
+from mlbehave.data.columnar import InMemoryTable
 from mlbehave.data.feature_names import FeatureNames
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Source
@@ -24,7 +24,7 @@ from mlbehave.grammar.terms import Amount
 from mlbehave.models import answers
 from mlbehave.perturbations.rows import ChangedRows
 from mlbehave.project.filters import RandomSample
-from mlbehave.project.golden import Golden, Origin, golden_settings, path_of, read_golden
+from mlbehave.project.golden import GoldenSet, Origin, golden_settings, path_of, read_golden
 from mlbehave.project.models import ModelSpec
 from mlbehave.project.project import Project
 from mlbehave.project.setup import Setup
@@ -89,15 +89,15 @@ def _judge(setup: Setup, name: str, amount: Amount | None, with_features: bool) 
     return evidence
 
 
-def _opened(setup: Setup, typed: str) -> tuple[str, Golden]:
+def _opened(setup: Setup, typed: str) -> tuple[str, GoldenSet]:
     project, settings = setup.project, golden_settings(setup.project.settings, typed)
     if not (path := path_of(settings, project.settings)).exists():
         raise CannotJudge(f"The golden set {words.quoted(settings.name)} is not recorded yet. Run `mlbehave record`.")
     project.fingerprint("golden set", settings.name, path)
-    return settings.name, project.once(("golden", path), lambda: read_golden(path, project.shown(path)))
+    return settings.name, project.cached(("golden", path), lambda: read_golden(path, project.display_path(path)))
 
 
-def _answers(setup: Setup, golden: Golden, rows: ChangedRows, amount: Amount | None) -> list[Pair]:
+def _answers(setup: Setup, golden: GoldenSet, rows: ChangedRows, amount: Amount | None) -> list[Pair]:
     """The prediction, and then each probability that both have."""
     stored = golden.table.take(rows.positions) if len(rows.positions) < golden.table.num_rows else golden.table
     then, predictions = stored["prediction"].to_pandas(), Prediction().evaluate(Source(setup, rows))
@@ -109,7 +109,7 @@ def _answers(setup: Setup, golden: Golden, rows: ChangedRows, amount: Amount | N
     now = predictions.decode(predictions.first)
     if predictions.labels is None:
         return [paired("prediction", then, now, amount)]
-    chances, recorded = probabilities_of(setup, rows), Golden(golden.origin, stored).part("probability").to_pandas()
+    chances, recorded = probabilities_of(setup, rows), GoldenSet(golden.origin, stored).part("probability").to_pandas()
     labels, spelled = predictions.labels, {}
     for label in dict.fromkeys([*then.unique(), *recorded.columns]):
         if (code := labels.find(label)) is None and labels.refuses(label):
@@ -124,11 +124,11 @@ def _answers(setup: Setup, golden: Golden, rows: ChangedRows, amount: Amount | N
     return pairs
 
 
-def _is_right(setup: Setup, golden: Golden, amount: Amount | None, rows: ChangedRows) -> bool:
+def _is_right(setup: Setup, golden: GoldenSet, amount: Amount | None, rows: ChangedRows) -> bool:
     return not any(each.broken.any() for each in _answers(setup, golden, rows, amount))
 
 
-def _features(setup: Setup, golden: Golden, amount: Amount | None, are_needed: bool) -> tuple[list[Pair], list[str]]:
+def _features(setup: Setup, golden: GoldenSet, amount: Amount | None, are_needed: bool) -> tuple[list[Pair], list[str]]:
     """In their recorded order. Features with no names go by their places."""
     try:
         now, then = features_of(setup, setup.rows), golden.part("feature").take(setup.rows.positions).to_pandas()
@@ -142,7 +142,7 @@ def _features(setup: Setup, golden: Golden, amount: Amount | None, are_needed: b
         ):
             now = now.set_axis(then.columns, axis=1)
         shown = names.Index(list(now.columns))
-        found = {name: shown.spelling(name) for name in then.columns}
+        found = {name: shown.match(name) for name in then.columns}
         if absent := [name for name, partner in found.items() if partner is None]:
             titles = FeatureNames([*now.columns, *then.columns], setup.table)
             raise setup.model.predictor.error(
@@ -165,7 +165,7 @@ def _about_features(skewed: list[Pair], recorded: pd.DataFrame, titles: FeatureN
     return [f"{said} {pattern(first, recorded, titles.quoted)}".strip(), *later]
 
 
-def _about_answers(answers: list[Pair], worst: Pair, golden: Golden) -> Iterator[str]:
+def _about_answers(answers: list[Pair], worst: Pair, golden: GoldenSet) -> Iterator[str]:
     if (largest := worst.largest) is not None:
         yield f"The largest difference in the {worst.title} is {words.number(largest, 3)}."
     elif golden.part("probability").num_columns:
@@ -174,7 +174,7 @@ def _about_answers(answers: list[Pair], worst: Pair, golden: Golden) -> Iterator
         yield f"The prediction is another label in {words.count(flips, 'row')}."
 
 
-def _about_age(setup: Setup, golden: Golden) -> Iterator[str]:
+def _about_age(setup: Setup, golden: GoldenSet) -> Iterator[str]:
     origin = golden.origin
     model = names.look_up(origin.model, setup.project.settings.models)
     said = f"It was recorded from the model {words.quoted(origin.model)}"
@@ -213,25 +213,25 @@ def features_of(setup: Setup, rows: ChangedRows) -> pd.DataFrame | None:
         return None
     batches = inputs.batches(rows.positions, setup.project.settings.batch_size) if shows or predictor.prepare else ()
     for batch in map(predictor.prepared, batches):
-        with predictor.blamed():
-            found.append(answers.called(shows, batch, "could not show its features") if shows else batch)
+        with predictor.naming_the_model():
+            found.append(answers.call_user_code(shows, batch, "could not show its features") if shows else batch)
     return _plain(pd.concat(found, ignore_index=True)) if found else None
 
 
 def _plain(table: pd.DataFrame) -> pd.DataFrame:
     if not table.columns.is_unique:
         raise CannotJudge("Two of the model's features have one name, so they cannot be told apart.")
-    return pd.DataFrame({str(name): columns.ordinary(column).array for name, column in table.items()})
+    return pd.DataFrame({str(name): columns.as_plain_strings(column).array for name, column in table.items()})
 
 
-def recorded(project: Project, settings: GoldenSettings) -> Golden:
+def recorded(project: Project, settings: GoldenSettings) -> GoldenSet:
     """It holds only the columns that the model gets, and those that the settings add."""
     model, data, size = project.model(settings.model), project.data(settings.data), settings.rows
     setup = Setup(project, model_spec=ModelSpec(model), data=data, filters=(RandomSample(size or data.length),))
     rows, inputs = setup.rows, setup.model.inputs
-    if data.images or any(each.is_image for each in inputs.inputs):
+    if data.images or any(each.is_image for each in inputs.input_columns):
         raise CannotJudge("A golden set cannot hold images.")
-    kept = dict.fromkeys([*inputs.forms, *map(setup.column, settings.columns)])
+    kept = dict.fromkeys([*inputs.column_forms, *map(setup.column, settings.columns)])
     if answer := setup.withheld & kept.keys():
         raise CannotJudge(f"{words.listed(answer)} holds the true answer, which is never passed to a model.")
     prediction = Prediction().evaluate(Source(setup, rows))
@@ -249,10 +249,10 @@ def recorded(project: Project, settings: GoldenSettings) -> Golden:
         data.name,
         hashes.get("data"),
     )
-    return Golden.of(
+    return GoldenSet.of(
         origin,
         rows.positions + 1,
-        columns.ordinary(prediction.decode(prediction.first)),
+        columns.as_plain_strings(prediction.decode(prediction.first)),
         input=pd.DataFrame({name: _raw(setup, name) for name in kept}),
         feature=_plain(inputs.batch(rows.positions, {})) if features is None else features,
         probability=probabilities_of(setup, rows),
@@ -263,21 +263,21 @@ def _raw(setup: Setup, name: str) -> pd.Series:
     """As it looks, unless the model takes it as text and that would lose something, as from 1.50 to 1.5."""
     table, positions = setup.table, setup.rows.positions
     column, taken = (
-        columns.at(table.column(name, form), positions) for form in (None, setup.model.inputs.forms.get(name))
+        columns.at(table.column(name, form), positions) for form in (None, setup.model.inputs.column_forms.get(name))
     )
     if columns.is_text(taken) and np.any(columns.differs(numbers.as_texts(column), taken)):
         column = taken
-    return column if table.is_stored_as_category(name) else columns.ordinary(column)
+    return column if table.is_stored_as_category(name) else columns.as_plain_strings(column)
 
 
-class _Inputs(HeldTable):
-    holds_no_answer = True
+class _Inputs(InMemoryTable):
+    is_unlabelled = True
 
 
-def on_the_inputs_of(setup: Setup, golden: Golden, name: str) -> Setup:
-    def table() -> HeldTable:
+def on_the_inputs_of(setup: Setup, golden: GoldenSet, name: str) -> Setup:
+    def table() -> InMemoryTable:
         found = _Inputs(name, golden.part("input"))
         found.title = f"the golden set {words.quoted(name)}"
         return found
 
-    return replace(setup, data=setup.project.once(("golden rows", name), table), cases=None)
+    return replace(setup, data=setup.project.cached(("golden rows", name), table), cases=None)

@@ -30,7 +30,7 @@ def in_training(setup: Setup, name: str) -> pd.Series | None:
     """The column of any training data, if it holds the same kind of value."""
     table, ours = setup.training, setup.rows.before(name)
     found = table and table.find(name, setup.project.settings.columns)
-    theirs = table.column(found, setup.model.inputs.forms.get(name)) if table and found else None
+    theirs = table.column(found, setup.model.inputs.column_forms.get(name)) if table and found else None
     if theirs is None or not numbers.kind_of(theirs) == numbers.kind_of(ours) != "other things":
         return None
     return pd.to_datetime(theirs, utc=True).dt.tz_convert(ours.dt.tz) if columns.is_date(ours) else theirs
@@ -41,7 +41,7 @@ def from_training(setup: Setup, name: str) -> ChangedRows | None:
     if (theirs := in_training(setup, name)) is None:
         return None
     rows, ours = setup.rows, setup.rows.before(name)
-    if has_order(ours, setup.model.inputs.forms[name] == "code"):
+    if has_order(ours, setup.model.inputs.column_forms[name] == "code"):
         is_beyond = (ours < theirs.min()) | (ours > theirs.max())
     else:
         is_beyond = ours.notna() & ~ours.isin(theirs.unique())
@@ -77,7 +77,7 @@ def judge_importance(setup: Setup, typed: str, top: int, wanted: bool) -> Eviden
     title = words.quoted(setup.title(name))
     next(setup.model.outputs(swaps.shuffle(rows, name), probabilities=True))
     importance, notes, shares_moved = {}, [], {}
-    for each in setup.model.inputs.forms:
+    for each in setup.model.inputs.column_forms:
         moves = _moves(setup, swaps.shuffle(rows, each))
         if drawn := from_training(setup, each):
             moves = max(moves, _moves(setup, drawn), key=np.mean)
@@ -143,16 +143,20 @@ def _is_running(column: pd.Series, share_moved: float) -> bool:
 def _may_be_unlearned(setup: Setup, name: str, share_moved: float) -> bool:
     """An id that the model takes as a category. No value can be made up that it would know."""
     column = setup.rows.before(name)
-    return not share_moved and setup.model.inputs.forms[name] in ("text", "code") and column.nunique() > len(column) / 2
+    return (
+        not share_moved
+        and setup.model.inputs.column_forms[name] in ("text", "code")
+        and column.nunique() > len(column) / 2
+    )
 
 
 def _moves_beyond(setup: Setup, name: str) -> Iterator[Floats]:
     """How far values below the data's move some of the rows on average, and then values above."""
-    column = setup.rows.source.known(name).dropna()
+    column = setup.rows.source.reference_column(name).dropna()
     column = dates.as_dates(column, setup.table.day_first) if dates.holds_dates(column) else column
-    if not len(column) or not has_order(column, setup.model.inputs.forms.get(name) == "code"):
+    if not len(column) or not has_order(column, setup.model.inputs.column_forms.get(name) == "code"):
         return
-    rows = setup.rows.narrowed(np.sort(setup.random.order("probe", setup.rows.positions)[:ROWS_PROBED]))
+    rows = setup.rows.subset(np.sort(setup.random.order("probe", setup.rows.positions)[:ROWS_PROBED]))
     for points in values_beyond(column):
         moves = []
         for point in points:
@@ -170,7 +174,7 @@ def judge_use(setup: Setup, typed: str) -> Evidence:
     changes += _training_trials(setup, name)
     moves = np.max([_moves(setup, change) for change in changes], axis=0)
     inputs, moved = setup.model.inputs, int(np.count_nonzero(moves))
-    is_input = name in inputs.forms and inputs.predictor.reads_named_columns
+    is_input = name in inputs.column_forms and inputs.predictor.reads_named_columns
     if inputs.predictor.prepare and inputs.predictor.inputs:
         is_input = names.Index(list(inputs.predictor.inputs)).find(name) is not None
     is_used = bool(moved or is_input)
@@ -194,10 +198,12 @@ def judge_use(setup: Setup, typed: str) -> Evidence:
 
 def _trials(rows: ChangedRows, name: str) -> list[ChangedRows]:
     """Every value, or of many a shuffle and some from end to end."""
-    held = columns.ranks(rows.source.known(name))[1]
+    held = columns.ranks(rows.source.reference_column(name))[1]
     if len(held) and len(points := _some_of(held, rows)) == len(held):
         return [swaps.every_other_value(rows, name)]
-    spread = [rows.spread_over(name, columns.holding(points, rows.before(name)), is_sweep=False)] if len(held) else []
+    spread = (
+        [rows.with_variants(name, columns.column_like(points, rows.before(name)), is_sweep=False)] if len(held) else []
+    )
     return [swaps.shuffle(rows, name), *spread]
 
 
@@ -206,8 +212,10 @@ def _training_trials(setup: Setup, name: str) -> list[ChangedRows]:
     if (theirs := in_training(setup, name)) is None:
         return []
     held = columns.ranks(theirs)[1]
-    points = _some_of(held[~held.isin(setup.rows.source.known(name).unique())], setup.rows)
-    return [setup.rows.spread_over(name, columns.holding(points, theirs).rename(name), False)] if len(points) else []
+    points = _some_of(held[~held.isin(setup.rows.source.reference_column(name).unique())], setup.rows)
+    return (
+        [setup.rows.with_variants(name, columns.column_like(points, theirs).rename(name), False)] if len(points) else []
+    )
 
 
 def _some_of(values: pd.Index, rows: ChangedRows) -> pd.Index:

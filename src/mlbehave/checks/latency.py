@@ -14,7 +14,7 @@ from mlbehave.data.columns import Floats, Mask
 from mlbehave.errors import CannotJudge
 from mlbehave.grammar.terms import Traffic
 from mlbehave.inference.calls import Caller, Load, Threads, Timing, caller_of
-from mlbehave.models.answers import Silent
+from mlbehave.models.answers import TimedOut
 from mlbehave.project.setup import Setup
 
 
@@ -29,7 +29,7 @@ def latency_evidence(times: Floats, is_answered: Mask, count: int, limit: float,
     scale, unit = (1000, "ms") if limit <= 1 else (1, "s")
 
     def said(seconds: float) -> str:
-        return f"{words.beside(scale * seconds, scale * limit)} {unit}"
+        return f"{words.distinct_number(scale * seconds, scale * limit)} {unit}"
 
     summary = f"{count - allowed:,} of {count:,} calls took at most {said(value)}."
     if slow > allowed:
@@ -68,10 +68,10 @@ def judge_latency(setup: Setup, size: int, limit: float, percentile: float | Non
     setup.model.check_not_logged("cannot be timed")
     caller, clients = caller_of(setup.model.inputs), traffic.clients or 1
     count, warm_up = _count(limit, percentile, traffic), max(WARM_UP_CALLS, 2 * clients)
-    _check_size(count, size * len(setup.model.inputs.inputs), traffic)
+    _check_size(count, size * len(setup.model.inputs.input_columns), traffic)
     may_be_slow = slow_calls_allowed(count, percentile)
     requests = _requests(caller, setup, size, warm_up + count)
-    calls = [caller.staged(each.rows, "timed") for each in requests]
+    calls = [caller.prepare_call(each.rows, "timed") for each in requests]
     turns = np.arange(warm_up + count) % len(requests)
     # A model in this process may not be safe to call from more threads than were asked for.
     is_open = caller.is_remote and not (traffic.rate and traffic.clients)
@@ -93,7 +93,7 @@ def judge_latency(setup: Setup, size: int, limit: float, percentile: float | Non
         raise CannotJudge(
             "This machine could not send that many calls a second, so the times are its own. Lower the rate."
         )
-    is_answered = np.array([not isinstance(each.outcome, Silent) for each in timings])
+    is_answered = np.array([not isinstance(each.outcome, TimedOut) for each in timings])
     evidence = latency_evidence(times, is_answered, count, limit, percentile)
     evidence.notes.append(
         _method(
@@ -156,7 +156,7 @@ def _check_answers(
     waiting = []
     for number, (each, asked) in enumerate(zip(timings, rows, strict=False), start=1):
         try:
-            if isinstance(each.outcome, Silent):
+            if isinstance(each.outcome, TimedOut):
                 waiting.append(number)
             elif isinstance(each.outcome, BaseException):
                 raise each.outcome

@@ -9,7 +9,7 @@ import pandas as pd
 
 from mlbehave import words
 from mlbehave.assertions.base import covering
-from mlbehave.assertions.details import Suspect
+from mlbehave.assertions.details import SearchColumn
 from mlbehave.assertions.evidence import MOST_LINES, Evidence, Listing
 from mlbehave.checks.predictability import Feature, Target, by_all_columns, by_one_column
 from mlbehave.data import columns, dates, numbers
@@ -59,7 +59,7 @@ class Leak:
 
 def judge_single_columns(setup: Setup, only_inputs: bool, measure: str, bound: float, least: int | None) -> Evidence:
     _check_bound(measure, bound)
-    truth = setup.values(setup.truth_column())
+    truth = setup.values(setup.target_column())
     way_out = "To check only what the model reads, write `no single input`."
     suspects = _inputs(setup) if only_inputs else searchable_columns(setup, setup.rows, way_out)
     questions = _of_a_number(truth.dropna()) if measure == "R2" else _of_labels(truth.dropna(), least)
@@ -67,7 +67,7 @@ def judge_single_columns(setup: Setup, only_inputs: bool, measure: str, bound: f
     titles = FeatureNames((each.name for each, _ in suspects), setup.table)
     over, name = int((leak.singles > bound).sum()), titles.quoted(suspects[int(leak.singles.argmax())][0].name)
     which = leak.text if len(questions.asked) > 1 else "the true answer"
-    summary = f"{name} alone predicts {which} with an {measure} of {words.beside(leak.value, bound)}."
+    summary = f"{name} alone predicts {which} with an {measure} of {words.distinct_number(leak.value, bound)}."
     if over > 1:
         summary += f" {words.number(over - 1)} more are above the bound."
     elif not over:
@@ -97,7 +97,7 @@ def judge_proxy(setup: Setup, typed: str, bound: float, least: int | None) -> Ev
     if not suspects:
         raise CannotJudge(f"There is no other column to predict {title} from.")
     leak = _easiest(setup, column, questions, suspects, bound, together=True)
-    value = words.beside(leak.value, bound)
+    value = words.distinct_number(leak.value, bound)
     summary = f"The inputs tell where {title} is {leak.text} with an AUC of {value}. A guess gets 0.5."
     evidence = _evidence(setup, leak, summary, suspects, "AUC alone", bound)
     evidence.notes += notes
@@ -111,7 +111,7 @@ def _check_bound(measure: str, bound: float) -> None:
         )
 
 
-def _inputs(setup: Setup) -> list[Suspect]:
+def _inputs(setup: Setup) -> list[SearchColumn]:
     inputs = input_table(setup)
     forms = [*setup.model.predictor.forms(), *[None] * inputs.shape[1]]
     return [
@@ -128,7 +128,7 @@ def _single_values(column: pd.Series, day_first: bool | None) -> Iterator[pd.Ser
         return
     places = pd.DataFrame([list(cell) if np.ndim(cell) else [] for cell in column]).infer_objects()
     for place, values in enumerate(places[each] for each in places):
-        yield searchable(columns.as_stored(values.rename(f"{column.name}[{place}]")), day_first)
+        yield searchable(columns.with_table_dtypes(values.rename(f"{column.name}[{place}]")), day_first)
 
 
 def _of_a_number(known: pd.Series) -> Questions:
@@ -173,7 +173,12 @@ def _of_a_quantity(known: pd.Series, least: int | None) -> Questions:
 
 
 def _easiest(
-    setup: Setup, column: pd.Series, questions: Questions, suspects: Sequence[Suspect], bound: float, together: bool
+    setup: Setup,
+    column: pd.Series,
+    questions: Questions,
+    suspects: Sequence[SearchColumn],
+    bound: float,
+    together: bool,
 ) -> Leak:
     """One leak breaks the rule. With none, every value must have been judged."""
     title, known = words.quoted(column.name), np.flatnonzero(~columns.is_missing(column))
@@ -211,12 +216,14 @@ def _too_few_rows(title: str, too_rare: Sequence[object], in_doubt: Sequence[int
 
 
 def _evidence(
-    setup: Setup, leak: Leak, summary: str, suspects: Sequence[Suspect], heading: str, bound: float
+    setup: Setup, leak: Leak, summary: str, suspects: Sequence[SearchColumn], heading: str, bound: float
 ) -> Evidence:
     shown = max(SHOWN, min(int((leak.singles > bound).sum()), MOST_LINES))
     order = np.argsort(-leak.singles, kind="stable")[:shown]
     titles = FeatureNames((each.name for each, _ in suspects), setup.table)
-    lines = [[titles.plain(suspects[place][0].name), words.beside(leak.singles[place], bound)] for place in order]
+    lines = [
+        [titles.plain(suspects[place][0].name), words.distinct_number(leak.singles[place], bound)] for place in order
+    ]
     return Evidence(
         holds=leak.value <= bound,
         summary=summary,
@@ -230,9 +237,9 @@ def _evidence(
 
 def searchable_columns(
     setup: Setup, rows: ChangedRows, way_out: str, named: Sequence[str] = (), without: Collection[str] = ()
-) -> list[Suspect]:
+) -> list[SearchColumn]:
     """Those named, or else all but the answers, true or logged. `way_out` says how to do without a column."""
-    forms = setup.model.inputs.forms if setup.model.live else {}
+    forms = setup.model.inputs.column_forms if setup.model.live else {}
     answers = {*setup.answer_columns, *without}
     suspects = []
     for name in dict.fromkeys(map(setup.column, named)) if named else sorted(set(setup.table.names) - answers):

@@ -14,8 +14,8 @@ from mlbehave.assertions.evidence import Evidence, Listing
 from mlbehave.data.columns import Positions
 from mlbehave.errors import CannotJudge
 from mlbehave.inference.calls import Caller, Purpose, Threads, caller_of
-from mlbehave.models.answers import Silent
-from mlbehave.perturbations.malformed import Faults, Spoiled, spoiled
+from mlbehave.models.answers import TimedOut
+from mlbehave.perturbations.malformed import Faults, MalformedRequest, malformed_requests
 from mlbehave.project.setup import Setup
 
 MOST_REQUESTS, ROWS_LOOKED_AT = 20_000, 100
@@ -36,7 +36,7 @@ def judge_malformed(setup: Setup, faults: Faults, may_answer: bool, seconds: flo
     if seconds is not None and seconds <= 0:
         raise CannotJudge("Give a time above 0.")
     positions = _starting_rows(setup, caller)
-    if (most := 10 * len(positions) * len(faults.columns or setup.model.inputs.inputs)) > MOST_REQUESTS:
+    if (most := 10 * len(positions) * len(faults.columns or setup.model.inputs.input_columns)) > MOST_REQUESTS:
         raise CannotJudge(f"That makes up to {most:,} requests, and the limit is {MOST_REQUESTS:,}. Use fewer cases.")
     rows = [caller.rows(positions[n : n + 1]) for n in range(len(positions))]
     titles = _titles(setup, rows[0], faults)
@@ -44,11 +44,11 @@ def judge_malformed(setup: Setup, faults: Faults, may_answer: bool, seconds: flo
         (place, title, each)
         for place, row in enumerate(rows)
         for name, title in titles.items()
-        for each in spoiled(row, name, faults.kinds)
+        for each in malformed_requests(row, name, faults.kinds)
     ]
     if not planned:
         raise CannotJudge("No input has a value that can be extreme, so nothing would be checked.")
-    tried: list[tuple[int, str, Spoiled, _Result]] = []
+    tried: list[tuple[int, str, MalformedRequest, _Result]] = []
     with (
         closing(Threads(1, max(caller.timeout, seconds or 0))) as patient,
         closing(Threads(1, seconds or caller.timeout)) as threads,
@@ -81,7 +81,7 @@ def _starting_rows(setup: Setup, caller: Caller) -> Positions:
 
 def _titles(setup: Setup, row: pd.DataFrame, faults: Faults) -> dict[Any, str]:
     """Of the inputs to spoil, by their names in a request."""
-    columns = {each.name: each.column for each in setup.model.inputs.inputs}
+    columns = {each.name: each.column for each in setup.model.inputs.input_columns}
     titles = {name: setup.title(columns[name]) if name in columns else str(name) for name in row.columns}
     chosen = {}
     for typed in faults.columns:
@@ -94,8 +94,8 @@ def _titles(setup: Setup, row: pd.DataFrame, faults: Faults) -> dict[Any, str]:
 
 
 def _sent(caller: Caller, threads: Threads, row: pd.DataFrame, purpose: Purpose) -> _Result:
-    outcome = threads.outcome(caller.staged(row, purpose))
-    if isinstance(outcome, Silent):
+    outcome = threads.outcome(caller.prepare_call(row, purpose))
+    if isinstance(outcome, TimedOut):
         return _Result(BROKEN, f"gave no answer within {words.exact(threads.timeout)} s.", is_final=True)
     if refusal := caller.refusal(outcome):
         return _Result(REFUSED, f"refused with {refusal}")
@@ -108,7 +108,7 @@ def _sent(caller: Caller, threads: Threads, row: pd.DataFrame, purpose: Purpose)
     return _Result(ANSWERED, "gave a prediction.")
 
 
-def _evidence(tried: list[tuple[int, str, Spoiled, _Result]], planned: int, may_answer: bool) -> Evidence:
+def _evidence(tried: list[tuple[int, str, MalformedRequest, _Result]], planned: int, may_answer: bool) -> Evidence:
     counts = Counter(result.kind for *_, result in tried)
     wrong = [each for each in tried if each[-1].kind not in (REFUSED, ANSWERED * may_answer)]
     lines = [

@@ -8,7 +8,7 @@ from mlbehave.assertions.details import Detail, add_failing_rows, identifying
 from mlbehave.assertions.evidence import Evidence
 from mlbehave.assertions.rows import RowAssertion
 from mlbehave.data import columns, dates
-from mlbehave.data.copies import Copies, labelling_columns, without
+from mlbehave.data.copies import Copies, identifier_columns, without
 from mlbehave.data.feature_names import FeatureNames
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Source
@@ -19,16 +19,16 @@ from mlbehave.project.other_data import (
     check_no_near_copies,
     columns_in_common,
     inputs_are_known,
+    on_all_rows_of,
     other_table,
     paired_columns,
-    whole,
 )
 from mlbehave.project.setup import Setup
 
 
 def judge_overlap(setup: Setup, allowed: float, named: tuple[str, ...]) -> Evidence:
     """Judge whether at most the `allowed` share of the rows is also in the training data."""
-    training, positions = whole(setup, other_table(setup, None, may_be_same=True)), setup.rows.positions
+    training, positions = on_all_rows_of(setup, other_table(setup, None, may_be_same=True)), setup.rows.positions
     most = (allowed + 1e-13) * len(positions)
     copies, left_out = _copies(setup, training, named, most)
     if copies.count <= most and not (named or inputs_are_known(setup)):
@@ -55,7 +55,7 @@ def judge_overlap(setup: Setup, allowed: float, named: tuple[str, ...]) -> Evide
         )
     if not evidence.holds:
         details = identifying(setup, positions[copies.rows])
-        details.append(Detail("row of the training data", pd.Series(copies.twins + 1)))
+        details.append(Detail("row of the training data", pd.Series(copies.matching_rows + 1)))
         add_failing_rows(evidence, details)
     return covering(evidence, setup, "data")
 
@@ -64,7 +64,7 @@ def _copies(setup: Setup, training: Setup, named: tuple[str, ...], most: float) 
     """Return the copies, and any id columns that were left out because they would hide one."""
     is_known = inputs_are_known(setup)
     pairs = paired_columns(setup, training, named or (() if is_known else columns_in_common(setup, training)))
-    if named or not (labelling := labelling_columns(pairs)):
+    if named or not (labelling := identifier_columns(pairs)):
         return Copies(pairs), []
     copies = Copies(without(pairs, labelling))
     if copies.count <= most or copies.is_beyond_chance:
@@ -80,7 +80,7 @@ def _copies(setup: Setup, training: Setup, named: tuple[str, ...], most: float) 
 def judge_time_order(source: Source, typed: str) -> Evidence:
     """Judge whether every date in a column is later than the latest in the training data."""
     setup = source.setup
-    training = whole(setup, other_table(setup, None, may_be_same=True))
+    training = on_all_rows_of(setup, other_table(setup, None, may_be_same=True))
     column = training.values(typed)
     if column.isna().all() or not (columns.is_number(column) or columns.is_text(column) or columns.is_date(column)):
         raise CannotJudge(f"In the training data, {words.quoted(typed)} holds no dates.")

@@ -9,7 +9,7 @@ import pandas as pd
 
 from mlbehave.data import columns
 from mlbehave.data.columns import Floats, Positions
-from mlbehave.data.slicing import cuts_of, has_order
+from mlbehave.data.slicing import candidate_conditions, has_order
 from mlbehave.metrics.base import Array
 from mlbehave.metrics.probabilities import auc
 from mlbehave.metrics.regression import r_squared
@@ -38,7 +38,7 @@ class Feature:
     @classmethod
     def of(cls, column: pd.Series, is_category: bool) -> "Feature":
         is_category = not has_order(column, is_category)
-        cuts = cuts_of(column, is_category, RANGES, len(column))
+        cuts = candidate_conditions(column, is_category, RANGES, len(column))
         if cuts is None:
             return cls(str(column.name), np.zeros(len(column), np.intp), 1, None, True)
         as_codes = cls.of(column, True) if not is_category and _may_be_codes(column) else None

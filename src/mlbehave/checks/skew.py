@@ -62,7 +62,7 @@ def _as_dates(column: pd.Series) -> pd.Series:
 
 def _codes(column: pd.Series, shared: dict[object, int]) -> Floats:
     places, values = pd.factorize(column.astype(str).mask(column.isna()))
-    codes = [shared.setdefault(names.identity(value), len(shared)) for value in values.tolist()]
+    codes = [shared.setdefault(names.value_key(value), len(shared)) for value in values.tolist()]
     return np.array([*codes, -1])[places]
 
 
@@ -74,7 +74,7 @@ def pattern(pair: Pair, recorded: pd.DataFrame, quoted: Callable[[object], str])
     if len(now) < LEAST_ROWS_OF_A_PATTERN:
         return ""
     if pair.differences is None:
-        if list(map(names.fold, then)) == list(map(names.fold, now)):
+        if list(map(names.normalize, then)) == list(map(names.normalize, now)):
             return "It differs only in letter case, spaces or underscores."
     else:
         old, new = (each.to_numpy(float, na_value=np.nan) for each in (then, now))
@@ -122,8 +122,8 @@ def cause(setup: Setup, worst: Pair, broken: columns.Mask, are_features_right: b
     many = np.union1d(few, np.arange(0, len(broken), max(1, len(broken) // ROWS_TO_CONFIRM)))
     trials = zip(
         range(MOST_TRIALS),
-        _mended(setup, setup.rows.narrowed(few)),
-        _mended(setup, setup.rows.narrowed(many)),
+        _mended(setup, setup.rows.subset(few)),
+        _mended(setup, setup.rows.subset(many)),
         strict=False,
     )
     for _, (said, first), (_, second) in trials if broken.sum() >= ROWS_OF_A_TRIAL else ():
@@ -135,7 +135,7 @@ def cause(setup: Setup, worst: Pair, broken: columns.Mask, are_features_right: b
 
 def _mended(setup: Setup, rows: ChangedRows) -> Iterator[tuple[str, ChangedRows]]:
     """The rows as they would have to be sent to a model with one of the usual faults."""
-    forms = setup.model.inputs.forms
+    forms = setup.model.inputs.column_forms
     held = [name for name, form in forms.items() if form in (None, "number") and columns.is_number(rows.before(name))]
     quoted = {name: words.quoted(setup.title(name)) for name in held}
     for factor in FACTORS:

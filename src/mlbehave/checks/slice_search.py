@@ -10,10 +10,10 @@ import numpy as np
 
 from mlbehave import words
 from mlbehave.assertions.confidence import Resampler
-from mlbehave.assertions.details import Suspect
+from mlbehave.assertions.details import SearchColumn
 from mlbehave.data import columns
 from mlbehave.data.columns import Floats, Mask, Positions
-from mlbehave.data.slicing import FEW_VALUES, Cells, Cuts, Slice, SlicedColumn, Slices
+from mlbehave.data.slicing import FEW_VALUES, ColumnConditions, Slice, SlicedColumn, SliceGrid, Slices
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.statistics import Measurement
 from mlbehave.metrics.sums import Sums, as_sums
@@ -82,7 +82,7 @@ class Search:
         self._doubtful: list[tuple[float, Slices, Positions]] = []
         self._spent = np.zeros(2)
 
-    def run(self, suspects: Sequence[Suspect]) -> list[Finding]:
+    def run(self, suspects: Sequence[SearchColumn]) -> list[Finding]:
         """Return the weakest slices that differ from each other, the worst first."""
         sliced = [SlicedColumn(columns.at(each, self._rows), kind, self.least_rows) for each, kind in suspects]
         self._check_size(sliced)
@@ -135,7 +135,7 @@ class Search:
                     self._by_size[kind, int(step)] = among.max(), slices.at(cells.place(blocks[among.argmax()]))
         return excess[worst], leader
 
-    def _large(self, cells: Cells) -> tuple[Positions, Positions]:
+    def _large(self, cells: SliceGrid) -> tuple[Positions, Positions]:
         sizes = cells.sizes()
         blocks = np.flatnonzero((sizes if self._sized is None else cells.sizes(self._sized)) >= self.least_rows)
         return blocks, sizes[blocks]
@@ -160,7 +160,7 @@ class Search:
         for pair in pairs[:PAIRS_REFINED] if weakest.excess <= 0 else ():
             self._refine(pair, [ordered[cuts.column] for cuts, _ in pair.parts])
 
-    def _descend(self, sums: Sums, ranges: "Ranges", within: Cuts | None, weakest: _ToBeat) -> _ToBeat:
+    def _descend(self, sums: Sums, ranges: "Ranges", within: ColumnConditions | None, weakest: _ToBeat) -> _ToBeat:
         """Find the weakest of all ranges by Dinkelbach's method, if it is weaker than `weakest`."""
         while slices := ranges.with_the_highest_total(weakest.scores, within):
             found = self._screen(slices)
@@ -182,7 +182,7 @@ class Search:
             if found := self._screen(Slices(tuple(ranges_near(each, rows, reach) for each in of_columns))):
                 pair = found[1]
 
-    def _one_by_one(self, cells: Cells, blocks: Positions) -> Floats:
+    def _one_by_one(self, cells: SliceGrid, blocks: Positions) -> Floats:
         metric = self.found.metric
         return np.array(
             [metric.value(self._observed.take(rows), self._weights[rows]) for rows in cells.members(blocks)]
@@ -276,7 +276,7 @@ class Ranges:
     def _order(self) -> Positions:
         return np.argsort(self.column.ranks)[: np.count_nonzero(self.column.ranks < self.column.count)]
 
-    def with_the_highest_total(self, scores: Floats, within: Cuts | None) -> Slices | None:
+    def with_the_highest_total(self, scores: Floats, within: ColumnConditions | None) -> Slices | None:
         """Return the range with the highest total of `scores`, if above 0: of all rows, or within a column's value."""
         rows, value = self._order, np.zeros(len(self._order), np.int8)
         if within is not None:
@@ -305,7 +305,7 @@ class Ranges:
         return Slices((found,) if within is None else (found, within))
 
 
-def ranges_near(column: SlicedColumn, rows: Mask, reach: int) -> Cuts:
+def ranges_near(column: SlicedColumn, rows: Mask, reach: int) -> ColumnConditions:
     """Return the ranges whose ends are within `reach` rows of the ends that these rows have in the column."""
     ranks, below = column.ranks[rows], np.append(0, np.bincount(column.ranks)[: column.count].cumsum())
     shifts = np.linspace(-reach, reach, 2 * PLACES_BESIDE + 1)

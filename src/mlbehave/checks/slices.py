@@ -59,7 +59,7 @@ class NoWeakSlice(AboutStatistic):
         found = self.statistic.evaluate(self.scoped(source))
         scale, source, setup = found.scale, found.source, found.source.setup
         scale.check_condition(self.bad)
-        bound, side = float(self.bad.values[0]), -1 if self.bad.test == "below" else 1
+        bound, side = float(self.bad.values[0]), -1 if self.bad.operator == "below" else 1
         if scale.definition.is_total:
             raise CannotJudge(f"The {scale.title} grows with the size of a slice. Search for a rate or an average.")
         if bound == scale.definition.range[side > 0]:

@@ -14,11 +14,11 @@ from mlbehave.assertions.evidence import Evidence
 from mlbehave.checks import latency
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Source
-from mlbehave.models.answers import Miscounted
-from mlbehave.models.training import constant_loss, from_the_start_of, learns_in_steps, loss_of
+from mlbehave.models.answers import WrongCount
+from mlbehave.models.training import constant_loss, learns_in_steps, loss_of, random_state_before
 from mlbehave.perturbations.rows import ChangedRows
 from mlbehave.project.models import peek
-from mlbehave.project.trainings import blamed, fitted_afresh, lesson_of
+from mlbehave.project.trainings import fit_again, naming_the_recipe, training_data
 
 #: Less than this share of the loss is rounding.
 LEAST_FALL = 1e-6
@@ -34,7 +34,7 @@ def judge_count(source: Source) -> Evidence:
         for probabilities in False, True:
             for _ in setup.model.outputs(rows, probabilities):
                 pass
-    except Miscounted as error:
+    except WrongCount as error:
         summary = f"{error}"
     said = f"There is one finite prediction for {'the one row' if count == 1 else f'each of {count:,} rows'}."
     return covering(Evidence(not summary, summary or said, {}, count, setup.left_out({})), setup, "behaviour")
@@ -75,12 +75,12 @@ def _altered_rows(source: Source) -> ChangedRows:
 def judge_loss(source: Source) -> Evidence:
     """Judge whether the loss falls from where the model starts, or if it has no start from the best constant guess."""
     setup, training = source.setup, source.setup.the_training()
-    plan, lesson = training.plan, lesson_of(setup.project, training.plan)
+    plan, lesson = training.plan, training_data(setup.project, training.plan)
     fitted, start = training.fitted, None
     if fitted.first_loss is None and learns_in_steps(fitted.native):
-        with from_the_start_of(fitted):
-            start = fitted_afresh(replace(plan, steps=0), lesson)
-    with blamed(plan):
+        with random_state_before(fitted):
+            start = fit_again(replace(plan, steps=0), lesson)
+    with naming_the_recipe(plan):
         name, after = loss_of(fitted, lesson)
         before, when = fitted.first_loss if start is None else loss_of(start, lesson)[1], "before the first step"
         if before is None:
@@ -89,7 +89,7 @@ def judge_loss(source: Source) -> Evidence:
         return Evidence(False, "No weight changed. It did not fall by learning.", {"value": after, "reference": before})
     has_fallen = after < before - LEAST_FALL * abs(before)
     first, last = (
-        words.beside(*pair) if has_fallen or after > before else words.number(pair[0], 3)
+        words.distinct_number(*pair) if has_fallen or after > before else words.number(pair[0], 3)
         for pair in ((before, after), (after, before))
     )
     summary = f"The {name} went from {first} {when} to {last}.{' It did not fall.' * (not has_fallen)}"
@@ -106,10 +106,10 @@ def judge_time(source: Source, seconds: float, percentile: float | None) -> Evid
     times: list[float] = []
     while len(times) < count and sum(each >= seconds for each in times) <= may_be_slow:
         started = clock()
-        fitted_afresh(plan, lesson_of(setup.project, plan))
+        fit_again(plan, training_data(setup.project, plan))
         times.append(clock() - started)
     value = sorted(times)[-1 - may_be_slow]
-    slow, took = sum(each >= seconds for each in times), f"{words.beside(value, seconds)} s"
+    slow, took = sum(each >= seconds for each in times), f"{words.distinct_number(value, seconds)} s"
     summary = f"{count - may_be_slow} of {count} trainings took at most {took}."
     if value >= seconds:
         so_far = f"{slow} of the first {words.count(len(times), 'training')}"

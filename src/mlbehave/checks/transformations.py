@@ -15,7 +15,7 @@ from mlbehave.assertions.evidence import Evidence, Listing
 from mlbehave.data import columns, dates
 from mlbehave.data.columnar import with_named_index
 from mlbehave.data.feature_names import FeatureNames
-from mlbehave.errors import CannotJudge, in_a_line
+from mlbehave.errors import CannotJudge, describe_error
 from mlbehave.expressions.comparing import tolerance
 from mlbehave.grammar.terms import Amount, StepTable
 from mlbehave.grammar.tokens import number_of, unquoted
@@ -115,7 +115,7 @@ def _transform(setup: Setup, rows: pd.DataFrame) -> Any:
     try:
         return setup.transformation.make(rows.copy())
     except (Exception, SystemExit) as error:
-        raise _Raised(in_a_line(error)) from error
+        raise _Raised(describe_error(error)) from error
 
 
 def _as_table(result: Any) -> pd.DataFrame:
@@ -181,7 +181,7 @@ def compare_tables(
 def _partner(name: str, known: list[str], wanted: int, titles: FeatureNames) -> str:
     """A single column needs no name."""
     source = sensitive.ANY_COLUMN if titles.hold_values else None
-    found = known[0] if len(known) == wanted == 1 else names.Index(known, source).spelling(name)
+    found = known[0] if len(known) == wanted == 1 else names.Index(known, source).match(name)
     if found is None:
         raise names.unknown("The result has no column", name, known, source=source)
     return str(found)
@@ -196,11 +196,11 @@ def _fits(value: Any, expected: Any, amount: Amount | None) -> bool:
         return expected in (None, "") and (_is_missing(value) or value == "")
     with suppress(CannotJudge, ValueError, TypeError, ArithmeticError):
         if isinstance(value, bool | np.bool_):
-            return names.truth(expected) == value
+            return names.as_bool(expected) == value
         if isinstance(value, Real | Decimal):
             return _is_near(value, _number(expected), amount)
         if isinstance(value, timedelta):
-            return bool(pd.Timedelta(expected) == value) and not isinstance(names.identity(expected), int | float)
+            return bool(pd.Timedelta(expected) == value) and not isinstance(names.value_key(expected), int | float)
         if isinstance(value, date):
             like = pd.Series([pd.Timestamp(value)])
             return bool(dates.date_of(expected, like) == like[0])

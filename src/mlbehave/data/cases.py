@@ -22,7 +22,7 @@ from mlbehave.grammar.terms import Scalar, StepTable
 from mlbehave.grammar.tokens import unquoted
 
 #: Among more values than this, such as people's names, a new one that resembles a known one is no surprise.
-MOST_CATEGORIES = 50
+MAX_CATEGORIES = 50
 MAX_CASES = 100_000
 #: Cells in a feature file have a decimal point, and no word for a missing value.
 _AS_TYPED = CellFormat((), ".")
@@ -35,7 +35,7 @@ WordLists = tuple[tuple[str, tuple[str, ...]], ...]
 
 
 @dataclass(frozen=True)
-class Answer:
+class LabelColumn:
     """The column of true labels, and the names for labels that its cells may use."""
 
     column: str | None
@@ -49,7 +49,7 @@ class CasesTable(Table):
     """
 
     def __init__(
-        self, table: StepTable, data: Table | None, typical: bool, aliases: Mapping[str, str], answer: Answer
+        self, table: StepTable, data: Table | None, typical: bool, aliases: Mapping[str, str], answer: LabelColumn
     ) -> None:
         self._data, self._answer = data, answer
         headings = [self._heading(unquoted(heading), aliases) for heading in table.headings]
@@ -88,9 +88,9 @@ class CasesTable(Table):
         """Raise for a column that seems misnamed. It would leave the real one typical, and the case untested."""
         if self._data is None or not self._typical:
             return
-        known = {*map(names.fold, used), *map(names.fold, self._data.names), "", "id", "case", "row", "#"}
+        known = {*map(names.normalize, used), *map(names.normalize, self._data.names), "", "id", "case", "row", "#"}
         for heading in self._cells:
-            if names.fold(heading) not in known and (meant := self._likely_columns(heading, self._data)):
+            if names.normalize(heading) not in known and (meant := self._likely_columns(heading, self._data)):
                 raise names.unknown(f"In {self._data.title} there is no column", heading, meant)
 
     def _likely_columns(self, heading: str, data: Table) -> list[str]:
@@ -108,7 +108,7 @@ class CasesTable(Table):
             known = like.cat.categories if columns.is_text(like) else ()
             return self._refuse_doubtful_words(self._parse_like(self._cells[name], like), known)
         value = columns.typical(like, is_category=form in ("text", "code"))
-        return columns.holding([np.nan if value is None else value] * self.length, like)
+        return columns.column_like([np.nan if value is None else value] * self.length, like)
 
     def _refuse_doubtful_words(self, column: pd.Series, known: Collection[str]) -> pd.Series:
         """Raise for a word such as NA that is not in quotes and not among the data's categories, `known`."""
@@ -126,17 +126,24 @@ class CasesTable(Table):
         missing = {"", *(self._data.missing or ()), *(() if columns.is_text(like) else numbers.NO_VALUE)}
         given: list[Scalar | None] = [None if cell.strip() in missing else cell for cell in cells]
         if like.name == self._label_column:
-            given = [None if v is None else conditions.unnamed(like, v, dict(self._answer.label_names)) for v in given]
+            given = [
+                None if v is None else conditions.resolve_label_name(like, v, dict(self._answer.label_names))
+                for v in given
+            ]
         if columns.is_number(like):
             texts = pa.array([None if value is None else str(value) for value in given], pa.string())
             return parse_cells(str(like.name), texts, _AS_TYPED, "code")
         if not columns.is_text(like):
-            return columns.holding([np.nan if value is None else conditions.held(like, value) for value in given], like)
+            return columns.column_like(
+                [np.nan if value is None else conditions.in_column_type(like, value) for value in given], like
+            )
         index = names.Index(like.cat.categories.tolist(), like.name)
         spelled = {value: dates.spelled_like(like, value, self.day_first) for value in dict.fromkeys(given)}
         known = {value: _category(like, index, spelled[value]) for value in spelled if value is not None}
         new = [text for text in dict.fromkeys(known.values()) if text not in like.cat.categories]
-        return columns.holding([None if each is None else known[each] for each in given], like.cat.add_categories(new))
+        return columns.column_like(
+            [None if each is None else known[each] for each in given], like.cat.add_categories(new)
+        )
 
 
 @dataclass(frozen=True)
@@ -211,15 +218,15 @@ class _Template:
 
     def uses(self, name: str) -> bool:
         """Whether a slot draws from this word list, or a column goes with a slot under this name."""
-        return names.fold(name) in map(names.fold, (*self._slots.values(), *self.columns))
+        return names.normalize(name) in map(names.normalize, (*self._slots.values(), *self.columns))
 
     def _slot(self, typed: str) -> tuple[str, str]:
         """Return the slot that a name in braces stands for, and the word list that it draws from."""
         known = names.Index([*self._lists, *(name for name in lexicon.LISTS if not names.look_up(name, self._lists))])
-        if name := known.spelling(typed):
+        if name := known.match(typed):
             return name, name
-        if source := known.spelling(re.sub(r"\s*\d+$", "", typed)):
-            return names.fold(source) + re.findall(r"\d+", typed)[-1], source
+        if source := known.match(re.sub(r"\s*\d+$", "", typed)):
+            return names.normalize(source) + re.findall(r"\d+", typed)[-1], source
         raise names.unknown("There is no word list", typed, known.known, "Give it a column in a table below.")
 
     def _words_of(self, source: str) -> list[str]:
@@ -273,12 +280,12 @@ class _Template:
 
 
 def _category(column: pd.Series, index: names.Index, value: Scalar) -> object:
-    if (known := index.spelling(value)) is not None:
+    if (known := index.match(value)) is not None:
         return known
-    flags = {names.truth(text): text for text in column.cat.categories[:3]}
-    if None not in flags and names.truth(value) in flags:
-        return flags[names.truth(value)]
-    if len(column.cat.categories) <= MOST_CATEGORIES and names.mistyped(value, column.cat.categories):
+    flags = {names.as_bool(text): text for text in column.cat.categories[:3]}
+    if None not in flags and names.as_bool(value) in flags:
+        return flags[names.as_bool(value)]
+    if len(column.cat.categories) <= MAX_CATEGORIES and names.typo_of(value, column.cat.categories):
         way_out = f"To try an unseen one, write: When {words.quoted(column.name)} is set to the new value ..."
         raise conditions.unknown_category(column, value, way_out)
     return str(value)

@@ -43,7 +43,7 @@ class ArrowTable(Table):
         return numbers.in_form(self._mask_sentinels(column), form)
 
 
-class HeldTable(ArrowTable):
+class InMemoryTable(ArrowTable):
     """An Arrow table that is in memory."""
 
     def __init__(self, name: str, table: Any) -> None:
@@ -58,7 +58,7 @@ class FrameTable(ArrowTable):
     """A caller's DataFrame. It reads as the same frame would from Parquet, and is never changed."""
 
     def __init__(self, settings: DataSettings) -> None:
-        frame = settings.held
+        frame = settings.in_memory
         if not isinstance(frame, pd.DataFrame):
             raise CannotJudge(
                 f"The data {words.quoted(settings.name)} must be a pandas DataFrame, and is a {type(frame).__name__}."
@@ -91,7 +91,7 @@ def feather_table(settings: DataSettings) -> Table:
         table = feather.read_table(settings.path, memory_map=False)
     for name, values in range_index(table.schema, table.num_rows).items():
         table = table.append_column(name, pa.array(values))
-    return HeldTable(settings.name, table)
+    return InMemoryTable(settings.name, table)
 
 
 def range_index(schema: Any, length: int) -> dict[str, range]:

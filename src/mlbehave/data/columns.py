@@ -44,7 +44,7 @@ def is_missing(column: pd.Series) -> Mask:
     return column.isna().to_numpy()
 
 
-def whole(values: Floats) -> Mask:
+def whole_mask(values: Floats) -> Mask:
     """Return a mask of the whole numbers. Beyond 2**53 none counts, since every float there is whole."""
     return np.asarray((values == np.floor(values)) & (np.abs(values) < 2**53))
 
@@ -54,7 +54,7 @@ def fits_float64(least: Any, greatest: Any) -> bool:
     return bool(least >= -(2**53) and greatest <= 2**53)
 
 
-def as_run(rows: Positions) -> Positions | slice:
+def as_slice(rows: Positions) -> Positions | slice:
     """Return the positions as a slice if they are consecutive, since slicing makes no copy."""
     is_run = len(rows) and rows[-1] - rows[0] + 1 == len(rows) and (rows[1:] > rows[:-1]).all()
     return slice(rows[0], rows[-1] + 1) if is_run else rows
@@ -62,7 +62,7 @@ def as_run(rows: Positions) -> Positions | slice:
 
 def at(column: pd.Series, rows: Positions | slice) -> pd.Series:
     """Return the values in `rows`. The index keeps their positions in the table, for messages that name a row."""
-    rows = rows if isinstance(rows, slice) else as_run(rows)
+    rows = rows if isinstance(rows, slice) else as_slice(rows)
     if isinstance(rows, slice):
         return column.iloc[rows]
     index = column.index
@@ -84,7 +84,7 @@ def with_source(column: pd.Series, facts: Mapping[Any, Any]) -> pd.Series:
     return column
 
 
-def ordinary(column: pd.Series) -> pd.Series:
+def as_plain_strings(column: pd.Series) -> pd.Series:
     """Return a text column as plain strings, for code that may not expect a category."""
     if not is_text(column):
         return column
@@ -95,13 +95,13 @@ def ordinary(column: pd.Series) -> pd.Series:
     return pd.Series(texts.array.take(column.cat.codes.to_numpy(), allow_fill=True), column.index, name=column.name)
 
 
-def where_missing(column: pd.Series) -> str:
+def describe_missing(column: pd.Series) -> str:
     """Describe the missing values, as in "3 rows, first in row 12", or return "" if there are none."""
     rows = column.index[is_missing(column)]
     return f"{words.count(len(rows), 'row')}, first in row {rows[0] + 1:,}" if len(rows) else ""
 
 
-def as_stored(column: pd.Series) -> pd.Series:
+def with_table_dtypes(column: pd.Series) -> pd.Series:
     """Convert a column that other code made to the dtypes that a table uses."""
     if types.is_numeric_dtype(column) and not isinstance(column.dtype, np.dtype):
         return column.astype(float)
@@ -166,7 +166,7 @@ def assigned(column: pd.Series, rows: Mask, value: Any) -> pd.Series:
     return column.mask(rows, np.nan if value is None else value)
 
 
-def holding(values: Any, like: pd.Series) -> pd.Series:
+def column_like(values: Any, like: pd.Series) -> pd.Series:
     """Build a column of `values` with the name and kind of `like`, which must be able to hold them."""
     return pd.Series(values, dtype=like.dtype if is_text(like) or is_date(like) else None, name=like.name)
 

@@ -24,10 +24,10 @@ def meets(column: pd.Series, condition: Condition, day_first: bool | None = None
     With `may_be_absent`, a category need not occur in the column, as long as it is no typo for one that does.
     """
     missing = columns.is_missing(column)
-    if condition.test == "missing":
+    if condition.operator == "missing":
         return missing ^ condition.negated
     _refuse_garbled(column, condition)
-    if condition.test == "contains":
+    if condition.operator == "contains":
         met: Mask = np.logical_or.reduce([_contains(column, str(each)) for each in condition.values])
     elif _is_about_dates(column, condition):
         met = _dates_meet(column, condition, day_first)
@@ -36,7 +36,7 @@ def meets(column: pd.Series, condition: Condition, day_first: bool | None = None
         # Beside a missing value, long ids in a text column would become floats.
         rows = ~missing if columns.is_text(column) else slice(None)
         met = np.zeros(len(column), bool)
-        met[rows] = compare(numbers.as_numbers(column[rows]).to_numpy(), condition.test, bounds)
+        met[rows] = compare(numbers.as_numbers(column[rows]).to_numpy(), condition.operator, bounds)
     else:
         found = _categories(column, condition, may_be_absent)
         met = column.isin([*found, *_lookalikes(column, found, is_strict=may_be_absent)]).to_numpy()
@@ -60,7 +60,7 @@ def category(column: pd.Series, value: Scalar) -> Any | None:
     known = column.cat.categories
     if isinstance(value, str) and value in known:
         return value
-    return names.Index(known.tolist(), column.name).spelling(value)
+    return names.Index(known.tolist(), column.name).match(value)
 
 
 def unknown_category(column: pd.Series, value: Scalar, way_out: str = "") -> CannotJudge:
@@ -75,13 +75,13 @@ def number(column: pd.Series, value: Scalar) -> float:
     if isinstance(value, str) and [token.kind for token in tokens] == ["number"]:
         return number_of(tokens[0].value)
     if str(value).lower() in ("true", "false"):
-        return int(bool(names.truth(value)))
+        return int(bool(names.as_bool(value)))
     if isinstance(value, str):
         raise _wrong_kind_error(column, value)
     return value
 
 
-def held(column: pd.Series, value: Scalar, way_out: str = "") -> Any:
+def in_column_type(column: pd.Series, value: Scalar, way_out: str = "") -> Any:
     """Convert a step's value to the column's own type. A text must be one of its categories."""
     if columns.is_number(column):
         return number(column, value)
@@ -91,12 +91,12 @@ def held(column: pd.Series, value: Scalar, way_out: str = "") -> Any:
         if (known := category(column, value)) is None:
             raise unknown_category(column, value, way_out)
         return known
-    if columns.is_flag(column) and names.truth(value) is not None:
-        return names.truth(value)
+    if columns.is_flag(column) and names.as_bool(value) is not None:
+        return names.as_bool(value)
     raise _wrong_kind_error(column, value)
 
 
-def unnamed(column: pd.Series, value: Scalar, label_names: Mapping[str, Scalar]) -> Scalar:
+def resolve_label_name(column: pd.Series, value: Scalar, label_names: Mapping[str, Scalar]) -> Scalar:
     """Return the label that `value` is the name of, unless the column holds the name itself."""
     label = names.look_up(value, label_names) if isinstance(value, str) else None
     return value if label is None or (columns.is_text(column) and category(column, value) is not None) else label
@@ -138,7 +138,7 @@ def _is_about_dates(column: pd.Series, condition: Condition) -> bool:
 
 
 def _bound(column: pd.Series, value: Any) -> float:
-    if columns.is_text(column) and isinstance(names.identity(value), str):
+    if columns.is_text(column) and isinstance(names.value_key(value), str):
         raise CannotJudge(
             f"The column {words.quoted(column.name)} holds text, which has no order. Use `one of` to list the values."
         )
@@ -162,11 +162,11 @@ def _dates_meet(column: pd.Series, condition: Condition, day_first: bool | None)
     local_times = dates.as_local_times(column, day_first)
     bounds = [dates.date_of(value, local_times) for value in condition.values]
     sides = [_dates_against(str(value), column, local_times, day_first) for value in condition.values]
-    if condition.test == "between":
+    if condition.operator == "between":
         if bounds[1] < (bounds[0].normalize() if dates.is_whole_day(str(condition.values[1])) else bounds[0]):
             raise CannotJudge("Put the earlier date first.")
         return compare(sides[0], "at least", bounds[:1]) & compare(sides[1], "at most", bounds[1:])
-    met = [compare(side, condition.test, [bound]) for side, bound in zip(sides, bounds, strict=True)]
+    met = [compare(side, condition.operator, [bound]) for side, bound in zip(sides, bounds, strict=True)]
     return np.asarray(np.logical_or.reduce(met))
 
 
@@ -210,11 +210,11 @@ def _trimmed(texts: Any) -> Any:
 
 def _categories(column: pd.Series, condition: Condition, may_be_absent: bool) -> list[Any]:
     if not (may_be_absent and columns.is_text(column)):
-        return [held(column, value) for value in condition.values]
+        return [in_column_type(column, value) for value in condition.values]
     found = {value: category(column, value) for value in condition.values}
     unlisted = column.cat.categories.difference([known for known in found.values() if known is not None])
     for value, known in found.items():
-        if known is None and names.mistyped(value, unlisted):
+        if known is None and names.typo_of(value, unlisted):
             way_out = "If not, list the values that are allowed, with `should be one of`."
             raise unknown_category(column, value, way_out)
     return [known for known in found.values() if known is not None]

@@ -13,7 +13,7 @@ from mlbehave.data.columns import Floats, Mask, Positions
 
 #: For each column, its values in the table under test ("ours") and in the other ("theirs"),
 #: both as numbers or both as text.
-Pairs = Mapping[str, tuple[pd.Series, pd.Series]]
+ColumnPairs = Mapping[str, tuple[pd.Series, pd.Series]]
 #: Beyond this, float32 cannot even hold every whole number.
 LARGEST_FLOAT32 = 2**24
 SAMPLE_SIZE, MAX_SPLIT_NAMES = 1000, 10
@@ -28,7 +28,7 @@ NEAR_COPY_RATIO = 10
 class Copies:
     """The rows of our table that are in theirs too, going by the columns `compared`, which are `normalised`."""
 
-    compared: Pairs
+    compared: ColumnPairs
 
     @cached_property
     def _found(self) -> tuple[Mask, Positions]:
@@ -36,7 +36,7 @@ class Copies:
         ours, theirs = np.arange(lengths[0]), np.arange(lengths[1])
         key = np.zeros(sum(lengths), np.int64)
         for first, second in self.compared.values():
-            both = [columns.ordinary(first.take(ours)), columns.ordinary(second.take(theirs))]
+            both = [columns.as_plain_strings(first.take(ours)), columns.as_plain_strings(second.take(theirs))]
             codes, values = pd.factorize(pd.concat(both, ignore_index=True))
             key = pd.factorize(key * (len(values) + 1) + codes + 1)[0]
             # Rows that can no longer match drop out, which after a column or two is nearly all.
@@ -55,7 +55,7 @@ class Copies:
         return self._found[0]
 
     @property
-    def twins(self) -> Positions:
+    def matching_rows(self) -> Positions:
         """For each of our rows that is a copy, the position of the first equal row of theirs."""
         return self._found[1]
 
@@ -112,7 +112,9 @@ def comparable(
     pair = first, second
     if all(map(dates.holds_dates, pair)):
         by_day = dates.compare_by_day(pair, day_first)
-        ticks = (pd.Series(dates.as_ticks(*each, by_day), dtype=float) for each in zip(pair, day_first, strict=True))
+        ticks = (
+            pd.Series(dates.as_microseconds(*each, by_day), dtype=float) for each in zip(pair, day_first, strict=True)
+        )
         first, second = (each.mask(columns.is_missing(column)) for each, column in zip(ticks, pair, strict=True))
         return first, second
     if all(columns.is_number(each) or columns.is_flag(each) for each in pair):
@@ -127,7 +129,7 @@ def comparable(
     return first, second
 
 
-def levelled(pairs: Pairs) -> Pairs:
+def normalised(pairs: ColumnPairs) -> ColumnPairs:
     """Remove what saving a file can change: letter case, spaces and zeros around a text, and a number's last digits.
 
     Rounding a single column of fractions would make unrelated rows equal, so that is done only where a file did it.
@@ -141,18 +143,18 @@ def levelled(pairs: Pairs) -> Pairs:
     }
 
 
-def labelling_columns(pairs: Pairs) -> list[str]:
+def identifier_columns(pairs: ColumnPairs) -> list[str]:
     """Return the columns that name a row or its split, such as an id. A copy may differ in them."""
     parts = [name for name, pair in pairs.items() if _names_the_split(*pair)]
     both = [name for name, pair in pairs.items() if name in parts or _is_an_id(*pair)]
     return next((each for each in (both, parts) if len(each) < len(pairs)), [])
 
 
-def without(pairs: Pairs, names: Collection[str]) -> Pairs:
+def without(pairs: ColumnPairs, names: Collection[str]) -> ColumnPairs:
     return {name: pair for name, pair in pairs.items() if name not in names}
 
 
-def _their_codes(pairs: Pairs) -> pd.DataFrame:
+def _their_codes(pairs: ColumnPairs) -> pd.DataFrame:
     return pd.DataFrame({name: pd.factorize(theirs)[0] for name, (_, theirs) in pairs.items()})
 
 
@@ -201,7 +203,7 @@ def _names_the_split(ours: pd.Series, theirs: pd.Series) -> bool:
     """Whether the column has few values, and none that both tables share."""
     if any(each[:SAMPLE_SIZE].nunique() > MAX_SPLIT_NAMES for each in (ours, theirs)):
         return False
-    held = [columns.ordinary(each.drop_duplicates()) for each in (ours, theirs)]
+    held = [columns.as_plain_strings(each.drop_duplicates()) for each in (ours, theirs)]
     return len(held[0]) + len(held[1]) < len(ours) + len(theirs) and not held[0].isin(held[1]).any()
 
 
@@ -211,5 +213,5 @@ def _is_an_id(ours: pd.Series, theirs: pd.Series) -> bool:
         return False
     if columns.is_text(ours) and ours.cat.categories[:SAMPLE_SIZE].str.contains(r"[^\W\d]\W*\s+[^\W\d]").any():
         return False
-    held = [columns.ordinary(each.dropna().drop_duplicates()) for each in (ours, theirs)]
+    held = [columns.as_plain_strings(each.dropna().drop_duplicates()) for each in (ours, theirs)]
     return (len(held[0]), len(held[1])) == (ours.count(), theirs.count()) or not held[0].isin(held[1]).any()

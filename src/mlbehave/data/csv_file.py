@@ -20,7 +20,7 @@ from mlbehave.data.decoding import decode_start, not_text_error, read_utf8
 from mlbehave.data.layout import SAMPLE_BYTES, HeaderCandidate, Layout, find_layout
 from mlbehave.data.numbers import MaybeMissing
 from mlbehave.data.table import Table
-from mlbehave.errors import CannotJudge, in_a_line
+from mlbehave.errors import CannotJudge, describe_error
 from mlbehave.settings import DataSettings
 
 #: Bytes are counted in chunks that fit the processor's cache.
@@ -96,7 +96,7 @@ def _read_as_text(text: Any, layout: Layout, path: Path) -> Any:
     except pa.ArrowInvalid as error:
         if "UTF8" in str(error):
             raise not_text_error(path) from error
-        problem = in_a_line(error)
+        problem = describe_error(error)
         if ragged:
             problem = (
                 f"line {_line_of(text, ragged[0].text):,} has {words.count(ragged[0].actual_columns, 'cell')} where "

@@ -122,7 +122,7 @@ def compare_by_day(pair: Sequence[pd.Series], day_first: Sequence[bool | None]) 
     return any((each == each.dt.normalize()).all() for each in times)
 
 
-def as_ticks(column: pd.Series, day_first: bool | None, by_day: bool = False) -> Any:
+def as_microseconds(column: pd.Series, day_first: bool | None, by_day: bool = False) -> Any:
     """Convert dates to microseconds, for comparing: of the instant in UTC, or of the start of the written day."""
     moments = as_local_times(column, day_first).dt.normalize() if by_day else in_utc(column, day_first)
     return moments.to_numpy("datetime64[us]").view("int64")
@@ -135,7 +135,7 @@ def latest(column: pd.Series, other: pd.Series, day_first: Sequence[bool | None]
     return str(as_local_times(column, day_first[0]).max().date())
 
 
-def from_ticks(ticks: Any) -> pd.Series:
+def from_microseconds(ticks: Any) -> pd.Series:
     return pd.Series(ticks.astype("datetime64[us]"))
 
 

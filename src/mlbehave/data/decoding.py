@@ -19,7 +19,7 @@ import pandas as pd
 import pyarrow as pa
 
 from mlbehave import sensitive, words
-from mlbehave.errors import CannotJudge, in_a_line
+from mlbehave.errors import CannotJudge, describe_error
 from mlbehave.settings import DataSettings
 
 #: A file may unpack to this many bytes, or to this many times its own size if that is more.
@@ -109,7 +109,7 @@ def arrow_errors(name: str, kind: str) -> Iterator[None]:
         raise too_large_error(name) from error
     except (pa.ArrowException, OSError, TypeError) as error:  # The last is from pandas' own Arrow types.
         raise CannotJudge(
-            f"{name} cannot be read as {kind}. It may be cut short, or another kind of file. ({in_a_line(error)})"
+            f"{name} cannot be read as {kind}. It may be cut short, or another kind of file. ({describe_error(error)})"
         ) from error
 
 
@@ -179,7 +179,7 @@ def _check_unpacked_size(path: Path, unpacked: int, advice: str) -> None:
 
 def _damaged_error(path: Path, error: Exception) -> CannotJudge:
     return CannotJudge(
-        f"{path.name} cannot be read. It may be cut short, locked, or another kind of file. ({in_a_line(error)})"
+        f"{path.name} cannot be read. It may be cut short, locked, or another kind of file. ({describe_error(error)})"
     )
 
 

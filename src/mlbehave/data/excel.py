@@ -21,7 +21,7 @@ from mlbehave.data import decoding, tidying
 from mlbehave.data.cells import CellFormat
 from mlbehave.data.csv_file import CsvTable
 from mlbehave.data.layout import Layout
-from mlbehave.errors import CannotJudge, in_a_line
+from mlbehave.errors import CannotJudge, describe_error
 from mlbehave.settings import DataSettings
 
 #: A sheet may span this many cells, or this many for each byte of its file if that is more.
@@ -70,7 +70,7 @@ def _read_sheet(settings: DataSettings) -> tuple[str, list[list[Any]]]:
                 visible = (name for name, each in sheets.items() if each.visible == SheetVisibleEnum.Visible)
                 chosen = [sheet for sheet in map(read, visible) if sheet.cells.height]
                 chosen = [each for each in chosen if each.cells.width > 1] or chosen  # One column is a note.
-            elif name := names.Index(list(sheets)).spelling(settings.sheet):
+            elif name := names.Index(list(sheets)).match(settings.sheet):
                 chosen = [read(name)]
             else:
                 raise names.unknown(f"{file} has no sheet", settings.sheet, list(sheets))
@@ -84,7 +84,7 @@ def _read_sheet(settings: DataSettings) -> tuple[str, list[list[Any]]]:
     except (CalamineError, ParseError, *decoding.DAMAGED) as error:
         raise CannotJudge(
             f"{file} cannot be read as a workbook. It may be cut short, locked, or another kind of file. "
-            f"({in_a_line(error)})"
+            f"({describe_error(error)})"
         ) from error
 
 

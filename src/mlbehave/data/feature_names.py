@@ -37,9 +37,9 @@ class FeatureNames:
         # A ColumnTransformer puts the name of its step first, as in "encoder__city_Oslo".
         by_prefix = defaultdict(list)
         for name, start in splits:
-            by_prefix[names.fold(name[:start][:-1].rpartition("__")[2])].append((name, start))
+            by_prefix[names.normalize(name[:start][:-1].rpartition("__")[2])].append((name, start))
         for column in table.names if derived else ():
-            prefixed = by_prefix[names.fold(column)]
+            prefixed = by_prefix[names.normalize(column)]
             with suppress(CannotJudge):
                 if prefixed or any_column:
                     self._find_values_of(table.column(column), prefixed, splits)

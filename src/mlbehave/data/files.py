@@ -35,7 +35,7 @@ def open_table(settings: DataSettings) -> Table:
     try:
         if settings.url:
             table: Table = ParquetTable(settings)
-        elif settings.held is not None:
+        elif settings.in_memory is not None:
             table = FrameTable(settings)
         else:
             table = (_folder_table if settings.path.is_dir() else _reader(settings.path))(settings)

@@ -15,12 +15,12 @@ import pyarrow as pa
 
 from mlbehave import sensitive, words
 from mlbehave.data import columns, decoding
-from mlbehave.data.columnar import HeldTable
-from mlbehave.errors import CannotJudge, in_a_line
+from mlbehave.data.columnar import InMemoryTable
+from mlbehave.errors import CannotJudge, describe_error
 from mlbehave.settings import DataSettings
 
 #: In a cell, this stands between an image's path and each change to it.
-THEN = "\t"
+CHANGE_SEPARATOR = "\t"
 Pixels = npt.NDArray[Any]
 #: The pixel values of black and of white.
 Span = tuple[float, float]
@@ -28,7 +28,7 @@ Span = tuple[float, float]
 IMAGE_ENDINGS = ".png", ".jpg", ".jpeg", ".jfif", ".gif", ".bmp", ".tif", ".tiff", ".webp"
 THUMBNAIL_SIZE = 96
 #: The least and the usual size of an image, for working out how many fit in a batch.
-LEAST_PIXELS, USUAL_PIXELS = 10_000, 1_000_000
+MIN_PIXELS, USUAL_PIXELS = 10_000, 1_000_000
 
 #: Any other file in a folder of images counts as one, so that none is skipped unseen.
 _NON_IMAGE_ENDINGS = (
@@ -37,20 +37,20 @@ _NON_IMAGE_ENDINGS = (
 
 
 @dataclass(frozen=True, eq=False)
-class Gallery:
+class ImageLoader:
     """Loads the image that a cell names, and applies the changes that the cell lists.
 
-    A path starts from one of the `folders`, and may not leave `fence` if that is set. `#12` is the twelfth of `arrays`.
+    A path starts from one of the `folders`, and may not leave `allowed_root` if that is set. `#12` is the twelfth of `arrays`.
     """
 
     folders: tuple[Path, ...] = ()
-    fence: Path | None = None
+    allowed_root: Path | None = None
     arrays: Any = None
     span: Span | None = None
 
     def open(self, cell: str) -> Pixels:
         """Load the image of one cell, with its changes applied."""
-        place, *changes = cell.split(THEN)
+        place, *changes = cell.split(CHANGE_SEPARATOR)
         number = int(place[1:]) if re.fullmatch(r"#\d+", place) else 0
         is_array = self.arrays is not None and 0 < number <= len(self.arrays)
         pixels = np.array(self.arrays[number - 1]) if is_array else self._read(place)
@@ -63,10 +63,10 @@ class Gallery:
         from PIL import Image, ImageOps
 
         tried = [folder / place.strip().replace("\\", "/") for folder in self.folders]
-        if self.fence:
-            tried = [each for each in tried if each.resolve().is_relative_to(self.fence)]
+        if self.allowed_root:
+            tried = [each for each in tried if each.resolve().is_relative_to(self.allowed_root)]
         if (path := next(filter(Path.is_file, tried), None)) is None:
-            raise _no_image_error(place, "is no file in the project." if self.fence else "is no file.")
+            raise _no_image_error(place, "is no file in the project." if self.allowed_root else "is no file.")
         try:
             with Image.open(path, formats=["PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP"]) as stored:
                 image = ImageOps.exif_transpose(stored)  # As the camera was held.
@@ -76,11 +76,11 @@ class Gallery:
                 is_grey = image.mode in ("L", "I", "I;16", "F")
                 return np.array(image if is_grey else image.convert("L" if image.mode == "1" else "RGB"))
         except (OSError, ValueError, Image.DecompressionBombError) as error:
-            raise _no_image_error(place, f"cannot be read as an image. {in_a_line(error)}") from error
+            raise _no_image_error(place, f"cannot be read as an image. {describe_error(error)}") from error
 
     def column(self, cells: pd.Series) -> pd.Series:
         """Load a column of cells into a column with an array for each row."""
-        if missing := columns.where_missing(cells):
+        if missing := columns.describe_missing(cells):
             raise CannotJudge(f"{words.quoted(cells.name)} has no image in {missing}. Filter such rows out.")
         held = np.empty(len(cells), object)
         for place, (row, cell) in enumerate(zip(cells.index, cells, strict=True)):
@@ -109,12 +109,12 @@ class Gallery:
         return file.getvalue()
 
 
-class ImageTable(HeldTable):
+class ImageTable(InMemoryTable):
     """A table whose column `image` is given to any model as pixels."""
 
-    def __init__(self, name: str, cells: list[str], others: dict[str, Any], gallery: Gallery) -> None:
+    def __init__(self, name: str, cells: list[str], others: dict[str, Any], gallery: ImageLoader) -> None:
         super().__init__(name, pa.table({"image": pa.array(cells, pa.string()), **others}))
-        self.images, self.gallery = frozenset({"image"}), gallery
+        self.images, self.image_loader = frozenset({"image"}), gallery
 
 
 def folder_table(settings: DataSettings, listed: list[Path]) -> ImageTable:
@@ -125,7 +125,7 @@ def folder_table(settings: DataSettings, listed: list[Path]) -> ImageTable:
     ]
     labels = [each.parts[0] if len(each.parts) > 1 else None for each in files]
     others = {"label": pa.array(labels, pa.string())} if any(labels) else {}
-    return ImageTable(settings.name, [each.as_posix() for each in files], others, Gallery((settings.path,)))
+    return ImageTable(settings.name, [each.as_posix() for each in files], others, ImageLoader((settings.path,)))
 
 
 def array_table(settings: DataSettings) -> ImageTable:
@@ -136,7 +136,7 @@ def array_table(settings: DataSettings) -> ImageTable:
         stored = np.load(settings.path, mmap_mode="r", allow_pickle=False)
         arrays = {"image": stored} if isinstance(stored, np.ndarray) else dict(stored)
     except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
-        raise CannotJudge(f"{file} cannot be read as arrays of numbers or texts. ({in_a_line(error)})") from error
+        raise CannotJudge(f"{file} cannot be read as arrays of numbers or texts. ({describe_error(error)})") from error
     found = [name for name, each in arrays.items() if each.ndim in (3, 4) and each.dtype.kind in "iuf"]
     if len(found) != 1 or arrays[found[0]].shape[3:] > (4,):
         raise CannotJudge(
@@ -147,7 +147,7 @@ def array_table(settings: DataSettings) -> ImageTable:
     others = {name: each.ravel() for name, each in arrays.items() if each.shape in ((len(images),), (len(images), 1))}
     span = None if images.dtype == np.uint8 or not len(images) else (min(0.0, float(images.min())), float(images.max()))
     cells = [f"#{n + 1}" for n in range(len(images))]
-    return ImageTable(settings.name, cells, others, Gallery(arrays=images, span=span))
+    return ImageTable(settings.name, cells, others, ImageLoader(arrays=images, span=span))
 
 
 def is_change(text: str) -> bool:
@@ -155,7 +155,7 @@ def is_change(text: str) -> bool:
     return _CHANGE.fullmatch(text) is not None
 
 
-def in_words(change: str) -> str:
+def describe_change(change: str) -> str:
     """Describe a change for a report, without its seed."""
     name, *held = change.split(" ")
     first, second, *_ = *map(float, held), 0, 0
@@ -176,13 +176,13 @@ def in_words(change: str) -> str:
 def holds_paths(column: pd.Series) -> bool:
     """Whether the column's first values are paths of image files."""
     known: Any = column.cat.categories[:20] if columns.is_text(column) else []
-    paths = [str(each).partition(THEN)[0].strip().lower() for each in known]
+    paths = [str(each).partition(CHANGE_SEPARATOR)[0].strip().lower() for each in known]
     return bool(paths) and all(path.endswith(IMAGE_ENDINGS) for path in paths)
 
 
-def are_retouched(column: pd.Series) -> bool:
+def holds_changed_images(column: pd.Series) -> bool:
     """Whether the column holds paths of images with changes to them."""
-    return holds_paths(column) and THEN in str(column.iloc[0])
+    return holds_paths(column) and CHANGE_SEPARATOR in str(column.iloc[0])
 
 
 def _apply_changes(pixels: Pixels, changes: list[str], span: Span) -> Pixels:

@@ -9,14 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlbehave.data.cells import CellFormat, parse_cells
-from mlbehave.data.columnar import HeldTable
+from mlbehave.data.columnar import InMemoryTable
 from mlbehave.data.columns import Form
 from mlbehave.data.decoding import decode_start, read_utf8
 from mlbehave.errors import CannotJudge
 from mlbehave.settings import DataSettings
 
 
-class JsonTable(HeldTable):
+class JsonTable(InMemoryTable):
     """A JSON file as a table. A key inside another is the column `outer.inner`."""
 
     def __init__(self, settings: DataSettings) -> None:

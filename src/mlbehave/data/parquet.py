@@ -17,7 +17,7 @@ from mlbehave.data import columns
 from mlbehave.data.cells import CellFormat, parse_cells
 from mlbehave.data.columnar import ArrowTable, is_string, load_pandas_types, range_index
 from mlbehave.data.columns import Form, Positions
-from mlbehave.data.row_groups import FileReference, Unread
+from mlbehave.data.row_groups import FileReference, LazyBatch
 from mlbehave.errors import CannotJudge
 from mlbehave.settings import DataSettings
 
@@ -81,7 +81,7 @@ class ParquetTable(ArrowTable):
             kinds = words.listed(sorted({str(each.schema.field(name).type) for each in self._parts}), show=str)
             raise CannotJudge(f"The files of {self.title} hold {words.quoted(name)} in the types {kinds}.") from error
 
-    def expect(self, names: Iterable[str]) -> None:
+    def prefetch(self, names: Iterable[str]) -> None:
         # Opening a file takes longer the more columns it has, so one opening for each would take their square.
         loaded = {name for name, _ in self._columns} | {*self._prefetched}
         if len(wanted := [name for name in names if name not in loaded and self._is_stored_number(name)]) > 1:
@@ -89,7 +89,7 @@ class ParquetTable(ArrowTable):
             self._prefetched |= {name: [table[name] for table in tables] for name in wanted}
             pa.default_memory_pool().release_unused()
 
-    def can_wait(self, name: str, form: Form | None) -> bool:
+    def can_read_lazily(self, name: str, form: Form | None) -> bool:
         return form != "text" and name not in self._texts and not self.missing and self._is_streamable(name)
 
     def _is_stored_number(self, name: str) -> bool:
@@ -110,15 +110,15 @@ class ParquetTable(ArrowTable):
     def _row_group_starts(self) -> Positions:
         return np.cumsum([0, *(part.metadata.row_group(n).num_rows for part, n in self._row_groups)])
 
-    def unread(self, names: Sequence[str], positions: Positions) -> Unread:
+    def lazy_batch(self, names: Sequence[str], positions: Positions) -> LazyBatch:
         order = None if (positions[1:] > positions[:-1]).all() else np.argsort(positions)
         ordered = positions if order is None else positions[order]
         ends, pieces = np.searchsorted(ordered, self._row_group_starts), []
         for group in np.flatnonzero(np.diff(ends)):
             (part, number), own = self._row_groups[group], slice(ends[group], ends[group + 1])
             rows = ordered[own] - self._row_group_starts[group]
-            pieces.append((part.file, number, columns.as_run(rows), own if order is None else order[own]))
-        return Unread(tuple(names), pieces, len(positions))
+            pieces.append((part.file, number, columns.as_slice(rows), own if order is None else order[own]))
+        return LazyBatch(tuple(names), pieces, len(positions))
 
 
 class _Part:
@@ -153,7 +153,7 @@ class _Part:
 
 def _list_files(settings: DataSettings) -> tuple[str, dict[PurePosixPath, FileReference]]:
     """Return the name of the file or folder, and each Parquet file by its path from there."""
-    system, root, found = fingerprints.listing(settings.url or settings.path)
+    system, root, found = fingerprints.list_storage(settings.url or settings.path)
     name, table_id = PurePosixPath(root).name, uuid.uuid4().hex
     files = {
         path: FileReference(each.path, (each.size, each.mtime_ns), table_id, system) for path, each in found.items()

@@ -40,7 +40,7 @@ class FileReference:
 
 
 @dataclass(frozen=True)
-class Unread:
+class LazyBatch:
     """Some columns in some rows of a Parquet table, which any process can read later."""
 
     names: tuple[str, ...]
@@ -66,6 +66,6 @@ def _read_row_group(file: FileReference, group: int, names: tuple[str, ...]) -> 
         return [table[name].to_numpy() for name in names]
 
 
-def forget() -> None:
+def clear_cache() -> None:
     """Free the row group that was read last."""
     _read_row_group.cache_clear()

@@ -22,7 +22,7 @@ DECILES, FEW_VALUES = 10, 12
 
 
 @dataclass(frozen=True)
-class Cuts:
+class ColumnConditions:
     """A set of conditions on one column, held so that a sum over the rows of each is cheap.
 
     Each row falls in one of `count` bins, given by `of_row`.
@@ -51,7 +51,7 @@ def has_order(column: pd.Series, is_category: bool) -> bool:
     return (columns.is_number(column) and not is_category) or columns.is_date(column)
 
 
-def cuts_of(column: pd.Series, is_category: bool, ranges: int, categories: int) -> Cuts | None:
+def candidate_conditions(column: pd.Series, is_category: bool, ranges: int, categories: int) -> ColumnConditions | None:
     """Return conditions on a column: about `ranges` steps of a quantity, or its most frequent `categories`.
 
     None if no condition would tell one row from another.
@@ -85,7 +85,7 @@ class SlicedColumn:
         self._sizes = np.bincount(self.ranks, minlength=self.count + 1)
 
     @cached_property
-    def values(self) -> Cuts:
+    def values(self) -> ColumnConditions:
         """A condition for each value that enough rows have, missing included."""
         frequent = np.flatnonzero(self._sizes >= self._least_rows)
         part = np.full(self.count + 1, len(frequent), _smallest_type(len(frequent)))
@@ -94,10 +94,10 @@ class SlicedColumn:
         def condition(place: int) -> Condition:
             return self._condition(frequent[place], frequent[place] + 1)
 
-        return Cuts(self.name, part[self.ranks], len(frequent) + 1, first, first + 1, condition)
+        return ColumnConditions(self.name, part[self.ranks], len(frequent) + 1, first, first + 1, condition)
 
     @cached_property
-    def alone(self) -> list[Cuts]:
+    def alone(self) -> list[ColumnConditions]:
         """The conditions to try on this column alone: values, ranges between deciles, and sliding ranges."""
         if not (self.is_ordered and self.count):
             return [self.values]
@@ -114,18 +114,18 @@ class SlicedColumn:
         return [self.values, self.ranges(*np.divmod(distinct, self.count + 1))]
 
     @cached_property
-    def in_pairs(self) -> list[Cuts]:
+    def in_pairs(self) -> list[ColumnConditions]:
         """The conditions to pair with another column's: values and ranges between deciles, unless it is constant."""
         if np.count_nonzero(self._sizes) < 2:
             return []
         ranges = [self.ranges(*self._between_deciles())] if self.is_ordered else []
         return [each for each in (self.values, *ranges) if len(each.first)]
 
-    def ranges(self, first: Positions, last: Positions) -> Cuts:
+    def ranges(self, first: Positions, last: Positions) -> ColumnConditions:
         """Return conditions of which the nth covers the ranks from `first[n]` to before `last[n]`."""
         edges = _distinct(np.r_[0, first, last, self.count])
         part = np.repeat(np.arange(len(edges), dtype=_smallest_type(len(edges))), np.diff(edges, append=self.count + 1))
-        return Cuts(
+        return ColumnConditions(
             self.name,
             part[self.ranks],
             len(edges),
@@ -180,7 +180,7 @@ class SlicedColumn:
 class Slice:
     """The rows that meet one or two conditions, each given as a `ColumnConditions` and an index into it."""
 
-    parts: tuple[tuple[Cuts, int], ...]
+    parts: tuple[tuple[ColumnConditions, int], ...]
 
     def rows(self) -> Mask:
         return np.asarray(np.logical_and.reduce([cuts.rows(place) for cuts, place in self.parts]))
@@ -190,7 +190,7 @@ class Slice:
 class Slices:
     """All the slices that combine one condition from each of one or two columns."""
 
-    by: tuple[Cuts, ...]
+    by: tuple[ColumnConditions, ...]
 
     @property
     def _is_sparse(self) -> bool:
@@ -205,13 +205,13 @@ class Slices:
             return len(self.by[0].of_row)
         return math.prod(max(cuts.count, len(cuts.first)) for cuts in self.by)
 
-    def cells(self) -> "Cells":
+    def cells(self) -> "SliceGrid":
         """Place each row in the grid of the columns' bins."""
         of_row = self.by[0].of_row.astype(np.intp)
         if len(self.by) > 1:
             of_row = of_row * self.by[1].count + self.by[1].of_row
         if not self._is_sparse:
-            return Cells(self.by, of_row)
+            return SliceGrid(self.by, of_row)
         distinct_values, of_row = np.unique(of_row, return_inverse=True)
         parts = np.divmod(distinct_values, self.by[1].count)
         kept = np.flatnonzero(np.isin(parts[0], self.by[0].first) & np.isin(parts[1], self.by[1].first))
@@ -219,7 +219,7 @@ class Slices:
             [np.searchsorted(cuts.first, part[kept]) for cuts, part in zip(self.by, parts, strict=True)],
             [len(cuts.first) for cuts in self.by],
         )
-        return Cells(
+        return SliceGrid(
             (replace(self.by[0], of_row=of_row, count=len(distinct_values), first=kept, last=kept + 1),), of_row, places
         )
 
@@ -230,10 +230,10 @@ class Slices:
 
 
 @dataclass(frozen=True)
-class Cells:
+class SliceGrid:
     """The cell of each row in a grid of bins with one or two axes. A slice is a rectangular block of that grid."""
 
-    axes: tuple[Cuts, ...]
+    axes: tuple[ColumnConditions, ...]
     of_row: Positions
     #: Where empty cells are left out, the place of each block among the `Slices`.
     places: Positions | None = None
@@ -269,7 +269,7 @@ class Cells:
             yield np.concatenate([order[starts[first] : starts[last]] for first, last in runs])
 
 
-def _category_cuts(column: pd.Series, max_count: int) -> Cuts:
+def _category_cuts(column: pd.Series, max_count: int) -> ColumnConditions:
     places, distinct_values = columns.ranks(merged_lookalikes(column))
     sizes = np.bincount(places + 1, minlength=len(distinct_values) + 1)  # Missing values come first.
     frequent = np.argsort(-sizes, kind="stable")[: min(max_count, np.count_nonzero(sizes))]
@@ -283,10 +283,10 @@ def _category_cuts(column: pd.Series, max_count: int) -> Cuts:
             else Condition("missing")
         )
 
-    return Cuts(str(column.name), parts[places + 1], len(frequent) + 1, first, first + 1, condition)
+    return ColumnConditions(str(column.name), parts[places + 1], len(frequent) + 1, first, first + 1, condition)
 
 
-def _quantity_cuts(column: pd.Series, ranges: int) -> Cuts:
+def _quantity_cuts(column: pd.Series, ranges: int) -> ColumnConditions:
     # The bins are: below the first edge, at it, between it and the next, and so on. Missing values come last.
     is_date = columns.is_date(column)
     values = (column.dt.tz_localize(None).dt.normalize() - _EPOCH).dt.days.to_numpy() if is_date else column.to_numpy()
@@ -310,7 +310,7 @@ def _quantity_cuts(column: pd.Series, ranges: int) -> Cuts:
             return Condition("at least", (start,))
         return Condition("missing", negated=True) if end is None else Condition("at most", (end,))
 
-    return Cuts(
+    return ColumnConditions(
         str(column.name), of_row, missing_bin + 1, np.r_[first, missing_bin], np.r_[last, missing_bin + 1], condition
     )
 

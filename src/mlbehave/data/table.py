@@ -18,7 +18,7 @@ from mlbehave import names, sensitive, words
 from mlbehave.data import columns, conditions, numbers
 from mlbehave.data.columns import Floats, Form, Positions
 from mlbehave.data.decoding import GuessedEncoding
-from mlbehave.data.row_groups import Unread
+from mlbehave.data.row_groups import LazyBatch
 from mlbehave.errors import CannotJudge
 from mlbehave.settings import DataSettings
 
@@ -42,15 +42,15 @@ class Table(ABC):
     #: For cases from templates: the column of the texts, and the columns of the words that fill them.
     text_column: str | None = None
     slots: Sequence[str] = ()
-    #: The columns that hold images for any model, and the `images.Gallery` that opens a cell.
+    #: The columns that hold images for any model, and the `images.ImageLoader` that opens a cell.
     images: frozenset[str] = frozenset()
-    gallery: Any = None
+    image_loader: Any = None
     missing: tuple[str, ...] | None = None
     guessed_encoding: GuessedEncoding | None = None
     #: Whether its columns together are too large to keep.
     is_large = False
     #: Whether it was made without the column of true labels.
-    holds_no_answer = False
+    is_unlabelled = False
     #: Whether nothing in the file shows that its column names are no row of data.
     may_lack_header = False
 
@@ -81,7 +81,7 @@ class Table(ABC):
     def apply_settings(self, settings: DataSettings) -> None:
         """Finish opening a dataset: note its source, its missing values and which columns are text."""
         self.path, self.missing, self.day_first = settings.path.resolve(), settings.missing, settings.day_first
-        self.part = (self.part or settings.url) if settings.held is None else str(id(settings.held))
+        self.part = (self.part or settings.url) if settings.in_memory is None else str(id(settings.in_memory))
         for name in self._repeated.known:  # A join leaves the same column twice, and then either will do.
             with suppress(CannotJudge):
                 self._require_equal_copies(name)
@@ -98,14 +98,14 @@ class Table(ABC):
         """Whether the source marks the column as categorical, even if it holds numbers."""
         return False
 
-    def expect(self, names: Iterable[str]) -> None:  # noqa: B027
+    def prefetch(self, names: Iterable[str]) -> None:  # noqa: B027
         """Hint that these columns are about to be asked for, so that a source may read them together."""
 
-    def can_wait(self, name: str, form: Form | None) -> bool:
+    def can_read_lazily(self, name: str, form: Form | None) -> bool:
         """Whether the column can be read a batch at a time, through `lazy_batch`."""
         return False
 
-    def unread(self, names: Sequence[str], positions: Positions) -> Unread:
+    def lazy_batch(self, names: Sequence[str], positions: Positions) -> LazyBatch:
         """Return a description of these columns in these rows, which any process can read later."""
         raise NotImplementedError
 
@@ -115,10 +115,10 @@ class Table(ABC):
 
     def find(self, wanted: str, aliases: Mapping[str, str] | None = None) -> str | None:
         """Return the table's own name for a column or for an alias of it, or None."""
-        name: str | None = self._index.spelling(wanted)
+        name: str | None = self._index.match(wanted)
         if name is None and aliases and (column := names.look_up(wanted, aliases)):
             return self.find(column)
-        if name is None and (repeated := self._repeated.spelling(wanted)):
+        if name is None and (repeated := self._repeated.match(wanted)):
             self._require_equal_copies(repeated)
         return name
 
@@ -148,7 +148,7 @@ class Table(ABC):
 
     def title_of(self, column: str, aliases: Mapping[str, str]) -> str:
         """Return what messages call a column: its alias if it has one."""
-        fitting = [alias for alias, name in aliases.items() if names.fold(name) == names.fold(column)]
+        fitting = [alias for alias, name in aliases.items() if names.normalize(name) == names.normalize(column)]
         return next((alias for alias in fitting if self.find(alias, aliases) == column), column)
 
     def column(self, name: str, form: Form | None = None) -> pd.Series:
@@ -163,7 +163,7 @@ class Table(ABC):
 
     def _mask_sentinels(self, column: pd.Series) -> pd.Series:
         # The `missing` setting may name a number such as -999, however the file writes it.
-        sentinels = [value for value in map(names.identity, self.missing or ()) if isinstance(value, int | float)]
+        sentinels = [value for value in map(names.value_key, self.missing or ()) if isinstance(value, int | float)]
         if not sentinels or not columns.is_number(column) or not (found := column.isin(sentinels)).any():
             return column
         if column.dtype.kind in "iu" and not columns.fits_float64(column.min(), column.max()):
@@ -181,7 +181,7 @@ class Table(ABC):
     def content_order(self) -> Positions:
         """The row positions sorted by content. Random draws follow this, so that a file's own order never matters."""
         place, distinct = np.zeros(self.length, np.intp), 1
-        for name in sorted(self.names, key=names.fold):
+        for name in sorted(self.names, key=names.normalize):
             if distinct == self.length:
                 break
             with suppress(CannotJudge):  # A column that no step uses must not stop one.
@@ -200,7 +200,7 @@ class SeededRandom:
 
     def normal(self, purpose: str, rows: Positions) -> Floats:
         """Return one standard normal draw for each of `rows`. Each purpose has draws of its own."""
-        generator = np.random.default_rng([self.seed, zlib.crc32(names.fold(purpose).encode())])
+        generator = np.random.default_rng([self.seed, zlib.crc32(names.normalize(purpose).encode())])
         draws = np.empty(self.table.length)
         draws[self.table.content_order] = generator.standard_normal(self.table.length)
         return draws[rows]

@@ -58,9 +58,9 @@ class Source:
     @cached_property
     def y_true(self) -> pd.Series:
         """The true answer in these rows. It is an error if any is missing."""
-        name = self.setup.truth_column()
+        name = self.setup.target_column()
         y_true = self.rows.shown(name)
-        if missing := columns.where_missing(y_true):
+        if missing := columns.describe_missing(y_true):
             raise CannotJudge(
                 f"In {self.setup.table.title}, the true answer {words.quoted(self.setup.title(name))} is missing in "
                 f"{missing}. To leave those out, add `among rows with a known answer` to this step."
@@ -81,8 +81,10 @@ class Source:
             return
         known = known_labels(setup)
         # Of many labels the true answer may lack some, so then only a typo is refused.
-        is_complete = (len(known.names) == 2 or setup.answer.label_names) and not (setup.recipe or model.spec.logs)
-        if known.find(label) is None and (is_complete or names.mistyped(label, known.names)):
+        is_complete = (len(known.names) == 2 or setup.label_column.label_names) and not (
+            setup.recipe or model.spec.logs
+        )
+        if known.find(label) is None and (is_complete or names.typo_of(label, known.names)):
             raise known.unknown(label)
 
 

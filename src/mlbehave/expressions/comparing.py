@@ -83,10 +83,10 @@ def compare_with_bounds(condition: Condition, wanted: bool, rounding: Rounding) 
 
     def compare(values: Array, _: Array | None) -> tuple[Mask, Floats]:
         missing = np.isnan(values)
-        if condition.test == "missing":
+        if condition.operator == "missing":
             return broken_where((missing != condition.negated) != wanted)
         tie = rounding.tie(np.abs(np.nan_to_num(values, posinf=0, neginf=0)))
-        met = (conditions.compare(values, condition.test, condition.values, tie) != condition.negated) & ~missing
+        met = (conditions.compare(values, condition.operator, condition.values, tie) != condition.negated) & ~missing
         outside = _distance_outside(values.astype(float), condition)
         return met != wanted, np.where(missing, -np.inf, outside if wanted != condition.negated else -outside)
 
@@ -100,11 +100,11 @@ def broken_where(broken: Mask) -> tuple[Mask, Floats]:
 
 def _distance_outside(values: Floats, condition: Condition) -> Any:
     bounds: Any = condition.values
-    if condition.test == "is":
+    if condition.operator == "is":
         return np.min([np.abs(values - bound) for bound in bounds], axis=0)
-    if condition.test == "between":
+    if condition.operator == "between":
         return np.maximum(bounds[0] - values, values - bounds[1])
-    return bounds[0] - values if condition.test in ("above", "at least") else values - bounds[0]
+    return bounds[0] - values if condition.operator in ("above", "at least") else values - bounds[0]
 
 
 def _in_blocks(compare: Compare) -> Compare:

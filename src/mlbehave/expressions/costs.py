@@ -63,7 +63,7 @@ def with_table(statistic: Expression[Measurement], table: StepTable | None) -> E
 
 def _cost_matrix(table: StepTable, labels: Labels, positive: Callable[[], int], observed: Observations) -> Array:
     """Return the costs by true and predicted label. A right answer is free unless the table says otherwise."""
-    headings = [_HEADINGS.get(names.fold(heading), "") for heading in table.headings]
+    headings = [_HEADINGS.get(names.normalize(heading), "") for heading in table.headings]
     if sorted(headings) not in (["actual", "cost", "predicted"], ["cost", "mistake"]):
         raise CannotJudge("The table's first line must be | actual | predicted | cost | or else | mistake | cost |.")
     lines = [dict(zip(headings, map(unquoted, row), strict=True)) for row in table.rows if any(row)]

@@ -66,8 +66,10 @@ class GroupKey(Expression[Grouping]):
             return groups.by_period(title, column, self.period, setup.table.day_first)
         if self.quantile:
             return groups.by_quantile(title, column, self.quantile)
-        if name in setup.withheld and setup.answer.label_names:
-            labels = Labels((label for _, label in setup.answer.label_names), dict(setup.answer.label_names))
+        if name in setup.withheld and setup.label_column.label_names:
+            labels = Labels(
+                (label for _, label in setup.label_column.label_names), dict(setup.label_column.label_names)
+            )
             column = labels.show(labels.encode(column)).rename(name)
         return groups.by_value(title, column)
 
@@ -81,7 +83,7 @@ class GroupKey(Expression[Grouping]):
         if setup.cases or any(ScenarioModel in each.models for each in setup.filters):
             return groups.by_value("the prediction", values.decode(values.first).rename(sensitive.OUTPUT))
         if not values.labels.complete and setup.model.predictor.model.task != "clustering":
-            values.labels.learn(setup.known_truth())
+            values.labels.add_y_true(setup.whole_y_true())
         return groups.by_label("the prediction", values.first.astype(np.intp), values.labels.names)
 
 
@@ -115,7 +117,7 @@ class Groups(Expression[Grouping]):
             found = replace(found.altered_in(is_kept), of_row=found.of_row[is_kept])
         if self.least_label is None:
             return found
-        of_label = setup.has_label(columns.at(setup.table.column(setup.truth_column()), positions), self.least_label)
+        of_label = setup.has_label(columns.at(setup.table.column(setup.target_column()), positions), self.least_label)
         return replace(found, sized_by=of_label, noun=f"{words.quoted(self.least_label)} row")
 
     def _combined(self, source: Source) -> Grouping:

@@ -59,7 +59,7 @@ class ModelMetric(Statistic):
             _ = source.model.predictor
             source.check_label(self.label)
         if self.definition.needs_y_true:
-            source.setup.truth_column()
+            source.setup.target_column()
         super().validate(source)
 
     def label_code(self, source: Source, labels: Labels, selected: int | None = None) -> int:
@@ -233,7 +233,7 @@ class ScoreMetric(ModelMetric):
         like = _like(source)
         if like and like.labels and like.metric.label is not None:  # The true answer is in the first model's terms.
             labels, label = like.labels, like.metric.label
-        y_true = labels.written_in(source.y_true)
+        y_true = labels.encode_column(source.y_true)
         return MetricData(
             Metric(self.title(labels, label), self.definition, "scores", self.definition.formula, 2, label),
             Observations((y_true == label).view(np.int8), scores),
@@ -254,7 +254,7 @@ class ScoreMetric(ModelMetric):
         elif definition.multiclass_range and count > 2:
             definition = replace(definition, range=definition.multiclass_range)
         metric = Metric(self.title(labels, None), definition, "probabilities", formula, count, is_macro=self.is_macro)
-        observed = Observations(labels.written_in(source.y_true), y_proba)
+        observed = Observations(labels.encode_column(source.y_true), y_proba)
 
         def details() -> dict[str, pd.Series]:
             own = pd.Series(1 - metric.row_errors(observed))
@@ -277,7 +277,7 @@ class ScoreMetric(ModelMetric):
         is_reversed = (label != positive) != bool(is_ranking and model.selection and model.selection.sign < 0)
         scores = outputs if not is_reversed else -outputs if is_ranking else 1 - outputs
         if source.role is ProductionModel and is_ranking:
-            _check_not_backwards(labels.written_in(source.y_true) == label, scores)
+            _check_not_backwards(labels.encode_column(source.y_true) == label, scores)
         if self.definition.multiclass and self.label is None:  # As a classifier's, which it may be compared with.
             return self._of_all_labels(source, labels, np.column_stack([1 - scores, scores][:: 1 if label else -1]))
         return self._of_one_label(source, labels, label, scores, "score", outputs)
@@ -331,8 +331,8 @@ def _match_with_true_labels(source: Source, labels: Labels, y_pred: Array, needs
         if needs_y_true:
             raise
         return
-    if not labels.complete and Labels.of_truth(source.setup.known_truth(), {}):
-        labels.learn(source.setup.known_truth())
+    if not labels.complete and Labels.from_y_true(source.setup.whole_y_true(), {}):
+        labels.add_y_true(source.setup.whole_y_true())
 
 
 def _seem_renamed(source: Source, labels: Labels, y_pred: Array) -> bool:
@@ -349,7 +349,7 @@ def _seem_renamed(source: Source, labels: Labels, y_pred: Array) -> bool:
 def _true_codes(source: Source, labels: Labels) -> Array:
     """Encode the true answers. A model of several labels may meet one that it never learned, and is then wrong."""
     own = len(labels.values)
-    y_true = labels.written_in(source.y_true, may_be_new=own > 2 or not labels.complete)
+    y_true = labels.encode_column(source.y_true, may_be_new=own > 2 or not labels.complete)
     if labels.complete and (y_true >= own).all():
         raise CannotJudge(
             f"The true answers ({words.listed(labels.names[own:], most=4)}) are none of the model's labels "

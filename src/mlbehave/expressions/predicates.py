@@ -124,7 +124,7 @@ class Meets(Predicate[Operand]):
 
     def validate(self, source: Source) -> None:
         super().validate(source)
-        for label in self.condition.values if self.left == Prediction() and self.condition.test == "is" else ():
+        for label in self.condition.values if self.left == Prediction() and self.condition.operator == "is" else ():
             source.check_label(label)
 
     def evaluate(self, source: Source) -> Comparator[Operand]:
@@ -142,7 +142,7 @@ class Meets(Predicate[Operand]):
         condition = (
             left.source.setup.without_label_names(left.column, self.condition) if left.column else self.condition
         )
-        if left.kind == "label" or condition.test == "contains":
+        if left.kind == "label" or condition.operator == "contains":
             return self._of_texts(left, condition)
         condition = replace(condition, values=tuple(_as_a_bound(left, value) for value in condition.values))
         return replace(
@@ -162,7 +162,7 @@ class Meets(Predicate[Operand]):
 
         # A function may give new labels in a later variant.
         by_label = cache(lambda count: meets(np.arange(count)))
-        may_always_hold = labels and labels.complete and condition.test == "contains"
+        may_always_hold = labels and labels.complete and condition.operator == "contains"
         if labels and may_always_hold and (by_label(len(labels.names)) == self.wanted).all():
             answers = words.listed(labels.names, "or")
             raise CannotJudge(f"The model can only answer {answers}, so this rule could never fail.")
@@ -176,7 +176,7 @@ class Meets(Predicate[Operand]):
         condition = self.condition
         if condition.is_ordered:
             raise CannotJudge(f"A label is not a number, so it is never {condition}. {left.scale.instead_of_label}")
-        if condition.test != "is":
+        if condition.operator != "is":
             return condition
         if not labels.complete and any(labels.find(value) is None for value in condition.values):
             self._learn_labels(left, labels)
@@ -194,7 +194,7 @@ class Meets(Predicate[Operand]):
         deque(self.left.evaluate(replace(left.source, like=left)).variants, maxlen=0)
         with suppress(CannotJudge):  # The other rows may have been left out because it cannot take them.
             self.left.evaluate(Source(replace(setup.without_cases(), filters=()), like=left))
-        labels.learn(setup.known_truth())
+        labels.add_y_true(setup.whole_y_true())
 
 
 @dataclass(frozen=True)
@@ -266,7 +266,7 @@ class Comparison(Predicate[Operand]):
         def encode_right(values: Values) -> Iterator[Array]:
             if not self.right.models:
                 complete = (_without_missing(values.series(each)) for each in values.variants)
-                return map(labels.written_in if labels else _as_numbers, complete)
+                return map(labels.encode_column if labels else _as_numbers, complete)
             if labels and values.labels and values.labels is not labels:
                 return map(partial(labels.translated, values.labels), values.variants)
             return values.variants
@@ -299,7 +299,10 @@ class Comparison(Predicate[Operand]):
             if self.amount:
                 raise CannotJudge("Dates can be compared, but not with an amount between them. Leave the amount out.")
             by_day = dates.compare_by_day(pair, [day_first] * 2)
-            convert, decode = partial(dates.as_ticks, day_first=day_first, by_day=by_day), dates.from_ticks
+            convert, decode = (
+                partial(dates.as_microseconds, day_first=day_first, by_day=by_day),
+                dates.from_microseconds,
+            )
             scale = replace(scale, kind="date")
         elif relation == "equal" and self.amount is None and not all(map(columns.is_number, pair)):
             shared = Labels()
@@ -366,7 +369,7 @@ def _noun(value: Expression[Values]) -> str:
 
 
 def _as_a_bound(values: Values, bound: Scalar) -> float:
-    if not values.column and not isinstance(names.identity(bound), int | float):
+    if not values.column and not isinstance(names.value_key(bound), int | float):
         way_out = " If it is a label, set `labels` in the model's settings." if values.title == "prediction" else ""
         raise CannotJudge(f"The {values.title} is a number, so it cannot be {words.quoted(bound)}.{way_out}")
     return conditions.number(values.decode(values.first[:0]).rename(values.title), bound)
@@ -377,7 +380,7 @@ def _as_numbers(column: pd.Series) -> Array:
 
 
 def _without_missing(column: pd.Series) -> pd.Series:
-    if missing := columns.where_missing(column):
+    if missing := columns.describe_missing(column):
         name = words.quoted(column.name)
         raise CannotJudge(
             f"The column {name} has no value in {missing}. "

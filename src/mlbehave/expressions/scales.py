@@ -79,11 +79,13 @@ class MetricScale(Scale):
     def format(self, value: float, *others: float) -> str:
         """Write a value with as many digits as tell it from the others."""
         factor = 100 if self.definition.needs_percent else 1
-        return words.beside(value * factor, *(each * factor for each in others)) + "%" * (factor > 1)
+        return words.distinct_number(value * factor, *(each * factor for each in others)) + "%" * (factor > 1)
 
     def check_condition(self, condition: Condition) -> None:
         low, high = self.definition.range
-        if condition.test in ("missing", "contains") or any(isinstance(each, str | bool) for each in condition.values):
+        if condition.operator in ("missing", "contains") or any(
+            isinstance(each, str | bool) for each in condition.values
+        ):
             raise CannotJudge(f"The {self.title} is a number. Give it a bound, such as `at least 0.8`.")
         for bound in map(float, condition.values):
             if not low <= bound <= high:

@@ -196,7 +196,7 @@ class Aggregate(Statistic):
         column = source.y_true if name in setup.withheld else values.series()
         if name in setup.withheld and columns.is_text(column):
             binary = binary_labels(setup, f"the {self.definition.title}")
-            column = pd.Series(binary[0].written_in(column) == binary[1]) if binary else column
+            column = pd.Series(binary[0].encode_column(column) == binary[1]) if binary else column
         if columns.is_text(column) and not numbers.is_mostly_numbers(column) and not numbers.are_numbers(column):
             raise CannotJudge(
                 f"{words.quoted(values.title)} holds text, which has no {self.definition.title}. "
@@ -241,6 +241,6 @@ def finite(values: Array, title: str) -> Array:
 def _with_known_answers(source: Source) -> Source:
     setup, change = replace(source.setup, filters=(*source.setup.filters, KnownAnswers())), source.change
     if change:
-        change = change.narrowed(np.isin(change.positions, setup.rows.positions))
+        change = change.subset(np.isin(change.positions, setup.rows.positions))
         change.check_altered()
     return replace(source, setup=setup, change=change)

@@ -195,7 +195,7 @@ def _are_numbers(outputs: Array) -> bool:
 
 
 def _numbers(source: Source, title: str, first: Array, outputs: Iterator[Array]) -> Values:
-    if source.model.stated_positive is not None and source.setup.known_truth() is None:
+    if source.model.stated_positive is not None and source.setup.whole_y_true() is None:
         raise source.model.predictor.error("gives a number, so it has no positive label.")
     return Values(source, title, "number", first, outputs)
 
@@ -221,8 +221,8 @@ def _recoded(outputs: Array, predictor: Predictor, labels: Labels) -> Array:
     """Turn the codes under which the predictor has met its labels into those of `labels`."""
     codes = np.zeros(outputs.max() + 1, np.int32)
     for place in np.flatnonzero(np.bincount(outputs)):
-        value = predictor.met.values[place]
-        code = labels.same(value)
+        value = predictor.seen_labels.values[place]
+        code = labels.find_exact(value)
         if code is None and labels.complete:
             raise predictor.error(
                 f"gave {sensitive.quoted(value, sensitive.OUTPUT)}, but its labels are {words.listed(labels.values)}."

@@ -11,7 +11,7 @@ from typing import Any, Literal, NoReturn, TypedDict
 import numpy as np
 
 from mlbehave import names, words
-from mlbehave.errors import CannotJudge, in_a_line
+from mlbehave.errors import CannotJudge, describe_error
 from mlbehave.expressions import metrics
 from mlbehave.expressions.base import Expression
 from mlbehave.expressions.contexts import Before, ConstantGuess, OnData, OnSplit, OtherTraining, Production, Recorded
@@ -272,7 +272,7 @@ def metric(
             except ZeroDivisionError:
                 return math.nan
             except Exception as error:
-                raise CannotJudge(f"The {name} could not be worked out. {in_a_line(error)}") from error
+                raise CannotJudge(f"The {name} could not be worked out. {describe_error(error)}") from error
 
         undefined = "its function gave no number"
         define(name, needs, better=sides[better], range=(lowest, highest), is_custom=True, undefined=undefined)(

@@ -6,7 +6,7 @@ from typing import Any
 
 from mlbehave.errors import CannotJudge
 from mlbehave.grammar import phrases as phrases  # Templates need the phrases to be defined.
-from mlbehave.grammar.parser import Reader, Slots, Template, built
+from mlbehave.grammar.parser import Parser, Slots, Template, built
 from mlbehave.grammar.strictness import Demands
 from mlbehave.grammar.terms import StepTable
 from mlbehave.grammar.tokens import Tokens, tokenise
@@ -90,9 +90,9 @@ class Catalogue:
             self._parsed[kind, text] = self.read(kind, tokenise(text))[0]
         return self._parsed[kind, text]
 
-    def read(self, kind: str, tokens: Tokens) -> tuple[list[ParsedStep], Reader]:
+    def read(self, kind: str, tokens: Tokens) -> tuple[list[ParsedStep], Parser]:
         """The sentences that fit, and the reader, which knows where the others stopped."""
-        reader = Reader(tokens)
+        reader = Parser(tokens)
         attempts = ((s, reader.read(s.template)) for s in self.sentences if s.kind == kind)
         return [ParsedStep(sentence, slots) for sentence, slots in attempts if slots is not None], reader
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from mlbehave.grammar.catalogue import Sentence
-from mlbehave.grammar.parser import DIGITS, QUOTED, Choice, Reader, Slot, Slots, Word
+from mlbehave.grammar.parser import DIGITS, QUOTED, Choice, Parser, Slot, Slots, Word
 from mlbehave.grammar.tokens import Tokens, tokenise
 
 #: A word is offered together with those after it, unless it can go on in more ways than this.
@@ -14,7 +14,7 @@ _ORDERING = {"above", "below", "least", "most", "between", "and"}
 
 
 @dataclass(frozen=True)
-class Blank:
+class Placeholder:
     """What a text in quotes would name: a column, a category of `column`, a label, or something in the settings."""
 
     kind: str
@@ -22,12 +22,12 @@ class Blank:
 
 
 @dataclass
-class Follower(Reader):
+class Completer(Parser):
     """Notes what is wanted after the last token."""
 
     #: For each, whether it is needed. The others are fillers, synonyms, or true and false.
     words: dict[str, bool] = field(default_factory=dict)
-    blanks: dict[Blank, None] = field(default_factory=dict)
+    blanks: dict[Placeholder, None] = field(default_factory=dict)
     takes_number: bool = False
     is_complete: bool = False
     #: The sentences that can still be meant.
@@ -41,7 +41,7 @@ class Follower(Reader):
     def needed(self) -> list[str]:
         return [word for word, is_needed in self.words.items() if is_needed]
 
-    def follow(self, sentences: Sequence[Sentence]) -> "Follower":
+    def follow(self, sentences: Sequence[Sentence]) -> "Completer":
         for sentence in sentences:
             self._is_at_end, self._column = False, -1
             # Not `read`, which would stop at the first way to end the sentence.
@@ -80,25 +80,25 @@ class Follower(Reader):
         elif blank := self._blank():
             self.blanks[blank] = None
 
-    def _blank(self) -> Blank | None:
+    def _blank(self) -> Placeholder | None:
         phrases, slots = [each.phrase for each in self._inside], {each.name for each in self._inside}
         said = [token.value for token in self.tokens if token.kind == "word"]
         last = self.tokens[-1].value if self.tokens and self.tokens[-1].kind == "word" else ""
         if "column" in phrases:
-            return Blank("column")
+            return Placeholder("column")
         if phrases[-3:-1] == ["subject", "text"]:  # It is read only to be refused.
             return None
         if slots & {"label", "least_label"}:
-            return Blank("label")
+            return Placeholder("label")
         if not {"value", "item"} & set(phrases) or last == "value":
-            return Blank(last if last in _NAMED_BY else "text")
+            return Placeholder(last if last in _NAMED_BY else "text")
         if last == "of" and "test" not in phrases and "each" not in said:
-            return Blank("label")
+            return Placeholder("label")
         if last in _ORDERING and "item" not in phrases:
             return None
         if self._column >= 0:
-            return Blank("category", self.tokens[self._column].value)
-        return Blank("label") if "prediction" in said else None
+            return Placeholder("category", self.tokens[self._column].value)
+        return Placeholder("label") if "prediction" in said else None
 
 
 def _holds_a_slot(choice: Choice) -> bool:
@@ -106,11 +106,11 @@ def _holds_a_slot(choice: Choice) -> bool:
     return any(isinstance(part, Slot) or (isinstance(part, Choice) and _holds_a_slot(part)) for part in parts)
 
 
-def follow(sentences: Sequence[Sentence], tokens: Tokens) -> Follower:
-    return Follower(tokens).follow(sentences)
+def follow(sentences: Sequence[Sentence], tokens: Tokens) -> Completer:
+    return Completer(tokens).follow(sentences)
 
 
-def ways_on(before: Follower, word: str) -> Iterator[tuple[str, bool]]:
+def ways_on(before: Completer, word: str) -> Iterator[tuple[str, bool]]:
     """The word with those after it, up to the next thing to fill in. With each, whether the sentence can end there."""
     after = follow(before.alive, (*before.tokens, *tokenise(word)))
     forks = word in ("should", "be") and len(after.needed) > 1

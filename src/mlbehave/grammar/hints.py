@@ -7,7 +7,7 @@ from dataclasses import replace
 from mlbehave import names, words
 from mlbehave.errors import CannotJudge, Fix, Fixable
 from mlbehave.grammar.catalogue import KINDS, Catalogue, ParsedStep
-from mlbehave.grammar.parser import DIGITS, END, QUOTED, Reader
+from mlbehave.grammar.parser import DIGITS, END, QUOTED, Parser
 from mlbehave.grammar.tokens import Tokens, as_sentence, tokenise
 
 MOST_EDITS, BEAM, LONGEST_MENDED = 3, 8, 60
@@ -135,7 +135,7 @@ def mend(catalogue: Catalogue, kind: str, text: str, only_spelling: bool = False
     return None
 
 
-def _run_on(catalogue: Catalogue, kind: str, reader: Reader, word: str) -> str:
+def _run_on(catalogue: Catalogue, kind: str, reader: Parser, word: str) -> str:
     """A word with those that must follow it, as "of" follows "one"."""
     while True:
         tokens = (*reader.tokens[: reader.furthest], *tokenise(word))
@@ -145,11 +145,11 @@ def _run_on(catalogue: Catalogue, kind: str, reader: Reader, word: str) -> str:
         word = f"{word} {following}"
 
 
-def _spliced(reader: Reader, dropped: int, new: str) -> Tokens:
+def _spliced(reader: Parser, dropped: int, new: str) -> Tokens:
     return (*reader.tokens[: reader.furthest], *tokenise(new), *reader.tokens[reader.furthest + dropped :])
 
 
-def _respellings(reader: Reader) -> Iterator[Tokens]:
+def _respellings(reader: Parser) -> Iterator[Tokens]:
     for token in reader.tokens[reader.furthest : reader.furthest + 1]:
         if token.kind == "word" and token.value in _MEANT:
             yield _spliced(reader, 1, _MEANT[token.value])
@@ -159,7 +159,7 @@ def _respellings(reader: Reader) -> Iterator[Tokens]:
                 yield _spliced(reader, 1, near)
 
 
-def _rewordings(catalogue: Catalogue, kind: str, reader: Reader) -> Iterator[Tokens]:
+def _rewordings(catalogue: Catalogue, kind: str, reader: Parser) -> Iterator[Tokens]:
     for word in reader.expected if reader.furthest < len(reader.tokens) else ():
         if word not in (*_PLACEHOLDERS, *_NEGATIONS, "%"):
             yield from (_spliced(reader, 0, new) for new in (word, _run_on(catalogue, kind, reader, word)))

@@ -71,7 +71,7 @@ def _options(parts: Iterator[str], closing: str) -> tuple[Template, ...]:
 
 
 @dataclass
-class Reader:
+class Parser:
     """Reads one sentence, and remembers how far any template got and what could have stood there."""
 
     tokens: Tokens

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 
 from mlbehave.grammar.catalogue import KINDS, Sentence
 from mlbehave.grammar.glossary import GLOSSARY
-from mlbehave.grammar.parser import PHRASES, Choice, Reader, Slot, Template, Word
+from mlbehave.grammar.parser import PHRASES, Choice, Parser, Slot, Template, Word
 from mlbehave.grammar.tokens import tokenise
 
 #: Phrases that are a single thing, and how they are shown.
@@ -129,7 +129,7 @@ def meanings(name: str) -> dict[str, str]:
     if "metric_name" not in entry.phrases:
         return entry.meanings
     known = [tokenise(each.partition(' of "')[0]) for each in entry.examples]
-    own = (way for way, _ in PHRASES["metric_name"] if all(Reader(each).read(way) is None for each in known))
+    own = (way for way, _ in PHRASES["metric_name"] if all(Parser(each).read(way) is None for each in known))
     return entry.meanings | dict.fromkeys(map(in_words, own), "This project's own")
 
 

@@ -62,10 +62,10 @@ def reversed_all(demands: Demands) -> Demands:
 def of_condition(condition: Condition) -> Demands:
     """Return the demands of a simplified condition."""
     if condition.interval != UNBOUNDED:
-        return {"form": "level", **_of_interval(condition.interval, condition.test)}
-    if condition.test != "is":
+        return {"form": "level", **_of_interval(condition.interval, condition.operator)}
+    if condition.operator != "is":
         return {"form": condition}
-    values = frozenset(map(names.identity, condition.values))
+    values = frozenset(map(names.value_key, condition.values))
     return {"form": "values", "values": values if condition.negated else Reversed(values)}
 
 

@@ -46,19 +46,19 @@ def as_typed(value: Scalar) -> str:
 class Condition:
     """What follows `is` or `be`, such as `at least 3` or `not one of "a", "b"`."""
 
-    test: Operator
+    operator: Operator
     values: tuple[Scalar, ...] = ()
     negated: bool = False
 
     @property
     def is_ordered(self) -> bool:
-        return self.test in ("above", "below", "at least", "at most", "between")
+        return self.operator in ("above", "below", "at least", "at most", "between")
 
     def simplified(self, wanted: bool = True) -> "Condition":
         """Return this condition, or its opposite if not `wanted`, with `not above` written as `at most`."""
         negated = self.negated == wanted
-        if negated and self.test in _OPPOSITE:
-            return Condition(_OPPOSITE[self.test], self.values)
+        if negated and self.operator in _OPPOSITE:
+            return Condition(_OPPOSITE[self.operator], self.values)
         return replace(self, negated=negated)
 
     @property
@@ -66,22 +66,22 @@ class Condition:
         """The numbers that meet it. It is unbounded for a condition that is no range of numbers."""
         if self.negated or not self.is_ordered or any(isinstance(value, str) for value in self.values):
             return UNBOUNDED
-        low = -math.inf if self.test in ("below", "at most") else float(self.values[0])
-        high = math.inf if self.test in ("above", "at least") else float(self.values[-1])
+        low = -math.inf if self.operator in ("below", "at most") else float(self.values[0])
+        high = math.inf if self.operator in ("above", "at least") else float(self.values[-1])
         return low, high
 
     def as_typed(self, be: str, contain: str) -> str:
         """Write the condition so that the parser reads it back, after these forms of the two verbs."""
-        values = (" and " if self.test == "between" else ", ").join(map(as_typed, self.values))
-        if self.test == "contains":
+        values = (" and " if self.operator == "between" else ", ").join(map(as_typed, self.values))
+        if self.operator == "contains":
             return f"{contain} {values}"
-        operator = self.test if self.test != "is" else "one of" * (len(self.values) > 1)
+        operator = self.operator if self.operator != "is" else "one of" * (len(self.values) > 1)
         return " ".join(filter(None, [be, "not" * self.negated, operator, values]))
 
     def __str__(self) -> str:
-        values = words.listed(self.values, "and" if self.test == "between" else "or")
-        start = {"is": "one of" if len(self.values) > 1 else "", "contains": "a text that contains"}.get(self.test)
-        return " ".join(filter(None, ["not" * self.negated, self.test if start is None else start, values]))
+        values = words.listed(self.values, "and" if self.operator == "between" else "or")
+        start = {"is": "one of" if len(self.values) > 1 else "", "contains": "a text that contains"}.get(self.operator)
+        return " ".join(filter(None, ["not" * self.negated, self.operator if start is None else start, values]))
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Container, Hashable
 import numpy as np
 
 from mlbehave.data.columns import Mask, Positions
-from mlbehave.models.answers import Answers
+from mlbehave.models.answers import Predictions
 
 #: The second limits what outlasts a scenario: a later one seldom asks for more than the last few changes.
 MOST_BYTES, MOST_BYTES_BETWEEN_SCENARIOS = 384 * 2**20, 64 * 2**20
@@ -28,7 +28,7 @@ class PredictionCache:
             return np.ones(len(positions), bool)
         return self._entries[key].lacks(positions)
 
-    def add(self, key: Hashable, positions: Positions, values: Answers, length: int) -> None:
+    def add(self, key: Hashable, positions: Positions, values: Predictions, length: int) -> None:
         """Store the predictions of rows that are not cached yet. `length` is that of the table."""
         entry = self.evict(key)
         if isinstance(entry, _Sparse):
@@ -44,7 +44,7 @@ class PredictionCache:
         self._entries[key] = entry
         self._bytes += entry.size + BYTES_OF_AN_ENTRY
 
-    def get(self, key: Hashable, positions: Positions) -> Answers:
+    def get(self, key: Hashable, positions: Positions) -> Predictions:
         """Return the predictions of cached rows, read-only."""
         entry = self._entries[key] = self._entries.pop(key)
         values = entry.get(positions).view()
@@ -72,13 +72,13 @@ class PredictionCache:
 class _Sparse:
     """The predictions for a few rows, with their positions."""
 
-    def __init__(self, positions: Positions, values: Answers) -> None:
+    def __init__(self, positions: Positions, values: Predictions) -> None:
         self.positions, self.values, self.size = positions, values, positions.nbytes + values.nbytes
 
     def lacks(self, positions: Positions) -> Mask:
         return _indexes_in(self.positions, positions) < 0
 
-    def get(self, positions: Positions) -> Answers:
+    def get(self, positions: Positions) -> Predictions:
         if len(positions) == len(self.values):
             return self.values
         return _take(self.values, _indexes_in(self.positions, positions))
@@ -87,34 +87,34 @@ class _Sparse:
 class _Dense:
     """A slot for each row of the table, so that none need be searched for. `known` is None if all are filled."""
 
-    def __init__(self, values: Answers, known: Mask | None) -> None:
+    def __init__(self, values: Predictions, known: Mask | None) -> None:
         self.values, self.known, self.size = values, known, values.nbytes + len(values)
 
     def lacks(self, positions: Positions) -> Mask:
         return np.zeros(len(positions), bool) if self.known is None else ~self.known.take(positions)
 
-    def get(self, positions: Positions) -> Answers:
+    def get(self, positions: Positions) -> Predictions:
         return self.values if len(positions) == len(self.values) else _take(self.values, positions)
 
-    def fill(self, positions: Positions, values: Answers) -> None:
+    def fill(self, positions: Positions, values: Predictions) -> None:
         assert self.known is not None
         self.values = self.values.astype(np.result_type(self.values, values), order="F", copy=False)
         put(self.values, positions, values)
         self.known[positions] = True
 
 
-def empty_like(values: Answers, count: int) -> Answers:
+def empty_like(values: Predictions, count: int) -> Predictions:
     """Return an empty array for `count` rows. A label's probabilities are contiguous, so a rule needs no copy."""
     return np.empty((count, *values.shape[1:]), values.dtype, order="F")
 
 
-def put(whole: Answers, rows: Positions | Mask, values: Answers) -> None:
+def put(whole: Predictions, rows: Positions | Mask, values: Predictions) -> None:
     """Assign predictions to some rows. A column at a time is quicker, as each is contiguous."""
     for column, given in zip(np.atleast_2d(whole.T), np.atleast_2d(values.T), strict=True):
         column[rows] = given
 
 
-def _take(values: Answers, places: Positions) -> Answers:
+def _take(values: Predictions, places: Positions) -> Predictions:
     return values.T.take(places, axis=-1, mode="wrap").T
 
 

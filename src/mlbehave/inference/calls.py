@@ -13,10 +13,10 @@ from typing import Any, Literal
 import pandas as pd
 
 from mlbehave.data.columns import Positions
-from mlbehave.errors import CannotJudge, in_a_line
+from mlbehave.errors import CannotJudge, describe_error
 from mlbehave.inference.inputs import ModelInputs
 from mlbehave.models import answers
-from mlbehave.models.answers import Silent
+from mlbehave.models.answers import TimedOut
 from mlbehave.models.predictor import COULD_NOT_PREDICT, Method
 from mlbehave.models.service import Service
 from mlbehave.models.service_connection import RetryPolicy
@@ -49,23 +49,25 @@ class Caller:
         """Return the rows at these positions, as a call takes them."""
         return self._inputs.batch(positions, {}).copy()  # Here, so that the time of a call includes no copy.
 
-    def staged(self, rows: pd.DataFrame, purpose: Purpose) -> Callable[[], Any]:
+    def prepare_call(self, rows: pd.DataFrame, purpose: Purpose) -> Callable[[], Any]:
         """Return the call, ready to be timed. All work that is not the model's is done before or after it."""
         return partial(self._call, rows)
 
     def _call(self, rows: pd.DataFrame) -> Any:
         predictor = self._predictor
-        with predictor.blamed():
+        with predictor.naming_the_model():
             rows = (
                 predictor.convert_inputs(predictor.prepare.unverified(rows, protect_rows=False))
                 if predictor.prepare
                 else rows
             )
-            return answers.called(getattr(predictor.model, self._method), rows, COULD_NOT_PREDICT, may_edit_rows=False)
+            return answers.call_user_code(
+                getattr(predictor.model, self._method), rows, COULD_NOT_PREDICT, may_edit_rows=False
+            )
 
     def check(self, result: Any, rows: pd.DataFrame) -> None:
         """Raise unless what a call returned is a valid prediction for its rows."""
-        with self._predictor.blamed():
+        with self._predictor.naming_the_model():
             self._predictor.validated(result, rows, self._method)
 
     def refusal(self, outcome: Any) -> str | None:
@@ -74,7 +76,7 @@ class Caller:
         is_built_in = type(cause).__module__ == "builtins" and type(cause) is not Exception
         if not isinstance(cause, Exception) or isinstance(cause, RecursionError | MemoryError):
             return None
-        return in_a_line(cause) if isinstance(cause, _DELIBERATE) or not is_built_in else None
+        return describe_error(cause) if isinstance(cause, _DELIBERATE) or not is_built_in else None
 
     def without_its_name(self, message: str) -> str:
         """Return one of the model's error messages so that it can follow the word "It"."""
@@ -93,7 +95,7 @@ class ServiceCaller(Caller):
     def rows(self, positions: Positions) -> pd.DataFrame:
         return self._predictor.for_model(super().rows(positions))
 
-    def staged(self, rows: pd.DataFrame, purpose: Purpose) -> Callable[[], Any]:
+    def prepare_call(self, rows: pd.DataFrame, purpose: Purpose) -> Callable[[], Any]:
         body = self._with_model_name(lambda: self._service.request(rows))
         return partial(self._with_model_name, partial(self._service.connection.send, body, _RETRIES[purpose]))
 
@@ -127,12 +129,12 @@ def caller_of(inputs: ModelInputs) -> Caller:
 
 @dataclass
 class Timing:
-    """When one call was due, sent and done. `outcome` is what it returned or raised, and `Silent` until then."""
+    """When one call was due, sent and done. `outcome` is what it returned or raised, and `TimedOut` until then."""
 
     due: float
     sent: float = math.inf
     done: float = math.inf
-    outcome: Any = field(default_factory=Silent)
+    outcome: Any = field(default_factory=TimedOut)
 
 
 @dataclass(frozen=True)

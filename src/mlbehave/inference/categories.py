@@ -90,7 +90,7 @@ class CategoryCheck:
         found = {}
         for place, (name, form) in enumerate(() if self.predictor.prepare else self.inputs):
             vocabulary = _vocabulary(self.predictor.model, place, form)
-            if vocabulary is None or (self.table.is_large and self.table.can_wait(name, form)):
+            if vocabulary is None or (self.table.is_large and self.table.can_read_lazily(name, form)):
                 continue
             counts = _rows_by_category(self.table.column(name, form))
             in_table = spelled = counts.index.to_series()
@@ -124,7 +124,7 @@ class CategoryCheck:
     def _preprocessed(self, steps: Callable[[pd.DataFrame], pd.DataFrame] | None) -> pd.DataFrame | None:
         try:
             rows = self.predictor.for_model(self.batch(thinned(np.arange(self.table.length), ROWS_PREPARED)))
-            return answers.called(steps, rows, "") if steps else rows
+            return answers.call_user_code(steps, rows, "") if steps else rows
         except CannotJudge:  # They need not take the rows that a scenario leaves out.
             return None
 

@@ -20,12 +20,12 @@ import distributed
 import pandas as pd
 
 from mlbehave import __version__
-from mlbehave.errors import CannotJudge, in_a_line
+from mlbehave.errors import CannotJudge, describe_error
 from mlbehave.fingerprints import is_own_code
 from mlbehave.inference.inputs import Batch
 from mlbehave.models.predictor import Method, Predictor
 from mlbehave.models.sklearn_model import same_version
-from mlbehave.settings.definitions import shown_address
+from mlbehave.settings.definitions import redacted_url
 
 _LOADING = threading.Lock()
 SECONDS_TO_CONNECT, SECONDS_WITHOUT_A_WORKER = 10, 60
@@ -37,7 +37,7 @@ class Cluster:
     """A client of a Dask cluster. `address` is a scheduler's, or "local" for a process on each core of this machine."""
 
     def __init__(self, address: str, root: Path) -> None:
-        self._address, self._root, self._open = shown_address(address), root, ExitStack()
+        self._address, self._root, self._open = redacted_url(address), root, ExitStack()
         self._plugins: dict[Predictor, str] = {}
         log = logging.getLogger("distributed")  # Under behave, its every move would be printed.
         self._open.callback(log.setLevel, log.level)
@@ -115,7 +115,7 @@ class Cluster:
             try:
                 return bytes(cloudpickle.dumps(predictor))
             except Exception as error:
-                problem = f"cannot be sent to the cluster. Run it without one. {in_a_line(error)}"
+                problem = f"cannot be sent to the cluster. Run it without one. {describe_error(error)}"
                 raise predictor.error(problem) from error
 
     @contextmanager
@@ -127,9 +127,11 @@ class Cluster:
                 "Each worker that took one of the batches died. Lower `batch_size`, or give the workers more memory."
             ) from error
         except ImportError as error:
-            raise CannotJudge(f"The scheduler and each worker need mlbehave installed. {in_a_line(error)}") from error
+            raise CannotJudge(
+                f"The scheduler and each worker need mlbehave installed. {describe_error(error)}"
+            ) from error
         except (OSError, CancelledError, RuntimeError, ValueError, TypeError) as error:
-            raise CannotJudge(f"The cluster {self._address} cannot be used. {in_a_line(error)}") from error
+            raise CannotJudge(f"The cluster {self._address} cannot be used. {describe_error(error)}") from error
 
 
 class ModelPlugin(distributed.WorkerPlugin):  # type: ignore[misc]
@@ -151,7 +153,7 @@ class ModelPlugin(distributed.WorkerPlugin):  # type: ignore[misc]
                 except Exception as error:
                     raise CannotJudge(
                         "A worker cannot load the model. Install the same packages there as here. If it lacks a module "
-                        f"of the project's own, as with `functools.cache`, put that on its path too. {in_a_line(error)}"
+                        f"of the project's own, as with `functools.cache`, put that on its path too. {describe_error(error)}"
                     ) from error
                 is_pure = predictor.model.is_pure and not predictor.prepare
                 self._loaded = predictor, nullcontext() if is_pure else threading.Lock()
@@ -164,7 +166,7 @@ def score(plugin: str, method: Method, batch: Batch) -> pd.Series | pd.DataFrame
         predictor, lock = distributed.get_worker().plugins[plugin].loaded()
         rows = batch.frame()
         with lock:
-            return predictor.answer(rows, method)  # type: ignore[no-any-return]
+            return predictor.predict_batch(rows, method)  # type: ignore[no-any-return]
     except CannotJudge as error:
         return error
 

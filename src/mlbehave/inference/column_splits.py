@@ -18,7 +18,7 @@ from mlbehave.data.columns import Floats, Mask, Positions
 from mlbehave.errors import CannotJudge
 from mlbehave.inference.curves import Curves
 from mlbehave.models import answers
-from mlbehave.models.trees import Head, Splits
+from mlbehave.models.trees import FinalEstimator, Splits
 from mlbehave.perturbations.arithmetic import even_steps, intervals, thinned
 
 #: The preprocessing is tried at so many even steps, and at up to so many of the data's values.
@@ -47,7 +47,7 @@ class ColumnSplits:
 
     splits: Splits
     #: Why the prediction may also change elsewhere. None if it cannot.
-    doubt: str | None = None
+    why_inexact: str | None = None
     #: From values of the column to those that the `reach` and `tree_sum` of the splits go by.
     scaled: Callable[[Floats], Floats] = np.asarray
     #: At how many values the preprocessing was tried, if there is any.
@@ -56,13 +56,15 @@ class ColumnSplits:
     only_whole: bool = False
 
 
-def column_splits(curves: Curves, estimators: Sequence[Head], data_values: Floats, only_whole: bool) -> ColumnSplits:
+def column_splits(
+    curves: Curves, estimators: Sequence[FinalEstimator], data_values: Floats, only_whole: bool
+) -> ColumnSplits:
     """Return the model's splits on the swept column. `data_values` are the data's own within the range, sorted."""
     assert curves.rows.sweep is not None
     low, high = curves.rows.sweep.points.to_numpy(float)[[0, -1]]
     try:
         parts = [_estimator_splits(curves, estimator, data_values, (low, high), only_whole) for estimator in estimators]
-        doubt = next((each.doubt for each in parts if each.doubt), None) if parts else NOT_TREES
+        doubt = next((each.why_inexact for each in parts if each.why_inexact), None) if parts else NOT_TREES
         splits = Splits.joined([each.splits for each in parts])
         if doubt is None and not _is_flat(curves, *intervals(splits.lower, low, high), only_whole):
             doubt = _NOT_FLAT
@@ -73,17 +75,17 @@ def column_splits(curves: Curves, estimators: Sequence[Head], data_values: Float
 
 
 def _estimator_splits(
-    curves: Curves, estimator: Head, data_values: Floats, ends: tuple[float, float], whole: bool
+    curves: Curves, estimator: FinalEstimator, data_values: Floats, ends: tuple[float, float], whole: bool
 ) -> ColumnSplits:
     assert curves.rows.sweep is not None
-    if estimator.preprocess or curves.feed.predictor.prepare:
+    if estimator.preprocess or curves.inputs.predictor.prepare:
         sentinels = np.array([each for each in (*SENTINELS, *estimator.sentinels) if ends[0] <= each <= ends[1]], float)
         probes = np.r_[even_steps(*ends, EVEN_PROBES), thinned(data_values, MOST_DATA_PROBES), sentinels]
         return _through_preprocessing(
             _Features(curves, estimator), np.unique(probes.round() if whole else probes), sentinels, whole
         )
     column = curves.rows.sweep.column
-    parts = [estimator.splits(place) for place, each in enumerate(curves.feed.inputs) if each.column == column]
+    parts = [estimator.splits(place) for place, each in enumerate(curves.inputs.input_columns) if each.column == column]
     return ColumnSplits(Splits.joined([each for each in parts if each]), None if all(parts) else NOT_TREES)
 
 
@@ -106,13 +108,13 @@ def _is_flat(curves: Curves, starts: Floats, ends: Floats, whole: bool) -> bool:
 class _Features:
     """What one final estimator gets after its preprocessing, for pairs of a curve and a value of the swept column."""
 
-    def __init__(self, curves: Curves, estimator: Head) -> None:
+    def __init__(self, curves: Curves, estimator: FinalEstimator) -> None:
         self.curves, self.estimator, self.is_sparse = curves, estimator, False
 
     def preprocessed(self, rows: pd.DataFrame) -> Any:
-        predictor = self.curves.feed.predictor
+        predictor = self.curves.inputs.predictor
         rows, preprocess = predictor.for_model(rows), self.estimator.preprocess
-        return answers.called(preprocess, rows, "", not predictor.model.is_pure) if preprocess else rows
+        return answers.call_user_code(preprocess, rows, "", not predictor.model.is_pure) if preprocess else rows
 
     def dense(self, rows: pd.DataFrame) -> Any:
         return _dense(self.preprocessed(rows))

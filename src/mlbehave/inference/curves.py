@@ -12,7 +12,7 @@ import pandas as pd
 
 from mlbehave.data.columns import Floats, Positions
 from mlbehave.inference.inputs import ModelInputs, explain_failure
-from mlbehave.models.answers import Answers, Refused
+from mlbehave.models.answers import Predictions, Refused
 from mlbehave.models.predictor import Method
 from mlbehave.perturbations import arithmetic
 from mlbehave.perturbations.arithmetic import even_steps, thinned
@@ -31,7 +31,7 @@ ROUNDS, STEPS_A_ROUND = 3, 8
 class Curves:
     """A model's predictions as the swept column rises: one curve for each row and each variant of its other columns."""
 
-    feed: ModelInputs
+    inputs: ModelInputs
     rows: ChangedRows
     batch_size: int
 
@@ -43,33 +43,33 @@ class Curves:
     @property
     def finest_method(self) -> Method:
         """The method that shows the smallest change: a label stays the same while a probability moves."""
-        model = self.feed.predictor.model
+        model = self.inputs.predictor.model
         return "probabilities" if model.probabilities else "scores" if model.scores else "predict"
 
     @property
     def is_slow(self) -> bool:
         """Whether it is a service, or a model that takes only a few rows at a time."""
-        return bool(self.feed.predictor.settings.url or self.feed.predictor.model.most_rows)
+        return bool(self.inputs.predictor.settings.url or self.inputs.predictor.model.most_rows)
 
     def batches(self, curves: Positions, values: Floats) -> Iterator[tuple[pd.DataFrame, Positions]]:
         """Yield the model's inputs for pairs of a curve and a value, with the rows' positions in the table."""
-        size = self.feed.batch_size(min(self.batch_size, MOST_ROWS_AT_ONCE))
+        size = self.inputs.batch_size(min(self.batch_size, MOST_ROWS_AT_ONCE))
         for start in range(0, len(values), size):
             others, places = np.divmod(curves[start : start + size], len(self.rows.positions))
             points, indexes = np.unique(values[start : start + size], return_inverse=True)
             chosen, among = np.unique(places, return_inverse=True)
-            rows = arithmetic.through(self.rows.narrowed(chosen), points, is_exact=False)
-            yield self.feed.changed_batch(rows, among, others * len(points) + indexes), self.rows.positions[places]
+            rows = arithmetic.with_sweep_points(self.rows.subset(chosen), points, is_exact=False)
+            yield self.inputs.changed_batch(rows, among, others * len(points) + indexes), self.rows.positions[places]
 
-    def predict(self, curves: Positions, values: Floats, method: Method | None = None) -> Answers:
+    def predict(self, curves: Positions, values: Floats, method: Method | None = None) -> Predictions:
         """Return the model's predictions for pairs of a curve and a value, past the cache."""
-        predictor, method, parts = self.feed.predictor, method or self.finest_method, []
+        predictor, method, parts = self.inputs.predictor, method or self.finest_method, []
         for batch, positions in self.batches(curves, values):
             try:
-                parts.append(predictor.compact(predictor.answer(batch, method), method).copy())
+                parts.append(predictor.as_array(predictor.predict_batch(batch, method), method).copy())
             except Refused as refusal:
                 changed = self.rows.changed_columns
-                raise explain_failure(refusal, self.feed, method, batch, positions, changed) from refusal
+                raise explain_failure(refusal, self.inputs, method, batch, positions, changed) from refusal
         return np.concatenate(parts)
 
 
@@ -83,7 +83,7 @@ class Grid:
 
 
 def refined_grid(
-    curves: Curves, candidates: Floats, whole: bool, scored: Callable[[ChangedRows], Iterator[Answers]]
+    curves: Curves, candidates: Floats, whole: bool, scored: Callable[[ChangedRows], Iterator[Predictions]]
 ) -> Grid:
     """Return the sweep's points, with the worst of the `candidates` and finer steps. `scored` predicts each variant."""
     rows = curves.rows
@@ -102,8 +102,10 @@ def refined_grid(
         # So few rows could miss a dip that only some kinds of row have, so more are tried at fewer values.
         fewer = np.union1d(points, thinned(values, budget // (LEAST_ROWS_TRIED * variants)))
         found.append(_worst_values(replace(curves, rows=_sample(rows, LEAST_ROWS_TRIED)), fewer, whole))
-    sample = arithmetic.through(_sample(rows, PREDICTIONS_SEARCHED // (len(points) * variants)), points, False)
-    predictions: Answers = np.array(list(scored(sample))).reshape(variants, len(points), len(sample.positions), -1)
+    sample = arithmetic.with_sweep_points(
+        _sample(rows, PREDICTIONS_SEARCHED // (len(points) * variants)), points, False
+    )
+    predictions: Predictions = np.array(list(scored(sample))).reshape(variants, len(points), len(sample.positions), -1)
     predictions = predictions.swapaxes(1, 2).reshape(-1, len(points), predictions.shape[-1])
     found.append(_refined_worst_values(replace(curves, rows=sample), points, predictions, whole))
     return Grid(np.unique(np.concatenate([points, *found])), dense, len(sampled.positions))
@@ -111,10 +113,10 @@ def refined_grid(
 
 def _sample(rows: ChangedRows, size: int) -> ChangedRows:
     """The sample does not depend on the order of the file."""
-    return rows.narrowed(np.searchsorted(rows.positions, rows.source.random.sample(rows.positions, max(1, size))))
+    return rows.subset(np.searchsorted(rows.positions, rows.source.random.sample(rows.positions, max(1, size))))
 
 
-def _predict_grid(curves: Curves, some: Positions, points: Floats) -> Answers:
+def _predict_grid(curves: Curves, some: Positions, points: Floats) -> Predictions:
     """Return predictions indexed by curve, point and label."""
     return curves.predict(np.repeat(some, len(points)), np.tile(points, len(some))).reshape(len(some), len(points), -1)
 
@@ -123,7 +125,7 @@ def _worst_values(curves: Curves, points: Floats, whole: bool) -> Floats:
     return _refined_worst_values(curves, points, _predict_grid(curves, np.arange(curves.count), points), whole)
 
 
-def _refined_worst_values(curves: Curves, points: Floats, predictions: Answers, whole: bool) -> Floats:
+def _refined_worst_values(curves: Curves, points: Floats, predictions: Predictions, whole: bool) -> Floats:
     """Return the values at which these curves do worst, after some rounds of finer steps on either side of them."""
     some = np.arange(len(predictions))
     worst, indexes = _extremes(predictions)
@@ -139,7 +141,7 @@ def _refined_worst_values(curves: Curves, points: Floats, predictions: Answers, 
     return points[indexes]
 
 
-def _extremes(predictions: Answers) -> tuple[Positions, Positions]:
+def _extremes(predictions: Predictions) -> tuple[Positions, Positions]:
     """Return the curves and points of the highest value, the steepest and the greatest rise, and their opposites."""
     if predictions.shape[2] == 2:  # One of two probabilities tells the other.
         predictions = predictions[:, :, 1:]

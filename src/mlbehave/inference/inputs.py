@@ -12,7 +12,7 @@ from mlbehave import names, sensitive, words
 from mlbehave.data import columns, dates, images, numbers
 from mlbehave.data.columns import Form, Positions
 from mlbehave.data.feature_names import FeatureNames
-from mlbehave.data.row_groups import Unread
+from mlbehave.data.row_groups import LazyBatch
 from mlbehave.data.table import Table
 from mlbehave.errors import CannotJudge
 from mlbehave.inference.categories import CategoryCheck
@@ -27,7 +27,7 @@ MOST_COLUMNS_TRIED = 100
 
 
 @dataclass(frozen=True)
-class Input:
+class InputColumn:
     """One input of a model: its name there, and the table's column that supplies it."""
 
     name: str
@@ -42,7 +42,7 @@ class Batch:
 
     inputs: dict[str, pd.Series | str]
     count: int
-    unread: Unread | None
+    unread: LazyBatch | None
 
     def frame(self) -> pd.DataFrame:
         read = self.unread.read() if self.unread else {}
@@ -56,21 +56,21 @@ class ModelInputs:
 
     predictor: Predictor
     table: Table
-    inputs: tuple[Input, ...]
+    input_columns: tuple[InputColumn, ...]
 
     @cached_property
-    def forms(self) -> dict[str, Form | None]:
+    def column_forms(self) -> dict[str, Form | None]:
         """The form of each column that the model gets, by the column's name in the table."""
-        return {each.column: each.form for each in self.inputs}
+        return {each.column: each.form for each in self.input_columns}
 
     @cached_property
     def most_rows(self) -> int:
         """The most rows in one batch. An image counts by its pixels, going by the first that can be opened."""
-        cells = len(self.inputs)
-        for each in (each for each in self.inputs if each.is_image):
+        cells = len(self.input_columns)
+        for each in (each for each in self.input_columns if each.is_image):
             with suppress(CannotJudge):
                 first = self.table.column(each.column).dropna()[:1]
-                cells += max(images.LEAST_PIXELS, sum(image.size for image in self.table.gallery.column(first)))
+                cells += max(images.MIN_PIXELS, sum(image.size for image in self.table.image_loader.column(first)))
                 continue
             cells += images.USUAL_PIXELS
         most = MOST_CELLS_IN_A_BATCH // max(1, cells)
@@ -80,12 +80,12 @@ class ModelInputs:
     def _date_units(self) -> dict[str, str]:
         if self.predictor.prepare or not self.predictor.model.takes_iso_dates:
             return {}
-        values = {name: self.table.column(name, form) for name, form in self.forms.items()}
+        values = {name: self.table.column(name, form) for name, form in self.column_forms.items()}
         return {name: dates.finest_unit(column) for name, column in values.items() if columns.is_date(column)}
 
     @cached_property
     def categories(self) -> CategoryCheck:
-        inputs = [(each.column, each.form) for each in self.inputs]
+        inputs = [(each.column, each.form) for each in self.input_columns]
         return CategoryCheck(self.predictor, self.table, inputs, lambda positions: self.batch(positions, {}))
 
     def batch(self, positions: Positions, changed: Mapping[str, pd.Series]) -> pd.DataFrame:
@@ -105,44 +105,48 @@ class ModelInputs:
 
     def packed(self, rows: ChangedRows, places: Positions, variants: Positions, is_for_worker: bool) -> Batch:
         """Return the batch for pairs of a row and a variant, after checking its categories."""
-        changed = {name: rows.after(name, places, variants) for name in rows.changed_columns if name in self.forms}
+        changed = {
+            name: rows.after(name, places, variants) for name in rows.changed_columns if name in self.column_forms
+        }
         batch = self._packed(positions := rows.positions[places], changed, is_for_worker)
         self.categories.check_rows(positions, changed)
         return batch
 
     def _packed(self, positions: Positions, changed: Mapping[str, pd.Series], is_for_worker: bool) -> Batch:
-        may_defer, rows = is_for_worker or self.table.is_large, columns.as_run(positions)
+        may_defer, rows = is_for_worker or self.table.is_large, columns.as_slice(positions)
         if not may_defer:
-            self.table.expect(self.forms)
+            self.table.prefetch(self.column_forms)
         batch: dict[str, pd.Series | str] = {}
-        for place, each in enumerate(self.inputs):
+        for place, each in enumerate(self.input_columns):
             if each.column in changed:
                 values = numbers.in_form(changed[each.column], each.form)
-                if not each.is_image and images.are_retouched(values):
+                if not each.is_image and images.holds_changed_images(values):
                     raise self.predictor.error(
                         f"gets {words.quoted(each.column)} as paths, and a changed image has none. Put "
                         f"images = [{words.quoted(each.column)}] in its settings, and it gets each image as an array."
                     )
-            elif may_defer and not each.is_image and self.table.can_wait(each.column, each.form):
+            elif may_defer and not each.is_image and self.table.can_read_lazily(each.column, each.form):
                 batch[each.name] = each.column
                 continue
             else:
                 values = columns.at(self.table.column(each.column, each.form), rows)
             batch[each.name] = self._converted(place, values).reset_index(drop=True)
         deferred = list(dict.fromkeys(each for each in batch.values() if isinstance(each, str)))
-        return Batch(batch, len(positions), self.table.unread(deferred, positions) if deferred else None)
+        return Batch(batch, len(positions), self.table.lazy_batch(deferred, positions) if deferred else None)
 
     def _converted(self, place: int, values: pd.Series) -> pd.Series:
-        given, predictor = self.inputs[place], self.predictor
+        given, predictor = self.input_columns[place], self.predictor
         if given.is_image:
-            return self.table.gallery.column(values)  # type: ignore[no-any-return]
+            return self.table.image_loader.column(values)  # type: ignore[no-any-return]
         if given.column in self._date_units and columns.is_date(values):
             values = dates.in_iso(values, self._date_units[given.column])
         if given.form == "text":
             values = predictor.spelled(place, values, self.table.is_typed_by_hand(given.column))
         takes_categories = predictor.model.takes_categories and not predictor.prepare
         return (
-            values if takes_categories or self.table.is_stored_as_category(given.column) else columns.ordinary(values)
+            values
+            if takes_categories or self.table.is_stored_as_category(given.column)
+            else columns.as_plain_strings(values)
         )
 
 
@@ -155,7 +159,7 @@ def connect(predictor: Predictor, table: Table, withheld: Collection[str], alias
     return ModelInputs(predictor, table, inputs)
 
 
-def _only_input(predictor: Predictor, table: Table, withheld: Collection[str]) -> Input:
+def _only_input(predictor: Predictor, table: Table, withheld: Collection[str]) -> InputColumn:
     """Find the column for a model that reads one text or image, and does not know its name."""
     kind = "image" if predictor.model.reads_one_image else "text"
     found = [*table.images] if kind == "image" else [each for each in [table.text_column or table.find("text")] if each]
@@ -164,17 +168,19 @@ def _only_input(predictor: Predictor, table: Table, withheld: Collection[str]) -
             found += [name] * (images.holds_paths if kind == "image" else columns.is_text)(table.column(name))
     if len(found) != 1:
         raise predictor.error(f'reads one {kind}. Say which column that is in its settings: inputs = ["COLUMN"].')
-    return Input(found[0], found[0], predictor.forms()[0])
+    return InputColumn(found[0], found[0], predictor.forms()[0])
 
 
-def _inputs(predictor: Predictor, table: Table, withheld: Collection[str], aliases: Mapping[str, str]) -> list[Input]:
+def _inputs(
+    predictor: Predictor, table: Table, withheld: Collection[str], aliases: Mapping[str, str]
+) -> list[InputColumn]:
     model = predictor.model
     if (model.reads_one_text or model.reads_one_image) and predictor.inputs is None and not predictor.prepare:
         return [_only_input(predictor, table, withheld)]
     if predictor.prepare or predictor.inputs is None:
-        every = (Input(name, table.name_of(name, aliases), None) for name in table.headings)
+        every = (InputColumn(name, table.name_of(name, aliases), None) for name in table.headings)
         return [each for each in every if each.column not in withheld]
-    found = {name: table.find(name, aliases) or names.respelled(name, table.names) for name in predictor.inputs}
+    found = {name: table.find(name, aliases) or names.find_sanitized(name, table.names) for name in predictor.inputs}
     if absent := [name for name, column in found.items() if column is None]:
         near = names.nearest(absent[0], [name for name in table.names if name not in found.values()], similarity=0.6)
         raise predictor.error(
@@ -186,13 +192,13 @@ def _inputs(predictor: Predictor, table: Table, withheld: Collection[str], alias
             f"reads {words.quoted(leaked[0])}, which holds the true "
             "answer. Train it without that column, or name another as the true answer."
         )
-    return [Input(name, str(found[name]), form) for name, form in zip(found, predictor.forms(), strict=True)]
+    return [InputColumn(name, str(found[name]), form) for name, form in zip(found, predictor.forms(), strict=True)]
 
 
 def refuses(inputs: ModelInputs, method: Method, rows: pd.DataFrame) -> bool:
     """Tell whether the model raises, or gives no valid prediction, for these rows."""
     try:
-        inputs.predictor.answer(rows.reset_index(drop=True), method)
+        inputs.predictor.predict_batch(rows.reset_index(drop=True), method)
     except CannotJudge as error:
         return isinstance(error, Refused)
     return False
@@ -216,10 +222,10 @@ def explain_failure(
     others = pd.concat([batch.iloc[: min(start, 1)], inputs.batch(spaced, {})])
     good = next((row for n in range(len(others)) if not refused(row := others.iloc[n : n + 1])), None)
     if good is None or not refused(bad):
-        missing = [each.column for each in inputs.inputs if bad[each.name].isna().all()]
+        missing = [each.column for each in inputs.input_columns if bad[each.name].isna().all()]
         hint = f"\nRow {positions[start] + 1:,} has no value in {words.listed(missing)}." if missing else ""
         return CannotJudge(f"{refusal}{hint}{_words_among_numbers(inputs)}")
-    for each in inputs.inputs[:MOST_COLUMNS_TRIED]:
+    for each in inputs.input_columns[:MOST_COLUMNS_TRIED]:
         if refused(good.assign(**{each.name: bad[each.name].array})):
             cell = bad[each.name]
             value = "a missing value" if cell.isna().all() else sensitive.quoted(cell.iloc[0], each.column)
@@ -235,7 +241,7 @@ def explain_failure(
 
 
 def _words_among_numbers(inputs: ModelInputs) -> str:
-    columns = (inputs.table.column(each.column, each.form) for each in inputs.inputs if each.form is None)
+    columns = (inputs.table.column(each.column, each.form) for each in inputs.input_columns if each.form is None)
     return "".join(
         f"\nThe column {words.quoted(column.name)} reaches it as text, because {numbers.first_word(column)}."
         for column in columns

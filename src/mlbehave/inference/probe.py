@@ -20,8 +20,8 @@ FAR, FAR_DAYS = 1000, 20_000
 def ignores(inputs: ModelInputs, rows: ChangedRows, altered: Positions, column: str) -> bool:
     """Tell whether the column never reaches the model. `prepare` shows that by giving the same with nonsense in it."""
     prepare = inputs.predictor.prepare
-    if column not in inputs.forms or prepare is None:
-        return column not in inputs.forms
+    if column not in inputs.column_forms or prepare is None:
+        return column not in inputs.column_forms
     places = np.tile(altered[:ROWS_TRIED], 2)
     batch = inputs.changed_batch(rows, places, np.repeat([0, rows.variant_count - 1], len(places) // 2))
     nonsense = batch.assign(**{column: np.full(len(batch), object())})
@@ -44,14 +44,14 @@ def has_no_effect(inputs: ModelInputs, rows: ChangedRows, altered: Positions, co
 
     def result(changed: dict[str, pd.Series], at: Positions) -> pd.Series | pd.DataFrame:
         batch = inputs.batch(at, changed)
-        return predictor.prepared(batch) if predictor.prepare else predictor.answer(batch, "predict")
+        return predictor.prepared(batch) if predictor.prepare else predictor.predict_batch(batch, "predict")
 
     try:
         before = result({}, positions)
     except CannotJudge:  # The filters may be there to leave out rows that it cannot take.
         before = result({}, positions := rows.positions[altered[:ROWS_TRIED]])
-    tried = next((each.points for each in rows.spreads if each.column == column), None)
-    others = (rows.current(column) if tried is None else tried, rows.source.known(column))
+    tried = next((each.points for each in rows.varied_columns if each.column == column), None)
+    others = (rows.current(column) if tried is None else tried, rows.source.reference_column(column))
     for known in others:
         for values in _other_values(known, len(positions)):
             try:
@@ -69,7 +69,7 @@ def _other_values(known: pd.Series, count: int) -> Iterator[pd.Series]:
     if len(distinct):
         mixed = np.random.default_rng(0).permutation(np.linspace(0, len(distinct) - 1, count).round().astype(np.intp))
         for places in mixed, np.zeros(count, np.intp), np.full(count, len(distinct) - 1):
-            yield columns.holding(distinct[places], known)
+            yield columns.column_like(distinct[places], known)
     if columns.is_number(known):
         far = FAR * (1 + np.abs(distinct.to_numpy(float)).max(initial=0))
         yield from (pd.Series(np.full(count, value), name=known.name) for value in (-far, 0.0, far))

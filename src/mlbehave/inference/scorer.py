@@ -15,7 +15,7 @@ from mlbehave.inference import tree_sums
 from mlbehave.inference.cache import PredictionCache, empty_like, put
 from mlbehave.inference.curves import Curves
 from mlbehave.inference.inputs import Batch, ModelInputs, explain_failure, refuses
-from mlbehave.models.answers import Answers, Refused
+from mlbehave.models.answers import Predictions, Refused
 from mlbehave.models.predictor import Method, Predictor
 from mlbehave.perturbations.rows import ChangedRows
 
@@ -66,13 +66,13 @@ class Scorer:
         self._unchanged_keys = {key for key in self._unchanged_keys if key in self._cache}
         self._cache.end_scenario(self._unchanged_keys)
 
-    def answers(self, inputs: ModelInputs, method: Method, rows: ChangedRows) -> Iterator[Answers]:
+    def predict(self, inputs: ModelInputs, method: Method, rows: ChangedRows) -> Iterator[Predictions]:
         """Yield an array of predictions for each variant. Where a row lacks the variant, its entry is filler."""
         is_summed_sweep = rows.sweep and rows.trees
         if is_summed_sweep and (swept := tree_sums.sweep_predictions(Curves(inputs, rows, self._batch_size), method)):
             yield from swept
             return
-        changed = [column for column in rows.changed_columns if column in inputs.forms]
+        changed = [column for column in rows.changed_columns if column in inputs.column_forms]
         count, variants = len(rows.positions), rows.variant_count
         # The variants of a few rows share a batch, since a call costs more than a row.
         together = max(1, inputs.batch_size(self._batch_size) // count)
@@ -90,17 +90,17 @@ class Scorer:
                     self._progress(min(done, variants * count), variants * count)
             # All are fetched before any is handed out, since the caller may score with another model in between.
             predictions = [self._assembled(rows, *pair) for pair in parts]
-            for each in () if rows.is_worth_remembering else altered:
+            for each in () if rows.is_worth_caching else altered:
                 self._cache.evict(each.key)
             yield from predictions
 
-    def _from_tree_sum(self, inputs: ModelInputs, method: Method, rows: ChangedRows, pairs: Pairs) -> Answers:
+    def _from_tree_sum(self, inputs: ModelInputs, method: Method, rows: ChangedRows, pairs: Pairs) -> Predictions:
         """Score a change of one input from cached predictions and the affected trees, or else by the model."""
 
-        def from_model(some: Positions | slice) -> Answers:
+        def from_model(some: Positions | slice) -> Predictions:
             return next(_predicted(inputs, method, rows, [(pairs[0][some], pairs[1][some])], None))
 
-        positions, (column,) = rows.positions[pairs[0]], (each for each in rows.edits if each in inputs.forms)
+        positions, (column,) = rows.positions[pairs[0]], (each for each in rows.edits if each in inputs.column_forms)
         if not self._cache.lacks((inputs, method), positions).any():
             before = self._cache.get((inputs, method), positions)
             batch = inputs.batch(positions, {column: columns.at(rows.source.column(column), positions)})
@@ -116,7 +116,7 @@ class Scorer:
         altered = rows.altered(variant, changed)
         unchanged = ~altered & rows.exists(variant) if altered.any() else ~altered
         return (
-            _Request((inputs, method, rows.history(variant, changed), rows.is_summed_change), variant, altered),
+            _Request((inputs, method, rows.history(variant, changed), rows.uses_tree_shortcut), variant, altered),
             _Request((inputs, method), variant, unchanged),
         )
 
@@ -131,8 +131,10 @@ class Scorer:
         sizes = {key: int(np.count_nonzero(each.rows)) for key, each in needed.items()}
         if not (total := sum(sizes.values())):
             return
-        is_summed = rows.is_summed_change
-        workers = self._workers() if self._workers and inputs.predictor.model.can_travel and not is_summed else None
+        is_summed = rows.uses_tree_shortcut
+        workers = (
+            self._workers() if self._workers and inputs.predictor.model.runs_on_cluster and not is_summed else None
+        )
         size = min(inputs.batch_size(self._batch_size), workers.rows_a_batch(total) if workers else total)
         predictions, start = None, 0
         batches = _in_batches(needed.values(), size)
@@ -149,12 +151,12 @@ class Scorer:
                 positions = rows.positions if count == len(rows.positions) else rows.positions[needed[key].rows]
                 self._cache.add(key, positions, part, inputs.table.length)
 
-    def _assembled(self, rows: ChangedRows, altered: _Request, unchanged: _Request) -> Answers:
+    def _assembled(self, rows: ChangedRows, altered: _Request, unchanged: _Request) -> Predictions:
         cache, positions = self._cache, rows.positions
         parts = [each for each in (altered, unchanged) if each.rows.any()]
         if parts[0].rows.all():
             return cache.get(parts[0].key, positions)
-        if not rows.spreads:  # A row that the change leaves alone keeps its prediction under the change too.
+        if not rows.varied_columns:  # A row that the change leaves alone keeps its prediction under the change too.
             if len(untouched := positions[cache.lacks(altered.key, positions)]):
                 cache.add(altered.key, untouched, cache.get(unchanged.key, untouched), rows.source.table.length)
             return cache.get(altered.key, positions)
@@ -183,7 +185,7 @@ def _in_batches(requests: Iterable[_Request], size: int) -> Iterator[Pairs]:
 
 def _predicted(
     inputs: ModelInputs, method: Method, rows: ChangedRows, batches: Iterable[Pairs], workers: Workers | None
-) -> Iterator[Answers]:
+) -> Iterator[Predictions]:
     predictor, pending = inputs.predictor, deque[Pairs]()
 
     def packed() -> Iterator[Batch]:
@@ -192,10 +194,10 @@ def _predicted(
             yield inputs.packed(rows, *pairs, is_for_worker=workers is not None)
 
     try:
-        here = (predictor.answer(each.frame(), method) for each in packed())
+        here = (predictor.predict_batch(each.frame(), method) for each in packed())
         for result in workers.predict(predictor, method, packed()) if workers else here:
             pending.popleft()
-            yield predictor.compact(result, method)
+            yield predictor.as_array(result, method)
     except Refused as refusal:
         batch, positions = inputs.changed_batch(rows, *pending[0]), rows.positions[pending[0][0]]
         if workers and not refuses(inputs, method, batch):

@@ -11,7 +11,7 @@ import pandas as pd
 
 from mlbehave.data.columns import Floats, Positions
 from mlbehave.inference.curves import Curves
-from mlbehave.models.answers import Answers, softmax
+from mlbehave.models.answers import Predictions, softmax
 from mlbehave.models.predictor import Method
 from mlbehave.models.trees import TreeSum
 from mlbehave.perturbations.arithmetic import thinned
@@ -25,16 +25,16 @@ _LEAST_PROBABILITY = 1e-6
 _ROWS_COMPARED, _STEPS_COMPARED = 32, 500
 
 
-def sweep_predictions(curves: Curves, method: Method) -> Iterator[Answers] | None:
+def sweep_predictions(curves: Curves, method: Method) -> Iterator[Predictions] | None:
     """Return the predictions at each point of a sweep, from its sum of trees. None unless the model confirms them."""
-    rows, model = curves.rows, curves.feed.predictor.model
+    rows, model = curves.rows, curves.inputs.predictor.model
     assert rows.sweep is not None
     every, points = np.arange(len(rows.positions)), rows.sweep.points.to_numpy(float)
     ends = [curves.predict(every, np.full(len(every), each)) for each in points[[0, -1]]]
     if ends[0].dtype.kind != "f":
         return None
     try:
-        margins = _margins(rows.trees, curves.feed.changed_batch(rows, every, np.zeros_like(every)), points)
+        margins = _margins(rows.trees, curves.inputs.changed_batch(rows, every, np.zeros_like(every)), points)
     except Exception:  # The model has predicted, so it is this way of asking that it does not take.
         return None
     indexes, places = _pairs_to_check(margins)
@@ -49,8 +49,12 @@ def sweep_predictions(curves: Curves, method: Method) -> Iterator[Answers] | Non
 
 
 def predictions_after_change(
-    trees: TreeSum, rows: pd.DataFrame, after: pd.Series, before: Answers, from_model: Callable[[Positions], Answers]
-) -> Answers | None:
+    trees: TreeSum,
+    rows: pd.DataFrame,
+    after: pd.Series,
+    before: Predictions,
+    from_model: Callable[[Positions], Predictions],
+) -> Predictions | None:
     """Return the predictions once an input has the values `after`, from those `before`.
 
     None unless `from_model` gives the same for some of the rows.
@@ -70,7 +74,7 @@ def predictions_after_change(
     some = np.unique(np.concatenate([*spaced, [sizes.argmax()]]))
     with np.errstate(over="ignore", invalid="ignore"):
         link: Any = _with_other_odds if before.ndim == 2 else _scaled if trees.is_logarithm else np.add
-        predictions: Answers = link(before, changes)
+        predictions: Predictions = link(before, changes)
     agrees = np.isfinite(predictions).all() and np.allclose(predictions[some], from_model(some), 1e-9, 1e-10)
     return predictions if agrees else None
 
@@ -113,7 +117,7 @@ def _pairs_to_check(margins: Floats) -> tuple[Positions, Positions]:
     return indexes, np.r_[steepest, steepest, some, some]
 
 
-def _link(margins: Floats, expected: Answers, highest: Floats) -> Callable[[Floats], Any] | None:
+def _link(margins: Floats, expected: Predictions, highest: Floats) -> Callable[[Floats], Any] | None:
     """Return the function that turns these margins into the `expected` predictions, and is finite at the `highest`."""
     links: list[Callable[[Floats], Any]] = [np.asarray, np.exp, _sigmoid]
     links = links if expected.ndim == 1 else [_two_probabilities] if margins.ndim == 1 else [softmax]
@@ -125,13 +129,13 @@ def _link(margins: Floats, expected: Answers, highest: Floats) -> Callable[[Floa
     return None
 
 
-def _labels(curves: Curves, probabilities: Iterator[Answers], points: Floats) -> Iterator[Answers] | None:
+def _labels(curves: Curves, probabilities: Iterator[Predictions], points: Floats) -> Iterator[Predictions] | None:
     """Return the likeliest labels, or None unless `predict` agrees at each point on each label's least sure row.
 
     A model with a threshold of its own would disagree there, if anywhere.
     """
-    predictor, labels, unsure = curves.feed.predictor, [], []
-    codes = predictor.met.encode(pd.Series(predictor.model.labels))
+    predictor, labels, unsure = curves.inputs.predictor, [], []
+    codes = predictor.seen_labels.encode(pd.Series(predictor.model.labels))
     for point, each in enumerate(probabilities):
         decided = predictor.model.decide(each)
         labels.append(codes[decided])

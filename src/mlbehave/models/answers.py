@@ -11,11 +11,11 @@ import numpy.typing as npt
 import pandas as pd
 
 from mlbehave import sensitive, words
-from mlbehave.errors import CannotJudge, in_a_line
+from mlbehave.errors import CannotJudge, describe_error
 from mlbehave.models.labels import Labels
 
 #: Predictions as an array: floats are numbers, integers are label codes, and two dimensions are probabilities.
-Answers = npt.NDArray[Any]
+Predictions = npt.NDArray[Any]
 
 
 SEVERAL_LABELS = "It gives several labels a row. Wrap it in a function that gives one."
@@ -30,15 +30,15 @@ class NotFinite(Refused):
     """A prediction is missing, NaN or infinite."""
 
 
-class Miscounted(CannotJudge):
+class WrongCount(CannotJudge):
     """There is not exactly one prediction for each row."""
 
 
-class Silent(CannotJudge):
+class TimedOut(CannotJudge):
     """A call timed out."""
 
 
-def called(function: Any, rows: pd.DataFrame, problem: str, may_edit_rows: bool = True) -> Any:
+def call_user_code(function: Any, rows: pd.DataFrame, problem: str, may_edit_rows: bool = True) -> Any:
     """Call a user's function on a copy of the rows, and raise any failure as an error that starts with `problem`.
 
     The rows share memory with the table and are used again. This is the one copy that protects them.
@@ -46,10 +46,10 @@ def called(function: Any, rows: pd.DataFrame, problem: str, may_edit_rows: bool 
     try:
         return function(rows.copy(deep=may_edit_rows))
     except CannotJudge as error:
-        kind = type(error) if isinstance(error, Refused | Miscounted) else CannotJudge
-        raise kind(f"{problem}. {error if _is_raised_by_mlbehave(error) else in_a_line(error)}") from error
+        kind = type(error) if isinstance(error, Refused | WrongCount) else CannotJudge
+        raise kind(f"{problem}. {error if _is_raised_by_mlbehave(error) else describe_error(error)}") from error
     except (Exception, SystemExit) as error:
-        raise Refused(f"{problem}. {in_a_line(error)}") from error
+        raise Refused(f"{problem}. {describe_error(error)}") from error
 
 
 def _is_raised_by_mlbehave(error: BaseException) -> bool:
@@ -64,11 +64,11 @@ def one_per_row(result: Any, rows: pd.DataFrame, what: str) -> Any:
     if not isinstance(result, pd.Series | pd.DataFrame):
         result = np.asarray(result, dtype=object if isinstance(result, list | tuple) else None)
     if result.ndim == 0:
-        raise Miscounted(
+        raise WrongCount(
             f"must give {what}, one a row, but gave {sensitive.quoted(result.item(), sensitive.ANY_COLUMN)}."
         )
     if len(result) != count:
-        raise Miscounted(f"gave {len(result):,} {what} for {words.count(count, 'row')}. It must give one a row.")
+        raise WrongCount(f"gave {len(result):,} {what} for {words.count(count, 'row')}. It must give one a row.")
     if isinstance(result, np.ndarray):
         return result
     # Sorting or grouping moves rows, and their index says where they belong.
@@ -82,7 +82,7 @@ def one_per_row(result: Any, rows: pd.DataFrame, what: str) -> Any:
 def single_values(result: Any) -> pd.Series:
     """Return the predictions as a Series, after checking that each is one finite number or one label."""
     if result.ndim > 2 or (result.ndim == 2 and result.shape[1] != 1):
-        raise Miscounted(
+        raise WrongCount(
             "gave several values a row. It must give one, or a DataFrame of probabilities with one column a label."
         )
     values = pd.Series(np.asarray(result).reshape(-1)).infer_objects()
@@ -113,7 +113,7 @@ def probabilities(result: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(values, columns=result.columns, copy=False)
 
 
-def check_exclusive(probabilities: Answers) -> None:
+def check_exclusive(probabilities: Predictions) -> None:
     """Refuse probabilities that do not add up to 1, allowing for each to be rounded to two decimals."""
     sums = probabilities.sum(axis=1)
     worst = sums[np.abs(sums - 1).argmax()]
@@ -125,9 +125,9 @@ def check_exclusive(probabilities: Answers) -> None:
         )
 
 
-def in_label_order(labels: Labels, table: pd.DataFrame) -> Answers:
+def in_label_order(labels: Labels, table: pd.DataFrame) -> Predictions:
     """Return a table of probabilities as an array with its columns in the order of `labels`."""
-    places = [-1 if (place := labels.same(label)) is None else place for label in table.columns.tolist()]
+    places = [-1 if (place := labels.find_exact(label)) is None else place for label in table.columns.tolist()]
     if sorted(places) != list(range(len(labels.values))):
         raise CannotJudge(
             f"gave probabilities for {sensitive.listed(table.columns, sensitive.OUTPUT)}, "

@@ -14,7 +14,7 @@ import pandas as pd
 
 from mlbehave.data.columns import Floats, Form
 from mlbehave.errors import CannotJudge
-from mlbehave.models.trees import Head, Splits
+from mlbehave.models.trees import FinalEstimator, Splits
 
 Task = Literal["classification", "regression", "clustering"]
 #: Each optional package, with the extra that brings it.
@@ -52,9 +52,9 @@ class Model(ABC):
     #: checked for depending on the batch, and may be called from several threads.
     is_pure: bool = False
     #: Whether the `TreeSum` of its splits has `margin_changes`, a shortcut for a change to one input.
-    sums_moves: bool = False
+    has_margin_changes: bool = False
     #: Whether it is sent to the Dask cluster, where there is one.
-    can_travel: bool = True
+    runs_on_cluster: bool = True
     #: Whether text should arrive as pandas categories.
     takes_categories: bool = False
     #: Whether dates should arrive as texts, in one form for the whole column.
@@ -109,9 +109,9 @@ class Model(ABC):
         """Return its splits on the input at this index, or None if its prediction can also change between them."""
         return None
 
-    def heads(self) -> list[Head]:
+    def final_estimators(self) -> list[FinalEstimator]:
         """Return the estimators that its prediction follows from, each with its preprocessing. Empty if unknown."""
-        return [Head(self.splits)]
+        return [FinalEstimator(self.splits)]
 
     def decide(self, probabilities: Floats) -> npt.NDArray[Any]:
         """Return the index of each row's predicted label, where `predict` gives probabilities."""

@@ -30,7 +30,7 @@ class CatBoostModel(Model):
     """A CatBoost model, from its own file or from a pickle."""
 
     kind = "CatBoost"
-    takes_categories = is_pure = sums_moves = True
+    takes_categories = is_pure = has_margin_changes = True
 
     def __init__(self, native: Any) -> None:
         self.native = native

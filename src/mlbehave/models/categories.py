@@ -190,19 +190,19 @@ def _too_many(counts: pd.Series, unlearned: pd.Series, learned_count: int) -> li
 
 def _normalised(text: str) -> str:
     """A hyphen counts where it is a minus, as in `-1` or `A-`."""
-    return names.fold(re.sub(r"(?<=[^\W\d])-(?=\s*\w)", "", text))
+    return names.normalize(re.sub(r"(?<=[^\W\d])-(?=\s*\w)", "", text))
 
 
 def _resembled(value: Any, learned: Sequence[Any]) -> Any | None:
     """Return the learned text that this one is a typo, an abbreviation or the long form of."""
     if not isinstance(value, str):
         return None
-    texts, own = [each for each in learned if isinstance(each, str) and each.strip()], names.fold(value)
-    pairs = ((each, sorted([own, names.fold(each)], key=len)) for each in texts)
+    texts, own = [each for each in learned if isinstance(each, str) and each.strip()], names.normalize(value)
+    pairs = ((each, sorted([own, names.normalize(each)], key=len)) for each in texts)
     shortened = [
         each for each, (short, long) in pairs if short.isalpha() and len(short) <= 3 and long.startswith(short)
     ]
-    return names.mistyped(value, texts) or next(iter(shortened), None)
+    return names.typo_of(value, texts) or next(iter(shortened), None)
 
 
 def _typos_of(value: Any) -> Iterator[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mlbehave import words
-from mlbehave.errors import CannotJudge, in_a_line
+from mlbehave.errors import CannotJudge, describe_error
 from mlbehave.models import huggingface_model
 from mlbehave.models.base import Model, not_installed
 from mlbehave.models.keras_model import load_keras
@@ -101,9 +101,9 @@ def load_model(path: Path, settings: ModelSettings) -> Model:
     except CannotJudge as error:
         raise CannotJudge(f"{path.name} cannot be used as a model. {error}") from error
     except ImportError as error:
-        cause = not_installed(error) or f"It needs code that is not installed here. {in_a_line(error)}"
+        cause = not_installed(error) or f"It needs code that is not installed here. {describe_error(error)}"
         raise CannotJudge(f"{path.name} cannot be opened. {cause}") from error
     except (Exception, SystemExit) as error:
         raise CannotJudge(
-            f"{path.name} cannot be read as a model. It may be cut short, or another kind of file. ({in_a_line(error)})"
+            f"{path.name} cannot be read as a model. It may be cut short, or another kind of file. ({describe_error(error)})"
         ) from error

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from mlbehave.errors import CannotJudge, in_a_line
+from mlbehave.errors import CannotJudge, describe_error
 from mlbehave.models.base import Model, Task
 
 
@@ -32,7 +32,7 @@ class LoggedModel(Model):
     `meanings` gives the labels that a logged 1 and 0 stand for.
     """
 
-    can_travel = False
+    runs_on_cluster = False
 
     def __init__(
         self, prediction: str | None, task: Task, by_label: Mapping[Any, str | None], meanings: Mapping[int, Any] | None
@@ -61,7 +61,7 @@ def import_function(name: str, may_be_estimator: bool = False) -> Callable[..., 
     try:
         function: Any = reduce(getattr, attribute.split("."), importlib.import_module(module))
     except (Exception, SystemExit) as error:
-        raise CannotJudge(f"The function {name} in the settings cannot be loaded. {in_a_line(error)}") from error
+        raise CannotJudge(f"The function {name} in the settings cannot be loaded. {describe_error(error)}") from error
     if not (callable(function) or (may_be_estimator and hasattr(function, "fit"))):
         raise CannotJudge(f"The settings name {name} as a function, but it is a {type(function).__name__}.")
     return function  # type: ignore[no-any-return]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mlbehave.errors import CannotJudge, in_a_line
+from mlbehave.errors import CannotJudge, describe_error
 from mlbehave.models.answers import SEVERAL_ANSWERS, SEVERAL_LABELS
 from mlbehave.models.base import Model, library, not_installed
 
@@ -27,9 +27,9 @@ def downloaded(name: str) -> Path:
             hub.snapshot_download(repository, revision=revision or None, allow_patterns=_FILES, ignore_patterns="*/*")
         )
     except ImportError as error:
-        raise CannotJudge(f"{name} cannot be opened. {not_installed(error) or in_a_line(error)}") from error
+        raise CannotJudge(f"{name} cannot be opened. {not_installed(error) or describe_error(error)}") from error
     except Exception as error:
-        raise CannotJudge(f"{name} cannot be fetched from Hugging Face. {in_a_line(error)}") from error
+        raise CannotJudge(f"{name} cannot be fetched from Hugging Face. {describe_error(error)}") from error
 
 
 def load_huggingface(folder: Path) -> Model:
@@ -44,7 +44,7 @@ def load_huggingface(folder: Path) -> Model:
     try:
         tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
     except (OSError, TypeError, ValueError, AttributeError) as error:
-        raise CannotJudge(f"Its tokenizer cannot be read. {_SAVE_TOKENIZER} ({in_a_line(error)})") from error
+        raise CannotJudge(f"Its tokenizer cannot be read. {_SAVE_TOKENIZER} ({describe_error(error)})") from error
     return HuggingFaceModel(transformers.pipeline("text-classification", network, tokenizer=tokenizer))
 
 

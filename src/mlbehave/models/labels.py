@@ -39,15 +39,15 @@ class Labels:
         self.of_outlier_detector = False
 
     @classmethod
-    def of_truth(cls, y_true: pd.Series | None, named: Mapping[str, Any]) -> "Labels | None":
+    def from_y_true(cls, y_true: pd.Series | None, named: Mapping[str, Any]) -> "Labels | None":
         """Return the labels in `y_true`, for a model that lists none. None if `y_true` is a quantity."""
         labels = cls(named.values(), named)
         if y_true is not None and y_true.dtype.kind in "iuf" and y_true.nunique() > MOST_LABELS_AS_NUMBERS:
             return None
-        labels.learn(y_true)
+        labels.add_y_true(y_true)
         return labels
 
-    def learn(self, y_true: pd.Series | None) -> None:
+    def add_y_true(self, y_true: pd.Series | None) -> None:
         """Add the labels in `y_true`. A lone true or false, or 1 or 0, brings its opposite."""
         for value in [] if y_true is None else columns.ranks(y_true)[1].tolist():
             if self.find(value) is None:
@@ -70,7 +70,7 @@ class Labels:
         self._names.add(_name_of(value))
         return self._values.add(value)
 
-    def same(self, value: Any) -> int | None:
+    def find_exact(self, value: Any) -> int | None:
         """Return the code of exactly this value, or None."""
         return self._values.find(value, loosely=False)
 
@@ -78,8 +78,10 @@ class Labels:
         """Return the code of a value, loosely matched: 1 and true stand for each other. None if there is none."""
         if (code := self._values.find(value)) is not None:
             return code
-        flag = names.truth(value) if names.fold(value) not in ("yes", "no") else None
-        return None if flag is None else next((c for c in map(self.same, (flag, int(flag))) if c is not None), None)
+        flag = names.as_bool(value) if names.normalize(value) not in ("yes", "no") else None
+        return (
+            None if flag is None else next((c for c in map(self.find_exact, (flag, int(flag))) if c is not None), None)
+        )
 
     def find(self, wanted: Any) -> int | None:
         """Return the code of a label, by its name, its value or an alias. None if there is none."""
@@ -98,7 +100,7 @@ class Labels:
         return self.complete or self._are_named or self._is_typo(label)
 
     def _is_typo(self, label: Any) -> bool:
-        return len(self.names) <= MOST_SEARCHED_FOR_TYPOS and names.mistyped(label, self.names) is not None
+        return len(self.names) <= MOST_SEARCHED_FOR_TYPOS and names.typo_of(label, self.names) is not None
 
     def unknown(self, wanted: Any, way_out: str = "") -> CannotJudge:
         return names.unknown("The model has no label", wanted, sorted(self.names), way_out, sensitive.OUTPUT)
@@ -106,10 +108,10 @@ class Labels:
     def encode(self, predictions: Any) -> Codes:
         """Return the codes of a model's predictions, adding new labels. Case matters, and a missing value is -1."""
         places, values = pd.factorize(predictions)
-        codes = [self.add(value) if (code := self.same(value)) is None else code for value in values.tolist()]
+        codes = [self.add(value) if (code := self.find_exact(value)) is None else code for value in values.tolist()]
         return np.array([*codes, -1], np.int32)[places]
 
-    def written_in(self, column: pd.Series, may_be_new: bool = False) -> Codes:
+    def encode_column(self, column: pd.Series, may_be_new: bool = False) -> Codes:
         """Return the codes of a column of labels with no missing values. With `may_be_new`, only a typo is refused."""
         places, values = columns.factorized(column)
         codes = []
@@ -151,7 +153,7 @@ class Labels:
     def obvious_positive(self) -> int | None:
         """The code of 1, true or yes, where one of two labels is that."""
         said = (self.names if self._are_named else []) if self.of_outlier_detector else self.values[:3]
-        codes = [code for code, value in enumerate(said) if names.truth(value)]
+        codes = [code for code, value in enumerate(said) if names.as_bool(value)]
         return codes[0] if len(self.values) == 2 and len(codes) == 1 else None
 
     def positive(self, given: Any | None, needed_by: str) -> int:

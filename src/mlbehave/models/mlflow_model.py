@@ -10,7 +10,7 @@ import pandas as pd
 from mlbehave.data.columns import Form
 from mlbehave.models.base import Model, as_tensor, library
 from mlbehave.models.onnx_model import OnnxModel
-from mlbehave.models.sklearn_model import adapted, same_version
+from mlbehave.models.sklearn_model import adapter_for, same_version
 from mlbehave.settings import ModelSettings
 
 MARKER = "MLmodel"
@@ -30,7 +30,7 @@ def load_mlflow(path: Path, settings: ModelSettings) -> Model:
         if flavour == "onnx":
             model: Model = OnnxModel(path / described.flavors["onnx"]["data"], settings.inputs or named)
         else:
-            model = adapted(library(f"mlflow.{flavour}").load_model(str(path)), settings)
+            model = adapter_for(library(f"mlflow.{flavour}").load_model(str(path)), settings)
     if model.inputs is None and named and len(named) == len(model.forms or named):
         model.inputs = named
     return model

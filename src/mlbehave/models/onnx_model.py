@@ -14,7 +14,7 @@ from mlbehave.data.columns import Form
 from mlbehave.errors import CannotJudge
 from mlbehave.models.answers import SEVERAL_ANSWERS
 from mlbehave.models.base import Model, library
-from mlbehave.models.trees import Head, Nodes, Splits, last_below, splits_in
+from mlbehave.models.trees import FinalEstimator, Nodes, Splits, last_below, splits_in
 
 _TREES = "TreeEnsembleClassifier", "TreeEnsembleRegressor", "TreeEnsemble"
 #: In the order in which TreeEnsemble numbers them.
@@ -120,12 +120,12 @@ class OnnxModel(Model):
             return len(tried) if len(tried) > 1 and min(tried) >= 0 and abs(sum(tried) - 1) < 1e-3 else 0
         return labels
 
-    def heads(self) -> list[Head]:
+    def final_estimators(self) -> list[FinalEstimator]:
         stored = library("onnx").load_from_string(self._content)
         places, are_all = _first_trees(stored.graph)
-        return [self._tree_estimator(stored, place) for place in places] + [Head()] * (not are_all)
+        return [self._tree_estimator(stored, place) for place in places] + [FinalEstimator()] * (not are_all)
 
-    def _tree_estimator(self, stored: Any, place: int) -> Head:
+    def _tree_estimator(self, stored: Any, place: int) -> FinalEstimator:
         """Return the tree node at this index as an estimator. The graph, cut off before it, is its preprocessing."""
         node, before = stored.graph.node[place], copy.deepcopy(stored)
         del before.graph.node[place:], before.graph.output[:]
@@ -134,8 +134,8 @@ class OnnxModel(Model):
         session = _session(before.SerializeToString())
         trees = _TreeEnsemble(node, np.float64 if session.get_outputs()[0].type == "tensor(double)" else np.float32)
         if [name for name, *_ in self._tensors] == [node.input[0]]:
-            return Head(trees.splits)
-        return Head(trees.splits, lambda rows: self._run([_CUT], rows, session)[0])
+            return FinalEstimator(trees.splits)
+        return FinalEstimator(trees.splits, lambda rows: self._run([_CUT], rows, session)[0])
 
     def predict(self, rows: pd.DataFrame) -> Any:
         output, *scores = self._run([self._output, *self._scores], rows)

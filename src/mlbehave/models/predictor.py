@@ -13,7 +13,7 @@ from mlbehave.data import columns, numbers
 from mlbehave.data.columns import Form
 from mlbehave.errors import CannotJudge
 from mlbehave.models import answers
-from mlbehave.models.answers import Answers
+from mlbehave.models.answers import Predictions
 from mlbehave.models.base import Model
 from mlbehave.models.categories import as_learned
 from mlbehave.models.consistency import DEPENDS_ON_BATCH, depends_on_batch
@@ -33,7 +33,7 @@ class Predictor:
         by_order = self.inputs is None and model.forms is not None
         self.prepare = prepare and Preparer(str(settings.prepare), prepare, self.inputs, by_order)
         #: Every label that it has predicted so far. Label codes in prediction arrays are indexes into this.
-        self.met = Labels()
+        self.seen_labels = Labels()
         self._all_labels = None if model.labels is None else Labels(model.labels, settings.labels, complete=True)
         self._kinds: dict[Method, str] = {}
         self._last_spelling: dict[int, tuple[pd.Index, bool, list[str]]] = {}
@@ -80,9 +80,9 @@ class Predictor:
             last = self._last_spelling[place] = texts, typed_by_hand, [] if learned == texts.tolist() else learned
         return columns.text_column(column.cat.codes.to_numpy(), last[2], column) if last[2] else column
 
-    def answer(self, rows: pd.DataFrame, method: Method) -> pd.Series | pd.DataFrame:
+    def predict_batch(self, rows: pd.DataFrame, method: Method) -> pd.Series | pd.DataFrame:
         """Predict one batch: numbers, labels as a categorical, or a table of probabilities. It may run on a worker."""
-        with self.blamed():
+        with self.naming_the_model():
             inputs = self.convert_inputs(self.prepare(rows)) if self.prepare else rows
             predictions = self._predict(inputs, method)
             if not self.model.is_pure and depends_on_batch(partial(self._predict, method=method), inputs, predictions):
@@ -90,7 +90,7 @@ class Predictor:
             return predictions
 
     def _predict(self, inputs: pd.DataFrame, method: Method) -> pd.Series | pd.DataFrame:
-        result = answers.called(getattr(self.model, method), inputs, COULD_NOT_PREDICT, not self.model.is_pure)
+        result = answers.call_user_code(getattr(self.model, method), inputs, COULD_NOT_PREDICT, not self.model.is_pure)
         return self.validated(result, inputs, method)
 
     def validated(self, result: Any, rows: pd.DataFrame, method: Method) -> pd.Series | pd.DataFrame:
@@ -104,32 +104,32 @@ class Predictor:
         return values.astype(float) if method == "scores" else self._numbers_or_labels(values)
 
     def prepared(self, rows: pd.DataFrame) -> pd.DataFrame:
-        with self.blamed():
+        with self.naming_the_model():
             return self.prepare(rows) if self.prepare else rows
 
     def for_model(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Return the rows as the model itself gets them: after any `prepare`, and in the forms of its inputs."""
         return self.convert_inputs(self.prepared(rows)) if self.prepare else rows
 
-    def compact(self, predictions: pd.Series | pd.DataFrame, method: Method) -> Answers:
+    def as_array(self, predictions: pd.Series | pd.DataFrame, method: Method) -> Predictions:
         """Return one batch's predictions as an array that can be joined to others. It may be the model's own memory."""
         if isinstance(predictions, pd.DataFrame):
             self._all_labels = self._all_labels or Labels(predictions.columns.tolist())
-            with self.blamed():
+            with self.naming_the_model():
                 kind, array = "probabilities", answers.in_label_order(self._all_labels, predictions)
         elif columns.is_text(predictions):
-            kind, array = "labels", self.met.encode(predictions)
+            kind, array = "labels", self.seen_labels.encode(predictions)
         else:
             kind, array = "numbers", predictions.to_numpy()
         if self._kinds.setdefault(method, kind) != kind:
             raise self.error(f"gave {self._kinds[method]} for some rows and {kind} for others.")
         return array
 
-    def exclusive(self, predictions: Answers) -> Answers:
+    def check_exclusive(self, predictions: Predictions) -> Predictions:
         """Return the predictions, and raise if they are probabilities of labels that do not exclude each other."""
         # A library's one-against-the-rest model is sound.
         if predictions.ndim == 2 and (self.model.task is None or self.settings.url):
-            with self.blamed():
+            with self.naming_the_model():
                 answers.check_exclusive(predictions)
         return predictions
 
@@ -145,11 +145,11 @@ class Predictor:
                 if self.model.takes_categories:
                     prepared[name] = learned
                 elif learned is not texts or pd.api.types.is_numeric_dtype(column):
-                    prepared[name] = columns.ordinary(learned)
+                    prepared[name] = columns.as_plain_strings(learned)
         return prepared
 
     @contextmanager
-    def blamed(self) -> Iterator[None]:
+    def naming_the_model(self) -> Iterator[None]:
         """Put the model's name before the message of any error that is raised inside."""
         try:
             yield
@@ -191,7 +191,9 @@ class Preparer:
 
     def unverified(self, rows: pd.DataFrame, protect_rows: bool = True) -> pd.DataFrame:
         """Prepare the rows without checking whether the result depends on the batch."""
-        result = answers.called(self._function, rows, f"could not prepare its rows with {self._name}", protect_rows)
+        result = answers.call_user_code(
+            self._function, rows, f"could not prepare its rows with {self._name}", protect_rows
+        )
         result = result.toarray() if hasattr(result, "toarray") else result
         if np.ndim(result) != 2:
             raise CannotJudge(f"needs a table from {self._name}, which gave a {type(result).__name__}.")
@@ -216,4 +218,4 @@ def _numbered(table: pd.DataFrame) -> pd.DataFrame:
 
 def _find_column(name: str, given: names.Index) -> int | None:
     place = given.find(name)
-    return given.find(names.respelled(name, given.known) or name) if place is None else place
+    return given.find(names.find_sanitized(name, given.known) or name) if place is None else place

@@ -43,7 +43,7 @@ def untrained(recipe: Any, parameters: Mapping[str, Any], fit: Mapping[str, Any]
     if inspect.isclass(recipe) or not hasattr(recipe, "fit"):
         own = dict(inspect.signature(recipe).parameters)
         takes_any = not inspect.isclass(recipe) and any(each.kind == each.VAR_KEYWORD for each in own.values())
-        spelled = {name: names.Index(list(own)).spelling(name) or name * takes_any for name in parameters}
+        spelled = {name: names.Index(list(own)).match(name) or name * takes_any for name in parameters}
         given = {spelling: remaining.pop(name) for name, spelling in spelled.items() if spelling}
         for name, value in given.items():
             _check_name(name, value)
@@ -51,7 +51,7 @@ def untrained(recipe: Any, parameters: Mapping[str, Any], fit: Mapping[str, Any]
         is_shared = is_keras(model) and model is (model := recipe(**given))
         known = [name.rpartition("__")[2] for name in parameters_of(model)]
         for name in given.keys() - {*own, *known}:  # The function takes any name, and may drop it.
-            if names.mistyped(name, known):
+            if names.typo_of(name, known):
                 raise names.unknown("has no parameter", name, known)
     else:
         model, own, is_shared = recipe, {}, True
@@ -61,10 +61,10 @@ def untrained(recipe: Any, parameters: Mapping[str, Any], fit: Mapping[str, Any]
         raise CannotJudge("gave a model that is trained already. It must give an untrained one.")
     model = copy.deepcopy(model) if not is_keras(model) else copy_of(model) if is_shared else model
     for name, value in remaining.items():
-        if option := names.Index([*options, *_KERAS_FIT_OPTIONS * is_keras(model)]).spelling(name):
+        if option := names.Index([*options, *_KERAS_FIT_OPTIONS * is_keras(model)]).match(name):
             _check_name(option, value)
             options[option] = value
-        elif is_keras(model) and names.fold(name) == "learningrate":
+        elif is_keras(model) and names.normalize(name) == "learningrate":
             model.optimizer.learning_rate = value
         else:
             _check_name(spelling := _full_name(model, name, [*own, *options]), value)
@@ -101,7 +101,7 @@ def parameters_of(model: Any) -> dict[str, Any]:
 def _full_name(model: Any, wanted: str, others: list[str]) -> str:
     """Return the full name of a parameter. In a pipeline, the short name will do if only one part has it."""
     known = list(parameters_of(model))
-    fits = [name for name in known if names.fold(wanted) in map(names.fold, (name, name.rpartition("__")[2]))]
+    fits = [name for name in known if names.normalize(wanted) in map(names.normalize, (name, name.rpartition("__")[2]))]
     if wanted in fits or len(fits) == 1:
         return wanted if wanted in fits else fits[0]
     if fits:

@@ -13,7 +13,7 @@ import pandas as pd
 from mlbehave import words
 from mlbehave.errors import CannotJudge
 from mlbehave.models import service_replies
-from mlbehave.models.answers import Silent
+from mlbehave.models.answers import TimedOut
 from mlbehave.models.base import Model
 from mlbehave.models.consistency import same_values
 from mlbehave.models.service_connection import Connection, Reply
@@ -32,7 +32,7 @@ class Service(Model):
     """A model behind an HTTP address. Each batch is sent as several requests, from several threads."""
 
     takes_categories = takes_iso_dates = is_pure = True
-    can_travel = False
+    runs_on_cluster = False
 
     def __init__(self, settings: ModelSettings) -> None:
         self._settings, self._options = settings, settings.service
@@ -132,7 +132,7 @@ class Service(Model):
         with ThreadPoolExecutor(self._options.concurrency) as threads:
             try:
                 parts = list(threads.map(send, starts, [*starts[1:], len(rows)]))
-            except Silent:
+            except TimedOut:
                 self._timeouts += 1
                 raise
         self._timeouts = 0

@@ -20,9 +20,9 @@ from urllib3 import exceptions
 
 from mlbehave import __version__, words
 from mlbehave.errors import CannotJudge
-from mlbehave.models.answers import Refused, Silent
+from mlbehave.models.answers import Refused, TimedOut
 from mlbehave.settings import ServiceSettings
-from mlbehave.settings.definitions import shown_address
+from mlbehave.settings.definitions import redacted_url
 
 MOST_BYTES = 256 * 2**20
 REDACTED = "[token]"
@@ -64,7 +64,7 @@ class Connection:
 
     def __init__(self, url: str, settings: ServiceSettings) -> None:
         parts = urlsplit(url)
-        self.address, self.path, self.timeout = shown_address(url), parts.path or "/", settings.timeout
+        self.address, self.path, self.timeout = redacted_url(url), parts.path or "/", settings.timeout
         self._query, self._retries = f"?{parts.query}" * bool(parts.query), settings.retries
         is_local, is_encrypted = bool(_LOOPBACK.fullmatch(parts.hostname or "")), parts.scheme == "https"
         self._headers = urllib3.HTTPHeaderDict(
@@ -123,7 +123,7 @@ class Connection:
 
     def _on_this_host(self, url: str) -> str:
         if not self._pool.is_same_host(url):
-            elsewhere = shown_address(self._secrets.redact_message(url))[:200]
+            elsewhere = redacted_url(self._secrets.redact_message(url))[:200]
             raise CannotJudge(
                 f"{self.address} redirects to another host, ‹{elsewhere}›, where no row or token is sent. Check `url`."
             )
@@ -142,7 +142,7 @@ class Connection:
         elif isinstance(cause, exceptions.ConnectTimeoutError):  # Also a refused connection, or an unknown name.
             said = "cannot be reached. Check that the service is running, and that `url` is right."
         elif isinstance(cause, exceptions.ReadTimeoutError | TooSlow):
-            raise Silent(
+            raise TimedOut(
                 f"{self.address} did not answer within {words.exact(self.timeout)} s. "
                 "If it needs longer, raise `timeout` or lower `batch_size` in its settings."
             ) from None

@@ -316,7 +316,7 @@ def _json_values(column: pd.Series, missing_number: object = None) -> list[Any]:
         if np.isinf(values).any():
             raise Refused(f"{words.quoted(column.name)} is infinite in some row, which JSON cannot hold.")
         is_missing = np.isnan(values)
-        is_whole = columns.whole(values) | is_missing
+        is_whole = columns.whole_mask(values) | is_missing
         if not is_whole.any():
             return list(values.tolist())
         cells = values.astype(object)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from mlbehave import names, sensitive, words
 from mlbehave.errors import CannotJudge
-from mlbehave.models.answers import Miscounted, Refused
+from mlbehave.models.answers import Refused, WrongCount
 from mlbehave.models.labels import Labels
 from mlbehave.settings import ModelSettings
 
@@ -27,7 +27,7 @@ def values_in(reply: Any, field: str | None, count: int, is_one_row: bool) -> li
         found = [dict(zip(found, row, strict=True)) for row in rows]
     found = found if isinstance(found, list) else [found]
     if len(found) != count:
-        raise Miscounted(f"It gave {words.count(len(found), 'answer')} to a request of {words.count(count, 'row')}.")
+        raise WrongCount(f"It gave {words.count(len(found), 'answer')} to a request of {words.count(count, 'row')}.")
     return found
 
 

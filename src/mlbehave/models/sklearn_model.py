@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from mlbehave import names
-from mlbehave.errors import CannotJudge, in_a_line
+from mlbehave.errors import CannotJudge, describe_error
 from mlbehave.models import sklearn_inputs
 from mlbehave.models.answers import SEVERAL_LABELS
 from mlbehave.models.base import Model, library
@@ -23,7 +23,7 @@ from mlbehave.models.huggingface_model import HuggingFaceModel
 from mlbehave.models.keras_model import KerasModel, is_keras
 from mlbehave.models.sklearn_inputs import InputUse, Step, final_estimator
 from mlbehave.models.sklearn_trees import final_estimators_of
-from mlbehave.models.trees import Head, Splits
+from mlbehave.models.trees import FinalEstimator, Splits
 from mlbehave.settings import ModelSettings
 
 #: The releases that pyproject.toml allows.
@@ -33,7 +33,7 @@ _WANTS_CATEGORIES = re.compile("categorical_feature|enable_categorical|pandas dt
 
 def load_pickle(path: Path, settings: ModelSettings) -> Model:
     with same_version():
-        return adapted(library("joblib").load(path), settings)
+        return adapter_for(library("joblib").load(path), settings)
 
 
 def load_skops(path: Path, settings: ModelSettings) -> Model:
@@ -44,7 +44,7 @@ def load_skops(path: Path, settings: ModelSettings) -> Model:
             f"settings: trusted = {json.dumps(sorted(types))}"
         )
     with same_version():
-        return adapted(skops.load(path, trusted=list(settings.trusted)), settings)
+        return adapter_for(skops.load(path, trusted=list(settings.trusted)), settings)
 
 
 @contextmanager
@@ -69,7 +69,7 @@ def same_version() -> Iterator[None]:
             ) from warning
 
 
-def adapted(native: Any, settings: ModelSettings) -> Model:
+def adapter_for(native: Any, settings: ModelSettings) -> Model:
     """Return the adapter for a model object of any library."""
     if not hasattr(native, "predict"):
         raise CannotJudge(f"It holds a {type(native).__name__}, which cannot predict.")
@@ -148,7 +148,7 @@ class SklearnModel(Model):
                 raise
             raise CannotJudge(
                 "A booster inside it needs pandas categories. List them in its settings, in the order that they had in "
-                f'training: categories = {{ "COLUMN" = ["a", "b"] }}. ({in_a_line(error)})'
+                f'training: categories = {{ "COLUMN" = ["a", "b"] }}. ({describe_error(error)})'
             ) from error
 
     def _use(self, place: int) -> InputUse:
@@ -184,13 +184,13 @@ class SklearnModel(Model):
         inner = self._use(place).booster
         return inner and inner[0].hashed_categories(inner[1], texts)
 
-    def heads(self) -> list[Head]:
+    def final_estimators(self) -> list[FinalEstimator]:
         return [
             head.after(self._as_input) if head.preprocess else replace(head, splits=partial(self._splits, head))
             for head in final_estimators_of(self.native)
         ]
 
-    def _splits(self, head: Head, place: int) -> Splits | None:
+    def _splits(self, head: FinalEstimator, place: int) -> Splits | None:
         splits = head.splits(place)
         return splits and splits.after_transform(self._as_input)
 

@@ -10,30 +10,30 @@ import numpy as np
 from mlbehave.data.columns import Floats
 from mlbehave.models.boosters import booster_adapter, package_of
 from mlbehave.models.sklearn_inputs import members_of, steps_of, wrapped
-from mlbehave.models.trees import Head, Nodes, Splits, TreeSum, last_below, splits_in
+from mlbehave.models.trees import FinalEstimator, Nodes, Splits, TreeSum, last_below, splits_in
 
 _FORESTS = ("RandomForest", "ExtraTrees", "GradientBoosting", "AdaBoost", "Bagging", "IsolationForest")
 
 
-def final_estimators_of(estimator: Any) -> list[Head]:
+def final_estimators_of(estimator: Any) -> list[FinalEstimator]:
     """Return the estimators that its prediction follows from, each with the preprocessing before it."""
     kind = type(estimator).__name__
     if adapter := booster_adapter(estimator):
-        return adapter.heads()
+        return adapter.final_estimators()
     if (steps := steps_of(estimator)) is not None:
         return _behind_pipeline(estimator, steps)
     if package_of(estimator) != "sklearn":
-        return [Head()]
+        return [FinalEstimator()]
     if kind.startswith("HistGradientBoosting"):
-        return [Head(partial(_histogram_splits, estimator))]
+        return [FinalEstimator(partial(_histogram_splits, estimator))]
     if trees := _trees(estimator):
-        return [Head(partial(_forest_splits, estimator, trees, cache(partial(_nodes, estimator, trees))))]
+        return [FinalEstimator(partial(_forest_splits, estimator, trees, cache(partial(_nodes, estimator, trees))))]
     if members := members_of(estimator):
-        return Head.joined([final for each in members for final in final_estimators_of(each)])
-    return [Head()] if (inner := wrapped(estimator)) is None else final_estimators_of(inner)
+        return FinalEstimator.joined([final for each in members for final in final_estimators_of(each)])
+    return [FinalEstimator()] if (inner := wrapped(estimator)) is None else final_estimators_of(inner)
 
 
-def _behind_pipeline(pipeline: Any, steps: list[Any]) -> list[Head]:
+def _behind_pipeline(pipeline: Any, steps: list[Any]) -> list[FinalEstimator]:
     finals = final_estimators_of(steps[-1])
     for step in reversed(steps[:-1]):
         if hasattr(step, "transform"):  # A sampler acts only in training.

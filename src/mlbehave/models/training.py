@@ -24,7 +24,7 @@ _RATES = "learning_rate_init", "eta0", "learning_rate"
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingData:
     """What a model learns from. With no true values it learns unsupervised."""
 
     inputs: pd.DataFrame
@@ -47,7 +47,7 @@ class Fitted:
     has_moved: bool = True
 
 
-def fit(model: Any, options: dict[str, Any], data: Lesson, steps: int | None) -> Fitted:
+def fit(model: Any, options: dict[str, Any], data: TrainingData, steps: int | None) -> Fitted:
     """Train the model, wholly or for some `steps`. With 0 steps, it is left where it starts."""
     if is_keras(model):
         return _fit_keras(model, options, data, steps)
@@ -65,7 +65,7 @@ def fit(model: Any, options: dict[str, Any], data: Lesson, steps: int | None) ->
 
 
 @contextmanager
-def from_the_start_of(fitted: Fitted) -> Iterator[None]:
+def random_state_before(fitted: Fitted) -> Iterator[None]:
     """Set NumPy's global generator to its state before that training, and restore it afterwards."""
     now = np.random.get_state()  # noqa: NPY002
     np.random.set_state(fitted.generator)  # noqa: NPY002
@@ -83,7 +83,7 @@ def learns_in_steps(model: Any) -> bool:
     return any(name in known for name in _STEPS) and any(name in known for name in _RATES)
 
 
-def loss_of(fitted: Fitted, data: Lesson) -> tuple[str, float]:
+def loss_of(fitted: Fitted, data: TrainingData) -> tuple[str, float]:
     """Return the name and value of the training loss: the library's own, where it tells that of the finished model."""
     model, last = fitted.native, last_step(fitted.native)
     targets = _y_true(data)
@@ -105,7 +105,7 @@ def loss_of(fitted: Fitted, data: Lesson) -> tuple[str, float]:
     return "hinge loss", float(np.maximum(0, 1 - margins * np.where(is_true[:, -margins.shape[1] :], 1, -1)).mean())
 
 
-def constant_loss(name: str, fitted: Fitted, data: Lesson) -> float:
+def constant_loss(name: str, fitted: Fitted, data: TrainingData) -> float:
     """Return the loss of the best constant prediction, for a model that has no start of its own."""
     y_true = _y_true(data).to_numpy()
     if not hasattr(fitted.native, "classes_"):
@@ -118,7 +118,7 @@ def constant_loss(name: str, fitted: Fitted, data: Lesson) -> float:
     return float(1 - shares.max() if name == "error rate" else 2 * np.minimum(shares, 1 - shares).mean())
 
 
-def _as_library_takes(model: Any, data: Lesson) -> tuple[Any, pd.Series | None, list[Any] | None]:
+def _as_library_takes(model: Any, data: TrainingData) -> tuple[Any, pd.Series | None, list[Any] | None]:
     """Return copies of the inputs and targets as its library takes them, and any labels that had to become codes."""
     inputs, y_true = data.inputs.copy(), None if data.y_true is None else data.y_true.copy()
     kind, package = type(model).__name__, package_of(model)
@@ -150,7 +150,7 @@ def _step_parameters(model: Any, steps: int) -> dict[str, Any]:
     return found
 
 
-def _fit_keras(model: Any, options: dict[str, Any], data: Lesson, steps: int | None) -> Fitted:
+def _fit_keras(model: Any, options: dict[str, Any], data: TrainingData, steps: int | None) -> Fitted:
     if not getattr(model, "compiled", False):
         raise CannotJudge("gave a Keras model that is not compiled.")
     if data.y_true is None:
@@ -179,7 +179,7 @@ def _regression_loss(model: object, y_true: np.ndarray, y_pred: np.ndarray) -> t
     return "squared error", float(np.square(y_true - y_pred).mean())
 
 
-def _y_true(data: Lesson) -> pd.Series:
+def _y_true(data: TrainingData) -> pd.Series:
     if data.y_true is None:
         raise CannotJudge("has no true answer, and so no loss. Give it a `target` in its settings.")
     return data.y_true

@@ -86,7 +86,7 @@ class Splits:
 
 
 @dataclass(frozen=True)
-class Head:
+class FinalEstimator:
     """A final estimator of a model, with the preprocessing before it. An ensemble may have several."""
 
     #: Its splits on the input at an index. None where any change of that input may change its prediction.
@@ -98,13 +98,13 @@ class Head:
     #: Whether it takes the zeros of a sparse table for missing values, as XGBoost does.
     skips_zeros: bool = False
 
-    def after(self, step: Transform) -> "Head":
+    def after(self, step: Transform) -> "FinalEstimator":
         """Return this with one more step of preprocessing, before the others."""
         rest = self.preprocess
         return replace(self, preprocess=step if rest is None else lambda rows: rest(step(rows)))
 
     @classmethod
-    def joined(cls, heads: Sequence["Head"]) -> list["Head"]:
+    def joined(cls, heads: Sequence["FinalEstimator"]) -> list["FinalEstimator"]:
         """Combine the estimators of an ensemble's members. Those that share their inputs become one."""
         plain = [each for each in heads if each.preprocess is None]
 

@@ -15,7 +15,7 @@ from mlbehave.errors import CannotJudge
 from mlbehave.models.answers import SEVERAL_ANSWERS, SEVERAL_LABELS, softmax
 from mlbehave.models.base import library
 from mlbehave.models.boosters import Categories, EncodedBooster, categories_by_index
-from mlbehave.models.trees import Head, Splits, TreeSum
+from mlbehave.models.trees import FinalEstimator, Splits, TreeSum
 
 _CLASSIFIER_OBJECTIVES = "binary:logistic", "binary:hinge", "multi:"
 
@@ -127,8 +127,8 @@ class XGBoostModel(EncodedBooster):
             output = self._predict_rounds(table, self._rounds, "margin" if is_softmax else "value")
         return softmax(output) if is_softmax else output
 
-    def heads(self) -> list[Head]:
-        return [Head(self.splits, skips_zeros=True)]
+    def final_estimators(self) -> list[FinalEstimator]:
+        return [FinalEstimator(self.splits, skips_zeros=True)]
 
     def splits(self, place: int) -> Splits | None:
         """A value goes to the lower side if it is below the threshold, both as float32."""

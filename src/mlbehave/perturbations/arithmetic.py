@@ -60,21 +60,23 @@ def sweep(rows: ChangedRows, column: str, ends: tuple[float, float] | None, only
     if only_whole or are_whole(np.r_[known, low, high]):
         grid = grid.round()
     points = _in_dtype_of(rows.before(column), np.unique(np.r_[grid, low, high]))
-    return rows.spread_over(column, pd.Series(points, name=column), is_sweep=True, only_whole=only_whole)
+    return rows.with_variants(column, pd.Series(points, name=column), is_sweep=True, only_whole=only_whole)
 
 
-def through(rows: ChangedRows, points: Floats, is_exact: bool) -> ChangedRows:
+def with_sweep_points(rows: ChangedRows, points: Floats, is_exact: bool) -> ChangedRows:
     """Return the same sweep through other points."""
     assert rows.sweep is not None
     column = rows.sweep.column
     values = pd.Series(_in_dtype_of(rows.before(column), points), name=column)
     own = rows.original_indices(values, column)
-    return replace(rows, spreads=(*rows.spreads[:-1], ColumnVariants(column, values, own, True, is_exact)))
+    return replace(
+        rows, varied_columns=(*rows.varied_columns[:-1], ColumnVariants(column, values, own, True, is_exact))
+    )
 
 
 def values_within(rows: ChangedRows, column: str, low: float, high: float) -> Floats:
     """Return the data's distinct values of a column in that range, sorted."""
-    known = np.unique(rows.source.known(column).to_numpy(float))
+    known = np.unique(rows.source.reference_column(column).to_numpy(float))
     return known[(known >= low) & (known <= high)]
 
 
@@ -105,7 +107,7 @@ def thinned(values: npt.NDArray[Any], most: int) -> npt.NDArray[Any]:
 
 
 def are_whole(values: Floats) -> bool:
-    return bool(columns.whole(values).all())
+    return bool(columns.whole_mask(values).all())
 
 
 def _roundest(starts: Floats, ends: Floats) -> Floats:
@@ -140,7 +142,7 @@ def _quantity(rows: ChangedRows, column: str) -> Floats:
 
 
 def _sorted_known_values(rows: ChangedRows, column: str) -> Floats:
-    known = rows.source.known(column).to_numpy(float)
+    known = rows.source.reference_column(column).to_numpy(float)
     return np.sort(known[np.isfinite(known)])
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from mlbehave import words
-from mlbehave.data.images import THEN, Gallery
+from mlbehave.data.images import CHANGE_SEPARATOR, ImageLoader
 from mlbehave.errors import CannotJudge
 from mlbehave.perturbations.rows import ChangedRows
 from mlbehave.perturbations.texts import TextRandom, rewrite
@@ -15,28 +15,30 @@ SEEDS = 100_000
 Numbers = Callable[[TextRandom], tuple[float, ...]]
 
 
-def retouch(rows: ChangedRows, column: str, name: str, numbers: Numbers, how: object, ways: int) -> ChangedRows:
+def change_images(rows: ChangedRows, column: str, name: str, numbers: Numbers, how: object, ways: int) -> ChangedRows:
     """Note the change `name` in each cell of an image column, in `ways` random variants."""
 
     def noted(cell: str, random: TextRandom) -> str:
-        return f"{cell}{THEN}{' '.join([name, *(f'{each:g}' for each in numbers(random))])}"
+        return f"{cell}{CHANGE_SEPARATOR}{' '.join([name, *(f'{each:g}' for each in numbers(random))])}"
 
     changed = rewrite(rows, column, noted, (name, how), ways)
-    varied = next((each for each in changed.spreads if each.column == column), None)
-    cells = (each for each in (varied.points if varied else changed.current(column).dropna()) if THEN in each)
-    if not any(_is_visible(rows.source.table.gallery, each) for each in cells):
+    varied = next((each for each in changed.varied_columns if each.column == column), None)
+    cells = (
+        each for each in (varied.points if varied else changed.current(column).dropna()) if CHANGE_SEPARATOR in each
+    )
+    if not any(_is_visible(rows.source.table.image_loader, each) for each in cells):
         raise CannotJudge(
             "After this step no image differs by a pixel, so nothing would be checked. Make a larger change."
         )
     return changed
 
 
-def up_to(size: float, random: TextRandom) -> float:
+def random_up_to(size: float, random: TextRandom) -> float:
     """Draw a number between -`size` and `size`, but never 0."""
     return size * (1 + random.below(100)) / 100 * random.choice([-1, 1])
 
 
-def checked(size: float, most: float, unit: str) -> float:
+def checked_amount(size: float, most: float, unit: str) -> float:
     """Return `size`, or raise unless it is above 0 and at most `most`."""
     if not 0 < size <= most:
         scale = 100 if unit == "%" else 1
@@ -44,12 +46,13 @@ def checked(size: float, most: float, unit: str) -> float:
     return size
 
 
-def _is_visible(gallery: Gallery, cell: str) -> bool:
+def _is_visible(gallery: ImageLoader, cell: str) -> bool:
     """Whether the last change makes a difference, and does not just undo the others."""
     try:
         pixels = gallery.open(cell)
         return not any(
-            np.array_equal(pixels, gallery.open(each)) for each in {cell.rpartition(THEN)[0], cell.partition(THEN)[0]}
+            np.array_equal(pixels, gallery.open(each))
+            for each in {cell.rpartition(CHANGE_SEPARATOR)[0], cell.partition(CHANGE_SEPARATOR)[0]}
         )
     except CannotJudge:  # That is reported with its row, when it is scored.
         return True

@@ -25,7 +25,7 @@ class Faults:
 
 
 @dataclass(frozen=True)
-class Spoiled:
+class MalformedRequest:
     """One malformed request."""
 
     fault: Fault
@@ -34,16 +34,16 @@ class Spoiled:
     row: pd.DataFrame
 
 
-def spoiled(row: pd.DataFrame, name: Any, kinds: tuple[Fault, ...]) -> Iterator[Spoiled]:
+def malformed_requests(row: pd.DataFrame, name: Any, kinds: tuple[Fault, ...]) -> Iterator[MalformedRequest]:
     """Yield the malformed versions of a valid one-row frame, with each kind of fault in the input `name`."""
     for kind in kinds:
         if kind == "absent":
-            yield Spoiled(kind, "", row.drop(columns=name))
+            yield MalformedRequest(kind, "", row.drop(columns=name))
             continue
         for value, cell in _bad_values(row[name], kind).items():
             changed = row.copy()
             changed[name] = pd.Series([cell], row.index, dtype=object if isinstance(cell, list) else None)
-            yield Spoiled(kind, value, changed)
+            yield MalformedRequest(kind, value, changed)
 
 
 def _bad_values(column: pd.Series, kind: Fault) -> Mapping[str, Any]:

@@ -45,14 +45,14 @@ class RowSource:
     def has_data_on(self, name: str) -> bool:
         return self.data is not None and name in self.data.names
 
-    def known(self, name: str) -> pd.Series:
+    def reference_column(self, name: str) -> pd.Series:
         """Return the column that known values and ranges come from: the dataset's, or else the table's."""
         return self.data.column(name, self.form(name)) if self.data and self.has_data_on(name) else self.column(name)
 
     def spelled(self, name: str, value: Scalar) -> Scalar:
         """Convert a step's value to the column's spelling: a label's name to the label, and a date to its format."""
         value = dates.spelled_like(self.column(name), value, self.table.day_first)
-        return conditions.unnamed(self.column(name), value, self.label_names.get(name, {}))
+        return conditions.resolve_label_name(self.column(name), value, self.label_names.get(name, {}))
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class ColumnVariants:
     column: str
     points: pd.Series
     #: For each row, the index of its original value among the points, or -1.
-    own: Positions
+    original_index: Positions
     #: Whether the points rise in order, so that a rule compares each with those before it.
     is_sweep: bool
     #: Whether each point stands for an interval between a model's splits, so that its every digit may matter.
@@ -109,30 +109,30 @@ class ChangedRows:
     #: The rows' positions in the table. Arrays and masks here are aligned with these.
     positions: Positions
     edits: Mapping[str, ColumnEdit] = field(default_factory=dict)
-    spreads: tuple[ColumnVariants, ...] = ()
+    varied_columns: tuple[ColumnVariants, ...] = ()
     #: The model as a sum of trees, if scoring may evaluate only the trees that use the changed column.
     trees: Any = None
 
     @property
     def changed_columns(self) -> list[str]:
-        return [*self.edits, *(varied.column for varied in self.spreads)]
+        return [*self.edits, *(varied.column for varied in self.varied_columns)]
 
     @property
     def sweep(self) -> ColumnVariants | None:
         """The column that rises through a range, if there is one."""
-        return self.spreads[-1] if self.spreads and self.spreads[-1].is_sweep else None
+        return self.varied_columns[-1] if self.varied_columns and self.varied_columns[-1].is_sweep else None
 
     @property
-    def is_summed_change(self) -> bool:
+    def uses_tree_shortcut(self) -> bool:
         """Whether predictions are updated from the affected trees alone, in place of asking the model."""
         return self.trees is not None and self.sweep is None
 
     @property
     def variant_count(self) -> int:
-        return math.prod(varied.turns for varied in self.spreads)
+        return math.prod(varied.turns for varied in self.varied_columns)
 
     @property
-    def is_worth_remembering(self) -> bool:
+    def is_worth_caching(self) -> bool:
         """Whether to cache the predictions. Those of a large sweep would grow with its rows times its points."""
         sweep, count = self.sweep, self.variant_count * max(len(self.positions), 100)
         return sweep is None or (sweep.schedule is None and count <= MAX_CACHED_PREDICTIONS)
@@ -146,7 +146,7 @@ class ChangedRows:
 
     def current(self, column: str) -> pd.Series:
         """Return a column's values after the edits so far, for a further step to change."""
-        if any(varied.column == column for varied in self.spreads):
+        if any(varied.column == column for varied in self.varied_columns):
             raise _changed_twice_error(column)
         return self.edits[column].values if column in self.edits else self.before(column)
 
@@ -165,7 +165,7 @@ class ChangedRows:
         """Return the index of each row's original value among the points, or -1."""
         return np.asarray(pd.Index(points).get_indexer(pd.Index(self.before(column))))
 
-    def spread_over(self, column: str, points: pd.Series, is_sweep: bool, only_whole: bool = False) -> "ChangedRows":
+    def with_variants(self, column: str, points: pd.Series, is_sweep: bool, only_whole: bool = False) -> "ChangedRows":
         """Give every row one variant for each of these values of a column."""
         if column in self.changed_columns:
             raise _changed_twice_error(column)
@@ -173,33 +173,41 @@ class ChangedRows:
             raise CannotJudge("Only one column can rise at a time. Give the second a When and Then of its own.")
         check_size(self.variant_count * len(points), len(self.positions), is_sweep)
         new = ColumnVariants(column, points, self.original_indices(points, column), is_sweep, only_whole=only_whole)
-        return replace(self, spreads=tuple(sorted([*self.spreads, new], key=lambda varied: varied.is_sweep)))
+        return replace(
+            self, varied_columns=tuple(sorted([*self.varied_columns, new], key=lambda varied: varied.is_sweep))
+        )
 
     def with_row_variants(
         self, column: str, points: pd.Series, own: Positions, schedule: Positions, how: Hashable
     ) -> "ChangedRows":
         """Give each row variants of its own for a column, in place of any edit or earlier variants of it."""
         edits = dict(self.edits)
-        earlier = [each.history for each in self.spreads if each.column == column]
+        earlier = [each.history for each in self.varied_columns if each.column == column]
         history = (*(edits.pop(column).history if column in edits else earlier), how, len(schedule))
         varied = ColumnVariants(column, points, own, False, schedule=schedule, history=history)
-        return replace(self, edits=edits, spreads=(varied, *(each for each in self.spreads if each.column != column)))
+        return replace(
+            self, edits=edits, varied_columns=(varied, *(each for each in self.varied_columns if each.column != column))
+        )
 
     def scheduled(self, schedule: Positions) -> "ChangedRows":
         """Return this sweep with each row visiting only the points that the schedule gives it."""
-        (sweep,) = self.spreads
-        return replace(self, spreads=(replace(sweep, schedule=schedule, history=object()),))
+        (sweep,) = self.varied_columns
+        return replace(self, varied_columns=(replace(sweep, schedule=schedule, history=object()),))
 
-    def summed(self, trees: object) -> "ChangedRows":
+    def with_trees(self, trees: object) -> "ChangedRows":
         """Return these rows, to be scored from the affected trees of this model alone."""
         return replace(self, trees=trees)
 
-    def narrowed(self, keep: Mask | Positions) -> "ChangedRows":
+    def subset(self, keep: Mask | Positions) -> "ChangedRows":
         """Keep only some of the rows, with their changes."""
         edits = {name: ColumnEdit(edit.values.iloc[keep], edit.history) for name, edit in self.edits.items()}
         spreads = tuple(
-            replace(each, own=each.own[keep], schedule=None if each.schedule is None else each.schedule[:, keep])
-            for each in self.spreads
+            replace(
+                each,
+                original_index=each.original_index[keep],
+                schedule=None if each.schedule is None else each.schedule[:, keep],
+            )
+            for each in self.varied_columns
         )
         return ChangedRows(self.source, self.positions[keep], edits, spreads)
 
@@ -211,8 +219,8 @@ class ChangedRows:
         return [(varied, varied.point_at(turn, rows)) for varied, turn in self._turns(variant)]
 
     def _turns(self, variant: Any) -> list[tuple[ColumnVariants, Any]]:
-        turns = np.unravel_index(variant, [s.turns for s in self.spreads]) if self.spreads else ()
-        return list(zip(self.spreads, turns, strict=True))
+        turns = np.unravel_index(variant, [s.turns for s in self.varied_columns]) if self.varied_columns else ()
+        return list(zip(self.varied_columns, turns, strict=True))
 
     def exists(self, variant: int) -> Mask:
         """Return a mask of the rows that have this variant. Outside a sweep, a row's original value is skipped."""
@@ -221,7 +229,7 @@ class ChangedRows:
             if varied.schedule is not None:
                 rows &= point >= 0
             elif not varied.is_sweep:
-                rows &= varied.own != point
+                rows &= varied.original_index != point
         return rows
 
     def altered(self, variant: int, among: Collection[str] | None = None) -> Mask:
@@ -232,7 +240,7 @@ class ChangedRows:
                 rows |= edited
         for varied, point in self._points(variant):
             if among is None or varied.column in among:
-                rows |= varied.own != point
+                rows |= varied.original_index != point
         return rows & self.exists(variant)
 
     def moved_columns(self) -> list[str]:
@@ -241,7 +249,7 @@ class ChangedRows:
 
     def altered_columns(self) -> list[str]:
         """Return the changed columns in which some value really differs from the original."""
-        varied = [s.column for s in self.spreads if len(s.points) > 1 or (s.own < 0).any()]
+        varied = [s.column for s in self.varied_columns if len(s.points) > 1 or (s.original_index < 0).any()]
         return [*(name for name, rows in self._edited_rows.items() if rows.any()), *varied]
 
     def check_altered(self) -> None:
@@ -254,10 +262,10 @@ class ChangedRows:
 
     def check_one_variant(self, or_else: str) -> None:
         """Raise if a row has several variants. `or_else` ends the message."""
-        if self.spreads:
+        if self.varied_columns:
             raise CannotJudge(f"That When step gives each row several variants, {or_else}")
 
-    def check_fit_to_sum_up(self) -> None:
+    def check_single_dataset(self) -> None:
         """Raise unless the changes give one altered dataset, of which a metric can be taken."""
         self.check_altered()
         self.check_one_variant("so the rows have no one metric or spread. Make a change that gives each row just one.")

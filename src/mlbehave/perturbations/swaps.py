@@ -21,7 +21,7 @@ def set_to(rows: ChangedRows, column: str, value: Scalar | None, is_new: bool = 
     """Set a column to one value, or to missing for None. With `is_new`, the data need not hold that category."""
     current = rows.current(column)
     if (
-        isinstance(names.identity(value), str)
+        isinstance(names.value_key(value), str)
         and value is not None
         and current.isna().all()
         and columns.is_number(current)
@@ -39,12 +39,12 @@ def change_from(rows: ChangedRows, column: str, old: Scalar, new: Scalar) -> Cha
     changed = set_to(rows, column, new)
     if not matches.any():
         raise NoRowLeft(f"In none of these rows is {words.quoted(column)} {words.quoted(old)}, so none is altered.")
-    return changed.narrowed(matches)
+    return changed.subset(matches)
 
 
 def from_and_to(table: StepTable) -> list[tuple[str, str]]:
     """Return the pairs in a step's table with the headings `from` and `to`."""
-    headings = [names.fold(heading) for heading in table.headings]
+    headings = [names.normalize(heading) for heading in table.headings]
     if sorted(headings) != ["from", "to"]:
         raise CannotJudge("The table's first row must be: | from | to |")
     return [(cells[headings.index("from")], cells[headings.index("to")]) for cells in filter(any, table.rows)]
@@ -77,23 +77,23 @@ def shuffle(rows: ChangedRows, column: str) -> ChangedRows:
 
 def every_other_value(rows: ChangedRows, column: str) -> ChangedRows:
     """Give each row a variant for each other value that the data holds in the column."""
-    known = columns.ranks(rows.source.known(column))[1]
+    known = columns.ranks(rows.source.reference_column(column))[1]
     if not len(known):
         raise CannotJudge(f"The column {words.quoted(column)} holds no value at all.")
-    return rows.spread_over(column, columns.holding(known, rows.before(column)), is_sweep=False)
+    return rows.with_variants(column, columns.column_like(known, rows.before(column)), is_sweep=False)
 
 
 def apply(rows: ChangedRows, column: str, function: Callable[[pd.Series], Any]) -> ChangedRows:
     """Apply a project's own function, which gets the column of all the scenario's rows at once."""
     current = rows.current(column)
-    result = function(columns.ordinary(current).copy())
+    result = function(columns.as_plain_strings(current).copy())
     if np.ndim(result) != 1 or len(result) != len(current):
         raise CannotJudge(
             f"The change to {words.quoted(column)} must give one value for each of {len(current):,} rows."
         )
     if isinstance(result, pd.Series) and result.index.sort_values().equals(current.index):
         result = result.sort_index()
-    new = columns.as_stored(pd.Series(np.asarray(result), current.index, name=column).infer_objects())
+    new = columns.with_table_dtypes(pd.Series(np.asarray(result), current.index, name=column).infer_objects())
     return rows.edited(column, new, _digest(pd.util.hash_pandas_object(new).to_numpy()), afresh=True)
 
 
@@ -102,7 +102,7 @@ def _digest(content: Any) -> Hashable:
 
 
 def _old_value(rows: ChangedRows, column: pd.Series, value: Scalar) -> Any:
-    return conditions.held(column, rows.source.spelled(str(column.name), value))
+    return conditions.in_column_type(column, rows.source.spelled(str(column.name), value))
 
 
 def _holds(rows: ChangedRows, column: pd.Series, value: Scalar) -> Mask:
@@ -116,8 +116,8 @@ def _new_value(rows: ChangedRows, column: pd.Series, value: Scalar, is_new: bool
     way_out = f"To try an unseen one, write `the new value {words.quoted(value)}`."
     may_be_unseen = is_new or not rows.source.has_data_on(name)
     if not columns.is_text(column):
-        converted = conditions.held(column, value)
-        known = rows.source.known(name)
+        converted = conditions.in_column_type(column, value)
+        known = rows.source.reference_column(name)
         if rows.source.form(name) == "code" and not may_be_unseen and not (known == converted).any():
             raise conditions.unknown_category(numbers.as_texts(known), value, way_out)
         return converted
@@ -128,4 +128,4 @@ def _new_value(rows: ChangedRows, column: pd.Series, value: Scalar, is_new: bool
         if category is None:
             rows.source.check_category(name, str(value))
         return str(value) if category is None else category
-    return conditions.held(column, value, way_out)
+    return conditions.in_column_type(column, value, way_out)

@@ -66,7 +66,7 @@ def rewrite(rows: ChangedRows, column: str, function: Rewrite, how: Hashable, wa
 
     With several `ways`, the function runs that many times, and a row gets a variant for each new text.
     """
-    earlier = next((each for each in rows.spreads if each.column == column and each.schedule is not None), None)
+    earlier = next((each for each in rows.varied_columns if each.column == column and each.schedule is not None), None)
     current = earlier.points if earlier else rows.current(column)
     if not columns.is_text(current):
         raise CannotJudge(f"{words.quoted(column)} holds {numbers.kind_of(current)}, and this change is for text.")
@@ -158,7 +158,7 @@ def swapping(pairs: Mapping[str, str], fits: Callable[[str, str], bool] | None =
     return lambda text, _: _replaced(text, pattern, new)
 
 
-def with_others(kinds: tuple[str, ...], locale: str, across: Mapping[str, str] | None = None) -> Rewrite:
+def with_other_names(kinds: tuple[str, ...], locale: str, across: Mapping[str, str] | None = None) -> Rewrite:
     """Return a rewrite that replaces names or places by others of their kind, or of the kind `across` from it.
 
     A word gets the same replacement wherever it stands in a text.
@@ -192,7 +192,7 @@ def with_the_other_gender(locale: str) -> Rewrite:
     if not locale.startswith("en"):
         raise CannotJudge("The gendered words are English. Use `has these words swapped both ways:` with your own.")
     sexes = "female name", "male name"
-    rename = with_others(sexes, locale, dict(zip(sexes, sexes[::-1], strict=True)))
+    rename = with_other_names(sexes, locale, dict(zip(sexes, sexes[::-1], strict=True)))
     pattern = _phrase_pattern(lexicon.GENDERED, any_case=True)
 
     def new(found: Any) -> str:

@@ -74,7 +74,7 @@ class KnownAnswers(RowFilter):
     needs_later_givens = True
 
     def keep(self, setup: Setup, positions: Positions) -> Positions:
-        y_true = columns.at(setup.table.column(setup.truth_column()), positions)
+        y_true = columns.at(setup.table.column(setup.target_column()), positions)
         kept = positions.compress(~columns.is_missing(y_true))
         return check_rows_left(kept, words.quoted(y_true.name), Condition("missing", negated=True), y_true)
 

@@ -14,15 +14,15 @@ MOST_SUGGESTED = 6
 
 def known_labels(setup: Setup) -> Labels:
     """Return the labels that the settings and the true answer show, without asking the model."""
-    named = dict(setup.answer.label_names)
+    named = dict(setup.label_column.label_names)
     with suppress(CannotJudge):
-        return Labels.of_truth(setup.known_truth(), named) or Labels(named.values(), named)
+        return Labels.from_y_true(setup.whole_y_true(), named) or Labels(named.values(), named)
     return Labels(named.values(), named)
 
 
 def binary_labels(setup: Setup, needed_by: str) -> tuple[Labels, int] | None:
     """Return the true answer's labels and the positive one, if there are two. A plain score is read against them."""
-    labels = Labels.of_truth(setup.known_truth(), dict(setup.answer.label_names))
+    labels = Labels.from_y_true(setup.whole_y_true(), dict(setup.label_column.label_names))
     if labels is None or len(labels.values) != 2:
         return None
     labels.complete = True
@@ -32,7 +32,7 @@ def binary_labels(setup: Setup, needed_by: str) -> tuple[Labels, int] | None:
 def check_not_shifted(model: ScenarioModel, labels: Labels) -> None:
     """Refuse labels 0 to 2 beside true answers 1 to 3, where `1` in a step could mean either."""
     if labels.complete and (true := _true_labels(model)):
-        check_outlier_marks(model, labels, model.setup.truth_column())
+        check_outlier_marks(model, labels, model.setup.target_column())
         strays, unmet = _unmatched(model, labels, true)
         if strays and unmet and len(unmet) < len(labels.names) and _are_shifted(labels, true):
             raise _mismatch(model, labels, true)
@@ -45,7 +45,7 @@ def check_same_labels(model: ScenarioModel, labels: Labels, seem_renamed: bool =
     predictions show otherwise.
     """
     if true := _true_labels(model):
-        check_outlier_marks(model, labels, model.setup.truth_column())
+        check_outlier_marks(model, labels, model.setup.target_column())
         strays, unmet = _unmatched(model, labels, true)
         is_plain = seem_renamed or len(true.names) == 2 or len(strays) == len(true.names)
         if strays and unmet and (is_plain or len(unmet) == len(labels.names) or _are_shifted(labels, true)):
@@ -58,12 +58,12 @@ def check_outlier_marks(model: ScenarioModel, labels: Labels, name: str) -> None
     Only -1 and 1 follow the detector's convention, and in a true answer only if -1 is the rarer.
     """
     setup, declared = model.setup, model.predictor.settings.labels
-    if not labels.of_outlier_detector or any(map(names.truth, declared)):
+    if not labels.of_outlier_detector or any(map(names.as_bool, declared)):
         return
     counts = setup.table.column(name).value_counts()
-    one = next((each for each in counts.index if names.truth(each)), None)
+    one = next((each for each in counts.index if names.as_bool(each)), None)
     others = [each for each in counts.index if each != one]
-    follows_it = all(names.identity(each) == -1 for each in others)
+    follows_it = all(names.value_key(each) == -1 for each in others)
     if one is None or (follows_it and (name not in setup.withheld or (others and counts.idxmax() == one))):
         return
     ours, theirs = (words.quoted(words.plain(each)) for each in (one, [*others, 0][0]))
@@ -77,10 +77,10 @@ def check_outlier_marks(model: ScenarioModel, labels: Labels, name: str) -> None
 
 def _true_labels(model: ScenarioModel) -> Labels | None:
     """Return the labels of the whole column, so that no filter hides a mismatch. Clusters need not match them."""
-    setup, truth = model.setup, model.setup.known_truth()
+    setup, truth = model.setup, model.setup.whole_y_true()
     if truth is None or model.predictor.model.task == "clustering":
         return None
-    return setup.project.once(("true labels", setup.table, truth.name), lambda: Labels.of_truth(truth, {}))
+    return setup.project.cached(("true labels", setup.table, truth.name), lambda: Labels.from_y_true(truth, {}))
 
 
 def _unmatched(model: ScenarioModel, labels: Labels, true: Labels) -> tuple[list[str], list[str]]:
@@ -100,15 +100,15 @@ def _are_shifted(labels: Labels, true: Labels) -> bool:
 
 def _whole_numbers(texts: Sequence[str]) -> list[int]:
     """Return the texts as sorted whole numbers, or none if any is something else."""
-    found = [number for number in map(names.identity, texts) if isinstance(number, int)]
+    found = [number for number in map(names.value_key, texts) if isinstance(number, int)]
     return sorted(found) if len(found) == len(texts) else []
 
 
 def _mismatch(model: ScenarioModel, labels: Labels, true: Labels) -> CannotJudge:
     setup = model.setup
     problem = (
-        f"The true answer {words.quoted(setup.title(setup.truth_column()))} holds "
-        f"{sensitive.listed(true.values, setup.truth_column(), most=6)}, "
+        f"The true answer {words.quoted(setup.title(setup.target_column()))} holds "
+        f"{sensitive.listed(true.values, setup.target_column(), most=6)}, "
         f"but the {model.title} gives {sensitive.listed(labels.values, sensitive.OUTPUT, most=6)}. "
         "They are not the same labels."
     )

@@ -24,7 +24,7 @@ def logged_predictor(
     """Make a predictor of logged columns. The label names and threshold of an earlier model's `settings` hold."""
     if truth is not None and any(column.name == truth.name for column in logs.values()):
         raise CannotJudge(f"{words.quoted(truth.name)} holds the true answer, so it cannot hold the predictions too.")
-    labels = Labels.of_truth(truth, settings.labels)
+    labels = Labels.from_y_true(truth, settings.labels)
     positive = settings.positive if positive is None else positive
     answers = next((logs[log] for log in reversed(list(logs)) if not log.is_probability), None)
     probabilities = {log.label: column for log, column in logs.items() if log.is_probability}
@@ -38,7 +38,7 @@ def logged_predictor(
         if are_labels and (len(labels.values) == 2 or settings.labels):
             is_number = False
         elif len(labels.values) == 2 and np.isin(held, [0, 1]).all():
-            if positive is None and labels.same(1) is not None and labels.same(2) is not None:
+            if positive is None and labels.find_exact(1) is not None and labels.find_exact(2) is not None:
                 raise CannotJudge(
                     f"The true answers are 1 and 2, but {words.quoted(answers.name)} holds 0 and 1. "
                     'Say which a logged 1 stands for with `Given the positive label is "LABEL"`.'
@@ -67,7 +67,7 @@ def _by_label(
             labels.add(label)
         if len(labels.values) < 2:
             first = labels.values[0] if labels.values else labels.values[labels.add(True)]
-            labels.add(f"not {first}" if names.truth(first) is None else not names.truth(first))
+            labels.add(f"not {first}" if names.as_bool(first) is None else not names.as_bool(first))
             positive = first if positive is None else positive
     logged = {
         labels.positive(positive if label is None else label, "that probability"): str(column.name)

@@ -13,7 +13,7 @@ from mlbehave.data.columns import Floats, Positions
 from mlbehave.errors import CannotJudge
 from mlbehave.grammar.terms import Log, Scalar, Selection
 from mlbehave.inference.inputs import ModelInputs
-from mlbehave.models.answers import Answers
+from mlbehave.models.answers import Predictions
 from mlbehave.models.labels import Labels
 from mlbehave.models.predictor import Method, Predictor
 from mlbehave.perturbations.rows import ChangedRows
@@ -76,11 +76,13 @@ class ScenarioModel:
 
         def from_logs() -> Predictor:
             held = {log: setup.table.column(setup.column(log.column)) for log in logs}
-            return logged_predictor(held, setup.known_truth(), setup.positive, settings)
+            return logged_predictor(held, setup.whole_y_true(), setup.positive, settings)
 
         if logs:
             named = self.spec.predictor or setup.model_spec.predictor
-            return setup.project.once((self.title, logs, setup.table, setup.answer, setup.positive, named), from_logs)
+            return setup.project.cached(
+                (self.title, logs, setup.table, setup.label_column, setup.positive, named), from_logs
+            )
         if self.spec.predictor is None:
             raise CannotJudge(f'No {self.title} is given. Add `Given the {self.title} "..."` above.')
         return self.spec.predictor
@@ -132,7 +134,7 @@ class ScenarioModel:
         if self.spec.logs:
             raise CannotJudge(f"Logged predictions {shortfall}. This rule needs the model itself.")
 
-    def outputs(self, rows: ChangedRows, probabilities: bool, exclusive: bool = True) -> Iterator[Answers]:
+    def outputs(self, rows: ChangedRows, probabilities: bool, exclusive: bool = True) -> Iterator[Predictions]:
         """Return the model's raw predictions for each variant of the rows.
 
         With `probabilities` they are a table of those, if the model has any. `exclusive` says that the caller takes
@@ -143,21 +145,21 @@ class ScenarioModel:
             self.check_not_logged("cannot answer for changed rows")
         for log in self.spec.logs:
             logged = columns.at(setup.table.column(setup.column(log.column)), rows.positions)
-            if missing := columns.where_missing(logged):
+            if missing := columns.describe_missing(logged):
                 raise CannotJudge(
                     f"No prediction is logged in {missing}. "
                     f"Add `Given only rows where {words.quoted(log.column)} is not missing`."
                 )
         inputs = self.inputs
         method: Method = "probabilities" if probabilities and inputs.predictor.model.probabilities else "predict"
-        outputs = setup.project.scorer.answers(inputs, method, rows)
-        return map(inputs.predictor.exclusive, outputs) if exclusive else outputs
+        outputs = setup.project.scorer.predict(inputs, method, rows)
+        return map(inputs.predictor.check_exclusive, outputs) if exclusive else outputs
 
     def margins(self, rows: ChangedRows, label: int) -> Iterator[Floats]:
         """Return the decision function for each variant of the rows, turned so that it rises with this label."""
-        return (each if label else -each for each in self.setup.project.scorer.answers(self.inputs, "scores", rows))
+        return (each if label else -each for each in self.setup.project.scorer.predict(self.inputs, "scores", rows))
 
-    def no_probabilities(self, outputs: Answers, way_out: str = "Write `the prediction`.") -> CannotJudge:
+    def no_probabilities(self, outputs: Predictions, way_out: str = "Write `the prediction`.") -> CannotJudge:
         """Return the error for a model that gave these outputs where probabilities were needed."""
         gives = "a number" if outputs.dtype.kind == "f" else "a label"
         if self.predictor.settings.url:

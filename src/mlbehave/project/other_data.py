@@ -8,7 +8,7 @@ import pandas as pd
 
 from mlbehave import words
 from mlbehave.data import columns, dates
-from mlbehave.data.copies import Copies, Pairs, comparable, labelling_columns, levelled, near_copies, without
+from mlbehave.data.copies import ColumnPairs, Copies, comparable, identifier_columns, near_copies, normalised, without
 from mlbehave.data.table import Table
 from mlbehave.errors import CannotJudge
 from mlbehave.project.filters import FixedRows
@@ -27,19 +27,19 @@ def other_table(setup: Setup, name: str | None, may_be_same: bool = False) -> Ta
     return table
 
 
-def whole(setup: Setup, table: Table) -> Setup:
+def on_all_rows_of(setup: Setup, table: Table) -> Setup:
     """Return the setup on all rows of another table, which need not hold the true answer."""
-    truth = setup.truth if setup.truth and table.find(setup.truth, setup.project.settings.columns) else None
-    return replace(setup, data=table, cases=None, filters=(), truth=truth)
+    truth = setup.target if setup.target and table.find(setup.target, setup.project.settings.columns) else None
+    return replace(setup, data=table, cases=None, filters=(), target=truth)
 
 
 def on_training_rows(setup: Setup) -> Setup:
     """Return the setup on the rows that the model learned from in this scenario, or else on all the training data."""
     if not setup.trainings:
-        return whole(setup, other_table(setup, None, may_be_same=True))
+        return on_all_rows_of(setup, other_table(setup, None, may_be_same=True))
     plan = setup.trainings[0].plan
     learned = FixedRows(np.unique(plan.drawn(setup.project.settings.seed)), "that it did not learn from")
-    return replace(whole(setup, plan.table), filters=(learned,))
+    return replace(on_all_rows_of(setup, plan.table), filters=(learned,))
 
 
 def check_unseen(setup: Setup) -> None:
@@ -55,7 +55,7 @@ def check_unseen(setup: Setup) -> None:
     # Inputs too coarse to tell a copy from chance leave the other columns to tell.
     for named in [*[()] * inputs_are_known(setup), columns_in_common(setup, seen)]:
         pairs = paired_columns(setup, seen, named)
-        for copies in Copies(pairs), Copies(without(pairs, labelling_columns(pairs))):
+        for copies in Copies(pairs), Copies(without(pairs, identifier_columns(pairs))):
             if copies.count > _odd_repeats(copies) and copies.is_beyond_chance:
                 raise CannotJudge(
                     f"It learned from {words.number(copies.count)} of these {words.count(count, 'row')}, so they are "
@@ -82,7 +82,7 @@ def inputs_are_known(setup: Setup) -> bool:
     return bool((model := setup.model.live) and (model.inputs or model.prepare))
 
 
-def paired_columns(setup: Setup, other: Setup, named: Sequence[str]) -> Pairs:
+def paired_columns(setup: Setup, other: Setup, named: Sequence[str]) -> ColumnPairs:
     """Return the `named` columns of two sets of rows, or else the model's inputs, ready to be compared."""
     if named:
         pairs = {setup.title(setup.column(name)): (setup.values(name), other.values(name)) for name in named}
@@ -93,13 +93,13 @@ def paired_columns(setup: Setup, other: Setup, named: Sequence[str]) -> Pairs:
     if not pairs:
         raise CannotJudge("The model's inputs for the data and for the training data have no column in common.")
     day_first = setup.table.day_first, other.table.day_first
-    return levelled({name: comparable(*pair, day_first) for name, pair in pairs.items()})
+    return normalised({name: comparable(*pair, day_first) for name, pair in pairs.items()})
 
 
 def on_other_data(setup: Setup, name: str | None, may_be_same: bool = False) -> tuple[Setup, list[str]]:
     """Return the setup on other data, and notes on it. The filters apply there too, unless one picks a period."""
     table = other_table(setup, name, may_be_same)
-    other, skipped = whole(setup, table), []
+    other, skipped = on_all_rows_of(setup, table), []
     for row_filter in setup.filters:
         tried = replace(other, filters=(*other.filters, row_filter))
         try:
@@ -128,7 +128,7 @@ def _tells_the_period(setup: Setup, other: Table, typed: str) -> bool:
     ours, theirs = comparable(ours, other.column(name), (setup.table.day_first, other.day_first))
     if columns.is_number(ours):
         return bool(ours.min() >= theirs.max())
-    return not columns.ordinary(ours.dropna()).isin(theirs.dropna().unique()).any()
+    return not columns.as_plain_strings(ours.dropna()).isin(theirs.dropna().unique()).any()
 
 
 def columns_in_common(setup: Setup, other: Setup) -> list[str]:
@@ -144,8 +144,10 @@ def input_table(setup: Setup) -> pd.DataFrame:
     setup.model.check_not_logged("do not tell what the model reads")
     inputs, positions = setup.model.inputs, setup.rows.positions
     if not inputs.predictor.prepare:
-        held = {name: columns.at(setup.table.column(name, form), positions) for name, form in inputs.forms.items()}
+        held = {
+            name: columns.at(setup.table.column(name, form), positions) for name, form in inputs.column_forms.items()
+        }
         return pd.DataFrame({setup.title(name): column.array for name, column in held.items()})
     batches = inputs.batches(positions, setup.project.settings.batch_size)
     prepared = pd.concat(map(inputs.predictor.prepared, batches), ignore_index=True).rename(columns=str)
-    return prepared.apply(columns.as_stored) if len(prepared.columns) else prepared
+    return prepared.apply(columns.with_table_dtypes) if len(prepared.columns) else prepared

@@ -13,7 +13,7 @@ from mlbehave import fingerprints, names, words
 from mlbehave.data import row_groups
 from mlbehave.data.cases import CasesTable
 from mlbehave.data.files import open_table
-from mlbehave.data.images import Gallery
+from mlbehave.data.images import ImageLoader
 from mlbehave.data.table import Table
 from mlbehave.errors import CannotJudge
 from mlbehave.fingerprints import Fingerprint, files_in
@@ -24,10 +24,10 @@ from mlbehave.models.base import Model, not_installed
 from mlbehave.models.functions import FunctionModel, import_function, source_of
 from mlbehave.models.huggingface_model import downloaded
 from mlbehave.models.predictor import Predictor
-from mlbehave.models.sklearn_model import adapted
+from mlbehave.models.sklearn_model import adapter_for
 from mlbehave.settings import DataSettings, ModelSettings, Settings
-from mlbehave.settings.definitions import marked_address
-from mlbehave.settings.loading import redirected
+from mlbehave.settings.definitions import url_fingerprint
+from mlbehave.settings.loading import apply_redirect
 
 T = TypeVar("T")
 
@@ -57,7 +57,8 @@ def _stamp(place: Path | str) -> object:
         if isinstance(place, str):
             return fingerprints.digest(place)
         return [
-            (each, fingerprints.stamp(each)) for each in (fingerprints.files_in(place) if place.is_dir() else [place])
+            (each, fingerprints.file_stamp(each))
+            for each in (fingerprints.files_in(place) if place.is_dir() else [place])
         ]
     return None
 
@@ -70,7 +71,7 @@ def unknown_name(kind: str, typed: str, known: Collection[str]) -> CannotJudge:
 def own_file(kind: str, typed: str, known: Collection[str], root: Path) -> tuple[Path, Path]:
     """The only way from a feature file's text to a path. Gives it as typed, and with its links followed."""
     as_typed = root / typed.strip().replace("\\", "/")
-    if not _is_a_path(kind, typed, root) or (not as_typed.exists() and names.mistyped(typed, known)):
+    if not _is_a_path(kind, typed, root) or (not as_typed.exists() and names.typo_of(typed, known)):
         raise unknown_name(kind, typed, known)
     path = as_typed.resolve()
     if "://" in typed or not _is_inside(path, root):
@@ -128,11 +129,11 @@ class Project:
 
     def close(self) -> None:
         self._to_close.close()
-        row_groups.forget()
+        row_groups.clear_cache()
 
     def redirect(self, key: str, target: str) -> None:
         """Points a name elsewhere, as `-D` does. In one run, a name stands for one thing."""
-        old, new = self.settings, redirected(self.settings, key, target)
+        old, new = self.settings, apply_redirect(self.settings, key, target)
         for kind, name in new.redirected[len(old.redirected) :]:
             then, now = ((each.models if kind == "model" else each.data)[name] for each in (old, new))
             if (kind, name) in self.used and then != now:
@@ -156,9 +157,9 @@ class Project:
                 raise CannotJudge(f"The cluster cannot be used. {not_installed(error) or error}") from error
             return self._to_close.enter_context(closing(Cluster(self.settings.cluster, self.settings.root)))
 
-        return self.once("cluster", connected)
+        return self.cached("cluster", connected)
 
-    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+    def cached(self, key: Hashable, make: Callable[[], T]) -> T:
         """A file that cannot be read is not tried again either."""
         if key not in self._kept:
             try:
@@ -171,7 +172,7 @@ class Project:
 
     def _opened(self, key: Hashable, make: Callable[[], T]) -> T:
         """What is made from a file, and may be at hand from an earlier run."""
-        return self.once(key, partial(self._cache.keep, key, make) if self._cache else make)
+        return self.cached(key, partial(self._cache.keep, key, make) if self._cache else make)
 
     def _watch(self, place: Path | str) -> None:
         if self._cache:
@@ -186,21 +187,21 @@ class Project:
                     f"Opening {path.name} can run code, so a feature file may not name it by its path. "
                     f'Give it a name in pyproject.toml, under [tool.mlbehave.models.NAME] with path = "{name}".'
                 )
-            settings = ModelSettings(self.shown(path), path)
+            settings = ModelSettings(self.display_path(path), path)
         self.used.add(("model", settings.name))
-        return self.once(("predictor", settings.name), lambda: self._load(settings))
+        return self.cached(("predictor", settings.name), lambda: self._load(settings))
 
     def data(self, name: str) -> Table:
         settings = names.look_up(name, self.settings.data)
         if settings is None:
             path = self._own_file(name, "data", self.settings.data)
-            settings = DataSettings(self.shown(path), path)
+            settings = DataSettings(self.display_path(path), path)
         self.used.add(("data", settings.name))
         if url := settings.url:
             self._watch(url)
-            digest = self.once(("sha256", url), lambda: fingerprints.digest(url))
-            self.fingerprints["data", settings.name] = Fingerprint("data", settings.name, marked_address(url), digest)
-        elif settings.held is None:
+            digest = self.cached(("sha256", url), lambda: fingerprints.digest(url))
+            self.fingerprints["data", settings.name] = Fingerprint("data", settings.name, url_fingerprint(url), digest)
+        elif settings.in_memory is None:
             self.fingerprint("data", settings.name, settings.path)
         self.tables[settings.name] = self._opened(
             ("table", settings.name, settings.path, url), lambda: self._open(settings)
@@ -211,12 +212,12 @@ class Project:
         """The paths in a file may lead out of the project only if the settings name that file."""
         table, root = open_table(settings), self.settings.root
         is_named = settings.name in self.settings.data
-        table.gallery = table.gallery or Gallery((settings.path.parent, root), None if is_named else root)
+        table.image_loader = table.image_loader or ImageLoader((settings.path.parent, root), None if is_named else root)
         return table
 
     def with_gallery(self, cases: CasesTable, data: Table | None) -> CasesTable:
-        gallery, root = (data and data.gallery) or Gallery(), self.settings.root
-        cases.gallery = replace(gallery, folders=(*gallery.folders, root), fence=root)
+        gallery, root = (data and data.image_loader) or ImageLoader(), self.settings.root
+        cases.image_loader = replace(gallery, folders=(*gallery.folders, root), fence=root)
         cases.images = data.images & set(cases.names) if data else frozenset()
         return cases
 
@@ -226,16 +227,18 @@ class Project:
         if (settings := names.look_up(name, known)) is None:
             raise unknown_name(kind, name, known)
         self.used.add((kind, settings.name))
-        return self.once((kind, settings.name), lambda: self._load_recipe(kind, settings))
+        return self.cached((kind, settings.name), lambda: self._load_recipe(kind, settings))
 
     def _load_recipe(self, kind: str, settings: ModelSettings) -> Recipe:
         make = (
-            settings.held if settings.held is not None else self._function(kind, settings.name, str(settings.function))
+            settings.in_memory
+            if settings.in_memory is not None
+            else self._function(kind, settings.name, str(settings.function))
         )
         return Recipe(settings, make, self._prepare(settings))
 
     @contextmanager
-    def standing_in(self, name: str, other: Predictor) -> Iterator[None]:
+    def substituting(self, name: str, other: Predictor) -> Iterator[None]:
         """For a model that is loaded already."""
         real, self._kept["predictor", name] = self._kept["predictor", name], other
         try:
@@ -245,18 +248,18 @@ class Project:
 
     def model_inputs(self, predictor: Predictor, table: Table, withheld: Collection[str]) -> ModelInputs:
         """Equal feeds are one object, since answers are remembered by their feed."""
-        feed = self.once(
+        feed = self.cached(
             (predictor, table, frozenset(withheld)), lambda: connect(predictor, table, withheld, self.settings.columns)
         )
-        return self.once((predictor, table, feed.inputs), lambda: feed)
+        return self.cached((predictor, table, feed.input_columns), lambda: feed)
 
     def fingerprint(self, role: str, name: str, path: Path) -> None:
         self._watch(path)
-        digest = self.once(("sha256", path.resolve()), lambda: self._digest(path))
-        self.fingerprints[role, name] = Fingerprint(role, name, self.shown(path), digest)
+        digest = self.cached(("sha256", path.resolve()), lambda: self._digest(path))
+        self.fingerprints[role, name] = Fingerprint(role, name, self.display_path(path), digest)
 
-    def shown(self, path: Path) -> str:
-        return fingerprints.shown(path, self.settings.root)
+    def display_path(self, path: Path) -> str:
+        return fingerprints.display_path(path, self.settings.root)
 
     def _digest(self, path: Path) -> str:
         if not (path.is_file() or path.is_dir()):
@@ -264,18 +267,20 @@ class Project:
         try:
             return "" if self._cache else fingerprints.digest(path)  # A cache goes by its own stamps.
         except OSError as error:
-            raise CannotJudge(f"The file {self.shown(path)} cannot be opened: {error.strerror}.") from error
+            raise CannotJudge(f"The file {self.display_path(path)} cannot be opened: {error.strerror}.") from error
 
     def _no_file(self, path: Path) -> CannotJudge:
-        beside = [self.shown(each) for each in path.parent.iterdir()] if path.parent.is_dir() else []
-        near = names.nearest(self.shown(path), beside, similarity=0.8)
+        beside = [self.display_path(each) for each in path.parent.iterdir()] if path.parent.is_dir() else []
+        near = names.nearest(self.display_path(path), beside, similarity=0.8)
         way_out = f"Did you mean {near}?" if near else "Check the path, or run whatever makes the file."
-        return CannotJudge(f"There is no file {self.shown(path)}. {way_out}")
+        return CannotJudge(f"There is no file {self.display_path(path)}. {way_out}")
 
     def _load(self, settings: ModelSettings) -> Predictor:
         model: Model
-        if (held := settings.held) is not None:
-            model = FunctionModel(held) if callable(held) and not hasattr(held, "predict") else adapted(held, settings)
+        if (held := settings.in_memory) is not None:
+            model = (
+                FunctionModel(held) if callable(held) and not hasattr(held, "predict") else adapter_for(held, settings)
+            )
         elif settings.url:
             model = self._service(settings)
         elif path := settings.path or (settings.huggingface and downloaded(settings.huggingface)):
@@ -283,16 +288,16 @@ class Project:
             key = "model", settings.origin, settings.inputs, settings.trusted, str(settings.categories)
             model = self._opened(key, lambda: formats.load_model(path, settings))
             for file in model.files:
-                self.fingerprint("other", self.shown(file), file)
+                self.fingerprint("other", self.display_path(file), file)
         else:
             function = self._function("model", settings.name, str(settings.function))
-            model = self.once(("model", settings.origin), lambda: FunctionModel(function))
+            model = self.cached(("model", settings.origin), lambda: FunctionModel(function))
         return Predictor(settings, model, self._prepare(settings))
 
     def _service(self, settings: ModelSettings) -> Model:
         from mlbehave.models.service import Service
 
-        address = Fingerprint("model", settings.name, marked_address(str(settings.url)), "")
+        address = Fingerprint("model", settings.name, url_fingerprint(str(settings.url)), "")
         self.fingerprints["model", settings.name] = address
         try:
             service = Service(settings)
@@ -304,7 +309,7 @@ class Project:
     def _prepare(self, settings: ModelSettings) -> Callable[..., Any] | None:
         """The other files that it is made of are noted here too."""
         for file in settings.files:
-            self.fingerprint("other", self.shown(file), file)
+            self.fingerprint("other", self.display_path(file), file)
         return self._function("prepare", settings.name, settings.prepare) if settings.prepare else None
 
     def _function(self, role: str, owner: str, name: str) -> Callable[..., Any]:
@@ -316,5 +321,5 @@ class Project:
     def _own_file(self, typed: str, kind: str, known: Collection[str]) -> Path:
         link, path = own_file(kind, typed, known, self.settings.root)
         if link.exists() and Path(os.path.normpath(link)) != path:
-            self.fingerprint("other", self.shown(link), link)  # A link may be pointed elsewhere after the run.
+            self.fingerprint("other", self.display_path(link), link)  # A link may be pointed elsewhere after the run.
         return path

@@ -11,7 +11,7 @@ import numpy as np
 
 from mlbehave import words
 from mlbehave.errors import CannotJudge
-from mlbehave.storage import read_json, typed
+from mlbehave.storage import as_dataclass, read_json
 
 if TYPE_CHECKING:
     from mlbehave.project.setup import Setup
@@ -41,7 +41,11 @@ def file_of(feature: str) -> Path:
 def read_records(root: Path, feature: str) -> Records:
     path = root / file_of(feature)
     try:
-        return typed(read_json(path, FORMAT, VERSION, "recorded values"), Records, path) if path.exists() else Records()
+        return (
+            as_dataclass(read_json(path, FORMAT, VERSION, "recorded values"), Records, path)
+            if path.exists()
+            else Records()
+        )
     except CannotJudge as error:
         raise CannotJudge(f"{error}".replace(str(path), file_of(feature).as_posix())) from error
 
@@ -80,8 +84,8 @@ def recorded_value(setup: Setup, subject: str, now: Any) -> Any:
         own.taken[key] = now
         return now
     if (path := root / file_of(own.feature)).exists():
-        project.fingerprint("recorded", project.shown(path), path)
-    found = project.once(path, lambda: read_records(root, own.feature)).scenarios.get(own.scenario, {})
+        project.fingerprint("recorded", project.display_path(path), path)
+    found = project.cached(path, lambda: read_records(root, own.feature)).scenarios.get(own.scenario, {})
     if key not in found:
         raise own.lacks(f"the {key}")
     return found[key]

@@ -10,7 +10,7 @@ import pandas as pd
 
 from mlbehave import names, sensitive, words
 from mlbehave.data import columns, conditions, images, numbers
-from mlbehave.data.cases import Answer, CasesTable, Templates, TemplateTable
+from mlbehave.data.cases import CasesTable, LabelColumn, Templates, TemplateTable
 from mlbehave.data.columns import Floats, Form, Mask, Positions
 from mlbehave.data.table import SeededRandom, Table
 from mlbehave.errors import CannotJudge
@@ -43,7 +43,7 @@ class Setup:
     typical: bool = False
     filters: tuple[RowFilter, ...] = ()
     #: The columns of the true answer and of the weights, as typed.
-    truth: str | None = None
+    target: str | None = None
     weight: str | None = None
     #: For each column that a step speaks of, whether rows with the same value in it are related.
     related: tuple[tuple[str, bool], ...] = ()
@@ -79,7 +79,7 @@ class Setup:
 
     def unfiltered(self) -> "Setup":
         """Return a setup of only the model under test, its rows and its true answer."""
-        kept = {name: getattr(self, name) for name in ("data", "cases", "typical", "truth", "positive")}
+        kept = {name: getattr(self, name) for name in ("data", "cases", "typical", "target", "positive")}
         is_a_stand_in = self.trainings or self.model_spec.logs or self.production_spec.logs
         return Setup(self.project, self.mentioned, **kept).with_model(None if is_a_stand_in else self.model.live)
 
@@ -92,28 +92,28 @@ class Setup:
             raise CannotJudge("Nothing has been trained. Add `When it is trained` above.")
         return self.trainings[0]
 
-    def truth_column(self) -> str:
-        if self.answer.column is None:
+    def target_column(self) -> str:
+        if self.label_column.column is None:
             raise CannotJudge('This needs the true answer. Add `Given the true answer is in "COLUMN"` above.')
-        return self.column(self.answer.column)
+        return self.column(self.label_column.column)
 
-    def known_truth(self) -> pd.Series | None:
+    def whole_y_true(self) -> pd.Series | None:
         """Return the whole column of the true answer, if the rows have it."""
-        name = self.answer.column and self.table.find(self.answer.column, self.project.settings.columns)
+        name = self.label_column.column and self.table.find(self.label_column.column, self.project.settings.columns)
         return self.table.column(name) if name else None
 
     def without_label_names(self, column: str, condition: Condition) -> Condition:
         """Return the condition with the labels' names replaced by their values, if it is about the true answer."""
-        if condition.test != "is" or column not in self.withheld:
+        if condition.operator != "is" or column not in self.withheld:
             return condition
-        held, label_names = self.table.column(column), dict(self.answer.label_names)
+        held, label_names = self.table.column(column), dict(self.label_column.label_names)
         return replace(
-            condition, values=tuple(conditions.unnamed(held, each, label_names) for each in condition.values)
+            condition, values=tuple(conditions.resolve_label_name(held, each, label_names) for each in condition.values)
         )
 
     def has_label(self, y_true: pd.Series, label: Scalar) -> Mask:
         """Return which of these true answers are the label."""
-        return conditions.meets(y_true, self.without_label_names(self.truth_column(), Condition("is", (label,))))
+        return conditions.meets(y_true, self.without_label_names(self.target_column(), Condition("is", (label,))))
 
     def weights(self, positions: Positions) -> Floats | None:
         if self.weight is None:
@@ -164,11 +164,11 @@ class Setup:
         return {self.column(log.column) for each in self._models for log in each.spec.logs}
 
     @property
-    def answer(self) -> Answer:
+    def label_column(self) -> LabelColumn:
         """The column of the true answer, and the names of its labels."""
         settings = each.settings if (each := self.model_spec.predictor or self.recipe) else None
-        column = self.truth or (settings.target if settings else None)
-        return Answer(column, tuple(settings.labels.items()) if settings else ())
+        column = self.target or (settings.target if settings else None)
+        return LabelColumn(column, tuple(settings.labels.items()) if settings else ())
 
     @cached_property
     def table(self) -> Table:
@@ -178,18 +178,18 @@ class Setup:
                 raise CannotJudge('There are no rows. Add `Given the data "..."` or `Given these cases:` above.')
             return self.data
         if isinstance(self.cases, Templates):
-            return self.project.once(self.cases, partial(TemplateTable, self.cases))
+            return self.project.cached(self.cases, partial(TemplateTable, self.cases))
         if self.typical and self.data is None:
             raise CannotJudge('Typical values come from the data. Add `Given the data "..."` above.')
         cases, aliases = self.cases, self.project.settings.columns
-        table = self.project.once(
-            (cases, self.data, self.typical, self.answer),
+        table = self.project.cached(
+            (cases, self.data, self.typical, self.label_column),
             lambda: self.project.with_gallery(
-                CasesTable(cases, self.data, self.typical, aliases, self.answer), self.data
+                CasesTable(cases, self.data, self.typical, aliases, self.label_column), self.data
             ),
         )
         inputs = [name for each in self.predictors for name in each.inputs or ()]
-        table.refuse_stray_columns([*self.mentioned, *inputs, self.answer.column or ""])
+        table.refuse_stray_columns([*self.mentioned, *inputs, self.label_column.column or ""])
         return table
 
     def column(self, typed: str) -> str:
@@ -217,14 +217,14 @@ class Setup:
         """The columns that no model gets: the true answer, as a step or either model's settings name it."""
         aliases = self.project.settings.columns
         owners: list[Predictor | Recipe | None] = [*self.predictors, self.recipe]
-        targets = {self.truth, *(each.settings.target for each in owners if each)} - {None}
+        targets = {self.target, *(each.settings.target for each in owners if each)} - {None}
         found = {target: self.table.find(str(target), aliases) for target in targets}
         for target, column in found.items():
             # Data need not hold the answer, but a misspelt name would hand it to the model.
             if (
                 column is None
-                and not (self.cases or self.table.holds_no_answer)
-                and (target == self.truth or names.mistyped(target, self.table.names))
+                and not (self.cases or self.table.is_unlabelled)
+                and (target == self.target or names.typo_of(target, self.table.names))
             ):
                 raise names.unknown(f"For the true answer, {self.table.title} has no column", target, self.table.names)
         return frozenset(filter(None, found.values()))
@@ -232,7 +232,7 @@ class Setup:
     @cached_property
     def row_source(self) -> RowSource:
         """What a When step may look at."""
-        label_names = {column: dict(self.answer.label_names) for column in self.withheld}
+        label_names = {column: dict(self.label_column.label_names) for column in self.withheld}
         # Through a copy, since a cycle would keep the rows in memory until the garbage is next collected.
         copy = replace(self)
         return RowSource(self.table, self.data, self.random, copy._form, label_names, copy._check_category)
@@ -242,7 +242,7 @@ class Setup:
             self.model.inputs.categories.check_typed(column, text)
 
     def _form(self, column: str) -> Form | None:
-        return self.model.inputs.forms.get(column) if self.model.live else None
+        return self.model.inputs.column_forms.get(column) if self.model.live else None
 
     @property
     def random(self) -> SeededRandom:
@@ -252,7 +252,7 @@ class Setup:
     def filtered(self) -> tuple[Positions, dict[str, int]]:
         """The positions that the filters leave, and how many rows went for each reason."""
         length = self.table.length
-        positions = self.project.once(("all rows", length), lambda: np.arange(length))
+        positions = self.project.cached(("all rows", length), lambda: np.arange(length))
         left_out: dict[str, int] = {}
         for place, row_filter in enumerate(self.filters):
             kept = row_filter.keep(self.as_seen_from(place), positions)

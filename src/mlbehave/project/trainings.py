@@ -13,12 +13,12 @@ from mlbehave import words
 from mlbehave.data import columns
 from mlbehave.data.columns import Positions
 from mlbehave.data.table import SeededRandom, Table
-from mlbehave.errors import CannotJudge, in_a_line
+from mlbehave.errors import CannotJudge, describe_error
 from mlbehave.models.functions import FunctionModel
 from mlbehave.models.predictor import Predictor
 from mlbehave.models.recipes import check_as_typed, untrained
-from mlbehave.models.sklearn_model import adapted
-from mlbehave.models.training import Fitted, Lesson, fit
+from mlbehave.models.sklearn_model import adapter_for
+from mlbehave.models.training import Fitted, TrainingData, fit
 from mlbehave.project.project import Project, Recipe
 from mlbehave.settings import ModelSettings
 
@@ -34,7 +34,7 @@ class TrainingPlan:
 
     recipe: Recipe
     table: Table
-    truth: str | None
+    target: str | None
     #: The rows' positions, as bytes.
     chosen: bytes = field(repr=False)
     parameters: Parameters = ()
@@ -76,9 +76,9 @@ def plan_for(setup: Setup, rows: int | None, steps: int | None, parameters: Para
     check_as_typed(dict(parameters))
     table = setup.training or setup.table
     positions = setup.rows.positions if table is setup.table else np.arange(table.length)
-    target = setup.truth or setup.recipe.settings.target
+    target = setup.target or setup.recipe.settings.target
     truth = table.name_of(target, setup.project.settings.columns) if target else None
-    if truth and (missing := columns.where_missing(columns.at(table.column(truth), positions))):
+    if truth and (missing := columns.describe_missing(columns.at(table.column(truth), positions))):
         raise CannotJudge(f"In {table.title} the true answer is missing in {missing}, so it cannot learn from them.")
     if rows is not None and rows < len(positions):
         positions = _sample_with_every_label(table, truth, positions, rows, setup.project.settings.seed)
@@ -97,31 +97,31 @@ def trained(project: Project, plan: TrainingPlan, title: str = "") -> Training:
     """Return the plan's model, which is trained the first time that it is asked for."""
 
     def train() -> Training:
-        fitted = fitted_afresh(plan, lesson_of(project, plan))
-        with blamed(plan):
-            model = fitted.adapter or adapted(fitted.native, plan.recipe.settings)
+        fitted = fit_again(plan, training_data(project, plan))
+        with naming_the_recipe(plan):
+            model = fitted.adapter or adapter_for(fitted.native, plan.recipe.settings)
         model.labels = fitted.labels or model.labels
         return Training(plan, fitted, Predictor(_as_learned(plan), model, plan.recipe.prepare))
 
     # 1 and true are equal in Python, and may be two things to a model.
-    return replace(project.once((plan, repr(plan.parameters)), train), title=title)
+    return replace(project.cached((plan, repr(plan.parameters)), train), title=title)
 
 
-def fitted_afresh(plan: TrainingPlan, lesson: Lesson) -> Fitted:
-    with blamed(plan):
+def fit_again(plan: TrainingPlan, lesson: TrainingData) -> Fitted:
+    with naming_the_recipe(plan):
         model, options = untrained(plan.recipe.make, dict(plan.parameters), plan.recipe.settings.fit)
         return fit(model, options, lesson, plan.steps)
 
 
-def lesson_of(project: Project, plan: TrainingPlan) -> Lesson:
+def training_data(project: Project, plan: TrainingPlan) -> TrainingData:
     """Return the inputs and true answers to learn from. A recipe gets its rows as a function model does."""
     positions, recipe = plan.drawn(project.settings.seed), plan.recipe
-    stand_in = project.once(recipe, lambda: Predictor(recipe.settings, FunctionModel(recipe.make), recipe.prepare))
+    stand_in = project.cached(recipe, lambda: Predictor(recipe.settings, FunctionModel(recipe.make), recipe.prepare))
     inputs = stand_in.prepared(
-        project.model_inputs(stand_in, plan.table, [plan.truth] if plan.truth else []).batch(positions, {})
+        project.model_inputs(stand_in, plan.table, [plan.target] if plan.target else []).batch(positions, {})
     )
-    answers = None if plan.truth is None else columns.ordinary(plan.table.column(plan.truth).take(positions))
-    return Lesson(inputs, None if answers is None else answers.reset_index(drop=True))
+    answers = None if plan.target is None else columns.as_plain_strings(plan.table.column(plan.target).take(positions))
+    return TrainingData(inputs, None if answers is None else answers.reset_index(drop=True))
 
 
 def _as_learned(plan: TrainingPlan) -> ModelSettings:
@@ -129,11 +129,11 @@ def _as_learned(plan: TrainingPlan) -> ModelSettings:
     settings = plan.recipe.settings
     if settings.inputs or settings.prepare:
         return settings
-    return replace(settings, inputs=tuple(name for name in plan.table.headings if name != plan.truth))
+    return replace(settings, inputs=tuple(name for name in plan.table.headings if name != plan.target))
 
 
 @contextmanager
-def blamed(plan: TrainingPlan) -> Iterator[None]:
+def naming_the_recipe(plan: TrainingPlan) -> Iterator[None]:
     """Turn any error inside the block into one that names the recipe."""
     start = f"The recipe {words.quoted(plan.recipe.settings.name)}"
     try:
@@ -141,4 +141,4 @@ def blamed(plan: TrainingPlan) -> Iterator[None]:
     except CannotJudge as error:
         raise CannotJudge(f"{start} {error}") from error
     except (Exception, SystemExit) as error:
-        raise CannotJudge(f"{start} could not be trained. {in_a_line(error)}") from error
+        raise CannotJudge(f"{start} could not be trained. {describe_error(error)}") from error

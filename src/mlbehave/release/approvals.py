@@ -9,7 +9,7 @@ from typing import Any
 from mlbehave import names, words
 from mlbehave.fingerprints import Fingerprint
 from mlbehave.reporting.results import Results, StepResult, now
-from mlbehave.storage import read_json, typed, write_json
+from mlbehave.storage import as_dataclass, read_json, write_json
 
 FOLDER = Path("approvals")
 FORMAT, VERSION = "mlbehave approval", 1
@@ -34,7 +34,9 @@ class Approval:
         sides = self.files, results.files
         first, second = ({f.name for f in each if f.may_vary} for each in sides)
         unseen = first ^ second if first <= second or second <= first else set()  # One machine saw more.
-        then, current = ({(f.role, f.name, f.mark): f.path for f in each if f.name not in unseen} for each in sides)
+        then, current = (
+            {(f.role, f.name, f.version_key): f.path for f in each if f.name not in unseen} for each in sides
+        )
         files = {(current | then)[key] for key in then.keys() ^ current.keys()}
         return sorted(files) or ["the results"] * (self.results != findings_digest(results))
 
@@ -43,18 +45,20 @@ def approve(results: Results, reviewer: str, comment: str, root: Path) -> Path:
     """Write an approval and return its path. Each has a file of its own, so that two never conflict in a merge."""
     approval = Approval(reviewer, comment, findings_digest(results), results.files)
     mark = hashlib.sha256(repr(approval).encode()).hexdigest()[:8]
-    path = FOLDER / f"{approval.time[:10]}-{words.file_name(reviewer) or 'reviewer'}-{mark}.json"
+    path = FOLDER / f"{approval.time[:10]}-{words.slug(reviewer) or 'reviewer'}-{mark}.json"
     write_json(approval, root / path)
     return path
 
 
 def read_approval(path: Path) -> Approval:
-    return typed(read_json(path, FORMAT, VERSION, "an approval"), Approval, path)
+    return as_dataclass(read_json(path, FORMAT, VERSION, "an approval"), Approval, path)
 
 
 def latest_by_reviewer(approvals: list[Approval]) -> list[Approval]:
     """Each reviewer's latest approval, however the name was typed."""
-    return list({names.fold(each.reviewer): each for each in sorted(approvals, key=lambda each: each.time)}.values())
+    return list(
+        {names.normalize(each.reviewer): each for each in sorted(approvals, key=lambda each: each.time)}.values()
+    )
 
 
 def findings_digest(results: Results) -> str:

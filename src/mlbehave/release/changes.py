@@ -56,7 +56,7 @@ def _files_that_differ(earlier: Results, results: Results) -> list[Fingerprint]:
     return [
         file
         for key, file in (then | now).items()
-        if (then[key].mark != now[key].mark if key in then and key in now else are_whole)
+        if (then[key].version_key != now[key].version_key if key in then and key in now else are_whole)
     ]
 
 
@@ -206,7 +206,7 @@ def _exact_key(step: StepResult) -> Hashable:
 def _shape_key(step: StepResult) -> Hashable:
     """A key that is equal for steps that differ only in their numbers."""
     tokens = tokenise(step.text)
-    return step.kind, *(names.fold(each.value) for each in tokens if each.kind != "number" and each.value != "%")
+    return step.kind, *(names.normalize(each.value) for each in tokens if each.kind != "number" and each.value != "%")
 
 
 def _title(scenario: ScenarioResult) -> str:

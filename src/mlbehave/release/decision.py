@@ -58,7 +58,7 @@ def objections(results: Results) -> list[str]:
     return [*incomplete_reasons(results), *stopped]
 
 
-def vouched_for(results: Results) -> list[str]:
+def release_summary(results: Results) -> list[str]:
     """A short summary of a releasable run: what passed, with which models, and which failures are waived."""
     under_test = {scenario.uses.get("model") for _, scenario in results.scenarios()}
     models = [file for file in results.files if file.role == "model" and file.name in under_test]

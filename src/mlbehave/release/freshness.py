@@ -10,12 +10,12 @@ from pathlib import Path, PurePath
 
 from mlbehave import names, words
 from mlbehave.errors import CannotJudge
-from mlbehave.fingerprints import CHANGED, Fingerprint, digest, is_clutter, shown
+from mlbehave.fingerprints import CHANGED, Fingerprint, digest, display_path, is_hidden_or_cache
 from mlbehave.release import approvals, strength
 from mlbehave.reporting import exports
 from mlbehave.reporting.results import RESULTS_FILE, Results
 from mlbehave.settings import Settings
-from mlbehave.settings.definitions import marked_address
+from mlbehave.settings.definitions import url_fingerprint
 
 _DOCUMENT_ENDINGS = {".feature", ".md", ".rst", ".html", ".ipynb", ".log", ".pdf", ".docx"}
 _OWN_OUTPUTS = RESULTS_FILE, strength.FILE, approvals.FOLDER, exports.FOLDER
@@ -35,7 +35,7 @@ def stale_files(results: Results, settings: Settings, as_named: bool, also: Iter
             if isinstance(other, str) or digest_of(other) != file.sha256:
                 yield (
                     f"The run checked {file.path} as the {file.role} {words.quoted(file.name)}, but that name stands "
-                    f"for {other if isinstance(other, str) else shown(other, root)}. Run behave on that, or release "
+                    f"for {other if isinstance(other, str) else display_path(other, root)}. Run behave on that, or release "
                     f'the one that was checked with -D "{file.role}.{file.name}={file.path}".'
                 )
         elif file.sha256 and (found := digest_of(_location(file, settings))) != file.sha256:
@@ -68,7 +68,7 @@ def unread_files(patterns: Iterable[str], read: Iterable[Fingerprint], root: Pat
     """The files of the suite that a run did not read."""
     known = {(root / each.path).resolve() for each in read}
     found = (root / name for pattern in patterns for name in glob.glob(pattern, root_dir=root, recursive=True))  # noqa: PTH207
-    return sorted({shown(path, root) for path in found if path.is_file() and path.resolve() not in known})
+    return sorted({display_path(path, root) for path in found if path.is_file() and path.resolve() not in known})
 
 
 def is_redirect(key: str) -> bool:
@@ -91,7 +91,7 @@ def listing_digest(folder: Path, root: Path) -> str:
 def may_be_input(path: Path, root: Path) -> bool:
     """Whether the project's code could read this file, as against notes, logs and what a run writes."""
     is_output = path.name.startswith("TESTS-") or any(path.is_relative_to(root / each) for each in _OWN_OUTPUTS)
-    return not (is_output or path.suffix.lower() in _DOCUMENT_ENDINGS or is_clutter(PurePath(path.name)))
+    return not (is_output or path.suffix.lower() in _DOCUMENT_ENDINGS or is_hidden_or_cache(PurePath(path.name)))
 
 
 def walk(folder: Path, enter: Callable[[Path], bool]) -> Iterator[os.DirEntry[str]]:
@@ -100,7 +100,7 @@ def walk(folder: Path, enter: Callable[[Path], bool]) -> Iterator[os.DirEntry[st
         for entry in list(os.scandir(folder)) if enter(folder) else ():
             if not entry.is_dir():
                 yield entry
-            elif not (is_clutter(PurePath(entry.name)) or _holds_packages(Path(entry))):
+            elif not (is_hidden_or_cache(PurePath(entry.name)) or _holds_packages(Path(entry))):
                 yield from walk(Path(entry), enter)
 
 
@@ -129,7 +129,7 @@ def _unwatched_changes(results: Results, root: Path) -> Iterator[str]:
         hashed = {root / file.path for file in results.files}
         for path in _changed_since(results.unwatched_until_ns, root):
             if hashed.isdisjoint((path, *path.parents)):
-                yield f"{shown(path, root)} was saved after the run, whose code may have read it. Run behave again."
+                yield f"{display_path(path, root)} was saved after the run, whose code may have read it. Run behave again."
 
 
 def _redirected_to(file: Fingerprint, results: Results, settings: Settings) -> Path | str | None:
@@ -139,19 +139,19 @@ def _redirected_to(file: Fingerprint, results: Results, settings: Settings) -> P
     if source is None:
         return None
     if source.url:
-        return None if (address := marked_address(source.url)) == file.path else address
+        return None if (address := url_fingerprint(source.url)) == file.path else address
     if model and model.function:
         ran = results.models.get(file.name)
         return model.function if ran and ran.function is None else None
-    redirected = (names.fold(each.partition("=")[0]) for each in results.command.get("redirects", []))
-    if model and model.huggingface and names.fold(f"model.{file.name}") in redirected:
+    redirected = (names.normalize(each.partition("=")[0]) for each in results.command.get("redirects", []))
+    if model and model.huggingface and names.normalize(f"model.{file.name}") in redirected:
         return model.huggingface
     return source.path if source.path and source.path.resolve() != (settings.root / file.path).resolve() else None
 
 
 def _location(file: Fingerprint, settings: Settings) -> Path | str:
     url = settings.data[file.name].url if file.role == "data" and file.name in settings.data else None
-    return url if url and marked_address(url) == file.path else settings.root / file.path
+    return url if url and url_fingerprint(url) == file.path else settings.root / file.path
 
 
 def _digest_or_none(path: Path | str) -> str | None:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from xml.etree import ElementTree
 
 from mlbehave import words
-from mlbehave.storage import replacing, writing
+from mlbehave.storage import atomic_write, naming_write_errors
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,7 +42,7 @@ def write_failing_rows(rows: pd.DataFrame, scenario: str, root: Path, name_count
     import pyarrow as pa
     import pyarrow.csv
 
-    name = words.file_name(scenario) or "scenario"
+    name = words.slug(scenario) or "scenario"
     while True:
         name_counts[name] += 1
         path = FOLDER / (f"{name}-{name_counts[name]}.csv" if name_counts[name] > 1 else f"{name}.csv")
@@ -50,7 +50,7 @@ def write_failing_rows(rows: pd.DataFrame, scenario: str, root: Path, name_count
             break
     headings = [re.sub(_FORMULA, r"'\1", str(heading)) for heading in rows.columns]
     table = pa.table([_escaped_cells(column) for _, column in rows.items()], names=headings)
-    with replacing(root / path) as draft, draft.open("wb") as file:
+    with atomic_write(root / path) as draft, draft.open("wb") as file:
         file.write(codecs.BOM_UTF8)  # Without it, Excel garbles accents.
         pyarrow.csv.write_csv(table, file)
     _note_written(path.name, root)
@@ -67,12 +67,12 @@ def write_junit_problems(problems: list[str], folder: Path) -> None:
     suite = ElementTree.Element("testsuite", name="mlbehave", tests="1", errors="1", failures="0", skipped="0")
     case = ElementTree.SubElement(suite, "testcase", classname="mlbehave", name="The run as a whole")
     ElementTree.SubElement(case, "error", type="CannotJudge", message=lines[0]).text = "\n".join(lines)
-    with replacing(path) as draft:
+    with atomic_write(path) as draft:
         ElementTree.ElementTree(suite).write(draft, encoding="utf-8")
 
 
 def _note_written(name: str, root: Path) -> None:
-    with writing(root / _WRITTEN), (root / _WRITTEN).open("a", encoding="utf-8") as written:
+    with naming_write_errors(root / _WRITTEN), (root / _WRITTEN).open("a", encoding="utf-8") as written:
         print(name, file=written)
 
 

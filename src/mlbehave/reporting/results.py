@@ -14,7 +14,7 @@ from mlbehave import __version__, words
 from mlbehave.assertions.evidence import Evidence
 from mlbehave.fingerprints import Fingerprint
 from mlbehave.sensitive import WITHHELD
-from mlbehave.storage import as_json, read_json, typed
+from mlbehave.storage import as_dataclass, as_json, read_json
 
 RESULTS_FILE = Path("artifacts/results.json")
 FORMAT, VERSION = "mlbehave results", 1
@@ -148,7 +148,7 @@ class Changes:
 
 
 @dataclass
-class PlantedFault:
+class MutationResult:
     """One mutation of a model. If no scenario noticed it, `remedy` holds the lines of one that would."""
 
     title: str
@@ -163,11 +163,11 @@ class Strength:
     """The mutation score: how many mutations of a model its scenarios notice. They were made from `data`."""
 
     data: str | None
-    faults: list[PlantedFault] = field(default_factory=list)
+    faults: list[MutationResult] = field(default_factory=list)
     not_counted: list[str] = field(default_factory=list)
 
     @property
-    def unnoticed(self) -> list[PlantedFault]:
+    def unnoticed(self) -> list[MutationResult]:
         return [each for each in self.faults if each.noticed_by is None]
 
     @property
@@ -236,7 +236,7 @@ def read_results(path: str | Path = RESULTS_FILE) -> dict[str, Any]:
 def load_results(path: str | Path) -> Results:
     """Read results.json as `Results`, adding the redactions that earlier releases did not store."""
     stored = read_results(path)
-    results = typed(stored, Results, path)
+    results = as_dataclass(stored, Results, path)
     old_scenarios = (scenario for feature in stored.get("features", ()) for scenario in feature.get("scenarios", ()))
     for (_, scenario), old in zip(results.scenarios(), old_scenarios, strict=True):
         for step, old_step in zip(scenario.steps, old["steps"], strict=True):
@@ -250,7 +250,7 @@ def load_results(path: str | Path) -> Results:
 
 def as_stored(results: Results, name: str | Path) -> Results:
     """A copy of the results as they would be read back from JSON. `name` stands for them in an error."""
-    return typed(json.loads(as_json(results)), Results, name)
+    return as_dataclass(json.loads(as_json(results)), Results, name)
 
 
 def _stored_quotes(stored: dict[str, Any], shown: list[str]) -> dict[str, str]:

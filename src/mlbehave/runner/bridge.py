@@ -19,7 +19,7 @@ from mlbehave.grammar.parser import compile_template
 from mlbehave.grammar.terms import StepTable
 from mlbehave.grammar.tokens import tokenise
 from mlbehave.reporting.console import evidence_lines
-from mlbehave.runner.configuration import as_texts, settings_with
+from mlbehave.runner.configuration import settings_with, userdata_strings
 from mlbehave.settings import project_root
 
 if TYPE_CHECKING:
@@ -137,10 +137,10 @@ def recorded_values_of(scenario: Any, project: Project) -> RecordedValues:
             name = f"{each.parent.name} ({', '.join(each._row.cells)})" if each._row else each.name.strip()
             seen[name] += 1
             name += f" ({seen[name]})" * (seen[name] > 1)
-            found[id(each)] = each, RecordedValues(project.shown(Path(each.filename)), name)
+            found[id(each)] = each, RecordedValues(project.display_path(Path(each.filename)), name)
         return found
 
-    known = project.once(("recorded values", id(scenario.feature)), dict[int, tuple[Any, RecordedValues]])
+    known = project.cached(("recorded values", id(scenario.feature)), dict[int, tuple[Any, RecordedValues]])
     if id(scenario) not in known:  # It is the first of its feature, or a hook has added it.
         known.update(of_each_scenario() | known)
     return known[id(scenario)][1]
@@ -156,7 +156,7 @@ def started_scenario(context: Any) -> Scenario | None:
 
 def keep_project(context: Any, project: Project) -> None:
     context._set_root_attribute("mlbehave_project", project)
-    context._set_root_attribute("mlbehave_userdata", as_texts(context.config.userdata))
+    context._set_root_attribute("mlbehave_userdata", userdata_strings(context.config.userdata))
 
 
 def _project(context: Any) -> Project:
@@ -166,7 +166,7 @@ def _project(context: Any) -> Project:
         root = project_root(Path(getattr(context.config, "base_dir", ".")))
         keep_project(context, Project(settings_with(root, context.config.userdata, {})))
     project: Project = context.mlbehave_project
-    for key, value in as_texts(context.config.userdata).items():
+    for key, value in userdata_strings(context.config.userdata).items():
         if context.mlbehave_userdata.get(key) != value:  # A hook has set it.
             project.redirect(key, value)
             context.mlbehave_userdata[key] = value

@@ -27,10 +27,10 @@ from mlbehave.settings.loading import RUNNER
 
 _LANGUAGE_LINE = re.compile(r"(?i)\s*#\s*language:\s*(\S+)")
 #: Takes what is being done, and how many of how many rows it has scored.
-Tell = Callable[[str, int, int], None]
+ProgressCallback = Callable[[str, int, int], None]
 
 
-def checked(root: Path, paths: list[Path], defines: dict[str, str]) -> tuple[list[str], int]:
+def check_project(root: Path, paths: list[Path], defines: dict[str, str]) -> tuple[list[str], int]:
     """Check a project without scoring a row, and return its problems and its number of scenarios.
 
     If the settings are broken, the sentences are still checked.
@@ -78,16 +78,16 @@ def _scenario_problems(scenario: Any, session: Session, project: DryProject | No
 
 
 @contextmanager
-def workbench(root: Path, defines: dict[str, str]) -> Iterator["Workbench"]:
+def open_project(root: Path, defines: dict[str, str]) -> Iterator["OpenProject"]:
     """Load a project, and hold it open for the editor."""
     cache, opened = ResourceCache(), FileChangeDetector(root)
     for name in (*SETTINGS_FILES, *SHARED_FILES):
         cache.watch(root / name)
     with opened.watching(), loaded_session(root) as session:
-        yield Workbench(settings_with(root, session.config.userdata, defines), session, cache, opened)
+        yield OpenProject(settings_with(root, session.config.userdata, defines), session, cache, opened)
 
 
-class Workbench:
+class OpenProject:
     """A project held open, to check and run text that is not saved yet. It writes no file."""
 
     def __init__(self, settings: Settings, session: Session, cache: ResourceCache, opened: FileChangeDetector) -> None:
@@ -122,7 +122,7 @@ class Workbench:
             self._session.step_registry.add_missing_then(scenario)
         return found or [each for _, each in _step_problems(scenarios, self._session, self.dry_project())]
 
-    def tried(self, name: str, before: str, after: str, tell: Tell) -> Results:
+    def try_scenario(self, name: str, before: str, after: str, tell: ProgressCallback) -> Results:
         """Run the scenario or the whole outline under the cursor, or every scenario if `before` is empty."""
         feature, found = self._session.read_feature(Path(name), lambda: before + after)
         if found:
@@ -145,7 +145,7 @@ class Workbench:
 class _Progress:
     """Passes a run's progress on to the editor, in place of the console and its progress bar."""
 
-    def __init__(self, tell: Tell) -> None:
+    def __init__(self, tell: ProgressCallback) -> None:
         self._tell, self._doing = tell, ""
 
     def __call__(self, done: int, total: int) -> None:

@@ -11,11 +11,11 @@ from behave.configuration import Configuration, read_configuration
 from behave.userdata import UserData, parse_user_define
 
 from mlbehave.errors import CannotJudge
-from mlbehave.fingerprints import shown
+from mlbehave.fingerprints import display_path
 from mlbehave.grammar.gherkin import FEATURE_FILES
 from mlbehave.release.freshness import is_redirect
 from mlbehave.settings import SETTINGS_FILE, Settings, load_settings
-from mlbehave.settings.definitions import shown_address
+from mlbehave.settings.definitions import redacted_url
 
 SETTINGS_FILES = SETTINGS_FILE, "behave.ini", ".behaverc"
 #: These belong to other tools, and count only if they have a section for behave.
@@ -59,7 +59,7 @@ def project_settings(root: Path, defines: dict[str, str], **more: Any) -> Settin
 
 def settings_with(root: Path, userdata: Mapping[str, Any], defines: Mapping[str, str], **more: Any) -> Settings:
     """Load the settings with behave's userdata. `defines` were typed for this run, so it must use them."""
-    settings = load_settings(root, {**as_texts(userdata), **defines}, **more)
+    settings = load_settings(root, {**userdata_strings(userdata), **defines}, **more)
     return replace(settings, redirected=load_settings(root, defines, **more).redirected if defines else ())
 
 
@@ -69,7 +69,7 @@ def parse_define(option: str) -> tuple[str, str]:
     return key, value
 
 
-def as_texts(userdata: Mapping[str, Any]) -> dict[str, str]:
+def userdata_strings(userdata: Mapping[str, Any]) -> dict[str, str]:
     """Copy the userdata as strings, without counting as a read. A hook may have put any object in it."""
     items = dict.items(userdata) if isinstance(userdata, dict) else userdata.items()
     return {str(key): str(value) for key, value in items}
@@ -81,7 +81,7 @@ def suite_patterns(config: Any, root: Path) -> list[str]:
     paths = [Path(path) for path in config.defaults.get("paths") or ["features"] if Path(path).exists()] or [base]
 
     def pattern(path: Path, inside: str = "") -> str:
-        return Path(glob.escape(shown(path, root)), inside).as_posix()
+        return Path(glob.escape(display_path(path, root)), inside).as_posix()
 
     return [
         *(pattern(path, FEATURE_FILES if path.is_dir() else "") for path in paths),
@@ -93,14 +93,14 @@ def suite_patterns(config: Any, root: Path) -> list[str]:
 
 def absent_paths(config: Any, root: Path) -> list[str]:
     """The feature paths in behave's settings that do not exist."""
-    return [shown(Path(path), root) for path in config.defaults.get("paths") or () if not Path(path).exists()]
+    return [display_path(Path(path), root) for path in config.defaults.get("paths") or () if not Path(path).exists()]
 
 
 def command_of(config: Any) -> dict[str, list[str]]:
     """The options that chose the scenarios, for the results. Other -D options are left out: they may be secret."""
     tags = [config.tags] if isinstance(config.tags, str) else config.tags
-    userdata = as_texts(config.userdata)
-    redirects = [shown_address(f"{key}={userdata[key]}") for key in userdata if key.startswith(("model.", "data."))]
+    userdata = userdata_strings(config.userdata)
+    redirects = [redacted_url(f"{key}={userdata[key]}") for key in userdata if key.startswith(("model.", "data."))]
     return {
         "paths": list(config.paths),
         "tags": [tag for tag in tags if tag],

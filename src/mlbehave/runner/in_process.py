@@ -141,8 +141,9 @@ def _unused_objects(project: Project, session: Session, allow_unused: bool) -> l
     quoted = sorted(quoted_texts(step for scenario in session.scenarios() for step in scenario.all_steps))
     return [
         str(names.unknown(f"No scenario that ran uses the {kind}", name, [each for each in quoted if each != name]))
-        for kind, name in project.settings.held
-        if (kind, name) not in project.used and not (allow_unused and names.fold(name) in map(names.fold, quoted))
+        for kind, name in project.settings.in_memory
+        if (kind, name) not in project.used
+        and not (allow_unused and names.normalize(name) in map(names.normalize, quoted))
     ]
 
 

@@ -18,7 +18,16 @@ from pathlib import Path, PurePath
 from types import FrameType
 from typing import Any
 
-from mlbehave.fingerprints import CHANGED, Fingerprint, digest, installed_in, is_clutter, is_own_code, shown, stamp
+from mlbehave.fingerprints import (
+    CHANGED,
+    Fingerprint,
+    digest,
+    display_path,
+    file_stamp,
+    install_folders,
+    is_hidden_or_cache,
+    is_own_code,
+)
 from mlbehave.grammar.gherkin import is_feature_file
 from mlbehave.release.freshness import listing_digest, may_be_input, walk
 from mlbehave.reporting.results import RESULTS_FILE
@@ -40,8 +49,8 @@ class OpenedFiles:
 
     def __init__(self, root: Path) -> None:
         self._root, self._inotify = root, Inotify()
-        self._installed_inside = installed_in(root)
-        self._installed_outside = (*installed_in(root, True), *_SYSTEM, os.environ.get("SYSTEMROOT", "/etc/"))
+        self._installed_inside = install_folders(root)
+        self._installed_outside = (*install_folders(root, True), *_SYSTEM, os.environ.get("SYSTEMROOT", "/etc/"))
         #: The stamp that each had when it was first opened.
         self._read: dict[str, tuple[int, ...]] = {}
         self._written: set[str] = set()
@@ -87,7 +96,7 @@ class OpenedFiles:
         if flags & os.O_RDWR:
             self._updatable.add(path)
         if (path := source_from_cache(path) if path.endswith(".pyc") else path) not in self._read:
-            self._read[path] = stamp(path)
+            self._read[path] = file_stamp(path)
             if is_own_code(path, self._root):
                 self._note_paths_in(Path(path))
 
@@ -125,7 +134,7 @@ class OpenedFiles:
 
     def _is_unchanged(self, name: str) -> bool:
         with suppress(OSError):
-            return name not in self._read or name in self._written or stamp(name) == self._read[name]
+            return name not in self._read or name in self._written or file_stamp(name) == self._read[name]
         return False
 
     def _is_unseen_input(self, path: Path) -> bool:
@@ -149,8 +158,8 @@ class OpenedFiles:
         for path, is_same in self._files().items():
             if is_known(path.parent) or not path.is_file() or path.resolve() in seen or self._is_hidden(path):
                 continue
-            place = shown(path, self._root)
-            may_vary = Path(place).is_absolute() or is_clutter(Path(place)) or str(path) not in self._read
+            place = display_path(path, self._root)
+            may_vary = Path(place).is_absolute() or is_hidden_or_cache(Path(place)) or str(path) not in self._read
             with suppress(OSError):
                 yield Fingerprint("other", place, place, digest(path) if is_same else CHANGED, may_vary)
 
@@ -158,12 +167,12 @@ class OpenedFiles:
         """Whether the file is in a hidden folder that is neither above the project nor named by its code."""
         own = dropwhile(lambda pair: pair[0] == pair[1], zip_longest(path.parts, self._root.parts, fillvalue=""))
         parts = (part for part, _ in own if part not in self._named_by_own_code - {"__pycache__", ".git"})
-        return is_clutter(Path(*parts, path.name))
+        return is_hidden_or_cache(Path(*parts, path.name))
 
     def listed_folders(self) -> dict[str, str]:
         """The folders that the project's code listed, each with a hash of the names in it."""
         folders = filter(Path.is_dir, map(Path, sorted(self._listed_by_own_code)))
-        return {shown(folder, self._root): listing_digest(folder, self._root) for folder in folders}
+        return {display_path(folder, self._root): listing_digest(folder, self._root) for folder in folders}
 
 
 class FileChangeDetector(OpenedFiles):
@@ -325,4 +334,4 @@ def _install_audit_hook() -> None:
 def _paths_in(folder: Path) -> set[str]:
     """The paths in a folder, except feature files, which the editor itself saves."""
     found = folder.iterdir() if folder.is_dir() else ()
-    return {str(each) for each in found if not is_feature_file(each) and not is_clutter(PurePath(each.name))}
+    return {str(each) for each in found if not is_feature_file(each) and not is_hidden_or_cache(PurePath(each.name))}

@@ -9,7 +9,7 @@ from typing import Any
 
 from mlbehave.card.rendering import check_replaceable, remove_card, write_card
 from mlbehave.errors import CannotJudge
-from mlbehave.fingerprints import shown
+from mlbehave.fingerprints import display_path
 from mlbehave.release import strength
 from mlbehave.release.changes import changes_since
 from mlbehave.reporting.exports import write_failing_rows
@@ -53,7 +53,7 @@ class Outputs:
         if self._earlier:
             results.changes = changes_since(self._earlier[0], results, self._earlier[1])
         results.update_verdict()
-        strength.attach(results, self._root)
+        strength.add_to_results(results, self._root)
         if not self._is_latest():
             self.warnings.append("Another run began after this one, so the results and the card are left to that one.")
             return
@@ -61,7 +61,7 @@ class Outputs:
             self._write_results()
             self._write_cards()
             self.remarks.append(f"The evidence is in {RESULTS_FILE.as_posix()}.")
-            self.remarks += [f"The model card is in {shown(card, self._root)}." for card in self._cards]
+            self.remarks += [f"The model card is in {display_path(card, self._root)}." for card in self._cards]
         results.update_verdict()
         if results.changes and results.changes.problem:
             self.remarks.append(f"Nothing was compared. {results.changes.problem}")
@@ -79,7 +79,7 @@ class Outputs:
         try:
             yield
         except OSError as error:
-            message = f"{shown(Path(error.filename or path), self._root)} cannot be written: {error.strerror}."
+            message = f"{display_path(Path(error.filename or path), self._root)} cannot be written: {error.strerror}."
             if message not in messages:
                 messages.append(message)
 
@@ -95,7 +95,7 @@ class Outputs:
         opener.open = open_guarded
 
     def _read_earlier(self, path: Path) -> None:
-        name = shown(path, self._root)
+        name = display_path(path, self._root)
         try:
             self._earlier = load_results(path), name
         except CannotJudge as error:  # A first release has nothing to compare with.

@@ -14,7 +14,7 @@ from behave.model import Status
 from msgspec import UNSET
 
 from mlbehave import sensitive
-from mlbehave.errors import CannotJudge, RuleBroken, in_a_line
+from mlbehave.errors import CannotJudge, RuleBroken, describe_error
 from mlbehave.release.decision import waiver_of
 from mlbehave.reporting.console import step_lines, waiver_lines
 from mlbehave.reporting.results import DataFacts, FeatureResult, ModelFacts, Results, ScenarioResult, StepResult
@@ -221,12 +221,12 @@ def _note_facts(results: Results, result: ScenarioResult, scenario: Scenario) ->
 
 
 def _note_inputs(facts: ModelFacts, setup: Setup) -> None:
-    if setup.answer.column:
-        facts.target = facts.target or setup.title(setup.answer.column)
+    if setup.label_column.column:
+        facts.target = facts.target or setup.title(setup.label_column.column)
     # A table of cases may hold the expected answer, which is no input.
     if setup.cases is None or not facts.gets_every_column:
         inputs = setup.model.inputs
-        titles = setup.project.once(("titles", inputs), lambda: list(map(setup.title, inputs.forms)))
+        titles = setup.project.cached(("titles", inputs), lambda: list(map(setup.title, inputs.column_forms)))
         facts.inputs = list(dict.fromkeys([*facts.inputs, *titles]))
 
 
@@ -249,4 +249,4 @@ def _error_message(step: Any) -> str:
         return "The run was interrupted."
     if error is None:
         return "The step did not finish."
-    return f"The step stopped on {in_a_line(error)}\nRun behave with --verbose to see where."
+    return f"The step stopped on {describe_error(error)}\nRun behave with --verbose to see where."

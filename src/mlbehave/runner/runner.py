@@ -18,7 +18,7 @@ from mlbehave.release.freshness import value_digest
 from mlbehave.reporting.console import Console, ProgressBar
 from mlbehave.reporting.exports import remove_earlier_files, write_junit_problems
 from mlbehave.runner.bridge import quoted_texts
-from mlbehave.runner.configuration import WatchedUserData, as_texts, settings_files, settings_with
+from mlbehave.runner.configuration import WatchedUserData, settings_files, settings_with, userdata_strings
 from mlbehave.runner.opened_files import OpenedFiles
 from mlbehave.runner.outputs import Outputs
 from mlbehave.runner.recorder import Recorder
@@ -76,7 +76,7 @@ class Runner(Session):
             opened.note(path)  # behave has read them already.
         _import_libraries()
         self.config.userdata = userdata = WatchedUserData(self.config.userdata)
-        for value in as_texts(userdata).values():
+        for value in userdata_strings(userdata).values():
             opened.watch_named_by(value, {self.root})
         with self.path_manager, opened.watching():
             self._load_and_run()

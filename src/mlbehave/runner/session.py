@@ -14,7 +14,7 @@ import behave.runner
 from behave.exception import ConfigError, InvalidFilenameError
 
 from mlbehave import names, words
-from mlbehave.errors import CannotJudge, Problem, in_a_line
+from mlbehave.errors import CannotJudge, Problem, describe_error
 from mlbehave.grammar.gherkin import FEATURE_FILES, is_feature_file, text_of
 from mlbehave.release.freshness import unread_files
 from mlbehave.reporting.results import Results
@@ -49,7 +49,7 @@ class Session(behave.runner.Runner):  # type: ignore[misc]
         self.step_registry = GuardedRegistry(behave.runner.the_step_registry, self._scenario_that_may_be_plain)
         self._outlines = OutlineRebuilder()
         #: Each is called with a feature whose scenarios a hook may have added to or changed.
-        self.followers: list[Callable[[Any], None]] = []
+        self.on_feature_changed: list[Callable[[Any], None]] = []
         self.results, self.root = Results(command=command_of(config)), root
         #: For each Then, its model and rows with no filter. None unless someone wants them.
         self.setups: list[Setup] | None = None
@@ -89,15 +89,15 @@ class Session(behave.runner.Runner):  # type: ignore[misc]
     def run_features(self, project: Project, recorder: Recorder) -> None:
         """Run the loaded features, and record the results and the files behind them."""
         self.formatters.insert(0, recorder)
-        self.followers.append(recorder.list_scenarios)
+        self.on_feature_changed.append(recorder.list_scenarios)
         own_code = sorted(Path(self.base_dir, self.config.steps_dir).glob("*.py"))
         for role, paths in ("settings", settings_files(self.root)), ("steps", own_code):
             for path in paths:
-                project.fingerprint(role, project.shown(path), path)
+                project.fingerprint(role, project.display_path(path), path)
         for feature in self.features:
             path = Path(feature.filename)
-            project.fingerprint("feature", project.shown(path), path)
-            recorder.add_feature(feature, project.shown(path))
+            project.fingerprint("feature", project.display_path(path), path)
+            recorder.add_feature(feature, project.display_path(path))
         self.results.suite = suite_patterns(self.config, self.root)
         try:
             problems = self._run_scenarios()
@@ -115,11 +115,11 @@ class Session(behave.runner.Runner):  # type: ignore[misc]
         """Run a feature that need not be on disk, with the code that is loaded already and with new `results`."""
         self.context, self.results = behave.runner.Context(self), Results()
         self._set_features(project, [feature])
-        self.formatters, self.followers = [recorder], [recorder.list_scenarios]
-        recorder.add_feature(feature, project.shown(Path(feature.filename)))
+        self.formatters, self.on_feature_changed = [recorder], [recorder.list_scenarios]
+        recorder.add_feature(feature, project.display_path(Path(feature.filename)))
         self.results.problems += self._run_scenarios()
 
-    def first_not_to_pass(self, scenarios: list[Any]) -> Any:
+    def first_failure(self, scenarios: list[Any]) -> Any:
         """Run these scenarios again with no reports, and return the first that does not pass, or None."""
 
         def place(scenario: Any) -> tuple[str, int, str]:  # A hook may build an outline's scenarios anew.
@@ -130,7 +130,7 @@ class Session(behave.runner.Runner):  # type: ignore[misc]
                 scenario.skip()
 
         chosen = set(map(place, scenarios))
-        self.formatters, self.followers, self.config.stop = [], [skip_others], True
+        self.formatters, self.on_feature_changed, self.config.stop = [], [skip_others], True
         features = list({id(each.feature): each.feature for each in scenarios}.values())
         for feature in features:
             feature.reset()
@@ -166,7 +166,7 @@ class Session(behave.runner.Runner):  # type: ignore[misc]
             if not Path(frame.filename).is_absolute() and "<" not in frame.filename
         ]
         place = f"{own[-1].filename}:{own[-1].lineno}: " if own else ""
-        return f"{place}The run stopped on {in_a_line(error)}\nRun behave with --verbose to see more."
+        return f"{place}The run stopped on {describe_error(error)}\nRun behave with --verbose to see more."
 
     def setup_paths(self) -> None:
         try:
@@ -183,7 +183,7 @@ class Session(behave.runner.Runner):  # type: ignore[misc]
         has_passed = super().run_hook_with_capture(hook_name, *args, **kwargs)
         if hook_name in ("before_feature", "before_rule") and self._has_hooks:
             self._prepare(self.feature)
-            for callback in self.followers:
+            for callback in self.on_feature_changed:
                 callback(self.feature)
         return has_passed
 
@@ -231,7 +231,7 @@ class Session(behave.runner.Runner):  # type: ignore[misc]
         return [
             str(names.unknown("For `show_columns`, no data has the column", name, known))
             for name in settings.show_columns
-            if names.fold(name) not in map(names.fold, known) and names.mistyped(name, known)
+            if names.normalize(name) not in map(names.normalize, known) and names.typo_of(name, known)
         ]
 
 

@@ -50,7 +50,7 @@ def is_function(name: str) -> bool:
 
 
 def _distinct(values: Collection[Any]) -> bool:
-    return 0 < len(set(map(names.identity, values))) == len(values)
+    return 0 < len(set(map(names.value_key, values))) == len(values)
 
 
 def _is_encoding(name: str) -> bool:
@@ -146,13 +146,13 @@ class ModelSettings:
     #: Only for a transformation: the columns that it takes as dates.
     dates: _Columns = ()
     #: An object in memory, in place of a path or a function.
-    held: Any = None
+    in_memory: Any = None
 
     @property
     def origin(self) -> Path | str | int | None:
         """The file, function, service or object behind the name. Two names of one model have the same origin."""
-        if self.held is not None:
-            return id(self.held)
+        if self.in_memory is not None:
+            return id(self.in_memory)
         return self.path.resolve() if self.path else self.function or self.huggingface or self.url
 
 
@@ -174,7 +174,7 @@ class DataSettings:
     ] = None
     header_row: Annotated[_FromOne | None, _FROM_ONE] = None
     #: A DataFrame in memory, in place of the path.
-    held: Any = None
+    in_memory: Any = None
 
 
 @dataclass(frozen=True)
@@ -227,22 +227,22 @@ class Settings:
         return [(kind, name) for kind, name in self.redirected if kind != "model" or name not in self.pointed_at]
 
     @property
-    def held(self) -> list[tuple[str, str]]:
+    def in_memory(self) -> list[tuple[str, str]]:
         """The kind and name of each object in memory."""
         return [
             (section.removesuffix("s"), name)
             for section in ("models", "data", "recipes", "transformations")
             for name, each in getattr(self, section).items()
-            if each.held is not None
+            if each.in_memory is not None
         ]
 
 
-def shown_address(text: str) -> str:
+def redacted_url(text: str) -> str:
     """Return a URL without its user name, password, query and fragment. Text with no URL in it stays as it is."""
     return re.sub(r"[?#].*", "", re.sub(r"(?i)(https?://).*@|(://)[^/]*:.*@", r"\1\2", text)) if "://" in text else text
 
 
-def marked_address(url: str) -> str:
+def url_fingerprint(url: str) -> str:
     """Return a URL without its secrets, but with a short hash of its query, which may choose the model."""
     query = urlsplit(url).query
-    return shown_address(url) + f"?{hashlib.sha256(query.encode()).hexdigest()[:8]}" * bool(query)
+    return redacted_url(url) + f"?{hashlib.sha256(query.encode()).hexdigest()[:8]}" * bool(query)

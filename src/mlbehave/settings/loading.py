@@ -131,8 +131,10 @@ def load_settings(
         raise CannotJudge("\n".join(f"{_location(each.line_in(text))}: {each.message}" for each in problems))
     settings = Settings(root, **values)
     # Those that point at another model's name come last, since that one may itself be pointed elsewhere.
-    for key, path in sorted(defines.items(), key=lambda each: names.fold(each[1]) in map(names.fold, settings.models)):
-        settings = redirected(settings, key, path)
+    for key, path in sorted(
+        defines.items(), key=lambda each: names.normalize(each[1]) in map(names.normalize, settings.models)
+    ):
+        settings = apply_redirect(settings, key, path)
     return settings
 
 
@@ -155,7 +157,7 @@ def _add_object_entry(top: dict[str, Any], section: str, name: str, content: Any
     if content is None:
         raise CannotJudge(f"{words.quoted(name)} is None, so there is nothing to check.")
     entries = top.setdefault(section, {})
-    name = names.Index(list(entries)).spelling(name) or name
+    name = names.Index(list(entries)).match(name) or name
     inherited = names.look_up(name, top.get("models", {})) if section == "recipes" else None
     table = {**(inherited or {}), **entries.get(name, {})}
     entries[name] = {key: each for key, each in table.items() if key not in (*SOURCES, *_SERVICE, "trusted", "files")}
@@ -179,7 +181,7 @@ def _convert_entry(
     if section == "data" and "://" in table.get("path", ""):
         values |= {"path": Path(), "url": table["path"]}
     entry = about.kind(name, **values)
-    return entry if in_memory is None else replace(entry, held=in_memory), []
+    return entry if in_memory is None else replace(entry, in_memory=in_memory), []
 
 
 def _convert_table(
@@ -224,7 +226,7 @@ def _expanded(key: str, written: Any) -> Any:
     return written
 
 
-def redirected(settings: Settings, key: str, path: str) -> Settings:
+def apply_redirect(settings: Settings, key: str, path: str) -> Settings:
     """Return the settings with one option `-D key=path` applied. A key that is not the library's changes nothing.
 
     A near miss is refused, since passing over it would check the old model in the candidate's name.
@@ -240,7 +242,7 @@ def redirected(settings: Settings, key: str, path: str) -> Settings:
     if kind != meant or not dot or not path.strip():
         raise CannotJudge(f'-D {key}: write it as -D "{meant}.NAME=PATH".')
     known = list(settings.models if kind == "model" else settings.data)
-    if (name := names.Index(known).spelling(typed)) is None:
+    if (name := names.Index(known).match(typed)) is None:
         raise names.unknown(f"-D {key}: the settings have no {kind} named", typed, known)
     settings = replace(settings, redirected=(*settings.redirected, (kind, name)))
     if kind == "model":

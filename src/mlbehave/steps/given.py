@@ -20,7 +20,7 @@ phrase("relatedness", "(not related|unrelated|independent)", lambda: False)
 def the_model(scenario: Scenario, name: str) -> None:
     """The model to check: a name from the settings, or the path of a file in the project that holds no code."""
     scenario.describe(ScenarioModel, predictor=scenario.setup.project.model(name), logs=())
-    scenario.establish(trainings=())
+    scenario.update(trainings=())
 
 
 @given("the production model {name:text}", 'the production model "live"')
@@ -34,13 +34,13 @@ def the_data(scenario: Scenario, name: str) -> None:
     """The rows to check: a name from the settings, or the path of a file in the project."""
     # Cases that were judged already give way. Others still stand in for the data's rows.
     cases = None if scenario.cases_were_judged else scenario.setup.cases
-    scenario.establish(data=scenario.setup.project.data(name), cases=cases)
+    scenario.update(data=scenario.setup.project.data(name), cases=cases)
 
 
 @given("the training data {name:text}", 'the training data "past loans"')
 def the_training_data(scenario: Scenario, name: str) -> None:
     """The rows that the model learned from, for rules about leaks and drift. A recipe learns from them."""
-    scenario.establish(training=scenario.setup.project.data(name))
+    scenario.update(training=scenario.setup.project.data(name))
 
 
 @given("the true answer is in {column}", 'the true answer is in "approved"')
@@ -48,7 +48,7 @@ def the_true_answer(scenario: Scenario, column: str) -> None:
     """The column that holds what really happened. It is never passed to the model. Not needed where the settings give
     the model a `target`.
     """
-    scenario.establish(truth=column)
+    scenario.update(target=column)
     _check_column(scenario, column)
 
 
@@ -59,7 +59,7 @@ def the_positive_label(scenario: Scenario, label: Scalar) -> None:
     """
     if (predictor := scenario.setup.model_spec.predictor) and predictor.model.labels:
         predictor.labels().code(label)
-    scenario.establish(positive=label)
+    scenario.update(positive=label)
 
 
 @given("the decision threshold is {number}", "the decision threshold is 0.3")
@@ -135,7 +135,7 @@ def weighted(scenario: Scenario, column: str) -> None:
     """Rows count by this column in every metric, and in `on average`. A metric leaves out rows that weigh 0. Numbers
     and shares of rows ignore weights, and so do counts such as the number of false negatives.
     """
-    scenario.establish(weight=column)
+    scenario.update(weight=column)
     _check_column(scenario, column)
 
 
@@ -151,7 +151,7 @@ def related_rows(scenario: Scenario, column: str, are_related: bool) -> None:
     Examples:
         Given rows with the same "store id" are not related
     """
-    scenario.establish(related=(*scenario.setup.related, (column, are_related)))
+    scenario.update(related=(*scenario.setup.related, (column, are_related)))
     _check_column(scenario, column)
 
 

@@ -4,7 +4,7 @@ from functools import partial
 
 from mlbehave.errors import CannotJudge
 from mlbehave.grammar.parser import phrase
-from mlbehave.perturbations.images import SEEDS, checked, up_to
+from mlbehave.perturbations.images import SEEDS, checked_amount, random_up_to
 from mlbehave.runner.bridge import when
 from mlbehave.scenario import Scenario
 
@@ -24,18 +24,22 @@ def rotated(scenario: Scenario, column: str, number: float, at_random: bool = Fa
     Examples:
         When "photo" is rotated by up to 10 degrees in 5 ways
     """
-    checked(abs(number), 359, " degrees")
+    checked_amount(abs(number), 359, " degrees")
     if ways > 1 and not at_random:
         raise CannotJudge("There is only one way to do that. Write `by up to`.")
-    scenario.retouch(
-        column, "rotated", lambda draws: (up_to(number, draws) if at_random else number,), (number, at_random), ways
+    scenario.perturb_images(
+        column,
+        "rotated",
+        lambda draws: (random_up_to(number, draws) if at_random else number,),
+        (number, at_random),
+        ways,
     )
 
 
 @when("{column} is mirrored", '"photo" is mirrored')
 def mirrored(scenario: Scenario, column: str) -> None:
     """Flips the image, so that left becomes right."""
-    scenario.retouch(column, "mirrored", lambda _: (), None)
+    scenario.perturb_images(column, "mirrored", lambda _: (), None)
 
 
 @when(
@@ -53,10 +57,10 @@ def shifted(
     """Moves the image. With no direction, it goes in one of the four at random. A percentage is of the width or the
     height.
     """
-    size = checked(pixels, MOST_PIXELS, " pixels") if share is None else checked(share, 0.99, "%")
+    size = checked_amount(pixels, MOST_PIXELS, " pixels") if share is None else checked_amount(share, 0.99, "%")
     moves = [direction] if direction else [(1, 0), (-1, 0), (0, 1), (0, -1)]
     name = "shifted" if share is None else "slid"
-    scenario.retouch(
+    scenario.perturb_images(
         column, name, lambda draws: tuple(size * each for each in draws.choice(moves)), (size, direction), ways
     )
 
@@ -64,19 +68,19 @@ def shifted(
 @when("{column} is shifted in perspective by {percentage} [{ways}]", '"photo" is shifted in perspective by 5%')
 def in_perspective(scenario: Scenario, column: str, percentage: float, ways: int = 1) -> None:
     """Moves each corner at random, by up to that share of the width and the height. The share is at most 25%."""
-    checked(percentage, 0.25, "%")
-    scenario.retouch(column, "tilted", lambda draws: (percentage, draws.below(SEEDS)), percentage, ways)
+    checked_amount(percentage, 0.25, "%")
+    scenario.perturb_images(column, "tilted", lambda draws: (percentage, draws.below(SEEDS)), percentage, ways)
 
 
 @when("{column} is [made] {percentage} {light}", '"photo" is 20% darker')
 def lit(scenario: Scenario, column: str, percentage: float, light: int) -> None:
     """Makes the whole image darker or brighter by that share."""
-    share = light * checked(percentage, 10 if light > 0 else 1, "%")
-    scenario.retouch(column, "brightened", lambda _: (share,), share)
+    share = light * checked_amount(percentage, 10 if light > 0 else 1, "%")
+    scenario.perturb_images(column, "brightened", lambda _: (share,), share)
 
 
 @when("{column} is blurred by {number} pixels", '"photo" is blurred by 2 pixels')
 def blurred(scenario: Scenario, column: str, number: float) -> None:
     """Blurs the image, with a Gaussian blur of that radius."""
-    checked(number, MOST_PIXELS, " pixels")
-    scenario.retouch(column, "blurred", lambda _: (number,), number)
+    checked_amount(number, MOST_PIXELS, " pixels")
+    scenario.perturb_images(column, "blurred", lambda _: (number,), number)

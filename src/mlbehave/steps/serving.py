@@ -37,7 +37,7 @@ def the_service(scenario: Scenario, name: str) -> None:
     settings = scenario.setup.model.predictor.settings
     if not (
         settings.url
-        or settings.held is not None
+        or settings.in_memory is not None
         or ("model", settings.name) in scenario.setup.project.settings.redirected
     ):
         raise CannotJudge(
@@ -75,7 +75,7 @@ def each_input_is_malformed(scenario: Scenario, kinds: tuple[Fault, ...], inputs
     Examples:
         When each of "income", "region" in turn is absent or null
     """
-    scenario.spoil(Faults(tuple(dict.fromkeys(kinds)), inputs))
+    scenario.make_malformed(Faults(tuple(dict.fromkeys(kinds)), inputs))
 
 
 @then(

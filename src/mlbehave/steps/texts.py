@@ -47,10 +47,10 @@ def cases_from_a_template(
     own = _lists_in_a_table(table)
     inherited = set(lists) - set(dict(own))
     for name, cells in (*_lists_in_a_file(scenario, source), *own):
-        lists.pop(names.Index(list(lists)).spelling(name) or name, None)
+        lists.pop(names.Index(list(lists)).match(name) or name, None)
         lists[name] = cells
     kept = earlier.texts if earlier and not scenario.cases_were_judged else ()
-    if kept and earlier and names.fold(earlier.column) != names.fold(column):
+    if kept and earlier and names.normalize(earlier.column) != names.normalize(column):
         raise CannotJudge("The templates of a scenario fill one column. Name the same in each.")
     if kept and scenario.setup.filters:
         raise CannotJudge("The filter or sample above would be lost. Put it below the last template.")
@@ -68,7 +68,7 @@ def cases_from_a_template(
 
 def _lists_in_a_table(table: StepTable | None) -> WordLists:
     headings = [unquoted(each) for each in table.headings] if table else []
-    if len(set(map(names.fold, headings))) < len(headings):
+    if len(set(map(names.normalize, headings))) < len(headings):
         raise CannotJudge("Two word lists of this table have one name. Rename one.")
     return tuple(
         (name, tuple(unquoted(row[n]) for row in table.rows)) for n, name in enumerate(headings) if table and name
@@ -86,7 +86,7 @@ def _lists_in_a_file(scenario: Scenario, source: str | None) -> WordLists:
 def _rewrite(scenario: Scenario, column: str, how: Hashable, function: Rewrite, ways: int = 1) -> None:
     if scenario.setup.holds_images(scenario.setup.column(column)):
         raise CannotJudge("This change is for text, and that column holds images.")
-    scenario.alter(rewrite, column, function, how, ways)
+    scenario.perturb(rewrite, column, function, how, ways)
 
 
 def _plainly(function: Callable[[str], str]) -> Rewrite:
@@ -175,7 +175,7 @@ def kind_swapped(scenario: Scenario, column: str, kind: str, ways: int = 1) -> N
     """
     locale = scenario.setup.project.settings.locale
     if kind in _KINDS:
-        function = texts.with_others(_KINDS[kind], locale)
+        function = texts.with_other_names(_KINDS[kind], locale)
     else:
         function = texts.with_other_numbers if kind == "numbers" else texts.with_the_other_gender(locale)
     _rewrite(scenario, column, kind, function, ways)

@@ -37,7 +37,7 @@ _HOW = "[on {rows:count} rows] [for {steps:count} steps]"
 @given("the transformation {name:text}", 'the transformation "days since last purchase"')
 def the_transformation(scenario: Scenario, name: str) -> None:
     """The function to check, by its name in the settings. It gets the scenario's rows, after any When."""
-    scenario.establish(transformation=scenario.setup.project.recipe("transformation", name))
+    scenario.update(transformation=scenario.setup.project.recipe("transformation", name))
 
 
 @then("the result should be [within {amount} of]", "the result should be:", table=True)
@@ -87,7 +87,7 @@ def the_recipe(scenario: Scenario, name: str) -> None:
     """The code that makes an untrained model, by its name in the settings. Once a When has trained it, it is the model
     for every other sentence.
     """
-    scenario.establish(recipe=scenario.setup.project.recipe("recipe", name), trainings=())
+    scenario.update(recipe=scenario.setup.project.recipe("recipe", name), trainings=())
     scenario.describe(ScenarioModel, predictor=None)
 
 

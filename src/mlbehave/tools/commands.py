@@ -9,7 +9,7 @@ from mlbehave import words
 from mlbehave.errors import CannotJudge
 from mlbehave.release.freshness import is_redirect
 from mlbehave.reporting.results import RESULTS_FILE, Results, load_results
-from mlbehave.storage import writing
+from mlbehave.storage import naming_write_errors
 
 
 def last_results(root: Path) -> Results:
@@ -47,7 +47,7 @@ def new_file(wanted: Path, text: str) -> Path:
             path.touch(exist_ok=False)
             break
     try:
-        with writing(path):
+        with naming_write_errors(path):
             path.write_text(text, "utf-8")
     except OSError:
         path.unlink()

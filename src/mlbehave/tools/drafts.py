@@ -87,9 +87,9 @@ def with_background(setup: Setup) -> tuple[Setup, list[str]]:
     """Return the setup without the rows that lack a target, which no metric takes, and the steps that make it."""
     uses = setup.names_in_use()
     steps = given_steps({role: uses.get(role) for role in ("model", "data")})
-    if setup.truth:
-        steps.append(f"Given the true answer is in {words.quoted(setup.truth)}")
-    if setup.withheld and setup.values(setup.truth_column()).hasnans:
+    if setup.target:
+        steps.append(f"Given the true answer is in {words.quoted(setup.target)}")
+    if setup.withheld and setup.values(setup.target_column()).hasnans:
         return replace(setup, filters=(KnownAnswers(),)), [*steps, "Given only rows with a known answer"]
     return setup, steps
 
@@ -100,7 +100,7 @@ def starters(setup: Setup) -> list[Draft]:
     None of them is tried, since what should hold is not the model's to say.
     """
     study = Study(setup.without_cases(), sample_size=STARTER_SAMPLE_SIZE) if setup.data else _typed_text_study(setup)
-    setup, forms = study.setup, study.setup.model.inputs.forms
+    setup, forms = study.setup, study.setup.model.inputs.column_forms
     inputs = [each for each in study.columns if each.name in forms]
     number = max((each for each in inputs if each.is_numeric), key=_has_many_values, default=None)
     category = max((each for each in inputs if each.categories), key=lambda each: each.looks_protected, default=None)
@@ -164,7 +164,7 @@ def _text_starters(study: Study, title: str) -> list[Steps]:
 def _image_starters(study: Study, name: str) -> list[Steps]:
     setup, rows = study.setup, "Given a sample of 10 rows"
     if study.labels and setup.withheld:
-        target, label = setup.title(setup.truth_column()), study.labels[study.outputs[0]]
+        target, label = setup.title(setup.target_column()), study.labels[study.outputs[0]]
         rows = f"Given only rows where {words.quoted(target)} is {words.quoted(label)}"
     return [
         (rows, _expectation(study)),

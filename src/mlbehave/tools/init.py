@@ -13,7 +13,7 @@ import tomlkit
 import mlbehave.steps  # noqa: F401
 from mlbehave import names, words
 from mlbehave.errors import CannotJudge
-from mlbehave.fingerprints import shown
+from mlbehave.fingerprints import display_path
 from mlbehave.grammar.gherkin import FEATURE_FILES
 from mlbehave.project.project import Project
 from mlbehave.project.setup import Setup
@@ -21,7 +21,7 @@ from mlbehave.runner.in_process import Layout, with_own_steps
 from mlbehave.settings import SETTINGS_FILE, load_settings
 from mlbehave.settings.definitions import is_function
 from mlbehave.settings.loading import RUNNER
-from mlbehave.storage import replacing
+from mlbehave.storage import atomic_write
 from mlbehave.tools.commands import new_file, say
 from mlbehave.tools.drafts import NEW_DESCRIPTION, Draft, feature_text, starters, with_background
 from mlbehave.tools.study import Study
@@ -76,9 +76,9 @@ def _set_up(root: Path, name: str, model: Entry, data: Entry, target: str | None
     }
     with with_own_steps(root) as layout, closing(Project(load_settings(root, {}, over=entries))) as project:
         setup = Setup(project, data=project.data(data_name)).with_model(project.model(name))
-        known = setup.answer.column
+        known = setup.label_column.column
         target = setup.column(target) if target else known or find_target(setup)
-        setup, background = with_background(replace(setup, truth=None if target == known else target))
+        setup, background = with_background(replace(setup, target=None if target == known else target))
         if target and entries["models"]:
             model["target"] = target
             background = [step for step in background if "true answer is in" not in step]
@@ -92,21 +92,21 @@ def _set_up(root: Path, name: str, model: Entry, data: Entry, target: str | None
 
 
 def _relative(typed: str, root: Path) -> str:
-    return shown(Path(os.path.normpath(Path(typed).expanduser().absolute())), root)
+    return display_path(Path(os.path.normpath(Path(typed).expanduser().absolute())), root)
 
 
 def _default_name(typed: str) -> str:
     if typed.startswith("http") and "://" in typed:
         return "service"
     stem = typed.partition(":")[2] if is_function(typed) else Path(typed.partition("?")[0]).name.partition(".")[0]
-    return words.file_name(stem).replace("-", " ") or "model"
+    return words.slug(stem).replace("-", " ") or "model"
 
 
 def _entry_name(wanted: str, entry: Entry, known: Mapping[str, Any], root: Path) -> str:
     """Return the name that the settings have for the entry's file, function or URL, or else a free one."""
     for name, each in known.items():
         sources = {key: getattr(each, key, None) for key in ("function", "url")}
-        sources["path"] = each.path and shown(each.path, root)
+        sources["path"] = each.path and display_path(each.path, root)
         if any(value and entry.get(key) == value for key, value in sources.items()):
             for key in entry.keys() - sources:
                 if getattr(each, key) != (tuple(entry[key]) if isinstance(entry[key], list) else entry[key]):
@@ -134,14 +134,14 @@ def _write_files(root: Path, layout: Layout, entries: Mapping[str, Any], model: 
     """Write what the project lacks, and return a line about each file."""
     file, features, written = root / SETTINGS_FILE, layout.folders[0], []
     old = file.read_bytes().decode() if file.exists() else ""
-    if (new := _add_settings(old, entries, shown(features, root))) != old:
-        with replacing(file.resolve()) as temporary:
+    if (new := _add_settings(old, entries, display_path(features, root))) != old:
+        with atomic_write(file.resolve()) as temporary:
             temporary.write_bytes(new.encode())
         written.append(f"{SETTINGS_FILE}, added to" if old else SETTINGS_FILE)
     if not any(b"mlbehave.steps" in each.read_bytes() for each in layout.steps.glob("*.py")):
-        written.append(shown(new_file(layout.steps / "library.py", STEPS_FILE_TEXT), root))
+        written.append(display_path(new_file(layout.steps / "library.py", STEPS_FILE_TEXT), root))
     if any(entries.values()) or not any(features.glob(FEATURE_FILES)):
-        written.append(shown(new_file(features / f"{words.file_name(model) or 'model'}.feature", feature), root))
+        written.append(display_path(new_file(features / f"{words.slug(model) or 'model'}.feature", feature), root))
     return written
 
 

@@ -51,27 +51,27 @@ class MutatedModel(Predictor):
         self.was_called = False
         self.model = copy.copy(self._real.model)
         # Tree shortcuts and a cluster's workers would bypass the mutation.
-        vars(self.model).update(heads=list, can_travel=False, is_pure=False)
+        vars(self.model).update(final_estimators=list, runs_on_cluster=False, is_pure=False)
         if mutation.extra_input:
             self.inputs, self.model.forms = [*(self.inputs or ()), mutation.extra_input], [*self._real.forms(), None]
 
     def prepared(self, rows: pd.DataFrame) -> pd.DataFrame:
         return self._real.prepared(self._mutated_inputs(rows))
 
-    def answer(self, rows: pd.DataFrame, method: Method) -> pd.Series | pd.DataFrame:
+    def predict_batch(self, rows: pd.DataFrame, method: Method) -> pd.Series | pd.DataFrame:
         def real(method: Method) -> pd.Series | pd.DataFrame:
-            return self._real.answer(self._mutated_inputs(rows).copy(), method)
+            return self._real.predict_batch(self._mutated_inputs(rows).copy(), method)
 
         answer, change = real(method), self._mutation.change_scores
         if change is None:
             return answer
         if isinstance(answer, pd.DataFrame):
-            scores = self._real.compact(answer, method).astype(float)
+            scores = self._real.as_array(answer, method).astype(float)
             return pd.DataFrame(change(rows, scores), columns=self._label_values)
         if not columns.is_text(answer):
             return pd.Series(change(rows, answer.to_numpy(float)[:, None])[:, 0])
         if self.model.probabilities:
-            scores = self._real.compact(real("probabilities"), "probabilities").astype(float)
+            scores = self._real.as_array(real("probabilities"), "probabilities").astype(float)
         else:
             codes = pd.Index(self._label_values).get_indexer(pd.Index(answer.astype(object)))
             scores = np.eye(len(self._label_values))[codes]
@@ -101,7 +101,7 @@ def mutated_study(study: Study, mutation: Mutation) -> Study | None:
 def mutations_of(study: Study) -> Iterator[Mutation]:
     """Yield the mutations that fit a model: of single inputs, of pairs, biases against a group, and of all scores."""
     inputs = study.top_inputs(MOST_INPUTS)
-    input_names = {each.column: each.name for each in study.setup.model.inputs.inputs}
+    input_names = {each.column: each.name for each in study.setup.model.inputs.input_columns}
     for column in inputs:
         for title, change in _column_changes(column):
             yield Mutation(

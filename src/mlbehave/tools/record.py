@@ -9,9 +9,9 @@ from mlbehave import names, words
 from mlbehave.api import run_with
 from mlbehave.checks.golden import recorded
 from mlbehave.errors import CannotJudge
-from mlbehave.fingerprints import shown
+from mlbehave.fingerprints import display_path
 from mlbehave.grammar.catalogue import CATALOGUE
-from mlbehave.project.golden import Golden, golden_settings, path_of, read_golden
+from mlbehave.project.golden import GoldenSet, golden_settings, path_of, read_golden
 from mlbehave.project.project import Project
 from mlbehave.project.records import RecordedValues, Records, file_of, read_records
 from mlbehave.runner.bridge import quoted_texts, recorded_values_of
@@ -64,7 +64,7 @@ class Recording:
         self._only_golden, self._is_whole_suite = only_golden, is_whole_suite
         #: By feature file and line, for every scenario that may have a recorded value.
         self.values: dict[str, dict[int, RecordedValues]] = {}
-        self.golden_sets: dict[GoldenSettings, Golden] = {}
+        self.golden_sets: dict[GoldenSettings, GoldenSet] = {}
         self.problems_if_nothing_ran = ["No scenario that was chosen has a recorded value or a golden set."]
 
     def prepare(self, project: Project, session: Session) -> None:
@@ -74,7 +74,7 @@ class Recording:
             except CannotJudge as error:
                 raise CannotJudge(f"The golden set {words.quoted(settings.name)}: {error}") from error
             self.problems_if_nothing_ran = unused_redirects(project)
-        session.followers.append(partial(self._prepare_feature, project))
+        session.on_feature_changed.append(partial(self._prepare_feature, project))
         for feature in session.features:
             self._prepare_feature(project, feature)
 
@@ -87,7 +87,7 @@ class Recording:
                 continue
             values = recorded_values_of(scenario, project)
             values.taken = {}
-            by_line = self.values.setdefault(project.shown(Path(scenario.filename)), {})
+            by_line = self.values.setdefault(project.display_path(Path(scenario.filename)), {})
             if any(map(_may_record, scenario.all_steps)):
                 by_line[scenario.line] = values
             else:
@@ -99,8 +99,8 @@ class Recording:
         if self._is_whole_suite:
             return list(project.settings.golden_sets.values())
         steps = (step for each in session.scenarios() if each.should_run(session.config) for step in each.all_steps)
-        named = set(map(names.fold, quoted_texts(step for step in steps if "golden" in step.name.lower())))
-        return [each for name, each in project.settings.golden_sets.items() if names.fold(name) in named]
+        named = set(map(names.normalize, quoted_texts(step for step in steps if "golden" in step.name.lower())))
+        return [each for name, each in project.settings.golden_sets.items() if names.normalize(name) in named]
 
 
 def _may_record(step: Any) -> bool:
@@ -110,18 +110,18 @@ def _may_record(step: Any) -> bool:
     )
 
 
-def _write_golden_sets(root: Path, golden_sets: dict[Path, Golden]) -> None:
+def _write_golden_sets(root: Path, golden_sets: dict[Path, GoldenSet]) -> None:
     try:
-        old = {file: read_golden(file, shown(file, root)) for file in golden_sets if file.exists()}
+        old = {file: read_golden(file, display_path(file, root)) for file in golden_sets if file.exists()}
     except CannotJudge as error:
         raise CannotJudge(f"{error}\nNothing was recorded. If that file is of no use, delete it first.") from error
     for file, new in golden_sets.items():
         if changes := list(_golden_changes(old.get(file), new)):
             new.write(file)
-        say(f"{shown(file, root)} {'is written' if changes else 'is up to date'}.", changes)
+        say(f"{display_path(file, root)} {'is written' if changes else 'is up to date'}.", changes)
 
 
-def _golden_changes(old: Golden | None, new: Golden) -> Iterator[str]:
+def _golden_changes(old: GoldenSet | None, new: GoldenSet) -> Iterator[str]:
     if old is None or old.origin != new.origin:
         rows = f"{words.count(new.table.num_rows, 'row')} of {words.quoted(new.origin.data)}"
         sha256 = f", SHA-256 {new.origin.model_sha256[:12]}" if new.origin.model_sha256 else ""

@@ -12,12 +12,12 @@ from pathlib import Path
 
 from mlbehave import names, words
 from mlbehave.errors import CannotJudge
-from mlbehave.fingerprints import shown
+from mlbehave.fingerprints import display_path
 from mlbehave.grammar import reference
 from mlbehave.grammar.catalogue import CATALOGUE, KINDS, Sentence
 from mlbehave.release import approvals
 from mlbehave.release.changes import changes_since
-from mlbehave.release.decision import decide, objections, vouched_for
+from mlbehave.release.decision import decide, objections, release_summary
 from mlbehave.release.freshness import stale_files
 from mlbehave.reporting.results import Results, load_results
 from mlbehave.settings import Settings, load_settings, project_root
@@ -40,10 +40,10 @@ def card(file: list[Path], results: Path | None, since: Path | None) -> bool:
     if since:
         import mlbehave.steps  # noqa: F401  The sentences know which way is looser.
 
-        found.changes = changes_since(load_results(since), found, shown(since, root))
+        found.changes = changes_since(load_results(since), found, display_path(since, root))
     for path in cards:
         write_card(found, path)
-        say(f"The model card is in {shown(path, root)}.")
+        say(f"The model card is in {display_path(path, root)}.")
     return True
 
 
@@ -61,7 +61,7 @@ def approve(name: str, comment: str, results: Path | None) -> bool:
         return False
     lines = "\n".join(map(words.printable, comment.strip().splitlines()))
     path = approvals.approve(found, words.printable(name.strip()), lines, root)
-    say(f"{name.strip()} approved the run of {words.moment(found.started)}.", vouched_for(found))
+    say(f"{name.strip()} approved the run of {words.moment(found.started)}.", release_summary(found))
     say(f"Commit {path.as_posix()}.")
     say(approvals.NOTICE)
     return True
@@ -81,7 +81,7 @@ def release(define: list[str]) -> bool:
         say("NOT READY TO SHIP.", missing)
     else:
         approved = [f"Approved by {each.reviewer} on {each.time[:10]}: {each.comment}" for each in decision.approvals]
-        say(f"READY TO SHIP, by the run of {words.moment(results.started)}.", [*approved, *vouched_for(results)])
+        say(f"READY TO SHIP, by the run of {words.moment(results.started)}.", [*approved, *release_summary(results)])
     for remark in decision.remarks:
         say(remark)
     return not missing
@@ -103,9 +103,9 @@ def _changed_deployments(results: Results, settings: Settings) -> Iterator[str]:
 def check(path: list[Path], define: list[str]) -> bool:
     """Print the mistakes in the features and settings, without running a model."""
     import mlbehave.steps  # noqa: F401
-    from mlbehave.runner.checking import checked
+    from mlbehave.runner.checking import check_project
 
-    problems, count = checked(project_root(Path()), path, parse_defines(define))
+    problems, count = check_project(project_root(Path()), path, parse_defines(define))
     for problem in problems:
         print("\n    ".join(map(words.printable, problem.splitlines())))
     found = words.count(len(problems), "problem") if problems else "no problem"

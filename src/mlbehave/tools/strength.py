@@ -16,12 +16,12 @@ from mlbehave import names, sensitive, words
 from mlbehave.api import run_with
 from mlbehave.card.rendering import check_replaceable, write_card
 from mlbehave.errors import CannotJudge
-from mlbehave.fingerprints import shown
+from mlbehave.fingerprints import display_path
 from mlbehave.project.project import Project
 from mlbehave.project.setup import Setup
 from mlbehave.release import strength as stored
 from mlbehave.reporting.console import ProgressBar
-from mlbehave.reporting.results import RESULTS_FILE, PlantedFault, Strength
+from mlbehave.reporting.results import RESULTS_FILE, MutationResult, Strength
 from mlbehave.runner.configuration import project_settings
 from mlbehave.runner.session import Session
 from mlbehave.settings import Settings, project_root
@@ -48,7 +48,7 @@ def run(
     def measure(project: Project, session: Session) -> None:
         for name, scenarios in _passed_by_model(session, model).items():
             strengths[name] = _strength(session, project, name, scenarios, progress)
-        stored.keep(strengths, session.results.files, root)
+        stored.store(strengths, session.results.files, root)
 
     done = run_with(settings, path, tags, after=measure)
     progress.clear()
@@ -64,11 +64,11 @@ def run(
     remedies = dict.fromkeys(tuple(fault.remedy) for fault in faults if fault.remedy)
     if remedies and output:
         text = feature_text("Scenarios that notice more faults", DRAFT_DESCRIPTION, [], remedies)
-        say(f"Wrote {words.count(len(remedies), 'scenario')} to {shown(new_file(output, text), root)}.")
+        say(f"Wrote {words.count(len(remedies), 'scenario')} to {display_path(new_file(output, text), root)}.")
     elif remedies:
         say("Add --output features/NAME.feature to write those scenarios to a file.")
     for card in cards:
-        say(f"The model card is in {shown(card, root)}.")
+        say(f"The model card is in {display_path(card, root)}.")
     if at_least and (weak := [name for name, each in strengths.items() if each.score < at_least - 1e-9]):
         say(f"Below the {words.exact(100 * at_least)}% that is asked for: {words.listed(weak)}.")
         return False
@@ -82,7 +82,7 @@ def _passed_by_model(session: Session, only: str | None) -> dict[str, list[Any]]
         for model in dict.fromkeys(step.model for step in result.steps if step.model and "recipe" not in result.uses):
             passed.setdefault(model, []).extend([scenario] if result.verdict == "passed" else [])
     if only is not None:
-        if (name := names.Index(list(passed)).spelling(only)) is None:
+        if (name := names.Index(list(passed)).match(only)) is None:
             raise names.unknown("No scenario that ran checks the model", only, list(passed))
         return {name: passed[name]}
     if not passed:
@@ -96,8 +96,8 @@ def _strength(session: Session, project: Project, name: str, passed: list[Any], 
     remedies = RemedyFinder(study)
 
     def first_to_notice(model: MutatedModel, scenarios: list[Any]) -> Any:
-        with project.standing_in(name, model):
-            return session.first_not_to_pass(scenarios)
+        with project.substituting(name, model):
+            return session.first_failure(scenarios)
 
     def can_notice(scenario: Any) -> bool:
         # Not if it never calls the model. Nor if the wrapper alone fails it, since it would then notice everything.
@@ -108,7 +108,7 @@ def _strength(session: Session, project: Project, name: str, passed: list[Any], 
     strength = Strength(setup.table.name or None)
     for done, mutation in enumerate(mutations):
         progress(done, len(mutations))
-        fault = PlantedFault(sensitive.unmarked(mutation.title), redacted_title=sensitive.redacted(mutation.title))
+        fault = MutationResult(sensitive.unmarked(mutation.title), redacted_title=sensitive.redacted(mutation.title))
         if (mutated := mutated_study(study, mutation)) is None:
             strength.not_counted.append(fault.title)
             continue
@@ -156,7 +156,7 @@ def _update_cards(settings: Settings) -> Sequence[Path]:
     """Add the strength to the last run's results and cards, if that run was of the same files. Return the cards."""
     with suppress(CannotJudge):
         results = last_results(settings.root)
-        stored.attach(results, settings.root)
+        stored.add_to_results(results, settings.root)
         if results.strength and results.verdict != "running":
             write_json(results, settings.root / RESULTS_FILE)
             for card in settings.report:

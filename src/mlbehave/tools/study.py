@@ -128,8 +128,8 @@ class Study:
 
     def scores_at(self, column: ColumnSample, values: Sequence[Any]) -> Floats:
         """Return the scores with the column set to each of these values in every row, by value, row and output."""
-        points = columns.holding(list(values), column.values)
-        return self._scores_by_variant(self.rows.spread_over(column.name, points, is_sweep=True))
+        points = columns.column_like(list(values), column.values)
+        return self._scores_by_variant(self.rows.with_variants(column.name, points, is_sweep=True))
 
     def shuffle_effect(self, column: ColumnSample) -> Floats:
         """Return how far each score moves when the column is shuffled."""
@@ -173,7 +173,7 @@ class Study:
         if self.setup.holds_images(name) or dates.holds_dates(values):
             return None
         codes, distinct = columns.ranks(values)
-        is_number = columns.is_number(values) and self.setup.model.inputs.forms.get(name) in (None, "number")
+        is_number = columns.is_number(values) and self.setup.model.inputs.column_forms.get(name) in (None, "number")
         if is_number and len(distinct) > 2 and not self.setup.table.is_stored_as_category(name):
             column = ColumnSample(name, title, values, None)
             if len(column.numbers) > 2 and not (column.looks_protected and len(distinct) <= MOST_CATEGORIES):
@@ -189,7 +189,7 @@ class Study:
     def importance(self) -> dict[str, float]:
         """The permutation importance of each input that moves the scores at all, in units of `std`, largest first."""
         found = {}
-        for column in (each for each in self.columns if each.name in self.setup.model.inputs.forms):
+        for column in (each for each in self.columns if each.name in self.setup.model.inputs.column_forms):
             with suppress(CannotJudge):
                 moves = self.shuffle_effect(column).max(axis=1)
                 if moves.max() > 1e-6 * self.std:

@@ -16,7 +16,7 @@ from mlbehave import names, words
 from mlbehave.checks.leakage import LEAST_ROWS_OF_A_VALUE
 from mlbehave.data import columns
 from mlbehave.errors import CannotJudge
-from mlbehave.fingerprints import shown
+from mlbehave.fingerprints import display_path
 from mlbehave.models.labels import Labels
 from mlbehave.models.predictor import Predictor
 from mlbehave.project.project import Project
@@ -45,8 +45,8 @@ def run(model: str | None, data: str | None, target: str | None, output: Path | 
     with with_own_steps(root) as layout, closing(Project(settings)) as project:
         predictor = project.model(model or _only_name("model", settings.models))
         setup = Setup(project, data=project.data(data or _only_name("data set", settings.data))).with_model(predictor)
-        target = target or (None if setup.answer.column else find_target(setup))
-        setup, background = with_background(replace(setup, truth=target))
+        target = target or (None if setup.label_column.column else find_target(setup))
+        setup, background = with_background(replace(setup, target=target))
         drafts, name = all_drafts(Study(setup)), predictor.settings.name
     if not drafts:
         raise CannotJudge("Nothing was found to draft. It needs columns of numbers or categories, or the true answer.")
@@ -54,10 +54,10 @@ def run(model: str | None, data: str | None, target: str | None, output: Path | 
     if surprises:
         description.append(f"Those tagged {SURPRISE} fail. Mend the model, or accept it and delete them.")
     text = feature_text(f"What {words.quoted(name)} does today", description, background, map(Draft.lines, drafts))
-    file = new_file(output or layout.folders[0] / f"{words.file_name(name)}-suggested.feature", text)
-    say(f"Drafted {words.count(len(drafts), 'scenario')} in {shown(file, root)}. Please review them.")
+    file = new_file(output or layout.folders[0] / f"{words.slug(name)}-suggested.feature", text)
+    say(f"Drafted {words.count(len(drafts), 'scenario')} in {display_path(file, root)}. Please review them.")
     if not any(file.is_relative_to(folder) for folder in layout.folders):
-        say(f"A plain `behave` does not look there. Move it to {shown(layout.folders[0], root)}/.")
+        say(f"A plain `behave` does not look there. Move it to {display_path(layout.folders[0], root)}/.")
     if surprises:
         say(f"{words.count(len(surprises), 'surprise')} {'fails' if len(surprises) == 1 else 'fail'} today:", surprises)
     if not setup.withheld:
@@ -76,15 +76,15 @@ def find_target(setup: Setup) -> str | None:
     """Return the one column that the model does not read and predicts clearly better than a guess would, or None."""
     predictor, table = setup.model.predictor, setup.table
     if not predictor.reads_named_columns:
-        usual = [name for name in table.names if names.fold(name) in USUAL_TARGET_NAMES]
+        usual = [name for name in table.names if names.normalize(name) in USUAL_TARGET_NAMES]
         return usual[0] if len(usual) == 1 else None
-    others = [name for name in table.names if name not in setup.model.inputs.forms]
+    others = [name for name in table.names if name not in setup.model.inputs.column_forms]
     found = []
     for name in others[-MOST_TARGET_CANDIDATES:]:
         with suppress(CannotJudge):
-            if _fits_labels(predictor, table.column(name)) and _predicts_target(replace(setup, truth=name)):
+            if _fits_labels(predictor, table.column(name)) and _predicts_target(replace(setup, target=name)):
                 found.append(name)
-    found = [name for name in found if names.fold(name) in USUAL_TARGET_NAMES] or found
+    found = [name for name in found if names.normalize(name) in USUAL_TARGET_NAMES] or found
     return found[0] if len(found) == 1 else None
 
 
@@ -234,7 +234,7 @@ def _leaks(study: Study, inputs: list[ColumnSample]) -> Iterator[Draft]:
     if study.setup.withheld:
         metric = "R2" if study.predicts_number else "AUC"
         step = f"Then no single input should predict the true answer with an {metric} above 0.95"
-        counts = study.setup.values(study.setup.truth_column()).value_counts()
+        counts = study.setup.values(study.setup.target_column()).value_counts()
         if not study.predicts_number and counts.between(1, LEAST_ROWS_OF_A_VALUE - 1).any():
             step += f" for values with at least {LEAST_ROWS_OF_A_VALUE} rows"
         description = "An input that all but tells the answer may have been known only afterwards."

@@ -91,7 +91,7 @@ def invariances(study: Study, inputs: list[ColumnSample]) -> Iterator[Draft]:
     no_effect = (each for each in study.columns if each.name not in study.importance)
     not_inputs = []
     for each in sorted(no_effect, key=lambda each: not each.looks_protected)[:MOST_UNUSED]:
-        if study.setup.model.predictor.reads_named_columns and each.name in study.setup.model.inputs.forms:
+        if study.setup.model.predictor.reads_named_columns and each.name in study.setup.model.inputs.column_forms:
             steps = f"When {each.quoted} is shuffled", f"Then {_score_phrases(study)[0]} should not change"
             yield Draft(f"{each.quoted} is an input that moves nothing", steps, columns=(each.name,))
         else:

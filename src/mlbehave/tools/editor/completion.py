@@ -11,7 +11,7 @@ from mlbehave.data import columns
 from mlbehave.errors import CannotJudge
 from mlbehave.grammar import reference
 from mlbehave.grammar.catalogue import CATALOGUE, Sentence
-from mlbehave.grammar.completion import Blank, Follower, follow, ways_on
+from mlbehave.grammar.completion import Completer, Placeholder, follow, ways_on
 from mlbehave.grammar.gherkin import Cursor, cells_of, heading_words, step_words
 from mlbehave.grammar.tokens import tokenise
 from mlbehave.project.labels import known_labels
@@ -27,7 +27,7 @@ _CHANGED_COLUMN = re.compile(r'["“]([^"“”]+)["”]')
 _REPLACEABLE = re.compile(r'(?<=")[^"]*(?="(?:[^"]*"[^"]*")*[^"]*$)|(?<![\w.,])(?:\d[\d,.]*)?\d\b|\bN\b')
 _BLANK_NAMES = {"set": "golden set"}
 #: Returns the names that can fill a blank, as `names_for` does.
-Names = Callable[[Blank], Sequence[object]]
+Names = Callable[[Placeholder], Sequence[object]]
 
 
 @dataclass(frozen=True)
@@ -69,13 +69,13 @@ def _table_offers(cursor: Cursor, names_for: Names) -> Iterator[Offer]:
     step, typed = above[0], cursor.line.rpartition("|")[2].lstrip()
     headings = step.rows[0] if step.rows else ()
     if step.kind == "when":  # The headings are `from` and `to`.
-        blanks = [Blank("category", each.value) for each in tokenise(step.text)[:1] if headings]
+        blanks = [Placeholder("category", each.value) for each in tokenise(step.text)[:1] if headings]
     elif not headings:
-        blanks = [Blank("column")]
+        blanks = [Placeholder("column")]
     else:
-        known = set(map(names.fold, names_for(Blank("data column"))))
+        known = set(map(names.normalize, names_for(Placeholder("data column"))))
         heading = "".join(headings[len(cells) - 1 : len(cells)])
-        blanks = [Blank("category", heading) if names.fold(heading) in known else Blank("label")]
+        blanks = [Placeholder("category", heading) if names.normalize(heading) in known else Placeholder("label")]
     for blank in blanks:
         for name in _matching(typed, names_for(blank)):
             yield Offer(str(name), typed, [str(name).replace("|", "\\|")], blank.kind)
@@ -84,7 +84,7 @@ def _table_offers(cursor: Cursor, names_for: Names) -> Iterator[Offer]:
 def _step_offers(kind: str, text: str, names_for: Names, plain_steps: Sequence[str]) -> Iterator[Offer]:
     sentences = sorted((each for each in CATALOGUE.sentences if each.kind == kind), key=_topic_rank)
     if changed := kind == "when" and _CHANGED_COLUMN.match(text):
-        unfit = names_for(Blank("unfit topic", changed[1]))
+        unfit = names_for(Placeholder("unfit topic", changed[1]))
         sentences = [each for each in sentences if each.topic not in unfit]
     quote = _OPEN_QUOTE.fullmatch(text)
     typed = quote[1] if quote else re.split(r'[\s"”,]', text)[-1]
@@ -122,20 +122,20 @@ def _matches_sentence(sentence: Sentence, text: str) -> bool:
 
 def _matching(typed: str, known: Iterable[object]) -> list[object]:
     """Return the names that contain the typed text. Those that start with it come first."""
-    wanted = names.fold(typed)
-    folded = ((names.fold(each), each) for each in known if len(str(each)) <= words.LONGEST_TEXT)
+    wanted = names.normalize(typed)
+    folded = ((names.normalize(each), each) for each in known if len(str(each)) <= words.LONGEST_TEXT)
     found = islice((each for each in folded if wanted in each[0]), None if wanted else MOST_OFFERS)
     return [name for _, name in sorted(found, key=lambda each: not each[0].startswith(wanted))]
 
 
-def _name_offers(follower: Follower, typed: str, names_for: Names) -> Iterator[Offer]:
+def _name_offers(follower: Completer, typed: str, names_for: Names) -> Iterator[Offer]:
     ends = follow(follower.alive, (*follower.tokens, *tokenise('""'))).is_complete
     for blank in follower.blanks:
         for name in _matching(typed.lstrip('"“'), names_for(blank)):
             yield Offer(words.quoted(name), typed, detail=_BLANK_NAMES.get(blank.kind, blank.kind), goes_on=not ends)
 
 
-def _word_offers(follower: Follower, typed: str) -> Iterator[Offer]:
+def _word_offers(follower: Completer, typed: str) -> Iterator[Offer]:
     starts = [word for word in follower.needed if word.lower().startswith(typed.lower())]
     if typed:
         starts += [word for word in follower.words if word not in starts and word.lower().startswith(typed.lower())]
@@ -145,7 +145,7 @@ def _word_offers(follower: Follower, typed: str) -> Iterator[Offer]:
             yield Offer(way, typed, goes_on=not ends)
     if not typed and follower.takes_number and follower.tokens:
         yield Offer("a number", "", ["", "10", ""])
-    if not typed and Blank("text") in follower.blanks:
+    if not typed and Placeholder("text") in follower.blanks:
         yield Offer("a text in quotes", "", ['"', "", '"'])
 
 
@@ -163,7 +163,7 @@ def _sentence_offer(sentence: Sentence, typed: str) -> Offer:
     return Offer(label + parts[-1], typed, parts, detail, reference.explanation(sentence))
 
 
-def names_for(blank: Blank, setup: Setup, real: Project) -> list[object]:
+def names_for(blank: Placeholder, setup: Setup, real: Project) -> list[object]:
     """Return the real names that can fill a blank. The `real` project opens the model if only that has the labels."""
     settings = setup.project.settings
     with suppress(CannotJudge):
@@ -205,8 +205,8 @@ def _unfit_topics(setup: Setup, name: str) -> list[object]:
 
 def _categories(setup: Setup, typed: str) -> list[object]:
     column = setup.table.column(name := setup.column(typed))
-    if name in setup.withheld and setup.answer.label_names:
-        return [label for label, _ in setup.answer.label_names]
+    if name in setup.withheld and setup.label_column.label_names:
+        return [label for label, _ in setup.label_column.label_names]
     if columns.is_flag(column):
         return [True, False]
     if not columns.is_text(column) or setup.holds_images(name):

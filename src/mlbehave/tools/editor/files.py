@@ -10,9 +10,9 @@ from threading import Lock
 
 from mlbehave import words
 from mlbehave.errors import CannotJudge
-from mlbehave.fingerprints import is_clutter, shown
+from mlbehave.fingerprints import display_path, is_hidden_or_cache
 from mlbehave.grammar import gherkin
-from mlbehave.storage import replacing
+from mlbehave.storage import atomic_write
 
 #: Everything that Gherkin takes for the end of a line. The page must count lines as it does.
 _LINE_END = re.compile("\r\n?|[\v\f\x1c-\x1e\x85\u2028\u2029]")
@@ -43,13 +43,13 @@ class FeatureFiles:
 
     def names(self) -> list[str]:
         found = (path for folder in self._folders for path in folder.glob(gherkin.FEATURE_FILES) if path.is_file())
-        return sorted({shown(path, self.root) for path in found if self._is_allowed(path)})
+        return sorted({display_path(path, self.root) for path in found if self._is_allowed(path)})
 
     def free_name(self, title: str, taken: list[str]) -> str:
         """Return a name for a new file, made from its title, that is neither on disk nor among `taken`."""
-        stem, used = words.file_name(title) or "new", {each.lower() for each in (*self.names(), *taken)}
+        stem, used = words.slug(title) or "new", {each.lower() for each in (*self.names(), *taken)}
         paths = (self._folders[0] / f"{stem}{f'-{n}' * (n > 1)}.feature" for n in range(1, len(used) + 2))
-        return next(name for path in paths if (name := shown(path, self.root)).lower() not in used)
+        return next(name for path in paths if (name := display_path(path, self.root)).lower() not in used)
 
     def read(self, name: str) -> FileText:
         raw = _read_bytes(self.path(name))
@@ -66,7 +66,7 @@ class FeatureFiles:
                 raise CannotJudge(gherkin.TOO_LARGE)
             if version and not os.access(path, os.W_OK):
                 raise CannotJudge(f"{name} is read-only.")
-            with replacing(path) as temporary:
+            with atomic_write(path) as temporary:
                 with temporary.open("xb") as file:
                     file.write(raw)
                     file.flush()
@@ -80,17 +80,17 @@ class FeatureFiles:
         path = self.root / name
         is_plain = all(map(_NEW_NAME.fullmatch, name.split("/")))
         if not ((is_plain or name in self.names()) and gherkin.is_feature_file(path) and self._is_allowed(path)):
-            folders = words.listed([f"{shown(each, self.root)}/" for each in self._folders], "or", show=str)
+            folders = words.listed([f"{display_path(each, self.root)}/" for each in self._folders], "or", show=str)
             raise CannotJudge(f"The editor opens only .feature files under {folders}, and follows no link.")
         return path
 
     def _is_allowed(self, path: Path) -> bool:
         is_inside = any(folder in path.parents for folder in self._folders)
-        return is_inside and path.resolve() == path and not is_clutter(path.relative_to(self.root))
+        return is_inside and path.resolve() == path and not is_hidden_or_cache(path.relative_to(self.root))
 
     def _read_if_unchanged(self, path: Path, version: str | None) -> bytes | None:
         if _version(raw := _read_bytes(path)) != version:
-            raise ChangedOnDisk(f"{shown(path, self.root)} has changed on disk, so it was not replaced.")
+            raise ChangedOnDisk(f"{display_path(path, self.root)} has changed on disk, so it was not replaced.")
         return raw
 
 

@@ -16,7 +16,7 @@ from mlbehave.grammar.gherkin import Cursor
 from mlbehave.lint import set_up_by
 from mlbehave.project.project import Project
 from mlbehave.project.setup import Setup
-from mlbehave.runner.checking import Tell, Workbench
+from mlbehave.runner.checking import OpenProject, ProgressCallback
 from mlbehave.tools.drafts import NEW_DESCRIPTION, feature_text, given_steps, starters
 from mlbehave.tools.editor import completion
 
@@ -38,7 +38,7 @@ class ColumnSummary:
 class EditorService:
     """One method for each request of the page. `before` is a file's text up to the cursor, and `after` the rest."""
 
-    def __init__(self, bench: Workbench, report_progress: Tell) -> None:
+    def __init__(self, bench: OpenProject, report_progress: ProgressCallback) -> None:
         self._bench, self._report_progress = bench, report_progress
         self._summaries: dict[object, ColumnSummary] = {}
 
@@ -65,10 +65,14 @@ class EditorService:
         setup = _setup_at(self._bench.cursor(before, after), self._bench.dry_project()).without_cases()
         if setup.data is None:
             return {"title": "", "columns": [], "more": 0}
-        found = [each for each in setup.data.names if names.fold(wanted) in names.fold(f"{setup.title(each)} {each}")]
+        found = [
+            each
+            for each in setup.data.names
+            if names.normalize(wanted) in names.normalize(f"{setup.title(each)} {each}")
+        ]
         summaries = []
         for name in found[:COLUMNS_SHOWN]:
-            if (key := (setup.data, setup.answer, name)) not in self._summaries:
+            if (key := (setup.data, setup.label_column, name)) not in self._summaries:
                 self._summaries[key] = _summary(setup, name)
             summaries.append(asdict(self._summaries[key]))
         title = f"{words.quoted(setup.data.name)}, {words.count(setup.data.length, 'row')}"
@@ -96,7 +100,7 @@ class EditorService:
 
     def tried(self, name: str, before: str, after: str) -> Answer:
         """Run the scenario at the cursor, and return its part of the model card."""
-        results = self._bench.tried(name, before, after, self._report_progress)
+        results = self._bench.try_scenario(name, before, after, self._report_progress)
         counts = {standing: count for standing, count in results.standings.items() if standing != "not run"}
         used = [each.path for each in results.files if each.role in ("model", "recipe", "transformation", "data")]
         return {"html": as_articles(results), "counts": counts, "problems": results.problems, "used": used}
@@ -147,12 +151,12 @@ def _remarks_and_values(setup: Setup, name: str) -> tuple[list[str], list[tuple[
     order = np.arange(len(distinct)) if is_number else np.argsort(-counts, kind="stable")
     order = order[:COMMONEST_VALUES] if has_many else order
     labels = {
-        names.identity(conditions.held(column, value)): label
-        for label, value in (setup.answer.label_names if is_target else ())
+        names.value_key(conditions.in_column_type(column, value)): label
+        for label, value in (setup.label_column.label_names if is_target else ())
         if value in distinct
     }
     listed = [
-        (words.quoted(labels.get(names.identity(value), value)), words.percent(count / len(column)))
+        (words.quoted(labels.get(names.value_key(value), value)), words.percent(count / len(column)))
         for value, count in zip(distinct[order].tolist(), counts[order], strict=True)
     ]
     how_many = [words.count(len(distinct), "value")] if has_many else []

@@ -8,7 +8,7 @@ from pathlib import Path
 from threading import Lock, Thread
 from typing import Any
 
-from mlbehave.errors import CannotJudge, in_a_line
+from mlbehave.errors import CannotJudge, describe_error
 
 
 class Stopped(CannotJudge):
@@ -108,13 +108,13 @@ def _serve(pipe: Any, root: Path, defines: dict[str, str]) -> None:
     with suppress(AttributeError):
         os.setsid()
     Thread(target=_end_with_the_editor, daemon=True).start()
-    from mlbehave.runner.checking import workbench
+    from mlbehave.runner.checking import open_project
     from mlbehave.tools.editor.service import EditorService
 
     with suppress(EOFError, BrokenPipeError, KeyboardInterrupt):
         question = pipe.recv()
         try:
-            with workbench(root, defines) as bench:
+            with open_project(root, defines) as bench:
                 service = EditorService(bench, lambda *progress: pipe.send(("progress", progress)))
                 pipe.send(_answer(service, *question))
                 while question := pipe.recv():
@@ -129,4 +129,4 @@ def _answer(service: object, method: str, arguments: tuple[Any, ...]) -> tuple[s
     except CannotJudge as error:
         return "refusal", str(error)
     except (Exception, SystemExit) as error:
-        return "broken", f"It stopped on {in_a_line(error)}"
+        return "broken", f"It stopped on {describe_error(error)}"
