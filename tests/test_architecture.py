@@ -14,33 +14,37 @@ PAGE = (REPOSITORY / "docs/architecture.md").read_text("utf-8")
 #: The only part or module that may import each of these libraries.
 KEEPERS = {
     "behave": "runner",
-    "dask": "cluster",
-    "distributed": "cluster",
-    "flask": "editor",
-    "werkzeug": "editor",
-    "waitress": "commands.edit",
+    "dask": "inference.cluster",
+    "distributed": "inference.cluster",
+    **dict.fromkeys(["flask", "werkzeug", "waitress"], "tools.editor.server"),
 }
-READERS = "data.files data.columnar data.image_tables data.json_file data.parquet data.text_file data.workbook"
+READERS = "data.files data.columnar data.text_files data.parquet data.excel"
 FILES = f"{READERS} storage fingerprints csv io json pathlib pickle shutil"
-DISPLAY = "reports card jinja2 matplotlib tqdm"
+DISPLAY = "reporting card jinja2 matplotlib tqdm"
 #: What a part may not reach, even by way of other modules. A new arrow in the table does not lift these.
 NEVER_REACHES = {
-    "language": "data models numpy pandas",
+    "grammar": "data models numpy pandas",
+    "metrics": "grammar data models pandas",
     "data": "models",
-    "models": "checks rules",
-    "changes": "models behave",
-    "scoring": "checks rules",
-    "checks": f"behave models scenario {FILES} {DISPLAY}",
-    "reports": "checks data metrics models",
-    "card": "checks data metrics models",
+    "models": "expressions assertions",
+    "perturbations": "models behave",
+    "inference": "expressions assertions",
+    "project": "metrics expressions assertions",
+    "expressions": f"behave assertions {DISPLAY}",
+    "assertions": f"behave {DISPLAY}",
+    "checks": f"behave {DISPLAY}",
+    "reporting": "assertions data metrics models",
+    "card": "assertions data metrics models",
 }
-#: These two join everything else, so only their own imports tell.
+#: These reach everything below them, so only their own imports tell.
 NEVER_IMPORTS = {
+    "expressions": FILES,
+    "assertions": FILES,
     "steps": f"models pyarrow {FILES}",
-    "runner": "checks measuring rules numpy pandas scipy sklearn",
+    "runner": "assertions checks expressions numpy pandas scipy sklearn",
 }
-#: What checks and reports have in common.
-OPEN_TO_ALL = "checks.evidence"
+#: What assertions and reports have in common.
+OPEN_TO_ALL = "assertions.evidence"
 
 
 def code_spans(text):
@@ -165,15 +169,14 @@ def test_the_rules_name_only_what_exists():
         ("data/deep/new.py", "from ... import api", "data.deep.new may not import api"),
         ("data/new.py", "from mlbehave import Scenario", "data.new may not import __init__"),
         ("words.py", "from . import names", "words may not import names"),
-        ("api.py", "from .commands import main", "api may not import commands.main"),
+        ("api.py", "from .tools import cli", "api may not import tools.cli"),
         ("new.py", "", "new is not in the table"),
         ("keras.py", "", "keras no longer imports api"),
         ("steps/new.py", "from behave import given", "steps.new imports behave, which only runner may"),
-        ("commands/new.py", "import waitress", "commands.new imports waitress, which only commands.edit may"),
-        ("commands/edit.py", "import flask", "commands.edit imports flask, which only editor may"),
-        ("words.py", "import pandas", "language.grammar must know nothing of pandas"),
-        ("checks/new.py", "from mlbehave import storage", "checks.new must know nothing of storage"),
-        ("reports/new.py", "from mlbehave.checks import tally", "reports.new must know nothing of checks"),
+        ("tools/new.py", "import flask", "tools.new imports flask, which only tools.editor.server may"),
+        ("words.py", "import pandas", "grammar.parser must know nothing of pandas"),
+        ("expressions/new.py", "from mlbehave import storage", "expressions.new must know nothing of storage"),
+        ("reporting/new.py", "from mlbehave.assertions import tally", "reporting.new must know nothing of assertions"),
         ("steps/new.py", "from mlbehave.data import files", "steps.new must know nothing of data.files"),
     ],
 )
@@ -186,8 +189,8 @@ def test_a_wrong_import_is_caught(tmp_path, file, code, fault):
 @pytest.mark.parametrize(
     ("part", "other", "fault"),
     [
-        ("scenario", "rules", "scenario must stand below rules"),
-        ("changes", "models", "changes.new must know nothing of models"),
+        ("steps", "api", "steps must stand below api"),
+        ("perturbations", "models", "perturbations.new must know nothing of models"),
     ],
 )
 def test_drawing_a_wrong_arrow_does_not_make_it_right(part, other, fault):

@@ -11,9 +11,8 @@ from markdown_it import MarkdownIt
 
 from mlbehave.grammar import reference
 from mlbehave.grammar.catalogue import CATALOGUE
-from mlbehave.grammar.glossary import GLOSSARY
-from mlbehave.grammar.parser import PHRASES, Parser, built, compile_template
-from mlbehave.grammar.tokens import tokenise
+from mlbehave.grammar.parser import PHRASES, Parser, built, compile_template, tokenise
+from mlbehave.grammar.phrases import GLOSSARY
 
 README, SENTENCES = REPOSITORY / "README.md", REPOSITORY / "docs/sentences.md"
 PAGES = [README, *sorted(REPOSITORY.glob("docs/*.md"))]

@@ -20,9 +20,8 @@ from mlbehave.expressions.base import Source, columns_in
 from mlbehave.expressions.values import Prediction, Probability, Value
 from mlbehave.grammar.catalogue import CATALOGUE
 from mlbehave.grammar.hints import parse_step
-from mlbehave.grammar.terms import Scalar, StepTable
-from mlbehave.perturbations import images, swaps
-from mlbehave.perturbations.malformed import Faults
+from mlbehave.grammar.terms import Faults, Scalar, StepTable
+from mlbehave.perturbations import images, tabular
 from mlbehave.perturbations.rows import ChangedRows
 from mlbehave.project.filters import RowFilter
 from mlbehave.project.models import ScenarioModel
@@ -98,7 +97,7 @@ class Scenario:
 
     def change(self, column: str, function: Callable[[pd.Series], Any]) -> None:
         """Change a column as a When step does. `function` gets its values and returns the new ones."""
-        self.perturb(swaps.apply, column, function)
+        self.perturb(tabular.apply, column, function)
 
     def report(self, *evidence: Evidence) -> None:
         """Attach evidence to this step, which fails if any of it does not hold."""

@@ -10,7 +10,7 @@ from formats import FORMATS
 from zoo import ROWS
 
 from mlbehave.checks.golden import recorded
-from mlbehave.project.golden import path_of
+from mlbehave.project.records import path_of
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

@@ -8,7 +8,7 @@ from sklearn.metrics import recall_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from mlbehave.models.consistency import depends_on_batch
+from mlbehave.models.answers import depends_on_batch
 
 RANDOM = np.random.default_rng(0)
 ROWS = pd.DataFrame({"x": RANDOM.normal(size=300), "stars": RANDOM.integers(1, 6, 300), "old": RANDOM.normal(size=300)})

@@ -14,7 +14,7 @@ from sklearn.ensemble import GradientBoostingRegressor, HistGradientBoostingClas
 from sklearn.model_selection import train_test_split
 
 from mlbehave import sensitive
-from mlbehave.release import strength
+from mlbehave.release import freshness
 from mlbehave.reporting.results import FeatureResult, Results, ScenarioResult
 from mlbehave.tools.mutation import MutatedModel, mutations_of
 from mlbehave.tools.study import Study, round_step, rounded
@@ -215,9 +215,9 @@ def test_a_mutation_that_changes_nothing_does_not_count(project):
 
 def test_version_1_still_opens(project):
     project.write("artifacts/strength.json", (REPOSITORY / "tests/stored/strength-1.json").read_bytes())
-    results = Results(files=strength._read(project.root).models["m"].files)
+    results = Results(files=freshness._read(project.root).models["m"].files)
     results.features = [FeatureResult("F", "", [], [], [ScenarioResult("S", 1, [], [], [], "passed")])]
-    strength.add_to_results(results, project.root)
+    freshness.add_strength(results, project.root)
     assert 0 < results.strength["m"].score < 1
 
 

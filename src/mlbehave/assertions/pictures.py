@@ -17,7 +17,7 @@ from mlbehave.expressions.base import Source
 from mlbehave.expressions.comparing import BLOCK
 from mlbehave.metrics.base import Array, Observations
 from mlbehave.metrics.probabilities import CALIBRATION_BINS, calibration_bins
-from mlbehave.perturbations import arithmetic
+from mlbehave.perturbations import tabular
 
 MOST_GROUPS, BINS, LEAST_ROWS, WORST_CURVES, USUAL_CURVES, MOST_POINTS = 12, 40, 10, 3, 5, 120
 
@@ -128,7 +128,7 @@ def curves(source: Source, tally: Tally) -> list[Picture]:
     rows = np.union1d(worst, usual)
     points = _points_shown(sweep.points.to_numpy(float), np.r_[outcome.variant[worst], outcome.start[worst]])
     values = predicate.left.evaluate(
-        source.on(arithmetic.with_sweep_points(source.rows.subset(rows), points, is_exact=False))
+        source.on(tabular.with_sweep_points(source.rows.subset(rows), points, is_exact=False))
     )
     # With several sweeps a row, each is shown in the one that went worst.
     sweeps = np.array(list(values.variants)).reshape(-1, len(points), len(rows))

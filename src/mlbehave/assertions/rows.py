@@ -22,7 +22,7 @@ from mlbehave.expressions.values import Values
 from mlbehave.grammar import strictness
 from mlbehave.grammar.strictness import Demands
 from mlbehave.grammar.terms import HowMany
-from mlbehave.inference.probe import has_no_effect, ignores
+from mlbehave.inference.inputs import has_no_effect, ignores
 from mlbehave.metrics.base import Array
 from mlbehave.project.models import ScenarioModel
 

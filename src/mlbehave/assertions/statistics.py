@@ -22,15 +22,15 @@ from mlbehave.assertions.statistic_evidence import GroupColumn, Verdicts, eviden
 from mlbehave.data.columns import Floats, Mask
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Expression, Source
+from mlbehave.expressions.comparing import MetricScale
 from mlbehave.expressions.contexts import OtherTraining, Recorded
 from mlbehave.expressions.groups import demands_of_groups
 from mlbehave.expressions.outcome import Comparator, worst_of_variants
 from mlbehave.expressions.predicates import Comparison, Meets, Predicate
-from mlbehave.expressions.scales import MetricScale
 from mlbehave.expressions.statistics import Measurement
 from mlbehave.grammar.strictness import Demands, floor
 from mlbehave.grammar.terms import Condition
-from mlbehave.inference.probe import ignores
+from mlbehave.inference.inputs import ignores
 from mlbehave.metrics.classification import CLUSTER_COUNT
 from mlbehave.metrics.regression import ROW_COUNT
 

@@ -20,9 +20,9 @@ from mlbehave.inference.column_splits import ColumnSplits, column_splits
 from mlbehave.inference.curves import Curves, Grid, refined_grid
 from mlbehave.models.base import Model
 from mlbehave.models.trees import FinalEstimator, Splits, TreeSum
-from mlbehave.perturbations import arithmetic
-from mlbehave.perturbations.arithmetic import points_between
+from mlbehave.perturbations import tabular
 from mlbehave.perturbations.rows import ChangedRows, check_size
+from mlbehave.perturbations.tabular import points_between
 from mlbehave.project.models import ScenarioModel
 from mlbehave.project.setup import Setup
 
@@ -48,7 +48,7 @@ class Plan:
         """What shows the type and size of the answers: all the rows, or only the ends of a sweep in partitions."""
         if not (self.rows.sweep and (self.reach or self.trees)):
             return self.rows
-        return arithmetic.with_sweep_points(self.rows, self.rows.sweep.points.to_numpy(float)[[0, -1]], is_exact=False)
+        return tabular.with_sweep_points(self.rows, self.rows.sweep.points.to_numpy(float)[[0, -1]], is_exact=False)
 
     def partitions(self) -> Iterator[ChangedRows] | None:
         """Return the rows in parts that fit in memory, or None if they are judged at once."""
@@ -99,7 +99,7 @@ def planned(source: Source, predicate: Predicate[Values]) -> Plan:
         return Plan(_summed(models[0], rows) if predicate.is_movement else rows)
     column, grid = rows.sweep.column, rows.sweep.points.to_numpy(float)
     start = f"{words.quoted(setup.title(column))} rose from {words.plain(grid[0])} to {words.plain(grid[-1])}"
-    data_values = arithmetic.values_within(rows, column, grid[0], grid[-1])
+    data_values = tabular.values_within(rows, column, grid[0], grid[-1])
     data_values = data_values[data_values % 1 == 0] if rows.sweep.only_whole else data_values
     sides = [_swept_model(each, rows, data_values) for each in models if column in each.inputs.column_forms]
     doubts = [f"{each.title} {each.found.why_inexact}" for each in sides if each.found.why_inexact]
@@ -129,7 +129,7 @@ def _heads(setup: Setup, model: Model) -> list[FinalEstimator]:
 def _is_whole(rows: ChangedRows) -> bool:
     """Say whether the first grid is of whole numbers, as it is if the data is or if the step asked for them."""
     assert rows.sweep is not None
-    return arithmetic.are_whole(rows.sweep.points.to_numpy(float))
+    return tabular.are_whole(rows.sweep.points.to_numpy(float))
 
 
 def _points(rows: ChangedRows, sides: list[_SweptModel], only_whole: bool) -> Floats:
@@ -150,7 +150,7 @@ def _exact(setup: Setup, rows: ChangedRows, sides: list[_SweptModel], may_sum: b
         note = f"{start}. The model has no split there, so nothing could move. This is exact."
     if probe_count := max(each.found.probe_count for each in sides):
         note += f" The steps that prepare the column were followed at {words.count(probe_count, 'value')}."
-    if _is_whole(rows) and not arithmetic.are_whole(points):
+    if _is_whole(rows) and not tabular.are_whole(points):
         note += " Some intervals hold no whole number. To skip those, add `in whole numbers`."
     reach = trees = None
     if len(rows.varied_columns) == 1 and count:
@@ -159,7 +159,7 @@ def _exact(setup: Setup, rows: ChangedRows, sides: list[_SweptModel], may_sum: b
             trees = trees and replace(trees, scaled=sides[0].found.scaled)
         if splits.reach and not trees and len(points) > MOST_POINTS_FOR_EVERY_ROW:
             reach = partial(_reached, sides[0], sides[0].found.scaled(points))
-    rows = arithmetic.with_sweep_points(rows, points, is_exact=True)
+    rows = tabular.with_sweep_points(rows, points, is_exact=True)
     if reach is None:
         check_size(rows.variant_count, len(rows.positions), is_sweep=True)
     return Plan(rows, note, reach, trees)
@@ -185,7 +185,7 @@ def _on_a_grid(
     only_whole = rows.sweep.only_whole or any(each.found.only_whole for each in sides)
     parts = [rows.sweep.points.to_numpy(float), _points(rows, exact, only_whole), *(each.points for each in grids)]
     points = np.unique(np.concatenate(parts))
-    rows = arithmetic.with_sweep_points(rows, points, is_exact=True)
+    rows = tabular.with_sweep_points(rows, points, is_exact=True)
     check_size(rows.variant_count, len(rows.positions), is_sweep=True)
     note = f"{start} on a grid of {words.count(len(points), 'point')}{cause}."
     if np.array_equal(points, int(points[0]) + np.arange(len(points))):

@@ -16,7 +16,7 @@ from mlbehave.data.groups import quantile_edges
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Source
 from mlbehave.expressions.values import Column, Value, Values
-from mlbehave.inference.probe import has_no_effect
+from mlbehave.inference.inputs import has_no_effect
 from mlbehave.project.other_data import columns_in_common, on_all_rows_of, on_other_data, other_table
 from mlbehave.project.setup import Setup
 

@@ -24,9 +24,9 @@ from mlbehave.grammar.terms import Amount
 from mlbehave.models import answers
 from mlbehave.perturbations.rows import ChangedRows
 from mlbehave.project.filters import RandomSample
-from mlbehave.project.golden import GoldenSet, Origin, golden_settings, path_of, read_golden
 from mlbehave.project.models import ModelSpec
 from mlbehave.project.project import Project
+from mlbehave.project.records import GoldenSet, Origin, golden_settings, path_of, read_golden
 from mlbehave.project.setup import Setup
 from mlbehave.settings import GoldenSettings
 

@@ -15,8 +15,8 @@ from mlbehave.data.columns import Floats
 from mlbehave.data.slicing import has_order
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.comparing import Rounding
-from mlbehave.inference.probe import ignores
-from mlbehave.perturbations import swaps
+from mlbehave.inference.inputs import ignores
+from mlbehave.perturbations import tabular
 from mlbehave.perturbations.rows import ChangedRows
 from mlbehave.project.setup import Setup
 
@@ -75,10 +75,10 @@ def judge_importance(setup: Setup, typed: str, top: int, wanted: bool) -> Eviden
     """A column's importance is how far shuffling it moves the answers, which needs no true answer."""
     name, rows = setup.column(typed), setup.rows
     title = words.quoted(setup.title(name))
-    next(setup.model.outputs(swaps.shuffle(rows, name), probabilities=True))
+    next(setup.model.outputs(tabular.shuffle(rows, name), probabilities=True))
     importance, notes, shares_moved = {}, [], {}
     for each in setup.model.inputs.column_forms:
-        moves = _moves(setup, swaps.shuffle(rows, each))
+        moves = _moves(setup, tabular.shuffle(rows, each))
         if drawn := from_training(setup, each):
             moves = max(moves, _moves(setup, drawn), key=np.mean)
             notes.append(
@@ -161,7 +161,7 @@ def _moves_beyond(setup: Setup, name: str) -> Iterator[Floats]:
         moves = []
         for point in points:
             with suppress(CannotJudge):  # A model may refuse a value that is so far out.
-                moves.append(_moves(setup, swaps.set_to(rows, name, point)))
+                moves.append(_moves(setup, tabular.set_to(rows, name, point)))
         if moves:
             yield np.mean(moves, axis=0)
 
@@ -200,11 +200,11 @@ def _trials(rows: ChangedRows, name: str) -> list[ChangedRows]:
     """Every value, or of many a shuffle and some from end to end."""
     held = columns.ranks(rows.source.reference_column(name))[1]
     if len(held) and len(points := _some_of(held, rows)) == len(held):
-        return [swaps.every_other_value(rows, name)]
+        return [tabular.every_other_value(rows, name)]
     spread = (
         [rows.with_variants(name, columns.column_like(points, rows.before(name)), is_sweep=False)] if len(held) else []
     )
-    return [swaps.shuffle(rows, name), *spread]
+    return [tabular.shuffle(rows, name), *spread]
 
 
 def _training_trials(setup: Setup, name: str) -> list[ChangedRows]:

@@ -14,7 +14,7 @@ from mlbehave.data.columns import Floats, Mask
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.comparing import Rounding, compare_numbers
 from mlbehave.grammar.terms import Amount
-from mlbehave.perturbations import arithmetic
+from mlbehave.perturbations import tabular
 from mlbehave.perturbations.rows import ChangedRows
 from mlbehave.project.records import agree
 from mlbehave.project.setup import Setup
@@ -143,7 +143,7 @@ def _mended(setup: Setup, rows: ChangedRows) -> Iterator[tuple[str, ChangedRows]
             for how, by in ("multiplied", factor), ("divided", 1 / factor):
                 yield (
                     f"{quoted[name]} is first {how} by {factor:,}, so it takes that in other units",
-                    arithmetic.multiply(rows, name, by),
+                    tabular.multiply(rows, name, by),
                 )
     for one, other in combinations(held, 2):
         swapped = rows.edited(one, rows.before(other), ("swap", other)).edited(other, rows.before(one), ("swap", one))

@@ -19,8 +19,8 @@ import pyarrow as pa
 from mlbehave import names, words
 from mlbehave.data import decoding, tidying
 from mlbehave.data.cells import CellFormat
-from mlbehave.data.csv_file import CsvTable
 from mlbehave.data.layout import Layout
+from mlbehave.data.text_files import CsvTable
 from mlbehave.errors import CannotJudge, describe_error
 from mlbehave.settings import DataSettings
 

@@ -6,13 +6,12 @@ from pathlib import Path
 from mlbehave import words
 from mlbehave.data import decoding
 from mlbehave.data.columnar import FrameTable, feather_table
-from mlbehave.data.csv_file import CsvTable
 from mlbehave.data.decoding import too_large_error
 from mlbehave.data.excel import SheetTable
 from mlbehave.data.images import IMAGE_ENDINGS, array_table, folder_table
-from mlbehave.data.json_file import JsonTable
 from mlbehave.data.parquet import PARQUET_ENDINGS, ParquetTable
 from mlbehave.data.table import Table
+from mlbehave.data.text_files import CsvTable, JsonTable
 from mlbehave.errors import CannotJudge
 from mlbehave.fingerprints import files_in
 from mlbehave.settings import DataSettings

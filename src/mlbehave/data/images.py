@@ -40,7 +40,8 @@ _NON_IMAGE_ENDINGS = (
 class ImageLoader:
     """Loads the image that a cell names, and applies the changes that the cell lists.
 
-    A path starts from one of the `folders`, and may not leave `allowed_root` if that is set. `#12` is the twelfth of `arrays`.
+    A path starts from one of the `folders`, and may not leave `allowed_root` if that is set.
+    `#12` is the twelfth of `arrays`.
     """
 
     folders: tuple[Path, ...] = ()

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -18,9 +18,11 @@ from mlbehave import names, sensitive, words
 from mlbehave.data import columns, conditions, numbers
 from mlbehave.data.columns import Floats, Form, Positions
 from mlbehave.data.decoding import GuessedEncoding
-from mlbehave.data.row_groups import LazyBatch
 from mlbehave.errors import CannotJudge
 from mlbehave.settings import DataSettings
+
+if TYPE_CHECKING:
+    from mlbehave.data.parquet import LazyBatch
 
 # What an index becomes when pandas saves it.
 _UNNAMED = re.compile(r"(Unnamed: \d+|__index_level_\d+__)?")
@@ -105,7 +107,7 @@ class Table(ABC):
         """Whether the column can be read a batch at a time, through `lazy_batch`."""
         return False
 
-    def lazy_batch(self, names: Sequence[str], positions: Positions) -> LazyBatch:
+    def lazy_batch(self, names: Sequence[str], positions: Positions) -> "LazyBatch":
         """Return a description of these columns in these rows, which any process can read later."""
         raise NotImplementedError
 

@@ -13,7 +13,7 @@ import pandas as pd
 from mlbehave import names, words
 from mlbehave.data import columns
 from mlbehave.errors import CannotJudge
-from mlbehave.expressions.scales import Scale
+from mlbehave.expressions.comparing import Scale
 from mlbehave.grammar.terms import ColumnName
 from mlbehave.perturbations.rows import ChangedRows
 from mlbehave.project.labels import known_labels

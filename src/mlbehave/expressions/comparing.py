@@ -1,15 +1,144 @@
-"""Comparing arrays with bounds or with other arrays, with a tolerance and allowing for rounding."""
+"""Comparing arrays with bounds or with each other, and the scales that say which bounds and tolerances make sense."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
+from mlbehave import words
 from mlbehave.data import conditions
 from mlbehave.data.columns import Floats, Mask
-from mlbehave.grammar.terms import Amount, Condition, Relation
-from mlbehave.metrics.base import Array
+from mlbehave.errors import CannotJudge
+from mlbehave.grammar.terms import Amount, Condition, Percentage, Relation
+from mlbehave.metrics.base import SHARE, Array, MetricDefinition
+from mlbehave.models.labels import Labels
+
+Kind = Literal["number", "probability", "label", "date"]
+#: A relation, or one that depends on whether higher is better.
+Claim = Relation | Literal["better", "not worse"]
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The scale of a value that each row has. `title` follows "The" in a message."""
+
+    title: str
+    kind: Kind
+    labels: Labels | None = None
+
+    def check_condition(self, condition: Condition) -> None:
+        for bound in condition.values if self.kind == "probability" else ():
+            if not isinstance(bound, str) and not 0 <= bound <= 1:
+                way_out = _as_a_percentage(bound)
+                raise CannotJudge(f"A probability runs from 0 to 1, so it can never be {words.exact(bound)}.{way_out}")
+
+    def relation(self, claim: Claim) -> Relation:
+        """Return what the claim means for numbers on this scale."""
+        if claim == "better" or claim == "not worse":
+            raise CannotJudge(
+                f"For the {self.title}, neither higher nor lower is better. "
+                "Write `should match ... within` or `should not change by more than`."
+            )
+        return claim
+
+    def check_tolerance(self, amount: Amount | None, relation: Relation = "equal") -> None:
+        if self.kind == "label" and (relation != "equal" or amount):
+            raise self._not_a_number()
+        if self.kind != "probability" or amount is None:
+            return
+        _check_percent_is_clear(amount, "a probability")
+        if amount.is_relative:
+            if relation in ("not below", "below") and amount.size >= 1 and (amount.size > 1 or relation != "below"):
+                raise CannotJudge("A probability can never fall by more than 100% of its value.")
+        elif amount.size > 1 or (amount.size == 1 and relation not in ("above", "below")):
+            way_out = _as_points(amount)
+            raise CannotJudge(f"A probability runs from 0 to 1, so it can never move by more than 1.{way_out}")
+
+    def check_has_average(self) -> None:
+        if self.kind in ("label", "date"):
+            raise self._not_a_number()
+
+    @property
+    def instead_of_label(self) -> str:
+        """What to write where a label was asked to be a number."""
+        if self.labels is None:
+            return "Use `be`, `be one of` or `match`."
+        positive = self.labels.obvious_positive
+        label = self.labels.quoted(-1 if positive is None else positive)
+        return f"Write `the probability of {label}` in place of `the prediction`."
+
+    def _not_a_number(self) -> CannotJudge:
+        problem = f"The {self.title} is not a number, so it has no direction, size or average."
+        return CannotJudge(f"{problem} {self.instead_of_label}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class MetricScale(Scale):
+    """The scale of a statistic, which has a range and may have a better side."""
+
+    definition: MetricDefinition
+    kind: Kind = "number"
+
+    def format(self, value: float, *others: float) -> str:
+        """Write a value with as many digits as tell it from the others."""
+        factor = 100 if self.definition.needs_percent else 1
+        return words.distinct_number(value * factor, *(each * factor for each in others)) + "%" * (factor > 1)
+
+    def check_condition(self, condition: Condition) -> None:
+        low, high = self.definition.range
+        if condition.operator in ("missing", "contains") or any(
+            isinstance(each, str | bool) for each in condition.values
+        ):
+            raise CannotJudge(f"The {self.title} is a number. Give it a bound, such as `at least 0.8`.")
+        for bound in map(float, condition.values):
+            if not low <= bound <= high:
+                start = f"from {words.exact(low)} " if math.isfinite(low) else ""
+                end = f"up to {words.exact(high)}" if math.isfinite(high) else "up"
+                way_out = _as_a_percentage(bound) if high == 1 else ""
+                raise CannotJudge(
+                    f"The {self.title} runs {start}{end}, so it can never be {words.exact(bound)}.{way_out}"
+                )
+        if self.definition.needs_percent and not all(isinstance(each, Percentage) for each in condition.values):
+            raise CannotJudge(f"Write the bound of the {self.title} with a %, since 0.5 could mean 50% or 0.5%.")
+
+    def relation(self, claim: Claim) -> Relation:
+        if claim == "better" and self.definition.better:
+            return "above" if self.definition.better > 0 else "below"
+        if claim == "not worse" and self.definition.better:
+            return "not below" if self.definition.better > 0 else "not above"
+        return super().relation(claim)
+
+    def check_tolerance(self, amount: Amount | None, relation: Relation = "equal") -> None:
+        if amount is None:
+            return
+        low, high = self.definition.range
+        if self.definition.needs_percent and amount.unit == "plain" and amount.size:
+            raise CannotJudge(f"For the {self.title}, write `2 percentage points` or `2% of its value`.")
+        if self.definition.range == SHARE or self.definition.needs_percent:
+            _check_percent_is_clear(amount, f"the {self.title}")
+        if not amount.is_relative and amount.size >= high - low:
+            way_out = _as_points(amount)
+            raise CannotJudge(f"The {self.title} can never move by more than {words.exact(high - low)}.{way_out}")
+
+
+def _check_percent_is_clear(amount: Amount, share: str) -> None:
+    if amount.unit == "percent":
+        hundredths = words.exact(100 * amount.size)
+        raise CannotJudge(
+            f"{hundredths}% of {share} can mean two things. Write `{hundredths} percentage points` for a step "
+            f"of {words.exact(amount.size)}, or `{hundredths}% of its value`."
+        )
+
+
+def _as_a_percentage(bound: float) -> str:
+    return f" For a percentage, write {words.exact(bound)}%." if 1 < bound <= 100 else ""
+
+
+def _as_points(amount: Amount) -> str:
+    return f" Did you mean `{words.exact(amount.size)} percentage points`?" if amount.unit == "plain" else ""
+
 
 #: From values and what they are compared with, to those that break the rule and how far each went the wrong way.
 Compare = Callable[[Array, Array | None], tuple[Mask, Floats]]

@@ -12,7 +12,7 @@ from mlbehave import names, sensitive, words
 from mlbehave.data import columns, numbers
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Source
-from mlbehave.expressions.scales import MetricScale
+from mlbehave.expressions.comparing import MetricScale
 from mlbehave.expressions.statistics import Measurement, MetricData, Statistic, finite, of_values
 from mlbehave.expressions.values import Prediction, Score
 from mlbehave.grammar.terms import Scalar, as_typed

@@ -21,8 +21,10 @@ from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Expression, Source
 from mlbehave.expressions.comparing import (
     STATISTIC_ROUNDING,
+    Claim,
     Compare,
     Rounding,
+    Scale,
     broken_where,
     compare_labels,
     compare_numbers,
@@ -30,7 +32,6 @@ from mlbehave.expressions.comparing import (
 )
 from mlbehave.expressions.contexts import Before, Context, Operand
 from mlbehave.expressions.outcome import Comparator, SweepRule
-from mlbehave.expressions.scales import Claim, Scale
 from mlbehave.expressions.statistics import Measurement
 from mlbehave.expressions.values import Column, Prediction, Values
 from mlbehave.grammar import strictness
@@ -327,7 +328,8 @@ class Where(Expression[Positions], RowFilter):
     predicate: Meets[Values]
 
     def __str__(self) -> str:
-        return f"only rows where {self.predicate.left} {self.predicate.condition.as_typed('is', 'contains')}"
+        subject = words.quoted(self.column) if self.column else self.predicate.left
+        return f"only rows where {subject} {self.predicate.condition.as_typed('is', 'contains')}"
 
     @property
     def column(self) -> str | None:

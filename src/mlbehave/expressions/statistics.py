@@ -15,7 +15,7 @@ from mlbehave.data.columns import Floats, Mask, Positions
 from mlbehave.data.groups import Grouping
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Expression, Source
-from mlbehave.expressions.scales import MetricScale
+from mlbehave.expressions.comparing import MetricScale
 from mlbehave.expressions.values import Column, Score, Value, Values
 from mlbehave.metrics.base import ANY_NUMBER, NO_WEIGHT, SHARE, Array, Metric, MetricDefinition, Observations, mean_of
 from mlbehave.metrics.regression import ROW_COUNT

@@ -10,14 +10,13 @@ from mlbehave import sensitive, words
 from mlbehave.data import columns
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Expression, Source
-from mlbehave.expressions.scales import Kind, Scale
+from mlbehave.expressions.comparing import Kind, Scale
 from mlbehave.grammar.terms import Scalar, Selection, as_typed
 from mlbehave.metrics.base import Array
 from mlbehave.models.labels import Labels
 from mlbehave.models.predictor import Predictor
-from mlbehave.project import selecting
 from mlbehave.project.labels import binary_labels, check_not_shifted
-from mlbehave.project.models import ProductionModel, ScenarioModel, peek
+from mlbehave.project.models import ProductionModel, ScenarioModel, by_cut_off, by_rank, competing_rows, peek
 
 
 @dataclass(frozen=True)
@@ -251,12 +250,12 @@ def _selected(source: Source, selection: Selection) -> Values:
     labels.alias("selected", positive)
     labels.alias("not selected", 1 - positive)
     if selection.is_by_rank:
-        pool = selecting.competing_rows(setup, selection, rows)
+        pool = competing_rows(setup, selection, rows)
         before = Score().evaluate(Source(pool, role=source.role)).first
-        chosen = selecting.by_rank(pool, selection, before, rows.positions, scores.variants)
+        chosen = by_rank(pool, selection, before, rows.positions, scores.variants)
     elif scores.kind == "probability" and not 0 <= selection.cut_off <= 1:
         raise CannotJudge(f"This model's score is a probability, so it is never {words.exact(selection.cut_off)}.")
     else:
-        chosen = selecting.by_cut_off(selection, scores.variants)
+        chosen = by_cut_off(selection, scores.variants)
     codes = (np.where(each, positive, 1 - positive).astype(np.int32) for each in chosen)
     return Values(source, "prediction", "label", *peek(codes), labels.show, labels, positive)

@@ -14,16 +14,15 @@ from mlbehave import names, words
 from mlbehave.errors import CannotJudge, describe_error
 from mlbehave.expressions import metrics
 from mlbehave.expressions.base import Expression
+from mlbehave.expressions.comparing import Claim
 from mlbehave.expressions.contexts import Before, ConstantGuess, OnData, OnSplit, OtherTraining, Production, Recorded
 from mlbehave.expressions.costs import Cost
 from mlbehave.expressions.groups import GroupKey, Groups
 from mlbehave.expressions.predicates import Comparison, Meets, Predicate
-from mlbehave.expressions.scales import Claim
 from mlbehave.expressions.statistics import Average
 from mlbehave.expressions.values import Column, Prediction, Probability, Score, as_number
-from mlbehave.grammar.glossary import explained
 from mlbehave.grammar.parser import phrase
-from mlbehave.grammar.phrases import unsigned
+from mlbehave.grammar.phrases import explained, unsigned
 from mlbehave.grammar.terms import Amount, Condition
 from mlbehave.metrics.base import METRICS, Array, F, Family, MetricDefinition, define
 from mlbehave.metrics.classification import f_score

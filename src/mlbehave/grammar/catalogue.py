@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mlbehave.errors import CannotJudge
-from mlbehave.grammar import phrases as phrases  # Templates need the phrases to be defined.
-from mlbehave.grammar.parser import Parser, Slots, Template, built
+from mlbehave.grammar import phrases as phrases
+from mlbehave.grammar.parser import Parser, Slots, Template, Tokens, built, tokenise
 from mlbehave.grammar.strictness import Demands
 from mlbehave.grammar.terms import StepTable
-from mlbehave.grammar.tokens import Tokens, tokenise
 
 KINDS = ("given", "when", "then")
 

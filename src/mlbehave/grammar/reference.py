@@ -9,9 +9,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from mlbehave.grammar.catalogue import KINDS, Sentence
-from mlbehave.grammar.glossary import GLOSSARY
-from mlbehave.grammar.parser import PHRASES, Choice, Parser, Slot, Template, Word
-from mlbehave.grammar.tokens import tokenise
+from mlbehave.grammar.parser import PHRASES, Choice, Parser, Slot, Template, Word, tokenise
+from mlbehave.grammar.phrases import GLOSSARY
 
 #: Phrases that are a single thing, and how they are shown.
 _PLAIN = {

@@ -12,6 +12,7 @@ Operator = Literal["is", "above", "below", "at least", "at most", "between", "mi
 #: How a value must stand to another.
 Relation = Literal["above", "below", "not above", "not below", "equal"]
 Period = Literal["day", "week", "month", "quarter", "year"]
+Fault = Literal["absent", "null", "of the wrong type", "extreme"]
 #: The least and the most that a rule allows.
 Interval = tuple[float, float]
 
@@ -166,3 +167,11 @@ class Traffic:
     clients: int | None = None
     rate: float | None = None
     seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class Faults:
+    """Which kinds of malformed request to send, for these `columns` or with none for every input."""
+
+    kinds: tuple[Fault, ...]
+    columns: tuple[str, ...] = ()

@@ -17,7 +17,7 @@ from mlbehave.models import answers
 from mlbehave.models.base import Model
 from mlbehave.models.categories import Mistake, Vocabulary
 from mlbehave.models.predictor import Predictor
-from mlbehave.perturbations.arithmetic import thinned
+from mlbehave.perturbations.tabular import thinned
 
 ROWS_PREPARED = 5000
 _FIX_THE_DATA = "Correct the data, or convert it with `prepare`"

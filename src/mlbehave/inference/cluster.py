@@ -153,7 +153,8 @@ class ModelPlugin(distributed.WorkerPlugin):  # type: ignore[misc]
                 except Exception as error:
                     raise CannotJudge(
                         "A worker cannot load the model. Install the same packages there as here. If it lacks a module "
-                        f"of the project's own, as with `functools.cache`, put that on its path too. {describe_error(error)}"
+                        f"of the project's own, as with `functools.cache`, put that on its path too. "
+                        f"{describe_error(error)}"
                     ) from error
                 is_pure = predictor.model.is_pure and not predictor.prepare
                 self._loaded = predictor, nullcontext() if is_pure else threading.Lock()

@@ -19,7 +19,7 @@ from mlbehave.errors import CannotJudge
 from mlbehave.inference.curves import Curves
 from mlbehave.models import answers
 from mlbehave.models.trees import FinalEstimator, Splits
-from mlbehave.perturbations.arithmetic import even_steps, intervals, thinned
+from mlbehave.perturbations.tabular import even_steps, intervals, thinned
 
 #: The preprocessing is tried at so many even steps, and at up to so many of the data's values.
 EVEN_PROBES, MOST_DATA_PROBES = 1025, 15_000

@@ -14,9 +14,9 @@ from mlbehave.data.columns import Floats, Positions
 from mlbehave.inference.inputs import ModelInputs, explain_failure
 from mlbehave.models.answers import Predictions, Refused
 from mlbehave.models.predictor import Method
-from mlbehave.perturbations import arithmetic
-from mlbehave.perturbations.arithmetic import even_steps, thinned
+from mlbehave.perturbations import tabular
 from mlbehave.perturbations.rows import ChangedRows
+from mlbehave.perturbations.tabular import even_steps, thinned
 
 MOST_ROWS_AT_ONCE = 16_384
 #: How many predictions may go on values beyond the even steps, for a quick model and a slow one.
@@ -58,7 +58,7 @@ class Curves:
             others, places = np.divmod(curves[start : start + size], len(self.rows.positions))
             points, indexes = np.unique(values[start : start + size], return_inverse=True)
             chosen, among = np.unique(places, return_inverse=True)
-            rows = arithmetic.with_sweep_points(self.rows.subset(chosen), points, is_exact=False)
+            rows = tabular.with_sweep_points(self.rows.subset(chosen), points, is_exact=False)
             yield self.inputs.changed_batch(rows, among, others * len(points) + indexes), self.rows.positions[places]
 
     def predict(self, curves: Positions, values: Floats, method: Method | None = None) -> Predictions:
@@ -102,9 +102,7 @@ def refined_grid(
         # So few rows could miss a dip that only some kinds of row have, so more are tried at fewer values.
         fewer = np.union1d(points, thinned(values, budget // (LEAST_ROWS_TRIED * variants)))
         found.append(_worst_values(replace(curves, rows=_sample(rows, LEAST_ROWS_TRIED)), fewer, whole))
-    sample = arithmetic.with_sweep_points(
-        _sample(rows, PREDICTIONS_SEARCHED // (len(points) * variants)), points, False
-    )
+    sample = tabular.with_sweep_points(_sample(rows, PREDICTIONS_SEARCHED // (len(points) * variants)), points, False)
     predictions: Predictions = np.array(list(scored(sample))).reshape(variants, len(points), len(sample.positions), -1)
     predictions = predictions.swapaxes(1, 2).reshape(-1, len(points), predictions.shape[-1])
     found.append(_refined_worst_values(replace(curves, rows=sample), points, predictions, whole))

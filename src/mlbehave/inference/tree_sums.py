@@ -14,7 +14,7 @@ from mlbehave.inference.curves import Curves
 from mlbehave.models.answers import Predictions, softmax
 from mlbehave.models.predictor import Method
 from mlbehave.models.trees import TreeSum
-from mlbehave.perturbations.arithmetic import thinned
+from mlbehave.perturbations.tabular import thinned
 
 #: A point may round to either side of a threshold that is this near.
 _NEAR = 4 * np.finfo(np.float32).eps

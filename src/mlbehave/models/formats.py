@@ -105,5 +105,6 @@ def load_model(path: Path, settings: ModelSettings) -> Model:
         raise CannotJudge(f"{path.name} cannot be opened. {cause}") from error
     except (Exception, SystemExit) as error:
         raise CannotJudge(
-            f"{path.name} cannot be read as a model. It may be cut short, or another kind of file. ({describe_error(error)})"
+            f"{path.name} cannot be read as a model. It may be cut short, or another kind of file. "
+            f"({describe_error(error)})"
         ) from error

@@ -3,14 +3,22 @@
 import importlib
 import sys
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import reduce
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from mlbehave import names, words
+from mlbehave.data import columns, numbers
 from mlbehave.errors import CannotJudge, describe_error
+from mlbehave.grammar.terms import Log, Scalar
 from mlbehave.models.base import Model, Task
+from mlbehave.models.labels import Labels
+from mlbehave.models.predictor import Predictor
+from mlbehave.settings import ModelSettings
 
 
 class FunctionModel(Model):
@@ -71,3 +79,66 @@ def source_of(name: str) -> Path | None:
     """Return the file that defines an imported `module:function`."""
     file = getattr(sys.modules[name.partition(":")[0]], "__file__", None)
     return None if file is None else Path(file)
+
+
+def logged_predictor(
+    logs: Mapping[Log, pd.Series], truth: pd.Series | None, positive: Scalar | None, settings: ModelSettings
+) -> Predictor:
+    """Make a predictor of logged columns. The label names and threshold of an earlier model's `settings` hold."""
+    if truth is not None and any(column.name == truth.name for column in logs.values()):
+        raise CannotJudge(f"{words.quoted(truth.name)} holds the true answer, so it cannot hold the predictions too.")
+    labels = Labels.from_y_true(truth, settings.labels)
+    positive = settings.positive if positive is None else positive
+    answers = next((logs[log] for log in reversed(list(logs)) if not log.is_probability), None)
+    probabilities = {log.label: column for log, column in logs.items() if log.is_probability}
+    if answers is not None and numbers.is_mostly_numbers(answers) and labels is None:
+        numbers.as_numbers(answers)  # Its error names the word.
+    is_number = answers is not None and columns.is_number(answers)
+    meanings = None
+    if answers is not None and is_number and not probabilities and labels:
+        held = answers.dropna().unique()
+        are_labels = len(held) <= len(labels.values) and None not in map(labels.find_value, held.tolist())
+        if are_labels and (len(labels.values) == 2 or settings.labels):
+            is_number = False
+        elif len(labels.values) == 2 and np.isin(held, [0, 1]).all():
+            if positive is None and labels.find_exact(1) is not None and labels.find_exact(2) is not None:
+                raise CannotJudge(
+                    f"The true answers are 1 and 2, but {words.quoted(answers.name)} holds 0 and 1. "
+                    'Say which a logged 1 stands for with `Given the positive label is "LABEL"`.'
+                )
+            yes = labels.positive(positive, "a logged 1")
+            is_number, meanings = False, {1: labels.values[yes], 0: labels.values[1 - yes]}
+        elif len(labels.values) == 2 and held.min() >= 0 and held.max() <= 1:
+            probabilities[None], answers = answers, None
+    by_label = _by_label(probabilities, labels or Labels(), positive) if probabilities else {}
+    task: Task = "regression" if is_number and not probabilities else "classification"
+    model = LoggedModel(None if answers is None else str(answers.name), task, by_label, meanings)
+    name = " and ".join(str(column.name) for column in logs.values())
+    settings = replace(settings, name=f"logged in {name}", path=None, function=name, inputs=None, prepare=None)
+    if task == "regression":
+        settings = replace(settings, labels={}, positive=None, threshold=None)
+    # Logged decisions are what was decided, whatever the threshold would make of the probabilities beside them.
+    return Predictor(settings if answers is None else replace(settings, threshold=None), model, None)
+
+
+def _by_label(
+    probabilities: Mapping[Scalar | None, pd.Series], labels: Labels, positive: Scalar | None
+) -> dict[Any, str | None]:
+    """Return the column of each label's probability. One label may have none, and gets the remainder."""
+    if len(labels.values) < 2:  # There is no true answer to learn the labels from.
+        for label in (each for each in (*probabilities, positive) if each is not None and labels.find(each) is None):
+            labels.add(label)
+        if len(labels.values) < 2:
+            first = labels.values[0] if labels.values else labels.values[labels.add(True)]
+            labels.add(f"not {first}" if names.as_bool(first) is None else not names.as_bool(first))
+            positive = first if positive is None else positive
+    logged = {
+        labels.positive(positive if label is None else label, "that probability"): str(column.name)
+        for label, column in probabilities.items()
+    }
+    if len(unlogged := np.setdiff1d(np.arange(len(labels.values)), list(logged))) > 1:
+        raise CannotJudge(
+            f"No column holds the probability of {words.listed([labels.names[code] for code in unlogged], 'or')}. "
+            'Name one for each, as in `Given the model\'s probabilities of "LABEL" are in "COLUMN"`.'
+        )
+    return {value: logged.get(code) for code, value in enumerate(labels.values)}

@@ -13,10 +13,9 @@ from mlbehave.data import columns, numbers
 from mlbehave.data.columns import Form
 from mlbehave.errors import CannotJudge
 from mlbehave.models import answers
-from mlbehave.models.answers import Predictions
+from mlbehave.models.answers import DEPENDS_ON_BATCH, Predictions, depends_on_batch
 from mlbehave.models.base import Model
 from mlbehave.models.categories import as_learned
-from mlbehave.models.consistency import DEPENDS_ON_BATCH, depends_on_batch
 from mlbehave.models.labels import Labels
 from mlbehave.settings import ModelSettings
 

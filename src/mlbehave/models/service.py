@@ -13,9 +13,8 @@ import pandas as pd
 from mlbehave import words
 from mlbehave.errors import CannotJudge
 from mlbehave.models import service_replies
-from mlbehave.models.answers import TimedOut
+from mlbehave.models.answers import TimedOut, same_values
 from mlbehave.models.base import Model
-from mlbehave.models.consistency import same_values
 from mlbehave.models.service_connection import Connection, Reply
 from mlbehave.models.service_protocols import encoded, protocol_of
 from mlbehave.models.service_replies import LabelOrder

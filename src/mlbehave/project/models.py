@@ -7,17 +7,20 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import TYPE_CHECKING, ClassVar, TypeVar
 
+import numpy as np
+
 from mlbehave import words
 from mlbehave.data import columns
-from mlbehave.data.columns import Floats, Positions
+from mlbehave.data.columns import Floats, Mask, Positions
+from mlbehave.data.groups import by_period, by_value
 from mlbehave.errors import CannotJudge
 from mlbehave.grammar.terms import Log, Scalar, Selection
 from mlbehave.inference.inputs import ModelInputs
 from mlbehave.models.answers import Predictions
+from mlbehave.models.functions import logged_predictor
 from mlbehave.models.labels import Labels
 from mlbehave.models.predictor import Method, Predictor
 from mlbehave.perturbations.rows import ChangedRows
-from mlbehave.project.logs import logged_predictor
 from mlbehave.settings import ModelSettings
 
 if TYPE_CHECKING:
@@ -238,3 +241,52 @@ def peek(variants: Iterator[T]) -> tuple[T, Iterator[T]]:
     """Return the first variant, and an iterator that still gives them all."""
     first = next(variants)
     return first, chain([first], variants)
+
+
+def competing_rows(setup: Setup, selection: Selection, rows: ChangedRows) -> Setup:
+    """Return the setup whose rows are ranked: those that the filters above the selecting step leave."""
+    if selection.within and setup.column(selection.within) in rows.changed_columns:
+        raise CannotJudge(
+            f"The rows compete within each {words.quoted(selection.within)}, so a change to it would move them to "
+            "another cut-off. Write the rule about `the score`, or select among all the rows."
+        )
+    return setup.as_seen_from(selection.filters_before)
+
+
+def by_cut_off(selection: Selection, scores: Iterator[Floats]) -> Iterator[Mask]:
+    return (each >= selection.cut_off if selection.sign > 0 else each <= selection.cut_off for each in scores)
+
+
+def by_rank(
+    pool: Setup, selection: Selection, pool_scores: Floats, rows: Positions, scores: Iterator[Floats]
+) -> Iterator[Mask]:
+    """Say whether each of `rows` reaches the cut-off that selects so many of the pool before any change.
+
+    Where the cut-off parts rows with equal scores, they are drawn by lot.
+    """
+    positions, group = pool.rows.positions, _groups(pool, selection)
+    sizes = np.bincount(group)
+    quota = np.ceil(np.round(sizes * selection.share, 9)) if selection.share else np.full(len(sizes), selection.count)
+    if (quota >= sizes).all():
+        raise CannotJudge(f"That selects every one of the {words.count(len(positions), 'row')}. Select fewer.")
+    by_lot, ranked = pool.random.order("ties", positions), selection.sign * pool_scores
+    lots = np.empty(len(positions), np.intp)
+    lots[by_lot] = np.arange(len(positions))
+    order = by_lot[np.lexsort((-ranked[by_lot], group[by_lot]))]
+    edge = np.cumsum(sizes) - sizes + np.minimum(quota, sizes - 1).astype(np.intp)
+    last_in, first_out = order[edge - 1], order[edge]
+    cut_off = np.where(quota >= sizes, -np.inf, ranked[last_in])
+    last_lot = np.where(ranked[first_out] == cut_off, lots[last_in], len(lots))
+    places = np.searchsorted(positions, rows)
+    own_cut_off, wins_ties = cut_off[group[places]], lots[places] <= last_lot[group[places]]
+    for each in scores:
+        yield (selection.sign * each > own_cut_off) | ((selection.sign * each == own_cut_off) & wins_ties)
+
+
+def _groups(pool: Setup, selection: Selection) -> Positions:
+    positions = pool.rows.positions
+    if selection.within is None:
+        return np.zeros(len(positions), np.intp)
+    column = pool.values(selection.within)
+    period = selection.period
+    return (by_period("", column, period, pool.table.day_first) if period else by_value("", column)).of_row

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from mlbehave import fingerprints, names, words
-from mlbehave.data import row_groups
+from mlbehave.data import parquet
 from mlbehave.data.cases import CasesTable
 from mlbehave.data.files import open_table
 from mlbehave.data.images import ImageLoader
@@ -129,7 +129,7 @@ class Project:
 
     def close(self) -> None:
         self._to_close.close()
-        row_groups.clear_cache()
+        parquet.clear_cache()
 
     def redirect(self, key: str, target: str) -> None:
         """Points a name elsewhere, as `-D` does. In one run, a name stands for one thing."""

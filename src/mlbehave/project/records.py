@@ -1,17 +1,22 @@
-"""Recorded values: one file for each feature file. docs/results.md describes the format."""
+"""What `mlbehave record` stores: recorded values and golden sets. docs/results.md describes both formats."""
 
 from __future__ import annotations
 
+import json
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 
-from mlbehave import words
-from mlbehave.errors import CannotJudge
-from mlbehave.storage import as_dataclass, read_json
+from mlbehave import names, words
+from mlbehave.errors import CannotJudge, describe_error
+from mlbehave.project.project import unknown_name
+from mlbehave.settings import GoldenSettings, Settings
+from mlbehave.storage import as_dataclass, atomic_write, check_version, read_json
 
 if TYPE_CHECKING:
     from mlbehave.project.setup import Setup
@@ -103,3 +108,84 @@ def agree(now: Any, then: Any, is_exact: bool) -> Any:
     """
     in_all_digits = is_exact | ((now % 1 == 0) & (then % 1 == 0))
     return np.abs(now - then) <= np.where(in_all_digits, 10.0 ** (1 - DIGITS_KEPT), 5e-7) * np.abs(then) + 1e-12
+
+
+GOLDEN_FORMAT, GOLDEN_VERSION = "mlbehave golden set", 1
+_KEY = b"mlbehave"
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What it was recorded from. A hash is None where there was no file."""
+
+    model: str
+    model_sha256: str | None
+    prepare: str | None
+    prepare_sha256: str | None
+    data: str
+    data_sha256: str | None
+    format: str = GOLDEN_FORMAT
+    version: int = GOLDEN_VERSION
+
+
+@dataclass(frozen=True)
+class GoldenSet:
+    origin: Origin
+    table: Any
+
+    @classmethod
+    def of(cls, origin: Origin, rows: Any, prediction: pd.Series, **parts: pd.DataFrame) -> GoldenSet:
+        """`parts` are the `input`, `feature` and `probability` columns."""
+        found = {f"{part}:{name}": column for part, frame in parts.items() for name, column in frame.items()}
+        found |= {"prediction": prediction}
+        try:
+            return cls(origin, pa.table({"row": rows, **{name: pa.array(each) for name, each in found.items()}}))
+        except pa.ArrowException as error:
+            raise CannotJudge(f"Its columns cannot be stored as Parquet. {describe_error(error)}") from error
+
+    def part(self, name: str) -> Any:
+        held = [each for each in self.table.column_names if each.partition(":")[0] == name]
+        return self.table.select(held).rename_columns([each.partition(":")[2] for each in held])
+
+    def write(self, path: Path) -> None:
+        import pyarrow.parquet as pq
+
+        with atomic_write(path) as draft:
+            table = self.table.replace_schema_metadata({_KEY: json.dumps(asdict(self.origin))})
+            pq.write_table(table, draft, compression="zstd", write_page_checksum=True)
+
+
+def golden_settings(settings: Settings, typed: str) -> GoldenSettings:
+    if (found := names.look_up(typed, known := settings.golden_sets)) is None:
+        raise unknown_name("golden set", typed, known)
+    return found
+
+
+def path_of(golden: GoldenSettings, settings: Settings) -> Path:
+    def path(each: GoldenSettings) -> Path:
+        return each.path or settings.root / FOLDER / "golden" / f"{words.slug(each.name) or 'set'}.parquet"
+
+    if len(twins := [name for name, each in settings.golden_sets.items() if path(each) == path(golden)]) > 1:
+        raise CannotJudge(f"The golden sets {words.listed(twins)} would share a file. Give each a `path` of its own.")
+    return path(golden)
+
+
+def read_golden(path: Path, shown: str) -> GoldenSet:
+    import pyarrow.parquet as pq
+
+    try:
+        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+            table = file.read()
+        about = json.loads((table.schema.metadata or {}).get(_KEY, "null"))
+    except (pa.ArrowException, OSError, ValueError) as error:
+        raise CannotJudge(
+            f"{shown} cannot be read as a golden set. It may be cut short. ({describe_error(error)})"
+        ) from error
+    golden = GoldenSet(
+        as_dataclass(check_version(about, shown, GOLDEN_FORMAT, GOLDEN_VERSION, "a golden set"), Origin, shown), table
+    )
+    if not ({"row", "prediction"} <= set(table.column_names) and golden.part("input").num_columns):
+        raise CannotJudge(
+            f"{shown} is damaged: it lacks its rows, inputs or predictions. Delete it, and record it again."
+        )
+    return golden

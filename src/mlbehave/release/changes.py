@@ -11,8 +11,8 @@ from mlbehave import names, words
 from mlbehave.errors import CannotJudge
 from mlbehave.fingerprints import Fingerprint
 from mlbehave.grammar.catalogue import CATALOGUE
+from mlbehave.grammar.parser import tokenise
 from mlbehave.grammar.strictness import Demands, compared, is_of_every_row
-from mlbehave.grammar.tokens import tokenise
 from mlbehave.reporting.results import Changes, Difference, FeatureResult, Results, ScenarioResult, StepResult
 
 T = TypeVar("T")

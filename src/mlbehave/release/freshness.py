@@ -1,24 +1,76 @@
-"""Whether a run was made with exactly the files and options that the project has now."""
+"""Whether a run, or a measured strength, was made with exactly the files and options that the project has now."""
 
 import glob
 import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path, PurePath
 
 from mlbehave import names, words
 from mlbehave.errors import CannotJudge
 from mlbehave.fingerprints import CHANGED, Fingerprint, digest, display_path, is_hidden_or_cache
-from mlbehave.release import approvals, strength
+from mlbehave.release import approvals
 from mlbehave.reporting import exports
-from mlbehave.reporting.results import RESULTS_FILE, Results
+from mlbehave.reporting.results import RESULTS_FILE, Results, Strength
 from mlbehave.settings import Settings
 from mlbehave.settings.definitions import url_fingerprint
+from mlbehave.storage import as_dataclass, read_json, write_json
+
+STRENGTH_FILE = Path("artifacts/strength.json")
+STRENGTH_FORMAT, STRENGTH_VERSION = "mlbehave strength", 1
+
+
+@dataclass
+class ModelStrength:
+    """One model's mutation score, and the files that it was measured with."""
+
+    strength: Strength
+    files: list[Fingerprint]
+
+
+@dataclass
+class StrengthFile:
+    """The content of strength.json."""
+
+    format: str = STRENGTH_FORMAT
+    version: int = STRENGTH_VERSION
+    models: dict[str, ModelStrength] = field(default_factory=dict)
+
+
+def store_strength(strengths: dict[str, Strength], files: list[Fingerprint], root: Path) -> None:
+    """Store these models' scores, keeping those of other models."""
+    stored = _read_strength(root)
+    stored.models |= {name: ModelStrength(each, files) for name, each in strengths.items()}
+    write_json(stored, root / STRENGTH_FILE)
+
+
+def add_strength(results: Results, root: Path) -> None:
+    """Add to the results each stored score whose files are unchanged, and whose scenarios passed in this run."""
+    used = {(each.role, each.name, each.version_key) for each in results.files}
+    passed = {None, *(each.name for _, each in results.scenarios() if each.verdict == "passed")}
+    with suppress(CannotJudge):  # `mlbehave strength` says what is wrong with it, and a run does not depend on it.
+        results.strength = {
+            name: each.strength
+            for name, each in _read_strength(root).models.items()
+            if all((file.role, file.name, file.version_key) in used for file in each.files)
+            and all(fault.noticed_by in passed for fault in each.strength.faults)
+        }
+
+
+def _read_strength(root: Path) -> StrengthFile:
+    path = root / STRENGTH_FILE
+    return (
+        as_dataclass(read_json(path, STRENGTH_FORMAT, STRENGTH_VERSION, "a measured strength"), StrengthFile, path)
+        if path.exists()
+        else StrengthFile()
+    )
+
 
 _DOCUMENT_ENDINGS = {".feature", ".md", ".rst", ".html", ".ipynb", ".log", ".pdf", ".docx"}
-_OWN_OUTPUTS = RESULTS_FILE, strength.FILE, approvals.FOLDER, exports.FOLDER
+_OWN_OUTPUTS = RESULTS_FILE, STRENGTH_FILE, approvals.FOLDER, exports.FOLDER
 
 
 def stale_files(results: Results, settings: Settings, as_named: bool, also: Iterable[Path] = ()) -> Iterator[str]:
@@ -35,7 +87,8 @@ def stale_files(results: Results, settings: Settings, as_named: bool, also: Iter
             if isinstance(other, str) or digest_of(other) != file.sha256:
                 yield (
                     f"The run checked {file.path} as the {file.role} {words.quoted(file.name)}, but that name stands "
-                    f"for {other if isinstance(other, str) else display_path(other, root)}. Run behave on that, or release "
+                    f"for {other if isinstance(other, str) else display_path(other, root)}. "
+                    "Run behave on that, or release "
                     f'the one that was checked with -D "{file.role}.{file.name}={file.path}".'
                 )
         elif file.sha256 and (found := digest_of(_location(file, settings))) != file.sha256:
@@ -129,7 +182,8 @@ def _unwatched_changes(results: Results, root: Path) -> Iterator[str]:
         hashed = {root / file.path for file in results.files}
         for path in _changed_since(results.unwatched_until_ns, root):
             if hashed.isdisjoint((path, *path.parents)):
-                yield f"{display_path(path, root)} was saved after the run, whose code may have read it. Run behave again."
+                name = display_path(path, root)
+                yield f"{name} was saved after the run, whose code may have read it. Run behave again."
 
 
 def _redirected_to(file: Fingerprint, results: Results, settings: Settings) -> Path | str | None:

@@ -10,8 +10,8 @@ from typing import Any
 from mlbehave.card.rendering import check_replaceable, remove_card, write_card
 from mlbehave.errors import CannotJudge
 from mlbehave.fingerprints import display_path
-from mlbehave.release import strength
 from mlbehave.release.changes import changes_since
+from mlbehave.release.freshness import add_strength
 from mlbehave.reporting.exports import write_failing_rows
 from mlbehave.reporting.results import RESULTS_FILE, Changes, Results, as_stored, load_results, read_results
 from mlbehave.settings import load_settings
@@ -53,7 +53,7 @@ class Outputs:
         if self._earlier:
             results.changes = changes_since(self._earlier[0], results, self._earlier[1])
         results.update_verdict()
-        strength.add_to_results(results, self._root)
+        add_strength(results, self._root)
         if not self._is_latest():
             self.warnings.append("Another run began after this one, so the results and the card are left to that one.")
             return

@@ -18,7 +18,7 @@ from mlbehave.errors import CannotJudge, Problem, describe_error
 from mlbehave.grammar.gherkin import FEATURE_FILES, is_feature_file, text_of
 from mlbehave.release.freshness import unread_files
 from mlbehave.reporting.results import Results
-from mlbehave.runner.bridge import keep_project, started_scenario
+from mlbehave.runner.bridge import GuardedRegistry, keep_project, started_scenario
 from mlbehave.runner.configuration import absent_paths, command_of, restore_userdata, settings_files, suite_patterns
 from mlbehave.runner.features import (
     OutlineRebuilder,
@@ -28,7 +28,6 @@ from mlbehave.runner.features import (
     read_feature,
     select_scenarios,
 )
-from mlbehave.runner.guard import GuardedRegistry
 from mlbehave.runner.recorder import Recorder
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 from mlbehave.errors import CannotJudge
 from mlbehave.grammar.parser import phrase
 from mlbehave.grammar.terms import Amount, Scalar, StepTable
-from mlbehave.perturbations import arithmetic, images, swaps
+from mlbehave.perturbations import images, tabular
 from mlbehave.runner.bridge import when
 from mlbehave.scenario import Scenario
 
@@ -17,37 +17,37 @@ def increased(scenario: Scenario, column: str, amount: Amount) -> None:
     Examples:
         When "age" is increased by 5
     """
-    scenario.perturb(arithmetic.shift, column, amount, 1)
+    scenario.perturb(tabular.shift, column, amount, 1)
 
 
 @when("{column} is decreased by {amount}", '"age" is decreased by 5', dry_run=True)
 def decreased(scenario: Scenario, column: str, amount: Amount) -> None:
     """Takes from the number in each row. A percentage is of the value's size, so 10% less turns -50 into -55."""
-    scenario.perturb(arithmetic.shift, column, amount, -1)
+    scenario.perturb(tabular.shift, column, amount, -1)
 
 
 @when("{column} is multiplied by {number}", '"income" is multiplied by 1,000', dry_run=True)
 def multiplied(scenario: Scenario, column: str, number: float) -> None:
     """Multiplies the number in each row, as when a column arrives in the wrong unit."""
-    scenario.perturb(arithmetic.multiply, column, number)
+    scenario.perturb(tabular.multiply, column, number)
 
 
 @when("{column} is set to {value}", '"sex" is set to "male"', dry_run=True)
 def set_to(scenario: Scenario, column: str, value: Scalar) -> None:
     """Gives every row this number or category. A category must occur in the data, if there is data."""
-    scenario.perturb(swaps.set_to, column, value)
+    scenario.perturb(tabular.set_to, column, value)
 
 
 @when("{column} is set to the new value {value}", '"region" is set to the new value "Atlantis"', dry_run=True)
 def set_to_new(scenario: Scenario, column: str, value: Scalar) -> None:
     """Gives every row a category that the data does not hold."""
-    scenario.perturb(swaps.set_to, column, value, True)
+    scenario.perturb(tabular.set_to, column, value, True)
 
 
 @when("{column} is changed from {old:value} to {new:value}", '"sex" is changed from "female" to "male"', dry_run=True)
 def changed_from(scenario: Scenario, column: str, old: Scalar, new: Scalar) -> None:
     """Keeps only the rows that hold the first value, and gives them the second."""
-    scenario.perturb(swaps.change_from, column, old, new)
+    scenario.perturb(tabular.change_from, column, old, new)
 
 
 @when("{column} is replaced as follows", '"region" is replaced as follows:', table=True)
@@ -60,19 +60,19 @@ def replaced(scenario: Scenario, column: str, table: StepTable) -> None:
           | north | south |
           | south | north |
     """
-    scenario.perturb(swaps.replace, column, table)
+    scenario.perturb(tabular.replace_values, column, table)
 
 
 @when("{column} is missing", '"income" is missing', dry_run=True)
 def missing(scenario: Scenario, column: str) -> None:
     """Empties the column in every row."""
-    scenario.perturb(swaps.set_to, column, None)
+    scenario.perturb(tabular.set_to, column, None)
 
 
 @when("{column} is shuffled", '"region" is shuffled')
 def shuffled(scenario: Scenario, column: str) -> None:
     """The scenario's rows trade their values of this column at random."""
-    scenario.perturb(swaps.shuffle, column)
+    scenario.perturb(tabular.shuffle, column)
 
 
 @when("{column} gets {percentage} noise [{ways}]", '"income" gets 5% noise')
@@ -89,7 +89,7 @@ def noisy(scenario: Scenario, column: str, percentage: float, ways: int = 1) -> 
         return
     if ways > 1:
         raise CannotJudge("Only an image can get noise in several ways.")
-    scenario.perturb(arithmetic.add_noise, column, percentage)
+    scenario.perturb(tabular.add_noise, column, percentage)
 
 
 @when("{column} takes every other value", '"region" takes every other value')
@@ -97,7 +97,7 @@ def every_other_value(scenario: Scenario, column: str) -> None:
     """Tries each row with each other value that occurs in the data. A row meets a rule only if it does so with all of
     them.
     """
-    scenario.perturb(swaps.every_other_value, column)
+    scenario.perturb(tabular.every_other_value, column)
 
 
 @when("{column} rises through its whole range [{whole}]", '"income" rises through its whole range', dry_run=True)
@@ -106,7 +106,7 @@ def rises(scenario: Scenario, column: str, whole: bool = False) -> None:
     higher one, so small dips cannot add up unseen. After it, `should increase` means that the answer never falls and
     ends higher.
     """
-    scenario.perturb(arithmetic.sweep, column, None, whole)
+    scenario.perturb(tabular.sweep, column, None, whole)
 
 
 @when("{column} rises from {low:number} to {high:number} [{whole}]", '"income" rises from 20 to 200', dry_run=True)
@@ -117,4 +117,4 @@ def rises_between(scenario: Scenario, column: str, low: float, high: float, whol
     Examples:
         When "children" rises from 0 to 5 in whole numbers
     """
-    scenario.perturb(arithmetic.sweep, column, (low, high), whole)
+    scenario.perturb(tabular.sweep, column, (low, high), whole)

@@ -98,11 +98,11 @@ def no_shared_rows(scenario: Scenario, share: float = 0, named: tuple[str, ...] 
     Examples:
         Then at most 5% of rows should also be in the training data, compared on "customer id"
     """
-    from mlbehave.checks import overlap
+    from mlbehave.checks import leakage
 
     if not 0 <= share < 1:
         raise CannotJudge("Give a share of rows from 0% to below 100%.")
-    scenario.report(overlap.judge_overlap(scenario.as_given(), share, named))
+    scenario.report(leakage.judge_overlap(scenario.as_given(), share, named))
 
 
 @then(
@@ -110,9 +110,9 @@ def no_shared_rows(scenario: Scenario, share: float = 0, named: tuple[str, ...] 
 )
 def later_than_training(scenario: Scenario, column: str) -> None:
     """Each row's date must be later than the latest in the training data. A missing date fails."""
-    from mlbehave.checks import overlap
+    from mlbehave.checks import leakage
 
-    scenario.report(overlap.judge_time_order(scenario.source, column))
+    scenario.report(leakage.judge_time_order(scenario.source, column))
 
 
 @then("the data should have the same columns and types as the training data")

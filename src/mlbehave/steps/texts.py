@@ -7,10 +7,9 @@ from mlbehave import names, words
 from mlbehave.data import lexicon, numbers
 from mlbehave.data.cases import Templates, WordLists
 from mlbehave.errors import CannotJudge
-from mlbehave.grammar.parser import phrase
+from mlbehave.grammar.parser import phrase, unquoted
 from mlbehave.grammar.terms import StepTable
-from mlbehave.grammar.tokens import unquoted
-from mlbehave.perturbations import swaps, texts
+from mlbehave.perturbations import tabular, texts
 from mlbehave.perturbations.texts import Rewrite, rewrite
 from mlbehave.runner.bridge import given, when
 from mlbehave.scenario import Scenario
@@ -155,7 +154,7 @@ def words_swapped(scenario: Scenario, column: str, table: StepTable, both_ways: 
           | from | to    |
           | film | movie |
     """
-    pairs = [(unquoted(old), unquoted(new)) for old, new in swaps.from_and_to(table)]
+    pairs = [(unquoted(old), unquoted(new)) for old, new in tabular.from_and_to(table)]
     pairs += [pair[::-1] for pair in pairs] * both_ways
     olds = [old.casefold() for old, _ in pairs]
     if not pairs or not all(olds) or len(set(olds)) < len(olds):

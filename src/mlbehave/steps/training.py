@@ -11,10 +11,9 @@ from mlbehave.expressions.base import Expression, Source
 from mlbehave.expressions.statistics import Measurement
 from mlbehave.expressions.vocabulary import Endings
 from mlbehave.grammar import phrases
-from mlbehave.grammar.parser import phrase
+from mlbehave.grammar.parser import number_of, phrase
 from mlbehave.grammar.strictness import ceiling, floor, of_tolerance
 from mlbehave.grammar.terms import Amount, Scalar, StepTable
-from mlbehave.grammar.tokens import number_of
 from mlbehave.project.models import ScenarioModel
 from mlbehave.project.trainings import Parameters, plan_for
 from mlbehave.runner.bridge import assertion, given, then, when

@@ -15,7 +15,7 @@ from mlbehave.data import columns
 from mlbehave.data.columns import Floats
 from mlbehave.errors import CannotJudge
 from mlbehave.models.predictor import Method, Predictor
-from mlbehave.perturbations.arithmetic import are_whole
+from mlbehave.perturbations.tabular import are_whole
 from mlbehave.tools.study import ColumnSample, Study
 
 MOST_INPUTS, MOST_SWAPS, MOST_BIASES = 20, 5, 4

@@ -11,9 +11,17 @@ from mlbehave.checks.golden import recorded
 from mlbehave.errors import CannotJudge
 from mlbehave.fingerprints import display_path
 from mlbehave.grammar.catalogue import CATALOGUE
-from mlbehave.project.golden import GoldenSet, golden_settings, path_of, read_golden
 from mlbehave.project.project import Project
-from mlbehave.project.records import RecordedValues, Records, file_of, read_records
+from mlbehave.project.records import (
+    GoldenSet,
+    RecordedValues,
+    Records,
+    file_of,
+    golden_settings,
+    path_of,
+    read_golden,
+    read_records,
+)
 from mlbehave.runner.bridge import quoted_texts, recorded_values_of
 from mlbehave.runner.configuration import project_settings
 from mlbehave.runner.session import NOTHING_RAN, Session, unused_redirects

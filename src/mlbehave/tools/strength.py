@@ -19,7 +19,7 @@ from mlbehave.errors import CannotJudge
 from mlbehave.fingerprints import display_path
 from mlbehave.project.project import Project
 from mlbehave.project.setup import Setup
-from mlbehave.release import strength as stored
+from mlbehave.release import freshness
 from mlbehave.reporting.console import ProgressBar
 from mlbehave.reporting.results import RESULTS_FILE, MutationResult, Strength
 from mlbehave.runner.configuration import project_settings
@@ -48,7 +48,7 @@ def run(
     def measure(project: Project, session: Session) -> None:
         for name, scenarios in _passed_by_model(session, model).items():
             strengths[name] = _strength(session, project, name, scenarios, progress)
-        stored.store(strengths, session.results.files, root)
+        freshness.store_strength(strengths, session.results.files, root)
 
     done = run_with(settings, path, tags, after=measure)
     progress.clear()
@@ -156,7 +156,7 @@ def _update_cards(settings: Settings) -> Sequence[Path]:
     """Add the strength to the last run's results and cards, if that run was of the same files. Return the cards."""
     with suppress(CannotJudge):
         results = last_results(settings.root)
-        stored.add_to_results(results, settings.root)
+        freshness.add_strength(results, settings.root)
         if results.strength and results.verdict != "running":
             write_json(results, settings.root / RESULTS_FILE)
             for card in settings.report:

@@ -18,7 +18,7 @@ from mlbehave.data.columns import Floats, Mask
 from mlbehave.errors import CannotJudge, RuleBroken
 from mlbehave.expressions.base import Source
 from mlbehave.expressions.values import Prediction, Values
-from mlbehave.perturbations import arithmetic, swaps
+from mlbehave.perturbations import tabular
 from mlbehave.perturbations.rows import ChangedRows
 from mlbehave.project.setup import Setup
 from mlbehave.scenario import Scenario
@@ -67,7 +67,7 @@ class ColumnSample:
         """Return a round amount to change it by: about half of its interquartile range."""
         low, high = self.quantile([0.25, 0.75])
         step = round_step((high - low) / 2 or self.numbers.std())
-        return max(1, step) if arithmetic.are_whole(self.numbers) else step
+        return max(1, step) if tabular.are_whole(self.numbers) else step
 
     def round_values(self, values: Any, digits: int = 3) -> Floats:
         """Return the distinct values after rounding. They keep more digits where they lie close, as years do."""
@@ -75,7 +75,7 @@ class ColumnSample:
         if high > low:
             digits += max(0, int(math.log10(max(abs(low), abs(high)) / (high - low))))
         points = np.unique([rounded(float(each), digits=digits) for each in values])
-        return np.unique(points.round()).astype(np.int64) if arithmetic.are_whole(self.numbers) else points
+        return np.unique(points.round()).astype(np.int64) if tabular.are_whole(self.numbers) else points
 
     def groups(self) -> Iterator[tuple[str, Mask]]:
         """Yield a filter's words and its rows, for each common category or else for the lowest and highest third."""
@@ -133,7 +133,7 @@ class Study:
 
     def shuffle_effect(self, column: ColumnSample) -> Floats:
         """Return how far each score moves when the column is shuffled."""
-        return np.abs(self.scores_of(swaps.shuffle(self.rows, column.name)) - self.scores)
+        return np.abs(self.scores_of(tabular.shuffle(self.rows, column.name)) - self.scores)
 
     def _scores_by_variant(self, rows: ChangedRows) -> Floats:
         if self.is_continuous:

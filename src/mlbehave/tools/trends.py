@@ -15,7 +15,7 @@ from mlbehave import words
 from mlbehave.data.columns import Floats, Mask
 from mlbehave.errors import CannotJudge
 from mlbehave.grammar.terms import Amount
-from mlbehave.perturbations import arithmetic
+from mlbehave.perturbations import tabular
 from mlbehave.tools.drafts import Draft
 from mlbehave.tools.study import ColumnSample, Study, round_step, rounded
 
@@ -43,7 +43,7 @@ def direction(study: Study, column: ColumnSample) -> Draft | None:
     """Draft that a higher value, or the best category in place of the worst, moves the score one way."""
     if column.is_numeric:
         step = column.typical_step()
-        changed = arithmetic.shift(study.rows, column.name, Amount(step), 1)
+        changed = tabular.shift(study.rows, column.name, Amount(step), 1)
         moves = (study.scores_of(changed) - study.scores)[changed.altered(0)]
         when = f"When {column.quoted} is increased by {words.exact(step)}"
         return _direction_draft(study, column, when, moves, f"Higher {column.quoted}")
