@@ -96,6 +96,6 @@ def test_it_matches_its_own_golden_set(project, model):
 def test_it_survives_the_way_to_a_worker(project, model):
     project.model(model.path, **model.settings)
     project.data(ROWS)
-    inputs = project.judge("Then there should be one prediction for each row").scenario.setup.model_inputs()
+    inputs = project.judge("Then there should be one prediction for each row").scenario.setup.model.inputs
     batch, there = inputs.batch(np.arange(len(ROWS)), {}), pickle.loads(cloudpickle.dumps(inputs.predictor))
     assert there.predict_batch(batch, "predict").equals(inputs.predictor.predict_batch(batch, "predict"))

@@ -53,7 +53,7 @@ def test_long_ids_beside_a_missing_value_are_compared_exactly(project):
 
 def test_bands_that_pandas_cut():
     rows = pd.DataFrame({"band": pd.cut([50, 7], [5, 10, 100])})
-    assert open_table(DataSettings("d", held=rows)).column("band").tolist() == ["(10, 100]", "(5, 10]"]
+    assert open_table(DataSettings("d", in_memory=rows)).column("band").tolist() == ["(10, 100]", "(5, 10]"]
 
 
 @pytest.mark.parametrize("form", ["parquet", "feather", "frame"])
@@ -70,7 +70,7 @@ def test_what_pandas_stores(tmp_path, form):
     path = tmp_path / f"d.{form}"
     if form != "frame":
         getattr(rows, f"to_{form}")(path)
-    table = open_table(DataSettings("d", path, held=rows if form == "frame" else None))
+    table = open_table(DataSettings("d", path, in_memory=rows if form == "frame" else None))
     assert {name: table.column(name).dropna().tolist() for name in table.names} == {
         "band": ["(5, 10]", "(10, 20]"],
         "month": ["2024-01", "2024-02"],

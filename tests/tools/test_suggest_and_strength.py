@@ -162,7 +162,7 @@ def test_a_mutated_model_turns_off_only_attributes_that_exist(project, loans):
     """They are set by name, so a renamed one would leave a shortcut round the mutation on."""
     study = study_of(project)
     mutated = MutatedModel(study, next(mutations_of(study)))
-    assert set(vars(mutated.model)) <= set(dir(study.setup.predictor().model))
+    assert set(vars(mutated.model)) <= set(dir(study.setup.model.predictor.model))
 
 
 def suite(*steps):
@@ -215,7 +215,7 @@ def test_a_mutation_that_changes_nothing_does_not_count(project):
 
 def test_version_1_still_opens(project):
     project.write("artifacts/strength.json", (REPOSITORY / "tests/stored/strength-1.json").read_bytes())
-    results = Results(files=freshness._read(project.root).models["m"].files)
+    results = Results(files=freshness._read_strength(project.root).models["m"].files)
     results.features = [FeatureResult("F", "", [], [], [ScenarioResult("S", 1, [], [], [], "passed")])]
     freshness.add_strength(results, project.root)
     assert 0 < results.strength["m"].score < 1

@@ -217,7 +217,7 @@ class Project:
 
     def with_gallery(self, cases: CasesTable, data: Table | None) -> CasesTable:
         gallery, root = (data and data.image_loader) or ImageLoader(), self.settings.root
-        cases.image_loader = replace(gallery, folders=(*gallery.folders, root), fence=root)
+        cases.image_loader = replace(gallery, folders=(*gallery.folders, root), allowed_root=root)
         cases.images = data.images & set(cases.names) if data else frozenset()
         return cases
 
