@@ -62,19 +62,7 @@ def as_slice(rows: Positions) -> Positions | slice:
 
 def at(column: pd.Series, rows: Positions | slice) -> pd.Series:
     """Return the values in `rows`. The index keeps their positions in the table, for messages that name a row."""
-    rows = rows if isinstance(rows, slice) else as_slice(rows)
-    if isinstance(rows, slice):
-        return column.iloc[rows]
-    index = column.index
-    has_default_index = isinstance(index, pd.RangeIndex) and (index.start, index.step) == (0, 1)
-    values = (
-        column.to_numpy().take(rows)
-        if is_number(column) and isinstance(column.dtype, np.dtype)
-        else column.array.take(rows)
-    )
-    # Twice as fast as `take`, which checks the rows twice and copies them for its index.
-    places = pd.Index(rows, copy=False) if has_default_index else index.take(rows)
-    return with_source(pd.Series(values, places, column.dtype, column.name, copy=False), column.attrs)
+    return column.iloc[rows if isinstance(rows, slice) else as_slice(rows)]
 
 
 def with_source(column: pd.Series, facts: Mapping[Any, Any]) -> pd.Series:
@@ -120,14 +108,6 @@ def by_category(column: pd.Series, per_category: npt.NDArray[Any], for_missing: 
     return np.append(per_category, [for_missing])[column.cat.codes.to_numpy()]
 
 
-def factorized(column: pd.Series) -> tuple[npt.NDArray[Any], Any]:
-    """As `pd.factorize`, but ten times as fast for labels of 0 and 1."""
-    is_plain = column.dtype.kind in "iub" and isinstance(column.dtype, np.dtype) and len(column)
-    if is_plain and ((values := column.to_numpy()).min(), values.max()) == (0, 1):
-        return (values != values[0]).view(np.int8), np.array([values[0], not values[0]], values.dtype)
-    return pd.factorize(column)
-
-
 def ranks(column: pd.Series) -> tuple[Positions, pd.Index]:
     """Return each row's index among the sorted distinct values (-1 for missing), and those values."""
     if not is_text(column):
@@ -144,9 +124,8 @@ def differs(before: pd.Series, after: pd.Series) -> Mask:
     """Return a mask of the rows in which two columns differ. Two missing values are equal."""
     if is_text(before) and is_text(after):
         places = before.cat.categories.get_indexer(after.cat.categories)
-        unequal = before.cat.codes.to_numpy() != by_category(after, np.where(places < 0, -2, places), -1)
-        return np.asarray(unequal)
-    if before.dtype == object and not is_flag(before) and types.infer_dtype(before) == "mixed":
+        return np.asarray(before.cat.codes.to_numpy() != by_category(after, np.where(places < 0, -2, places), -1))
+    if before.dtype == object and types.infer_dtype(before) == "mixed":
         unequal = np.array([not np.array_equal(*pair) for pair in zip(before, after, strict=True)])
     else:
         unequal = before.to_numpy() != after.to_numpy()

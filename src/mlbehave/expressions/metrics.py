@@ -337,7 +337,7 @@ def _match_with_true_labels(source: Source, labels: Labels, y_pred: Array, needs
 
 def _seem_renamed(source: Source, labels: Labels, y_pred: Array) -> bool:
     """Say whether a true answer that the model lacks mostly gets one label, which is never a true answer."""
-    places, held = columns.factorized(source.y_true)
+    places, held = pd.factorize(source.y_true)
     found = [labels.find(value) for value in held[:MOST_LABELS_COMPARED].tolist()]
     for stray in (place for place, code in enumerate(found) if code is None):
         given = np.bincount(y_pred[places == stray])

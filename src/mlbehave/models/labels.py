@@ -113,7 +113,7 @@ class Labels:
 
     def encode_column(self, column: pd.Series, may_be_new: bool = False) -> Codes:
         """Return the codes of a column of labels with no missing values. With `may_be_new`, only a typo is refused."""
-        places, values = columns.factorized(column)
+        places, values = pd.factorize(column)
         codes = []
         for place, value in enumerate(values.tolist()):
             code = self.find(value)
