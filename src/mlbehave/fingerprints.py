@@ -9,7 +9,7 @@ from pathlib import Path, PurePath, PurePosixPath
 from typing import Any
 
 from mlbehave.errors import CannotJudge, describe_error
-from mlbehave.settings.definitions import redacted_url
+from mlbehave.settings import redacted_url
 
 #: Stands for the hash of a file that was saved after the run had read it.
 CHANGED = "changed during the run"

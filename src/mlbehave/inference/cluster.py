@@ -25,7 +25,7 @@ from mlbehave.fingerprints import is_own_code
 from mlbehave.inference.inputs import Batch
 from mlbehave.models.predictor import Method, Predictor
 from mlbehave.models.sklearn_model import same_version
-from mlbehave.settings.definitions import redacted_url
+from mlbehave.settings import redacted_url
 
 _LOADING = threading.Lock()
 SECONDS_TO_CONNECT, SECONDS_WITHOUT_A_WORKER = 10, 60

@@ -21,8 +21,7 @@ from urllib3 import exceptions
 from mlbehave import __version__, words
 from mlbehave.errors import CannotJudge
 from mlbehave.models.answers import Refused, TimedOut
-from mlbehave.settings import ServiceSettings
-from mlbehave.settings.definitions import redacted_url
+from mlbehave.settings import ServiceSettings, redacted_url
 
 MOST_BYTES = 256 * 2**20
 REDACTED = "[token]"

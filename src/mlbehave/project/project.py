@@ -25,9 +25,7 @@ from mlbehave.models.functions import FunctionModel, import_function, source_of
 from mlbehave.models.huggingface_model import downloaded
 from mlbehave.models.predictor import Predictor
 from mlbehave.models.sklearn_model import adapter_for
-from mlbehave.settings import DataSettings, ModelSettings, Settings
-from mlbehave.settings.definitions import url_fingerprint
-from mlbehave.settings.loading import apply_redirect
+from mlbehave.settings import DataSettings, ModelSettings, Settings, apply_redirect, url_fingerprint
 
 T = TypeVar("T")
 

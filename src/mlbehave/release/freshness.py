@@ -15,8 +15,7 @@ from mlbehave.fingerprints import CHANGED, Fingerprint, digest, display_path, is
 from mlbehave.release import approvals
 from mlbehave.reporting import exports
 from mlbehave.reporting.results import RESULTS_FILE, Results, Strength
-from mlbehave.settings import Settings
-from mlbehave.settings.definitions import url_fingerprint
+from mlbehave.settings import Settings, url_fingerprint
 from mlbehave.storage import as_dataclass, read_json, write_json
 
 STRENGTH_FILE = Path("artifacts/strength.json")

@@ -22,8 +22,7 @@ from mlbehave.runner.in_process import layout_of, loaded_session, session_in_pro
 from mlbehave.runner.opened_files import FileChangeDetector
 from mlbehave.runner.recorder import Recorder
 from mlbehave.runner.session import NOTHING_RAN, Session
-from mlbehave.settings import SETTINGS_FILE, Settings
-from mlbehave.settings.loading import RUNNER
+from mlbehave.settings import RUNNER, SETTINGS_FILE, Settings
 
 _LANGUAGE_LINE = re.compile(r"(?i)\s*#\s*language:\s*(\S+)")
 #: Takes what is being done, and how many of how many rows it has scored.

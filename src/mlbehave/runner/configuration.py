@@ -14,8 +14,7 @@ from mlbehave.errors import CannotJudge
 from mlbehave.fingerprints import display_path
 from mlbehave.grammar.gherkin import FEATURE_FILES
 from mlbehave.release.freshness import is_redirect
-from mlbehave.settings import SETTINGS_FILE, Settings, load_settings
-from mlbehave.settings.definitions import redacted_url
+from mlbehave.settings import SETTINGS_FILE, Settings, load_settings, redacted_url
 
 SETTINGS_FILES = SETTINGS_FILE, "behave.ini", ".behaverc"
 #: These belong to other tools, and count only if they have a section for behave.

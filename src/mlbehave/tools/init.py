@@ -18,9 +18,7 @@ from mlbehave.grammar.gherkin import FEATURE_FILES
 from mlbehave.project.project import Project
 from mlbehave.project.setup import Setup
 from mlbehave.runner.in_process import Layout, with_own_steps
-from mlbehave.settings import SETTINGS_FILE, load_settings
-from mlbehave.settings.definitions import is_function
-from mlbehave.settings.loading import RUNNER
+from mlbehave.settings import RUNNER, SETTINGS_FILE, is_function, load_settings
 from mlbehave.storage import atomic_write
 from mlbehave.tools.commands import new_file, say
 from mlbehave.tools.drafts import NEW_DESCRIPTION, Draft, feature_text, starters, with_background
