@@ -221,7 +221,9 @@ class Recorded(Context[Measurement]):
         then = records.recorded_value(source.setup, f"{title} by group" if ours.grouping else title, now)
         if ours.grouping and isinstance(then, dict):
             if new := [name for name in now if name not in then]:
-                raise source.setup.recorded.lacks(f"the {title} where {sensitive.marked(new[0], sensitive.OUTPUT)}")
+                raise source.setup.recorded.missing_error(
+                    f"the {title} where {sensitive.marked(new[0], sensitive.OUTPUT)}"
+                )
             if gone := [name for name in then if name not in now]:
                 raise CannotJudge(
                     f"The {title} is on record where {sensitive.marked(gone[0], sensitive.OUTPUT)}, "

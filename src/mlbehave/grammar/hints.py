@@ -89,20 +89,20 @@ def _sentences_meant(catalogue: Catalogue, kind: str, text: str) -> list[tuple[s
     for slip, new in _MOVES.items():
         if (found := re.fullmatch(slip, text)) and catalogue.readings("when", found.expand(new)):
             return [("when", found.expand(new))]
-    if respelled := mend(catalogue, kind, text, only_spelling=True):
+    if respelled := corrected(catalogue, kind, text, only_spelling=True):
         return [(kind, respelled)]
     if kind != "then" and (narrowing := _as_filter(catalogue, text)):
         column, verb, *value = tokenise(narrowing.removeprefix(_FILTER))
         change = f"{column.typed} is set to {as_sentence(tuple(value))}"
         may_be_change = verb.value == "is" and catalogue.readings("when", change)
         return [("given", narrowing), *[("when", change)] * bool(may_be_change)]
-    return [(kind, mended)] if (mended := mend(catalogue, kind, text)) else []
+    return [(kind, mended)] if (mended := corrected(catalogue, kind, text)) else []
 
 
 def _as_filter(catalogue: Catalogue, condition: str) -> str | None:
     """The Given that keeps the rows which meet a condition such as `"age" is above 30`, small slips put right."""
     text = _FILTER + condition
-    return text if catalogue.readings("given", text) else mend(catalogue, "given", text)
+    return text if catalogue.readings("given", text) else corrected(catalogue, "given", text)
 
 
 def _what_could_stand(catalogue: Catalogue, kind: str, text: str) -> str:
@@ -122,7 +122,7 @@ def _what_could_stand(catalogue: Catalogue, kind: str, text: str) -> str:
     return f"This sentence is not known. The nearest that is: {kind.title()} {near}"
 
 
-def mend(catalogue: Catalogue, kind: str, text: str, only_spelling: bool = False) -> str | None:
+def corrected(catalogue: Catalogue, kind: str, text: str, only_spelling: bool = False) -> str | None:
     """The writer's own sentence with up to three slips put right, if that makes it a known one."""
     attempts = [catalogue.read(kind, tokenise(text))[1]]
     for start in () if only_spelling else ("the", "only"):
@@ -202,11 +202,11 @@ class Completer(Parser):
 
     #: For each, whether it is needed. The others are fillers, synonyms, or true and false.
     words: dict[str, bool] = field(default_factory=dict)
-    blanks: dict[Placeholder, None] = field(default_factory=dict)
+    placeholders: dict[Placeholder, None] = field(default_factory=dict)
     takes_number: bool = False
     is_complete: bool = False
     #: The sentences that can still be meant.
-    alive: list[Sentence] = field(default_factory=list)
+    candidates: list[Sentence] = field(default_factory=list)
     _inside: list[Slot] = field(default_factory=list)
     _column: int = -1
     _is_at_end: bool = False
@@ -222,7 +222,7 @@ class Completer(Parser):
             # Not `read`, which would stop at the first way to end the sentence.
             ends = [end for end, _ in self._sequence(sentence.template, 0)]
             self.is_complete |= len(self.tokens) in ends
-            self.alive += [sentence] * self._is_at_end
+            self.candidates += [sentence] * self._is_at_end
         return self
 
     def _part(self, part: Word | Slot | Choice, at: int) -> Iterator[tuple[int, Slots]]:
@@ -253,7 +253,7 @@ class Completer(Parser):
         elif wanted != QUOTED:
             self.words[wanted] = self.words.get(wanted) or not (self._is_spare or wanted in ("true", "false", ","))
         elif blank := self._blank():
-            self.blanks[blank] = None
+            self.placeholders[blank] = None
 
     def _blank(self) -> Placeholder | None:
         phrases, slots = [each.phrase for each in self._inside], {each.name for each in self._inside}
@@ -285,13 +285,13 @@ def follow(sentences: Sequence[Sentence], tokens: Tokens) -> Completer:
     return Completer(tokens).follow(sentences)
 
 
-def ways_on(before: Completer, word: str) -> Iterator[tuple[str, bool]]:
+def continuations(before: Completer, word: str) -> Iterator[tuple[str, bool]]:
     """The word with those after it, up to the next thing to fill in. With each, whether the sentence can end there."""
-    after = follow(before.alive, (*before.tokens, *tokenise(word)))
+    after = follow(before.candidates, (*before.tokens, *tokenise(word)))
     forks = word in ("should", "be") and len(after.needed) > 1
-    must_stop = after.is_complete or bool(after.blanks) or forks or len(after.needed) > MOST_BRANCHES
+    must_stop = after.is_complete or bool(after.placeholders) or forks or len(after.needed) > MOST_BRANCHES
     if must_stop or after.takes_number:
         yield word, after.is_complete
     for following in () if must_stop else after.needed:
-        for rest, is_complete in ways_on(after, following):
+        for rest, is_complete in continuations(after, following):
             yield f"{word} {rest}", is_complete

@@ -213,7 +213,7 @@ class Project:
         table.image_loader = table.image_loader or ImageLoader((settings.path.parent, root), None if is_named else root)
         return table
 
-    def with_gallery(self, cases: CasesTable, data: Table | None) -> CasesTable:
+    def with_image_loader(self, cases: CasesTable, data: Table | None) -> CasesTable:
         gallery, root = (data and data.image_loader) or ImageLoader(), self.settings.root
         cases.image_loader = replace(gallery, folders=(*gallery.folders, root), allowed_root=root)
         cases.images = data.images & set(cases.names) if data else frozenset()

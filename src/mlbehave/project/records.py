@@ -64,7 +64,7 @@ class RecordedValues:
     taken: dict[str, Any] | None = None
     _asked: Counter[str] = field(default_factory=Counter)
 
-    def afresh(self) -> RecordedValues:
+    def fresh_copy(self) -> RecordedValues:
         """Return a copy for one run of the scenario."""
         return RecordedValues(self.feature, self.scenario, self.taken)
 
@@ -73,7 +73,7 @@ class RecordedValues:
         self._asked[subject] += 1
         return subject if self._asked[subject] == 1 else f"{subject} ({self._asked[subject]})"
 
-    def lacks(self, what: str) -> CannotJudge:
+    def missing_error(self, what: str) -> CannotJudge:
         return CannotJudge(
             f"There is no recorded value for {what} in the scenario {words.quoted(self.scenario)}. "
             "If it is right as it is now, run `mlbehave record` and commit what that writes."
@@ -92,7 +92,7 @@ def recorded_value(setup: Setup, subject: str, now: Any) -> Any:
         project.fingerprint("recorded", project.display_path(path), path)
     found = project.cached(path, lambda: read_records(root, own.feature)).scenarios.get(own.scenario, {})
     if key not in found:
-        raise own.lacks(f"the {key}")
+        raise own.missing_error(f"the {key}")
     return found[key]
 
 

@@ -184,7 +184,7 @@ class Setup:
         cases, aliases = self.cases, self.project.settings.columns
         table = self.project.cached(
             (cases, self.data, self.typical, self.label_column),
-            lambda: self.project.with_gallery(
+            lambda: self.project.with_image_loader(
                 CasesTable(cases, self.data, self.typical, aliases, self.label_column), self.data
             ),
         )

@@ -16,7 +16,7 @@ from behave.runner import the_step_registry
 
 from mlbehave.errors import CannotJudge, RuleBroken
 from mlbehave.grammar.catalogue import CATALOGUE, KINDS, Sentence
-from mlbehave.grammar.hints import mend, unknown_sentence
+from mlbehave.grammar.hints import corrected, unknown_sentence
 from mlbehave.grammar.parser import compile_template, tokenise
 from mlbehave.grammar.terms import StepTable
 from mlbehave.reporting.console import evidence_lines
@@ -117,7 +117,7 @@ def scenario_of(context: Any) -> Scenario:
     if "mlbehave_progress" not in context:
         project = _project(context)
         project.scorer.begin_scenario()
-        setup = Setup(project, quoted_texts(steps), recorded=recorded_values_of(context.scenario, project).afresh())
+        setup = Setup(project, quoted_texts(steps), recorded=recorded_values_of(context.scenario, project).fresh_copy())
         context.mlbehave_progress = _Progress(Scenario(setup))
     progress: _Progress = context.mlbehave_progress
     # A project's own steps may not have come this way, yet a When after their Then starts again too.
@@ -211,7 +211,7 @@ class GuardedRegistry:
         if sentences:
             return sentences if is_loose else [*sentences, *plain]
         # A loose pattern would also take a sentence with a typo, which is better reported.
-        return [] if is_loose and mend(CATALOGUE, step.step_type, step.name, only_spelling=True) else plain
+        return [] if is_loose and corrected(CATALOGUE, step.step_type, step.name, only_spelling=True) else plain
 
     def is_plain_behave(self, scenario: Any) -> bool:
         """Whether the project's own definitions fit all the steps, and at least one is no sentence of ours."""
@@ -253,7 +253,9 @@ class GuardedRegistry:
         """Whether the text is a known step but for small slips, or with `only_spelling` but for its spelling."""
         text = text.strip()
         matchers = (matcher for kind in self.steps.values() for matcher in kind)
-        return any(m.match(text) for m in matchers) or any(mend(CATALOGUE, kind, text, only_spelling) for kind in KINDS)
+        return any(m.match(text) for m in matchers) or any(
+            corrected(CATALOGUE, kind, text, only_spelling) for kind in KINDS
+        )
 
 
 def _is_loose(match: Any, text: str) -> bool:

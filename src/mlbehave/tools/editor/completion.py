@@ -12,7 +12,7 @@ from mlbehave.errors import CannotJudge
 from mlbehave.grammar import reference
 from mlbehave.grammar.catalogue import CATALOGUE, Sentence
 from mlbehave.grammar.gherkin import Cursor, cells_of, heading_words, step_words
-from mlbehave.grammar.hints import Completer, Placeholder, follow, ways_on
+from mlbehave.grammar.hints import Completer, Placeholder, continuations, follow
 from mlbehave.grammar.parser import tokenise
 from mlbehave.project.labels import known_labels
 from mlbehave.project.project import Project
@@ -116,7 +116,7 @@ def _matches_sentence(sentence: Sentence, text: str) -> bool:
     """Whether the text starts the sentence's example, or is a few search words that are not yet its beginning."""
     if sentence.example.lower().startswith(text.lower()):
         return True
-    is_begun = len(text.split()) > 1 and follow([sentence], tokenise(text)).alive
+    is_begun = len(text.split()) > 1 and follow([sentence], tokenise(text)).candidates
     return not is_begun and len(text.split()) < 6 and reference.is_about(sentence, text)
 
 
@@ -129,8 +129,8 @@ def _matching(typed: str, known: Iterable[object]) -> list[object]:
 
 
 def _name_offers(follower: Completer, typed: str, names_for: Names) -> Iterator[Offer]:
-    ends = follow(follower.alive, (*follower.tokens, *tokenise('""'))).is_complete
-    for blank in follower.blanks:
+    ends = follow(follower.candidates, (*follower.tokens, *tokenise('""'))).is_complete
+    for blank in follower.placeholders:
         for name in _matching(typed.lstrip('"“'), names_for(blank)):
             yield Offer(words.quoted(name), typed, detail=_BLANK_NAMES.get(blank.kind, blank.kind), goes_on=not ends)
 
@@ -139,13 +139,15 @@ def _word_offers(follower: Completer, typed: str) -> Iterator[Offer]:
     starts = [word for word in follower.needed if word.lower().startswith(typed.lower())]
     if typed:
         starts += [word for word in follower.words if word not in starts and word.lower().startswith(typed.lower())]
-    for way, ends in (each for word in starts or follower.needed if word != "%" for each in ways_on(follower, word)):
+    for way, ends in (
+        each for word in starts or follower.needed if word != "%" for each in continuations(follower, word)
+    ):
         is_clumsy = "'s should" in way  # The grammar takes it, for the sake of other sentences.
         if not is_clumsy and any(word.startswith(typed.lower()) for word in way.lower().split()):
             yield Offer(way, typed, goes_on=not ends)
     if not typed and follower.takes_number and follower.tokens:
         yield Offer("a number", "", ["", "10", ""])
-    if not typed and Placeholder("text") in follower.blanks:
+    if not typed and Placeholder("text") in follower.placeholders:
         yield Offer("a text in quotes", "", ['"', "", '"'])
 
 
@@ -154,7 +156,7 @@ def _sentence_offer(sentence: Sentence, typed: str) -> Offer:
     example, label, parts, done = reference.first_example(sentence), "", [""], 0
     for found in _REPLACEABLE.finditer(example):
         fixed, done = example[done : found.start()], found.end()
-        blanks = follow([sentence], tokenise(example[: found.start() - 1])).blanks if fixed.endswith('"') else {}
+        blanks = follow([sentence], tokenise(example[: found.start() - 1])).placeholders if fixed.endswith('"') else {}
         kind = next((each.kind for each in blanks if each.kind != "text"), None)
         label += fixed + (_BLANK_NAMES.get(kind, kind) if kind else found[0])
         parts[-1:] = [fixed, "" if kind else found[0], ""]
