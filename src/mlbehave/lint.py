@@ -11,8 +11,9 @@ import pandas as pd
 
 from mlbehave.assertions.base import Assertion
 from mlbehave.errors import CannotJudge, NoRowLeft, Problem
-from mlbehave.expressions.base import Source, validate_all
-from mlbehave.grammar.catalogue import CATALOGUE
+from mlbehave.expressions.base import Source, columns_in, validate_all
+from mlbehave.expressions.predicates import Where
+from mlbehave.grammar.catalogue import CATALOGUE, Sentence
 from mlbehave.grammar.gherkin import TypedStep
 from mlbehave.grammar.hints import parse_step
 from mlbehave.grammar.terms import StepTable
@@ -20,6 +21,7 @@ from mlbehave.models.base import Model
 from mlbehave.models.predictor import Predictor
 from mlbehave.perturbations.rows import ChangedRows
 from mlbehave.project.filters import RowFilter
+from mlbehave.project.models import ModelSpec
 from mlbehave.project.project import Project, Recipe
 from mlbehave.project.setup import Setup
 from mlbehave.scenario import GIVEN_AFTER_WHEN, Scenario
@@ -78,49 +80,67 @@ class Linter:
         self._scenario = _DryScenario(Setup(project, mentioned)) if project else None
         #: Each Given's line and tree. They wait for the last Given, since their order hardly matters.
         self._waiting: list[tuple[int, object]] = []
-        self._is_judged = self._is_changed = self._is_trained = False
+        #: The trees of the When steps that the next Then is about.
+        self._changes: list[object] = []
+        self._is_judged = self._is_trained = self._has_own_when = False
 
     def step(self, line: int, kind: str, text: str, table: StepTable | None) -> Iterator[Problem]:
-        if kind == "given" and self._is_changed and not self._is_judged:
+        if kind != "then" and self._is_judged:
+            self._changes = []
+        if kind == "given" and self._changes:
             yield Problem(line, GIVEN_AFTER_WHEN)
-            self._scenario = None
-        sentence = next((each.sentence for each in CATALOGUE.readings(kind, text)), None)
-        trains = kind == "when" and sentence is not None and sentence.topic == "training"
-        self._is_trained |= trains
-        self._is_changed = self._is_changed if kind == "then" else kind == "when" and not trains
+            self._scenario, self._changes = None, []
         self._is_judged = kind == "then"
+        sentence, tree = next((each.sentence for each in CATALOGUE.readings(kind, text)), None), None
         try:
             tree = parse_step(CATALOGUE, kind, text).tree(table) if sentence else None
-            if not (sentence and sentence.is_built_in):
-                self._scenario = None if kind == "given" else self._scenario  # It may set up anything.
-            elif self._scenario:
-                self._waiting = [] if isinstance(tree, Assertion) and tree.has_own_rows else self._waiting
-                if kind == "given" or (sentence.dry_run and not self._is_trained):
-                    self._scenario.run(kind, text, table)
-                self._scenario.begin(kind)
-                self._waiting.append((line, tree))
-                if kind != "given" and not isinstance(tree, Assertion):
-                    _ = self._source(self._scenario.setup).setup.table
+            if sentence and sentence.is_built_in and self._scenario:
+                self._carry_out(self._scenario, line, sentence, tree)
+            elif kind == "given":
+                self._scenario = None  # A project's own may set up anything.
         except CannotJudge as error:
             yield Problem.of(line, error)
             self._scenario = None if kind == "given" else self._scenario  # What follows would only echo it.
+        if kind == "when" and sentence and sentence.topic == "training":
+            self._is_trained = True
+        elif kind == "when":
+            self._changes.append(tree)
+            self._has_own_when |= not (sentence and sentence.is_built_in)
         if kind != "given" and self._scenario:
             yield from self._validated(self._scenario.setup)
 
+    def _carry_out(self, scenario: Scenario, line: int, sentence: Sentence, tree: Any) -> None:
+        scenario.begin(sentence.kind)
+        is_first_change = sentence.dry_run and columns_in(tree).isdisjoint(columns_in(tuple(self._changes)))
+        if (sentence.kind == "given" and not sentence.builds_tree) or (is_first_change and not self._is_trained):
+            sentence.function(scenario, **tree)
+        if isinstance(tree, Assertion) and tree.has_own_rows:
+            self._waiting = []
+        self._waiting.append((line, tree))
+        if sentence.kind != "given" and not isinstance(tree, Assertion):
+            _ = self._source(scenario.setup).setup.table
+
     def _validated(self, setup: Setup) -> Iterator[Problem]:
-        waiting, self._waiting = self._waiting, []
+        waiting, self._waiting, kept = self._waiting, [], None
         for line, tree in waiting:
             try:
-                validate_all(tree, self._source(setup))
+                source = self._source(setup)
+                validate_all(tree, source)
+                if isinstance(tree, Where) and not tree.models:  # It sees only the rows that those above it keep.
+                    with suppress(NoRowLeft):
+                        kept = tree.keep(source.setup, source.setup.rows.positions if kept is None else kept)
             except CannotJudge as error:
                 yield Problem.of(line, error)
 
     def _source(self, setup: Setup) -> Source:
-        """Return what a step is validated against, with stand-ins for a training and a change that were not made."""
-        if setup.recipe and not setup.model.is_given:
+        """Return what a step is validated against, with stand-ins for what the When steps would have made."""
+        if setup.recipe and (self._is_trained or not setup.model.is_given):
             setup = setup.with_model(Predictor(setup.recipe.settings, _UnopenedModel(), None))
             setup = setup if setup.data or setup.cases else replace(setup, data=setup.training)
-        return Source(setup, _first_row(setup) if self._is_changed or self._is_trained else None)
+            setup = replace(setup, training=setup.training or setup.table)
+        if self._has_own_when and not setup.production.is_given:  # It may have named one.
+            setup = replace(setup, production_spec=ModelSpec(Predictor(ModelSettings(""), _UnopenedModel(), None)))
+        return Source(setup, _first_row(setup) if self._changes or self._is_trained else None)
 
 
 def _first_row(setup: Setup) -> ChangedRows:

@@ -9,7 +9,8 @@ import pytest
 from mlbehave.assertions.rows import RowAssertion
 from mlbehave.assertions.statistics import StatisticAssertion
 from mlbehave.errors import CannotJudge
-from mlbehave.expressions.contexts import Before, Production
+from mlbehave.expressions.contexts import Before, Context, Production
+from mlbehave.expressions.groups import GroupKey, Groups
 from mlbehave.expressions.predicates import Comparison
 from mlbehave.expressions.statistics import Average
 from mlbehave.expressions.values import Column, Prediction, Probability, Score
@@ -157,3 +158,33 @@ def test_nodes_combine_in_ways_that_no_sentence_spells_out(project):
     )
     assert RowAssertion(Comparison(Before(Doubled()), "equal", Column("twice")), HowMany()).evaluate(source).holds
     assert not RowAssertion(Comparison(Doubled(), "equal", Prediction()), HowMany()).evaluate(source).holds
+
+
+class Overall(Context):
+    wording = "overall"
+
+    def moved(self, source):
+        return replace(source, groups=None)
+
+
+class Unfiltered(Context):
+    wording = "without the filters"
+
+    def moved(self, source):
+        return replace(source, setup=replace(source.setup, filters=()), change=None)
+
+
+def test_a_context_only_has_to_say_where_it_is(project):
+    project.data(ROWS)
+    source = project.judge('Given only rows where "x" is above 0.3').scenario.source
+    x, kept = Average(Column("x")), ROWS[ROWS.x > 0.3]
+    by_group = StatisticAssertion(Comparison(x, "not below", Overall(x)), groups=Groups((GroupKey(Column("g")),)))
+    evidence = by_group.evaluate(source)
+    assert not evidence.holds
+    assert evidence.measured == pytest.approx({"value": kept.groupby("g").x.mean().min(), "reference": kept.x.mean()})
+    bounded = replace(by_group, confidence=0.95).evaluate(source).measured
+    assert bounded["lower_bound"] < bounded["value"] - bounded["reference"] - 0.03
+    unfiltered = StatisticAssertion(Comparison(x, "above", Unfiltered(x))).evaluate(source)
+    assert unfiltered.measured["reference"] == pytest.approx(ROWS.x.mean())
+    with pytest.raises(CannotJudge, match="of other rows"):
+        RowAssertion(Comparison(Column("x"), "equal", Unfiltered(Column("x"))), HowMany()).evaluate(source)

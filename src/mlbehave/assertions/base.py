@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from mlbehave import words
 from mlbehave.assertions.evidence import Evidence
-from mlbehave.expressions.base import Expression, Source
+from mlbehave.expressions.base import Expression, Source, columns_in
 from mlbehave.expressions.groups import Groups
 from mlbehave.grammar.strictness import Demands
 from mlbehave.project.setup import Setup
@@ -75,7 +75,7 @@ def covering(evidence: Evidence, setup: Setup, layer: str, **kinds: Iterable[str
 
 
 def filtered_columns(setup: Setup) -> set[str]:
-    return {each.column for each in setup.filters if each.column}
+    return columns_in(setup.filters)
 
 
 def unread_note(titles: Iterable[str]) -> str:

@@ -2,7 +2,7 @@
 
 import base64
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,6 @@ from mlbehave.data import columns
 from mlbehave.data.columns import Floats, Mask, Positions
 from mlbehave.data.groups import Grouping
 from mlbehave.expressions.base import Source
-from mlbehave.expressions.comparing import BLOCK
 from mlbehave.metrics.base import Array, Observations
 from mlbehave.metrics.probabilities import CALIBRATION_BINS, calibration_bins
 from mlbehave.perturbations import tabular
@@ -65,27 +64,18 @@ def calibration(sides: dict[str, Observations], weights: Floats) -> Picture:
 
 def histogram(tally: Tally) -> list[Picture]:
     """Picture how far the rows moved, or where they stand, against what the rule allows."""
-    outcome, judged, comparator, verbs = tally.outcome, tally.judged_rows, tally.comparator, tally.verbs
-
-    def blocks() -> Iterator[tuple[Floats, Mask]]:
-        for block in (slice(start, start + BLOCK) for start in range(0, len(judged), BLOCK)):
-            reference = None if outcome.reference is None else outcome.reference[block]
-            values = _offsets(tally, outcome.value[block], reference)
-            if (shown := judged[block] & np.isfinite(values)).any():
-                yield (values, outcome.broken[block]) if shown.all() else (values[shown], outcome.broken[block][shown])
-
-    lows, highs, sizes = np.reshape([(each.min(), each.max(), len(each)) for each, _ in blocks()], (-1, 3)).T
-    if (count := int(sizes.sum())) < LEAST_ROWS:
+    outcome, comparator, verbs = tally.outcome, tally.comparator, tally.verbs
+    values = _offsets(tally, outcome.value, outcome.reference)
+    shown = tally.judged_rows & np.isfinite(values)
+    values, broken = values[shown], outcome.broken[shown]
+    if len(values) < LEAST_ROWS:
         return []
-    low, high = float(lows.min()), float(highs.max())
+    low, high = float(values.min()), float(values.max())
     tie = comparator.rounding.tie(max(abs(low), abs(high), comparator.scale.kind == "probability"))
     if not tie < high - low < math.inf:
         return []
-    counts = np.zeros(2 * BINS, np.intp)
-    for values, broken in blocks():
-        bins = np.minimum(((values - low) * (BINS / (high - low))).astype(np.intp), BINS - 1)
-        counts += np.bincount(2 * bins + broken, minlength=2 * BINS)
-    met, broke = counts.reshape(BINS, 2).T
+    bins = np.minimum(((values - low) * (BINS / (high - low))).astype(np.int8), BINS - 1)
+    met, broke = np.bincount(2 * bins + broken, minlength=2 * BINS).reshape(BINS, 2).T
     allowed = Series("allowed", "allowed", rounded(comparator.predicate.interval))
     if tally.how_many.kind == "at most":
         series = [Series("good", verbs.broke, broke.tolist()), Series("bad", verbs.met, met.tolist())]
@@ -95,7 +85,7 @@ def histogram(tally: Tally) -> list[Picture]:
         average = Series("average", "average", rounded(_offsets(tally, tally.mean, tally.reference_mean)))
         series = [Series("all", "rows", (met + broke).tolist()), *[average] * (len(tally.mean) == 1), allowed]
     title = _offset_title(tally)
-    caption, axes = f"The {title} in {words.count(count, 'row')}.", [title, "rows, on a log scale"]
+    caption, axes = f"The {title} in {words.count(len(values), 'row')}.", [title, "rows, on a log scale"]
     return [Picture("spread", caption, series, [low, high], axes=axes, in_percent=_is_relative(tally))]
 
 

@@ -146,7 +146,7 @@ class StatisticAssertion(AboutStatistic):
             unread = _unread_columns(found, baseline) if predicate.is_movement else []
             verdicts = self._against_baseline(comparator, predicate, baseline, bool(unread))
             evidence = evidence_of_statistic(found, verdicts, baseline)
-            evidence.notes += [unread_note(unread)] if unread else baseline.notes
+            evidence.notes += [unread_note(unread)] if unread else baseline.source.notes
         return self.completed(evidence, predicate.left, found)
 
     def _against_bounds(self, comparator: Comparator[Measurement], condition: Condition) -> Verdicts:

@@ -51,6 +51,9 @@ class MatchesGoldenSet(Assertion):
     def validate(self, source: Source) -> None:
         golden_settings(source.setup.project.settings, self.name)
 
+    def evaluate(self, source: Source) -> Evidence:
+        return self.judge(source)  # A golden set is of one model, and not of several trainings.
+
     def judge(self, source: Source) -> Evidence:
         source.check_unchanged()
         return _judge(source.setup, self.name, self.amount, self.with_features)

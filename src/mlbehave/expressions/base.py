@@ -39,8 +39,12 @@ class Source:
     #: A statistic is taken in each of these groups, and with `known_only` of the rows that have a true answer.
     groups: Groups | None = None
     known_only: bool = False
-    #: What the same expression gave elsewhere. The new result must share its label codes and groups.
-    like: Values | Measurement | None = None
+    #: What the same value gave elsewhere. The new result is about the same label, and uses the same codes.
+    labels_like: Values | None = None
+    #: What the same statistic gave on the same rows. The new result is its baseline, and shares its groups.
+    baseline_of: Measurement | None = None
+    #: What the evidence must say about how these rows were chosen.
+    notes: tuple[str, ...] = ()
 
     @property
     def rows(self) -> ChangedRows:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal, TypeVar
 import numpy as np
 
 from mlbehave import sensitive, words
-from mlbehave.data.columns import Floats
+from mlbehave.data.columns import Floats, Positions
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Expression, Source
 from mlbehave.expressions.comparing import Scale
@@ -41,23 +41,42 @@ class Context(Expression[Operand]):
         return self.operand.declared_scale
 
     def moved(self, source: Source) -> Source:
-        """Return the source that the operand is evaluated against."""
+        """Return the source that the operand is evaluated against: with other rows, groups or another model."""
         return source
 
-    def describe(self, source: Source) -> str:
+    def describe(self, moved: Source) -> str:
         """Return the words that follow its value in evidence, as in "0.8 for the production model"."""
         return self.short_form
 
+    def validate(self, source: Source) -> None:
+        self.operand.validate(self.moved(source))
+
     def evaluate(self, source: Source) -> Operand:
-        result = self.operand.evaluate(self.moved(source))
-        if not isinstance(result, Measurement):
-            return result
-        context, like = self.describe(source), source.like
-        if isinstance(like, Measurement):
-            missing: Any = result.data.missing, like.data.missing
-            if result.metric.kind != like.metric.kind or not np.array_equal(*missing):
-                raise CannotJudge(f"The {like.metric.title} {context} is of another kind of answer, or of other rows.")
-        return replace(result, context=context)
+        return self.operand.evaluate(self.moved(source))
+
+    def beside(self: "Context[Values]", ours: Values) -> Values:
+        """Evaluate a value for the comparison with its own result, row by row."""
+        theirs = self.evaluate(replace(ours.source, labels_like=ours))
+        if not _have_same_rows(theirs.source, ours.source):
+            raise CannotJudge(f"`{self}` is of other rows, so it cannot be compared row by row.")
+        return theirs
+
+    def baseline(self: "Context[Measurement]", ours: Measurement) -> Measurement:
+        """Measure a statistic's baseline for each of our groups. It is paired if it has the same rows and groups."""
+        # Our source is at the training or test rows already.
+        operand = self.operand.operand if isinstance(self.operand, OnSplit) else self.operand
+        moved = self.moved(ours.source)
+        context, title = self.describe(moved), ours.metric.title
+        if _have_same_rows(moved, ours.source) and moved.groups == ours.source.groups:
+            theirs = operand.evaluate(replace(moved, baseline_of=ours))
+            missing: Any = theirs.data.missing, ours.data.missing
+            if theirs.metric.kind != ours.metric.kind or not np.array_equal(*missing):
+                raise CannotJudge(f"The {title} {context} is of another kind of answer, or of other rows.")
+            return replace(theirs, context=context, is_paired=True)
+        if ours.metric.definition.is_total:
+            raise CannotJudge(f"The {title} grows with the number of rows. Across data sets, compare a rate.")
+        theirs = operand.evaluate(moved)
+        return replace(theirs, groups=_matching_groups(theirs, ours), context=context)
 
 
 class Before(Context[Operand]):
@@ -81,13 +100,10 @@ class Production(Context[Operand]):
     def models(self) -> list[type[ScenarioModel]]:
         return [ProductionModel] if self.operand.models else []
 
-    def validate(self, source: Source) -> None:
-        self.operand.validate(self.moved(source))
-
     def moved(self, source: Source) -> Source:
         return replace(source, role=ProductionModel)
 
-    def describe(self, source: Source) -> str:
+    def describe(self, moved: Source) -> str:
         return "for the production model"
 
 
@@ -109,8 +125,8 @@ class OtherTraining(Context[Measurement]):
         setup = replace(source.setup, production_spec=ModelSpec(self._training(source.setup).predictor))
         return replace(source, setup=setup, change=source.rows, role=ProductionModel)
 
-    def describe(self, source: Source) -> str:
-        return self._training(source.setup).title
+    def describe(self, moved: Source) -> str:
+        return self._training(moved.setup).title
 
     def _training(self, setup: Setup) -> Training:
         if self.recipe is None:
@@ -133,9 +149,6 @@ class OnSplit(Context[Measurement]):
     def __str__(self) -> str:
         return f"the {self.split} {str(self.operand).removeprefix('the ')}"
 
-    def validate(self, source: Source) -> None:
-        self.operand.validate(self.moved(source))
-
     def moved(self, source: Source) -> Source:
         if self.split == "test":
             return source
@@ -144,11 +157,9 @@ class OnSplit(Context[Measurement]):
         return replace(source, setup=other_data.on_training_rows(source.setup), change=None)
 
     def evaluate(self, source: Source) -> Measurement:
-        if source.like:  # A baseline starts from the rows of the other side, which are these already.
-            return self.operand.evaluate(source)
         if self.split == "test":
             other_data.check_unseen(source.setup)
-        found = self.operand.evaluate(self.moved(source))
+        found = super().evaluate(source)
         metric = replace(found.metric, title=f"{self.split} {found.metric.title}")
         return replace(found, data=replace(found.data, metric=metric))
 
@@ -166,22 +177,15 @@ class OnData(Context[Measurement]):
     def validate(self, source: Source) -> None:
         other_data.other_table(source.setup, self.name, may_be_same=True)
 
-    def evaluate(self, source: Source) -> Measurement:
-        ours, is_changed = _compared_with(source), bool(source.rows.changed_columns)
-        if ours.metric.definition.is_total:
-            raise CannotJudge(
-                f"The {ours.metric.title} grows with the number of rows. Across data sets, compare a rate."
-            )
+    def moved(self, source: Source) -> Source:
+        is_changed = bool(source.rows.changed_columns)
         setup, notes = other_data.on_other_data(source.setup, self.name, may_be_same=is_changed)
-        operand = self.operand.operand if isinstance(self.operand, OnSplit) else self.operand
-        theirs = operand.evaluate(replace(source, setup=setup, change=None, like=None))
-        places = {key: place for place, key in enumerate(theirs.group_keys())}
-        for place, key in enumerate(ours.group_keys()):
-            if key not in places:
-                raise CannotJudge(f"In {setup.table.title} there are too few rows{ours.where(place)} to compare with.")
-        theirs = replace(theirs, groups=theirs.groups[[places[key] for key in ours.group_keys()]], is_paired=False)
-        notes += [f"The change was not made in {setup.table.title}."] * is_changed
-        return replace(theirs, context=f"on {setup.table.title}", notes=tuple(notes), given_values=theirs.values)
+        if is_changed:
+            notes.append(f"The change was not made in {setup.table.title}.")
+        return replace(source, setup=setup, change=None, notes=tuple(notes))
+
+    def describe(self, moved: Source) -> str:
+        return f"on {moved.setup.table.title}"
 
 
 class ConstantGuess(Context[Measurement]):
@@ -189,13 +193,13 @@ class ConstantGuess(Context[Measurement]):
 
     wording = "a constant guess's"
 
-    def evaluate(self, source: Source) -> Measurement:
-        ours = _compared_with(source)
+    def baseline(self, ours: Measurement) -> Measurement:
         if not ours.metric.definition.needs_y_true:
             raise CannotJudge(f"There is no best constant guess for the {ours.metric.title}.")
         return replace(
             ours,
             context="for a constant guess",
+            is_paired=True,
             refitted=lambda rows: ours.metric.best_constant(ours.observed.take(rows), ours.weights[rows]),
         )
 
@@ -208,11 +212,10 @@ class Recorded(Context[Measurement]):
     has_tolerance: bool = field(default=False, compare=False)
     wording = "its recorded value"
 
-    def evaluate(self, source: Source) -> Measurement:
-        ours = _compared_with(source)
-        recorded = self._recorded(source, ours)
+    def baseline(self, ours: Measurement) -> Measurement:
+        recorded = self._recorded(ours.source, ours)
         values = np.where(records.agree(ours.values, recorded, self.has_tolerance), ours.values, recorded)
-        return replace(ours, context="on record", given_values=values)
+        return replace(ours, context="on record", recorded=values)
 
     @staticmethod
     def _recorded(source: Source, ours: Measurement) -> Floats:
@@ -236,7 +239,17 @@ class Recorded(Context[Measurement]):
         return np.array(numbers, float)
 
 
-def _compared_with(source: Source) -> Measurement:
-    """Return the other side of the comparison, for a context that has a meaning only beside it."""
-    assert isinstance(source.like, Measurement)
-    return source.like
+def _have_same_rows(one: Source, other: Source) -> bool:
+    return one.rows.source is other.rows.source and one.rows.positions is other.rows.positions
+
+
+def _matching_groups(theirs: Measurement, ours: Measurement) -> Positions:
+    """Return their group for each of ours. A measurement with no groups stands against every one."""
+    if theirs.grouping is None:
+        return np.zeros(len(ours.groups), np.intp)
+    groups = dict(zip(theirs.group_keys(), theirs.groups, strict=True))
+    for place, key in enumerate(ours.group_keys()):
+        if key not in groups:
+            title = theirs.source.setup.table.title
+            raise CannotJudge(f"In {title} there are too few rows{ours.where(place)} to compare with.")
+    return np.array([groups[key] for key in ours.group_keys()])

@@ -59,25 +59,27 @@ class GroupKey(Expression[Grouping]):
         return None
 
     def _by_column(self, setup: Setup, name: str, column: pd.Series) -> Grouping:
-        title = words.quoted(setup.title(name))
-        if self.splits:
-            return groups.by_band(title, column, self.splits, setup.table.day_first)
-        if self.period:
-            return groups.by_period(title, column, self.period, setup.table.day_first)
-        if self.quantile:
-            return groups.by_quantile(title, column, self.quantile)
-        if name in setup.withheld and setup.label_column.label_names:
-            labels = Labels(
-                (label for _, label in setup.label_column.label_names), dict(setup.label_column.label_names)
-            )
+        if name in setup.withheld and setup.label_column.label_names and not self._is_cut:
+            named = dict(setup.label_column.label_names)
+            labels = Labels(named.values(), named)
             column = labels.show(labels.encode(column)).rename(name)
-        return groups.by_value(title, column)
+        return self._of(setup, words.quoted(setup.title(name)), column)
+
+    @property
+    def _is_cut(self) -> bool:
+        return bool(self.splits or self.quantile or self.period)
+
+    def _of(self, setup: Setup, title: str, values: pd.Series) -> Grouping:
+        if self.splits:
+            return groups.by_band(title, values, self.splits, setup.table.day_first)
+        if self.period:
+            return groups.by_period(title, values, self.period, setup.table.day_first)
+        return groups.by_quantile(title, values, self.quantile) if self.quantile else groups.by_value(title, values)
 
     def _by_computed_value(self, setup: Setup) -> Grouping:
-        if self.quantile:
-            values = as_number(self.value).evaluate(Source(setup))
-            return groups.by_quantile(f"the {values.title}", pd.Series(values.first), self.quantile)
-        values = self.value.evaluate(Source(setup))
+        values = (as_number(self.value) if self._is_cut else self.value).evaluate(Source(setup))
+        if self._is_cut or not self.models:
+            return self._of(setup, f"the {values.title}", values.series())
         if values.kind != "label" or values.labels is None:
             raise CannotJudge("The model predicts a number, so there are no predicted labels. Group by its deciles.")
         if setup.cases or any(ScenarioModel in each.models for each in setup.filters):

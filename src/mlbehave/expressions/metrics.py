@@ -13,7 +13,7 @@ from mlbehave.data import columns, numbers
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Source
 from mlbehave.expressions.comparing import MetricScale
-from mlbehave.expressions.statistics import Measurement, MetricData, Statistic, finite, of_values
+from mlbehave.expressions.statistics import MetricData, Statistic, finite, of_values
 from mlbehave.expressions.values import Prediction, Score
 from mlbehave.grammar.terms import Scalar, as_typed
 from mlbehave.metrics.base import Array, Metric, MetricDefinition, Observations
@@ -48,7 +48,7 @@ class ModelMetric(Statistic):
 
     @property
     def declared_scale(self) -> MetricScale | None:
-        depends_on_labels = self.definition.multiclass_range is not None
+        depends_on_labels = self.definition.multiclass_range and self.label is None and not self.is_macro
         return None if depends_on_labels else MetricScale(self.definition.title, definition=self.definition)
 
     def validate(self, source: Source) -> None:
@@ -64,10 +64,10 @@ class ModelMetric(Statistic):
 
     def label_code(self, source: Source, labels: Labels, selected: int | None = None) -> int:
         """Return the label that the metric is about. `selected` is the one that selected rows get."""
-        title, like = self.definition.title, _like(source)
-        if like and like.labels and like.metric.label is not None:
-            if (code := labels.counterpart(like.labels, like.metric.label)) is None:
-                problem, name = "The production model has no label", like.labels.names[like.metric.label]
+        title, ours = self.definition.title, source.baseline_of
+        if ours and ours.data.labels and ours.metric.label is not None:
+            if (code := labels.counterpart(ours.data.labels, ours.metric.label)) is None:
+                problem, name = "The production model has no label", ours.data.labels.names[ours.metric.label]
                 way_out = "Match them up with `labels` in its settings."
                 raise names.unknown(problem, name, labels.names, way_out, sensitive.OUTPUT)
             return code
@@ -126,12 +126,12 @@ class LabelMetric(ModelMetric):
     """A metric of predicted labels, such as the accuracy."""
 
     def observe(self, source: Source) -> MetricData:
-        (labels, y_pred, selected), like = self._predicted_labels(source), _like(source)
+        (labels, y_pred, selected), ours = self._predicted_labels(source), source.baseline_of
         needs_y_true = self.definition.needs_y_true
         if selected is not None and needs_y_true and source.y_true.nunique() > 2:
             raise CannotJudge(f"For selected rows, the {self.definition.title} needs a true answer of two labels.")
-        if like and like.labels:
-            labels, y_pred = like.labels, like.labels.translated(labels, y_pred, strictly=True)
+        if ours and ours.data.labels:
+            labels, y_pred = ours.data.labels, ours.data.labels.translated(labels, y_pred, strictly=True)
         else:
             _match_with_true_labels(source, labels, y_pred, needs_y_true)
         y_true = _true_codes(source, labels) if needs_y_true else np.zeros(len(y_pred), np.int32)
@@ -230,9 +230,11 @@ class ScoreMetric(ModelMetric):
     def _of_one_label(
         self, source: Source, labels: Labels, label: int, scores: Array, heading: str, shown: Array | None = None
     ) -> MetricData:
-        like = _like(source)
-        if like and like.labels and like.metric.label is not None:  # The true answer is in the first model's terms.
-            labels, label = like.labels, like.metric.label
+        ours = source.baseline_of
+        if (
+            ours and ours.data.labels and ours.metric.label is not None
+        ):  # The true answer is in the first model's terms.
+            labels, label = ours.data.labels, ours.metric.label
         y_true = labels.encode_column(source.y_true)
         return MetricData(
             Metric(self.title(labels, label), self.definition, "scores", self.definition.formula, 2, label),
@@ -242,12 +244,12 @@ class ScoreMetric(ModelMetric):
         )
 
     def _of_all_labels(self, source: Source, labels: Labels, y_proba: Array) -> MetricData:
-        definition, like, count = self.definition, _like(source), len(labels.values)
-        if like and like.labels:
-            places = [labels.counterpart(like.labels, code) for code in range(len(like.labels.values))]
+        definition, ours, count = self.definition, source.baseline_of, len(labels.values)
+        if ours and ours.data.labels:
+            places = [labels.counterpart(ours.data.labels, code) for code in range(len(ours.data.labels.values))]
             if None in places or len(places) != count:
                 raise CannotJudge("The two models have different labels, so their probabilities cannot be compared.")
-            labels, y_proba = like.labels, y_proba[:, np.array(places)]
+            labels, y_proba = ours.data.labels, y_proba[:, np.array(places)]
         formula = definition.multiclass
         if self.is_macro or formula is None:
             formula = macro_one_vs_rest(definition.formula)
@@ -305,11 +307,6 @@ class ActualToExpected(ScoreMetric):
         return RegressionMetric(self.definition).observe(source)
 
 
-def _like(source: Source) -> MetricData | None:
-    """Return the data of the model under test, while its baseline is measured."""
-    return source.like.data if isinstance(source.like, Measurement) else None
-
-
 def _selecting_scores(source: Source) -> Array | None:
     """If the top so many rows are selected, return their scores, turned so that the selected are the highest."""
     selection = source.model.selection
@@ -318,7 +315,7 @@ def _selecting_scores(source: Source) -> Array | None:
 
 def _model_labels(source: Source) -> Labels:
     labels = source.model.predictor.labels()
-    if not source.like:  # A baseline's are matched with those of the model under test.
+    if not source.baseline_of:  # A baseline's are matched with those of the model under test.
         check_same_labels(source.model, labels)
     return labels
 

@@ -48,7 +48,7 @@ class Comparator(Generic[Operand]):
         """Compare every row of the two sides. Given `partitions`, evaluate and compare those in turn instead."""
         if partitions is None:
             return self._outcome(self.left, self.right, negate)
-        source = replace(self.left.source, like=self.left)
+        source = replace(self.left.source, labels_like=self.left)
         return Outcome.merged([self._outcome(*self.predicate.sides(source.on(each)), negate) for each in partitions])
 
     def _outcome(self, left: Values, right: Values | None, negate: bool) -> Outcome:

@@ -140,15 +140,12 @@ class Meets(Predicate[Operand]):
         return Comparator(self, left, None, left.scale, compare, rounding)
 
     def _of_values(self: "Meets[Values]", left: Values) -> Comparator[Values]:
-        condition = (
-            left.source.setup.without_label_names(left.column, self.condition) if left.column else self.condition
-        )
+        condition = left.source.setup.without_label_names(left.column or "", self.condition)
         if left.kind == "label" or condition.operator == "contains":
             return self._of_texts(left, condition)
-        condition = replace(condition, values=tuple(_as_a_bound(left, value) for value in condition.values))
-        return replace(
-            replace(self, condition=condition)._of_numbers(left, Rounding.of(left.first)), decode=left.decode
-        )
+        bounds = tuple(_as_a_bound(left, value) for value in condition.values)
+        in_numbers = replace(self, condition=replace(condition, values=bounds))
+        return replace(in_numbers._of_numbers(left, Rounding.of(left.first)), decode=left.decode)
 
     def _of_texts(self: "Meets[Values]", left: Values, condition: Condition) -> Comparator[Values]:
         if left.kind != "label" and self.models:
@@ -163,8 +160,8 @@ class Meets(Predicate[Operand]):
 
         # A function may give new labels in a later variant.
         by_label = cache(lambda count: meets(np.arange(count)))
-        may_always_hold = labels and labels.complete and condition.operator == "contains"
-        if labels and may_always_hold and (by_label(len(labels.names)) == self.wanted).all():
+        searches_known_labels = labels and labels.complete and condition.operator == "contains"
+        if labels and searches_known_labels and (by_label(len(labels.names)) == self.wanted).all():
             answers = words.listed(labels.names, "or")
             raise CannotJudge(f"The model can only answer {answers}, so this rule could never fail.")
 
@@ -192,9 +189,9 @@ class Meets(Predicate[Operand]):
     def _learn_labels(self: "Meets[Values]", left: Values, labels: Labels) -> None:
         """Add the labels that a function gives here or anywhere in the data, and those of the true answer."""
         setup = left.source.setup
-        deque(self.left.evaluate(replace(left.source, like=left)).variants, maxlen=0)
+        deque(self.left.evaluate(replace(left.source, labels_like=left)).variants, maxlen=0)
         with suppress(CannotJudge):  # The other rows may have been left out because it cannot take them.
-            self.left.evaluate(Source(replace(setup.without_cases(), filters=()), like=left))
+            self.left.evaluate(Source(replace(setup.without_cases(), filters=()), labels_like=left))
         labels.add_y_true(setup.whole_y_true())
 
 
@@ -237,14 +234,15 @@ class Comparison(Predicate[Operand]):
         scale.check_tolerance(self.amount, scale.relation(self.relation))
 
     def sides(self, source: Source) -> tuple[Operand, Operand]:
-        left = self.left.evaluate(source)
+        left, right = self.left.evaluate(source), self.right
         if isinstance(left, Measurement):
             self.check_scale(left.scale)  # Before a baseline is trained or recorded.
-        elif self.is_movement and source.rows.sweep:
-            return left, left  # A sweep's points are compared with each other.
-        if isinstance(self.right, Context):
-            return left, self.right.evaluate(replace(left.source, like=left))
-        return left, self.right.evaluate(replace(source, like=None))
+        if not (isinstance(right, Context) and right.operand == self.left):
+            return left, right.evaluate(replace(source, labels_like=None))
+        if isinstance(left, Measurement):
+            return left, right.baseline(left)
+        # A sweep's points are compared with each other.
+        return left, left if self.is_movement and source.rows.sweep else right.beside(left)
 
     def evaluate(self, source: Source) -> Comparator[Operand]:
         left, right = self.sides(source)
@@ -290,7 +288,7 @@ class Comparison(Predicate[Operand]):
 
     def _of_columns(self: "Comparison[Values]", left: Values, right: Values) -> Comparator[Values]:
         """Return the comparator for two values of the data, as dates, as texts or as numbers."""
-        if left.column and left.column == right.column:
+        if self.left == self.right or (left.column and left.column == right.column):
             raise CannotJudge("A column compared with itself checks nothing. Name another.")
         pair, day_first = (left.series(), right.series()), left.source.setup.table.day_first
         relation, rounding, scale = left.scale.relation(self.relation), Rounding(), left.scale
@@ -300,11 +298,8 @@ class Comparison(Predicate[Operand]):
             if self.amount:
                 raise CannotJudge("Dates can be compared, but not with an amount between them. Leave the amount out.")
             by_day = dates.compare_by_day(pair, [day_first] * 2)
-            convert, decode = (
-                partial(dates.as_microseconds, day_first=day_first, by_day=by_day),
-                dates.from_microseconds,
-            )
-            scale = replace(scale, kind="date")
+            convert = partial(dates.as_microseconds, day_first=day_first, by_day=by_day)
+            decode, scale = dates.from_microseconds, replace(scale, kind="date")
         elif relation == "equal" and self.amount is None and not all(map(columns.is_number, pair)):
             shared = Labels()
             convert, decode, scale = shared.encode, shared.show, replace(scale, kind="label")
@@ -339,30 +334,20 @@ class Where(Expression[Positions], RowFilter):
         """Return how strict it is. The narrower it is, the less is checked."""
         return {**strictness.reversed_all(self.predicate.demands()), "about": self.predicate.left}
 
-    def validate(self, source: Source) -> None:
-        self.predicate.validate(source)
-        if self.column:  # It is quick to see whether the condition fits the column.
-            self._meets(source.setup, self.column, slice(None))
-
     def evaluate(self, source: Source) -> Positions:
         return self.keep(source.setup, source.rows.positions)
 
     def keep(self, setup: Setup, positions: Positions) -> Positions:
-        if self.column:
-            column, kept = self._meets(setup, self.column, positions)
-            title = words.quoted(self.column)
+        if self.column:  # Unlike a rule, it must name categories that occur, and allows for no rounding.
+            name, title = setup.column(self.column), words.quoted(self.column)
+            column, condition = columns.at(setup.table.column(name), positions), self.predicate.condition
+            kept = conditions.meets(column, setup.without_label_names(name, condition), setup.table.day_first)
         else:
             comparator = self.predicate.evaluate(Source(setup, ChangedRows(setup.row_source, positions)))
             values, title = comparator.left, f"the {comparator.left.title}"
             kept = ~comparator.compare(values.first, None)[0]
             column = values.decode(values.first).rename(_noun(self.predicate.left))
         return check_rows_left(positions.compress(kept), title, self.predicate.condition, column)
-
-    def _meets(self, setup: Setup, typed: str, rows: Positions | slice) -> tuple[pd.Series, Mask]:
-        """Unlike a rule, a filter on a column must name categories that occur, and allows for no rounding."""
-        name = setup.column(typed)
-        column, condition = columns.at(setup.table.column(name), rows), self.predicate.condition
-        return column, conditions.meets(column, setup.without_label_names(name, condition), setup.table.day_first)
 
 
 def _noun(value: Expression[Values]) -> str:

@@ -49,14 +49,13 @@ class Measurement:
     counted: Mask
     grouping: Grouping | None
     groups: Positions
-    #: For a baseline: the words that follow its value, as in "0.8 for the production model", and notes on it.
+    #: For a baseline: the words that follow its value, as in "0.8 for the production model".
     context: str = ""
-    notes: tuple[str, ...] = ()
     #: For a baseline: whether it is of the same rows as the measurement that it is compared with.
-    is_paired: bool = True
-    #: For a baseline: predictions that are made for each group anew, or values that were measured elsewhere.
+    is_paired: bool = False
+    #: For a baseline: predictions that are made for each group anew, or the values that are on record.
     refitted: Callable[[Array | slice], Observations] | None = None
-    given_values: Floats | None = None
+    recorded: Floats | None = None
 
     @property
     def metric(self) -> Metric:
@@ -74,7 +73,7 @@ class Measurement:
     def members(self) -> list[Positions | slice]:
         """The counted rows of each group."""
         if self.grouping is None:
-            return [slice(None) if self.counted.all() else np.flatnonzero(self.counted)]
+            return [slice(None) if self.counted.all() else np.flatnonzero(self.counted)] * len(self.groups)
         rows = np.flatnonzero(self.counted)
         of_row = self.grouping.of_row[rows]
         rows = rows[np.argsort(of_row.astype(np.min_scalar_type(self.grouping.count)), kind="stable")]
@@ -84,14 +83,14 @@ class Measurement:
     @cached_property
     def sizes(self) -> Positions:
         if self.grouping is None:
-            return np.array([self.counted.sum()])
+            return np.full(len(self.groups), self.counted.sum())
         return self.grouping.sizes(self.counted)[self.groups]
 
     @cached_property
     def values(self) -> Floats:
         """The statistic in each group. It is an error if it is undefined in any."""
-        if self.given_values is not None:
-            return self.given_values
+        if self.recorded is not None:
+            return self.recorded
         values = np.full(len(self.members), np.nan)
         for place, rows in enumerate(self.members):
             if len(weights := self.weights[rows]) or self.metric.definition is ROW_COUNT:
@@ -122,7 +121,7 @@ class Measurement:
         way_out = self.metric.definition.way_out
         if self.grouping:
             way_out = 'Leave that group out with a filter or, if it is small, `with at least 30 "LABEL" rows`.'
-        title = f"{self.metric.title} {self.context}".strip()
+        title = f"{self.metric.title} {self.context}".strip() if self.is_paired else self.metric.title
         return CannotJudge(f"The {title} is undefined{self.where(place)}, because {why}. {way_out}")
 
 
@@ -139,8 +138,11 @@ class Statistic(Expression[Measurement]):
             source.groups.validate(source)
 
     def evaluate(self, source: Source) -> Measurement:
-        if isinstance(source.like, Measurement):
-            return self._on_the_rows_of(source.like, source)
+        if ours := source.baseline_of:
+            data = self.observe(source)
+            # A baseline may bring a label of its own, which only its own metric counts.
+            is_alike = data.metric.kind == ours.metric.kind != "labels"
+            return replace(ours, source=source, data=replace(data, metric=ours.metric) if is_alike else data)
         source = _with_known_answers(source) if source.known_only else source
         data, positions = self.observe(source), source.rows.positions
         counted = np.ones(len(positions), bool) if data.missing is None else ~data.missing
@@ -153,13 +155,6 @@ class Statistic(Expression[Measurement]):
         groups = np.flatnonzero(grouping.judged(counted, may_be_empty=may_be_empty) if grouping else True)
         weights = np.ones(len(positions)) if weights is None else weights
         return Measurement(source, data, weights, counted, grouping, groups)
-
-    def _on_the_rows_of(self, like: Measurement, source: Source) -> Measurement:
-        data = self.observe(source)
-        # A baseline may bring a label of its own, which only its own metric counts.
-        if data.metric.kind == like.metric.kind != "labels":
-            data = replace(data, metric=like.metric)
-        return replace(like, source=source, data=data)
 
 
 @dataclass(frozen=True)
@@ -182,7 +177,7 @@ class Aggregate(Statistic):
         name = self.definition.title
         if source.role is ProductionModel and not self.models:
             raise CannotJudge(f"The {name} of a column is the same for either model, so there is nothing to compare.")
-        values = self.value.evaluate(replace(source, like=None))
+        values = self.value.evaluate(source)
         if values.column:
             return self._of_column(source, values, values.column)
         if values.kind == "probability":

@@ -43,7 +43,11 @@ class Values:
 
     def series(self, variant: Array | None = None) -> pd.Series:
         """Return a variant, by default the first, decoded and indexed by the rows' positions."""
-        return self.decode(self.first if variant is None else variant).set_axis(self.source.rows.positions)
+        return (
+            self.decode(self.first if variant is None else variant)
+            .set_axis(self.source.rows.positions)
+            .rename(self.column or self.title)
+        )
 
 
 Value = Expression[Values]
@@ -122,8 +126,8 @@ class Probability(ModelValue):
         """Pick this label's column from the model's outputs."""
         if first.ndim != 2:
             raise source.model.no_probabilities(first)
-        labels, like = _labels(source), source.like
-        if isinstance(like, Values) and like.labels and like.label is not None:
+        labels, like = _labels(source), source.labels_like
+        if like and like.labels and like.label is not None:
             label = labels.counterpart(like.labels, like.label)
             label = labels.code(like.labels.names[like.label]) if label is None else label
         else:
@@ -141,8 +145,8 @@ class Score(ModelValue):
         return "the score"
 
     def evaluate(self, source: Source) -> Values:
-        model, like = source.model, source.like
-        if isinstance(like, Values) and like.kind == "probability":
+        model, like = source.model, source.labels_like
+        if like and like.kind == "probability":
             return Probability().evaluate(source)
         if model.has_only_margins:
             labels = model.predictor.labels()
@@ -201,9 +205,9 @@ def _numbers(source: Source, title: str, first: Array, outputs: Iterator[Array])
 
 def _labels(source: Source) -> Labels:
     """Return the model's labels. Results of one model that are to be compared share them, and so their codes."""
-    model, like = source.model, source.like
+    model, like = source.model, source.labels_like
     check_not_shifted(model, model.predictor.labels())
-    shared = like.labels if isinstance(like, Values) and like.source.role is source.role else None
+    shared = like.labels if like and like.source.role is source.role else None
     labels = shared or model.predictor.labels()
     if model.stated_positive is not None and labels.complete:
         labels.code(model.stated_positive)

@@ -139,7 +139,7 @@ class Study:
         if self.is_continuous:
             scores = np.array(list(self.setup.model.outputs(rows, probabilities=True)), float)
             return scores.reshape(*scores.shape[:2], -1)
-        codes = np.array(list(Prediction().evaluate(Source(self.setup, rows, like=self._predictions)).variants))
+        codes = np.array(list(Prediction().evaluate(Source(self.setup, rows, labels_like=self._predictions)).variants))
         return np.asarray(codes[..., None] == np.arange(len(self.labels)), float)
 
     def score_phrase(self, output: int) -> str:
