@@ -23,14 +23,10 @@ def change_images(rows: ChangedRows, column: str, name: str, numbers: Numbers, h
 
     changed = rewrite(rows, column, noted, (name, how), ways)
     varied = next((each for each in changed.varied_columns if each.column == column), None)
-    cells = (
-        each for each in (varied.points if varied else changed.current(column).dropna()) if CHANGE_SEPARATOR in each
-    )
-    if not any(_is_visible(rows.source.table.image_loader, each) for each in cells):
-        raise CannotJudge(
-            "After this step no image differs by a pixel, so nothing would be checked. Make a larger change."
-        )
-    return changed
+    cells = varied.points if varied else changed.current(column).dropna()
+    if any(_is_visible(rows.source.table.image_loader, each) for each in cells if CHANGE_SEPARATOR in each):
+        return changed
+    raise CannotJudge("After this step no image differs by a pixel, so nothing would be checked. Make a larger change.")
 
 
 def random_up_to(size: float, random: TextRandom) -> float:
@@ -46,13 +42,11 @@ def checked_amount(size: float, most: float, unit: str) -> float:
     return size
 
 
-def _is_visible(gallery: ImageLoader, cell: str) -> bool:
+def _is_visible(loader: ImageLoader, cell: str) -> bool:
     """Whether the last change makes a difference, and does not just undo the others."""
     try:
-        pixels = gallery.open(cell)
-        return not any(
-            np.array_equal(pixels, gallery.open(each))
-            for each in {cell.rpartition(CHANGE_SEPARATOR)[0], cell.partition(CHANGE_SEPARATOR)[0]}
-        )
+        pixels = loader.open(cell)
+        earlier = {cell.rpartition(CHANGE_SEPARATOR)[0], cell.partition(CHANGE_SEPARATOR)[0]}
+        return not any(np.array_equal(pixels, loader.open(each)) for each in earlier)
     except CannotJudge:  # That is reported with its row, when it is scored.
         return True

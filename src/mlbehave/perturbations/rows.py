@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -55,8 +55,7 @@ class RowSource:
         return conditions.resolve_label_name(self.column(name), value, self.label_names.get(name, {}))
 
 
-@dataclass(frozen=True)
-class ColumnEdit:
+class ColumnEdit(NamedTuple):
     """One new value for each row of a column.
 
     `history` lists the changes that led to it, and is a cache key: equal histories give a row equal values.
@@ -92,6 +91,10 @@ class ColumnVariants:
     def point_at(self, turn: Any, rows: Any = ...) -> Any:
         """Return the index of the point at this turn: one for all rows, or with a schedule one for each."""
         return turn if self.schedule is None else self.schedule[turn, rows]
+
+    def subset(self, keep: Mask | Positions) -> "ColumnVariants":
+        schedule = None if self.schedule is None else self.schedule[:, keep]
+        return replace(self, original_index=self.original_index[keep], schedule=schedule)
 
     @cached_property
     def listed(self) -> list[Any]:
@@ -173,9 +176,7 @@ class ChangedRows:
             raise CannotJudge("Only one column can rise at a time. Give the second a When and Then of its own.")
         check_size(self.variant_count * len(points), len(self.positions), is_sweep)
         new = ColumnVariants(column, points, self.original_indices(points, column), is_sweep, only_whole=only_whole)
-        return replace(
-            self, varied_columns=tuple(sorted([*self.varied_columns, new], key=lambda varied: varied.is_sweep))
-        )
+        return replace(self, varied_columns=tuple(sorted([*self.varied_columns, new], key=lambda each: each.is_sweep)))
 
     def with_row_variants(
         self, column: str, points: pd.Series, own: Positions, schedule: Positions, how: Hashable
@@ -185,9 +186,8 @@ class ChangedRows:
         earlier = [each.history for each in self.varied_columns if each.column == column]
         history = (*(edits.pop(column).history if column in edits else earlier), how, len(schedule))
         varied = ColumnVariants(column, points, own, False, schedule=schedule, history=history)
-        return replace(
-            self, edits=edits, varied_columns=(varied, *(each for each in self.varied_columns if each.column != column))
-        )
+        others = (each for each in self.varied_columns if each.column != column)
+        return replace(self, edits=edits, varied_columns=(varied, *others))
 
     def scheduled(self, schedule: Positions) -> "ChangedRows":
         """Return this sweep with each row visiting only the points that the schedule gives it."""
@@ -201,22 +201,12 @@ class ChangedRows:
     def subset(self, keep: Mask | Positions) -> "ChangedRows":
         """Keep only some of the rows, with their changes."""
         edits = {name: ColumnEdit(edit.values.iloc[keep], edit.history) for name, edit in self.edits.items()}
-        spreads = tuple(
-            replace(
-                each,
-                original_index=each.original_index[keep],
-                schedule=None if each.schedule is None else each.schedule[:, keep],
-            )
-            for each in self.varied_columns
-        )
-        return ChangedRows(self.source, self.positions[keep], edits, spreads)
+        varied = tuple(each.subset(keep) for each in self.varied_columns)
+        return ChangedRows(self.source, self.positions[keep], edits, varied)
 
     @cached_property
     def _edited_rows(self) -> dict[str, Mask]:
         return {name: columns.differs(self.before(name), edit.values) for name, edit in self.edits.items()}
-
-    def _points(self, variant: Any, rows: Any = ...) -> list[tuple[ColumnVariants, Any]]:
-        return [(varied, varied.point_at(turn, rows)) for varied, turn in self._turns(variant)]
 
     def _turns(self, variant: Any) -> list[tuple[ColumnVariants, Any]]:
         turns = np.unravel_index(variant, [s.turns for s in self.varied_columns]) if self.varied_columns else ()
@@ -225,22 +215,20 @@ class ChangedRows:
     def exists(self, variant: int) -> Mask:
         """Return a mask of the rows that have this variant. Outside a sweep, a row's original value is skipped."""
         rows = np.ones(len(self.positions), bool)
-        for varied, point in self._points(variant):
+        for varied, turn in self._turns(variant):
             if varied.schedule is not None:
-                rows &= point >= 0
+                rows &= varied.schedule[turn] >= 0
             elif not varied.is_sweep:
-                rows &= varied.original_index != point
+                rows &= varied.original_index != turn
         return rows
 
     def altered(self, variant: int, among: Collection[str] | None = None) -> Mask:
         """Return a mask of the rows in which this variant differs from the original, in any column or `among` some."""
+        moved = {each.column: each.original_index != each.point_at(turn) for each, turn in self._turns(variant)}
         rows = np.zeros(len(self.positions), bool)
-        for name, edited in self._edited_rows.items():
+        for name, differs in (self._edited_rows | moved).items():
             if among is None or name in among:
-                rows |= edited
-        for varied, point in self._points(variant):
-            if among is None or varied.column in among:
-                rows |= varied.original_index != point
+                rows |= differs
         return rows & self.exists(variant)
 
     def moved_columns(self) -> list[str]:
@@ -280,9 +268,9 @@ class ChangedRows:
 
     def after(self, column: str, rows: Positions, variants: Positions) -> pd.Series:
         """Return a column's changed values for pairs of a row, given by its index into `positions`, and a variant."""
-        for varied, points in self._points(variants, rows):
+        for varied, turns in self._turns(variants):
             if varied.column == column:
-                return varied.points.take(points).set_axis(self.positions[rows])
+                return varied.points.take(varied.point_at(turns, rows)).set_axis(self.positions[rows])
         return columns.at(self.current(column), rows)
 
 

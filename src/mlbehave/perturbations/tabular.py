@@ -13,7 +13,7 @@ import pandas as pd
 
 from mlbehave import names, words
 from mlbehave.data import columns, conditions, dates, numbers
-from mlbehave.data.columns import Floats, Mask
+from mlbehave.data.columns import Floats
 from mlbehave.errors import CannotJudge, NoRowLeft
 from mlbehave.grammar.parser import unquoted
 from mlbehave.grammar.terms import Amount, Scalar, StepTable
@@ -71,10 +71,8 @@ def with_sweep_points(rows: ChangedRows, points: Floats, is_exact: bool) -> Chan
     assert rows.sweep is not None
     column = rows.sweep.column
     values = pd.Series(_in_dtype_of(rows.before(column), points), name=column)
-    own = rows.original_indices(values, column)
-    return replace(
-        rows, varied_columns=(*rows.varied_columns[:-1], ColumnVariants(column, values, own, True, is_exact))
-    )
+    varied = ColumnVariants(column, values, rows.original_indices(values, column), True, is_exact)
+    return replace(rows, varied_columns=(*rows.varied_columns[:-1], varied))
 
 
 def values_within(rows: ChangedRows, column: str, low: float, high: float) -> Floats:
@@ -111,6 +109,78 @@ def thinned(values: npt.NDArray[Any], most: int) -> npt.NDArray[Any]:
 
 def are_whole(values: Floats) -> bool:
     return bool(columns.whole_mask(values).all())
+
+
+def set_to(rows: ChangedRows, column: str, value: Scalar | None, is_new: bool = False) -> ChangedRows:
+    """Set a column to one value, or to missing for None. With `is_new`, the data need not hold that category."""
+    current = rows.current(column)
+    is_a_word = value is not None and isinstance(names.value_key(value), str)
+    if is_a_word and current.isna().all() and columns.is_number(current):
+        current = numbers.as_texts(current)  # A column of empty cells has no type yet.
+    converted = None if value is None else _new_value(rows, current, value, is_new)
+    new = columns.assigned(current, np.ones(len(current), bool), converted)
+    return rows.edited(column, new, ("set", converted), afresh=True)
+
+
+def change_from(rows: ChangedRows, column: str, old: Scalar, new: Scalar) -> ChangedRows:
+    """Keep only the rows that hold `old`, and set the column to `new` in them."""
+    current = rows.current(column)
+    matches = np.asarray(current == _old_value(rows, current, old))
+    changed = set_to(rows, column, new)
+    if not matches.any():
+        raise NoRowLeft(f"In none of these rows is {words.quoted(column)} {words.quoted(old)}, so none is altered.")
+    return changed.subset(matches)
+
+
+def from_and_to(table: StepTable) -> list[tuple[str, str]]:
+    """Return the pairs in a step's table with the headings `from` and `to`."""
+    headings = [names.normalize(heading) for heading in table.headings]
+    if sorted(headings) != ["from", "to"]:
+        raise CannotJudge("The table's first row must be: | from | to |")
+    return [(cells[headings.index("from")], cells[headings.index("to")]) for cells in filter(any, table.rows)]
+
+
+def replace_values(rows: ChangedRows, column: str, table: StepTable) -> ChangedRows:
+    """Replace values as a step's from/to table says. An empty cell stands for a missing value."""
+    current = new = rows.current(column)
+    pairs: dict[Any, Any] = {}
+    for old, to in from_and_to(table):
+        marked_new = re.fullmatch(r"(?i)the new value\s+(.+)", to)
+        text = unquoted(marked_new[1] if marked_new else to)
+        converted = _new_value(rows, current, text, is_new=bool(marked_new)) if to else None
+        held = _old_value(rows, current, unquoted(old)) if old else None
+        if pairs.setdefault(held, converted) != converted:
+            raise CannotJudge(f"The table replaces {words.quoted(old)} twice. Keep one of those lines.")
+        new = columns.assigned(new, np.asarray(current == held if old else current.isna()), converted)
+    return rows.edited(column, new, ("replace", frozenset(pairs.items())))
+
+
+def shuffle(rows: ChangedRows, column: str) -> ChangedRows:
+    """Permute a column's values among the rows."""
+    current, random = rows.current(column), rows.source.random
+    donors = np.empty(len(current), np.intp)
+    donors[random.order(f"takers {column}", rows.positions)] = random.order(f"givers {column}", rows.positions)
+    return rows.edited(column, current.take(donors).set_axis(current.index), ("shuffle", _digest(rows.positions)))
+
+
+def every_other_value(rows: ChangedRows, column: str) -> ChangedRows:
+    """Give each row a variant for each other value that the data holds in the column."""
+    known = columns.ranks(rows.source.reference_column(column))[1]
+    if not len(known):
+        raise CannotJudge(f"The column {words.quoted(column)} holds no value at all.")
+    return rows.with_variants(column, columns.column_like(known, rows.before(column)), is_sweep=False)
+
+
+def apply(rows: ChangedRows, column: str, function: Callable[[pd.Series], Any]) -> ChangedRows:
+    """Apply a project's own function, which gets the column of all the scenario's rows at once."""
+    current, count = rows.current(column), len(rows.positions)
+    result = function(columns.as_plain_strings(current).copy())
+    if np.ndim(result) != 1 or len(result) != count:
+        raise CannotJudge(f"The change to {words.quoted(column)} must give one value for each of {count:,} rows.")
+    if isinstance(result, pd.Series) and result.index.sort_values().equals(current.index):
+        result = result.sort_index()
+    new = columns.with_table_dtypes(pd.Series(np.asarray(result), current.index, name=column).infer_objects())
+    return rows.edited(column, new, _digest(pd.util.hash_pandas_object(new).to_numpy()), afresh=True)
 
 
 def _roundest(starts: Floats, ends: Floats) -> Floats:
@@ -159,96 +229,12 @@ def _with_numbers(rows: ChangedRows, column: str, new: Floats, how: Hashable) ->
     return rows.edited(column, pd.Series(_in_dtype_of(current, new), current.index, name=column, copy=False), how)
 
 
-def set_to(rows: ChangedRows, column: str, value: Scalar | None, is_new: bool = False) -> ChangedRows:
-    """Set a column to one value, or to missing for None. With `is_new`, the data need not hold that category."""
-    current = rows.current(column)
-    if (
-        isinstance(names.value_key(value), str)
-        and value is not None
-        and current.isna().all()
-        and columns.is_number(current)
-    ):
-        current = numbers.as_texts(current)  # A column of empty cells has no type yet.
-    converted = None if value is None else _new_value(rows, current, value, is_new)
-    return rows.edited(
-        column, columns.assigned(current, np.ones(len(current), bool), converted), ("set", converted), afresh=True
-    )
-
-
-def change_from(rows: ChangedRows, column: str, old: Scalar, new: Scalar) -> ChangedRows:
-    """Keep only the rows that hold `old`, and set the column to `new` in them."""
-    matches = _holds(rows, rows.current(column), old)
-    changed = set_to(rows, column, new)
-    if not matches.any():
-        raise NoRowLeft(f"In none of these rows is {words.quoted(column)} {words.quoted(old)}, so none is altered.")
-    return changed.subset(matches)
-
-
-def from_and_to(table: StepTable) -> list[tuple[str, str]]:
-    """Return the pairs in a step's table with the headings `from` and `to`."""
-    headings = [names.normalize(heading) for heading in table.headings]
-    if sorted(headings) != ["from", "to"]:
-        raise CannotJudge("The table's first row must be: | from | to |")
-    return [(cells[headings.index("from")], cells[headings.index("to")]) for cells in filter(any, table.rows)]
-
-
-def replace_values(rows: ChangedRows, column: str, table: StepTable) -> ChangedRows:
-    """Replace values as a step's from/to table says. An empty cell stands for a missing value."""
-    current = new = rows.current(column)
-    pairs: dict[Any, Any] = {}
-    for old, to in from_and_to(table):
-        marked_new = re.fullmatch(r"(?i)the new value\s+(.+)", to)
-        converted = (
-            _new_value(rows, current, unquoted(marked_new[1] if marked_new else to), bool(marked_new)) if to else None
-        )
-        if pairs.setdefault(_old_value(rows, current, unquoted(old)) if old else None, converted) != converted:
-            raise CannotJudge(f"The table replaces {words.quoted(old)} twice. Keep one of those lines.")
-        new = columns.assigned(
-            new, _holds(rows, current, unquoted(old)) if old else columns.is_missing(current), converted
-        )
-    return rows.edited(column, new, ("replace", frozenset(pairs.items())))
-
-
-def shuffle(rows: ChangedRows, column: str) -> ChangedRows:
-    """Permute a column's values among the rows."""
-    current, random = rows.current(column), rows.source.random
-    donors = np.empty(len(current), np.intp)
-    donors[random.order(f"takers {column}", rows.positions)] = random.order(f"givers {column}", rows.positions)
-    return rows.edited(column, current.take(donors).set_axis(current.index), ("shuffle", _digest(rows.positions)))
-
-
-def every_other_value(rows: ChangedRows, column: str) -> ChangedRows:
-    """Give each row a variant for each other value that the data holds in the column."""
-    known = columns.ranks(rows.source.reference_column(column))[1]
-    if not len(known):
-        raise CannotJudge(f"The column {words.quoted(column)} holds no value at all.")
-    return rows.with_variants(column, columns.column_like(known, rows.before(column)), is_sweep=False)
-
-
-def apply(rows: ChangedRows, column: str, function: Callable[[pd.Series], Any]) -> ChangedRows:
-    """Apply a project's own function, which gets the column of all the scenario's rows at once."""
-    current = rows.current(column)
-    result = function(columns.as_plain_strings(current).copy())
-    if np.ndim(result) != 1 or len(result) != len(current):
-        raise CannotJudge(
-            f"The change to {words.quoted(column)} must give one value for each of {len(current):,} rows."
-        )
-    if isinstance(result, pd.Series) and result.index.sort_values().equals(current.index):
-        result = result.sort_index()
-    new = columns.with_table_dtypes(pd.Series(np.asarray(result), current.index, name=column).infer_objects())
-    return rows.edited(column, new, _digest(pd.util.hash_pandas_object(new).to_numpy()), afresh=True)
-
-
 def _digest(content: Any) -> Hashable:
     return hashlib.sha256(content.tobytes()).digest()
 
 
 def _old_value(rows: ChangedRows, column: pd.Series, value: Scalar) -> Any:
     return conditions.in_column_type(column, rows.source.spelled(str(column.name), value))
-
-
-def _holds(rows: ChangedRows, column: pd.Series, value: Scalar) -> Mask:
-    return np.asarray(column == _old_value(rows, column, value))
 
 
 def _new_value(rows: ChangedRows, column: pd.Series, value: Scalar, is_new: bool) -> Any:

@@ -14,7 +14,7 @@ import pandas as pd
 
 from mlbehave import words
 from mlbehave.data import columns, lexicon, numbers
-from mlbehave.data.columns import Mask, Positions
+from mlbehave.data.columns import Positions
 from mlbehave.errors import CannotJudge
 from mlbehave.perturbations.rows import ChangedRows, ColumnVariants, check_size
 
@@ -86,14 +86,15 @@ def rewrite(rows: ChangedRows, column: str, function: Rewrite, how: Hashable, wa
     places = np.append(places, -1)
     schedule = np.concatenate([places[np.where(codes < 0, -1, codes + way * len(texts))] for way in range(ways)])
     own = places[np.where(own < 0, -1, own + len(rewritten))]
-    schedule[(schedule == own) | _repeats(schedule)] = -1
+    row_and_text = schedule * len(own) + np.arange(len(own))
+    is_repeated = pd.Index(row_and_text.ravel()).duplicated().reshape(schedule.shape)
+    schedule[(schedule == own) | is_repeated] = -1
     schedule[0] = np.where(schedule.max(axis=0) < 0, own, schedule[0])  # As after a single way that leaves it alone.
     return rows.with_row_variants(column, pd.Series(pd.Categorical(points, points), name=column), own, schedule, how)
 
 
 def typos(count: int) -> Rewrite:
     """Return a rewrite that mistypes `count` words: two letters change places, or one is dropped or doubled."""
-
     word_in, letter_in = _compiled(_WORD), _compiled(r"\X")
 
     def mistype(text: str, random: TextRandom) -> str:
@@ -104,8 +105,8 @@ def typos(count: int) -> Rewrite:
             letters = list(word) if word.isascii() else letter_in.findall(word)
             place = random.below(len(letters) - 1)
             one, other = letters[place : place + 2]
-            mistakes = [[one], [one, other, other], *[[other, one]] * 2 * (one != other)]
-            letters[place : place + 2] = random.choice(mistakes)
+            swaps = [[other, one]] * 2 if one != other else []
+            letters[place : place + 2] = random.choice([[one], [one, other, other], *swaps])
             text = text[:start] + "".join(letters) + text[end:]
         return text
 
@@ -218,14 +219,6 @@ def _factorize_variants(varied: ColumnVariants) -> tuple[Positions, list[str]]:
     return codes[:-1].reshape(filled.shape) - 1, [varied.listed[each] for each in used[1:]]
 
 
-def _repeats(schedule: Positions) -> Mask:
-    """Return a mask of where a row gets a text that an earlier turn gave it."""
-    order = np.argsort(schedule, axis=0, kind="stable")
-    found = np.zeros(schedule.shape, bool)
-    np.put_along_axis(found, order[1:], np.diff(np.take_along_axis(schedule, order, 0), axis=0) == 0, 0)
-    return found
-
-
 @cache
 def _compiled(pattern: str) -> Any:
     # Python's own `re` ends a word at a vowel sign, and knows no scripts.
@@ -243,7 +236,7 @@ def _phrase_pattern(phrases: Iterable[str], any_case: bool) -> Any:
     ordered = sorted(listed, key=lambda each: (each[0].lower(), -len(each), each))
     groups = (list(own) for _, own in groupby(ordered, lambda each: each[0].lower()))
     choices = "|".join(f"{_first_letters(own)}(?:{'|'.join(map(re.escape, own))})" for own in groups)
-    return _compiled(rf"(?V1{'fi' * any_case}){_first_letters(ordered)}{_START}(?:{choices}){_END}")
+    return _compiled(rf"(?V1{'fi' if any_case else ''}){_first_letters(ordered)}{_START}(?:{choices}){_END}")
 
 
 def _first_letters(phrases: list[str]) -> str:
@@ -266,12 +259,8 @@ def _replaced(text: str, pattern: Any, new: Callable[[Any], str]) -> str:
     for found in pattern.finditer(text):
         before, word = text[end : found.start()], new(found)
         article = _ARTICLE.search(before[-4:])
-        if (
-            article
-            and word != found[0]
-            and lexicon.is_article(article[0], text[: found.start() - len(article[0])])
-            and lexicon.is_surely_english(text)
-        ):
+        is_article = article and lexicon.is_article(article[0], text[: found.start() - len(article[0])])
+        if article and word != found[0] and is_article and lexicon.is_surely_english(text):
             before = f"{before[: -len(article[0])]}{lexicon.article(word, article[0][0].isupper())} "
         parts += [before, word]
         end = found.end()
@@ -281,10 +270,8 @@ def _replaced(text: str, pattern: Any, new: Callable[[Any], str]) -> str:
 @cache
 def _by_kind(kinds: tuple[str, ...], locale: str) -> tuple[dict[str, str], dict[str, list[str]], Any]:
     """Return each word's kind, the replacements for each kind, and a pattern that finds the words."""
-    lists = {
-        kind: [each for each in lexicon.words_of(kind, locale) if each not in lexicon.everyday_words()]
-        for kind in kinds
-    }
+    everyday = lexicon.everyday_words()
+    lists = {kind: [each for each in lexicon.words_of(kind, locale) if each not in everyday] for kind in kinds}
     kind_of = {word: kind for kind in reversed(kinds) for word in (*lists[kind], *lexicon.EXTRA_PLACES.get(kind, ()))}
     replacements = {kind: own[: REPLACEMENT_NAMES if "name" in kind else None] for kind, own in lists.items()}
     return kind_of, replacements, _phrase_pattern(kind_of, any_case=False)
