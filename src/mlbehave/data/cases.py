@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -34,8 +35,7 @@ _SLOT = re.compile(r"(?i)(?:(?<![\w/])(?P<article>a/an|a\(n\)|an?) )?\{(?P<wants
 WordLists = tuple[tuple[str, tuple[str, ...]], ...]
 
 
-@dataclass(frozen=True)
-class LabelColumn:
+class LabelColumn(NamedTuple):
     """The column of true labels, and the names for labels that its cells may use."""
 
     column: str | None
@@ -51,13 +51,12 @@ class CasesTable(Table):
     def __init__(
         self, table: StepTable, data: Table | None, typical: bool, aliases: Mapping[str, str], answer: LabelColumn
     ) -> None:
-        self._data, self._answer = data, answer
-        headings = [self._heading(unquoted(heading), aliases) for heading in table.headings]
-        if len(table.rows) > MAX_CASES:
-            raise CannotJudge(
-                f"A table holds at most {MAX_CASES:,} cases. Move these {len(table.rows):,} to a data file."
-            )
-        if repeated := [name for name, count in Counter(filter(None, headings)).items() if count > 1]:
+        self._data, self._label_names = data, dict(answer.label_names)
+        typed = map(unquoted, table.headings)
+        headings = [(data and data.find(each, aliases)) or names.look_up(each, aliases) or each for each in typed]
+        if (count := len(table.rows)) > MAX_CASES:
+            raise CannotJudge(f"A table holds at most {MAX_CASES:,} cases. Move these {count:,} to a data file.")
+        if repeated := [name for name, times in Counter(filter(None, headings)).items() if times > 1]:
             raise CannotJudge(f"In these cases, two columns are named {words.quoted(repeated[0])}. Remove one.")
         self._label_column = data.find(answer.column, aliases) if data and answer.column else None
         # An empty line is a case where it could be one: nothing but inputs, and all of them missing.
@@ -71,12 +70,7 @@ class CasesTable(Table):
         self._typical = [name for name in supplied if name not in self._cells and name != self._label_column]
         self.day_first = data.day_first if data else None
         super().__init__("", [*self._cells, *self._typical], len(rows))
-        self.skipped = {EMPTY_ROW: len(table.rows) - len(rows)}
-
-    def _heading(self, heading: str, aliases: Mapping[str, str]) -> str:
-        if self._data and (name := self._data.find(heading, aliases)):
-            return name
-        return names.look_up(heading, aliases) or heading
+        self.skipped = {EMPTY_ROW: count - len(rows)}
 
     def is_stored_as_category(self, name: str) -> bool:
         return self._data is not None and name in self._data.names and self._data.is_stored_as_category(name)
@@ -100,13 +94,13 @@ class CasesTable(Table):
         return [name for name in self._typical if data.could_hold(name, texts)]
 
     def _read(self, name: str, form: Form | None) -> pd.Series:
-        like = self._data.column(name, form) if self._data and name in self._data.names else None
-        if like is None:
-            cells = pa.array(self._cells[name], pa.string())
-            return self._refuse_doubtful_words(parse_cells(name, cells, _AS_TYPED, form), known=())
+        if self._data is None or name not in self._data.names:
+            column = parse_cells(name, pa.array(self._cells[name], pa.string()), _AS_TYPED, form)
+            return self._refuse_doubtful_words(column, known=())
+        like = self._data.column(name, form)
         if name in self._cells:
-            known = like.cat.categories if columns.is_text(like) else ()
-            return self._refuse_doubtful_words(self._parse_like(self._cells[name], like), known)
+            column = self._parse_like(self._cells[name], like, self._data.missing or ())
+            return self._refuse_doubtful_words(column, like.cat.categories if columns.is_text(like) else ())
         value = columns.typical(like, is_category=form in ("text", "code"))
         return columns.column_like([np.nan if value is None else value] * self.length, like)
 
@@ -120,30 +114,37 @@ class CasesTable(Table):
                 )
         return column
 
-    def _parse_like(self, cells: list[str], like: pd.Series) -> pd.Series:
+    def _parse_like(self, cells: list[str], like: pd.Series, missing_words: Collection[str]) -> pd.Series:
         """Parse the cells into a column with the type and the spellings of the data's column `like`."""
-        assert self._data is not None
-        missing = {"", *(self._data.missing or ()), *(() if columns.is_text(like) else numbers.NO_VALUE)}
-        given: list[Scalar | None] = [None if cell.strip() in missing else cell for cell in cells]
+        missing = {"", *missing_words, *(() if columns.is_text(like) else numbers.NO_VALUE)}
+        values: dict[str, Any] = {cell: cell for cell in cells if cell.strip() not in missing}
         if like.name == self._label_column:
-            given = [
-                None if v is None else conditions.resolve_label_name(like, v, dict(self._answer.label_names))
-                for v in given
-            ]
+            values = {cell: conditions.resolve_label_name(like, cell, self._label_names) for cell in values}
         if columns.is_number(like):
-            texts = pa.array([None if value is None else str(value) for value in given], pa.string())
+            texts = pa.array([str(values[cell]) if cell in values else None for cell in cells], pa.string())
             return parse_cells(str(like.name), texts, _AS_TYPED, "code")
-        if not columns.is_text(like):
-            return columns.column_like(
-                [np.nan if value is None else conditions.in_column_type(like, value) for value in given], like
-            )
-        index = names.Index(like.cat.categories.tolist(), like.name)
-        spelled = {value: dates.spelled_like(like, value, self.day_first) for value in dict.fromkeys(given)}
-        known = {value: _category(like, index, spelled[value]) for value in spelled if value is not None}
-        new = [text for text in dict.fromkeys(known.values()) if text not in like.cat.categories]
-        return columns.column_like(
-            [None if each is None else known[each] for each in given], like.cat.add_categories(new)
-        )
+        if columns.is_text(like):
+            index = names.Index(like.cat.categories.tolist(), like.name)
+            values = {cell: dates.spelled_like(like, value, self.day_first) for cell, value in values.items()}
+            values = {cell: _category(like, index, value) for cell, value in values.items()}
+            new = [text for text in dict.fromkeys(values.values()) if text not in like.cat.categories]
+            like = like.cat.add_categories(new)
+        else:
+            values = {cell: conditions.in_column_type(like, value) for cell, value in values.items()}
+        return columns.column_like([values.get(cell, np.nan) for cell in cells], like)
+
+
+def _category(column: pd.Series, index: names.Index, value: Scalar) -> object:
+    """Return the category that a case means, or its own text for a new one. A likely typo is an error."""
+    if (known := index.match(value)) is not None:
+        return known
+    flags = {names.as_bool(text): text for text in column.cat.categories[:3]}
+    if None not in flags and names.as_bool(value) in flags:
+        return flags[names.as_bool(value)]
+    if len(column.cat.categories) <= MAX_CATEGORIES and names.typo_of(value, column.cat.categories):
+        way_out = f"To try an unseen one, write: When {words.quoted(column.name)} is set to the new value ..."
+        raise conditions.unknown_category(column, value, way_out)
+    return str(value)
 
 
 @dataclass(frozen=True)
@@ -204,16 +205,12 @@ class _Template:
         #: Each slot with the list that it draws from. `{name1}` and `{name2}` are two different words of one list.
         self._slots = dict(self._slot(found["name"]) for found in _SLOT.finditer(text))
         self._words = {slot: self._words_of(source) for slot, source in self._slots.items()}
-        self.count = math.prod(
-            math.perm(len(self._words_of(source)), list(self._slots.values()).count(source))
-            for source in set(self._slots.values())
-        )
+        uses = Counter(self._slots.values())
+        self.count = math.prod(math.perm(len(self._words_of(source)), times) for source, times in uses.items())
         if not self.count:
             raise CannotJudge("A word list of this template has too few words, so it makes no case.")
         #: For each column, the slot that it goes with, and its value for each word of that slot.
-        self.columns: dict[str, tuple[str | None, list[str]]] = {
-            slot: (slot, slot_words) for slot, slot_words in self._words.items()
-        }
+        self.columns: dict[str, tuple[str | None, list[str]]] = {slot: (slot, own) for slot, own in self._words.items()}
         self._add_linked_columns()
 
     def uses(self, name: str) -> bool:
@@ -250,19 +247,16 @@ class _Template:
         # For each slot, the index of its word in each case. None is for columns with one value in all cases.
         picks: dict[str | None, np.ndarray] = {None: np.zeros(1, np.int32)}
         for slot, slot_words in self._words.items():
-            count = len(picks[None])
-            picks = {each: pick.repeat(len(slot_words)) for each, pick in picks.items()}
-            picks[slot] = np.tile(np.arange(len(slot_words)), count)
-            for other in (each for each in picks if each and each != slot and self._slots[each] == self._slots[slot]):
-                differs = picks[other] != picks[slot]
-                picks = {each: pick[differs] for each, pick in picks.items()}
+            is_free = np.ones((len(picks[None]), len(slot_words)), bool)
+            for other in (each for each in picks if each and self._slots[each] == self._slots[slot]):
+                is_free[np.arange(len(is_free)), picks[other]] = False
+            earlier, word = is_free.nonzero()
+            picks = {each: pick[earlier] for each, pick in picks.items()} | {slot: word}
         pieces, end = [], 0
         for found in _SLOT.finditer(self.text):
             slot = self._slot(found["name"])[0]
-            pieces += [
-                self.text[end : found.start()],
-                pa.array(self._words_with_article(found, slot)).take(picks[slot]),
-            ]
+            pieces.append(self.text[end : found.start()])
+            pieces.append(pa.array(self._words_with_article(found, slot)).take(picks[slot]))
             end = found.end()
         texts = pc.binary_join_element_wise(pa.repeat("", self.count), *pieces, self.text[end:], "")
         held = {name: pa.array(slot_words).take(picks[slot]) for name, (slot, slot_words) in self.columns.items()}
@@ -277,15 +271,3 @@ class _Template:
             return [f"{article} {word}" if article else word for word in slot_words]
         is_capital = article[:1].isupper() or (not article and found.start() == 0)
         return [f"{lexicon.article(word, is_capital)} {word}" for word in slot_words]
-
-
-def _category(column: pd.Series, index: names.Index, value: Scalar) -> object:
-    if (known := index.match(value)) is not None:
-        return known
-    flags = {names.as_bool(text): text for text in column.cat.categories[:3]}
-    if None not in flags and names.as_bool(value) in flags:
-        return flags[names.as_bool(value)]
-    if len(column.cat.categories) <= MAX_CATEGORIES and names.typo_of(value, column.cat.categories):
-        way_out = f"To try an unseen one, write: When {words.quoted(column.name)} is set to the new value ..."
-        raise conditions.unknown_category(column, value, way_out)
-    return str(value)

@@ -45,12 +45,10 @@ def parse_cells(name: str, cells: Any, cell_format: CellFormat, form: Form | Non
         return numbers.in_form(flags, form)
     if wants_numbers:
         return numbers.as_numbers(column, cell_format.decimal, cell_format.missing_among_numbers)
-    if any(map(numbers.is_a_word, column.cat.categories[:3])):  # Spares a look at many thousands of names.
-        return _refuse_doubtful_words(column, cell_format)
-    texts = numbers.cleaned(numbers.arrow_categories(column), cell_format.missing_among_numbers)
-    if len(texts) == 0 or (texts.null_count < len(texts) and not numbers.has_codes(texts)):
-        parsed = numbers.parse(texts, name, cell_format.decimal)
-        if parsed is not None:
+    if not any(map(numbers.is_a_word, column.cat.categories[:3])):  # Spares a look at many thousands of names.
+        texts = numbers.cleaned(numbers.arrow_categories(column), cell_format.missing_among_numbers)
+        may_be_numbers = len(texts) == 0 or (texts.null_count < len(texts) and not numbers.has_codes(texts))
+        if may_be_numbers and (parsed := numbers.parse(texts, name, cell_format.decimal)) is not None:
             return numbers.expand_categories(parsed, column)
     return _refuse_doubtful_words(column, cell_format)
 

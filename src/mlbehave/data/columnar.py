@@ -58,11 +58,9 @@ class FrameTable(ArrowTable):
     """A caller's DataFrame. It reads as the same frame would from Parquet, and is never changed."""
 
     def __init__(self, settings: DataSettings) -> None:
-        frame = settings.in_memory
-        if not isinstance(frame, pd.DataFrame):
-            raise CannotJudge(
-                f"The data {words.quoted(settings.name)} must be a pandas DataFrame, and is a {type(frame).__name__}."
-            )
+        if not isinstance(frame := settings.in_memory, pd.DataFrame):
+            kind = type(frame).__name__
+            raise CannotJudge(f"The data {words.quoted(settings.name)} must be a pandas DataFrame, and is a {kind}.")
         self._frame = with_named_index(frame)
         fields = [(str(name), self._declared_type(place)) for place, name in enumerate(self._frame.columns)]
         super().__init__(settings.name, pa.schema(fields), len(frame))
@@ -97,11 +95,8 @@ def feather_table(settings: DataSettings) -> Table:
 def range_index(schema: Any, length: int) -> dict[str, range]:
     """Return any named RangeIndex, which pandas stores as metadata and not as a column."""
     indexes = (schema.pandas_metadata or {}).get("index_columns", [])
-    ranges = {
-        str(each["name"]): range(each["start"], each["stop"], each["step"])
-        for each in indexes
-        if isinstance(each, dict) and each["name"] is not None
-    }
+    named = (each for each in indexes if isinstance(each, dict) and each["name"] is not None)
+    ranges = {str(each["name"]): range(each["start"], each["stop"], each["step"]) for each in named}
     return {name: each for name, each in ranges.items() if name not in schema.names and len(each) == length}
 
 

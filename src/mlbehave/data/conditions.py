@@ -26,7 +26,10 @@ def meets(column: pd.Series, condition: Condition, day_first: bool | None = None
     missing = columns.is_missing(column)
     if condition.operator == "missing":
         return missing ^ condition.negated
-    _refuse_garbled(column, condition)
+    if (guess := column.attrs.get("guessed_encoding")) and columns.is_text(column):
+        for text in condition.values:
+            if isinstance(text, str) and not text.isascii() and not _contains(column, text).any():
+                guess.refuse_garbled(column, text)
     if condition.operator == "contains":
         met: Mask = np.logical_or.reduce([_contains(column, str(each)) for each in condition.values])
     elif _is_about_dates(column, condition):
@@ -114,17 +117,8 @@ def merged_lookalikes(column: pd.Series) -> pd.Series:
 
 
 def _wrong_kind_error(column: pd.Series, value: Scalar) -> CannotJudge:
-    return CannotJudge(
-        f"The column {words.quoted(column.name)} holds {numbers.kind_of(column)}, "
-        f"so it cannot hold {words.quoted(value)}."
-    )
-
-
-def _refuse_garbled(column: pd.Series, condition: Condition) -> None:
-    if (guess := column.attrs.get("guessed_encoding")) and columns.is_text(column):
-        for text in condition.values:
-            if isinstance(text, str) and not text.isascii() and not _contains(column, text).any():
-                guess.refuse_garbled(column, text)
+    name, kind = words.quoted(column.name), numbers.kind_of(column)
+    return CannotJudge(f"The column {name} holds {kind}, so it cannot hold {words.quoted(value)}.")
 
 
 def _is_about_dates(column: pd.Series, condition: Condition) -> bool:

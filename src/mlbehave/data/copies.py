@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from mlbehave.data import columns, dates, numbers
-from mlbehave.data.columns import Floats, Mask, Positions
+from mlbehave.data.columns import Floats, Positions
 
 #: For each column, its values in the table under test ("ours") and in the other ("theirs"),
 #: both as numbers or both as text.
@@ -19,23 +18,17 @@ LARGEST_FLOAT32 = 2**24
 SAMPLE_SIZE, MAX_SPLIT_NAMES = 1000, 10
 #: Columns that go together make rows repeat more often than independent ones would, but hardly more often than this.
 MAX_REPEAT_RATIO = 1000
-
 #: A column hides copies if it alone tells rows apart this many times as often between the tables as within theirs.
 NEAR_COPY_RATIO = 10
 
 
-@dataclass(frozen=True)
 class Copies:
     """The rows of our table that are in theirs too, going by the columns `compared`, which are `normalised`."""
 
-    compared: ColumnPairs
-
-    @cached_property
-    def _found(self) -> tuple[Mask, Positions]:
-        lengths = [len(each) for each in next(iter(self.compared.values()))]
-        ours, theirs = np.arange(lengths[0]), np.arange(lengths[1])
-        key = np.zeros(sum(lengths), np.int64)
-        for first, second in self.compared.values():
+    def __init__(self, compared: ColumnPairs) -> None:
+        length, their_length = map(len, next(iter(compared.values())))
+        ours, theirs, key = np.arange(length), np.arange(their_length), np.zeros(length + their_length, np.int64)
+        for first, second in compared.values():
             both = [columns.as_plain_strings(first.take(ours)), columns.as_plain_strings(second.take(theirs))]
             codes, values = pd.factorize(pd.concat(both, ignore_index=True))
             key = pd.factorize(key * (len(values) + 1) + codes + 1)[0]
@@ -47,21 +40,9 @@ class Copies:
                 break
         partner = np.zeros(key.max(initial=0) + 1, np.intp)
         partner[key[len(ours) :][::-1]] = theirs[::-1]
-        return np.isin(np.arange(lengths[0]), ours), partner[key[: len(ours)]]
-
-    @property
-    def rows(self) -> Mask:
-        """A mask of our rows that are copies."""
-        return self._found[0]
-
-    @property
-    def matching_rows(self) -> Positions:
-        """For each of our rows that is a copy, the position of the first equal row of theirs."""
-        return self._found[1]
-
-    @property
-    def count(self) -> int:
-        return int(self.rows.sum())
+        self.compared, self.count = compared, len(ours)
+        #: A mask of our rows that are copies, and for each of those the position of the first equal row of theirs.
+        self.rows, self.matching_rows = np.isin(np.arange(length), ours), partner[key[: len(ours)]]
 
     @cached_property
     def is_beyond_chance(self) -> bool:
@@ -112,11 +93,8 @@ def comparable(
     pair = first, second
     if all(map(dates.holds_dates, pair)):
         by_day = dates.compare_by_day(pair, day_first)
-        ticks = (
-            pd.Series(dates.as_microseconds(*each, by_day), dtype=float) for each in zip(pair, day_first, strict=True)
-        )
-        first, second = (each.mask(columns.is_missing(column)) for each, column in zip(ticks, pair, strict=True))
-        return first, second
+        ticks = [pd.Series(dates.as_microseconds(pair[n], day_first[n], by_day), dtype=float) for n in (0, 1)]
+        return ticks[0].mask(columns.is_missing(first)), ticks[1].mask(columns.is_missing(second))
     if all(columns.is_number(each) or columns.is_flag(each) for each in pair):
         if first.dtype.kind in "iu" and second.dtype.kind in "iu":
             return first, second

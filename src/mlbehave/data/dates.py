@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,8 @@ _NAMED_OFFSET = re.compile(r"(?:UTC|GMT)([-+])(\d\d?):?(\d\d)?\s*$")
 _UNITS = "D", "s", "ms", "us", "ns"
 #: A year of two digits is in the 1900s from here up, as POSIX has it.
 FIRST_YEAR_OF_THE_1900S = 69
+#: For the errors of `_parse`, to which `as_dates` adds the name of the column.
+_quoted = partial(sensitive.quoted, source=sensitive.ANY_COLUMN)
 
 
 def looks_like_date(value: object) -> bool:
@@ -105,8 +108,7 @@ def spelled_like(column: pd.Series, value: Any, day_first: bool | None) -> Any:
 
 def as_local_times(column: pd.Series, day_first: bool | None) -> pd.Series:
     """Return the days and times that are written, with no time zone."""
-    clock: pd.Series = as_dates(column, day_first).dt.tz_localize(None)
-    return clock
+    return pd.Series(as_dates(column, day_first).dt.tz_localize(None))
 
 
 def in_utc(column: pd.Series, day_first: bool | None) -> pd.Series:
@@ -235,8 +237,3 @@ def _full_year(date: re.Match[str]) -> int:
             f"{_quoted(date.string)} could be in the 1900s or the 2000s. Save the dates with years of four digits."
         )
     return 2000 + year
-
-
-def _quoted(text: str) -> str:
-    # `as_dates` adds the name of the column to the message.
-    return sensitive.quoted(text, sensitive.ANY_COLUMN)

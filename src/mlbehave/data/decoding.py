@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from encodings.aliases import aliases
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
@@ -25,10 +25,10 @@ from mlbehave.settings import DataSettings
 #: A file may unpack to this many bytes, or to this many times its own size if that is more.
 MAX_UNPACKED_BYTES, MAX_COMPRESSION_RATIO = 256 * 2**20, 50
 #: What the standard library raises for a damaged archive. A locked one gives a RuntimeError.
-DAMAGED = OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile
+_DAMAGED = OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile
 
 #: With fewer bytes beyond ASCII than these, or fewer different ones, a guess is wrong about as often as right.
-ENOUGH_BYTES, ENOUGH_DIFFERENT_BYTES = 16, 4
+ENOUGH_BYTES, ENOUGH_DISTINCT = 16, 4
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,6 @@ class GuessedEncoding:
 
     name: str
     is_weak: bool
-
-    @classmethod
-    def of(cls, name: str, content: bytes) -> "GuessedEncoding":
-        codes = np.frombuffer(content, np.int8)
-        non_ascii = codes[codes < 0]
-        return cls(name, len(non_ascii) < ENOUGH_BYTES or len(pd.unique(non_ascii)) < ENOUGH_DIFFERENT_BYTES)
 
     def refuse_weak(self, column: pd.Series) -> None:
         """Raise if a weak guess reads the column unlike Windows-1252, the commonest encoding after UTF-8."""
@@ -77,7 +71,9 @@ def read_utf8(settings: DataSettings) -> tuple[Any, GuessedEncoding | None]:
     try:
         codec = codecs.lookup(encoding).name
         if not (settings.encoding or codec.startswith(("utf", "ascii"))):
-            guess = GuessedEncoding.of(codec, raw)
+            codes = np.frombuffer(raw, np.int8)
+            beyond = codes[codes < 0]
+            guess = GuessedEncoding(codec, len(beyond) < ENOUGH_BYTES or len(pd.unique(beyond)) < ENOUGH_DISTINCT)
         if codec not in ("utf-8", "ascii"):
             raw = pa.py_buffer(str(raw, codec).encode())
     except UnicodeError as error:
@@ -94,7 +90,6 @@ def decode_start(text: Any, size: int, path: Path) -> str:
 
 
 def too_large_error(name: str) -> CannotJudge:
-    """Return the error for a file that does not fit into memory."""
     return CannotJudge(
         f"{name} does not fit into memory. Save it as Parquet in row groups of a million rows or fewer, or split it."
     )
@@ -113,16 +108,23 @@ def arrow_errors(name: str, kind: str) -> Iterator[None]:
         ) from error
 
 
+@contextmanager
+def archive_errors(path: Path, problem: str = "cannot be read", *more: type[Exception]) -> Iterator[None]:
+    """Turn the errors of a damaged archive, and any `more`, into one that names the file."""
+    try:
+        yield
+    except _DAMAGED + more as error:
+        raise CannotJudge(
+            f"{path.name} {problem}. It may be cut short, locked, or another kind of file. ({describe_error(error)})"
+        ) from error
+
+
 def inner_name(path: Path) -> str:
     """Return the name of the file that a compressed one holds."""
     if path.suffix.lower() != ".zip":
         return path.stem
-    try:
-        with zipfile.ZipFile(path) as archive:
-            name = _only_file(archive, path)
-    except DAMAGED as error:
-        raise _damaged_error(path, error) from error
-    return name if Path(name).suffix else path.stem
+    with archive_errors(path), _open_zip(path) as file:
+        return file.name if Path(file.name).suffix else path.stem
 
 
 def refuse_zip_bomb(path: Path, advice: str) -> None:
@@ -133,29 +135,24 @@ def refuse_zip_bomb(path: Path, advice: str) -> None:
 
 
 def not_text_error(path: Path, encoding: str = "UTF-8") -> CannotJudge:
-    """Return the error for a file that is not in the expected encoding."""
     return CannotJudge(
         f"{path.name} cannot be read as text in {encoding}. Save it again in UTF-8, or name its encoding in this "
         'data\'s settings, as in encoding = "cp1252".'
     )
 
 
-def _only_file(archive: zipfile.ZipFile, path: Path) -> str:
-    # macOS adds hidden files to an archive.
-    files = [name for name in archive.namelist() if not name.endswith("/") and not Path(name).name.startswith(".")]
-    if len(files) != 1:
-        raise CannotJudge(f"{path.name} holds {words.count(len(files), 'file')}. Unpack it, and name one of them.")
-    return files[0]
-
-
-def _open_zip(path: Path) -> Any:
+def _open_zip(path: Path) -> IO[bytes]:
     with zipfile.ZipFile(path) as archive:
-        return archive.open(_only_file(archive, path))
+        # macOS adds hidden files to an archive.
+        files = [name for name in archive.namelist() if not name.endswith("/") and not Path(name).name.startswith(".")]
+        if len(files) != 1:
+            raise CannotJudge(f"{path.name} holds {words.count(len(files), 'file')}. Unpack it, and name one of them.")
+        return archive.open(files[0])
 
 
 def _read_bytes(path: Path) -> Any:
     """Return the decompressed bytes as an Arrow buffer. A plain file is mapped, not copied."""
-    try:
+    with archive_errors(path):
         if (opener := OPENERS.get(path.suffix.lower())) is None:
             with pa.memory_map(str(path)) as file:
                 return file.read_buffer()
@@ -165,8 +162,6 @@ def _read_bytes(path: Path) -> Any:
                 unpacked.write(block)
                 _check_unpacked_size(path, unpacked.tell(), "If that is as meant, unpack it first.")
         return pa.py_buffer(unpacked.getvalue())
-    except DAMAGED as error:
-        raise _damaged_error(path, error) from error
 
 
 def _check_unpacked_size(path: Path, unpacked: int, advice: str) -> None:
@@ -175,12 +170,6 @@ def _check_unpacked_size(path: Path, unpacked: int, advice: str) -> None:
             f"{path.name} unpacks to more than {MAX_UNPACKED_BYTES >> 20} MiB and more than {MAX_COMPRESSION_RATIO} "
             f"times its size, which could fill the memory. {advice}"
         )
-
-
-def _damaged_error(path: Path, error: Exception) -> CannotJudge:
-    return CannotJudge(
-        f"{path.name} cannot be read. It may be cut short, locked, or another kind of file. ({describe_error(error)})"
-    )
 
 
 def _non_ascii_texts(column: pd.Series) -> list[str]:

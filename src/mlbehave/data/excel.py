@@ -6,22 +6,19 @@ import re
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
+from contextlib import suppress
 from datetime import datetime, time
-from functools import partial
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
-from xml.etree.ElementTree import ParseError
 
 import pyarrow as pa
 
 from mlbehave import names, words
 from mlbehave.data import decoding, tidying
-from mlbehave.data.cells import CellFormat
 from mlbehave.data.layout import Layout
 from mlbehave.data.text_files import CsvTable
-from mlbehave.errors import CannotJudge, describe_error
+from mlbehave.errors import CannotJudge
 from mlbehave.settings import DataSettings
 
 #: A sheet may span this many cells, or this many for each byte of its file if that is more.
@@ -35,25 +32,20 @@ class SheetTable(CsvTable):
     """One sheet of a workbook, converted to CSV in memory."""
 
     def __init__(self, settings: DataSettings) -> None:
-        sheet, rows = _read_sheet(settings)
-        self._float_columns = {n for row in rows for n, cell in enumerate(row) if type(cell) is float and cell % 1}
+        self.part, rows = _read_sheet(settings)
+        self._point_columns = {n for row in rows for n, cell in enumerate(row) if type(cell) is float and cell % 1}
         lines = io.StringIO()
         csv.writer(lines).writerows([] if row == [""] else map(_csv_value, row) for row in rows)
         self._csv = pa.py_buffer(f"sep=,\n{lines.getvalue()}".encode())
         super().__init__(settings)
-        self.part = sheet
 
     def _text(self) -> Any:
         return self._csv
 
     def _decimal_mark(self, layout: Layout) -> str | None:
         # Only cells of text can show it, and as with semicolons none is assumed.
-        texts = [[cell for n, cell in enumerate(row) if n not in self._float_columns] for row in layout.sample]
+        texts = [[cell for n, cell in enumerate(row) if n not in self._point_columns] for row in layout.sample]
         return tidying.decimal_mark(texts, ";")
-
-    def _format_of(self, place: int) -> CellFormat:
-        # Cells that are numbers have a point here, whatever mark the sheet's texts use.
-        return replace(self._format, decimal=".") if place in self._float_columns else self._format
 
 
 def _read_sheet(settings: DataSettings) -> tuple[str, list[list[Any]]]:
@@ -61,17 +53,16 @@ def _read_sheet(settings: DataSettings) -> tuple[str, list[list[Any]]]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     file = settings.path.name
-    try:
+    with decoding.archive_errors(settings.path, "cannot be read as a workbook", CalamineError, ElementTree.ParseError):
         decoding.refuse_zip_bomb(settings.path, "Save the sheet as a CSV file.")
         with CalamineWorkbook.from_path(settings.path) as book:
-            read = partial(_Sheet, book, settings.path)
             sheets = {each.name: each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet}
             if settings.sheet is None:
                 visible = (name for name, each in sheets.items() if each.visible == SheetVisibleEnum.Visible)
-                chosen = [sheet for sheet in map(read, visible) if sheet.cells.height]
+                chosen = [sheet for name in visible if (sheet := _Sheet(book, settings.path, name)).cells.height]
                 chosen = [each for each in chosen if each.cells.width > 1] or chosen  # One column is a note.
             elif name := names.Index(list(sheets)).match(settings.sheet):
-                chosen = [read(name)]
+                chosen = [_Sheet(book, settings.path, name)]
             else:
                 raise names.unknown(f"{file} has no sheet", settings.sheet, list(sheets))
             if len(chosen) > 1:
@@ -81,27 +72,43 @@ def _read_sheet(settings: DataSettings) -> tuple[str, list[list[Any]]]:
                     f"In this data's settings, say which: sheet = {words.quoted(longest.name)}."
                 )
             return (chosen[0].name, chosen[0].rows()) if chosen else ("", [])
-    except (CalamineError, ParseError, *decoding.DAMAGED) as error:
-        raise CannotJudge(
-            f"{file} cannot be read as a workbook. It may be cut short, locked, or another kind of file. "
-            f"({describe_error(error)})"
-        ) from error
 
 
 class _Sheet:
-    """A sheet that calamine has loaded."""
+    """A sheet that calamine has loaded.
+
+    Only the XML of an .xlsx file tells its size before it is loaded, its formulas and its formats. For other kinds of
+    workbook the XML is empty, and those checks pass.
+    """
 
     def __init__(self, book: Any, path: Path, name: str) -> None:
-        self.name, self._xml, self._has_merges = name, _SheetXml(path, name), path.suffix.lower() != ".ods"
-        self._xml.refuse_far_cells()
+        self.name, self._path, self._has_merges = name, path, path.suffix.lower() != ".ods"
+        self._book, self._styles, self._xml = _xlsx_parts(path, name)
+        # Calamine makes room for every cell up to the farthest. The stated range counts empty ones too.
+        stated = _RANGE.search(self._xml)
+        is_small = stated and int(stated[2]) * _column_number(stated[1]) <= MAX_CELLS
+        if not is_small and (filled := _FILLED_CELL.findall(self._xml)):
+            self._refuse_if_huge(int(filled[-1][1]), max(map(_column_number, {letters for letters, _ in filled})))
         self.cells = book.get_sheet_by_name(name, load_merged_cells=self._has_merges)
-        _refuse_huge_sheet(path, name, self.cells.total_height + 1, self.cells.total_width + 1)
+        self._refuse_if_huge(self.cells.total_height + 1, self.cells.total_width + 1)
+
+    def _refuse_if_huge(self, height: int, width: int) -> None:
+        if height * width > max(MAX_CELLS, MAX_CELLS_PER_BYTE * self._path.stat().st_size):
+            raise CannotJudge(
+                f"In {self._path.name}, the sheet {words.quoted(self.name)} spans {words.count(height, 'row')} and "
+                f"{words.count(width, 'column')}, nearly all of them empty. Delete the stray cell far from the table, "
+                "which Ctrl+End finds, or copy the table to a new file."
+            )
 
     def rows(self) -> list[list[Any]]:
         """Return the cells. One that is merged downwards stands in each of its rows, and #DIV/0! is a word."""
-        self._xml.refuse_uncalculated_formulas()
+        if formula := next(self._uncalculated_cells(), None):
+            raise CannotJudge(
+                f"In {self._path.name}, the formula in {formula.decode()} has never been worked out. "
+                "Open the file in a spreadsheet program, have it recalculate, and save it."
+            )
         rows: list[list[Any]] = self.cells.to_python(skip_empty_area=False, preserve_errors=True)
-        for top, left, digits in self._xml.padded_cells():
+        for top, left, digits in self._padded_cells():
             if top < len(rows) and left < len(rows[top]) and type(cell := _csv_value(rows[top][left])) is int:
                 rows[top][left] = f"{cell:0{digits}}"
         for (top, left), (bottom, _) in self.cells.merged_cell_ranges if self._has_merges else ():
@@ -109,61 +116,17 @@ class _Sheet:
                 row[left] = rows[top][left]
         return [row[self.cells.start[1] :] for row in rows] if self.cells.start else []
 
-
-class _SheetXml:
-    """What calamine does not tell of a sheet in an .xlsx file: its size before it is loaded, formulas and formats.
-
-    For other kinds of workbook the XML is empty, and the checks pass.
-    """
-
-    def __init__(self, path: Path, sheet: str) -> None:
-        self._path, self._sheet, self._book, self._styles, self._xml = path, sheet, b"", b"", b""
-        if not zipfile.is_zipfile(path):
-            return
-        with zipfile.ZipFile(path) as archive:
-            parts = set(archive.namelist())
-            if {"xl/workbook.xml", "xl/_rels/workbook.xml.rels"} <= parts:
-                self._book = archive.read("xl/workbook.xml")
-                self._styles = archive.read("xl/styles.xml") if "xl/styles.xml" in parts else b""
-                part = self._part(archive.read("xl/_rels/workbook.xml.rels"))
-                self._xml = archive.read(part) if part in parts else b""
-
-    def _part(self, relations: bytes) -> str:
-        targets = {each.get("Id"): each.get("Target", "") for each in ElementTree.fromstring(relations)}
-        for sheet in ElementTree.fromstring(self._book).iterfind(".//{*}sheet"):
-            if sheet.get("name") == self._sheet:
-                target = next((targets.get(value, "") for key, value in sheet.items() if key.endswith("}id")), "")
-                return target[1:] if target.startswith("/") else f"xl/{target}"
-        return ""
-
-    def refuse_far_cells(self) -> None:
-        # Calamine makes room for every cell up to the farthest. The stated range counts empty ones too.
-        stated = _RANGE.search(self._xml)
-        if stated and int(stated[2]) * _column_number(stated[1]) <= MAX_CELLS:
-            return
-        if cells := _FILLED_CELL.findall(self._xml):
-            width = max(map(_column_number, {letters for letters, _ in cells}))
-            _refuse_huge_sheet(self._path, self._sheet, int(cells[-1][1]), width)
-
-    def refuse_uncalculated_formulas(self) -> None:
+    def _uncalculated_cells(self) -> Iterator[bytes]:
         # A program that writes formulas stores no value for them, or stores 0 and asks to have them worked out.
         by_column = defaultdict(list)
         for letters, row, attributes, value in _FORMULA.findall(self._xml) if b"<f" in self._xml else ():
             if not value and b't="str"' not in attributes:
-                raise self._uncalculated_error(letters + row)
-            by_column[letters].append((row, value))
+                yield letters + row
+            by_column[letters].append((letters + row, value))
         if re.search(rb'fullCalcOnLoad="(1|true)"', self._book):
-            for letters, cells in by_column.items():
-                if all(value == b"0" for _, value in cells):
-                    raise self._uncalculated_error(letters + cells[0][0])
+            yield from (cells[0][0] for cells in by_column.values() if all(value == b"0" for _, value in cells))
 
-    def _uncalculated_error(self, cell: bytes) -> CannotJudge:
-        return CannotJudge(
-            f"In {self._path.name}, the formula in {cell.decode()} has never been worked out. "
-            "Open the file in a spreadsheet program, have it recalculate, and save it."
-        )
-
-    def padded_cells(self) -> Iterator[tuple[int, int, int]]:
+    def _padded_cells(self) -> Iterator[tuple[int, int, int]]:
         """Yield the row and column, from 0, and the number of digits of each cell with a format such as 00000."""
         if b'formatCode="00' not in self._styles:
             return
@@ -176,13 +139,17 @@ class _SheetXml:
                 yield int(row) - 1, _column_number(letters) - 1, digits[int(style)]
 
 
-def _refuse_huge_sheet(path: Path, sheet: str, height: int, width: int) -> None:
-    if height * width > max(MAX_CELLS, MAX_CELLS_PER_BYTE * path.stat().st_size):
-        raise CannotJudge(
-            f"In {path.name}, the sheet {words.quoted(sheet)} spans {words.count(height, 'row')} and "
-            f"{words.count(width, 'column')}, nearly all of them empty. Delete the stray cell far from the table, "
-            "which Ctrl+End finds, or copy the table to a new file."
-        )
+def _xlsx_parts(path: Path, sheet: str) -> tuple[bytes, bytes, bytes]:
+    """Return the XML of the workbook, of its styles and of one sheet. All are empty if this is no .xlsx file."""
+    if zipfile.is_zipfile(path):
+        with suppress(KeyError), zipfile.ZipFile(path) as archive:
+            book, relations = archive.read("xl/workbook.xml"), archive.read("xl/_rels/workbook.xml.rels")
+            targets = {each.get("Id"): each.get("Target", "") for each in ElementTree.fromstring(relations)}
+            sheets = {each.get("name"): each for each in ElementTree.fromstring(book).iterfind(".//{*}sheet")}
+            target = next((targets[value] for key, value in sheets[sheet].items() if key.endswith("}id")), "")
+            styles = archive.read("xl/styles.xml") if "xl/styles.xml" in archive.namelist() else b""
+            return book, styles, archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
+    return b"", b"", b""
 
 
 def _column_number(letters: bytes) -> int:

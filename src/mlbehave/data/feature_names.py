@@ -5,29 +5,21 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import compress
-from typing import Protocol
 
 import pandas as pd
 
 from mlbehave import names, sensitive, words
 from mlbehave.data import columns
+from mlbehave.data.table import Table
 from mlbehave.errors import CannotJudge
 
 _WORD_START = re.compile(r"^|(?<=[\W_])")
 
 
-class Columns(Protocol):
-    """The part of a table that `FeatureNames` needs."""
-
-    names: list[str]
-
-    def column(self, name: str) -> pd.Series: ...
-
-
 class FeatureNames:
     """Writes feature names for messages, marking any data value in them so that the model card can redact it."""
 
-    def __init__(self, features: Iterable[object], table: Columns, any_column: bool = True) -> None:
+    def __init__(self, features: Iterable[object], table: Table, any_column: bool = True) -> None:
         """Without `any_column`, only the columns that a name starts with are read."""
         known = set(table.names)
         derived = [name for name in map(str, features) if name not in known]
@@ -42,16 +34,12 @@ class FeatureNames:
             prefixed = by_prefix[names.normalize(column)]
             with suppress(CannotJudge):
                 if prefixed or any_column:
-                    self._find_values_of(table.column(column), prefixed, splits)
-
-    def _find_values_of(
-        self, column: pd.Series, prefixed: list[tuple[str, int]], splits: list[tuple[str, int]]
-    ) -> None:
-        # A text counts at the end of any name, and a number or a date only behind the name of its column.
-        found = _ending_in_a_value(column, splits if columns.is_text(column) else prefixed)
-        # The other names of that encoding stand for values too, which these rows may lack.
-        for name, start in [*prefixed, *found] if set(prefixed).intersection(found) else found:
-            self._values[name] = min((start, str(column.name)), self._values.get(name, (len(name), "")))
+                    values = table.column(column)
+                    # A text counts at the end of any name, and a number or a date only behind the name of its column.
+                    found = _ending_in_a_value(values, splits if columns.is_text(values) else prefixed)
+                    # The other names of that encoding stand for values too, which these rows may lack.
+                    for name, start in [*prefixed, *found] if set(prefixed).intersection(found) else found:
+                        self._values[name] = min((start, column), self._values.get(name, (len(name), "")))
 
     @property
     def hold_values(self) -> bool:

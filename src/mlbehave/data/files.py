@@ -1,12 +1,12 @@
 """Opening a dataset: which reader a file, folder, URL or DataFrame gets."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from mlbehave import words
 from mlbehave.data import decoding
 from mlbehave.data.columnar import FrameTable, feather_table
-from mlbehave.data.decoding import too_large_error
 from mlbehave.data.excel import SheetTable
 from mlbehave.data.images import IMAGE_ENDINGS, array_table, folder_table
 from mlbehave.data.parquet import PARQUET_ENDINGS, ParquetTable
@@ -16,11 +16,12 @@ from mlbehave.errors import CannotJudge
 from mlbehave.fingerprints import files_in
 from mlbehave.settings import DataSettings
 
-_TEXT_READERS: dict[str, Callable[[DataSettings], Table]] = {
+Reader = Callable[[DataSettings], Table]
+_TEXT_READERS: dict[str, Reader] = {
     **dict.fromkeys([".csv", ".tsv", ".txt"], CsvTable),
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], JsonTable),
 }
-READERS: dict[str, Callable[[DataSettings], Table]] = {
+READERS: dict[str, Reader] = {
     **dict.fromkeys(PARQUET_ENDINGS, ParquetTable),
     **dict.fromkeys([".feather", ".arrow"], feather_table),
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], SheetTable),
@@ -30,28 +31,24 @@ READERS: dict[str, Callable[[DataSettings], Table]] = {
 
 
 def open_table(settings: DataSettings) -> Table:
-    """Open the dataset that the settings describe."""
     try:
-        if settings.url:
-            table: Table = ParquetTable(settings)
-        elif settings.in_memory is not None:
-            table = FrameTable(settings)
-        else:
-            table = (_folder_table if settings.path.is_dir() else _reader(settings.path))(settings)
+        table = _reader(settings)(settings)
     except MemoryError as error:
-        raise too_large_error(settings.path.name) from error
+        raise decoding.too_large_error(settings.path.name) from error
     table.apply_settings(settings)
     return table
 
 
-def _folder_table(settings: DataSettings) -> Table:
-    files = files_in(settings.path)
-    endings = {each.suffix.lower() for each in files}
-    is_of_images = endings.isdisjoint(PARQUET_ENDINGS) and not endings.isdisjoint(IMAGE_ENDINGS)
-    return folder_table(settings, files) if is_of_images else ParquetTable(settings)
-
-
-def _reader(path: Path) -> Callable[[DataSettings], Table]:
+def _reader(settings: DataSettings) -> Reader:
+    if settings.url:
+        return ParquetTable
+    if settings.in_memory is not None:
+        return FrameTable
+    if (path := settings.path).is_dir():
+        files = files_in(path)
+        found = {each.suffix.lower() for each in files}
+        is_of_images = found.isdisjoint(PARQUET_ENDINGS) and not found.isdisjoint(IMAGE_ENDINGS)
+        return partial(folder_table, listed=files) if is_of_images else ParquetTable
     name = path.name.lower().replace(".parquet.gzip", ".parquet")  # It is compressed inside.
     is_compressed = Path(name).suffix in decoding.OPENERS
     ending = Path(decoding.inner_name(path) if is_compressed else name).suffix.lower()

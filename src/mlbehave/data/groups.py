@@ -47,12 +47,8 @@ class Grouping:
     def only(self, rows: Positions, groups: Mask) -> "Grouping":
         """Return the grouping of some rows in some groups, which must include every group that the rows are in."""
         kept = np.flatnonzero(groups)
-        return Grouping(
-            (np.cumsum(groups) - 1)[self.of_row[rows]],
-            len(kept),
-            lambda group: self.name(int(kept[group])),
-            self.has_missing and bool(groups[-1]),
-        )
+        of_row, has_missing = (np.cumsum(groups) - 1)[self.of_row[rows]], self.has_missing and bool(groups[-1])
+        return Grouping(of_row, len(kept), lambda group: self.name(int(kept[group])), has_missing)
 
     def altered_in(self, rows: Mask) -> "Grouping":
         """Return this grouping for a change that alters only these rows."""
@@ -81,7 +77,7 @@ class Grouping:
     def refuse_empty(self, is_empty: Mask) -> None:
         is_empty = is_empty if self.unaltered is None else is_empty & ~self.unaltered
         if len(empty := np.flatnonzero(is_empty[: self.count - self.has_missing])):
-            others = " or in other groups" * (len(empty) > 3)
+            others = " or in other groups" if len(empty) > 3 else ""
             raise CannotJudge(
                 f"No row counts where {words.listed(empty[:3], 'or', show=self._name_in_a_list)}{others}, so the rule "
                 "cannot be checked in every group. Add such rows or widen the filters. To leave out the groups that "
@@ -115,16 +111,12 @@ def by_value(title: str, column: pd.Series) -> Grouping:
 
 def by_label(title: str, codes: Positions, names: Sequence[str]) -> Grouping:
     """Make a group for each of a model's labels, whether or not a row has it."""
-    order = np.argsort(names)
-    return _with_missing_group(
-        title,
-        np.argsort(order)[codes],
-        len(names),
-        lambda group: sensitive.quoted(names[order[group]], sensitive.OUTPUT),
-    )
+    ordered, places = sorted(names), np.argsort(np.argsort(names))[codes]
+    return _with_missing_group(title, places, len(names), lambda n: sensitive.quoted(ordered[n], sensitive.OUTPUT))
 
 
 def by_band(title: str, column: pd.Series, splits: Sequence[Scalar], day_first: bool | None) -> Grouping:
+    """Make a group for each range between the splits. An empty one is an error."""
     written = column
     if dates.holds_dates(column):
         column = dates.as_dates(column, day_first)
@@ -169,12 +161,10 @@ def by_period(title: str, column: pd.Series, period: Period, day_first: bool | N
     """Make a group for each period from the first to the last, also for those with no row. A week starts on Monday."""
     if not (columns.is_date(column) or columns.is_text(column)):
         raise CannotJudge(f"The column {words.quoted(column.name)} holds {numbers.kind_of(column)}, not dates.")
-    periods = dates.as_dates(column, day_first).dt.tz_localize(None).dt.to_period(period[0].upper())
+    periods = dates.as_local_times(column, day_first).dt.to_period(period[0].upper())
     known, first = periods.notna().to_numpy(), periods.min()
     places = np.where(known, periods.array.asi8 - (first.ordinal if known.any() else 0), -1)  # type: ignore[attr-defined]
-    return _with_missing_group(
-        title, places, places.max() + 1, lambda group: f"in {str(first + group).replace('/', ' to ')}"
-    )
+    return _with_missing_group(title, places, places.max() + 1, lambda n: f"in {str(first + n).replace('/', ' to ')}")
 
 
 def span(column: pd.Series) -> str:
@@ -188,13 +178,10 @@ def span(column: pd.Series) -> str:
 
 
 def _with_missing_group(title: str, places: Positions, count: int, name: Callable[[int], str]) -> Grouping:
-    missing = places < 0
-    return Grouping(
-        np.where(missing, count, places),
-        count + bool(missing.any()),
-        lambda group: f"{title} is {name(group) if group < count else 'missing'}",
-        has_missing=bool(missing.any()),
-    )
+    """Make `count` groups, and a last one for any rows whose place is -1."""
+    of_row, has_missing = np.where(places < 0, count, places), bool((places < 0).any())
+    total = count + 1 if has_missing else count
+    return Grouping(of_row, total, lambda n: f"{title} is {name(n) if n < count else 'missing'}", has_missing)
 
 
 def determines(first: Positions, second: Positions) -> bool:

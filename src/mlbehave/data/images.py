@@ -103,9 +103,8 @@ class ImageLoader:
                 levels = ((pixels.astype(float) - low) * 255 / (high - low or 1)).clip(0, 255).astype(np.uint8)
                 image = Image.fromarray(levels[..., :3] if levels.shape[2:] >= (3,) else np.atleast_3d(levels)[..., 0])
                 how = Image.Resampling.NEAREST if max(image.size) < THUMBNAIL_SIZE else Image.Resampling.LANCZOS
-                sheet.paste(
-                    ImageOps.contain(image, (THUMBNAIL_SIZE, THUMBNAIL_SIZE), how), (across * step, down * step)
-                )
+                thumbnail = ImageOps.contain(image, (THUMBNAIL_SIZE, THUMBNAIL_SIZE), how)
+                sheet.paste(thumbnail, (across * step, down * step))
         sheet.quantize(128).save(file := io.BytesIO(), "PNG", optimize=True)
         return file.getvalue()
 
@@ -113,17 +112,16 @@ class ImageLoader:
 class ImageTable(InMemoryTable):
     """A table whose column `image` is given to any model as pixels."""
 
-    def __init__(self, name: str, cells: list[str], others: dict[str, Any], gallery: ImageLoader) -> None:
+    def __init__(self, name: str, cells: list[str], others: dict[str, Any], loader: ImageLoader) -> None:
         super().__init__(name, pa.table({"image": pa.array(cells, pa.string()), **others}))
-        self.images, self.image_loader = frozenset({"image"}), gallery
+        self.images, self.image_loader = frozenset({"image"}), loader
 
 
 def folder_table(settings: DataSettings, listed: list[Path]) -> ImageTable:
     """Make a table of a folder of images. The subfolder that an image is in gives its `label`."""
     found = (each.relative_to(settings.path) for each in listed)
-    files = [
-        each for each in found if each.suffix.lower() not in _NON_IMAGE_ENDINGS and (each.suffix or len(each.parts) > 1)
-    ]
+    named = (each for each in found if each.suffix or len(each.parts) > 1)
+    files = [each for each in named if each.suffix.lower() not in _NON_IMAGE_ENDINGS]
     labels = [each.parts[0] if len(each.parts) > 1 else None for each in files]
     others = {"label": pa.array(labels, pa.string())} if any(labels) else {}
     return ImageTable(settings.name, [each.as_posix() for each in files], others, ImageLoader((settings.path,)))
@@ -211,17 +209,14 @@ def _warped(pixels: Pixels, warp: Callable[..., Any]) -> Pixels:
     return np.dstack(done).reshape(pixels.shape)
 
 
-def _shifted(pixels: Pixels, span: Span, right: float, down: float) -> Pixels:
+def _projected(pixels: Pixels, terms: list[float]) -> Pixels:
     from PIL import Image
 
-    move = 1, 0, -right, 0, 1, -down
-    return _warped(pixels, lambda image, **how: image.transform(image.size, Image.Transform.AFFINE, move, **how))
+    return _warped(pixels, lambda image, **how: image.transform(image.size, Image.Transform.PERSPECTIVE, terms, **how))
 
 
 def _in_perspective(pixels: Pixels, span: Span, share: float, seed: float) -> Pixels:
     # Each corner moves by up to that share of the width and of the height.
-    from PIL import Image
-
     size = np.array(pixels.shape[1::-1])
     corners = np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) * size
     moved = corners + np.random.default_rng(int(seed)).uniform(-share, share, (4, 2)) * size
@@ -230,8 +225,7 @@ def _in_perspective(pixels: Pixels, span: Span, share: float, seed: float) -> Pi
         for (x, y), (u, v) in zip(moved, corners, strict=True)
         for line in ([x, y, 1, 0, 0, 0, -u * x, -u * y], [0, 0, 0, x, y, 1, -v * x, -v * y])
     ]
-    terms = np.linalg.solve(equations, corners.ravel()).tolist()
-    return _warped(pixels, lambda image, **how: image.transform(image.size, Image.Transform.PERSPECTIVE, terms, **how))
+    return _projected(pixels, np.linalg.solve(equations, corners.ravel()).tolist())
 
 
 def _blurred(pixels: Pixels, span: Span, radius: float) -> Pixels:
@@ -239,9 +233,7 @@ def _blurred(pixels: Pixels, span: Span, radius: float) -> Pixels:
 
     step = (span[1] - span[0] or 1) / 255  # Pillow blurs only in 256 levels.
     levels = np.atleast_3d((pixels - float(span[0])) / step).round().astype(np.uint8)
-    done: Any = [
-        Image.fromarray(levels[..., n]).filter(ImageFilter.GaussianBlur(radius)) for n in range(levels.shape[2])
-    ]
+    done: Any = [Image.fromarray(plane).filter(ImageFilter.GaussianBlur(radius)) for plane in np.moveaxis(levels, 2, 0)]
     return np.asarray(np.dstack(done).reshape(pixels.shape) * step + span[0])
 
 
@@ -252,15 +244,13 @@ def _noisy(pixels: Pixels, span: Span, share: float, seed: float) -> Pixels:
 _CHANGES: dict[str, Callable[..., Pixels]] = {
     "rotated": lambda pixels, span, degrees: _warped(pixels, lambda image, **how: image.rotate(degrees, **how)),
     "mirrored": lambda pixels, span: pixels[:, ::-1],
-    "shifted": _shifted,
-    "slid": lambda pixels, span, right, down: _shifted(pixels, span, right * pixels.shape[1], down * pixels.shape[0]),
+    "shifted": lambda pixels, span, right, down: _projected(pixels, [1, 0, -right, 0, 1, -down, 0, 0]),
+    "slid": lambda pixels, span, x, y: _CHANGES["shifted"](pixels, span, x * pixels.shape[1], y * pixels.shape[0]),
     "tilted": _in_perspective,
     "brightened": lambda pixels, span, share: span[0] + (pixels - float(span[0])) * (1 + share),
     "blurred": _blurred,
     "noised": _noisy,
 }
-
-
 _CHANGE = re.compile(rf"({'|'.join(_CHANGES)})( -?\d+(\.\d+)?(e[-+]\d+)?)*")
 
 

@@ -1,13 +1,15 @@
 """Where the table stands in a text file or a sheet: its separator, and its header among titles, units and values."""
 
 import csv
+import io
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import accumulate, islice, pairwise
+from typing import NamedTuple
 
 from mlbehave.data import dates, numbers
 from mlbehave.data.numbers import LIKELY_MISSING
@@ -25,7 +27,6 @@ _UNIT_OR_TYPE = re.compile(
 
 SEPARATORS = ",;\t|"
 _is_number = re.compile(r"\s*-?\d+([.,]\d+)?\s*").fullmatch
-_LINE = re.compile(r"[^\r\n]*(\r\n?|\n)|.+")
 SAMPLE_BYTES, SAMPLE_ROWS = 1 << 20, 200
 
 
@@ -47,10 +48,9 @@ class Layout:
 def find_layout(start: str, header_row: int | None, file: str) -> Layout:
     """Detect the separator and the header from the start of a file's text. `header_row` counts from 1."""
     declared = re.match(r'"?sep=(.)"?\r?\n', start)  # Excel's own first line.
-    skipped = declared.end() if declared else 0
-    for line in islice(_LINE.finditer(start, skipped), (header_row or 1) - 1):
-        skipped = line.end()
-    read = partial(_split_rows, start, skipped=skipped, first_line=header_row or 1)
+    skipped, first_line = declared.end() if declared else 0, header_row or 1
+    skipped += sum(map(len, islice(io.StringIO(start[skipped:], newline=""), first_line - 1)))
+    read = partial(_split_rows, start, skipped=skipped, first_line=first_line)
     rows_by_separator = {mark: read(mark) for mark in (declared[1] if declared else SEPARATORS)}
     separator = max(rows_by_separator, key=lambda mark: _separator_score(rows_by_separator[mark]))
     rows = rows_by_separator[separator]
@@ -65,7 +65,7 @@ def find_layout(start: str, header_row: int | None, file: str) -> Layout:
     spaced = bool(rest) and all(cell.startswith(" ") for cell in rest)
     headings = tuple(cell.strip().strip('"') if spaced else cell.strip() for cell in header.cells)
     below = rows[1:] if header is rows[0] else _split_rows(start, separator, header.end, header.line + 1)
-    if not header_row and HeaderCandidate(header.cells, [row.cells for row in below]).is_data:
+    if not header_row and _candidate([header, *below]).is_data:
         if len(headings) == 1 and len(list(filter(_is_number, rows[-1].cells[0].split()))) > 2:
             raise CannotJudge(f"{file} seems to part its cells by spaces. Save it with commas between them.")
         # The row is not quoted, since it may be a person's data.
@@ -81,6 +81,15 @@ def find_layout(start: str, header_row: int | None, file: str) -> Layout:
     return Layout(separator, headings, len(start[:end].encode()), spaced, sample, units)
 
 
+class _Column(NamedTuple):
+    """A cell of a possible header with its kind, the kind of nearly all the cells below it or "", and those cells."""
+
+    cell: str
+    kind: str
+    kind_below: str
+    below: list[str]
+
+
 class HeaderCandidate:
     """A row near the top, compared with the rows below to tell whether it is a header, a title, units or data."""
 
@@ -88,75 +97,58 @@ class HeaderCandidate:
         self.is_spaced = any(cell.startswith(" ") for cell in cells[1:])
         self.cells = [cell.strip() for cell in cells]
         rows = [[cell.strip() for cell in row] for row in below[:ROWS_COMPARED] if len(row) == len(cells)]
-        self._is_repeated = self.cells in rows
-        self._columns = [[row[n] for row in rows if row != self.cells] for n in range(len(cells))]
-        self._kinds = [_cell_kind(cell) for cell in self.cells]
+        self._is_repeated, self._columns = self.cells in rows, list[_Column]()
+        for cell, *rest in zip(self.cells, *(row for row in rows if row != self.cells), strict=True):
+            counts = Counter(filter(None, map(_cell_kind, rest)))
+            usual = next((kind for kind in counts if counts[kind] >= 0.9 * counts.total()), "")
+            self._columns.append(_Column(cell, _cell_kind(cell), usual, rest))
+        typed = [each for each in self._columns if each.kind_below in TYPED]
+        #: The cells that cannot be values of their columns, such as a word above numbers.
+        self.names = [cell for cell, kind, usual, rest in typed if kind not in ("", usual) and cell not in rest]
+        #: The kinds of its numbers, dates and flags that stand above their like.
+        self._typed_values = {each.kind for each in typed if each.kind == each.kind_below}
 
-    @cached_property
-    def _kinds_below(self) -> list[str]:
-        """For each column, the kind that nearly all of the cells below have, or ""."""
-        counts = (Counter(filter(None, map(_cell_kind, column))) for column in self._columns)
-        return [next((kind for kind in each if each[kind] >= 0.9 * each.total()), "") for each in counts]
-
-    def _by_column(self) -> Iterator[tuple[str, str, str, list[str]]]:
-        """Yield for each column: this row's cell, its kind, the kind of the cells below, and those cells."""
-        return zip(self.cells, self._kinds, self._kinds_below, self._columns, strict=True)
-
-    @cached_property
-    def names(self) -> list[str]:
-        """The cells that cannot be values of their columns, such as a word above numbers."""
-        return [
-            cell
-            for cell, kind, below, rest in self._by_column()
-            if below in TYPED and kind not in ("", below) and cell not in rest
-        ]
-
-    @cached_property
+    @property
     def has_values(self) -> bool:
         """Whether a cell looks like those below it, or is one of them. Years and the like count as names."""
         ignored = ("", "word", "number") if self._numbers_are_names() else ("", "word")
         return any(
-            (kind == below and kind not in ignored) or (kind == "word" and cell in rest)
-            for cell, kind, below, rest in self._by_column()
+            (kind == usual and kind not in ignored) or (kind == "word" and cell in rest)
+            for cell, kind, usual, rest in self._columns
         )
 
     def _numbers_are_names(self) -> bool:
         # As in 0, 1, 2 from pandas, a long rising series such as wavelengths, or years above other numbers.
-        places = [n for n, kind in enumerate(self._kinds) if kind == "number"]
-        values = [numbers.value_of(self.cells[n].removesuffix("%")) or 0 for n in places]
-        is_numbering = values == list(range(len(values))) and not all(self.cells[n] in self._columns[n] for n in places)
+        found = [each for each in self._columns if each.kind == "number"]
+        values = [numbers.value_of(each.cell.removesuffix("%")) or 0 for each in found]
+        is_numbering = values == list(range(len(values))) and not all(each.cell in each.below for each in found)
         if is_numbering or (len(values) >= 5 and all(a < b for a, b in pairwise(values))):
             return True
         is_year = re.compile(r"(19|20)\d\d").fullmatch
-        return all(is_year(self.cells[n]) and not all(map(is_year, self._columns[n][:5])) for n in places)
+        return all(is_year(each.cell) and not all(map(is_year, each.below[:5])) for each in found)
 
     @property
     def is_data(self) -> bool:
         """Whether it is a row like the others, so that the table has no header."""
-        pairs = zip(self.cells, self._kinds_below, strict=True)
-        names_a_text = any(cell.isidentifier() and below in ("sentence", "address") for cell, below in pairs)
-        if self.names or names_a_text:
-            return len(self.names) == 1 and self._cannot_be_names()
-        return self.has_values or self._is_repeated
-
-    def _cannot_be_names(self) -> bool:
-        """Whether it has a date above dates, or both a number above numbers and a category of the rows below."""
-        kinds = {
-            kind for cell, kind, below, rest in self._by_column() if kind == below and (kind in TYPED or cell in rest)
-        }
-        return "date" in kinds or kinds >= {"number", "word"}
+        above_texts = (each.cell for each in self._columns if each.kind_below in ("sentence", "address"))
+        if not (self.names or any(map(str.isidentifier, above_texts))):
+            return self.has_values or self._is_repeated
+        # One name is outweighed by a date above dates, or by a number above numbers and a category of the rows below.
+        has_category = any(kind == usual == "word" and cell in rest for cell, kind, usual, rest in self._columns)
+        is_outweighed = "date" in self._typed_values or ("number" in self._typed_values and has_category)
+        return len(self.names) == 1 and is_outweighed
 
     @property
     def names_every_column(self) -> bool:
         """Whether each column in use gets a distinct name. The first may be an index with no name."""
-        used = [cell for n, cell in enumerate(self.cells) if cell or (n and any(self._columns[n]))]
+        used = [each.cell for n, each in enumerate(self._columns) if each.cell or (n and any(each.below))]
         return all(used) and len(set(used)) == len(used)
 
     @property
     def is_above_categories(self) -> bool:
         """Whether a column of words that repeat has a new word here."""
-        found = zip(self.cells, self._kinds_below, self._columns, strict=True)
-        return any(kind == "word" and cell not in rest and len(set(rest)) < len(rest) for cell, kind, rest in found)
+        of_words = (each for each in self._columns if each.kind_below == "word")
+        return any(each.cell not in each.below and len(set(each.below)) < len(each.below) for each in of_words)
 
     @property
     def is_units(self) -> bool:
@@ -172,10 +164,9 @@ class HeaderCandidate:
     @property
     def is_more_header(self) -> bool:
         """Whether it has words wherever the rows below have numbers. A single word must stand above several rows."""
-        has_typed_values = any(kind == below in TYPED for _, kind, below, _ in self._by_column())
         plain_words = [name for name in self.names if not re.search(r"\b\d", name)]  # Not "about 40".
-        is_conclusive = len(self.names) > 1 or len(self._columns[0]) >= 3
-        return bool(plain_words) and is_conclusive and not has_typed_values
+        is_conclusive = len(self.names) > 1 or len(self._columns[0].below) >= 3
+        return bool(plain_words) and is_conclusive and not self._typed_values
 
 
 @dataclass
@@ -215,18 +206,18 @@ def _cell_kind(cell: str) -> str:
     return re.sub(r"\d", "9", re.sub(r"[^\W\d]+", "a", cell)) if re.search(r"\d{3}", cell) else "word"
 
 
-def _is_title(first: Cells, is_above_empty_row: bool, second: HeaderCandidate) -> bool:
+def _is_title(row: _Row, second: HeaderCandidate) -> bool:
     """Whether a row as wide as the table is a title, and the row below it the header."""
     if not second.names_every_column or second.has_values or second.is_units:
         return False
-    is_prose = len(first) > 1 and all(cell.startswith(" ") for cell in first[1:] if cell) and not second.is_spaced
+    is_prose = len(row.cells) > 1 and all(cell[0] == " " for cell in row.cells[1:] if cell) and not second.is_spaced
     if not second.names:
-        return is_above_empty_row and (is_prose or second.is_above_categories)
-    filled = [cell.strip() for cell in first if cell.strip()]
+        return row.is_above_empty_row and (is_prose or second.is_above_categories)
+    filled = [cell.strip() for cell in row.cells if cell.strip()]
     is_no_header = len(set(filled)) < sum(map(bool, second.cells)) or any(_cell_kind(cell) in TYPED for cell in filled)
     is_conclusive = len(second.names) > 1 or second.is_above_categories
     is_header = is_conclusive and not all(map(_UNIT_OR_TYPE.fullmatch, second.names))
-    return is_above_empty_row or is_prose or is_no_header or is_header
+    return row.is_above_empty_row or is_prose or is_no_header or is_header
 
 
 def _multirow_header(rows: Sequence[Cells]) -> tuple[list[str], int] | None:
@@ -242,11 +233,8 @@ def _multirow_header(rows: Sequence[Cells]) -> tuple[list[str], int] | None:
         width = len(index)
         if not 0 < width < len(top[0]) or top[depth][:width] != index or _cell_kind(index[0]) in TYPED:
             continue
-        if (
-            not top[1][0]
-            or len(set(top[0][width:])) < len(top[0][width:])
-            or HeaderCandidate(top[1], rows[depth + 1 :]).names
-        ):
+        repeats_a_name = len(set(top[0][width:])) < len(top[0][width:])
+        if not top[1][0] or repeats_a_name or HeaderCandidate(top[1], rows[depth + 1 :]).names:
             # In a sheet, a name that spans several columns is written only in the first.
             levels = [accumulate(row[width:], lambda left, cell: str(cell or left)) for row in top[: depth - 1]]
             names = zip(*levels, top[depth - 1][width:], strict=True)
@@ -264,10 +252,9 @@ def _real_header(rows: list[_Row], place: int, is_given: bool) -> _Row:
         if joined := _multirow_header([row.cells for row in rows[top:]]):
             names, height = joined
             return replace(rows[top + height - 1], cells=names)
-    for row, below in pairwise(rows[place:]):
-        if is_given or not _is_title(row.cells, row.is_above_empty_row, _candidate(rows[rows.index(below) :])):
-            return row
-    return rows[-1]
+    while not is_given and place + 1 < len(rows) and _is_title(rows[place], _candidate(rows[place + 1 :])):
+        place += 1
+    return rows[place]
 
 
 def _count_unit_rows(below: list[_Row], header: _Row, file: str) -> int:
@@ -298,18 +285,11 @@ def _with_unnamed_column(headings: tuple[str, ...], rows: list[list[str]]) -> tu
 
 def _split_rows(text: str, separator: str, skipped: int, first_line: int) -> list[_Row]:
     """Split the first rows that are not empty, from the offset `skipped` on."""
-    rows, end = list[_Row](), skipped
-
-    def lines() -> Iterator[str]:
-        nonlocal end
-        for line in _LINE.finditer(text, skipped):
-            end = line.end()
-            yield line[0]
-
-    reader, number = csv.reader(lines(), delimiter=separator), first_line
+    file = io.StringIO(text[skipped:], newline="")
+    rows, reader, number = [], csv.reader(file, delimiter=separator), first_line
     with suppress(csv.Error):  # A very long cell: the rows above it are enough to go by.
         for cells in islice(reader, SAMPLE_ROWS):
-            rows.append(_Row(cells, number, end))
+            rows.append(_Row(cells, number, skipped + file.tell()))
             number = first_line + reader.line_num
     for row, below in pairwise(rows):
         row.is_above_empty_row = not below.filled
@@ -324,22 +304,18 @@ def _separator_score(rows: list[_Row]) -> tuple[bool, int, int]:
 
 
 def _first_full_row(rows: list[_Row]) -> _Row | None:
-    """Return the first row that names most columns. A title names fewer, even when it is padded with separators."""
+    """Return the first row that names most columns, or None for one column. A title names fewer, even if padded."""
     widths = Counter(len(row.cells) for row in rows)
     width = max(widths, key=lambda each: (widths[each], each))
     columns = zip(*(row.cells for row in rows if len(row.cells) == width), strict=True)
     used = sum(any(map(str.strip, column)) for column in columns)
-    for row in rows:
+    for place, row in enumerate(rows):
         unnamed_index = not row.cells[0].strip()
         if row.filled + unnamed_index >= used or (len(row.cells) >= width and row.filled > max(2, used / 2)):
-            holds_values = any(map(_is_number, row.cells[:1] + row.cells[-1:]))
-            return _header_above(rows, row) if holds_values and row is not rows[0] else row
+            if not (place and (_is_number(row.cells[0]) or _is_number(row.cells[-1]))):
+                return row
+            above = rows[place - 1]  # This row holds values, so the header is the shorter one above it.
+            if above.filled == 1 and (above.is_above_empty_row or len(above.cells) > 1):
+                return row  # Below a title, it is a header with years or the like in it, or there is none.
+            return above if len(above.cells) > 1 else None
     return rows[0]
-
-
-def _header_above(rows: list[_Row], first_values: _Row) -> _Row | None:
-    # The first full row holds values, so the header is the shorter row above it.
-    above = rows[rows.index(first_values) - 1]
-    if above.filled == 1 and (above.is_above_empty_row or len(above.cells) > 1):
-        return first_values  # Below a title, it is a header with years or the like in it, or there is none.
-    return above if len(above.cells) > 1 else None

@@ -123,10 +123,8 @@ def words_of(kind: str, locale: str) -> tuple[str, ...]:
         found = _faker_provider("address", locale).countries
     else:
         person = _faker_provider("person", locale)
-        attribute = {"female name": "first_names_female", "male name": "first_names_male", "last name": "last_names"}[
-            kind
-        ]
-        found = getattr(person, attribute, person.first_names)
+        lists = {"female name": "first_names_female", "male name": "first_names_male", "last name": "last_names"}
+        found = getattr(person, lists[kind], person.first_names)
         if not isinstance(found, dict):  # In the alphabet's order, the first would all be alike.
             found = sorted(found, key=lambda each: zlib.crc32(each.encode()))
     found = sorted(found, key=lambda each: -found[each]) if isinstance(found, dict) else found

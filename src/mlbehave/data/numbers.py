@@ -68,16 +68,14 @@ def as_numbers(column: pd.Series, decimal: str | None = ".", missing: Sequence[s
         return column
     if columns.is_flag(column):
         return column.astype(float)
+    should = f"The column {words.quoted(column.name)} should hold numbers"
     if not columns.is_text(column):
-        raise CannotJudge(
-            f"The column {words.quoted(column.name)} should hold numbers, but it holds {kind_of(column)}."
-        )
+        raise CannotJudge(f"{should}, but it holds {kind_of(column)}.")
     column = columns.with_source(column.cat.remove_unused_categories(), column.attrs)
     parsed = parse(cleaned(arrow_categories(column), missing), column.name, decimal)
     if parsed is None:
-        rows = _word_rows(column, decimal or ".", missing)
-        found = column[rows].unique().tolist()
-        problem = f"The column {words.quoted(column.name)} should hold numbers, but {_describe_first(column, rows)}."
+        found = column[_word_rows(column, decimal or ".", missing)].unique().tolist()
+        problem = f"{should}, but {first_word(column, decimal or '.', missing)}."
         if str(found[0]).endswith("%"):
             raise CannotJudge(f"{problem} Write it without the %, in the model's own unit: 0.1 or 10.")
         if len(found) > MAX_MISSING_WORDS or sum(any(map(str.isdigit, str(word))) for word in found) > 1:
@@ -105,9 +103,10 @@ def is_mostly_numbers(column: pd.Series) -> bool:
     return columns.is_text(column) and 0 < int(_word_rows(column, ".").sum()) <= column.count() / 2
 
 
-def first_word(column: pd.Series) -> str:
+def first_word(column: pd.Series, decimal: str = ".", missing: Sequence[str] = NOT_A_NUMBER) -> str:
     """Describe the first row that holds no number, for a message."""
-    return _describe_first(column, _word_rows(column, "."))
+    row = int(_word_rows(column, decimal, missing).argmax())
+    return f"row {column.index[row] + 1:,} holds {sensitive.quoted(column.iloc[row], column.name)}"
 
 
 def are_numeric(texts: Any, decimal: str) -> Any:
@@ -166,9 +165,8 @@ def parse(texts: Any, name: object, decimal: str | None) -> Any:
     doubtful = texts.filter(pc.match_substring_regex(texts, "[.,]")) if len(marks) == 2 else []
     if len(doubtful) and decimal is None:
         raise CannotJudge(
-            f"In the column {words.quoted(name)}, {sensitive.marked(words.plain(doubtful[0].as_py()), name)} "
-            "could hold a decimal mark "
-            'or a thousands mark. Add decimal = "." or decimal = "," to this data\'s settings.'
+            f"In the column {words.quoted(name)}, {sensitive.marked(words.plain(doubtful[0].as_py()), name)} could "
+            'hold a decimal mark or a thousands mark. Add decimal = "." or decimal = "," to this data\'s settings.'
         )
     mark = decimal if decimal in marks else marks[0]
     digits = pc.replace_substring_regex(texts, rf"^\+|[{_OTHER_MARK[mark]}{_GROUP_MARKS}]", "")
@@ -188,12 +186,5 @@ def arrow_categories(column: pd.Series) -> Any:
 
 
 def _word_rows(column: pd.Series, decimal: str, missing: Sequence[str] = NOT_A_NUMBER) -> columns.Mask:
-    is_number = (
-        are_numeric(cleaned(arrow_categories(column), missing), decimal).fill_null(True).to_numpy(zero_copy_only=False)
-    )
-    return columns.by_category(column, ~is_number, False)
-
-
-def _describe_first(column: pd.Series, rows: columns.Mask) -> str:
-    row = int(rows.argmax())
-    return f"row {column.index[row] + 1:,} holds {sensitive.quoted(column.iloc[row], column.name)}"
+    is_number = are_numeric(cleaned(arrow_categories(column), missing), decimal).fill_null(True)
+    return columns.by_category(column, ~is_number.to_numpy(zero_copy_only=False), False)

@@ -23,6 +23,12 @@ from mlbehave.data.decoding import arrow_errors
 from mlbehave.errors import CannotJudge
 from mlbehave.settings import DataSettings
 
+PARQUET_ENDINGS = ".parquet", ".parq", ".pq"
+#: A table with more bytes of numbers than this is large: its numbers are read again for each batch.
+MAX_BYTES_IN_MEMORY = 512 * 2**20
+#: How much a large table caches of the numeric columns that steps name.
+LARGE_TABLE_CACHE_BYTES = 96 * 2**20
+
 
 @dataclass(frozen=True)
 class FileReference:
@@ -81,13 +87,6 @@ def clear_cache() -> None:
     _read_row_group.cache_clear()
 
 
-PARQUET_ENDINGS = ".parquet", ".parq", ".pq"
-#: A table with more bytes of numbers than this is large: its numbers are read again for each batch.
-MAX_BYTES_IN_MEMORY = 512 * 2**20
-#: How much a large table caches of the numeric columns that steps name.
-LARGE_TABLE_CACHE_BYTES = 96 * 2**20
-
-
 class ParquetTable(ArrowTable):
     """A Parquet file or a folder of them, read a column at a time. Each `key=value` in a path is a column too."""
 
@@ -108,6 +107,7 @@ class ParquetTable(ArrowTable):
         schema = pa.schema([*first.schema, *added])
         super().__init__(settings.name, schema, sum(part.metadata.num_rows for part in self._parts))
         self._row_groups = [(part, n) for part in self._parts for n in range(part.metadata.num_row_groups)]
+        self._starts = np.cumsum([0, *(part.metadata.row_group(n).num_rows for part, n in self._row_groups)])
         width = sum(each.byte_width for each in schema.types if _is_number(each))
         self.is_large = width * self.length > MAX_BYTES_IN_MEMORY and len(self._row_groups) > 2
         self._prefetched: dict[str, list[Any]] = {}
@@ -134,7 +134,8 @@ class ParquetTable(ArrowTable):
         if name in self._indexes:
             return pa.chunked_array([pa.array(part.index[name], pa.int64()) for part in self._parts])
         copy = self._schema.names[:place].count(name)
-        pieces = self._prefetched.pop(name, None) or [part.column(name, copy) for part in self._parts]
+        tables = self._prefetched.pop(name, None) or [part.columns([name])[name] for part in self._parts]
+        pieces = [each.column(each.schema.get_all_field_indices(name)[copy]) for each in tables]
         try:
             return pa.concat_tables((pa.table({name: each}) for each in pieces), promote_options="permissive")[0]
         except pa.ArrowException as error:
@@ -166,17 +167,13 @@ class ParquetTable(ArrowTable):
             return False
         return bool(pa.types.is_floating(kind)) or not any(part.may_have_nulls(name) for part in self._parts)
 
-    @cached_property
-    def _row_group_starts(self) -> Positions:
-        return np.cumsum([0, *(part.metadata.row_group(n).num_rows for part, n in self._row_groups)])
-
     def lazy_batch(self, names: Sequence[str], positions: Positions) -> LazyBatch:
         order = None if (positions[1:] > positions[:-1]).all() else np.argsort(positions)
         ordered = positions if order is None else positions[order]
-        ends, pieces = np.searchsorted(ordered, self._row_group_starts), []
+        ends, pieces = np.searchsorted(ordered, self._starts), []
         for group in np.flatnonzero(np.diff(ends)):
             (part, number), own = self._row_groups[group], slice(ends[group], ends[group + 1])
-            rows = ordered[own] - self._row_group_starts[group]
+            rows = ordered[own] - self._starts[group]
             pieces.append((part.file, number, columns.as_slice(rows), own if order is None else order[own]))
         return LazyBatch(tuple(names), pieces, len(positions))
 
@@ -193,16 +190,12 @@ class _Part:
     def _places(self) -> dict[str, int]:
         return {each.path: place for place, each in enumerate(self.metadata.schema)}
 
-    def column(self, name: str, copy: int) -> Any:
-        places = self.schema.get_all_field_indices(name)
-        texts = [name] if len(places) == 1 and is_string(self.schema.field(name).type) else None
-        with self.file.opened(metadata=self.metadata, read_dictionary=texts) as file:
-            read = file.read([name])
-            return read.column(read.schema.get_all_field_indices(name)[copy])
-
     def columns(self, names: list[str]) -> dict[str, Any]:
-        with self.file.opened(metadata=self.metadata) as file:
-            return {name: file.read([name], use_threads=False).column(0) for name in names}
+        """Return an Arrow table for each name, with all the columns that have that name."""
+        single = (name for name in names if len(self.schema.get_all_field_indices(name)) == 1)
+        texts = [name for name in single if is_string(self.schema.field(name).type)]
+        with self.file.opened(metadata=self.metadata, read_dictionary=texts or None) as file:
+            return {name: file.read([name], use_threads=False) for name in names}
 
     def may_have_nulls(self, name: str) -> bool:
         place = self._places[name]
@@ -215,9 +208,7 @@ def _list_files(settings: DataSettings) -> tuple[str, dict[PurePosixPath, FileRe
     """Return the name of the file or folder, and each Parquet file by its path from there."""
     system, root, found = fingerprints.list_storage(settings.url or settings.path)
     name, table_id = PurePosixPath(root).name, uuid.uuid4().hex
-    files = {
-        path: FileReference(each.path, (each.size, each.mtime_ns), table_id, system) for path, each in found.items()
-    }
+    files = {key: FileReference(info.path, (info.size, info.mtime_ns), table_id, system) for key, info in found.items()}
     if PurePosixPath() in files:
         return name, files
     if kind := _table_format(system, root, list(files)):

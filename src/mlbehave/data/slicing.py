@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -59,13 +59,14 @@ def candidate_conditions(column: pd.Series, is_category: bool, ranges: int, cate
     if has_order(column, is_category):
         cuts = _quantity_cuts(column, ranges)
     elif columns.is_number(column) or columns.is_text(column) or columns.is_flag(column):
-        cuts = _category_cuts(column, categories)
+        cuts = SlicedColumn(column, is_category, 1).most_frequent(categories)
     else:
         return None
     sizes = cuts.sums(np.bincount(cuts.of_row, minlength=cuts.count))
-    kept, condition = np.flatnonzero((sizes > 0) & (sizes < len(column))), cuts.condition
-    cuts = replace(cuts, first=cuts.first[kept], last=cuts.last[kept], condition=lambda n: condition(int(kept[n])))
-    return cuts if len(kept) else None
+    if not len(kept := np.flatnonzero((sizes > 0) & (sizes < len(column)))):
+        return None
+    of_row, first, last = cuts.of_row.astype(np.intp, copy=False), cuts.first[kept], cuts.last[kept]
+    return ColumnConditions(cuts.column, of_row, cuts.count, first, last, lambda n: cuts.condition(int(kept[n])))
 
 
 class SlicedColumn:
@@ -87,14 +88,19 @@ class SlicedColumn:
     @cached_property
     def values(self) -> ColumnConditions:
         """A condition for each value that enough rows have, missing included."""
-        frequent = np.flatnonzero(self._sizes >= self._least_rows)
-        part = np.full(self.count + 1, len(frequent), _smallest_type(len(frequent)))
-        part[frequent] = first = np.arange(len(frequent))
+        return self._each_of(np.flatnonzero(self._sizes >= self._least_rows))
 
-        def condition(place: int) -> Condition:
-            return self._condition(frequent[place], frequent[place] + 1)
+    def most_frequent(self, most: int) -> ColumnConditions:
+        """Return a condition for each of the `most` frequent values. Missing comes first among equals."""
+        ranks = np.roll(np.arange(self.count + 1), 1)
+        ranks = ranks[np.argsort(-self._sizes[ranks], kind="stable")]
+        return self._each_of(ranks[: min(most, np.count_nonzero(self._sizes))])
 
-        return ColumnConditions(self.name, part[self.ranks], len(frequent) + 1, first, first + 1, condition)
+    def _each_of(self, ranks: Positions) -> ColumnConditions:
+        bins = np.full(self.count + 1, len(ranks))
+        bins[ranks] = first = np.arange(len(ranks))
+        condition = partial(self._condition, ranks, ranks + 1)
+        return ColumnConditions(self.name, _narrowed(bins)[self.ranks], len(ranks) + 1, first, first + 1, condition)
 
     @cached_property
     def alone(self) -> list[ColumnConditions]:
@@ -124,15 +130,10 @@ class SlicedColumn:
     def ranges(self, first: Positions, last: Positions) -> ColumnConditions:
         """Return conditions of which the nth covers the ranks from `first[n]` to before `last[n]`."""
         edges = _distinct(np.r_[0, first, last, self.count])
-        part = np.repeat(np.arange(len(edges), dtype=_smallest_type(len(edges))), np.diff(edges, append=self.count + 1))
-        return ColumnConditions(
-            self.name,
-            part[self.ranks],
-            len(edges),
-            np.searchsorted(edges, first),
-            np.searchsorted(edges, last),
-            lambda place: self._condition(first[place], last[place]),
-        )
+        bins = np.repeat(np.arange(len(edges)), np.diff(edges, append=self.count + 1))
+        starts, ends = np.searchsorted(edges, [first, last])
+        condition = partial(self._condition, first, last)
+        return ColumnConditions(self.name, _narrowed(bins)[self.ranks], len(edges), starts, ends, condition)
 
     def _between_deciles(self) -> tuple[Positions, Positions]:
         edges = np.arange(self.count + 1)
@@ -145,18 +146,14 @@ class SlicedColumn:
         is_range = edges[high] - edges[low] > 1
         return edges[low][is_range], edges[high][is_range]
 
-    def _condition(self, first: int, last: int) -> Condition:
+    def _condition(self, firsts: Positions, lasts: Positions, place: int) -> Condition:
+        first, last = firsts[place], lasts[place]
         if first == self.count:
             return Condition("missing")
         if last == first + 1:
             return Condition("is", (self._value(first),))
-        if first == 0 and last == self.count:
-            return Condition("missing", negated=True)
-        if first == 0:
-            return Condition("at most", (self._short_bound(last - 1, last),))
-        if last == self.count:
-            return Condition("at least", (self._short_bound(first, first - 1),))
-        return Condition("between", (self._short_bound(first, first - 1), self._short_bound(last - 1, last)))
+        low = self._short_bound(first, first - 1) if first else None
+        return _range_condition(low, self._short_bound(last - 1, last) if last < self.count else None)
 
     def _value(self, rank: int) -> Any:
         value = self._sorted_values[rank]
@@ -215,13 +212,9 @@ class Slices:
         distinct_values, of_row = np.unique(of_row, return_inverse=True)
         parts = np.divmod(distinct_values, self.by[1].count)
         kept = np.flatnonzero(np.isin(parts[0], self.by[0].first) & np.isin(parts[1], self.by[1].first))
-        places = np.ravel_multi_index(
-            [np.searchsorted(cuts.first, part[kept]) for cuts, part in zip(self.by, parts, strict=True)],
-            [len(cuts.first) for cuts in self.by],
-        )
-        return SliceGrid(
-            (replace(self.by[0], of_row=of_row, count=len(distinct_values), first=kept, last=kept + 1),), of_row, places
-        )
+        outer, inner = (np.searchsorted(cuts.first, part[kept]) for cuts, part in zip(self.by, parts, strict=True))
+        axis = replace(self.by[0], of_row=of_row, count=len(distinct_values), first=kept, last=kept + 1)
+        return SliceGrid((axis,), of_row, outer * len(self.by[1].first) + inner)
 
     def at(self, place: int) -> Slice:
         """Return the slice with this flat index."""
@@ -269,23 +262,6 @@ class SliceGrid:
             yield np.concatenate([order[starts[first] : starts[last]] for first, last in runs])
 
 
-def _category_cuts(column: pd.Series, max_count: int) -> ColumnConditions:
-    places, distinct_values = columns.ranks(merged_lookalikes(column))
-    sizes = np.bincount(places + 1, minlength=len(distinct_values) + 1)  # Missing values come first.
-    frequent = np.argsort(-sizes, kind="stable")[: min(max_count, np.count_nonzero(sizes))]
-    parts = np.full(len(sizes), len(frequent))
-    parts[frequent] = first = np.arange(len(frequent))
-
-    def condition(place: int) -> Condition:
-        return (
-            Condition("is", tuple(distinct_values[[frequent[place] - 1]].tolist()))
-            if frequent[place]
-            else Condition("missing")
-        )
-
-    return ColumnConditions(str(column.name), parts[places + 1], len(frequent) + 1, first, first + 1, condition)
-
-
 def _quantity_cuts(column: pd.Series, ranges: int) -> ColumnConditions:
     # The bins are: below the first edge, at it, between it and the next, and so on. Missing values come last.
     is_date = columns.is_date(column)
@@ -294,25 +270,26 @@ def _quantity_cuts(column: pd.Series, ranges: int) -> ColumnConditions:
     cuts = np.array(edges, values.dtype if values.dtype.kind == "f" else float)
     below = np.searchsorted(cuts, values)
     of_row = 2 * below + (np.append(cuts, [np.nan])[below] == values)
-    missing_bin = 2 * len(edges) + 1
-    of_row[np.isnan(values)] = missing_bin
+    of_row[np.isnan(values)] = missing = 2 * len(edges) + 1
     low, high = np.triu_indices(len(edges) + 1, k=-1)
-    first, last = np.maximum(2 * low - 1, 0), np.minimum(2 * high + 2, missing_bin)
     bounds: list[Any] = [(_EPOCH + pd.Timedelta(days=day)).date().isoformat() for day in edges] if is_date else edges
 
     def condition(place: int) -> Condition:
         if place == len(low):
             return Condition("missing")
-        start, end = [None, *bounds][low[place]], [*bounds, None][high[place]]
-        if start is not None and end is not None:
-            return Condition("is", (start,)) if start == end else Condition("between", (start, end))
-        if start is not None:
-            return Condition("at least", (start,))
-        return Condition("missing", negated=True) if end is None else Condition("at most", (end,))
+        return _range_condition([None, *bounds][low[place]], [*bounds, None][high[place]])
 
-    return ColumnConditions(
-        str(column.name), of_row, missing_bin + 1, np.r_[first, missing_bin], np.r_[last, missing_bin + 1], condition
-    )
+    first, last = np.r_[np.maximum(2 * low - 1, 0), missing], np.r_[np.minimum(2 * high + 2, missing), missing + 1]
+    return ColumnConditions(str(column.name), of_row, missing + 1, first, last, condition)
+
+
+def _range_condition(low: Any, high: Any) -> Condition:
+    """Return the condition for the values from `low` to `high`, where None is an open end."""
+    if low is None:
+        return Condition("missing", negated=True) if high is None else Condition("at most", (high,))
+    if high is None:
+        return Condition("at least", (low,))
+    return Condition("is", (low,)) if low == high else Condition("between", (low, high))
 
 
 def _round_edges(ordered: Any, ranges: int, are_whole: bool) -> list[float]:
@@ -331,6 +308,6 @@ def _distinct(numbers: Positions) -> Positions:
     return np.sort(pd.unique(numbers))
 
 
-def _smallest_type(count: int) -> Any:
+def _narrowed(bins: Positions) -> Any:
     # The bins of every column are held at once, so their size adds up.
-    return np.min_scalar_type(-count - 1)
+    return bins.astype(np.min_scalar_type(-int(bins.max()) - 2))

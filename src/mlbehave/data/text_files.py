@@ -5,7 +5,8 @@ import io
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -37,25 +38,24 @@ _DICTIONARY = pa.dictionary(pa.int32(), pa.string())
 class CsvTable(Table):
     """A CSV or TSV file. It is split into cells at once, and a column is parsed when it is first needed."""
 
+    #: The places of columns whose numbers have a decimal point, whatever mark the others use.
+    _point_columns: Collection[int] = ()
+
     def __init__(self, settings: DataSettings) -> None:
         self._file, self._settings = settings.path, settings
         text = self._text()
         layout = find_layout(decode_start(text, SAMPLE_BYTES, self._file), settings.header_row, self._file.name)
         self._layout, self._format = layout, CellFormat.of(settings, self._decimal_mark(layout))
-        self._cells, skipped = self._read_data_rows(text)
+        details = layout.headings, self._format.decimal, self._file.name
+        self._cells: Any = _read_with_sampled_types(text, layout, self._format)
+        skipped: dict[str, int] = {}
+        if self._cells is None or not tidying.is_tidy(self._cells, *details):
+            # Rows are only ever dropped by what is written: in a column of floats, NA and an empty cell look alike.
+            self._cells, skipped = tidying.tidied(_read_as_text(text, layout, self._file), *details)
         super().__init__(settings.name, layout.headings, self._cells.num_rows)
         top = HeaderCandidate(layout.headings, layout.sample)
         self.may_lack_header = top.has_values or not top.names
         self.skipped = {"of units or dashes below the header": layout.rows_of_units, **skipped}
-
-    def _read_data_rows(self, text: Any) -> tuple[Any, dict[str, int]]:
-        """Return an Arrow table of the rows that are data, and how many others were skipped, by reason."""
-        headings, decimal, file = self._layout.headings, self._format.decimal, self._file
-        cells = _read_with_sampled_types(text, self._layout, self._format)
-        if cells is not None and tidying.is_tidy(cells, headings, decimal, file.name):
-            return cells, {}
-        # Rows are only ever dropped by what is written: in a column of floats, NA and an empty cell look alike.
-        return tidying.tidied(_read_as_text(text, self._layout, file), headings, decimal, file.name)
 
     def _text(self) -> Any:
         text, self.guessed_encoding = read_utf8(self._settings)
@@ -63,9 +63,6 @@ class CsvTable(Table):
 
     def _decimal_mark(self, layout: Layout) -> str | None:
         return tidying.decimal_mark(layout.sample, layout.separator)
-
-    def _format_of(self, place: int) -> CellFormat:
-        return self._format
 
     def _read(self, name: str, form: Form | None) -> pd.Series:
         place = self.places[name]
@@ -76,8 +73,9 @@ class CsvTable(Table):
             cells = _read_as_text(self._text(), self._layout, self._file).column(place)
             if len(cells) != self.length:
                 raise CannotJudge(f"{self._file.name} changed during the run.")
+        cell_format = replace(self._format, decimal=".") if place in self._point_columns else self._format
         try:
-            return parse_cells(name, cells, self._format_of(place), form)
+            return parse_cells(name, cells, cell_format, form)
         except MaybeMissing as error:
             # Once `missing` is set, no other column's words would be asked about.
             texts = (each for each in self._cells.columns if not pa.types.is_floating(each.type))
@@ -96,7 +94,7 @@ def _read_as_text(text: Any, layout: Layout, path: Path) -> Any:
         return "skip"
 
     try:
-        cells = _read_csv(body, layout, {}, {"newlines_in_values": True, "invalid_row_handler": on_ragged_row}, {})
+        cells = _read_csv(body, layout, {}, {}, newlines_in_values=True, invalid_row_handler=on_ragged_row)
     except pa.ArrowInvalid as error:
         if "UTF8" in str(error):
             raise not_text_error(path) from error
@@ -123,7 +121,7 @@ def _read_with_sampled_types(text: Any, layout: Layout, cell_format: CellFormat)
     samples = zip(*layout.sample, strict=True)
     types = {n: _arrow_type(sample, missing, cell_format.decimal) for n, sample in enumerate(samples)}
     try:
-        cells = _read_csv(body, layout, types, {}, {"null_values": list(missing), "decimal_point": cell_format.decimal})
+        cells = _read_csv(body, layout, types, {"null_values": list(missing), "decimal_point": cell_format.decimal})
     except pa.ArrowInvalid:
         return None
     # Arrow cut the text at line ends, which is wrong inside quotes.
@@ -139,9 +137,7 @@ def _arrow_type(sample: tuple[str, ...], missing: set[str], decimal: str) -> Any
     return _DICTIONARY if 4 * len(values) < len(sample) else pa.string()
 
 
-def _read_csv(
-    body: Any, layout: Layout, types: Mapping[int, Any], parsing: Mapping[str, Any], converting: Mapping[str, Any]
-) -> Any:
+def _read_csv(body: Any, layout: Layout, types: dict[int, Any], converting: dict[str, Any], **parsing: Any) -> Any:
     column_types = {str(n): types.get(n, pa.string()) for n in range(len(layout.headings))}
     return arrow_csv.read_csv(
         body if len(body) else pa.py_buffer(b"\n"),
@@ -186,18 +182,14 @@ class JsonTable(InMemoryTable):
 
     def __init__(self, settings: DataSettings) -> None:
         self._mixed: set[str] = set()
-        self._format = CellFormat.of(settings, ".")
+        file, self._format = settings.path, CellFormat.of(settings, ".")
         text, self.guessed_encoding = read_utf8(settings)
         try:
             table = _read_with_arrow(text)
         except pa.ArrowInvalid:
-            table = self._table_from_records(
-                _parse_records(decode_start(text, len(text), settings.path), settings.path.name)
-            )
-        if table.num_rows == 1 and any(map(pa.types.is_nested, table.schema.types)) and settings.path.suffix == ".json":
-            raise CannotJudge(
-                f'{settings.path.name} holds one object, and no list of rows. Save it with orient="records".'
-            )
+            table = self._table_from_records(_parse_records(decode_start(text, len(text), file), file.name))
+        if table.num_rows == 1 and any(map(pa.types.is_nested, table.schema.types)) and file.suffix == ".json":
+            raise CannotJudge(f'{file.name} holds one object, and no list of rows. Save it with orient="records".')
         super().__init__(settings.name, table)
 
     def _table_from_records(self, records: list[dict[str, Any]]) -> Any:
@@ -255,9 +247,8 @@ def _parse_records(text: str, file: str) -> list[dict[str, Any]]:
                 records += json.loads(part) if is_list else [json.loads(part)]
         except (ValueError, RecursionError) as error:
             line = lines_before + getattr(error, "lineno", 1)
-            raise CannotJudge(
-                f"{file} cannot be read: line {line:,} is not whole JSON. It may be cut short."
-            ) from error
+            problem = f"{file} cannot be read: line {line:,} is not whole JSON."
+            raise CannotJudge(f"{problem} It may be cut short.") from error
     if not all(isinstance(each, dict) for each in records):
         raise CannotJudge(f'{file} must hold a record for each row, such as {{"income": 52}}.')
     return records

@@ -6,9 +6,9 @@ so each match is weighed by the odds against that.
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -38,11 +38,9 @@ _TOTAL_LABEL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 
 def is_tidy(cells: Any, headings: Sequence[str], decimal: str | None, file: str) -> bool:
     """Whether an Arrow table has no row to drop. Its columns need not be text."""
-    return (
-        not _has_empty_rows(cells, headings)
-        and _without_repeated_headers(cells, headings) is cells
-        and data_rows(cells, decimal, file) == slice(0, len(cells))
-    )
+    if _without_repeated_headers(_without_empty_rows(cells, headings), headings) is not cells:
+        return False
+    return data_rows(cells, decimal, file) == slice(0, len(cells))
 
 
 def tidied(cells: Any, headings: Sequence[str], decimal: str | None, file: str) -> tuple[Any, dict[str, int]]:
@@ -96,29 +94,6 @@ def data_rows(cells: Any, decimal: str | None, file: str) -> slice:
     return slice(0, count)
 
 
-def _columns_with_header(cells: Any, headings: Sequence[str]) -> Any:
-    # Columns to the right of the header hold only stray cells.
-    width = max((place + 1 for place, heading in enumerate(headings) if heading), default=0)
-    return cells.select(range(width)) if width > 1 else cells
-
-
-def _has_empty_rows(cells: Any, headings: Sequence[str]) -> bool:
-    # Columns of floats are tried first, since they are the quickest.
-    cells = _columns_with_header(cells, headings)
-    for place in sorted(range(cells.num_columns), key=lambda n: not pa.types.is_floating(cells.schema.types[n])):
-        if not pc.any(blanks := _is_blank(cells.column(place))).as_py():
-            return False
-        cells = cells.filter(blanks)
-    return True
-
-
-def _is_blank(column: Any) -> Any:
-    if pa.types.is_floating(column.type):
-        return column.is_null()
-    column = column.cast(pa.string())
-    return pc.or_(pc.equal(column, ""), pc.ascii_is_space(column))
-
-
 def _without_notes(cells: Any) -> Any:
     """Drop last rows such as "Source: CRM", which fill one cell each and follow an empty row."""
     end, has_notes = cells.num_rows, False
@@ -133,22 +108,33 @@ def _without_notes(cells: Any) -> Any:
 
 
 def _without_empty_rows(cells: Any, headings: Sequence[str]) -> Any:
-    # In a file of one column, a cell written as "" is a missing value.
-    if cells.num_columns == 1 or not _has_empty_rows(cells, headings):
-        return cells
-    return cells.filter(pc.invert(reduce(pc.and_, map(_is_blank, _columns_with_header(cells, headings).columns))))
+    # Columns to the right of the header hold only stray cells.
+    width = max((place + 1 for place, heading in enumerate(headings) if heading), default=0)
+    return _without_rows(cells, map(_is_blank, cells.columns[: width if width > 1 else None]))
+
+
+def _is_blank(column: Any) -> Any:
+    if pa.types.is_floating(column.type):
+        return column.is_null()
+    column = column.cast(pa.string())
+    return pc.or_(pc.equal(column, ""), pc.ascii_is_space(column))
 
 
 def _without_repeated_headers(cells: Any, headings: Sequence[str]) -> Any:
-    # Files that were joined end to end each bring their header. The same table is returned if there is none.
-    if cells.num_columns == 1 or any(map(pa.types.is_floating, cells.schema.types)):
+    # Files that were joined end to end each bring their header.
+    if any(map(pa.types.is_floating, cells.schema.types)):
         return cells
-    is_header = pa.scalar(True)
-    for column, heading in zip(cells.columns, headings, strict=True):
-        is_header = pc.and_(is_header, pc.is_in(column, pa.array([heading, f"\ufeff{heading}"])))
-        if not pc.any(is_header).as_py():
+    pairs = zip(cells.columns, headings, strict=True)
+    return _without_rows(cells, (pc.is_in(column, pa.array([name, f"\ufeff{name}"])) for column, name in pairs))
+
+
+def _without_rows(cells: Any, masks: Iterable[Any]) -> Any:
+    """Drop the rows that are in every mask, or return the same table if none is. One column keeps all its rows."""
+    in_all = pa.scalar(cells.num_columns > 1)
+    for mask in masks:
+        if not pc.any(in_all := pc.and_(in_all, mask)).as_py():
             return cells
-    return cells.filter(pc.invert(is_header))
+    return cells.filter(pc.invert(in_all))
 
 
 def _doubtful_row_error(file: str, row: int, holds: str) -> CannotJudge:
@@ -166,13 +152,9 @@ class _TotalsSearch:
         self._rows = sorted({*range(min(count, ROWS_AT_EACH_END)), *range(max(0, count - ROWS_AT_EACH_END), count)})
         ends = pa.concat_tables([cells[:ROWS_AT_EACH_END], cells[max(ROWS_AT_EACH_END, count - ROWS_AT_EACH_END) :]])
         self._texts = [["" if cell is None else str(cell).strip() for cell in each.to_pylist()] for each in ends]
-        values = (_as_floats(each, decimal) for each in ends.columns)
+        values = enumerate(_as_floats(each, decimal) for each in ends.columns)
         #: The columns that hold mostly numbers, by their place.
-        self._numbers = {
-            place: each
-            for place, each in enumerate(values)
-            if 2 * np.isfinite(each).sum() > sum(map(bool, self._texts[place]))
-        }
+        self._numbers = {n: each for n, each in values if 2 * np.isfinite(each).sum() > sum(map(bool, self._texts[n]))}
 
     @cached_property
     def _columns(self) -> list[Floats]:
@@ -185,13 +167,8 @@ class _TotalsSearch:
         sizes = (np.nan_to_num(np.abs(each)) for each in self._numbers.values())
         if any(each.max() > 3 * each[1:-MAX_SUMMARY_ROWS].max() for each in sizes):
             return True
-        return any((each < 0).any() and self._ends_in_its_sum(place) for place, each in self._numbers.items())
-
-    def _ends_in_its_sum(self, place: int) -> bool:
-        column = self._cells.column(place)
-        if not pa.types.is_floating(column.type):
-            column = pa.array(_as_floats(column, self._decimal), from_pandas=True)
-        return math.isclose(2 * self._numbers[place][-1], pc.sum(column).as_py(), rel_tol=TOLERANCE)
+        signed = (_as_floats(self._cells[n], self._decimal) for n, each in self._numbers.items() if (each < 0).any())
+        return any(math.isclose(2 * each[-1], np.nansum(each), rel_tol=TOLERANCE) for each in signed)
 
     def _label_odds(self, row: int) -> float:
         """Weigh a row's texts: zero if all are those of other rows, and above 1 if one stands out."""
@@ -225,7 +202,7 @@ class _TotalsSearch:
         if averages and not misses and label > 1:
             return label * math.prod(averages) / DOUBTFUL, True
         is_label_alone = label == CERTAIN and sum(bool(each[self._rows.index(row)]) for each in self._texts) == 1
-        return CERTAIN * (is_label_alone and len(self._texts) > 2), not misses
+        return CERTAIN if is_label_alone and len(self._texts) > 2 else 0, not misses
 
     def ends_near_a_sum(self) -> bool:
         """Whether the last row looks like a total that was rounded, or worked out before some rows changed."""
@@ -263,11 +240,8 @@ def _sum_odds(total: float, parts: Floats) -> float:
         return 0
     sizes = np.abs(parts)
     resolution = 10.0 ** max(-300, math.ceil(math.log10(sizes.max())) - 12)
-    step = max(
-        np.gcd.reduce(np.rint(sizes / resolution).astype(np.int64)) * resolution,
-        2 * abs(total - parts.sum()),
-        resolution,
-    )
+    common_divisor = np.gcd.reduce(np.rint(sizes / resolution).astype(np.int64)) * resolution
+    step = max(common_divisor, 2 * abs(total - parts.sum()), resolution)
     # A copy of one huge value among small ones is near their sum too, so the largest does not count.
     return max(1.0, round(float((sizes.sum() - sizes.max()) / step)) * float(np.count_nonzero(parts)))
 
