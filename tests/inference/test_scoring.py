@@ -38,7 +38,7 @@ def test_batches_hold_only_the_inputs(project, batches):
 
 def test_only_the_columns_in_use_are_read_and_once(project, batches, monkeypatch):
     read, original = [], pq.ParquetFile.read
-    monkeypatch.setattr(pq.ParquetFile, "read", lambda file, columns: read.extend(columns) or original(file, columns))
+    monkeypatch.setattr(pq.ParquetFile, "read", lambda file, names, **how: read.extend(names) or original(file, names))
     for _ in range(2):
         project.judge(f'When "x" is increased by 1 / {STEADY}').is_("failed")
     assert sorted(read) == ["plan", "x"]
