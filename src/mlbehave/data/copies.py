@@ -113,12 +113,9 @@ def normalised(pairs: ColumnPairs) -> ColumnPairs:
     Rounding a single column of fractions would make unrelated rows equal, so that is done only where a file did it.
     """
     fractions = [name for name, pair in pairs.items() if any(map(_has_fractions, pair))]
-    return {
-        name: _rounded_alike(ours, theirs, len(fractions) > 1)
-        if name in fractions
-        else (_normalised_texts(ours), _normalised_texts(theirs))
-        for name, (ours, theirs) in pairs.items()
-    }
+    rounded = {name: _rounded_alike(*pairs[name], is_one_of_several=len(fractions) > 1) for name in fractions}
+    texts = {name: (_normalised_texts(ours), _normalised_texts(theirs)) for name, (ours, theirs) in pairs.items()}
+    return texts | rounded
 
 
 def identifier_columns(pairs: ColumnPairs) -> list[str]:

@@ -218,22 +218,13 @@ def _with_year_first(date: re.Match[str], day_first: bool) -> str:
     # Also gives the year four digits. A month that is named stays where it is.
     if not date["year"]:
         return date.string
-    year, time = _full_year(date), date["time"] or ""
+    year, time = int(date["year"]), date["time"] or ""
+    if len(date["year"]) == 2:
+        year += 1900 if year >= FIRST_YEAR_OF_THE_1900S else 2000
+        if year > datetime.now().year:  # It may as well be a birth in the last century.
+            problem = f"{_quoted(date.string)} could be in the 1900s or the 2000s."
+            raise ValueError(f"{problem} Save the dates with years of four digits.")
     if not date[1]:
         return f"{date.string[: date.start('year')]}{year}{time}"
     day, month = (date[1], date[2]) if day_first else (date[2], date[1])
     return f"{year}-{month:0>2}-{day:0>2}{time}"
-
-
-def _full_year(date: re.Match[str]) -> int:
-    # A year of two digits that would lie in the future may as well be a birth in the last century.
-    year = int(date["year"])
-    if len(date["year"]) == 4:
-        return year
-    if year >= FIRST_YEAR_OF_THE_1900S:
-        return 1900 + year
-    if 2000 + year > datetime.now().year:
-        raise ValueError(
-            f"{_quoted(date.string)} could be in the 1900s or the 2000s. Save the dates with years of four digits."
-        )
-    return 2000 + year

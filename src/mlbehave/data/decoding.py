@@ -67,7 +67,11 @@ class GuessedEncoding:
 def read_utf8(settings: DataSettings) -> tuple[Any, GuessedEncoding | None]:
     """Return a file's text as an Arrow buffer of UTF-8, and its encoding if that was only guessed."""
     raw, guess = _read_bytes(settings.path), None
-    encoding = settings.encoding or _detect_encoding(raw)
+    if not (encoding := settings.encoding):
+        import chardet
+
+        start = raw[: chardet.DEFAULT_MAX_BYTES + 1].to_pybytes()  # It reads no further, so no more is copied.
+        encoding = chardet.detect(start, encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"] or "utf-8"
     try:
         codec = codecs.lookup(encoding).name
         if not (settings.encoding or codec.startswith(("utf", "ascii"))):
@@ -174,13 +178,6 @@ def _check_unpacked_size(path: Path, unpacked: int, advice: str) -> None:
 
 def _non_ascii_texts(column: pd.Series) -> list[str]:
     return [text for text in column.cat.categories.tolist() if isinstance(text, str) and not text.isascii()]
-
-
-def _detect_encoding(content: Any) -> str:
-    import chardet
-
-    start = content[: chardet.DEFAULT_MAX_BYTES + 1].to_pybytes()  # It reads no further, so no more is copied.
-    return chardet.detect(start, encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"] or "utf-8"
 
 
 #: What opens a compressed file, by its ending.

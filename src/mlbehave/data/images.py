@@ -166,7 +166,6 @@ def describe_change(change: str) -> str:
         "slid": f"shifted {towards} {size * 100:g}%",
         "tilted": "in another perspective",
         "brightened": f"{size * 100:g}% {'brighter' if first > 0 else 'darker'}",
-        "blurred": "blurred",
         "noised": "with noise",
     }
     return descriptions.get(name, name)

@@ -34,12 +34,9 @@ CONTRACTIONS = {
     **{f"{who} will": f"{who}'ll" for who in _PERSONS},
     **{f"{who} would": f"{who}'d" for who in _PERSONS},
 }
-#: "I have a dog" has no short form, so these only go one way.
-EXPANSIONS = (
-    {short: long for long, short in CONTRACTIONS.items()}
-    | {"let's": "let us"}
-    | {f"{who}'ve": f"{who} have" for who in ("I", "you", "we", "they")}
-)
+EXPANSIONS = {short: long for long, short in CONTRACTIONS.items()}
+# "I have a dog" has no short form, so these only go one way.
+EXPANSIONS |= {"let's": "let us", **{f"{who}'ve": f"{who} have" for who in ("I", "you", "we", "they")}}
 
 _PAIRS = """he/she himself/herself man/woman men/women boy/girl boys/girls male/female males/females father/mother
 fathers/mothers dad/mom daddy/mommy son/daughter sons/daughters brother/sister brothers/sisters husband/wife

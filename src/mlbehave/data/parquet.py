@@ -159,13 +159,11 @@ class ParquetTable(ArrowTable):
         return is_in_the_files and len(places) == 1 and _is_number(self._schema.field(name).type)
 
     def _has_one_dtype(self, name: str) -> bool:
+        if not self._is_stored_number(name) or len({part.schema.field(name).type for part in self._parts}) > 1:
+            return False
         # One missing value turns all of a column's integers into floats, which no single row group could know.
-        if not self._is_stored_number(name):
-            return False
-        kind = self._schema.field(name).type
-        if any(part.schema.field(name).type != kind for part in self._parts):
-            return False
-        return bool(pa.types.is_floating(kind)) or not any(part.may_have_nulls(name) for part in self._parts)
+        is_floating = pa.types.is_floating(self._schema.field(name).type)
+        return is_floating or not any(part.may_have_nulls(name) for part in self._parts)
 
     def lazy_batch(self, names: Sequence[str], positions: Positions) -> LazyBatch:
         order = None if (positions[1:] > positions[:-1]).all() else np.argsort(positions)

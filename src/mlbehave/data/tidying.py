@@ -206,11 +206,10 @@ class _TotalsSearch:
 
     def ends_near_a_sum(self) -> bool:
         """Whether the last row looks like a total that was rounded, or worked out before some rows changed."""
-        return self._label_odds(self._rows[-1]) > 1 and any(
-            each[-1] > 3 * np.nan_to_num(np.abs(each[:-1])).max()
-            and math.isclose(each[-1], np.nansum(each[:-1]), rel_tol=LOOSE_TOLERANCE)
-            for each in self._columns
-        )
+        if self._label_odds(self._rows[-1]) <= 1:
+            return False
+        towering = (each for each in self._columns if each[-1] > 3 * np.nan_to_num(np.abs(each[:-1])).max())
+        return any(math.isclose(each[-1], np.nansum(each[:-1]), rel_tol=LOOSE_TOLERANCE) for each in towering)
 
     def has_subtotals(self) -> bool:
         needed = 1 if self._label_odds(self._rows[-1]) == CERTAIN else DOUBTFUL * len(self._columns)
