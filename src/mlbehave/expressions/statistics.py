@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, final
 
 import numpy as np
 import pandas as pd
@@ -39,6 +39,7 @@ class MetricData:
     missing: Mask | None = None
 
 
+@final
 @dataclass(frozen=True)
 class Measurement:
     """What a statistic evaluates to: a value for each of `groups`. Without a grouping there is one, of all rows."""

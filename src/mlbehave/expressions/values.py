@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import final
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ from mlbehave.project.labels import binary_labels, check_not_shifted
 from mlbehave.project.models import ProductionModel, ScenarioModel, by_cut_off, by_rank, competing_rows, peek
 
 
+@final
 @dataclass(frozen=True)
 class Values:
     """What a value evaluates to: an array for each variant of the rows. Labels and texts are held as codes."""
