@@ -6,6 +6,7 @@ import json
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,12 +15,15 @@ import pandas as pd
 
 import mlbehave.steps  # noqa: F401
 from mlbehave.card.rendering import as_html, check_replaceable, write_card
+from mlbehave.project.project import Project
 from mlbehave.reporting.console import Console
 from mlbehave.reporting.results import Results, as_stored
 from mlbehave.runner.configuration import project_settings
-from mlbehave.runner.in_process import run_in_process
+from mlbehave.runner.in_process import session_in_process, unused_objects
+from mlbehave.runner.recorder import Recorder
+from mlbehave.runner.session import Session
 from mlbehave.settings import Settings, project_root
-from mlbehave.storage import as_json
+from mlbehave.storage import as_json, numbered
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -40,10 +44,9 @@ def run(
     `settings` is laid over `[tool.mlbehave]`.
     """
     objects = {"models": models, "data": data, "recipes": recipes, "transformations": transformations}
-    found = as_paths(paths)
-    return run_with(
-        settings_for(found, settings or {}, objects), found, [tags] if isinstance(tags, str) else list(tags)
-    )
+    paths = as_paths(paths)
+    tags = [tags] if isinstance(tags, str) else list(tags)
+    return run_with(settings_for(paths, settings or {}, objects), paths, tags)
 
 
 class Run:
@@ -119,13 +122,34 @@ def settings_for(paths: list[Path], over: Mapping[str, Any], held: Mapping[str, 
     return project_settings(root, {}, over=over, held={section: each or {} for section, each in held.items()})
 
 
-def run_with(settings: Settings, paths: list[Path], tags: list[str], **options: Any) -> Run:
-    """Run features with settings that are loaded already. `options` go to `run_in_process`."""
+def run_with(
+    settings: Settings,
+    paths: list[Path],
+    tags: list[str],
+    before: Callable[[Project, Session], None] | None = None,
+    after: Callable[[Project, Session], None] | None = None,
+    allow_unused: bool = False,
+) -> Run:
+    """Run features. `before` is called once they are loaded, and `after` once they have run with no problem."""
     started, failing_rows = time.monotonic(), dict[str, pd.DataFrame]()
 
     def keep_rows(rows: pd.DataFrame, scenario: str) -> None:
-        others = (f"{scenario} ({n})" for n in range(2, len(failing_rows) + 3))
-        failing_rows[next(name for name in (scenario, *others) if name not in failing_rows)] = rows
+        failing_rows[next(name for name in numbered(scenario, " ({})") if name not in failing_rows)] = rows
 
-    results = run_in_process(settings, paths, tags, keep_rows, **options)
+    with session_in_process(settings.root, paths, tags) as session, closing(Project(settings)) as project:
+        results = session.results
+        session.setups = [] if after else None
+        try:
+            if session.load_features(project):
+                if before:
+                    before(project, session)
+                session.run_features(project, Recorder(session, keep_rows))
+                results.problems += unused_objects(project, session, allow_unused)
+                if after and not results.problems:
+                    after(project, session)
+        except (Exception, SystemExit) as error:
+            results.problems.append(session.explain_error(error))
+        if session.context and session.aborted and not session.hook_failures:
+            raise KeyboardInterrupt  # behave has caught the caller's.
+    results.update_verdict()
     return Run(results, failing_rows, time.monotonic() - started)

@@ -32,9 +32,9 @@ class Fingerprint:
     deployment: str = ""
 
     @property
-    def version_key(self) -> str:
-        """What must be equal for two runs to have used the same file or service."""
-        return self.sha256 or self.path + self.deployment
+    def key(self) -> tuple[str, str, str]:
+        """What must be equal for two runs to have used the same file or service under one name."""
+        return self.role, self.name, self.sha256 or self.path + self.deployment
 
 
 def digest(path: Path | str) -> str:

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -33,9 +34,13 @@ def naming_write_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise OSError(
-            error.errno, os.strerror(error.errno) if error.errno else describe_error(error), str(path)
-        ) from error
+        cause = os.strerror(error.errno) if error.errno else describe_error(error)
+        raise OSError(error.errno, cause, str(path)) from error
+
+
+def numbered(name: str, suffix: str) -> Iterator[str]:
+    """Yield names to try until one is free: `name`, and then `name` with 2, 3 and so on filled into `suffix`."""
+    return (name + suffix.format(number) if number > 1 else name for number in count(1))
 
 
 def discard(path: Path) -> None:

@@ -6,7 +6,6 @@ import os
 import py_compile
 import subprocess
 import sys
-from collections import Counter
 from contextlib import chdir
 from dataclasses import replace
 from pathlib import Path
@@ -198,7 +197,7 @@ def test_a_draft_that_cannot_be_written_leaves_no_file(tmp_path, monkeypatch):
 
 def test_a_file_of_failing_rows_that_excel_holds_open(tmp_path, monkeypatch):
     rows, unlink = pd.DataFrame({"row": [1]}), Path.unlink
-    held = tmp_path / write_failing_rows(rows, "s", tmp_path, Counter())
+    held = tmp_path / write_failing_rows(rows, "s", tmp_path)
 
     def locked(path, missing_ok=False):
         if path == held:
@@ -208,7 +207,7 @@ def test_a_file_of_failing_rows_that_excel_holds_open(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(Path, "unlink", locked)
         remove_earlier_files(tmp_path, ())
-        assert write_failing_rows(rows, "s", tmp_path, Counter()).endswith("s-2.csv")
+        assert write_failing_rows(rows, "s", tmp_path).endswith("s-2.csv")
     remove_earlier_files(tmp_path, ())
     assert list(held.parent.iterdir()) == []
 

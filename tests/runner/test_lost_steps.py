@@ -7,7 +7,7 @@ from behave.runner import the_step_registry
 
 import mlbehave.steps  # noqa: F401
 from mlbehave.runner.bridge import GuardedRegistry
-from mlbehave.runner.features import read_feature
+from mlbehave.runner.feature_files import read_feature
 
 RULE = 'the column "a" should be above 9'
 STEPS = f'Given the data "d"\nThen {RULE}\n'

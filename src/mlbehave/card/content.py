@@ -2,13 +2,13 @@
 
 import copy
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 from pathlib import PurePosixPath, PureWindowsPath
 
 from mlbehave import words
-from mlbehave.assertions.evidence import Evidence
 from mlbehave.card.coverage import coverages
 from mlbehave.fingerprints import Fingerprint
 from mlbehave.release.changes import MAY_BE_EASIER
@@ -21,6 +21,8 @@ from mlbehave.sensitive import WITHHELD
 _FOREIGN_MESSAGE = re.compile("‹.*›")
 #: What tells two columns of one name apart.
 _COPY_NUMBER = re.compile(r" \(\d+\)$")
+#: For a mutation that was stored with no redacted title.
+_GROUP_IN_TITLE = re.compile(r"(rows where .*? is ).*")
 _NOT_RECORDED = "The message is in results.json, since it may quote the data."
 MARKS = {"passed": "Passed", "failed": "Failed", "error": "Error", "accepted": "Accepted", "not run": "Not run"}
 _STARTS_PARAGRAPH = re.compile(r"[-*•|]|\d+[.)] |[A-Z][\w ]{0,24}:( |$)")
@@ -138,31 +140,22 @@ class Reason:
         return ["A hook of the project's own failed."]
 
 
-@dataclass(frozen=True)
-class Identity:
-    """A model, data set or other named file that the run checked."""
-
-    name: str
-    role: str
-    about: list[str]
-    file: Fingerprint
-
-
-def _identities(results: Results, under_test: list[str]) -> list[Identity]:
+def _identities(results: Results, under_test: list[str]) -> list[tuple[str, Fingerprint, list[str]]]:
+    """The models, data sets and other named files that the run checked, as (role, file, lines about it)."""
     uses = {pair for _, scenario in results.scenarios() for pair in scenario.uses.items()}
     found = []
     for file in results.files:
+        role, about = file.role.capitalize(), []
         if file.role == "model":
             role = "Model" if file.name in under_test else "Production model"
-            found.append(Identity(file.name, role, _about_model(results, file.name), file))
-        elif file.role in ("recipe", "transformation", "golden set"):
-            found.append(Identity(file.name, file.role.capitalize(), [], file))
+            about = _about_model(results, file.name)
         elif file.role == "data":
-            is_training = ("training data", file.name) in uses and ("data", file.name) not in uses
-            facts = results.data.get(file.name)
-            about = [f"{words.count(facts.rows, 'row')}, {words.count(len(facts.columns), 'column')}"] if facts else []
-            found.append(Identity(file.name, "Training data" if is_training else "Data", about, file))
-    return sorted(found, key=lambda each: _ROLES.index(each.role))
+            if ("training data", file.name) in uses and ("data", file.name) not in uses:
+                role = "Training data"
+            if facts := results.data.get(file.name):
+                about = [f"{words.count(facts.rows, 'row')}, {words.count(len(facts.columns), 'column')}"]
+        found.append((role, file, about))
+    return [each for role in _ROLES for each in found if each[0] == role]
 
 
 def _about_model(results: Results, name: str) -> list[str]:
@@ -216,7 +209,8 @@ def redacted(results: Results) -> Results:
     unsafe = _unsafe_column_names(results)
     as_quoted = [words.quoted(name) for name in unsafe]
 
-    def public(text: str) -> str:
+    def public(text: str, redactions: Mapping[str, str] = {}) -> str:
+        text = redactions.get(text, text)
         text = _FOREIGN_MESSAGE.sub(WITHHELD, text.partition("Traceback (most recent")[0].strip())
         for name in as_quoted:
             text = text.replace(name, WITHHELD)
@@ -226,17 +220,18 @@ def redacted(results: Results) -> Results:
     for facts in results.models.values():
         facts.inputs = [name for name in facts.inputs if name not in unsafe]
     for fault in (fault for each in results.strength.values() for fault in each.faults):
-        fault.title = public(fault.redacted_title or _redacted_title(fault.title))
+        fault.title = public(fault.redacted_title or _GROUP_IN_TITLE.sub(rf"\1{WITHHELD}", fault.title))
     for _, scenario in results.scenarios():
+        shown = {None, *(scenario.shown_columns or ())}
         for step in scenario.steps:
             if step.message:
                 as_stored = _NOT_RECORDED if step.verdict == "error" else step.message
                 step.message = public(step.redacted_message or as_stored)
             for evidence in step.evidence:
-                _redact(evidence, scenario.shown_columns or (), public)
-                evidence.covers = {
-                    kind: [name for name in columns if name not in unsafe] for kind, columns in evidence.covers.items()
-                }
+                evidence.listings = [each for each in evidence.listings if each.column in shown]
+                evidence.pictures = [each for each in evidence.pictures if each.column in shown]
+                evidence.covers = {kind: [c for c in own if c not in unsafe] for kind, own in evidence.covers.items()}
+                evidence.reword(partial(public, redactions=evidence.redactions))
     return results
 
 
@@ -247,14 +242,3 @@ def _unsafe_column_names(results: Results) -> set[str]:
     unsure = (each.columns for each in results.data.values() if each.may_lack_header)
     found = {name for columns in unsure if asked.isdisjoint(columns) for name in columns}
     return found | {_COPY_NUMBER.sub("", name) for name in found}
-
-
-def _redact(evidence: Evidence, shown: Collection[str], public: Callable[[str], str]) -> None:
-    evidence.listings = [each for each in evidence.listings if each.column is None or each.column in shown]
-    evidence.pictures = [each for each in evidence.pictures if each.column is None or each.column in shown]
-    evidence.reword(lambda text: public(evidence.redactions.get(text, text)))
-
-
-def _redacted_title(title: str) -> str:
-    """Withhold the group in the title of a mutation that was stored with no redacted title."""
-    return re.sub(r"(rows where .*? is ).*", rf"\1{WITHHELD}", title)

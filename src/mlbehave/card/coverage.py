@@ -1,11 +1,10 @@
 """What the scenarios exercised of each model: its inputs by kind of test, and the layers."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 
 from mlbehave import names, words
 from mlbehave.assertions.evidence import LAYERS
-from mlbehave.reporting.results import Results, ScenarioResult, Strength
+from mlbehave.reporting.results import Results, ScenarioResult
 
 KINDS = {
     "cases": "Simple cases",
@@ -19,36 +18,54 @@ ALWAYS_SHOWN = "cases", "invariance", "direction"
 MOST_EMPTY_LINES, MOST_NAMES = 12, 1000
 
 
-@dataclass(frozen=True)
 class Count:
     """How many scenarios cover something, and how many of those failed."""
 
-    scenarios: int
-    failed: int
+    def __init__(self, held_by_scenario: dict[int, bool]) -> None:
+        self.scenarios, self.failed = len(held_by_scenario), list(held_by_scenario.values()).count(False)
 
     def __str__(self) -> str:
         return f"{self.scenarios:,}{f' ({self.failed:,} failed)' * bool(self.failed)}" if self.scenarios else "–"
 
 
-@dataclass(frozen=True)
-class ColumnCoverage:
-    """One line of the coverage table: a column, with a count for each kind of test."""
-
-    column: str
-    is_input: bool
-    counts: list[Count]
-
-
-@dataclass(frozen=True)
 class Coverage:
-    """The coverage of one model. `model` is None for the scenarios that bear on no model."""
+    """The coverage of one model by layer, and as a table of columns by kinds of test. `model` may be None."""
 
-    model: str | None
-    layers: dict[str, Count]
-    kinds: list[str]
-    lines: list[ColumnCoverage]
-    remarks: list[str]
-    strength: Strength | None
+    def __init__(self, results: Results, model: str | None, scenarios: list[ScenarioResult]) -> None:
+        self.model, self.strength = model, results.strength.get(model or "")
+        # For a layer, or a column and a kind: whether each scenario that covers it held.
+        layers: dict[str | None, dict[int, bool]] = defaultdict(dict)
+        cells: dict[str, dict[str, dict[int, bool]]] = defaultdict(dict)
+        facts = results.models.get(model or "")
+        inputs = {names.normalize(name): name for name in facts.inputs} if facts else {}
+        titles = dict(inputs)
+        for n, scenario in enumerate(scenarios):  # A step that ended in an error has no evidence, and covers nothing.
+            for evidence in (each for step in scenario.steps if step.model in (model, None) for each in step.evidence):
+                covered = [layers[evidence.layer]]
+                for kind, column in ((kind, each) for kind, columns in evidence.covers.items() for each in columns):
+                    titles.setdefault(key := names.normalize(column), column)
+                    if kind in KINDS:
+                        covered.append(cells[key].setdefault(kind, {}))
+                for held in covered:
+                    held[n] = held.get(n, True) and evidence.holds
+        kinds = [kind for kind in KINDS if kind in ALWAYS_SHOWN or any(kind in each for each in cells.values())]
+        uncovered = [name for key, name in inputs.items() if not cells[key]]
+        self.layers, self.kinds = {layer: Count(layers[layer]) for layer in LAYERS}, [KINDS[kind] for kind in kinds]
+        #: For each column: its title, whether it is an input, and a count for each of `kinds`.
+        self.lines = [
+            (titles[key], key in inputs or not inputs, [Count(cells[key].get(kind, {})) for kind in kinds])
+            for key in sorted(titles, key=lambda key: not cells[key])
+            if cells[key] or len(uncovered) <= MOST_EMPTY_LINES
+        ]
+        self.remarks = []
+        if uncovered:
+            self.remarks.append(f"No scenario covers {words.listed(uncovered, 'or', MOST_NAMES)}.")
+        if only_as_data := [name for key, name in inputs.items() if cells[key].keys() == {"data"}]:
+            self.remarks.append(f"Only the data is checked for {words.listed(only_as_data, most=MOST_NAMES)}.")
+        if uncovered and facts and facts.gets_every_column:
+            self.remarks.append("It is handed every column, and may not read them all.")
+        if unnamed := len(layers[None]):
+            self.remarks.append(f"Not counted: rules that name no layer, in {words.count(unnamed, 'scenario')}.")
 
 
 def coverages(results: Results) -> list[Coverage]:
@@ -64,47 +81,8 @@ def coverages(results: Results) -> list[Coverage]:
         owners: list[str | None] = [*(_models(scenario) or on_its_data)]
         for owner in owners or [None]:
             members.setdefault(owner, []).append(scenario)
-    return [_coverage(results, model, own) for model, own in members.items()]
+    return [Coverage(results, model, own) for model, own in members.items()]
 
 
 def _models(scenario: ScenarioResult) -> list[str]:
     return list(dict.fromkeys(filter(None, [*(step.model for step in scenario.steps), scenario.uses.get("model")])))
-
-
-def _coverage(results: Results, model: str | None, scenarios: list[ScenarioResult]) -> Coverage:
-    # For a layer, or a column and a kind: whether each scenario that covers it held.
-    layers: dict[str | None, dict[int, bool]] = defaultdict(dict)
-    cells: dict[tuple[str, str], dict[int, bool]] = defaultdict(dict)
-    facts = results.models.get(model or "")
-    inputs = {names.normalize(name): name for name in facts.inputs} if facts else {}
-    titles = dict(inputs)
-    for n, scenario in enumerate(scenarios):  # A step that ended in an error has no evidence, and covers nothing.
-        for evidence in (each for step in scenario.steps if step.model in (model, None) for each in step.evidence):
-            covered = [(column, kind) for kind, columns in evidence.covers.items() for column in columns]
-            titles |= {
-                names.normalize(column): column for column, _ in covered if names.normalize(column) not in titles
-            }
-            for verdicts in [layers[evidence.layer], *(cells[names.normalize(name), kind] for name, kind in covered)]:
-                verdicts[n] = verdicts.get(n, True) and evidence.holds
-    kinds = [kind for kind in KINDS if kind in ALWAYS_SHOWN or any(kind == each for _, each in cells)]
-    kinds_of = {key: {kind for kind in kinds if (key, kind) in cells} for key in titles}
-    uncovered = [name for key, name in inputs.items() if not kinds_of[key]]
-    lines = [
-        ColumnCoverage(title, key in inputs or not inputs, [_count(cells.get((key, kind), {})) for kind in kinds])
-        for key, title in sorted(titles.items(), key=lambda each: not kinds_of[each[0]])
-        if kinds_of[key] or len(uncovered) <= MOST_EMPTY_LINES
-    ]
-    only_as_data = [name for key, name in inputs.items() if kinds_of[key] == {"data"}]
-    remarks = [
-        f"No scenario covers {words.listed(uncovered, 'or', MOST_NAMES)}." * bool(uncovered),
-        f"Only the data is checked for {words.listed(only_as_data, most=MOST_NAMES)}." * bool(only_as_data),
-        "It is handed every column, and may not read them all." * bool(uncovered and facts and facts.gets_every_column),
-        f"Not counted: rules that name no layer, in {words.count(len(layers[None]), 'scenario')}." * bool(layers[None]),
-    ]
-    by_layer = {layer: _count(layers[layer]) for layer in LAYERS}
-    headings, strength = [KINDS[kind] for kind in kinds], results.strength.get(model or "")
-    return Coverage(model, by_layer, headings, lines, list(filter(None, remarks)), strength)
-
-
-def _count(verdicts: dict[int, bool]) -> Count:
-    return Count(len(verdicts), list(verdicts.values()).count(False))

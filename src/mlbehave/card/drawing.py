@@ -21,15 +21,8 @@ from mlbehave.reporting.results import Results
 MOST_PICTURES, MOST_BYTES = 300, 3_000_000
 WIDTH, GROUP_HEIGHT, LONGEST_LABEL = 330, 27, 62
 INK, QUIET, ALLOWED, BOUND = "#1d2733", "#5d6b7a", "#dcf1e3", "#17703a"
-COLOURS = {
-    "broke": "#eba9a7",
-    "good": "#2a6fb0",
-    "all": "#2a6fb0",
-    "own": "#2a6fb0",
-    "bad": "#c5221f",
-    "other": "#9db4cb",
-    "rival": QUIET,
-}
+BLUE, RED = "#2a6fb0", "#c5221f"
+COLOURS = {"broke": "#eba9a7", "good": BLUE, "all": BLUE, "own": BLUE, "bad": RED, "other": "#9db4cb", "rival": QUIET}
 _NO_METADATA = dict.fromkeys(["Date", "Creator", "Format", "Type"])
 _STYLE: Any = {
     "svg.fonttype": "none",
@@ -183,10 +176,9 @@ def _curves(axes: Axes, picture: Picture) -> tuple[float, float]:
 
 def _groups(axes: Axes, picture: Picture) -> tuple[float, float]:
     """Draw a line for each group, with its name above it, where a long one still fits on a phone."""
-    good, bad, baseline, lower, upper, least, most = (
-        _series(picture, role)
-        for role in ("good", "bad", "rival", "lower_bound", "upper_bound", "allowed from", "allowed to")
-    )
+    good, bad, baseline = (_series(picture, role) for role in ("good", "bad", "rival"))
+    lower, upper = _series(picture, "lower_bound"), _series(picture, "upper_bound")
+    least, most = _series(picture, "allowed from"), _series(picture, "allowed to")
     own, places = np.where(np.isnan(good), bad, good), np.arange(len(picture.groups))
     low, high = _limits(own, baseline, lower, upper, least, most, room=0.15)
 
@@ -202,9 +194,9 @@ def _groups(axes: Axes, picture: Picture) -> tuple[float, float]:
         bars(own, ends, color=INK, lw=1.2)
     if len(baseline):
         axes.plot(baseline, places, "o", color=QUIET, markerfacecolor="white", ms=7)
-    axes.plot(good, places, "o", color=COLOURS["good"], ms=5.5)
+    axes.plot(good, places, "o", color=BLUE, ms=5.5)
     if np.isfinite(bad).any():
-        axes.plot(bad, places, "X", color=COLOURS["bad"], ms=7.5, mew=0)
+        axes.plot(bad, places, "X", color=RED, ms=7.5, mew=0)
     for place, name in enumerate(picture.groups):
         _label(axes, low, place - 0.3, name, transform=axes.transData)
     axes.yaxis.set_major_locator(NullLocator())

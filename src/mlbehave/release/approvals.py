@@ -34,9 +34,7 @@ class Approval:
         sides = self.files, results.files
         first, second = ({f.name for f in each if f.may_vary} for each in sides)
         unseen = first ^ second if first <= second or second <= first else set()  # One machine saw more.
-        then, current = (
-            {(f.role, f.name, f.version_key): f.path for f in each if f.name not in unseen} for each in sides
-        )
+        then, current = ({f.key: f.path for f in each if f.name not in unseen} for each in sides)
         files = {(current | then)[key] for key in then.keys() ^ current.keys()}
         return sorted(files) or ["the results"] * (self.results != findings_digest(results))
 
@@ -56,9 +54,8 @@ def read_approval(path: Path) -> Approval:
 
 def latest_by_reviewer(approvals: list[Approval]) -> list[Approval]:
     """Each reviewer's latest approval, however the name was typed."""
-    return list(
-        {names.normalize(each.reviewer): each for each in sorted(approvals, key=lambda each: each.time)}.values()
-    )
+    in_order = sorted(approvals, key=lambda each: each.time)
+    return list({names.normalize(each.reviewer): each for each in in_order}.values())
 
 
 def findings_digest(results: Results) -> str:

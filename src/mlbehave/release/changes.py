@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
@@ -30,18 +30,15 @@ def changes_since(earlier: Results, results: Results, since: str) -> Changes:
         return Changes(since, earlier.started, f"The run in {since} did not get as far as its scenarios.")
     if not results.features:
         return Changes(since, earlier.started, "This run did not get as far as its scenarios.")
-    pairs, gone, new = _paired_scenarios(earlier, results)
+    pairs, gone, new = _paired(list(earlier.scenarios()), list(results.scenarios()), _scenario_keys)
     files = _files_that_differ(earlier, results)
     # What stands behind a service's address cannot be seen.
-    is_new_model = any(file.role in ("model", "recipe", "prepare", "other") for file in files) or any(
-        not file.sha256 for file in results.files
-    )
+    has_service = any(not file.sha256 for file in results.files)
+    is_new_model = has_service or any(file.role in ("model", "recipe", "prepare", "other") for file in files)
     found = [each for pair in pairs for each in _scenario_differences(*pair, is_new_model)]
-    found += [
-        Difference("removed", feature.name, scenario.name, f"The scenario is gone.{_was(scenario)}")
-        for feature, scenario in gone
-        if feature.path not in results.features_left_out
-    ]
+    for feature, scenario in gone:
+        if feature.path not in results.features_left_out:
+            found.append(Difference("removed", feature.name, scenario.name, f"The scenario is gone.{_was(scenario)}"))
     for feature, scenario in new:
         if feature.path not in earlier.features_left_out and scenario.verdict != "not run":
             kind = "added" if scenario.verdict == "passed" else "broken"
@@ -53,11 +50,9 @@ def _files_that_differ(earlier: Results, results: Results) -> list[Fingerprint]:
     """The files whose hashes differ, and, if both runs were whole, those that only one of them read."""
     then, now = ({(file.role, file.name): file for file in each.files} for each in (earlier, results))
     are_whole = not any(each.features_left_out or each.standings["not run"] for each in (earlier, results))
-    return [
-        file
-        for key, file in (then | now).items()
-        if (then[key].version_key != now[key].version_key if key in then and key in now else are_whole)
-    ]
+    compared_names = then.keys() | now.keys() if are_whole else then.keys() & now.keys()
+    same = {file.key for file in then.values()} & {file.key for file in now.values()}
+    return [file for name, file in (then | now).items() if name in compared_names and file.key not in same]
 
 
 def _scenario_differences(then: FeatureScenario, now: FeatureScenario, is_new_model: bool) -> list[Difference]:
@@ -88,8 +83,7 @@ def _scenario_edits(before: ScenarioResult, after: ScenarioResult) -> Iterator[D
         earlier = f", and was until {before.waiver.until}" if before.waiver else ""
         yield _difference("loosened", note=f"A failure is now accepted until {after.waiver.until}{earlier}.")
     whens = dict([*_last_whens(before), *_last_whens(after)])
-    keys = [lambda step: (whens[id(step)], _exact_key(step)), _exact_key, _wording_key, _shape_key, _topic_key]
-    pairs, gone, new = _paired(before.steps, after.steps, keys)
+    pairs, gone, new = _paired(before.steps, after.steps, lambda step: _step_keys(step, whens[id(step)]))
     places = {id(step): n for n, pair in enumerate(pairs) for step in pair}
     # More rows can water down a metric or a share. They are harder only for a rule about every row.
     thens = (_demands(step) for step in after.steps if step.kind == "then")
@@ -121,11 +115,8 @@ def _step_edits(old: StepResult, step: StepResult, more_rows: str) -> Iterator[D
 
 def _table_edits(old: StepResult, step: StepResult, more_rows: str) -> Iterator[Difference]:
     then, now = (Counter(f"({', '.join(row)})" for row in each.table or ()) for each in (old, step))
-    moves = [
-        f"{verb} {words.listed(lines.elements(), most=5, show=str)}"
-        for verb, lines in (("lost", then - now), ("gained", now - then))
-        if lines
-    ]
+    moved = {"lost": then - now, "gained": now - then}
+    moves = [f"{verb} {words.listed(lines.elements(), most=5, show=str)}" for verb, lines in moved.items() if lines]
     if moves:
         kind = "changed" if step.kind != "given" or len(moves) > 1 else "loosened" if then > now else more_rows
         yield _difference(kind, note=f"The table under “{step.text.rstrip(':')}” {', and '.join(moves)}.")
@@ -152,46 +143,37 @@ def _steps_above(step: StepResult, scenario: ScenarioResult, places: dict[int, i
     return [places[id(each)] for each in above if each.kind != "then" and id(each) in places]
 
 
-def _paired_scenarios(
-    before: Results, after: Results
-) -> tuple[list[tuple[FeatureScenario, FeatureScenario]], list[FeatureScenario], list[FeatureScenario]]:
-    """Match the scenarios of two runs, even if they were renamed, moved or edited."""
-
-    def steps(key: Callable[[StepResult], Hashable]) -> Callable[[FeatureScenario], Hashable]:
-        return lambda each: tuple(map(key, each[1].steps))
-
-    def named(key: Callable[[FeatureScenario], Hashable]) -> Callable[[FeatureScenario], Hashable]:
-        return lambda each: (_title(each[1]), key(each))
-
-    def own_steps(each: FeatureScenario) -> Hashable:
-        return each[0].path, *(_exact_key(step) for step in each[1].steps if not step.in_background)
-
-    keys = [
-        named(steps(_exact_key)),
-        named(own_steps),
-        named(steps(_shape_key)),
-        named(lambda each: each[0].path),
-        named(lambda each: each[0].name),
-        steps(_exact_key),
-        steps(_shape_key),
-    ]
-    return _paired(list(before.scenarios()), list(after.scenarios()), keys)
+def _scenario_keys(found: FeatureScenario) -> list[Hashable]:
+    """The keys that match a scenario with one of another run, even if it was renamed, moved or edited. Best first."""
+    feature, scenario = found
+    title = re.sub(r" -- @\d+\.\d+.*", "", scenario.name)  # Its place in the Examples moves when a row is added.
+    exact, shape = tuple(map(_exact_key, scenario.steps)), tuple(map(_shape_key, scenario.steps))
+    own_steps = feature.path, *(_exact_key(step) for step in scenario.steps if not step.in_background)
+    return [*((title, each) for each in (exact, own_steps, shape, feature.path, feature.name)), exact, shape]
 
 
 def _paired(
-    before: Sequence[T], after: Sequence[T], keys: Iterable[Callable[[T], Hashable]]
+    before: Sequence[T], after: Sequence[T], keys_of: Callable[[T], list[Hashable]]
 ) -> tuple[list[tuple[T, T]], list[T], list[T]]:
     """Return the pairs, what is gone and what is new. Each key matches what the keys before it left over."""
+    keys = {id(each): keys_of(each) for each in (*before, *after)}
     pairs, gone, new = [], list(before), list(after)
-    for key in keys:
+    for rank in range(max(map(len, keys.values()), default=0)):
         waiting = defaultdict(list)
         for each in reversed(new):
-            waiting[key(each)].append(each)
-        found = [(each, waiting[key(each)].pop()) for each in gone if waiting[key(each)]]
+            waiting[keys[id(each)][rank]].append(each)
+        found = [(each, alike.pop()) for each in gone if (alike := waiting[keys[id(each)][rank]])]
         taken = {id(each) for pair in found for each in pair}
         pairs += found
         gone, new = ([each for each in side if id(each) not in taken] for side in (gone, new))
     return pairs, gone, new
+
+
+def _step_keys(step: StepResult, when: Hashable) -> list[Hashable]:
+    """The keys that match a step with one of another run, from the same words under the same When to the same topic."""
+    exact, demands = _exact_key(step), _demands(step)
+    topic = (_sentence(step), demands and demands.get("about")) if _sentence(step) else id(step)
+    return [(when, exact), exact, _wording_key(step), _shape_key(step), topic]
 
 
 def _wording_key(step: StepResult) -> Hashable:
@@ -209,18 +191,8 @@ def _shape_key(step: StepResult) -> Hashable:
     return step.kind, *(names.normalize(each.value) for each in tokens if each.kind != "number" and each.value != "%")
 
 
-def _title(scenario: ScenarioResult) -> str:
-    """A scenario's name without its place in the Examples, which moves when a row is added."""
-    return re.sub(r" -- @\d+\.\d+.*", "", scenario.name)
-
-
 def _sentence(step: StepResult) -> object:
     return next((each.sentence for each in CATALOGUE.readings(step.kind, step.text)), None)
-
-
-def _topic_key(step: StepResult) -> Hashable:
-    demands = _demands(step)
-    return (_sentence(step), demands and demands.get("about")) if _sentence(step) else id(step)
 
 
 def _demands(step: StepResult) -> Demands | None:

@@ -32,14 +32,17 @@ def decide(results: Results, settings: Settings, defines: Mapping[str, str], set
     if not results.problems and results.verdict != "running":  # A run that broke off read only some of its files.
         missing += stale_files(results, settings, as_named=True, also=settings_files)
         missing += changed_defines(results, defines)
-    stored, remarks = _stored_approvals(settings.root)
+    stored, remarks = [], []
+    for path in sorted((settings.root / FOLDER).glob("*.json")):
+        try:
+            stored.append(read_approval(path))
+        except CannotJudge as error:
+            remarks.append(f"Not counted: {error}")
     current = latest_by_reviewer([each for each in stored if not each.differences(results)])
     if len(current) < settings.required_approvals:
-        needed = words.count(settings.required_approvals, "reviewer")
+        asked = f"The settings ask for the approval of {words.count(settings.required_approvals, 'reviewer')}."
         so_far = f"Only {words.listed((each.reviewer for each in current), show=str)}" if current else "Nobody"
-        missing.append(
-            f"The settings ask for the approval of {needed}. {so_far} approved this run: see `mlbehave approve`."
-        )
+        missing.append(f"{asked} {so_far} approved this run: see `mlbehave approve`.")
         remarks += [
             f"{each.reviewer} approved on {each.time[:10]}, but since then there are changes in "
             f"{words.listed(each.differences(results), most=5, show=str)}."
@@ -52,9 +55,8 @@ def decide(results: Results, settings: Settings, defines: Mapping[str, str], set
 def objections(results: Results) -> list[str]:
     """The reasons, in the results alone, not to release: an incomplete run, and scenarios that did not pass."""
     places = {id(scenario): f"{feature.path}:{scenario.line}" for feature, scenario in results.scenarios()}
-    stopped = [
-        f"{words.quoted(each.name)} {what} ({places[id(each)]})." for each, what in blocking_scenarios(results, today())
-    ]
+    blocking = blocking_scenarios(results, today())
+    stopped = [f"{words.quoted(each.name)} {what} ({places[id(each)]})." for each, what in blocking]
     return [*incomplete_reasons(results), *stopped]
 
 
@@ -99,11 +101,10 @@ def incomplete_reasons(results: Results) -> list[str]:
     if not (scenarios := [scenario for _, scenario in results.scenarios()]):
         return ["No scenario ran."]
     found = []
-    if skipped := sum(map(_is_cut_short, scenarios)):
+    unbroken = (each for each in scenarios if each.verdict != "error")
+    if skipped := sum("not run" in (each.verdict, *(step.verdict for step in each.steps)) for each in unbroken):
         options = {"tags": "the tags", "names": "the name"}
-        chosen = [
-            f"{noun} {words.quoted(each)}" for key, noun in options.items() for each in results.command.get(key, [])
-        ]
+        chosen = [f"{options[key]} {words.quoted(each)}" for key in options for each in results.command.get(key, [])]
         cause = f" The run was limited to {words.listed(chosen, show=str)}." if chosen else ""
         found.append(f"{skipped:,} of {words.count(len(scenarios), 'scenario')} did not run.{cause}")
     if results.features_left_out:
@@ -111,23 +112,6 @@ def incomplete_reasons(results: Results) -> list[str]:
     if results.suite is None:
         found.append("The run did not record whether it read every feature file.")
     return found
-
-
-def _is_cut_short(scenario: ScenarioResult) -> bool:
-    return scenario.verdict == "not run" or (
-        scenario.verdict != "error" and any(step.verdict == "not run" for step in scenario.steps)
-    )
-
-
-def _stored_approvals(root: Path) -> tuple[list[Approval], list[str]]:
-    """The stored approvals, and a remark on each file that cannot be read."""
-    approvals, remarks = [], []
-    for path in sorted((root / FOLDER).glob("*.json")):
-        try:
-            approvals.append(read_approval(path))
-        except CannotJudge as error:
-            remarks.append(f"Not counted: {error}")
-    return approvals, remarks
 
 
 def _described(file: Fingerprint) -> str:

@@ -20,6 +20,8 @@ from mlbehave.storage import as_dataclass, read_json, write_json
 
 STRENGTH_FILE = Path("artifacts/strength.json")
 STRENGTH_FORMAT, STRENGTH_VERSION = "mlbehave strength", 1
+_DOCUMENT_ENDINGS = {".feature", ".md", ".rst", ".html", ".ipynb", ".log", ".pdf", ".docx"}
+_OWN_OUTPUTS = RESULTS_FILE, STRENGTH_FILE, approvals.FOLDER, exports.FOLDER
 
 
 @dataclass
@@ -48,28 +50,21 @@ def store_strength(strengths: dict[str, Strength], files: list[Fingerprint], roo
 
 def add_strength(results: Results, root: Path) -> None:
     """Add to the results each stored score whose files are unchanged, and whose scenarios passed in this run."""
-    used = {(each.role, each.name, each.version_key) for each in results.files}
+    used = {each.key for each in results.files}
     passed = {None, *(each.name for _, each in results.scenarios() if each.verdict == "passed")}
     with suppress(CannotJudge):  # `mlbehave strength` says what is wrong with it, and a run does not depend on it.
         results.strength = {
             name: each.strength
             for name, each in _read_strength(root).models.items()
-            if all((file.role, file.name, file.version_key) in used for file in each.files)
+            if all(file.key in used for file in each.files)
             and all(fault.noticed_by in passed for fault in each.strength.faults)
         }
 
 
 def _read_strength(root: Path) -> StrengthFile:
-    path = root / STRENGTH_FILE
-    return (
-        as_dataclass(read_json(path, STRENGTH_FORMAT, STRENGTH_VERSION, "a measured strength"), StrengthFile, path)
-        if path.exists()
-        else StrengthFile()
-    )
-
-
-_DOCUMENT_ENDINGS = {".feature", ".md", ".rst", ".html", ".ipynb", ".log", ".pdf", ".docx"}
-_OWN_OUTPUTS = RESULTS_FILE, STRENGTH_FILE, approvals.FOLDER, exports.FOLDER
+    if not (path := root / STRENGTH_FILE).exists():
+        return StrengthFile()
+    return as_dataclass(read_json(path, STRENGTH_FORMAT, STRENGTH_VERSION, "a measured strength"), StrengthFile, path)
 
 
 def stale_files(results: Results, settings: Settings, as_named: bool, also: Iterable[Path] = ()) -> Iterator[str]:
@@ -86,9 +81,8 @@ def stale_files(results: Results, settings: Settings, as_named: bool, also: Iter
             if isinstance(other, str) or digest_of(other) != file.sha256:
                 yield (
                     f"The run checked {file.path} as the {file.role} {words.quoted(file.name)}, but that name stands "
-                    f"for {other if isinstance(other, str) else display_path(other, root)}. "
-                    "Run behave on that, or release "
-                    f'the one that was checked with -D "{file.role}.{file.name}={file.path}".'
+                    f"for {other if isinstance(other, str) else display_path(other, root)}. Run behave on that, or "
+                    f'release the one that was checked with -D "{file.role}.{file.name}={file.path}".'
                 )
         elif file.sha256 and (found := digest_of(_location(file, settings))) != file.sha256:
             what = f" (the {file.role} {words.quoted(file.name)})" if file.name != file.path else ""
@@ -99,7 +93,8 @@ def stale_files(results: Results, settings: Settings, as_named: bool, also: Iter
     for folder, mark in results.folders.items():
         if listing_digest(root / folder, root) != mark:
             yield f"The project's code looked through the folder {folder}, which holds other files now."
-    yield from _unwatched_changes(results, root)
+    if results.unwatched_until_ns and any(file.path.endswith(".py") for file in results.files if file.role != "steps"):
+        yield from _unwatched_changes(results, results.unwatched_until_ns, root)
     used = {(file.role, file.name) for file in results.files}
     for role, name in settings.must_be_used:
         if (role, name) not in used:
@@ -161,28 +156,15 @@ def _holds_packages(folder: Path) -> bool:
     return is_environment or folder.name in ("site-packages", "node_modules")
 
 
-def _changed_since(time_ns: int, root: Path) -> list[Path]:
-    entered: set[Path] = set()
-
-    def is_new(folder: Path) -> bool:
-        if folder.resolve() in entered:  # Links may lead in a circle.
-            return False
-        entered.add(folder.resolve())
-        return True
-
-    states = ((Path(each), each.stat()) for each in walk(root, is_new) if each.is_file())
-    changed = (path for path, state in states if max(state.st_mtime_ns, state.st_ctime_ns) > time_ns)
-    return sorted(path for path in changed if may_be_input(path, root))
-
-
-def _unwatched_changes(results: Results, root: Path) -> Iterator[str]:
-    """If the run could not see what the project's functions read, object to every file saved since."""
-    if results.unwatched_until_ns and any(file.path.endswith(".py") for file in results.files if file.role != "steps"):
-        hashed = {root / file.path for file in results.files}
-        for path in _changed_since(results.unwatched_until_ns, root):
-            if hashed.isdisjoint((path, *path.parents)):
-                name = display_path(path, root)
-                yield f"{name} was saved after the run, whose code may have read it. Run behave again."
+def _unwatched_changes(results: Results, since_ns: int, root: Path) -> Iterator[str]:
+    """Object to every file saved since a run that could not see what the project's functions read."""
+    hashed, first_ways = {root / file.path for file in results.files}, dict[Path, Path]()
+    # Links may lead in a circle, so a folder is entered only by the first way that leads to it.
+    entries = walk(root, lambda folder: first_ways.setdefault(folder.resolve(), folder) is folder)
+    for path in sorted(Path(each) for each in entries if each.is_file()):
+        is_newer = max(path.stat().st_mtime_ns, path.stat().st_ctime_ns) > since_ns
+        if is_newer and may_be_input(path, root) and hashed.isdisjoint((path, *path.parents)):
+            yield f"{display_path(path, root)} was saved after the run, whose code may have read it. Run behave again."
 
 
 def _redirected_to(file: Fingerprint, results: Results, settings: Settings) -> Path | str | None:

@@ -26,7 +26,7 @@ class Console:
     def _styled(self, text: str, style: str) -> str:
         return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if self._coloured and style in _STYLES else text
 
-    def _print(self, text: str = "") -> None:
+    def print(self, text: str = "") -> None:
         encoding = self._stream.encoding or "utf-8"
         with suppress(OSError):  # `behave | head`, or a log on a full disk, still gets its verdict.
             print(text.encode(encoding, "backslashreplace").decode(encoding), file=self._stream, flush=True)
@@ -34,13 +34,13 @@ class Console:
     def scenario(self, feature: FeatureResult, scenario: ScenarioResult) -> None:
         if feature is not self._feature:
             self._feature, self._background = feature, set()
-            self._print(f"\n{self._styled(f'Feature: {words.printable(feature.name)}', 'title')}")
+            self.print(f"\n{self._styled(f'Feature: {words.printable(feature.name)}', 'title')}")
         for step in scenario.steps:
             if step.in_background and step.kind != "then" and (step.line, step.text) not in self._background:
                 self._background.add((step.line, step.text))
                 self._print_sentence(step, "  ")
         place = self._styled(f"# {feature.path}:{scenario.line}", "quiet")
-        self._print(f"\n  {self._styled(f'Scenario: {words.printable(scenario.name)}', 'title')}  {place}")
+        self.print(f"\n  {self._styled(f'Scenario: {words.printable(scenario.name)}', 'title')}  {place}")
 
     def step(self, step: StepResult) -> None:
         if step.in_background and step.kind != "then" and step.verdict == "passed":
@@ -50,71 +50,59 @@ class Console:
             first, *rest = step_lines(step) or [""]
             style = "quiet" if step.verdict == "passed" else ""
             mark = self._styled(_MARKS[step.verdict].ljust(7), step.verdict)
-            self._print(f"      {mark} {self._styled(first, style)}".rstrip())
+            self.print(f"      {mark} {self._styled(first, style)}".rstrip())
             for line in rest:
-                self._print(f"{'':14}{self._styled(line, style)}")
+                self.print(f"{'':14}{self._styled(line, style)}")
 
     def _print_sentence(self, step: StepResult, indent: str) -> None:
-        self._print(f"{indent}{step.keyword} {words.printable(step.text)}")
+        self.print(f"{indent}{step.keyword} {words.printable(step.text)}")
         table = [[words.printable(cell) for cell in row] for row in step.table or []]
         for line in _aligned([["", *row, ""] for row in table[:MOST_LINES]], " | "):
-            self._print(f"{indent} {line}")
+            self.print(f"{indent} {line}")
         if len(table) > MOST_LINES:
-            self._print(f"{indent}  and {words.count(len(table) - MOST_LINES, 'more line')}")
+            self.print(f"{indent}  and {words.count(len(table) - MOST_LINES, 'more line')}")
 
     def waiver(self, scenario: ScenarioResult) -> None:
         for line in waiver_lines(scenario):
-            self._print(f"    {self._styled(line, 'accepted')}")
+            self.print(f"    {self._styled(line, 'accepted')}")
 
     def problems(self, problems: list[str]) -> None:
         for problem in problems:
             first, *rest = problem.splitlines()
-            self._print("\n".join([f"\n{self._styled('ERROR', 'error')} {first}", *(f"      {line}" for line in rest)]))
+            self.print("\n".join([f"\n{self._styled('ERROR', 'error')} {first}", *(f"      {line}" for line in rest)]))
 
     def summary(self, results: Results, seconds: float) -> None:
         not_passed = [(feature, each) for feature, each in results.scenarios() if each.verdict in ("failed", "error")]
-        self._print()
+        self.print()
         for feature, scenario in not_passed:
             mark = self._styled(_MARKS[scenario.standing].ljust(6), scenario.standing)
-            self._print(f"{mark} {feature.path}:{scenario.line}  {words.printable(scenario.name)}")
+            self.print(f"{mark} {feature.path}:{scenario.line}  {words.printable(scenario.name)}")
         counts = results.standings
         kinds = ["passed", "failed", *(kind for kind in ("accepted", "error", "not run") if counts[kind])]
         parts = [count_text(counts[kind], kind) for kind in kinds]
         if not_passed:
-            self._print()
+            self.print()
         verdict = self._styled(results.verdict.upper(), results.verdict)
-        self._print(f"{verdict}. Scenarios: {', '.join(parts)}, in {seconds:.1f} s.")
-
-    def remarks(self, remarks: list[str]) -> None:
-        for remark in remarks:
-            self._print(remark)
+        self.print(f"{verdict}. Scenarios: {', '.join(parts)}, in {seconds:.1f} s.")
 
 
 class ProgressBar:
     """A progress bar, shown only on a terminal and only once a step has taken a while."""
 
     def __init__(self, stream: TextIO, doing: str = "predicting", unit: str = " rows") -> None:
-        self._doing, self._unit = doing, unit
-        self._stream = stream if stream and stream.isatty() else None
+        self._is_shown = stream and stream.isatty()
+        self._style: dict[str, Any] = {"desc": f"    {doing}", "unit": unit, "leave": False, "file": stream}
         self._bar: Any = None
         self._since = time.monotonic()
 
     def __call__(self, done: int, total: int) -> None:
-        if self._stream is None or time.monotonic() - self._since < PATIENCE_SECONDS:
+        if not self._is_shown or time.monotonic() - self._since < PATIENCE_SECONDS:
             return
         if self._bar is None or total != self._bar.total or done < self._bar.n:
             from tqdm import tqdm
 
             self._close()
-            self._bar = tqdm(
-                desc=f"    {self._doing}",
-                total=total,
-                initial=done,
-                unit=self._unit,
-                unit_scale=total > 1000,
-                leave=False,
-                file=self._stream,
-            )
+            self._bar = tqdm(total=total, initial=done, unit_scale=total > 1000, **self._style)
         self._bar.update(done - self._bar.n)
 
     def clear(self) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import codecs
 import re
-from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from xml.etree import ElementTree
 
 from mlbehave import words
-from mlbehave.storage import atomic_write, naming_write_errors
+from mlbehave.storage import atomic_write, naming_write_errors, numbered
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,19 +36,21 @@ def remove_earlier_files(root: Path, in_use: Collection[str]) -> None:
             _note_written(file.name, root)
 
 
-def write_failing_rows(rows: pd.DataFrame, scenario: str, root: Path, name_counts: Counter[str]) -> str:
-    """Write the rows to a new CSV file and return its path. `name_counts` counts the names tried in this run."""
+def write_failing_rows(rows: pd.DataFrame, scenario: str, root: Path) -> str:
+    """Write the rows to a new CSV file and return its path."""
     import pyarrow as pa
+    import pyarrow.compute as pc
     import pyarrow.csv
 
-    name = words.slug(scenario) or "scenario"
-    while True:
-        name_counts[name] += 1
-        path = FOLDER / (f"{name}-{name_counts[name]}.csv" if name_counts[name] > 1 else f"{name}.csv")
-        if not (root / path).exists():
-            break
+    def escaped(column: pd.Series) -> Any:
+        if column.dtype.kind in "iufbM":
+            return pa.array(column)
+        return pc.replace_substring_regex(pa.array(column.astype("string"), pa.large_string()), _FORMULA, r"'\1")
+
+    paths = (FOLDER / f"{name}.csv" for name in numbered(words.slug(scenario) or "scenario", "-{}"))
+    path = next(each for each in paths if not (root / each).exists())
     headings = [re.sub(_FORMULA, r"'\1", str(heading)) for heading in rows.columns]
-    table = pa.table([_escaped_cells(column) for _, column in rows.items()], names=headings)
+    table = pa.table([escaped(column) for _, column in rows.items()], names=headings)
     with atomic_write(root / path) as draft, draft.open("wb") as file:
         file.write(codecs.BOM_UTF8)  # Without it, Excel garbles accents.
         pyarrow.csv.write_csv(table, file)
@@ -74,12 +75,3 @@ def write_junit_problems(problems: list[str], folder: Path) -> None:
 def _note_written(name: str, root: Path) -> None:
     with naming_write_errors(root / _WRITTEN), (root / _WRITTEN).open("a", encoding="utf-8") as written:
         print(name, file=written)
-
-
-def _escaped_cells(column: pd.Series) -> Any:
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
-    if column.dtype.kind in "iufbM":
-        return pa.array(column)
-    return pc.replace_substring_regex(pa.array(column.astype("string"), pa.large_string()), _FORMULA, r"'\1")

@@ -241,21 +241,17 @@ def load_results(path: str | Path) -> Results:
     for (_, scenario), old in zip(results.scenarios(), old_scenarios, strict=True):
         for step, old_step in zip(scenario.steps, old["steps"], strict=True):
             for evidence, old_evidence in zip(step.evidence, old_step.get("evidence", ()), strict=True):
-                shown = scenario.shown_columns
-                _add_redactions(
-                    evidence, _guessed_quotes(evidence) if shown is None else _stored_quotes(old_evidence, shown)
-                )
+                if scenario.shown_columns is None:
+                    _add_redactions(evidence, _guessed_quotes(evidence))
+                else:  # Release 0.1.0 stored `quotes`.
+                    hidden = (q for q in old_evidence.get("quotes", ()) if q["column"] not in scenario.shown_columns)
+                    _add_redactions(evidence, {quote["text"]: quote["instead"] for quote in hidden})
     return results
 
 
 def as_stored(results: Results, name: str | Path) -> Results:
     """A copy of the results as they would be read back from JSON. `name` stands for them in an error."""
     return as_dataclass(json.loads(as_json(results)), Results, name)
-
-
-def _stored_quotes(stored: dict[str, Any], shown: list[str]) -> dict[str, str]:
-    """The pieces of text to redact, each with its replacement, from the `quotes` that release 0.1.0 stored."""
-    return {each["text"]: each["instead"] for each in stored.get("quotes", ()) if each["column"] not in shown}
 
 
 def _guessed_quotes(evidence: Evidence) -> dict[str, str]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from functools import partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -69,19 +68,18 @@ class SentenceMatcher(Matcher):  # type: ignore[misc]
         readings = CATALOGUE.readings(self._sentence.kind, step_text)
         if not readings or readings[0].sentence is not self._sentence:
             return None
-        return Match(wraps(self.func)(lambda context: _run(context, self._sentence.kind, step_text)), [])
+        return Match(wraps(self.func)(lambda context: self._run(context, step_text)), [])
 
-
-def _run(context: Any, kind: str, text: str) -> None:
-    if context.text:
-        raise CannotJudge("This step takes no block of text, so the one under it would be ignored. Remove it.")
-    scenario, table = scenario_of(context), context.table
-    earlier = len(scenario.evidence)
-    try:
-        scenario.run(kind, text, table_of(table))
-    except RuleBroken as broken:
-        broken.args = ("\n".join(line for each in scenario.evidence[earlier:] for line in evidence_lines(each)),)
-        raise
+    def _run(self, context: Any, text: str) -> None:
+        if context.text:
+            raise CannotJudge("This step takes no block of text, so the one under it would be ignored. Remove it.")
+        scenario = scenario_of(context)
+        earlier = len(scenario.evidence)
+        try:
+            scenario.run(self._sentence.kind, text, table_of(context.table))
+        except RuleBroken as broken:
+            broken.args = ("\n".join(line for each in scenario.evidence[earlier:] for line in evidence_lines(each)),)
+            raise
 
 
 def table_of(table: Any) -> StepTable | None:
@@ -98,14 +96,6 @@ def lacks_a_then(scenario: Any) -> str | None:
     return None
 
 
-@dataclass
-class _Progress:
-    """The `Scenario` behind one of behave's, and how many of its steps have begun."""
-
-    scenario: Scenario
-    steps_begun: int = 0
-
-
 def scenario_of(context: Any) -> Scenario:
     """Return the scenario that a step written with behave's own decorators is part of."""
     from mlbehave.project.setup import Setup
@@ -114,36 +104,31 @@ def scenario_of(context: Any) -> Scenario:
     if problem := lacks_a_then(context.scenario):
         raise CannotJudge(problem)
     steps = list(context.scenario.all_steps)
-    if "mlbehave_progress" not in context:
+    if (scenario := started_scenario(context)) is None:
         project = _project(context)
         project.scorer.begin_scenario()
         setup = Setup(project, quoted_texts(steps), recorded=recorded_values_of(context.scenario, project).fresh_copy())
-        context.mlbehave_progress = _Progress(Scenario(setup))
-    progress: _Progress = context.mlbehave_progress
+        context.mlbehave_scenario = scenario = Scenario(setup)
     # A project's own steps may not have come this way, yet a When after their Then starts again too.
     current = next((n for n, step in enumerate(steps) if step.status == Status.untested), len(steps) - 1)
-    unseen, progress.steps_begun = steps[progress.steps_begun : current + 1], current + 1
-    for step in unseen:
-        progress.scenario.begin(step.step_type)
-    return progress.scenario
+    for step in steps[getattr(context, "mlbehave_steps_begun", 0) : current + 1]:
+        scenario.begin(step.step_type)
+    context.mlbehave_steps_begun = current + 1
+    return scenario
 
 
 def recorded_values_of(scenario: Any, project: Project) -> RecordedValues:
     """Return a scenario's recorded values. They go by its name and row of examples, which stay if others move."""
     from mlbehave.project.records import RecordedValues
 
-    def of_each_scenario() -> dict[int, tuple[Any, RecordedValues]]:
-        found, seen = {}, Counter[str]()
+    known = project.cached(("recorded values", id(scenario.feature)), dict[int, tuple[Any, RecordedValues]])
+    if id(scenario) not in known:  # It is the first of its feature, or a hook has added it.
+        seen = Counter[str]()
         for each in scenario.feature.walk_scenarios():
             name = f"{each.parent.name} ({', '.join(each._row.cells)})" if each._row else each.name.strip()
             seen[name] += 1
             name += f" ({seen[name]})" * (seen[name] > 1)
-            found[id(each)] = each, RecordedValues(project.display_path(Path(each.filename)), name)
-        return found
-
-    known = project.cached(("recorded values", id(scenario.feature)), dict[int, tuple[Any, RecordedValues]])
-    if id(scenario) not in known:  # It is the first of its feature, or a hook has added it.
-        known.update(of_each_scenario() | known)
+            known.setdefault(id(each), (each, RecordedValues(project.display_path(Path(each.filename)), name)))
     return known[id(scenario)][1]
 
 
@@ -152,7 +137,7 @@ def quoted_texts(steps: Iterable[Any]) -> frozenset[str]:
 
 
 def started_scenario(context: Any) -> Scenario | None:
-    return context.mlbehave_progress.scenario if "mlbehave_progress" in context else None
+    return getattr(context, "mlbehave_scenario", None)
 
 
 def keep_project(context: Any, project: Project) -> None:
@@ -252,10 +237,8 @@ class GuardedRegistry:
     def is_step(self, text: str, only_spelling: bool) -> bool:
         """Whether the text is a known step but for small slips, or with `only_spelling` but for its spelling."""
         text = text.strip()
-        matchers = (matcher for kind in self.steps.values() for matcher in kind)
-        return any(m.match(text) for m in matchers) or any(
-            corrected(CATALOGUE, kind, text, only_spelling) for kind in KINDS
-        )
+        fits = any(matcher.match(text) for kind in self.steps.values() for matcher in kind)
+        return fits or any(corrected(CATALOGUE, kind, text, only_spelling) for kind in KINDS)
 
 
 def _is_loose(match: Any, text: str) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,12 @@ from mlbehave.errors import CannotJudge, Problem
 from mlbehave.grammar.gherkin import Cursor, cursor_between
 from mlbehave.lint import DryProject, Linter
 from mlbehave.project.project import Project, ResourceCache
-from mlbehave.reporting.results import FeatureResult, Results, ScenarioResult, StepResult
+from mlbehave.reporting.results import Results
 from mlbehave.runner.bridge import quoted_texts, table_of
 from mlbehave.runner.configuration import SETTINGS_FILES, SHARED_FILES, project_settings, settings_with
-from mlbehave.runner.features import select_scenarios
-from mlbehave.runner.in_process import layout_of, loaded_session, session_in_process
-from mlbehave.runner.opened_files import FileChangeDetector
+from mlbehave.runner.feature_files import select_scenarios
+from mlbehave.runner.in_process import LocalSession, loaded_session, session_in_process
+from mlbehave.runner.opened_files import FileChanges
 from mlbehave.runner.recorder import Recorder
 from mlbehave.runner.session import NOTHING_RAN, Session
 from mlbehave.settings import RUNNER, SETTINGS_FILE, Settings
@@ -57,29 +58,21 @@ def check_project(root: Path, paths: list[Path], defines: dict[str, str]) -> tup
 
 def _step_problems(scenarios: list[Any], session: Session, project: DryProject | None) -> list[tuple[str, Problem]]:
     """The problems in the scenarios' steps, each with its file, in the order of the lines."""
-    found = {
-        (Path(each.filename).as_posix(), problem)
-        for each in scenarios
-        for problem in _scenario_problems(each, session, project)
-    }
+    found, registry = set(), session.step_registry
+    for scenario in filterfalse(registry.is_plain_behave, scenarios):
+        file, linter = Path(scenario.filename).as_posix(), Linter(project, quoted_texts(scenario.all_steps))
+        for step in scenario.all_steps:
+            if error := registry.problem(step, scenario):
+                found.add((file, Problem.of(step.line, error)))
+            for problem in linter.step(step.line, step.step_type, step.name, table_of(step.table)):
+                found.add((file, problem))
     return sorted(found, key=lambda each: (each[0], each[1].line, each[1].message))
-
-
-def _scenario_problems(scenario: Any, session: Session, project: DryProject | None) -> Iterator[Problem]:
-    if session.step_registry.is_plain_behave(scenario):
-        return
-    steps = list(scenario.all_steps)
-    linter = Linter(project, quoted_texts(steps))
-    for step in steps:
-        if error := session.step_registry.problem(step, scenario):
-            yield Problem.of(step.line, error)
-        yield from linter.step(step.line, step.step_type, step.name, table_of(step.table))
 
 
 @contextmanager
 def open_project(root: Path, defines: dict[str, str]) -> Iterator["OpenProject"]:
     """Load a project, and hold it open for the editor."""
-    cache, opened = ResourceCache(), FileChangeDetector(root)
+    cache, opened = ResourceCache(), FileChanges(root)
     for name in (*SETTINGS_FILES, *SHARED_FILES):
         cache.watch(root / name)
     with opened.watching(), loaded_session(root) as session:
@@ -89,11 +82,10 @@ def open_project(root: Path, defines: dict[str, str]) -> Iterator["OpenProject"]
 class OpenProject:
     """A project held open, to check and run text that is not saved yet. It writes no file."""
 
-    def __init__(self, settings: Settings, session: Session, cache: ResourceCache, opened: FileChangeDetector) -> None:
-        self.settings, self.layout = settings, layout_of(session)
-        self._session, self._cache, self._opened = session, cache, opened
+    def __init__(self, settings: Settings, session: LocalSession, cache: ResourceCache, opened: FileChanges) -> None:
+        self.settings, self.session, self._cache, self._opened = settings, session, cache, opened
         self._hooks, self._ran_own_code = Path(session.base_dir, session.config.environment_file).absolute(), False
-        for path in self.layout.steps, self._hooks:
+        for path in session.steps_folder, self._hooks:
             cache.watch(path)
         # What is under the cursor runs, whatever the settings would pass over.
         session.config.name, session.config.stop = None, False
@@ -111,51 +103,26 @@ class OpenProject:
         return DryProject(self.settings, None, self._cache)
 
     def cursor(self, before: str, after: str = "") -> Cursor:
-        language = found[1] if (found := _LANGUAGE_LINE.match(before + after)) else self._session.config.lang
+        language = found[1] if (found := _LANGUAGE_LINE.match(before + after)) else self.session.config.lang
         return cursor_between(before, after, i18n.languages.get(language, i18n.languages["en"]))
 
     def problems(self, name: str, text: str) -> list[Problem]:
-        feature, found = self._session.read_feature(Path(name), lambda: text)
+        feature, found = self.session.read_feature(Path(name), lambda: text)
         scenarios = [] if found else feature.walk_scenarios()
         for scenario in scenarios:
-            self._session.step_registry.add_missing_then(scenario)
-        return found or [each for _, each in _step_problems(scenarios, self._session, self.dry_project())]
+            self.session.step_registry.add_missing_then(scenario)
+        return found or [each for _, each in _step_problems(scenarios, self.session, self.dry_project())]
 
     def try_scenario(self, name: str, before: str, after: str, tell: ProgressCallback) -> Results:
         """Run the scenario or the whole outline under the cursor, or every scenario if `before` is empty."""
-        feature, found = self._session.read_feature(Path(name), lambda: before + after)
+        feature, found = self.session.read_feature(Path(name), lambda: before + after)
         if found:
             raise CannotJudge("\n".join(f"Line {each.line}: {each.message}" for each in found))
         line = self.cursor(before, after).heading_line if before else 0
-        session, progress = self._session, _Progress(tell)
-        with closing(self.project(progress)) as project:
-            feature = select_scenarios(feature, [FileLocation(name, line)])
-            self._ran_own_code = self._runs_own_code(feature)
-            session.run_unsaved(project, feature, Recorder(session, listener=progress))
-            session.results.files = list(project.fingerprints.values())
-        return session.results
-
-    def _runs_own_code(self, feature: Any) -> bool:
-        """Whether it runs the project's hooks or steps, which can change what the next run would see."""
+        feature = select_scenarios(feature, [FileLocation(name, line)])
+        # The project's own hooks and steps can change what the next run would see.
         steps = (step for each in feature.walk_scenarios() if not each.should_skip for step in each.all_steps)
-        return self._hooks.exists() or any(map(self._session.step_registry.may_run_own_code, steps))
-
-
-class _Progress:
-    """Passes a run's progress on to the editor, in place of the console and its progress bar."""
-
-    def __init__(self, tell: ProgressCallback) -> None:
-        self._tell, self._doing = tell, ""
-
-    def __call__(self, done: int, total: int) -> None:
-        self._tell(self._doing, done, total)
-
-    def scenario(self, feature: FeatureResult, scenario: ScenarioResult) -> None:
-        self._doing = scenario.name
-        self(0, 0)
-
-    def step(self, step: StepResult) -> None:
-        self(0, 0)
-
-    def waiver(self, scenario: ScenarioResult) -> None:
-        pass
+        self._ran_own_code = self._hooks.exists() or any(map(self.session.step_registry.may_run_own_code, steps))
+        recorder: Recorder = Recorder(self.session, reset_progress=lambda: tell(recorder.scenario_name, 0, 0))
+        with closing(self.project(lambda done, total: tell(recorder.scenario_name, done, total))) as project:
+            return self.session.run_unsaved(project, feature, recorder)

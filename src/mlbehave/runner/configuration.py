@@ -1,7 +1,7 @@
 """behave's own configuration: its files, its userdata, and which feature files a run was asked for."""
 
 import glob
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import chdir, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -62,10 +62,13 @@ def settings_with(root: Path, userdata: Mapping[str, Any], defines: Mapping[str,
     return replace(settings, redirected=load_settings(root, defines, **more).redirected if defines else ())
 
 
-def parse_define(option: str) -> tuple[str, str]:
-    """The name and value of a -D option, as behave reads it."""
-    key, value = parse_user_define(option)
-    return key, value
+def parse_defines(options: Sequence[str], others: Collection[str] = ()) -> dict[str, str]:
+    """Return the values of the -D options by name. Beside the library's own names, only `others` are allowed."""
+    found = dict(map(parse_user_define, options))
+    for key in found:
+        if not is_redirect(key) and key not in others:  # If it were passed over, the wrong file would count.
+            raise CannotJudge(f'-D {key}: write it as -D "model.NAME=PATH" or -D "data.NAME=PATH".')
+    return found
 
 
 def userdata_strings(userdata: Mapping[str, Any]) -> dict[str, str]:
@@ -78,34 +81,18 @@ def suite_patterns(config: Any, root: Path) -> list[str]:
     """Glob patterns for the files that a whole run reads, by behave's settings and not by the command line."""
     base = Path(config.base_dir)
     paths = [Path(path) for path in config.defaults.get("paths") or ["features"] if Path(path).exists()] or [base]
-
-    def pattern(path: Path, inside: str = "") -> str:
-        return Path(glob.escape(display_path(path, root)), inside).as_posix()
-
-    return [
-        *(pattern(path, FEATURE_FILES if path.is_dir() else "") for path in paths),
-        pattern(base / config.steps_dir, "*.py"),
-        pattern(base / config.environment_file),
-        *SETTINGS_FILES,
-    ]
-
-
-def absent_paths(config: Any, root: Path) -> list[str]:
-    """The feature paths in behave's settings that do not exist."""
-    return [display_path(Path(path), root) for path in config.defaults.get("paths") or () if not Path(path).exists()]
+    patterns = [(path, FEATURE_FILES if path.is_dir() else "") for path in paths]
+    patterns += [(base / config.steps_dir, "*.py"), (base / config.environment_file, "")]
+    found = [Path(glob.escape(display_path(path, root)), inside).as_posix() for path, inside in patterns]
+    return [*found, *SETTINGS_FILES]
 
 
 def command_of(config: Any) -> dict[str, list[str]]:
     """The options that chose the scenarios, for the results. Other -D options are left out: they may be secret."""
-    tags = [config.tags] if isinstance(config.tags, str) else config.tags
+    tags = list(filter(None, [config.tags] if isinstance(config.tags, str) else config.tags))
     userdata = userdata_strings(config.userdata)
     redirects = [redacted_url(f"{key}={userdata[key]}") for key in userdata if key.startswith(("model.", "data."))]
-    return {
-        "paths": list(config.paths),
-        "tags": [tag for tag in tags if tag],
-        "names": list(config.name or []),
-        "redirects": redirects,
-    }
+    return {"paths": list(config.paths), "tags": tags, "names": list(config.name or []), "redirects": redirects}
 
 
 class WatchedUserData(UserData):  # type: ignore[misc]
@@ -113,30 +100,26 @@ class WatchedUserData(UserData):  # type: ignore[misc]
 
     def __init__(self, values: Mapping[str, Any]) -> None:
         super().__init__(values)
-        self._read: set[str] = set()
-
-    def read_among(self, defines: Mapping[str, str]) -> dict[str, str]:
-        """Those of the -D options that the project's own code read."""
-        return {key: value for key, value in defines.items() if key in self._read and not is_redirect(key)}
+        self.keys_read: set[str] = set()
 
     def __getitem__(self, key: str) -> Any:
-        self._read.add(key)
+        self.keys_read.add(key)
         return super().__getitem__(key)
 
     def __contains__(self, key: str) -> bool:
-        self._read.add(key)
+        self.keys_read.add(key)
         return bool(super().__contains__(key))
 
     def get(self, key: str, default: Any = None) -> Any:
-        self._read.add(key)
+        self.keys_read.add(key)
         return super().get(key, default)
 
     def setdefault(self, key: str, default: Any = None) -> Any:
-        self._read.add(key)
+        self.keys_read.add(key)
         return super().setdefault(key, default)
 
     def pop(self, key: str, *default: Any) -> Any:
-        self._read.add(key)
+        self.keys_read.add(key)
         return super().pop(key, *default)
 
     def __iter__(self) -> Iterator[str]:
@@ -144,9 +127,9 @@ class WatchedUserData(UserData):  # type: ignore[misc]
         yield from self.keys()
 
     def items(self) -> Any:
-        self._read.update(self)
+        self.keys_read.update(self)
         return super().items()
 
     def values(self) -> Any:
-        self._read.update(self)
+        self.keys_read.update(self)
         return super().values()

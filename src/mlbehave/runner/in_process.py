@@ -2,9 +2,8 @@
 
 import logging
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import chdir, closing, contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,97 +22,31 @@ from mlbehave.grammar.parser import PHRASES
 from mlbehave.metrics.base import METRICS
 from mlbehave.models.formats import FORMATS
 from mlbehave.project.project import Project
-from mlbehave.reporting.results import Results
 from mlbehave.runner.bridge import SentenceMatcher, quoted_texts
 from mlbehave.runner.configuration import configuration
-from mlbehave.runner.recorder import KeepRows, Recorder
 from mlbehave.runner.session import Session
-from mlbehave.settings import Settings
 
 
-@dataclass(frozen=True)
-class Layout:
-    """A project's feature `folders` and `steps` folder. `plain_steps` are those made with behave's decorators."""
-
-    folders: list[Path]
-    steps: Path
-    plain_steps: list[str]
-
-
-def run_in_process(
-    settings: Settings,
-    paths: Sequence[Path],
-    tags: Sequence[str],
-    keep_rows: KeepRows,
-    before: Callable[[Project, Session], None] | None = None,
-    after: Callable[[Project, Session], None] | None = None,
-    allow_unused: bool = False,
-) -> Results:
-    """Run features. `before` is called once they are loaded, and `after` once they have run with no problem."""
-    with session_in_process(settings.root, paths, tags) as session, closing(Project(settings)) as project:
-        session.setups = [] if after else None
-        try:
-            if session.load_features(project):
-                if before:
-                    before(project, session)
-                session.run_features(project, Recorder(session, keep_rows))
-                session.results.problems += _unused_objects(project, session, allow_unused)
-                if after and not session.results.problems:
-                    after(project, session)
-        except (Exception, SystemExit) as error:
-            session.results.problems.append(session.explain_error(error))
-        if session.context and session.aborted and not session.hook_failures:
-            raise KeyboardInterrupt  # behave has caught the caller's.
-    session.results.update_verdict()
-    return session.results
-
-
-@contextmanager
-def session_in_process(root: Path, paths: Sequence[Path], tags: Sequence[str]) -> Iterator[Session]:
-    """A session in the project's folder. The working folder and all global state are restored afterwards."""
-    paths = [path.absolute() for path in paths]
-    with chdir(root), _restoring_globals(root):
-        session = _InProcessSession(configuration(root, paths, tags), root)
-        with session.path_manager:
-            yield session
-
-
-@contextmanager
-def loaded_session(root: Path) -> Iterator[Session]:
-    """A session with the project's hooks and steps loaded."""
-    with session_in_process(root, [], []) as session:
-        try:
-            session.load_code()
-        except (Exception, SystemExit) as error:
-            raise CannotJudge(session.explain_error(error)) from error
-        yield session
-
-
-@contextmanager
-def with_own_steps(root: Path) -> Iterator[Layout]:
-    """A context in which the project's own steps are loaded."""
-    with loaded_session(root) as session:
-        yield layout_of(session)
-
-
-def layout_of(session: Session) -> Layout:
-    root, steps = session.root, session.config.steps_dir
-    known = ((kind, each) for kind, own in the_step_registry.steps.items() for each in own)
-    plain = [f"{kind.title()} {each.pattern}" for kind, each in known if not isinstance(each, SentenceMatcher)]
-    folders = _folders(root, session.config)
-    above = (each / steps for each in (folders[0], *folders[0].parents) if each.is_relative_to(root))
-    return Layout(folders, next(filter(Path.is_dir, above), root / steps), plain)
-
-
-def feature_folders(root: Path) -> list[Path]:
-    """The project's feature folders, found without running any of its code."""
-    return _folders(root, configuration(root))
-
-
-class _InProcessSession(Session):
-    """A session that needs no steps/ folder, and sets up no logging."""
+class LocalSession(Session):
+    """A session in the caller's process. It needs no steps/ folder, and sets up no logging."""
 
     base_dir: str
+
+    @property
+    def feature_folders(self) -> list[Path]:
+        return feature_folders(self.root, self.config)
+
+    @property
+    def steps_folder(self) -> Path:
+        first, name = self.feature_folders[0], str(self.config.steps_dir)
+        above = (each / name for each in (first, *first.parents) if each.is_relative_to(self.root))
+        return next(filter(Path.is_dir, above), self.root / name)
+
+    @property
+    def plain_steps(self) -> list[str]:
+        """The project's steps that are made with behave's own decorators."""
+        known = ((kind, each) for kind, own in the_step_registry.steps.items() for each in own)
+        return [f"{kind.title()} {each.pattern}" for kind, each in known if not isinstance(each, SentenceMatcher)]
 
     def setup_paths(self) -> None:
         self.config.paths = self.config.paths or ["features"]
@@ -130,11 +63,34 @@ class _InProcessSession(Session):
         pass
 
 
-def _folders(root: Path, config: Any) -> list[Path]:
-    return [root / each for each in config.paths if not is_feature_file(each)] or [root / "features"]
+@contextmanager
+def session_in_process(root: Path, paths: Sequence[Path], tags: Sequence[str]) -> Iterator[LocalSession]:
+    """A session in the project's folder. The working folder and all global state are restored afterwards."""
+    paths = [path.absolute() for path in paths]
+    with chdir(root), _restoring_globals(root):
+        session = LocalSession(configuration(root, paths, tags), root)
+        with session.path_manager:
+            yield session
 
 
-def _unused_objects(project: Project, session: Session, allow_unused: bool) -> list[str]:
+@contextmanager
+def loaded_session(root: Path) -> Iterator[LocalSession]:
+    """A session with the project's hooks and steps loaded."""
+    with session_in_process(root, [], []) as session:
+        try:
+            session.load_code()
+        except (Exception, SystemExit) as error:
+            raise CannotJudge(session.explain_error(error)) from error
+        yield session
+
+
+def feature_folders(root: Path, config: Any = None) -> list[Path]:
+    """The project's feature folders, found without running any of its code."""
+    paths = (config or configuration(root)).paths
+    return [root / each for each in paths if not is_feature_file(each)] or [root / "features"]
+
+
+def unused_objects(project: Project, session: Session, allow_unused: bool) -> list[str]:
     """A problem for each object in memory that no scenario used. With `allow_unused`, a step need only name it."""
     if session.results.problems or session.results.standings["error"]:
         return []

@@ -18,16 +18,8 @@ from pathlib import Path, PurePath
 from types import FrameType
 from typing import Any
 
-from mlbehave.fingerprints import (
-    CHANGED,
-    Fingerprint,
-    digest,
-    display_path,
-    file_stamp,
-    install_folders,
-    is_hidden_or_cache,
-    is_own_code,
-)
+from mlbehave import fingerprints
+from mlbehave.fingerprints import CHANGED, Fingerprint, digest, display_path, is_hidden_or_cache, is_own_code
 from mlbehave.grammar.gherkin import is_feature_file
 from mlbehave.release.freshness import listing_digest, may_be_input, walk
 from mlbehave.reporting.results import RESULTS_FILE
@@ -42,6 +34,7 @@ _SYSTEM = "/proc/", "/sys/", "/dev/", "/etc/", "/usr/", "/lib/", "/run/", "/var/
 #: In a folder that the code names, the search for inner folders to watch ends after so many files.
 MOST_FILES_PASSED = 5000
 _watchers: list["OpenedFiles"] = []
+_install_once = cache(sys.addaudithook)
 
 
 class OpenedFiles:
@@ -49,8 +42,9 @@ class OpenedFiles:
 
     def __init__(self, root: Path) -> None:
         self._root, self._inotify = root, Inotify()
-        self._installed_inside = install_folders(root)
-        self._installed_outside = (*install_folders(root, True), *_SYSTEM, os.environ.get("SYSTEMROOT", "/etc/"))
+        windows = os.environ.get("SYSTEMROOT", "/etc/")
+        self._installed_inside = fingerprints.install_folders(root)
+        self._installed_outside = (*fingerprints.install_folders(root, True), *_SYSTEM, windows)
         #: The stamp that each had when it was first opened.
         self._read: dict[str, tuple[int, ...]] = {}
         self._written: set[str] = set()
@@ -68,7 +62,7 @@ class OpenedFiles:
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        _install_audit_hook()
+        _install_once(_audit_hook)
         _watchers.append(self)
         try:
             with closing(self._inotify):
@@ -96,7 +90,7 @@ class OpenedFiles:
         if flags & os.O_RDWR:
             self._updatable.add(path)
         if (path := source_from_cache(path) if path.endswith(".pyc") else path) not in self._read:
-            self._read[path] = file_stamp(path)
+            self._read[path] = fingerprints.file_stamp(path)
             if is_own_code(path, self._root):
                 self._note_paths_in(Path(path))
 
@@ -110,7 +104,9 @@ class OpenedFiles:
         """Follow the strings in a file of code or settings. Each may be a path, its start, or a variable's name."""
         folders = {self._root, file.parent}
         if file.suffix == ".py":
-            texts = _strings_in_code(source := file.read_bytes())
+            nodes = ast.walk(ast.parse(source := file.read_bytes()))
+            constants = (node.value for node in nodes if isinstance(node, ast.Constant))
+            texts = {each for each in constants if isinstance(each, str) and 0 < len(each) < LONGEST_PATH}
             self._named_by_own_code.update(part for text in texts for part in text.split("/"))
             for path in (folder / text for text in texts for folder in folders if "." in text):
                 with suppress(OSError, ValueError):
@@ -134,15 +130,13 @@ class OpenedFiles:
 
     def _is_unchanged(self, name: str) -> bool:
         with suppress(OSError):
-            return name not in self._read or name in self._written or file_stamp(name) == self._read[name]
+            return name not in self._read or name in self._written or fingerprints.file_stamp(name) == self._read[name]
         return False
-
-    def _is_unseen_input(self, path: Path) -> bool:
-        return str(path) not in self._read and self._relevant_path(path) is not None and may_be_input(path, self._root)
 
     def _files(self) -> dict[Path, bool]:
         """The files that the run read and did not write itself, each with whether it is unchanged since."""
-        found = {path: is_same for path, is_same in self._inotify.files_read().items() if self._is_unseen_input(path)}
+        seen = self._inotify.files_read()
+        found = {path: seen[path] for path in filter(self._relevant_path, seen) if may_be_input(path, self._root)}
         found |= {Path(name): self._is_unchanged(name) for name in list(self._read)}
         updated = (name for name in self._updatable if not self._is_unchanged(name))
         left_out = {self._root / RESULTS_FILE, *map(Path, (*self._written, *updated))}
@@ -175,7 +169,7 @@ class OpenedFiles:
         return {display_path(folder, self._root): listing_digest(folder, self._root) for folder in folders}
 
 
-class FileChangeDetector(OpenedFiles):
+class FileChanges(OpenedFiles):
     """Tells the editor whether the loaded code would still find the same files, and no new ones."""
 
     def __init__(self, root: Path) -> None:
@@ -266,11 +260,6 @@ class Inotify:
                         yield from ((path / name, event) for path in self._watched.get(handle, ()))
 
 
-def _strings_in_code(source: bytes) -> set[str]:
-    constants = (node.value for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Constant))
-    return {each for each in constants if isinstance(each, str) and 0 < len(each) < LONGEST_PATH}
-
-
 def _paths_in_settings(source: bytes) -> set[str]:
     """The paths that lead out of the project in a settings file of any format, in quotes or not."""
     start = r"(?:~|\.\.)?/"
@@ -315,20 +304,15 @@ def _calling_file() -> str:
     return "" if file.startswith("<") else str(Path(file).absolute())
 
 
-@cache
-def _install_audit_hook() -> None:
-    """Install the hook that sees Python open files. It cannot be removed, so all watchers share one."""
-
-    def hook(event: str, details: tuple[Any, ...]) -> None:
-        if event in ("open", "os.listdir", "os.scandir"):
-            for watcher in _watchers:
-                with suppress(OSError, TypeError, ValueError, SyntaxError):  # It need not be a path, or exist.
-                    if event == "open":
-                        watcher.note(details[0], details[2])
-                    else:
-                        watcher.note_listing(details[0])
-
-    sys.addaudithook(hook)
+def _audit_hook(event: str, details: tuple[Any, ...]) -> None:
+    """See Python open files and list folders. An audit hook cannot be removed, so all watchers share this one."""
+    if event in ("open", "os.listdir", "os.scandir"):
+        for watcher in _watchers:
+            with suppress(OSError, TypeError, ValueError, SyntaxError):  # It need not be a path, or exist.
+                if event == "open":
+                    watcher.note(details[0], details[2])
+                else:
+                    watcher.note_listing(details[0])
 
 
 def _paths_in(folder: Path) -> set[str]:

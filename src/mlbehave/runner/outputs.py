@@ -1,7 +1,6 @@
 """The files that a run leaves behind, kept so that none of them outlives the verdict that it shows."""
 
 import time
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -25,7 +24,6 @@ class Outputs:
         self._results, self._root, self._file = results, root, root / RESULTS_FILE
         self._cards: list[Path] = []
         self._earlier: tuple[Results, str] | None = None
-        self._name_counts = Counter[str]()
         #: For the console: where the files are, and which were not written though the run stands without them.
         self.remarks: list[str] = []
         self.warnings: list[str] = []
@@ -34,7 +32,12 @@ class Outputs:
         """Mark the results as `running` and remove the cards, so that a killed run leaves no old verdict."""
         with suppress(CannotJudge):  # The run itself reports what is wrong with the settings.
             if since := load_settings(self._root, {}, only="since").since:
-                self._read_earlier(since)  # First, since it may be the file that is about to be replaced.
+                name = display_path(since, self._root)
+                try:  # First, since it may be the file that is about to be replaced.
+                    self._earlier = load_results(since), name
+                except CannotJudge as error:  # A first release has nothing to compare with.
+                    problem = str(error).replace(str(since), name) if since.exists() else f"There is no {name} yet."
+                    self._results.changes = Changes(name, problem=problem)
         with suppress(OSError):  # `finish` tries again, and reports it.
             self._write_results()
         cards: tuple[Path, ...] = ()
@@ -69,7 +72,7 @@ class Outputs:
     def keep_rows(self, rows: Any, scenario: str) -> str | None:
         """Write the rows that broke a rule, and return the path. A failure is a warning, since the verdict stands."""
         with self.reporting_failure(self._root, as_warning=True):
-            return write_failing_rows(rows, scenario, self._root, self._name_counts)
+            return write_failing_rows(rows, scenario, self._root)
         return None
 
     @contextmanager
@@ -93,14 +96,6 @@ class Outputs:
             return stream
 
         opener.open = open_guarded
-
-    def _read_earlier(self, path: Path) -> None:
-        name = display_path(path, self._root)
-        try:
-            self._earlier = load_results(path), name
-        except CannotJudge as error:  # A first release has nothing to compare with.
-            problem = str(error).replace(str(path), name) if path.exists() else f"There is no {name} yet."
-            self._results.changes = Changes(name, problem=problem)
 
     def _write_results(self) -> None:
         try:

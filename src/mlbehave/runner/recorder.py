@@ -6,7 +6,8 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any, Protocol
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from behave.capture import Captured
 from behave.formatter.api import IFormatter
@@ -15,8 +16,9 @@ from msgspec import UNSET
 
 from mlbehave import sensitive
 from mlbehave.errors import CannotJudge, RuleBroken, describe_error
+from mlbehave.fingerprints import display_path
 from mlbehave.release.decision import waiver_of
-from mlbehave.reporting.console import step_lines, waiver_lines
+from mlbehave.reporting.console import Console, step_lines, waiver_lines
 from mlbehave.reporting.results import DataFacts, FeatureResult, ModelFacts, Results, ScenarioResult, StepResult
 from mlbehave.runner.bridge import started_scenario
 
@@ -29,14 +31,6 @@ MOST_LABELS = 20
 KeepRows = Callable[[Any, str], str | None]
 
 
-class Listener(Protocol):
-    """What is told of each scenario and step as it runs: the console, or the editor."""
-
-    def scenario(self, feature: FeatureResult, scenario: ScenarioResult) -> None: ...
-    def step(self, step: StepResult) -> None: ...
-    def waiver(self, scenario: ScenarioResult) -> None: ...
-
-
 class Recorder(IFormatter):  # type: ignore[misc]
     """Follows behave through a run and fills in the results. It runs first, so other formatters see its messages."""
 
@@ -44,57 +38,50 @@ class Recorder(IFormatter):  # type: ignore[misc]
         self,
         runner: Any,
         keep_rows: KeepRows = lambda *_: None,
-        listener: Listener | None = None,
-        clear_progress: Callable[[], None] = lambda: None,
+        console: Console | None = None,
+        reset_progress: Callable[[], None] = lambda: None,
     ) -> None:
-        self._runner, self._keep_rows = runner, keep_rows
-        self._listener, self._clear_progress = listener, clear_progress
-        # By the id of behave's object. Each is held in `_kept_alive`, so that no id is used again.
-        self._features: dict[int, FeatureResult] = {}
-        self._kept_alive: list[Any] = []
-        self._scenarios: dict[int, tuple[FeatureResult, ScenarioResult]] = {}
-        self._steps: dict[int, StepResult] = {}
+        self._runner, self._keep_rows, self._console, self._reset_progress = runner, keep_rows, console, reset_progress
+        #: The result of each of behave's features, scenarios and steps, by its id.
+        self._results: dict[int, Any] = {}
+        self._kept_alive: list[Any] = []  # So that no id is used again.
         self._current: Any = None
         self._evidence_seen = 0
-
-    def add_feature(self, feature: Any, path: str) -> None:
-        """List a feature's scenarios before they run, so that one which never runs is seen as such."""
-        self._features[id(feature)] = FeatureResult(feature.name, path, list(feature.tags), feature.description)
-        self._runner.results.features.append(self._features[id(feature)])
-        self.list_scenarios(feature)
+        self.scenario_name = ""
 
     def list_scenarios(self, feature: Any) -> None:
-        """List the scenarios that the feature has now, after any hook."""
-        result = self._features[id(feature)]
-        result.scenarios = [self._result_of(each, result) for each in feature.walk_scenarios()]
+        """List a feature's scenarios before they run, so that one which never runs is seen, and again after a hook."""
+        if id(feature) not in self._results:
+            path = display_path(Path(feature.filename), self._runner.root)
+            self._results[id(feature)] = FeatureResult(feature.name, path, list(feature.tags), feature.description)
+            self._runner.results.features.append(self._results[id(feature)])
+        self._results[id(feature)].scenarios = list(map(self._result_of, feature.walk_scenarios()))
 
-    def _result_of(self, scenario: Any, feature: FeatureResult) -> ScenarioResult:
-        if id(scenario) not in self._scenarios:
+    def _result_of(self, scenario: Any) -> ScenarioResult:
+        """Return the scenario's result, with the steps that it has now. A hook may have added some."""
+        if id(scenario) not in self._results:
             self._kept_alive.append(scenario)
             tags = sorted(scenario.effective_tags)
-            result = ScenarioResult(scenario.name.strip(), scenario.line, tags, scenario.description, [])
-            result.rule, result.waiver, result.shown_columns = _rule_above(scenario), waiver_of(tags), []
-            if result.waiver:
+            new = ScenarioResult(scenario.name.strip(), scenario.line, tags, scenario.description, [])
+            new.rule, new.waiver, new.shown_columns = _rule_above(scenario), waiver_of(tags), []
+            if new.waiver:
                 scenario.run = partial(self._run_waived, scenario, scenario.run)
-            self._scenarios[id(scenario)] = feature, result
-        self._list_steps(scenario)
-        return self._scenarios[id(scenario)][1]
-
-    def _list_steps(self, scenario: Any) -> None:
+            self._results[id(scenario)] = new
         background = set(map(id, scenario.background_steps))
-        for step in (each for each in scenario.all_steps if id(each) not in self._steps):
+        for step in (each for each in scenario.all_steps if id(each) not in self._results):
             self._kept_alive.append(step)
             table = None if step.table is None else [step.table.headings, *(row.cells for row in step.table)]
-            self._steps[id(step)] = StepResult(
-                step.keyword, step.step_type, step.name, step.line, table, id(step) in background
-            )
-        self._scenarios[id(scenario)][1].steps = [self._steps[id(step)] for step in scenario.all_steps]
+            is_shared = id(step) in background
+            self._results[id(step)] = StepResult(step.keyword, step.step_type, step.name, step.line, table, is_shared)
+        result: ScenarioResult = self._results[id(scenario)]
+        result.steps = [self._results[id(step)] for step in scenario.all_steps]
+        return result
 
     def _run_waived(self, scenario: Any, run: Callable[[Any], bool], runner: Any) -> bool:
         """Run a scenario with a waiver. To behave and JUnit its failure is a skip, like pytest's expected failure."""
         has_failed = run(runner)
         self.eof()
-        if self._scenarios[id(scenario)][1].standing != "accepted" or scenario.status != Status.failed:
+        if self._results[id(scenario)].standing != "accepted" or scenario.status != Status.failed:
             return has_failed
         for step in scenario.all_steps:
             step.status = Status.skipped if step.status == Status.failed else step.status
@@ -105,23 +92,24 @@ class Recorder(IFormatter):  # type: ignore[misc]
         self.eof()
         if scenario.should_run(self._runner.config):
             self._current, self._evidence_seen = scenario, 0
-            self._clear_progress()
-            if self._listener:
-                self._listener.scenario(*self._scenarios[id(scenario)])
+            self.scenario_name = self._results[id(scenario)].name
+            self._reset_progress()
+            if self._console:
+                self._console.scenario(self._results[id(self._runner.feature)], self._results[id(scenario)])
 
     def result(self, step: Any) -> None:
         """Record a step that has just run, with its verdict and its evidence."""
-        self._clear_progress()
-        if id(step) not in self._steps:  # A hook has added it.
-            self._list_steps(self._current)
-        result, scenario = self._steps[id(step)], self._scenarios[id(self._current)][1]
+        self._reset_progress()
+        scenario = self._result_of(self._current)
+        result: StepResult = self._results[id(step)]
         if state := started_scenario(self._runner.context):
             result.evidence, self._evidence_seen = state.evidence[self._evidence_seen :], len(state.evidence)
             scenario.uses = state.setup.names_in_use()
             if step.step_type == "then" or step.status.has_failed():
                 result.model = scenario.uses.get("model")
                 _note_facts(self._runner.results, scenario, state)
-                self._runner.note_setup(state.setup)
+                if self._runner.setups is not None:
+                    self._runner.setups.append(state.setup.unfiltered())
         # A scenario with none of the library's steps has the meaning that behave gives it.
         is_plain = not state and step.status.has_failed() and self._runner.step_registry.is_plain_behave(self._current)
         self._set_verdict(step, result, may_fail=step.step_type == "then" or is_plain)
@@ -134,8 +122,8 @@ class Recorder(IFormatter):  # type: ignore[misc]
             step.captured.reset()  # It would repeat the message.
         # After a broken Given or When, nothing further could be judged.
         self._current.continue_after_failed_step = step.step_type == "then" and not (is_plain or self._runner.aborted)
-        if self._listener:
-            self._listener.step(result)
+        if self._console:
+            self._console.step(result)
 
     def _set_verdict(self, step: Any, result: StepResult, may_fail: bool) -> None:
         error = step.exception
@@ -166,16 +154,15 @@ class Recorder(IFormatter):  # type: ignore[misc]
         scenario, self._current = self._current, None
         if scenario is None:
             return
-        self._list_steps(scenario)
-        result = self._scenarios[id(scenario)][1]
+        result = self._result_of(scenario)
         result.update_verdict()
         if scenario.status.is_hook_error():
             result.verdict = "error"
         elif result.verdict == "error":
             scenario.set_status(Status.error)  # behave goes by the first step that did not pass.
         self._add_to_junit(scenario, result)
-        if self._listener:
-            self._listener.waiver(result)
+        if self._console:
+            self._console.waiver(result)
 
     def _add_to_junit(self, scenario: Any, result: ScenarioResult) -> None:
         """Add the other failures and the evidence to behave's JUnit report, which holds only one step's message."""
@@ -192,7 +179,7 @@ class Recorder(IFormatter):  # type: ignore[misc]
 
     def close(self) -> None:
         self.eof()
-        self._clear_progress()
+        self._reset_progress()
 
 
 def _note_facts(results: Results, result: ScenarioResult, scenario: Scenario) -> None:
@@ -204,14 +191,10 @@ def _note_facts(results: Results, result: ScenarioResult, scenario: Scenario) ->
             results.data[table.name] = DataFacts(table.length, titles, table.may_lack_header)
     for predictor in setup.predictors:
         settings, model = predictor.settings, predictor.model
-        if (
-            setup.trainings and predictor is setup.model_spec.predictor
-        ):  # It may share its name with the model that will ship.
-            continue
-        facts = results.models.setdefault(
-            settings.name,
-            ModelFacts(model.kind, settings.function, settings.prepare, model.task, [], None, settings.threshold),
-        )
+        if setup.trainings and predictor is setup.model_spec.predictor:
+            continue  # It may share its name with the model that will ship.
+        new = ModelFacts(model.kind, settings.function, settings.prepare, model.task, [], None, settings.threshold)
+        facts = results.models.setdefault(settings.name, new)
         facts.labels = facts.labels or predictor.labels().names[:MOST_LABELS]
         facts.gets_every_column = not predictor.reads_named_columns
     result.shown_columns = sorted({*(result.shown_columns or ()), *scenario.redaction.shown_columns})

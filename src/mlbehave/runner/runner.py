@@ -14,7 +14,7 @@ from behave.reporter.junit import JUnitReporter
 from behave.reporter.summary import AbstractSummaryReporter
 
 from mlbehave import words
-from mlbehave.release.freshness import value_digest
+from mlbehave.release.freshness import is_redirect, value_digest
 from mlbehave.reporting.console import Console, ProgressBar
 from mlbehave.reporting.exports import remove_earlier_files, write_junit_problems
 from mlbehave.runner.bridge import quoted_texts
@@ -23,7 +23,7 @@ from mlbehave.runner.opened_files import OpenedFiles
 from mlbehave.runner.outputs import Outputs
 from mlbehave.runner.recorder import Recorder
 from mlbehave.runner.session import NOTHING_RAN, Session
-from mlbehave.settings import Settings, project_root
+from mlbehave.settings import project_root
 
 
 class Runner(Session):
@@ -40,7 +40,9 @@ class Runner(Session):
     def run(self) -> bool:
         """Run the features, and return True if the run failed."""
         started, results = time.monotonic(), self.results
-        self._allow_any_character()
+        # Or behave's own formats would stop the run at a character that the output's encoding lacks.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             if not self.config.dry_run:
                 self._outputs.begin()
@@ -56,18 +58,13 @@ class Runner(Session):
                 write_junit_problems(results.problems, Path(self.config.junit_directory))
         results.update_verdict()
         self._console.problems(results.problems)
+        remarks = self._outputs.warnings
         if self._owns_console and self.config.summary:
             self._console.summary(results, time.monotonic() - started)
-            self._console.remarks(self._outputs.remarks)
-        self._console.remarks(self._outputs.warnings)
+            remarks = [*self._outputs.remarks, *remarks]
+        for remark in remarks:
+            self._console.print(remark)
         return results.verdict != "passed"
-
-    def _allow_any_character(self) -> None:
-        """Keep behave's own formats from stopping the run at a character that the output's encoding lacks."""
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(errors="backslashreplace")
-        for output in (each for each in self.config.outputs if each.name):
-            output.encoding = "utf-8"
 
     def _run_and_record_inputs(self) -> None:
         """Run, and record what the run read beside the files that the settings name: other files, and -D options."""
@@ -85,8 +82,8 @@ class Runner(Session):
             results.files = [each for each in files if each.path not in results.features_left_out]
             results.folders = opened.listed_folders()
             results.unwatched_until_ns = None if opened.saw_every_read else time.time_ns()
-            read = userdata.read_among(self._defines)
-            results.defines = {key: value_digest(value, results) for key, value in read.items()}
+            read = (key for key in self._defines if key in userdata.keys_read and not is_redirect(key))
+            results.defines = {key: value_digest(self._defines[key], results) for key in read}
 
     def _load_and_run(self) -> None:
         from mlbehave.project.project import Project
@@ -99,6 +96,7 @@ class Runner(Session):
             reporters[:] = [each for each in reporters if not isinstance(each, AbstractSummaryReporter)]
         else:
             for output in (each for each in self.config.outputs if each.name):
+                output.encoding = "utf-8"
                 self._outputs.guard(output)
             self.formatters = make_formatters(self.config, self.config.outputs)
         if self.config.dry_run:
@@ -106,7 +104,9 @@ class Runner(Session):
             return
         for junit in (each for each in reporters if isinstance(each, JUnitReporter)):
             junit.feature = self._outputs.reporting_failure(Path(self.config.junit_directory))(junit.feature)
-        remove_earlier_files(self.root, self._files_in_use(project.settings))
+        texts = quoted_texts(step for scenario in self.scenarios() for step in scenario.all_steps)
+        data_files = (str(each.path) for each in project.settings.data.values())
+        remove_earlier_files(self.root, in_use={Path(path).name for path in (*texts, *data_files)})
         console = self._console if self._owns_console else None
         with closing(project):
             self.run_features(project, Recorder(self, self._outputs.keep_rows, console, self._progress.clear))
@@ -123,10 +123,6 @@ class Runner(Session):
         if self._owns_console and scenarios and not problems:
             print(f"Read {words.count(len(scenarios), 'scenario')} and knew every sentence. Nothing was run.")
         return problems if scenarios else [NOTHING_RAN]
-
-    def _files_in_use(self, settings: Settings) -> set[str]:
-        texts = quoted_texts(step for scenario in self.scenarios() for step in scenario.all_steps)
-        return {Path(path).name for path in (*texts, *(str(each.path) for each in settings.data.values()))}
 
 
 def _import_libraries() -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import traceback
 from collections.abc import Callable
 from functools import partial
-from itertools import groupby
+from itertools import filterfalse, groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,16 +18,9 @@ from mlbehave.errors import CannotJudge, Problem, describe_error
 from mlbehave.grammar.gherkin import FEATURE_FILES, is_feature_file, text_of
 from mlbehave.release.freshness import unread_files
 from mlbehave.reporting.results import Results
+from mlbehave.runner import feature_files
 from mlbehave.runner.bridge import GuardedRegistry, keep_project, started_scenario
-from mlbehave.runner.configuration import absent_paths, command_of, restore_userdata, settings_files, suite_patterns
-from mlbehave.runner.features import (
-    OutlineRebuilder,
-    feature_locations,
-    misnamed_files,
-    outline_problems,
-    read_feature,
-    select_scenarios,
-)
+from mlbehave.runner.configuration import command_of, restore_userdata, settings_files, suite_patterns
 from mlbehave.runner.recorder import Recorder
 
 if TYPE_CHECKING:
@@ -46,7 +39,6 @@ class Session(behave.runner.Runner):  # type: ignore[misc]
         super().__init__(config)
         restore_userdata(config, root)
         self.step_registry = GuardedRegistry(behave.runner.the_step_registry, self._scenario_that_may_be_plain)
-        self._outlines = OutlineRebuilder()
         #: Each is called with a feature whose scenarios a hook may have added to or changed.
         self.on_feature_changed: list[Callable[[Any], None]] = []
         self.results, self.root = Results(command=command_of(config)), root
@@ -66,37 +58,36 @@ class Session(behave.runner.Runner):  # type: ignore[misc]
         results, settings = self.results, project.settings
         results.seed, results.required_approvals = settings.seed, settings.required_approvals
         self.load_code()
-        locations = [each for each in feature_locations(self.config.paths) if not self.config.exclude(each)]
-        results.problems += misnamed_files(self.config.paths)
+        locations = filterfalse(self.config.exclude, feature_files.feature_locations(self.config.paths))
+        results.problems += feature_files.misnamed_files(self.config.paths)
         features = []
         for filename, its_locations in groupby(locations, lambda location: location.filename):
             path = Path(filename)
             feature, found = self.read_feature(path, partial(text_of, path))
             results.problems += [each.at(path.as_posix()) for each in found]
             if not found:
-                features.append(select_scenarios(feature, its_locations))
+                features.append(feature_files.select_scenarios(feature, its_locations))
         self._set_features(project, features)
         return not results.problems
 
     def read_feature(self, path: Path, text: Callable[[], str]) -> tuple[Any, list[Problem]]:
         """Parse a feature and find its problems. If a hook may yet fill the Examples, outlines are checked later."""
-        feature, found = read_feature(path, text, self.config.lang, self.step_registry.is_step)
+        feature, found = feature_files.read_feature(path, text, self.config.lang, self.step_registry.is_step)
         if not (found or self._has_hooks):
-            found = list(outline_problems(feature, self.step_registry.is_plain_behave))
+            found = list(feature_files.outline_problems(feature, self.step_registry.is_plain_behave))
         return feature, found
 
     def run_features(self, project: Project, recorder: Recorder) -> None:
         """Run the loaded features, and record the results and the files behind them."""
         self.formatters.insert(0, recorder)
         self.on_feature_changed.append(recorder.list_scenarios)
+        for feature in self.features:
+            recorder.list_scenarios(feature)
         own_code = sorted(Path(self.base_dir, self.config.steps_dir).glob("*.py"))
-        for role, paths in ("settings", settings_files(self.root)), ("steps", own_code):
+        features = [Path(feature.filename) for feature in self.features]
+        for role, paths in ("settings", settings_files(self.root)), ("steps", own_code), ("feature", features):
             for path in paths:
                 project.fingerprint(role, project.display_path(path), path)
-        for feature in self.features:
-            path = Path(feature.filename)
-            project.fingerprint("feature", project.display_path(path), path)
-            recorder.add_feature(feature, project.display_path(path))
         self.results.suite = suite_patterns(self.config, self.root)
         try:
             problems = self._run_scenarios()
@@ -108,15 +99,18 @@ class Session(behave.runner.Runner):  # type: ignore[misc]
             self.results.files = list(project.fingerprints.values())
             unread = unread_files(self.results.suite, self.results.files, self.root)
             self.results.features_left_out = [path for path in unread if is_feature_file(path)]
-            self.results.features_left_out += absent_paths(self.config, self.root)
+            configured = map(Path, self.config.defaults.get("paths") or ())
+            self.results.features_left_out += [project.display_path(path) for path in configured if not path.exists()]
 
-    def run_unsaved(self, project: Project, feature: Any, recorder: Recorder) -> None:
-        """Run a feature that need not be on disk, with the code that is loaded already and with new `results`."""
+    def run_unsaved(self, project: Project, feature: Any, recorder: Recorder) -> Results:
+        """Run a feature that need not be on disk, with the code that is loaded already, and return new results."""
         self.context, self.results = behave.runner.Context(self), Results()
         self._set_features(project, [feature])
         self.formatters, self.on_feature_changed = [recorder], [recorder.list_scenarios]
-        recorder.add_feature(feature, project.display_path(Path(feature.filename)))
+        recorder.list_scenarios(feature)
         self.results.problems += self._run_scenarios()
+        self.results.files = list(project.fingerprints.values())
+        return self.results
 
     def first_failure(self, scenarios: list[Any]) -> Any:
         """Run these scenarios again with no reports, and return the first that does not pass, or None."""
@@ -143,10 +137,6 @@ class Session(behave.runner.Runner):  # type: ignore[misc]
     def scenarios(self) -> list[Any]:
         return [scenario for feature in self.features for scenario in feature.walk_scenarios()]
 
-    def note_setup(self, setup: Setup) -> None:
-        if self.setups is not None:
-            self.setups.append(setup.unfiltered())
-
     def explain_error(self, error: BaseException) -> str:
         """A message, in plain words, for an exception that stopped the run."""
         if isinstance(error, KeyboardInterrupt):
@@ -159,11 +149,8 @@ class Session(behave.runner.Runner):  # type: ignore[misc]
             return f"There is no feature file or folder {error.args[0]}."
         if self.config.verbose:
             return "".join(traceback.format_exception(error))
-        own = [
-            frame
-            for frame in traceback.extract_tb(error.__traceback__)
-            if not Path(frame.filename).is_absolute() and "<" not in frame.filename
-        ]
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [each for each in frames if not Path(each.filename).is_absolute() and "<" not in each.filename]
         place = f"{own[-1].filename}:{own[-1].lineno}: " if own else ""
         return f"{place}The run stopped on {describe_error(error)}\nRun behave with --verbose to see more."
 
@@ -203,7 +190,7 @@ class Session(behave.runner.Runner):  # type: ignore[misc]
             self._prepare(feature)
 
     def _prepare(self, feature: Any) -> None:
-        self._outlines.update(feature)
+        feature_files.rebuild_outlines(feature)
         for scenario in feature.walk_scenarios():
             self.step_registry.add_missing_then(scenario)
 
@@ -219,7 +206,7 @@ class Session(behave.runner.Runner):  # type: ignore[misc]
             each.at(Path(feature.filename).as_posix())
             for feature in self.features
             if self._has_hooks and feature.should_run(self.config)
-            for each in outline_problems(feature, self.step_registry.is_plain_behave)
+            for each in feature_files.outline_problems(feature, self.step_registry.is_plain_behave)
         ]
         return unfilled or ([NOTHING_RAN] if verdicts <= {"not run"} else [])
 

@@ -1,15 +1,13 @@
 """What the commands share: reading their options and the last run, printing, and writing new files."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from itertools import count
 from pathlib import Path
 
 from mlbehave import words
 from mlbehave.errors import CannotJudge
-from mlbehave.release.freshness import is_redirect
 from mlbehave.reporting.results import RESULTS_FILE, Results, load_results
-from mlbehave.storage import naming_write_errors
+from mlbehave.storage import naming_write_errors, numbered
 
 
 def last_results(root: Path) -> Results:
@@ -17,17 +15,6 @@ def last_results(root: Path) -> Results:
     if not (root / RESULTS_FILE).exists():
         raise CannotJudge(f"There is no run to go by, since {RESULTS_FILE.as_posix()} is missing. Run behave first.")
     return load_results(root / RESULTS_FILE)
-
-
-def parse_defines(options: Sequence[str], others: Collection[str] = ()) -> dict[str, str]:
-    """Return the values of the -D options by name. Beside the library's own names, only `others` are allowed."""
-    from mlbehave.runner.configuration import parse_define
-
-    found = dict(map(parse_define, options))
-    for key in found:
-        if not is_redirect(key) and key not in others:  # If it were passed over, the wrong file would count.
-            raise CannotJudge(f'-D {key}: write it as -D "model.NAME=PATH" or -D "data.NAME=PATH".')
-    return found
 
 
 def say(heading: str, points: Sequence[str] = (), most: int = 20) -> None:
@@ -42,7 +29,7 @@ def say(heading: str, points: Sequence[str] = (), most: int = 20) -> None:
 def new_file(wanted: Path, text: str) -> Path:
     """Write a file without replacing any, and return its path. If the name is taken, it gets a number."""
     wanted.parent.mkdir(parents=True, exist_ok=True)
-    for path in (wanted.with_stem(f"{wanted.stem}_{number}") if number > 1 else wanted for number in count(1)):
+    for path in map(wanted.with_stem, numbered(wanted.stem, "_{}")):
         with suppress(FileExistsError):
             path.touch(exist_ok=False)
             break

@@ -4,7 +4,6 @@ import os
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +16,9 @@ from mlbehave.fingerprints import display_path
 from mlbehave.grammar.gherkin import FEATURE_FILES
 from mlbehave.project.project import Project
 from mlbehave.project.setup import Setup
-from mlbehave.runner.in_process import Layout, with_own_steps
+from mlbehave.runner.in_process import LocalSession, loaded_session
 from mlbehave.settings import RUNNER, SETTINGS_FILE, is_function, load_settings
-from mlbehave.storage import atomic_write
+from mlbehave.storage import atomic_write, numbered
 from mlbehave.tools.commands import new_file, say
 from mlbehave.tools.drafts import NEW_DESCRIPTION, Draft, feature_text, starters, with_background
 from mlbehave.tools.study import Study
@@ -72,7 +71,7 @@ def _set_up(root: Path, name: str, model: Entry, data: Entry, target: str | None
         "models": {} if name in settings.models else {name: model},
         "data": {} if data_name in settings.data else {data_name: data},
     }
-    with with_own_steps(root) as layout, closing(Project(load_settings(root, {}, over=entries))) as project:
+    with loaded_session(root) as session, closing(Project(load_settings(root, {}, over=entries))) as project:
         setup = Setup(project, data=project.data(data_name)).with_model(project.model(name))
         known = setup.label_column.column
         target = setup.column(target) if target else known or find_target(setup)
@@ -81,7 +80,7 @@ def _set_up(root: Path, name: str, model: Entry, data: Entry, target: str | None
             model["target"] = target
             background = [step for step in background if "true answer is in" not in step]
         feature = _first_feature(Study(setup), name, background)
-    say("Set up:", _write_files(root, layout, entries, name, feature) or ["Nothing, since all is there already."])
+    say("Set up:", _write_files(session, entries, name, feature) or ["Nothing, since all is there already."])
     if target:
         say(f"The true answer is taken to be in {words.quoted(target)}.")
     else:
@@ -110,8 +109,7 @@ def _entry_name(wanted: str, entry: Entry, known: Mapping[str, Any], root: Path)
                 if getattr(each, key) != (tuple(entry[key]) if isinstance(entry[key], list) else entry[key]):
                     raise CannotJudge(f"The settings have it already, as {words.quoted(name)}. Set its options there.")
             return name
-    numbered = (f"{wanted} {number}" if number > 1 else wanted for number in count(1))
-    return next(each for each in numbered if names.look_up(each, known) is None)
+    return next(each for each in numbered(wanted, " {}") if names.look_up(each, known) is None)
 
 
 def _first_feature(study: Study, name: str, background: list[str]) -> str:
@@ -128,16 +126,17 @@ def _first_feature(study: Study, name: str, background: list[str]) -> str:
     return feature_text(name, NEW_DESCRIPTION, background, [*map(Draft.lines, drafts), commented])
 
 
-def _write_files(root: Path, layout: Layout, entries: Mapping[str, Any], model: str, feature: str) -> list[str]:
+def _write_files(session: LocalSession, entries: Mapping[str, Any], model: str, feature: str) -> list[str]:
     """Write what the project lacks, and return a line about each file."""
-    file, features, written = root / SETTINGS_FILE, layout.folders[0], []
+    root, features, steps = session.root, session.feature_folders[0], session.steps_folder
+    file, written = root / SETTINGS_FILE, []
     old = file.read_bytes().decode() if file.exists() else ""
     if (new := _add_settings(old, entries, display_path(features, root))) != old:
         with atomic_write(file.resolve()) as temporary:
             temporary.write_bytes(new.encode())
         written.append(f"{SETTINGS_FILE}, added to" if old else SETTINGS_FILE)
-    if not any(b"mlbehave.steps" in each.read_bytes() for each in layout.steps.glob("*.py")):
-        written.append(display_path(new_file(layout.steps / "library.py", STEPS_FILE_TEXT), root))
+    if not any(b"mlbehave.steps" in each.read_bytes() for each in steps.glob("*.py")):
+        written.append(display_path(new_file(steps / "library.py", STEPS_FILE_TEXT), root))
     if any(entries.values()) or not any(features.glob(FEATURE_FILES)):
         written.append(display_path(new_file(features / f"{words.slug(model) or 'model'}.feature", feature), root))
     return written

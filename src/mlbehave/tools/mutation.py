@@ -102,16 +102,17 @@ def mutations_of(study: Study) -> Iterator[Mutation]:
     """Yield the mutations that fit a model: of single inputs, of pairs, biases against a group, and of all scores."""
     inputs = study.top_inputs(MOST_INPUTS)
     input_names = {each.column: each.name for each in study.setup.model.inputs.input_columns}
+
+    def of_input(name: str, what: str, change: ColumnChange) -> Mutation:
+        title = f"{words.quoted(study.setup.title(name))} {what}"
+        return Mutation(title, (name,), partial(_apply, input_names[name], change))
+
     for column in inputs:
-        for title, change in _column_changes(column):
-            yield Mutation(
-                f"{column.quoted} {title}", (column.name,), partial(_apply, input_names[column.name], change)
-            )
+        yield from (of_input(column.name, what, change) for what, change in _column_changes(column))
     sampled = {each.name for each in study.columns}
     first_row = study.setup.model.inputs.batch(study.rows.positions[:1], {})
     for name in [each for each in input_names if each not in sampled][:MOST_INPUTS]:  # Texts, dates and images.
-        ignore = partial(_apply, input_names[name], partial(_constant, first_row[input_names[name]].iloc[0]))
-        yield Mutation(f"{words.quoted(study.setup.title(name))} is ignored", (name,), ignore)
+        yield of_input(name, "is ignored", partial(_constant, first_row[input_names[name]].iloc[0]))
     for one, other in list(pairwise(each for each in inputs if each.is_numeric))[:MOST_SWAPS]:
         swap = partial(_swap_columns, input_names[one.name], input_names[other.name])
         yield Mutation(f"{one.quoted} and {other.quoted} are swapped", (one.name, other.name), swap)
@@ -177,21 +178,20 @@ def _swap_columns(one: str, other: str, rows: pd.DataFrame) -> pd.DataFrame:
 def _add_bias(study: Study, name: str, group: Any, rows: pd.DataFrame, scores: Floats) -> Floats:
     shift = np.zeros(scores.shape)
     shift[:, study.outputs[0]] = -np.asarray(rows[name] == group, float) if name in rows else 0
-    return _shifted(study, scores, shift, _noise(rows, scores))
+    return _shifted(study, rows, scores, shift)
 
 
 def _add_noise(study: Study, rows: pd.DataFrame, scores: Floats) -> Floats:
-    noise = _noise(rows, scores)
-    return _shifted(study, scores, noise / np.sqrt(min(2, scores.shape[1])), noise)
+    return _shifted(study, rows, scores, _noise(rows, scores) / np.sqrt(min(2, scores.shape[1])))
 
 
-def _shifted(study: Study, scores: Floats, shift: Floats, noise: Floats) -> Floats:
+def _shifted(study: Study, rows: pd.DataFrame, scores: Floats, shift: Floats) -> Floats:
     if study.predicts_number:
         return scores + SHIFT_IN_STDS * study.std * shift
     if study.has_probabilities:
         return _normalized(scores * np.exp(SHIFT_IN_LOG_ODDS * shift))
     # A bare label cannot move a little, so the noise picks some of them to change.
-    is_changed = ((shift * scores).sum(axis=1) < 0) & (np.abs(noise[:, 0]) > 1)
+    is_changed = ((shift * scores).sum(axis=1) < 0) & (np.abs(_noise(rows, scores)[:, 0]) > 1)
     return np.where(is_changed[:, None], np.roll(scores, 1, axis=1), scores)
 
 

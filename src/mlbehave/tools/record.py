@@ -1,6 +1,6 @@
 """`mlbehave record`: a run in which steps store their values and golden sets, and do not compare them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,53 +11,59 @@ from mlbehave.checks.golden import recorded
 from mlbehave.errors import CannotJudge
 from mlbehave.fingerprints import display_path
 from mlbehave.grammar.catalogue import CATALOGUE
+from mlbehave.project import records
 from mlbehave.project.project import Project
-from mlbehave.project.records import (
-    GoldenSet,
-    RecordedValues,
-    Records,
-    file_of,
-    golden_settings,
-    path_of,
-    read_golden,
-    read_records,
-)
+from mlbehave.project.records import GoldenSet, RecordedValues, Records
 from mlbehave.runner.bridge import quoted_texts, recorded_values_of
-from mlbehave.runner.configuration import project_settings
+from mlbehave.runner.configuration import parse_defines, project_settings
 from mlbehave.runner.session import NOTHING_RAN, Session, unused_redirects
-from mlbehave.settings import GoldenSettings, project_root
+from mlbehave.settings import GoldenSettings, Settings, project_root
 from mlbehave.storage import write_json
-from mlbehave.tools.commands import parse_defines, say
+from mlbehave.tools.commands import say
 
 _ABSENT: Any = object()
+#: By feature file and line, for every scenario that may have a recorded value.
+ValuesByPlace = dict[str, dict[int, RecordedValues]]
 
 
 def run(path: list[Path], tags: list[str], define: list[str], golden_set: list[str]) -> bool:
     """Write the recorded values and golden sets of the chosen scenarios, and print what changed in each."""
-    root, recording = project_root(Path()), Recording(golden_set, is_whole_suite=not (path or tags))
+    root = project_root(Path())
     settings = project_settings(root, parse_defines(define))
-    done = run_with(settings, path, tags, before=recording.prepare)
+    golden_sets: dict[GoldenSettings, GoldenSet] = {}
+    values: ValuesByPlace = {}
+    problems_if_nothing_ran = ["No scenario that was chosen has a recorded value or a golden set."]
+
+    def prepare(project: Project, session: Session) -> None:
+        for each in _chosen_golden_sets(session, settings, golden_set, is_whole=not (path or tags)):
+            try:
+                golden_sets[each] = recorded(project, each)
+            except CannotJudge as error:
+                raise CannotJudge(f"The golden set {words.quoted(each.name)}: {error}") from error
+            problems_if_nothing_ran[:] = unused_redirects(project)
+        choose = partial(_choose_scenarios, project, None if golden_set else values)
+        session.on_feature_changed.append(choose)
+        for feature in session.features:
+            choose(feature)
+
+    done = run_with(settings, path, tags, before=prepare)
     problems = done.results["problems"]
     if problems == [NOTHING_RAN]:
-        problems = recording.problems_if_nothing_ran
+        problems = problems_if_nothing_ran
     if problems:
         say("Nothing was recorded.", problems)
         return False
     # All are read before any is written, so that one which cannot be read stops everything.
-    old_records = {feature: read_records(root, feature) for feature in recording.values}
-    _write_golden_sets(root, {path_of(each, settings): new for each, new in recording.golden_sets.items()})
-    passed = {
-        (feature["path"], scenario["line"])
-        for feature in done.results["features"]
-        for scenario in feature["scenarios"]
-        if scenario["verdict"] == "passed"
-    }
+    old_records = {feature: records.read_records(root, feature) for feature in values}
+    _write_golden_sets(root, {records.path_of(each, settings): new for each, new in golden_sets.items()})
+    scenarios = ((feature["path"], each) for feature in done.results["features"] for each in feature["scenarios"])
+    passed = {(feature, each["line"]) for feature, each in scenarios if each["verdict"] == "passed"}
     for feature, old in old_records.items():
         new = {
             each.scenario: each.taken if (feature, line) in passed else old.scenarios.get(each.scenario)
-            for line, each in recording.values[feature].items()
+            for line, each in values[feature].items()
         }
-        _write_values(root, file_of(feature), old, {name: values for name, values in new.items() if values})
+        _write_values(root, records.file_of(feature), old, {name: taken for name, taken in new.items() if taken})
     if done.passed or all(verdict == "passed" for verdict in done.verdicts.values()):
         return True
     print(f"\n{done!r}")
@@ -65,62 +71,39 @@ def run(path: list[Path], tags: list[str], define: list[str], golden_set: list[s
     return False
 
 
-class Recording:
-    """Sets a run up to collect values and golden sets, and to skip the scenarios that have none."""
-
-    def __init__(self, only_golden: Sequence[str], is_whole_suite: bool) -> None:
-        self._only_golden, self._is_whole_suite = only_golden, is_whole_suite
-        #: By feature file and line, for every scenario that may have a recorded value.
-        self.values: dict[str, dict[int, RecordedValues]] = {}
-        self.golden_sets: dict[GoldenSettings, GoldenSet] = {}
-        self.problems_if_nothing_ran = ["No scenario that was chosen has a recorded value or a golden set."]
-
-    def prepare(self, project: Project, session: Session) -> None:
-        for settings in self._chosen_golden_sets(project, session):
-            try:
-                self.golden_sets[settings] = recorded(project, settings)
-            except CannotJudge as error:
-                raise CannotJudge(f"The golden set {words.quoted(settings.name)}: {error}") from error
-            self.problems_if_nothing_ran = unused_redirects(project)
-        session.on_feature_changed.append(partial(self._prepare_feature, project))
-        for feature in session.features:
-            self._prepare_feature(project, feature)
-
-    def _prepare_feature(self, project: Project, feature: Any) -> None:
-        for scenario in feature.walk_scenarios():
-            if scenario.status.name not in ("untested", "skipped"):  # It ran before the hook of a later Rule.
-                continue
-            if self._only_golden:
-                scenario.mark_skipped()
-                continue
-            values = recorded_values_of(scenario, project)
-            values.taken = {}
-            by_line = self.values.setdefault(project.display_path(Path(scenario.filename)), {})
+def _choose_scenarios(project: Project, values: ValuesByPlace | None, feature: Any) -> None:
+    """Make the feature's scenarios collect their `values`, and skip those that have none. With None, skip them all."""
+    for scenario in feature.walk_scenarios():
+        if scenario.status.name not in ("untested", "skipped"):  # It ran before the hook of a later Rule.
+            continue
+        if values is not None:
+            own = recorded_values_of(scenario, project)
+            own.taken = {}
+            by_line = values.setdefault(project.display_path(Path(scenario.filename)), {})
             if any(map(_may_record, scenario.all_steps)):
-                by_line[scenario.line] = values
-            else:
-                scenario.mark_skipped()
+                by_line[scenario.line] = own
+                continue
+        scenario.mark_skipped()
 
-    def _chosen_golden_sets(self, project: Project, session: Session) -> list[GoldenSettings]:
-        if self._only_golden:
-            return [golden_settings(project.settings, name) for name in self._only_golden]
-        if self._is_whole_suite:
-            return list(project.settings.golden_sets.values())
-        steps = (step for each in session.scenarios() if each.should_run(session.config) for step in each.all_steps)
-        named = set(map(names.normalize, quoted_texts(step for step in steps if "golden" in step.name.lower())))
-        return [each for name, each in project.settings.golden_sets.items() if names.normalize(name) in named]
+
+def _chosen_golden_sets(session: Session, settings: Settings, only: list[str], is_whole: bool) -> list[GoldenSettings]:
+    """The golden sets that --golden-set names, or else all for the whole suite, or else those of the chosen steps."""
+    if only:
+        return [records.golden_settings(settings, name) for name in only]
+    steps = (step for each in session.scenarios() if each.should_run(session.config) for step in each.all_steps)
+    named = set(map(names.normalize, quoted_texts(step for step in steps if "golden" in step.name.lower())))
+    return [each for name, each in settings.golden_sets.items() if is_whole or names.normalize(name) in named]
 
 
 def _may_record(step: Any) -> bool:
-    # A project's own Then may run any other.
-    return step.step_type == "then" and (
-        "recorded value" in " ".join(step.name.lower().split()) or not CATALOGUE.is_built_in("then", step.name)
-    )
+    """Whether the step compares with a recorded value, or is a Then of the project's own, which may run any other."""
+    mentions_it = "recorded value" in " ".join(step.name.lower().split())
+    return step.step_type == "then" and (mentions_it or not CATALOGUE.is_built_in("then", step.name))
 
 
 def _write_golden_sets(root: Path, golden_sets: dict[Path, GoldenSet]) -> None:
     try:
-        old = {file: read_golden(file, display_path(file, root)) for file in golden_sets if file.exists()}
+        old = {file: records.read_golden(file, display_path(file, root)) for file in golden_sets if file.exists()}
     except CannotJudge as error:
         raise CannotJudge(f"{error}\nNothing was recorded. If that file is of no use, delete it first.") from error
     for file, new in golden_sets.items():

@@ -21,7 +21,7 @@ from mlbehave.release.decision import decide, objections, release_summary
 from mlbehave.release.freshness import stale_files
 from mlbehave.reporting.results import Results, load_results
 from mlbehave.settings import Settings, load_settings, project_root
-from mlbehave.tools.commands import last_results, parse_defines, say
+from mlbehave.tools.commands import last_results, say
 
 LINE_WIDTH = 110
 
@@ -69,7 +69,7 @@ def approve(name: str, comment: str, results: Path | None) -> bool:
 
 def release(define: list[str]) -> bool:
     """Print and return whether the last run allows a release."""
-    from mlbehave.runner.configuration import configuration, settings_files, settings_with
+    from mlbehave.runner.configuration import configuration, parse_defines, settings_files, settings_with
 
     root = project_root(Path())
     results = last_results(root)
@@ -104,6 +104,7 @@ def check(path: list[Path], define: list[str]) -> bool:
     """Print the mistakes in the features and settings, without running a model."""
     import mlbehave.steps  # noqa: F401
     from mlbehave.runner.checking import check_project
+    from mlbehave.runner.configuration import parse_defines
 
     problems, count = check_project(project_root(Path()), path, parse_defines(define))
     for problem in problems:
@@ -116,12 +117,12 @@ def check(path: list[Path], define: list[str]) -> bool:
 def steps(word: list[str], markdown: bool) -> bool:
     """Print the sentences that can hold these words, with examples."""
     import mlbehave.steps  # noqa: F401
-    from mlbehave.runner.in_process import with_own_steps
+    from mlbehave.runner.in_process import loaded_session
 
     wanted = " ".join(word)
-    with with_own_steps(project_root(Path())) as layout:
+    with loaded_session(project_root(Path())) as session:
         found = [each for each in CATALOGUE.sentences if reference.is_about(each, wanted)]
-        others = [each for each in layout.plain_steps if wanted.lower() in each.lower()]
+        others = [each for each in session.plain_steps if wanted.lower() in each.lower()]
         if not (found or others):
             known = sorted({word for each in CATALOGUE.sentences for word in reference.vocabulary(each)})
             # With no near word, a list of the whole vocabulary would not help.
@@ -152,12 +153,12 @@ def _print_sentences(sentences: list[Sentence], others: list[str]) -> None:
 
 def edit(port: int | None, no_browser: bool, define: list[str]) -> bool:
     """Serve the editor until Ctrl+C."""
+    from mlbehave.runner.configuration import parse_defines
+
     try:
         from mlbehave.tools.editor.server import serve
     except ModuleNotFoundError as error:
-        raise CannotJudge(
-            f"The editor needs {error.name}. Install mlbehave again with the extra [editor], or run "
-            "`pip install flask waitress`."
-        ) from error
+        way_out = "Install mlbehave again with the extra [editor], or run `pip install flask waitress`."
+        raise CannotJudge(f"The editor needs {error.name}. {way_out}") from error
     serve(project_root(Path()), parse_defines(define), port, open_browser=not no_browser)
     return True

@@ -2,10 +2,10 @@
 
 import math
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -22,11 +22,11 @@ from mlbehave.project.setup import Setup
 from mlbehave.release import freshness
 from mlbehave.reporting.console import ProgressBar
 from mlbehave.reporting.results import RESULTS_FILE, MutationResult, Strength
-from mlbehave.runner.configuration import project_settings
+from mlbehave.runner.configuration import parse_defines, project_settings
 from mlbehave.runner.session import Session
 from mlbehave.settings import Settings, project_root
 from mlbehave.storage import write_json
-from mlbehave.tools.commands import checked_output, last_results, new_file, parse_defines, say
+from mlbehave.tools.commands import checked_output, last_results, new_file, say
 from mlbehave.tools.drafts import DRAFT_DESCRIPTION, Draft, feature_text, with_background
 from mlbehave.tools.mutation import MutatedModel, Mutation, mutated_study, mutations_of
 from mlbehave.tools.study import LEAST_ROWS, ColumnSample, Study, round_step, rounded
@@ -34,7 +34,6 @@ from mlbehave.tools.suggest import passing_drafts
 
 #: The least width of a band around a mean, in standard deviations. A narrower one would not survive retraining.
 LEAST_BAND = 0.1
-Progress = Callable[[int, int], None]
 
 
 def run(
@@ -90,10 +89,10 @@ def _passed_by_model(session: Session, only: str | None) -> dict[str, list[Any]]
     return passed
 
 
-def _strength(session: Session, project: Project, name: str, passed: list[Any], progress: Progress) -> Strength:
+def _strength(session: Session, project: Project, name: str, passed: list[Any], progress: ProgressBar) -> Strength:
     setup, background = with_background(_best_setup(session, name))
     study = Study(setup)
-    remedies = RemedyFinder(study)
+    remedies, usual_drafts = dict[Draft, None](), cache(lambda: passing_drafts(study))
 
     def first_to_notice(model: MutatedModel, scenarios: list[Any]) -> Any:
         with project.substituting(name, model):
@@ -114,7 +113,8 @@ def _strength(session: Session, project: Project, name: str, passed: list[Any], 
             continue
         if scenario := first_to_notice(MutatedModel(study, mutation), scenarios):
             fault.noticed_by = scenario.name.strip()
-        elif setup.cases is None and (draft := remedies.find(mutation, mutated)):
+        elif setup.cases is None and (draft := _remedy(study, mutated, mutation, list(remedies), usual_drafts())):
+            remedies[draft] = None
             fault.remedy = replace(draft, steps=(*background, *draft.steps)).lines()
         strength.faults.append(fault)
     return strength
@@ -123,14 +123,11 @@ def _strength(session: Session, project: Project, name: str, passed: list[Any], 
 def _best_setup(session: Session, name: str) -> Setup:
     """Choose from what the model was checked on: data before typed cases, then one with a target, then the largest."""
     ranked = []
-    for each in (
-        each
-        for each in session.setups or ()
-        if each.model_spec.predictor and each.model_spec.predictor.settings.name == name
-    ):
-        with suppress(CannotJudge):
-            setup = each.without_cases()
-            ranked.append(((setup.cases is None, bool(setup.withheld), setup.table.length), setup))
+    for each in session.setups or ():
+        if (predictor := each.model_spec.predictor) and predictor.settings.name == name:
+            with suppress(CannotJudge):
+                setup = each.without_cases()
+                ranked.append(((setup.cases is None, bool(setup.withheld), setup.table.length), setup))
     if not ranked:
         raise CannotJudge(f"No scenario gives the model {words.quoted(name)} any rows. Run behave to see why.")
     return max(ranked, key=lambda each: each[0])[1]
@@ -166,39 +163,31 @@ def _update_cards(settings: Settings) -> Sequence[Path]:
     return ()
 
 
-class RemedyFinder:
-    """Finds a remedy for a mutation: a scenario that the real model passes and the mutated one fails."""
+def _remedy(study: Study, mutated: Study, mutation: Mutation, found: list[Draft], usual: list[Draft]) -> Draft | None:
+    """Return a scenario that the real model passes and the mutated one fails.
 
-    def __init__(self, study: Study) -> None:
-        self._study, self._found = study, dict[Draft, None]()
-
-    @cached_property
-    def _suggested(self) -> list[Draft]:
-        return passing_drafts(self._study)
-
-    def find(self, mutation: Mutation, mutated: Study) -> Draft | None:
-        """Prefer a remedy that was found already, and then one about the mutation's own columns."""
-        study, affected = self._study, set(mutation.columns)
-        columns = [each for each in study.columns if each.name in affected]
-        candidates = chain(
-            [each for each in self._found if not each.columns or affected.intersection(each.columns)],
-            [each for each in self._suggested if affected.intersection(each.columns)],
-            _group_mean_drafts(study, mutated, columns, LEAST_BAND),
-            [each for each in self._suggested if not each.columns],
-            _error_drafts(study, mutated),
-            # No rule may ask that a protected column matters.
-            _importance_drafts(study, mutated, [each for each in columns if not each.looks_protected]),
-            _score_range_drafts(study, mutated),
-            _group_mean_drafts(study, mutated, columns or study.columns, least_band=1e-4),
-            list(self._found),
-            self._suggested,
-        )
-        for draft in candidates:
-            on_mutated = draft.tried_on(mutated)
-            if on_mutated and not on_mutated.passes and (on_real := draft.tried_on(study)) and on_real.passes:
-                self._found[draft] = None
-                return draft
-        return None
+    It prefers one that was `found` for another mutation, and then a `usual` one about the mutation's own columns.
+    """
+    affected = set(mutation.columns)
+    columns = [each for each in study.columns if each.name in affected]
+    candidates = chain(
+        [each for each in found if not each.columns or affected.intersection(each.columns)],
+        [each for each in usual if affected.intersection(each.columns)],
+        _group_mean_drafts(study, mutated, columns, LEAST_BAND),
+        [each for each in usual if not each.columns],
+        _error_drafts(study, mutated),
+        # No rule may ask that a protected column matters.
+        _importance_drafts(study, mutated, [each for each in columns if not each.looks_protected]),
+        _score_range_drafts(study, mutated),
+        _group_mean_drafts(study, mutated, columns or study.columns, least_band=1e-4),
+        found,
+        usual,
+    )
+    for draft in candidates:
+        on_mutated = draft.tried_on(mutated)
+        if on_mutated and not on_mutated.passes and (on_real := draft.tried_on(study)) and on_real.passes:
+            return draft
+    return None
 
 
 def _error_drafts(study: Study, mutated: Study) -> Iterator[Draft]:

@@ -102,16 +102,13 @@ class Study:
         self.has_probabilities = answers.ndim == 2
         self.predicts_number = answers.ndim == 1 and answers.dtype.kind == "f"
         self.is_continuous = self.has_probabilities or self.predicts_number
-        self._predictions: Values = (
-            reference._predictions if reference else Prediction().evaluate(Source(setup, self.rows))
-        )
-        self._labels = labels = self._predictions.labels
+        predictions = reference._predictions if reference else Prediction().evaluate(Source(setup, self.rows))
+        self._predictions: Values = predictions
+        labels = predictions.labels
         self.labels: list[str] = reference.labels if reference else list(labels.names) if labels else []
         self.label_values = labels.values[: len(self.labels)] if labels else []
         if len(self.labels) > MOST_LABELS:
-            raise CannotJudge(
-                f"The model gives more than {MOST_LABELS:,} different answers, which is too many to study."
-            )
+            raise CannotJudge(f"The model gives more than {MOST_LABELS} different answers, which is too many to study.")
         #: The scores of the unchanged rows.
         self.scores = self.scores_of(self.rows)
         #: The outputs to write rules about. Of two labels, the positive one is enough.

@@ -21,11 +21,11 @@ from mlbehave.models.labels import Labels
 from mlbehave.models.predictor import Predictor
 from mlbehave.project.project import Project
 from mlbehave.project.setup import Setup
-from mlbehave.runner.configuration import project_settings
-from mlbehave.runner.in_process import with_own_steps
+from mlbehave.runner.configuration import parse_defines, project_settings
+from mlbehave.runner.in_process import loaded_session
 from mlbehave.settings import project_root
 from mlbehave.tools import trends
-from mlbehave.tools.commands import checked_output, new_file, parse_defines, say
+from mlbehave.tools.commands import checked_output, new_file, say
 from mlbehave.tools.drafts import DRAFT_DESCRIPTION, SURPRISE, Draft, feature_text, with_background
 from mlbehave.tools.study import ColumnSample, Study, round_step, rounded
 
@@ -42,11 +42,12 @@ def run(model: str | None, data: str | None, target: str | None, output: Path | 
     """Write a feature file of drafted scenarios, and print those that fail today."""
     root = project_root(Path())
     settings, output = project_settings(root, parse_defines(define)), checked_output(output)
-    with with_own_steps(root) as layout, closing(Project(settings)) as project:
+    with loaded_session(root) as session, closing(Project(settings)) as project:
         predictor = project.model(model or _only_name("model", settings.models))
         setup = Setup(project, data=project.data(data or _only_name("data set", settings.data))).with_model(predictor)
         target = target or (None if setup.label_column.column else find_target(setup))
         setup, background = with_background(replace(setup, target=target))
+        folders = session.feature_folders
         drafts, name = all_drafts(Study(setup)), predictor.settings.name
     if not drafts:
         raise CannotJudge("Nothing was found to draft. It needs columns of numbers or categories, or the true answer.")
@@ -54,10 +55,10 @@ def run(model: str | None, data: str | None, target: str | None, output: Path | 
     if surprises:
         description.append(f"Those tagged {SURPRISE} fail. Mend the model, or accept it and delete them.")
     text = feature_text(f"What {words.quoted(name)} does today", description, background, map(Draft.lines, drafts))
-    file = new_file(output or layout.folders[0] / f"{words.slug(name)}-suggested.feature", text)
+    file = new_file(output or folders[0] / f"{words.slug(name)}-suggested.feature", text)
     say(f"Drafted {words.count(len(drafts), 'scenario')} in {display_path(file, root)}. Please review them.")
-    if not any(file.is_relative_to(folder) for folder in layout.folders):
-        say(f"A plain `behave` does not look there. Move it to {display_path(layout.folders[0], root)}/.")
+    if not any(file.is_relative_to(folder) for folder in folders):
+        say(f"A plain `behave` does not look there. Move it to {display_path(folders[0], root)}/.")
     if surprises:
         say(f"{words.count(len(surprises), 'surprise')} {'fails' if len(surprises) == 1 else 'fail'} today:", surprises)
     if not setup.withheld:

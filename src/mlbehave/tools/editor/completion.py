@@ -99,10 +99,8 @@ def _step_offers(kind: str, text: str, names_for: Names, plain_steps: Sequence[s
         without_the = _word_offers(follow(sentences, tokenise("the")), typed)
         yield from (replace(each, label=f"the {each.label}") for each in without_the)
     yield from found
-    if not start or not found:
-        yield from (
-            _sentence_offer(each, text) for each in sentences if '"' not in text and _matches_sentence(each, text)
-        )
+    if not (start and found) and '"' not in text:
+        yield from (_sentence_offer(each, text) for each in sentences if _matches_sentence(each, text))
     for keyword, _, pattern in (each.partition(" ") for each in plain_steps):
         if keyword.lower() in (kind, "step") and text.lower() in pattern.lower() and text != pattern:
             yield Offer(pattern, text, re.split(r"\{([^{}]*)\}", pattern), "this project")
@@ -217,11 +215,7 @@ def _categories(setup: Setup, typed: str) -> list[object]:
 
 
 def _labels(setup: Setup, real: Project) -> list[object]:
-    known = known_labels(setup)
-    if (
-        not known.names
-        and setup.model_spec.predictor
-        and not (setup.model_spec.predictor.settings.url or setup.model_spec.predictor.settings.function)
-    ):
-        known = real.model(setup.model_spec.predictor.settings.name).labels()
+    known, predictor = known_labels(setup), setup.model_spec.predictor
+    if not known.names and predictor and not (predictor.settings.url or predictor.settings.function):
+        known = real.model(predictor.settings.name).labels()
     return list(known.names[:MOST_LABELS])

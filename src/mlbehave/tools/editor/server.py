@@ -28,13 +28,24 @@ from mlbehave.grammar import gherkin
 from mlbehave.grammar.gherkin import MOST_BYTES, TOO_LARGE
 from mlbehave.runner.in_process import feature_folders
 from mlbehave.settings import SETTINGS_FILE, load_settings
-from mlbehave.storage import atomic_write
+from mlbehave.storage import atomic_write, numbered
 from mlbehave.tools.editor.worker import Stopped, Worker
 
 #: Everything that Gherkin takes for the end of a line. The page must count lines as it does.
 _LINE_END = re.compile("\r\n?|[\v\f\x1c-\x1e\x85\u2028\u2029]")
 #: What the name of a new file or folder may be.
 _NEW_NAME = re.compile(r"\w[\w .()-]{0,120}")
+LOOPBACK = "127.0.0.1"
+MOST_REQUEST_BYTES = 2 * MOST_BYTES
+_CARD_CSS = Path(__file__).parents[2] / "card/templates/card.css"
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; connect-src 'self'; img-src data:; "
+    "style-src 'self' 'unsafe-inline'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
 
 
 class ChangedOnDisk(CannotJudge):
@@ -65,7 +76,7 @@ class FeatureFiles:
     def free_name(self, title: str, taken: list[str]) -> str:
         """Return a name for a new file, made from its title, that is neither on disk nor among `taken`."""
         stem, used = words.slug(title) or "new", {each.lower() for each in (*self.names(), *taken)}
-        paths = (self._folders[0] / f"{stem}{f'-{n}' * (n > 1)}.feature" for n in range(1, len(used) + 2))
+        paths = (self._folders[0] / f"{each}.feature" for each in numbered(stem, "-{}"))
         return next(name for path in paths if (name := display_path(path, self.root)).lower() not in used)
 
     def read(self, name: str) -> FileText:
@@ -79,8 +90,8 @@ class FeatureFiles:
             old = self._read_if_unchanged(path, version) or b""
             line_end = "\r\n" if "\r\n" in gherkin.decoded(old) else "\n"
             raw = text.replace("\n", line_end).encode(gherkin.encoding_of(old))
-            if len(raw) > gherkin.MOST_BYTES:
-                raise CannotJudge(gherkin.TOO_LARGE)
+            if len(raw) > MOST_BYTES:
+                raise CannotJudge(TOO_LARGE)
             if version and not os.access(path, os.W_OK):
                 raise CannotJudge(f"{name} is read-only.")
             with atomic_write(path) as temporary:
@@ -117,19 +128,6 @@ def _read_bytes(path: Path) -> bytes | None:
 
 def _version(raw: bytes | None) -> str | None:
     return None if raw is None else hashlib.sha256(raw).hexdigest()
-
-
-LOOPBACK = "127.0.0.1"
-MOST_REQUEST_BYTES = 2 * MOST_BYTES
-_CARD_CSS = Path(__file__).parents[2] / "card/templates/card.css"
-_HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; script-src 'self'; connect-src 'self'; img-src data:; "
-    "style-src 'self' 'unsafe-inline'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
-    "Referrer-Policy": "same-origin",
-    "X-Content-Type-Options": "nosniff",
-    "Cross-Origin-Resource-Policy": "same-origin",
-    "Cache-Control": "no-store",
-}
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """What the editor's page asks of a project, answered in a worker process by the library's own parts."""
 
 from contextlib import closing, suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
@@ -26,55 +26,43 @@ MOST_VALUES, COMMONEST_VALUES = 10, 3
 Answer = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class ColumnSummary:
-    """A column in the editor's panel. `title` and `values` are quoted as in a step, each value with its share."""
-
-    title: str
-    remarks: list[str]
-    values: list[tuple[str, str]] = field(default_factory=list)
-
-
 class EditorService:
     """One method for each request of the page. `before` is a file's text up to the cursor, and `after` the rest."""
 
-    def __init__(self, bench: OpenProject, report_progress: ProgressCallback) -> None:
-        self._bench, self._report_progress = bench, report_progress
-        self._summaries: dict[object, ColumnSummary] = {}
+    def __init__(self, open_project: OpenProject, report_progress: ProgressCallback) -> None:
+        self._open, self._report_progress = open_project, report_progress
+        self._summaries: dict[object, Answer] = {}
 
     def names(self, before: str, after: str) -> Answer:
         """Return the names of the models and the data. Those in use at the cursor come first."""
-        used = _setup_at(self._bench.cursor(before, after), self._bench.dry_project()).names_in_use()
-        known = {"model": self._bench.settings.models, "data": self._bench.settings.data}
+        used = _setup_at(self._open.cursor(before, after), self._open.dry_project()).names_in_use()
+        known = {"model": self._open.settings.models, "data": self._open.settings.data}
         return {role: sorted(own, key=lambda each: each != used.get(role)) for role, own in known.items()}
 
     def problems(self, name: str, text: str) -> list[Answer]:
         """Return what `mlbehave check` would report for this text, with the corrected lines."""
         lines = text.splitlines() or [""]
-        return [_with_fixes(each, lines[min(each.line, len(lines)) - 1]) for each in self._bench.problems(name, text)]
+        return [_with_fixes(each, lines[min(each.line, len(lines)) - 1]) for each in self._open.problems(name, text)]
 
     def offers(self, before: str) -> list[Answer]:
         """Return the completions at the cursor."""
-        cursor = self._bench.cursor(before)
-        with closing(self._bench.project()) as real:
-            names_for = partial(completion.names_for, setup=_setup_at(cursor, self._bench.dry_project()), real=real)
-            return list(map(asdict, completion.offers(cursor, names_for, self._bench.layout.plain_steps)))
+        cursor = self._open.cursor(before)
+        with closing(self._open.project()) as real:
+            names_for = partial(completion.names_for, setup=_setup_at(cursor, self._open.dry_project()), real=real)
+            return list(map(asdict, completion.offers(cursor, names_for, self._open.session.plain_steps)))
 
     def columns(self, before: str, after: str, wanted: str) -> Answer:
         """Return a summary of each column of the data at the cursor that has `wanted` in its name."""
-        setup = _setup_at(self._bench.cursor(before, after), self._bench.dry_project()).without_cases()
+        setup = _setup_at(self._open.cursor(before, after), self._open.dry_project()).without_cases()
         if setup.data is None:
             return {"title": "", "columns": [], "more": 0}
-        found = [
-            each
-            for each in setup.data.names
-            if names.normalize(wanted) in names.normalize(f"{setup.title(each)} {each}")
-        ]
+        wanted = names.normalize(wanted)
+        found = [each for each in setup.data.names if wanted in names.normalize(f"{setup.title(each)} {each}")]
         summaries = []
         for name in found[:COLUMNS_SHOWN]:
             if (key := (setup.data, setup.label_column, name)) not in self._summaries:
                 self._summaries[key] = _summary(setup, name)
-            summaries.append(asdict(self._summaries[key]))
+            summaries.append(self._summaries[key])
         title = f"{words.quoted(setup.data.name)}, {words.count(setup.data.length, 'row')}"
         return {"title": title, "columns": summaries, "more": len(found) - len(summaries)}
 
@@ -84,10 +72,10 @@ class EditorService:
 
     def starter(self, before: str, after: str, kind: int) -> str:
         """Return a starter scenario for the end of the file. It names the model and data unless a Background does."""
-        with closing(self._bench.project()) as project:
-            setup = _setup_at(self._bench.cursor(before, after), project).unfiltered()
+        with closing(self._open.project()) as project:
+            setup = _setup_at(self._open.cursor(before, after), project).unfiltered()
             draft = starters(setup)[kind]
-            given = set_up_by(project, self._bench.cursor(f"{before}{after}\n").background).names_in_use()
+            given = set_up_by(project, self._open.cursor(f"{before}{after}\n").background).names_in_use()
         missing = given_steps({role: name for role, name in setup.names_in_use().items() if given.get(role) != name})
         return "\n".join(replace(draft, steps=(*missing, *draft.steps)).lines())
 
@@ -95,12 +83,12 @@ class EditorService:
         """Open the model and import matplotlib, so that the first try need not wait. No row is scored."""
         import mlbehave.card.drawing  # noqa: F401
 
-        with suppress(CannotJudge), closing(self._bench.project()) as project:
-            _setup_at(self._bench.cursor(before, after), project)
+        with suppress(CannotJudge), closing(self._open.project()) as project:
+            _setup_at(self._open.cursor(before, after), project)
 
     def tried(self, name: str, before: str, after: str) -> Answer:
         """Run the scenario at the cursor, and return its part of the model card."""
-        results = self._bench.try_scenario(name, before, after, self._report_progress)
+        results = self._open.try_scenario(name, before, after, self._report_progress)
         counts = {standing: count for standing, count in results.standings.items() if standing != "not run"}
         used = [each.path for each in results.files if each.role in ("model", "recipe", "transformation", "data")]
         return {"html": as_articles(results), "counts": counts, "problems": results.problems, "used": used}
@@ -122,12 +110,13 @@ def _setup_at(cursor: Cursor, project: Project) -> Setup:
     return replace(setup, data=setup.data or setup.training)
 
 
-def _summary(setup: Setup, name: str) -> ColumnSummary:
-    title = words.quoted(setup.title(name))
+def _summary(setup: Setup, name: str) -> Answer:
+    """Describe a column for the editor's panel. Names and values are quoted as in a step, each value with its share."""
     try:
-        return ColumnSummary(title, *_remarks_and_values(setup, name))
+        remarks, values = _remarks_and_values(setup, name)
     except CannotJudge as error:
-        return ColumnSummary(title, [str(error)])
+        remarks, values = [str(error)], []
+    return {"title": words.quoted(setup.title(name)), "remarks": remarks, "values": values}
 
 
 def _remarks_and_values(setup: Setup, name: str) -> tuple[list[str], list[tuple[str, str]]]:

@@ -114,11 +114,11 @@ def _serve(pipe: Any, root: Path, defines: dict[str, str]) -> None:
     with suppress(EOFError, BrokenPipeError, KeyboardInterrupt):
         question = pipe.recv()
         try:
-            with open_project(root, defines) as bench:
-                service = EditorService(bench, lambda *progress: pipe.send(("progress", progress)))
+            with open_project(root, defines) as project:
+                service = EditorService(project, lambda *progress: pipe.send(("progress", progress)))
                 pipe.send(_answer(service, *question))
                 while question := pipe.recv():
-                    pipe.send(("stale", None) if bench.is_stale else _answer(service, *question))
+                    pipe.send(("stale", None) if project.is_stale else _answer(service, *question))
         except CannotJudge as error:
             pipe.send(("broken", str(error)))
 

@@ -108,10 +108,9 @@ def _parser_problem(error: Any, parser: _Parser) -> Problem:
     if "Parser failure" not in message:
         return Problem(error.line, message.replace("\n", " "))
     hint, fixes = keyword_hint(line, parser.keywords)
-    reason = (
-        message.partition("REASON: ")[2] or "Each line here must be a step, a line of a table, or a comment after #."
-    )
-    return Problem(error.line, f"{words.quoted(line)} cannot be read. {hint or reason}", fixes)
+    reason = hint or message.partition("REASON: ")[2]
+    reason = reason or "Each line here must be a step, a line of a table, or a comment after #."
+    return Problem(error.line, f"{words.quoted(line)} cannot be read. {reason}", fixes)
 
 
 def _empty_parts(feature: Any) -> Iterator[Problem]:
@@ -155,27 +154,16 @@ def _unfilled_placeholders(outline: Any) -> Iterator[Problem]:
                     yield Problem(step.line, str(names.unknown("The Examples have no column", name, headings)))
 
 
-class OutlineRebuilder:
-    """Rebuilds an outline's scenarios after a hook has changed it. behave notices only some kinds of change."""
-
-    def __init__(self) -> None:
-        self._built: dict[int, tuple[Any, object, bool]] = {}
-
-    def update(self, feature: Any) -> None:
-        """Rebuild each outline that has changed in any way. One that was not selected stays skipped."""
-        for outline in feature.iter_scenario_outlines():
-            content = _outline_content(outline)
-            _, earlier, was_skipped = self._built.get(id(outline), (outline, content, False))
-            if content != earlier:
-                for examples in (each for each in outline.examples if each.table is not None):
-                    examples.table.modified = True
-                for scenario in outline.scenarios if was_skipped else ():
-                    scenario.mark_skipped()
-            is_skipped = bool(outline.scenarios) and all(each.should_skip for each in outline.scenarios)
-            self._built[id(outline)] = outline, content, is_skipped  # Held, so that its id stays its own.
-
-
-def _outline_content(outline: Any) -> object:
-    tables = [each.table for each in outline.examples if each.table is not None]
-    cells = [[list(table.headings), *(list(row.cells) for row in table.rows)] for table in tables]
-    return cells, [step.name for step in outline.steps]
+def rebuild_outlines(feature: Any) -> None:
+    """Rebuild the scenarios of each outline that a hook has changed, since behave notices only some kinds of change."""
+    for outline in feature.iter_scenario_outlines():
+        tables = [each.table for each in outline.examples if each.table is not None]
+        cells = [[list(table.headings), *(list(row.cells) for row in table.rows)] for table in tables]
+        content = cells, [step.name for step in outline.steps]
+        if content != getattr(outline, "mlbehave_content", content):
+            for table in tables:
+                table.modified = True
+            for scenario in outline.scenarios if outline.mlbehave_was_skipped else ():
+                scenario.mark_skipped()
+        outline.mlbehave_content = content
+        outline.mlbehave_was_skipped = bool(outline.scenarios) and all(each.should_skip for each in outline.scenarios)
