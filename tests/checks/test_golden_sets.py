@@ -20,8 +20,8 @@ def features(rows):
     return pd.DataFrame({"income": rows["income"], "debt": rows["debt"], "plan": rows["plan"].str.lower()})
 
 def predict(rows):
-    chance = 1 / (1 + np.exp(6 * rows["debt"] - 0.04 * rows["income"] - (rows["plan"] == "team")))
-    return pd.DataFrame({False: 1 - chance, True: chance})
+    y_proba = 1 / (1 + np.exp(6 * rows["debt"] - 0.04 * rows["income"] - (rows["plan"] == "team")))
+    return pd.DataFrame({False: 1 - y_proba, True: y_proba})
 """
 LABELS = {"approved": True, "declined": False}
 pytestmark = pytest.mark.filterwarnings("ignore:overflow")
@@ -70,11 +70,11 @@ def test_it_holds_what_the_pipeline_saw_and_said(golden):
         pq.read_table(golden.root / FILE),
         pd.read_csv(golden.root / "data/d.csv"),
     )
-    stored, chances = table.to_pandas(), predict(features(rows))[True]
+    stored, y_proba = table.to_pandas(), predict(features(rows))[True]
     assert stored["input:plan"].tolist() == rows["plan"].tolist()
     assert stored["feature:plan"].tolist() == rows["plan"].str.lower().tolist()
-    assert stored["probability:approved"].tolist() == pytest.approx(chances.tolist(), rel=1e-12)
-    assert stored["prediction"].tolist() == np.where(chances > 0.5, "approved", "declined").tolist()
+    assert stored["probability:approved"].tolist() == pytest.approx(y_proba.tolist(), rel=1e-12)
+    assert stored["prediction"].tolist() == np.where(y_proba > 0.5, "approved", "declined").tolist()
     assert "input:approved" not in stored
     about = json.loads(table.schema.metadata[b"mlbehave"])
     assert (about["version"], about["model_sha256"]) == (1, hashlib.sha256(CODE.encode()).hexdigest())
@@ -112,10 +112,10 @@ def test_a_skew_is_named_and_explained(golden, server, skew, first, says):
 def test_the_worst_rows_come_first(golden, server):
     serve(golden, server, lambda rows: rows.assign(income=rows.income.where(rows.income < 70, 0)))
     rows = pd.read_csv(golden.root / "data/d.csv")
-    gaps = (predict(features(rows)) - predict(features(rows).assign(income=0)))[True][rows.income >= 70]
+    differences = (predict(features(rows)) - predict(features(rows).assign(income=0)))[True][rows.income >= 70]
     judged = golden.judge(PREDICTIONS).is_("failed", 'differs is "income"')
-    assert judged.evidence.failing_rows["row"].tolist() == (gaps.sort_values(ascending=False).index + 1).tolist()
-    assert judged.evidence.measured["worst"] == pytest.approx(gaps.max())
+    assert judged.evidence.failing_rows["row"].tolist() == (differences.sort_values(ascending=False).index + 1).tolist()
+    assert judged.evidence.measured["worst"] == pytest.approx(differences.max())
     golden.judge(f"{PREDICTIONS} within 0.9").is_("failed", "another label")
     golden.judge(f'Given only rows where "income" is below 70 / {BOTH}').is_("passed")
 
@@ -178,7 +178,7 @@ def test_only_the_command_writes_it_and_says_what_changed(project):
 
 
 @pytest.mark.parametrize(
-    ("spoil", "says"),
+    ("damage", "says"),
     [
         (lambda project, content: content[:-99], "cannot be read as a golden set"),
         (lambda project, content: content[:300] + bytes(8) + content[308:], "cannot be read as a golden set"),
@@ -186,8 +186,8 @@ def test_only_the_command_writes_it_and_says_what_changed(project):
         (lambda project, content: _in_version_2(project), "Upgrade mlbehave"),
     ],
 )
-def test_a_file_that_cannot_be_read_is_not_written_over(golden, recorded, spoil, says):
-    content = golden.write(FILE, spoil(golden, recorded)).read_bytes()
+def test_a_file_that_cannot_be_read_is_not_written_over(golden, recorded, damage, says):
+    content = golden.write(FILE, damage(golden, recorded)).read_bytes()
     golden.mlbehave("record").is_(1, says)
     assert (golden.root / FILE).read_bytes() == content
 

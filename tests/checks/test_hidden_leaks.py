@@ -7,7 +7,7 @@ from catboost import CatBoostRegressor
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 PROXY = 'Then "origin" should not be predictable from the model\'s inputs with an AUC above 0.8'
-GIVEAWAY = (
+LEAK = (
     'Given the true answer is in "origin" / Then no single column should predict the true answer with an AUC above 0.9'
 )
 TRAINING = 'Given the training data "seen"'
@@ -16,12 +16,12 @@ TRAINING = 'Given the training data "seen"'
 class TestRareValues:
     ORIGIN = np.repeat(np.arange(22), [60] * 21 + [40])
 
-    def install(self, project, origin, is_given_away):
+    def install(self, project, origin, is_leaked):
         noise = np.random.default_rng(0).integers(0, 4, len(origin))
-        project.data(pd.DataFrame({"origin": origin, "district": np.where(is_given_away, 9, noise)}))
+        project.data(pd.DataFrame({"origin": origin, "district": np.where(is_leaked, 9, noise)}))
         project.model(lambda rows: rows.district, inputs=["district"])
 
-    @pytest.mark.parametrize("rule", [PROXY, GIVEAWAY], ids=["proxy", "giveaway"])
+    @pytest.mark.parametrize("rule", [PROXY, LEAK], ids=["proxy", "leak"])
     @pytest.mark.parametrize(
         "origin", [(ORIGIN + 11) % 22, np.char.add("land ", ORIGIN.astype(str))], ids=["codes", "text"]
     )
@@ -31,7 +31,7 @@ class TestRareValues:
         self.install(project, origin, False)
         project.judge(rule).is_("passed")
 
-    @pytest.mark.parametrize("rule", [PROXY, GIVEAWAY])
+    @pytest.mark.parametrize("rule", [PROXY, LEAK])
     def test_too_rare_to_judge(self, project, rule):
         origin = np.repeat(["north", "south", "isle"], [100, 100, 4])
         self.install(project, origin, origin == "isle")
@@ -51,7 +51,7 @@ class TestRareValues:
     def test_an_input_that_is_no_plain_number(self, project, hide):
         project.data(pd.DataFrame({"origin": np.arange(200) > 80, "x": hide(np.arange(200) / 7)}))
         project.model(lambda rows: np.ones(len(rows)), inputs=["x"])
-        project.judge(GIVEAWAY.replace("single column", "single input")).is_("failed")
+        project.judge(LEAK.replace("single column", "single input")).is_("failed")
 
     def test_a_proxy_of_many_categories_and_another_input(self, project):
         random = np.random.default_rng(0)
@@ -77,8 +77,8 @@ class TestDrift:
     @pytest.mark.parametrize("skew", [0, 1])
     def test_many_categories(self, project, count, sizes, skew):
         random, stores = np.random.default_rng(0), np.char.add("store ", np.arange(count).astype(str))
-        chances = 1 / np.arange(1, count + 1) ** skew
-        then, now = (random.choice(stores, size, p=chances / chances.sum()) for size in sizes)
+        shares = 1 / np.arange(1, count + 1) ** skew
+        then, now = (random.choice(stores, size, p=shares / shares.sum()) for size in sizes)
         assert self.judge(project, then, now).is_("passed").evidence.measured["value"] < 0.05
         self.judge(project, then, random.choice(stores[-count // 3 :], sizes[1])).is_("failed")
 

@@ -26,8 +26,8 @@ class TestSlices:
     def install(self, project, rows, accuracy, seed=0):
         """The model's answers are logged, so that no column but the planted ones tells of its mistakes."""
         random = np.random.default_rng(seed + 100)
-        truth = random.random(len(rows)) < 0.4
-        project.data(rows.assign(y=truth, said=truth == (random.random(len(rows)) < accuracy)))
+        y_true = random.random(len(rows)) < 0.4
+        project.data(rows.assign(y=y_true, said=y_true == (random.random(len(rows)) < accuracy)))
         return lambda steps: project.judge(
             f'Given the model\'s predictions are in "said" / And the true answer is in "y" / {steps}'
         )
@@ -84,10 +84,10 @@ class TestSlices:
     )
     def test_other_metrics(self, project, metric):
         rows, random = people(6000), np.random.default_rng(1)
-        truth = (random.random(6000) < 0.2) * 1
-        good = np.clip(0.15 + 0.7 * truth + random.normal(0, 0.1, 6000), 0.01, 0.99)
-        for chance, verdict in (good, "passed"), (np.where(rows.age > 70, random.random(6000), good), "failed"):
-            project.data(rows.assign(y=truth, p=chance))
+        y_true = (random.random(6000) < 0.2) * 1
+        good = np.clip(0.15 + 0.7 * y_true + random.normal(0, 0.1, 6000), 0.01, 0.99)
+        for y_proba, verdict in (good, "passed"), (np.where(rows.age > 70, random.random(6000), good), "failed"):
+            project.data(rows.assign(y=y_true, p=y_proba))
             project.model(
                 lambda rows: rows.p if "MAE" in metric else pd.DataFrame({0: 1 - rows.p, 1: rows.p}), target="y"
             )
@@ -318,7 +318,7 @@ class TestAgainstTraining:
             {"age": NEW.age.where(NEW.index % 3 > 0)},
             {"age": None},
         ],
-        ids=["shares", "spelling", "gaps", "all gaps"],
+        ids=["shares", "spelling", "missing", "all missing"],
     )
     def test_drift_of_any_column(self, project, change):
         rule = "Then no column should have drifted from the training data by more than 0.2 PSI"

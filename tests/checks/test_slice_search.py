@@ -17,8 +17,8 @@ RULE = f"{LOGS} / Then no slice of at least 100 rows should have an accuracy bel
 
 
 def logged(project, rows, is_right):
-    truth = np.arange(len(rows)) // 2 % 2
-    project.data(rows.assign(y=truth, said=np.where(is_right, truth, 1 - truth)))
+    y_true = np.arange(len(rows)) // 2 % 2
+    project.data(rows.assign(y=y_true, said=np.where(is_right, y_true, 1 - y_true)))
 
 
 def half_wrong(where):
@@ -34,8 +34,8 @@ def in_the_slice(project, judged):
 @pytest.fixture
 def median_error():
     @mlbehave.metric("median error", needs="numbers", better="lower")
-    def formula(truth, predicted, sample_weight):
-        return np.median(np.abs(predicted - truth))
+    def formula(y_true, predicted, sample_weight):
+        return np.median(np.abs(predicted - y_true))
 
     yield
     del METRICS["median error"]
@@ -45,13 +45,13 @@ def median_error():
 @pytest.mark.parametrize("metric", ["accuracy", "recall", "F1"])
 def test_the_weakest_of_all_ranges_is_found(project, seed, metric):
     random = np.random.default_rng(seed)
-    x, truth = random.normal(size=300).round(2), random.random(300) < 0.6
-    said, weight = truth == (random.random(300) < 0.8), random.random(300)
-    project.data(pd.DataFrame({"x": x, "y": truth, "said": said, "w": weight}))
+    x, y_true = random.normal(size=300).round(2), random.random(300) < 0.6
+    said, weight = y_true == (random.random(300) < 0.8), random.random(300)
+    project.data(pd.DataFrame({"x": x, "y": y_true, "said": said, "w": weight}))
     low, high = np.array(list(combinations(np.unique(x), 2))).T
     inside = (x >= low[:, None]) & (x <= high[:, None])
     inside = inside[inside.sum(axis=1) >= 25] * weight
-    tp, right, true, chosen = (inside @ each for each in (truth & said, truth == said, truth, said))
+    tp, right, true, chosen = (inside @ each for each in (y_true & said, y_true == said, y_true, said))
     values = {"accuracy": right / inside.sum(axis=1), "recall": tp / true, "F1": 2 * tp / (true + chosen)}[metric]
     rule = f'{LOGS} / And rows are weighted by "w" / Then no slice by "x" of at least 25 rows should have a {metric}'
     assert project.judge(f"{rule} below 0.01").is_("passed").evidence.measured["value"] == pytest.approx(values.min())
@@ -144,14 +144,14 @@ def test_confidence_asks_for_more(project):
 
 
 def test_a_size_in_rows_of_a_label(project):
-    truth = np.r_[np.arange(200) < 2, np.arange(400) % 2 == 0] * 1
-    rows = pd.DataFrame({"shop": np.repeat(list("abc"), 200), "y": truth})
+    y_true = np.r_[np.arange(200) < 2, np.arange(400) % 2 == 0] * 1
+    rows = pd.DataFrame({"shop": np.repeat(list("abc"), 200), "y": y_true})
     rule = f"{LOGS} / Then no slice of at least 100 rows should have a recall below 60%"
     by_label = rule.replace("100 rows", '30 "1" rows')
-    project.data(rows.assign(said=truth * (rows.shop != "a")))
+    project.data(rows.assign(said=y_true * (rows.shop != "a")))
     project.judge(rule).is_("failed", "in only 2 rows", '`no slice of at least 30 "1" rows`')
     project.judge(by_label).is_("passed")
-    project.data(rows.assign(said=truth * (rows.shop != "c")))
+    project.data(rows.assign(said=y_true * (rows.shop != "c")))
     project.judge(by_label).is_("failed", '"shop" is "c"')
 
 

@@ -179,7 +179,7 @@ def test_growth_with_a_parameter(check):
     check(tree, f"{steps} accuracy should be at least 0.8").is_("failed", 'First, with "max_depth" at 1')
 
 
-def test_small_slips_cannot_add_up(project, check):
+def test_small_falls_cannot_add_up(project, check):
     class Slipping(BaseEstimator):
         def __init__(self, level=0):
             self.level = level

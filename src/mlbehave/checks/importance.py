@@ -1,4 +1,4 @@
-"""Which columns a model relies on, found by changing them."""
+"""Which columns a model relies on: permutation importance, and whether it uses a column at all."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -24,66 +24,25 @@ from mlbehave.project.setup import Setup
 SHARE_BEYOND = 0.1
 #: How far beyond the data's values the made-up ones lie, in multiples of their range.
 DISTANCES = 4.0 ** np.arange(-1, 8)
-
-
-def in_training(setup: Setup, name: str) -> pd.Series | None:
-    """The column of any training data, if it holds the same kind of value."""
-    table, ours = setup.training, setup.rows.before(name)
-    found = table and table.find(name, setup.project.settings.columns)
-    theirs = table.column(found, setup.model.inputs.column_forms.get(name)) if table and found else None
-    if theirs is None or not numbers.kind_of(theirs) == numbers.kind_of(ours) != "other things":
-        return None
-    return pd.to_datetime(theirs, utc=True).dt.tz_convert(ours.dt.tz) if columns.is_date(ours) else theirs
-
-
-def from_training(setup: Setup, name: str) -> ChangedRows | None:
-    """The rows with values drawn from the training data, if many of their own lie beyond those."""
-    if (theirs := in_training(setup, name)) is None:
-        return None
-    rows, ours = setup.rows, setup.rows.before(name)
-    if has_order(ours, setup.model.inputs.column_forms[name] == "code"):
-        is_beyond = (ours < theirs.min()) | (ours > theirs.max())
-    else:
-        is_beyond = ours.notna() & ~ours.isin(theirs.unique())
-    if is_beyond.mean() <= SHARE_BEYOND:
-        return None
-    order = setup.random.order(f"takers {name}", rows.positions)
-    evenly = ((np.argsort(order) + 0.5) * len(theirs) / len(order)).astype(int)
-    drawn = theirs.take(np.argsort(columns.ranks(theirs)[0], kind="stable")[evenly])
-    return rows.edited(name, drawn.set_axis(ours.index).rename(name), object(), afresh=True)
-
-
-def values_beyond(column: pd.Series) -> tuple[list[Any], list[Any]]:
-    """Numbers or dates below all of the column's, and above all of them."""
-    least, most = column.min(), column.max()
-    if columns.is_date(column):
-        steps = [pd.Timedelta(days=days) for days in (7, 30, 90, 365, 1000, 3650)]
-        return [str((least - step).date()) for step in steps], [str((most + step).date()) for step in steps]
-    distances = ((float(most) - float(least)) or 1) * DISTANCES
-    ends = np.r_[np.maximum(least - distances, 0 if least >= 0 else -np.inf), np.minimum(most + distances, 2.0**62)]
-    below, above = np.split(ends if column.dtype.kind == "f" else ends.astype(np.int64), 2)
-    return np.unique(below).tolist(), np.unique(above).tolist()
-
-
 #: Every value of a column is tried if there are this few, or of a text if that takes no more than so many predictions.
 MOST_VALUES_TRIED, MOST_PREDICTIONS = 20, 100_000
 #: Values beyond the data's are tried on so many rows.
 ROWS_PROBED = 1000
+ByColumn = Mapping[str, float]
 
 
 def judge_importance(setup: Setup, typed: str, top: int, wanted: bool) -> Evidence:
-    """A column's importance is how far shuffling it moves the answers, which needs no true answer."""
+    """Judge whether a column is among the `top` by how far shuffling it moves the predictions."""
     name, rows = setup.column(typed), setup.rows
     title = words.quoted(setup.title(name))
-    next(setup.model.outputs(tabular.shuffle(rows, name), probabilities=True))
+    next(setup.model.outputs(tabular.shuffle(rows, name), probabilities=True))  # Its errors come before any other's.
     importance, notes, shares_moved = {}, [], {}
     for each in setup.model.inputs.column_forms:
         moves = _moves(setup, tabular.shuffle(rows, each))
-        if drawn := from_training(setup, each):
+        if drawn := _drawn_from_training(setup, each):
             moves = max(moves, _moves(setup, drawn), key=np.mean)
-            notes.append(
-                f"{words.quoted(setup.title(each))} lies beyond the training data, so it got values from there."
-            )
+            shown = words.quoted(setup.title(each))
+            notes.append(f"{shown} lies beyond the training data, so it got values from there.")
         elif each == name and len(columns.ranks(rows.before(name))[1]) + rows.before(name).hasnans < 2:
             raise CannotJudge(f"In these rows {title} has only one value, so its importance cannot be told.")
         importance[each], shares_moved[each] = float(moves.mean()), np.count_nonzero(moves) / len(moves)
@@ -97,81 +56,17 @@ def judge_importance(setup: Setup, typed: str, top: int, wanted: bool) -> Eviden
         summary = f"Shuffling {title} moves nothing." if name in importance else f"The model does not read {title}."
     order = sorted(importance, key=lambda each: (-importance[each], each))
     lines = [[setup.title(each), words.percent(importance[each] / total)] for each in order[: max(top, 3) + 2]]
-    evidence = Evidence(
-        holds=_is_among(importance, name, top) == wanted,
-        summary=summary,
-        measured={"place": place, "share": own / total},
-        rows_counted=len(rows.positions),
-        rows_left_out=setup.left_out({}),
-        notes=notes,
-        listings=[Listing("values", ["column", "importance"], lines, len(order) - len(lines))],
-    )
+    holds, measured = _is_among(importance, name, top) == wanted, {"place": place, "share": own / total}
+    evidence = Evidence(holds, summary, measured, len(rows.positions), setup.left_out({}), notes=notes)
+    evidence.listings = [Listing("values", ["column", "importance"], lines, len(order) - len(lines))]
     return covering(evidence, setup, "behaviour", reliance=[name])
 
 
-def _is_among(importance: Mapping[str, float], name: str, top: int) -> bool:
-    own = importance.get(name, 0.0)
-    return own > 0 and sum(value > own for value in importance.values()) < top
-
-
-def _check_exercised(
-    setup: Setup, name: str, top: int, importance: Mapping[str, float], shares_moved: Mapping[str, float]
-) -> None:
-    """Trees give one answer for all ids past those that they learned, so a shuffle among such ids moves nothing."""
-    for each, share in shares_moved.items():
-        is_suspect = (each == name and not share) or (share < 0.5 and _is_running(setup.rows.before(each), share))
-        if not is_suspect or in_training(setup, each) is not None:
-            continue
-        beyond = max((float(moves.mean()) for moves in _moves_beyond(setup, each)), default=0.0)
-        could_be = {**importance, each: max(importance[each], beyond)}
-        if _is_among(could_be, name, top) != _is_among(importance, name, top) or _may_be_unlearned(setup, each, share):
-            raise CannotJudge(
-                f"Shuffling {words.quoted(setup.title(each))} in these rows does not show how much the model leans on "
-                'it, since it may have learned from other values. Add `Given the training data "..."` above, '
-                "with that column in it."
-            )
-
-
-def _is_running(column: pd.Series, share_moved: float) -> bool:
-    """Dates, or numbers that seldom repeat. Fractions, such as a time in seconds, count only if they move nothing."""
-    if dates.holds_dates(column):
-        return True
-    is_a_counter = columns.is_number(column) and not (share_moved and (column.dropna() % 1).any())
-    return is_a_counter and column.nunique() > len(column) / 2
-
-
-def _may_be_unlearned(setup: Setup, name: str, share_moved: float) -> bool:
-    """An id that the model takes as a category. No value can be made up that it would know."""
-    column = setup.rows.before(name)
-    return (
-        not share_moved
-        and setup.model.inputs.column_forms[name] in ("text", "code")
-        and column.nunique() > len(column) / 2
-    )
-
-
-def _moves_beyond(setup: Setup, name: str) -> Iterator[Floats]:
-    """How far values below the data's move some of the rows on average, and then values above."""
-    column = setup.rows.source.reference_column(name).dropna()
-    column = dates.as_dates(column, setup.table.day_first) if dates.holds_dates(column) else column
-    if not len(column) or not has_order(column, setup.model.inputs.column_forms.get(name) == "code"):
-        return
-    rows = setup.rows.subset(np.sort(setup.random.order("probe", setup.rows.positions)[:ROWS_PROBED]))
-    for points in values_beyond(column):
-        moves = []
-        for point in points:
-            with suppress(CannotJudge):  # A model may refuse a value that is so far out.
-                moves.append(_moves(setup, tabular.set_to(rows, name, point)))
-        if moves:
-            yield np.mean(moves, axis=0)
-
-
 def judge_use(setup: Setup, typed: str) -> Evidence:
-    """A model uses a column if that is among its named inputs, or if changing it moves any answer."""
+    """Judge that the model does not use a column: it is no named input, and changing it moves no prediction."""
     name, rows = setup.column(typed), setup.rows
     title, count = words.quoted(setup.title(name)), len(rows.positions)
-    changes = _trials(rows, name)
-    changes += _training_trials(setup, name)
+    changes = list(_trials(setup, name))
     moves = np.max([_moves(setup, change) for change in changes], axis=0)
     inputs, moved = setup.model.inputs, int(np.count_nonzero(moves))
     is_input = name in inputs.column_forms and inputs.predictor.reads_named_columns
@@ -196,29 +91,112 @@ def judge_use(setup: Setup, typed: str) -> Evidence:
     return covering(evidence, setup, "behaviour", reliance=[name])
 
 
-def _trials(rows: ChangedRows, name: str) -> list[ChangedRows]:
-    """Every value, or of many a shuffle and some from end to end."""
-    held = columns.ranks(rows.source.reference_column(name))[1]
+def _is_among(importance: ByColumn, name: str, top: int) -> bool:
+    own = importance.get(name, 0.0)
+    return own > 0 and sum(value > own for value in importance.values()) < top
+
+
+def _check_exercised(setup: Setup, name: str, top: int, importance: ByColumn, shares_moved: ByColumn) -> None:
+    """Refuse a ranking that may hide an id. Trees treat all ids past those they learned alike, shuffled or not."""
+    for each, share in shares_moved.items():
+        column = setup.rows.before(each)
+        is_in_doubt = (each == name and not share) or (share < 0.5 and _is_like_a_counter(column, share))
+        if not is_in_doubt or _training_column(setup, each) is not None:
+            continue
+        beyond = max((float(moves.mean()) for moves in _moves_beyond(setup, each)), default=0.0)
+        could_be = {**importance, each: max(importance[each], beyond)}
+        # For an id that the model takes as a category, no value can be made up that it would know.
+        is_category = setup.model.inputs.column_forms[each] in ("text", "code")
+        may_be_unlearned = not share and is_category and column.nunique() > len(column) / 2
+        if may_be_unlearned or _is_among(could_be, name, top) != _is_among(importance, name, top):
+            raise CannotJudge(
+                f"Shuffling {words.quoted(setup.title(each))} in these rows does not show how much the model leans on "
+                'it, since it may have learned from other values. Add `Given the training data "..."` above, '
+                "with that column in it."
+            )
+
+
+def _is_like_a_counter(column: pd.Series, share_moved: float) -> bool:
+    """Say whether it holds dates, or numbers that seldom repeat. Fractions count only if they moved no prediction."""
+    if dates.holds_dates(column):
+        return True
+    is_a_counter = columns.is_number(column) and not (share_moved and (column.dropna() % 1).any())
+    return is_a_counter and column.nunique() > len(column) / 2
+
+
+def _moves_beyond(setup: Setup, name: str) -> Iterator[Floats]:
+    """Yield how far values below the data's move a sample of predictions on average, and then values above."""
+    column = setup.rows.source.reference_column(name).dropna()
+    column = dates.as_dates(column, setup.table.day_first) if dates.holds_dates(column) else column
+    if not len(column) or not has_order(column, setup.model.inputs.column_forms.get(name) == "code"):
+        return
+    rows = setup.rows.subset(np.sort(setup.random.order("probe", setup.rows.positions)[:ROWS_PROBED]))
+    for points in _values_beyond(column):
+        moves = []
+        for point in points:
+            with suppress(CannotJudge):  # A model may refuse a value that is so far out.
+                moves.append(_moves(setup, tabular.set_to(rows, name, point)))
+        if moves:
+            yield np.mean(moves, axis=0)
+
+
+def _values_beyond(column: pd.Series) -> tuple[list[Any], list[Any]]:
+    """Return some numbers or dates below all of the column's, and some above."""
+    least, most = column.min(), column.max()
+    if columns.is_date(column):
+        steps = [pd.Timedelta(days=days) for days in (7, 30, 90, 365, 1000, 3650)]
+        return [str((least - step).date()) for step in steps], [str((most + step).date()) for step in steps]
+    distances = ((float(most) - float(least)) or 1) * DISTANCES
+    ends = np.r_[np.maximum(least - distances, 0 if least >= 0 else -np.inf), np.minimum(most + distances, 2.0**62)]
+    below, above = np.split(ends if column.dtype.kind == "f" else ends.astype(np.int64), 2)
+    return np.unique(below).tolist(), np.unique(above).tolist()
+
+
+def _training_column(setup: Setup, name: str) -> pd.Series | None:
+    """Return this column of the training data, if there is one that holds the same kind of value."""
+    table, ours = setup.training, setup.rows.before(name)
+    found = table and table.find(name, setup.project.settings.columns)
+    theirs = table.column(found, setup.model.inputs.column_forms.get(name)) if table and found else None
+    if theirs is None or not numbers.kind_of(theirs) == numbers.kind_of(ours) != "other things":
+        return None
+    return pd.to_datetime(theirs, utc=True).dt.tz_convert(ours.dt.tz) if columns.is_date(ours) else theirs
+
+
+def _drawn_from_training(setup: Setup, name: str) -> ChangedRows | None:
+    """Return the rows with a column's values drawn from the training data, if many of their own lie beyond those."""
+    if (theirs := _training_column(setup, name)) is None:
+        return None
+    rows, ours = setup.rows, setup.rows.before(name)
+    if has_order(ours, setup.model.inputs.column_forms[name] == "code"):
+        is_beyond = (ours < theirs.min()) | (ours > theirs.max())
+    else:
+        is_beyond = ours.notna() & ~ours.isin(theirs.unique())
+    if is_beyond.mean() <= SHARE_BEYOND:
+        return None
+    order = setup.random.order(f"takers {name}", rows.positions)
+    evenly = ((np.argsort(order) + 0.5) * len(theirs) / len(order)).astype(int)
+    drawn = theirs.take(np.argsort(columns.ranks(theirs)[0], kind="stable")[evenly])
+    return rows.edited(name, drawn.set_axis(ours.index).rename(name), object(), afresh=True)
+
+
+def _trials(setup: Setup, name: str) -> Iterator[ChangedRows]:
+    """Yield changes that try the data's values of a column, and then those that only the training data holds."""
+    rows, reference = setup.rows, setup.rows.source.reference_column(name)
+    held = columns.ranks(reference)[1]
     if len(held) and len(points := _some_of(held, rows)) == len(held):
-        return [tabular.every_other_value(rows, name)]
-    spread = (
-        [rows.with_variants(name, columns.column_like(points, rows.before(name)), is_sweep=False)] if len(held) else []
-    )
-    return [tabular.shuffle(rows, name), *spread]
-
-
-def _training_trials(setup: Setup, name: str) -> list[ChangedRows]:
-    """The values that only the training data holds."""
-    if (theirs := in_training(setup, name)) is None:
-        return []
-    held = columns.ranks(theirs)[1]
-    points = _some_of(held[~held.isin(setup.rows.source.reference_column(name).unique())], setup.rows)
-    return (
-        [setup.rows.with_variants(name, columns.column_like(points, theirs).rename(name), False)] if len(points) else []
-    )
+        yield tabular.every_other_value(rows, name)
+    else:
+        yield tabular.shuffle(rows, name)
+        if len(held):
+            yield rows.with_variants(name, columns.column_like(points, rows.before(name)), is_sweep=False)
+    if (theirs := _training_column(setup, name)) is not None:
+        held = columns.ranks(theirs)[1]
+        if len(points := _some_of(held[~held.isin(reference.unique())], rows)):
+            yield rows.with_variants(name, columns.column_like(points, theirs).rename(name), is_sweep=False)
 
 
 def _some_of(values: pd.Index, rows: ChangedRows) -> pd.Index:
+    """Return all the sorted values if they are few, and else some from end to end."""
     is_text = pd.api.types.is_string_dtype(values)
     if len(values) <= MOST_VALUES_TRIED or (is_text and len(values) * len(rows.positions) <= MOST_PREDICTIONS):
         return values
@@ -226,7 +204,7 @@ def _some_of(values: pd.Index, rows: ChangedRows) -> pd.Index:
 
 
 def _moves(setup: Setup, change: ChangedRows) -> Floats:
-    """For each row, the furthest that a variant moves its number or a probability. Another label counts 1."""
+    """Return for each row the furthest that a variant moves its number or a probability. Another label counts 1."""
     before = next(setup.model.outputs(change.unchanged(), probabilities=True))
     rounding, furthest = Rounding.of(before), np.zeros(len(before))
     rounding = rounding.with_floor(before) if before.dtype.kind == "f" else rounding

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, field
 from itertools import combinations, product
 
 import numpy as np
@@ -20,8 +19,6 @@ from mlbehave.metrics.sums import Sums, as_sums
 
 #: An end of a range is tried at so many places on each side of where it is.
 PLACES_BESIDE = 4
-
-
 #: Numbers to add up, in all and at one time. These and the next limits keep a search within about a minute.
 MOST_ADDITIONS, MOST_AT_ONCE, COST_OF_A_PAIR = 1e10, 1e8, 50_000
 #: Slices that are measured one by one, and their rows in all.
@@ -34,6 +31,8 @@ SHORTLIST, MOST_FINDINGS, PAIRS_REFINED = 30, 5, 3
 #: Of two slices that are about as weak, the one with a single condition is the better finding.
 SECOND_CONDITION = 0.85
 ROUNDING = 1e-13
+#: The values of a second column, within each of which a range is sought. None seeks it among all rows.
+Within = ColumnConditions | None
 
 
 @dataclass(frozen=True)
@@ -82,9 +81,9 @@ class Search:
         self._doubtful: list[tuple[float, Slices, Positions]] = []
         self._spent = np.zeros(2)
 
-    def run(self, suspects: Sequence[SearchColumn]) -> list[Finding]:
+    def run(self, candidates: Sequence[SearchColumn]) -> list[Finding]:
         """Return the weakest slices that differ from each other, the worst first."""
-        sliced = [SlicedColumn(columns.at(each, self._rows), kind, self.least_rows) for each, kind in suspects]
+        sliced = [SlicedColumn(columns.at(each, self._rows), kind, self.least_rows) for each, kind in candidates]
         self._check_size(sliced)
         for slices in _all_slices(sliced):
             self._screen(slices)
@@ -96,7 +95,7 @@ class Search:
             if any(each.excess > 0 for each in findings):
                 break
             cells = slices.cells()
-            self._spend(cells.sizes()[blocks])
+            self._charge_budget(cells.sizes()[blocks])
             worst = blocks[self._excess(self._one_by_one(cells, blocks)).argmax()]
             findings += self._measured([slices.at(cells.place(worst))])
         return self._distinct(findings)
@@ -136,6 +135,7 @@ class Search:
         return excess[worst], leader
 
     def _large(self, cells: SliceGrid) -> tuple[Positions, Positions]:
+        """Return the blocks that have enough rows to count as slices, and their sizes."""
         sizes = cells.sizes()
         blocks = np.flatnonzero((sizes if self._sized is None else cells.sizes(self._sized)) >= self.least_rows)
         return blocks, sizes[blocks]
@@ -146,28 +146,60 @@ class Search:
         pairs = [each for _, each in self._weakest_first() if len(each.parts) > 1]
         pairs = [each for each in pairs if all(cuts.column in ordered for cuts, _ in each.parts)]
         for column in ordered.values():
-            whole = self._to_beat(sums, column.ranks < column.count)
-            self._descend(sums, Ranges(column, self.least_rows, self._sized), None, whole)
+            self._descend(sums, column, [None], self._to_beat(sums, column.ranks < column.count))
         if not self._leaders:
             return
         weakest = self._to_beat(sums, self._weakest_first()[0][1].rows())
-        of_kinds = [each for each in sliced if each.in_pairs and not (each.is_ordered and each.count > MOST_CODES)]
+        discrete = [each for each in sliced if each.in_pairs and not (each.is_ordered and each.count > MOST_CODES)]
         for column in (each for each in ordered.values() if each.count > FEW_VALUES):
-            ranges = Ranges(column, self.least_rows, self._sized)
-            for other in of_kinds:
-                if other is not column and len(other.values.first) and weakest.excess <= 0:
-                    weakest = self._descend(sums, ranges, other.values, weakest)
+            others = [each.values for each in discrete if each is not column and len(each.values.first)]
+            if others and weakest.excess <= 0:
+                weakest = self._descend(sums, column, others, weakest)
         for pair in pairs[:PAIRS_REFINED] if weakest.excess <= 0 else ():
             self._refine(pair, [ordered[cuts.column] for cuts, _ in pair.parts])
 
-    def _descend(self, sums: Sums, ranges: "Ranges", within: ColumnConditions | None, weakest: _ToBeat) -> _ToBeat:
-        """Find the weakest of all ranges by Dinkelbach's method, if it is weaker than `weakest`."""
-        while slices := ranges.with_the_highest_total(weakest.scores, within):
-            found = self._screen(slices)
-            if not found or found[0] <= weakest.excess + ROUNDING * abs(self.bound):
+    def _descend(self, sums: Sums, column: SlicedColumn, others: Sequence[Within], weakest: _ToBeat) -> _ToBeat:
+        """Find by Dinkelbach's method any range that is weaker than `weakest`, within each of `others` in turn."""
+        order = np.argsort(column.ranks)[: np.count_nonzero(column.ranks < column.count)]
+        for within in others:
+            while slices := self._highest_scoring_range(column, order, weakest.scores, within):
+                found = self._screen(slices)
+                if not found or found[0] <= weakest.excess + ROUNDING * abs(self.bound):
+                    break
+                weakest = self._to_beat(sums, found[1].rows())
+            if weakest.excess > 0:
                 break
-            weakest = self._to_beat(sums, found[1].rows())
         return weakest
+
+    def _highest_scoring_range(
+        self, column: SlicedColumn, rows: Positions, scores: Floats, within: Within
+    ) -> Slices | None:
+        """Return the large enough range with the highest total of `scores`, if above 0. `rows` are sorted by rank."""
+        value = np.zeros(len(rows), np.int8)
+        if within is not None:
+            value = within.of_row[rows]
+            # The values that too few rows have come last.
+            by_value = np.argsort(value, kind="stable")[: np.count_nonzero(value < len(within.first))]
+            rows, value = rows[by_value], value[by_value]
+        if len(rows) < self.least_rows:
+            return None
+        # Rows with the same value and rank are a run, which a range holds whole.
+        ranks = column.ranks[rows]
+        edges = np.flatnonzero(np.r_[True, (ranks[1:] != ranks[:-1]) | (value[1:] != value[:-1]), True])
+        ranks, value = ranks[edges[:-1]], value[edges[:-1]]
+        counts = edges if self._sized is None else np.r_[0, self._sized[rows].cumsum()][edges]
+        latest_start = np.searchsorted(counts, counts[1:] - self.least_rows, "right") - 1
+        fits = (latest_start >= 0) & (value[latest_start] == value)
+        running = np.r_[0, scores[rows].cumsum()][edges]
+        # Each value's totals are put below all earlier ones, so that the lowest so far is always its own.
+        lowered = value * (2 * np.ptp(running) or 1.0)
+        before, after = running[:-1] - lowered, running[1:] - lowered
+        totals = np.where(fits, after - np.minimum.accumulate(before)[latest_start], 0)
+        if totals[end := int(totals.argmax())] <= 0:
+            return None
+        start = int(before[: latest_start[end] + 1].argmin())
+        found = column.ranges(np.array([ranks[start]]), np.array([ranks[end] + 1]))
+        return Slices((found,) if within is None else (found, within))
 
     def _to_beat(self, sums: Sums, rows: Mask) -> _ToBeat:
         value, scores = sums.with_gradient(rows)
@@ -175,18 +207,20 @@ class Search:
 
     def _refine(self, pair: Slice, of_columns: Sequence[SlicedColumn]) -> None:
         """Move the four ends of two ranges, in ever smaller steps, to where the slice is weakest."""
-        for reach in reaches(len(self._rows), self.least_rows):
+        reach = len(self._rows) // 10
+        while reach > self.least_rows / 8:
             rows = pair.rows()
             if any(each.ranks[rows].max() == each.count for each in of_columns):  # `missing` has no ends.
                 return
-            if found := self._screen(Slices(tuple(ranges_near(each, rows, reach) for each in of_columns))):
+            if found := self._screen(Slices(tuple(_ranges_near(each, rows, reach) for each in of_columns))):
                 pair = found[1]
+            reach //= 2
 
     def _one_by_one(self, cells: SliceGrid, blocks: Positions) -> Floats:
-        metric = self.found.metric
-        return np.array(
-            [metric.value(self._observed.take(rows), self._weights[rows]) for rows in cells.members(blocks)]
-        )
+        return np.array([self._value(rows) for rows in cells.members(blocks)])
+
+    def _value(self, rows: Positions) -> float:
+        return self.found.metric.value(self._observed.take(rows), self._weights[rows])
 
     def _excess(self, values: Floats) -> Floats:
         """Return how far each value is beyond the bound. One that is undefined, or at the bound, is not beyond it."""
@@ -197,13 +231,13 @@ class Search:
         findings = []
         for each in slices:
             members, rows = np.flatnonzero(each.rows()), np.zeros(len(self.found.counted), bool)
-            value = self.found.metric.value(self._observed.take(members), self._weights[members])
             rows[self._rows[members]] = True
-            if not math.isnan(value):
+            if not math.isnan(value := self._value(members)):
                 findings.append(Finding(each, rows, value, float(self._excess(np.array(value)))))
         return findings
 
     def _distinct(self, findings: list[Finding]) -> list[Finding]:
+        """Return the weakest findings, leaving out any that mostly overlaps a weaker one."""
         distinct: list[Finding] = []
         for finding in sorted(findings, key=lambda each: -_weakness(each.excess, each.size, len(each.slice.parts))):
             if not any((finding.rows & each.rows).sum() > min(finding.size, each.size) / 2 for each in distinct):
@@ -213,6 +247,7 @@ class Search:
         return distinct
 
     def _check_size(self, sliced: Sequence[SlicedColumn]) -> None:
+        """Refuse a search that would take too much time or memory."""
         additions, width = 0.0, self._sums.width if self._sums else 1
         terms = len(self._sums.terms) if self._sums else 0
         for slices in _all_slices(sliced):
@@ -220,9 +255,9 @@ class Search:
             if additions > MOST_ADDITIONS or slices.size * width > MOST_AT_ONCE:
                 raise self._too_many()
             if not self._sums:
-                self._spend(self._large(slices.cells())[1])
+                self._charge_budget(self._large(slices.cells())[1])
 
-    def _spend(self, sizes: Positions) -> None:
+    def _charge_budget(self, sizes: Positions) -> None:
         self._spent += len(sizes), sizes.sum()
         if (self._spent > (MOST_MEASURED, MOST_ROWS_MEASURED)).any():
             raise self._too_many()
@@ -246,14 +281,8 @@ def _weakness(excess: Floats | float, size: Positions | int, conditions: int) ->
     return np.where(excess > 0, excess * np.sqrt(size) * SECOND_CONDITION ** (conditions - 1), excess)
 
 
-def confidence_bound(found: Measurement, resampler: Resampler, finding: Finding, side: int, confidence: float) -> float:
-    """Return the worst that the metric may truly be in this slice."""
-    within = replace(found, counted=finding.rows)
-    return resampler.bootstraps(within)[0].bound(side, confidence, resampler.random(within, 0, "slices"))
-
-
-def could_be_chance(found: Measurement, resampler: Resampler, finding: Finding, tried: int) -> bool:
-    """Say whether the weakest of so many slices might be this far from the overall value by chance alone."""
+def could_be_noise(found: Measurement, resampler: Resampler, finding: Finding, tried: int) -> bool:
+    """Say whether the weakest of so many slices might be this far from the overall value by sampling noise alone."""
     random, drawn, variances = resampler.random(found, 0, "slices"), min(finding.size, 1000), []
     for among in found.counted, finding.rows:
         rows = np.flatnonzero(among)
@@ -266,60 +295,10 @@ def could_be_chance(found: Measurement, resampler: Resampler, finding: Finding, 
     return error > 0 and tried * math.erfc(distance / error / math.sqrt(2)) / 2 > 0.05
 
 
-class Ranges:
-    """Every range of an ordered column that has enough rows. Only rows in `sized_by` count for that, if it is given."""
-
-    def __init__(self, column: SlicedColumn, least_rows: int, sized_by: Mask | None) -> None:
-        self.column, self._least_rows, self._sized_by = column, least_rows, sized_by
-
-    @cached_property
-    def _order(self) -> Positions:
-        return np.argsort(self.column.ranks)[: np.count_nonzero(self.column.ranks < self.column.count)]
-
-    def with_the_highest_total(self, scores: Floats, within: ColumnConditions | None) -> Slices | None:
-        """Return the range with the highest total of `scores`, if above 0: of all rows, or within a column's value."""
-        rows, value = self._order, np.zeros(len(self._order), np.int8)
-        if within is not None:
-            value = within.of_row[rows]
-            # The values that too few rows have come last.
-            by_value = np.argsort(value, kind="stable")[: np.count_nonzero(value < len(within.first))]
-            rows, value = rows[by_value], value[by_value]
-        if len(rows) < self._least_rows:
-            return None
-        # Rows with the same value and rank are a run, which a range holds whole.
-        ranks = self.column.ranks[rows]
-        edges = np.flatnonzero(np.r_[True, (ranks[1:] != ranks[:-1]) | (value[1:] != value[:-1]), True])
-        ranks, value = ranks[edges[:-1]], value[edges[:-1]]
-        counts = edges if self._sized_by is None else np.r_[0, self._sized_by[rows].cumsum()][edges]
-        latest_start = np.searchsorted(counts, counts[1:] - self._least_rows, "right") - 1
-        fits = (latest_start >= 0) & (value[latest_start] == value)
-        running = np.r_[0, scores[rows].cumsum()][edges]
-        # Each value's totals are put below all earlier ones, so that the lowest so far is always its own.
-        lowered = value * (2 * np.ptp(running) or 1.0)
-        before, after = running[:-1] - lowered, running[1:] - lowered
-        totals = np.where(fits, after - np.minimum.accumulate(before)[latest_start], 0)
-        if totals[end := int(totals.argmax())] <= 0:
-            return None
-        start = int(before[: latest_start[end] + 1].argmin())
-        found = self.column.ranges(np.array([ranks[start]]), np.array([ranks[end] + 1]))
-        return Slices((found,) if within is None else (found, within))
-
-
-def ranges_near(column: SlicedColumn, rows: Mask, reach: int) -> ColumnConditions:
+def _ranges_near(column: SlicedColumn, rows: Mask, reach: int) -> ColumnConditions:
     """Return the ranges whose ends are within `reach` rows of the ends that these rows have in the column."""
     ranks, below = column.ranks[rows], np.append(0, np.bincount(column.ranks)[: column.count].cumsum())
     shifts = np.linspace(-reach, reach, 2 * PLACES_BESIDE + 1)
-    firsts, lasts = (_ranks_at(below, below[end] + shifts) for end in (ranks.min(), ranks.max() + 1))
-    return column.ranges(*np.transpose([ends for ends in product(firsts, lasts) if ends[0] < ends[1]]))
-
-
-def _ranks_at(below: Positions, rows: Floats) -> Positions:
-    return np.unique(np.searchsorted(below, np.clip(rows, 0, below[-1])))
-
-
-def reaches(rows: int, least_rows: int) -> Iterator[int]:
-    """Yield step sizes in rows, halving from a decile to a small part of the least slice."""
-    reach = rows // 10
-    while reach > least_rows / 8:
-        yield reach
-        reach //= 2
+    ends = (np.clip(below[end] + shifts, 0, below[-1]) for end in (ranks.min(), ranks.max() + 1))
+    firsts, lasts = (np.unique(np.searchsorted(below, each)) for each in ends)
+    return column.ranges(*np.transpose([(first, last) for first, last in product(firsts, lasts) if first < last]))

@@ -1,6 +1,6 @@
 """The assertion `no slice of at least N rows should have a STATISTIC below ...`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from mlbehave.assertions.evidence import Evidence, Listing
 from mlbehave.assertions.statistic_evidence import add_mistakes
 from mlbehave.assertions.statistics import AboutStatistic
 from mlbehave.checks.leakage import searchable_columns
-from mlbehave.checks.slice_search import Finding, Search, confidence_bound, could_be_chance
+from mlbehave.checks.slice_search import Finding, Search, could_be_noise
 from mlbehave.data.columns import Mask
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Expression, Source
@@ -19,7 +19,7 @@ from mlbehave.expressions.statistics import Measurement
 from mlbehave.grammar.strictness import Demands, ceiling, of_condition
 from mlbehave.grammar.terms import Condition
 
-BY = 'To leave it out, name the columns to search: `no slice by "COLUMN" and "COLUMN" of at least ...`.'
+WAY_OUT = 'To leave it out, name the columns to search: `no slice by "COLUMN" and "COLUMN" of at least ...`.'
 
 
 @dataclass(frozen=True)
@@ -66,9 +66,9 @@ class NoWeakSlice(AboutStatistic):
             raise CannotJudge(f"The {scale.title} is never {self.bad}, so this rule could never fail.")
         overall = found.values[0]
         sized_by = None if self.label is None else setup.has_label(source.y_true, self.label)
-        search = Search(found, bound, side, self.least_rows, sized_by, _kinds_of_row(found) if self.confidence else ())
+        search = Search(found, bound, side, self.least_rows, sized_by, _row_classes(found) if self.confidence else ())
         own = set(map(setup.column, self.statistic.columns))
-        findings = search.run(searchable_columns(setup, source.rows, BY, self.among, without=own))
+        findings = search.run(searchable_columns(setup, source.rows, WAY_OUT, self.among, without=own))
         if not findings:
             raise CannotJudge(f"No slice has {self._size} and a defined {scale.title}, so none can be checked.")
         if findings[0].excess > 0:
@@ -82,19 +82,19 @@ class NoWeakSlice(AboutStatistic):
 
     def _broken(self, search: Search, findings: list[Finding]) -> Evidence:
         found, worst, scale = search.found, findings[0], search.found.scale
-        evidence = _about(worst, False, f"The {scale.title} is {self.bad} in a slice: {_described(search, worst)}.")
+        evidence = _evidence(worst, False, f"The {scale.title} is {self.bad} in a slice: {_described(search, worst)}.")
         lines = [[_where(each), words.number(each.size), scale.format(each.value, search.bound)] for each in findings]
         evidence.listings.append(Listing("slices", ["where", "rows", scale.title], lines))
         is_overall_within = search.side * (found.values[0] - search.bound) <= 0
-        by_chance = is_overall_within and could_be_chance(found, Resampler.of(found.source), worst, search.tried)
-        evidence.measured["could_be_chance"] = bool(by_chance)
-        if by_chance:
+        is_noisy = is_overall_within and could_be_noise(found, Resampler.of(found.source), worst, search.tried)
+        evidence.measured["could_be_chance"] = bool(is_noisy)
+        if is_noisy:
             evidence.notes.append(
                 f"Among {words.count(search.tried, 'slice')}, chance alone could make one look this bad. "
                 "Larger slices, or fewer columns after `by`, leave less to chance."
             )
         if scale.definition.needs_y_true and self.label is None:
-            evidence.notes += _few_of_the_label(found, worst)
+            evidence.notes += _rare_label_notes(found, worst)
         add_mistakes(evidence, found, worst.rows, hotspot=False)
         return evidence
 
@@ -102,20 +102,21 @@ class NoWeakSlice(AboutStatistic):
         found, scale, confidence = search.found, search.found.scale, self.confidence or 0
         resampler, sure = Resampler.of(found.source), f"{words.exact(100 * confidence)}% confidence"
         for each in search.weakest_by_size() if confidence else ():
-            at_worst = confidence_bound(found, resampler, each, search.side, confidence)
+            within = replace(found, counted=each.rows)
+            random = resampler.random(within, 0, "slices")
+            at_worst = resampler.bootstraps(within)[0].bound(search.side, confidence, random)
             if search.side * (at_worst - search.bound) > 0:
                 end = f"{'at least' if search.side < 0 else 'at most'} {scale.format(at_worst, search.bound)}"
                 summary = f"The {scale.title} may be {self.bad} in a slice: {_described(search, each)}."
-                return _about(
-                    each, False, summary, f"With {sure} it is only known to be {end}. Larger slices would be surer."
-                )
+                note = f"With {sure} it is only known to be {end}. Larger slices would be surer."
+                return _evidence(each, False, summary, note)
         slices = words.count(search.tried, "slice")
         summary = f"In none of {slices} is the {scale.title} {self.bad}{f', with {sure}' if confidence else ''}."
-        return _about(weakest, True, summary, f"In the weakest found, {_described(search, weakest)}.")
+        return _evidence(weakest, True, summary, f"In the weakest found, {_described(search, weakest)}.")
 
 
-def _kinds_of_row(found: Measurement) -> list[Mask]:
-    """Return the kinds of row on whose number the sureness of a slice's value may depend."""
+def _row_classes(found: Measurement) -> list[Mask]:
+    """Return the classes of rows whose number in a slice may decide how certain its value is."""
     label, y_true, y_pred = found.metric.label, found.observed.y_true, found.observed.y_pred
     if label is None:
         return [found.counted]
@@ -124,19 +125,17 @@ def _kinds_of_row(found: Measurement) -> list[Mask]:
     return [found.counted, y_true == label, y_true != label, y_pred == label]
 
 
-def _few_of_the_label(found: Measurement, finding: Finding) -> list[str]:
+def _rare_label_notes(found: Measurement, finding: Finding) -> list[str]:
     metric, labels, y_true = found.metric, found.data.labels, found.observed.y_true[finding.rows]
     count = int(np.count_nonzero(y_true == metric.label if metric.kind == "labels" else y_true))
     if labels is None or metric.label is None or count >= LEAST_ROWS_FOR_CONFIDENCE:
         return []
     name = words.quoted(labels.names[metric.label])
-    return [
-        f"The true answer is {name} in only {words.count(count, 'row')} of it. "
-        f"To ask for more, write `no slice of at least 30 {name} rows`."
-    ]
+    way_out = f"To ask for more, write `no slice of at least 30 {name} rows`."
+    return [f"The true answer is {name} in only {words.count(count, 'row')} of it. {way_out}"]
 
 
-def _about(finding: Finding, holds: bool, summary: str, *notes: str) -> Evidence:
+def _evidence(finding: Finding, holds: bool, summary: str, *notes: str) -> Evidence:
     return Evidence(holds, summary, {"value": finding.value, "rows": finding.size}, notes=list(notes))
 
 

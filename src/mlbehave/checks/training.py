@@ -18,7 +18,7 @@ from mlbehave.models.answers import WrongCount
 from mlbehave.models.training import constant_loss, learns_in_steps, loss_of, random_state_before
 from mlbehave.perturbations.rows import ChangedRows
 from mlbehave.project.models import peek
-from mlbehave.project.trainings import fit_again, naming_the_recipe, training_data
+from mlbehave.project.trainings import fit_uncached, naming_the_recipe, training_data
 
 #: Less than this share of the loss is rounding.
 LEAST_FALL = 1e-6
@@ -29,15 +29,16 @@ clock = time.perf_counter
 def judge_count(source: Source) -> Evidence:
     """Judge whether the model gives one finite prediction for each row."""
     setup, rows = source.setup, _altered_rows(source)
-    count, summary = len(rows.positions), ""
+    count = len(rows.positions)
+    summary = f"There is one finite prediction for {'the one row' if count == 1 else f'each of {count:,} rows'}."
+    evidence = Evidence(True, summary, {}, count, setup.left_out({}))
     try:
         for probabilities in False, True:
             for _ in setup.model.outputs(rows, probabilities):
                 pass
     except WrongCount as error:
-        summary = f"{error}"
-    said = f"There is one finite prediction for {'the one row' if count == 1 else f'each of {count:,} rows'}."
-    return covering(Evidence(not summary, summary or said, {}, count, setup.left_out({})), setup, "behaviour")
+        evidence.holds, evidence.summary = False, f"{error}"
+    return covering(evidence, setup, "behaviour")
 
 
 def judge_sums(source: Source) -> Evidence:
@@ -57,12 +58,9 @@ def judge_sums(source: Source) -> Evidence:
     evidence = Evidence(not len(broken), summary, {"rows_broken": len(broken)}, count, setup.left_out({}))
     if len(broken):
         broken = broken[np.argsort(-errors[broken], kind="stable")]
-        details = [
-            *identifying(setup, rows.positions[broken], rows.changed_columns),
-            Detail("sum", pd.Series(sums[broken])),
-        ]
+        details = identifying(setup, rows.positions[broken], rows.changed_columns)
         evidence.summary = f"They sum to something else in {len(broken):,} of {words.count(count, 'row')}."
-        add_failing_rows(evidence, details)
+        add_failing_rows(evidence, [*details, Detail("sum", pd.Series(sums[broken]))])
     return covering(evidence, setup, "behaviour")
 
 
@@ -73,26 +71,25 @@ def _altered_rows(source: Source) -> ChangedRows:
 
 
 def judge_loss(source: Source) -> Evidence:
-    """Judge whether the loss falls from where the model starts, or if it has no start from the best constant guess."""
+    """Judge whether the loss falls from where the model starts, or if it has no start from the best constant."""
     setup, training = source.setup, source.setup.the_training()
-    plan, lesson = training.plan, training_data(setup.project, training.plan)
+    plan, data = training.plan, training_data(setup.project, training.plan)
     fitted, start = training.fitted, None
     if fitted.first_loss is None and learns_in_steps(fitted.native):
         with random_state_before(fitted):
-            start = fit_again(replace(plan, steps=0), lesson)
+            start = fit_uncached(replace(plan, steps=0), data)
     with naming_the_recipe(plan):
-        name, after = loss_of(fitted, lesson)
-        before, when = fitted.first_loss if start is None else loss_of(start, lesson)[1], "before the first step"
+        name, after = loss_of(fitted, data)
+        before, when = fitted.first_loss if start is None else loss_of(start, data)[1], "before the first step"
         if before is None:
-            before, when = constant_loss(name, fitted, lesson), "for the best constant guess"
+            before, when = constant_loss(name, fitted, data), "for the best constant guess"
     if not fitted.has_moved:  # The running averages of a layer can still move the loss.
         return Evidence(False, "No weight changed. It did not fall by learning.", {"value": after, "reference": before})
     has_fallen = after < before - LEAST_FALL * abs(before)
-    first, last = (
-        words.distinct_number(*pair) if has_fallen or after > before else words.number(pair[0], 3)
-        for pair in ((before, after), (after, before))
-    )
-    summary = f"The {name} went from {first} {when} to {last}.{' It did not fall.' * (not has_fallen)}"
+    first, last = words.number(before, 3), words.number(after, 3)
+    if has_fallen or after > before:
+        first, last = words.distinct_number(before, after), words.distinct_number(after, before)
+    summary = f"The {name} went from {first} {when} to {last}.{'' if has_fallen else ' It did not fall.'}"
     return Evidence(has_fallen, summary, {"value": after, "reference": before}, len(plan.positions))
 
 
@@ -106,7 +103,7 @@ def judge_time(source: Source, seconds: float, percentile: float | None) -> Evid
     times: list[float] = []
     while len(times) < count and sum(each >= seconds for each in times) <= may_be_slow:
         started = clock()
-        fit_again(plan, training_data(setup.project, plan))
+        fit_uncached(plan, training_data(setup.project, plan))
         times.append(clock() - started)
     value = sorted(times)[-1 - may_be_slow]
     slow, took = sum(each >= seconds for each in times), f"{words.distinct_number(value, seconds)} s"

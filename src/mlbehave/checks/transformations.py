@@ -1,6 +1,6 @@
-"""Rules about a function that turns rows into other columns."""
+"""Rules about a transformation, the function that turns rows into features: its result, and what it refuses."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import date, timedelta
 from decimal import Decimal
@@ -23,23 +23,25 @@ from mlbehave.project import records
 from mlbehave.project.setup import Setup
 
 MOST_ROWS = 10_000
-# What code raises by accident, as when a column is misnamed. That is no refusal of the values.
-_SLIPS = (KeyError, AttributeError, NameError, ImportError, IndexError, TypeError, SystemExit)
+#: What code raises by accident, as when a column is misnamed. That is no refusal of the values.
+_BUGS = (KeyError, AttributeError, NameError, ImportError, IndexError, TypeError, SystemExit)
 Rows = Callable[..., pd.DataFrame]
 
 
 def judge_result(setup: Setup, rows: Rows, expected: StepTable | None, amount: Amount | None) -> Evidence:
-    """With no `expected` table, against the recorded one."""
-    given = _inputs(setup, rows)
+    """Judge whether the transformation gives the `expected` table or, with none, the recorded one."""
+    transform, given = _inputs(setup, rows)
     try:
-        result = _as_table(_transform(setup, given))
-    except _Raised as error:
-        if isinstance(error.__cause__, _SLIPS) or setup.recorded.taken is not None:
-            raise CannotJudge(f"The transformation stopped on {error}") from error.__cause__
-        return Evidence(False, f"It refused these rows. {error}", rows_counted=len(given), layer="data")
+        output = transform(given.copy())
+    except (Exception, SystemExit) as error:
+        if isinstance(error, _BUGS) or setup.recorded.taken is not None:
+            raise CannotJudge(f"The transformation stopped on {describe_error(error)}") from error
+        return Evidence(False, f"It refused these rows. {describe_error(error)}", rows_counted=len(given), layer="data")
+    result = _as_table(output)
     if expected is None:
         _check_size(result, "recorded")
-        wanted = records.recorded_value(setup, "result", as_recorded(result))
+        now = {name: list(map(_as_recorded, column.tolist())) for name, column in result.items()}
+        wanted = records.recorded_value(setup, "result", now)
         if not (isinstance(wanted, dict) and all(isinstance(each, list) for each in wanted.values())):
             raise CannotJudge("The recorded result is no table. Record it again.")
     else:
@@ -47,7 +49,7 @@ def judge_result(setup: Setup, rows: Rows, expected: StepTable | None, amount: A
         wanted = {unquoted(name): [row[n] for row in cells] for n, name in enumerate(expected.headings)}
         if len(wanted) < len(expected.headings):
             raise CannotJudge("Two columns of this table have one name. Remove one.")
-    evidence = compare_tables(result, wanted, amount, expected is None, FeatureNames([*result, *wanted], setup.table))
+    evidence = _compare(result, wanted, amount, expected is None, FeatureNames([*result, *wanted], setup.table))
     typed = setup.table.typed_columns
     is_from_data = not typed or (setup.typical and any(setup.column(name) not in typed for name in given.columns))
     for listing in evidence.listings if is_from_data else ():
@@ -57,40 +59,34 @@ def judge_result(setup: Setup, rows: Rows, expected: StepTable | None, amount: A
 
 
 def judge_refusal(setup: Setup, rows: Rows, message: str | None) -> Evidence:
-    """Each row is tried alone, or one bad row would cover for the rest."""
-    given, taken, refusals = _inputs(setup, rows), [], []
+    """Judge whether the transformation raises an error for each row by itself, with any `message` in it."""
+    transform, given = _inputs(setup, rows)
     _check_size(given, "tried one by one")
+    problems, refusals = [], []
     for place, row in enumerate(setup.rows.positions + 1):
         try:
-            _transform(setup, given.iloc[[place]].reset_index(drop=True))
-            taken.append(f"Row {row:,} was accepted.")
-        except _Raised as error:
-            said = f"{type(error.__cause__).__name__}: {error.__cause__}"
-            is_slip = isinstance(error.__cause__, _SLIPS) and message != type(error.__cause__).__name__
-            if message is not None and message.casefold() in said.casefold() and not is_slip:
-                refusals.append(error)
-            elif is_slip:
+            transform(given.iloc[[place]].reset_index(drop=True).copy())
+            problems.append(f"Row {row:,} was accepted.")
+        except (Exception, SystemExit) as error:
+            kind, said = type(error).__name__, describe_error(error)
+            if isinstance(error, _BUGS) and message != kind:
                 raise CannotJudge(
-                    f"The transformation stopped on {error}\nThat looks like a slip, and not like a refusal. If it is "
-                    f'meant, write `refused with "{type(error.__cause__).__name__}"`.'
-                ) from error.__cause__
-            elif message is None:
-                refusals.append(error)
+                    f"The transformation stopped on {said}\nThat looks like a slip, and not like a refusal. If it is "
+                    f'meant, write `refused with "{kind}"`.'
+                ) from error
+            if message is None or message.casefold() in f"{kind}: {error}".casefold():
+                refusals.append(f"row {row:,}: {said}")
             else:
-                taken.append(f"Row {row:,} was refused in other words. {error}")
+                problems.append(f"Row {row:,} was refused in other words. {said}")
     count = words.count(len(given), "row")
-    summary = (
-        f"{len(taken):,} of {count} did not get that refusal."
-        if taken
-        else f"It refused {count}{', each by itself' * (len(given) > 1)}."
-    )
-    example = f"row {setup.rows.positions[0] + 1:,}: {refusals[0]}" if not taken else None
-    measured, left_out = {"rows_broken": len(taken)}, setup.left_out({})
-    return Evidence(not taken, summary, measured, len(given), left_out, example, taken[:3], layer="data")
-
-
-class _Raised(Exception):
-    """The transformation did."""
+    summary = f"It refused {count}, each by itself." if len(given) > 1 else f"It refused {count}."
+    evidence = Evidence(not problems, summary, {"rows_broken": len(problems)}, len(given), setup.left_out({}))
+    evidence.layer = "data"
+    if problems:
+        evidence.summary, evidence.notes = f"{len(problems):,} of {count} did not get that refusal.", problems[:3]
+    else:
+        evidence.example = refusals[0]
+    return evidence
 
 
 def _check_size(table: pd.DataFrame, what: str) -> None:
@@ -98,24 +94,17 @@ def _check_size(table: pd.DataFrame, what: str) -> None:
         raise CannotJudge(f"At most {MOST_ROWS:,} rows can be {what}, and these are {len(table):,}. Take a sample.")
 
 
-def _inputs(setup: Setup, rows: Rows) -> pd.DataFrame:
+def _inputs(setup: Setup, rows: Rows) -> tuple[Callable[[pd.DataFrame], Any], pd.DataFrame]:
+    """Return the transformation and its input, with the columns that its settings list as `dates` parsed."""
     if setup.transformation is None:
         raise CannotJudge('No transformation is given. Add `Given the transformation "..."` above.')
     settings = setup.transformation.settings
     given = rows(*settings.inputs or ()).reset_index(drop=True)
     spelling = {setup.column(str(name)): name for name in given.columns}
     for name in (spelling[each] for each in map(setup.column, settings.dates) if each in spelling):
-        column = given[name].astype("string").astype("category") if not columns.is_date(given[name]) else given[name]
+        column = given[name] if columns.is_date(given[name]) else given[name].astype("string").astype("category")
         given[name] = dates.as_dates(column, setup.table.day_first, instants=True)
-    return given
-
-
-def _transform(setup: Setup, rows: pd.DataFrame) -> Any:
-    assert setup.transformation is not None
-    try:
-        return setup.transformation.make(rows.copy())
-    except (Exception, SystemExit) as error:
-        raise _Raised(describe_error(error)) from error
+    return setup.transformation.make, given
 
 
 def _as_table(result: Any) -> pd.DataFrame:
@@ -131,60 +120,47 @@ def _as_table(result: Any) -> pd.DataFrame:
     return table
 
 
-def as_recorded(table: pd.DataFrame) -> dict[str, list[Any]]:
-    def cell(value: Any) -> Any:
-        if _is_missing(value):
-            return None
-        if isinstance(value, float) and np.isfinite(value):
-            return records.rounded(value)
-        return value if isinstance(value, bool | int | str) else str(value)
-
-    return {str(name): list(map(cell, column.tolist())) for name, column in table.items()}
+def _as_recorded(value: Any) -> Any:
+    """Return a cell as it is stored in JSON."""
+    if _is_missing(value):
+        return None
+    if isinstance(value, float) and np.isfinite(value):
+        return records.rounded(value)
+    return value if isinstance(value, bool | int | str) else str(value)
 
 
-def compare_tables(
-    table: pd.DataFrame,
-    wanted: Mapping[str, Sequence[Any]],
-    amount: Amount | None,
-    is_whole: bool,
-    titles: FeatureNames,
+def _compare(
+    table: pd.DataFrame, wanted: dict[str, list[Any]], amount: Amount | None, is_whole: bool, titles: FeatureNames
 ) -> Evidence:
-    """Rows go by their order. Unless `is_whole`, `wanted` may leave columns out."""
-    count, wanted_count = len(table), len(next(iter(wanted.values()), ()))
-    if is_whole and list(table.columns) != list(wanted):
-        now, then = titles.listed(table.columns), titles.listed(wanted)
-        return Evidence(False, f"Its columns are {now}, and were {then}.")
-    partners = {name: _partner(name, list(table.columns), len(wanted), titles) for name in wanted}
+    """Compare a table with the wanted one, row by row. Unless `is_whole`, `wanted` may leave columns out."""
+    known, count, wanted_count = list(table.columns), len(table), len(next(iter(wanted.values()), ()))
+    if is_whole and known != list(wanted):
+        return Evidence(False, f"Its columns are {titles.listed(known)}, and were {titles.listed(wanted)}.")
+    source, matches = sensitive.ANY_COLUMN if titles.hold_values else None, {}
+    for name in wanted:
+        # A single column needs no name.
+        matches[name] = known[0] if len(known) == len(wanted) == 1 else names.Index(known, source).match(name)
+        if matches[name] is None:
+            raise names.unknown("The result has no column", name, known, source=source)
+    rows = words.count(count, "row")
     if count != wanted_count:
-        return Evidence(
-            False, f"It has {words.count(count, 'row')}, and should have {wanted_count:,}.", rows_counted=count
-        )
+        return Evidence(False, f"It has {rows}, and should have {wanted_count:,}.", rows_counted=count)
     wrong = sorted(
         (row + 1, titles.plain(name), words.quoted(expected), words.quoted(value))
         for name, cells in wanted.items()
-        for row, (value, expected) in enumerate(zip(table[partners[name]].tolist(), cells, strict=True))
+        for row, (value, expected) in enumerate(zip(table[matches[name]].tolist(), cells, strict=True))
         if not _fits(value, expected, amount)
     )
-    broken, rows = len({each[0] for each in wrong}), words.count(count, "row")
-    summary = f"It is as it should be in {rows} of {titles.listed(partners.values())}."
-    evidence = Evidence(
-        not wrong, f"It differs in {broken:,} of {rows}." if wrong else summary, {"rows_broken": broken}, count
-    )
+    broken = len({each[0] for each in wrong})
+    summary = f"It is as it should be in {rows} of {titles.listed(matches.values())}."
+    evidence = Evidence(not wrong, summary, {"rows_broken": broken}, count)
     if wrong:
+        evidence.summary = f"It differs in {broken:,} of {rows}."
         lines = [[f"{row:,}", *rest] for row, *rest in wrong]
         evidence.listings = [Listing.of("cells", ["row", "column", "should be", "is"], lines)]
-    if unchecked := [name for name in table.columns if name not in partners.values()]:
+    if unchecked := [name for name in known if name not in matches.values()]:
         evidence.notes = [f"Not compared: {titles.listed(unchecked)}."]
     return evidence
-
-
-def _partner(name: str, known: list[str], wanted: int, titles: FeatureNames) -> str:
-    """A single column needs no name."""
-    source = sensitive.ANY_COLUMN if titles.hold_values else None
-    found = known[0] if len(known) == wanted == 1 else names.Index(known, source).match(name)
-    if found is None:
-        raise names.unknown("The result has no column", name, known, source=source)
-    return str(found)
 
 
 def _is_missing(value: Any) -> bool:
@@ -192,6 +168,7 @@ def _is_missing(value: Any) -> bool:
 
 
 def _fits(value: Any, expected: Any, amount: Amount | None) -> bool:
+    """Say whether a value of the result is what a typed or recorded cell says."""
     if expected is None or _is_missing(value):
         return expected in (None, "") and (_is_missing(value) or value == "")
     with suppress(CannotJudge, ValueError, TypeError, ArithmeticError):
@@ -216,6 +193,6 @@ def _is_near(value: Any, expected: float, amount: Amount | None) -> bool:
     if value == expected or not np.isfinite(expected):
         return bool(value == expected)
     allowed = tolerance(amount, expected)
-    if isinstance(value, int):
+    if isinstance(value, int):  # A float could lose its last digits.
         return bool(abs(value - expected) <= allowed)
     return bool(abs(float(value) - expected) <= allowed or records.agree(float(value), expected, amount is not None))

@@ -30,7 +30,18 @@ from mlbehave.settings import DataSettings, ModelSettings, Settings, apply_redir
 T = TypeVar("T")
 
 
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """A training recipe or a transformation. `make` returns an untrained model, or the transformed rows."""
+
+    settings: ModelSettings
+    make: Any
+    prepare: Callable[..., Any] | None
+
+
 class ResourceCache:
+    """Models and tables that outlast one `Project`, as in the editor, with stamps that tell when their files change."""
+
     def __init__(self) -> None:
         self._kept: dict[Hashable, Any] = {}
         self._stamps: dict[Path | str, object] = {}
@@ -41,7 +52,7 @@ class ResourceCache:
         return self._kept[key]  # type: ignore[no-any-return]
 
     def watch(self, place: Path | str) -> None:
-        """A file, a folder or a URL, before it is read. It need not exist."""
+        """Note the state of a file, a folder or a URL, before it is read. It need not exist."""
         if place not in self._stamps:
             self._stamps[place] = _stamp(place)
 
@@ -54,57 +65,8 @@ def _stamp(place: Path | str) -> object:
     with suppress(OSError, CannotJudge):
         if isinstance(place, str):
             return fingerprints.digest(place)
-        return [
-            (each, fingerprints.file_stamp(each))
-            for each in (fingerprints.files_in(place) if place.is_dir() else [place])
-        ]
+        return [(each, fingerprints.file_stamp(each)) for each in (files_in(place) if place.is_dir() else [place])]
     return None
-
-
-def unknown_name(kind: str, typed: str, known: Collection[str]) -> CannotJudge:
-    way_out = "" if known else f"Names are given under {_section(kind)}."
-    return names.unknown(f"There is no {kind} named", typed, list(known), way_out)
-
-
-def own_file(kind: str, typed: str, known: Collection[str], root: Path) -> tuple[Path, Path]:
-    """The only way from a feature file's text to a path. Gives it as typed, and with its links followed."""
-    as_typed = root / typed.strip().replace("\\", "/")
-    if not _is_a_path(kind, typed, root) or (not as_typed.exists() and names.typo_of(typed, known)):
-        raise unknown_name(kind, typed, known)
-    path = as_typed.resolve()
-    if "://" in typed or not _is_inside(path, root):
-        raise CannotJudge(
-            f"{words.quoted(typed)} is outside the project, which a feature file may not leave. "
-            f"Give it a name under {_section(kind)}."
-        )
-    return as_typed, path
-
-
-def _is_a_path(kind: str, typed: str, root: Path) -> bool:
-    if not typed.isprintable() or len(typed) >= 250:
-        return False
-    name = typed.strip()
-    return bool(re.search(r"[/\\]", name) or Path(name).suffix or (name and kind == "data" and (root / name).is_dir()))
-
-
-def _is_inside(path: Path, root: Path) -> bool:
-    """A folder is, only if no link in it leads out."""
-    files = files_in(path) if root in path.parents and path.is_dir() else []
-    return all(root in each.resolve().parents for each in (path, *files))
-
-
-def _section(kind: str) -> str:
-    section = kind if kind == "data" else f"{kind.replace(' ', '_')}s"
-    return f"[tool.mlbehave.{section}.NAME] in pyproject.toml"
-
-
-@dataclass(frozen=True, eq=False)
-class Recipe:
-    """`make` yields an untrained model, or for a transformation its result."""
-
-    settings: ModelSettings
-    make: Any
-    prepare: Callable[..., Any] | None
 
 
 class Project:
@@ -130,7 +92,7 @@ class Project:
         parquet.clear_cache()
 
     def redirect(self, key: str, target: str) -> None:
-        """Points a name elsewhere, as `-D` does. In one run, a name stands for one thing."""
+        """Point a name elsewhere, as `-D` does, unless this run has already used it for something else."""
         old, new = self.settings, apply_redirect(self.settings, key, target)
         for kind, name in new.redirected[len(old.redirected) :]:
             then, now = ((each.models if kind == "model" else each.data)[name] for each in (old, new))
@@ -158,7 +120,7 @@ class Project:
         return self.cached("cluster", connected)
 
     def cached(self, key: Hashable, make: Callable[[], T]) -> T:
-        """A file that cannot be read is not tried again either."""
+        """Return what `make` returns, which is called once a run for each key. A `CannotJudge` is cached too."""
         if key not in self._kept:
             try:
                 self._kept[key] = make()
@@ -169,14 +131,11 @@ class Project:
         return kept  # type: ignore[no-any-return]
 
     def _opened(self, key: Hashable, make: Callable[[], T]) -> T:
-        """What is made from a file, and may be at hand from an earlier run."""
+        """Cache what is read from a file, for this run and with a `ResourceCache` for later ones."""
         return self.cached(key, partial(self._cache.keep, key, make) if self._cache else make)
 
-    def _watch(self, place: Path | str) -> None:
-        if self._cache:
-            self._cache.watch(place)
-
     def model(self, name: str) -> Predictor:
+        """Return the model with this name in the settings, or at this path."""
         settings = names.look_up(name, self.settings.models)
         if settings is None:
             path = self._own_file(name, "model", self.settings.models)
@@ -190,37 +149,39 @@ class Project:
         return self.cached(("predictor", settings.name), lambda: self._load(settings))
 
     def data(self, name: str) -> Table:
+        """Return the table with this name in the settings, or at this path."""
         settings = names.look_up(name, self.settings.data)
         if settings is None:
             path = self._own_file(name, "data", self.settings.data)
             settings = DataSettings(self.display_path(path), path)
         self.used.add(("data", settings.name))
         if url := settings.url:
-            self._watch(url)
+            if self._cache:
+                self._cache.watch(url)
             digest = self.cached(("sha256", url), lambda: fingerprints.digest(url))
             self.fingerprints["data", settings.name] = Fingerprint("data", settings.name, url_fingerprint(url), digest)
         elif settings.in_memory is None:
             self.fingerprint("data", settings.name, settings.path)
-        self.tables[settings.name] = self._opened(
-            ("table", settings.name, settings.path, url), lambda: self._open(settings)
-        )
+        key = "table", settings.name, settings.path, url
+        self.tables[settings.name] = self._opened(key, lambda: self._open(settings))
         return self.tables[settings.name]
 
     def _open(self, settings: DataSettings) -> Table:
-        """The paths in a file may lead out of the project only if the settings name that file."""
+        """Open a table. Its image paths may lead out of the project only if the settings name its file."""
         table, root = open_table(settings), self.settings.root
         is_named = settings.name in self.settings.data
         table.image_loader = table.image_loader or ImageLoader((settings.path.parent, root), None if is_named else root)
         return table
 
     def with_image_loader(self, cases: CasesTable, data: Table | None) -> CasesTable:
-        gallery, root = (data and data.image_loader) or ImageLoader(), self.settings.root
-        cases.image_loader = replace(gallery, folders=(*gallery.folders, root), allowed_root=root)
+        """Return the cases, set to load images as the data does, and from the project's root."""
+        loader, root = (data and data.image_loader) or ImageLoader(), self.settings.root
+        cases.image_loader = replace(loader, folders=(*loader.folders, root), allowed_root=root)
         cases.images = data.images & set(cases.names) if data else frozenset()
         return cases
 
     def recipe(self, kind: str, name: str) -> Recipe:
-        """A `kind` is recipe or transformation. Both are code, so only the settings can name one."""
+        """Return a "recipe" or a "transformation". Both are code, so only the settings can name one."""
         known = getattr(self.settings, f"{kind}s")
         if (settings := names.look_up(name, known)) is None:
             raise unknown_name(kind, name, known)
@@ -228,16 +189,13 @@ class Project:
         return self.cached((kind, settings.name), lambda: self._load_recipe(kind, settings))
 
     def _load_recipe(self, kind: str, settings: ModelSettings) -> Recipe:
-        make = (
-            settings.in_memory
-            if settings.in_memory is not None
-            else self._function(kind, settings.name, str(settings.function))
-        )
+        if (make := settings.in_memory) is None:
+            make = self._function(kind, settings.name, str(settings.function))
         return Recipe(settings, make, self._prepare(settings))
 
     @contextmanager
     def substituting(self, name: str, other: Predictor) -> Iterator[None]:
-        """For a model that is loaded already."""
+        """Put another predictor in the place of a loaded model, inside the block."""
         real, self._kept["predictor", name] = self._kept["predictor", name], other
         try:
             yield
@@ -245,14 +203,15 @@ class Project:
             self._kept["predictor", name] = real
 
     def model_inputs(self, predictor: Predictor, table: Table, withheld: Collection[str]) -> ModelInputs:
-        """Equal feeds are one object, since answers are remembered by their feed."""
-        feed = self.cached(
-            (predictor, table, frozenset(withheld)), lambda: connect(predictor, table, withheld, self.settings.columns)
-        )
-        return self.cached((predictor, table, feed.input_columns), lambda: feed)
+        """Match a model's inputs to a table's columns. Equal matches are one object, which keys the predictions."""
+        key = predictor, table, frozenset(withheld)
+        inputs = self.cached(key, lambda: connect(predictor, table, withheld, self.settings.columns))
+        return self.cached((predictor, table, inputs.input_columns), lambda: inputs)
 
     def fingerprint(self, role: str, name: str, path: Path) -> None:
-        self._watch(path)
+        """Record a file's hash among the inputs of the run."""
+        if self._cache:
+            self._cache.watch(path)
         digest = self.cached(("sha256", path.resolve()), lambda: self._digest(path))
         self.fingerprints[role, name] = Fingerprint(role, name, self.display_path(path), digest)
 
@@ -276,9 +235,8 @@ class Project:
     def _load(self, settings: ModelSettings) -> Predictor:
         model: Model
         if (held := settings.in_memory) is not None:
-            model = (
-                FunctionModel(held) if callable(held) and not hasattr(held, "predict") else adapter_for(held, settings)
-            )
+            is_function = callable(held) and not hasattr(held, "predict")
+            model = FunctionModel(held) if is_function else adapter_for(held, settings)
         elif settings.url:
             model = self._service(settings)
         elif path := settings.path or (settings.huggingface and downloaded(settings.huggingface)):
@@ -305,7 +263,7 @@ class Project:
         return service
 
     def _prepare(self, settings: ModelSettings) -> Callable[..., Any] | None:
-        """The other files that it is made of are noted here too."""
+        """Return a model's `prepare` function, and fingerprint the other `files` in its settings."""
         for file in settings.files:
             self.fingerprint("other", self.display_path(file), file)
         return self._function("prepare", settings.name, settings.prepare) if settings.prepare else None
@@ -317,7 +275,33 @@ class Project:
         return function
 
     def _own_file(self, typed: str, kind: str, known: Collection[str]) -> Path:
-        link, path = own_file(kind, typed, known, self.settings.root)
+        """Return the path that a step has typed, with its links followed. This is the only way from a step to one."""
+        root, name = self.settings.root, typed.strip()
+        link = root / name.replace("\\", "/")
+        if not typed.isprintable() or len(typed) >= 250:  # No file system would take it.
+            raise unknown_name(kind, typed, known)
+        is_a_path = re.search(r"[/\\]", name) or Path(name).suffix or (name and kind == "data" and link.is_dir())
+        if not is_a_path or (not link.exists() and names.typo_of(typed, known)):
+            raise unknown_name(kind, typed, known)
+        path = link.resolve()
+        # A folder is inside the project only if no link in it leads out.
+        files = files_in(path) if root in path.parents and path.is_dir() else []
+        if "://" in typed or not all(root in each.resolve().parents for each in (path, *files)):
+            raise CannotJudge(
+                f"{words.quoted(typed)} is outside the project, which a feature file may not leave. "
+                f"Give it a name under {_section(kind)}."
+            )
         if link.exists() and Path(os.path.normpath(link)) != path:
             self.fingerprint("other", self.display_path(link), link)  # A link may be pointed elsewhere after the run.
         return path
+
+
+def unknown_name(kind: str, typed: str, known: Collection[str]) -> CannotJudge:
+    """Return the error for a model, data set or other name that the settings lack."""
+    way_out = "" if known else f"Names are given under {_section(kind)}."
+    return names.unknown(f"There is no {kind} named", typed, list(known), way_out)
+
+
+def _section(kind: str) -> str:
+    section = kind if kind == "data" else f"{kind.replace(' ', '_')}s"
+    return f"[tool.mlbehave.{section}.NAME] in pyproject.toml"

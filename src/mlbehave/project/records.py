@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 DIGITS_KEPT = 12
 FOLDER = Path("artifacts/recorded")
 FORMAT, VERSION = "mlbehave recorded values", 1
+GOLDEN_FORMAT, GOLDEN_VERSION = "mlbehave golden set", 1
+_KEY = b"mlbehave"
 
 
 @dataclass
@@ -44,13 +46,10 @@ def file_of(feature: str) -> Path:
 
 
 def read_records(root: Path, feature: str) -> Records:
-    path = root / file_of(feature)
+    if not (path := root / file_of(feature)).exists():
+        return Records()
     try:
-        return (
-            as_dataclass(read_json(path, FORMAT, VERSION, "recorded values"), Records, path)
-            if path.exists()
-            else Records()
-        )
+        return as_dataclass(read_json(path, FORMAT, VERSION, "recorded values"), Records, path)
     except CannotJudge as error:
         raise CannotJudge(f"{error}".replace(str(path), file_of(feature).as_posix())) from error
 
@@ -110,13 +109,9 @@ def agree(now: Any, then: Any, is_exact: bool) -> Any:
     return np.abs(now - then) <= np.where(in_all_digits, 10.0 ** (1 - DIGITS_KEPT), 5e-7) * np.abs(then) + 1e-12
 
 
-GOLDEN_FORMAT, GOLDEN_VERSION = "mlbehave golden set", 1
-_KEY = b"mlbehave"
-
-
 @dataclass(frozen=True)
 class Origin:
-    """What it was recorded from. A hash is None where there was no file."""
+    """The model and the data that a golden set was recorded from. A hash is None where there was no file."""
 
     model: str
     model_sha256: str | None
@@ -130,12 +125,14 @@ class Origin:
 
 @dataclass(frozen=True)
 class GoldenSet:
+    """Rows with a model's features and predictions for them, as an Arrow table with columns such as `input:age`."""
+
     origin: Origin
     table: Any
 
     @classmethod
     def of(cls, origin: Origin, rows: Any, prediction: pd.Series, **parts: pd.DataFrame) -> GoldenSet:
-        """`parts` are the `input`, `feature` and `probability` columns."""
+        """Build a golden set. `parts` are its `input`, `feature` and `probability` columns."""
         found = {f"{part}:{name}": column for part, frame in parts.items() for name, column in frame.items()}
         found |= {"prediction": prediction}
         try:
@@ -144,8 +141,12 @@ class GoldenSet:
             raise CannotJudge(f"Its columns cannot be stored as Parquet. {describe_error(error)}") from error
 
     def part(self, name: str) -> Any:
+        """Return the `input`, `feature` or `probability` columns, without that prefix."""
         held = [each for each in self.table.column_names if each.partition(":")[0] == name]
         return self.table.select(held).rename_columns([each.partition(":")[2] for each in held])
+
+    def take(self, positions: Any) -> GoldenSet:
+        return GoldenSet(self.origin, self.table.take(positions))
 
     def write(self, path: Path) -> None:
         import pyarrow.parquet as pq
@@ -162,6 +163,8 @@ def golden_settings(settings: Settings, typed: str) -> GoldenSettings:
 
 
 def path_of(golden: GoldenSettings, settings: Settings) -> Path:
+    """Return the file of a golden set, which no other may share."""
+
     def path(each: GoldenSettings) -> Path:
         return each.path or settings.root / FOLDER / "golden" / f"{words.slug(each.name) or 'set'}.parquet"
 
@@ -178,14 +181,11 @@ def read_golden(path: Path, shown: str) -> GoldenSet:
             table = file.read()
         about = json.loads((table.schema.metadata or {}).get(_KEY, "null"))
     except (pa.ArrowException, OSError, ValueError) as error:
-        raise CannotJudge(
-            f"{shown} cannot be read as a golden set. It may be cut short. ({describe_error(error)})"
-        ) from error
-    golden = GoldenSet(
-        as_dataclass(check_version(about, shown, GOLDEN_FORMAT, GOLDEN_VERSION, "a golden set"), Origin, shown), table
-    )
+        cause = describe_error(error)
+        raise CannotJudge(f"{shown} cannot be read as a golden set. It may be cut short. ({cause})") from error
+    about = check_version(about, shown, GOLDEN_FORMAT, GOLDEN_VERSION, "a golden set")
+    golden = GoldenSet(as_dataclass(about, Origin, shown), table)
     if not ({"row", "prediction"} <= set(table.column_names) and golden.part("input").num_columns):
-        raise CannotJudge(
-            f"{shown} is damaged: it lacks its rows, inputs or predictions. Delete it, and record it again."
-        )
+        way_out = "Delete it, and record it again."
+        raise CannotJudge(f"{shown} is damaged: it lacks its rows, inputs or predictions. {way_out}")
     return golden

@@ -35,8 +35,8 @@ class TrainingPlan:
     recipe: Recipe
     table: Table
     target: str | None
-    #: The rows' positions, as bytes.
-    chosen: bytes = field(repr=False)
+    #: The rows' positions, in a form that can be hashed.
+    position_bytes: bytes = field(repr=False)
     parameters: Parameters = ()
     steps: int | None = None
     turn: int = 0
@@ -44,7 +44,7 @@ class TrainingPlan:
 
     @property
     def positions(self) -> Positions:
-        return np.frombuffer(self.chosen, np.intp)
+        return np.frombuffer(self.position_bytes, np.intp)
 
     def drawn(self, seed: int) -> Positions:
         """Return the rows that it learns from. If they are `resampled`, they are drawn with replacement."""
@@ -55,8 +55,9 @@ class TrainingPlan:
 
     def __str__(self) -> str:
         steps = f", for {words.count(self.steps, 'step')}" if self.steps else ""
-        rows = f"{words.count(len(self.positions), 'row')} of {self.table.title}{', resampled' * self.resampled}"
-        return f"{words.quoted(self.recipe.settings.name)} was trained on {rows}{steps}."
+        rows = f"{words.count(len(self.positions), 'row')} of {self.table.title}"
+        resampled = ", resampled" if self.resampled else ""
+        return f"{words.quoted(self.recipe.settings.name)} was trained on {rows}{resampled}{steps}."
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,19 +77,19 @@ def plan_for(setup: Setup, rows: int | None, steps: int | None, parameters: Para
     check_as_typed(dict(parameters))
     table = setup.training or setup.table
     positions = setup.rows.positions if table is setup.table else np.arange(table.length)
-    target = setup.target or setup.recipe.settings.target
-    truth = table.name_of(target, setup.project.settings.columns) if target else None
-    if truth and (missing := columns.describe_missing(columns.at(table.column(truth), positions))):
+    typed = setup.target or setup.recipe.settings.target
+    target = table.name_of(typed, setup.project.settings.columns) if typed else None
+    if target and (missing := columns.describe_missing(columns.at(table.column(target), positions))):
         raise CannotJudge(f"In {table.title} the true answer is missing in {missing}, so it cannot learn from them.")
     if rows is not None and rows < len(positions):
-        positions = _sample_with_every_label(table, truth, positions, rows, setup.project.settings.seed)
-    return TrainingPlan(setup.recipe, table, truth, positions.astype(np.intp).tobytes(), parameters, steps)
+        positions = _sample_with_every_label(table, target, positions, rows, setup.project.settings.seed)
+    return TrainingPlan(setup.recipe, table, target, positions.astype(np.intp).tobytes(), parameters, steps)
 
 
-def _sample_with_every_label(table: Table, truth: str | None, positions: Positions, count: int, seed: int) -> Positions:
+def _sample_with_every_label(table: Table, target: str | None, rows: Positions, count: int, seed: int) -> Positions:
     """Draw a sample that holds every label, since a classifier cannot learn from one."""
-    drawn = positions[SeededRandom(table, seed).order("training", positions)]
-    is_first = ~table.column(truth).take(drawn).duplicated().to_numpy() if truth else np.zeros(len(drawn), bool)
+    drawn = rows[SeededRandom(table, seed).order("training", rows)]
+    is_first = ~table.column(target).take(drawn).duplicated().to_numpy() if target else np.zeros(len(drawn), bool)
     are_labels = is_first.sum() <= max(2, count / 2)
     return np.sort((drawn[np.argsort(~is_first, kind="stable")] if are_labels else drawn)[:count])
 
@@ -97,34 +98,35 @@ def trained(project: Project, plan: TrainingPlan, title: str = "") -> Training:
     """Return the plan's model, which is trained the first time that it is asked for."""
 
     def train() -> Training:
-        fitted = fit_again(plan, training_data(project, plan))
+        fitted = fit_uncached(plan, training_data(project, plan))
         with naming_the_recipe(plan):
             model = fitted.adapter or adapter_for(fitted.native, plan.recipe.settings)
         model.labels = fitted.labels or model.labels
-        return Training(plan, fitted, Predictor(_as_learned(plan), model, plan.recipe.prepare))
+        return Training(plan, fitted, Predictor(_trained_settings(plan), model, plan.recipe.prepare))
 
     # 1 and true are equal in Python, and may be two things to a model.
     return replace(project.cached((plan, repr(plan.parameters)), train), title=title)
 
 
-def fit_again(plan: TrainingPlan, lesson: TrainingData) -> Fitted:
+def fit_uncached(plan: TrainingPlan, data: TrainingData) -> Fitted:
     with naming_the_recipe(plan):
         model, options = untrained(plan.recipe.make, dict(plan.parameters), plan.recipe.settings.fit)
-        return fit(model, options, lesson, plan.steps)
+        return fit(model, options, data, plan.steps)
 
 
 def training_data(project: Project, plan: TrainingPlan) -> TrainingData:
     """Return the inputs and true answers to learn from. A recipe gets its rows as a function model does."""
     positions, recipe = plan.drawn(project.settings.seed), plan.recipe
     stand_in = project.cached(recipe, lambda: Predictor(recipe.settings, FunctionModel(recipe.make), recipe.prepare))
-    inputs = stand_in.prepared(
-        project.model_inputs(stand_in, plan.table, [plan.target] if plan.target else []).batch(positions, {})
-    )
-    answers = None if plan.target is None else columns.as_plain_strings(plan.table.column(plan.target).take(positions))
-    return TrainingData(inputs, None if answers is None else answers.reset_index(drop=True))
+    inputs = project.model_inputs(stand_in, plan.table, [plan.target] if plan.target else [])
+    rows = stand_in.prepared(inputs.batch(positions, {}))
+    if plan.target is None:
+        return TrainingData(rows, None)
+    y_true = columns.as_plain_strings(plan.table.column(plan.target).take(positions))
+    return TrainingData(rows, y_true.reset_index(drop=True))
 
 
-def _as_learned(plan: TrainingPlan) -> ModelSettings:
+def _trained_settings(plan: TrainingPlan) -> ModelSettings:
     """Return the trained model's settings. Unless they name its inputs, those are the columns that it learned from."""
     settings = plan.recipe.settings
     if settings.inputs or settings.prepare:
