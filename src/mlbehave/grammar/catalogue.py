@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mlbehave.errors import CannotJudge
-from mlbehave.grammar import phrases as phrases
+from mlbehave.grammar import phrases as phrases  # Templates need them.
 from mlbehave.grammar.parser import Parser, Slots, Template, Tokens, built, tokenise
 from mlbehave.grammar.strictness import Demands
 from mlbehave.grammar.terms import StepTable
@@ -90,10 +90,10 @@ class Catalogue:
         return self._parsed[kind, text]
 
     def read(self, kind: str, tokens: Tokens) -> tuple[list[ParsedStep], Parser]:
-        """The sentences that fit, and the reader, which knows where the others stopped."""
-        reader = Parser(tokens)
-        attempts = ((s, reader.read(s.template)) for s in self.sentences if s.kind == kind)
-        return [ParsedStep(sentence, slots) for sentence, slots in attempts if slots is not None], reader
+        """Return the sentences that fit these tokens, and the parser, which knows where the others stopped."""
+        parser = Parser(tokens)
+        attempts = ((s, parser.read(s.template)) for s in self.sentences if s.kind == kind)
+        return [ParsedStep(sentence, slots) for sentence, slots in attempts if slots is not None], parser
 
 
 CATALOGUE = Catalogue()

@@ -14,6 +14,10 @@ from mlbehave.grammar.terms import StepTable
 FEATURE_FILES = "**/*.[fF][eE][aA][tT][uU][rR][eE]"
 MOST_BYTES = 20 * 2**20
 TOO_LARGE = f"The file is over the limit of {MOST_BYTES >> 20} MB. Move its cases to a data file."
+#: Gherkin's keywords in one language, by the kind of line that they start.
+Keywords = Mapping[str, Sequence[str]]
+STEPS = (*KINDS, "and", "but")
+HEADINGS = "scenario", "scenario_outline", "background", "examples", "feature", "rule"
 
 
 def is_feature_file(path: str | PurePath) -> bool:
@@ -41,12 +45,6 @@ def text_of(path: Path) -> str:
     return decoded(bytes_of(path))
 
 
-#: Those of one language, by what they start.
-Keywords = Mapping[str, Sequence[str]]
-STEPS = (*KINDS, "and", "but")
-HEADINGS = "scenario", "scenario_outline", "background", "examples", "feature", "rule"
-
-
 def step_words(keywords: Keywords) -> list[str]:
     return [word.strip() for kind in STEPS for word in keywords[kind] if word.strip() != "*"]
 
@@ -57,6 +55,8 @@ def heading_words(keywords: Keywords) -> list[str]:
 
 @dataclass
 class TypedStep:
+    """A step as the editor finds it, with the rows of any table under it."""
+
     kind: str
     text: str
     rows: list[tuple[str, ...]] = field(default_factory=list)
@@ -69,22 +69,24 @@ class TypedStep:
 
 @dataclass(frozen=True)
 class Cursor:
+    """Where the editor's cursor is: its line, and the steps that run before that line."""
+
     keywords: Keywords
     #: Its own line as far as the cursor, without the indentation.
     line: str
     #: That line, if it is a step.
     step: TypedStep | None
     background: list[TypedStep]
-    #: Those above it in its scenario.
+    #: The steps above it in its scenario.
     steps: list[TypedStep]
     #: The number of the line that starts its scenario or rule, and 0 above them all.
     heading_line: int
 
 
 def cursor_between(before: str, after: str, keywords: Keywords) -> Cursor:
-    """With text `after` it, the cursor stands at the end of its scenario, or of the first if it is above them all."""
+    """Locate the cursor. With text `after` it, it counts as at the end of its scenario, or else of the first one."""
     typed = (before + after).split("\n")
-    lines, place = [line.lstrip() for line in typed], _past_its_remarks(typed, before.count("\n"))
+    lines, place = [line.lstrip() for line in typed], _owning_line(typed, before.count("\n"))
     starts = [n for n, line in enumerate(lines) if _heading(line, keywords) in ("scenario", "scenario_outline", "rule")]
     heading = max((n + 1 for n in starts if n <= place), default=0)
     if not after:
@@ -92,8 +94,8 @@ def cursor_between(before: str, after: str, keywords: Keywords) -> Cursor:
     return _cursor(lines[: next((n for n in starts[1:] if n > place), None)], "", keywords, heading)
 
 
-def _past_its_remarks(lines: list[str], place: int) -> int:
-    """Tags belong to what follows them. So do comments, unless they are indented further, as a step put aside is."""
+def _owning_line(lines: list[str], place: int) -> int:
+    """Return the line that a tag or comment belongs to: the next, unless a comment is indented further than that."""
     below = next((n for n in range(place, len(lines)) if not lines[n].lstrip().startswith(("@", "#"))), place)
     own, other = (len(line) - len(line.lstrip()) for line in (lines[place], lines[below]))
     return below if own <= other or lines[place].lstrip().startswith("@") else place
@@ -122,7 +124,7 @@ def _heading(line: str, keywords: Keywords) -> str | None:
 
 
 def cells_of(line: str) -> tuple[str, ...]:
-    """The last is what follows the last bar."""
+    """Return the cells of a table's line, and last of all whatever follows its last bar."""
     return tuple(cell.strip() for cell in re.split(r"(?<!\\)\|", line)[1:])
 
 

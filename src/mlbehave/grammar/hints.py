@@ -15,23 +15,23 @@ from mlbehave.grammar.parser import (
     Parser,
     Slot,
     Slots,
+    Token,
     Tokens,
-    Word,
     as_sentence,
     tokenise,
 )
 
-MOST_EDITS, BEAM, LONGEST_MENDED = 3, 8, 60
+MOST_EDITS, BEAM, MOST_TOKENS_CORRECTED = 3, 8, 60
 _PLACEHOLDERS = {QUOTED: "a text in quotes", DIGITS: "a number", END: "nothing more"}
 # Everyday words, and the ones that the sentences use for them.
-_MEANT = {
+_SYNONYMS = {
     "must": "should", "shall": "should", "never": "not", "shouldnt": "should not", "drop": "decrease",
     "fall": "decrease", "rise": "increase", "grow": "increase", "raised": "increased", "lowered": "decreased",
     "reduced": "decreased", "over": "above", "under": "below", "equal": "match", "each": "every", "empty": "missing",
     "dataset": "data", "output": "prediction", "score": "probability", ">": "above", "<": "below",
     "after": "above", "before": "below", "more": "above", "greater": "above", "less": "below", "=": "is",
 }  # fmt: skip
-_COMMON_SLIPS = {
+_COMMON_MISTAKES = {
     r"should (increase|decrease|change) by (?:at most|less than|up to|no more than) (.+)": (
         r"Did you mean `should not \1 by more than \2`?"
     ),
@@ -39,7 +39,7 @@ _COMMON_SLIPS = {
     r"for at (least|most) [\d.,]+ (of )?rows": r"Give a share of the rows, as in `for at \1 90% of rows`.",
     r"\s(\d{4}-\d\d-\d\d)(\s|$)": r'Put the date in quotes: "\1".',
 }
-_MOVES = {
+_CHANGE_WORDINGS = {
     r'(?i)(".+") (?:goes up|increases|rises|grows)( by .+)': r"\1 is increased\2",
     r'(?i)(".+") (?:goes down|decreases|falls|drops)( by .+)': r"\1 is decreased\2",
 }
@@ -47,9 +47,14 @@ _FILTER = "only rows where "
 _FIRST_NAME = re.compile(r'^"[^"]*"')
 # A hint that adds or drops one of these would offer the opposite rule.
 _NEGATIONS = {"not", "no", "never", "shouldnt"}
+#: A word is offered together with those after it, unless it can go on in more ways than this.
+MOST_BRANCHES = 24
+_NAMED_BY = {"model", "service", "data", "recipe", "transformation", "set"}
+_ORDERING = {"above", "below", "least", "most", "between", "and"}
 
 
 def parse_step(catalogue: Catalogue, kind: str, text: str) -> ParsedStep:
+    """Match a step to its one sentence, or raise an error with a hint."""
     readings = catalogue.readings(kind, text)
     if not readings:
         raise unknown_sentence(catalogue, kind, text)
@@ -60,14 +65,14 @@ def parse_step(catalogue: Catalogue, kind: str, text: str) -> ParsedStep:
 
 
 def unknown_sentence(catalogue: Catalogue, kind: str, text: str) -> CannotJudge:
-    """The error for a step that no sentence fits, with a hint and any corrections."""
+    """Return the error for a step that no sentence fits, with a hint and any corrections."""
     for other in KINDS:
         if catalogue.readings(other, text):
             keyword = other.title()
             message = f"This is a {keyword} step, but here it counts as a {kind.title()}. Start it with {keyword}."
             return Fixable(message, Fix(keyword=keyword))
-    for slip, hint in _COMMON_SLIPS.items():
-        if found := re.search(slip, text, re.IGNORECASE):
+    for pattern, hint in _COMMON_MISTAKES.items():
+        if found := re.search(pattern, text, re.IGNORECASE):
             return CannotJudge(f"This sentence is not known. {found.expand(hint)}")
     meant = _sentences_meant(catalogue, kind, text)
     fixes = [Fix(text, new, None if own == kind else own.title()) for own, new in meant]
@@ -81,37 +86,34 @@ def unknown_sentence(catalogue: Catalogue, kind: str, text: str) -> CannotJudge:
         )
     if meant:
         return Fixable(f"This sentence is not known. Did you mean: {steps[0]}", *fixes)
-    return CannotJudge(_what_could_stand(catalogue, kind, text))
+    return CannotJudge(_expectation_hint(catalogue, kind, text))
 
 
 def _sentences_meant(catalogue: Catalogue, kind: str, text: str) -> list[tuple[str, str]]:
-    """Each with its kind. `"sex" is "Female"` gives two: the filter, and then the change."""
-    for slip, new in _MOVES.items():
-        if (found := re.fullmatch(slip, text)) and catalogue.readings("when", found.expand(new)):
+    """Return the kind and text of each step that may be meant. `"sex" is "Female"` may be a filter or a change."""
+    for pattern, new in _CHANGE_WORDINGS.items():
+        if (found := re.fullmatch(pattern, text)) and catalogue.readings("when", found.expand(new)):
             return [("when", found.expand(new))]
     if respelled := corrected(catalogue, kind, text, only_spelling=True):
         return [(kind, respelled)]
-    if kind != "then" and (narrowing := _as_filter(catalogue, text)):
-        column, verb, *value = tokenise(narrowing.removeprefix(_FILTER))
-        change = f"{column.typed} is set to {as_sentence(tuple(value))}"
-        may_be_change = verb.value == "is" and catalogue.readings("when", change)
-        return [("given", narrowing), *[("when", change)] * bool(may_be_change)]
-    return [(kind, mended)] if (mended := corrected(catalogue, kind, text)) else []
+    if kind != "then":
+        typed = _FILTER + text
+        if row_filter := typed if catalogue.readings("given", typed) else corrected(catalogue, "given", typed):
+            column, verb, *value = tokenise(row_filter.removeprefix(_FILTER))
+            change = f"{column.typed} is set to {as_sentence(tuple(value))}"
+            may_be_change = verb.value == "is" and catalogue.readings("when", change)
+            return [("given", row_filter), ("when", change)] if may_be_change else [("given", row_filter)]
+    return [(kind, reworded)] if (reworded := corrected(catalogue, kind, text)) else []
 
 
-def _as_filter(catalogue: Catalogue, condition: str) -> str | None:
-    """The Given that keeps the rows which meet a condition such as `"age" is above 30`, small slips put right."""
-    text = _FILTER + condition
-    return text if catalogue.readings("given", text) else corrected(catalogue, "given", text)
-
-
-def _what_could_stand(catalogue: Catalogue, kind: str, text: str) -> str:
+def _expectation_hint(catalogue: Catalogue, kind: str, text: str) -> str:
+    """Return a message that says what could stand where the parser stopped, or else gives the nearest example."""
     if len(re.findall('["“”]', text)) % 2 and "'" not in text:
         return 'This sentence is not known. A name or text must have a " at both ends.'
-    reader = catalogue.read(kind, tokenise(text))[1]
-    if reader.furthest > 1:
-        options = [_PLACEHOLDERS.get(word) or f"`{_run_on(catalogue, kind, reader, word)}`" for word in reader.expected]
-        start = as_sentence(reader.tokens[: reader.furthest])
+    parser = catalogue.read(kind, tokenise(text))[1]
+    if parser.furthest > 1:
+        options = [_PLACEHOLDERS.get(word) or f"`{_run_on(catalogue, kind, parser, word)}`" for word in parser.expected]
+        start = as_sentence(parser.tokens[: parser.furthest])
         return f"This sentence is not known. After `{start}` can come {words.listed(options, 'or', show=str)}."
     examples = [sentence.example for sentence in catalogue.sentences if sentence.kind == kind]
     near = names.nearest(text, examples, similarity=0)
@@ -123,69 +125,67 @@ def _what_could_stand(catalogue: Catalogue, kind: str, text: str) -> str:
 
 
 def corrected(catalogue: Catalogue, kind: str, text: str, only_spelling: bool = False) -> str | None:
-    """The writer's own sentence with up to three slips put right, if that makes it a known one."""
+    """Return the step with up to three small mistakes corrected, if a beam search finds that it then parses."""
     attempts = [catalogue.read(kind, tokenise(text))[1]]
     for start in () if only_spelling else ("the", "only"):
         if catalogue.read(kind, tokens := tokenise(f"{start} {text}"))[0]:
             return as_sentence(tokens)
-    for _ in range(MOST_EDITS if len(attempts[0].tokens) <= LONGEST_MENDED else 0):
-        edits = [edit for reader in attempts for edit in _respellings(reader)]
+    for _ in range(MOST_EDITS if len(attempts[0].tokens) <= MOST_TOKENS_CORRECTED else 0):
+        edits = [edit for parser in attempts for edit in _respellings(parser)]
         if not only_spelling:
-            edits += [edit for reader in attempts for edit in _rewordings(catalogue, kind, reader)]
-        left_to_read = min(len(reader.tokens) - reader.furthest for reader in attempts)
+            edits += [edit for parser in attempts for edit in _rewordings(catalogue, kind, parser)]
+        left_to_read = min(len(parser.tokens) - parser.furthest for parser in attempts)
         attempts = []
         for tokens in edits:
-            readings, reader = catalogue.read(kind, tokens)
+            readings, parser = catalogue.read(kind, tokens)
             if readings:
                 return as_sentence(tokens)
-            if len(tokens) - reader.furthest < left_to_read:
-                attempts.append(reader)
-        attempts = sorted(attempts, key=lambda reader: len(reader.tokens) - reader.furthest)[:BEAM]
+            if len(tokens) - parser.furthest < left_to_read:
+                attempts.append(parser)
+        attempts = sorted(attempts, key=lambda parser: len(parser.tokens) - parser.furthest)[:BEAM]
         if not attempts:
             break
     return None
 
 
-def _run_on(catalogue: Catalogue, kind: str, reader: Parser, word: str) -> str:
-    """A word with those that must follow it, as "of" follows "one"."""
+def _run_on(catalogue: Catalogue, kind: str, parser: Parser, word: str) -> str:
+    """Return an expected word with those that must follow it, as "of" follows "one"."""
     while True:
-        tokens = (*reader.tokens[: reader.furthest], *tokenise(word))
+        tokens = (*parser.tokens[: parser.furthest], *tokenise(word))
         readings, further = catalogue.read(kind, tokens)
         if readings or len(further.expected) != 1 or (following := next(iter(further.expected))) in _PLACEHOLDERS:
             return word
         word = f"{word} {following}"
 
 
-def _spliced(reader: Parser, dropped: int, new: str) -> Tokens:
-    return (*reader.tokens[: reader.furthest], *tokenise(new), *reader.tokens[reader.furthest + dropped :])
+def _spliced(parser: Parser, dropped: int, new: str) -> Tokens:
+    """Return the tokens with `new` in place of so many at the point where the parser stopped."""
+    return (*parser.tokens[: parser.furthest], *tokenise(new), *parser.tokens[parser.furthest + dropped :])
 
 
-def _respellings(reader: Parser) -> Iterator[Tokens]:
-    for token in reader.tokens[reader.furthest : reader.furthest + 1]:
-        if token.kind == "word" and token.value in _MEANT:
-            yield _spliced(reader, 1, _MEANT[token.value])
-        elif token.kind == "word":
-            known = [word for word in reader.expected if word not in _PLACEHOLDERS]
-            if near := names.nearest(token.typed, known, similarity=0.5 if len(token.typed) < 5 else 0.65):
-                yield _spliced(reader, 1, near)
+def _word_ahead(parser: Parser) -> Token | None:
+    return next((each for each in parser.tokens[parser.furthest :][:1] if each.kind == "word"), None)
 
 
-def _rewordings(catalogue: Catalogue, kind: str, reader: Parser) -> Iterator[Tokens]:
-    for word in reader.expected if reader.furthest < len(reader.tokens) else ():
+def _respellings(parser: Parser) -> Iterator[Tokens]:
+    """Yield the tokens with the word that did not fit replaced by its synonym, or by the nearest expected word."""
+    if token := _word_ahead(parser):
+        known = [word for word in parser.expected if word not in _PLACEHOLDERS]
+        similarity = 0.5 if len(token.typed) < 5 else 0.65
+        if new := _SYNONYMS.get(token.value) or names.nearest(token.typed, known, similarity):
+            yield _spliced(parser, 1, new)
+
+
+def _rewordings(catalogue: Catalogue, kind: str, parser: Parser) -> Iterator[Tokens]:
+    """Yield the tokens with an expected word put in, or with the word that did not fit quoted or dropped."""
+    for word in parser.expected if parser.furthest < len(parser.tokens) else ():
         if word not in (*_PLACEHOLDERS, *_NEGATIONS, "%"):
-            yield from (_spliced(reader, 0, new) for new in (word, _run_on(catalogue, kind, reader, word)))
-    ahead = reader.tokens[reader.furthest : reader.furthest + 1]
-    if ahead and ahead[0].kind == "word" and ahead[0].value not in _NEGATIONS:
-        if QUOTED in reader.expected:
-            yield _spliced(reader, 1, f'"{ahead[0].typed}"')
-        if ahead[0].value in ("the", "a", "be", "is", "to", "of", "column", "always", "then", "that", "than", *"$€£"):
-            yield _spliced(reader, 1, "")
-
-
-#: A word is offered together with those after it, unless it can go on in more ways than this.
-MOST_BRANCHES = 24
-_NAMED_BY = {"model", "service", "data", "recipe", "transformation", "set"}
-_ORDERING = {"above", "below", "least", "most", "between", "and"}
+            yield from (_spliced(parser, 0, new) for new in (word, _run_on(catalogue, kind, parser, word)))
+    if (ahead := _word_ahead(parser)) and ahead.value not in _NEGATIONS:
+        if QUOTED in parser.expected:
+            yield _spliced(parser, 1, f'"{ahead.typed}"')
+        if ahead.value in ("the", "a", "be", "is", "to", "of", "column", "always", "then", "that", "than", *"$€£"):
+            yield _spliced(parser, 1, "")
 
 
 @dataclass(frozen=True)
@@ -198,19 +198,20 @@ class Placeholder:
 
 @dataclass
 class Completer(Parser):
-    """Notes what is wanted after the last token."""
+    """A parser that collects what can come after the last token, for completion in the editor."""
 
-    #: For each, whether it is needed. The others are fillers, synonyms, or true and false.
+    #: The words that can come next, and whether each is needed. The others are fillers, synonyms, true and false.
     words: dict[str, bool] = field(default_factory=dict)
     placeholders: dict[Placeholder, None] = field(default_factory=dict)
     takes_number: bool = False
     is_complete: bool = False
     #: The sentences that can still be meant.
     candidates: list[Sentence] = field(default_factory=list)
+    #: The slots that are being matched, from the outermost, and the position of the last token that named a column.
     _inside: list[Slot] = field(default_factory=list)
     _column: int = -1
     _is_at_end: bool = False
-    _is_spare: bool = False
+    _is_optional: bool = False
 
     @property
     def needed(self) -> list[str]:
@@ -222,16 +223,17 @@ class Completer(Parser):
             # Not `read`, which would stop at the first way to end the sentence.
             ends = [end for end, _ in self._sequence(sentence.template, 0)]
             self.is_complete |= len(self.tokens) in ends
-            self.candidates += [sentence] * self._is_at_end
+            if self._is_at_end:
+                self.candidates.append(sentence)
         return self
 
-    def _part(self, part: Word | Slot | Choice, at: int) -> Iterator[tuple[int, Slots]]:
+    def _part(self, part: Token | Slot | Choice, at: int) -> Iterator[tuple[int, Slots]]:
         if isinstance(part, Choice) and at == len(self.tokens) and not _holds_a_slot(part):
             for option in part.options:  # Words that fill no slot all mean the same.
-                was_spare = self._is_spare
-                self._is_spare |= () in part.options or option is not part.options[0]
+                was_optional = self._is_optional
+                self._is_optional |= () in part.options or option is not part.options[0]
                 readings = list(self._sequence(option, at))
-                self._is_spare = was_spare
+                self._is_optional = was_optional
                 yield from readings
             return
         if not isinstance(part, Slot):
@@ -251,11 +253,12 @@ class Completer(Parser):
         if wanted == DIGITS:
             self.takes_number = True
         elif wanted != QUOTED:
-            self.words[wanted] = self.words.get(wanted) or not (self._is_spare or wanted in ("true", "false", ","))
-        elif blank := self._blank():
-            self.placeholders[blank] = None
+            self.words[wanted] = self.words.get(wanted) or not (self._is_optional or wanted in ("true", "false", ","))
+        elif placeholder := self._placeholder():
+            self.placeholders[placeholder] = None
 
-    def _blank(self) -> Placeholder | None:
+    def _placeholder(self) -> Placeholder | None:
+        """Return what a quoted text would name at the end of the tokens, or None if none should be offered."""
         phrases, slots = [each.phrase for each in self._inside], {each.name for each in self._inside}
         said = [token.value for token in self.tokens if token.kind == "word"]
         last = self.tokens[-1].value if self.tokens and self.tokens[-1].kind == "word" else ""
@@ -282,11 +285,12 @@ def _holds_a_slot(choice: Choice) -> bool:
 
 
 def follow(sentences: Sequence[Sentence], tokens: Tokens) -> Completer:
+    """Parse an unfinished step against these sentences, to learn what can come next."""
     return Completer(tokens).follow(sentences)
 
 
 def continuations(before: Completer, word: str) -> Iterator[tuple[str, bool]]:
-    """The word with those after it, up to the next thing to fill in. With each, whether the sentence can end there."""
+    """Yield each way to go on from a word to the next thing to fill in, and whether the sentence can end there."""
     after = follow(before.candidates, (*before.tokens, *tokenise(word)))
     forks = word in ("should", "be") and len(after.needed) > 1
     must_stop = after.is_complete or bool(after.placeholders) or forks or len(after.needed) > MOST_BRANCHES

@@ -5,10 +5,10 @@ and `(one|other)` choices.
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, Literal
 
 from mlbehave.errors import CannotJudge
@@ -29,26 +29,30 @@ _TOKEN = re.compile(
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 _SAME_WORD = {"are": "is", "these": "this", "percent": "%", "have": "has", "an": "a", "does": "do"}
 _INVISIBLE = re.compile("[\u200b\ufeff]")
+#: What the parser can expect, apart from words.
+QUOTED, DIGITS, END = "<text>", "<number>", "<end>"
 
 
 @dataclass(frozen=True)
 class Token:
+    """A word, number or quoted text of a step or a template. `value` is its normalised form."""
+
     kind: Literal["text", "number", "word"]
     value: str
     typed: str
 
 
+Tokens = tuple[Token, ...]
+
+
 def stem(word: str) -> str:
-    """One spelling for either letter case and for singular and plural."""
+    """Return one spelling of a word for either letter case, and for singular and plural."""
     word = re.sub("['’]", "", word.lower())
     if word in _SAME_WORD:
         return _SAME_WORD[word]
     if word.endswith("ies"):
         return f"{word[:-3]}y"
     return word[:-1] if len(word) > 3 and word.endswith("s") and not word.endswith("ss") else word
-
-
-Tokens = tuple[Token, ...]
 
 
 @lru_cache(maxsize=1024)
@@ -68,7 +72,7 @@ def tokenise(sentence: str) -> Tokens:
 
 
 def unquoted(cell: str) -> str:
-    """A table cell may stand in quotes, as it would in a sentence."""
+    """Return a table's cell without any quotes around it."""
     match = re.fullmatch(r'["“]([^"“”]*)["”]', cell)
     return match[1] if match else cell
 
@@ -78,7 +82,7 @@ def as_sentence(tokens: Tokens) -> str:
 
 
 def number_of(digits: str, hundredths: bool = False) -> float:
-    """Whole numbers stay `int`, so that long ones lose no digit."""
+    """Parse a number, or with `hundredths` a percentage. Whole numbers stay `int`, so that they lose no digit."""
     if ("," in digits or digits.count(".") > 1) and not _THOUSANDS.fullmatch(digits):
         raise CannotJudge(f"{digits} cannot be read as a number. Write a half as 0.5 and a thousand as 1,000.")
     value = Decimal(digits.replace(",", ""))
@@ -89,17 +93,10 @@ def number_of(digits: str, hundredths: bool = False) -> float:
     return int(value) if value == value.to_integral_value() and abs(value) < 2**63 else float(value)
 
 
-QUOTED, DIGITS, END = "<text>", "<number>", "<end>"
-
-
-@dataclass(frozen=True)
-class Word:
-    typed: str
-    stem: str
-
-
 @dataclass(frozen=True)
 class Slot:
+    """The place in a template for a phrase, whose value is passed on under `name`."""
+
     name: str
     phrase: str
     is_list: bool
@@ -107,10 +104,12 @@ class Slot:
 
 @dataclass(frozen=True)
 class Choice:
+    """Alternatives in a template. An optional part has an empty one."""
+
     options: tuple["Template", ...]
 
 
-Template = tuple[Word | Slot | Choice, ...]
+Template = tuple[Token | Slot | Choice, ...]
 # Values are built only once a whole sentence fits, so that a builder may refuse what it is given.
 Deferred = Callable[[], Any]
 Slots = dict[str, Deferred]
@@ -123,12 +122,19 @@ def phrase(name: str, template: str, build: Callable[..., Any]) -> None:
     PHRASES.setdefault(name, []).append((compile_template(template), build))
 
 
+def choices(name: str, wordings: Collection[str]) -> None:
+    """Add a phrase that has no slots. Each wording stands for itself or, in a dict, for its value there."""
+    for wording in wordings:
+        value = wordings[wording] if isinstance(wordings, dict) else wording
+        phrase(name, wording, partial(lambda value: value, value))
+
+
 def compile_template(template: str) -> Template:
     return _options(iter(re.findall(r"\{[^}]*\}|[\[\]()|]|[^\s\[\]()|{]+", template)), closing="")[0]
 
 
 def _options(parts: Iterator[str], closing: str) -> tuple[Template, ...]:
-    options: list[list[Word | Slot | Choice]] = [[]]
+    options: list[list[Token | Slot | Choice]] = [[]]
     for part in parts:
         if part == closing:
             break
@@ -143,13 +149,13 @@ def _options(parts: Iterator[str], closing: str) -> tuple[Template, ...]:
                 raise CannotJudge(f"The slot {part} names no phrase. Choose from {', '.join(sorted(PHRASES))}.")
             options[-1].append(Slot(name or kind, kind, part.endswith("+}")))
         else:
-            options[-1] += [Word(token.typed, token.value) for token in tokenise(part)]
+            options[-1] += tokenise(part)
     return tuple(map(tuple, options))
 
 
 @dataclass
 class Parser:
-    """Reads one sentence, and remembers how far any template got and what could have stood there."""
+    """Matches tokens to templates, and notes the `furthest` that any got and what was `expected` there."""
 
     tokens: Tokens
     furthest: int = 0
@@ -176,14 +182,14 @@ class Parser:
             for end, rest in self._sequence(template[1:], middle):
                 yield end, first | rest
 
-    def _part(self, part: Word | Slot | Choice, at: int) -> Iterator[tuple[int, Slots]]:
+    def _part(self, part: Token | Slot | Choice, at: int) -> Iterator[tuple[int, Slots]]:
         if isinstance(part, Choice):
             for option in part.options:
                 yield from self._sequence(option, at)
         elif isinstance(part, Slot):
             for end, value in (self._list if part.is_list else self._phrase)(part.phrase, at):
                 yield end, {part.name: value}
-        elif self._is_word(at, part.stem):
+        elif self._is_word(at, part.value):
             yield at + 1, {}
         else:
             self._missed(at, part.typed)
@@ -201,30 +207,31 @@ class Parser:
             return
         for template, build in PHRASES[name]:
             for end, slots in self._sequence(template, at):
-                yield end, _deferred(build, slots)
+                yield end, partial(_build, build, slots)
 
     def _list(self, name: str, at: int) -> Iterator[tuple[int, Deferred]]:
-        """Items between commas, `and` or `or`; the longest list first."""
+        """Match items between commas, `and` or `or`, and yield the longest list first."""
         items: list[tuple[int, Deferred]] = []
         start = at
         while item := max(self._phrase(name, start), key=lambda reading: reading[0], default=None):
             items.append(item)
             start = item[0] + self._is_word(item[0], ",")
-            start += self._is_word(start, stem("and")) or self._is_word(start, stem("or"))
+            start += self._is_word(start, "and") or self._is_word(start, "or")
             if start == item[0]:
                 self._missed(start, ",")
                 break
         for length in range(len(items), 0, -1):
-            yield items[length - 1][0], _deferred_list(items, length)
+            yield items[length - 1][0], partial(_build_list, items[:length])
 
 
 def built(slots: Slots) -> dict[str, Any]:
+    """Build the value of each slot."""
     return {name: value() for name, value in slots.items()}
 
 
-def _deferred(build: Callable[..., Any], slots: Slots) -> Deferred:
-    return lambda: build(**built(slots))
+def _build(build: Callable[..., Any], slots: Slots) -> Any:
+    return build(**built(slots))
 
 
-def _deferred_list(items: list[tuple[int, Deferred]], length: int) -> Deferred:
-    return lambda: tuple(value() for _, value in items[:length])
+def _build_list(items: list[tuple[int, Deferred]]) -> tuple[Any, ...]:
+    return tuple(value() for _, value in items)

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import get_args
+from typing import Literal, get_args
 
 from mlbehave import words
 from mlbehave.errors import CannotJudge
-from mlbehave.grammar.parser import number_of, phrase
+from mlbehave.grammar.parser import choices, number_of, phrase
 from mlbehave.grammar.terms import QUANTILES, Amount, ColumnName, Condition, HowMany, Operator, Period, Scalar
 
 
@@ -62,10 +62,8 @@ def _one_value(test: Operator, value: Scalar) -> Condition:
 
 phrase("test", "{value}", partial(_one_value, "is"))
 phrase("test", "one of {values:item+}", lambda values: Condition("is", values))
-phrase("test", "above {value}", partial(_one_value, "above"))
-phrase("test", "below {value}", partial(_one_value, "below"))
-phrase("test", "at least {value}", partial(_one_value, "at least"))
-phrase("test", "at most {value}", partial(_one_value, "at most"))
+for _operator in "above", "below", "at least", "at most":
+    phrase("test", f"{_operator} {{value}}", partial(_one_value, _operator))
 phrase("test", "between {low:value} and {high:value}", _between)
 phrase("test", "missing", lambda: Condition("missing"))
 phrase("condition", "{test}", lambda test: test)
@@ -79,28 +77,24 @@ def unsigned(amount: Amount | None) -> Amount | None:
     return amount
 
 
-def _share(how_many: HowMany) -> HowMany:
-    said = f"{how_many.kind} {words.exact(100 * how_many.share)}% of rows"
-    if not 0 <= how_many.share <= 1:
+def _share(kind: Literal["at least", "at most"], percentage: float) -> HowMany:
+    said = f"{kind} {words.exact(100 * percentage)}% of rows"
+    if not 0 <= percentage <= 1:
         raise CannotJudge(f"A share of rows runs from 0% to 100%, so `{said}` cannot be judged.")
-    if how_many in (HowMany("at least", 0), HowMany("at most", 1)):
+    if (kind, percentage) in (("at least", 0), ("at most", 1)):
         raise CannotJudge(f"`{said}` holds whatever the model does. Give a share that could be missed.")
-    return how_many
+    return HowMany(kind, percentage)
 
 
-phrase(
-    "how_many", "for at least {percentage} of [the] rows", lambda percentage: _share(HowMany("at least", percentage))
-)
-phrase("how_many", "for at most {percentage} of [the] rows", lambda percentage: _share(HowMany("at most", percentage)))
+phrase("how_many", "for at least {percentage} of [the] rows", partial(_share, "at least"))
+phrase("how_many", "for at most {percentage} of [the] rows", partial(_share, "at most"))
 phrase("how_many", "for (every|all) row", HowMany)
 phrase("how_many", "on average", lambda: HowMany("average"))
 
 phrase("split", "{digits} %", partial(_item, hundredths=True))
 phrase("split", "{digits}", _item)
-for _period in get_args(Period):
-    phrase("period", _period, partial(str, _period))
-for _quantile in QUANTILES:
-    phrase("quantile", _quantile, partial(str, _quantile))
+choices("period", get_args(Period))
+choices("quantile", list(QUANTILES))
 
 
 @dataclass(frozen=True)
@@ -157,10 +151,7 @@ GLOSSARY = {
         "For a random change to a text or an image.",
         {"in 5 ways": "Tries five variants of each row. A row fails if any of them breaks the rule"},
     ),
-    "SUBJECT": Entry(
-        ("named_subject", "subject", "model_value", "data_value"),
-        "What is looked at in each row.",
-    ),
+    "SUBJECT": Entry(("named_subject", "subject", "model_value", "data_value"), "What is looked at in each row."),
     "RULE": Entry(
         ("rule",),
         "What must hold for a row. The last three are the movement rules: they compare the answer after a When with "
@@ -267,10 +258,7 @@ GLOSSARY = {
             "not get worse; not change by more than 0.01": "After a When, against its value before",
         },
     ),
-    "RIVAL": Entry(
-        ("baseline",),
-        "What a metric is compared with.",
-    ),
+    "RIVAL": Entry(("baseline",), "What a metric is compared with."),
     "ENDING": Entry(
         ("ending",),
         "A rule about a metric may end with any of these, in any order.",
@@ -281,9 +269,7 @@ GLOSSARY = {
         },
     ),
     "DURATION": Entry(
-        ("duration",),
-        "A length of time.",
-        {"50 ms; 2 seconds; 5 minutes; 1 hour": "`ms` is milliseconds"},
+        ("duration",), "A length of time.", {"50 ms; 2 seconds; 5 minutes; 1 hour": "`ms` is milliseconds"}
     ),
 }
 

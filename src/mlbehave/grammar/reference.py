@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from mlbehave.grammar.catalogue import KINDS, Sentence
-from mlbehave.grammar.parser import PHRASES, Choice, Parser, Slot, Template, Word, tokenise
+from mlbehave.grammar.parser import PHRASES, Choice, Parser, Slot, Template, Token, tokenise
 from mlbehave.grammar.phrases import GLOSSARY
 
 #: Phrases that are a single thing, and how they are shown.
@@ -38,108 +38,6 @@ _SHOWN = {
 _TEXTS = {"name": '"NAME"', "source": '"NAME"', "label": '"LABEL"', "least_label": '"LABEL"'}
 #: A word in capitals that the glossary explains.
 PHRASE_NAME = re.compile(rf"(?<![\w\"-])({'|'.join(GLOSSARY)})(?![\w\"-])")
-
-
-def in_words(template: Template) -> str:
-    """`[...]` may be left out, `(a|b)` is a choice, and a word in capitals is a phrase."""
-    said = " ".join(filter(None, map(_part_in_words, template))).replace("[,]", ",").replace("[the] ", "")
-    # To the grammar, `model's` is `model`.
-    said = re.sub(r"(?<=\] model) (?=predictions|probabilities)", "'s ", said)
-    return said.replace(" %", "%").replace(" ,", ",")
-
-
-def _part_in_words(part: Word | Slot | Choice) -> str:
-    if isinstance(part, Word):
-        return part.typed
-    if isinstance(part, Choice):
-        options = list(dict.fromkeys(in_words(each) for each in part.options if each))
-        if () in part.options:
-            return "[{}]".format("|".join(re.sub(r"^\(([^()]*)\)$", r"\1", each) for each in options))
-        return f"({'|'.join(options)})" if options[1:] else "".join(options)
-    said = (
-        (part.phrase == "text" and _TEXTS.get(part.name))
-        or _PLAIN.get(part.phrase)
-        or _SHOWN.get(part.phrase)
-        or _part_in_words(Choice(tuple(template for template, _ in PHRASES[part.phrase])))
-    )
-    return f"{said}, ..." if part.is_list else said
-
-
-def _reached(template: Template, seen: set[str]) -> Iterator[Word]:
-    """Its words and those of its phrases."""
-    for part in template:
-        if isinstance(part, Word):
-            yield part
-        elif isinstance(part, Choice):
-            for option in part.options:
-                yield from _reached(option, seen)
-        elif part.phrase not in seen and part.phrase not in _PLAIN:
-            seen.add(part.phrase)
-            for inner, _ in PHRASES[part.phrase]:
-                yield from _reached(inner, seen)
-
-
-def vocabulary(sentence: Sentence) -> set[str]:
-    return {word.typed for word in _reached(sentence.template, set())}
-
-
-def is_about(sentence: Sentence, wanted: str) -> bool:
-    """Each wanted word starts one that the sentence can hold, or that explains it."""
-    text = " ".join([sentence.kind, *vocabulary(sentence), sentence.example, explanation(sentence)]).replace('"', " ")
-    held = [token.value.lower() for token in tokenise(text)]
-    return all(any(each.startswith(token.value.lower()) for each in held) for token in tokenise(wanted))
-
-
-def _docstring(sentence: Sentence) -> tuple[str, str]:
-    prose, _, more = (inspect.getdoc(sentence.function) or "").partition("\nExamples:\n")
-    return prose, more
-
-
-def explanation(sentence: Sentence) -> str:
-    return " ".join(_docstring(sentence)[0].split())
-
-
-def first_example(sentence: Sentence) -> str:
-    """With no example, the form stands in."""
-    return in_words(sentence.template) if sentence.example == sentence.wording else sentence.example
-
-
-def examples(sentence: Sentence) -> list[list[str]]:
-    """Each is a step with its keyword, and the lines of any table under it."""
-    found = [[f"{sentence.kind.title()} {first_example(sentence)}"]]
-    for line in filter(None, map(str.strip, _docstring(sentence)[1].splitlines())):
-        if line.startswith("|"):
-            found[-1].append(f"  {line}")
-        else:
-            found.append([line])
-    return found
-
-
-def form(sentence: Sentence) -> str:
-    """Nothing where the example says it all, but for its own names and numbers."""
-    said = in_words(sentence.template)
-    is_open = re.search(r"[\[(]|\.\.\.", said) or set(PHRASE_NAME.findall(said)) - {"VALUE"}
-    return said if is_open and sentence.example != sentence.wording else ""
-
-
-def meanings(name: str) -> dict[str, str]:
-    """Those of the glossary, and the metrics that the project has added."""
-    entry = GLOSSARY[name]
-    if "metric_name" not in entry.phrases:
-        return entry.meanings
-    known = [tokenise(each.partition(' of "')[0]) for each in entry.examples]
-    own = (way for way, _ in PHRASES["metric_name"] if all(Parser(each).read(way) is None for each in known))
-    return entry.meanings | dict.fromkeys(map(in_words, own), "This project's own")
-
-
-def phrases_of(sentences: list[Sentence]) -> dict[str, list[str]]:
-    """Examples of each phrase that these sentences show by its name, or that such a phrase refers to."""
-    wanted = [name for each in sentences for name in PHRASE_NAME.findall(in_words(each.template))]
-    for name in wanted:
-        wanted += set(PHRASE_NAME.findall(" ".join(GLOSSARY[name].meanings.values()))) - set(wanted)
-    return {name: "; ".join(meanings(name)).split("; ") for name in GLOSSARY if name in wanted}
-
-
 _KINDS = {
     "given": "Names the model, and chooses the rows",
     "when": "Changes the rows, or trains the model",
@@ -171,8 +69,108 @@ more of the same, and N is a number. A linked word in capitals is a phrase that 
 """
 
 
+def in_words(template: Template) -> str:
+    """Write a template for readers: `[...]` may be left out, `(a|b)` is a choice, and capitals name a phrase."""
+    said = " ".join(filter(None, map(_part_in_words, template))).replace("[,]", ",").replace("[the] ", "")
+    # To the grammar, `model's` is `model`.
+    said = re.sub(r"(?<=\] model) (?=predictions|probabilities)", "'s ", said)
+    return said.replace(" %", "%").replace(" ,", ",")
+
+
+def _part_in_words(part: Token | Slot | Choice) -> str:
+    if isinstance(part, Token):
+        return part.typed
+    if isinstance(part, Choice):
+        options = list(dict.fromkeys(in_words(each) for each in part.options if each))
+        if () in part.options:
+            return "[{}]".format("|".join(re.sub(r"^\(([^()]*)\)$", r"\1", each) for each in options))
+        return f"({'|'.join(options)})" if options[1:] else "".join(options)
+    said = (
+        (part.phrase == "text" and _TEXTS.get(part.name))
+        or _PLAIN.get(part.phrase)
+        or _SHOWN.get(part.phrase)
+        or _part_in_words(Choice(tuple(template for template, _ in PHRASES[part.phrase])))
+    )
+    return f"{said}, ..." if part.is_list else said
+
+
+def _words_of(template: Template, seen: set[str]) -> Iterator[str]:
+    """Yield the words of a template, and of the phrases in it that are not `seen` yet."""
+    for part in template:
+        if isinstance(part, Token):
+            yield part.typed
+        elif isinstance(part, Choice):
+            for option in part.options:
+                yield from _words_of(option, seen)
+        elif part.phrase not in seen and part.phrase not in _PLAIN:
+            seen.add(part.phrase)
+            for inner, _ in PHRASES[part.phrase]:
+                yield from _words_of(inner, seen)
+
+
+def vocabulary(sentence: Sentence) -> set[str]:
+    return set(_words_of(sentence.template, set()))
+
+
+def is_about(sentence: Sentence, wanted: str) -> bool:
+    """Say whether each wanted word starts a word of the sentence, its example or its explanation."""
+    text = " ".join([sentence.kind, *vocabulary(sentence), sentence.example, explanation(sentence)]).replace('"', " ")
+    held = [token.value.lower() for token in tokenise(text)]
+    return all(any(each.startswith(token.value.lower()) for each in held) for token in tokenise(wanted))
+
+
+def _docstring(sentence: Sentence) -> tuple[str, str]:
+    prose, _, more = (inspect.getdoc(sentence.function) or "").partition("\nExamples:\n")
+    return prose, more
+
+
+def explanation(sentence: Sentence) -> str:
+    return " ".join(_docstring(sentence)[0].split())
+
+
+def first_example(sentence: Sentence) -> str:
+    """Return the sentence's example, or its template in words if it has none."""
+    return in_words(sentence.template) if sentence.example == sentence.wording else sentence.example
+
+
+def examples(sentence: Sentence) -> list[list[str]]:
+    """Return each example as lines: the step with its keyword, and any table under it."""
+    found = [[f"{sentence.kind.title()} {first_example(sentence)}"]]
+    for line in filter(None, map(str.strip, _docstring(sentence)[1].splitlines())):
+        if line.startswith("|"):
+            found[-1].append(f"  {line}")
+        else:
+            found.append([line])
+    return found
+
+
+def form(sentence: Sentence) -> str:
+    """Return the sentence's template in words, or nothing if its example shows all that it can say."""
+    said = in_words(sentence.template)
+    is_open = re.search(r"[\[(]|\.\.\.", said) or set(PHRASE_NAME.findall(said)) - {"VALUE"}
+    return said if is_open and sentence.example != sentence.wording else ""
+
+
+def meanings(name: str) -> dict[str, str]:
+    """Return a glossary entry's examples with their meanings, including any metrics that the project has added."""
+    entry = GLOSSARY[name]
+    if "metric_name" not in entry.phrases:
+        return entry.meanings
+    known = [tokenise(each.partition(' of "')[0]) for each in entry.examples]
+    own = (way for way, _ in PHRASES["metric_name"] if all(Parser(each).read(way) is None for each in known))
+    return entry.meanings | dict.fromkeys(map(in_words, own), "This project's own")
+
+
+def phrases_of(sentences: list[Sentence]) -> dict[str, list[str]]:
+    """Return examples of each phrase that these sentences show by its name, or that such a phrase refers to."""
+    wanted = [name for each in sentences for name in PHRASE_NAME.findall(in_words(each.template))]
+    for name in wanted:
+        wanted += set(PHRASE_NAME.findall(" ".join(GLOSSARY[name].meanings.values()))) - set(wanted)
+    return {name: "; ".join(meanings(name)).split("; ") for name in GLOSSARY if name in wanted}
+
+
 def markdown(sentences: list[Sentence], plain_steps: Sequence[str] = ()) -> str:
-    """`plain_steps` are those written with behave's own decorators, each with its keyword."""
+    """Return the reference page. `plain_steps` were written with behave's own decorators, and have their keywords."""
     contents, body = ["| Part | What it does | Topics |", "|---|---|---|"], []
     for kind in KINDS:
         links = []
@@ -182,20 +180,24 @@ def markdown(sentences: list[Sentence], plain_steps: Sequence[str] = ()) -> str:
             if found or plain:
                 heading = f"{kind.title()}: {topic[0].lower()}{topic[1:]}"
                 links.append(_link(topic, heading))
-                body += [f"## {heading}", "", *_sentences(found, plain), ""]
-        contents += [f"| **{kind.title()}** | {_KINDS[kind]} | {' · '.join(links)} |"] * bool(links)
+                body += [f"## {heading}", "", *_sentence_table(found, plain), ""]
+        if links:
+            contents.append(f"| **{kind.title()}** | {_KINDS[kind]} | {' · '.join(links)} |")
     if phrases := phrases_of(sentences):
         contents.append(f"| Phrases | Fill the forms | {' · '.join(_link(each, each) for each in phrases)} |")
-        body += ["## Phrases", "", *(line for name in phrases for line in _phrase(name))]
+        body += ["## Phrases", "", *(line for name in phrases for line in _phrase_section(name))]
     return "\n".join([_OPENING, *contents, "", *body])
 
 
-def _sentences(sentences: list[Sentence], plain: list[str]) -> Iterator[str]:
+def _sentence_table(sentences: list[Sentence], plain: list[str]) -> Iterator[str]:
     yield from ("| Write | What it means |", "|---|---|")
     tables: list[str] = []
     for sentence in sentences:
         shown, general = examples(sentence), form(sentence)
-        meaning = [_prose(explanation(sentence)), general and f"*Form:* {_form(general)}"]
+        # Outside code, `<name>` would be taken for HTML. The form is not set as code, which could hold no link.
+        prose = re.sub(r"(`[^`]*`)|<", lambda found: found[1] or r"\<", explanation(sentence))
+        general = _with_links(re.sub(r"[\[\]<*_`\\]", r"\\\g<0>", general))
+        meaning = [prose, general and f"*Form:* {general}"]
         yield _row(["<br><br>".join(_code(step) for step, *_ in shown)], meaning)
         tables += [line for example in shown if example[1:] for line in example]
     yield from (_row([_code(each)], []) for each in plain)
@@ -203,7 +205,7 @@ def _sentences(sentences: list[Sentence], plain: list[str]) -> Iterator[str]:
         yield from ("", "With their tables:", "", "```text", *tables, "```")
 
 
-def _phrase(name: str) -> Iterator[str]:
+def _phrase_section(name: str) -> Iterator[str]:
     yield from (f"### {name}", "", GLOSSARY[name].about, "", "| Write | What it means |", "|---|---|")
     for examples, meaning in meanings(name).items():
         yield _row(list(map(_code, examples.split("; "))), [_with_links(meaning)])
@@ -214,18 +216,8 @@ def _row(*cells: list[str]) -> str:
     return "| {} |".format(" | ".join("<br>".join(filter(None, each)).replace("|", r"\|") for each in cells))
 
 
-def _form(form: str) -> str:
-    """In plain type, since a link cannot stand inside code."""
-    return _with_links(re.sub(r"[\[\]<*_`\\]", r"\\\g<0>", form))
-
-
 def _with_links(text: str) -> str:
     return PHRASE_NAME.sub(lambda found: _link(found[0], found[0]), text)
-
-
-def _prose(text: str) -> str:
-    """Outside code, `<name>` would be taken for HTML."""
-    return re.sub(r"(`[^`]*`)|<", lambda found: found[1] or r"\<", text)
 
 
 def _code(text: str) -> str:

@@ -1,20 +1,16 @@
 """Sentences that say how scores become decisions, or where earlier predictions stand."""
 
-from functools import partial
-
 from mlbehave.errors import CannotJudge
-from mlbehave.grammar.parser import phrase
+from mlbehave.grammar.parser import choices
 from mlbehave.grammar.terms import Log, Period, Scalar, Selection
 from mlbehave.project.models import ProductionModel, ScenarioModel
 from mlbehave.runner.bridge import given
 from mlbehave.scenario import Scenario
 
-phrase("which_model", "the model", lambda: ScenarioModel)
-phrase("which_model", "the production model", lambda: ProductionModel)
-for _wording, _sign in ("top", 1), ("bottom", -1):
-    phrase("end", _wording, partial(int, _sign))
-for _wording, _sign in ("at least", 1), ("at most", -1):
-    phrase("side", _wording, partial(int, _sign))
+choices("which_model", {"the model": ScenarioModel, "the production model": ProductionModel})
+choices("end", {"top": 1, "bottom": -1})
+choices("side", {"at least": 1, "at most": -1})
+Role = type[ScenarioModel]
 
 
 @given(
@@ -24,7 +20,7 @@ for _wording, _sign in ("at least", 1), ("at most", -1):
 )
 def selects_by_rank(
     scenario: Scenario,
-    role: type[ScenarioModel],
+    role: Role,
     sign: int,
     share: float | None = None,
     count: int | None = None,
@@ -43,7 +39,7 @@ def selects_by_rank(
 
 
 @given("{role:which_model} selects scores of {sign:side} {number}", "the model selects scores of at least 620")
-def selects_by_cut_off(scenario: Scenario, role: type[ScenarioModel], sign: int, number: float) -> None:
+def selects_by_cut_off(scenario: Scenario, role: Role, sign: int, number: float) -> None:
     """The rows whose score reaches the cut-off get the positive label. The score is the model's number, or its
     probability of the positive label.
     """
@@ -51,7 +47,7 @@ def selects_by_cut_off(scenario: Scenario, role: type[ScenarioModel], sign: int,
 
 
 @given("{role:which_model} predictions are in {column}", 'the model\'s predictions are in "candidate_score"')
-def logged_predictions(scenario: Scenario, role: type[ScenarioModel], column: str) -> None:
+def logged_predictions(scenario: Scenario, role: Role, column: str) -> None:
     """Judges logged labels, numbers or scores in place of a model. Against a true answer of two labels, values from 0
     to 1 are probabilities of the positive one, unless all are 0 or 1.
     """
@@ -62,14 +58,12 @@ def logged_predictions(scenario: Scenario, role: type[ScenarioModel], column: st
     "{role:which_model} probabilities [of {label:value}] are in {column}",
     'the model\'s probabilities of "fraud" are in "p_fraud"',
 )
-def logged_probabilities(
-    scenario: Scenario, role: type[ScenarioModel], column: str, label: Scalar | None = None
-) -> None:
+def logged_probabilities(scenario: Scenario, role: Role, column: str, label: Scalar | None = None) -> None:
     """Judges logged probabilities in place of a model. Write it once for each label; the last may be left out."""
     _log(scenario, role, Log(column, True, label))
 
 
-def _log(scenario: Scenario, role: type[ScenarioModel], log: Log) -> None:
+def _log(scenario: Scenario, role: Role, log: Log) -> None:
     scenario.describe(role, logs=(*role(scenario.setup).spec.logs, log))
     if scenario.setup.data and not scenario.setup.cases:
         scenario.setup.column(log.column)

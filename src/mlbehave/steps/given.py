@@ -4,7 +4,7 @@ from mlbehave import words
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.predicates import Meets, Where
 from mlbehave.expressions.values import Column, Value
-from mlbehave.grammar.parser import phrase
+from mlbehave.grammar.parser import choices
 from mlbehave.grammar.strictness import floor
 from mlbehave.grammar.terms import Condition, Scalar, StepTable
 from mlbehave.project.filters import KnownAnswers, RandomSample
@@ -12,8 +12,7 @@ from mlbehave.project.models import ProductionModel, ScenarioModel
 from mlbehave.runner.bridge import given, row_filter
 from mlbehave.scenario import Scenario
 
-phrase("relatedness", "related", lambda: True)
-phrase("relatedness", "(not related|unrelated|independent)", lambda: False)
+choices("relatedness", {"related": True, "(not related|unrelated|independent)": False})
 
 
 @given("the model {name:text}", 'the model "loan approval"')

@@ -1,19 +1,16 @@
 """Sentences that change images."""
 
-from functools import partial
-
 from mlbehave.errors import CannotJudge
-from mlbehave.grammar.parser import phrase
+from mlbehave.grammar.parser import choices
 from mlbehave.perturbations.images import SEEDS, checked_amount, random_up_to
 from mlbehave.runner.bridge import when
 from mlbehave.scenario import Scenario
 
 MOST_PIXELS = 10_000
-for _wording, _move in ("[to the] right", (1, 0)), ("[to the] left", (-1, 0)), ("down", (0, 1)), ("up", (0, -1)):
-    phrase("direction", _wording, partial(tuple, _move))
-for _wording, _sign in ("brighter", 1), ("darker", -1):
-    phrase("light", _wording, partial(int, _sign))
-phrase("up_to", "up to", lambda: True)
+DIRECTIONS = {"[to the] right": (1, 0), "[to the] left": (-1, 0), "down": (0, 1), "up": (0, -1)}
+choices("direction", DIRECTIONS)
+choices("light", {"brighter": 1, "darker": -1})
+choices("up_to", {"up to": True})
 
 
 @when("{column} is rotated by [{at_random:up_to}] {number} degrees [{ways}]", '"photo" is rotated by 10 degrees')
@@ -25,15 +22,12 @@ def rotated(scenario: Scenario, column: str, number: float, at_random: bool = Fa
         When "photo" is rotated by up to 10 degrees in 5 ways
     """
     checked_amount(abs(number), 359, " degrees")
-    if ways > 1 and not at_random:
+    if at_random:
+        scenario.perturb_images(column, "rotated", lambda draws: (random_up_to(number, draws),), (number, True), ways)
+    elif ways > 1:
         raise CannotJudge("There is only one way to do that. Write `by up to`.")
-    scenario.perturb_images(
-        column,
-        "rotated",
-        lambda draws: (random_up_to(number, draws) if at_random else number,),
-        (number, at_random),
-        ways,
-    )
+    else:
+        scenario.perturb_images(column, "rotated", lambda _: (number,), (number, False))
 
 
 @when("{column} is mirrored", '"photo" is mirrored')
@@ -58,7 +52,7 @@ def shifted(
     height.
     """
     size = checked_amount(pixels, MOST_PIXELS, " pixels") if share is None else checked_amount(share, 0.99, "%")
-    moves = [direction] if direction else [(1, 0), (-1, 0), (0, 1), (0, -1)]
+    moves = [direction] if direction else list(DIRECTIONS.values())
     name = "shifted" if share is None else "slid"
     scenario.perturb_images(
         column, name, lambda draws: tuple(size * each for each in draws.choice(moves)), (size, direction), ways

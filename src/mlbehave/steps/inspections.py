@@ -1,24 +1,20 @@
-"""Sentences about what a model leans on, and about the data against the training data."""
-
-from functools import partial
+"""Sentences about what a model relies on, and about the data against the training data."""
 
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.values import Value
-from mlbehave.grammar.parser import phrase
+from mlbehave.grammar.parser import choices
 from mlbehave.grammar.strictness import Demands, ceiling, floor
 from mlbehave.runner.bridge import then
 from mlbehave.scenario import Scenario
 
-phrase("be", "be", lambda: True)
-phrase("be", "not be", lambda: False)
-phrase("inputs", "column", lambda: False)
-phrase("inputs", "input", lambda: True)
-for _name in "AUC", "R2":
-    phrase("measure", _name, partial(str, _name))
+choices("be", {"be": True, "not be": False})
+choices("inputs", {"column": False, "input": True})
+choices("measure", ["AUC", "R2"])
 FOR_VALUES = "[[,] for values with at least {least:count} rows]"
 
 
 def _bounded(number: float, least: int | None = None, **about: object) -> Demands:
+    """Return the demands of a rule with an upper bound, for values with at least `least` rows."""
     return {"about": tuple(about.items()), "bound": ceiling(number), "size": ceiling(least or 0)}
 
 

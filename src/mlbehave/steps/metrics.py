@@ -1,7 +1,5 @@
 """Sentences that judge a statistic."""
 
-from functools import partial
-
 from mlbehave.assertions.base import Assertion
 from mlbehave.assertions.between_groups import Ratio, Spread
 from mlbehave.assertions.order import ORDERS, Order
@@ -14,7 +12,7 @@ from mlbehave.expressions.metrics import RowCount
 from mlbehave.expressions.predicates import Meets
 from mlbehave.expressions.statistics import Measurement
 from mlbehave.expressions.vocabulary import LEAST_ROWS, Endings, Rule
-from mlbehave.grammar.parser import phrase
+from mlbehave.grammar.parser import choices, phrase
 from mlbehave.grammar.phrases import unsigned
 from mlbehave.grammar.terms import Amount, Condition, Operator, Relation, Scalar, StepTable
 from mlbehave.metrics.regression import ROW_COUNT
@@ -23,10 +21,8 @@ from mlbehave.runner.bridge import assertion
 Statistic = Expression[Measurement]
 WHERE = "[[,] where]"
 
-for _relation, _wording in ORDERS.items():
-    phrase("order", _wording, partial(str, _relation))
-for _wording in "below", "above":
-    phrase("beyond", _wording, partial(str, _wording))
+choices("order", {wording: relation for relation, wording in ORDERS.items()})
+choices("beyond", ["below", "above"])
 phrase(
     "steps",
     f"with every {{keys:group+}} [[,] in the order {{listed:item+}}] {LEAST_ROWS}",

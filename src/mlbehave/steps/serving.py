@@ -1,26 +1,22 @@
 """Sentences about a model as it is served. The modules behind them are imported when needed, as they bring HTTP."""
 
-from functools import partial
 from typing import get_args
 
 from mlbehave import words
 from mlbehave.assertions.base import Assertion
 from mlbehave.errors import CannotJudge
 from mlbehave.grammar import phrases
-from mlbehave.grammar.parser import number_of, phrase
+from mlbehave.grammar.parser import choices, number_of, phrase
 from mlbehave.grammar.strictness import ceiling, floor
 from mlbehave.grammar.terms import Amount, Fault, Faults, InputName, Traffic
 from mlbehave.runner.bridge import assertion, given, then, when
 from mlbehave.scenario import Scenario
 from mlbehave.steps.given import the_model
 
-for _fault in get_args(Fault):
-    phrase("fault", _fault, partial(str, _fault))
+choices("fault", get_args(Fault))
 phrase("input", "{column}", lambda column: InputName(column))
-phrase("replayed", "features and predictions", lambda: True)
-phrase("replayed", "predictions", lambda: False)
-phrase("handling", "answer or refuse", lambda: True)
-phrase("handling", "refuse", lambda: False)
+choices("replayed", {"features and predictions": True, "predictions": False})
+choices("handling", {"answer or refuse": True, "refuse": False})
 phrase("clients", "with {count} clients [at once]", lambda count: count)
 phrase("rate", "at {digits} (requests|calls) (a|per) second", number_of)
 phrase("traffic", "[{clients}]", Traffic)
@@ -33,11 +29,8 @@ def the_service(scenario: Scenario, name: str) -> None:
     """The model to check is a deployed service: a name to which the settings give a `url`."""
     the_model(scenario, name)
     settings = scenario.setup.model.predictor.settings
-    if not (
-        settings.url
-        or settings.in_memory is not None
-        or ("model", settings.name) in scenario.setup.project.settings.redirected
-    ):
+    is_redirected = ("model", settings.name) in scenario.setup.project.settings.redirected
+    if not (settings.url or settings.in_memory is not None or is_redirected):
         raise CannotJudge(
             f"{words.quoted(settings.name)} has no `url` in the settings, so no service would be checked. "
             f"Write `Given the model {words.quoted(name)}`."

@@ -1,27 +1,24 @@
 """Sentences that make cases from templates, and that change texts."""
 
 from collections.abc import Callable, Hashable
-from functools import partial
 
 from mlbehave import names, words
 from mlbehave.data import lexicon, numbers
 from mlbehave.data.cases import Templates, WordLists
 from mlbehave.errors import CannotJudge
-from mlbehave.grammar.parser import phrase, unquoted
+from mlbehave.grammar.parser import choices, unquoted
 from mlbehave.grammar.terms import StepTable
 from mlbehave.perturbations import tabular, texts
 from mlbehave.perturbations.texts import Rewrite, rewrite
 from mlbehave.runner.bridge import given, when
 from mlbehave.scenario import Scenario
 
-phrase("both_ways", "both ways", lambda: True)
-for _case, _method in ("upper", str.upper), ("lower", str.lower), ("title", texts.in_title_case):
-    phrase("letter_case", f"{_case} case", partial(lambda *both: both, _case, _method))
-for _end in "appended", "prepended":
-    phrase("added", _end, partial(str, _end))
+_CASES: dict[str, Callable[[str], str]] = {"upper": str.upper, "lower": str.lower, "title": texts.in_title_case}
 _KINDS = {"names": ("female name", "male name", "last name"), "places": ("country", "city")}
-for _kind in *_KINDS, "numbers", "gendered words":
-    phrase("kind_of_word", _kind, partial(str, _kind))
+choices("both_ways", {"both ways": True})
+choices("letter_case", {f"{case} case": case for case in _CASES})
+choices("added", ["appended", "prepended"])
+choices("kind_of_word", [*_KINDS, "numbers", "gendered words"])
 
 
 @given(
@@ -43,9 +40,9 @@ def cases_from_a_template(
     """
     earlier = scenario.setup.cases if isinstance(scenario.setup.cases, Templates) else None
     lists = dict(earlier.texts[-1][1] if earlier else ())
-    own = _lists_in_a_table(table)
+    own = _lists_in_a_table(table) if table else ()
     inherited = set(lists) - set(dict(own))
-    for name, cells in (*_lists_in_a_file(scenario, source), *own):
+    for name, cells in own if source is None else (*_lists_in_a_file(scenario, source), *own):
         lists.pop(names.Index(list(lists)).match(name) or name, None)
         lists[name] = cells
     kept = earlier.texts if earlier and not scenario.cases_were_judged else ()
@@ -54,29 +51,23 @@ def cases_from_a_template(
     if kept and scenario.setup.filters:
         raise CannotJudge("The filter or sample above would be lost. Put it below the last template.")
     typed = (*(earlier.typed if earlier and kept else ()), *(name for name, _ in own))
-    templates = Templates(
-        str(column), (*kept, (text, tuple(lists.items()))), scenario.setup.project.settings.locale, typed
-    )
+    locale = scenario.setup.project.settings.locale
+    templates = Templates(str(column), (*kept, (text, tuple(lists.items()))), locale, typed)
     carried = [name for name, (slot, _) in templates.parts[-1].columns.items() if slot is None and name in inherited]
     if own and carried:
-        raise CannotJudge(
-            f"{words.quoted(carried[0])} has one value for the cases above. Give this table that column too."
-        )
+        name = words.quoted(carried[0])
+        raise CannotJudge(f"{name} has one value for the cases above. Give this table that column too.")
     scenario.take_cases(templates)
 
 
-def _lists_in_a_table(table: StepTable | None) -> WordLists:
-    headings = [unquoted(each) for each in table.headings] if table else []
+def _lists_in_a_table(table: StepTable) -> WordLists:
+    headings = [unquoted(each) for each in table.headings]
     if len(set(map(names.normalize, headings))) < len(headings):
         raise CannotJudge("Two word lists of this table have one name. Rename one.")
-    return tuple(
-        (name, tuple(unquoted(row[n]) for row in table.rows)) for n, name in enumerate(headings) if table and name
-    )
+    return tuple((name, tuple(unquoted(row[n]) for row in table.rows)) for n, name in enumerate(headings) if name)
 
 
-def _lists_in_a_file(scenario: Scenario, source: str | None) -> WordLists:
-    if source is None:
-        return ()
+def _lists_in_a_file(scenario: Scenario, source: str) -> WordLists:
     table = scenario.setup.project.data(source)
     held = {name: numbers.as_texts(table.column(name, "text")).astype(object).fillna("") for name in table.names}
     return tuple((name, tuple(each.strip() for each in cells)) for name, cells in held.items())
@@ -86,10 +77,6 @@ def _rewrite(scenario: Scenario, column: str, how: Hashable, function: Rewrite, 
     if scenario.setup.holds_images(scenario.setup.column(column)):
         raise CannotJudge("This change is for text, and that column holds images.")
     scenario.perturb(rewrite, column, function, how, ways)
-
-
-def _plainly(function: Callable[[str], str]) -> Rewrite:
-    return lambda text, _: function(text)
 
 
 @when("{column} gets (a typo|{count} typos) [{ways}]", '"text" gets a typo')
@@ -103,9 +90,9 @@ def typos(scenario: Scenario, column: str, count: int = 1, ways: int = 1) -> Non
 
 
 @when("{column} is in {letter_case}", '"text" is in upper case')
-def letter_case(scenario: Scenario, column: str, letter_case: tuple[str, Callable[[str], str]]) -> None:
+def letter_case(scenario: Scenario, column: str, letter_case: str) -> None:
     """Rewrites the text in CAPITALS, in small letters, or With A Capital For Each Word."""
-    _rewrite(scenario, column, letter_case[0], _plainly(letter_case[1]))
+    _rewrite(scenario, column, letter_case, lambda text, _: _CASES[letter_case](text))
 
 
 @when("{column} has {text} {added}", '"text" has " Thanks!" appended')
@@ -125,13 +112,13 @@ def added_link(scenario: Scenario, column: str, ways: int = 1) -> None:
 @when("{column} loses its punctuation", '"text" loses its punctuation')
 def no_punctuation(scenario: Scenario, column: str) -> None:
     """Drops the punctuation marks. Those inside a word or a number stay."""
-    _rewrite(scenario, column, "punctuation", _plainly(texts.without_punctuation))
+    _rewrite(scenario, column, "punctuation", lambda text, _: texts.without_punctuation(text))
 
 
 @when("{column} loses its accents", '"text" loses its accents')
 def no_accents(scenario: Scenario, column: str) -> None:
     """Drops the accents of Latin and Greek letters, so that café becomes cafe."""
-    _rewrite(scenario, column, "accents", _plainly(texts.without_accents))
+    _rewrite(scenario, column, "accents", lambda text, _: texts.without_accents(text))
 
 
 @when("{column} has its contractions expanded", '"text" has its contractions expanded')
@@ -155,7 +142,7 @@ def words_swapped(scenario: Scenario, column: str, table: StepTable, both_ways: 
           | film | movie |
     """
     pairs = [(unquoted(old), unquoted(new)) for old, new in tabular.from_and_to(table)]
-    pairs += [pair[::-1] for pair in pairs] * both_ways
+    pairs += [(new, old) for old, new in pairs if both_ways]
     olds = [old.casefold() for old, _ in pairs]
     if not pairs or not all(olds) or len(set(olds)) < len(olds):
         raise CannotJudge("Each word to swap must stand in the table once, and only once.")

@@ -11,7 +11,7 @@ from mlbehave.expressions.base import Expression, Source
 from mlbehave.expressions.statistics import Measurement
 from mlbehave.expressions.vocabulary import Endings
 from mlbehave.grammar import phrases
-from mlbehave.grammar.parser import number_of, phrase
+from mlbehave.grammar.parser import choices, number_of, phrase
 from mlbehave.grammar.strictness import ceiling, floor, of_tolerance
 from mlbehave.grammar.terms import Amount, Scalar, StepTable
 from mlbehave.project.models import ScenarioModel
@@ -25,11 +25,11 @@ phrase("setting", "{item}", lambda item: None if item == "None" else item)
 phrase("setting", "none", lambda: None)
 phrase("parameter", "{text} set to {setting}", lambda text, setting: (text, setting))
 phrase("parameter", "{text} set to {digits}", lambda text, digits: (text, number_of(digits)))
-for _wording, _times in ("once", 1), ("twice", 2):
-    phrase("times", _wording, partial(int, _times))
+choices("times", {"once": 1, "twice": 2})
 phrase("times", "{count} times", lambda count: count)
 phrase("growth", "never fall [by more than {amount}] and end higher", lambda amount=None: (1, phrases.unsigned(amount)))
 phrase("growth", "never rise [by more than {amount}] and end lower", lambda amount=None: (-1, phrases.unsigned(amount)))
+choices("resampled", {"on resampled data": True})
 _HOW = "[on {rows:count} rows] [for {steps:count} steps]"
 
 
@@ -105,7 +105,8 @@ def is_trained(
         When it is trained twice for 1 step
     """
     plan = plan_for(scenario.ready_to_train(), rows, steps, parameters)
-    scenario.train([(replace(plan, turn=n), f"in training {n + 1}" * (times > 1)) for n in range(_checked(times))])
+    turns = range(_checked(times))
+    scenario.train([(replace(plan, turn=n), f"in training {n + 1}" if times > 1 else "") for n in turns])
 
 
 @when(
@@ -129,9 +130,6 @@ def is_trained_with_each(
     plans = [plan_for(setup, rows, steps, (*parameters, (name, value))) for value in values]
     titles = [f"with {words.quoted(name)} at {'none' if value is None else words.quoted(value)}" for value in values]
     scenario.train(list(zip(plans, titles, strict=True)))
-
-
-phrase("resampled", "on resampled data", lambda: True)
 
 
 @when("it is retrained [{times}] [{resampled}]", "it is retrained 10 times on resampled data")
