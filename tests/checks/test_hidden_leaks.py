@@ -112,11 +112,11 @@ class TestRunningIds:
         rows, seen = self.ROWS, self.ROWS[:600]
         project.data(seen, "seen")
         project.data(rows[first:])
-        project.model(DecisionTreeRegressor(max_depth=4).fit(seen, seen.id // 150 + 0.1 * seen.a))
+        project.model(DecisionTreeRegressor(max_depth=4, random_state=0).fit(seen, seen.id // 150 + 0.1 * seen.a))
         for rule in self.RULE, 'Then "a" should be the most important column':
             project.judge(rule).is_("error", '"id"', "Given the training data")
             project.judge(f"{TRAINING} / {rule}").is_("failed", "beyond the training data")
-        project.model(DecisionTreeRegressor(max_depth=8).fit(seen, seen.a + np.sin(seen.id**2) / 10))
+        project.model(DecisionTreeRegressor(max_depth=8, random_state=0).fit(seen, seen.a + np.sin(seen.id**2) / 10))
         project.judge(self.RULE).is_("passed")
         project.judge(f"{TRAINING} / {self.RULE}").is_("passed")
 
