@@ -18,7 +18,8 @@ from mlbehave.grammar.terms import Amount, Condition, Operator, Relation, Scalar
 from mlbehave.metrics.regression import ROW_COUNT
 from mlbehave.runner.bridge import assertion
 
-Statistic = Expression[Measurement]
+#: A statistic, or one in a context.
+AnyStatistic = Expression[Measurement]
 WHERE = "[[,] where]"
 
 choices("order", {wording: relation for relation, wording in ORDERS.items()})
@@ -35,7 +36,9 @@ phrase(
     "the accuracy should be at least 80%",
     table=None,
 )
-def rule_about_a_metric(metric: Statistic, rule: Rule, endings: Endings, table: StepTable | None = None) -> Assertion:
+def rule_about_a_metric(
+    metric: AnyStatistic, rule: Rule, endings: Endings, table: StepTable | None = None
+) -> Assertion:
     """Sums up the rows in one number, and holds it against a bound or a rival. Only a cost takes `where:` and a table,
     headed `mistake` and `cost`, or `actual`, `predicted` and `cost`. A right answer is free unless listed, and a
     mistake that occurs must be listed.
@@ -58,7 +61,7 @@ def rule_about_a_metric(metric: Statistic, rule: Rule, endings: Endings, table: 
     table=None,
 )
 def spread(
-    metric: Statistic, amount: Amount, groups: Groups, endings: Endings, table: StepTable | None = None
+    metric: AnyStatistic, amount: Amount, groups: Groups, endings: Endings, table: StepTable | None = None
 ) -> Assertion:
     """Bounds the gap between groups: the highest value less the lowest.
 
@@ -77,7 +80,7 @@ def spread(
     table=None,
 )
 def ratio(
-    metric: Statistic,
+    metric: AnyStatistic,
     endings: Endings,
     least: float | None = None,
     most: float | None = None,
@@ -99,7 +102,7 @@ def ratio(
     'the average "default" should rise with every decile of the probability',
 )
 def in_order(
-    metric: Statistic, order: Relation, steps: tuple[Groups, tuple[Scalar, ...]], endings: Endings
+    metric: AnyStatistic, order: Relation, steps: tuple[Groups, tuple[Scalar, ...]], endings: Endings
 ) -> Assertion:
     """Holds each group against the one before it. A tie fails `rise` and `fall`, and passes `not fall` and `not rise`.
     It takes one grouping, and no confidence. Texts with no order of their own need `in the order`.
@@ -128,7 +131,7 @@ def enough_rows(condition: Condition, endings: Endings, label: str | None = None
 )
 def no_weak_slice(
     count: int,
-    metric: Statistic,
+    metric: AnyStatistic,
     test: Operator,
     value: Scalar,
     endings: Endings,
