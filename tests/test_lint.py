@@ -53,6 +53,7 @@ def test_what_passes_has_no_problem(project, steps):
         "Then the macro accuracy should be above 0.5",
         'Then the average "x" should be better than on the training data',
         "Then the probability should be above 2",
+        'Then there should be at least 2 "maybe" rows',
     ],
 )
 def test_a_problem_is_the_error_of_the_run(project, steps):

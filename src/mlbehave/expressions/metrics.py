@@ -97,6 +97,11 @@ class RowCount(ModelMetric):
     def models(self) -> list[type[ScenarioModel]]:
         return []
 
+    def validate(self, source: Source) -> None:
+        super().validate(source)
+        if self.label is not None:
+            source.setup.has_label(source.setup.table.column(source.setup.target_column()), self.label)
+
     def observe(self, source: Source) -> MetricData:
         if self.label is None:
             return of_values(np.ones(len(source.rows.positions)), self.definition, self.definition.title)
