@@ -93,7 +93,7 @@ class RowAssertion(Assertion):
         comparator = predicate.evaluate(source.on(plan.sample))
         if is_average:
             comparator.scale.check_has_average()
-        outcome = comparator.outcome(plan.partitions(), negate=self.how_many.kind == "at most")
+        outcome = comparator.outcome(plan.partitions, negate=self.how_many.kind == "at most")
 
         unaltered = len(setup.rows.positions) - int(outcome.counted.sum())
         outcome, missing = self._without_unchecked_rows(comparator, outcome, grouping)

@@ -24,9 +24,7 @@ class PredictionCache:
 
     def lacks(self, key: Hashable, positions: Positions) -> Mask:
         """Tell for each position whether its prediction is not cached."""
-        if key not in self._entries or not len(positions):
-            return np.ones(len(positions), bool)
-        return self._entries[key].lacks(positions)
+        return self._entries[key].lacks(positions) if key in self._entries else np.ones(len(positions), bool)
 
     def add(self, key: Hashable, positions: Positions, values: Predictions, length: int) -> None:
         """Store the predictions of rows that are not cached yet. `length` is that of the table."""
@@ -76,12 +74,11 @@ class _Sparse:
         self.positions, self.values, self.size = positions, values, positions.nbytes + values.nbytes
 
     def lacks(self, positions: Positions) -> Mask:
-        return _indexes_in(self.positions, positions) < 0
+        return np.asarray(self.positions.take(np.searchsorted(self.positions, positions), mode="clip") != positions)
 
     def get(self, positions: Positions) -> Predictions:
-        if len(positions) == len(self.values):
-            return self.values
-        return _take(self.values, _indexes_in(self.positions, positions))
+        is_all = len(positions) == len(self.values)
+        return self.values if is_all else _take(self.values, np.searchsorted(self.positions, positions))
 
 
 class _Dense:
@@ -116,14 +113,3 @@ def put(whole: Predictions, rows: Positions | Mask, values: Predictions) -> None
 
 def _take(values: Predictions, places: Positions) -> Predictions:
     return values.T.take(places, axis=-1, mode="wrap").T
-
-
-def _indexes_in(known: Positions, positions: Positions) -> Positions:
-    """Return the index of each of `positions` in `known`, or -1."""
-    span = max(known[-1], positions[-1]) + 1
-    if len(positions) * 20 < span:
-        places = np.searchsorted(known, positions)
-        return np.where(known.take(places, mode="clip") == positions, places, -1)
-    lookup = np.full(span, -1, np.int32)  # For many rows, several times as fast as searching.
-    lookup[known] = np.arange(len(known), dtype=np.int32)
-    return lookup.take(positions)  # type: ignore[return-value]

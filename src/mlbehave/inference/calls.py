@@ -19,15 +19,12 @@ from mlbehave.models import answers
 from mlbehave.models.answers import TimedOut
 from mlbehave.models.predictor import COULD_NOT_PREDICT, Method
 from mlbehave.models.service import Service
-from mlbehave.models.service_connection import RetryPolicy
 
 LOCAL_TIMEOUT = 30
 #: A check of the input raises one of these, or an error of its library's own. The other built-in ones are accidents.
 _DELIBERATE = ValueError, TypeError, KeyError, AssertionError, RuntimeError
 _BUSY = (429,)
 Purpose = Literal["timed", "malformed", "good"]
-#: A server may close its connection after an error, which the good request that follows must not fail for.
-_RETRIES = {"timed": RetryPolicy(), "malformed": RetryPolicy(_BUSY), "good": RetryPolicy(_BUSY, if_disconnected=True)}
 clock = time.perf_counter
 #: How long to wait for the last replies, once the verdict is certain.
 GRACE = 2
@@ -49,21 +46,17 @@ class Caller:
         """Return the rows at these positions, as a call takes them."""
         return self._inputs.batch(positions, {}).copy()  # Here, so that the time of a call includes no copy.
 
-    def prepare_call(self, rows: pd.DataFrame, purpose: Purpose) -> Callable[[], Any]:
+    def prepare_call(self, rows: pd.DataFrame, purpose: Purpose) -> Call:
         """Return the call, ready to be timed. All work that is not the model's is done before or after it."""
         return partial(self._call, rows)
 
     def _call(self, rows: pd.DataFrame) -> Any:
         predictor = self._predictor
         with predictor.naming_the_model():
-            rows = (
-                predictor.convert_inputs(predictor.prepare.unverified(rows, protect_rows=False))
-                if predictor.prepare
-                else rows
-            )
-            return answers.call_user_code(
-                getattr(predictor.model, self._method), rows, COULD_NOT_PREDICT, may_edit_rows=False
-            )
+            if predictor.prepare:
+                rows = predictor.convert_inputs(predictor.prepare.unverified(rows, protect_rows=False))
+            method = getattr(predictor.model, self._method)
+            return answers.call_user_code(method, rows, COULD_NOT_PREDICT, may_edit_rows=False)
 
     def check(self, result: Any, rows: pd.DataFrame) -> None:
         """Raise unless what a call returned is a valid prediction for its rows."""
@@ -95,29 +88,29 @@ class ServiceCaller(Caller):
     def rows(self, positions: Positions) -> pd.DataFrame:
         return self._predictor.for_model(super().rows(positions))
 
-    def prepare_call(self, rows: pd.DataFrame, purpose: Purpose) -> Callable[[], Any]:
-        body = self._with_model_name(lambda: self._service.request(rows))
-        return partial(self._with_model_name, partial(self._service.connection.send, body, _RETRIES[purpose]))
+    def prepare_call(self, rows: pd.DataFrame, purpose: Purpose) -> Call:
+        # A server may close its connection after an error, which the good request that follows must not fail for.
+        retry_statuses, reconnects = () if purpose == "timed" else _BUSY, purpose == "good"
+        body = self._with_model_name(self._service.request, rows)
+        return partial(self._with_model_name, self._service.connection.send, body, retry_statuses, reconnects)
 
     def check(self, result: Any, rows: pd.DataFrame) -> None:
-        for predictions in self._with_model_name(lambda: self._service.predictions_in(result, len(rows))):
+        for predictions in self._with_model_name(self._service.predictions_in, result, len(rows)):
             super().check(predictions, rows)
 
     def refusal(self, outcome: Any) -> str | None:
         status = getattr(outcome, "status", 0)
         if status in _BUSY:
-            self._with_model_name(lambda: self._service.connection.parsed(outcome))  # It says nothing of the request.
+            self._with_model_name(self._service.connection.parsed, outcome)  # It says nothing of the request.
         return self._service.connection.describe(outcome) if 400 <= status < 500 and status != 408 else None
 
     def without_its_name(self, message: str) -> str:
-        said = super().without_its_name(message)
-        return said.removeprefix(f"{COULD_NOT_PREDICT}. {self._service.connection.address} ").removeprefix(
-            f"{COULD_NOT_PREDICT}. It "
-        )
+        said = super().without_its_name(message).removeprefix(f"{COULD_NOT_PREDICT}. It ")
+        return said.removeprefix(f"{COULD_NOT_PREDICT}. {self._service.connection.address} ")
 
-    def _with_model_name(self, action: Callable[[], Any]) -> Any:
+    def _with_model_name(self, action: Callable[..., Any], *arguments: Any) -> Any:
         try:
-            return action()
+            return action(*arguments)
         except CannotJudge as error:
             raise self._predictor.error(f"{COULD_NOT_PREDICT}. {error}", type(error)) from None
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,6 @@ from mlbehave.data.columns import Form, Positions
 from mlbehave.data.table import Table
 from mlbehave.errors import CannotJudge
 from mlbehave.models import answers
-from mlbehave.models.base import Model
 from mlbehave.models.categories import Mistake, Vocabulary
 from mlbehave.models.predictor import Predictor
 from mlbehave.perturbations.tabular import thinned
@@ -23,8 +22,7 @@ ROWS_PREPARED = 5000
 _FIX_THE_DATA = "Correct the data, or convert it with `prepare`"
 
 
-@dataclass(frozen=True)
-class _Unlearned:
+class _Unlearned(NamedTuple):
     """A column's categories that the model never learned, as the table spells them."""
 
     vocabulary: Vocabulary
@@ -56,7 +54,7 @@ class CategoryCheck:
                 present = set(values[values.isin(list(found.mistakes))].unique())
                 if mistake := next((each for value, each in found.mistakes.items() if value in present), None):
                     fix = "Correct it" if name in self.table.typed_columns else _FIX_THE_DATA
-                    raise self._error(name, found.vocabulary, mistake, fix, _as_setting(name))
+                    raise self._error(name, found.vocabulary, mistake, fix)
 
     def check_typed(self, name: str, value: Any) -> None:
         """Raise if a value that a When step sets looks like a typo, where there is no data to check it against."""
@@ -68,12 +66,9 @@ class CategoryCheck:
 
     def rows_with_unlearned(self, positions: Positions) -> dict[str, int]:
         """Return, for each column that has any, how many of these rows hold a category that the model never learned."""
-        counts = {
-            name: int(self._at(name, positions).isin(found.values).sum())
-            for name, found in self._unlearned.items()
-            if len(found.values) and found.vocabulary.listed is not None
-        }
-        return {name: count for name, count in counts.items() if count}
+        listed = {name: each for name, each in self._unlearned.items() if each.vocabulary.listed is not None}
+        counts = {name: self._at(name, positions).isin(own.values).sum() for name, own in listed.items() if own.values}
+        return {name: int(count) for name, count in counts.items() if count}
 
     def _at(self, name: str, positions: Positions) -> pd.Series:
         return columns.at(self.table.column(name, dict(self.inputs)[name]), positions)
@@ -89,15 +84,14 @@ class CategoryCheck:
     def _unlearned(self) -> dict[str, _Unlearned]:
         found = {}
         for place, (name, form) in enumerate(() if self.predictor.prepare else self.inputs):
-            vocabulary = _vocabulary(self.predictor.model, place, form)
-            if vocabulary is None or (self.table.is_large and self.table.can_read_lazily(name, form)):
+            vocabulary = Vocabulary(self.predictor.model, place)
+            if not vocabulary.is_categorical or (self.table.is_large and self.table.can_read_lazily(name, form)):
                 continue
             counts = _rows_by_category(self.table.column(name, form))
             in_table = spelled = counts.index.to_series()
             if form == "text":
-                spelled = pd.Series(
-                    vocabulary.as_learned(in_table.tolist(), self.table.is_typed_by_hand(name)), in_table.index
-                )
+                learned = vocabulary.as_learned(in_table.tolist(), self.table.is_typed_by_hand(name))
+                spelled = pd.Series(learned, in_table.index)
             counts = counts.groupby(spelled.to_numpy()).sum()
             mistakes = {each.value: each for each in self._mistakes(name, vocabulary, counts)[::-1]}
             by_value = {value: mistakes[each] for value, each in spelled.items() if each in mistakes}
@@ -111,14 +105,14 @@ class CategoryCheck:
         model = self.predictor.model
         after_prepare = [(None, model)] if self.predictor.prepare else []
         for steps, part in [*after_prepare, *model.inner_encoders()]:
-            found = (_vocabulary(part, place, form) for place, form in enumerate(part.forms or ()))
-            vocabularies = list(filter(None, found))
+            found = (Vocabulary(part, place) for place in range(len(part.forms or ())))
+            vocabularies = [each for each in found if each.is_categorical]
             if not vocabularies or (rows := self._preprocessed(steps)) is None:
                 continue
             for each in vocabularies:
                 name = str(rows.columns[each.place])
                 for mistake in self._mistakes(name, each, _rows_by_category(rows.iloc[:, each.place])):
-                    return f"{self._error(name, each, mistake, _FIX_THE_DATA, _as_setting(name))}"
+                    return f"{self._error(name, each, mistake, _FIX_THE_DATA)}"
         return None
 
     def _preprocessed(self, steps: Callable[[pd.DataFrame], pd.DataFrame] | None) -> pd.DataFrame | None:
@@ -128,20 +122,12 @@ class CategoryCheck:
         except CannotJudge:  # They need not take the rows that a scenario leaves out.
             return None
 
-    def _error(self, name: str, vocabulary: Vocabulary, mistake: Mistake, fix: str, allow: str) -> CannotJudge:
+    def _error(self, name: str, vocabulary: Vocabulary, mistake: Mistake, fix: str, allow: str = "") -> CannotJudge:
+        allow = allow or f"put new_categories = [{words.quoted(name)}] in the model's settings"
         return self.predictor.error(
             f"never learned {sensitive.quoted(mistake.value, name)} in {words.quoted(name)}, and would take it for "
             f"an unknown value. {vocabulary.explained(mistake, name)} {fix}. If it is new on purpose, {allow}."
         )
-
-
-def _vocabulary(model: Model, place: int, form: Form | None) -> Vocabulary | None:
-    vocabulary = Vocabulary(model, place)
-    return vocabulary if form == "text" or vocabulary.listed is not None else None
-
-
-def _as_setting(name: str) -> str:
-    return f"put new_categories = [{words.quoted(name)}] in the model's settings"
 
 
 def _rows_by_category(column: pd.Series) -> pd.Series:

@@ -17,12 +17,12 @@ from typing import Any
 import cloudpickle
 import dask
 import distributed
-import pandas as pd
 
 from mlbehave import __version__
 from mlbehave.errors import CannotJudge, describe_error
 from mlbehave.fingerprints import is_own_code
 from mlbehave.inference.inputs import Batch
+from mlbehave.models.answers import Result
 from mlbehave.models.predictor import Method, Predictor
 from mlbehave.models.sklearn_model import same_version
 from mlbehave.settings import redacted_url
@@ -44,9 +44,8 @@ class Cluster:
         log.setLevel(logging.CRITICAL)
         with self._explained():
             target = self._open.enter_context(_local_cluster()) if address == "local" else address
-            self._client = self._open.enter_context(
-                distributed.Client(target, timeout=SECONDS_TO_CONNECT, set_as_default=False)
-            )
+            client = distributed.Client(target, timeout=SECONDS_TO_CONNECT, set_as_default=False)
+            self._client = self._open.enter_context(client)
 
     def close(self) -> None:
         for name in self._plugins.values():
@@ -58,16 +57,12 @@ class Cluster:
         """Return a batch size that gives every thread work until near the end."""
         return max(LEAST_ROWS, -(-count // (TASKS_A_THREAD * self._threads())))
 
-    def predict(
-        self, predictor: Predictor, method: Method, batches: Iterable[Batch]
-    ) -> Iterator[pd.Series | pd.DataFrame]:
+    def predict(self, predictor: Predictor, method: Method, batches: Iterable[Batch]) -> Iterator[Result]:
         """Yield each batch's predictions, in order. Only a few are in flight, and Dask reassigns a lost worker's."""
         waiting, most = deque[Any](), 2 * self._threads() + 1
-        with self._explained():
-            plugin = self._plugin_for(predictor)
         for batch in batches:
             with self._explained():
-                waiting.append(self._client.submit(score, plugin, method, batch, pure=False))
+                waiting.append(self._client.submit(score, self._plugin_for(predictor), method, batch, pure=False))
             if len(waiting) >= most:
                 yield self._result(waiting.popleft())
         while waiting:
@@ -83,14 +78,12 @@ class Cluster:
 
     def _threads(self) -> int:
         deadline = time.monotonic() + SECONDS_WITHOUT_A_WORKER
-        with self._explained():
-            while not (count := sum(self._client.nthreads().values())):
-                if time.monotonic() > deadline:
-                    raise CannotJudge(
-                        f"The cluster {self._address} has had no worker for {SECONDS_WITHOUT_A_WORKER} s."
-                    )
-                time.sleep(0.2)
-        return int(count)
+        while time.monotonic() <= deadline:
+            with self._explained():
+                if count := sum(self._client.nthreads().values()):
+                    return int(count)
+            time.sleep(0.2)
+        raise CannotJudge(f"The cluster {self._address} has had no worker for {SECONDS_WITHOUT_A_WORKER} s.")
 
     def _plugin_for(self, predictor: Predictor) -> str:
         if predictor not in self._plugins:
@@ -123,13 +116,11 @@ class Cluster:
         try:
             yield
         except distributed.KilledWorker as error:
-            raise CannotJudge(
-                "Each worker that took one of the batches died. Lower `batch_size`, or give the workers more memory."
-            ) from error
+            way_out = "Lower `batch_size`, or give the workers more memory."
+            raise CannotJudge(f"Each worker that took one of the batches died. {way_out}") from error
         except ImportError as error:
-            raise CannotJudge(
-                f"The scheduler and each worker need mlbehave installed. {describe_error(error)}"
-            ) from error
+            cause = describe_error(error)
+            raise CannotJudge(f"The scheduler and each worker need mlbehave installed. {cause}") from error
         except (OSError, CancelledError, RuntimeError, ValueError, TypeError) as error:
             raise CannotJudge(f"The cluster {self._address} cannot be used. {describe_error(error)}") from error
 
@@ -161,7 +152,7 @@ class ModelPlugin(distributed.WorkerPlugin):  # type: ignore[misc]
         return self._loaded
 
 
-def score(plugin: str, method: Method, batch: Batch) -> pd.Series | pd.DataFrame | CannotJudge:
+def score(plugin: str, method: Method, batch: Batch) -> Result | CannotJudge:
     """Score one batch on a worker. An error is returned, since a worker would log a raised one with the task's rows."""
     try:
         predictor, lock = distributed.get_worker().plugins[plugin].loaded()
@@ -172,28 +163,15 @@ def score(plugin: str, method: Method, batch: Batch) -> pd.Series | pd.DataFrame
         return error
 
 
-@contextmanager
-def _without_the_script() -> Iterator[None]:
-    """A new process would run the caller's script again."""
-    script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+def _local_cluster() -> Any:
+    """Start a process on each core. Dask's web servers listen on all addresses unless each is told otherwise."""
+    web = f"{_LOOPBACK}:0"
+    private = {"host": _LOOPBACK, "dashboard_address": web, "worker_dashboard_address": web}
+    script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")  # Each would run it again.
     try:
-        yield
+        with dask.config.set({"distributed.scheduler.http.routes": [], "distributed.worker.http.routes": []}):
+            return distributed.LocalCluster(
+                threads_per_worker=1, scheduler_kwargs={"dashboard": False}, silence_logs=logging.ERROR, **private
+            )
     finally:
         sys.modules["__main__"] = script
-
-
-def _local_cluster() -> Any:
-    """Dask's web servers listen on all addresses unless each is told otherwise."""
-    web = f"{_LOOPBACK}:0"
-    with (
-        dask.config.set({"distributed.scheduler.http.routes": [], "distributed.worker.http.routes": []}),
-        _without_the_script(),
-    ):
-        return distributed.LocalCluster(
-            host=_LOOPBACK,
-            threads_per_worker=1,
-            scheduler_kwargs={"dashboard": False},
-            dashboard_address=web,
-            worker_dashboard_address=web,
-            silence_logs=logging.ERROR,
-        )

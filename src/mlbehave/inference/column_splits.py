@@ -43,8 +43,9 @@ _REFUSED = "does not take every value in between"
 
 @dataclass(frozen=True)
 class ColumnSplits:
-    """A model's splits, in the units of the swept column."""
+    """The splits of the model of `curves`, in the units of the swept column."""
 
+    curves: Curves
     splits: Splits
     #: Why the prediction may also change elsewhere. None if it cannot.
     why_inexact: str | None = None
@@ -60,33 +61,25 @@ def column_splits(
     curves: Curves, estimators: Sequence[FinalEstimator], data_values: Floats, only_whole: bool
 ) -> ColumnSplits:
     """Return the model's splits on the swept column. `data_values` are the data's own within the range, sorted."""
-    assert curves.rows.sweep is not None
-    low, high = curves.rows.sweep.points.to_numpy(float)[[0, -1]]
+    low, high = curves.sweep.points.to_numpy(float)[[0, -1]]
     try:
-        parts = [_estimator_splits(curves, estimator, data_values, (low, high), only_whole) for estimator in estimators]
+        parts = [_estimator_splits(curves, estimator, data_values, only_whole) for estimator in estimators]
         doubt = next((each.why_inexact for each in parts if each.why_inexact), None) if parts else NOT_TREES
         splits = Splits.joined([each.splits for each in parts])
         if doubt is None and not _is_flat(curves, *intervals(splits.lower, low, high), only_whole):
             doubt = _NOT_FLAT
     except CannotJudge:  # If it refuses a value that the sweep needs, scoring will name it.
-        return ColumnSplits(Splits.joined([]), _REFUSED)
+        return ColumnSplits(curves, Splits.joined([]), _REFUSED)
     probe_count = max((each.probe_count for each in parts), default=0)
-    return ColumnSplits(splits, doubt, parts[0].scaled if parts else np.asarray, probe_count, only_whole)
+    return ColumnSplits(curves, splits, doubt, parts[0].scaled if parts else np.asarray, probe_count, only_whole)
 
 
-def _estimator_splits(
-    curves: Curves, estimator: FinalEstimator, data_values: Floats, ends: tuple[float, float], whole: bool
-) -> ColumnSplits:
-    assert curves.rows.sweep is not None
+def _estimator_splits(curves: Curves, estimator: FinalEstimator, data_values: Floats, whole: bool) -> ColumnSplits:
     if estimator.preprocess or curves.inputs.predictor.prepare:
-        sentinels = np.array([each for each in (*SENTINELS, *estimator.sentinels) if ends[0] <= each <= ends[1]], float)
-        probes = np.r_[even_steps(*ends, EVEN_PROBES), thinned(data_values, MOST_DATA_PROBES), sentinels]
-        return _through_preprocessing(
-            _Features(curves, estimator), np.unique(probes.round() if whole else probes), sentinels, whole
-        )
-    column = curves.rows.sweep.column
+        return _through_preprocessing(_Features(curves, estimator), data_values, whole)
+    column = curves.sweep.column
     parts = [estimator.splits(place) for place, each in enumerate(curves.inputs.input_columns) if each.column == column]
-    return ColumnSplits(Splits.joined([each for each in parts if each]), None if all(parts) else NOT_TREES)
+    return ColumnSplits(curves, Splits.joined([each for each in parts if each]), None if all(parts) else NOT_TREES)
 
 
 def _is_flat(curves: Curves, starts: Floats, ends: Floats, whole: bool) -> bool:
@@ -115,9 +108,6 @@ class _Features:
         predictor = self.curves.inputs.predictor
         rows, preprocess = predictor.for_model(rows), self.estimator.preprocess
         return answers.call_user_code(preprocess, rows, "", not predictor.model.is_pure) if preprocess else rows
-
-    def dense(self, rows: pd.DataFrame) -> Any:
-        return _dense(self.preprocessed(rows))
 
     def tables(self, curves: Positions, values: Floats) -> Iterator[Any]:
         """Yield the features a batch at a time, as floats. A sparse table stays sparse."""
@@ -155,18 +145,20 @@ class _Features:
             found.append(differs)
         return np.flatnonzero(np.logical_or.reduce(found))
 
-    def splits(self, place: int) -> Splits | None:
-        splits = self.estimator.splits(place)
-        return splits.isolating(0, np.float64) if splits and self.is_sparse and self.estimator.skips_zeros else splits
 
-
-def _through_preprocessing(features: _Features, probes: Floats, sentinels: Floats, whole: bool) -> ColumnSplits:
+def _through_preprocessing(features: _Features, data_values: Floats, whole: bool) -> ColumnSplits:
     """Return the splits on each feature that follows the column alone, as values of the column."""
+    low, high = features.curves.sweep.points.to_numpy(float)[[0, -1]]
+    sentinels = [each for each in (*SENTINELS, *features.estimator.sentinels) if low <= each <= high]
+    probes = np.r_[even_steps(low, high, EVEN_PROBES), thinned(data_values, MOST_DATA_PROBES), sentinels]
+    probes = np.unique(probes.round() if whole else probes)
     moving, every = features.moving(probes), np.arange(features.curves.count)
     mixed = features.mixed(moving, thinned(every, ROWS_AT_FIRST // 10), thinned(probes, 100), ROWS_AT_FIRST)
     places = np.setdiff1d(moving, mixed)
     values = features.along(probes, places)
-    found = [features.splits(place) for place in places.tolist()]
+    found = list(map(features.estimator.splits, places.tolist()))
+    if features.is_sparse and features.estimator.skips_zeros:
+        found = [each and each.isolating(0, np.float64) for each in found]
     # An estimator that is no tree still gives one prediction in each bin of a binned column.
     usable = [n for n, splits in enumerate(found) if splits or _is_binned(values[:, n])]
     is_ordered = all(_keeps_order(values[~np.isin(probes, sentinels), n]) for n in usable)
@@ -174,28 +166,24 @@ def _through_preprocessing(features: _Features, probes: Floats, sentinels: Float
     places, values, found = places[usable], values[:, usable], [found[n] for n in usable]
     lower = _crossings(partial(features.along, places=places), found, probes, values, whole)
     if lower is None:
-        return ColumnSplits(Splits.joined([]), NOT_TREES)
+        return ColumnSplits(features.curves, Splits.joined([]), NOT_TREES)
     sides = np.unique(np.r_[lower, lower + 1 if whole else np.nextafter(lower, np.inf), thinned(probes, 100)])
     if doubt is None and len(features.mixed(places, every, sides, ROWS_CHECKED)):
         doubt = _MIXED
-    plain = ColumnSplits(Splits(lower), doubt, probe_count=len(probes))
+    plain = ColumnSplits(features.curves, Splits(lower), doubt, probe_count=len(probes))
     if len(found) != 1 or found[0] is None or values[0, 0] == _MISSING or (np.diff(values[:, 0]) < 0).any():
         return plain
-    quick = replace(found[0].after_transform(features.dense), lower=lower)
+    quick = replace(found[0].after_transform(lambda rows: _dense(features.preprocessed(rows))), lower=lower)
     return replace(plain, splits=quick, scaled=lambda points: features.along(points, places)[:, 0])
 
 
-def _without_repeats(values: Floats) -> Floats:
-    return np.concatenate([values[:1], values[1:][values[1:] != values[:-1]]])
-
-
 def _is_binned(values: Floats) -> bool:
-    return len(_without_repeats(values)) <= len(values) // 4
+    return bool(1 + (values[1:] != values[:-1]).sum() <= len(values) // 4)
 
 
 def _keeps_order(values: Floats) -> bool:
     """Tell whether a feature only rises, only falls, never comes back to a bin, or is the one-hot flag of a bin."""
-    runs = _without_repeats(values)
+    runs = values[np.r_[True, values[1:] != values[:-1]]]
     is_rising = runs[1:] > runs[:-1]
     is_rounding = np.isclose(runs[1:], runs[:-1], 1e-12, 0)
     if (is_rising | is_rounding).all() or (~is_rising | is_rounding).all():

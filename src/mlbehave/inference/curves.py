@@ -6,6 +6,7 @@ cheap. Otherwise a sample of the rows gets them, and every row gets those at whi
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from mlbehave.inference.inputs import ModelInputs, explain_failure
 from mlbehave.models.answers import Predictions, Refused
 from mlbehave.models.predictor import Method
 from mlbehave.perturbations import tabular
-from mlbehave.perturbations.rows import ChangedRows
+from mlbehave.perturbations.rows import ChangedRows, ColumnVariants
 from mlbehave.perturbations.tabular import even_steps, thinned
 
 MOST_ROWS_AT_ONCE = 16_384
@@ -36,9 +37,12 @@ class Curves:
     batch_size: int
 
     @property
+    def sweep(self) -> ColumnVariants:
+        return self.rows.varied_columns[-1]
+
+    @property
     def count(self) -> int:
-        assert self.rows.sweep is not None
-        return len(self.rows.positions) * self.rows.variant_count // self.rows.sweep.turns
+        return len(self.rows.positions) * self.rows.variant_count // self.sweep.turns
 
     @property
     def finest_method(self) -> Method:
@@ -59,7 +63,8 @@ class Curves:
             points, indexes = np.unique(values[start : start + size], return_inverse=True)
             chosen, among = np.unique(places, return_inverse=True)
             rows = tabular.with_sweep_points(self.rows.subset(chosen), points, is_exact=False)
-            yield self.inputs.changed_batch(rows, among, others * len(points) + indexes), self.rows.positions[places]
+            batch = self.inputs.changed_batch(rows, among, others * len(points) + indexes)
+            yield batch.frame(), self.rows.positions[places]
 
     def predict(self, curves: Positions, values: Floats, method: Method | None = None) -> Predictions:
         """Return the model's predictions for pairs of a curve and a value, past the cache."""
@@ -68,13 +73,11 @@ class Curves:
             try:
                 parts.append(predictor.as_array(predictor.predict_batch(batch, method), method).copy())
             except Refused as refusal:
-                changed = self.rows.changed_columns
-                raise explain_failure(refusal, self.inputs, method, batch, positions, changed) from refusal
+                raise explain_failure(refusal, self.inputs, method, batch, positions, self.rows) from refusal
         return np.concatenate(parts)
 
 
-@dataclass(frozen=True)
-class Grid:
+class Grid(NamedTuple):
     """The values of an inexact sweep: `points` for every row, chosen by trying `values_tried` on `rows_tried` rows."""
 
     points: Floats
@@ -86,9 +89,7 @@ def refined_grid(
     curves: Curves, candidates: Floats, whole: bool, scored: Callable[[ChangedRows], Iterator[Predictions]]
 ) -> Grid:
     """Return the sweep's points, with the worst of the `candidates` and finer steps. `scored` predicts each variant."""
-    rows = curves.rows
-    assert rows.sweep is not None
-    points = rows.sweep.points.to_numpy(float)
+    rows, points = curves.rows, curves.sweep.points.to_numpy(float)
     budget = EXTRA_PREDICTIONS_IF_SLOW if curves.is_slow else EXTRA_PREDICTIONS
     values = thinned(np.setdiff1d(candidates, points), budget // 2)
     dense, found = np.union1d(points, values), []
@@ -105,7 +106,7 @@ def refined_grid(
     sample = tabular.with_sweep_points(_sample(rows, PREDICTIONS_SEARCHED // (len(points) * variants)), points, False)
     predictions: Predictions = np.array(list(scored(sample))).reshape(variants, len(points), len(sample.positions), -1)
     predictions = predictions.swapaxes(1, 2).reshape(-1, len(points), predictions.shape[-1])
-    found.append(_refined_worst_values(replace(curves, rows=sample), points, predictions, whole))
+    found.append(_worst_values(replace(curves, rows=sample), points, whole, predictions))
     return Grid(np.unique(np.concatenate([points, *found])), dense, len(sampled.positions))
 
 
@@ -119,13 +120,10 @@ def _predict_grid(curves: Curves, some: Positions, points: Floats) -> Prediction
     return curves.predict(np.repeat(some, len(points)), np.tile(points, len(some))).reshape(len(some), len(points), -1)
 
 
-def _worst_values(curves: Curves, points: Floats, whole: bool) -> Floats:
-    return _refined_worst_values(curves, points, _predict_grid(curves, np.arange(curves.count), points), whole)
-
-
-def _refined_worst_values(curves: Curves, points: Floats, predictions: Predictions, whole: bool) -> Floats:
+def _worst_values(curves: Curves, points: Floats, whole: bool, known: Predictions | None = None) -> Floats:
     """Return the values at which these curves do worst, after some rounds of finer steps on either side of them."""
-    some = np.arange(len(predictions))
+    some = np.arange(curves.count)
+    predictions = _predict_grid(curves, some, points) if known is None else known
     worst, indexes = _extremes(predictions)
     for _ in range(ROUNDS):
         intervals = np.union1d(indexes - 1, indexes).clip(0, len(points) - 2)

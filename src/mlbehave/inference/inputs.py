@@ -21,9 +21,12 @@ from mlbehave.models.predictor import Method, Predictor
 from mlbehave.perturbations.rows import ChangedRows
 from mlbehave.perturbations.tabular import thinned
 
+Aliases = Mapping[str, str]
 MOST_CELLS_IN_A_BATCH = 10_000_000
 #: How many columns of a failing row are tried, to find the value that the model cannot take.
 MOST_COLUMNS_TRIED = 100
+#: To see whether a column has any effect: in how many rows it is changed, and how far a number and a date are moved.
+ROWS_TRIED, FAR, FAR_DAYS = 1000, 1000, 20_000
 
 
 @dataclass(frozen=True)
@@ -90,7 +93,7 @@ class ModelInputs:
 
     def batch(self, positions: Positions, changed: Mapping[str, pd.Series]) -> pd.DataFrame:
         """Return the rows at these positions, with any `changed` columns. It shares memory with the table."""
-        return self._packed(positions, changed, is_for_worker=False).frame()
+        return self._packed(positions, changed, to_send=False).frame()
 
     def batch_size(self, asked: int) -> int:
         return max(1, min(asked, self.most_rows))
@@ -99,21 +102,24 @@ class ModelInputs:
         size = self.batch_size(size)
         return (self.batch(positions[start : start + size], {}) for start in range(0, len(positions), size))
 
-    def changed_batch(self, rows: ChangedRows, places: Positions, variants: Positions) -> pd.DataFrame:
-        """Return the model's DataFrame for pairs of a row and a variant."""
-        return self.packed(rows, places, variants, is_for_worker=False).frame()
+    def first_variant(self, rows: ChangedRows) -> pd.DataFrame:
+        """Return the model's DataFrame for all these rows, in their first variant."""
+        every = np.arange(len(rows.positions))
+        return self.changed_batch(rows, every, np.zeros_like(every)).frame()
 
-    def packed(self, rows: ChangedRows, places: Positions, variants: Positions, is_for_worker: bool) -> Batch:
+    def changed_batch(self, rows: ChangedRows, places: Positions, variants: Positions, to_send: bool = False) -> Batch:
         """Return the batch for pairs of a row and a variant, after checking its categories."""
-        changed = {
-            name: rows.after(name, places, variants) for name in rows.changed_columns if name in self.column_forms
-        }
-        batch = self._packed(positions := rows.positions[places], changed, is_for_worker)
+        changed = {name: rows.after(name, places, variants) for name in self.changed_in(rows)}
+        batch = self._packed(positions := rows.positions[places], changed, to_send)
         self.categories.check_rows(positions, changed)
         return batch
 
-    def _packed(self, positions: Positions, changed: Mapping[str, pd.Series], is_for_worker: bool) -> Batch:
-        may_defer, rows = is_for_worker or self.table.is_large, columns.as_slice(positions)
+    def changed_in(self, rows: ChangedRows) -> list[str]:
+        """Return the changed columns that the model gets."""
+        return [name for name in rows.changed_columns if name in self.column_forms]
+
+    def _packed(self, positions: Positions, changed: Mapping[str, pd.Series], to_send: bool) -> Batch:
+        may_defer, rows = to_send or self.table.is_large, columns.as_slice(positions)
         if not may_defer:
             self.table.prefetch(self.column_forms)
         batch: dict[str, pd.Series | str] = {}
@@ -143,14 +149,12 @@ class ModelInputs:
         if given.form == "text":
             values = predictor.spelled(place, values, self.table.is_typed_by_hand(given.column))
         takes_categories = predictor.model.takes_categories and not predictor.prepare
-        return (
-            values
-            if takes_categories or self.table.is_stored_as_category(given.column)
-            else columns.as_plain_strings(values)
-        )
+        if takes_categories or self.table.is_stored_as_category(given.column):
+            return values
+        return columns.as_plain_strings(values)
 
 
-def connect(predictor: Predictor, table: Table, withheld: Collection[str], aliases: Mapping[str, str]) -> ModelInputs:
+def connect(predictor: Predictor, table: Table, withheld: Collection[str], aliases: Aliases) -> ModelInputs:
     """Match a model's inputs to a table's columns. If its inputs are unknown, it gets all but the `withheld` target."""
     image_columns = {*table.images, *(table.name_of(name, aliases) for name in predictor.settings.images)}
     is_only_image = predictor.model.reads_one_image and not predictor.prepare
@@ -171,9 +175,7 @@ def _only_input(predictor: Predictor, table: Table, withheld: Collection[str]) -
     return InputColumn(found[0], found[0], predictor.forms()[0])
 
 
-def _inputs(
-    predictor: Predictor, table: Table, withheld: Collection[str], aliases: Mapping[str, str]
-) -> list[InputColumn]:
+def _inputs(predictor: Predictor, table: Table, withheld: Collection[str], aliases: Aliases) -> list[InputColumn]:
     model = predictor.model
     if (model.reads_one_text or model.reads_one_image) and predictor.inputs is None and not predictor.prepare:
         return [_only_input(predictor, table, withheld)]
@@ -188,10 +190,8 @@ def _inputs(
             f"{table.title}. {f'Is it named {words.quoted(near)} there?' if near else 'Add what is missing.'}"
         )
     if leaked := [column for column in found.values() if column in withheld]:
-        raise predictor.error(
-            f"reads {words.quoted(leaked[0])}, which holds the true "
-            "answer. Train it without that column, or name another as the true answer."
-        )
+        way_out = "Train it without that column, or name another as the true answer."
+        raise predictor.error(f"reads {words.quoted(leaked[0])}, which holds the true answer. {way_out}")
     return [InputColumn(name, str(found[name]), form) for name, form in zip(found, predictor.forms(), strict=True)]
 
 
@@ -205,7 +205,7 @@ def refuses(inputs: ModelInputs, method: Method, rows: pd.DataFrame) -> bool:
 
 
 def explain_failure(
-    refusal: Refused, inputs: ModelInputs, method: Method, batch: pd.DataFrame, positions: Positions, changed: list[str]
+    refusal: Refused, inputs: ModelInputs, method: Method, batch: pd.DataFrame, positions: Positions, rows: ChangedRows
 ) -> CannotJudge:
     """Return an error that names the row, and the value in it, that made a batch fail.
 
@@ -224,7 +224,11 @@ def explain_failure(
     if good is None or not refused(bad):
         missing = [each.column for each in inputs.input_columns if bad[each.name].isna().all()]
         hint = f"\nRow {positions[start] + 1:,} has no value in {words.listed(missing)}." if missing else ""
-        return CannotJudge(f"{refusal}{hint}{_words_among_numbers(inputs)}")
+        formless = (inputs.table.column(each.column, None) for each in inputs.input_columns if each.form is None)
+        for column in filter(numbers.is_mostly_numbers, formless):
+            name = words.quoted(column.name)
+            hint += f"\nThe column {name} reaches it as text, because {numbers.first_word(column)}."
+        return CannotJudge(f"{refusal}{hint}")
     for each in inputs.input_columns[:MOST_COLUMNS_TRIED]:
         if refused(good.assign(**{each.name: bad[each.name].array})):
             cell = bad[each.name]
@@ -232,25 +236,11 @@ def explain_failure(
             value = "the image" if each.is_image else value
             name, where = words.quoted(each.column), f"as in row {positions[start] + 1:,}"
             way_out = "or add a filter that leaves such rows out"
-            if each.column in changed:
+            if each.column in rows.changed_columns:
                 where, way_out = "as the When step has it", "or choose another change"
-            return inputs.predictor.error(
-                f"cannot take {value} in {name}, {where}. Teach the model to take it, {way_out}.\n{refusal}"
-            )
+            problem = f"cannot take {value} in {name}, {where}. Teach the model to take it, {way_out}."
+            return inputs.predictor.error(f"{problem}\n{refusal}")
     return CannotJudge(f"{refusal}\nThe first row that it cannot take is row {positions[start] + 1:,}.")
-
-
-def _words_among_numbers(inputs: ModelInputs) -> str:
-    columns = (inputs.table.column(each.column, each.form) for each in inputs.input_columns if each.form is None)
-    return "".join(
-        f"\nThe column {words.quoted(column.name)} reaches it as text, because {numbers.first_word(column)}."
-        for column in columns
-        if numbers.is_mostly_numbers(column)
-    )
-
-
-ROWS_TRIED = 1000
-FAR, FAR_DAYS = 1000, 20_000
 
 
 def ignores(inputs: ModelInputs, rows: ChangedRows, altered: Positions, column: str) -> bool:
@@ -259,7 +249,7 @@ def ignores(inputs: ModelInputs, rows: ChangedRows, altered: Positions, column: 
     if column not in inputs.column_forms or prepare is None:
         return column not in inputs.column_forms
     places = np.tile(altered[:ROWS_TRIED], 2)
-    batch = inputs.changed_batch(rows, places, np.repeat([0, rows.variant_count - 1], len(places) // 2))
+    batch = inputs.changed_batch(rows, places, np.repeat([0, rows.variant_count - 1], len(places) // 2)).frame()
     nonsense = batch.assign(**{column: np.full(len(batch), object())})
     try:
         return same_values(prepare.unverified(nonsense), prepare.unverified(batch))
@@ -287,8 +277,7 @@ def has_no_effect(inputs: ModelInputs, rows: ChangedRows, altered: Positions, co
     except CannotJudge:  # The filters may be there to leave out rows that it cannot take.
         before = result({}, positions := rows.positions[altered[:ROWS_TRIED]])
     tried = next((each.points for each in rows.varied_columns if each.column == column), None)
-    others = (rows.current(column) if tried is None else tried, rows.source.reference_column(column))
-    for known in others:
+    for known in rows.current(column) if tried is None else tried, rows.source.reference_column(column):
         for values in _other_values(known, len(positions)):
             try:
                 if not same_values(before, result({column: values}, positions), rounding=0):

@@ -2,11 +2,9 @@
 
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import dataclass
-from typing import Protocol
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from mlbehave.data import columns
 from mlbehave.data.columns import Mask, Positions
@@ -16,8 +14,11 @@ from mlbehave.inference.cache import PredictionCache, empty_like, put
 from mlbehave.inference.curves import Curves
 from mlbehave.inference.inputs import Batch, ModelInputs, explain_failure, refuses
 from mlbehave.models.answers import Predictions, Refused
-from mlbehave.models.predictor import Method, Predictor
+from mlbehave.models.predictor import Method
 from mlbehave.perturbations.rows import ChangedRows
+
+if TYPE_CHECKING:
+    from mlbehave.inference.cluster import Cluster
 
 #: A callback that is told how many rows are done, and of how many.
 Progress = Callable[[int, int], None]
@@ -25,23 +26,9 @@ Progress = Callable[[int, int], None]
 Pairs = tuple[Positions, Positions]
 #: The assumed size of a prediction, for making room in the cache before it is known.
 BYTES_A_ROW = 16
-_ONLY_ON_A_WORKER = (
-    "That was on a worker, and here it works. Any file or module that it opens by itself must be there too."
-)
 
 
-class Workers(Protocol):
-    """Other processes that score batches. A batch depends on no other, so it may run anywhere."""
-
-    def rows_a_batch(self, count: int) -> int: ...
-
-    def predict(
-        self, predictor: Predictor, method: Method, batches: Iterable[Batch]
-    ) -> Iterator[pd.Series | pd.DataFrame]: ...
-
-
-@dataclass(frozen=True)
-class _Request:
+class _Request(NamedTuple):
     """Some of the scenario's rows in one variant, with the cache key of their predictions."""
 
     key: Hashable
@@ -55,9 +42,7 @@ class Scorer:
     Predictions are cached. The key is the model, the table, the method, the changes applied and the row.
     """
 
-    def __init__(
-        self, batch_size: int, progress: Progress | None = None, workers: Callable[[], Workers] | None = None
-    ) -> None:
+    def __init__(self, batch_size: int, progress: Progress | None, workers: "Callable[[], Cluster] | None") -> None:
         self._batch_size, self._workers, self._cache = batch_size, workers, PredictionCache()
         self._progress = progress or (lambda done, total: None)
         self._unchanged_keys: set[Hashable] = set()
@@ -72,13 +57,12 @@ class Scorer:
         if is_summed_sweep and (swept := tree_sums.sweep_predictions(Curves(inputs, rows, self._batch_size), method)):
             yield from swept
             return
-        changed = [column for column in rows.changed_columns if column in inputs.column_forms]
         count, variants = len(rows.positions), rows.variant_count
         # The variants of a few rows share a batch, since a call costs more than a row.
         together = max(1, inputs.batch_size(self._batch_size) // count)
         for first in range(0, variants, together):
             group = range(first, min(first + together, variants))
-            parts = [self._parts(inputs, method, rows, variant, changed) for variant in group]
+            parts = [_requests(inputs, method, rows, variant) for variant in group]
             unchanged = _Request((inputs, method), 0, np.logical_or.reduce([each.rows for _, each in parts]))
             altered = [each for each, _ in parts]
             self._unchanged_keys.add(unchanged.key)
@@ -100,7 +84,7 @@ class Scorer:
         def from_model(some: Positions | slice) -> Predictions:
             return next(_predicted(inputs, method, rows, [(pairs[0][some], pairs[1][some])], None))
 
-        positions, (column,) = rows.positions[pairs[0]], (each for each in rows.edits if each in inputs.column_forms)
+        positions, (column,) = rows.positions[pairs[0]], inputs.changed_in(rows)
         if not self._cache.lacks((inputs, method), positions).any():
             before = self._cache.get((inputs, method), positions)
             batch = inputs.batch(positions, {column: columns.at(rows.source.column(column), positions)})
@@ -108,17 +92,6 @@ class Scorer:
             if (found := tree_sums.predictions_after_change(rows.trees, batch, after, before, from_model)) is not None:
                 return found
         return from_model(slice(None))
-
-    def _parts(
-        self, inputs: ModelInputs, method: Method, rows: ChangedRows, variant: int, changed: list[str]
-    ) -> tuple[_Request, _Request]:
-        """Return the rows that a variant alters, and those that it leaves unchanged."""
-        altered = rows.altered(variant, changed)
-        unchanged = ~altered & rows.exists(variant) if altered.any() else ~altered
-        return (
-            _Request((inputs, method, rows.history(variant, changed), rows.uses_tree_shortcut), variant, altered),
-            _Request((inputs, method), variant, unchanged),
-        )
 
     def _score(self, inputs: ModelInputs, method: Method, rows: ChangedRows, requests: list[_Request]) -> Iterator[int]:
         """Score and cache what is not cached yet, and yield the size of each batch."""
@@ -132,9 +105,8 @@ class Scorer:
         if not (total := sum(sizes.values())):
             return
         is_summed = rows.uses_tree_shortcut
-        workers = (
-            self._workers() if self._workers and inputs.predictor.model.runs_on_cluster and not is_summed else None
-        )
+        may_be_sent = inputs.predictor.model.runs_on_cluster and not is_summed
+        workers = self._workers() if self._workers and may_be_sent else None
         size = min(inputs.batch_size(self._batch_size), workers.rows_a_batch(total) if workers else total)
         predictions, start = None, 0
         batches = _in_batches(needed.values(), size)
@@ -168,6 +140,14 @@ class Scorer:
         return whole
 
 
+def _requests(inputs: ModelInputs, method: Method, rows: ChangedRows, variant: int) -> tuple[_Request, _Request]:
+    """Return the rows that a variant alters, and those that it leaves unchanged."""
+    altered = rows.altered(variant, changed := inputs.changed_in(rows))
+    unchanged = ~altered & rows.exists(variant) if altered.any() else ~altered
+    key = inputs, method, rows.history(variant, changed), rows.uses_tree_shortcut
+    return _Request(key, variant, altered), _Request((inputs, method), variant, unchanged)
+
+
 def _in_batches(requests: Iterable[_Request], size: int) -> Iterator[Pairs]:
     places = variants = np.empty(0, np.intp)
     step = max(size, 2**17)
@@ -184,14 +164,14 @@ def _in_batches(requests: Iterable[_Request], size: int) -> Iterator[Pairs]:
 
 
 def _predicted(
-    inputs: ModelInputs, method: Method, rows: ChangedRows, batches: Iterable[Pairs], workers: Workers | None
+    inputs: ModelInputs, method: Method, rows: ChangedRows, batches: Iterable[Pairs], workers: "Cluster | None"
 ) -> Iterator[Predictions]:
     predictor, pending = inputs.predictor, deque[Pairs]()
 
     def packed() -> Iterator[Batch]:
         for pairs in batches:
             pending.append(pairs)
-            yield inputs.packed(rows, *pairs, is_for_worker=workers is not None)
+            yield inputs.changed_batch(rows, *pairs, to_send=workers is not None)
 
     try:
         here = (predictor.predict_batch(each.frame(), method) for each in packed())
@@ -199,7 +179,8 @@ def _predicted(
             pending.popleft()
             yield predictor.as_array(result, method)
     except Refused as refusal:
-        batch, positions = inputs.changed_batch(rows, *pending[0]), rows.positions[pending[0][0]]
+        batch, positions = inputs.changed_batch(rows, *pending[0]).frame(), rows.positions[pending[0][0]]
         if workers and not refuses(inputs, method, batch):
-            raise CannotJudge(f"{refusal}\n{_ONLY_ON_A_WORKER}") from refusal
-        raise explain_failure(refusal, inputs, method, batch, positions, rows.changed_columns) from refusal
+            why = "Any file or module that it opens by itself must be there too."
+            raise CannotJudge(f"{refusal}\nThat was on a worker, and here it works. {why}") from refusal
+        raise explain_failure(refusal, inputs, method, batch, positions, rows) from refusal

@@ -4,6 +4,7 @@ The result is compared with the model's own predictions on some rows, and droppe
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -28,13 +29,12 @@ _ROWS_COMPARED, _STEPS_COMPARED = 32, 500
 def sweep_predictions(curves: Curves, method: Method) -> Iterator[Predictions] | None:
     """Return the predictions at each point of a sweep, from its sum of trees. None unless the model confirms them."""
     rows, model = curves.rows, curves.inputs.predictor.model
-    assert rows.sweep is not None
-    every, points = np.arange(len(rows.positions)), rows.sweep.points.to_numpy(float)
+    every, points = np.arange(len(rows.positions)), curves.sweep.points.to_numpy(float)
     ends = [curves.predict(every, np.full(len(every), each)) for each in points[[0, -1]]]
     if ends[0].dtype.kind != "f":
         return None
     try:
-        margins = _margins(rows.trees, curves.inputs.changed_batch(rows, every, np.zeros_like(every)), points)
+        margins = _margins(rows.trees, curves.inputs.first_variant(rows), points)
     except Exception:  # The model has predicted, so it is this way of asking that it does not take.
         return None
     indexes, places = _pairs_to_check(margins)
@@ -60,12 +60,9 @@ def predictions_after_change(
     None unless `from_model` gives the same for some of the rows.
     """
     has_enough_digits = before.dtype == float and (before.ndim == 1 or before.min() >= _LEAST_PROBABILITY)
-    if trees.margin_changes is None or not has_enough_digits:
-        return None
-    try:
-        changes = trees.margin_changes(rows, after)
-    except Exception:  # The model itself will say what is wrong with the rows, if anything is.
-        return None
+    changes = None
+    with suppress(Exception):  # The model itself will say what is wrong with the rows, if anything is.
+        changes = trees.margin_changes(rows, after) if trees.margin_changes and has_enough_digits else None
     if changes is None:
         return None
     # Rows that stay put would agree with any sum.
@@ -73,8 +70,7 @@ def predictions_after_change(
     spaced = (thinned(each, _ROWS_COMPARED) for each in (np.arange(len(rows)), np.flatnonzero(sizes)))
     some = np.unique(np.concatenate([*spaced, [sizes.argmax()]]))
     with np.errstate(over="ignore", invalid="ignore"):
-        link: Any = _with_other_odds if before.ndim == 2 else _scaled if trees.is_logarithm else np.add
-        predictions: Predictions = link(before, changes)
+        predictions: Predictions = _moved(before, changes, trees.is_logarithm)
     agrees = np.isfinite(predictions).all() and np.allclose(predictions[some], from_model(some), 1e-9, 1e-10)
     return predictions if agrees else None
 
@@ -145,12 +141,10 @@ def _labels(curves: Curves, probabilities: Iterator[Predictions], points: Floats
     return iter(labels) if np.array_equal(curves.predict(places, points[indexes], "predict"), ours) else None
 
 
-def _scaled(before: Floats, changes: Floats) -> Any:
-    return before * np.exp(changes)
-
-
-def _with_other_odds(before: Floats, changes: Floats) -> Any:
-    """Where nothing moves, the divisor is exactly 1."""
+def _moved(before: Floats, changes: Floats, is_logarithm: bool) -> Any:
+    """Return the predictions once their margins have changed. Where nothing moves, a divisor is exactly 1."""
+    if before.ndim == 1:
+        return before * np.exp(changes) if is_logarithm else before + changes
     if changes.ndim == 1:
         gain = before[:, 1] * np.expm1(changes)
         return (np.array([before[:, 0], before[:, 1] + gain]) / (1 + gain)).T

@@ -13,14 +13,23 @@ import numpy.typing as npt
 import pandas as pd
 
 from mlbehave import sensitive, words
+from mlbehave.data import columns
 from mlbehave.data.columns import Positions
 from mlbehave.errors import CannotJudge, describe_error
-from mlbehave.models.labels import Labels
 
 #: Predictions as an array: floats are numbers, integers are label codes, and two dimensions are probabilities.
 Predictions = npt.NDArray[Any]
-
-
+#: What a model or `prepare` returned, once it is checked.
+Result = pd.Series | pd.DataFrame
+RowFunction = Callable[[pd.DataFrame], Result]
+ROWS_ASKED_AGAIN = 16
+#: The part of a column's size by which float32 arithmetic may differ between batches.
+ROUNDING = 1e-4
+_ALL = slice(None)
+DEPENDS_ON_BATCH = (
+    "whose result for a row depends on the order of the rows, on the other rows or on chance. Use stored statistics "
+    "and not those of the rows at hand, keep the rows in their order or keep their index, and fix any seed."
+)
 SEVERAL_LABELS = "It gives several labels a row. Wrap it in a function that gives one."
 SEVERAL_ANSWERS = "It gives several answers a row. Wrap it in a function that gives one."
 
@@ -50,15 +59,11 @@ def call_user_code(function: Any, rows: pd.DataFrame, problem: str, may_edit_row
         return function(rows.copy(deep=may_edit_rows))
     except CannotJudge as error:
         kind = type(error) if isinstance(error, Refused | WrongCount) else CannotJudge
-        raise kind(f"{problem}. {error if _is_raised_by_mlbehave(error) else describe_error(error)}") from error
+        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+        is_ours = str(frame.f_globals.get("__name__")).startswith("mlbehave.")  # Only ours mark the values they quote.
+        raise kind(f"{problem}. {error if is_ours else describe_error(error)}") from error
     except (Exception, SystemExit) as error:
         raise Refused(f"{problem}. {describe_error(error)}") from error
-
-
-def _is_raised_by_mlbehave(error: BaseException) -> bool:
-    """Only the library's own messages mark the values that they quote."""
-    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
-    return str(frame.f_globals.get("__name__")).startswith("mlbehave.")
 
 
 def one_per_row(result: Any, rows: pd.DataFrame, what: str) -> Any:
@@ -67,9 +72,8 @@ def one_per_row(result: Any, rows: pd.DataFrame, what: str) -> Any:
     if not isinstance(result, pd.Series | pd.DataFrame):
         result = np.asarray(result, dtype=object if isinstance(result, list | tuple) else None)
     if result.ndim == 0:
-        raise WrongCount(
-            f"must give {what}, one a row, but gave {sensitive.quoted(result.item(), sensitive.ANY_COLUMN)}."
-        )
+        given = sensitive.quoted(result.item(), sensitive.ANY_COLUMN)
+        raise WrongCount(f"must give {what}, one a row, but gave {given}.")
     if len(result) != count:
         raise WrongCount(f"gave {len(result):,} {what} for {words.count(count, 'row')}. It must give one a row.")
     if isinstance(result, np.ndarray):
@@ -116,44 +120,9 @@ def probabilities(result: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(values, columns=result.columns, copy=False)
 
 
-def check_exclusive(probabilities: Predictions) -> None:
-    """Refuse probabilities that do not add up to 1, allowing for each to be rounded to two decimals."""
-    sums = probabilities.sum(axis=1)
-    worst = sums[np.abs(sums - 1).argmax()]
-    if abs(worst - 1) > min(0.005 * probabilities.shape[1] + 1e-6, 0.1):
-        raise CannotJudge(
-            f"gave probabilities that add up to {words.number(worst)} for one row, so a row may have several labels "
-            'or none, and there is no one prediction. Write rules about `the probability of "LABEL"`. If the labels '
-            "do exclude each other, give probabilities that add up to 1."
-        )
-
-
-def in_label_order(labels: Labels, table: pd.DataFrame) -> Predictions:
-    """Return a table of probabilities as an array with its columns in the order of `labels`."""
-    places = [-1 if (place := labels.find_exact(label)) is None else place for label in table.columns.tolist()]
-    if sorted(places) != list(range(len(labels.values))):
-        raise CannotJudge(
-            f"gave probabilities for {sensitive.listed(table.columns, sensitive.OUTPUT)}, "
-            f"but its labels are {sensitive.listed(labels.values, sensitive.OUTPUT)}."
-        )
-    return table.to_numpy() if places == sorted(places) else table.to_numpy()[:, np.argsort(places)]
-
-
 def softmax(margins: Any) -> Any:
     exponentials = np.exp(margins - margins.max(axis=1, keepdims=True))
     return exponentials / exponentials.sum(axis=1, keepdims=True)
-
-
-Result = pd.Series | pd.DataFrame
-RowFunction = Callable[[pd.DataFrame], Result]
-ROWS_ASKED_AGAIN = 16
-#: The part of a column's size by which float32 arithmetic may differ between batches.
-ROUNDING = 1e-4
-DEPENDS_ON_BATCH = (
-    "whose result for a row depends on the order of the rows, on the other rows or on chance. "
-    "Use stored statistics and not those of the rows at hand, keep the rows in their order or keep their index, "
-    "and fix any seed."
-)
 
 
 def depends_on_batch(function: RowFunction, rows: pd.DataFrame, result: Result) -> bool:
@@ -172,13 +141,9 @@ def depends_on_batch(function: RowFunction, rows: pd.DataFrame, result: Result) 
 
 
 def same_values(
-    first: Result,
-    second: Result,
-    positions: Positions | slice = slice(None),
-    rounding: float = ROUNDING,
-    loosely: bool = False,
+    first: Result, second: Result, at: Positions | slice = _ALL, rounding: float = ROUNDING, loosely: bool = False
 ) -> bool:
-    """Tell whether `second` equals the rows of `first` at `positions`, but for `rounding`.
+    """Tell whether `second` equals the rows of `first` at the positions `at`, but for `rounding`.
 
     `loosely` also allows an error relative to each value, for a server whose float32 sums vary with the batch.
     """
@@ -186,7 +151,7 @@ def same_values(
     if not first.columns.equals(second.columns):
         return False
     for (_, whole), (_, actual) in zip(first.items(), second.items(), strict=True):
-        expected = whole.iloc[positions].reset_index(drop=True)
+        expected = whole.iloc[at].reset_index(drop=True)
         if expected.equals(actual):
             continue
         if expected.dtype.kind in "iufb" and actual.dtype.kind in "iufb":
@@ -218,7 +183,7 @@ def _extremes(column: pd.Series) -> list[int]:
     """Return the positions of the greatest and the least number, or of the rarest label."""
     if column.dtype.kind in "iufb" and isinstance(column.dtype, np.dtype):
         return [int(column.to_numpy().argmax()), int(column.to_numpy().argmin())]
-    if not isinstance(column.dtype, pd.CategoricalDtype):
+    if not columns.is_text(column):
         return []
     codes = column.cat.codes.to_numpy() + 1
     return [int(np.bincount(codes)[codes].argmin())]
@@ -232,11 +197,13 @@ def _pairs_with_made_up_row(rows: pd.DataFrame) -> Iterator[pd.DataFrame]:
     """
     numbers, texts = {}, {}
     for name, column in rows.items() if len(rows) and rows.columns.is_unique else ():
-        first = column.iloc[0]
+        first, last = column.iloc[0], column.iloc[-1]
+        # Categories do not count, since they bring their other values with them.
+        is_text = isinstance(first, str) and isinstance(last, str) and not columns.is_text(column)
         if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
-            if first == column.iloc[-1] and np.isfinite(first) and (column == first).all():
+            if first == last and np.isfinite(first) and (column == first).all():
                 numbers[name] = pd.Series([first // 2 if first >= 2 else first + 1, first], dtype=column.dtype)
-        elif _is_constant_text(column):
+        elif is_text and first == last and column.isin([first]).all():
             # It sorts first, since an encoder numbers or drops categories by their order.
             texts[name] = pd.Series([f"0{first}", first], dtype=column.dtype)
     for made_up in filter(None, (numbers, texts)):
@@ -244,27 +211,17 @@ def _pairs_with_made_up_row(rows: pd.DataFrame) -> Iterator[pd.DataFrame]:
         yield pd.DataFrame({**dict(pair.items()), **made_up}, columns=rows.columns)
 
 
-def _is_constant_text(column: pd.Series) -> bool:
-    """Categories do not count, since they bring their other values with them."""
-    if isinstance(column.dtype, pd.CategoricalDtype) or not all(isinstance(column.iloc[n], str) for n in (0, -1)):
-        return False
-    return bool(column.iloc[0] == column.iloc[-1] and column.isin([column.iloc[0]]).all())
-
-
 def _changes_the_result(function: RowFunction, pair: pd.DataFrame, result: pd.DataFrame) -> bool:
     try:
         both = pd.DataFrame(function(pair)).iloc[::-1].reset_index(drop=True)
     except CannotJudge:  # It need not take a row that nobody asked about.
         return False
-    is_alike = both.columns.equals(result.columns) and _are_numbers(both) == _are_numbers(result)
+    numbers, first_numbers = ([dtype.kind in "iufb" for dtype in each.dtypes] for each in (both, result))
+    is_alike = both.columns.equals(result.columns) and numbers == first_numbers
     if not is_alike or same_values(result, both.iloc[:1], slice(1)):
         return False
     # One result shows too little of its own scale to tell what rounding is, and the made-up row shows more.
     return not same_values(both, result.iloc[:1], slice(1), 100 * ROUNDING)
-
-
-def _are_numbers(table: pd.DataFrame) -> list[bool]:
-    return [dtype.kind in "iufb" for dtype in table.dtypes]
 
 
 def _as_texts(column: pd.Series) -> list[str | None]:

@@ -19,14 +19,9 @@ from mlbehave.models.trees import FinalEstimator, Splits
 Task = Literal["classification", "regression", "clustering"]
 #: Each optional package, with the extra that brings it.
 EXTRAS = {
-    "xgboost": "xgboost",
-    "lightgbm": "lightgbm",
-    "onnx": "onnx",
-    "onnxruntime": "onnx",
-    "skops": "skops",
-    "keras": "keras",
+    **{name: name for name in ("xgboost", "lightgbm", "skops", "keras", "mlflow")},
+    **dict.fromkeys(["onnx", "onnxruntime"], "onnx"),
     **dict.fromkeys(["transformers", "huggingface_hub"], "huggingface"),
-    "mlflow": "mlflow",
     **dict.fromkeys(["dask", "distributed", "cloudpickle"], "cluster"),
 }
 _NO_TELEMETRY = {"ORT_DISABLE_TELEMETRY": "1", "MLFLOW_DISABLE_TELEMETRY": "true", "HF_HUB_DISABLE_TELEMETRY": "1"}
@@ -72,7 +67,7 @@ class Model(ABC):
     #: Other files that it was read from.
     files: Sequence[Path] = ()
     #: By the index of an input, every category that it met in training.
-    categories: Mapping[int, list[Any]] = {}
+    categories: Mapping[int, Sequence[Any]] = {}
 
     @property
     def kind(self) -> str:
@@ -96,6 +91,10 @@ class Model(ABC):
     def inner_encoders(self) -> "list[tuple[Callable[[pd.DataFrame], pd.DataFrame], Model]]":
         """Return each category encoder that comes after other steps: those steps, and the encoder as a model."""
         return []
+
+    def learner_of(self, place: int) -> "tuple[Model, int]":
+        """Return the model that learned this input's categories, which may be one inside, and its index for it."""
+        return self, place
 
     def splits_on_categories(self, place: int) -> bool:
         """Tell whether some category of this input is sure to matter, in a model that does not list them."""

@@ -23,6 +23,7 @@ class EncodedBooster(Model):
 
     takes_categories = is_pure = True
     float_type: Any = np.float64
+    forms: list[Form]
 
     def _describe_inputs(self, width: int, categories: dict[int, list[Any]], codes: Sequence[int]) -> None:
         """`codes` are the indexes of the inputs whose numbers the model takes as categories, with no list."""
@@ -31,9 +32,6 @@ class EncodedBooster(Model):
         forms: dict[int, Form] = dict.fromkeys(codes, "code")
         forms |= {place: form_of(listed) for place, listed in categories.items()}
         self.forms = [forms.get(place, "number") for place in range(width)]
-
-    def _is_number(self, place: int) -> bool:
-        return self.forms is not None and self.forms[place] == "number"
 
     @abstractmethod
     def _predict_array(self, table: Floats) -> Any:
@@ -97,7 +95,7 @@ def codes_of(column: pd.Series, known: Callable[[Any], Any], unseen: Callable[[A
     return np.array([*codes, missing])[places]
 
 
-def form_of(categories: list[Any]) -> Form:
+def form_of(categories: Sequence[Any]) -> Form:
     """Return the form of an input that has these categories."""
     return "code" if all(type(each) in (int, float) for each in categories) else "text"
 

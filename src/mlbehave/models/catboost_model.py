@@ -2,8 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from functools import cached_property
-from pathlib import Path
+from functools import cached_property, partial
 from typing import Any
 
 import catboost
@@ -11,19 +10,15 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
-from mlbehave.data.columns import Floats
+from mlbehave.data.columns import Floats, Form
 from mlbehave.errors import CannotJudge
 from mlbehave.models.answers import SEVERAL_LABELS
 from mlbehave.models.base import Model
-from mlbehave.models.catboost_trees import SymmetricTrees, counted_categories, tree_sum
+from mlbehave.models.catboost_trees import SymmetricTrees, TreesOnInput, counted_categories
 from mlbehave.models.trees import Splits, TreeSum
 
 _UNSEEN = "a category that no model has met"
 PROBES_AT_ONCE = 2000
-
-
-def load_catboost(path: Path, format: str) -> Model:
-    return CatBoostModel(catboost.CatBoost().load_model(str(path), format))
 
 
 class CatBoostModel(Model):
@@ -31,6 +26,7 @@ class CatBoostModel(Model):
 
     kind = "CatBoost"
     takes_categories = is_pure = has_margin_changes = True
+    forms: list[Form | None]
 
     def __init__(self, native: Any) -> None:
         self.native = native
@@ -55,7 +51,9 @@ class CatBoostModel(Model):
         self._texts = [names[n] for n in native.get_text_feature_indices()]
         others = {*native.get_text_feature_indices(), *native.get_embedding_feature_indices()}
         self.forms = ["text" if n in categories else None if n in others else "number" for n in range(len(names))]
-        self._blank_row = [0.0 if form == "number" else _UNSEEN for form in self.forms or ()]
+        self._blank_row = [0.0 if form == "number" else _UNSEEN for form in self.forms]
+        #: A model with texts or embeddings cannot be saved as JSON.
+        self._has_json = not others
 
     def _as_input(self, rows: Any) -> pd.DataFrame:
         named = pd.DataFrame(rows).set_axis(self._names, axis=1)
@@ -84,31 +82,24 @@ class CatBoostModel(Model):
         categories, text_features = self.native.get_cat_feature_indices(), self.native.get_text_feature_indices()
         return catboost.Pool(rows, cat_features=categories, text_features=text_features, thread_count=1)
 
-    @property
-    def _has_json(self) -> bool:
-        """There is none for a model with texts or embeddings."""
-        return None not in (self.forms or ())
-
     def splits_on_categories(self, place: int) -> bool:
-        return bool(self._importances[place])
-
-    @cached_property
-    def _importances(self) -> Floats:
-        return np.asarray(self.native.get_feature_importance(type="PredictionValuesChange", thread_count=1))
+        return bool(self.native.get_feature_importance(type="PredictionValuesChange", thread_count=1)[place])
 
     def hashed_categories(self, place: int, texts: Sequence[Any]) -> tuple[list[bool], int] | None:
         return counted_categories(self.native, place, texts, self._probes(place, texts)) if self._has_json else None
 
     def splits(self, place: int) -> Splits | None:
         """A value goes to the upper side if it is above the border, both as float32."""
-        if not self.forms or self.forms[place] != "number":
+        if self.forms[place] != "number":
             return None
         borders = np.array(self.native.get_borders().get(place, []), np.float32)
+        tree_sum = partial(self._tree_sum, place) if self._has_json else None
+        return Splits.at(borders, np.float32, tie_is_lower=True, tree_sum=tree_sum)
 
-        def trees() -> TreeSum | None:
-            return tree_sum(self._trees, place, self._as_input, self._output == "Exponent")
-
-        return Splits.at(borders, np.float32, tie_is_lower=True, tree_sum=trees if self._has_json else None)
+    def _tree_sum(self, place: int) -> TreeSum | None:
+        own = TreesOnInput(self._trees, place, self._as_input)
+        thresholds, is_logarithm = list(map(np.array, own.borders)), self._output == "Exponent"
+        return TreeSum(thresholds, own.margin_of, own.margin_changes, is_logarithm) if own.trees else None
 
     @cached_property
     def _trees(self) -> SymmetricTrees:

@@ -12,6 +12,7 @@ import tempfile
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,7 +21,7 @@ import numpy as np
 import pandas as pd
 
 from mlbehave.data.columns import Floats
-from mlbehave.models.trees import TreeSum
+from mlbehave.models.trees import Margin
 
 #: A counter's key for a category is its signed hash times the square of this. An empty slot has the highest key.
 _MULTIPLIER, _EMPTY = 0x4906BA494954CB65, 2**64 - 1
@@ -49,6 +50,8 @@ class Tree(NamedTuple):
     number: int
     leaves: Floats
     levels: list[Level]
+    #: The smallest type that holds the index of a leaf.
+    leaf_dtype: Any
 
 
 class SymmetricTrees:
@@ -61,10 +64,9 @@ class SymmetricTrees:
         for number, tree in enumerate(saved.get("oblivious_trees", ())):
             levels = [known[each["split_index"]] for each in tree["splits"] or ()]
             leaves = saved["scale_and_bias"][0] * np.reshape(tree["leaf_values"], (2 ** len(levels), -1))
-            self.trees.append(Tree(number, leaves[:, 0] if leaves.shape[1] == 1 else leaves, levels))
-        self.missing_is_highest = {
-            each["flat_feature_index"] for each in numbers if each["nan_value_treatment"] == "AsTrue"
-        }
+            dtype = np.uint8 if len(levels) <= 8 else np.uint16
+            self.trees.append(Tree(number, leaves[:, 0] if leaves.shape[1] == 1 else leaves, levels, dtype))
+        self.missing_is_highest = {n["flat_feature_index"] for n in numbers if n["nan_value_treatment"] == "AsTrue"}
 
 
 def counted_categories(native: Any, place: int, texts: Sequence[Any], pool: Any) -> tuple[list[bool], int] | None:
@@ -84,26 +86,11 @@ def counted_categories(native: Any, place: int, texts: Sequence[Any], pool: Any)
     return None
 
 
-def tree_sum(
-    saved: SymmetricTrees, place: int, as_input: Callable[[Any], pd.DataFrame], is_logarithm: bool
-) -> TreeSum | None:
-    """Return the trees that split on one input as a `TreeSum`. `as_input` turns rows into what CatBoost takes."""
-    forest = _TreesOnInput(saved, place)
-    if not forest.trees:
-        return None
-    return TreeSum(
-        list(map(np.array, forest.borders)),
-        lambda rows: _EncodedRows(forest, as_input(rows)).margin,
-        lambda rows, after: forest.margin_changes(as_input(rows), after),
-        is_logarithm,
-    )
+class TreesOnInput:
+    """The trees that split on one input, the varied one, at the index `place`. `as_input` makes CatBoost's rows."""
 
-
-class _TreesOnInput:
-    """The trees that split on one input, the varied one, which is at the index `place`."""
-
-    def __init__(self, saved: SymmetricTrees, place: int) -> None:
-        self.saved, self.place = saved, place
+    def __init__(self, saved: SymmetricTrees, place: int, as_input: Callable[[Any], pd.DataFrame]) -> None:
+        self.saved, self.place, self._as_input = saved, place, as_input
         self.trees = [tree for tree in saved.trees if any(level.borders_of(place) for level in tree.levels)]
         self.borders = [sorted({b for level in tree.levels for b in level.borders_of(place)}) for tree in self.trees]
         levels = dict.fromkeys(level for tree in self.trees for level in tree.levels)
@@ -124,6 +111,9 @@ class _TreesOnInput:
         is_highest = place in self.saved.missing_is_highest
         return np.asarray(np.fmin(floats, np.inf) if is_highest else np.fmax(floats, -np.inf))
 
+    def margin_of(self, rows: Any) -> Margin:
+        return _EncodedRows(self, self._as_input(rows)).margin
+
     def margin_changes(self, rows: pd.DataFrame, after: Any) -> Floats | None:
         """Return how much each row's margin changes, or None if `predict` is quicker or the change reorders the rows.
 
@@ -140,7 +130,8 @@ class _TreesOnInput:
         trees_per_core = len(self.saved.trees) / (os.cpu_count() or 1)
         if (new[1:] < new[:-1]).any() or trees_per_core < TREES_PER_CROSSING * crossings:
             return None
-        batch, found = _EncodedRows(self, rows, order), np.zeros((len(old), *self.trees[0].leaves.shape[1:]))
+        batch = _EncodedRows(self, self._as_input(rows), order)
+        found = np.zeros((len(old), *self.trees[0].leaves.shape[1:]))
         for tree, border, start, end in zip(trees.tolist(), borders.tolist(), starts, ends, strict=True):
             if start < end:
                 found[start:end] += batch.step(tree, border, slice(start, end))
@@ -161,20 +152,18 @@ class _TreesOnInput:
         sizes = [math.prod(map(len, each.values())) for each in axes.values()]
         if sum(sizes) > MOST_COMBINATIONS:
             raise OverflowError("There are too many combinations to ask about each.")
-        starts = dict(zip(axes, np.cumsum([0, *sizes]).tolist(), strict=False))
-        probes = {
-            at: np.repeat(column.to_numpy(object if at in categories else None), sum(sizes))
-            for at, (_, column) in enumerate(like.items())
-        }
-        for (level, own), size in zip(axes.items(), sizes, strict=True):
+        spans = {level: slice(end - size, end) for level, size, end in zip(axes, sizes, accumulate(sizes), strict=True)}
+        types = dict.fromkeys((at for own in axes.values() for at in own), float) | dict.fromkeys(categories, object)
+        probes = {at: np.repeat(like.iloc[:, at].to_numpy(types.get(at)), sum(sizes)) for at in range(like.shape[1])}
+        for level, own in axes.items():
             for (at, values), places in zip(own.items(), np.indices(tuple(map(len, own.values()))), strict=True):
-                probes[at] = probes[at] if at in categories else probes[at].astype(float, copy=False)
-                probes[at][starts[level] : starts[level] + size] = np.asarray(values)[places.ravel()]
-        leaves = self._leaves_of(pd.DataFrame(probes).set_axis(like.columns, axis=1))
+                probes[at][spans[level]] = np.asarray(values)[places.ravel()]
+        table, numbers = pd.DataFrame(probes).set_axis(like.columns, axis=1), [tree.number for tree in self.trees]
+        parts = (table.iloc[start : start + ROWS_AT_ONCE] for start in range(0, len(table), ROWS_AT_ONCE))
+        leaves = np.vstack([self.saved.native.calc_leaf_indexes(each).astype(np.uint16)[:, numbers] for each in parts])
         for number, tree in enumerate(self.trees):
             for depth, level in ((depth, each) for depth, each in enumerate(tree.levels) if each.categories):
-                own_leaves = leaves[starts[level] :][: math.prod(map(len, axes[level].values())), number]
-                bits = (own_leaves & (1 << depth)).astype(_leaf_dtype(tree))
+                bits = (leaves[spans[level], number] & (1 << depth)).astype(tree.leaf_dtype)
                 self.bits[number, depth] = bits.reshape(len(level.borders_of(self.place)) + 1, -1)
         self.categories = categories
 
@@ -182,16 +171,11 @@ class _TreesOnInput:
         borders = sorted(level.borders, key=lambda each: each[0] != self.place)  # The varied input comes first.
         return {at: [*own, np.inf] for at, own in borders} | {at: categories[at] for at in level.categories}
 
-    def _leaves_of(self, rows: pd.DataFrame) -> Any:
-        numbers, starts = [tree.number for tree in self.trees], range(0, len(rows), ROWS_AT_ONCE)
-        parts = (self.saved.native.calc_leaf_indexes(rows.iloc[start : start + ROWS_AT_ONCE]) for start in starts)
-        return np.concatenate([each.astype(np.uint16)[:, numbers] for each in parts])
-
 
 class _EncodedRows:
     """A batch of rows, encoded so that their leaves can be found for any value of the varied input."""
 
-    def __init__(self, forest: _TreesOnInput, rows: pd.DataFrame, order: Any = _ALL) -> None:
+    def __init__(self, forest: TreesOnInput, rows: pd.DataFrame, order: Any = _ALL) -> None:
         self._forest, self._rows = forest, rows
         used = {at for level in forest.category_levels for at in level.categories}
         categoricals = {at: pd.Categorical(rows.iloc[:, at]) for at in used}
@@ -224,7 +208,7 @@ class _EncodedRows:
     def _fixed_bits(self, number: int, some: slice) -> Any:
         """Return the bits of a tree's leaf index that do not depend on the varied input."""
         forest, tree = self._forest, self._forest.trees[number]
-        leaf = np.zeros(some.stop - some.start, _leaf_dtype(tree))
+        leaf = np.zeros(some.stop - some.start, tree.leaf_dtype)
         for depth, level, _ in forest.fixed[number]:
             if level.categories:
                 leaf += forest.bits[number, depth][0].take(self._combinations[level][some], mode="wrap")
@@ -266,21 +250,16 @@ def _levels(features: dict[str, Any]) -> list[Level]:
     """Return the level for each split index. Those count the borders, then one-hot values, then counters."""
     numbers, categories = features.get("float_features", []), features.get("categorical_features", [])
 
-    def borders(sides: list[tuple[dict[str, Any], float]]) -> tuple[tuple[int, tuple[float, ...]], ...]:
+    def level(sides: list[tuple[Any, float]], categorical: list[Any]) -> Level:
         pairs = sorted({(number["flat_feature_index"], float(np.float32(border))) for number, border in sides})
-        return tuple((at, tuple(own for place, own in pairs if place == at)) for at in dict(pairs))
+        borders = tuple((at, tuple(own for place, own in pairs if place == at)) for at in dict(pairs))
+        return Level(borders, tuple(sorted({each["flat_feature_index"] for each in categorical})))
 
-    found = [Level(borders([(each, border)])) for each in numbers for border in each["borders"] or ()]
-    found += [Level((), (each["flat_feature_index"],)) for each in categories for _ in each.get("values") or ()]
+    found = [level([(each, border)], []) for each in numbers for border in each["borders"] or ()]
+    found += [level([], [each]) for each in categories for _ in each.get("values") or ()]
     for counter in features.get("ctrs", []):
         parts = counter["elements"]
         sides = [(numbers[each["float_feature_index"]], each["border"]) for each in parts if "border" in each]
-        categorical = {
-            categories[each["cat_feature_index"]]["flat_feature_index"] for each in parts if "border" not in each
-        }
-        found += [Level(borders(sides), tuple(sorted(categorical)))] * len(counter["borders"])
+        categorical = [categories[each["cat_feature_index"]] for each in parts if "border" not in each]
+        found += [level(sides, categorical)] * len(counter["borders"])
     return found
-
-
-def _leaf_dtype(tree: Tree) -> Any:
-    return np.uint8 if len(tree.levels) <= 8 else np.uint16

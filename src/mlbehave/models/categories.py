@@ -8,10 +8,9 @@ hold `True` or `00501` where training saw `1` or `501`, so those are respelled.
 import re
 import string
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,8 +18,6 @@ import pandas as pd
 from mlbehave import names, sensitive
 from mlbehave.models.base import Model
 
-#: For each of some texts, whether the model has met it in this input.
-Knows = Callable[[Sequence[str]], Sequence[bool]]
 #: One way to respell a text.
 Scheme = Callable[[str], str]
 _WHOLE_NUMBER = re.compile(r"(-?)0*(\d+)(?:[.,]0+)?")
@@ -57,45 +54,47 @@ _CASES: list[Scheme] = [str, str.lower, str.title, str.capitalize, str.upper]
 _WORD_SCHEMES: list[Scheme] = [*_CASES, *(partial(lambda case, text: f" {case(text)}", case) for case in _CASES)]
 
 
-def as_learned(texts: list[str], knows: Knows, typed_by_hand: bool) -> list[str]:
-    """Return the texts with flags and whole numbers spelled as the model learned them.
-
-    Words from a file stay as they are, as they would in production. Words typed in a step may differ in case too.
-    """
-    if typed_by_hand:
-        return [_respelled([text], knows, [*_TYPE_SCHEMES, *_WORD_SCHEMES])[0] for text in texts]
-    typed = [text for text in texts if _WHOLE_NUMBER.fullmatch(text) or text.lower() in ("true", "false")]
-    learned = dict(zip(typed, _respelled(typed, knows, _TYPE_SCHEMES), strict=True))
-    return [learned.get(text, text) for text in texts]
-
-
-@dataclass(frozen=True)
-class Mistake:
+class Mistake(NamedTuple):
     """A category that the model never learned, and the learned one that it may stand for."""
 
     value: Any
     meant: Any = None
 
 
-@dataclass(frozen=True)
 class Vocabulary:
     """The categories that a model learned for the input at the index `place`."""
 
-    model: Model
-    place: int
-
-    @cached_property
-    def listed(self) -> Sequence[Any] | None:
-        return self.model.known_categories(self.place)
+    def __init__(self, model: Model, place: int) -> None:
+        self.model, self.place = model, place
+        self.listed, self._knows = model.known_categories(place), partial(model.knows, place)
+        self.is_categorical = self.listed is not None or "text" in (model.forms or ())[place : place + 1]
 
     def as_learned(self, texts: list[str], typed_by_hand: bool) -> list[str]:
-        return as_learned(texts, partial(self.model.knows, self.place), typed_by_hand)
+        """Return the texts with flags and whole numbers spelled as the model learned them.
+
+        Words from a file stay as they are, as they would in production. Words typed in a step may differ in case too.
+        """
+        if typed_by_hand:
+            return [self._respelled([text], [*_TYPE_SCHEMES, *_WORD_SCHEMES])[0] for text in texts]
+        typed = [text for text in texts if _WHOLE_NUMBER.fullmatch(text) or text.lower() in ("true", "false")]
+        learned = dict(zip(typed, self._respelled(typed, _TYPE_SCHEMES), strict=True))
+        return [learned.get(text, text) for text in texts]
+
+    def _respelled(self, texts: list[str], schemes: list[Scheme]) -> list[str]:
+        """Apply the first scheme that alters only texts which the model does not know, and gives some that it does."""
+        known = list(self._knows(texts)) if texts else []
+        for scheme in schemes if not all(known) else ():
+            new = list(map(scheme, texts))
+            altered = [place for place, text in enumerate(texts) if new[place] != text]
+            if altered and not any(known[n] for n in altered) and any(self._knows([new[n] for n in altered])):
+                return new
+        return texts
 
     def unlearned(self, counts: pd.Series) -> pd.Series:
         """Return the row `counts` of the categories that the model never learned, the most frequent first."""
         counts = counts.sort_values(ascending=False, kind="stable")
         counts = counts.iloc[:MOST_ASKED] if self.listed is None else counts
-        return counts[~np.array(self.model.knows(self.place, counts.index.tolist()), bool)]
+        return counts[~np.array(self._knows(counts.index.tolist()), bool)]
 
     def mistakes_in_data(self, counts: pd.Series) -> list[Mistake]:
         """Return the unknown categories that look like mistakes, given the row `counts` by category."""
@@ -117,9 +116,10 @@ class Vocabulary:
         frequent, rows = unlearned[unlearned >= FREQUENT], counts.sum()
         if rows < LEAST_ROWS_WITHOUT_A_LIST or frequent.sum() < SHARE_OF_A_REPLACEMENT * rows:
             return []
-        if not self.model.splits_on_categories(self.place):
+        model, place = self.model.learner_of(self.place)
+        if not model.splits_on_categories(place):
             return []
-        if hashed := self.model.hashed_categories(self.place, counts.index.tolist()):
+        if hashed := model.hashed_categories(place, counts.index.tolist()):
             is_known, learned_count = hashed
             new = counts[~np.array(is_known)].sort_values(ascending=False)
             lacks_one = sum(is_known) < learned_count <= MOST_CATEGORIES
@@ -146,13 +146,13 @@ class Vocabulary:
             learned = {_normalised(each): each for each in self.listed if isinstance(each, str)} if texts else {}
         else:
             tried = list({other for each in texts[:MOST_SPELLINGS_TRIED] for other in _spellings(each)})
-            known = self.model.knows(self.place, tried) if tried else []
+            known = self._knows(tried) if tried else []
             learned = {_normalised(each): each for each in compress(tried, known)}
         return [(each, learned[_normalised(each)]) for each in texts if _normalised(each) in learned]
 
     def _known_typo(self, value: Any) -> str | None:
         texts = list(_typos_of(value))
-        return next(compress(texts, self.model.knows(self.place, texts)), None) if texts else None
+        return next(compress(texts, self._knows(texts)), None) if texts else None
 
     def explained(self, mistake: Mistake, column: str) -> str:
         """Return the sentence of a message that says what the model learned instead."""
@@ -167,17 +167,6 @@ def _spellings(text: str) -> set[str]:
     """Return the word in other cases, with or without a space before it, and with other signs between its parts."""
     joined = {text.strip(), *(re.sub(r"[ _-]", sign, text.strip()) for sign in (" ", "_", "-", ""))}
     return {scheme(each) for each in joined for scheme in _WORD_SCHEMES}
-
-
-def _respelled(texts: list[str], knows: Knows, schemes: list[Scheme]) -> list[str]:
-    """Apply the first scheme that alters only texts which the model does not know, and gives some that it does."""
-    known = list(knows(texts)) if texts else []
-    for scheme in schemes if not all(known) else ():
-        new = list(map(scheme, texts))
-        altered = [place for place, text in enumerate(texts) if new[place] != text]
-        if altered and not any(known[place] for place in altered) and any(knows([new[place] for place in altered])):
-            return new
-    return texts
 
 
 def _too_many(counts: pd.Series, unlearned: pd.Series, learned_count: int) -> list[Mistake]:
@@ -199,10 +188,8 @@ def _resembled(value: Any, learned: Sequence[Any]) -> Any | None:
         return None
     texts, own = [each for each in learned if isinstance(each, str) and each.strip()], names.normalize(value)
     pairs = ((each, sorted([own, names.normalize(each)], key=len)) for each in texts)
-    shortened = [
-        each for each, (short, long) in pairs if short.isalpha() and len(short) <= 3 and long.startswith(short)
-    ]
-    return names.typo_of(value, texts) or next(iter(shortened), None)
+    alike = (each for each, (short, long) in pairs if short.isalpha() and len(short) <= 3 and long.startswith(short))
+    return names.typo_of(value, texts) or next(alike, None)
 
 
 def _typos_of(value: Any) -> Iterator[str]:

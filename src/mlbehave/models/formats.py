@@ -1,22 +1,22 @@
 """Model file formats: which adapter opens which file. Most adapters are imported on first use, for a quick start."""
 
+import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from mlbehave import words
 from mlbehave.errors import CannotJudge, describe_error
-from mlbehave.models import huggingface_model
-from mlbehave.models.base import Model, not_installed
+from mlbehave.models.base import Model, library, not_installed
+from mlbehave.models.huggingface_model import load_huggingface
 from mlbehave.models.keras_model import load_keras
-from mlbehave.models.sklearn_model import load_pickle, load_skops
+from mlbehave.models.sklearn_model import adapter_for, load_pickle, load_skops
 from mlbehave.settings import ModelSettings
 
 Loader = Callable[[Path], Model]
 
 
-@dataclass(frozen=True)
-class Format:
+class Format(NamedTuple):
     """A way to load a model file. `holds_code` says that opening such a file can run code."""
 
     load: Callable[[Path, ModelSettings], Model]
@@ -26,23 +26,23 @@ class Format:
 def _load_trees(path: Path, settings: ModelSettings) -> Model:
     """CatBoost, LightGBM and XGBoost have no file endings of their own, so the content tells them apart."""
     content = path.read_bytes()
-    if content.startswith((b"tree\n", b"tree\r\n")):
-        from mlbehave.models.lightgbm_model import load_lightgbm
-
-        return load_lightgbm(content, settings.categories)
     is_braced = content.lstrip().startswith(b"{")
-    if content.startswith(b"CBM1") or (is_braced and b'"features_info"' in content):
-        from mlbehave.models.catboost_model import load_catboost
-
-        return load_catboost(path, "json" if is_braced else "cbm")
-    if is_braced and b"learner" in content:
-        from mlbehave.models.xgboost_model import load_xgboost
-
-        return load_xgboost(content, settings.categories)
-    raise CannotJudge(
-        "It is no file of CatBoost, LightGBM or XGBoost. Save it with the library's own save_model, "
-        "and for XGBoost as .json or .ubj. A pickle's name must end in .pkl or .joblib."
-    )
+    if content.startswith((b"tree\n", b"tree\r\n")):
+        # LightGBM would end the whole process on a file that is cut short, or has Windows' line ends.
+        text = content.decode().replace("\r\n", "\n")
+        if "\nend of parameters" not in text:
+            raise CannotJudge("It is cut short.")
+        native = library("lightgbm").Booster(model_str=re.sub(r"\ntree_sizes=.*", "", text, count=1))
+    elif content.startswith(b"CBM1") or (is_braced and b'"features_info"' in content):
+        native = library("catboost").CatBoost().load_model(str(path), "json" if is_braced else "cbm")
+    elif is_braced and b"learner" in content:
+        native = library("xgboost").Booster(model_file=bytearray(content))
+    else:
+        raise CannotJudge(
+            "It is no file of CatBoost, LightGBM or XGBoost. Save it with the library's own save_model, "
+            "and for XGBoost as .json or .ubj. A pickle's name must end in .pkl or .joblib."
+        )
+    return adapter_for(native, settings)
 
 
 def _load_onnx(path: Path, settings: ModelSettings) -> Model:
@@ -72,20 +72,14 @@ def model_format(*endings: str, holds_code: bool = True) -> Callable[[Loader], L
     return register
 
 
-def _format_of_folder(path: Path) -> Format | None:
-    from mlbehave.models import mlflow_model
-
-    if (path / mlflow_model.MARKER).is_file():
-        return Format(mlflow_model.load_mlflow, holds_code=True)
-    if (path / huggingface_model.MARKER).is_file():
-        return Format(lambda folder, _: huggingface_model.load_huggingface(folder), holds_code=True)
-    return None
-
-
 def format_of(path: Path) -> Format:
     """Return the format of a model's file or folder, by its ending or by the files in it."""
-    if path.is_dir() and (found := _format_of_folder(path)):
-        return found
+    if (path / "MLmodel").is_file():
+        from mlbehave.models.mlflow_model import load_mlflow
+
+        return Format(load_mlflow, holds_code=True)
+    if (path / "config.json").is_file():
+        return Format(lambda folder, _: load_huggingface(folder), holds_code=True)
     if endings := [ending for ending in FORMATS if path.name.lower().endswith(ending)]:
         return FORMATS[max(endings, key=len)]
     if path.is_dir():
@@ -104,7 +98,5 @@ def load_model(path: Path, settings: ModelSettings) -> Model:
         cause = not_installed(error) or f"It needs code that is not installed here. {describe_error(error)}"
         raise CannotJudge(f"{path.name} cannot be opened. {cause}") from error
     except (Exception, SystemExit) as error:
-        raise CannotJudge(
-            f"{path.name} cannot be read as a model. It may be cut short, or another kind of file. "
-            f"({describe_error(error)})"
-        ) from error
+        cause = f"It may be cut short, or another kind of file. ({describe_error(error)})"
+        raise CannotJudge(f"{path.name} cannot be read as a model. {cause}") from error

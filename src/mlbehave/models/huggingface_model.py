@@ -13,7 +13,6 @@ from mlbehave.models.answers import SEVERAL_ANSWERS, SEVERAL_LABELS
 from mlbehave.models.base import Model, library, not_installed
 
 TEXTS_AT_ONCE = 32
-MARKER = "config.json"
 _FILES = ["*.json", "*.safetensors", "*.txt", "*.model"]
 _SAVE_TOKENIZER = "Save the tokenizer that it was trained with into the same folder, with tokenizer.save_pretrained."
 
@@ -22,10 +21,8 @@ def downloaded(name: str) -> Path:
     """Download a model from the hub, named `owner/name` or `owner/name@revision`, and return its folder."""
     repository, _, revision = name.partition("@")
     try:
-        hub = library("huggingface_hub")
-        return Path(
-            hub.snapshot_download(repository, revision=revision or None, allow_patterns=_FILES, ignore_patterns="*/*")
-        )
+        download = library("huggingface_hub").snapshot_download
+        return Path(download(repository, revision=revision or None, allow_patterns=_FILES, ignore_patterns="*/*"))
     except ImportError as error:
         raise CannotJudge(f"{name} cannot be opened. {not_installed(error) or describe_error(error)}") from error
     except Exception as error:
@@ -36,9 +33,8 @@ def load_huggingface(folder: Path) -> Model:
     transformers = library("transformers")
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    network, found = transformers.AutoModelForSequenceClassification.from_pretrained(
-        folder, output_loading_info=True, trust_remote_code=False
-    )
+    load = transformers.AutoModelForSequenceClassification.from_pretrained
+    network, found = load(folder, output_loading_info=True, trust_remote_code=False)
     if found["missing_keys"]:  # It would get random ones, and answer.
         raise CannotJudge("It was not trained to classify texts: some of the weights for that are missing.")
     try:
@@ -64,7 +60,10 @@ class HuggingFaceModel(Model):
         if len(tokenizer.get_vocab().keys() - set(tokenizer.all_special_tokens)) < 2:
             raise CannotJudge(f"It has no tokenizer that knows any word. {_SAVE_TOKENIZER}")
         tokenizer.model_max_length = min([tokenizer.model_max_length, *_most_tokens(pipeline.model)])
-        self._pipeline, self._batch_size = copy(pipeline), TEXTS_AT_ONCE if _can_pad(tokenizer, config) else 1
+        # Texts share a batch only if padding leaves their predictions as they are.
+        is_masked = tokenizer.padding_side == "right" and "attention_mask" in tokenizer.model_input_names
+        can_pad = is_masked and tokenizer.pad_token_id is not None and tokenizer.pad_token_id == config.pad_token_id
+        self._pipeline, self._batch_size = copy(pipeline), TEXTS_AT_ONCE if can_pad else 1
         self._pipeline.tokenizer = tokenizer
         self._labels = [known[place] for place in sorted(known)]
         self.task, self.labels = ("classification", self._labels) if len(known) > 1 else ("regression", None)
@@ -93,9 +92,3 @@ def _most_tokens(network: Any) -> list[int]:
         if stated and re.search(r"\.(position_embeddings|embed_positions|positions_embed|wpe)$", name)
         if hasattr(table, "num_embeddings")
     ]
-
-
-def _can_pad(tokenizer: Any, config: Any) -> bool:
-    """Tell whether a text gets the same prediction when it is padded to the length of a batch."""
-    is_masked = tokenizer.padding_side == "right" and "attention_mask" in tokenizer.model_input_names
-    return bool(is_masked and tokenizer.pad_token_id is not None and tokenizer.pad_token_id == config.pad_token_id)

@@ -56,10 +56,9 @@ class KerasModel(Model):
         is_classifier = any(name in self._loss for name in ("crossentropy", '"bce"', '"cce"'))
         #: Whether each output is a yes-or-no question of its own.
         self._has_separate_outputs = last != "softmax" and (is_binary or not is_classifier)
+        self.task = "regression"
         if is_classifier or last == "softmax" or (last in _TO_PROBABILITIES and loss is None):
             self.task, self.labels = "classification", self._labels(y_true)
-        else:
-            self.task = "regression"
 
     def _describe_inputs(self, inputs: Sequence[str] | None) -> None:
         self._tensors = tensors = getattr(self.native, "inputs", None) or []
@@ -89,10 +88,8 @@ class KerasModel(Model):
         values = sorted(y_true.unique().tolist())
         if y_true.dtype.kind in "iuf" and set(values) <= set(indexes):
             return indexes
-        if indexes and len(values) != len(indexes):
-            raise CannotJudge(
-                f"gave a model with outputs for {len(indexes)} labels, but these rows have {len(values)}."
-            )
+        if (count := len(indexes)) and len(values) != count:
+            raise CannotJudge(f"gave a model with outputs for {count} labels, but these rows have {len(values)}.")
         return values
 
     def tensors(self, rows: pd.DataFrame) -> Any:
@@ -130,10 +127,8 @@ class KerasModel(Model):
         return np.eye(len(self.labels), dtype=np.float32)[codes] if is_one_hot else codes
 
     def loss(self, rows: pd.DataFrame, y_true: pd.Series) -> float:
-        found = self.native.evaluate(
-            self.tensors(rows), self.targets(y_true), ROWS_AT_ONCE, verbose=0, return_dict=True
-        )
-        return float(found["loss"])
+        inputs, targets = self.tensors(rows), self.targets(y_true)
+        return float(self.native.evaluate(inputs, targets, ROWS_AT_ONCE, verbose=0, return_dict=True)["loss"])
 
     def predict(self, rows: pd.DataFrame) -> Any:
         parts = (rows.iloc[start : start + ROWS_AT_ONCE] for start in range(0, len(rows), ROWS_AT_ONCE))

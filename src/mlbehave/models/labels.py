@@ -12,6 +12,8 @@ from mlbehave.data import columns
 from mlbehave.errors import CannotJudge
 
 Codes = npt.NDArray[np.int32]
+#: From the name that people use for a label to its value.
+Names = Mapping[str, Any]
 MOST_SEARCHED_FOR_TYPOS = 1000
 MOST_LABELS_AS_NUMBERS = 100
 
@@ -22,9 +24,7 @@ class Labels:
     `complete` says that the model can give no other label. Otherwise labels are added as they are met.
     """
 
-    def __init__(
-        self, values: Iterable[Any] = (), named: Mapping[str, Any] | None = None, complete: bool = False
-    ) -> None:
+    def __init__(self, values: Iterable[Any] = (), named: Names | None = None, complete: bool = False) -> None:
         self.complete, self._are_named = complete, bool(named)
         self._values = names.Index(list(values), sensitive.OUTPUT)
         self.values = self._values.known
@@ -39,7 +39,7 @@ class Labels:
         self.of_outlier_detector = False
 
     @classmethod
-    def from_y_true(cls, y_true: pd.Series | None, named: Mapping[str, Any]) -> "Labels | None":
+    def from_y_true(cls, y_true: pd.Series | None, named: Names) -> "Labels | None":
         """Return the labels in `y_true`, for a model that lists none. None if `y_true` is a quantity."""
         labels = cls(named.values(), named)
         if y_true is not None and y_true.dtype.kind in "iuf" and y_true.nunique() > MOST_LABELS_AS_NUMBERS:
@@ -79,9 +79,8 @@ class Labels:
         if (code := self._values.find(value)) is not None:
             return code
         flag = names.as_bool(value) if names.normalize(value) not in ("yes", "no") else None
-        return (
-            None if flag is None else next((c for c in map(self.find_exact, (flag, int(flag))) if c is not None), None)
-        )
+        codes = () if flag is None else map(self.find_exact, (flag, int(flag)))
+        return next((code for code in codes if code is not None), None)
 
     def find(self, wanted: Any) -> int | None:
         """Return the code of a label, by its name, its value or an alias. None if there is none."""

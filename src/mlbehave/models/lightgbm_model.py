@@ -10,21 +10,11 @@ import numpy as np
 from mlbehave import sensitive, words
 from mlbehave.data.columns import Floats
 from mlbehave.errors import CannotJudge
-from mlbehave.models.base import library
 from mlbehave.models.boosters import Categories, EncodedBooster, categories_by_index
 from mlbehave.models.trees import Splits, TreeSum
 
 #: LightGBM takes anything this near to 0 for 0.
 _ZERO = float(np.float32(1e-35))
-
-
-def load_lightgbm(content: bytes, categories: Categories) -> "LightGBMModel":
-    # LightGBM would end the whole process on a file that is cut short, or has Windows' line ends.
-    text = content.decode().replace("\r\n", "\n")
-    if "\nend of parameters" not in text:
-        raise CannotJudge("It is cut short.")
-    text = re.sub(r"\ntree_sizes=.*", "", text, count=1)
-    return LightGBMModel(library("lightgbm").Booster(model_str=text), categories)
 
 
 class LightGBMModel(EncodedBooster):
@@ -85,7 +75,7 @@ class LightGBMModel(EncodedBooster):
 
     def splits(self, place: int) -> Splits | None:
         """A value goes to the lower side if it is at most the threshold, both as float64."""
-        if "\nis_linear=1" in self._text or not self._is_number(place):
+        if "\nis_linear=1" in self._text or self.forms[place] != "number":
             return None
         features, thresholds, kinds = (
             [np.array(line.split(), float) for line in re.findall(rf"\n{name}=(.*)", self._text)]

@@ -13,14 +13,13 @@ from mlbehave.models.onnx_model import OnnxModel
 from mlbehave.models.sklearn_model import adapter_for, same_version
 from mlbehave.settings import ModelSettings
 
-MARKER = "MLmodel"
 _FLAVOURS = "catboost", "xgboost", "lightgbm", "sklearn", "onnx"
 _FORMS: dict[str, Form] = {"string": "text", **dict.fromkeys(["double", "float", "long", "integer"], "number")}
 
 
 def load_mlflow(path: Path, settings: ModelSettings) -> Model:
     """Load the model inside with its library's adapter, for its probabilities and splits, or else as `pyfunc`."""
-    described = library("mlflow.models").Model.load(str(path / MARKER))
+    described = library("mlflow.models").Model.load(str(path / "MLmodel"))
     logging.getLogger("mlflow").setLevel(logging.ERROR)
     schema = described.signature and described.signature.inputs
     named = schema.input_names() if schema and schema.has_input_names() and not schema.is_tensor_spec() else None
@@ -39,9 +38,8 @@ def load_mlflow(path: Path, settings: ModelSettings) -> Model:
 def _plain_flavour(described: Any) -> str | None:
     """Return the library of the model inside, if MLflow would do no more than call that model."""
     loader = described.flavors.get("python_function", {}).get("loader_module")
-    flavour = next(
-        (each for each in _FLAVOURS if each in described.flavors and loader in (None, f"mlflow.{each}")), None
-    )
+    plain = (each for each in _FLAVOURS if each in described.flavors and loader in (None, f"mlflow.{each}"))
+    flavour = next(plain, None)
     # Only for XGBoost does MLflow hand the signature's parameters on to `predict`.
     return None if flavour == "xgboost" and described.signature and described.signature.params else flavour
 

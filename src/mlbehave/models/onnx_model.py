@@ -1,9 +1,10 @@
 """The adapter for ONNX graphs that take a table, as one tensor or as one for each column."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ _TREES = "TreeEnsembleClassifier", "TreeEnsembleRegressor", "TreeEnsemble"
 _MODES = "BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT", "BRANCH_EQ", "BRANCH_NEQ", "BRANCH_MEMBER"
 _THRESHOLDS = "nodes_splits", "nodes_values_as_tensor", "nodes_values"
 _ENCODERS = "OneHotEncoder", "LabelEncoder", "CategoryMapper"
+_CATEGORIES = "cats_strings", "keys_strings", "cats_int64s", "keys_int64s"
 #: These pass values on as they are, or fill in the missing ones.
 _PASS_THROUGH = (
     "ArrayFeatureExtractor", "Cast", "Concat", "Flatten", "Gather", "Identity", "Reshape", "Slice", "Split", "Squeeze",
@@ -44,18 +46,17 @@ class OnnxModel(Model):
         labels = _labels(stored.graph)
         _remove_zip_maps(stored.graph, onnx)
         self._content = stored.SerializeToString()
-        self.native = _session(self._content)
         self._describe_inputs(onnx, inputs)
         self._describe_categories(_encoder_categories(stored.graph))
         self._describe_outputs(labels)
 
+    @cached_property
+    def native(self) -> Any:
+        return _session(self._content)
+
     def __getstate__(self) -> dict[str, Any]:
         """A session cannot be pickled for a cluster."""
-        return {**vars(self), "native": None}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self.native = _session(self._content)
+        return {name: value for name, value in vars(self).items() if name != "native"}
 
     def _describe_inputs(self, onnx: Any, listed: Sequence[str] | None) -> None:
         #: For each tensor: its name, its type, its columns among the inputs, and whether it is a plain list.
@@ -175,9 +176,8 @@ class _TreeEnsemble:
         if (own & self._is("MEMBER")).any():
             return None
         sides = (("LEQ", "GT"), True), (("LT", "GTE"), False)
-        return Splits.joined(
-            [Splits.at(self._thresholds[own & self._is(*modes, "EQ", "NEQ")], self._dtype, tie) for modes, tie in sides]
-        )
+        thresholds = {tie: self._thresholds[own & self._is(*modes, "EQ", "NEQ")] for modes, tie in sides}
+        return Splits.joined([Splits.at(each, self._dtype, tie) for tie, each in thresholds.items()])
 
     @cached_property
     def _trees(self) -> list[Nodes]:
@@ -230,15 +230,12 @@ def _encoder_categories(graph: Any) -> dict[str, list[Any]]:
         inputs = {name for each in node.input for name in sources.get(each, ())}
         if node.op_type in _PASS_THROUGH:
             sources |= dict.fromkeys(node.output, inputs)
-        for name in inputs if node.op_type in _ENCODERS else ():
-            found.setdefault(name, []).extend(_categories(_attributes(node)))
+        elif node.op_type in _ENCODERS:
+            attributes = _attributes(node)  # An imputer looks up its one marker in this way too.
+            lists = [own for key in _CATEGORIES if len(own := attributes.get(key, ())) > 1]
+            for name in inputs:
+                found.setdefault(name, []).extend(chain(*lists))
     return found
-
-
-def _categories(attributes: dict[str, Any]) -> Iterator[Any]:
-    for name in "cats_strings", "keys_strings", "cats_int64s", "keys_int64s":
-        if len(listed := attributes.get(name, ())) > 1:  # An imputer looks up its one marker in this way too.
-            yield from listed
 
 
 def _session(content: bytes) -> Any:
@@ -260,13 +257,8 @@ def _tensor(columns: pd.DataFrame, dtype: Any, is_list: bool) -> Any:
 
 def _labels(graph: Any) -> list[Any]:
     """Return the labels of the last node that lists any."""
-    found = [
-        [*(text.decode() for text in each.strings), *each.ints]
-        for node in graph.node
-        for each in node.attribute
-        if each.name in _LABELS and (each.strings or each.ints)
-    ]
-    return found[-1] if found else []
+    attributes = (each for node in reversed(graph.node) for each in reversed(node.attribute) if each.name in _LABELS)
+    return next(filter(None, ([*map(bytes.decode, each.strings), *each.ints] for each in attributes)), [])
 
 
 def _remove_zip_maps(graph: Any, onnx: Any) -> None:

@@ -13,9 +13,9 @@ from mlbehave.data import columns, numbers
 from mlbehave.data.columns import Form
 from mlbehave.errors import CannotJudge
 from mlbehave.models import answers
-from mlbehave.models.answers import DEPENDS_ON_BATCH, Predictions, depends_on_batch
+from mlbehave.models.answers import DEPENDS_ON_BATCH, Predictions, Result, depends_on_batch
 from mlbehave.models.base import Model
-from mlbehave.models.categories import as_learned
+from mlbehave.models.categories import Vocabulary
 from mlbehave.models.labels import Labels
 from mlbehave.settings import ModelSettings
 
@@ -75,11 +75,11 @@ class Predictor:
         texts = column.cat.categories
         last = self._last_spelling.get(place)
         if last is None or last[1] != typed_by_hand or not last[0].equals(texts):
-            learned = as_learned(texts.tolist(), partial(self.model.knows, place), typed_by_hand)
+            learned = Vocabulary(self.model, place).as_learned(texts.tolist(), typed_by_hand)
             last = self._last_spelling[place] = texts, typed_by_hand, [] if learned == texts.tolist() else learned
         return columns.text_column(column.cat.codes.to_numpy(), last[2], column) if last[2] else column
 
-    def predict_batch(self, rows: pd.DataFrame, method: Method) -> pd.Series | pd.DataFrame:
+    def predict_batch(self, rows: pd.DataFrame, method: Method) -> Result:
         """Predict one batch: numbers, labels as a categorical, or a table of probabilities. It may run on a worker."""
         with self.naming_the_model():
             inputs = self.convert_inputs(self.prepare(rows)) if self.prepare else rows
@@ -88,11 +88,11 @@ class Predictor:
                 raise CannotJudge(f"is one {DEPENDS_ON_BATCH}")
             return predictions
 
-    def _predict(self, inputs: pd.DataFrame, method: Method) -> pd.Series | pd.DataFrame:
+    def _predict(self, inputs: pd.DataFrame, method: Method) -> Result:
         result = answers.call_user_code(getattr(self.model, method), inputs, COULD_NOT_PREDICT, not self.model.is_pure)
         return self.validated(result, inputs, method)
 
-    def validated(self, result: Any, rows: pd.DataFrame, method: Method) -> pd.Series | pd.DataFrame:
+    def validated(self, result: Any, rows: pd.DataFrame, method: Method) -> Result:
         """Validate what the model returned for these rows, and return it as a Series or a DataFrame."""
         if method == "probabilities" and not isinstance(result, pd.DataFrame):
             result = pd.DataFrame(result, columns=self.model.labels)
@@ -110,12 +110,10 @@ class Predictor:
         """Return the rows as the model itself gets them: after any `prepare`, and in the forms of its inputs."""
         return self.convert_inputs(self.prepared(rows)) if self.prepare else rows
 
-    def as_array(self, predictions: pd.Series | pd.DataFrame, method: Method) -> Predictions:
+    def as_array(self, predictions: Result, method: Method) -> Predictions:
         """Return one batch's predictions as an array that can be joined to others. It may be the model's own memory."""
         if isinstance(predictions, pd.DataFrame):
-            self._all_labels = self._all_labels or Labels(predictions.columns.tolist())
-            with self.naming_the_model():
-                kind, array = "probabilities", answers.in_label_order(self._all_labels, predictions)
+            kind, array = "probabilities", self._in_label_order(predictions)
         elif columns.is_text(predictions):
             kind, array = "labels", self.seen_labels.encode(predictions)
         else:
@@ -124,12 +122,28 @@ class Predictor:
             raise self.error(f"gave {self._kinds[method]} for some rows and {kind} for others.")
         return array
 
+    def _in_label_order(self, table: pd.DataFrame) -> Predictions:
+        """Return a table of probabilities as an array. The first table gives the labels of a model that lists none."""
+        labels = self._all_labels = self._all_labels or Labels(table.columns.tolist())
+        places = [-1 if (place := labels.find_exact(label)) is None else place for label in table.columns.tolist()]
+        if sorted(places) != list(range(len(labels.values))):
+            given, own = (sensitive.listed(each, sensitive.OUTPUT) for each in (table.columns, labels.values))
+            raise self.error(f"gave probabilities for {given}, but its labels are {own}.")
+        return table.to_numpy() if places == sorted(places) else table.to_numpy()[:, np.argsort(places)]
+
     def check_exclusive(self, predictions: Predictions) -> Predictions:
-        """Return the predictions, and raise if they are probabilities of labels that do not exclude each other."""
+        """Return the predictions, and raise if they are probabilities that do not add up to 1."""
         # A library's one-against-the-rest model is sound.
-        if predictions.ndim == 2 and (self.model.task is None or self.settings.url):
-            with self.naming_the_model():
-                answers.check_exclusive(predictions)
+        if predictions.ndim != 2 or not (self.model.task is None or self.settings.url):
+            return predictions
+        sums = predictions.sum(axis=1)
+        worst = sums[np.abs(sums - 1).argmax()]
+        if abs(worst - 1) > min(0.005 * predictions.shape[1] + 1e-6, 0.1):  # Each may be rounded to two decimals.
+            raise self.error(
+                f"gave probabilities that add up to {words.number(worst)} for one row, so a row may have several "
+                'labels or none, and there is no one prediction. Write rules about `the probability of "LABEL"`. '
+                "If the labels do exclude each other, give probabilities that add up to 1."
+            )
         return predictions
 
     def convert_inputs(self, prepared: pd.DataFrame) -> pd.DataFrame:
@@ -190,9 +204,8 @@ class Preparer:
 
     def unverified(self, rows: pd.DataFrame, protect_rows: bool = True) -> pd.DataFrame:
         """Prepare the rows without checking whether the result depends on the batch."""
-        result = answers.call_user_code(
-            self._function, rows, f"could not prepare its rows with {self._name}", protect_rows
-        )
+        problem = f"could not prepare its rows with {self._name}"
+        result = answers.call_user_code(self._function, rows, problem, protect_rows)
         result = result.toarray() if hasattr(result, "toarray") else result
         if np.ndim(result) != 2:
             raise CannotJudge(f"needs a table from {self._name}, which gave a {type(result).__name__}.")
@@ -202,19 +215,15 @@ class Preparer:
             return table
         if isinstance(result, np.ndarray) and len(self._inputs) == result.shape[1]:
             return table.set_axis(list(self._inputs), axis=1)
-        given = names.Index(list(table.columns))
-        places = {name: _find_column(name, given) for name in self._inputs}
-        if absent := [name for name, place in places.items() if place is None]:
-            raise names.unknown(
-                f"reads a column that {self._name} does not give:", absent[0], given.known, source=sensitive.OUTPUT
-            )
-        return table.iloc[:, [place for place in places.values() if place is not None]].set_axis(list(places), axis=1)
+        given, places = names.Index(list(table.columns)), {}
+        for name in self._inputs:
+            place = given.find(name)
+            if place is None and (place := given.find(names.find_sanitized(name, given.known) or name)) is None:
+                problem = f"reads a column that {self._name} does not give:"
+                raise names.unknown(problem, name, given.known, source=sensitive.OUTPUT)
+            places[name] = place
+        return table.iloc[:, list(places.values())].set_axis(list(places), axis=1)
 
 
 def _numbered(table: pd.DataFrame) -> pd.DataFrame:
     return table.set_axis(range(table.shape[1]), axis=1)
-
-
-def _find_column(name: str, given: names.Index) -> int | None:
-    place = given.find(name)
-    return given.find(names.find_sanitized(name, given.known) or name) if place is None else place

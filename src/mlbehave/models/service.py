@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mlbehave import words
 from mlbehave.errors import CannotJudge
 from mlbehave.models import service_replies
 from mlbehave.models.answers import TimedOut, same_values
@@ -25,6 +24,7 @@ MOST_TIMEOUTS = 3
 #: How many requests each thread sends for one batch. Each batch moves the progress bar.
 REQUESTS_IN_A_CALL = 25
 Fields = Sequence[str | None]
+Reader = Callable[[pd.DataFrame], Any]
 
 
 class Service(Model):
@@ -44,15 +44,18 @@ class Service(Model):
         if shown := self._options.features:
             self.features = partial(self._ask, [shown] if isinstance(shown, str) else shown, lambda table: table)
         self._timeouts = 0
-        self._is_by_probability = self._options.prediction is None and self._options.probabilities is not None
-        self._field = self._options.probabilities if self._is_by_probability else self._options.prediction
-        if self._options.probabilities is not None:
-            self.task = "classification"
-            self.labels = list(settings.labels.values() or self._options.order) or None
-            if not self._is_by_probability:
+        prediction, probabilities = self._options.prediction, self._options.probabilities
+        #: The field that holds the prediction and any other that holds probabilities, each with its reader.
+        self._outputs: list[tuple[str | None, Reader]] = []
+        if prediction is not None or probabilities is None:
+            self._outputs.append((prediction, partial(service_replies.predictions, settings=settings)))
+        if probabilities is not None:
+            self.task, self.labels = "classification", list(settings.labels.values() or self._options.order) or None
+            self._outputs.append((probabilities, read := partial(service_replies.probabilities, settings=settings)))
+            if prediction is not None:
                 if self.labels is None:
                     raise CannotJudge("It gives both a prediction and probabilities, so its settings need `labels`.")
-                self.probabilities = partial(self._ask, [self._options.probabilities], self._probabilities)
+                self.probabilities = partial(self._ask, [probabilities], read)
 
     @property
     def kind(self) -> str:
@@ -65,27 +68,16 @@ class Service(Model):
         return hashlib.sha256(json.dumps(shown, sort_keys=True).encode()).hexdigest() if shown else ""
 
     def predict(self, rows: pd.DataFrame) -> Any:
-        return self._ask([self._field], self._predictions, rows)
+        field, read = self._outputs[0]
+        return self._ask([field], read, rows)
 
     def request(self, rows: pd.DataFrame) -> bytes:
         """Return the body of one request that asks for the prediction and any probabilities."""
-        return self._body([self._field, *[self._options.probabilities] * bool(self.probabilities)], rows)
+        return self._body([field for field, _ in self._outputs], rows)
 
     def predictions_in(self, reply: Reply, count: int) -> list[Any]:
         """Return the predictions in the reply to `request`, and then any probabilities."""
-        readers = [(self._field, self._predictions), (self._options.probabilities, self._probabilities)]
-        return [
-            read(service_replies.as_table(self._values([field], reply, count)))
-            for field, read in readers[: 1 + bool(self.probabilities)]
-        ]
-
-    def _predictions(self, table: pd.DataFrame) -> Any:
-        if self._is_by_probability:
-            return self._probabilities(table)
-        return service_replies.predictions(table, self._settings)
-
-    def _probabilities(self, table: pd.DataFrame) -> pd.DataFrame:
-        return service_replies.probabilities(table, self._settings)
+        return [read(service_replies.as_table(self._values([field], reply, count))) for field, read in self._outputs]
 
     def _body(self, fields: Fields, rows: pd.DataFrame) -> bytes:
         wanted = list(filter(None, fields))
@@ -96,12 +88,12 @@ class Service(Model):
     def _values(self, fields: Fields, reply: Reply, count: int) -> list[Any]:
         content = self._protocol.fields(self.connection.parsed(reply))
         found = [service_replies.values_in(content, field, count, self._protocol.takes_one_row) for field in fields]
-        if list(fields) in ([self._field], [self._options.probabilities]):
+        if list(fields) in ([self._outputs[0][0]], [self._options.probabilities]):
             return self._label_order.labelled(found[0], content)
         keys = [str(field).rpartition(".")[2] for field in fields]
         return found[0] if len(found) == 1 else [dict(zip(keys, row, strict=True)) for row in zip(*found, strict=True)]
 
-    def _ask(self, fields: Fields, read: Callable[[pd.DataFrame], Any], rows: pd.DataFrame) -> Any:
+    def _ask(self, fields: Fields, read: Reader, rows: pd.DataFrame) -> Any:
         """A reply does not say which row a prediction is for, so every row is sent again in another order."""
         self._protocol.check(rows)
         first = read(self._in_requests(fields, rows, range(0, len(rows), self.rows_a_request)))
@@ -125,9 +117,7 @@ class Service(Model):
             return self._values(fields, reply, end - start)
 
         if self._timeouts >= MOST_TIMEOUTS:
-            raise CannotJudge(
-                f"It ran out of time {words.count(self._timeouts, 'time')} in a row, and is not asked again."
-            )
+            raise CannotJudge(f"It ran out of time {self._timeouts} times in a row, and is not asked again.")
         with ThreadPoolExecutor(self._options.concurrency) as threads:
             try:
                 parts = list(threads.map(send, starts, [*starts[1:], len(rows)]))

@@ -10,8 +10,7 @@ import socket
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 from urllib.parse import parse_qsl, quote, unquote, urljoin, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
@@ -29,6 +28,8 @@ REDACTED = "[token]"
 SHORTEST_SECRET = 8
 LONGEST_WAIT, MOST_REDIRECTS, MOST_CONNECTIONS = 60, 3, 512
 FIRST_PAUSE, LONGEST_PAUSE = 0.5, 8
+_JSON, _AGENT = "application/json", f"mlbehave/{__version__}"
+_TEMPORARY = 429, 502, 503, 504
 _LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|::1")
 _ADVICE = {
     **dict.fromkeys([401, 403], "Check the token, which comes from the variable that `token_variable` names."),
@@ -39,23 +40,11 @@ _ADVICE = {
 }
 
 
-@dataclass(frozen=True)
-class Reply:
+class Reply(NamedTuple):
     """An HTTP status and the body that came with it."""
 
     status: int
     body: bytes
-
-
-@dataclass(frozen=True)
-class RetryPolicy:
-    """Which statuses are retried, and whether a lost connection is. A time-out never is."""
-
-    statuses: tuple[int, ...] = ()
-    if_disconnected: bool = False
-
-
-DEFAULT_RETRIES = RetryPolicy((429, 502, 503, 504), if_disconnected=True)
 
 
 class Connection:
@@ -64,41 +53,40 @@ class Connection:
     def __init__(self, url: str, settings: ServiceSettings) -> None:
         parts = urlsplit(url)
         self.address, self.path, self.timeout = redacted_url(url), parts.path or "/", settings.timeout
-        self._query, self._retries = f"?{parts.query}" * bool(parts.query), settings.retries
+        self._query = f"?{parts.query}" if parts.query else ""
+        retry = _Retry(settings.retries, other=0, allowed_methods=None, raise_on_status=False)
+        self._retry = retry.new(backoff_factor=FIRST_PAUSE / 2, backoff_max=LONGEST_PAUSE)
         is_local, is_encrypted = bool(_LOOPBACK.fullmatch(parts.hostname or "")), parts.scheme == "https"
-        self._headers = urllib3.HTTPHeaderDict(
-            {"Content-Type": "application/json", "Accept": "application/json", "User-Agent": f"mlbehave/{__version__}"}
-        )
+        self._headers = urllib3.HTTPHeaderDict({"Content-Type": _JSON, "Accept": _JSON, "User-Agent": _AGENT})
         self._headers.update(settings.headers)
         token = _token(settings, is_safe=is_local or is_encrypted) if settings.token_variable else ""
         if token:
             self._headers[settings.token_header or "Authorization"] = "Bearer " * (not settings.token_header) + token
-        self._secrets = Secrets(token, parts.query)
+        tokens = [token, *token.split()[-1:]]
+        values = [parts.query, *(value for _, value in parse_qsl(parts.query))]
+        self._secrets = _spellings([*tokens, *(each for each in values if len(each) >= SHORTEST_SECRET)])
+        # A value of the query may be the name of a field, and so is left in a good reply.
+        self._body_secrets = [each for each in _spellings([*tokens, parts.query]) if len(each) >= SHORTEST_SECRET]
         options: dict[str, Any] = {"maxsize": MOST_CONNECTIONS, "timeout": settings.timeout}
         if settings.certificates and not settings.certificates.is_file():
             raise CannotJudge(f"There is no file {settings.certificates.name}, which `certificates` names.")
         options["ca_certs"] = settings.certificates and str(settings.certificates)
         proxy = is_encrypted and not is_local and not proxy_bypass(parts.netloc) and getproxies().get("https")
-        manager = _proxy_manager(proxy, options) if proxy else urllib3.PoolManager(**options)
+        manager = urllib3.PoolManager(**options)
+        if proxy:
+            proxy = proxy if "://" in proxy else f"http://{proxy}"
+            login = urllib3.make_headers(proxy_basic_auth=unquote(urllib3.util.parse_url(proxy).auth or "") or None)
+            manager = urllib3.ProxyManager(proxy, proxy_headers=login, **options)
         self._pool = manager.connection_from_url(url)
         self._pool.ConnectionCls = type("Limited", (self._pool.ConnectionCls,), {"response_class": LimitedResponse})
 
-    def send(self, body: bytes | None, policy: RetryPolicy = DEFAULT_RETRIES, path: str | None = None) -> Reply:
-        """POST the body, or GET if there is none."""
-        retry = _Retry(
-            self._retries,
-            connect=None if policy.if_disconnected else 0,
-            read=None if policy.if_disconnected else 0,
-            other=0,
-            allowed_methods=None,
-            status_forcelist=policy.statuses,
-            raise_on_status=False,
-            backoff_factor=FIRST_PAUSE / 2,
-            backoff_max=LONGEST_PAUSE,
-        )
+    def send(self, body: bytes | None, retried: Any = _TEMPORARY, reconnects: bool = True, path: str = "") -> Reply:
+        """POST the body, or GET if there is none. The statuses in `retried` are tried again, and a time-out never."""
+        lost = None if reconnects else 0
+        retry = self._retry.new(connect=lost, read=lost, status_forcelist=retried)
         try:
             return self._follow_redirects(body, f"{path or self.path}{self._query}", retry)
-        except (exceptions.HTTPError, OSError, ValueError, TooSlow, TooLarge) as error:
+        except (exceptions.HTTPError, OSError, ValueError, TimedOut, TooLarge) as error:
             self._explain(error.reason if isinstance(error, exceptions.MaxRetryError) else error)
 
     def metadata(self, path: str) -> dict[str, Any]:
@@ -116,17 +104,13 @@ class Connection:
             reply = Reply(response.status, _body_of(response))
             if not (location := response.get_redirect_location()):
                 return reply
-            target = self._on_this_host(urljoin(urljoin(self.address, target), location))
+            url = urljoin(urljoin(self.address, target), location)
+            if not self._pool.is_same_host(url):
+                elsewhere = f"‹{redacted_url(self._redacted(url))[:200]}›, where no row or token is sent"
+                raise CannotJudge(f"{self.address} redirects to another host, {elsewhere}. Check `url`.")
+            target = urllib3.util.parse_url(url).request_uri
             body = None if reply.status == 303 else body  # "See Other" names where to GET the result.
         raise CannotJudge(f"{self.address} redirects more than {MOST_REDIRECTS} times. Check `url`.")
-
-    def _on_this_host(self, url: str) -> str:
-        if not self._pool.is_same_host(url):
-            elsewhere = redacted_url(self._secrets.redact_message(url))[:200]
-            raise CannotJudge(
-                f"{self.address} redirects to another host, ‹{elsewhere}›, where no row or token is sent. Check `url`."
-            )
-        return urllib3.util.parse_url(url).request_uri
 
     def _explain(self, cause: object) -> NoReturn:
         """Raise a failure in our own words, since urllib3's may hold the whole address."""
@@ -140,7 +124,7 @@ class Connection:
             said = "cannot be reached through the proxy that HTTPS_PROXY names."
         elif isinstance(cause, exceptions.ConnectTimeoutError):  # Also a refused connection, or an unknown name.
             said = "cannot be reached. Check that the service is running, and that `url` is right."
-        elif isinstance(cause, exceptions.ReadTimeoutError | TooSlow):
+        elif isinstance(cause, exceptions.ReadTimeoutError | TimedOut):
             raise TimedOut(
                 f"{self.address} did not answer within {words.exact(self.timeout)} s. "
                 "If it needs longer, raise `timeout` or lower `batch_size` in its settings."
@@ -151,9 +135,15 @@ class Connection:
             said = "broke off before its reply was whole. It may have crashed."
         raise CannotJudge(f"{self.address} {said}") from None
 
+    def _redacted(self, text: str) -> str:
+        """Remove the token, and the values in the address's query, from what the service says back."""
+        for secret in self._secrets:
+            text = text.replace(secret, REDACTED)
+        return text
+
     def describe(self, reply: Reply) -> str:
         """Describe a reply for a message. Its text is marked so that the card can withhold it, as it may quote rows."""
-        text = self._secrets.redact_message(reply.body.decode(errors="replace"))[:100_000]
+        text = self._redacted(reply.body.decode(errors="replace"))[:100_000]
         said = re.search(r'"(?:message|error|detail|msg)": ?"((?:[^"\\]|\\.)+)', text)
         text = said[1].replace("\\n", "\n").replace('\\"', '"') if said else text
         text = " ".join((text.strip().splitlines()[-1] if "Traceback (most recent" in text else text).split())
@@ -166,14 +156,13 @@ class Connection:
             if reply.status in _ADVICE:
                 raise CannotJudge(f"{said}\n{_ADVICE[reply.status]}")
             raise Refused(said)
+        body = reply.body
+        for secret in self._body_secrets:
+            body = body.replace(secret.encode(), REDACTED.encode())
         try:
-            return json.loads(self._secrets.redact_body(reply.body))  # It takes NaN too, which many servers write.
+            return json.loads(body)  # It takes NaN too, which many servers write.
         except (ValueError, RecursionError):
             raise CannotJudge(f"Its reply is no JSON, or is cut short. It had {self.describe(reply)}") from None
-
-
-class TooSlow(Exception):
-    """The whole reply did not come in time. It is no OSError, which urllib3 would retry, to no avail."""
 
 
 class TooLarge(Exception):
@@ -198,12 +187,12 @@ class _LimitedReader(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         if (seconds_left := self._deadline - time.monotonic()) <= 0:
-            raise TooSlow
+            raise TimedOut  # It is no OSError, which urllib3 would retry, to no avail.
         self._socket.settimeout(seconds_left)
         try:
             size: int = self._stream.readinto(buffer)
         except TimeoutError:
-            raise TooSlow from None
+            raise TimedOut from None
         self._size += size
         if self._size > MOST_BYTES:
             raise TooLarge
@@ -214,31 +203,14 @@ class _LimitedReader(io.RawIOBase):
         super().close()
 
 
-class Secrets:
-    """Removes a token, and the values in an address's query, from what a service says back."""
-
-    def __init__(self, token: str, query: str) -> None:
-        tokens = [token, *token.split()[-1:]]
-        values = [value for _, value in parse_qsl(query) if len(value) >= SHORTEST_SECRET]
-        self._in_messages = _spellings([*tokens, query * (len(query) >= SHORTEST_SECRET), *values])
-        # A value of the query may be the name of a field, and so is left in a good reply.
-        self._in_bodies = [each.encode() for each in _spellings([*tokens, query]) if len(each) >= SHORTEST_SECRET]
-
-    def redact_message(self, text: str) -> str:
-        for secret in self._in_messages:
-            text = text.replace(secret, REDACTED)
-        return text
-
-    def redact_body(self, body: bytes) -> bytes:
-        for secret in self._in_bodies:
-            body = body.replace(secret, REDACTED.encode())
-        return body
-
-
 def without_queries(record: logging.LogRecord) -> bool:
     """Remove queries from a record of urllib3's log, which repeats whole addresses."""
     record.msg, record.args = re.sub(r"\?\S+", "", record.getMessage()), ()
     return True
+
+
+for _name in "urllib3.connectionpool", "urllib3.util.retry":
+    logging.getLogger(_name).addFilter(without_queries)
 
 
 def _spellings(secrets: Iterable[str]) -> list[str]:
@@ -248,7 +220,7 @@ def _spellings(secrets: Iterable[str]) -> list[str]:
 
 
 class _Retry(urllib3.Retry):
-    RETRY_AFTER_STATUS_CODES = frozenset()  # Only those of the RetryPolicy are tried again.
+    RETRY_AFTER_STATUS_CODES = frozenset()  # Only the statuses that `send` lists are tried again.
 
     def parse_retry_after(self, retry_after: str) -> float:
         with suppress(exceptions.InvalidHeader):
@@ -256,10 +228,6 @@ class _Retry(urllib3.Retry):
                 raise CannotJudge(f"It is busy, and asks for a wait of over {LONGEST_WAIT} s.")
             return seconds
         return 0
-
-
-for _name in "urllib3.connectionpool", "urllib3.util.retry":
-    logging.getLogger(_name).addFilter(without_queries)
 
 
 def _body_of(response: urllib3.BaseHTTPResponse) -> bytes:
@@ -283,9 +251,3 @@ def _token(settings: ServiceSettings, is_safe: bool) -> str:
             "or on a network that you trust set token_over_http = true."
         )
     return token
-
-
-def _proxy_manager(proxy: str, options: dict[str, Any]) -> urllib3.PoolManager:
-    proxy = proxy if "://" in proxy else f"http://{proxy}"
-    login = unquote(urllib3.util.parse_url(proxy).auth or "") or None
-    return urllib3.ProxyManager(proxy, proxy_headers=urllib3.make_headers(proxy_basic_auth=login), **options)

@@ -1,7 +1,7 @@
 """The request formats of services: plain JSON, MLflow, KServe, TensorFlow Serving and the Open Inference Protocol."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -20,14 +20,7 @@ from mlbehave.settings import ModelSettings
 Columns = dict[str, list[Any]]
 _DATATYPES = {bool: "BOOL", int: "INT64", float: "FP64", str: "BYTES"}
 #: By the start of a datatype, the values that it can hold as they are.
-_HOLDS: dict[str, set[type]] = {
-    "BO": {bool},
-    "IN": {int},
-    "UI": {int},
-    "FP": {int, float},
-    "BF": {int, float},
-    "BY": {str},
-}
+_HOLDS: dict[str, Any] = {"BO": {bool}, "IN": {int}, "UI": {int}, "FP": {int, float}, "BF": {int, float}, "BY": {str}}
 
 
 def protocol_of(connection: Connection, settings: ModelSettings) -> "Protocol":
@@ -35,9 +28,8 @@ def protocol_of(connection: Connection, settings: ModelSettings) -> "Protocol":
     name, request, path = settings.service.protocol, settings.service.request, connection.path
     if name == "open inference" or (name is None and request is None and re.search(r"/v2/models/[^/]", path)):
         if request is not None:
-            raise CannotJudge(
-                "The Open Inference Protocol sets the form of a request, so its settings can have no `request`."
-            )
+            reason = "The Open Inference Protocol sets the form of a request"
+            raise CannotJudge(f"{reason}, so its settings can have no `request`.")
         return OpenInference(connection, settings.inputs)
     if name == "mlflow" or (name is None and path.endswith("/invocations")):
         return MLflow(request, connection)
@@ -80,7 +72,7 @@ class Template(Protocol):
 
     def __init__(self, template: Any) -> None:
         self._template = {"instances": "$rows"} if template is None else template
-        slots = set(_slots_in(self._template))
+        slots = _slots_in(self._template)
         if unknown := sorted(slots - _SLOTS.keys()):
             raise names.unknown("In `request`, nothing is known as", unknown[0], list(_SLOTS))
         if slots <= {"$names"}:
@@ -98,10 +90,6 @@ def _matrix(cells: Columns) -> list[tuple[Any, ...]]:
     return list(zip(*cells.values(), strict=True)) or [()]
 
 
-def _rows(cells: Columns) -> list[dict[str, Any]]:
-    return [dict(zip(cells, row, strict=True)) for row in _matrix(cells)]
-
-
 def _list(cells: Columns) -> list[Any]:
     if len(cells) > 1:
         raise CannotJudge('$list and $value stand for one column. Say which in its settings: inputs = ["COLUMN"].')
@@ -109,7 +97,7 @@ def _list(cells: Columns) -> list[Any]:
 
 
 _SLOTS: dict[str, Callable[[Columns], Any]] = {
-    "$rows": _rows,
+    "$rows": lambda cells: [dict(zip(cells, row, strict=True)) for row in _matrix(cells)],
     "$matrix": _matrix,
     "$columns": dict,
     "$list": _list,
@@ -119,16 +107,10 @@ _SLOTS: dict[str, Callable[[Columns], Any]] = {
 }
 
 
-def _is_slot(part: object) -> bool:
-    return isinstance(part, str) and part.startswith("$") and part[1:].isalpha()
-
-
-def _slots_in(template: Any) -> Iterator[str]:
+def _slots_in(template: Any) -> set[str]:
     if isinstance(template, dict | list | tuple):
-        for part in template.values() if isinstance(template, dict) else template:
-            yield from _slots_in(part)
-    elif _is_slot(template):
-        yield template
+        return set().union(*map(_slots_in, template.values() if isinstance(template, dict) else template))
+    return {template} if isinstance(template, str) and template.startswith("$") and template[1:].isalpha() else set()
 
 
 def _filled(template: Any, cells: Columns) -> Any:
@@ -136,7 +118,7 @@ def _filled(template: Any, cells: Columns) -> Any:
         return {key: _filled(part, cells) for key, part in template.items()}
     if isinstance(template, list | tuple):
         return [_filled(part, cells) for part in template]
-    return _SLOTS[template](cells) if _is_slot(template) else template
+    return _SLOTS[template](cells) if _slots_in(template) else template
 
 
 class MLflow(Template):
@@ -237,24 +219,18 @@ class OpenInference(Protocol):
         width = declared[0].shape[-1] if len(declared) == 1 and len(declared[0].shape) == 2 else 1
         if len(declared) == 1 and (inputs or width != 1):
             self._single_tensor = declared[0]
-            count = width if width > 0 else len(inputs or ())
-            self.forms = [_form(self._single_tensor)] * count or None
+            self.forms = [_form(declared[0])] * (width if width > 0 else len(inputs or ())) or None
         elif declared:
             self.inputs, self.forms = list(self._declared), list(map(_form, declared))
 
     def request(self, rows: pd.DataFrame, fields: Sequence[str]) -> Any:
         cells = {str(name): _json_values(column) for name, column in rows.items()}
         request: dict[str, Any] = {"outputs": [{"name": name} for name in self._with_labels(fields)]} if fields else {}
-        if self._single_tensor and self._single_tensor.name not in cells:
+        if (single := self._single_tensor) and single.name not in cells:
             data = [cell for row in zip(*cells.values(), strict=True) for cell in row]
-            return {
-                **request,
-                "inputs": [self._tensor(self._single_tensor.name, data, list(rows.shape), is_float=True)],
-            }
-        floats = [kind.kind == "f" for kind in rows.dtypes]
-        tensors = [
-            self._tensor(*each, [len(rows), 1], is_float) for each, is_float in zip(cells.items(), floats, strict=True)
-        ]
+            return {**request, "inputs": [self._tensor(single.name, data, list(rows.shape), is_float=True)]}
+        typed = zip(cells.items(), rows.dtypes, strict=True)
+        tensors = [self._tensor(name, data, [len(rows), 1], dtype.kind == "f") for (name, data), dtype in typed]
         # MLServer and KServe make a DataFrame of them only if told to.
         return {**request, "inputs": tensors, "parameters": {"content_type": "pd"}}
 
@@ -311,23 +287,14 @@ def encoded(request: object) -> bytes:
 
 def _json_values(column: pd.Series, missing_number: object = None) -> list[Any]:
     """Return a column's values for JSON, with None for a missing one. An integer that became 3.0 is 3 again."""
+    column = dates.in_iso(column) if columns.is_date(column) else column
+    cells = column.to_numpy(object, copy=True)
     if column.dtype.kind == "f":
         values = column.to_numpy(float, na_value=np.nan)
         if np.isinf(values).any():
             raise Refused(f"{words.quoted(column.name)} is infinite in some row, which JSON cannot hold.")
-        is_missing = np.isnan(values)
-        is_whole = columns.whole_mask(values) | is_missing
-        if not is_whole.any():
-            return list(values.tolist())
-        cells = values.astype(object)
-        cells[is_whole] = np.nan_to_num(values[is_whole]).astype(np.int64)
-        np.putmask(cells, is_missing, _boxed(missing_number))
-        return list(cells.tolist())
-    column = dates.in_iso(column) if columns.is_date(column) else column
-    missing = _boxed(missing_number if column.dtype.kind in "iu" else None)
-    return list(np.where(columns.is_missing(column), missing, column.to_numpy(object)).tolist())
-
-
-def _boxed(value: object) -> Any:
-    """Wrap a value so that NumPy does not take it for a sequence."""
-    return np.fromiter([value], object)
+        is_whole = columns.whole_mask(values)
+        cells[is_whole] = values[is_whole].astype(np.int64)
+    for place in np.flatnonzero(columns.is_missing(column)):
+        cells[place] = missing_number if column.dtype.kind in "iuf" else None
+    return list(cells.tolist())

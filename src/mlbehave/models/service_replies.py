@@ -96,9 +96,8 @@ def probabilities(table: pd.DataFrame, settings: ModelSettings) -> pd.DataFrame:
         positive = labels.obvious_positive if settings.positive is None else labels.find(settings.positive)
         if len(labels.values) != 2 or positive is None:
             raise CannotJudge("It gives one probability a row, so its settings need two `labels` and a `positive`.")
-        return pd.DataFrame(
-            {labels.values[1 - positive]: 1 - table.iloc[:, 0], labels.values[positive]: table.iloc[:, 0]}
-        )
+        column = table.iloc[:, 0]
+        return pd.DataFrame({labels.values[1 - positive]: 1 - column, labels.values[positive]: column})
     keys = table.columns.tolist()
     is_by_index = list(map(str, keys)) == list(map(str, range(len(keys))))
     return table.set_axis(_expected_order(len(keys), settings) if is_by_index else _as_labels(keys, settings), axis=1)
@@ -221,9 +220,8 @@ def _lists_in(reply: Any, field: str, count: int, unless_of_length: int = 0) -> 
 def _keyed(values: list[Any], lists: list[list[Any]] | None) -> list[dict[Any, Any]]:
     with suppress(TypeError, ValueError):
         keyed = [dict(sorted(zip(*pair, strict=True))) for pair in zip(lists or [], values, strict=True)]
-        if all(
-            each.keys() == keyed[0].keys() and len(each) == len(row) for each, row in zip(keyed, values, strict=True)
-        ):
+        is_one_each = list(map(len, keyed)) == list(map(len, values))
+        if is_one_each and all(each.keys() == keyed[0].keys() for each in keyed):
             return keyed
     raise CannotJudge(
         "Its `order_field` must list the same labels for every row, one for each probability. "

@@ -1,12 +1,10 @@
 """Inspecting a fitted scikit-learn estimator: its pipelines and wrappers, and how it takes each of its inputs."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from mlbehave.data.columns import Form
@@ -25,8 +23,7 @@ _NUMBERS_ONLY = (
 )  # fmt: skip
 
 
-@dataclass(frozen=True)
-class InputUse:
+class InputUse(NamedTuple):
     """How an estimator takes one input."""
 
     is_read: bool = True
@@ -82,7 +79,7 @@ def uses_of(estimator: Any, width: int) -> list[InputUse]:
     return uses if len(uses) == width else [InputUse()] * width
 
 
-def ordered_category(categories: list[Any]) -> InputUse:
+def ordered_category(categories: Sequence[Any]) -> InputUse:
     """Return the use of an input that must be a pandas category with these categories, in this order."""
     return InputUse(form=form_of(categories), categories=tuple(categories), order=tuple(categories))
 
@@ -122,18 +119,19 @@ def encoders_behind_steps(estimator: Any, before: Sequence[Step] = ()) -> Iterat
                 return
             steps = [*steps, part.transform] if hasattr(part, "transform") else steps
     elif type(estimator).__name__ == "ColumnTransformer":
-        for _, part, chosen in estimator.transformers_:
-            if places := _chosen_columns(chosen, estimator):
-                yield from encoders_behind_steps(part, [*before, partial(_columns_at, places)])
+        for part, places in _column_parts(estimator):
+            yield from encoders_behind_steps(part, [*before, partial(_columns_at, places)])
     elif package_of(estimator) == "sklearn":
         for part in _parallel_parts(estimator) if (inner := wrapped(estimator)) is None else [inner]:
             yield from encoders_behind_steps(part, before)
 
 
 def final_estimator(estimator: Any) -> Any:
-    """Return the estimator that makes the predictions, at the end of any pipelines."""
-    steps = steps_of(estimator := _without_search(estimator))
-    return final_estimator(steps[-1]) if steps else estimator
+    """Return the estimator that makes the predictions, at the end of any pipelines, searches and frozen models."""
+    if steps := steps_of(estimator):
+        return final_estimator(steps[-1])
+    is_shell = package_of(estimator) == "sklearn" and type(estimator).__name__.endswith(("SearchCV", "FrozenEstimator"))
+    return final_estimator(inner) if is_shell and (inner := wrapped(estimator)) is not None else estimator
 
 
 def members_of(estimator: Any) -> list[Any]:
@@ -168,7 +166,7 @@ def _sklearn_uses(estimator: Any, width: int) -> list[InputUse]:
         return _column_transformer_uses(estimator, width)
     if members := _parallel_parts(estimator):
         by_member = [uses_of(each, width) for each in members if each != "drop"]
-        return [_merged({use for use in uses if use.is_read}) for uses in zip(*by_member, strict=True)]
+        return [_merged(uses) for uses in zip(*by_member, strict=True)]
     if kind in ("OneHotEncoder", "OrdinalEncoder", "TargetEncoder"):
         return list(map(_encoder_use, estimator.categories_))
     if type(estimator).__module__.removeprefix("sklearn.").startswith(_NUMBERS_ONLY):
@@ -180,16 +178,15 @@ def _column_transformer_uses(transformer: Any, width: int) -> list[InputUse]:
     uses: list[set[InputUse]] = [set() for _ in range(width)]
     if transformer.n_features_in_ != width:
         return []
-    for _, part, chosen in transformer.transformers_:
-        if part != "drop" and (places := _chosen_columns(chosen, transformer)):
-            for place, use in zip(places, uses_of(part, len(places)), strict=True):
-                uses[place] |= {use} if use.is_read else set()
+    for part, places in _column_parts(transformer):
+        for place, use in zip(places, uses_of(part, len(places)), strict=True):
+            uses[place].add(use)
     return list(map(_merged, uses))
 
 
-def _merged(uses: set[InputUse]) -> InputUse:
+def _merged(every: Iterable[InputUse]) -> InputUse:
     """Combine the uses of an input that several parts read, keeping the categories that any of them has met."""
-    if len(uses) == 1:
+    if len(uses := {use for use in every if use.is_read}) == 1:
         return next(iter(uses))
     categories = sorted({category for use in uses for category in use.categories or ()}, key=str)
     return InputUse(is_read=bool(uses), categories=tuple(categories) or None)
@@ -206,22 +203,14 @@ def _parallel_parts(estimator: Any) -> list[Any]:
     return [part for _, part in getattr(estimator, "transformer_list", ())] or members_of(estimator)
 
 
-def _chosen_columns(chosen: Any, transformer: Any) -> list[int]:
-    """Return the indexes of the columns that a part of a ColumnTransformer chose by name, index, slice or mask."""
-    places = pd.Series(range(transformer.n_features_in_), getattr(transformer, "feature_names_in_", None))
-    keys = [chosen.start, chosen.stop] if isinstance(chosen, slice) else (chosen := np.ravel(chosen).tolist())
-    return list((places.loc if any(isinstance(each, str) for each in keys) else places.iloc)[chosen])
+def _column_parts(transformer: Any) -> list[tuple[Any, list[int]]]:
+    """Return each part of a ColumnTransformer that reads any column, with the indexes of those."""
+    places = transformer._transformer_to_input_indices
+    return [(part, places[name]) for name, part, _ in transformer.transformers_ if part != "drop" and places[name]]
 
 
 def _columns_at(places: list[int], table: Any) -> Any:
     return table.iloc[:, places] if isinstance(table, pd.DataFrame) else table[:, places]
-
-
-def _without_search(estimator: Any) -> Any:
-    """A search or a frozen model passes on the predictions of the estimator inside unchanged."""
-    if package_of(estimator) != "sklearn" or not type(estimator).__name__.endswith(("SearchCV", "FrozenEstimator")):
-        return estimator
-    return estimator if (inner := wrapped(estimator)) is None else _without_search(inner)
 
 
 def _only_imputes(step: Any) -> bool:

@@ -21,9 +21,9 @@ from mlbehave.models.base import Model, library
 from mlbehave.models.boosters import Categories, booster_adapter, categories_by_index, codes_of, package_of
 from mlbehave.models.huggingface_model import HuggingFaceModel
 from mlbehave.models.keras_model import KerasModel, is_keras
-from mlbehave.models.sklearn_inputs import InputUse, Step, final_estimator
+from mlbehave.models.sklearn_inputs import Step, final_estimator
 from mlbehave.models.sklearn_trees import final_estimators_of
-from mlbehave.models.trees import FinalEstimator, Splits
+from mlbehave.models.trees import FinalEstimator
 from mlbehave.settings import ModelSettings
 
 #: The releases that pyproject.toml allows.
@@ -96,6 +96,8 @@ class SklearnModel(Model):
             uses[place] = sklearn_inputs.ordered_category(own)
         read = [place for place, use in enumerate(uses) if use.is_read or self._names is None]
         self._uses = [uses[place] for place in read]
+        self.categories = {place: use.categories for place, use in enumerate(self._uses) if use.categories is not None}
+        self._boosters = {place: use.booster for place, use in enumerate(self._uses) if use.booster}
         if width is not None:
             self.forms = [use.form for use in self._uses]
             self.inputs = None if self._names is None else [self._names[place] for place in read]
@@ -107,7 +109,10 @@ class SklearnModel(Model):
 
     def _describe_outputs(self, native: Any) -> None:
         kind, last = _estimator_type(native), final_estimator(native)
-        if (classes := _classes(native)) is not None and len(classes):  # A CatBoostRegressor's are empty.
+        # A threshold around a fitted model needs no fit of its own, and then has the labels of that model.
+        inner = sklearn_inputs.wrapped(last) if type(last).__name__ == "FixedThresholdClassifier" else None
+        classes = getattr(native, "classes_", getattr(inner, "classes_", None))
+        if classes is not None and len(classes):  # A CatBoostRegressor's are empty.
             if np.ndim(classes[0]):
                 raise CannotJudge(SEVERAL_LABELS)
             self.task, self.labels = "classification", np.asarray(classes).tolist()
@@ -151,14 +156,11 @@ class SklearnModel(Model):
                 f'training: categories = {{ "COLUMN" = ["a", "b"] }}. ({describe_error(error)})'
             ) from error
 
-    def _use(self, place: int) -> InputUse:
-        return self._uses[place] if place < len(self._uses) else InputUse()
-
-    def known_categories(self, place: int) -> Sequence[Any] | None:
-        return self._use(place).categories
+    def learner_of(self, place: int) -> tuple[Model, int]:
+        return self._boosters.get(place, (self, place))
 
     def knows(self, place: int, texts: Sequence[Any]) -> Sequence[bool]:
-        inner = self._use(place).booster
+        inner = self._boosters.get(place)
         return inner[0].knows(inner[1], texts) if inner else super().knows(place, texts)
 
     def inner_encoders(self) -> list[tuple[Callable[[pd.DataFrame], pd.DataFrame], Model]]:
@@ -176,23 +178,12 @@ class SklearnModel(Model):
             return table[list(encoder.inputs)] if encoder.inputs else table
         return pd.DataFrame(table).rename(columns=dict(enumerate(known)))
 
-    def splits_on_categories(self, place: int) -> bool:
-        inner = self._use(place).booster
-        return inner is not None and inner[0].splits_on_categories(inner[1])
-
-    def hashed_categories(self, place: int, texts: Sequence[Any]) -> tuple[list[bool], int] | None:
-        inner = self._use(place).booster
-        return inner and inner[0].hashed_categories(inner[1], texts)
-
     def final_estimators(self) -> list[FinalEstimator]:
-        return [
-            head.after(self._as_input) if head.preprocess else replace(head, splits=partial(self._splits, head))
-            for head in final_estimators_of(self.native)
-        ]
+        def converting(final: FinalEstimator) -> FinalEstimator:
+            return replace(final, splits=lambda n: (own := final.splits(n)) and own.after_transform(self._as_input))
 
-    def _splits(self, head: FinalEstimator, place: int) -> Splits | None:
-        splits = head.splits(place)
-        return splits and splits.after_transform(self._as_input)
+        finals = final_estimators_of(self.native)
+        return [each.after(self._as_input) if each.preprocess else converting(each) for each in finals]
 
     def _as_input(self, rows: pd.DataFrame) -> Any:
         for name, use in zip(rows.columns, self._uses, strict=False):
@@ -211,13 +202,6 @@ def _as_category(column: pd.Series, order: tuple[Any, ...]) -> pd.Categorical:
     index = names.Index(list(order))
     codes = codes_of(column, lambda each: index.find(each, loosely=False), index.add, -1)
     return pd.Categorical.from_codes(codes, pd.Index(index.known))
-
-
-def _classes(native: Any) -> Any:
-    """A threshold around a fitted model needs no fit of its own, and then has the labels of that model."""
-    last = final_estimator(native)
-    inner = sklearn_inputs.wrapped(last) if type(last).__name__ == "FixedThresholdClassifier" else None
-    return getattr(native, "classes_", getattr(inner, "classes_", None))
 
 
 def _estimator_type(native: Any) -> str | None:

@@ -27,7 +27,7 @@ def final_estimators_of(estimator: Any) -> list[FinalEstimator]:
     if kind.startswith("HistGradientBoosting"):
         return [FinalEstimator(partial(_histogram_splits, estimator))]
     if trees := _trees(estimator):
-        return [FinalEstimator(partial(_forest_splits, estimator, trees, cache(partial(_nodes, estimator, trees))))]
+        return [FinalEstimator(partial(_forest_splits, estimator, cache(partial(_nodes, estimator, trees))))]
     if members := members_of(estimator):
         return FinalEstimator.joined([final for each in members for final in final_estimators_of(each)])
     return [FinalEstimator()] if (inner := wrapped(estimator)) is None else final_estimators_of(inner)
@@ -38,11 +38,9 @@ def _behind_pipeline(pipeline: Any, steps: list[Any]) -> list[FinalEstimator]:
     for step in reversed(steps[:-1]):
         if hasattr(step, "transform"):  # A sampler acts only in training.
             finals = [final.after(step.transform) for final in finals]
-    settings = [value for name, value in pipeline.get_params().items() if name.endswith("missing_values")]
-    return [
-        replace(final, sentinels=(*final.sentinels, *(v for v in settings if isinstance(v, int | float))))
-        for final in finals
-    ]
+    markers = (value for name, value in pipeline.get_params().items() if name.endswith("missing_values"))
+    sentinels = [each for each in markers if isinstance(each, int | float)]
+    return [replace(final, sentinels=(*final.sentinels, *sentinels)) for final in finals]
 
 
 def _trees(estimator: Any) -> list[Any]:
@@ -56,12 +54,9 @@ def _trees(estimator: Any) -> list[Any]:
     return [each.tree_ for each in members] if all(hasattr(each, "tree_") for each in members) else []
 
 
-def _forest_splits(forest: Any, trees: list[Any], nodes: Callable[[], list[Nodes]], place: int) -> Splits:
-    splits = splits_in(nodes(), place)
-    if not type(forest).__name__.startswith("GradientBoosting"):
-        return splits
-    thresholds = [tree.threshold[tree.feature == place] for tree in trees]
-    return replace(splits, tree_sum=partial(_sum_of_booster, forest, thresholds, place))
+def _forest_splits(forest: Any, nodes: Callable[[], list[Nodes]], place: int) -> Splits:
+    is_a_sum = type(forest).__name__.startswith("GradientBoosting")
+    return replace(splits_in(nodes(), place), tree_sum=partial(_sum_of_booster, forest, place) if is_a_sum else None)
 
 
 def _nodes(forest: Any, trees: list[Any]) -> list[Nodes]:
@@ -93,30 +88,22 @@ def _histogram_splits(booster: Any, place: int) -> Splits | None:
 def _sum_of_histograms(booster: Any, thresholds: list[Floats], place: int) -> TreeSum:
     categories = booster._bin_mapper.make_known_categories_bitsets()
 
-    def round_margin(trees: list[Any], table: Floats) -> Any:
-        return _side_by_side([tree.predict(table, *categories, n_threads=1) for tree in trees])
-
     def margin(iteration: int | None, table: Floats) -> Any:
-        if iteration is not None:
-            return round_margin(booster._predictors[iteration], table)
-        start = booster._baseline_prediction.squeeze()
-        return sum((round_margin(trees, table) for trees in booster._predictors), start)
+        if iteration is None:
+            return sum((margin(n, table) for n in range(len(thresholds))), booster._baseline_prediction)
+        trees = booster._predictors[iteration]
+        return np.column_stack([tree.predict(table, *categories, n_threads=1) for tree in trees])
 
     return TreeSum.of_arrays(thresholds, place, np.float64, margin)
 
 
-def _sum_of_booster(booster: Any, thresholds: list[Floats], place: int) -> TreeSum:
-    width = booster.estimators_.shape[1]
+def _sum_of_booster(booster: Any, place: int) -> TreeSum:
+    rounds = [[each.tree_ for each in members] for members in booster.estimators_]
 
     def margin(iteration: int | None, table: Floats) -> Any:
         if iteration is None:
-            return _side_by_side(list(booster._raw_predict(table).T))
-        outputs = [each.tree_.predict(table)[:, 0] for each in booster.estimators_[iteration]]
-        return booster.learning_rate * _side_by_side(outputs)
+            return booster._raw_predict(table)
+        return booster.learning_rate * np.hstack([tree.predict(table) for tree in rounds[iteration]])
 
-    rounds = [np.concatenate(thresholds[start : start + width]) for start in range(0, len(thresholds), width)]
-    return TreeSum.of_arrays(rounds, place, np.float32, margin)
-
-
-def _side_by_side(margins: list[Floats]) -> Any:
-    return margins[0] if len(margins) == 1 else np.column_stack(margins)
+    thresholds = [np.concatenate([tree.threshold[tree.feature == place] for tree in trees]) for trees in rounds]
+    return TreeSum.of_arrays(thresholds, place, np.float32, margin)

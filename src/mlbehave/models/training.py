@@ -127,9 +127,8 @@ def _as_library_takes(model: Any, data: TrainingData) -> tuple[Any, pd.Series | 
             raise CannotJudge('reads one text. Say which column that is in its settings: inputs = ["COLUMN"].')
         return inputs.iloc[:, 0], y_true, None
     if package in ("xgboost", "lightgbm") or kind.startswith("HistGradientBoosting"):
-        inputs = inputs.astype(
-            {name: "category" for name, each in inputs.items() if pd.api.types.is_string_dtype(each)}
-        )
+        texts = [name for name, each in inputs.items() if pd.api.types.is_string_dtype(each)]
+        inputs = inputs.astype(dict.fromkeys(texts, "category"))
     if package == "xgboost" and kind.endswith("Classifier") and y_true is not None:
         codes, labels = pd.factorize(y_true, sort=True)
         return inputs, pd.Series(codes), labels.tolist()

@@ -44,7 +44,8 @@ class TreeSum:
 
             def at(tree: int | None, value: float) -> Floats:
                 table[:, place] = value
-                return np.asarray(margin(tree, table), float)
+                margins = np.asarray(margin(tree, table), float)
+                return margins[:, 0] if margins.shape[1:] == (1,) else margins
 
             return at
 
@@ -104,16 +105,16 @@ class FinalEstimator:
         return replace(self, preprocess=step if rest is None else lambda rows: rest(step(rows)))
 
     @classmethod
-    def joined(cls, heads: Sequence["FinalEstimator"]) -> list["FinalEstimator"]:
+    def joined(cls, finals: Sequence["FinalEstimator"]) -> list["FinalEstimator"]:
         """Combine the estimators of an ensemble's members. Those that share their inputs become one."""
-        plain = [each for each in heads if each.preprocess is None]
+        plain = [each for each in finals if each.preprocess is None]
 
         def splits(place: int) -> Splits | None:
             parts = [each.splits(place) for each in plain]
             return Splits.joined([each for each in parts if each]) if all(parts) else None
 
         shared = cls(splits, skips_zeros=any(each.skips_zeros for each in plain))
-        return [shared] * bool(plain) + [each for each in heads if each.preprocess]
+        return [shared] * bool(plain) + [each for each in finals if each.preprocess]
 
 
 class Nodes(NamedTuple):

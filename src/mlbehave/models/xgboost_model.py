@@ -20,10 +20,6 @@ from mlbehave.models.trees import FinalEstimator, Splits, TreeSum
 _CLASSIFIER_OBJECTIVES = "binary:logistic", "binary:hinge", "multi:"
 
 
-def load_xgboost(content: bytes, categories: Categories) -> "XGBoostModel":
-    return XGBoostModel(library("xgboost").Booster(model_file=bytearray(content)), categories)
-
-
 class XGBoostModel(EncodedBooster):
     """An XGBoost model. `listed` is the setting `categories`."""
 
@@ -124,7 +120,7 @@ class XGBoostModel(EncodedBooster):
             matrix = library("xgboost").DMatrix(table, missing=self._missing)
             output = self._booster.predict(matrix, output_margin=is_softmax, validate_features=False)
         else:
-            output = self._predict_rounds(table, self._rounds, "margin" if is_softmax else "value")
+            output = self._of_round(None, table, "margin" if is_softmax else "value")
         return softmax(output) if is_softmax else output
 
     def final_estimators(self) -> list[FinalEstimator]:
@@ -132,23 +128,18 @@ class XGBoostModel(EncodedBooster):
 
     def splits(self, place: int) -> Splits | None:
         """A value goes to the lower side if it is below the threshold, both as float32."""
-        if self._is_linear or not self._is_number(place):
+        if self._is_linear or self.forms[place] != "number":
             return None
-        saved = self._trees_and_categories
-        own = [
-            np.array(tree["split_conditions"], np.float32)[
-                (np.array(tree["split_indices"]) == place) & (np.array(tree["left_children"]) >= 0)
-            ]
-            for tree in saved["trees"]
-        ]
+        saved, own = self._trees_and_categories, []
+        for tree in saved["trees"]:
+            is_own = (np.array(tree["split_indices"]) == place) & (np.array(tree["left_children"]) >= 0)
+            own.append(np.array(tree["split_conditions"], np.float32)[is_own])
         rounds = [np.concatenate(own[start:end]) for start, end in pairwise(saved["iteration_indptr"])]
-        tree_sum = partial(TreeSum.of_arrays, rounds[: self._rounds[1] or None], place, self.float_type, self._margin)
+        tree_sum = partial(TreeSum.of_arrays, rounds[: self._rounds[1] or None], place, self.float_type, self._of_round)
         splits = Splits.at(np.concatenate([*own, []]), np.float32, tie_is_lower=False, tree_sum=tree_sum)
         splits = splits.after_transform(self._as_array)
         return splits if np.isnan(self._missing) else splits.isolating(float(np.float32(self._missing)), np.float32)
 
-    def _margin(self, iteration: int | None, table: Floats) -> Any:
-        return self._predict_rounds(table, self._rounds if iteration is None else (iteration, iteration + 1), "margin")
-
-    def _predict_rounds(self, table: Floats, rounds: tuple[int, int], kind: str) -> Any:
+    def _of_round(self, iteration: int | None, table: Floats, kind: str = "margin") -> Any:
+        rounds = self._rounds if iteration is None else (iteration, iteration + 1)
         return self._booster.inplace_predict(table, iteration_range=rounds, predict_type=kind, missing=self._missing)

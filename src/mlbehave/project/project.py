@@ -18,7 +18,7 @@ from mlbehave.data.table import Table
 from mlbehave.errors import CannotJudge
 from mlbehave.fingerprints import Fingerprint, files_in
 from mlbehave.inference.inputs import ModelInputs, connect
-from mlbehave.inference.scorer import Progress, Scorer, Workers
+from mlbehave.inference.scorer import Progress, Scorer
 from mlbehave.models import formats
 from mlbehave.models.base import Model, not_installed
 from mlbehave.models.functions import FunctionModel, import_function, source_of
@@ -109,8 +109,8 @@ class Project:
         settings = self.settings
         return Scorer(settings.batch_size, self._progress, None if settings.cluster == "none" else self._cluster)
 
-    def _cluster(self) -> Workers:
-        def connected() -> Workers:
+    def _cluster(self) -> Any:
+        def connected() -> Any:
             try:
                 from mlbehave.inference.cluster import Cluster
             except ImportError as error:
