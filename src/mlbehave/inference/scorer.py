@@ -181,6 +181,6 @@ def _predicted(
     except Refused as refusal:
         batch, positions = inputs.changed_batch(rows, *pending[0]).frame(), rows.positions[pending[0][0]]
         if workers and not refuses(inputs, method, batch):
-            why = "Any file or module that it opens by itself must be there too."
-            raise CannotJudge(f"{refusal}\nThat was on a worker, and here it works. {why}") from refusal
+            hint = "Any file or module that it opens by itself must be there too."
+            raise CannotJudge(f"{refusal}\nThat was on a worker, and here it works. {hint}") from refusal
         raise explain_failure(refusal, inputs, method, batch, positions, rows) from refusal

@@ -64,17 +64,14 @@ class PythonFunctionModel(Model):
             kinds = zip(specs, self.forms, strict=True)
             self._types = {each.name: each.type.to_numpy() for each, form in kinds if form == "number"}
 
-    def _typed(self, rows: pd.DataFrame) -> Any:
-        if self._tensor:
-            values = as_tensor(rows, self._tensor.type)
-            return {self._tensor.name: values} if self._tensor.name else values
-        typed = rows.copy(deep=False)
+    def predict(self, rows: pd.DataFrame) -> Any:
+        typed: Any = rows.copy(deep=False)
         for name in self._types.keys() & set(rows.columns):
             typed[name] = as_tensor(rows[[name]], self._types[name])[:, 0]
-        return typed
-
-    def predict(self, rows: pd.DataFrame) -> Any:
-        output = self.native.predict(self._typed(rows))
+        if self._tensor:
+            values = as_tensor(rows, self._tensor.type)
+            typed = {self._tensor.name: values} if self._tensor.name else values
+        output = self.native.predict(typed)
         if isinstance(output, pd.DataFrame):
             return output.iloc[:, 0] if output.shape[1] == 1 else output
         is_table = np.ndim(output) == 2 and np.shape(output)[1] > 1

@@ -28,7 +28,8 @@ REDACTED = "[token]"
 SHORTEST_SECRET = 8
 LONGEST_WAIT, MOST_REDIRECTS, MOST_CONNECTIONS = 60, 3, 512
 FIRST_PAUSE, LONGEST_PAUSE = 0.5, 8
-_JSON, _AGENT = "application/json", f"mlbehave/{__version__}"
+_HEADERS = {"Content-Type": "application/json", "Accept": "application/json", "User-Agent": f"mlbehave/{__version__}"}
+Statuses = tuple[int, ...]
 _TEMPORARY = 429, 502, 503, 504
 _LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|::1")
 _ADVICE = {
@@ -57,7 +58,7 @@ class Connection:
         retry = _Retry(settings.retries, other=0, allowed_methods=None, raise_on_status=False)
         self._retry = retry.new(backoff_factor=FIRST_PAUSE / 2, backoff_max=LONGEST_PAUSE)
         is_local, is_encrypted = bool(_LOOPBACK.fullmatch(parts.hostname or "")), parts.scheme == "https"
-        self._headers = urllib3.HTTPHeaderDict({"Content-Type": _JSON, "Accept": _JSON, "User-Agent": _AGENT})
+        self._headers = urllib3.HTTPHeaderDict(_HEADERS)
         self._headers.update(settings.headers)
         token = _token(settings, is_safe=is_local or is_encrypted) if settings.token_variable else ""
         if token:
@@ -80,7 +81,9 @@ class Connection:
         self._pool = manager.connection_from_url(url)
         self._pool.ConnectionCls = type("Limited", (self._pool.ConnectionCls,), {"response_class": LimitedResponse})
 
-    def send(self, body: bytes | None, retried: Any = _TEMPORARY, reconnects: bool = True, path: str = "") -> Reply:
+    def send(
+        self, body: bytes | None, retried: Statuses = _TEMPORARY, reconnects: bool = True, path: str = ""
+    ) -> Reply:
         """POST the body, or GET if there is none. The statuses in `retried` are tried again, and a time-out never."""
         lost = None if reconnects else 0
         retry = self._retry.new(connect=lost, read=lost, status_forcelist=retried)
