@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from mlbehave.data.columns import Form
@@ -205,8 +206,15 @@ def _parallel_parts(estimator: Any) -> list[Any]:
 
 def _column_parts(transformer: Any) -> list[tuple[Any, list[int]]]:
     """Return each part of a ColumnTransformer that reads any column, with the indexes of those."""
-    places = transformer._transformer_to_input_indices
-    return [(part, places[name]) for name, part, _ in transformer.transformers_ if part != "drop" and places[name]]
+    parts = [(part, chosen) for _, part, chosen in transformer.transformers_ if part != "drop"]
+    return [(part, places) for part, chosen in parts if (places := _chosen_columns(chosen, transformer))]
+
+
+def _chosen_columns(chosen: Any, transformer: Any) -> list[int]:
+    """Return the indexes of the columns that a part of a ColumnTransformer chose by name, index, slice or mask."""
+    places = pd.Series(range(transformer.n_features_in_), getattr(transformer, "feature_names_in_", None))
+    keys = [chosen.start, chosen.stop] if isinstance(chosen, slice) else (chosen := np.ravel(chosen).tolist())
+    return list((places.loc if any(isinstance(each, str) for each in keys) else places.iloc)[chosen])
 
 
 def _columns_at(places: list[int], table: Any) -> Any:
