@@ -146,7 +146,7 @@ class Bootstrap:
         shift = self._values(self.sides, self.weights[None]) - self._centre
         if definition.is_biased_upwards:
             shift -= self._upward_bias(random) * np.array([[side < 0], [side > 0]])[: len(self.sides)]
-        if self.metric.kind in ("numbers", "values"):
+        if self.metric.kind in ("numbers", "values") and not definition.bins:
             self._check_enough_others()
             unseen = side * self._harm_of_an_unseen_unit(side) * random.standard_exponential(times)
         else:

@@ -47,17 +47,20 @@ class Sample:
 
 def sample_of(metric: Metric, sides: Sequence[Observations], weights: Array, related: Array | None) -> Sample:
     """Return the subsample of these rows. `related` numbers each row's group from 0, if whole groups are resampled."""
-    if related is None and metric.has_cells:
-        first, cell = _cells(sides, np.zeros(len(weights), np.int64))
+    bins = metric.definition.bins
+    binned = [replace(each, y_pred=bins(each.y_pred, weights)) for each in sides] if bins else sides
+    if related is None and (metric.has_cells or bins):
+        first, cell = _cells(binned, np.zeros(len(weights), np.int64))
         total, squares = np.bincount(cell, weights), np.bincount(cell, weights**2)
         return Sample([each.take(first) for each in sides], squares / total, np.arange(len(first)), total**2 / squares)
     if related is None:
         return _thinned(metric, _of_single_rows(sides, weights), ROWS_KEPT)
     whole = Sample(list(sides), weights, related, np.ones(related.max() + 1))
-    if metric.has_cells:
-        first, cell = _cells(sides, related)
+    if metric.has_cells or bins:
+        first, cell = _cells(binned, related)
         whole = replace(whole.take(first), weights=np.bincount(cell, weights))
-    return _with_fewer_rows(metric, _thinned(metric, whole, GROUPS_KEPT))
+    # Thinning keeps the extremes, and would lose the rows near a median.
+    return whole if bins else _with_fewer_rows(metric, _thinned(metric, whole, GROUPS_KEPT))
 
 
 def _of_single_rows(sides: Sequence[Observations], weights: Array) -> Sample:

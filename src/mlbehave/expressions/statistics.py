@@ -18,7 +18,7 @@ from mlbehave.expressions.base import Expression, Source
 from mlbehave.expressions.comparing import MetricScale
 from mlbehave.expressions.values import Column, Score, Value, Values
 from mlbehave.metrics.base import ANY_NUMBER, NO_WEIGHT, SHARE, Array, Metric, MetricDefinition, Observations, mean_of
-from mlbehave.metrics.regression import ROW_COUNT
+from mlbehave.metrics.regression import ROW_COUNT, bins_around_the_median, median
 from mlbehave.models.labels import Labels
 from mlbehave.project.filters import KnownAnswers
 from mlbehave.project.labels import binary_labels
@@ -220,10 +220,18 @@ class Average(Aggregate):
     )
 
 
+class Median(Aggregate):
+    """The weighted median of a value."""
+
+    definition = MetricDefinition(
+        "median", "numbers", median, better=0, range=ANY_NUMBER, needs_y_true=False, bins=bins_around_the_median
+    )
+
+
 def of_values(values: Array, definition: MetricDefinition, title: str) -> MetricData:
     """Return the data of a statistic that needs no true answer. NaN is a missing value."""
     missing = np.isnan(values)
-    observed = Observations(np.zeros(len(values)), np.where(missing, 0.0, values.astype(float)))
+    observed = Observations(np.zeros(len(values), np.int8), np.where(missing, 0.0, values.astype(float)))
     return MetricData(Metric(title, definition, "values", definition.formula), observed, missing=missing)
 
 

@@ -19,7 +19,7 @@ from mlbehave.expressions.contexts import Before, ConstantGuess, OnData, OnSplit
 from mlbehave.expressions.costs import Cost
 from mlbehave.expressions.groups import GroupKey, Groups
 from mlbehave.expressions.predicates import Comparison, Meets, Predicate
-from mlbehave.expressions.statistics import Average
+from mlbehave.expressions.statistics import Average, Median
 from mlbehave.expressions.values import Column, Prediction, Probability, Score, as_number
 from mlbehave.grammar.parser import phrase
 from mlbehave.grammar.phrases import explained, unsigned
@@ -119,6 +119,7 @@ explained(
     'average "income"; average prediction; average probability',
     "The mean. That of a yes-or-no answer is its share of yes",
 )
+explained("metric", "median {value:aggregated}", Median, 'median "income"; median prediction', "The middle value")
 phrase("the_metric", "the [model's] {metric}", lambda metric: metric)
 phrase("the_metric", "the training {metric}", lambda metric: OnSplit(metric, "training"))
 phrase("the_metric", "the test {metric}", lambda metric: OnSplit(metric, "test"))

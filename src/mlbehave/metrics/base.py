@@ -45,6 +45,8 @@ class MetricDefinition:
     row_error: Callable[[Array, Array], Array] | None = None
     #: For a ranking metric: a lower bound from the weights with and without the label in bins of the score.
     binned_lower_bound: Callable[[Array, Array, Array], Array] | None = None
+    #: For a statistic of the values' order: bins, in which rows can be merged for a confidence bound.
+    bins: Callable[[Array, Array], Array] | None = None
     needs_y_true: bool = True
     #: Its bounds must be written with a %.
     needs_percent: bool = False

@@ -95,3 +95,21 @@ LIFT_OF_A_QUANTITY = MetricDefinition(
     way_out='Add `Given only rows where the prediction is "selected"`, and bound `the average "COLUMN"` instead.',
     row_error=lambda y_true, selected: np.abs(y_true) * (1 - selected),
 )
+
+
+def median(_: Array, values: Array, weights: Array) -> Array:
+    """Return the weighted median. Where the halves part between two values, it is their mean, as in NumPy."""
+    order = np.argsort(values)
+    running = weights[:, order].cumsum(axis=1)
+    shares = running / running[:, -1:]
+    lower, upper = (values[order[(shares > half).argmax(axis=1)]] for half in (0.5 - 1e-12, 0.5 + 1e-12))
+    return np.where(running[:, -1] > 0, lower / 2 + upper / 2, np.nan)
+
+
+def bins_around_the_median(values: Array, weights: Array) -> Array:
+    """Return each value's bin. Near the median a bin is a twentieth of its standard error, and further out wider."""
+    places = np.unique(values, return_inverse=True)[1]
+    shares = np.bincount(places, weights) / weights.sum()
+    standard_errors = (shares.cumsum() - shares / 2 - 0.5) * 2 * math.sqrt(len(values))
+    bins = np.round(20 * np.arcsinh(standard_errors)).astype(np.intp)
+    return np.asarray(bins - bins[0])[places]
