@@ -9,7 +9,6 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from mlbehave import __version__
-from mlbehave.errors import CannotJudge
 
 #: These commands are the function `run` of their own module. The others are functions of `short_commands`.
 LONG_COMMANDS = "init", "suggest", "strength", "record"
@@ -18,12 +17,15 @@ LONG_COMMANDS = "init", "suggest", "strength", "record"
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return the exit status. Its function takes the options, and says whether it succeeded."""
     options = vars(_parser().parse_args(arguments))
+    # The rest is imported only now, so that --help is quick.
+    from mlbehave.errors import CannotJudge
+
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     name = options.pop("command")
     place = f"{name}:run" if name in LONG_COMMANDS else f"short_commands:{name}"
     try:
-        function = resolve_name(f"mlbehave.tools.{place}")  # Only now, so that --help is quick.
+        function = resolve_name(f"mlbehave.tools.{place}")
         return 0 if function(**options) else 1
     except CannotJudge as error:
         print(error, file=sys.stderr)
