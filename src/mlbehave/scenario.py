@@ -103,8 +103,9 @@ class Scenario:
         """Attach evidence to this step, which fails if any of it does not hold."""
         for each in evidence if self.setup.trainings else ():
             self._note_the_training(each)
+        redaction = self.redaction
         for each in evidence:
-            self.redaction.apply_to(each)
+            redaction.apply_to(each)
         self.evidence += evidence
         if broken := [each.summary for each in evidence if not each.holds]:
             raise RuleBroken("\n".join(broken))
