@@ -12,12 +12,12 @@ if TYPE_CHECKING:
     from mlbehave.api import Run, run
     from mlbehave.assertions.evidence import Evidence
     from mlbehave.errors import CannotJudge
-    from mlbehave.expressions.vocabulary import metric
     from mlbehave.models.base import Model
     from mlbehave.models.formats import model_format
     from mlbehave.reporting.results import read_results
     from mlbehave.runner.bridge import given, scenario_of, then, when
     from mlbehave.scenario import Scenario
+    from mlbehave.vocabulary.metrics import metric
 
 restore_libraries()
 
@@ -33,7 +33,7 @@ _HOMES = {
     "CannotJudge": "errors",
     "Evidence": "assertions.evidence",
     "Model": "models.base",
-    "metric": "expressions.vocabulary",
+    "metric": "vocabulary.metrics",
     "Scenario": "scenario",
     "model_format": "models.formats",
     "read_results": "reporting.results",

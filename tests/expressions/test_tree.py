@@ -9,10 +9,10 @@ import pytest
 from mlbehave.assertions.rows import RowAssertion
 from mlbehave.assertions.statistics import StatisticAssertion
 from mlbehave.errors import CannotJudge
+from mlbehave.expressions.aggregates import Average
 from mlbehave.expressions.contexts import Before, Context, Production
 from mlbehave.expressions.groups import GroupKey, Groups
 from mlbehave.expressions.predicates import Comparison
-from mlbehave.expressions.statistics import Average
 from mlbehave.expressions.values import Column, Prediction, Probability, Score
 from mlbehave.grammar import reference
 from mlbehave.grammar.catalogue import CATALOGUE

@@ -1,6 +1,6 @@
 """`import mlbehave.steps`, in a file of a project's steps/ folder, teaches behave every sentence."""
 
-from mlbehave.expressions import vocabulary as vocabulary  # Templates need its phrases.
+from mlbehave import vocabulary as vocabulary  # Templates need its phrases.
 from mlbehave.reimport import keep_libraries
 from mlbehave.steps import changes, decisions, given, images, inspections, metrics, rules, serving, texts, training
 

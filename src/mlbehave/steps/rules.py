@@ -3,9 +3,9 @@
 from mlbehave.assertions.rows import RowAssertion
 from mlbehave.expressions.groups import Groups
 from mlbehave.expressions.values import Value
-from mlbehave.expressions.vocabulary import Rule
 from mlbehave.grammar.terms import HowMany
 from mlbehave.runner.bridge import assertion
+from mlbehave.vocabulary.rules import Rule
 
 
 @assertion(

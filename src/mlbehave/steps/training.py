@@ -9,7 +9,6 @@ from mlbehave.assertions.order import Growth
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Expression, Source
 from mlbehave.expressions.statistics import Measurement
-from mlbehave.expressions.vocabulary import Endings
 from mlbehave.grammar import phrases
 from mlbehave.grammar.parser import choices, number_of, phrase
 from mlbehave.grammar.strictness import ceiling, floor, of_tolerance
@@ -18,6 +17,7 @@ from mlbehave.project.models import ScenarioModel
 from mlbehave.project.trainings import Parameters, plan_for
 from mlbehave.runner.bridge import assertion, given, then, when
 from mlbehave.scenario import Scenario
+from mlbehave.vocabulary.rules import Endings
 
 MOST_TRAININGS = 100
 
