@@ -6,6 +6,7 @@ cannot say. `load_settings` reads them.
 
 import codecs
 import hashlib
+import math
 import re
 import tomllib
 from collections.abc import Callable, Collection, Mapping
@@ -127,6 +128,23 @@ class ServiceSettings:
 
 
 @dataclass(frozen=True)
+class Scorecard:
+    """A scale of points: `points` stand for `odds` to 1 against the positive label, and `doubling` more double them."""
+
+    points: float
+    odds: Annotated[float, Meta(gt=0)]
+    doubling: Annotated[float, Meta(gt=0)]
+
+    def points_of(self, p: Any) -> Any:
+        """Return the points for probabilities of the positive label. Those of 0 and 1 are infinite."""
+        import numpy as np
+
+        p = np.asarray(p, float)
+        with np.errstate(divide="ignore"):
+            return self.points + self.doubling * np.log2((1 - p) / p / self.odds)
+
+
+@dataclass(frozen=True)
 class ModelSettings:
     """The settings of one model, recipe or transformation."""
 
@@ -143,6 +161,20 @@ class ModelSettings:
     ] = field(default_factory=dict)
     positive: Annotated[Label | None, Must("one of the model's labels")] = None
     threshold: Annotated[float | None, Must("a number above 0 and below 1", lambda value: 0 < value < 1)] = None
+    ascending: Annotated[
+        tuple[Label, ...],
+        Must(
+            'two or more different labels from the lowest up, such as ["low", "medium", "high"]',
+            lambda labels: len(labels) > 1 and _distinct(labels),
+        ),
+    ] = ()
+    scale: Annotated[
+        Scorecard | None,
+        Must(
+            "a table such as { points = 600, odds = 50, doubling = 20 }, with odds and doubling above 0",
+            lambda scale: all(map(math.isfinite, vars(scale).values())),
+        ),
+    ] = None
     inputs: Annotated[tuple[_Text, ...] | None, Must("a list of different columns", _distinct)] = None
     prepare: _Function = None
     files: Annotated[tuple[Path, ...], Must("a list of files or folders")] = ()
@@ -235,6 +267,7 @@ class Settings:
     transformations: Mapping[str, ModelSettings] = field(default_factory=dict)
     golden_sets: Mapping[str, GoldenSettings] = field(default_factory=dict)
     columns: Annotated[Mapping[str, _Text], Must('a table of "name" = "column"')] = field(default_factory=dict)
+    glossary: Annotated[Mapping[_Text, _Text], Must('a table of "term" = "definition"')] = field(default_factory=dict)
     #: The kind ("model" or "data") and name of each entry that -D points elsewhere.
     redirected: tuple[tuple[str, str], ...] = ()
     #: The models that -D points another name at, which are used under that name.
@@ -440,6 +473,8 @@ def _expanded(key: str, written: Any) -> Any:
             return _expanded(key, {str(label): label for label in written})
         case "labels", dict():
             return {name: float(label) if isinstance(label, float) else label for name, label in written.items()}
+        case "scale", dict() if written.keys() - {each.name for each in fields(Scorecard)}:
+            return None  # msgspec would pass over the unknown key.
         case _, float():
             return float(written)  # msgspec does not take NumPy's.
         case "missing", list():
@@ -479,7 +514,8 @@ def _redirect_model(settings: Settings, old: ModelSettings, target: str) -> Sett
     no_source = replace(old, path=None, function=None, huggingface=None, url=None)
     if other := names.look_up(target, settings.models):
         # It brings its own settings, and gets those that scenarios rely on where it has none.
-        lacking = (key for key in ("target", "labels", "positive", "threshold") if getattr(other, key) in (None, {}))
+        relied_on = "target", "labels", "positive", "threshold", "ascending", "scale"
+        lacking = (key for key in relied_on if getattr(other, key) in (None, {}, ()))
         new = replace(other, name=old.name, **{key: getattr(old, key) for key in lacking})
         if other.name != old.name:
             settings = replace(settings, pointed_at=(*settings.pointed_at, other.name))

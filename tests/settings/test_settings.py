@@ -35,6 +35,13 @@ def load(project, text, **defines):
         ('[tool.mlbehave.data.d]\npath = "a"\nmissing = "NA"', "a list"),
         ('[tool.mlbehave.data.d]\npath = "a"\nencoding = "cyrillic-1"', "name of an encoding"),
         ('[tool.mlbehave.data.d]\npath = "a"\nencoding = "hex"', "name of an encoding"),
+        (MODEL + 'ascending = ["low"]', "two or more different"),
+        (MODEL + 'ascending = ["low", "low"]', "two or more different"),
+        (MODEL + "scale = { points = 600, odds = 50 }", "doubling = 20"),
+        (MODEL + "scale = { points = 600, odds = 0, doubling = 20 }", "above 0"),
+        (MODEL + "scale = { points = nan, odds = 1, doubling = 20 }", "above 0"),
+        (MODEL + "scale = { points = 600, odds = 1, doubling = 20, floor = 300 }", "floor"),
+        ("[tool.mlbehave.glossary]\nPD = 3", "definition"),
         (MODEL + "dates = []", "has no setting"),
         (MODEL + 'held = "a"', "has no setting"),
         ("[tool.mlbehave.columns]\nrooms = 3", "column"),
@@ -61,6 +68,18 @@ def test_an_encoding_may_have_any_of_its_names(project, name):
 def test_labels_may_come_from_numpy(project):
     settings = load_settings(project.root, {}, over={"models": {"m": {"path": "a", "labels": list(np.arange(2.0))}}})
     assert settings.models["m"].labels == {"0.0": 0, "1.0": 1}
+
+
+def test_an_order_and_a_scale_reach_a_candidate(project):
+    text = MODEL + 'ascending = ["a", "b"]\nscale = { points = 600, odds = 50, doubling = 20 }\n'
+    text += '[tool.mlbehave.models.new]\npath = "b.cbm"'
+    by_name, by_path = (load(project, text, **{"model.loans": each}) for each in ("new", "c.cbm"))
+    over = {"models": {"loans": {"scale": {"points": 600.0}}}, "glossary": {"PD": "the probability"}}
+    held = load_settings(project.root, {}, over=over, held={"models": {"loans": len}})
+    assert held.glossary == {"PD": "the probability"}
+    for model in (each.models["loans"] for each in (by_name, by_path, held)):
+        assert model.ascending == ("a", "b")
+        assert model.scale.points_of([1 / 51, 1 / 101, 0]) == pytest.approx([600, 620, np.inf])
 
 
 def test_a_redirect_keeps_the_other_settings(project):

@@ -116,7 +116,7 @@ def logged_predictor(
     name = " and ".join(str(column.name) for column in logs.values())
     settings = replace(settings, name=f"logged in {name}", path=None, function=name, inputs=None, prepare=None)
     if task == "regression":
-        settings = replace(settings, labels={}, positive=None, threshold=None)
+        settings = replace(settings, labels={}, positive=None, threshold=None, ascending=())
     # Logged decisions are what was decided, whatever the threshold would make of the probabilities beside them.
     return Predictor(settings if answers is None else replace(settings, threshold=None), model, None)
 

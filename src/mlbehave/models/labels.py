@@ -1,6 +1,6 @@
 """A model's labels, and the names that people use for them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,8 @@ class Labels:
         self._aliases: dict[str, int] = {}
         #: Whether they are an outlier detector's, whose 1 means normal.
         self.of_outlier_detector = False
+        #: The labels from the lowest up, by name or value, where the settings give them a direction.
+        self.ascending: Sequence[Any] = ()
 
     @classmethod
     def from_y_true(cls, y_true: pd.Series | None, named: Names) -> "Labels | None":
@@ -147,6 +149,20 @@ class Labels:
         """Return the names of these codes, as a categorical Series."""
         places, texts = pd.factorize(pd.Index(self.names, dtype="str"))
         return pd.Series(pd.Categorical.from_codes(np.append(places, -1)[codes], texts))
+
+    @property
+    def ranks(self) -> list[int] | None:
+        """Each code's place in `ascending`, which must hold every label once. None if the labels have no order."""
+        if not self.ascending:
+            return None
+        codes, problem = list(map(self.find, self.ascending)), "`ascending` in the settings does not fit."
+        if None in codes:
+            stray = self.ascending[codes.index(None)]
+            raise names.unknown(f"{problem} The model has no label", stray, self.names, source=sensitive.OUTPUT)
+        for code in range(len(self.values)):
+            if codes.count(code) != 1:
+                raise CannotJudge(f"{problem} It must list every label once, and so {self.quoted(code)} too.")
+        return [codes.index(code) for code in range(len(self.values))]
 
     @property
     def obvious_positive(self) -> int | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
@@ -27,6 +28,8 @@ class Predictor:
     """A model with its settings. It prepares a batch, calls the model, and validates the predictions."""
 
     def __init__(self, settings: ModelSettings, model: Model, prepare: Callable[..., Any] | None) -> None:
+        if settings.ascending and not settings.labels and model.labels is None:
+            settings = replace(settings, labels={str(label): label for label in settings.ascending})
         self.settings, self.model = settings, model
         self.inputs: Sequence[str] | None = model.inputs or settings.inputs
         by_order = self.inputs is None and model.forms is not None
@@ -49,10 +52,14 @@ class Predictor:
             raise self.error(f"holds no column names. List its {width} columns, in order, as `inputs` in its settings.")
         if width is not None and self.inputs is not None and len(self.inputs) != width:
             raise self.error(f"reads {words.count(width, 'column')}, but `inputs` lists {len(self.inputs)}.")
+        if self.model.task == "regression" and settings.ascending:
+            raise self.error("predicts a number, so its settings can have no `ascending`.")
         if self.model.task == "regression" and (settings.labels or {settings.positive, settings.threshold} != {None}):
             raise self.error("predicts a number, so its settings can have no `labels`, `positive` or `threshold`.")
         if self._all_labels and settings.positive is not None:
             self._all_labels.code(settings.positive)
+        if settings.ascending:
+            self._check_ranked()
 
     @property
     def reads_named_columns(self) -> bool:
@@ -67,8 +74,10 @@ class Predictor:
         if self._all_labels:
             labels = Labels(self._all_labels.values, self.settings.labels, complete=True)
             labels.of_outlier_detector = self.model.detects_outliers
-            return labels
-        return Labels(self.settings.labels.values(), self.settings.labels)
+        else:
+            labels = Labels(self.settings.labels.values(), self.settings.labels)
+        labels.ascending = self.settings.ascending
+        return labels
 
     def spelled(self, place: int, column: pd.Series, typed_by_hand: bool = False) -> pd.Series:
         """Return a text input with its categories spelled as the model learned them."""
@@ -118,9 +127,19 @@ class Predictor:
             kind, array = "labels", self.seen_labels.encode(predictions)
         else:
             kind, array = "numbers", predictions.to_numpy()
+        if self.settings.ascending:
+            self._check_ranked()
         if self._kinds.setdefault(method, kind) != kind:
             raise self.error(f"gave {self._kinds[method]} for some rows and {kind} for others.")
         return array
+
+    def _check_ranked(self) -> None:
+        """Raise unless `ascending` lists exactly its labels, with those that it has given so far."""
+        labels = self.labels()
+        for value in self.seen_labels.values:
+            if labels.find(value) is None:
+                labels.add(value)
+        _ = labels.ranks
 
     def _in_label_order(self, table: pd.DataFrame) -> Predictions:
         """Return a table of probabilities as an array. The first table gives the labels of a model that lists none."""
