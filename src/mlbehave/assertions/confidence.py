@@ -6,6 +6,7 @@ most. For a share of rows, the result is the exact bound of Clopper and Pearson.
 the added row is the worst one seen, stretched by how heavy the tail is.
 """
 
+import math
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ from mlbehave.data.columns import Floats, Positions
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Source
 from mlbehave.expressions.statistics import Measurement
+from mlbehave.metrics.aggregates import Quantile
 from mlbehave.metrics.base import Array, Metric, Observations
 
 LEAST_DRAWS, MOST_DRAWS, CELLS_DRAWN, CELLS_AT_ONCE = 1000, 20_000, 2_000_000, 250_000
@@ -140,13 +142,16 @@ class Bootstrap:
 
     def draws(self, side: int, confidence: float, random: np.random.Generator) -> Array:
         """Return values that the truth might have, erring toward `side`."""
-        sample, definition = self._sample, self.metric.definition
+        if isinstance(formula := self.metric.formula, Quantile):
+            self._check_reaches(formula, [side, -side][: len(self.sides)], confidence)
+        sample, definition, is_quantile = self._sample, self.metric.definition, isinstance(formula, Quantile)
         wanted = LEAST_DRAWS if definition.is_custom else CELLS_DRAWN // (len(sample.weights) + 100)
         times = max(int(np.clip(wanted, LEAST_DRAWS, MOST_DRAWS)), round(10 / (1 - confidence)))
-        shift = self._values(self.sides, self.weights[None]) - self._centre
+        # A quantile's sample keeps all the weight, and its bound is a row's own value.
+        shift = 0 if is_quantile else self._values(self.sides, self.weights[None]) - self._centre
         if definition.is_biased_upwards:
             shift -= self._upward_bias(random) * np.array([[side < 0], [side > 0]])[: len(self.sides)]
-        if self.metric.kind in ("numbers", "values") and not definition.bins:
+        if self.metric.kind in ("numbers", "values") and not is_quantile:
             self._check_enough_others()
             unseen = side * self._harm_of_an_unseen_unit(side) * random.standard_exponential(times)
         else:
@@ -202,6 +207,21 @@ class Bootstrap:
     @cached_property
     def _cut_offs(self) -> list[CutOff | None]:
         return [CutOff.of(self.metric, observed, self.weights) for observed in self.sides]
+
+    def _check_reaches(self, formula: Quantile, sides: Sequence[int], confidence: float) -> None:
+        """Refuse a bound on a quantile that may well lie beyond all of these rows."""
+        needed, title = max(formula.rows_needed(side, confidence) for side in sides), self.metric.title
+        if math.isinf(needed):
+            raise CannotJudge(
+                f"Other data could always hold a more extreme row, so the {title} takes no confidence. "
+                "Leave that out, or bound a percentile such as the 99th or the 1st."
+            )
+        units = self.weights if self.related is None else np.bincount(self.related, self.weights)
+        if (count := round(units.sum() ** 2 / (units**2).sum())) < needed:
+            raise CannotJudge(
+                f"At that confidence, a bound on the {title} needs {words.count(int(needed), 'separate row')}, and "
+                f"the rows{self.where} count as {count:,}. Use more rows, or leave out the confidence."
+            )
 
     def _check_enough_others(self) -> None:
         numbers = self.sides[0].y_true if self.metric.kind == "numbers" else self.sides[0].y_pred
@@ -259,6 +279,9 @@ class Bootstrap:
     def _bad_rows(self) -> list[Observations]:
         """Make up candidates for the worst row: any labels, or the most extreme scores seen with any true label."""
         metric, sample = self.metric, self._sample
+        if isinstance(metric.formula, Quantile) and not metric.has_cells:
+            values = [metric.formula.term(observed.y_true, observed.y_pred) for observed in sample.sides]
+            return [observed.take(_extremes([values[0], values[0] - values[-1]])) for observed in sample.sides]
         first = sample.sides[0]
         held = np.bincount(first.y_true, sample.count[sample.unit_of_row], metric.label_count)
         rarest = np.argsort(np.where(held > 0, held, np.inf), kind="stable")[:MOST_LABELS]
@@ -268,12 +291,16 @@ class Bootstrap:
             y_true, *made_up = np.array(list(product(labels, *[predictions] * len(sample.sides)))).T
             return [Observations(y_true, y_pred) for y_pred in made_up]
         scores = [observed.y_pred.reshape(len(observed.y_pred), -1) for observed in sample.sides]
-        measures = [*scores[0].T[:MOST_LABELS], *(scores[0] - scores[-1]).T[:MOST_LABELS]]
-        rows = np.unique([end(measure) for measure in measures for end in (np.argmin, np.argmax)])
+        rows = _extremes([*scores[0].T[:MOST_LABELS], *(scores[0] - scores[-1]).T[:MOST_LABELS]])
         return [
             Observations(np.repeat(labels, len(rows)), observed.y_pred[np.tile(rows, len(labels))])
             for observed in sample.sides
         ]
+
+
+def _extremes(measures: Sequence[Array]) -> Array:
+    """Return the rows at either end of any of the measures."""
+    return np.unique([end(measure) for measure in measures for end in (np.argmin, np.argmax)])
 
 
 def tail_index(values: Array, most: int) -> float:

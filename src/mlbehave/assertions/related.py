@@ -14,6 +14,7 @@ from mlbehave.data import columns, dates
 from mlbehave.data.columns import Positions
 from mlbehave.data.table import Table
 from mlbehave.errors import CannotJudge
+from mlbehave.metrics.aggregates import Quantile, standard_deviation
 from mlbehave.metrics.base import Array, Metric, Observations
 from mlbehave.project.setup import Setup
 
@@ -185,8 +186,11 @@ def _errors(metric: Metric, sides: Sequence[Observations], weights: Array) -> li
 
 def _errors_of_one(metric: Metric, observed: Observations, weights: Array) -> list[Array]:
     y_true, y_pred = observed.y_true, observed.y_pred
+    if isinstance(metric.formula, Quantile):
+        values = metric.formula.term(y_true, y_pred)
+        return [1.0 * values, 1.0 * (values > metric.value(observed, weights))]
     if metric.kind == "values":
-        return [y_pred]
+        return [metric.row_errors(observed) ** 2 if metric.formula is standard_deviation else y_pred]
     if metric.kind == "labels" and metric.label is not None:
         return [_influences(metric, metric.label, observed, weights)]
     if metric.kind == "clusters":  # Whether a row has its cluster's most frequent label.

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from mlbehave.metrics.aggregates import Quantile
 from mlbehave.metrics.base import Array, Metric, Observations
 
 # In each stratum, about this many of the most telling units are all kept, and at least that many of the rest.
@@ -47,8 +48,9 @@ class Sample:
 
 def sample_of(metric: Metric, sides: Sequence[Observations], weights: Array, related: Array | None) -> Sample:
     """Return the subsample of these rows. `related` numbers each row's group from 0, if whole groups are resampled."""
-    bins = metric.definition.bins
-    binned = [replace(each, y_pred=bins(each.y_pred, weights)) for each in sides] if bins else sides
+    bins, binned = metric.formula.bins if isinstance(metric.formula, Quantile) else None, sides
+    if bins:
+        binned = [Observations(np.zeros(len(weights), np.int8), bins(s.y_true, s.y_pred, weights)) for s in sides]
     if related is None and (metric.has_cells or bins):
         first, cell = _cells(binned, np.zeros(len(weights), np.int64))
         total, squares = np.bincount(cell, weights), np.bincount(cell, weights**2)
@@ -59,7 +61,7 @@ def sample_of(metric: Metric, sides: Sequence[Observations], weights: Array, rel
     if metric.has_cells or bins:
         first, cell = _cells(binned, related)
         whole = replace(whole.take(first), weights=np.bincount(cell, weights))
-    # Thinning keeps the extremes, and would lose the rows near a median.
+    # Thinning keeps the extremes, and would lose the rows near a quantile.
     return whole if bins else _with_fewer_rows(metric, _thinned(metric, whole, GROUPS_KEPT))
 
 

@@ -1,7 +1,8 @@
 """Aggregates: the statistics that sum up any value, such as its average."""
 
+from abc import abstractmethod
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -13,43 +14,59 @@ from mlbehave.expressions.base import Source
 from mlbehave.expressions.comparing import MetricScale
 from mlbehave.expressions.statistics import MetricData, Statistic, finite, of_values
 from mlbehave.expressions.values import Column, Score, Value, Values
-from mlbehave.metrics.base import ANY_NUMBER, SHARE, MetricDefinition, Observations, mean_of
-from mlbehave.metrics.regression import bins_around_the_median, median
+from mlbehave.metrics.aggregates import Quantile, average, standard_deviation, total
+from mlbehave.metrics.base import ANY_NUMBER, FROM_ZERO, SHARE, Array, Formula, MetricDefinition, Observations
 from mlbehave.project.labels import binary_labels
 from mlbehave.project.models import ProductionModel
 
 
 @dataclass(frozen=True)
 class Aggregate(Statistic):
-    """A statistic of any value, such as its average. The formula gets the values as `y_pred`."""
+    """A statistic of any value, such as its average. Rows with no value are left out."""
 
     value: Value
-    definition: ClassVar[MetricDefinition]
+    #: Its range if the values run from 0 to 1.
+    range_of_shares: ClassVar[tuple[float, float]] = SHARE
+    #: Whether it reads `the ... of the prediction`.
+    takes_of: ClassVar[bool] = False
+
+    @property
+    @abstractmethod
+    def definition(self) -> MetricDefinition: ...
 
     def __str__(self) -> str:
-        if isinstance(self.value, Column):
-            return f"the {self.definition.title} {words.quoted(self.value.name)}"
-        return f"the {self.definition.title} {str(self.value).removeprefix('the ')}"
+        value = words.quoted(self.value.name) if isinstance(self.value, Column) else str(self.value)
+        return f"the {self._title(value)}"
 
     @property
     def declared_scale(self) -> MetricScale:
         return MetricScale(self.definition.title, definition=self.definition)
 
     def observe(self, source: Source) -> MetricData:
-        name = self.definition.title
+        name, ours = self.definition.title, source.baseline_of
         if source.role is ProductionModel and not self.models:
             raise CannotJudge(f"The {name} of a column is the same for either model, so there is nothing to compare.")
         values = self.value.evaluate(source)
+        amounts, are_flags = self._amounts(source, values)
+        is_share = are_flags or values.kind == "probability"
+        definition = replace(self.definition, range=self.range_of_shares) if is_share else self.definition
+        subject = "prediction" if self.value == Score() and values.kind != "probability" else values.title
+        data = of_values(amounts, definition, self._title(words.quoted(subject) if values.column else f"the {subject}"))
+        return _as_labels(data) if are_flags and (not ours or ours.metric.has_cells) else data
+
+    def _title(self, value: str) -> str:
+        return f"{self.definition.title} {f'of {value}' if self.takes_of else value.removeprefix('the ')}"
+
+    def _amounts(self, source: Source, values: Values) -> tuple[Array, bool]:
+        """Return the values as numbers, and whether they can only be 0 or 1."""
         if values.column:
             return self._of_column(source, values, values.column)
-        if values.kind == "probability":
-            return of_values(values.first, replace(self.definition, range=SHARE), f"{name} {values.title}")
-        return of_values(
-            values.first, self.definition, f"{name} {'prediction' if self.value == Score() else values.title}"
-        )
+        if not (are_flags := values.first.dtype == bool):
+            values.scale.check_has_average()
+        return finite(values.first.astype(float), f"The {values.title}"), are_flags
 
-    def _of_column(self, source: Source, values: Values, name: str) -> MetricData:
-        setup, title = source.setup, f"{self.definition.title} {words.quoted(values.title)}"
+    def _of_column(self, source: Source, values: Values, name: str) -> tuple[Array, bool]:
+        setup = source.setup
         column = source.y_true if name in setup.withheld else values.series()
         if name in setup.withheld and columns.is_text(column):
             binary = binary_labels(setup, f"the {self.definition.title}")
@@ -61,29 +78,74 @@ class Aggregate(Statistic):
             )
         amounts = finite(numbers.as_numbers(column).to_numpy(float), f"The column {words.quoted(name)}")
         whole = column if columns.is_flag(column) else setup.table.column(name)
-        if whole.dropna().isin([0, 1]).all() and np.isin(amounts[~np.isnan(amounts)], [0, 1]).all():
-            return self._of_flags(of_values(amounts, replace(self.definition, range=SHARE), title))
-        return of_values(amounts, self.definition, title)
+        return amounts, bool(np.isin(amounts[~np.isnan(amounts)], [0, 1]).all() and whole.dropna().isin([0, 1]).all())
 
-    @staticmethod
-    def _of_flags(data: MetricData) -> MetricData:
-        """Treat values of 0 and 1 as labels, so that a confidence bound allows for a yes that no row shows."""
-        flags = data.observed.y_pred.astype(np.int8)
-        metric = replace(data.metric, kind="labels", label=1)
-        return replace(data, metric=metric, observed=Observations(np.zeros_like(flags), flags))
+
+def _as_labels(data: MetricData) -> MetricData:
+    """Treat values of 0 and 1 as labels, so that a confidence bound allows for a yes that no row shows."""
+    flags = data.observed.y_pred.astype(np.int8)
+    metric = replace(data.metric, kind="labels", label=1)
+    return replace(data, metric=metric, observed=Observations(np.zeros_like(flags), flags))
+
+
+def _definition(title: str, formula: Formula, **facts: Any) -> MetricDefinition:
+    return replace(MetricDefinition(title, "numbers", formula, better=0, range=ANY_NUMBER, needs_y_true=False), **facts)
 
 
 class Average(Aggregate):
     """The weighted mean of a value."""
 
-    definition = MetricDefinition(
-        "average", "numbers", mean_of(lambda _, values: values), better=0, range=ANY_NUMBER, needs_y_true=False
-    )
+    definition = _definition("average", average)
+
+
+class Total(Aggregate):
+    """The sum of a value, each row's times its weight."""
+
+    definition = _definition("total", total, is_total=True)
+    range_of_shares = FROM_ZERO
+
+
+class StandardDeviation(Aggregate):
+    """The root of a value's mean squared distance from its mean, as in NumPy."""
+
+    definition = _definition("standard deviation", standard_deviation, range=FROM_ZERO)
+    takes_of = True
 
 
 class Median(Aggregate):
     """The weighted median of a value."""
 
-    definition = MetricDefinition(
-        "median", "numbers", median, better=0, range=ANY_NUMBER, needs_y_true=False, bins=bins_around_the_median
-    )
+    definition = _definition("median", Quantile(0.5))
+
+
+class Highest(Aggregate):
+    """The highest value in any row that has weight."""
+
+    definition = _definition("highest", Quantile(1))
+
+
+class Lowest(Aggregate):
+    """The lowest value in any row that has weight."""
+
+    definition = _definition("lowest", Quantile(0))
+
+
+@dataclass(frozen=True)
+class Percentile(Aggregate):
+    """The value below which `rank` percent of the rows lie."""
+
+    rank: float
+    takes_of = True
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.rank <= 100:
+            raise CannotJudge(f"A percentile runs from 0 to 100, so there is no {_ordinal(self.rank)}.")
+
+    @property
+    def definition(self) -> MetricDefinition:
+        return _definition(f"{_ordinal(self.rank)} percentile", Quantile(self.rank / 100))
+
+
+def _ordinal(number: float) -> str:
+    ending = "th" if 10 < number % 100 < 14 else {1.0: "st", 2.0: "nd", 3.0: "rd"}.get(number % 10, "th")
+    return f"{words.exact(number)}{ending}"

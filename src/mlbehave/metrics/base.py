@@ -45,8 +45,6 @@ class MetricDefinition:
     row_error: Callable[[Array, Array], Array] | None = None
     #: For a ranking metric: a lower bound from the weights with and without the label in bins of the score.
     binned_lower_bound: Callable[[Array, Array, Array], Array] | None = None
-    #: For a statistic of the values' order: bins, in which rows can be merged for a confidence bound.
-    bins: Callable[[Array, Array], Array] | None = None
     needs_y_true: bool = True
     #: Its bounds must be written with a %.
     needs_percent: bool = False
@@ -96,6 +94,16 @@ class WeightedSums:
 
     def __call__(self, y_true: Array, y_pred: Array, weights: Array) -> list[Array]:
         return [*(weights @ term for term in self.terms(y_true, y_pred)), weights.sum(axis=1)]
+
+
+@dataclass(frozen=True)
+class Centred:
+    """A formula whose sums are taken `about` a typical value of the rows, or their squares would lose the variance."""
+
+    about: Callable[[Array, Array], Mergeable]
+
+    def __call__(self, y_true: Array, y_pred: Array, weights: Array) -> Array:
+        return self.about(y_true, y_pred)(y_true, y_pred, weights)
 
 
 def mean_of(term: Callable[[Array, Array], Array]) -> Mergeable:

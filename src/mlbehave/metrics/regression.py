@@ -11,6 +11,7 @@ from mlbehave.metrics.base import (
     METRICS,
     ONE_ANSWER,
     Array,
+    Centred,
     Mergeable,
     MetricDefinition,
     WeightedSums,
@@ -47,12 +48,9 @@ define(
 
 
 @define("R2", "numbers", "(R2|R²|R squared|coefficient of determination)", range=(-math.inf, 1.0), undefined=ONE_ANSWER)
-def r_squared(y_true: Array, y_pred: Array, weights: Array) -> Array:
-    return r_squared_about(float(np.median(y_true)))(y_true, y_pred, weights)
-
-
-def r_squared_about(centre: float) -> Mergeable:
-    """Return R2 as sums. They are taken about a typical true answer, or their squares would lose the variance."""
+@Centred
+def r_squared(y_true: Array, _: Array) -> Mergeable:
+    centre = float(np.median(y_true))
 
     def terms(y_true: Array, y_pred: Array) -> list[Array]:
         centred = y_true - centre
@@ -95,21 +93,3 @@ LIFT_OF_A_QUANTITY = MetricDefinition(
     way_out='Add `Given only rows where the prediction is "selected"`, and bound `the average "COLUMN"` instead.',
     row_error=lambda y_true, selected: np.abs(y_true) * (1 - selected),
 )
-
-
-def median(_: Array, values: Array, weights: Array) -> Array:
-    """Return the weighted median. Where the halves part between two values, it is their mean, as in NumPy."""
-    order = np.argsort(values)
-    running = weights[:, order].cumsum(axis=1)
-    shares = running / running[:, -1:]
-    lower, upper = (values[order[(shares > half).argmax(axis=1)]] for half in (0.5 - 1e-12, 0.5 + 1e-12))
-    return np.where(running[:, -1] > 0, lower / 2 + upper / 2, np.nan)
-
-
-def bins_around_the_median(values: Array, weights: Array) -> Array:
-    """Return each value's bin. Near the median a bin is a twentieth of its standard error, and further out wider."""
-    places = np.unique(values, return_inverse=True)[1]
-    shares = np.bincount(places, weights) / weights.sum()
-    standard_errors = (shares.cumsum() - shares / 2 - 0.5) * 2 * math.sqrt(len(values))
-    bins = np.round(20 * np.arcsinh(standard_errors)).astype(np.intp)
-    return np.asarray(bins - bins[0])[places]

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlbehave.metrics.base import Array, Mergeable, Metric, Observations, WeightedSums
+from mlbehave.metrics.base import Array, Centred, Mergeable, Metric, Observations, WeightedSums
 from mlbehave.metrics.probabilities import CALIBRATION_BINS, calibration_bins, calibration_error, one_vs_rest
-from mlbehave.metrics.regression import r_squared, r_squared_about
 
 SCORE_BINS = 32
 
@@ -49,7 +48,7 @@ class Sums:
 def as_sums(metric: Metric, observed: Observations, weights: Array, side: int) -> Sums | None:
     """Return the metric as sums, if it has such a form. A ranking metric has only a lower bound, for `side` -1."""
     definition, y_true, y_pred = metric.definition, observed.y_true, observed.y_pred
-    formula = r_squared_about(float(np.median(y_true))) if metric.formula is r_squared else metric.formula
+    formula = metric.formula.about(y_true, y_pred) if isinstance(metric.formula, Centred) else metric.formula
     if isinstance(formula, Mergeable) and isinstance(formula.sums, WeightedSums):
         with np.errstate(all="ignore"):
             amounts = [*(weights * term for term in formula.sums.terms(y_true, y_pred)), weights]

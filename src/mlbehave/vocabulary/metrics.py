@@ -12,10 +12,9 @@ import numpy as np
 
 from mlbehave import names, words
 from mlbehave.errors import CannotJudge, describe_error
-from mlbehave.expressions import metrics
-from mlbehave.expressions.aggregates import Average, Median
+from mlbehave.expressions import aggregates, metrics
 from mlbehave.expressions.costs import Cost
-from mlbehave.grammar.parser import phrase
+from mlbehave.grammar.parser import choices, number_of, phrase
 from mlbehave.grammar.phrases import explained
 from mlbehave.metrics.base import METRICS, Array, F, Family, MetricDefinition, define
 from mlbehave.metrics.classification import f_score
@@ -57,14 +56,30 @@ for _definition in METRICS.values():
 phrase("metric", "{metric_name} [of {value}]", lambda metric_name, value=None: replace(metric_name, label=value))
 phrase("metric", "macro [averaged] {metric_name}", lambda metric_name: replace(metric_name, is_macro=True))
 phrase("metric", "top {count} accuracy", lambda count: metrics.TopKAccuracy(top_k_accuracy(count), k=count))
+
+_AGGREGATES = aggregates.Average, aggregates.Median, aggregates.Total, aggregates.Highest, aggregates.Lowest
+choices("aggregate", {each.definition.title: each for each in _AGGREGATES})
 explained(
     "metric",
-    "average {value:aggregated}",
-    Average,
-    'average "income"; average prediction; average probability',
-    "The mean. That of a yes-or-no answer is its share of yes",
+    "{aggregate} {value:aggregated}",
+    lambda aggregate, value: aggregate(value),
+    'average "income"; median prediction; total prediction; highest probability; lowest "age"',
+    "Of any value. The average of a yes-or-no answer is its share of yes",
 )
-explained("metric", "median {value:aggregated}", Median, 'median "income"; median prediction', "The middle value")
+explained(
+    "metric",
+    "{digits} [st|nd|rd|th] percentile of [the] {value:aggregated}",
+    lambda digits, value: aggregates.Percentile(value, number_of(digits)),
+    "95th percentile of the prediction",
+    "95% of the rows lie below it",
+)
+explained(
+    "metric",
+    "standard deviation of [the] {value:aggregated}",
+    aggregates.StandardDeviation,
+    'standard deviation of "age"',
+    "How widely the value is spread",
+)
 
 
 def metric(
