@@ -31,6 +31,7 @@ _SHOWN = {
     "direction": "(left|right|up|down)",
     "percentile": "at the Nth percentile",
     "traffic": "[with N clients at once] [at N requests a second [for DURATION]]",
+    "has_reason": '"COLUMN" should [not] be among the top N reasons',
     "parameter": '"NAME" set to VALUE',
     "setting": "VALUE",
 }
@@ -49,6 +50,7 @@ _TOPICS: dict[str | None, str] = {
     "decisions": "Cut-offs and logged predictions",
     "changes": "Numbers and categories",
     "rules": "Each row",
+    "reasons": "Reasons",
     "metrics": "Quality and fairness",
     "inspections": "Reliance, leaks and drift",
     "texts": "Text",

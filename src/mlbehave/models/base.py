@@ -14,6 +14,7 @@ import pandas as pd
 
 from mlbehave.data.columns import Floats, Form
 from mlbehave.errors import CannotJudge
+from mlbehave.models.contributions import Explainer, no_reasons
 from mlbehave.models.trees import FinalEstimator, Splits
 
 Task = Literal["classification", "regression", "clustering"]
@@ -111,6 +112,10 @@ class Model(ABC):
     def final_estimators(self) -> list[FinalEstimator]:
         """Return the estimators that its prediction follows from, each with its preprocessing. Empty if unknown."""
         return [FinalEstimator(self.splits)]
+
+    def explainer(self) -> Explainer:
+        """Return what splits its margins among its inputs, or raise if there is no sound way to."""
+        raise no_reasons("only its answers can be seen, and not how it comes to them")
 
     def decide(self, probabilities: Floats) -> npt.NDArray[Any]:
         """Return the index of each row's predicted label, where `predict` gives probabilities."""

@@ -15,6 +15,7 @@ from mlbehave.errors import CannotJudge
 from mlbehave.models.answers import SEVERAL_LABELS
 from mlbehave.models.base import Model
 from mlbehave.models.catboost_trees import SymmetricTrees, TreesOnInput, counted_categories
+from mlbehave.models.contributions import Explainer, by_margin, dense
 from mlbehave.models.trees import Splits, TreeSum
 
 _UNSEEN = "a category that no model has met"
@@ -65,6 +66,17 @@ class CatBoostModel(Model):
             return pd.DataFrame(output, columns=self.labels, copy=False)
         return output[:, 0] if self._with_variance else output
 
+    def explainer(self) -> Explainer:
+        return Explainer.of(self._shap_values, self._margins, len(self.forms))
+
+    def _shap_values(self, rows: Any) -> Floats:
+        found = self.native.get_feature_importance(self._pool(self._as_input(dense(rows))), type="ShapValues")
+        return by_margin(found, len(self.forms))[:, : 1 if self._with_variance else None]
+
+    def _margins(self, rows: Any) -> Any:
+        output = catboost.CatBoost.predict(self.native, self._as_input(dense(rows)), prediction_type="RawFormulaVal")
+        return output[:, 0] if self._with_variance else output
+
     def knows(self, place: int, texts: Sequence[Any]) -> Sequence[bool]:
         """The file holds only hashes, so a category is known if it reaches other leaves than a made-up one."""
         if self.native.get_embedding_feature_indices():
@@ -79,6 +91,9 @@ class CatBoostModel(Model):
     def _probes(self, place: int, texts: Sequence[Any]) -> Any:
         """Return a pool of rows that differ only in this input's category."""
         rows = [[*self._blank_row[:place], each, *self._blank_row[place + 1 :]] for each in texts]
+        return self._pool(rows)
+
+    def _pool(self, rows: Any) -> Any:
         categories, text_features = self.native.get_cat_feature_indices(), self.native.get_text_feature_indices()
         return catboost.Pool(rows, cat_features=categories, text_features=text_features, thread_count=1)
 

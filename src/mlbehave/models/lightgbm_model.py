@@ -11,6 +11,7 @@ from mlbehave import sensitive, words
 from mlbehave.data.columns import Floats
 from mlbehave.errors import CannotJudge
 from mlbehave.models.boosters import Categories, EncodedBooster, categories_by_index
+from mlbehave.models.contributions import Explainer, by_margin, dense, no_reasons
 from mlbehave.models.trees import Splits, TreeSum
 
 #: LightGBM takes anything this near to 0 for 0.
@@ -72,6 +73,17 @@ class LightGBMModel(EncodedBooster):
 
     def _predict_array(self, table: Floats) -> Any:
         return self._booster.predict(table, **self._options)
+
+    def explainer(self) -> Explainer:
+        if "\nis_linear=1" in self._text:
+            raise no_reasons("LightGBM has no SHAP values for linear trees", "Train it without `linear_tree`.")
+        return Explainer.of(self._shap_values, self._margins, len(self.forms))
+
+    def _shap_values(self, rows: Any) -> Floats:
+        return by_margin(self._booster.predict(self._as_array(dense(rows)), pred_contrib=True), len(self.forms))
+
+    def _margins(self, rows: Any) -> Any:
+        return self._booster.predict(self._as_array(dense(rows)), raw_score=True, **self._options)
 
     def splits(self, place: int) -> Splits | None:
         """A value goes to the lower side if it is at most the threshold, both as float64."""

@@ -1,9 +1,9 @@
 """A model with its settings and its `prepare` function: rows in, checked predictions out."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -11,16 +11,17 @@ import pandas as pd
 
 from mlbehave import names, sensitive, words
 from mlbehave.data import columns, numbers
-from mlbehave.data.columns import Form
-from mlbehave.errors import CannotJudge
+from mlbehave.data.columns import Floats, Form
+from mlbehave.errors import CannotJudge, describe_error
 from mlbehave.models import answers
 from mlbehave.models.answers import DEPENDS_ON_BATCH, Predictions, Result, depends_on_batch
 from mlbehave.models.base import Model
 from mlbehave.models.categories import Vocabulary
+from mlbehave.models.contributions import CANNOT_EXPLAIN, Explainer, no_reasons
 from mlbehave.models.labels import Labels
 from mlbehave.settings import ModelSettings
 
-Method = Literal["predict", "probabilities", "scores"]
+Method = Literal["predict", "probabilities", "scores", "contributions"]
 COULD_NOT_PREDICT = "could not predict"
 
 
@@ -79,6 +80,29 @@ class Predictor:
         labels.ascending = self.settings.ascending
         return labels
 
+    @cached_property
+    def explainer(self) -> Explainer:
+        """What splits its margins among the columns that it gets. It is an error if there is no sound way to."""
+        with self.naming_the_model():
+            if self.prepare:
+                cause = "its `prepare` function may make one feature from several columns"
+                raise no_reasons(cause, "Give it prepared data, or put those steps in a scikit-learn pipeline.")
+            explainer = self.model.explainer()
+            if self.model.task not in ("classification", "regression"):
+                raise no_reasons("it neither classifies nor predicts a number")
+            return explainer
+
+    def mean_contributions(self, batches: Iterable[pd.DataFrame]) -> Floats:
+        """Return the mean of each column of the contributions in these rows."""
+        mean, rows = self.explainer.mean, (self.prepared(each).copy() for each in batches)
+        try:
+            return mean(rows)
+        except CannotJudge:
+            raise
+        except Exception as error:
+            problem = "measures its reasons from the mean of the whole data, of which it cannot take every row."
+            raise self.error(f"{problem} {describe_error(error)}") from error
+
     def spelled(self, place: int, column: pd.Series, typed_by_hand: bool = False) -> pd.Series:
         """Return a text input with its categories spelled as the model learned them."""
         texts = column.cat.categories
@@ -98,6 +122,9 @@ class Predictor:
             return predictions
 
     def _predict(self, inputs: pd.DataFrame, method: Method) -> Result:
+        if method == "contributions":
+            found = answers.call_user_code(self.explainer.contributions, inputs, CANNOT_EXPLAIN, not self.model.is_pure)
+            return pd.DataFrame(found, copy=False)
         result = answers.call_user_code(getattr(self.model, method), inputs, COULD_NOT_PREDICT, not self.model.is_pure)
         return self.validated(result, inputs, method)
 
@@ -121,6 +148,8 @@ class Predictor:
 
     def as_array(self, predictions: Result, method: Method) -> Predictions:
         """Return one batch's predictions as an array that can be joined to others. It may be the model's own memory."""
+        if method == "contributions":
+            return predictions.to_numpy()
         if isinstance(predictions, pd.DataFrame):
             kind, array = "probabilities", self._in_label_order(predictions)
         elif columns.is_text(predictions):

@@ -207,10 +207,10 @@ def _parallel_parts(estimator: Any) -> list[Any]:
 def _column_parts(transformer: Any) -> list[tuple[Any, list[int]]]:
     """Return each part of a ColumnTransformer that reads any column, with the indexes of those."""
     parts = [(part, chosen) for _, part, chosen in transformer.transformers_ if part != "drop"]
-    return [(part, places) for part, chosen in parts if (places := _chosen_columns(chosen, transformer))]
+    return [(part, places) for part, chosen in parts if (places := chosen_columns(chosen, transformer))]
 
 
-def _chosen_columns(chosen: Any, transformer: Any) -> list[int]:
+def chosen_columns(chosen: Any, transformer: Any) -> list[int]:
     """Return the indexes of the columns that a part of a ColumnTransformer chose by name, index, slice or mask."""
     places = pd.Series(range(transformer.n_features_in_), getattr(transformer, "feature_names_in_", None))
     keys = [chosen.start, chosen.stop] if isinstance(chosen, slice) else (chosen := np.ravel(chosen).tolist())

@@ -19,8 +19,10 @@ from mlbehave.models import sklearn_inputs
 from mlbehave.models.answers import SEVERAL_LABELS
 from mlbehave.models.base import Model, library
 from mlbehave.models.boosters import Categories, booster_adapter, categories_by_index, codes_of, package_of
+from mlbehave.models.contributions import Explainer
 from mlbehave.models.huggingface_model import HuggingFaceModel
 from mlbehave.models.keras_model import KerasModel, is_keras
+from mlbehave.models.sklearn_contributions import explainer_of
 from mlbehave.models.sklearn_inputs import Step, final_estimator
 from mlbehave.models.sklearn_trees import final_estimators_of
 from mlbehave.models.trees import FinalEstimator
@@ -94,7 +96,7 @@ class SklearnModel(Model):
         uses = sklearn_inputs.uses_of(native, width or 0)
         for place, own in categories_by_index(listed, self._names).items():
             uses[place] = sklearn_inputs.ordered_category(own)
-        read = [place for place, use in enumerate(uses) if use.is_read or self._names is None]
+        self._read = read = [place for place, use in enumerate(uses) if use.is_read or self._names is None]
         self._uses = [uses[place] for place in read]
         self.categories = {place: use.categories for place, use in enumerate(self._uses) if use.categories is not None}
         self._boosters = {place: use.booster for place, use in enumerate(self._uses) if use.booster}
@@ -184,6 +186,12 @@ class SklearnModel(Model):
 
         finals = final_estimators_of(self.native)
         return [each.after(self._as_input) if each.preprocess else converting(each) for each in finals]
+
+    def explainer(self) -> Explainer:
+        inner = explainer_of(self.native)
+        # No feature is made from a column that is not read, so its origin is never looked up.
+        origins = np.searchsorted(self._read, np.arange(inner.input_count)).tolist()
+        return inner.behind(self._as_input, origins, len(self._read))
 
     def _as_input(self, rows: pd.DataFrame) -> Any:
         for name, use in zip(rows.columns, self._uses, strict=False):

@@ -15,6 +15,7 @@ from mlbehave.errors import CannotJudge
 from mlbehave.models.answers import SEVERAL_ANSWERS, SEVERAL_LABELS, softmax
 from mlbehave.models.base import library
 from mlbehave.models.boosters import Categories, EncodedBooster, categories_by_index
+from mlbehave.models.contributions import Explainer, by_margin, is_sparse
 from mlbehave.models.trees import FinalEstimator, Splits, TreeSum
 
 _CLASSIFIER_OBJECTIVES = "binary:logistic", "binary:hinge", "multi:"
@@ -122,6 +123,19 @@ class XGBoostModel(EncodedBooster):
         else:
             output = self._of_round(None, table, "margin" if is_softmax else "value")
         return softmax(output) if is_softmax else output
+
+    def explainer(self) -> Explainer:
+        margins = partial(self._from_matrix, output_margin=True)
+        return Explainer.of(self._shap_values, margins, len(self.forms), self._is_linear)
+
+    def _shap_values(self, rows: Any) -> Floats:
+        return by_margin(self._from_matrix(rows, pred_contribs=True), len(self.forms))
+
+    def _from_matrix(self, rows: Any, **output: bool) -> Any:
+        """A pipeline's sparse features stay so, since XGBoost takes what they leave out for missing and not for 0."""
+        table, types = rows if is_sparse(rows) else self._as_array(rows), self._booster.feature_types
+        matrix = library("xgboost").DMatrix(table, missing=self._missing, feature_types=types, enable_categorical=True)
+        return self._booster.predict(matrix, iteration_range=self._rounds, validate_features=False, **output)
 
     def final_estimators(self) -> list[FinalEstimator]:
         return [FinalEstimator(self.splits, skips_zeros=True)]

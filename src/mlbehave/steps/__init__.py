@@ -2,8 +2,32 @@
 
 from mlbehave import vocabulary as vocabulary  # Templates need its phrases.
 from mlbehave.reimport import keep_libraries
-from mlbehave.steps import changes, decisions, given, images, inspections, metrics, rules, serving, texts, training
+from mlbehave.steps import (
+    changes,
+    decisions,
+    given,
+    images,
+    inspections,
+    metrics,
+    reasons,
+    rules,
+    serving,
+    texts,
+    training,
+)
 
 keep_libraries()
 
-__all__ = ["changes", "decisions", "given", "images", "inspections", "metrics", "rules", "serving", "texts", "training"]
+__all__ = [
+    "changes",
+    "decisions",
+    "given",
+    "images",
+    "inspections",
+    "metrics",
+    "reasons",
+    "rules",
+    "serving",
+    "texts",
+    "training",
+]

@@ -63,7 +63,7 @@ class MutatedModel(Predictor):
             return self._real.predict_batch(self._mutated_inputs(rows).copy(), method)
 
         answer, change = real(method), self._mutation.change_scores
-        if change is None:
+        if change is None or method == "contributions":
             return answer
         if isinstance(answer, pd.DataFrame):
             scores = self._real.as_array(answer, method).astype(float)
