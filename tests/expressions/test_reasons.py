@@ -170,6 +170,7 @@ def test_ties_and_rows_that_nothing_pushes(project):
         ('the top reason should be "sex"', 'reads no "sex"'),
         ('the top reason should not be "incme"', 'Did you mean "income"'),
         ('"sex" should be among the top 2 reasons', 'reads no "sex"'),
+        ("the top reason should be above 1", "Use `be`"),
         ('"sx" should not be among the top 2 reasons', "no column"),
         ('"age" should not be among the top 3 reasons', "top 2 or fewer"),
         ('"age" should be among the top 4 reasons', "top 2 or fewer"),

@@ -63,7 +63,7 @@ class Scale:
     @property
     def instead_of_label(self) -> str:
         """What to write where a label was asked to be a number."""
-        if self.labels is None:
+        if self.labels is None or self.title != "prediction":
             return "Use `be`, `be one of` or `match`."
         positive = self.labels.obvious_positive
         label = self.labels.quoted(-1 if positive is None else positive)
