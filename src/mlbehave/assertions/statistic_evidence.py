@@ -68,6 +68,9 @@ def evidence_of_statistic(
         rows_counted=int(found.sizes.sum()),
         rows_left_out={IN_SMALL_GROUPS: int(found.counted.sum() - found.sizes.sum())},
     )
+    if found.metric.note:
+        text = found.metric.note(found.observed.take(found.members[worst]), found.weights[found.members[worst]])
+        evidence.notes.append(f"In the rows{found.where(worst)}, {text}" if grouping else text[0].upper() + text[1:])
     # A few groups stay in their own order. Of many, the worst come first.
     places = np.arange(len(order)) if len(order) <= MOST_GROUPS else order[:MOST_LINES]
     if grouping:

@@ -16,8 +16,8 @@ from mlbehave.expressions.comparing import MetricScale
 from mlbehave.expressions.statistics import MetricData, Statistic, finite, of_values
 from mlbehave.expressions.values import Prediction, Score
 from mlbehave.grammar.terms import Scalar, as_typed
-from mlbehave.metrics.base import Array, Metric, MetricDefinition, Observations
-from mlbehave.metrics.classification import SELECTION_RATE, macro_average, of_one_label
+from mlbehave.metrics.base import Array, Averaging, Metric, MetricDefinition, Observations
+from mlbehave.metrics.classification import SELECTION_RATE, of_one_label, over_labels
 from mlbehave.metrics.probabilities import auc, macro_one_vs_rest
 from mlbehave.metrics.regression import LIFT_OF_A_QUANTITY
 from mlbehave.models.labels import Labels
@@ -31,16 +31,24 @@ MOST_LABELS_COMPARED, LEAST_ROWS_OF_A_RENAMING = 1000, 3
 
 @dataclass(frozen=True)
 class ModelMetric(Statistic):
-    """A metric of a model's predictions: of one `label`, of the `macro` average over labels, or of neither."""
+    """A metric of a model's predictions: of one `label`, of an average over labels, or of neither."""
 
     definition: MetricDefinition
     label: Scalar | None = None
-    is_macro: bool = False
+    averaging: Averaging | None = None
     takes_label: ClassVar[bool] = False
 
     def __str__(self) -> str:
-        label = "" if self.label is None else f" of {as_typed(self.label)}"
-        return f"the {'macro ' * self.is_macro}{self.definition.title}{label}"
+        return f"the {self.named(None if self.label is None else as_typed(self.label))}"
+
+    def named(self, label: str | None) -> str:
+        """Return its name with any averaging, and with this label as it is written."""
+        return " ".join(filter(None, [self.averaging, self.definition.title, label and f"of {label}"]))
+
+    @property
+    def is_macro(self) -> bool:
+        """Whether it is an average of each label's own value."""
+        return self.averaging in ("macro", "weighted")
 
     @property
     def models(self) -> list[type[ScenarioModel]]:
@@ -52,7 +60,7 @@ class ModelMetric(Statistic):
         return None if depends_on_labels else MetricScale(self.definition.title, definition=self.definition)
 
     def validate(self, source: Source) -> None:
-        if (self.is_macro or self.label is not None) and not self.takes_label:
+        if (self.averaging or self.label is not None) and not self.takes_label:
             title = self.definition.title
             raise CannotJudge(f"The {title} is not taken a label at a time. Leave out `macro` or `of ...`.")
         if self.models:
@@ -82,10 +90,8 @@ class ModelMetric(Statistic):
 
     def title(self, labels: Labels, label: int | None) -> str:
         """Return what evidence calls the metric: with its label, wherever the value depends on which is meant."""
-        title = self.definition.title
-        if label is None or (self.label is None and title in ("AUC", "Gini", "KS")):
-            return f"{'macro ' * self.is_macro}{title}"
-        return f"{title} of {words.quoted(labels.names[label])}"
+        is_plain = self.label is None and self.definition.title in ("AUC", "Gini", "KS")
+        return self.named(None if label is None or is_plain else words.quoted(labels.names[label]))
 
 
 class RowCount(ModelMetric):
@@ -191,8 +197,11 @@ class ConfusionMetric(LabelMetric):
                 f"Say which label is counted, as in `the selection rate of {labels.quoted(-1)}`. "
                 "The label 1 may well be the outcome that nobody wants."
             )
-        label = None if self.is_macro else self.label_code(source, labels, selected)
-        formula = macro_average(definition.formula, count) if label is None else of_one_label(definition.formula, label)
+        if self.averaging:
+            label, formula = None, over_labels(definition.formula, count, self.averaging)
+        else:
+            label = self.label_code(source, labels, selected)
+            formula = of_one_label(definition.formula, label)
         return Metric(self.title(labels, label), definition, "labels", formula, count, label, self.is_macro)
 
 

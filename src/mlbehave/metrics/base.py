@@ -1,7 +1,7 @@
 """What a metric is, and the registry of all that a project knows."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
@@ -16,6 +16,8 @@ Formula = Callable[[Array, Array, Array], Array]
 #:   ranking   whether a row has the label, and any score        probabilities  the same with a probability
 #:   numbers   the true and the predicted number                 clusters       the true label and the cluster
 Family = Literal["labels", "counts", "ranking", "probabilities", "numbers", "clusters"]
+#: How a metric of one label is taken over all labels.
+Averaging = Literal["macro", "weighted", "micro"]
 F = TypeVar("F", bound=Callable[..., Any])
 
 SHARE, FROM_ZERO, ANY_NUMBER = (0.0, 1.0), (0.0, math.inf), (-math.inf, math.inf)
@@ -45,6 +47,8 @@ class MetricDefinition:
     row_error: Callable[[Array, Array], Array] | None = None
     #: For a ranking metric: a lower bound from the weights with and without the label in bins of the score.
     binned_lower_bound: Callable[[Array, Array, Array], Array] | None = None
+    #: From `y_true` and the weights to candidates for the best constant number, where it is no mean or median.
+    constants: Callable[[Array, Array], Iterable[float]] | None = None
     needs_y_true: bool = True
     #: Its bounds must be written with a %.
     needs_percent: bool = False
@@ -141,7 +145,10 @@ class Metric:
     formula: Formula
     label_count: int = 2
     label: int | None = None
+    #: It is an average of each label's own value.
     is_macro: bool = False
+    #: From some rows and their weights to what the evidence says of their value, starting in lower case.
+    note: Callable[[Observations, Array], str] | None = None
 
     @property
     def has_cells(self) -> bool:
@@ -174,7 +181,9 @@ class Metric:
     def best_constant(self, observed: Observations, weights: Array) -> Observations:
         """Return the same rows with the one prediction for all of them that scores best."""
         y_true, shape = observed.y_true, observed.y_pred.shape
-        candidates = [Observations(y_true, np.broadcast_to(each, shape)) for each in self._constants(y_true, weights)]
+        with np.errstate(all="ignore"):
+            constants = list((self.definition.constants or self._constants)(y_true, weights))
+        candidates = [Observations(y_true, np.broadcast_to(each, shape)) for each in constants]
         values = np.array([self.value(each, weights) for each in candidates]) * (self.definition.better or 1)
         return candidates[int(np.nan_to_num(values, nan=-np.inf).argmax())]
 

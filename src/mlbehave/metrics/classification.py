@@ -12,6 +12,7 @@ from mlbehave.metrics.base import (
     METRICS,
     ONE_ANSWER,
     Array,
+    Averaging,
     Mergeable,
     MetricDefinition,
     WeightedSums,
@@ -21,6 +22,7 @@ from mlbehave.metrics.base import (
 )
 
 NONE_HAVE_IT, ALL_HAVE_IT = "no row truly has that label", "every row truly has that label"
+NONE_GET_IT, ALL_GET_IT = "the model never predicts that label", "the model always predicts that label"
 _COUNT: dict[str, Any] = {"range": FROM_ZERO, "is_total": True, "is_count": True}
 
 
@@ -50,8 +52,13 @@ def mean_cluster_purity(y_true: Array, cluster: Array, weights: Array) -> Array:
     return np.asarray(np.nansum(largest / sizes, axis=1) / np.count_nonzero(sizes, axis=1))
 
 
-define("accuracy", "labels")(mean_of(np.equal))
-define("error rate", "labels", better=-1)(mean_of(np.not_equal))
+define("accuracy", "labels", "[classification] accuracy [score|rate]")(mean_of(np.equal))
+define(
+    "error rate",
+    "labels",
+    "([classification] error rate|classification error|misclassification (rate|error [rate]))",
+    better=-1,
+)(mean_of(np.not_equal))
 
 
 @define("balanced accuracy", "labels", undefined=ONE_ANSWER)
@@ -63,23 +70,69 @@ def balanced_accuracy(y_true: Array, y_pred: Array, weights: Array) -> Array:
     return np.where(labels_held > 1, recalls / labels_held, np.nan)
 
 
-def _counts(title: str, formula: Callable[[Array, Array, Array, Array], Any], **facts: Any) -> None:
-    define(title, "counts", **facts)(formula)
+def _agreement(y_true: Array, y_pred: Array, weights: Array) -> tuple[Array, Array, Array]:
+    """Return the accuracy less that of chance, and each label's share of the true answers and of the predictions."""
+    count, total = int(max(y_true.max(), y_pred.max())) + 1, weights.sum(axis=1)
+    true, predicted = (sums_by(each, weights, count) / total[:, None] for each in (y_true, y_pred))
+    excess = weights @ (y_true == y_pred) / total - (true * predicted).sum(axis=1)
+    excess = np.where(np.count_nonzero(predicted, axis=1) > 1, excess, 0)
+    return np.where(np.count_nonzero(true, axis=1) > 1, excess, np.nan), true, predicted
 
 
-_counts("precision", lambda tp, fp, fn, tn: tp / (tp + fp), undefined="the model never predicts that label")
+_AGREEMENT: dict[str, Any] = {"range": (-1.0, 1.0), "undefined": ONE_ANSWER}
+
+
+@define("Matthews correlation", "labels", "(Matthews correlation [coefficient]|MCC|phi coefficient)", **_AGREEMENT)
+def matthews_correlation(y_true: Array, y_pred: Array, weights: Array) -> Array:
+    excess, true, predicted = _agreement(y_true, y_pred, weights)
+    spread = np.sqrt((1 - (true**2).sum(axis=1)) * (1 - (predicted**2).sum(axis=1)))
+    return np.where(excess == 0, 0, excess / spread)  # A constant prediction has 0, as in scikit-learn.
+
+
+@define("Cohen's kappa", "labels", "[Cohen's] kappa [score|statistic|coefficient]", **_AGREEMENT)
+def cohens_kappa(y_true: Array, y_pred: Array, weights: Array) -> Array:
+    excess, true, predicted = _agreement(y_true, y_pred, weights)
+    return np.asarray(excess / (1 - (true * predicted).sum(axis=1)))
+
+
+def _counts(title: str, formula: Callable[[Array, Array, Array, Array], Any], *others: str, **facts: Any) -> None:
+    """Define a metric of tp, fp, fn and tn. `others` are its names beside the title."""
+    define(title, "counts", f"({'|'.join([title, *others])})" if others else None, **facts)(formula)
+
+
+_counts("precision", lambda tp, fp, fn, tn: tp / (tp + fp), "positive predictive value", "PPV", undefined=NONE_GET_IT)
 _counts(
     "recall",
     lambda tp, fp, fn, tn: tp / (tp + fn),
+    "sensitivity",
+    "(true positive|detection|catch|capture|recall) rate",
+    "TPR",
     undefined=NONE_HAVE_IT,
-    wording="(recall|sensitivity|true positive rate)",
 )
-_counts("specificity", lambda tp, fp, fn, tn: tn / (tn + fp), undefined=ALL_HAVE_IT)
-_counts("false positive rate", lambda tp, fp, fn, tn: fp / (fp + tn), better=-1, undefined=ALL_HAVE_IT)
-_counts("false negative rate", lambda tp, fp, fn, tn: fn / (fn + tp), better=-1, undefined=NONE_HAVE_IT)
+_counts("specificity", lambda tp, fp, fn, tn: tn / (tn + fp), "true negative rate", "TNR", undefined=ALL_HAVE_IT)
+_counts(
+    "false positive rate",
+    lambda tp, fp, fn, tn: fp / (fp + tn),
+    "false alarm rate",
+    "FP rate",
+    "FPR",
+    better=-1,
+    undefined=ALL_HAVE_IT,
+)
+_counts(
+    "false negative rate",
+    lambda tp, fp, fn, tn: fn / (fn + tp),
+    "(miss|missed detection|FN) rate",
+    "FNR",
+    better=-1,
+    undefined=NONE_HAVE_IT,
+)
+_counts("negative predictive value", lambda tp, fp, fn, tn: tn / (tn + fn), "NPV", undefined=ALL_GET_IT)
+_counts("false discovery rate", lambda tp, fp, fn, tn: fp / (tp + fp), better=-1, undefined=NONE_GET_IT)
+_counts("false omission rate", lambda tp, fp, fn, tn: fn / (tn + fn), better=-1, undefined=ALL_GET_IT)
 _counts("number of true positives", lambda tp, fp, fn, tn: tp, **_COUNT)
 _counts("number of true negatives", lambda tp, fp, fn, tn: tn, **_COUNT)
-_counts("number of false positives", lambda tp, fp, fn, tn: fp, better=-1, **_COUNT)
+_counts("number of false positives", lambda tp, fp, fn, tn: fp, "number of false alarms", better=-1, **_COUNT)
 _counts("number of false negatives", lambda tp, fp, fn, tn: fn, better=-1, **_COUNT)
 _counts("selection rate", lambda tp, fp, fn, tn: (tp + fp) / (tp + fp + fn + tn), better=0, needs_y_true=False)
 _counts(
@@ -108,7 +161,7 @@ def of_one_label(formula: Callable[..., Array], label: int) -> Mergeable:
     return Mergeable(counts, formula)
 
 
-def macro_average(formula: Callable[..., Array], label_count: int) -> Mergeable:
+def over_labels(formula: Callable[..., Array], label_count: int, averaging: Averaging) -> Mergeable:
     """Turn a formula of tp, fp, fn and tn into its average over the labels that occur, truly or as predicted."""
 
     def counts(y_true: Array, y_pred: Array, weights: Array) -> list[Array]:
@@ -119,7 +172,10 @@ def macro_average(formula: Callable[..., Array], label_count: int) -> Mergeable:
 
     def average(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
         occurs = tp + fp + fn > 0
-        return np.asarray(np.where(occurs, formula(tp, fp, fn, tn), 0).sum(axis=1) / occurs.sum(axis=1))
+        if averaging == "micro":
+            return formula(*((each * occurs).sum(axis=1) for each in (tp, fp, fn, tn)))
+        shares = tp + fn if averaging == "weighted" else occurs
+        return np.asarray(np.where(shares > 0, shares * formula(tp, fp, fn, tn), 0).sum(axis=1) / shares.sum(axis=1))
 
     return Mergeable(counts, average)
 

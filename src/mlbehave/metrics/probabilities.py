@@ -20,7 +20,7 @@ from mlbehave.metrics.base import (
 CALIBRATION_BINS = 10
 
 
-def _by_score(y_true: Array, score: Array, weights: Array) -> tuple[Array, Array]:
+def by_score(y_true: Array, score: Array, weights: Array) -> tuple[Array, Array]:
     """Return the weight of the rows with and without the label at each different score, from the highest down."""
     if len(weights) == 1 and (weights == 1).all() and score.min() >= 0:
         # Such floats sort as their bits do, and leave one spare for the y_true. That is far quicker than `argsort`.
@@ -66,15 +66,22 @@ def _least_average_precision(hits: Array, misses: Array, is_tie: Array) -> Array
     return np.asarray(1 - np.where(wrong > 0, lost, 0).sum(axis=1) / hits.sum(axis=1))
 
 
-@define("AUC", "ranking", "([ROC] AUC|area under the [ROC] curve)", undefined=ONE_ANSWER, binned_lower_bound=_auc)
+@define(
+    "AUC",
+    "ranking",
+    "([ROC] AUC [score]|AUC ROC|AUROC|ROCAUC|(C|concordance) (statistic|index)|"
+    "area under [the] [ROC|receiver operating characteristic] curve|area under [the] ROC)",
+    undefined=ONE_ANSWER,
+    binned_lower_bound=_auc,
+)
 def auc(y_true: Array, score: Array, weights: Array) -> Array:
-    return _auc(*_by_score(y_true, score, weights))
+    return _auc(*by_score(y_true, score, weights))
 
 
 @define(
     "Gini",
     "ranking",
-    "Gini [coefficient]",
+    "([normalised|normalized] Gini [coefficient|index|score]|accuracy ratio|Somers D)",
     range=(-1.0, 1.0),
     undefined=ONE_ANSWER,
     binned_lower_bound=lambda *bins: 2 * _auc(*bins) - 1,
@@ -86,25 +93,27 @@ def gini(y_true: Array, score: Array, weights: Array) -> Array:
 @define(
     "KS",
     "ranking",
-    "KS [statistic]",
+    "(KS|K S|Kolmogorov [–] Smirnov) [statistic|score]",
     undefined=ONE_ANSWER,
     binned_lower_bound=_ks,
     is_biased_upwards=True,
     is_a_peak=True,
 )
 def kolmogorov_smirnov(y_true: Array, score: Array, weights: Array) -> Array:
-    return _ks(*_by_score(y_true, score, weights))
+    return _ks(*by_score(y_true, score, weights))
 
 
 @define(
     "average precision",
     "ranking",
+    "(average precision [score]|(PR|precision recall) AUC|AUC PR|AUPRC|AUPR|AUCPR|PRAUC|"
+    "area under [the] (PR|precision [/] recall) curve)",
     undefined=ONE_ANSWER,
     binned_lower_bound=_least_average_precision,
     is_biased_upwards=True,
 )
 def average_precision(y_true: Array, score: Array, weights: Array) -> Array:
-    hits, misses = _by_score(y_true, score, weights)
+    hits, misses = by_score(y_true, score, weights)
     precision = hits.cumsum(axis=1) / (hits + misses).cumsum(axis=1)
     return np.where(misses.any(axis=1), np.nansum(hits * precision, axis=1) / hits.sum(axis=1), np.nan)
 
@@ -120,12 +129,22 @@ def _brier_scores(y_true: Array, y_proba: Array) -> Array:
     return np.asarray(squares / 2 if y_proba.shape[1] == 2 else squares)
 
 
-define("log loss", "probabilities", "(log loss|logloss)", better=-1, range=FROM_ZERO, multiclass=mean_of(_log_losses))(
-    mean_of(lambda y_true, y_proba: _log_losses(y_true, np.column_stack([1 - y_proba, y_proba])))
-)
-define("Brier score", "probabilities", better=-1, multiclass=mean_of(_brier_scores), multiclass_range=(0.0, 2.0))(
-    mean_of(lambda y_true, y_proba: _brier_scores(y_true, np.column_stack([1 - y_proba, y_proba])))
-)
+define(
+    "log loss",
+    "probabilities",
+    "((log|logistic|logarithmic) loss|logloss|[binary|categorical] cross entropy [loss])",
+    better=-1,
+    range=FROM_ZERO,
+    multiclass=mean_of(_log_losses),
+)(mean_of(lambda y_true, y_proba: _log_losses(y_true, np.column_stack([1 - y_proba, y_proba]))))
+define(
+    "Brier score",
+    "probabilities",
+    "Brier [score [loss]|loss]",
+    better=-1,
+    multiclass=mean_of(_brier_scores),
+    multiclass_range=(0.0, 2.0),
+)(mean_of(lambda y_true, y_proba: _brier_scores(y_true, np.column_stack([1 - y_proba, y_proba]))))
 
 
 def calibration_bins(y_proba: Array) -> Array:
@@ -137,7 +156,7 @@ def _errors_by_bin(y_true: Array, y_proba: Array, weights: Array) -> list[Array]
 
 
 calibration_error = Mergeable(_errors_by_bin, lambda errors, weight: np.abs(errors).sum(axis=1) / weight)
-define("calibration error", "probabilities", "[expected] calibration error", better=-1, is_biased_upwards=True)(
+define("calibration error", "probabilities", "([expected] calibration error|ECE)", better=-1, is_biased_upwards=True)(
     calibration_error
 )
 

@@ -6,7 +6,8 @@ import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Literal
+from itertools import chain, product
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -14,11 +15,15 @@ from mlbehave import names, words
 from mlbehave.errors import CannotJudge, describe_error
 from mlbehave.expressions import aggregates, metrics
 from mlbehave.expressions.costs import Cost
-from mlbehave.grammar.parser import choices, number_of, phrase
-from mlbehave.grammar.phrases import explained
-from mlbehave.metrics.base import METRICS, Array, F, Family, MetricDefinition, define
+from mlbehave.expressions.cut_offs import AtOperatingPoint, InTheTop
+from mlbehave.grammar.catalogue import CATALOGUE
+from mlbehave.grammar.parser import PHRASES, Choice, Template, Token, choices, number_of, phrase
+from mlbehave.grammar.phrases import GLOSSARY, explained
+from mlbehave.grammar.terms import QUANTILES
+from mlbehave.metrics.base import METRICS, Array, Averaging, F, Family, MetricDefinition, define
 from mlbehave.metrics.classification import f_score
 from mlbehave.metrics.probabilities import top_k_accuracy
+from mlbehave.metrics.regression import tweedie_deviance
 
 # Statistics. Each metric in the registry adds its own name.
 
@@ -40,22 +45,88 @@ _NODES_BY_TITLE: dict[str, type[metrics.ModelMetric]] = {
 
 
 def _add_metric(definition: MetricDefinition) -> None:
-    node = _NODES_BY_TITLE.get(definition.title) or _NODES_BY_FAMILY[definition.family]
+    special = None if definition.is_custom else _NODES_BY_TITLE.get(definition.title)
+    node = special or _NODES_BY_FAMILY[definition.family]
     phrase("metric_name", definition.wording or definition.title, partial(node, definition))
 
 
-def _f_score(number: float) -> metrics.ModelMetric:
+def _f_score(number: float = 1) -> metrics.ModelMetric:
     if number <= 0:
         raise CannotJudge("The number after the F must be above 0, as in F1 or F0.5.")
     return metrics.ConfusionMetric(f_score(number))
 
 
-phrase("metric_name", "F {number} [score]", _f_score)
+def _tweedie_deviance(power: float = 0) -> metrics.ModelMetric:
+    if power < 1:
+        raise CannotJudge("A Tweedie deviance needs a power from 1 up, as in `the Tweedie deviance with power 1.5`.")
+    return metrics.RegressionMetric(tweedie_deviance(power))
+
+
+def _averaged(averaging: Averaging, metric_name: metrics.ModelMetric) -> metrics.ModelMetric:
+    definition = metric_name.definition
+    if averaging != "macro" and not (definition.family == "counts" and definition.needs_y_true):
+        raise CannotJudge(
+            f"A {averaging} average over labels is for the precision, the recall and their kin, and not for the "
+            f'{definition.title}. To weight the rows, write `Given rows are weighted by "COLUMN"`.'
+        )
+    return replace(metric_name, averaging=averaging)
+
+
+phrase("metric_name", "F ({number} [[-] (score|measure)]|score|measure)", _f_score)
 for _definition in METRICS.values():
     _add_metric(_definition)
 phrase("metric", "{metric_name} [of {value}]", lambda metric_name, value=None: replace(metric_name, label=value))
-phrase("metric", "macro [averaged] {metric_name}", lambda metric_name: replace(metric_name, is_macro=True))
+choices("averaging", get_args(Averaging))
+explained(
+    "metric",
+    "{averaging} [averaged] {metric_name}",
+    _averaged,
+    "weighted F1; micro F1",
+    "Over all labels: each by its share of the rows, or with their counts pooled",
+)
 phrase("metric", "top {count} accuracy", lambda count: metrics.TopKAccuracy(top_k_accuracy(count), k=count))
+explained(
+    "metric_name",
+    "[mean] Tweedie deviance [(with|at) [a] power [of] {power:number}]",
+    _tweedie_deviance,
+    "Poisson deviance; Gamma deviance; Tweedie deviance with power 1.5",
+    "The average error in counts, in sizes, or in amounts that are often 0",
+)
+GLOSSARY["METRIC"].meanings.update(
+    {
+        "negative predictive value; false omission rate": "Of the rows that do not get the label, the share that is "
+        "right, or wrong",
+        "false discovery rate": "1 less the precision",
+        "Matthews correlation; Cohen's kappa": "Agreement beyond chance, from -1 to 1",
+        "WAPE; sMAPE; median absolute percentage error": "Kin of the MAPE that small true answers sway less",
+        "median absolute error; RMSLE": "The middle miss, and the RMSE of logarithms",
+        "bias": "The average of the prediction less the true answer",
+    }
+)
+explained(
+    "metric",
+    "{wanted:metric_name} [of {label:value}] at [a] ({held:metric_name} [of] {level:number}|{level:number} "
+    "{held:metric_name})",
+    partial(AtOperatingPoint.of, label=None),
+    'recall at 1% FPR; precision of "fraud" at a recall of 80%',
+    "At the best cut-off that meets it",
+)
+phrase(
+    "metric",
+    "{wanted:metric_name} at [a] ({held:metric_name} [of] {level:number}|{level:number} {held:metric_name}) "
+    "of {label:value}",
+    AtOperatingPoint.of,
+)
+phrase("top", "top {share:percentage} [of [the] rows]", dict)
+phrase("top", "top {count} [rows]", dict)
+phrase("top", "top {quantile}", lambda quantile: {"share": 1 / QUANTILES[quantile]})
+explained(
+    "metric",
+    "({metric_name} (in|at|among) [the] {top}|{top} {metric_name})",
+    lambda metric_name, top: InTheTop(metric_name, **top),
+    "precision in the top 100 rows; lift in the top 10%",
+    "As if the model selected those",
+)
 
 _AGGREGATES = aggregates.Average, aggregates.Median, aggregates.Total, aggregates.Highest, aggregates.Lowest
 choices("aggregate", {each.definition.title: each for each in _AGGREGATES})
@@ -82,6 +153,35 @@ explained(
 )
 
 
+def _spellings(template: Template) -> list[Template]:
+    """Return the template once for each way to make its choices."""
+    parts = [
+        [each for option in part.options for each in _spellings(option)] if isinstance(part, Choice) else [(part,)]
+        for part in template
+    ]
+    return [tuple(chain(*each)) for each in product(*parts)]
+
+
+def _untyped(spelling: Template) -> list[object]:
+    return [part.value if isinstance(part, Token) else part for part in spelling]
+
+
+def _add_own_metric(definition: MetricDefinition) -> None:
+    """Add a project's metric before all others. One of the library's loses that name, and keeps any others."""
+    _add_metric(definition)
+    *others, own = PHRASES["metric_name"]
+    taken, ways = list(map(_untyped, _spellings(own[0]))), [own]
+    for template, build in others:
+        spellings = _spellings(template)
+        left = tuple(each for each in spellings if _untyped(each) not in taken)
+        if len(left) == len(spellings):
+            ways.append((template, build))
+        elif left:
+            ways.append(((Choice(left),), build))
+    PHRASES["metric_name"][:] = ways
+    CATALOGUE.reset(CATALOGUE.sentences)
+
+
 def metric(
     name: str,
     needs: Literal["labels", "probabilities", "numbers"],
@@ -93,7 +193,7 @@ def metric(
     families, sides = ("labels", "probabilities", "numbers"), {"higher": 1, "lower": -1, None: 0}
     if needs not in families or better not in sides:
         raise CannotJudge(f"A metric needs {words.listed(families, 'or')}, and `better` is higher, lower or None.")
-    if names.look_up(name, METRICS):
+    if names.look_up(name, {title: each for title, each in METRICS.items() if each.is_custom}):
         raise CannotJudge(f"There is already a metric named {words.quoted(name)}.")
 
     def register(function: F) -> F:
@@ -114,7 +214,7 @@ def metric(
         define(name, needs, better=sides[better], range=(lowest, highest), is_custom=True, undefined=undefined)(
             lambda y_true, y_pred, weights: np.array([once(y_true, y_pred, each) for each in weights])
         )
-        _add_metric(METRICS[name])
+        _add_own_metric(METRICS[name])
         return function
 
     return register
