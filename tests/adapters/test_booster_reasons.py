@@ -20,7 +20,7 @@ def booster(package, target, **options):
     kind = "Regressor" if target == "number" else "Classifier"
     if package == "xgboost":
         return getattr(xgboost, f"XGB{kind}")(n_estimators=8, max_depth=3, enable_categorical=True, **options)
-    return getattr(lightgbm, f"LGBM{kind}")(n_estimators=8, verbose=-1, **options)
+    return getattr(lightgbm, f"LGBM{kind}")(n_estimators=8, n_jobs=1, verbose=-1, **options)
 
 
 def shap_values(model, features, rounds=0):
