@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from sklearn import metrics as sk
 
 import mlbehave
@@ -169,6 +170,18 @@ def test_metrics_in_the_top_rows(scores):
     rule = "Then the precision in the top 10% should match the production model's"
     judged = scores.judge(f'Given the production model "live" / {rule}')
     assert judged.evidence.measured["reference"] == pytest.approx(ROWS.nlargest(30, "amount").y.mean())
+    scores.judge('When "x" is increased by 1 / Then the lift in the top 10% should not change').is_("error", "or after")
+
+
+@pytest.mark.parametrize("related", ["", 'Given rows with the same "k" are related / '])
+def test_the_bound_at_a_plain_cut_off_is_that_of_a_share(scores, related):
+    """Nine in ten of the rows with the label score above all others. Related rows are copies, in tens."""
+    rows = pd.DataFrame({"y": np.arange(3000) < 1000, "p": np.linspace(1, 0, 3000), "k": np.arange(3000)})
+    rows.loc[900:999, "p"] = 0
+    scores.data(rows.loc[rows.index.repeat(10 if related else 1)].astype({"y": int}))
+    judged = scores.judge(f"{related}Then the recall at 5% FPR should be at least 89% with 95% confidence")
+    bound = judged.is_("failed").evidence.measured["lower_bound"]
+    assert bound == pytest.approx(stats.beta.ppf(0.05, 900, 101), abs=0.008 if related else 0.002)
 
 
 @pytest.mark.parametrize(

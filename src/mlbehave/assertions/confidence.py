@@ -26,6 +26,7 @@ from mlbehave.expressions.base import Source
 from mlbehave.expressions.statistics import Measurement
 from mlbehave.metrics.aggregates import Quantile
 from mlbehave.metrics.base import Array, Metric, Observations
+from mlbehave.metrics.operating_points import OperatingPoint
 
 LEAST_DRAWS, MOST_DRAWS, CELLS_DRAWN, CELLS_AT_ONCE = 1000, 20_000, 2_000_000, 250_000
 # The tail is judged by at most this many of the worst units. Past that index, no bound is given.
@@ -260,7 +261,9 @@ class Bootstrap:
         harms = side * self._compared(self._values(tried.sides, self._scaled(tried, counts)))
         worst = np.nan_to_num(harms, nan=-np.inf).argmax(keepdims=True)
         # Turning over the answer of the surest row is far worse than a real row is likely to be, so it counts half.
-        count = 0.5 if self.metric.kind in ("scores", "probabilities") else 1
+        # At a cut-off it is just one more mistake.
+        is_graded = self.metric.kind in ("scores", "probabilities")
+        count = 0.5 if is_graded and not isinstance(self.metric.formula, OperatingPoint) else 1
         return sample.with_rows([observed.take(worst) for observed in candidates], weights[worst], count)
 
     def _weights_of_new_units(self, y_true: Array) -> Array:

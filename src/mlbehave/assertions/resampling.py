@@ -8,10 +8,13 @@ import numpy as np
 
 from mlbehave.metrics.aggregates import Quantile
 from mlbehave.metrics.base import Array, Metric, Observations
+from mlbehave.metrics.operating_points import OperatingPoint
 
 # In each stratum, about this many of the most telling units are all kept, and at least that many of the rest.
 ROWS_KEPT, GROUPS_KEPT, ROWS_KEPT_OF_GROUPS = (100, 500), (40, 200), (1000, 10_000)
 MOST_LABELS = 6
+# Rows in bins are never thinned. Of more rows than this, the groups are pooled by lot into so many.
+MOST_ROWS_IN_OWN_GROUPS, POOLS = 20_000, 200
 
 
 @dataclass(frozen=True)
@@ -48,20 +51,24 @@ class Sample:
 
 def sample_of(metric: Metric, sides: Sequence[Observations], weights: Array, related: Array | None) -> Sample:
     """Return the subsample of these rows. `related` numbers each row's group from 0, if whole groups are resampled."""
-    bins, binned = metric.formula.bins if isinstance(metric.formula, Quantile) else None, sides
+    formula = metric.formula
+    bins, binned = formula.bins if isinstance(formula, Quantile | OperatingPoint) else None, sides
     if bins:
-        binned = [Observations(np.zeros(len(weights), np.int8), bins(s.y_true, s.y_pred, weights)) for s in sides]
+        labels = sides[0].y_true if metric.kind == "scores" else np.zeros(len(weights), np.int8)
+        binned = [Observations(labels, bins(each.y_true, each.y_pred, weights)) for each in sides]
     if related is None and (metric.has_cells or bins):
         first, cell = _cells(binned, np.zeros(len(weights), np.int64))
         total, squares = np.bincount(cell, weights), np.bincount(cell, weights**2)
         return Sample([each.take(first) for each in sides], squares / total, np.arange(len(first)), total**2 / squares)
     if related is None:
         return _thinned(metric, _of_single_rows(sides, weights), ROWS_KEPT)
+    if bins and len(weights) > MOST_ROWS_IN_OWN_GROUPS:
+        related = related % POOLS
     whole = Sample(list(sides), weights, related, np.ones(related.max() + 1))
     if metric.has_cells or bins:
         first, cell = _cells(binned, related)
         whole = replace(whole.take(first), weights=np.bincount(cell, weights))
-    # Thinning keeps the extremes, and would lose the rows near a quantile.
+    # Thinning keeps the extremes, and would lose the rows near a quantile or a cut-off.
     return whole if bins else _with_fewer_rows(metric, _thinned(metric, whole, GROUPS_KEPT))
 
 

@@ -111,6 +111,11 @@ class InTheTop(Statistic):
     def validate(self, source: Source) -> None:
         if source.setup.model_spec.selection or source.setup.production_spec.selection:
             raise CannotJudge(f"A step above already selects rows. Remove it, or leave out `in {self._top}`.")
+        if source.change:
+            raise CannotJudge(
+                f"That could be {self._top} before the When, or after it. To keep the cut-off from before, write "
+                f"`Given the model selects {self._top}` in its place."
+            )
         if source.groups:
             raise CannotJudge(
                 f"That could be {self._top} of all the rows, or of each group. Write `Given the model selects "

@@ -36,6 +36,16 @@ class OperatingPoint:
         place = best[(self.held.better * held[best]).argmax()]
         return int(place), float(held[place])
 
+    def bins(self, y_true: Array, score: Array, weights: Array) -> Array:
+        """Return each row's bin of the score. Near the cut-off one is a tenth of a standard error in either label."""
+        reached, places = self.cut_off(y_true, score, weights)[0], np.unique(-score, return_inverse=True)[1]
+        bins = np.zeros(places.max() + 1, np.intp)
+        for rows in y_true != 0, y_true == 0:
+            running = np.r_[0, np.bincount(places[rows], minlength=len(bins)).cumsum()]
+            standard_error = np.sqrt(1 + running[reached] * (1 - running[reached] / running[-1]))
+            bins += np.floor(10 * np.arcsinh((running[:-1] - running[reached]) / standard_error)).astype(np.intp)
+        return np.asarray(bins - bins[0])[places]
+
     def _at_each_cut_off(self, hits: Array, misses: Array) -> tuple[Array, Array]:
         """Return how good the wanted rate is, and the held one's value. The first cut-off selects no row."""
         tp, fp = (np.pad(each.cumsum(axis=1, dtype=float), ((0, 0), (1, 0))) for each in (hits, misses))
