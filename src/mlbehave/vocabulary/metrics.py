@@ -108,7 +108,7 @@ explained(
     "{wanted:metric_name} [of {label:value}] at [a] ({held:metric_name} [of] {level:number}|{level:number} "
     "{held:metric_name})",
     partial(AtOperatingPoint.of, label=None),
-    'recall at 1% FPR; precision of "fraud" at a recall of 80%',
+    'recall at 1% FPR; precision of "fraud" at a recall of 80%; recall at 90% precision of "fraud"',
     "At the best cut-off that meets it",
 )
 phrase(
