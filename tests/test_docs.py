@@ -11,8 +11,10 @@ from markdown_it import MarkdownIt
 
 from mlbehave.grammar import reference
 from mlbehave.grammar.catalogue import CATALOGUE
-from mlbehave.grammar.parser import PHRASES, Parser, built, compile_template, tokenise
-from mlbehave.grammar.phrases import GLOSSARY
+from mlbehave.grammar.parser import Parser, built
+from mlbehave.grammar.phrase_kinds import PHRASE_KINDS
+from mlbehave.grammar.templates import PHRASES, compile_template
+from mlbehave.grammar.tokens import tokenise
 
 README, SENTENCES = REPOSITORY / "README.md", REPOSITORY / "docs/sentences.md"
 PAGES = [README, *sorted(REPOSITORY.glob("docs/*.md"))]
@@ -86,10 +88,10 @@ def test_each_sentence_is_explained_and_its_examples_fit(sentence):
     assert any(example[1:] for example in examples) or not sentence.table
 
 
-@pytest.mark.parametrize("name", GLOSSARY)
+@pytest.mark.parametrize("name", PHRASE_KINDS)
 def test_the_glossary_shows_each_way_to_say_a_phrase(name):
-    first, *_ = GLOSSARY[name].phrases
-    examples = [tokenise(each) for each in GLOSSARY[name].examples]
+    first, *_ = PHRASE_KINDS[name].phrases
+    examples = [tokenise(each) for each in PHRASE_KINDS[name].examples]
     for tokens in examples:
         built(Parser(tokens).read(compile_template(f"{{{first}}}")))
     unshown = {

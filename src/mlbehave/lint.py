@@ -15,13 +15,14 @@ from mlbehave.expressions.base import Source, columns_in, validate_all
 from mlbehave.expressions.predicates import Where
 from mlbehave.grammar.catalogue import CATALOGUE, Sentence
 from mlbehave.grammar.gherkin import TypedStep
-from mlbehave.grammar.hints import parse_step
-from mlbehave.grammar.terms import StepTable
+from mlbehave.grammar.hints import understand
+from mlbehave.grammar.terms import NamesUnknown, StepTable
 from mlbehave.models.base import Model
 from mlbehave.models.predictor import Predictor
 from mlbehave.perturbations.rows import ChangedRows
 from mlbehave.project.filters import RowFilter
 from mlbehave.project.models import ModelSpec
+from mlbehave.project.naming import ScenarioNames
 from mlbehave.project.project import Project, Recipe
 from mlbehave.project.setup import Setup
 from mlbehave.scenario import GIVEN_AFTER_WHEN, Scenario
@@ -93,13 +94,17 @@ class Linter:
         self._is_judged = kind == "then"
         sentence, tree = next((each.sentence for each in CATALOGUE.readings(kind, text)), None), None
         try:
-            tree = parse_step(CATALOGUE, kind, text).tree(table) if sentence else None
+            if sentence:
+                names = ScenarioNames(self._scenario.setup) if self._scenario else None
+                meaning = understand(CATALOGUE, kind, text, table, names)
+                sentence, tree = meaning.sentence, meaning.tree
             if sentence and sentence.is_built_in and self._scenario:
                 self._carry_out(self._scenario, line, sentence, tree)
             elif kind == "given":
                 self._scenario = None  # A project's own may set up anything.
         except CannotJudge as error:
-            yield Problem.of(line, error)
+            if self._scenario or not isinstance(error, NamesUnknown):
+                yield Problem.of(line, error)
             self._scenario = None if kind == "given" else self._scenario  # What follows would only echo it.
         if kind == "when" and sentence and sentence.topic == "training":
             self._is_trained = True

@@ -19,12 +19,13 @@ from mlbehave.errors import CannotJudge, RuleBroken
 from mlbehave.expressions.base import Source, columns_in
 from mlbehave.expressions.values import Prediction, Probability, Value
 from mlbehave.grammar.catalogue import CATALOGUE
-from mlbehave.grammar.hints import parse_step
+from mlbehave.grammar.hints import understand
 from mlbehave.grammar.terms import Faults, Scalar, StepTable
 from mlbehave.perturbations import images, tabular
 from mlbehave.perturbations.rows import ChangedRows
 from mlbehave.project.filters import RowFilter
 from mlbehave.project.models import ScenarioModel
+from mlbehave.project.naming import ScenarioNames
 from mlbehave.project.setup import Setup
 from mlbehave.project.trainings import TrainingPlan, trained
 
@@ -147,8 +148,8 @@ class Scenario:
     def run(self, kind: str, sentence: str, table: StepTable | None) -> None:
         """Parse a step, and carry it out."""
         self.begin(kind)
-        step = parse_step(CATALOGUE, kind, sentence)
-        tree = step.tree(table)
+        step = understand(CATALOGUE, kind, sentence, table, ScenarioNames(self.setup))
+        tree = step.tree
         self.named |= columns_in(tree)
         if isinstance(tree, Assertion):
             tree.validate(self.source)

@@ -16,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, Normalizer, OneHotEncoder, PolynomialFeatures, StandardScaler
 
 from mlbehave.grammar.catalogue import CATALOGUE
+from mlbehave.grammar.hints import understand
 from mlbehave.grammar.strictness import compared
 from mlbehave.models import sklearn_contributions
 
@@ -220,5 +221,5 @@ def test_cases_need_the_data_for_a_linear_model(project):
 
 @pytest.mark.parametrize(("verb", "move"), [("not be", "tightened"), ("be", "loosened")])
 def test_a_longer_top_is_stricter_only_where_it_forbids(verb, move):
-    steps = (CATALOGUE.readings("then", f'"sex" should {verb} among the top {n} reasons')[0] for n in (3, 4))
+    steps = (understand(CATALOGUE, "then", f'"sex" should {verb} among the top {n} reasons') for n in (3, 4))
     assert compared(*(each.demands() for each in steps)) == move

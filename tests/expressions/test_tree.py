@@ -16,8 +16,8 @@ from mlbehave.expressions.predicates import Comparison
 from mlbehave.expressions.values import Column, Prediction, Probability, Score
 from mlbehave.grammar import reference
 from mlbehave.grammar.catalogue import CATALOGUE
-from mlbehave.grammar.hints import parse_step
-from mlbehave.grammar.phrases import GLOSSARY
+from mlbehave.grammar.hints import understand
+from mlbehave.grammar.phrase_kinds import PHRASE_KINDS
 from mlbehave.grammar.terms import Amount, HowMany
 from mlbehave.metrics import base
 from mlbehave.project.models import ProductionModel, ScenarioModel
@@ -27,7 +27,7 @@ ROWS = pd.DataFrame({"x": RANDOM.random(90), "g": RANDOM.choice(list("abc"), 90)
 
 
 def tree(text, kind="then"):
-    return parse_step(CATALOGUE, kind, text).tree(None)
+    return understand(CATALOGUE, kind, text).tree
 
 
 def test_a_row_rule_and_a_metric_rule_are_made_of_the_same_nodes():
@@ -70,7 +70,7 @@ def sentences_with_a_tree():
         "RIVAL": "the AUC should match {}",
         "ENDING": "the AUC should be above 0.5 {}",
     }.items():
-        yield from (("then", text.format(example)) for example in GLOSSARY[name].examples)
+        yield from (("then", text.format(example)) for example in PHRASE_KINDS[name].examples)
 
 
 def test_a_tree_reads_back_as_a_sentence_with_the_same_tree():

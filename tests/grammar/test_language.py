@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 from mlbehave import words
 from mlbehave.errors import CannotJudge
 from mlbehave.grammar.catalogue import CATALOGUE, KINDS
-from mlbehave.grammar.hints import parse_step, unknown_sentence
+from mlbehave.grammar.hints import understand, unknown_sentence
 
 RULE = 'the probability of "a" should not decrease by more than 1,000 percentage points for at least 90% of rows'
 
 
 def meaning(kind, text):
-    return parse_step(CATALOGUE, kind, text).tree(None)
+    return understand(CATALOGUE, kind, text).tree
 
 
 @pytest.mark.parametrize("sentence", CATALOGUE.sentences, ids=lambda sentence: sentence.wording)

@@ -8,7 +8,7 @@ from sklearn import metrics as sk
 
 import mlbehave
 from mlbehave.grammar.catalogue import CATALOGUE
-from mlbehave.grammar.hints import parse_step
+from mlbehave.grammar.hints import understand
 from mlbehave.runner.in_process import session_in_process
 
 RANDOM, SIZE = np.random.default_rng(0), 300
@@ -52,7 +52,7 @@ def agree(project, before, expected):
 
 
 def tree(name):
-    return parse_step(CATALOGUE, "then", f"the {name} should be above 1%").tree(None)
+    return understand(CATALOGUE, "then", f"the {name} should be above 1%").tree
 
 
 @TIMES

@@ -12,7 +12,7 @@ from sklearn.linear_model import LinearRegression
 
 import mlbehave
 from mlbehave.grammar.catalogue import CATALOGUE
-from mlbehave.grammar.parser import PHRASES
+from mlbehave.grammar.templates import PHRASES
 from mlbehave.metrics.base import METRICS
 from mlbehave.models.formats import FORMATS
 

@@ -17,7 +17,7 @@ from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Expression, Source
 from mlbehave.expressions.statistics import Measurement
 from mlbehave.grammar.strictness import Demands, ceiling, of_condition
-from mlbehave.grammar.terms import Condition
+from mlbehave.grammar.terms import Condition, as_typed
 
 WAY_OUT = 'To leave it out, name the columns to search: `no slice by "COLUMN" and "COLUMN" of at least ...`.'
 
@@ -35,7 +35,7 @@ class NoWeakSlice(AboutStatistic):
 
     def __str__(self) -> str:
         by = f" by {' and '.join(map(words.quoted, self.among))}" if self.among else ""
-        statistic = self.bad.as_typed(str(self.statistic).replace("the", "its", 1), "")
+        statistic = f"{str(self.statistic).replace('the', 'its', 1)} {self.bad.operator} {as_typed(self.bad.values[0])}"
         return f"no slice{by} of at least {self._size} should have {statistic}{self.endings()}"
 
     @property

@@ -17,8 +17,8 @@ from mlbehave.data.columnar import with_named_index
 from mlbehave.data.feature_names import FeatureNames
 from mlbehave.errors import CannotJudge, describe_error
 from mlbehave.expressions.comparing import tolerance
-from mlbehave.grammar.parser import number_of, unquoted
 from mlbehave.grammar.terms import Amount, StepTable
+from mlbehave.grammar.tokens import number_of, unquoted
 from mlbehave.project import records
 from mlbehave.project.setup import Setup
 

@@ -19,8 +19,8 @@ from mlbehave.data.cells import CellFormat, parse_cells
 from mlbehave.data.columns import Form
 from mlbehave.data.table import EMPTY_ROW, Table
 from mlbehave.errors import CannotJudge
-from mlbehave.grammar.parser import unquoted
 from mlbehave.grammar.terms import Scalar, StepTable
+from mlbehave.grammar.tokens import unquoted
 
 #: Among more values than this, such as people's names, a new one that resembles a known one is no surprise.
 MAX_CATEGORIES = 50

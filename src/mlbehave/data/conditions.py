@@ -14,8 +14,8 @@ from mlbehave import names, words
 from mlbehave.data import columns, dates, numbers
 from mlbehave.data.columns import Mask
 from mlbehave.errors import CannotJudge
-from mlbehave.grammar.parser import number_of, tokenise
 from mlbehave.grammar.terms import Condition, Operator, Scalar
+from mlbehave.grammar.tokens import number_of, tokenise
 
 
 def meets(column: pd.Series, condition: Condition, day_first: bool | None = None, may_be_absent: bool = False) -> Mask:

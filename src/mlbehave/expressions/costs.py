@@ -13,8 +13,8 @@ from mlbehave.expressions.base import Expression, Source
 from mlbehave.expressions.contexts import Context
 from mlbehave.expressions.metrics import LabelMetric
 from mlbehave.expressions.statistics import Measurement
-from mlbehave.grammar.parser import stem, unquoted
 from mlbehave.grammar.terms import StepTable
+from mlbehave.grammar.tokens import stem, unquoted
 from mlbehave.metrics.base import Array, Metric, Observations
 from mlbehave.models.labels import Labels
 

@@ -111,7 +111,7 @@ class Meets(Predicate[Operand]):
 
     @property
     def verb_phrase(self) -> str:
-        return f"{'not ' * (not self.wanted)}{self.condition.as_typed('be', 'contain')}"
+        return f"{'not ' * (not self.wanted)}{self.condition.as_typed(is_rule=True)}"
 
     @property
     def interval(self) -> Interval:
@@ -220,7 +220,7 @@ class Comparison(Predicate[Operand]):
 
     @property
     def interval(self) -> Interval:
-        return allowed_difference(self._as_if_higher_is_better, self.amount)
+        return allowed_difference(self._as_if_higher_is_better, self.amount.size if self.amount else 0)
 
     @property
     def _as_if_higher_is_better(self) -> Relation:
@@ -324,7 +324,7 @@ class Where(Expression[Positions], RowFilter):
 
     def __str__(self) -> str:
         subject = words.quoted(self.column) if self.column else self.predicate.left
-        return f"only rows where {subject} {self.predicate.condition.as_typed('is', 'contains')}"
+        return f"only rows where {subject} {self.predicate.condition.as_typed(is_rule=False)}"
 
     @property
     def column(self) -> str | None:

@@ -1,16 +1,22 @@
-"""The catalogue of every sentence that a project knows, and parsing a step against it."""
+"""The catalogue of every sentence that a project knows, and how a step is understood as one of them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, NamedTuple, TypeVar
 
-from mlbehave.errors import CannotJudge
+from mlbehave import words
+from mlbehave.errors import CannotJudge, Fix, Fixable
 from mlbehave.grammar import phrases as phrases  # Templates need them.
-from mlbehave.grammar.parser import Parser, Slots, Template, Tokens, built, tokenise
+from mlbehave.grammar.parser import Parsed, Parser, TooLong, build
 from mlbehave.grammar.strictness import Demands
-from mlbehave.grammar.terms import StepTable
+from mlbehave.grammar.templates import Template, Wording, same
+from mlbehave.grammar.terms import Misfit, Names, StepTable
+from mlbehave.grammar.tokens import Token, Tokens, as_sentence, tokenise
 
 KINDS = ("given", "when", "then")
+T = TypeVar("T")
+_DEFINITION = Wording("{definition}", same)
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +25,6 @@ class Sentence:
 
     kind: str
     wording: str
-    template: Template
     function: Callable[..., Any]
     example: str
     #: Whether it needs a table under it. None if it may have one or not.
@@ -30,6 +35,17 @@ class Sentence:
     demands: Callable[..., Demands] | None = None
     #: For a When: whether `mlbehave check` may carry it out, on one row and with no model.
     dry_run: bool = False
+    #: Other templates with the same slots, which are understood but not taught.
+    also: tuple[str, ...] = ()
+
+    @cached_property
+    def wordings(self) -> list[Wording]:
+        others = (Wording(each, dict, is_standard=False) for each in self.also)
+        return [Wording(self.wording, dict, is_own=not self.is_built_in), *others]
+
+    @property
+    def template(self) -> Template:
+        return self.wordings[0].template
 
     @property
     def is_built_in(self) -> bool:
@@ -41,59 +57,168 @@ class Sentence:
         return self.function.__module__.rpartition(".")[2] if self.is_built_in else None
 
 
-@dataclass(frozen=True)
-class ParsedStep:
-    """A step's text, matched to a sentence."""
+class Reading(NamedTuple):
+    """One way in which a step fits a sentence."""
 
     sentence: Sentence
-    slots: Slots
+    parsed: Parsed
+    #: Whether it is in the standard wording, with no synonym.
+    is_standard: bool
 
-    def tree(self, table: StepTable | None) -> Any:
-        """Build the step's expression tree or, if its sentence has none, the arguments for its function."""
-        if self.sentence.table and table is None:
-            raise CannotJudge("This step needs a table under it, with a | before and after each cell.")
-        if table is not None and self.sentence.table is False:
-            raise CannotJudge("This step takes no table, so the one under it would be ignored. Move or remove it.")
-        arguments = built(self.slots) | ({} if table is None else {"table": table})
-        return self.sentence.function(**arguments) if self.sentence.builds_tree else arguments
+
+@dataclass(frozen=True)
+class Meaning:
+    """What a step means: an expression tree or, if its sentence has none, the arguments for its function."""
+
+    sentence: Sentence
+    tree: Any
 
     def demands(self) -> Demands | None:
         """Return how strict the step is, if its sentence can tell."""
         if self.sentence.builds_tree:
-            return dict(self.tree(None).demands())
-        return self.sentence.demands(**built(self.slots)) if self.sentence.demands else None
+            return dict(self.tree.demands())
+        return self.sentence.demands(**self.tree) if self.sentence.demands else None
 
 
 @dataclass
 class Catalogue:
-    """The sentences, with a cache of the steps that were parsed against them."""
+    """The sentences and the project's glossary, with a cache of the steps that were parsed against them."""
 
     sentences: list[Sentence] = field(default_factory=list)
-    _parsed: dict[tuple[str, str], list[ParsedStep]] = field(default_factory=dict)
+    #: The definition of each term, as the settings have it.
+    glossary: Mapping[str, str] = field(default_factory=dict)
+    _parsed: dict[tuple[str, str, bool], list[Reading]] = field(default_factory=dict)
 
     def add(self, sentence: Sentence) -> None:
-        self.sentences.append(sentence)
-        self._parsed.clear()
+        self.reset([*self.sentences, sentence])
 
     def reset(self, sentences: list[Sentence]) -> None:
         self.sentences[:] = sentences
         self._parsed.clear()
 
+    def use_glossary(self, glossary: Mapping[str, str]) -> None:
+        if glossary != self.glossary:
+            self.glossary = glossary
+            self._parsed.clear()
+
     def is_built_in(self, kind: str, text: str) -> bool:
         found = self.readings(kind, text)
         return bool(found) and found[0].sentence.is_built_in
 
-    def readings(self, kind: str, text: str) -> list[ParsedStep]:
-        """Return every way in which the step can be parsed. A good step has exactly one."""
-        if (kind, text) not in self._parsed:
-            self._parsed[kind, text] = self.read(kind, tokenise(text))[0]
-        return self._parsed[kind, text]
+    def readings(self, kind: str, text: str, is_lenient: bool = False) -> list[Reading]:
+        """Return every way in which the step can be parsed: in the standard wording if it can, and else leniently."""
+        key = kind, text, is_lenient
+        if key not in self._parsed:
+            attempts = ((each, lenient) for each in self._tokenised(text) for lenient in (False, True)[is_lenient:])
+            self._parsed[key] = next(filter(None, (self._read(kind, *each) for each in attempts)), [])
+        return self._parsed[key]
 
-    def read(self, kind: str, tokens: Tokens) -> tuple[list[ParsedStep], Parser]:
-        """Return the sentences that fit these tokens, and the parser, which knows where the others stopped."""
-        parser = Parser(tokens)
-        attempts = ((s, parser.read(s.template)) for s in self.sentences if s.kind == kind)
-        return [ParsedStep(sentence, slots) for sentence, slots in attempts if slots is not None], parser
+    def _tokenised(self, text: str) -> Iterator[Tokens]:
+        """Yield the tokens to try. A term wins over the library's words, and a text may end in a backslash."""
+        for escapes in (False, True) if '\\"' in text else (False,):
+            tokens = tokenise(text, escapes)
+            yield from dict.fromkeys([self.with_terms(tokens), tokens])
+
+    def _read(self, kind: str, tokens: Tokens, is_lenient: bool) -> list[Reading]:
+        parser = Parser(tokens, is_lenient)
+        wordings = ((s, each) for s in self.sentences if s.kind == kind for each in s.wordings)
+        try:
+            found = [Reading(s, parsed, not is_lenient) for s, each in wordings for parsed in parser.read(each)]
+        except (TooLong, RecursionError):
+            return []
+        return (found[1:] and [each for each in found if each.parsed.uses_own_wording]) or found
+
+    def with_terms(self, tokens: Tokens) -> Tokens:
+        """Return the tokens with one in place of each term of the glossary, the longest first."""
+        for term in sorted(self.glossary, key=len, reverse=True):
+            own, at = [each[:2] for each in tokenise(term)], 0
+            while own and at < len(tokens):
+                if [each[:2] for each in tokens[at : at + len(own)]] == own:
+                    typed = as_sentence(tokens[at : at + len(own)])
+                    tokens = (*tokens[:at], Token("term", term, typed), *tokens[at + len(own) :])
+                at += 1
+        return tokens
+
+    def meaning(self, kind: str, text: str, table: StepTable | None, names: Names) -> Meaning:
+        """Return the one meaning of a step that has some reading. If it has several, the error offers them."""
+
+        def meaning_of(reading: Reading) -> Meaning:
+            sentence = reading.sentence
+            if sentence.table and table is None:
+                raise CannotJudge("This step needs a table under it, with a | before and after each cell.")
+            if table is not None and sentence.table is False:
+                raise CannotJudge("This step takes no table, so the one under it would be ignored. Move or remove it.")
+            arguments = self._built(reading.parsed, names) | ({} if table is None else {"table": table})
+            return Meaning(sentence, sentence.function(**arguments) if sentence.builds_tree else arguments)
+
+        readings = self.readings(kind, text)
+        if not readings[0].sentence.is_built_in:  # Of one template, the first way to fit counts.
+            readings = [*{each.sentence: each for each in reversed(readings)}.values()]
+        try:
+            found = _that_fit([partial(meaning_of, each) for each in readings])
+        except Misfit:
+            lenient = self.readings(kind, text, is_lenient=True)
+            found = _that_fit([partial(meaning_of, each) for each in (*readings, *lenient)])
+        found = [each for n, each in enumerate(found) if not any(_is_same(each, other) for other in found[:n])]
+        if len(found) == 1:
+            return found[0]
+        if all(each.sentence.builds_tree for each in found):
+            raise ambiguous(text, *(str(each.tree) for each in found))
+        wordings = words.listed(dict.fromkeys(f"`{each.sentence.wording}`" for each in found), show=str)
+        way_out = "Reword it." if found[0].sentence.is_built_in else "Reword the project's own."
+        raise CannotJudge(f"This step fits more than one sentence, or one in two ways: {wordings}. {way_out}")
+
+    def definition(self, term: str, names: Names, within: tuple[str, ...] = ()) -> Any:
+        """Return the node that a term of the glossary stands for. `within` are the terms that it helps to define."""
+        start = f"In the glossary, {words.quoted(term)} is defined as `{self.glossary[term]}`"
+        if term in within:
+            raise CannotJudge(f"{start}, which leads back to that term. Define it in other words.")
+        parsers = (Parser(each, is_lenient=True) for each in self._tokenised(self.glossary[term]))
+        readings = next(filter(None, (parser.read(_DEFINITION) for parser in parsers)), None)
+        if not readings:
+            raise CannotJudge(
+                f"{start}, which is no value, statistic or group of rows. Write it as a step would, such as "
+                '`the probability of "default"` or `rows where "age" is below 25`.'
+            )
+        try:
+            found = dict.fromkeys(_that_fit([partial(self._built, each, names, (*within, term)) for each in readings]))
+        except Misfit as error:
+            raise CannotJudge(f"{start}. {error}") from None
+        if len(found) > 1:
+            raise CannotJudge(f"{start}, which could mean {words.listed([f'`{n}`' for n in found], 'or', show=str)}.")
+        return next(iter(found))
+
+    def _built(self, parsed: Parsed, names: Names, within: tuple[str, ...] = ()) -> Any:
+        def leaf(token: Token | None) -> Any:
+            if token is None:
+                return names
+            return self.definition(token.value, names, within) if token.kind == "term" else token.value
+
+        return build(parsed, leaf)
+
+
+def _that_fit(builders: Iterable[Callable[[], T]]) -> list[T]:
+    """Return what the readings build, apart from the misfits. Any other error stands, whatever the rest would mean."""
+    found, misfits = [], []
+    for builder in builders:
+        try:
+            found.append(builder())
+        except Misfit as error:
+            misfits.append(error)
+    if not found:
+        raise misfits[0]
+    return found
+
+
+def _is_same(one: Meaning, other: Meaning) -> bool:
+    return bool(one.tree == other.tree and (one.sentence is other.sentence or one.sentence.builds_tree))
+
+
+def ambiguous(text: str, *meant: str) -> Fixable:
+    """Return the error for a step that can be read in several ways, each of which is offered in full."""
+    lines = "".join(f"\n  {each}" for each in meant)
+    fixes = [Fix(text, each, label=each) for each in meant]
+    return Fixable(f"This step can be read in {len(meant)} ways. Write the one that you mean:{lines}", *fixes)
 
 
 CATALOGUE = Catalogue()

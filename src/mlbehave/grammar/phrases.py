@@ -1,14 +1,38 @@
-"""The phrases for literals, conditions and amounts, and the glossary that explains each kind of phrase."""
+"""The phrases for literals, amounts and conditions."""
 
+import re
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Literal, get_args
+from typing import get_args
 
 from mlbehave import words
 from mlbehave.errors import CannotJudge
-from mlbehave.grammar.parser import choices, number_of, phrase
-from mlbehave.grammar.terms import QUANTILES, Amount, ColumnName, Condition, HowMany, Operator, Period, Scalar
+from mlbehave.grammar import synonyms as synonyms  # It fills the lattice's table.
+from mlbehave.grammar.templates import also, choices, phrase, same
+from mlbehave.grammar.terms import (
+    QUANTILES,
+    Amount,
+    ColumnName,
+    Condition,
+    Escaped,
+    Operator,
+    Period,
+    Points,
+    Quantity,
+    Scalar,
+)
+from mlbehave.grammar.tokens import number_of, tokenise
+
+#: The units that may follow a number, by what they measure. Each has its other spellings after it.
+UNITS = {
+    "time": ["year|yr", "quarter", "month", "week", "day", "hour|hr", "minute|min", "second|sec"],
+    "length": ["kilometre|kilometer|km", "mile", "metre|meter", "centimetre|centimeter|cm", "foot|feet|ft"],
+    "area": ["square metre|square meter|sqm|m2|m²", "square foot|square feet|sqft|sq ft"],
+    "weight": ["kilogram|kilo|kg", "gram", "tonne|ton"],
+    "money": ["euro|eur", "dollar|usd", "pound|gbp", "franc|chf", "cent"],
+    "other": ["point|pt", "unit|item", "degree", "star", "horsepower|hp|bhp", "cc"],
+}
+_ESCAPES = {"n": "\n", "t": "\t", '"': '"', "\\": "\\"}
 
 
 def _count(digits: str) -> int:
@@ -27,254 +51,135 @@ def _item(digits: str, hundredths: bool = False) -> float:
     return number_of(digits, hundredths)
 
 
-phrase("text", "{quoted}", lambda quoted: quoted)
+def _unescaped(quoted: str) -> str:
+    r"""Return a text with its `\n`, `\t` and `\"` spelled out, unless it is a path or has any other backslash."""
+    escapes = set(re.findall(r"\\(.?)", quoted))
+    if not escapes - {"\\"} or escapes - set(_ESCAPES) or re.search(r"\b[A-Z]:\\", quoted):
+        return quoted
+    text = Escaped(re.sub(r"\\(.)", lambda found: _ESCAPES[found[1]], quoted))
+    text.typed = quoted
+    return text
+
+
+def check_unit(number: object, column: str) -> None:
+    """Refuse a number whose unit is not the one in the column's name, as 2 years are for "tenure in months"."""
+    if not isinstance(number, Quantity):
+        return
+    said = " ".join(each.value for each in tokenise(re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", column)))
+    family = next(each for each in UNITS.values() if any(unit.split("|")[0] == number.unit for unit in each))
+    # "last year premium" and "min balance" are in neither years nor minutes.
+    named = [unit.split("|")[0] for unit in family if re.search(rf"(?<!last )(?<!per )\b(?!min\b)({unit})\b", said)]
+    named = named or ["year"] * (said.endswith("age") and "age" in said.split() and family is UNITS["time"])
+    if named and number.unit not in named and family is not UNITS["other"]:
+        raise CannotJudge(
+            f"{words.quoted(column)} seems to be counted in {named[0]}s, and the step has {number.unit}s. "
+            "Give the number in the column's own unit, with no word after it."
+        )
+
+
+phrase("text", "{quoted}", same)
+phrase("content", "{quoted}", _unescaped)
 phrase("column", "{quoted}", lambda quoted: ColumnName(quoted))
 phrase("count", "{digits}", _count)
-phrase("ways", "in {count} [different] ways", lambda count: count)
+phrase("ways", "in {count} [different] ways", same)
 phrase("percentage", "{digits} %", partial(number_of, hundredths=True))
-phrase("number", "{percentage}", lambda percentage: percentage)
+phrase("points", "{digits} percentage points", lambda digits: Points(number_of(digits, hundredths=True)))
+also("points", "{digits} (basis points|bp|bps)", lambda digits: Points(number_of(digits, hundredths=True) / 100))
+choices("unit", {f"({each})": each.split("|")[0] for family in UNITS.values() for each in family})
+phrase("quantity", "{digits} {unit} [old]", lambda digits, unit: Quantity.of(number_of(digits), unit))
+phrase("number", "{percentage}", same)
 phrase("number", "{digits}", number_of)
+also("number", "{quantity}", same)
 for _name, _read in ("value", number_of), ("item", _item):
-    phrase(_name, "{quoted}", lambda quoted: quoted)
+    phrase(_name, "{content}", same)
     phrase(_name, "{digits} %", partial(_read, hundredths=True))
     phrase(_name, "{digits}", _read)
-    phrase(_name, "true", lambda: True)
-    phrase(_name, "false", lambda: False)
+    choices(_name, {"true": True, "false": False})
+also("value", "({points}|{quantity})", same)
 for _wording, _seconds in ("(ms|milliseconds)", 0.001), ("(s|seconds)", 1), ("minutes", 60), ("hours", 3600):
     phrase("duration", f"{{digits}} {_wording}", partial(lambda unit, digits: unit * number_of(digits), _seconds))
 phrase("percentile", "at the {digits} [st|nd|rd|th] percentile", number_of)
-
-phrase("amount", "{percentage} of (its|their) value", lambda percentage: Amount(percentage, "relative"))
-phrase("amount", "{digits} percentage points", lambda digits: Amount(number_of(digits, hundredths=True), "points"))
-phrase("amount", "{percentage}", lambda percentage: Amount(percentage, "percent"))
-phrase("amount", "{digits}", lambda digits: Amount(number_of(digits)))
-
-
-def _between(low: Scalar, high: Scalar) -> Condition:
-    if not isinstance(low, str) and not isinstance(high, str) and low > high:
-        raise CannotJudge(f"Put the lower end first: between {words.quoted(high)} and {words.quoted(low)}.")
-    return Condition("between", (low, high))
-
-
-def _one_value(test: Operator, value: Scalar) -> Condition:
-    return Condition(test, (value,))
-
-
-phrase("test", "{value}", partial(_one_value, "is"))
-phrase("test", "one of {values:item+}", lambda values: Condition("is", values))
-for _operator in "above", "below", "at least", "at most":
-    phrase("test", f"{_operator} {{value}}", partial(_one_value, _operator))
-phrase("test", "between {low:value} and {high:value}", _between)
-phrase("test", "missing", lambda: Condition("missing"))
-phrase("condition", "{test}", lambda test: test)
-phrase("condition", "not {test}", lambda test: replace(test, negated=True))
-
-
-def unsigned(amount: Amount | None) -> Amount | None:
-    """Return the amount, and refuse a negative one."""
-    if amount and amount.size < 0:
-        raise CannotJudge("An amount has no sign: the rule's own words give the direction. Leave out the minus.")
-    return amount
-
-
-def _share(kind: Literal["at least", "at most"], percentage: float) -> HowMany:
-    said = f"{kind} {words.exact(100 * percentage)}% of rows"
-    if not 0 <= percentage <= 1:
-        raise CannotJudge(f"A share of rows runs from 0% to 100%, so `{said}` cannot be judged.")
-    if (kind, percentage) in (("at least", 0), ("at most", 1)):
-        raise CannotJudge(f"`{said}` holds whatever the model does. Give a share that could be missed.")
-    return HowMany(kind, percentage)
-
-
-phrase("how_many", "for at least {percentage} of [the] rows", partial(_share, "at least"))
-phrase("how_many", "for at most {percentage} of [the] rows", partial(_share, "at most"))
-phrase("how_many", "for (every|all) row", HowMany)
-phrase("how_many", "on average", lambda: HowMany("average"))
-
 phrase("split", "{digits} %", partial(_item, hundredths=True))
 phrase("split", "{digits}", _item)
 choices("period", get_args(Period))
 choices("quantile", list(QUANTILES))
 
+# Amounts.
 
-@dataclass(frozen=True)
-class Entry:
-    """A kind of phrase, as the reference shows it under a name in capitals."""
-
-    #: The grammar's phrases that go by this name.
-    phrases: tuple[str, ...]
-    about: str
-    #: From examples, parted by "; ", to what they mean.
-    meanings: dict[str, str] = field(default_factory=dict)
-
-    @property
-    def examples(self) -> list[str]:
-        return [example for each in self.meanings for example in each.split("; ")]
+phrase("amount", "{percentage} of (its|their) value", lambda percentage: Amount(percentage, "relative"))
+also(
+    "amount",
+    "{percentage} (of (its|their|the) (original|previous|old|initial) [value]|relative|relatively|in relative terms)",
+    lambda percentage: Amount(percentage, "relative"),
+)
+phrase("amount", "{points}", lambda points: Amount(points, "points"))
+phrase("amount", "{percentage}", lambda percentage: Amount(percentage, "percent"))
+phrase("amount", "{digits}", lambda digits: Amount(number_of(digits)))
+also("amount", "{quantity}", lambda quantity: Amount(quantity))
 
 
-GLOSSARY = {
-    "VALUE": Entry(
-        ("value", "item"),
-        "What a cell can hold.",
-        {
-            '"north"; "2024-03-01"': "A category, a label, a text or a date. These stand in quotes",
-            "3; 0.5; 80%": "A number. `80%` is 0.8",
-            "true; false": "Yes or no",
-        },
-    ),
-    "CONDITION": Entry(
-        ("condition", "test"),
-        "What a value must be. Dates compare too, and a date with no time stands for its whole day.",
-        {
-            '"north"; 3': "Just that",
-            'one of "north", "east"': "Any of them",
-            "above 3; below 3": "3 itself does not count",
-            'at least 3; at most "2024-03-01"': "The value itself counts",
-            "between 3 and 5": "Both ends count",
-            "missing": 'The cell is empty. Such a cell meets no other condition: it is neither `"a"` nor `not "a"`',
-            'not "north"; not missing': "`not` can stand before each of these",
-        },
-    ),
-    "AMOUNT": Entry(
-        ("amount",),
-        "How large a change or a difference is.",
-        {
-            "5": "That much, in the value's own unit",
-            "5 percentage points": "0.05, as from 40% to 45%",
-            "5% of its value": "As from 40% to 42%. It is of the value before, or of the one compared with",
-            "5%": "`5% of its value`. On a probability, or a metric that runs from 0 to 1, it is an error, "
-            "because people mean either",
-        },
-    ),
-    "WAYS": Entry(
-        ("ways",),
-        "For a random change to a text or an image.",
-        {"in 5 ways": "Tries five variants of each row. A row fails if any of them breaks the rule"},
-    ),
-    "SUBJECT": Entry(("named_subject", "subject", "model_value", "data_value"), "What is looked at in each row."),
-    "RULE": Entry(
-        ("rule",),
-        "What must hold for a row. The last three are the movement rules: they compare the answer after a When with "
-        "the one before, in the rows that it altered. A label has no direction, so ask for its probability.",
-        {
-            'be "approved"; not be above 0.9': "The value, after any change, does or does not meet a CONDITION",
-            'contain "refund"; not contain "refund" or "voucher"': "A text holds any, or none, of them. "
-            "Letter case, the kind of apostrophe and line breaks do not matter",
-            'match "expected"; match the column "price" within 10%; match the production model\'s': (
-                "The value equals that of a column or of the production model, or is within an AMOUNT of it"
-            ),
-            'not be above the column "limit"; not be below the production model\'s by more than 0.1': (
-                "The value stays on its side of the other, or passes it by no more than an AMOUNT"
-            ),
-            "increase; decrease by at least 5": "It moved that way. **A tie fails**",
-            "not increase; not decrease by more than 1 percentage point": "It did not move that way. A tie passes",
-            "not change; not change by more than 0.01": "The label is the same, or the number stayed",
-        },
-    ),
-    "HOW-MANY": Entry(
-        ("how_many",),
-        "How many rows must meet a rule.",
-        {
-            "for every row": "The same as saying nothing",
-            "for at least 90% of rows": "9 rows of 10 are enough",
-            "for at most 10% of rows": "No more than that may meet it",
-            "on average": "The rule is applied to the mean, in which rises and falls cancel out. To bound the size of "
-            "changes, use a share of rows. Not with `match`, nor after a When that tries several values or ways",
-        },
-    ),
-    "GROUPS": Entry(
-        ("groups",),
-        "The rule must hold in each group. Groups go by the values before any change. The evidence lists the groups "
-        "that were left out, such as those in which a movement rule found no altered row.",
-        {
-            'in every "region"': "Any GROUPING can follow `in every`",
-            'in every "region" and "sex"': "In each combination. One with no row is an error",
-            'in every "region" with at least 30 rows': "Smaller groups are left out",
-            'in every "region" with at least 30 "fraud" rows': "Likewise, by the rows with that true answer",
-        },
-    ),
-    "GROUPING": Entry(
-        ("group",),
-        "How rows are sorted into groups.",
-        {
-            '"region"': "By the values of a column. Rows with no value form a group of their own",
-            '"debt ratio" band split at 0.3, 0.5': "Three bands. A band includes its lower end",
-            "predicted label": "By what the model answers",
-            'decile of the probability; quintile of the prediction; quartile of "income"': (
-                "Ten, five or four groups of the same size, from low to high. Equal values stay together"
-            ),
-            'month of "date"': "Or `day`, `week`, `quarter` or `year`",
-        },
-    ),
-    "METRIC": Entry(
-        ("metric", "metric_name"),
-        "One number for many rows. Most need the true answer. Precision, recall and their kin are about one label: "
-        "the positive one, unless you name another. Where the scenario trains the model, `the training accuracy` is "
-        "on the rows that it learned from, and `the test accuracy` on the data.",
-        {
-            "accuracy; error rate": "The share of labels that are right, or wrong",
-            "balanced accuracy": "The average of the recalls of all labels",
-            "precision": "Of the rows that get the label, the share that truly have it",
-            "recall; sensitivity; true positive rate": "Of the rows that truly have the label, the share that get it",
-            "specificity": "Of the rows that do not have the label, the share that do not get it",
-            "false positive rate; false negative rate": "1 less the specificity, and 1 less the recall",
-            "F1; F2; F0.5": "Precision and recall in one number. The higher the figure after F, the more recall counts",
-            "number of true positives; number of false positives; number of true negatives; "
-            "number of false negatives": "The rows that rightly or wrongly get the label, or do not get it",
-            'recall of "fraud"; macro recall': "For that label, or the plain average over all labels. With more than "
-            "two labels you must write one of these, except for the log loss and the Brier score",
-            'selection rate of "approved"': "The share of rows that get the label. It always names its label, "
-            "since 1 may be the bad outcome",
-            "lift": "The precision over the share of rows that have the label. For a quantity, the average true "
-            "answer of the selected rows over that of all",
-            "AUC; Gini; KS; average precision": "How well the scores rank the rows that have the label above the rest",
-            "log loss; Brier score": "How far the probabilities are from what happened. Lower is better",
-            "calibration error": "How far the probabilities are from the shares that came true, in 10 equal bins",
-            "top 3 accuracy": "The share of rows whose true label is among the three likeliest",
-            "MAE; mean absolute error": "How far a predicted number is off, on average",
-            "MSE; mean squared error; RMSE; root mean squared error": "Errors in which large misses count for more",
-            "MAPE; mean absolute percentage error": "The average miss as a share of the true answer. "
-            "A bound on it needs its `%`",
-            "R2": "The share of the true answer's variance that the model explains",
-            "actual-to-expected ratio": "The sum of the true answers over that of the numbers or probabilities",
-            "number of clusters": "How many groups a clustering model finds",
-            "purity; mean cluster purity": "The share of rows that have their cluster's most frequent true answer: "
-            "over all rows, or averaged over the clusters",
-            "average cost; total cost": "What the mistakes cost, by a table under the step",
-            "number of rows": "How many rows the filters leave",
-        },
-    ),
-    "METRIC-RULE": Entry(
-        ("metric_rule",),
-        "What must hold for a metric. Each metric knows whether higher is better. After a When, it is taken over all "
-        "the scenario's rows, as changed.",
-        {
-            "be at least 80%; not be above 0.3": "It does or does not meet a CONDITION",
-            "not be worse than the production model's; not be worse than on the training data by more than 0.05": (
-                "It is as good as a RIVAL, or worse by no more than an AMOUNT. A tie passes"
-            ),
-            "be better than a constant guess's; be better than the production model's by at least 0.01": "A tie fails",
-            "match its recorded value within 0.001": "Also for a metric with no better side, such as a selection rate",
-            "not get worse; not change by more than 0.01": "After a When, against its value before",
-        },
-    ),
-    "RIVAL": Entry(("baseline",), "What a metric is compared with."),
-    "ENDING": Entry(
-        ("ending",),
-        "A rule about a metric may end with any of these, in any order.",
-        {
-            'in every "region"': "Any GROUPS, unless the sentence names its own. The evidence lists their sizes",
-            "with 95% confidence": "The rule must hold even allowing for chance, so too few rows fail it",
-            "among rows with a known answer": "Without it, a missing true answer is an error",
-        },
-    ),
-    "DURATION": Entry(
-        ("duration",), "A length of time.", {"50 ms; 2 seconds; 5 minutes; 1 hour": "`ms` is milliseconds"}
-    ),
-}
+def unsigned(amount: Amount | None) -> Amount | None:
+    """Return the amount, and refuse a negative one."""
+    if amount and any(each.size < 0 for each in amount.parts):
+        raise CannotJudge("An amount has no sign: the rule's own words give the direction. Leave out the minus.")
+    return amount
 
 
-def explained(name: str, template: str, build: Callable[..., object], examples: str, meaning: str) -> None:
-    """Add one way to say a phrase, together with its line in the reference. `examples` are parted by "; "."""
-    phrase(name, template, build)
-    next(each for each in GLOSSARY.values() if name in each.phrases).meanings[examples] = meaning
+# Conditions on literals.
+
+
+def between(low: Scalar, high: Scalar) -> Condition:
+    if not isinstance(low, str) and not isinstance(high, str) and low > high:
+        raise CannotJudge(f"Put the lower end first: between {words.quoted(high)} and {words.quoted(low)}.")
+    return Condition("between", (low, high))
+
+
+def _with(operator: Operator) -> Callable[..., Condition]:
+    return lambda value: Condition(operator, (value,))
+
+
+def _any_of(first: Scalar, values: tuple[Scalar, ...]) -> Condition:
+    return Condition("is", (first, *values))
+
+
+def _recent(period: Period, count: int = 1) -> Condition:
+    return Condition("in the last", (count, period))
+
+
+phrase("plain_condition", "{value}", _with("is"))
+phrase("plain_condition", "one of {values:item+}", lambda values: Condition("is", values))
+phrase("plain_condition", "{first:item} or {values:item+}", _any_of)
+also("plain_condition", "[either] {first:item} (,|or) {values:item+}", _any_of)
+also(
+    "plain_condition", "neither {first:item} nor {last:item}", lambda first, last: Condition("is", (first, last), True)
+)
+also("plain_condition", "none of {values:item+}", lambda values: Condition("is", values, True))
+for _operator in "above", "below", "at least", "at most":
+    phrase("plain_condition", f"{_operator} {{value}}", _with(_operator))
+_UPWARDS, _DOWNWARDS = (
+    "(more|above|higher|greater|up|later|after|longer|older)",
+    "(less|below|lower|fewer|earlier|before)",
+)
+also("plain_condition", f"{{value}} ((or|and) {_UPWARDS}|+|at least)", _with("at least"))
+also("plain_condition", f"{{value}} ((or|and) ({_DOWNWARDS[1:-1]}|shorter|younger)|at most)", _with("at most"))
+also("plain_condition", "older than {value:number}", _with("above"))
+also("plain_condition", "younger than {value:number}", _with("below"))
+phrase("plain_condition", "between {low:value} and {high:value}", between)
+also("plain_condition", "(between|from|in the range [of]) {low:value} (to|and) {high:value} [[,] inclusive]", between)
+also("plain_condition", "at least {low:value} (and|but) at most {high:value}", between)
+also(
+    "plain_condition",
+    "outside [the range [of]] {low:value} (to|and) {high:value}",
+    lambda low, high: negated(between(low, high)),
+)
+choices("plain_condition", {"missing": Condition("missing"), "empty": Condition("empty")})
+phrase("plain_condition", "in the last {count} {period}", _recent)
+also("plain_condition", "(in|within|from|during|over) the (last|past|latest|most recent) [{count}] {period}", _recent)
+
+
+def negated(condition: Condition) -> Condition:
+    return condition.simplified(wanted=False)
+
+
+phrase("condition", "{plain_condition}", same)
+phrase("condition", "not {condition:plain_condition}", negated)

@@ -9,13 +9,18 @@ import re
 from collections.abc import Iterator, Sequence
 
 from mlbehave.grammar.catalogue import KINDS, Sentence
-from mlbehave.grammar.parser import PHRASES, Choice, Parser, Slot, Template, Token, tokenise
-from mlbehave.grammar.phrases import GLOSSARY
+from mlbehave.grammar.phrase_kinds import PHRASE_KINDS
+from mlbehave.grammar.templates import PHRASES, Choice, Slot, Template
+from mlbehave.grammar.tokens import Token, tokenise
 
 #: Phrases that are a single thing, and how they are shown.
 _PLAIN = {
     "quoted": '"TEXT"',
     "text": '"TEXT"',
+    "content": '"TEXT"',
+    "names": "",
+    "term": "TERM",
+    "word": "WORD",
     "column": '"COLUMN"',
     "of_column": '"COLUMN"',
     "percentage": "N%",
@@ -24,7 +29,7 @@ _PLAIN = {
 }
 #: Phrases that are shown by a name, or more briefly than the grammar has them.
 _SHOWN = {
-    **{phrase: name for name, entry in GLOSSARY.items() for phrase in entry.phrases},
+    **{phrase: name for name, entry in PHRASE_KINDS.items() for phrase in entry.phrases},
     "the_metric": "the [training|test] METRIC",
     "endings": "[ENDING]",
     "which_model": "the [production] model",
@@ -38,7 +43,7 @@ _SHOWN = {
 #: What a text stands for, by the name of its slot.
 _TEXTS = {"name": '"NAME"', "source": '"NAME"', "label": '"LABEL"', "least_label": '"LABEL"'}
 #: A word in capitals that the glossary explains.
-PHRASE_NAME = re.compile(rf"(?<![\w\"-])({'|'.join(GLOSSARY)})(?![\w\"-])")
+PHRASE_NAME = re.compile(rf"(?<![\w\"-])({'|'.join(PHRASE_KINDS)})(?![\w\"-])")
 _KINDS = {
     "given": "Names the model, and chooses the rows",
     "when": "Changes the rows, or trains the model",
@@ -82,6 +87,8 @@ def in_words(template: Template) -> str:
 def _part_in_words(part: Token | Slot | Choice) -> str:
     if isinstance(part, Token):
         return part.typed
+    if isinstance(part, Slot) and part.phrase == "names":
+        return ""
     if isinstance(part, Choice):
         options = list(dict.fromkeys(in_words(each) for each in part.options if each))
         if () in part.options:
@@ -91,7 +98,7 @@ def _part_in_words(part: Token | Slot | Choice) -> str:
         (part.phrase == "text" and _TEXTS.get(part.name))
         or _PLAIN.get(part.phrase)
         or _SHOWN.get(part.phrase)
-        or _part_in_words(Choice(tuple(template for template, _ in PHRASES[part.phrase])))
+        or _part_in_words(Choice(tuple(each.template for each in PHRASES[part.phrase] if each.is_standard)))
     )
     return f"{said}, ..." if part.is_list else said
 
@@ -106,8 +113,8 @@ def _words_of(template: Template, seen: set[str]) -> Iterator[str]:
                 yield from _words_of(option, seen)
         elif part.phrase not in seen and part.phrase not in _PLAIN:
             seen.add(part.phrase)
-            for inner, _ in PHRASES[part.phrase]:
-                yield from _words_of(inner, seen)
+            for inner in (each for each in PHRASES[part.phrase] if each.is_standard):
+                yield from _words_of(inner.template, seen)
 
 
 def vocabulary(sentence: Sentence) -> set[str]:
@@ -155,11 +162,10 @@ def form(sentence: Sentence) -> str:
 
 def meanings(name: str) -> dict[str, str]:
     """Return a glossary entry's examples with their meanings, including any metrics that the project has added."""
-    entry = GLOSSARY[name]
+    entry = PHRASE_KINDS[name]
     if "metric_name" not in entry.phrases:
         return entry.meanings
-    known = [tokenise(each.partition(' of "')[0]) for each in entry.examples]
-    own = (way for way, _ in PHRASES["metric_name"] if all(Parser(each).read(way) is None for each in known))
+    own = (each.template for each in PHRASES["metric_name"] if each.is_own)
     return entry.meanings | dict.fromkeys(map(in_words, own), "This project's own")
 
 
@@ -167,8 +173,8 @@ def phrases_of(sentences: list[Sentence]) -> dict[str, list[str]]:
     """Return examples of each phrase that these sentences show by its name, or that such a phrase refers to."""
     wanted = [name for each in sentences for name in PHRASE_NAME.findall(in_words(each.template))]
     for name in wanted:
-        wanted += set(PHRASE_NAME.findall(" ".join(GLOSSARY[name].meanings.values()))) - set(wanted)
-    return {name: "; ".join(meanings(name)).split("; ") for name in GLOSSARY if name in wanted}
+        wanted += set(PHRASE_NAME.findall(" ".join(PHRASE_KINDS[name].meanings.values()))) - set(wanted)
+    return {name: "; ".join(meanings(name)).split("; ") for name in PHRASE_KINDS if name in wanted}
 
 
 def markdown(sentences: list[Sentence], plain_steps: Sequence[str] = ()) -> str:
@@ -208,7 +214,7 @@ def _sentence_table(sentences: list[Sentence], plain: list[str]) -> Iterator[str
 
 
 def _phrase_section(name: str) -> Iterator[str]:
-    yield from (f"### {name}", "", GLOSSARY[name].about, "", "| Write | What it means |", "|---|---|")
+    yield from (f"### {name}", "", PHRASE_KINDS[name].about, "", "| Write | What it means |", "|---|---|")
     for examples, meaning in meanings(name).items():
         yield _row(list(map(_code, examples.split("; "))), [_with_links(meaning)])
     yield ""

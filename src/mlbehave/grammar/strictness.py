@@ -72,7 +72,11 @@ def of_condition(condition: Condition) -> Demands:
 def of_tolerance(amount: Amount | None, relation: Relation = "equal") -> Demands:
     """Return the demands of a comparison. No amount is an amount of 0, in any unit."""
     unit = {"unit": amount.is_relative} if amount else {}
-    return {"form": "comparison", **_of_interval(allowed_difference(relation, amount), relation), **unit}
+    return {
+        "form": "comparison",
+        **_of_interval(allowed_difference(relation, amount.size if amount else 0), relation),
+        **unit,
+    }
 
 
 def _of_interval(interval: Interval, operator: str) -> Demands:

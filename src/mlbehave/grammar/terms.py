@@ -1,16 +1,21 @@
 """The leaves of the expression tree: literals, conditions and amounts, as plain values."""
 
 import math
+import re
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from mlbehave import words
+from mlbehave.errors import CannotJudge
 
 #: A literal in a sentence.
 Scalar = str | int | float | bool
-Operator = Literal["is", "above", "below", "at least", "at most", "between", "missing", "contains"]
+Operator = Literal[
+    "is", "above", "below", "at least", "at most", "between", "missing", "empty", "in the last",
+    "contains", "starts with", "ends with",
+]  # fmt: skip
 #: How a value must stand to another.
-Relation = Literal["above", "below", "not above", "not below", "equal"]
+Relation = Literal["above", "below", "not above", "not below", "equal", "unequal"]
 Period = Literal["day", "week", "month", "quarter", "year"]
 Fault = Literal["absent", "null", "of the wrong type", "extreme"]
 #: The least and the most that a rule allows.
@@ -30,6 +35,28 @@ class Percentage(float):
     """A number that was written with a % sign. 80% is 0.8."""
 
 
+class Points(Percentage):
+    """A number that was written in percentage points. 5 of them are 0.05."""
+
+
+class Quantity(float):
+    """A number that was written with its `unit`, such as 10 years. It counts as the plain number."""
+
+    unit: str
+
+    @classmethod
+    def of(cls, number: float, unit: str) -> "Quantity":
+        quantity = cls(number)
+        quantity.unit = unit
+        return quantity
+
+
+class Escaped(str):
+    """A text that was written with `\\n`, `\\t` or `\\"`. A category may also be spelled as it was `typed`."""
+
+    typed: str
+
+
 class ColumnName(str):
     """A text that stood where a sentence takes a column of the data."""
 
@@ -38,9 +65,47 @@ class InputName(ColumnName):
     """The name of a model's input, which may be a column or something that `prepare` makes."""
 
 
+class Misfit(CannotJudge):
+    """The parts of a reading do not go together. It is reported only if the step has no other reading."""
+
+
+class NamesUnknown(CannotJudge):
+    """The meaning of a step depends on data that is not at hand."""
+
+
+class Names:
+    """What the words of a step name in a scenario's data. This base class is for where there is no data."""
+
+    @property
+    def target(self) -> str | None:
+        """The column of the true answer."""
+        return None
+
+    def column(self, typed: str) -> str | None:
+        """Return the column that goes by this name, if there is one."""
+        return None
+
+    def is_label(self, typed: Scalar) -> bool:
+        return False
+
+    def columns_holding(self, category: str) -> list[str]:
+        return []
+
+    def has_repeats(self, column: str) -> bool:
+        return False
+
+    def check_known(self) -> None:
+        """Raise unless there is data to look in."""
+        raise NamesUnknown('What this step means depends on the data. Put `Given the data "..."` above it.')
+
+
 def as_typed(value: Scalar) -> str:
     """Write a literal so that the parser reads it back."""
-    return f"{words.exact(100 * value)}%" if isinstance(value, Percentage) else words.quoted(value)
+    if isinstance(value, Percentage):
+        return words.exact(100 * value) + (" percentage points" if isinstance(value, Points) else "%")
+    if isinstance(value, Escaped):
+        return '"{}"'.format(re.sub(r'(?<!\\)"', r'\\"', value.typed))
+    return words.quoted(value)
 
 
 @dataclass(frozen=True)
@@ -54,6 +119,15 @@ class Condition:
     @property
     def is_ordered(self) -> bool:
         return self.operator in ("above", "below", "at least", "at most", "between")
+
+    @property
+    def is_text_search(self) -> bool:
+        return self.operator in ("contains", "starts with", "ends with")
+
+    @property
+    def is_about_gaps(self) -> bool:
+        """Whether it asks if there is a value at all."""
+        return self.operator in ("missing", "empty")
 
     def simplified(self, wanted: bool = True) -> "Condition":
         """Return this condition, or its opposite if not `wanted`, with `not above` written as `at most`."""
@@ -71,18 +145,28 @@ class Condition:
         high = math.inf if self.operator in ("above", "at least") else float(self.values[-1])
         return low, high
 
-    def as_typed(self, be: str, contain: str) -> str:
-        """Write the condition so that the parser reads it back, after these forms of the two verbs."""
+    def as_typed(self, is_rule: bool) -> str:
+        """Write the condition with its verb, so that the parser reads it back: after `should`, or after `where X`."""
+        if self.is_text_search:
+            verb = self.operator if not (is_rule or self.negated) else re.sub(r"s\b", "", self.operator)
+            negation = ("not " if is_rule else "does not ") * self.negated
+            return f"{negation}{verb} {' or '.join(map(as_typed, self.values))}"
         values = (" and " if self.operator == "between" else ", ").join(map(as_typed, self.values))
-        if self.operator == "contains":
-            return f"{contain} {values}"
-        operator = self.operator if self.operator != "is" else "one of" * (len(self.values) > 1)
-        return " ".join(filter(None, [be, "not" * self.negated, operator, values]))
+        return f"{'be' if is_rule else 'is'} {self._with(values)}"
 
     def __str__(self) -> str:
         values = words.listed(self.values, "and" if self.operator == "between" else "or")
-        start = {"is": "one of" if len(self.values) > 1 else "", "contains": "a text that contains"}.get(self.operator)
-        return " ".join(filter(None, ["not" * self.negated, self.operator if start is None else start, values]))
+        return (
+            f"{'not ' * self.negated}a text that {self.operator} {values}"
+            if self.is_text_search
+            else self._with(values)
+        )
+
+    def _with(self, values: str) -> str:
+        if self.operator == "in the last":
+            values = words.count(int(self.values[0]), str(self.values[1]))
+        operator = self.operator if self.operator != "is" else "one of" * (len(self.values) > 1)
+        return " ".join(filter(None, ["not" * self.negated, operator, values]))
 
 
 @dataclass(frozen=True)
@@ -94,21 +178,32 @@ class Amount:
 
     size: float
     unit: Literal["plain", "points", "percent", "relative"] = "plain"
+    #: For `15% or 20, whichever is larger`: the second amount, and which of the two counts.
+    other: "Amount | None" = None
+    whichever: Literal["larger", "smaller"] = "larger"
+    #: Whether the amount itself is left out, as in `increase by more than` and `increase by less than`.
+    is_exclusive: bool = False
 
     @property
     def is_relative(self) -> bool:
-        return self.unit in ("percent", "relative")
+        return self.unit in ("percent", "relative") and self.other is None
+
+    @property
+    def parts(self) -> list["Amount"]:
+        """The one or two plain amounts in it."""
+        return [Amount(self.size, self.unit), *([self.other] if self.other else [])]
 
     def __str__(self) -> str:
+        if self.other:
+            return f"{' or '.join(map(str, self.parts))}, whichever is {self.whichever}"
         if self.unit == "plain":
             return words.exact(self.size)
         units = {"points": " percentage points", "percent": "%", "relative": "% of its value"}
         return f"{words.exact(100 * self.size)}{units[self.unit]}"
 
 
-def allowed_difference(relation: Relation, amount: Amount | None) -> Interval:
-    """Return the range in which a value less the one that it is compared with must lie."""
-    size = amount.size if amount else 0
+def allowed_difference(relation: Relation, size: float = 0) -> Interval:
+    """Return the range in which a value less the one that it is compared with must lie, for an amount of this size."""
     low = {"above": size, "not below": -size, "equal": -size}.get(relation, -math.inf)
     high = {"below": -size, "not above": size, "equal": size}.get(relation, math.inf)
     return low, high
@@ -116,13 +211,24 @@ def allowed_difference(relation: Relation, amount: Amount | None) -> Interval:
 
 @dataclass(frozen=True)
 class HowMany:
-    """The share of rows that must or may meet a rule, or `on average`. The default is every row."""
+    """The share or the `count` of rows that must or may meet a rule, or `on average`. The default is every row."""
 
     kind: Literal["at least", "at most", "average"] = "at least"
     share: float = 1.0
+    count: int | None = None
+    #: Whether that very share is left out, as in `for more than 90% of rows`.
+    is_exclusive: bool = False
+
+    @property
+    def bound(self) -> str:
+        """The words before the number."""
+        return {"at least": "more than", "at most": "less than"}[self.kind] if self.is_exclusive else self.kind
 
     def __str__(self) -> str:
-        return "on average" if self.kind == "average" else f"for {self.kind} {words.exact(100 * self.share)}% of rows"
+        if self.kind == "average":
+            return "on average"
+        rows = f"{words.exact(100 * self.share)}% of rows" if self.count is None else words.count(self.count, "row")
+        return f"for {self.bound} {rows}"
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from mlbehave import names, words
 from mlbehave.data import columns, conditions, dates, numbers
 from mlbehave.data.columns import Floats
 from mlbehave.errors import CannotJudge, NoRowLeft
-from mlbehave.grammar.parser import unquoted
 from mlbehave.grammar.terms import Amount, Scalar, StepTable
+from mlbehave.grammar.tokens import unquoted
 from mlbehave.perturbations.rows import ChangedRows, ColumnVariants
 
 GRID_POINTS = 50

@@ -17,6 +17,7 @@ from mlbehave.data.images import ImageLoader
 from mlbehave.data.table import Table
 from mlbehave.errors import CannotJudge
 from mlbehave.fingerprints import Fingerprint, files_in
+from mlbehave.grammar.catalogue import CATALOGUE
 from mlbehave.inference.inputs import ModelInputs, connect
 from mlbehave.inference.scorer import Progress, Scorer
 from mlbehave.models import formats
@@ -79,6 +80,7 @@ class Project:
         self, settings: Settings, progress: Progress | None = None, cache: ResourceCache | None = None
     ) -> None:
         self.settings, self._progress, self._cache = settings, progress, cache
+        CATALOGUE.use_glossary(settings.glossary)
         self.scorer = self._new_scorer()
         self._to_close = ExitStack()
         self.fingerprints: dict[tuple[str, str], Fingerprint] = {}

@@ -11,8 +11,9 @@ from mlbehave import names, words
 from mlbehave.errors import CannotJudge
 from mlbehave.fingerprints import Fingerprint
 from mlbehave.grammar.catalogue import CATALOGUE
-from mlbehave.grammar.parser import tokenise
 from mlbehave.grammar.strictness import Demands, compared, is_of_every_row
+from mlbehave.grammar.terms import Names
+from mlbehave.grammar.tokens import tokenise
 from mlbehave.reporting.results import Changes, Difference, FeatureResult, Results, ScenarioResult, StepResult
 
 T = TypeVar("T")
@@ -198,6 +199,6 @@ def _sentence(step: StepResult) -> object:
 def _demands(step: StepResult) -> Demands | None:
     """What a step demands, for comparing strictness. A Given demands something only if it filters the rows."""
     with suppress(CannotJudge):
-        for reading in CATALOGUE.readings(step.kind, step.text)[:1]:
-            return reading.demands()
+        if CATALOGUE.readings(step.kind, step.text):
+            return CATALOGUE.meaning(step.kind, step.text, None, Names()).demands()
     return None

@@ -16,8 +16,8 @@ from behave.runner import the_step_registry
 from mlbehave.errors import CannotJudge, RuleBroken
 from mlbehave.grammar.catalogue import CATALOGUE, KINDS, Sentence
 from mlbehave.grammar.hints import corrected, unknown_sentence
-from mlbehave.grammar.parser import compile_template, tokenise
 from mlbehave.grammar.terms import StepTable
+from mlbehave.grammar.tokens import tokenise
 from mlbehave.reporting.console import evidence_lines
 from mlbehave.runner.configuration import settings_with, userdata_strings
 from mlbehave.settings import project_root
@@ -39,7 +39,9 @@ def _sentence(
     """
 
     def register(action: Action) -> Action:
-        sentence = Sentence(kind, wording, compile_template(wording), action, example or wording, table, **traits)
+        sentence = Sentence(kind, wording, action, example or wording, table, **traits)
+        if not sentence.is_built_in:
+            _ = sentence.template  # So that a mistake in it shows at once.
         CATALOGUE.add(sentence)
         # Ahead of behave's own kind, since its runner takes the first that fits, however loose its pattern is.
         matchers = the_step_registry.steps[kind]
@@ -193,8 +195,11 @@ class GuardedRegistry:
         if not plain or (scenario is not None and self.is_plain_behave(scenario)):
             return plain or sentences
         is_loose = _is_loose(plain[0].match(step.name), step.name)
-        if sentences:
-            return sentences if is_loose else [*sentences, *plain]
+        if sentences:  # A project's own step keeps its meaning when the library learns the same words.
+            reading = CATALOGUE.readings(step.step_type, step.name)[0]
+            if is_loose and reading.is_standard:
+                return sentences
+            return plain if reading.sentence.is_built_in or not reading.is_standard else [*sentences, *plain]
         # A loose pattern would also take a sentence with a typo, which is better reported.
         return [] if is_loose and corrected(CATALOGUE, step.step_type, step.name, only_spelling=True) else plain
 
@@ -237,7 +242,9 @@ class GuardedRegistry:
     def is_step(self, text: str, only_spelling: bool) -> bool:
         """Whether the text is a known step but for small slips, or with `only_spelling` but for its spelling."""
         text = text.strip()
-        fits = any(matcher.match(text) for kind in self.steps.values() for matcher in kind)
+        plain = (each for kind in self.steps.values() for each in kind if not isinstance(each, SentenceMatcher))
+        readings = (each for kind in KINDS for each in CATALOGUE.readings(kind, text))
+        fits = any(each.match(text) for each in plain) or any(each.is_standard for each in readings)
         return fits or any(corrected(CATALOGUE, kind, text, only_spelling) for kind in KINDS)
 
 

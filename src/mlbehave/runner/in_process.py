@@ -18,7 +18,7 @@ from mlbehave.errors import CannotJudge
 from mlbehave.fingerprints import is_own_code
 from mlbehave.grammar.catalogue import CATALOGUE
 from mlbehave.grammar.gherkin import is_feature_file
-from mlbehave.grammar.parser import PHRASES
+from mlbehave.grammar.templates import PHRASES
 from mlbehave.metrics.base import METRICS
 from mlbehave.models.formats import FORMATS
 from mlbehave.project.project import Project

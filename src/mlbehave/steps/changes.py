@@ -1,7 +1,7 @@
 """Sentences that change the rows."""
 
 from mlbehave.errors import CannotJudge
-from mlbehave.grammar.parser import phrase
+from mlbehave.grammar.templates import phrase
 from mlbehave.grammar.terms import Amount, Scalar, StepTable
 from mlbehave.perturbations import images, tabular
 from mlbehave.runner.bridge import when

@@ -1,7 +1,7 @@
 """Sentences that say how scores become decisions, or where earlier predictions stand."""
 
 from mlbehave.errors import CannotJudge
-from mlbehave.grammar.parser import choices
+from mlbehave.grammar.templates import choices
 from mlbehave.grammar.terms import Log, Period, Scalar, Selection
 from mlbehave.project.models import ProductionModel, ScenarioModel
 from mlbehave.runner.bridge import given

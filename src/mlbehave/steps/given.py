@@ -4,8 +4,8 @@ from mlbehave import words
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.predicates import Meets, Where
 from mlbehave.expressions.values import Column, Value
-from mlbehave.grammar.parser import choices
 from mlbehave.grammar.strictness import floor
+from mlbehave.grammar.templates import choices
 from mlbehave.grammar.terms import Condition, Scalar, StepTable
 from mlbehave.project.filters import KnownAnswers, RandomSample
 from mlbehave.project.models import ProductionModel, ScenarioModel

@@ -1,7 +1,7 @@
 """Sentences that change images."""
 
 from mlbehave.errors import CannotJudge
-from mlbehave.grammar.parser import choices
+from mlbehave.grammar.templates import choices
 from mlbehave.perturbations.images import SEEDS, checked_amount, random_up_to
 from mlbehave.runner.bridge import when
 from mlbehave.scenario import Scenario

@@ -2,8 +2,8 @@
 
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.values import Value
-from mlbehave.grammar.parser import choices
 from mlbehave.grammar.strictness import Demands, ceiling, floor
+from mlbehave.grammar.templates import choices
 from mlbehave.runner.bridge import then
 from mlbehave.scenario import Scenario
 

@@ -11,8 +11,8 @@ from mlbehave.expressions.groups import Groups
 from mlbehave.expressions.metrics import RowCount
 from mlbehave.expressions.predicates import Meets
 from mlbehave.expressions.statistics import Measurement
-from mlbehave.grammar.parser import choices, phrase
 from mlbehave.grammar.phrases import unsigned
+from mlbehave.grammar.templates import choices, phrase
 from mlbehave.grammar.terms import Amount, Condition, Operator, Relation, Scalar, StepTable
 from mlbehave.metrics.regression import ROW_COUNT
 from mlbehave.runner.bridge import assertion

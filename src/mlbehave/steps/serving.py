@@ -6,9 +6,10 @@ from mlbehave import words
 from mlbehave.assertions.base import Assertion
 from mlbehave.errors import CannotJudge
 from mlbehave.grammar import phrases
-from mlbehave.grammar.parser import choices, number_of, phrase
 from mlbehave.grammar.strictness import ceiling, floor
+from mlbehave.grammar.templates import choices, phrase
 from mlbehave.grammar.terms import Amount, Fault, Faults, InputName, Traffic
+from mlbehave.grammar.tokens import number_of
 from mlbehave.runner.bridge import assertion, given, then, when
 from mlbehave.scenario import Scenario
 from mlbehave.steps.given import the_model

@@ -6,8 +6,9 @@ from mlbehave import names, words
 from mlbehave.data import lexicon, numbers
 from mlbehave.data.cases import Templates, WordLists
 from mlbehave.errors import CannotJudge
-from mlbehave.grammar.parser import choices, unquoted
+from mlbehave.grammar.templates import choices
 from mlbehave.grammar.terms import StepTable
+from mlbehave.grammar.tokens import unquoted
 from mlbehave.perturbations import tabular, texts
 from mlbehave.perturbations.texts import Rewrite, rewrite
 from mlbehave.runner.bridge import given, when

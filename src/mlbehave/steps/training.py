@@ -10,9 +10,10 @@ from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Expression, Source
 from mlbehave.expressions.statistics import Measurement
 from mlbehave.grammar import phrases
-from mlbehave.grammar.parser import choices, number_of, phrase
 from mlbehave.grammar.strictness import ceiling, floor, of_tolerance
+from mlbehave.grammar.templates import choices, phrase
 from mlbehave.grammar.terms import Amount, Scalar, StepTable
+from mlbehave.grammar.tokens import number_of
 from mlbehave.project.models import ScenarioModel
 from mlbehave.project.trainings import Parameters, plan_for
 from mlbehave.runner.bridge import assertion, given, then, when

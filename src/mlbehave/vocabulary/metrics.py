@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from itertools import chain, product
 from typing import Literal, get_args
 
 import numpy as np
@@ -17,10 +16,11 @@ from mlbehave.expressions import aggregates, metrics
 from mlbehave.expressions.costs import Cost
 from mlbehave.expressions.cut_offs import AtOperatingPoint, InTheTop
 from mlbehave.grammar.catalogue import CATALOGUE
-from mlbehave.grammar.parser import PHRASES, Choice, Template, Token, choices, number_of, phrase
-from mlbehave.grammar.phrases import GLOSSARY, explained
-from mlbehave.grammar.terms import QUANTILES
-from mlbehave.metrics.base import METRICS, Array, Averaging, F, Family, MetricDefinition, define
+from mlbehave.grammar.phrase_kinds import PHRASE_KINDS, explained
+from mlbehave.grammar.templates import PHRASES, Wording, choices, phrase
+from mlbehave.grammar.terms import QUANTILES, Misfit
+from mlbehave.grammar.tokens import number_of
+from mlbehave.metrics.base import METRICS, Array, Averaging, F, Family, define
 from mlbehave.metrics.classification import f_score
 from mlbehave.metrics.probabilities import top_k_accuracy
 from mlbehave.metrics.regression import tweedie_deviance
@@ -44,12 +44,6 @@ _NODES_BY_TITLE: dict[str, type[metrics.ModelMetric]] = {
 }
 
 
-def _add_metric(definition: MetricDefinition) -> None:
-    special = None if definition.is_custom else _NODES_BY_TITLE.get(definition.title)
-    node = special or _NODES_BY_FAMILY[definition.family]
-    phrase("metric_name", definition.wording or definition.title, partial(node, definition))
-
-
 def _f_score(number: float = 1) -> metrics.ModelMetric:
     if number <= 0:
         raise CannotJudge("The number after the F must be above 0, as in F1 or F0.5.")
@@ -65,7 +59,7 @@ def _tweedie_deviance(power: float = 0) -> metrics.ModelMetric:
 def _averaged(averaging: Averaging, metric_name: metrics.ModelMetric) -> metrics.ModelMetric:
     definition = metric_name.definition
     if averaging != "macro" and not (definition.family == "counts" and definition.needs_y_true):
-        raise CannotJudge(
+        raise Misfit(
             f"A {averaging} average over labels is for the precision, the recall and their kin, and not for the "
             f'{definition.title}. To weight the rows, write `Given rows are weighted by "COLUMN"`.'
         )
@@ -74,7 +68,8 @@ def _averaged(averaging: Averaging, metric_name: metrics.ModelMetric) -> metrics
 
 phrase("metric_name", "F ({number} [[-] (score|measure)]|score|measure)", _f_score)
 for _definition in METRICS.values():
-    _add_metric(_definition)
+    _node = _NODES_BY_TITLE.get(_definition.title) or _NODES_BY_FAMILY[_definition.family]
+    phrase("metric_name", _definition.wording or _definition.title, partial(_node, _definition))
 phrase("metric", "{metric_name} [of {value}]", lambda metric_name, value=None: replace(metric_name, label=value))
 choices("averaging", get_args(Averaging))
 explained(
@@ -92,7 +87,7 @@ explained(
     "Poisson deviance; Gamma deviance; Tweedie deviance with power 1.5",
     "The average error in counts, in sizes, or in amounts that are often 0",
 )
-GLOSSARY["METRIC"].meanings.update(
+PHRASE_KINDS["METRIC"].meanings.update(
     {
         "negative predictive value; false omission rate": "Of the rows that do not get the label, the share that is "
         "right, or wrong",
@@ -153,35 +148,6 @@ explained(
 )
 
 
-def _spellings(template: Template) -> list[Template]:
-    """Return the template once for each way to make its choices."""
-    parts = [
-        [each for option in part.options for each in _spellings(option)] if isinstance(part, Choice) else [(part,)]
-        for part in template
-    ]
-    return [tuple(chain(*each)) for each in product(*parts)]
-
-
-def _untyped(spelling: Template) -> list[object]:
-    return [part.value if isinstance(part, Token) else part for part in spelling]
-
-
-def _add_own_metric(definition: MetricDefinition) -> None:
-    """Add a project's metric before all others. One of the library's loses that name, and keeps any others."""
-    _add_metric(definition)
-    *others, own = PHRASES["metric_name"]
-    taken, ways = list(map(_untyped, _spellings(own[0]))), [own]
-    for template, build in others:
-        spellings = _spellings(template)
-        left = tuple(each for each in spellings if _untyped(each) not in taken)
-        if len(left) == len(spellings):
-            ways.append((template, build))
-        elif left:
-            ways.append(((Choice(left),), build))
-    PHRASES["metric_name"][:] = ways
-    CATALOGUE.reset(CATALOGUE.sentences)
-
-
 def metric(
     name: str,
     needs: Literal["labels", "probabilities", "numbers"],
@@ -214,7 +180,9 @@ def metric(
         define(name, needs, better=sides[better], range=(lowest, highest), is_custom=True, undefined=undefined)(
             lambda y_true, y_pred, weights: np.array([once(y_true, y_pred, each) for each in weights])
         )
-        _add_own_metric(METRICS[name])
+        own = partial(_NODES_BY_FAMILY[needs], METRICS[name])
+        PHRASES["metric_name"].append(Wording(name, own, is_own=True))
+        CATALOGUE.reset(CATALOGUE.sentences)
         return function
 
     return register

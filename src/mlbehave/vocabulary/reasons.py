@@ -3,8 +3,8 @@
 from functools import partial
 
 from mlbehave.expressions.reasons import HasReason, TopReason, TopReasons
-from mlbehave.grammar.parser import phrase
-from mlbehave.grammar.phrases import explained
+from mlbehave.grammar.phrase_kinds import explained
+from mlbehave.grammar.templates import phrase
 from mlbehave.grammar.terms import Condition
 
 _TOP = "(top|main|first|primary|principal|leading)"
@@ -33,4 +33,3 @@ phrase("has_reason", f"{{top:top_reasons}} should {_INCLUDE} {{name:text}}", _ha
 phrase("has_reason", f"{{top:top_reasons}} should not {_INCLUDE} {{names:text+}}", partial(_has_reason, wanted=False))
 phrase("has_reason", "one of {top:top_reasons} should be {name:text}", _has_reason)
 phrase("has_reason", "none of {top:top_reasons} should be {names:text+}", partial(_has_reason, wanted=False))
-phrase("test", "among {values:item+}", lambda values: Condition("is", values))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 from mlbehave import words
 from mlbehave.errors import CannotJudge
@@ -13,9 +13,10 @@ from mlbehave.expressions.contexts import Before, ConstantGuess, OnData, OnSplit
 from mlbehave.expressions.groups import GroupKey, Groups
 from mlbehave.expressions.predicates import Comparison, Meets, Predicate
 from mlbehave.expressions.values import Column, Prediction
-from mlbehave.grammar.parser import phrase
-from mlbehave.grammar.phrases import explained, unsigned
-from mlbehave.grammar.terms import Amount, Condition
+from mlbehave.grammar.phrase_kinds import explained
+from mlbehave.grammar.phrases import unsigned
+from mlbehave.grammar.templates import phrase
+from mlbehave.grammar.terms import Amount, Condition, HowMany
 
 #: The words after `should`. They build a predicate once they are given their subject.
 Rule = Callable[[Expression[Any]], Predicate[Any]]
@@ -147,3 +148,18 @@ phrase("ending", "{groups}", Endings)
 phrase("ending", "with {percentage} confidence", _confidence)
 phrase("ending", "among [the] rows with a known answer", lambda: Endings(known_only=True))
 phrase("endings", "[{first:ending} [{second:ending} [{third:ending}]]]", _endings)
+
+
+def _share(kind: Literal["at least", "at most"], percentage: float) -> HowMany:
+    said = f"{kind} {words.exact(100 * percentage)}% of rows"
+    if not 0 <= percentage <= 1:
+        raise CannotJudge(f"A share of rows runs from 0% to 100%, so `{said}` cannot be judged.")
+    if (kind, percentage) in (("at least", 0), ("at most", 1)):
+        raise CannotJudge(f"`{said}` holds whatever the model does. Give a share that could be missed.")
+    return HowMany(kind, percentage)
+
+
+phrase("how_many", "for at least {percentage} of [the] rows", partial(_share, "at least"))
+phrase("how_many", "for at most {percentage} of [the] rows", partial(_share, "at most"))
+phrase("how_many", "for (every|all) row", HowMany)
+phrase("how_many", "on average", lambda: HowMany("average"))

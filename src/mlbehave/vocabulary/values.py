@@ -6,8 +6,8 @@ from mlbehave import words
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.contexts import Production
 from mlbehave.expressions.values import Column, Prediction, Probability, Score, as_number
-from mlbehave.grammar.parser import phrase
-from mlbehave.grammar.phrases import explained
+from mlbehave.grammar.phrase_kinds import explained
+from mlbehave.grammar.templates import phrase
 
 # Values. Each is written without its "the", and can then be a subject, a filter, a grouping or an aggregate.
 

@@ -11,9 +11,9 @@ from mlbehave.data import columns
 from mlbehave.errors import CannotJudge
 from mlbehave.grammar import reference
 from mlbehave.grammar.catalogue import CATALOGUE, Sentence
+from mlbehave.grammar.completer import Completer, Placeholder, continuations, follow
 from mlbehave.grammar.gherkin import Cursor, cells_of, heading_words, step_words
-from mlbehave.grammar.hints import Completer, Placeholder, continuations, follow
-from mlbehave.grammar.parser import tokenise
+from mlbehave.grammar.tokens import tokenise
 from mlbehave.project.labels import known_labels
 from mlbehave.project.project import Project
 from mlbehave.project.setup import Setup

@@ -1,0 +1,79 @@
+"""A step as a lattice: at each place its own token, and the standard words for any synonym that starts there.
+
+So a synonym works wherever its standard words do, and no template needs to know of it. One that fits nowhere in the
+sentence at hand is a dead end.
+"""
+
+from collections import defaultdict
+from decimal import Decimal
+from functools import cache
+
+from mlbehave.grammar.templates import ARTICLES, compile_template, spellings
+from mlbehave.grammar.tokens import Token, Tokens, tokenise
+
+#: The keys of the edges that are no particular word.
+QUOTED, DIGITS, WORD, TERM, END = "<text>", "<number>", "<word>", "<term>", "<end>"
+#: The place before a token is its index. Places inside a synonym's standard words are fractions.
+Place = float
+Lattice = dict[Place, dict[str, list[tuple[Place, Token]]]]
+
+_FILLERS = {*ARTICLES, *"$€£¥"}
+_FACTORS = {"k": 10**3, "thousand": 10**3, "million": 10**6, "mn": 10**6, "billion": 10**9, "bn": 10**9}
+_SYNONYMS: list[tuple[str, str]] = []
+
+
+def synonyms(table: dict[str, str]) -> None:
+    """Add other words for the standard ones. Each value holds them as a template's choices, parted by `|`."""
+    _SYNONYMS.extend(table.items())
+    _by_first_word.cache_clear()
+
+
+@cache
+def _by_first_word() -> dict[str, list[tuple[tuple[str, ...], str]]]:
+    found = defaultdict(list)
+    for standard, others in _SYNONYMS:
+        for words in spellings(compile_template(f"({others})")):
+            found[words[0]].append((words, standard))
+    return found
+
+
+def synonym_words() -> set[str]:
+    """Return every word that some synonym holds."""
+    return {word for each in _by_first_word().values() for words, _ in each for word in words}
+
+
+def lattice(tokens: Tokens, is_lenient: bool) -> Lattice:
+    """Return, for each place and key, the tokens that can come next and the place after each."""
+    edges: Lattice = defaultdict(dict)
+
+    def add(start: Place, token: Token, end: Place) -> None:
+        keys = {"text": [QUOTED], "term": [TERM], "number": [DIGITS, token.value], "word": [token.value]}[token.kind]
+        for key in keys:
+            edges[start].setdefault(key, []).append((end, token))
+
+    edges[len(tokens)][END] = [(len(tokens), Token("word", END, ""))]
+    words = tuple(each.value if each.kind in ("word", "number") else "" for each in tokens)
+    for at, token in reversed(list(enumerate(tokens))):
+        add(at, token, at + 1)
+        if not is_lenient:
+            continue
+        if words[at] in _FILLERS:
+            for key, steps in edges[at + 1].items():
+                edges[at].setdefault(key, []).extend(steps)
+        elif token.kind == "word" and token.value.isalpha():
+            edges[at][WORD] = [(at + 1, token._replace(value=token.typed))]
+        for number, (length, standard) in enumerate(_replacements(tokens, words, at)):
+            places = [at, *(at + (16 * number + n) / 2**12 for n in range(1, len(standard))), at + length]
+            for start, each, end in zip(places, standard, places[1:], strict=False):
+                add(start, each, end)
+    return edges
+
+
+def _replacements(tokens: Tokens, words: tuple[str, ...], at: int) -> list[tuple[int, Tokens]]:
+    """Return the length and the standard words of each synonym that starts here. `10k` is one for 10000."""
+    known = _by_first_word().get(words[at], ())
+    found = [(len(each), tokenise(standard)) for each, standard in known if words[at : at + len(each)] == each]
+    factor = _FACTORS.get("".join(words[at + 1 : at + 2]))
+    if factor and tokens[at].kind == "number" and words[at].lstrip("-").replace(".", "", 1).isdecimal():
+        found.append((2, tokenise(f"{Decimal(words[at]) * factor:f}")))
+    return found
