@@ -111,6 +111,8 @@ def curves(source: Source, tally: Tally) -> list[Picture]:
     """Picture a sweep for the worst rows, and for a few others from the lowest answer to the highest."""
     outcome, judged, predicate, sweep = tally.outcome, tally.judged_rows, tally.comparator.predicate, source.rows.sweep
     assert sweep is not None
+    if sweep.points.dtype.kind not in "iuf" or not sweep.points.is_monotonic_increasing:  # Categories have no axis.
+        return []
     worst = outcome.worst_first(outcome.broken & judged)[:WORST_CURVES]
     others = np.setdiff1d(np.flatnonzero(judged)[:: 1 + len(judged) // 1000], worst)
     others = others[np.argsort(outcome.value[others], kind="stable")]

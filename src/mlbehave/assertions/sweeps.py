@@ -53,6 +53,9 @@ def planned(source: Source, predicate: Predicate[Values]) -> Plan:
     models = [role(setup) for role in predicate.models]
     if rows.sweep is None:
         return Plan(_with_tree_shortcut(models[0], rows) if predicate.is_movement else rows)
+    if rows.sweep.is_listed:
+        title, points = words.quoted(setup.title(rows.sweep.column)), words.listed(rows.sweep.listed)
+        return Plan(rows, f"{title} rose through {points}, as the step lists them. No other value was tried.")
     planner, column = _SweepPlanner(source, rows.sweep), rows.sweep.column
     models = [each for each in models if column in each.inputs.column_forms]
     sides = list(map(planner.splits_of, models))

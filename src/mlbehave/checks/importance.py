@@ -16,7 +16,7 @@ from mlbehave.data.slicing import has_order
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.comparing import Rounding
 from mlbehave.inference.inputs import ignores
-from mlbehave.perturbations import tabular
+from mlbehave.perturbations import assigning, tabular
 from mlbehave.perturbations.rows import ChangedRows
 from mlbehave.project.setup import Setup
 
@@ -135,7 +135,7 @@ def _moves_beyond(setup: Setup, name: str) -> Iterator[Floats]:
         moves = []
         for point in points:
             with suppress(CannotJudge):  # A model may refuse a value that is so far out.
-                moves.append(_moves(setup, tabular.set_to(rows, name, point)))
+                moves.append(_moves(setup, assigning.set_to(rows, name, point)))
         if moves:
             yield np.mean(moves, axis=0)
 

@@ -51,6 +51,19 @@ def is_whole_day(text: str) -> bool:
     return match is not None and match["time"] is None
 
 
+def day_and_time(text: str) -> tuple[str, str]:
+    """Split a date's text before its time, which may be empty."""
+    match = _DATE.fullmatch(text)
+    return (text[: match.start("time")], text[match.start("time") :]) if match and match["time"] else (text, "")
+
+
+def has_day_first(days: Sequence[str], setting: bool | None) -> bool | None:
+    """Whether dates such as 01/02/2024 start with the day. None if each has the same number for its day and month."""
+    found = [match for match in map(_DATE.fullmatch, days) if match and match[1]]
+    is_open = found and setting is None and all(int(each[1]) == int(each[2]) for each in found)
+    return None if is_open else _is_day_first(found, setting)
+
+
 def has_zone(text: str) -> bool:
     return not is_whole_day(text) and _ZONE.search(_with_plain_offset(text)) is not None
 

@@ -23,6 +23,8 @@ from mlbehave.grammar.terms import Scalar
 MAX_VARIANTS = 100_000
 MAX_PREDICTIONS = 1_000_000_000
 MAX_CACHED_PREDICTIONS = 1_000_000
+#: What tells free text from categories. Some scripts put no space between words, so bytes count too.
+WORDS_OF_PROSE, WORDS_OF_VARIED_PROSE, BYTES_A_WORD, MOST_CATEGORIES = 6, 2.5, 10, 50
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,17 @@ class RowSource:
     def reference_column(self, name: str) -> pd.Series:
         """Return the column that known values and ranges come from: the dataset's, or else the table's."""
         return self.data.column(name, self.form(name)) if self.data and self.has_data_on(name) else self.column(name)
+
+    def is_free_text(self, name: str) -> bool:
+        """Whether a column holds prose, not categories: its texts are long, or have a few words and seldom repeat."""
+        column = self.reference_column(name)
+        if name == self.table.text_column or not columns.has_string_categories(column):
+            return name == self.table.text_column
+        texts = column.cat.categories
+        some = texts[:: 1 + len(texts) // 1000].tolist()
+        length = sum(max(len(each.split()), len(each.encode()) / BYTES_A_WORD) for each in some) / max(1, len(some))
+        is_varied = len(texts) > min(MOST_CATEGORIES, len(column) / 2)
+        return length >= (WORDS_OF_VARIED_PROSE if is_varied else WORDS_OF_PROSE) and not dates.holds_dates(column)
 
     def spelled(self, name: str, value: Scalar) -> Scalar:
         """Convert a step's value to the column's spelling: a label's name to the label, and a date to its format."""
@@ -78,6 +91,8 @@ class ColumnVariants:
     #: Whether each point stands for an interval between a model's splits, so that its every digit may matter.
     is_exact: bool = False
     only_whole: bool = False
+    #: Whether a step lists the points of the sweep, so that no others are tried.
+    is_listed: bool = False
     #: If rows take points of their own: the index of the point for each turn and row, or -1 for none.
     schedule: Positions | None = None
     #: With a schedule, equal histories give a row of the table equal values at each turn.

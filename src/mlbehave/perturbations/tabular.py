@@ -1,22 +1,23 @@
-"""Changes to a column of numbers or categories. Arithmetic never rounds, and leaves missing values missing."""
+"""Changes that work from a column's own values. Arithmetic never rounds, and leaves missing values missing."""
 
 import hashlib
 import math
-import re
 from collections.abc import Callable, Hashable
 from dataclasses import replace
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
-from mlbehave import names, words
-from mlbehave.data import columns, conditions, dates, numbers
+from mlbehave import words
+from mlbehave.data import columns, dates, numbers
 from mlbehave.data.columns import Floats
-from mlbehave.errors import CannotJudge, NoRowLeft
-from mlbehave.grammar.terms import Amount, Scalar, StepTable
-from mlbehave.grammar.tokens import unquoted
+from mlbehave.errors import CannotJudge
+from mlbehave.grammar.phrases import check_unit
+from mlbehave.grammar.terms import Amount, Percentage, as_typed
+from mlbehave.perturbations import calendar
 from mlbehave.perturbations.rows import ChangedRows, ColumnVariants
 
 GRID_POINTS = 50
@@ -24,8 +25,11 @@ GRID_POINTS = 50
 
 def shift(rows: ChangedRows, column: str, amount: Amount, sign: int) -> ChangedRows:
     """Add an amount to a column, or subtract it if `sign` is -1. A percentage is of each value's magnitude."""
-    current = _quantity(rows, column)
-    if amount.unit == "points" and len(known := _sorted_known_values(rows, column)) and np.median(np.abs(known)) > 1:
+    if calendar.is_about_dates(rows, column, amount):
+        return calendar.move(rows, column, amount, sign)
+    check_unit(amount.size, column)
+    current = quantity(rows, column)
+    if amount.unit == "points" and not _holds_shares(rows, column):
         raise CannotJudge(
             f"{words.quoted(column)} does not run from 0 to 1, so a percentage point is unclear. Write a plain number."
         )
@@ -34,15 +38,47 @@ def shift(rows: ChangedRows, column: str, amount: Amount, sign: int) -> ChangedR
     return _with_numbers(rows, column, current + sign * step, ("shift", sign * amount.size, amount.is_relative))
 
 
-def multiply(rows: ChangedRows, column: str, factor: float) -> ChangedRows:
-    return _with_numbers(rows, column, _quantity(rows, column) * factor, ("multiply", factor))
+def multiply(rows: ChangedRows, column: str, factor: float, divisor: float = 1) -> ChangedRows:
+    if not divisor:
+        raise CannotJudge("Nothing can be divided by 0.")
+    return _with_numbers(rows, column, quantity(rows, column) * factor / divisor, ("multiply", factor, divisor))
+
+
+def round_to(rows: ChangedRows, column: str, step: float, way: int) -> ChangedRows:
+    """Round to a multiple of `step`: up if `way` is 1, down if it is -1, and else to the nearest."""
+    if step <= 0:
+        raise CannotJudge("Round to a number above 0, such as `the nearest 10`.")
+    steps = (quantity(rows, column) / step).round(9)  # Or 0.3 would be just short of three times 0.1.
+    whole = way * np.ceil(way * steps) if way else np.sign(steps) * np.floor(np.abs(steps) + 0.5)
+    top, bottom = Fraction(str(float(step))).as_integer_ratio()
+    return _with_numbers(rows, column, whole * float(top) / float(bottom) + 0.0, ("round", step, way))
+
+
+def clip(rows: ChangedRows, column: str, limit: float, side: int) -> ChangedRows:
+    """Bring the values above a limit down to it or, if `side` is -1, those below it up."""
+    nearer = np.minimum if side > 0 else np.maximum
+    return _with_numbers(rows, column, nearer(quantity(rows, column), limit), ("clip", limit, side))
+
+
+def move_to(rows: ChangedRows, column: str, number: float, sign: int) -> ChangedRows:
+    """Raise every value to a number, or lower it if `sign` is -1. It is an error if some would go the other way."""
+    current, name, typed = quantity(rows, column), words.quoted(column), as_typed(number)
+    if isinstance(number, Percentage) and not _holds_shares(rows, column):
+        raise CannotJudge(f"{name} does not run from 0 to 1. Write `to {typed} of its value`, or a plain number.")
+    if beyond := int((sign * current > sign * number).sum()):
+        side, limited = ("above", "floored") if sign > 0 else ("below", "capped")
+        raise CannotJudge(
+            f"{name} is {side} {typed} already in {words.count(beyond, 'row')}. To change those too, write "
+            f"`{name} is set to {typed}`. To leave them as they are, write `{name} is {limited} at {typed}`."
+        )
+    return _with_numbers(rows, column, np.full(len(current), float(number)), ("move to", number))
 
 
 def add_noise(rows: ChangedRows, column: str, share: float) -> ChangedRows:
     """Add Gaussian noise whose deviation is `share` of the column's own."""
     if share < 0:
         raise CannotJudge("Noise has no sign. Leave out the minus.")
-    current, known = _quantity(rows, column), _sorted_known_values(rows, column)
+    current, known = quantity(rows, column), _sorted_known_values(rows, column)
     deviation = known.std(ddof=1) if len(known) > 1 else 0
     noise = rows.source.random.normal(f"noise {column}", rows.positions) * share * deviation
     return _with_numbers(rows, column, current + noise, ("noise", share))
@@ -50,7 +86,7 @@ def add_noise(rows: ChangedRows, column: str, share: float) -> ChangedRows:
 
 def sweep(rows: ChangedRows, column: str, ends: tuple[float, float] | None, only_whole: bool = False) -> ChangedRows:
     """Make a column rise from end to end, through even steps and as many again where the data is dense."""
-    _quantity(rows, column)
+    quantity(rows, column)
     known = _sorted_known_values(rows, column)
     if ends is None and (not len(known) or known[0] == known[-1]):
         raise CannotJudge(f"{words.quoted(column)} has no range here. Give one, as in `rises from 20 to 200`.")
@@ -111,50 +147,6 @@ def are_whole(values: Floats) -> bool:
     return bool(columns.whole_mask(values).all())
 
 
-def set_to(rows: ChangedRows, column: str, value: Scalar | None, is_new: bool = False) -> ChangedRows:
-    """Set a column to one value, or to missing for None. With `is_new`, the data need not hold that category."""
-    current = rows.current(column)
-    is_a_word = value is not None and isinstance(names.value_key(value), str)
-    if is_a_word and current.isna().all() and columns.is_number(current):
-        current = numbers.as_texts(current)  # A column of empty cells has no type yet.
-    converted = None if value is None else _new_value(rows, current, value, is_new)
-    new = columns.assigned(current, np.ones(len(current), bool), converted)
-    return rows.edited(column, new, ("set", converted), afresh=True)
-
-
-def change_from(rows: ChangedRows, column: str, old: Scalar, new: Scalar) -> ChangedRows:
-    """Keep only the rows that hold `old`, and set the column to `new` in them."""
-    current = rows.current(column)
-    matches = np.asarray(current == _old_value(rows, current, old))
-    changed = set_to(rows, column, new)
-    if not matches.any():
-        raise NoRowLeft(f"In none of these rows is {words.quoted(column)} {words.quoted(old)}, so none is altered.")
-    return changed.subset(matches)
-
-
-def from_and_to(table: StepTable) -> list[tuple[str, str]]:
-    """Return the pairs in a step's table with the headings `from` and `to`."""
-    headings = [names.normalize(heading) for heading in table.headings]
-    if sorted(headings) != ["from", "to"]:
-        raise CannotJudge("The table's first row must be: | from | to |")
-    return [(cells[headings.index("from")], cells[headings.index("to")]) for cells in filter(any, table.rows)]
-
-
-def replace_values(rows: ChangedRows, column: str, table: StepTable) -> ChangedRows:
-    """Replace values as a step's from/to table says. An empty cell stands for a missing value."""
-    current = new = rows.current(column)
-    pairs: dict[Any, Any] = {}
-    for old, to in from_and_to(table):
-        marked_new = re.fullmatch(r"(?i)the new value\s+(.+)", to)
-        text = unquoted(marked_new[1] if marked_new else to)
-        converted = _new_value(rows, current, text, is_new=bool(marked_new)) if to else None
-        held = _old_value(rows, current, unquoted(old)) if old else None
-        if pairs.setdefault(held, converted) != converted:
-            raise CannotJudge(f"The table replaces {words.quoted(old)} twice. Keep one of those lines.")
-        new = columns.assigned(new, np.asarray(current == held if old else current.isna()), converted)
-    return rows.edited(column, new, ("replace", frozenset(pairs.items())))
-
-
 def shuffle(rows: ChangedRows, column: str) -> ChangedRows:
     """Permute a column's values among the rows."""
     current, random = rows.current(column), rows.source.random
@@ -198,7 +190,7 @@ def _roundest(starts: Floats, ends: Floats) -> Floats:
     return points
 
 
-def _quantity(rows: ChangedRows, column: str) -> Floats:
+def quantity(rows: ChangedRows, column: str) -> Floats:
     """Return a column's current values as floats, or raise if it is no quantity."""
     current = rows.current(column)
     is_category = rows.source.form(column) in ("text", "code")
@@ -219,6 +211,11 @@ def _sorted_known_values(rows: ChangedRows, column: str) -> Floats:
     return np.sort(known[np.isfinite(known)])
 
 
+def _holds_shares(rows: ChangedRows, column: str) -> bool:
+    known = _sorted_known_values(rows, column)
+    return not len(known) or bool(np.median(np.abs(known)) <= 1)
+
+
 def _in_dtype_of(column: pd.Series, values: Floats) -> Floats:
     # Integers keep their dtype for as long as they stay whole.
     return values.astype(np.int64) if column.dtype.kind in "iu" and are_whole(values) else values
@@ -231,29 +228,3 @@ def _with_numbers(rows: ChangedRows, column: str, new: Floats, how: Hashable) ->
 
 def _digest(content: Any) -> Hashable:
     return hashlib.sha256(content.tobytes()).digest()
-
-
-def _old_value(rows: ChangedRows, column: pd.Series, value: Scalar) -> Any:
-    return conditions.in_column_type(column, rows.source.spelled(str(column.name), value))
-
-
-def _new_value(rows: ChangedRows, column: pd.Series, value: Scalar, is_new: bool) -> Any:
-    """Convert a step's value to the column's type, and refuse a category that is unseen by mistake."""
-    name = str(column.name)
-    value = value if is_new and columns.is_text(column) else rows.source.spelled(name, value)
-    way_out = f"To try an unseen one, write `the new value {words.quoted(value)}`."
-    may_be_unseen = is_new or not rows.source.has_data_on(name)
-    if not columns.is_text(column):
-        converted = conditions.in_column_type(column, value)
-        known = rows.source.reference_column(name)
-        if rows.source.form(name) == "code" and not may_be_unseen and not (known == converted).any():
-            raise conditions.unknown_category(numbers.as_texts(known), value, way_out)
-        return converted
-    if is_new:
-        return str(value)
-    if may_be_unseen or (dates.holds_dates(column) and dates.looks_like_date(value)):
-        category = conditions.category(column, value)
-        if category is None:
-            rows.source.check_category(name, str(value))
-        return str(value) if category is None else category
-    return conditions.in_column_type(column, value, way_out)

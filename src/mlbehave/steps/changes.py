@@ -1,87 +1,220 @@
-"""Sentences that change the rows."""
+"""Sentences that change numbers, categories and dates. Their words are in `vocabulary/changes.py`."""
 
+from mlbehave import words
 from mlbehave.errors import CannotJudge
-from mlbehave.grammar.templates import phrase
+from mlbehave.grammar.phrases import check_unit
 from mlbehave.grammar.terms import Amount, Scalar, StepTable
-from mlbehave.perturbations import images, tabular
+from mlbehave.perturbations import assigning, images, tabular
 from mlbehave.runner.bridge import when
 from mlbehave.scenario import Scenario
+from mlbehave.vocabulary.changes import WE
 
-phrase("whole", "in whole numbers", lambda: True)
+COLUMN, COLUMNS = "{column:changed_column}", "{columns:changed_columns}"
+_SIZE, _THAN = "{amount:shift_size}", "[than (before|it was|usual)]"
+_SET = f"{WE} (set|change|switch|update|replace) {COLUMN} (to|with|by)"
+_RISES = "(increases [gradually|steadily]|gradually increases|is (gradually increased|increased gradually|swept))"
 
 
-@when("{column} is increased by {amount}", '"income" is increased by 10%', dry_run=True)
-def increased(scenario: Scenario, column: str, amount: Amount) -> None:
-    """Adds to the number in each row. A percentage is of the value's size, so 10% more turns -50 into -45.
+@when(
+    f"{COLUMNS} is {{sign:shifted}} by {_SIZE}",
+    '"income" is increased by 10%',
+    dry_run=True,
+    also=(
+        f"{COLUMNS} {{sign:shifts}} [by|with] {_SIZE}",
+        f"{COLUMNS} (is|gets|becomes) [made|moved|shifted|set] [by] {_SIZE} {{sign:shifted_way}} {_THAN}",
+        f"{COLUMNS} (is|gets|becomes) {{sign:shifted_way}} by {_SIZE}",
+        f"{{columns:age_column}} (is|gets|becomes) [made] {_SIZE} {{sign:aged}}",
+        f"{WE} {{sign:to_shift}} {COLUMNS} (by|with) {_SIZE}",
+        f"{WE} (move|shift) {COLUMNS} ({{sign:shifted_way}} [by] {_SIZE}|{_SIZE} {{sign:shifted_way}})",
+        f"{WE} ({{sign:to_add}} {_SIZE} to|{{sign:to_subtract}} {_SIZE} from) {COLUMNS}",
+        f"{_SIZE} is {{sign:added_to}} {COLUMNS}",
+        "{unclear_change}",
+    ),
+)
+def shifted(scenario: Scenario, columns: tuple[str, ...], amount: Amount, sign: int) -> None:
+    """A percentage is of the value's size, so 10% more turns -50 into -45. A date moves by hours, days, weeks, months
+    or years.
 
     Examples:
-        When "age" is increased by 5
+        When "application date" is decreased by 3 months
     """
-    scenario.perturb(tabular.shift, column, amount, 1)
+    for column in columns:
+        scenario.perturb(tabular.shift, column, amount, sign)
 
 
-@when("{column} is decreased by {amount}", '"age" is decreased by 5', dry_run=True)
-def decreased(scenario: Scenario, column: str, amount: Amount) -> None:
-    """Takes from the number in each row. A percentage is of the value's size, so 10% less turns -50 into -55."""
-    scenario.perturb(tabular.shift, column, amount, -1)
+@when(
+    f"{COLUMNS} is (multiplied by {{factor:number}}|divided by {{divisor:number}})",
+    '"income" is multiplied by 1,000',
+    dry_run=True,
+    also=(
+        f"{COLUMNS} {{factor:scales}}",
+        f"{WE} {{factor:to_scale}} {COLUMNS}",
+        f"{WE} ((multiply|scale) {COLUMNS} by {{factor:number}}|divide {COLUMNS} by {{divisor:number}})",
+    ),
+)
+def multiplied(scenario: Scenario, columns: tuple[str, ...], factor: float = 1, divisor: float = 1) -> None:
+    """As when a column arrives in the wrong unit."""
+    for column in columns:
+        scenario.perturb(tabular.multiply, column, factor, divisor)
 
 
-@when("{column} is multiplied by {number}", '"income" is multiplied by 1,000', dry_run=True)
-def multiplied(scenario: Scenario, column: str, number: float) -> None:
-    """Multiplies the number in each row, as when a column arrives in the wrong unit."""
-    scenario.perturb(tabular.multiply, column, number)
+@when(
+    f"{COLUMN} is rounded [{{way:rounded_way}}] to {{step:rounding_step}}",
+    '"income" is rounded to the nearest 10',
+    dry_run=True,
+    also=(f"{COLUMN} is rounded [{{way:rounded_way}}]", f"{WE} round {COLUMN} [to {{step:rounding_step}}]"),
+)
+def rounded(scenario: Scenario, column: str, step: float = 1, way: int = 0) -> None:
+    """A half goes away from zero."""
+    check_unit(step, column)
+    scenario.perturb(tabular.round_to, column, step, way)
 
 
-@when("{column} is set to {value}", '"sex" is set to "male"', dry_run=True)
-def set_to(scenario: Scenario, column: str, value: Scalar) -> None:
-    """Gives every row this number or category. A category must occur in the data, if there is data."""
-    scenario.perturb(tabular.set_to, column, value)
+@when(
+    f"{COLUMN} is {{side:limited}} at {{number}}",
+    '"income" is capped at 200',
+    dry_run=True,
+    also=(f"{COLUMN} is (limited|{{side:limited}}) to [at most] {{number}}", f"{WE} cap {COLUMN} at {{number}}"),
+)
+def limited(scenario: Scenario, column: str, number: float, side: int = 1) -> None:
+    """Values beyond the number become that number."""
+    check_unit(number, column)
+    scenario.perturb(tabular.clip, column, number, side)
 
 
-@when("{column} is set to the new value {value}", '"region" is set to the new value "Atlantis"', dry_run=True)
-def set_to_new(scenario: Scenario, column: str, value: Scalar) -> None:
-    """Gives every row a category that the data does not hold."""
-    scenario.perturb(tabular.set_to, column, value, True)
+@when(
+    f"{COLUMN} is set to [{{is_new:unseen_value}}] {{value}}",
+    '"sex" is set to "male"',
+    dry_run=True,
+    also=(
+        f"{_SET} [{{is_new:unseen_value}}] {{value}}",
+        f"{COLUMN} is set to {{value}} (for|in) (every (row|customer)|everyone|everybody)",
+        f"({COLUMN} {{sign:shifts}}|{WE} {{sign:to_shift}} {COLUMN}) to {{value:number}}",
+    ),
+)
+def set_to(scenario: Scenario, column: str, value: Scalar, is_new: bool = False, sign: int = 0) -> None:
+    """A category must occur in the data, unless it is marked as new.
+
+    Examples:
+        When "region" is set to the new value "Atlantis"
+    """
+    check_unit(value, column)
+    if sign:
+        scenario.perturb(tabular.move_to, column, value, sign)
+    elif value == "":
+        scenario.perturb(assigning.empty, column)
+    else:
+        scenario.perturb(assigning.set_to, column, value, is_new)
 
 
-@when("{column} is changed from {old:value} to {new:value}", '"sex" is changed from "female" to "male"', dry_run=True)
+@when(
+    f"{COLUMN} is set to (the column {{other:column}}|its {{statistic:own_statistic}} [value])",
+    '"renewal price" is set to the column "new price"',
+    dry_run=True,
+    also=(
+        f"({COLUMN} is set to|{_SET}) [{{share:percentage}} of] (column|value (of|in) [column]) {{other:column}}",
+        f"({COLUMN} is set to|{_SET}) ({{share:percentage}} of {{other:column}}|{{other:column}} column)",
+        f"({COLUMN} is set to|{_SET}) [its] {{statistic:own_statistic}} [value]",
+        f"({COLUMN} is copied from [column] {{other:column}}|[column] {{other:column}} is copied (to|into) {COLUMN})",
+    ),
+)
+def set_from_the_data(
+    scenario: Scenario, column: str, other: str = "", share: float | None = None, statistic: str | None = None
+) -> None:
+    """Each row gets its own value of the other column, also where that is missing.
+
+    Examples:
+        When "income" is set to its median
+    """
+    if statistic:
+        scenario.perturb(assigning.set_to_statistic, column, statistic)
+        return
+    if (source := scenario.setup.column(other)) in scenario.setup.withheld:
+        raise CannotJudge(f"{words.quoted(other)} holds the true answer, which no model may see. Name another column.")
+    scenario.perturb(assigning.copy, column, source)
+    if share is not None:
+        scenario.perturb(tabular.multiply, column, share)
+
+
+@when(
+    f"{COLUMN} is changed from {{old:value}} to {{new:value}}",
+    '"sex" is changed from "female" to "male"',
+    dry_run=True,
+    also=(
+        f"({COLUMN} (changes|is set)|{WE} change {COLUMN}) from {{old:value}} (to|into) {{new:value}}",
+        f"{COLUMN} goes from {{old:content}} to {{new:content}}",
+    ),
+)
 def changed_from(scenario: Scenario, column: str, old: Scalar, new: Scalar) -> None:
     """Keeps only the rows that hold the first value, and gives them the second."""
-    scenario.perturb(tabular.change_from, column, old, new)
+    check_unit(old, column)
+    check_unit(new, column)
+    scenario.perturb(assigning.change_from, column, old, new)
 
 
-@when("{column} is replaced as follows", '"region" is replaced as follows:', table=True)
+@when(
+    f"{COLUMN} is replaced as follows",
+    '"region" is replaced as follows:',
+    table=True,
+    also=(f"{COLUMN} is (replaced|changed|mapped|recoded) (as follows|like this|(using|by|according to) this table)",),
+)
 def replaced(scenario: Scenario, column: str, table: StepTable) -> None:
-    """Replaces values by a table headed `from` and `to`, whose lines all apply at once. A cell may be empty, for a
-    missing value, or say `the new value "x"`.
+    """All lines apply at once. A cell may be empty, for a missing value, or say `the new value "x"`.
 
     Examples:
           | from  | to    |
           | north | south |
           | south | north |
     """
-    scenario.perturb(tabular.replace_values, column, table)
+    scenario.perturb(assigning.replace_values, column, assigning.from_and_to(table))
 
 
-@when("{column} is missing", '"income" is missing', dry_run=True)
-def missing(scenario: Scenario, column: str) -> None:
-    """Empties the column in every row."""
-    scenario.perturb(tabular.set_to, column, None)
+@when(
+    f"{COLUMNS} is {{gap:no_value}}",
+    '"income" is missing',
+    dry_run=True,
+    also=(
+        f"{COLUMNS} (is (set to|made|left|both)|is set to|goes) {{gap:no_value}} [value]",
+        f"{WE} (set {COLUMNS} to|leave {COLUMNS}|make {COLUMNS}) {{gap:no_value}}",
+        f"{WE} (remove|withhold|(do not|not) (know|provide|give|state|disclose)) {COLUMNS}",
+        f"({COLUMNS} (has no value|is removed from the (data|input))|there is no [value (for|in)] {COLUMNS})",
+    ),
+)
+def missing(scenario: Scenario, columns: tuple[str, ...], gap: str = "missing") -> None:
+    """Takes the value out of every row. `empty` is the same, but leaves free text as a text with no letters."""
+    change = {"missing": assigning.remove, "empty": assigning.empty, "unknown": assigning.make_unknown}[gap]
+    for column in columns:
+        scenario.perturb(change, column)
 
 
-@when("{column} is shuffled", '"region" is shuffled')
+@when(
+    f"{COLUMN} is shuffled",
+    '"region" is shuffled',
+    also=(
+        f"{COLUMN} is shuffled (across|between|among) (rows|customers)",
+        f"{COLUMN} is set to a random value",
+        f"{WE} [randomly] (shuffle|randomise|randomize|permute) {COLUMN}",
+    ),
+)
 def shuffled(scenario: Scenario, column: str) -> None:
     """The scenario's rows trade their values of this column at random."""
     scenario.perturb(tabular.shuffle, column)
 
 
-@when("{column} gets {percentage} noise [{ways}]", '"income" gets 5% noise')
-def noisy(scenario: Scenario, column: str, percentage: float, ways: int = 1) -> None:
-    """Adds normal noise. Its standard deviation is that share of the column's, or for an image of the range from black
-    to white. Only an image can get it in several ways.
+_NOISE = "({percentage} [of] noise|noise of {percentage})"
 
-    Examples:
-        When "photo" gets 5% noise in 3 ways
+
+@when(
+    f"{COLUMN} gets {{percentage}} noise [{{ways}}]",
+    '"income" gets 5% noise',
+    also=(
+        f"{COLUMN} (has|contains|is (given|perturbed (by|with))) {_NOISE} [added] [{{ways}}]",
+        f"({_NOISE} is (added|applied)|{WE} (add|apply) {_NOISE}) to {COLUMN} [{{ways}}]",
+    ),
+)
+def noisy(scenario: Scenario, column: str, percentage: float, ways: int = 1) -> None:
+    """Adds normal noise of that share of the column's standard deviation, or for an image of the range from black to
+    white. Only an image can get it in several ways.
     """
     if scenario.setup.holds_images(scenario.setup.column(column)):
         share = images.checked_amount(percentage, 1, "%")
@@ -92,29 +225,47 @@ def noisy(scenario: Scenario, column: str, percentage: float, ways: int = 1) -> 
     scenario.perturb(tabular.add_noise, column, percentage)
 
 
-@when("{column} takes every other value", '"region" takes every other value')
-def every_other_value(scenario: Scenario, column: str) -> None:
-    """Tries each row with each other value that occurs in the data. A row meets a rule only if it does so with all of
-    them.
-    """
-    scenario.perturb(tabular.every_other_value, column)
+@when(
+    f"{COLUMN} {{may_swap:other_values}}",
+    '"region" takes every other value',
+    also=(f"{WE} change {COLUMN} [to (every other|another|different) value]", f"{WE} try every [other] {COLUMN}"),
+)
+def every_other_value(scenario: Scenario, column: str, may_swap: bool = False) -> None:
+    """Tries each row with each other value in the data. A row must meet the rule with all of them."""
+    scenario.perturb(assigning.flip if may_swap else tabular.every_other_value, column)
 
 
-@when("{column} rises through its whole range [{whole}]", '"income" rises through its whole range', dry_run=True)
-def rises(scenario: Scenario, column: str, whole: bool = False) -> None:
-    """Tries each row at many values, from the data's least to its greatest. Every lower value is compared with every
-    higher one, so small dips cannot add up unseen. After it, `should increase` means that the answer never falls and
-    ends higher.
-    """
-    scenario.perturb(tabular.sweep, column, None, whole)
+_RANGE = "(through its whole range|from {low:number} to {high:number}) [{whole}]"
 
 
-@when("{column} rises from {low:number} to {high:number} [{whole}]", '"income" rises from 20 to 200', dry_run=True)
-def rises_between(scenario: Scenario, column: str, low: float, high: float, whole: bool = False) -> None:
-    """Tries each row at many values in this range, and compares every lower value with every higher one.
-    `in whole numbers` skips the fractions, as for a count.
+@when(
+    f"{COLUMN} rises {_RANGE}",
+    '"income" rises through its whole range',
+    dry_run=True,
+    also=(
+        f"{COLUMN} ({_RISES}|varies|ranges) {_RANGE}",
+        f"{COLUMN} ({_RISES}|goes|varies|is (increased|varied)) ((through|over|across) [its] [whole] range"
+        "|(over|across) [its] whole range|from [its] lowest [value] to [its] highest [value]) [{whole}]",
+    ),
+)
+def rises(scenario: Scenario, column: str, low: float | None = None, high: float = 0, whole: bool = False) -> None:
+    """Tries each row at many values, and compares every lower one with every higher one. After it, `should increase`
+    means that the answer never falls and ends higher.
 
     Examples:
         When "children" rises from 0 to 5 in whole numbers
     """
-    scenario.perturb(tabular.sweep, column, (low, high), whole)
+    check_unit(low, column)
+    check_unit(high, column)
+    scenario.perturb(tabular.sweep, column, None if low is None else (low, high), whole)
+
+
+@when(
+    f"{COLUMN} rises {{points:listed_points}}",
+    '"excess" rises through 250, 500, 1000',
+    dry_run=True,
+    also=(f"{COLUMN} ({_RISES}|goes|steps [up]|is (increased|stepped)) {{points:listed_points}}",),
+)
+def rises_through(scenario: Scenario, column: str, points: tuple[Scalar, ...]) -> None:
+    """The same, at just these numbers, or at these categories in this order."""
+    scenario.perturb(assigning.sweep_through, column, points)

@@ -9,7 +9,7 @@ from mlbehave.errors import CannotJudge
 from mlbehave.grammar.templates import choices
 from mlbehave.grammar.terms import StepTable
 from mlbehave.grammar.tokens import unquoted
-from mlbehave.perturbations import tabular, texts
+from mlbehave.perturbations import assigning, texts
 from mlbehave.perturbations.texts import Rewrite, rewrite
 from mlbehave.runner.bridge import given, when
 from mlbehave.scenario import Scenario
@@ -142,7 +142,7 @@ def words_swapped(scenario: Scenario, column: str, table: StepTable, both_ways: 
           | from | to    |
           | film | movie |
     """
-    pairs = [(unquoted(old), unquoted(new)) for old, new in tabular.from_and_to(table)]
+    pairs = [(unquoted(old), unquoted(new)) for old, new in assigning.from_and_to(table)]
     pairs += [(new, old) for old, new in pairs if both_ways]
     olds = [old.casefold() for old, _ in pairs]
     if not pairs or not all(olds) or len(set(olds)) < len(olds):

@@ -2,5 +2,5 @@
 
 from importlib import import_module
 
-for _module in "values", "metrics", "rules", "reasons":
+for _module in "values", "metrics", "rules", "reasons", "changes":
     import_module(f"{__name__}.{_module}")
