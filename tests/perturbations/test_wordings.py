@@ -43,6 +43,34 @@ SAME = """
 "x" rises from 1 to 9; "x" increases from 1 to 9; "x" is gradually increased from 1 to 9; "x" ranges from 1 to 9
 "x" rises through its whole range; "x" increases across its full range; "x" goes from its minimum to its maximum
 "x" rises through 1, 2, 3; "x" goes through 1, 2 and 3; "x" increases from 1 to 2 to 3; "x" rises from 1 to 3 in steps of 1
+"t" gets 2 typos; "t" has 2 typos; "t" contains two spelling mistakes; 2 typos are added to "t"; we introduce 2 typos in "t"
+"t" gets a typo; "t" has a typo; typos are added to "t"; "t" is misspelled; there is a typo in "t"; "t" has some typos
+"t" is in upper case; "t" is written in capital letters; "t" is in ALL CAPS; "t" is converted to uppercase
+    "t" is uppercased; the customer writes "t" in capitals; "t" is changed to upper case; we uppercase "t"; "t" is all caps
+"t" is in lower case; "t" is lowercased; "t" is all lowercase; we convert "t" to lower case
+"a" is appended to "t"; "a" is added at the end of "t"; "a" is added to "t"; we add "a" to "t"; "t" ends with "a"
+    we append "a" to "t"; the phrase "a" is added to the end of "t"; "t" has "a" added at the end; "t" is followed by "a"
+"a" is prepended to "t"; "a" is added to the start of "t"; "t" starts with "a"; we put "a" in front of "t"
+    "t" is prefixed with "a"; "t" begins with "a"; we prefix "t" with "a"; "a" is inserted before "t"
+"t" has a URL appended; a link is added to "t"; we add a URL to the end of "t"
+"t" loses its punctuation; the punctuation is removed from "t"; we strip all punctuation from "t"; "t" has no punctuation
+    "t" has its punctuation removed; "t" is written without punctuation; the punctuation in "t" is removed
+"t" has extra spaces; extra spaces are added to "t"; "t" contains double spaces; we add extra whitespace to "t"
+"t" has its words shuffled; the words are shuffled in "t"; the words in "t" are shuffled; we shuffle the words of "t"
+    the word order of "t" is randomised
+"t" has "a" replaced with "b"; "a" is replaced with "b" in "t"; we replace "a" by "b" in "t"; "a" is changed to "b" in "t"
+    the word "a" in "t" is replaced by "b"; in "t", "a" is replaced with "b"; "a" is swapped for "b" in "t"
+"t" has "a" and "b" swapped; "a" and "b" are swapped in "t"; we swap "a" and "b" in "t"; "t" is swapped between "a" and "b"
+"t" loses "a"; "a" is removed from "t"; we delete the word "a" from "t"; "t" has "a" removed
+"t" is cut to its first 20 words; "t" is truncated to 20 words; only the first 20 words of "t" are kept
+    we shorten "t" to 20 words; "t" is cut off after 20 words
+"t" is repeated; "t" is repeated twice; we repeat "t"
+"t" has its names swapped; names are swapped in "t"; the names in "t" are replaced with other names
+    we change the names in "t"
+"p" is mirrored; "p" is flipped horizontally
+"p" is 20% darker; "p" is darkened by 20%; we make "p" 20% darker
+"p" is rotated by 5 degrees; we rotate "p" by 5°
+"p" is shifted left by 2 pixels; "p" is moved 2 px to the left
 """
 
 

@@ -58,6 +58,7 @@ _TOPICS: dict[str | None, str] = {
     "reasons": "Reasons",
     "metrics": "Quality and fairness",
     "inspections": "Reliance, leaks and drift",
+    "templates": "Text",
     "texts": "Text",
     "images": "Images",
     "training": "Transformations and training",
@@ -182,7 +183,7 @@ def markdown(sentences: list[Sentence], plain_steps: Sequence[str] = ()) -> str:
     contents, body = ["| Part | What it does | Topics |", "|---|---|---|"], []
     for kind in KINDS:
         links = []
-        for topic in *_TOPICS.values(), _OWN:
+        for topic in *dict.fromkeys(_TOPICS.values()), _OWN:
             found = [each for each in sentences if each.kind == kind and _TOPICS.get(each.topic, _OWN) == topic]
             plain = [each for each in plain_steps if topic == _OWN and each.startswith(kind.title())]
             if found or plain:

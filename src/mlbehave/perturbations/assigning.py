@@ -79,10 +79,14 @@ def flip(rows: ChangedRows, column: str) -> ChangedRows:
     known = columns.ranks(rows.source.reference_column(column))[1].tolist()
     if len(known) != 2:
         return tabular.every_other_value(rows, column)
-    current = new = rows.current(column)
-    for old, other in known, known[::-1]:
-        new = columns.assigned(new, np.asarray(current == old), other)
-    return rows.edited(column, new, "flip")
+    return _replaced(rows, column, {known[0]: known[1], known[1]: known[0]})
+
+
+def substitute(rows: ChangedRows, column: str, pairs: list[tuple[Scalar, Scalar]]) -> ChangedRows:
+    """Replace the first value of each pair by the second, all at once."""
+    current = rows.current(column)
+    held = {_old_value(rows, current, old): _new_value(rows, current, new, is_new=False) for old, new in pairs}
+    return _replaced(rows, column, held)
 
 
 def sweep_through(rows: ChangedRows, column: str, values: tuple[Scalar, ...]) -> ChangedRows:
@@ -122,7 +126,7 @@ def from_and_to(table: StepTable) -> list[tuple[str, str]]:
 
 def replace_values(rows: ChangedRows, column: str, cells: list[tuple[str, str]]) -> ChangedRows:
     """Replace the first value of each pair of a table's cells by the second. An empty cell is a missing value."""
-    current = new = rows.current(column)
+    current = rows.current(column)
     pairs: dict[Any, Any] = {}
     for old, to in cells:
         marked_new = re.fullmatch(r"(?i)the new value\s+(.+)", to)
@@ -131,7 +135,13 @@ def replace_values(rows: ChangedRows, column: str, cells: list[tuple[str, str]])
         held = _old_value(rows, current, unquoted(old)) if old else None
         if pairs.setdefault(held, converted) != converted:
             raise CannotJudge(f"The table replaces {words.quoted(old)} twice. Keep one of those lines.")
-        new = columns.assigned(new, np.asarray(current == held if old else current.isna()), converted)
+    return _replaced(rows, column, pairs)
+
+
+def _replaced(rows: ChangedRows, column: str, pairs: dict[Any, Any]) -> ChangedRows:
+    current = new = rows.current(column)
+    for old, to in pairs.items():
+        new = columns.assigned(new, np.asarray(current.isna() if old is None else current == old), to)
     return rows.edited(column, new, ("replace", frozenset(pairs.items())))
 
 

@@ -23,15 +23,15 @@ MAX_TEXTS = 10_000_000
 
 #: A name is replaced by one of the most common so many.
 REPLACEMENT_NAMES = 100
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
 # These scripts put no space between words, so any place in them is an edge.
-_START = rf"(?:(?<![\w--[{_UNSPACED}]])|(?=[{_UNSPACED}]))"
-_END = rf"(?:(?![\w--[{_UNSPACED}]]|['’]t\b)|(?<=[{_UNSPACED}]))"
+_START = rf"(?:(?<![\w--[{UNSPACED}]])|(?=[{UNSPACED}]))"
+_END = rf"(?:(?![\w--[{UNSPACED}]]|['’]t\b)|(?<=[{UNSPACED}]))"
 _WORD = r"(?:\p{L}\p{M}*){2,}"
 _MONTH = r"\b(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|O[ck]t|Nov|De[cz])(?:r?uary?|ch|il|e|y|ust|t?ember|ober)?\b"
 _NUMBER = (
-    rf"(?V1)(?<![\w--[{_UNSPACED}]]|\d[-.,:/]|{_MONTH}\.? )(?!0\d|(?:19|20)\d\d\b)\d{{1,9}}"
-    rf"(?![\w--[{_UNSPACED}]]|[-.,:/]\d|\.? {_MONTH}| (?i:[ap]\.?m|o.clock)\b)"
+    rf"(?V1)(?<![\w--[{UNSPACED}]]|\d[-.,:/]|{_MONTH}\.? )(?!0\d|(?:19|20)\d\d\b)\d{{1,9}}"
+    rf"(?![\w--[{UNSPACED}]]|[-.,:/]\d|\.? {_MONTH}| (?i:[ap]\.?m|o.clock)\b)"
 )
 _PUNCTUATION = r"(?<=\w)(\p{P}{2,})(?=\w)|(?<!\w)(?:(?![-.]\d)\p{P})+|\p{P}+(?![\w\p{P}])|[、。！？，]"
 _ARTICLE = re.compile(r"(?i)(?<![\w'’])an? $")
@@ -95,7 +95,7 @@ def rewrite(rows: ChangedRows, column: str, function: Rewrite, how: Hashable, wa
 
 def typos(count: int) -> Rewrite:
     """Return a rewrite that mistypes `count` words: two letters change places, or one is dropped or doubled."""
-    word_in, letter_in = _compiled(_WORD), _compiled(r"\X")
+    word_in, letter_in = compiled(_WORD), compiled(r"\X")
 
     def mistype(text: str, random: TextRandom) -> str:
         spans = [found.span() for found in word_in.finditer(text)]
@@ -115,18 +115,18 @@ def typos(count: int) -> Rewrite:
 
 def without_punctuation(text: str) -> str:
     """Remove punctuation. Marks inside a word or a number stay, as in don't and 3.5."""
-    plain, count = _compiled(_PUNCTUATION).subn(lambda found: " " if found[1] else "", text)
+    plain, count = compiled(_PUNCTUATION).subn(lambda found: " " if found[1] else "", text)
     return " ".join(filter(None, plain.split(" "))) if count else text
 
 
 def in_title_case(text: str) -> str:
     """Capitalise each word. `str.title` would make "Isn'T"."""
-    return str(_compiled(r"\w[\w'’]*").sub(lambda found: found[0].capitalize(), text))
+    return str(compiled(r"\w[\w'’]*").sub(lambda found: found[0].capitalize(), text))
 
 
 def without_accents(text: str) -> str:
     """Remove the accents of Latin and Greek letters. In other scripts, such marks make another letter."""
-    plain = _compiled(r"(?<=[\p{Latin}\p{Greek}])\p{Mn}+").sub("", unicodedata.normalize("NFD", text))
+    plain = compiled(r"(?<=[\p{Latin}\p{Greek}])\p{Mn}+").sub("", unicodedata.normalize("NFD", text))
     plain = unicodedata.normalize("NFC", plain).translate(_STROKES)
     return text if plain == unicodedata.normalize("NFC", text) else plain
 
@@ -143,12 +143,12 @@ def with_other_numbers(text: str, random: TextRandom) -> str:
         step = 1 + random.below(max(1, number // 5))
         return str(number + step if number < 3 or random.below(2) else number - step)
 
-    return str(_compiled(_NUMBER).sub(other, text))
+    return str(compiled(_NUMBER).sub(other, text))
 
 
 def swapping(pairs: Mapping[str, str], fits: Callable[[str, str], bool] | None = None) -> Rewrite:
     """Return a rewrite that swaps phrases all at once, keeping their letter case. `fits` may veto by what follows."""
-    pattern, others = _phrase_pattern(pairs, any_case=True), {_key(old): (old, new) for old, new in pairs.items()}
+    pattern, others = phrase_pattern(pairs, any_case=True), {_key(old): (old, new) for old, new in pairs.items()}
 
     def new(found: Any) -> str:
         listed, other = others.get(_key(found[0]), (found[0], found[0]))
@@ -194,7 +194,7 @@ def with_the_other_gender(locale: str) -> Rewrite:
         raise CannotJudge("The gendered words are English. Use `has these words swapped both ways:` with your own.")
     sexes = "female name", "male name"
     rename = with_other_names(sexes, locale, dict(zip(sexes, sexes[::-1], strict=True)))
-    pattern = _phrase_pattern(lexicon.GENDERED, any_case=True)
+    pattern = phrase_pattern(lexicon.GENDERED, any_case=True)
 
     def new(found: Any) -> str:
         if found[0] == "ms":  # Milliseconds
@@ -220,14 +220,14 @@ def _factorize_variants(varied: ColumnVariants) -> tuple[Positions, list[str]]:
 
 
 @cache
-def _compiled(pattern: str) -> Any:
+def compiled(pattern: str) -> Any:
     # Python's own `re` ends a word at a vowel sign, and knows no scripts.
     import regex
 
     return regex.compile(pattern)
 
 
-def _phrase_pattern(phrases: Iterable[str], any_case: bool) -> Any:
+def phrase_pattern(phrases: Iterable[str], any_case: bool) -> Any:
     """Compile a pattern that finds these phrases as whole words.
 
     The longest come first, so that "New York" is not taken for "York". Grouping by first letter is far faster.
@@ -236,7 +236,9 @@ def _phrase_pattern(phrases: Iterable[str], any_case: bool) -> Any:
     ordered = sorted(listed, key=lambda each: (each[0].lower(), -len(each), each))
     groups = (list(own) for _, own in groupby(ordered, lambda each: each[0].lower()))
     choices = "|".join(f"{_first_letters(own)}(?:{'|'.join(map(re.escape, own))})" for own in groups)
-    return _compiled(rf"(?V1{'fi' if any_case else ''}){_first_letters(ordered)}{_START}(?:{choices}){_END}")
+    # Marks alone, such as "!", are found next to a word too.
+    start, end = (_START, _END) if re.search(r"\w", "".join(ordered)) else ("", "")
+    return compiled(rf"(?V1{'fi' if any_case else ''}){_first_letters(ordered)}{start}(?:{choices}){end}")
 
 
 def _first_letters(phrases: list[str]) -> str:
@@ -274,7 +276,7 @@ def _by_kind(kinds: tuple[str, ...], locale: str) -> tuple[dict[str, str], dict[
     lists = {kind: [each for each in lexicon.words_of(kind, locale) if each not in everyday] for kind in kinds}
     kind_of = {word: kind for kind in reversed(kinds) for word in (*lists[kind], *lexicon.EXTRA_PLACES.get(kind, ()))}
     replacements = {kind: own[: REPLACEMENT_NAMES if "name" in kind else None] for kind, own in lists.items()}
-    return kind_of, replacements, _phrase_pattern(kind_of, any_case=False)
+    return kind_of, replacements, phrase_pattern(kind_of, any_case=False)
 
 
 def _follows_a_name(before: str, first_names: Collection[str]) -> bool:

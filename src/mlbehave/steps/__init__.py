@@ -12,6 +12,7 @@ from mlbehave.steps import (
     reasons,
     rules,
     serving,
+    templates,
     texts,
     training,
 )
@@ -28,6 +29,7 @@ __all__ = [
     "reasons",
     "rules",
     "serving",
+    "templates",
     "texts",
     "training",
 ]

@@ -7,9 +7,8 @@ from mlbehave.grammar.terms import Amount, Scalar, StepTable
 from mlbehave.perturbations import assigning, images, tabular
 from mlbehave.runner.bridge import when
 from mlbehave.scenario import Scenario
-from mlbehave.vocabulary.changes import WE
+from mlbehave.vocabulary.changes import COLUMN, COLUMNS, WE
 
-COLUMN, COLUMNS = "{column:changed_column}", "{columns:changed_columns}"
 _SIZE, _THAN = "{amount:shift_size}", "[than (before|it was|usual)]"
 _SET = f"{WE} (set|change|switch|update|replace) {COLUMN} (to|with|by)"
 _RISES = "(increases [gradually|steadily]|gradually increases|is (gradually increased|increased gradually|swept))"

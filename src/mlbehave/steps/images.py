@@ -1,22 +1,31 @@
 """Sentences that change images."""
 
 from mlbehave.errors import CannotJudge
-from mlbehave.grammar.templates import choices
+from mlbehave.grammar.templates import also, choices
 from mlbehave.perturbations.images import SEEDS, checked_amount, random_up_to
 from mlbehave.runner.bridge import when
 from mlbehave.scenario import Scenario
+from mlbehave.vocabulary.changes import COLUMN, WE
 
 MOST_PIXELS = 10_000
 DIRECTIONS = {"[to the] right": (1, 0), "[to the] left": (-1, 0), "down": (0, 1), "up": (0, -1)}
 choices("direction", DIRECTIONS)
 choices("light", {"brighter": 1, "darker": -1})
+choices("lit", {"brightened": 1, "(darkened|dimmed)": -1}, also)
+choices("to_light", {"brighten": 1, "(darken|dim)": -1}, also)
 choices("up_to", {"up to": True})
 
 
-@when("{column} is rotated by [{at_random:up_to}] {number} degrees [{ways}]", '"photo" is rotated by 10 degrees')
+@when(
+    f"{COLUMN} is rotated by [{{at_random:up_to}}] {{number}} degrees [{{ways}}]",
+    '"photo" is rotated by 10 degrees',
+    also=(
+        f"({COLUMN} is (rotated|turned|tilted)|{WE} (rotate|turn|tilt) {COLUMN}) "
+        "[by] [{at_random:up_to}] {number} (degrees|°) [{ways}]",
+    ),
+)
 def rotated(scenario: Scenario, column: str, number: float, at_random: bool = False, ways: int = 1) -> None:
-    """Turns the image anticlockwise. With `up to`, it turns by a random angle either way, and can do so in several
-    ways.
+    """Turns the image anticlockwise. With `up to`, it turns by a random angle either way.
 
     Examples:
         When "photo" is rotated by up to 10 degrees in 5 ways
@@ -30,15 +39,26 @@ def rotated(scenario: Scenario, column: str, number: float, at_random: bool = Fa
         scenario.perturb_images(column, "rotated", lambda _: (number,), (number, False))
 
 
-@when("{column} is mirrored", '"photo" is mirrored')
+@when(
+    f"{COLUMN} is mirrored",
+    '"photo" is mirrored',
+    also=(
+        f"({COLUMN} is (flipped|mirrored)|{WE} flip {COLUMN}) (horizontally|[from] left to right)",
+        f"{WE} mirror {COLUMN}",
+    ),
+)
 def mirrored(scenario: Scenario, column: str) -> None:
     """Flips the image, so that left becomes right."""
     scenario.perturb_images(column, "mirrored", lambda _: (), None)
 
 
 @when(
-    "{column} is shifted [{direction}] by ({share:percentage}|{pixels:number} pixels) [{ways}]",
+    f"{COLUMN} is shifted [{{direction}}] by ({{share:percentage}}|{{pixels:number}} pixels) [{{ways}}]",
     '"photo" is shifted left by 2 pixels',
+    also=(
+        f"({COLUMN} is (shifted|moved)|{WE} (shift|move) {COLUMN}) "
+        "([{direction}] [by] {pixels:number} (pixels|px)|[by] {pixels:number} (pixels|px) {direction}) [{ways}]",
+    ),
 )
 def shifted(
     scenario: Scenario,
@@ -59,21 +79,32 @@ def shifted(
     )
 
 
-@when("{column} is shifted in perspective by {percentage} [{ways}]", '"photo" is shifted in perspective by 5%')
+@when(f"{COLUMN} is shifted in perspective by {{percentage}} [{{ways}}]", '"photo" is shifted in perspective by 5%')
 def in_perspective(scenario: Scenario, column: str, percentage: float, ways: int = 1) -> None:
     """Moves each corner at random, by up to that share of the width and the height. The share is at most 25%."""
     checked_amount(percentage, 0.25, "%")
     scenario.perturb_images(column, "tilted", lambda draws: (percentage, draws.below(SEEDS)), percentage, ways)
 
 
-@when("{column} is [made] {percentage} {light}", '"photo" is 20% darker')
+@when(
+    f"{COLUMN} is [made] {{percentage}} {{light}}",
+    '"photo" is 20% darker',
+    also=(
+        f"({COLUMN} is {{light:lit}}|{COLUMN} is [made] {{light}}|{WE} {{light:to_light}} {COLUMN}) by {{percentage}}",
+        f"({COLUMN} (gets|becomes)|{WE} make {COLUMN}) {{percentage}} {{light}}",
+    ),
+)
 def lit(scenario: Scenario, column: str, percentage: float, light: int) -> None:
     """Makes the whole image darker or brighter by that share."""
     share = light * checked_amount(percentage, 10 if light > 0 else 1, "%")
     scenario.perturb_images(column, "brightened", lambda _: (share,), share)
 
 
-@when("{column} is blurred by {number} pixels", '"photo" is blurred by 2 pixels')
+@when(
+    f"{COLUMN} is blurred by {{number}} pixels",
+    '"photo" is blurred by 2 pixels',
+    also=(f"({COLUMN} is blurred|{WE} blur {COLUMN}) (by|with a radius of) {{number}} (pixels|px)",),
+)
 def blurred(scenario: Scenario, column: str, number: float) -> None:
     """Blurs the image, with a Gaussian blur of that radius."""
     checked_amount(number, MOST_PIXELS, " pixels")

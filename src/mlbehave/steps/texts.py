@@ -1,77 +1,26 @@
-"""Sentences that make cases from templates, and that change texts."""
+"""Sentences that change texts. Their words are in `vocabulary/texts.py`."""
 
 from collections.abc import Callable, Hashable
 
-from mlbehave import names, words
-from mlbehave.data import lexicon, numbers
-from mlbehave.data.cases import Templates, WordLists
+from mlbehave import words
+from mlbehave.data import columns, conditions, lexicon
 from mlbehave.errors import CannotJudge
-from mlbehave.grammar.templates import choices
-from mlbehave.grammar.terms import StepTable
+from mlbehave.grammar.terms import Scalar, StepTable
 from mlbehave.grammar.tokens import unquoted
-from mlbehave.perturbations import assigning, texts
+from mlbehave.perturbations import assigning, plain_edits, texts
 from mlbehave.perturbations.texts import Rewrite, rewrite
-from mlbehave.runner.bridge import given, when
+from mlbehave.runner.bridge import when
 from mlbehave.scenario import Scenario
+from mlbehave.vocabulary.changes import COLUMN, WE
 
+MOST_COPIES = 1000
 _CASES: dict[str, Callable[[str], str]] = {"upper": str.upper, "lower": str.lower, "title": texts.in_title_case}
 _KINDS = {"names": ("female name", "male name", "last name"), "places": ("country", "city")}
-choices("both_ways", {"both ways": True})
-choices("letter_case", {f"{case} case": case for case in _CASES})
-choices("added", ["appended", "prepended"])
-choices("kind_of_word", [*_KINDS, "numbers", "gendered words"])
-
-
-@given(
-    "[more] cases in {column} from the template {text} [[,] with [the] words from {source:text}]",
-    'cases in "text" from the template "The {thing} is not {bad}":',
-    table=None,
-)
-def cases_from_a_template(
-    scenario: Scenario, column: str, text: str, source: str | None = None, table: StepTable | None = None
-) -> None:
-    """Makes a case for each combination of words, from a table or a data file. A further template adds its cases, and
-    can use the lists above it.
-
-    Examples:
-          | thing | bad   |
-          | food  | awful |
-          | hotel | dirty |
-        Given more cases in "text" from the template "I love the {thing}" with words from "lists"
-    """
-    earlier = scenario.setup.cases if isinstance(scenario.setup.cases, Templates) else None
-    lists = dict(earlier.texts[-1][1] if earlier else ())
-    own = _lists_in_a_table(table) if table else ()
-    inherited = set(lists) - set(dict(own))
-    for name, cells in own if source is None else (*_lists_in_a_file(scenario, source), *own):
-        lists.pop(names.Index(list(lists)).match(name) or name, None)
-        lists[name] = cells
-    kept = earlier.texts if earlier and not scenario.cases_were_judged else ()
-    if kept and earlier and names.normalize(earlier.column) != names.normalize(column):
-        raise CannotJudge("The templates of a scenario fill one column. Name the same in each.")
-    if kept and scenario.setup.filters:
-        raise CannotJudge("The filter or sample above would be lost. Put it below the last template.")
-    typed = (*(earlier.typed if earlier and kept else ()), *(name for name, _ in own))
-    locale = scenario.setup.project.settings.locale
-    templates = Templates(str(column), (*kept, (text, tuple(lists.items()))), locale, typed)
-    carried = [name for name, (slot, _) in templates.parts[-1].columns.items() if slot is None and name in inherited]
-    if own and carried:
-        name = words.quoted(carried[0])
-        raise CannotJudge(f"{name} has one value for the cases above. Give this table that column too.")
-    scenario.take_cases(templates)
-
-
-def _lists_in_a_table(table: StepTable) -> WordLists:
-    headings = [unquoted(each) for each in table.headings]
-    if len(set(map(names.normalize, headings))) < len(headings):
-        raise CannotJudge("Two word lists of this table have one name. Rename one.")
-    return tuple((name, tuple(unquoted(row[n]) for row in table.rows)) for n, name in enumerate(headings) if name)
-
-
-def _lists_in_a_file(scenario: Scenario, source: str) -> WordLists:
-    table = scenario.setup.project.data(source)
-    held = {name: numbers.as_texts(table.column(name, "text")).astype(object).fillna("") for name in table.names}
-    return tuple((name, tuple(each.strip() for each in cells)) for name, cells in held.items())
+_TYPOS, _WAYS, _WORD = "[some|{count}] [random] typos", "[{ways}]", "[word|phrase|name|term]"
+_OLD, _NEW = f"{_WORD} {{old:value}}", f"{_WORD} {{new:value}}"
+_EXPANDED, _GAPS = "(expanded|written out|spelled out)", "[extra|additional|double] {gap:white_space}"
+_ORDER, _SHUFFLED = "(words|word order|order of the words)", "(shuffled|scrambled|reordered|jumbled)"
+_BECOMES = "(is (replaced (with|by)|changed to|swapped (for|with))|becomes)"
 
 
 def _rewrite(scenario: Scenario, column: str, how: Hashable, function: Rewrite, ways: int = 1) -> None:
@@ -80,7 +29,14 @@ def _rewrite(scenario: Scenario, column: str, how: Hashable, function: Rewrite, 
     scenario.perturb(rewrite, column, function, how, ways)
 
 
-@when("{column} gets (a typo|{count} typos) [{ways}]", '"text" gets a typo')
+@when(
+    f"{COLUMN} gets (a typo|{{count}} typos) {_WAYS}",
+    '"text" gets a typo',
+    also=(
+        f"{COLUMN} ((has|contains|is written with) {_TYPOS} [added]|is (misspelled|misspelt)) {_WAYS}",
+        f"({_TYPOS} is (added|made)|{WE} (add|make) {_TYPOS}|there is {_TYPOS}) (to|in|into) {COLUMN} {_WAYS}",
+    ),
+)
 def typos(scenario: Scenario, column: str, count: int = 1, ways: int = 1) -> None:
     """Each typo is in another word: two letters change places, or one is dropped or doubled.
 
@@ -90,75 +46,218 @@ def typos(scenario: Scenario, column: str, count: int = 1, ways: int = 1) -> Non
     _rewrite(scenario, column, ("typos", count), texts.typos(count), ways)
 
 
-@when("{column} is in {letter_case}", '"text" is in upper case')
+@when(
+    f"{COLUMN} is in {{letter_case}}",
+    '"text" is in upper case',
+    also=(
+        f"{COLUMN} is [written|typed|converted|changed|turned|put|set] {{letter_case:in_letter_case}}",
+        f"{COLUMN} (is {{letter_case:cased}}|(is [made]|becomes) {{letter_case}})",
+        f"{WE} (write|type|convert|change|turn|put) {COLUMN} {{letter_case:in_letter_case}}",
+        f"{WE} ({{letter_case}} {COLUMN}|make {COLUMN} {{letter_case}})",
+    ),
+)
 def letter_case(scenario: Scenario, column: str, letter_case: str) -> None:
     """Rewrites the text in CAPITALS, in small letters, or With A Capital For Each Word."""
     _rewrite(scenario, column, letter_case, lambda text, _: _CASES[letter_case](text))
 
 
-@when("{column} has {text} {added}", '"text" has " Thanks!" appended')
-def added_text(scenario: Scenario, column: str, text: str, added: str) -> None:
-    """Adds exactly what stands between the quotes, so mind the space. `appended` is at the end, and `prepended` at the
-    start.
+_PLACED = "{loose:placed_addition}"
+
+
+@when(
+    f"{COLUMN} has {{exact:content}} {{added}}",
+    '"text" has " Thanks!" appended',
+    also=(
+        f"({_PLACED} is {{added:affixed}}|{WE} {{added:to_affix}} {_PLACED}) (to|onto) {COLUMN}",
+        f"({_PLACED} is (added|appended)|{WE} (add|append) {_PLACED}) {{added:added_at}} {COLUMN}",
+        f"({{loose:addition}} is added|{WE} add {{loose:addition}}) to {COLUMN} [{{added:added_at_the}}]",
+        f"({COLUMN} {{added:affixed_with}}|{WE} {{added:to_affix}} {COLUMN} with) {_PLACED}",
+        f"{COLUMN} has ({{loose:addition}} added|{_PLACED} [added] {{added:added_at_the}})",
+    ),
+)
+def added_text(
+    scenario: Scenario, column: str, exact: str | None = None, loose: str = "", added: str = "appended"
+) -> None:
+    """Adds exactly what stands between the quotes. In the other order, a space keeps the words apart.
+
+    Examples:
+        When "Hello," is prepended to "text"
     """
-    _rewrite(scenario, column, (added, text), lambda old, _: old + text if added == "appended" else text + old)
+    other = scenario.setup.table.find(loose, scenario.setup.project.settings.columns) if loose.strip() else None
+    if other and scenario.setup.row_source.is_free_text(other):
+        raise CannotJudge(
+            f"{words.quoted(loose)} is also a column, and columns cannot be joined. For the word itself, write "
+            f"`{words.quoted(column)} has {words.quoted(f' {loose} ')} {added}`."
+        )
+    text, join = (loose, plain_edits.joined) if exact is None else (exact, str.__add__)
+    how = added, text, exact is None
+    _rewrite(scenario, column, how, lambda old, _: join(old, text) if added == "appended" else join(text, old))
 
 
-@when("{column} has a (URL|link) appended [{ways}]", '"text" has a URL appended')
+@when(
+    f"{COLUMN} has a (URL|link) appended {_WAYS}",
+    '"text" has a URL appended',
+    also=(f"((URL|link) is (added|appended)|{WE} (add|append) (URL|link)) (to|at end of) {COLUMN} {_WAYS}",),
+)
 def added_link(scenario: Scenario, column: str, ways: int = 1) -> None:
-    """Adds a random address at example.com to the end of the text."""
+    """Adds a random address at example.com."""
     _rewrite(scenario, column, "link", texts.with_a_link, ways)
 
 
-@when("{column} loses its punctuation", '"text" loses its punctuation')
-def no_punctuation(scenario: Scenario, column: str) -> None:
-    """Drops the punctuation marks. Those inside a word or a number stay."""
-    _rewrite(scenario, column, "punctuation", lambda text, _: texts.without_punctuation(text))
+_PART = f"([every|its] {{part:text_part}}|{_WORD} {{phrase:content}})"
 
 
-@when("{column} loses its accents", '"text" loses its accents')
-def no_accents(scenario: Scenario, column: str) -> None:
-    """Drops the accents of Latin and Greek letters, so that café becomes cafe."""
-    _rewrite(scenario, column, "accents", lambda text, _: texts.without_accents(text))
+@when(
+    f"{COLUMN} loses (its {{part:text_part}}|{{phrase:content}})",
+    '"text" loses its punctuation',
+    also=(
+        f"({_PART} is removed|{WE} remove {_PART}) (from|in|of) {COLUMN}",
+        f"{_PART} (in|of) {COLUMN} is removed",
+        f"{COLUMN} (has {_PART} removed|(loses|is stripped of) {_PART})",
+        f"{COLUMN} (has no|is [written] without [every]) {{part:text_part}}",
+    ),
+)
+def removed(scenario: Scenario, column: str, part: str | None = None, phrase: str = "") -> None:
+    """Punctuation inside a word or a number stays. A quoted text goes where it is whole words, in any letter case."""
+    if not (part or phrase):
+        raise CannotJudge("Put the words to remove between the quotes.")
+    without = plain_edits.WITHOUT[part] if part else plain_edits.without(phrase)
+    _rewrite(scenario, column, part or ("without", phrase), lambda text, _: without(text))
 
 
-@when("{column} has its contractions expanded", '"text" has its contractions expanded')
-def expanded(scenario: Scenario, column: str) -> None:
-    """Turns "isn't" into "is not", in English. One that could mean "has" or "had" mostly stays."""
-    _rewrite(scenario, column, "expanded", texts.swapping(lexicon.EXPANSIONS, lexicon.can_expand))
+@when(
+    f"{COLUMN} has its (contractions expanded|{{contracted}})",
+    '"text" has its contractions expanded',
+    also=(
+        f"contractions (is {_EXPANDED} in {COLUMN}|in {COLUMN} is {_EXPANDED})",
+        f"{WE} expand contractions in {COLUMN}",
+    ),
+)
+def contractions(scenario: Scenario, column: str, contracted: bool = False) -> None:
+    """Turns "isn't" into "is not", or back. One that could mean "has" or "had" mostly stays."""
+    swaps = (lexicon.CONTRACTIONS, lexicon.can_contract) if contracted else (lexicon.EXPANSIONS, lexicon.can_expand)
+    _rewrite(scenario, column, ("contracted", contracted), texts.swapping(*swaps))
 
 
-@when("{column} has its words contracted", '"text" has its words contracted')
-def contracted(scenario: Scenario, column: str) -> None:
-    """Turns "is not" into "isn't", in English."""
-    _rewrite(scenario, column, "contracted", texts.swapping(lexicon.CONTRACTIONS, lexicon.can_contract))
+@when(
+    f"{COLUMN} has its words shuffled {_WAYS}",
+    '"text" has its words shuffled',
+    also=(
+        f"{_ORDER} (is {_SHUFFLED} in {COLUMN}|(in|of) {COLUMN} is {_SHUFFLED}) {_WAYS}",
+        f"{WE} (shuffle|scramble|reorder) {_ORDER} (in|of) {COLUMN} {_WAYS}",
+    ),
+)
+def words_shuffled(scenario: Scenario, column: str, ways: int = 1) -> None:
+    """Puts them in a random order."""
+    _rewrite(scenario, column, "words shuffled", plain_edits.with_shuffled_words, ways)
 
 
-@when("{column} has these words swapped [{both_ways}]", '"text" has these words swapped:', table=True)
+@when(
+    f"{COLUMN} has extra {{gap:white_space}}",
+    '"text" has extra spaces',
+    also=(
+        f"({_GAPS} is added|{WE} add {_GAPS}) (to|in|into|between the words (of|in)) {COLUMN}",
+        f"{COLUMN} (has {_GAPS} added|(has|contains) (extra|additional|double) {{gap:white_space}})",
+    ),
+)
+def spaced_out(scenario: Scenario, column: str, gap: str) -> None:
+    """Adds one after each space."""
+    _rewrite(scenario, column, ("spaced", gap), lambda text, _: text.replace(" ", f" {gap}"))
+
+
+_KEPT = "[its] [{end:text_end}] {count} {unit:text_unit}"
+
+
+@when(
+    f"{COLUMN} is cut to its {{end:text_end}} {{count}} {{unit:text_unit}}",
+    '"text" is cut to its first 20 words',
+    also=(
+        f"{COLUMN} is (cut [down|off]|truncated|shortened|trimmed|limited) (to|after|at) {_KEPT}",
+        f"{WE} (cut|truncate|shorten|trim|limit) {COLUMN} (to|after|at) {_KEPT}",
+        f"(only {_KEPT} of {COLUMN} is (kept|used)|{WE} (only keep|keep [only]) {_KEPT} of {COLUMN})",
+    ),
+)
+def cut(scenario: Scenario, column: str, count: int, unit: str, end: int = 1) -> None:
+    """Words are parted by white space."""
+    _rewrite(scenario, column, ("cut", count, unit, end), lambda text, _: plain_edits.cut(text, count, unit, end))
+
+
+@when(f"{COLUMN} is repeated [{{copies}}]", '"text" is repeated 3 times', also=(f"{WE} repeat {COLUMN} [{{copies}}]",))
+def repeated(scenario: Scenario, column: str, copies: int = 2) -> None:
+    """The text then stands there that many times, or else twice."""
+    if not 2 <= copies <= MOST_COPIES:
+        raise CannotJudge(f"Say how often the text stands there in all, from 2 to {MOST_COPIES:,} times.")
+    _rewrite(scenario, column, ("repeated", copies), lambda text, _: " ".join([text] * copies))
+
+
+@when(
+    f"{COLUMN} has {{old:value}} (replaced with {{new:value}}|and {{other:value}} swapped)",
+    '"text" has "Mr" replaced with "Mrs"',
+    also=(
+        f"[every] {_OLD} ({_BECOMES} {_NEW} in {COLUMN}|in {COLUMN} {_BECOMES} {_NEW})",
+        f"in {COLUMN} [,] {_OLD} {_BECOMES} {_NEW}",
+        f"{WE} (replace|change|swap) {_OLD} ((with|by|to|for) {_NEW} in {COLUMN}|in {COLUMN} (with|by|to|for) {_NEW})",
+        f"({_OLD} and {{other:value}} is swapped|{WE} (swap|switch|exchange) {_OLD} and {{other:value}}) in {COLUMN}",
+        f"{COLUMN} is (swapped|flipped) between {{old:value}} and {{other:value}}",
+    ),
+)
+def substituted(scenario: Scenario, column: str, old: Scalar, new: Scalar = "", other: Scalar | None = None) -> None:
+    """Goes by whole words in free text, and otherwise by whole values.
+
+    Examples:
+        When "sex" has "male" and "female" swapped
+    """
+    pairs = [(old, new)] if other is None else [(old, other), (other, old)]
+    source, name = scenario.setup.row_source, scenario.setup.column(column)
+    held = source.reference_column(name)
+    is_a_value = not columns.is_text(held) or any(conditions.category(held, each) is not None for each, _ in pairs)
+    if is_a_value and not source.is_free_text(name):
+        scenario.perturb(assigning.substitute, column, pairs)
+    else:
+        _swap_words(scenario, column, [(str(each), str(to)) for each, to in pairs])
+
+
+@when(
+    f"{COLUMN} has these words swapped [{{both_ways}}]",
+    '"text" has these words swapped:',
+    table=True,
+    also=(f"(these|following) words is (swapped|replaced) [{{both_ways}}] in {COLUMN}",),
+)
 def words_swapped(scenario: Scenario, column: str, table: StepTable, both_ways: bool = False) -> None:
-    """Swaps whole words or phrases by a table headed `from` and `to`, all at once and in any letter case.
+    """Swaps whole words or phrases, all at once and in any letter case.
 
     Examples:
           | from | to    |
           | film | movie |
     """
     pairs = [(unquoted(old), unquoted(new)) for old, new in assigning.from_and_to(table)]
-    pairs += [(new, old) for old, new in pairs if both_ways]
+    _swap_words(scenario, column, pairs + [(new, old) for old, new in pairs if both_ways])
+
+
+def _swap_words(scenario: Scenario, column: str, pairs: list[tuple[str, str]]) -> None:
     olds = [old.casefold() for old, _ in pairs]
     if not pairs or not all(olds) or len(set(olds)) < len(olds):
-        raise CannotJudge("Each word to swap must stand in the table once, and only once.")
+        raise CannotJudge("Each word to swap must be given once, and only once.")
     _rewrite(scenario, column, tuple(pairs), texts.swapping(dict(pairs)))
 
 
-@when("{column} has its {kind:kind_of_word} (swapped|changed) [{ways}]", '"text" has its names swapped')
-def kind_swapped(scenario: Scenario, column: str, kind: str, ways: int = 1) -> None:
-    """`names`: a first name for another of the same sex, and a last name after it or after a title. `places`: a country
-    for a country, and a city for a city. `numbers`: whole numbers, by up to a fifth and at least 1, but no dates,
-    years, times or fractions. `gendered words`: "he" and "she", "son" and "daughter", and first names with them, in
-    English.
+_KIND = "[every] {kind:kind_of_word}"
+_SWAPPED = (
+    "is (swapped|changed|replaced) [(with|by|for|to) (other|another|different|random) [ones|names|places|numbers]]"
+)
 
-    Examples:
-        When "text" has its numbers changed in 3 ways
+
+@when(
+    f"{COLUMN} has its {{kind:kind_of_word}} (swapped|changed) {_WAYS}",
+    '"text" has its names swapped',
+    also=(
+        f"{_KIND} ({_SWAPPED} in {COLUMN}|(in|of) {COLUMN} {_SWAPPED}) {_WAYS}",
+        f"{WE} (swap|change|replace) {_KIND} (in|of) {COLUMN} {_WAYS}",
+    ),
+)
+def kind_swapped(scenario: Scenario, column: str, kind: str, ways: int = 1) -> None:
+    """A name or a place becomes another of its kind. Whole numbers move by up to a fifth, but not dates or times.
+    Gendered words are English, and first names go with them.
     """
     locale = scenario.setup.project.settings.locale
     if kind in _KINDS:

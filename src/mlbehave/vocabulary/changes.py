@@ -13,6 +13,8 @@ from mlbehave.grammar.tokens import tokenise
 
 #: Who makes a change, in the active voice.
 WE = "[we|I|you|someone|customer]"
+#: The slots for what changes.
+COLUMN, COLUMNS = "{column:changed_column}", "{columns:changed_columns}"
 MOST_STEPS = 10_000
 
 synonyms({
