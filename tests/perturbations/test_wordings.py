@@ -1,12 +1,9 @@
 """Other wordings of a When mean the same as the standard one, and those with two meanings are refused."""
 
-import inspect
-
 import pytest
+from wordings import differing, meaning
 
 from mlbehave.errors import CannotJudge
-from mlbehave.grammar.catalogue import CATALOGUE
-from mlbehave.grammar.hints import understand
 
 #: Each standard wording, and then the others.
 SAME = """
@@ -72,26 +69,6 @@ SAME = """
 "p" is rotated by 5 degrees; we rotate "p" by 5°
 "p" is shifted left by 2 pixels; "p" is moved 2 px to the left
 """
-
-
-def meaning(text, kind="when"):
-    """The step's function and all its arguments, with the defaults of those that it leaves out."""
-    found = understand(CATALOGUE, kind, text)
-    bound = inspect.signature(found.sentence.function).bind(None, **found.tree)
-    bound.apply_defaults()
-    return found.sentence.function, bound.arguments
-
-
-def differing(table, kind="when"):
-    """The wordings in a table that do not mean what the first of their entry does."""
-    for entry in table.strip().replace("\n    ", "; ").splitlines():
-        standard, *others = entry.split("; ")
-        for other in others:
-            try:
-                if meaning(other, kind) != meaning(standard, kind):
-                    yield other
-            except CannotJudge as error:
-                yield f"{other}: {error}"
 
 
 def test_other_wordings():

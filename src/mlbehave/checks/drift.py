@@ -1,6 +1,7 @@
 """Whether the data is still like the training data: in its columns, and by the population stability index (PSI)."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -14,8 +15,10 @@ from mlbehave.data.columns import Floats
 from mlbehave.data.groups import quantile_edges
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Source
+from mlbehave.expressions.contexts import Production
 from mlbehave.expressions.values import Column, Value, Values
 from mlbehave.inference.inputs import has_no_effect
+from mlbehave.project.models import ScenarioModel
 from mlbehave.project.other_data import columns_in_common, on_all_rows_of, on_other_data, other_table
 from mlbehave.project.setup import Setup
 
@@ -26,6 +29,8 @@ FEW_CATEGORIES, ROWS_FOR_A_BIN = 50, 100
 RARE_BINS = {"much rarer now": 0.25, "rarer now": 0.5, "about as common": 1, "commoner now": 2, "much commoner now": 4}
 #: The bins' names, and their rows in training and now.
 Binned = tuple[list[str], Floats, Floats]
+#: What a value is compared with: the data of a name, the training data for None, or the production model's value.
+Reference = str | type[Production[Values]] | None
 
 
 def judge_schema(setup: Setup) -> Evidence:
@@ -51,28 +56,37 @@ def judge_schema(setup: Setup) -> Evidence:
     return Evidence(not lines, summary, measured, ours.length, notes=notes, listings=listings, layer="data")
 
 
-def judge_drift(source: Source, subject: Value | None, bound: float) -> Evidence:
+def judge_drift(source: Source, subject: Value | None, bound: float, reference: Reference = None) -> Evidence:
     """Judge the PSI of a value or, with none, of each of the model's inputs or else of each column."""
     if bound <= 0:
         raise CannotJudge("The PSI is 0 only for the very same values. Give a bound above that, such as 0.2.")
     if source.change:
         source.change.check_single_dataset()
     setup, count = source.setup, len(source.rows.positions)
-    training, notes = on_other_data(setup, None, may_be_same=source.change is not None)
-    subjects, on_new_columns = ([subject], []) if subject else _columns(setup, training)
+    if reference is None or isinstance(reference, str):
+        other, notes = on_other_data(setup, reference, may_be_same=source.change is not None)
+        title = "the training data" if reference is None else other.table.title
+        earlier, there = Source(other), "in training" if reference is None else f"in {title}"
+        subjects, on_new_columns = ([subject], []) if subject else _columns(setup, other, title)
+    elif subject and subject.models == [ScenarioModel]:
+        earlier, there, notes = reference(subject).moved(source), "for the production model", []
+        subjects, on_new_columns = [subject], []
+    else:
+        raise CannotJudge("Only the model's own answer, such as `the score`, can drift from the production model's.")
     psi, largest_moves = {}, {}
     for each in subjects:
-        now, then = each.evaluate(source), each.evaluate(Source(training))
+        now = each.evaluate(source)
+        then = each.evaluate(replace(earlier, labels_like=now) if earlier.setup is setup else earlier)
         title = words.quoted(now.title) if now.column else f"the {now.title}"
-        psi[title], largest_moves[title] = _psi(*_shares_by_bin(then, now, title))
+        psi[title], largest_moves[title] = _psi(*_shares_by_bin(then, now, title, there))
     order = sorted(psi, key=lambda title: -psi[title])
     lines = [[title, words.distinct_number(round(psi[title], 12), bound)] for title in order]
     worst, over = order[0], sum(each > bound for each in psi.values())
-    sizes = f"{words.count(count, 'row')} against {len(training.rows.positions):,} in training"
+    sizes = f"{words.count(count, 'row')} against {len(earlier.rows.positions):,} {there}"
     summary = f"The PSI of {worst} is {lines[0][1]}, on {sizes}."
     checked = [name for each in subjects for name in each.columns]
     titles = {words.quoted(title): title for title in (setup.title(setup.column(name)) for name in checked)}
-    headings = ["where it is", "in training", "now"]
+    headings = ["where it is", there, "now"]
     listings = [Listing("largest moves", headings, largest_moves[worst], column=titles.get(worst))]
     if not subject:
         summary = f"{over or 'None'} of {words.count(len(psi), 'column')} drifted that far. {summary}"
@@ -82,7 +96,7 @@ def judge_drift(source: Source, subject: Value | None, bound: float) -> Evidence
     return covering(evidence, setup, "data", data=checked)
 
 
-def _columns(setup: Setup, training: Setup) -> tuple[list[Value], list[str]]:
+def _columns(setup: Setup, training: Setup, there: str) -> tuple[list[Value], list[str]]:
     """Return the model's inputs, or else all columns but the answers, and a note on any that are new."""
     if setup.model.live and setup.model.live.reads_named_columns:
         return [Column(name) for name in setup.model.inputs.column_forms], []
@@ -91,7 +105,7 @@ def _columns(setup: Setup, training: Setup) -> tuple[list[Value], list[str]]:
     gone = [name for name in training.table.names if name not in training.withheld and not setup.table.find(name)]
     if gone:
         raise CannotJudge(
-            f"Only the training data has {words.listed(gone)}, so drift cannot be checked in every column. Give a "
+            f"Only {there} has {words.listed(gone)}, so drift cannot be checked in every column. Give a "
             f"model whose settings list its `inputs`, or name such a column as its `target`, {way_out}."
         )
     new = [name for name in setup.table.names if name not in {*common, *setup.answer_columns}]
@@ -99,10 +113,10 @@ def _columns(setup: Setup, training: Setup) -> tuple[list[Value], list[str]]:
     for name, title in zip(new, titles, strict=True) if setup.model.live else ():
         if name in setup.model.inputs.column_forms and not has_no_effect(setup.model.inputs, setup.rows, places, name):
             raise CannotJudge(
-                f"The model reads {words.quoted(title)}, which the training data lacks, so its drift cannot be "
-                f"checked. Add it to the training data, {way_out}."
+                f"The model reads {words.quoted(title)}, which {there} lacks, so its drift cannot be "
+                f"checked. Add it to {there}, {way_out}."
             )
-    notes = [f"The training data lacks {words.listed(titles)}, so there is nothing to drift from."] if new else []
+    notes = [f"T{there[1:]} lacks {words.listed(titles)}, so there is nothing to drift from."] if new else []
     return [Column(name) for name in common], notes
 
 
@@ -115,13 +129,13 @@ def _psi(bins: list[str], then: Floats, now: Floats) -> tuple[float, list[list[s
     return float(terms.sum()), [[bins[n], words.percent(then[n]), words.percent(now[n])] for n in largest]
 
 
-def _shares_by_bin(then: Values, now: Values, title: str) -> Binned:
+def _shares_by_bin(then: Values, now: Values, title: str, there: str) -> Binned:
     """Bin the values in training and now, and return each bin's share of the rows. Missing values have their own."""
     setup, pair = now.source.setup, (then.decode(then.first), now.decode(now.first))
     kinds = [copies.kind(each) for each in pair]
     are_numbers = all(columns.is_number(each) or columns.is_flag(each) for each in pair)
     if kinds[0] != kinds[1] and "no values" not in kinds and not are_numbers:
-        raise CannotJudge(f"In the training data {title} holds {kinds[0]}, and here {kinds[1]}.")
+        raise CannotJudge(f"{there[0].upper()}{there[1:]} {title} holds {kinds[0]}, and here {kinds[1]}.")
     training, current = copies.comparable(*pair, (then.source.setup.table.day_first, setup.table.day_first))
     is_code = now.column is not None and setup.row_source.form(now.column) == "code"
     if columns.is_number(training) and training.count() and not is_code:

@@ -1,16 +1,24 @@
-"""Sentences about what a model relies on, and about the data against the training data."""
+"""Sentences about what a model relies on, and about the data. Their words are in `vocabulary/inspections.py`."""
+
+from typing import Any
 
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.values import Value
 from mlbehave.grammar.strictness import Demands, ceiling, floor
-from mlbehave.grammar.templates import choices
 from mlbehave.runner.bridge import then
 from mlbehave.scenario import Scenario
 
-choices("be", {"be": True, "not be": False})
-choices("inputs", {"column": False, "input": True})
-choices("measure", ["AUC", "R2"])
 FOR_VALUES = "[[,] for values with at least {least:count} rows]"
+_INPUT, _OF_THE_MODEL = "(column|input|factor|driver|predictor|risk (factor|driver))", "[(of|in|for) the model]"
+_NAME, _NAMES = "[column] {column}", "[column] {names:column+}"
+_TOP = f"[model] ({{count}} most important|top {{count}} [most important]) {_INPUT} {_OF_THE_MODEL}"
+_FIRST = f"[model] [single] (most important|main|biggest) {_INPUT} {_OF_THE_MODEL}"
+_ROW, _DATA = "[test] (row|record|case|example|customer)", "(data|rows)"
+_BOTH = "(data and training data|training [data] and data)"
+_SEEN = "[also] (be|appear|occur|be found) [also] in the training data"
+_COMPARED = "[[,] (compared on|by|based on|matched on) {named:column+}]"
+_DRIFTING, _AGAINST = "({subject}|every (column|input))", "[{reference:drift_against}]"
+_BOUNDED = "should (be (below|at most)|not be above) {number}"
 
 
 def _bounded(number: float, least: int | None = None, **about: object) -> Demands:
@@ -22,6 +30,11 @@ def _bounded(number: float, least: int | None = None, **about: object) -> Demand
     "{column} should {wanted:be} (among the {count} most important columns|the most important column)",
     '"row id" should not be among the 3 most important columns',
     demands=lambda column, wanted, count=1: {"about": (column, wanted), "top": (ceiling if wanted else floor)(count)},
+    also=(
+        f"{_NAME} should {{wanted:be}} (one of {_TOP}|{_FIRST})",
+        f"{_NAME} should {{wanted:be}} a top {{count}} {_INPUT}",
+        f"({_TOP} should {{wanted:include}}|{_FIRST} should {{wanted:be}}) {_NAME}",
+    ),
 )
 def importance(scenario: Scenario, column: str, wanted: bool, count: int = 1) -> None:
     """A column's importance is how far shuffling it moves the answers, on average. An id near the top means a leak.
@@ -39,6 +52,14 @@ def importance(scenario: Scenario, column: str, wanted: bool, count: int = 1) ->
     "the model should not use {names:column+}",
     'the model should not use "sex"',
     demands=lambda names: {"columns": frozenset(names)},
+    also=(
+        f"model should (not (use|(depend|rely) on|look at|consider|see|make use of)|ignore) {_NAMES} [as {_INPUT}]",
+        f"model should not (take {_NAMES} into account|take into account {_NAMES}|(take|have) {_NAMES} as {_INPUT})",
+        f"{_NAMES} should (not be used [as [model] {_INPUT}]|be ignored) [(by|in) the model]",
+        f"{_NAMES} should not be [one of] [model] (input|column) [(of|in|to|for) the model]",
+        f"model (inputs|columns) should not contain {_NAMES}",
+        "{unclear_use}",
+    ),
 )
 def does_not_use(scenario: Scenario, names: tuple[str, ...]) -> None:
     """Fails if the column is a named input, or if changing it moves any answer. The values tried come from the data and
@@ -86,6 +107,13 @@ def no_leak(scenario: Scenario, inputs: bool, measure: str, number: float, least
     "[[,] compared on {named:column+}]",
     "no row should also be in the training data",
     demands=lambda share=0, named=(): {"about": named, "share": ceiling(share)},
+    also=(
+        f"((no|none of) {_ROW}|at most {{share:percentage}} of {_ROW}) should {_SEEN} {_COMPARED}",
+        f"({_DATA}|{_ROW}) should (not {_SEEN}|(not|have no) overlap [with] the training data) {_COMPARED}",
+        f"there should be no overlap (with the training data|between {_BOTH}) {_COMPARED}",
+        f"{_BOTH} should not (overlap|share [every] {_ROW}) {_COMPARED}",
+        f"no {{named:key_column}} should {_SEEN}",
+    ),
 )
 def no_shared_rows(scenario: Scenario, share: float = 0, named: tuple[str, ...] = ()) -> None:
     """Finds rows that the model has learned from. They are compared on the model's inputs, so that an id hides nothing,
@@ -111,7 +139,13 @@ def later_than_training(scenario: Scenario, column: str) -> None:
     scenario.report(leakage.judge_time_order(scenario.source, column))
 
 
-@then("the data should have the same columns and types as the training data")
+@then(
+    "the data should have the same columns and types as the training data",
+    also=(
+        "data should have the same schema as the training data",
+        "[data] schema should match the training data [schema]",
+    ),
+)
 def same_schema(scenario: Scenario) -> None:
     """Compares the columns' names, and whether they hold numbers, text, dates or true and false. The true answer may be
     absent.
@@ -122,17 +156,92 @@ def same_schema(scenario: Scenario) -> None:
 
 
 @then(
-    "({subject} should not|no column should) have drifted from the training data by more than {number} PSI",
-    'the column "income" should not have drifted from the training data by more than 0.2 PSI',
-    demands=_bounded,
+    "the data should {wanted:have} the column {names:text+}",
+    'the data should have the columns "age" and "income"',
+    demands=lambda wanted, names: {"about": wanted, "columns": frozenset(names)},
+    also=(
+        "data should {wanted:have} (column (called|named) {names:text+}|{names:text+} column)",
+        "column {names:text+} should {wanted:be} [present] in the data",
+    ),
 )
-def no_drift(scenario: Scenario, number: float, subject: Value | None = None) -> None:
-    """Compares how the values are spread with the training data, by the population stability index. `no column` checks
-    each of the model's inputs, or if those are not known each column in common.
+def has_columns(scenario: Scenario, wanted: bool, names: tuple[str, ...]) -> None:
+    """It must have all of them, or with `not` none."""
+    from mlbehave.checks import completeness
+
+    scenario.report(completeness.judge_columns(scenario.as_given(), names, wanted))
+
+
+_NO = "((have|contain) no|not (have|contain) [every])"
+_GAPS = "((missing|empty) (values|cells|data)|nulls|NaNs|blanks|gaps)"
+
+
+@then(
+    "the data should have no missing values [in {names:column+}]",
+    "the data should have no missing values",
+    also=(
+        f"{_DATA} should {_NO} {_GAPS} [in {_NAMES}]",
+        f"(there should (be no|not be [every])|no (column|row) should (have|contain) [every]) {_GAPS} [in data]",
+        f"there should (be no|not be [every]) {_GAPS} in {_NAMES}",
+        f"{_NAMES} should {_NO} {_GAPS}",
+        "no value should be missing",
+    ),
+)
+def no_gaps(scenario: Scenario, names: tuple[str, ...] = ()) -> None:
+    """Counts the empty cells of each column."""
+    from mlbehave.checks import completeness
+
+    scenario.report(completeness.judge_gaps(scenario.as_given(), names))
+
+
+_ONE, _TWICE = "[column] {named:key_column}", "(appear|occur) (more than once|2 times)"
+
+
+@then(
+    "(there should be no duplicate rows [[,] compared on {named:column+}]|{named:key_column} should be unique)",
+    "there should be no duplicate rows",
+    also=(
+        f"(there should (be no|not be [every])|data should {_NO}) duplicate [{_ROW}] [in data] {_COMPARED}",
+        f"([every] {_ROW} should be unique|no {_ROW} should ({_TWICE}|be duplicate)) {_COMPARED}",
+        f"[every] {_ONE} should (be (unique|distinct)|{_NO} duplicate [values]|not {_TWICE}|(appear|occur) only once)",
+        f"(there should (be no|not be [every])|data should {_NO}) duplicate [[values] in] {_ONE}",
+        f"no {_ONE} should ({_TWICE}|be duplicate)",
+        "[every] combination of {named:column+} should be unique",
+    ),
+)
+def no_duplicates(scenario: Scenario, named: tuple[str, ...] = ()) -> None:
+    """Rows are duplicates if they agree in every column, or in those that you name. Two missing values agree.
 
     Examples:
-        Then no column should have drifted from the training data by more than 0.2 PSI
+        Then "customer id" should be unique
+    """
+    from mlbehave.checks import completeness
+
+    scenario.report(completeness.judge_duplicates(scenario.as_given(), named))
+
+
+@then(
+    "({subject} should not|no column should) have drifted from {reference:drift_reference} by more than {number} PSI",
+    'the column "income" should not have drifted from the training data by more than 0.2 PSI',
+    demands=lambda number, subject=None, reference=None: _bounded(number, subject=subject, reference=reference),
+    also=(
+        f"(PSI (of|for|on) {_DRIFTING}|{{subject}} PSI) {_AGAINST} {_BOUNDED}",
+        f"(PSI (of|for|on) {_DRIFTING}|{{subject}} PSI) {_BOUNDED} {{reference:drift_against}}",
+        f"{_DRIFTING} should have a PSI [of] (below|at most) {{number}} {_AGAINST}",
+        f"no (column|input) should have a PSI above {{number}} {_AGAINST}",
+        f"({{subject}} should not|no (column|input) should) (drift|have drifted) {_AGAINST} "
+        "[by] more than ({number} PSI|PSI [of] {number})",
+        "({subject} should not|no (column|input) should) (drift|have drifted) "
+        "[by] more than ({number} PSI|PSI [of] {number}) {reference:drift_against}",
+        "{unclear_drift}",
+    ),
+)
+def no_drift(scenario: Scenario, number: float, subject: Value | None = None, reference: Any = None) -> None:
+    """Compares how the values are spread, by the population stability index. `no column` checks each of the model's
+    inputs, or if those are not known each column in common.
+
+    Examples:
+        Then the PSI of the score against the production model should be below 0.1
     """
     from mlbehave.checks import drift
 
-    scenario.report(drift.judge_drift(scenario.source, subject, number))
+    scenario.report(drift.judge_drift(scenario.source, subject, number, reference))

@@ -2,5 +2,5 @@
 
 from importlib import import_module
 
-for _module in "values", "metrics", "rules", "reasons", "changes", "texts":
+for _module in "values", "metrics", "rules", "reasons", "changes", "texts", "inspections":
     import_module(f"{__name__}.{_module}")
