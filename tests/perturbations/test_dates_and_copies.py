@@ -99,6 +99,12 @@ def test_numbers(project, change, expected):
     assert after(project, f'"x" {change}') == expected
 
 
+def test_a_share_of_the_rows_loses_its_value(project):
+    project.data(pd.DataFrame({"x": range(50), "kind": "a"}))
+    assert after(project, '"x" is missing for 10% of rows').count(None) == 5
+    assert after(project, '"kind" is set to an unseen value', "kind") == ["Unseen"] * 50
+
+
 def test_free_text_and_categories(project):
     project.data(pd.DataFrame({"text": ["my card was lost", "where is my parcel"], "x": ["f", "m"]}))
     assert after(project, '"text" is empty', "text") == after(project, '"text" is set to ""', "text") == ["", ""]

@@ -10,7 +10,9 @@ SAME = """
 "x" is increased by 10%; "x" goes up by 10%; "x" rises 10%; "x" is raised by 10 percent; "x" is 10% higher
     "x" increases with 10%; we increase "x" by 10%; the column "x" grows by 10%; the applicant's "x" is up by 10%
     the value of "x" was increased by 10%; "x" is higher by 10%; each customer's "x" is increased by a tenth
-"x" is increased by 5; I add 5 to "x"; 5 is added to "x"; "x" goes up by $5; "x" has been raised by five
+"x" is increased by 5; the number of "x" goes up by 5; the customer has 5 more "x"; there is a $5 increase in "x"
+    "x" is increased by 5, all else being equal; "x" rises by 5 for all rows
+    I add 5 to "x"; 5 is added to "x"; "x" goes up by $5; "x" has been raised by five
 "x" is decreased by 5; "x" drops by 5; "x" is 5 lower; "x" is cut by 5; "x" is reduced by 5; we lower "x" by 5
     5 is subtracted from "x"; we subtract 5 from "x"; "x" falls by 5; the customers' "x" is lowered by 5
 "age" is increased by 10 years; the applicant is 10 years older; "age" is 10 years older
@@ -36,7 +38,8 @@ SAME = """
 "x" is shuffled; "x" is randomised; we shuffle "x"; "x" is replaced with random values; "x" is randomly shuffled
 "x" gets 5% noise; 5% noise is added to "x"; we add 5% random noise to "x"; "x" has 5% noise added
 "x" takes every other value; "x" takes any other value; "x" is changed to every other region; "x" changes
-    "x" is changed to a different value; "x" is set to each possible value; we change "x"
+    "x" is changed to a different value; "x" is set to each possible value
+"x" is flipped; "x" is swapped; we flip "x"; we swap "x"; "x" is changed to the opposite value
 "x" rises from 1 to 9; "x" increases from 1 to 9; "x" is gradually increased from 1 to 9; "x" ranges from 1 to 9
 "x" rises through its whole range; "x" increases across its full range; "x" goes from its minimum to its maximum
 "x" rises through 1, 2, 3; "x" goes through 1, 2 and 3; "x" increases from 1 to 2 to 3; "x" rises from 1 to 3 in steps of 1
@@ -58,6 +61,7 @@ SAME = """
 "t" has "a" replaced with "b"; "a" is replaced with "b" in "t"; we replace "a" by "b" in "t"; "a" is changed to "b" in "t"
     the word "a" in "t" is replaced by "b"; in "t", "a" is replaced with "b"; "a" is swapped for "b" in "t"
 "t" has "a" and "b" swapped; "a" and "b" are swapped in "t"; we swap "a" and "b" in "t"; "t" is swapped between "a" and "b"
+    "a" is swapped with "b" in "t"; "t" is changed from "a" to "b" and vice versa
 "t" loses "a"; "a" is removed from "t"; we delete the word "a" from "t"; "t" has "a" removed
 "t" is cut to its first 20 words; "t" is truncated to 20 words; only the first 20 words of "t" are kept
     we shorten "t" to 20 words; "t" is cut off after 20 words
@@ -82,6 +86,7 @@ def test_other_wordings():
         ('"x" goes down', 'When "x" is decreased by 10%'),
         ('"x" changes by 5%', 'When "x" is decreased by 5%'),
         ('"x" goes from 3 to 1', 'When "x" is changed from 3 to 1\n  When "x" rises from 1 to 3'),
+        ('"x" is shifted by 7 days', 'When "x" is increased by 7 days'),
         ('"age" is 30', '"age" is set to 30'),
         ('"born" is 10 years older', "may be no age"),
         ('"x" rises from 0 to 10 in steps of 3', "leads from the first value to the last"),

@@ -1,6 +1,7 @@
 """Changes that give a column values which a step names: a category, a number, none, or those of another column."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -43,6 +44,21 @@ def make_unknown(rows: ChangedRows, column: str) -> ChangedRows:
             "or `is missing` for no value at all."
         )
     return remove(rows, column)
+
+
+def in_a_share(
+    rows: ChangedRows, column: str, change: Callable[[ChangedRows, str], ChangedRows], share: float | None
+) -> ChangedRows:
+    """Make a change that gives every row one value, but only in a random share of the rows."""
+    changed = change(rows, column)
+    if share is None:
+        return changed
+    if not 0 < share <= 1:
+        raise CannotJudge("Give a share of the rows above 0% and at most 100%.")
+    order = rows.source.random.order(f"share of {column}", rows.positions)
+    chosen, value = np.argsort(order) < max(1, round(share * len(order))), changed.current(column).iloc[0]
+    new = columns.assigned(rows.current(column), chosen, None if pd.isna(value) else value)
+    return rows.edited(column, new, (changed.edits[column].history, tabular.digest(rows.positions[chosen])))
 
 
 def set_to_statistic(rows: ChangedRows, column: str, statistic: str) -> ChangedRows:

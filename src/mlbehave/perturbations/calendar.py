@@ -22,8 +22,8 @@ _CLOCK = re.compile(r"(\d\d?):(\d\d)(?::(\d\d))?(?:([.,\d]*\s*)([ap])(?=\.?m))?"
 _WEEKDAYS = "mon", "tue", "wed", "thu", "fri", "sat", "sun"
 
 
-def is_about_dates(rows: ChangedRows, column: str, amount: Amount) -> bool:
-    """Whether the column holds dates. One that holds them as numbers, such as 20240131, cannot be moved by a unit."""
+def dates_in(rows: ChangedRows, column: str, amount: Amount) -> pd.Series | None:
+    """Return the column if it holds dates. One that holds them as numbers, such as 20240131, takes no unit."""
     current = rows.current(column)
     is_in_time = isinstance(amount.size, Quantity) and amount.size.unit in _UNITS
     if is_in_time and columns.is_number(current) and re.search(r"(?i)(?<![a-z])(date|timestamp)$", column):
@@ -31,12 +31,16 @@ def is_about_dates(rows: ChangedRows, column: str, amount: Amount) -> bool:
             f"{words.quoted(column)} holds numbers, and it is not known how they count time. "
             "Give a plain number, in the column's own unit."
         )
-    return dates.holds_dates(_without_words(current))
+    if dates.holds_dates(current):
+        return current
+    # A filter may have removed the rows that hold a word.
+    current = current.cat.remove_unused_categories() if columns.is_text(current) else current
+    return current if dates.holds_dates(current) else None
 
 
-def move(rows: ChangedRows, column: str, amount: Amount, sign: int) -> ChangedRows:
-    """Move dates later, or earlier if `sign` is -1. A month after January 31 is the last day of February."""
-    size, name, current = amount.size, words.quoted(column), _without_words(rows.current(column))
+def move(rows: ChangedRows, current: pd.Series, amount: Amount, sign: int) -> ChangedRows:
+    """Move a column of dates later, or earlier if `sign` is -1. A month after January 31 is the end of February."""
+    size, name = amount.size, words.quoted(current.name)
     if not isinstance(size, Quantity) or size.unit not in _UNITS:
         raise CannotJudge(f"{name} holds dates. Give the unit, as in `by 7 days`, or weeks, months or years.")
     if size % 1:
@@ -50,14 +54,7 @@ def move(rows: ChangedRows, column: str, amount: Amount, sign: int) -> ChangedRo
             new = columns.text_column(current.cat.codes.to_numpy(), texts, current)
     except (OverflowError, ValueError, NotImplementedError) as error:
         raise CannotJudge(f"That moves {name} beyond the dates that can be held. Give a smaller amount.") from error
-    return rows.edited(column, new, ("move", months, days, seconds))
-
-
-def _without_words(column: pd.Series) -> pd.Series:
-    # A filter may have removed the rows that hold a word.
-    return (
-        column.cat.remove_unused_categories() if columns.is_text(column) and not dates.holds_dates(column) else column
-    )
+    return rows.edited(str(current.name), new, ("move", months, days, seconds))
 
 
 def _moved(moments: pd.Series, months: int, days: int, seconds: int = 0) -> pd.Series:

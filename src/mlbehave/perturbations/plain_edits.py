@@ -38,7 +38,7 @@ def _closed_up(parts: list[str]) -> str:
 WITHOUT: dict[str, Callable[[str], str]] = {
     "punctuation": texts.without_punctuation,
     "accents": texts.without_accents,
-    "digits": lambda text: _closed_up(re.split(r"\d+", text)),
+    "numbers": lambda text: _closed_up(re.split(r"\d+(?:[.,]\d+)*", text)),
     "emoji": lambda text: _closed_up(compiled(_EMOJI).split(text)),
     "spaces": lambda text: text.replace(" ", ""),
     "line breaks": lambda text: re.sub(r" *[\r\n]+ *", " ", text.strip("\r\n")),

@@ -25,8 +25,8 @@ GRID_POINTS = 50
 
 def shift(rows: ChangedRows, column: str, amount: Amount, sign: int) -> ChangedRows:
     """Add an amount to a column, or subtract it if `sign` is -1. A percentage is of each value's magnitude."""
-    if calendar.is_about_dates(rows, column, amount):
-        return calendar.move(rows, column, amount, sign)
+    if (days := calendar.dates_in(rows, column, amount)) is not None:
+        return calendar.move(rows, days, amount, sign)
     check_unit(amount.size, column)
     current = quantity(rows, column)
     if amount.unit == "points" and not _holds_shares(rows, column):
@@ -152,7 +152,7 @@ def shuffle(rows: ChangedRows, column: str) -> ChangedRows:
     current, random = rows.current(column), rows.source.random
     donors = np.empty(len(current), np.intp)
     donors[random.order(f"takers {column}", rows.positions)] = random.order(f"givers {column}", rows.positions)
-    return rows.edited(column, current.take(donors).set_axis(current.index), ("shuffle", _digest(rows.positions)))
+    return rows.edited(column, current.take(donors).set_axis(current.index), ("shuffle", digest(rows.positions)))
 
 
 def every_other_value(rows: ChangedRows, column: str) -> ChangedRows:
@@ -172,7 +172,7 @@ def apply(rows: ChangedRows, column: str, function: Callable[[pd.Series], Any]) 
     if isinstance(result, pd.Series) and result.index.sort_values().equals(current.index):
         result = result.sort_index()
     new = columns.with_table_dtypes(pd.Series(np.asarray(result), current.index, name=column).infer_objects())
-    return rows.edited(column, new, _digest(pd.util.hash_pandas_object(new).to_numpy()), afresh=True)
+    return rows.edited(column, new, digest(pd.util.hash_pandas_object(new).to_numpy()), afresh=True)
 
 
 def _roundest(starts: Floats, ends: Floats) -> Floats:
@@ -226,5 +226,5 @@ def _with_numbers(rows: ChangedRows, column: str, new: Floats, how: Hashable) ->
     return rows.edited(column, pd.Series(_in_dtype_of(current, new), current.index, name=column, copy=False), how)
 
 
-def _digest(content: Any) -> Hashable:
+def digest(content: Any) -> Hashable:
     return hashlib.sha256(content.tobytes()).digest()

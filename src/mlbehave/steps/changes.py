@@ -1,20 +1,29 @@
 """Sentences that change numbers, categories and dates. Their words are in `vocabulary/changes.py`."""
 
+from collections.abc import Callable
+from typing import Any
+
 from mlbehave import words
 from mlbehave.errors import CannotJudge
 from mlbehave.grammar.phrases import check_unit
 from mlbehave.grammar.terms import Amount, Scalar, StepTable
 from mlbehave.perturbations import assigning, images, tabular
-from mlbehave.runner.bridge import when
+from mlbehave.runner.bridge import Action, when
 from mlbehave.scenario import Scenario
 from mlbehave.vocabulary.changes import COLUMN, COLUMNS, WE
 
 _SIZE, _THAN = "{amount:shift_size}", "[than (before|it was|usual)]"
 _SET = f"{WE} (set|change|switch|update|replace) {COLUMN} (to|with|by)"
-_RISES = "(increases [gradually|steadily]|gradually increases|is (gradually increased|increased gradually|swept))"
+_RISES = "(increases [gradually|steadily|step by step]|gradually increases|is (gradually increased|varied|swept))"
 
 
-@when(
+def change(wording: str, example: str, also: tuple[str, ...] = (), **traits: Any) -> Callable[[Action], Action]:
+    """As `when`, for a change. It may end in words that go without saying, such as `all else being equal`."""
+    ended = f"{wording} [,] ceteris paribus", *(f"{each} [[,] ceteris paribus]" for each in also)
+    return when(wording, example, also=ended, **traits)
+
+
+@change(
     f"{COLUMNS} is {{sign:shifted}} by {_SIZE}",
     '"income" is increased by 10%',
     dry_run=True,
@@ -27,6 +36,8 @@ _RISES = "(increases [gradually|steadily]|gradually increases|is (gradually incr
         f"{WE} (move|shift) {COLUMNS} ({{sign:shifted_way}} [by] {_SIZE}|{_SIZE} {{sign:shifted_way}})",
         f"{WE} ({{sign:to_add}} {_SIZE} to|{{sign:to_subtract}} {_SIZE} from) {COLUMNS}",
         f"{_SIZE} is {{sign:added_to}} {COLUMNS}",
+        f"(customer has|there is|{WE} add) {_SIZE} {{sign:more_or_fewer}} {COLUMNS}",
+        f"(there is {_SIZE} {{sign:a_shift}} in|{_SIZE} {{sign:a_shift}} is applied to) {COLUMNS}",
         "{unclear_change}",
     ),
 )
@@ -41,7 +52,7 @@ def shifted(scenario: Scenario, columns: tuple[str, ...], amount: Amount, sign: 
         scenario.perturb(tabular.shift, column, amount, sign)
 
 
-@when(
+@change(
     f"{COLUMNS} is (multiplied by {{factor:number}}|divided by {{divisor:number}})",
     '"income" is multiplied by 1,000',
     dry_run=True,
@@ -57,7 +68,7 @@ def multiplied(scenario: Scenario, columns: tuple[str, ...], factor: float = 1, 
         scenario.perturb(tabular.multiply, column, factor, divisor)
 
 
-@when(
+@change(
     f"{COLUMN} is rounded [{{way:rounded_way}}] to {{step:rounding_step}}",
     '"income" is rounded to the nearest 10',
     dry_run=True,
@@ -69,7 +80,7 @@ def rounded(scenario: Scenario, column: str, step: float = 1, way: int = 0) -> N
     scenario.perturb(tabular.round_to, column, step, way)
 
 
-@when(
+@change(
     f"{COLUMN} is {{side:limited}} at {{number}}",
     '"income" is capped at 200',
     dry_run=True,
@@ -81,17 +92,17 @@ def limited(scenario: Scenario, column: str, number: float, side: int = 1) -> No
     scenario.perturb(tabular.clip, column, number, side)
 
 
-@when(
+@change(
     f"{COLUMN} is set to [{{is_new:unseen_value}}] {{value}}",
     '"sex" is set to "male"',
     dry_run=True,
     also=(
         f"{_SET} [{{is_new:unseen_value}}] {{value}}",
-        f"{COLUMN} is set to {{value}} (for|in) (every (row|customer)|everyone|everybody)",
+        f"({COLUMN} is set to|{_SET}) {{is_new:unnamed_value}}",
         f"({COLUMN} {{sign:shifts}}|{WE} {{sign:to_shift}} {COLUMN}) to {{value:number}}",
     ),
 )
-def set_to(scenario: Scenario, column: str, value: Scalar, is_new: bool = False, sign: int = 0) -> None:
+def set_to(scenario: Scenario, column: str, value: Scalar = "Unseen", is_new: bool = False, sign: int = 0) -> None:
     """A category must occur in the data, unless it is marked as new.
 
     Examples:
@@ -106,7 +117,7 @@ def set_to(scenario: Scenario, column: str, value: Scalar, is_new: bool = False,
         scenario.perturb(assigning.set_to, column, value, is_new)
 
 
-@when(
+@change(
     f"{COLUMN} is set to (the column {{other:column}}|its {{statistic:own_statistic}} [value])",
     '"renewal price" is set to the column "new price"',
     dry_run=True,
@@ -114,6 +125,7 @@ def set_to(scenario: Scenario, column: str, value: Scalar, is_new: bool = False,
         f"({COLUMN} is set to|{_SET}) [{{share:percentage}} of] (column|value (of|in) [column]) {{other:column}}",
         f"({COLUMN} is set to|{_SET}) ({{share:percentage}} of {{other:column}}|{{other:column}} column)",
         f"({COLUMN} is set to|{_SET}) [its] {{statistic:own_statistic}} [value]",
+        f"{COLUMN} is at its {{statistic:own_statistic}} [value]",
         f"({COLUMN} is copied from [column] {{other:column}}|[column] {{other:column}} is copied (to|into) {COLUMN})",
     ),
 )
@@ -135,7 +147,7 @@ def set_from_the_data(
         scenario.perturb(tabular.multiply, column, share)
 
 
-@when(
+@change(
     f"{COLUMN} is changed from {{old:value}} to {{new:value}}",
     '"sex" is changed from "female" to "male"',
     dry_run=True,
@@ -151,7 +163,7 @@ def changed_from(scenario: Scenario, column: str, old: Scalar, new: Scalar) -> N
     scenario.perturb(assigning.change_from, column, old, new)
 
 
-@when(
+@change(
     f"{COLUMN} is replaced as follows",
     '"region" is replaced as follows:',
     table=True,
@@ -168,25 +180,28 @@ def replaced(scenario: Scenario, column: str, table: StepTable) -> None:
     scenario.perturb(assigning.replace_values, column, assigning.from_and_to(table))
 
 
-@when(
-    f"{COLUMNS} is {{gap:no_value}}",
+@change(
+    f"{COLUMNS} is {{gap:no_value}} [in {{share:percentage}} of [the] rows]",
     '"income" is missing',
     dry_run=True,
     also=(
         f"{COLUMNS} (is (set to|made|left|both)|is set to|goes) {{gap:no_value}} [value]",
+        f"{COLUMNS} is [randomly] {{gap:no_value}} (in|for|from) {{share:percentage}} of (rows|customers|cases)",
+        f"{{share:percentage}} of {COLUMNS} is [randomly] {{gap:no_value}}",
         f"{WE} (set {COLUMNS} to|leave {COLUMNS}|make {COLUMNS}) {{gap:no_value}}",
         f"{WE} (remove|withhold|(do not|not) (know|provide|give|state|disclose)) {COLUMNS}",
-        f"({COLUMNS} (has no value|is removed from the (data|input))|there is no [value (for|in)] {COLUMNS})",
+        f"{COLUMNS} (has (no|missing) value|is removed from (data|input|application))",
+        f"there is no [value (for|in)] {COLUMNS}",
     ),
 )
-def missing(scenario: Scenario, columns: tuple[str, ...], gap: str = "missing") -> None:
-    """Takes the value out of every row. `empty` is the same, but leaves free text as a text with no letters."""
-    change = {"missing": assigning.remove, "empty": assigning.empty, "unknown": assigning.make_unknown}[gap]
+def missing(scenario: Scenario, columns: tuple[str, ...], gap: str = "missing", share: float | None = None) -> None:
+    """In every row, or in a random share. `empty` is the same, but leaves free text as a text with no letters."""
+    emptying = {"missing": assigning.remove, "empty": assigning.empty, "unknown": assigning.make_unknown}[gap]
     for column in columns:
-        scenario.perturb(change, column)
+        scenario.perturb(assigning.in_a_share, column, emptying, share)
 
 
-@when(
+@change(
     f"{COLUMN} is shuffled",
     '"region" is shuffled',
     also=(
@@ -203,7 +218,7 @@ def shuffled(scenario: Scenario, column: str) -> None:
 _NOISE = "({percentage} [of] noise|noise of {percentage})"
 
 
-@when(
+@change(
     f"{COLUMN} gets {{percentage}} noise [{{ways}}]",
     '"income" gets 5% noise',
     also=(
@@ -224,10 +239,13 @@ def noisy(scenario: Scenario, column: str, percentage: float, ways: int = 1) -> 
     scenario.perturb(tabular.add_noise, column, percentage)
 
 
-@when(
+@change(
     f"{COLUMN} {{may_swap:other_values}}",
     '"region" takes every other value',
-    also=(f"{WE} change {COLUMN} [to (every other|another|different) value]", f"{WE} try every [other] {COLUMN}"),
+    also=(
+        f"{WE} change {COLUMN} to (every other|another|different) value",
+        f"{WE} (try every [other]|{{may_swap:to_swap}}) {COLUMN}",
+    ),
 )
 def every_other_value(scenario: Scenario, column: str, may_swap: bool = False) -> None:
     """Tries each row with each other value in the data. A row must meet the rule with all of them."""
@@ -237,13 +255,14 @@ def every_other_value(scenario: Scenario, column: str, may_swap: bool = False) -
 _RANGE = "(through its whole range|from {low:number} to {high:number}) [{whole}]"
 
 
-@when(
+@change(
     f"{COLUMN} rises {_RANGE}",
     '"income" rises through its whole range',
     dry_run=True,
     also=(
         f"{COLUMN} ({_RISES}|varies|ranges) {_RANGE}",
-        f"{COLUMN} ({_RISES}|goes|varies|is (increased|varied)) ((through|over|across) [its] [whole] range"
+        f"{COLUMN} (varies|ranges|is varied) between {{low:number}} and {{high:number}} [{{whole}}]",
+        f"{COLUMN} ({_RISES}|goes|varies|is increased) ((through|over|across) [its] [whole] range"
         "|(over|across) [its] whole range|from [its] lowest [value] to [its] highest [value]) [{whole}]",
     ),
 )
@@ -259,7 +278,7 @@ def rises(scenario: Scenario, column: str, low: float | None = None, high: float
     scenario.perturb(tabular.sweep, column, None if low is None else (low, high), whole)
 
 
-@when(
+@change(
     f"{COLUMN} rises {{points:listed_points}}",
     '"excess" rises through 250, 500, 1000',
     dry_run=True,

@@ -9,8 +9,8 @@ from mlbehave.grammar.terms import Scalar, StepTable
 from mlbehave.grammar.tokens import unquoted
 from mlbehave.perturbations import assigning, plain_edits, texts
 from mlbehave.perturbations.texts import Rewrite, rewrite
-from mlbehave.runner.bridge import when
 from mlbehave.scenario import Scenario
+from mlbehave.steps.changes import change
 from mlbehave.vocabulary.changes import COLUMN, WE
 
 MOST_COPIES = 1000
@@ -20,7 +20,7 @@ _TYPOS, _WAYS, _WORD = "[some|{count}] [random] typos", "[{ways}]", "[word|phras
 _OLD, _NEW = f"{_WORD} {{old:value}}", f"{_WORD} {{new:value}}"
 _EXPANDED, _GAPS = "(expanded|written out|spelled out)", "[extra|additional|double] {gap:white_space}"
 _ORDER, _SHUFFLED = "(words|word order|order of the words)", "(shuffled|scrambled|reordered|jumbled)"
-_BECOMES = "(is (replaced (with|by)|changed to|swapped (for|with))|becomes)"
+_BECOMES = "(is (replaced (with|by)|changed to|swapped for)|becomes)"
 
 
 def _rewrite(scenario: Scenario, column: str, how: Hashable, function: Rewrite, ways: int = 1) -> None:
@@ -29,7 +29,7 @@ def _rewrite(scenario: Scenario, column: str, how: Hashable, function: Rewrite, 
     scenario.perturb(rewrite, column, function, how, ways)
 
 
-@when(
+@change(
     f"{COLUMN} gets (a typo|{{count}} typos) {_WAYS}",
     '"text" gets a typo',
     also=(
@@ -46,7 +46,7 @@ def typos(scenario: Scenario, column: str, count: int = 1, ways: int = 1) -> Non
     _rewrite(scenario, column, ("typos", count), texts.typos(count), ways)
 
 
-@when(
+@change(
     f"{COLUMN} is in {{letter_case}}",
     '"text" is in upper case',
     also=(
@@ -64,12 +64,15 @@ def letter_case(scenario: Scenario, column: str, letter_case: str) -> None:
 _PLACED = "{loose:placed_addition}"
 
 
-@when(
+@change(
     f"{COLUMN} has {{exact:content}} {{added}}",
     '"text" has " Thanks!" appended',
     also=(
         f"({_PLACED} is {{added:affixed}}|{WE} {{added:to_affix}} {_PLACED}) (to|onto) {COLUMN}",
         f"({_PLACED} is (added|appended)|{WE} (add|append) {_PLACED}) {{added:added_at}} {COLUMN}",
+        f"({_PLACED} is {{added:prefixed}}|{WE} {{added:prefixed}} {_PLACED}) at start of {COLUMN}",
+        f"{COLUMN} has ({_PLACED} {{added:affixed}} to it|{{added:outer}} {{loose:white_space}} [added])",
+        f"({{added:outer}} {{loose:white_space}} is added|{WE} add {{added:outer}} {{loose:white_space}}) to {COLUMN}",
         f"({{loose:addition}} is added|{WE} add {{loose:addition}}) to {COLUMN} [{{added:added_at_the}}]",
         f"({COLUMN} {{added:affixed_with}}|{WE} {{added:to_affix}} {COLUMN} with) {_PLACED}",
         f"{COLUMN} has ({{loose:addition}} added|{_PLACED} [added] {{added:added_at_the}})",
@@ -94,7 +97,7 @@ def added_text(
     _rewrite(scenario, column, how, lambda old, _: join(old, text) if added == "appended" else join(text, old))
 
 
-@when(
+@change(
     f"{COLUMN} has a (URL|link) appended {_WAYS}",
     '"text" has a URL appended',
     also=(f"((URL|link) is (added|appended)|{WE} (add|append) (URL|link)) (to|at end of) {COLUMN} {_WAYS}",),
@@ -107,14 +110,14 @@ def added_link(scenario: Scenario, column: str, ways: int = 1) -> None:
 _PART = f"([every|its] {{part:text_part}}|{_WORD} {{phrase:content}})"
 
 
-@when(
+@change(
     f"{COLUMN} loses (its {{part:text_part}}|{{phrase:content}})",
     '"text" loses its punctuation',
     also=(
-        f"({_PART} is removed|{WE} remove {_PART}) (from|in|of) {COLUMN}",
-        f"{_PART} (in|of) {COLUMN} is removed",
+        f"({_PART} is removed|{WE} remove {_PART}) (from|in) {COLUMN}",
+        f"{_PART} in {COLUMN} is removed",
         f"{COLUMN} (has {_PART} removed|(loses|is stripped of) {_PART})",
-        f"{COLUMN} (has no|is [written] without [every]) {{part:text_part}}",
+        f"{COLUMN} ((has|contains) no|is [written] without [every]) {{part:text_part}}",
     ),
 )
 def removed(scenario: Scenario, column: str, part: str | None = None, phrase: str = "") -> None:
@@ -125,7 +128,7 @@ def removed(scenario: Scenario, column: str, part: str | None = None, phrase: st
     _rewrite(scenario, column, part or ("without", phrase), lambda text, _: without(text))
 
 
-@when(
+@change(
     f"{COLUMN} has its (contractions expanded|{{contracted}})",
     '"text" has its contractions expanded',
     also=(
@@ -139,7 +142,7 @@ def contractions(scenario: Scenario, column: str, contracted: bool = False) -> N
     _rewrite(scenario, column, ("contracted", contracted), texts.swapping(*swaps))
 
 
-@when(
+@change(
     f"{COLUMN} has its words shuffled {_WAYS}",
     '"text" has its words shuffled',
     also=(
@@ -152,7 +155,7 @@ def words_shuffled(scenario: Scenario, column: str, ways: int = 1) -> None:
     _rewrite(scenario, column, "words shuffled", plain_edits.with_shuffled_words, ways)
 
 
-@when(
+@change(
     f"{COLUMN} has extra {{gap:white_space}}",
     '"text" has extra spaces',
     also=(
@@ -168,7 +171,7 @@ def spaced_out(scenario: Scenario, column: str, gap: str) -> None:
 _KEPT = "[its] [{end:text_end}] {count} {unit:text_unit}"
 
 
-@when(
+@change(
     f"{COLUMN} is cut to its {{end:text_end}} {{count}} {{unit:text_unit}}",
     '"text" is cut to its first 20 words',
     also=(
@@ -182,7 +185,11 @@ def cut(scenario: Scenario, column: str, count: int, unit: str, end: int = 1) ->
     _rewrite(scenario, column, ("cut", count, unit, end), lambda text, _: plain_edits.cut(text, count, unit, end))
 
 
-@when(f"{COLUMN} is repeated [{{copies}}]", '"text" is repeated 3 times', also=(f"{WE} repeat {COLUMN} [{{copies}}]",))
+@change(
+    f"{COLUMN} is repeated [{{copies}}]",
+    '"text" is repeated 3 times',
+    also=(f"{WE} repeat {COLUMN} [{{copies}}]", f"{COLUMN} is duplicated"),
+)
 def repeated(scenario: Scenario, column: str, copies: int = 2) -> None:
     """The text then stands there that many times, or else twice."""
     if not 2 <= copies <= MOST_COPIES:
@@ -190,13 +197,16 @@ def repeated(scenario: Scenario, column: str, copies: int = 2) -> None:
     _rewrite(scenario, column, ("repeated", copies), lambda text, _: " ".join([text] * copies))
 
 
-@when(
+@change(
     f"{COLUMN} has {{old:value}} (replaced with {{new:value}}|and {{other:value}} swapped)",
     '"text" has "Mr" replaced with "Mrs"',
     also=(
         f"[every] {_OLD} ({_BECOMES} {_NEW} in {COLUMN}|in {COLUMN} {_BECOMES} {_NEW})",
         f"in {COLUMN} [,] {_OLD} {_BECOMES} {_NEW}",
-        f"{WE} (replace|change|swap) {_OLD} ((with|by|to|for) {_NEW} in {COLUMN}|in {COLUMN} (with|by|to|for) {_NEW})",
+        f"{WE} (replace|change) {_OLD} ((with|by|to) {_NEW} in {COLUMN}|in {COLUMN} (with|by|to) {_NEW})",
+        f"{COLUMN} has {_OLD} (replaced by|changed to) {_NEW}",
+        f"({_OLD} is swapped|{WE} swap {_OLD}) (with {{other:value}}|for {_NEW}) in {COLUMN}",
+        f"{COLUMN} is changed from {{old:value}} to {{other:value}} [,] and (vice versa|back|the other way round)",
         f"({_OLD} and {{other:value}} is swapped|{WE} (swap|switch|exchange) {_OLD} and {{other:value}}) in {COLUMN}",
         f"{COLUMN} is (swapped|flipped) between {{old:value}} and {{other:value}}",
     ),
@@ -217,7 +227,7 @@ def substituted(scenario: Scenario, column: str, old: Scalar, new: Scalar = "", 
         _swap_words(scenario, column, [(str(each), str(to)) for each, to in pairs])
 
 
-@when(
+@change(
     f"{COLUMN} has these words swapped [{{both_ways}}]",
     '"text" has these words swapped:',
     table=True,
@@ -247,12 +257,13 @@ _SWAPPED = (
 )
 
 
-@when(
+@change(
     f"{COLUMN} has its {{kind:kind_of_word}} (swapped|changed) {_WAYS}",
     '"text" has its names swapped',
     also=(
-        f"{_KIND} ({_SWAPPED} in {COLUMN}|(in|of) {COLUMN} {_SWAPPED}) {_WAYS}",
-        f"{WE} (swap|change|replace) {_KIND} (in|of) {COLUMN} {_WAYS}",
+        f"{_KIND} ({_SWAPPED} in {COLUMN}|in {COLUMN} {_SWAPPED}) {_WAYS}",
+        f"{COLUMN} has [its] {_KIND} (swapped|changed|replaced) {_WAYS}",
+        f"{WE} (swap|change|replace) {_KIND} in {COLUMN} {_WAYS}",
     ),
 )
 def kind_swapped(scenario: Scenario, column: str, kind: str, ways: int = 1) -> None:

@@ -21,8 +21,8 @@ synonyms({
     "customer": "applicant|borrower|client|user|person|policyholder|policy holder|claimant|cardholder|shopper|buyer"
     "|subscriber|patient|employee|member|driver",
     "is": "has been",
-    "increased": "raised|boosted|inflated|lifted|incremented|bumped [up]|(put|moved|shifted|pushed|marked|adjusted) up",
-    "decreased": "reduced|lowered|cut|dropped|discounted|decremented|(brought|moved|shifted|marked|adjusted) down",
+    "increased": "raised|boosted|inflated|lifted|incremented|bumped [up]|(put|moved|pushed|marked|scaled|adjusted) up",
+    "decreased": "reduced|lowered|cut|dropped|discounted|decremented|(brought|moved|marked|scaled|adjusted) down",
     "set to": "(changed|switched|updated|reset|forced|flipped|moved|turned) to|(changed|turned) into|(set|fixed) at"
     "|set equal to|(replaced|overwritten|substituted) (by|with)|(swapped|exchanged) for",
     "is set to": "becomes|(changes|switches|moves|goes) to|turns into|takes [on] the value [of]|is given the value",
@@ -32,6 +32,9 @@ synonyms({
     "removed": "deleted|dropped|stripped [out]|erased|omitted|(left|taken) out",
     "remove": "delete|drop|strip [out]|erase|omit|(leave|take) out",
     "noise": "(random|gaussian|normal) noise|jitter",
+    "ceteris paribus": "(for|in|on) (all|every|each) (rows|customers|applicants|cases)|for (everyone|everybody)"
+    "|[and|with|while|keeping|holding] (all|everything) else [is|being|stays|remains|staying|[is] (held|kept)] "
+    "(equal|[the] same|unchanged|constant|fixed)|[all] other things being equal|and nothing else [changes]",
     "whole range": "(full|entire|complete) range",
 })  # fmt: skip
 
@@ -40,8 +43,9 @@ synonyms({
 phrase("changed_column", "{column}", same)
 also(
     "changed_column",
-    "[only] [every] [value (of|in)] [(customer|row|policy|transaction|order|ticket|claim) [']|their|its|his|her] "
-    "[column] {column} [column|value] [(of|for|in) [every] (customer|row)]",
+    "[only] [every] [value (of|in)|(number|amount) of] "
+    "[(customer|row|policy|transaction|order|ticket|claim) [']|their|its|his|her] "
+    "[column] {column} [column|value] [of [every] (customer|row)]",
     same,
 )
 phrase("changed_columns", "{column:changed_column}", lambda column: (column,))
@@ -64,7 +68,7 @@ also("age_column", "({column:changed_column}|customer)", _age)
 
 choices("shifted", {"increased": 1, "decreased": -1})
 choices("shifted", {
-    "((moved|shifted) (forward|ahead|later)|postponed|delayed|deferred|extended|up)": 1,
+    "((moved|shifted|pushed) (forward|ahead|later)|postponed|delayed|deferred|extended|up)": 1,
     "((moved|shifted) (back|backward|earlier)|brought forward|backdated|shortened|down)": -1,
 }, also)  # fmt: skip
 also("shifts", "is [both] {sign:shifted}", same)
@@ -74,6 +78,8 @@ choices("shifted_way", {
     "(higher|later|longer|up|forward|ahead|into the future)": 1,
     "(lower|fewer|earlier|shorter|down|back|backward|into the past)": -1,
 }, also)  # fmt: skip
+choices("more_or_fewer", {"(more|additional|extra)": 1, "(fewer|less)": -1}, also)
+choices("a_shift", {"(increase|raise|uplift|surcharge)": 1, "(decrease|reduction|cut|discount)": -1}, also)
 choices("aged", {"older": 1, "younger": -1}, also)
 choices("added_to", {"added to": 1, "(subtracted|deducted|removed|taken [away]) from": -1, "taken off": -1}, also)
 choices("to_add", {"add": 1}, also)
@@ -90,6 +96,7 @@ choices("to_scale", _FACTORS, also)
 also("scales", "[both] {factor:to_scale}", same)
 choices("scales", {f"is [both] {verb}d": factor for verb, factor in _FACTORS.items()}, also)
 choices("scales", {"is cut in half": 0.5, "(increases|is increased) tenfold": 10}, also)
+also("scales", "(increases|is increased) {factor:number} (times|fold)", same)
 _AS_MUCH = "(as (high|large|big|much|long)|(its|their) [original|current|usual|normal] (value|size)|what it was)"
 also("scales", f"(is|is set to) {{factor:number}} times [higher|{_AS_MUCH}]", same)
 also("scales", f"(is|is set to|{{_:shifts}} to) {{factor:percentage}} [of] {_AS_MUCH}", lambda factor, _=0: factor)
@@ -99,11 +106,14 @@ also("scales", "(is scaled|(increases|is increased|is multiplied) by a factor of
 
 choices("unseen_value", {"the new value": True})
 choices("unseen_value", {"(new|unseen|unknown|made up) (value|category)": True}, also)
+also("unnamed_value", "(unseen|never seen|made up|unfamiliar) {word}", lambda word: True)
+also("unnamed_value", "{word} [that] (model has (not|never) seen [before]|never seen before)", lambda word: True)
+choices("unnamed_value", {"(new|unknown) (category|country|region|city|code)": True}, also)
 choices("own_statistic", ["average", "median", "lowest", "highest", "most common"])
 choices("own_statistic", {"most frequent": "most common", "mode": "most common"}, also)
 choices("no_value", ["missing", "empty"])
 choices("no_value", {
-    "(removed|withheld|unavailable|NaN|not (supplied|stated|recorded|disclosed|entered|specified))": "missing",
+    "(removed|withheld|hidden|unavailable|NaN|not (supplied|stated|recorded|disclosed|entered|specified))": "missing",
     "(cleared|emptied|blanked [out]|left empty|empty (text|string))": "empty",
     "unknown": "unknown",
 }, also)  # fmt: skip
@@ -113,7 +123,7 @@ phrase("rounding_step", "the nearest {number}", same)
 also("rounding_step", "[nearest] multiple of {number}", same)
 also("rounding_step", "{count} (decimals|decimal places)", lambda count: 10.0**-count)
 choices("rounding_step", {
-    "[nearest] (whole number|integer)": 1, "nearest hundred": 100, "nearest thousand": 1000,
+    "[nearest] (whole number|integer|[whole] (euro|dollar|pound))": 1, "nearest hundred": 100, "nearest thousand": 1000,
 }, also)  # fmt: skip
 
 # Many values. `other_values` says whether a column of two values has them swapped, which makes one variant.
@@ -123,6 +133,7 @@ _OTHER = "(every other|every possible|every different|another|different|other|ev
 also("other_values", f"(takes [on]|is set to) {_OTHER} [possible] ({{word}}|{{column}})", lambda **_: False)
 choices("other_values", {"(changes|is (changed|varied|different))": False}, also)
 choices("other_values", {"is (flipped|swapped|reversed|inverted|toggled|set to the opposite [value])": True}, also)
+choices("to_swap", {"(swap|change|reverse|invert)": True}, also)
 choices("whole", {"in whole numbers": True})
 
 
@@ -145,11 +156,18 @@ also(
 # Steps that do not say enough. Each is an error that offers the steps that it could mean.
 
 
+def _with_its_unit(slot: Any) -> str:
+    size = slot.size if isinstance(slot, Amount) else slot
+    if isinstance(size, Quantity):
+        return f"{words.exact(size)} {size.unit}{'s' * (size != 1)}"
+    return as_typed(slot) if isinstance(slot, str | int | float) else str(slot)
+
+
 def offering(problem: str, *steps: str) -> Callable[..., NoReturn]:
     """Return a builder that refuses its wording. The steps are formats, for the slots as they would be typed."""
 
     def refuse(**slots: Any) -> NoReturn:
-        typed = {name: as_typed(each) if isinstance(each, str | int | float) else each for name, each in slots.items()}
+        typed = {name: _with_its_unit(each) for name, each in slots.items()}
         raise Misfit("\n  ".join([problem, *(each.format(**typed) for each in steps)]))
 
     return refuse

@@ -27,7 +27,8 @@ choices("cased", {"(uppercased|upper cased)": "upper", "(lowercased|lower cased)
 choices("added", ["appended", "prepended"])
 choices("kind_of_word", ["names", "places", "numbers", "gendered words"])
 choices("kind_of_word", {"(people's|person|customer) names": "names", "(place names|locations)": "places"}, also)
-choices("text_part", ["punctuation", "accents", "digits", "emoji", "spaces", "line breaks"])
+choices("text_part", ["punctuation", "accents", "numbers", "emoji", "spaces", "line breaks"])
+choices("text_part", {"digits": "numbers"}, also)
 choices("contracted", {"words contracted": True})
 choices("white_space", {"spaces": " ", "line breaks": "\n", "tabs": "\t"})
 choices("text_end", {"first": 1, "last": -1})
@@ -49,6 +50,8 @@ choices(
     "added_at_the", {"(at|to) the end": "appended", "((at|to) the (start|beginning|front)|in front)": "prepended"}, also
 )
 choices("affixed", {"(appended|suffixed)": "appended", "(prepended|prefixed)": "prepended"}, also)
+choices("prefixed", {"(prepend|prepended)": "prepended"}, also)
+choices("outer", {"trailing": "appended", "leading": "prepended"}, also)
 choices("to_affix", {"append": "appended", "(prepend|prefix)": "prepended"}, also)
 choices("affixed_with", {
     "(ends (with|in)|is (followed by|(suffixed|appended) with))": "appended",
