@@ -6,12 +6,14 @@ import pytest
 from wordings import differing
 
 THENS = """
-the score should not have drifted from the training data by more than 0.1 PSI; the PSI of the score should be below 0.1
+the score should not have drifted from the training data by more than 0.1 PSI
+    the score should not drift by more than 0.1 PSI
+the PSI of the score should be below 0.1
     the population stability index of the score compared to the training data must not exceed 0.1
-    the score PSI should stay under 0.1; the score should not drift by more than 0.1 PSI
-the score should not have drifted from the data "q1" by more than 0.1 PSI
+    the score PSI should stay under 0.1
+the PSI of the score against the data "q1" should be below 0.1
     the PSI of the score should be below 0.1 against the data "q1"
-no column should have drifted from the training data by more than 0.2 PSI; the PSI of every feature should be below 0.2
+the PSI of every column should be below 0.2; the PSI of every feature should be below 0.2
     no feature should have a PSI above 0.2; each input should have a PSI of at most 0.2
 the data should have no missing values; there should be no missing values; the dataset must not contain any nulls
 the data should have no missing values in "x"; "x" should have no missing values
@@ -84,5 +86,5 @@ def test_the_psi_against_another_reference(project, reference):
     now, then = (np.bincount(np.searchsorted(edges, each)) / 1000 for each in (x + 0.4, x))
     rule = f'Given the production model "old" / Then the PSI of the score against {reference} should be below'
     measured = project.judge(f"{rule} 0.1").is_("failed", reference).evidence.measured
-    assert measured["value"] == pytest.approx(((now - then) * np.log(now / then)).sum(), rel=0.02)
+    assert measured["value"] == pytest.approx(((now - then) * np.log(now / then)).sum())
     project.judge(f"{rule} 0.25").is_("passed")

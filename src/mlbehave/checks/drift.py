@@ -56,8 +56,11 @@ def judge_schema(setup: Setup) -> Evidence:
     return Evidence(not lines, summary, measured, ours.length, notes=notes, listings=listings, layer="data")
 
 
-def judge_drift(source: Source, subject: Value | None, bound: float, reference: Reference = None) -> Evidence:
-    """Judge the PSI of a value or, with none, of each of the model's inputs or else of each column."""
+def judge_drift(source: Source, subject: Value | None, bound: float, reference: Reference, is_usual: bool) -> Evidence:
+    """Judge the PSI of a value or, with none, of each of the model's inputs or else of each column.
+
+    With `is_usual`, it is the PSI that other tools give, for which values far beyond the deciles have no bins.
+    """
     if bound <= 0:
         raise CannotJudge("The PSI is 0 only for the very same values. Give a bound above that, such as 0.2.")
     if source.change:
@@ -78,7 +81,7 @@ def judge_drift(source: Source, subject: Value | None, bound: float, reference: 
         now = each.evaluate(source)
         then = each.evaluate(replace(earlier, labels_like=now) if earlier.setup is setup else earlier)
         title = words.quoted(now.title) if now.column else f"the {now.title}"
-        psi[title], largest_moves[title] = _psi(*_shares_by_bin(then, now, title, there))
+        psi[title], largest_moves[title] = _psi(*_shares_by_bin(then, now, title, there, is_usual))
     order = sorted(psi, key=lambda title: -psi[title])
     lines = [[title, words.distinct_number(round(psi[title], 12), bound)] for title in order]
     worst, over = order[0], sum(each > bound for each in psi.values())
@@ -129,7 +132,7 @@ def _psi(bins: list[str], then: Floats, now: Floats) -> tuple[float, list[list[s
     return float(terms.sum()), [[bins[n], words.percent(then[n]), words.percent(now[n])] for n in largest]
 
 
-def _shares_by_bin(then: Values, now: Values, title: str, there: str) -> Binned:
+def _shares_by_bin(then: Values, now: Values, title: str, there: str, is_usual: bool) -> Binned:
     """Bin the values in training and now, and return each bin's share of the rows. Missing values have their own."""
     setup, pair = now.source.setup, (then.decode(then.first), now.decode(now.first))
     kinds = [copies.kind(each) for each in pair]
@@ -140,7 +143,7 @@ def _shares_by_bin(then: Values, now: Values, title: str, there: str) -> Binned:
     is_code = now.column is not None and setup.row_source.form(now.column) == "code"
     if columns.is_number(training) and training.count() and not is_code:
         show = _as_date if kinds[0] == "dates" else words.number
-        bins, rows_then, rows_now = _decile_bins(training.dropna(), current.dropna(), show)
+        bins, rows_then, rows_now = _decile_bins(training.dropna(), current.dropna(), show, is_usual)
     else:
         bins, rows_then, rows_now = _category_bins(training.dropna(), current.dropna(), now.title)
     rows_then, rows_now = np.append(rows_then, training.isna().sum()), np.append(rows_now, current.isna().sum())
@@ -179,18 +182,20 @@ def _in_rare_bins(rows: Floats, others_then: Floats, others_now: Floats, sizes: 
     return np.array([*shared, rows @ is_unique])
 
 
-def _decile_bins(training: pd.Series, current: pd.Series, show: Callable[[float], str]) -> Binned:
+def _decile_bins(training: pd.Series, current: pd.Series, show: Callable[[float], str], is_usual: bool) -> Binned:
     """Count the rows between the training data's deciles.
 
     A value that fills half a decile has a bin to itself, or it would hide all below it. So do values far beyond each
-    end, which would hide in the first or the last decile.
+    end, which would hide in the first or the last decile, unless the PSI `is_usual`.
     """
     known = np.sort(training.to_numpy(float))
     few = np.unique(known)
-    edges = few if len(few) <= BINS else np.unique(quantile_edges(known, BINS))
+    is_interpolated = is_usual and np.isfinite(known).all()
+    deciles = np.quantile(known, np.arange(1, BINS) / BINS) if is_interpolated else quantile_edges(known, BINS)
+    edges = few if len(few) <= BINS else np.unique(deciles)
     ties = np.searchsorted(known, edges, "right") - np.searchsorted(known, edges)
     stands_alone = (len(few) <= BINS) | ((ties > 1) & (ties >= len(known) / BINS / 2))
-    lowest, highest = _usual_range(known)
+    lowest, highest = (-np.inf, np.inf) if is_usual else _near_range(known)
 
     def counts(column: pd.Series) -> Floats:
         values = column.to_numpy(float)
@@ -203,11 +208,12 @@ def _decile_bins(training: pd.Series, current: pd.Series, show: Callable[[float]
     for edge, alone in zip(map(show, edges), stands_alone, strict=True):
         names += [f"{above}{'below' if alone else 'at most'} {edge}", edge]
         above = f"above {edge}, "
-    names += [above.removesuffix(", "), f"far out, below {show(lowest)}", f"far out, above {show(highest)}"]
-    return names, counts(training), counts(current)
+    names.append(above.removesuffix(", "))
+    names += [] if is_usual else [f"far out, below {show(lowest)}", f"far out, above {show(highest)}"]
+    return names, counts(training)[: len(names)], counts(current)[: len(names)]
 
 
-def _usual_range(known: Floats) -> tuple[float, float]:
+def _near_range(known: Floats) -> tuple[float, float]:
     """Return the ends of the outer deciles at twice their width, ignoring the outermost thousandth as outliers."""
     finite = known[np.isfinite(known)]
     if not len(finite):

@@ -219,29 +219,40 @@ def no_duplicates(scenario: Scenario, named: tuple[str, ...] = ()) -> None:
     scenario.report(completeness.judge_duplicates(scenario.as_given(), named))
 
 
+def _drift_demands(number: float, subject: Value | None = None, reference: object = None) -> Demands:
+    return _bounded(number, subject=subject, reference=reference)
+
+
 @then(
-    "({subject} should not|no column should) have drifted from {reference:drift_reference} by more than {number} PSI",
-    'the column "income" should not have drifted from the training data by more than 0.2 PSI',
-    demands=lambda number, subject=None, reference=None: _bounded(number, subject=subject, reference=reference),
+    "the PSI of ({subject}|every column) [against {reference:drift_reference}] should be below {number}",
+    "the PSI of the score against the production model should be below 0.1",
+    demands=_drift_demands,
     also=(
         f"(PSI (of|for|on) {_DRIFTING}|{{subject}} PSI) {_AGAINST} {_BOUNDED}",
         f"(PSI (of|for|on) {_DRIFTING}|{{subject}} PSI) {_BOUNDED} {{reference:drift_against}}",
         f"{_DRIFTING} should have a PSI [of] (below|at most) {{number}} {_AGAINST}",
         f"no (column|input) should have a PSI above {{number}} {_AGAINST}",
-        f"({{subject}} should not|no (column|input) should) (drift|have drifted) {_AGAINST} "
-        "[by] more than ({number} PSI|PSI [of] {number})",
-        "({subject} should not|no (column|input) should) (drift|have drifted) "
-        "[by] more than ({number} PSI|PSI [of] {number}) {reference:drift_against}",
-        "{unclear_drift}",
     ),
 )
-def no_drift(scenario: Scenario, number: float, subject: Value | None = None, reference: Any = None) -> None:
-    """Compares how the values are spread, by the population stability index. `no column` checks each of the model's
-    inputs, or if those are not known each column in common.
-
-    Examples:
-        Then the PSI of the score against the production model should be below 0.1
-    """
+def stable(scenario: Scenario, number: float, subject: Value | None = None, reference: Any = None) -> None:
+    """The usual population stability index, by default against the training data. `every column` is each input."""
     from mlbehave.checks import drift
 
-    scenario.report(drift.judge_drift(scenario.source, subject, number, reference))
+    scenario.report(drift.judge_drift(scenario.source, subject, number, reference, is_usual=True))
+
+
+_NO_DRIFT = "({subject} should not|no (column|input) should) (drift|have drifted)"
+_BY_PSI = "[by] more than ({number} PSI|PSI [of] {number})"
+
+
+@then(
+    "({subject} should not|no column should) have drifted from {reference:drift_reference} by more than {number} PSI",
+    'the column "income" should not have drifted from the training data by more than 0.2 PSI',
+    demands=_drift_demands,
+    also=(f"{_NO_DRIFT} ({_AGAINST} {_BY_PSI}|{_BY_PSI} {{reference:drift_against}})", "{unclear_drift}"),
+)
+def no_drift(scenario: Scenario, number: float, subject: Value | None = None, reference: Any = None) -> None:
+    """The same, but it also sees values that lie far beyond the earlier ones."""
+    from mlbehave.checks import drift
+
+    scenario.report(drift.judge_drift(scenario.source, subject, number, reference, is_usual=False))

@@ -159,7 +159,7 @@ also(
 def _with_its_unit(slot: Any) -> str:
     size = slot.size if isinstance(slot, Amount) else slot
     if isinstance(size, Quantity):
-        return f"{words.exact(size)} {size.unit}{'s' * (size != 1)}"
+        return f"{words.exact(size)} {size.unit}{'s' * (float(size) != 1)}"
     return as_typed(slot) if isinstance(slot, str | int | float) else str(slot)
 
 
