@@ -42,11 +42,10 @@ def change(wording: str, example: str, also: tuple[str, ...] = (), **traits: Any
     ),
 )
 def shifted(scenario: Scenario, columns: tuple[str, ...], amount: Amount, sign: int) -> None:
-    """A percentage is of the value's size, so 10% more turns -50 into -45. A date moves by hours, days, weeks, months
-    or years.
+    """A percentage is of the value's size, so 10% more turns -50 into -45.
 
     Examples:
-        When "application date" is decreased by 3 months
+        When "date" is decreased by 3 months
     """
     for column in columns:
         scenario.perturb(tabular.shift, column, amount, sign)
@@ -103,11 +102,7 @@ def limited(scenario: Scenario, column: str, number: float, side: int = 1) -> No
     ),
 )
 def set_to(scenario: Scenario, column: str, value: Scalar = "Unseen", is_new: bool = False, sign: int = 0) -> None:
-    """A category must occur in the data, unless it is marked as new.
-
-    Examples:
-        When "region" is set to the new value "Atlantis"
-    """
+    """A category must occur in the data, unless it is `the new value`."""
     check_unit(value, column)
     if sign:
         scenario.perturb(tabular.move_to, column, value, sign)
@@ -132,11 +127,7 @@ def set_to(scenario: Scenario, column: str, value: Scalar = "Unseen", is_new: bo
 def set_from_the_data(
     scenario: Scenario, column: str, other: str = "", share: float | None = None, statistic: str | None = None
 ) -> None:
-    """Each row gets its own value of the other column, also where that is missing.
-
-    Examples:
-        When "income" is set to its median
-    """
+    """Missing values are copied too."""
     if statistic:
         scenario.perturb(assigning.set_to_statistic, column, statistic)
         return
@@ -195,7 +186,7 @@ def replaced(scenario: Scenario, column: str, table: StepTable) -> None:
     ),
 )
 def missing(scenario: Scenario, columns: tuple[str, ...], gap: str = "missing", share: float | None = None) -> None:
-    """In every row, or in a random share. `empty` is the same, but leaves free text as a text with no letters."""
+    """`empty` leaves free text as a text with no letters."""
     emptying = {"missing": assigning.remove, "empty": assigning.empty, "unknown": assigning.make_unknown}[gap]
     for column in columns:
         scenario.perturb(assigning.in_a_share, column, emptying, share)
@@ -211,7 +202,7 @@ def missing(scenario: Scenario, columns: tuple[str, ...], gap: str = "missing", 
     ),
 )
 def shuffled(scenario: Scenario, column: str) -> None:
-    """The scenario's rows trade their values of this column at random."""
+    """The rows trade their values at random."""
     scenario.perturb(tabular.shuffle, column)
 
 
@@ -227,9 +218,7 @@ _NOISE = "({percentage} [of] noise|noise of {percentage})"
     ),
 )
 def noisy(scenario: Scenario, column: str, percentage: float, ways: int = 1) -> None:
-    """Adds normal noise of that share of the column's standard deviation, or for an image of the range from black to
-    white. Only an image can get it in several ways.
-    """
+    """That share of the column's standard deviation, or of an image's range from black to white."""
     if scenario.setup.holds_images(scenario.setup.column(column)):
         share = images.checked_amount(percentage, 1, "%")
         scenario.perturb_images(column, "noised", lambda draws: (share, draws.below(images.SEEDS)), share, ways)
@@ -248,7 +237,7 @@ def noisy(scenario: Scenario, column: str, percentage: float, ways: int = 1) -> 
     ),
 )
 def every_other_value(scenario: Scenario, column: str, may_swap: bool = False) -> None:
-    """Tries each row with each other value in the data. A row must meet the rule with all of them."""
+    """A row must meet the rule with each other value in the data."""
     scenario.perturb(assigning.flip if may_swap else tabular.every_other_value, column)
 
 
@@ -267,11 +256,8 @@ _RANGE = "(through its whole range|from {low:number} to {high:number}) [{whole}]
     ),
 )
 def rises(scenario: Scenario, column: str, low: float | None = None, high: float = 0, whole: bool = False) -> None:
-    """Tries each row at many values, and compares every lower one with every higher one. After it, `should increase`
-    means that the answer never falls and ends higher.
-
-    Examples:
-        When "children" rises from 0 to 5 in whole numbers
+    """Compares every lower value with every higher one. After it, `should increase` means that the answer never falls
+    and ends higher.
     """
     check_unit(low, column)
     check_unit(high, column)
@@ -285,5 +271,5 @@ def rises(scenario: Scenario, column: str, low: float | None = None, high: float
     also=(f"{COLUMN} ({_RISES}|goes|steps [up]|is (increased|stepped)) {{points:listed_points}}",),
 )
 def rises_through(scenario: Scenario, column: str, points: tuple[Scalar, ...]) -> None:
-    """The same, at just these numbers, or at these categories in this order."""
+    """The same, at just these numbers or categories."""
     scenario.perturb(assigning.sweep_through, column, points)

@@ -45,11 +45,8 @@ def selects_by_rank(
     within: str | None = None,
     period: Period | None = None,
 ) -> None:
-    """The rows with the highest scores, or the lowest, get the positive label. A share is rounded up, and ties at the
-    edge are drawn by lot. With `in every`, that many are selected in each group.
-
-    Examples:
-        Given the model selects the bottom 100 rows in every week of "date"
+    """The rows with the highest scores, or the lowest, get the positive label. A share is rounded up, and ties are
+    drawn by lot.
     """
     if share is not None and not 0 < share < 1:
         raise CannotJudge("The share that is selected must be above 0% and below 100%.")
@@ -62,9 +59,7 @@ def selects_by_rank(
     also=(f"{_WHO} {_SELECTS} {_SCORES}", f"{_SCORES} {_SELECTED}"),
 )
 def selects_by_cut_off(scenario: Scenario, sign: int, number: float, role: Role = ScenarioModel) -> None:
-    """The rows whose score reaches the cut-off get the positive label. The score is the model's number, or its
-    probability of the positive label.
-    """
+    """The rows whose score reaches the cut-off get the positive label."""
     scenario.describe(role, selection=Selection(sign, number))
 
 

@@ -37,12 +37,7 @@ def _bounded(number: float, least: int | None = None, **about: object) -> Demand
     ),
 )
 def importance(scenario: Scenario, column: str, wanted: bool, count: int = 1) -> None:
-    """A column's importance is how far shuffling it moves the answers, on average. An id near the top means a leak.
-    A column that lies past the range of the training data, as a running id does, is given values from there.
-
-    Examples:
-        Then "income" should be the most important column
-    """
+    """A column's importance is how far shuffling it moves the answers. An id near the top means a leak."""
     from mlbehave.checks.importance import judge_importance
 
     scenario.report(judge_importance(scenario.as_given(), column, count, wanted))
@@ -62,12 +57,7 @@ def importance(scenario: Scenario, column: str, wanted: bool, count: int = 1) ->
     ),
 )
 def does_not_use(scenario: Scenario, names: tuple[str, ...]) -> None:
-    """Fails if the column is a named input, or if changing it moves any answer. The values tried come from the data and
-    from any training data, and for a number or date also from beyond them.
-
-    Examples:
-        Then the model should not use "sex" or "race"
-    """
+    """Fails if the column is a named input, or if changing it moves any answer."""
     from mlbehave.checks.importance import judge_use
 
     scenario.report(*(judge_use(scenario.as_given(), name) for name in names))
@@ -79,10 +69,7 @@ def does_not_use(scenario: Scenario, names: tuple[str, ...]) -> None:
     demands=_bounded,
 )
 def no_proxy(scenario: Scenario, column: str, number: float, least: int | None = None) -> None:
-    """Finds inputs that stand in for this column. Boosted trees learn it from half of the rows, and guess the other
-    half. The evidence names the inputs that tell most alone. Each value is tried, and one with too few rows is an error
-    unless the step ends `for values with at least 30 rows`.
-    """
+    """Finds inputs that stand in for this column. Boosted trees learn it from half of the rows, and guess the rest."""
     from mlbehave.checks import leakage
 
     scenario.report(leakage.judge_proxy(scenario.as_given(), column, number, least))
@@ -94,9 +81,7 @@ def no_proxy(scenario: Scenario, column: str, number: float, least: int | None =
     demands=_bounded,
 )
 def no_leak(scenario: Scenario, inputs: bool, measure: str, number: float, least: int | None = None) -> None:
-    """Finds a column that gives the true answer away. `column` looks at all of the data's, and `input` only at the
-    model's. Write `R2` where the answer is a quantity.
-    """
+    """Finds a column that gives the true answer away. `input` looks only at the model's. `R2` is for a quantity."""
     from mlbehave.checks import leakage
 
     scenario.report(leakage.judge_single_columns(scenario.as_given(), inputs, measure, number, least))
@@ -116,12 +101,7 @@ def no_leak(scenario: Scenario, inputs: bool, measure: str, number: float, least
     ),
 )
 def no_shared_rows(scenario: Scenario, share: float = 0, named: tuple[str, ...] = ()) -> None:
-    """Finds rows that the model has learned from. They are compared on the model's inputs, so that an id hides nothing,
-    or on the columns that you name. Letter case, leading zeros and rounding to float32 hide nothing either.
-
-    Examples:
-        Then at most 5% of rows should also be in the training data, compared on "customer id"
-    """
+    """Rows are compared on the model's inputs, so that an id hides nothing, or on the columns that you name."""
     from mlbehave.checks import leakage
 
     if not 0 <= share < 1:
@@ -147,9 +127,7 @@ def later_than_training(scenario: Scenario, column: str) -> None:
     ),
 )
 def same_schema(scenario: Scenario) -> None:
-    """Compares the columns' names, and whether they hold numbers, text, dates or true and false. The true answer may be
-    absent.
-    """
+    """The true answer may be absent."""
     from mlbehave.checks import drift
 
     scenario.report(drift.judge_schema(scenario.as_given()))
@@ -209,7 +187,7 @@ _ONE, _TWICE = "[column] {named:key_column}", "(appear|occur) (more than once|2 
     ),
 )
 def no_duplicates(scenario: Scenario, named: tuple[str, ...] = ()) -> None:
-    """Rows are duplicates if they agree in every column, or in those that you name. Two missing values agree.
+    """Two missing values count as equal.
 
     Examples:
         Then "customer id" should be unique

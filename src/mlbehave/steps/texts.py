@@ -38,11 +38,7 @@ def _rewrite(scenario: Scenario, column: str, how: Hashable, function: Rewrite, 
     ),
 )
 def typos(scenario: Scenario, column: str, count: int = 1, ways: int = 1) -> None:
-    """Each typo is in another word: two letters change places, or one is dropped or doubled.
-
-    Examples:
-        When "text" gets 2 typos in 5 ways
-    """
+    """Two letters change places, or one is dropped or doubled."""
     _rewrite(scenario, column, ("typos", count), texts.typos(count), ways)
 
 
@@ -57,7 +53,7 @@ def typos(scenario: Scenario, column: str, count: int = 1, ways: int = 1) -> Non
     ),
 )
 def letter_case(scenario: Scenario, column: str, letter_case: str) -> None:
-    """Rewrites the text in CAPITALS, in small letters, or With A Capital For Each Word."""
+    """CAPITALS, small letters, or A Capital For Each Word."""
     _rewrite(scenario, column, letter_case, lambda text, _: _CASES[letter_case](text))
 
 
@@ -81,11 +77,7 @@ _PLACED = "{loose:placed_addition}"
 def added_text(
     scenario: Scenario, column: str, exact: str | None = None, loose: str = "", added: str = "appended"
 ) -> None:
-    """Adds exactly what stands between the quotes. In the other order, a space keeps the words apart.
-
-    Examples:
-        When "Hello," is prepended to "text"
-    """
+    """Adds exactly what is quoted, so mind the space."""
     other = scenario.setup.table.find(loose, scenario.setup.project.settings.columns) if loose.strip() else None
     if other and scenario.setup.row_source.is_free_text(other):
         raise CannotJudge(
@@ -121,7 +113,7 @@ _PART = f"([every|its] {{part:text_part}}|{_WORD} {{phrase:content}})"
     ),
 )
 def removed(scenario: Scenario, column: str, part: str | None = None, phrase: str = "") -> None:
-    """Punctuation inside a word or a number stays. A quoted text goes where it is whole words, in any letter case."""
+    """Punctuation inside a word or a number stays."""
     if not (part or phrase):
         raise CannotJudge("Put the words to remove between the quotes.")
     without = plain_edits.WITHOUT[part] if part else plain_edits.without(phrase)
@@ -137,7 +129,7 @@ def removed(scenario: Scenario, column: str, part: str | None = None, phrase: st
     ),
 )
 def contractions(scenario: Scenario, column: str, contracted: bool = False) -> None:
-    """Turns "isn't" into "is not", or back. One that could mean "has" or "had" mostly stays."""
+    """Turns "isn't" into "is not", or back."""
     swaps = (lexicon.CONTRACTIONS, lexicon.can_contract) if contracted else (lexicon.EXPANSIONS, lexicon.can_expand)
     _rewrite(scenario, column, ("contracted", contracted), texts.swapping(*swaps))
 
@@ -191,7 +183,7 @@ def cut(scenario: Scenario, column: str, count: int, unit: str, end: int = 1) ->
     also=(f"{WE} repeat {COLUMN} [{{copies}}]", f"{COLUMN} is duplicated"),
 )
 def repeated(scenario: Scenario, column: str, copies: int = 2) -> None:
-    """The text then stands there that many times, or else twice."""
+    """By default twice in all."""
     if not 2 <= copies <= MOST_COPIES:
         raise CannotJudge(f"Say how often the text stands there in all, from 2 to {MOST_COPIES:,} times.")
     _rewrite(scenario, column, ("repeated", copies), lambda text, _: " ".join([text] * copies))
@@ -212,11 +204,7 @@ def repeated(scenario: Scenario, column: str, copies: int = 2) -> None:
     ),
 )
 def substituted(scenario: Scenario, column: str, old: Scalar, new: Scalar = "", other: Scalar | None = None) -> None:
-    """Goes by whole words in free text, and otherwise by whole values.
-
-    Examples:
-        When "sex" has "male" and "female" swapped
-    """
+    """Whole words in free text, and otherwise whole values."""
     pairs = [(old, new)] if other is None else [(old, other), (other, old)]
     source, name = scenario.setup.row_source, scenario.setup.column(column)
     held = source.reference_column(name)
@@ -267,9 +255,7 @@ _SWAPPED = (
     ),
 )
 def kind_swapped(scenario: Scenario, column: str, kind: str, ways: int = 1) -> None:
-    """A name or a place becomes another of its kind. Whole numbers move by up to a fifth, but not dates or times.
-    Gendered words are English, and first names go with them.
-    """
+    """Each becomes another of its kind. Numbers move by up to a fifth, and dates stay."""
     locale = scenario.setup.project.settings.locale
     if kind in _KINDS:
         function = texts.with_other_names(_KINDS[kind], locale)
