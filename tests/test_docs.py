@@ -11,10 +11,9 @@ from markdown_it import MarkdownIt
 
 from mlbehave.grammar import reference
 from mlbehave.grammar.catalogue import CATALOGUE
-from mlbehave.grammar.parser import Parser, built
+from mlbehave.grammar.hints import understand
 from mlbehave.grammar.phrase_kinds import PHRASE_KINDS
-from mlbehave.grammar.templates import PHRASES, compile_template
-from mlbehave.grammar.tokens import tokenise
+from mlbehave.grammar.terms import StepTable
 
 README, SENTENCES = REPOSITORY / "README.md", REPOSITORY / "docs/sentences.md"
 PAGES = [README, *sorted(REPOSITORY.glob("docs/*.md"))]
@@ -80,31 +79,26 @@ def test_a_project_gets_a_page_with_its_own_sentences(project):
 def test_each_sentence_is_explained_and_its_examples_fit(sentence):
     assert len(reference.explanation(sentence).split()) > 5
     examples = reference.examples(sentence)
-    for step, *_ in examples:
+    for step, *table in examples:
         keyword, _, text = step.partition(" ")
-        (reading,) = CATALOGUE.readings(keyword.lower(), text)
-        assert reading.sentence is sentence
-        built(reading.slots)
+        assert CATALOGUE.readings(keyword.lower(), text)[0].is_standard
+        table = StepTable((), ()) if table else None
+        assert understand(CATALOGUE, keyword.lower(), text, table).sentence is sentence
     assert any(example[1:] for example in examples) or not sentence.table
 
 
 @pytest.mark.parametrize("name", PHRASE_KINDS)
-def test_the_glossary_shows_each_way_to_say_a_phrase(name):
-    first, *_ = PHRASE_KINDS[name].phrases
-    examples = [tokenise(each) for each in PHRASE_KINDS[name].examples]
-    for tokens in examples:
-        built(Parser(tokens).read(compile_template(f"{{{first}}}")))
-    unshown = {
-        reference.in_words(way) for way, _ in PHRASES[first] if all(Parser(e).read(way) is None for e in examples)
-    }
-    assert unshown <= {"the production model's"}
+def test_each_example_of_a_phrase_is_understood(name):
+    entry = PHRASE_KINDS[name]
+    assert len(entry.examples) > 4
+    for example in entry.examples:
+        understand(CATALOGUE, "then", entry.frame.format(example))
 
 
 def test_the_forms_offer_nothing_that_is_refused():
     forms = [reference.in_words(each.template) for each in LIBRARY]
     assert 'the [production] model\'s predictions are in "COLUMN"' in forms
-    assert "SUBJECT should RULE [HOW-MANY] [GROUPS]" in forms
-    assert all(each.startswith("the ") for each in reference.phrases_of(LIBRARY)["SUBJECT"])
+    assert "(VALUE|STATISTIC) should RULE [ENDING] [where:]" in forms
 
 
 @cache

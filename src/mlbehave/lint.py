@@ -12,7 +12,7 @@ import pandas as pd
 from mlbehave.assertions.base import Assertion
 from mlbehave.errors import CannotJudge, NoRowLeft, Problem
 from mlbehave.expressions.base import Source, columns_in, validate_all
-from mlbehave.expressions.predicates import Where
+from mlbehave.expressions.row_tests import Where
 from mlbehave.grammar.catalogue import CATALOGUE, Sentence
 from mlbehave.grammar.gherkin import TypedStep
 from mlbehave.grammar.hints import understand
@@ -20,7 +20,7 @@ from mlbehave.grammar.terms import NamesUnknown, StepTable
 from mlbehave.models.base import Model
 from mlbehave.models.predictor import Predictor
 from mlbehave.perturbations.rows import ChangedRows
-from mlbehave.project.filters import RowFilter
+from mlbehave.project.filters import FixedRows, RowFilter
 from mlbehave.project.models import ModelSpec
 from mlbehave.project.naming import ScenarioNames
 from mlbehave.project.project import Project, Recipe
@@ -57,7 +57,7 @@ class _DryScenario(Scenario):
     """A scenario that applies no filter, and tries a change on only its first row."""
 
     def add_filter(self, row_filter: RowFilter) -> None:
-        pass
+        self.update(filters=(FixedRows(),))
 
     def perturb(self, change: Callable[..., ChangedRows], column: str, *details: Any) -> None:
         with suppress(NoRowLeft):
@@ -119,6 +119,8 @@ class Linter:
         is_first_change = sentence.dry_run and columns_in(tree).isdisjoint(columns_in(tuple(self._changes)))
         if (sentence.kind == "given" and not sentence.builds_tree) or (is_first_change and not self._is_trained):
             sentence.function(scenario, **tree)
+        if isinstance(tree, RowFilter):
+            scenario.add_filter(tree)
         if isinstance(tree, Assertion) and tree.has_own_rows:
             self._waiting = []
         self._waiting.append((line, tree))
@@ -131,7 +133,9 @@ class Linter:
             try:
                 source = self._source(setup)
                 validate_all(tree, source)
-                if isinstance(tree, Where) and not tree.models:  # It sees only the rows that those above it keep.
+                if (
+                    isinstance(tree, Where) and not tree.needs_later_givens
+                ):  # It sees only the rows that those above it keep.
                     with suppress(NoRowLeft):
                         kept = tree.keep(source.setup, source.setup.rows.positions if kept is None else kept)
             except CannotJudge as error:

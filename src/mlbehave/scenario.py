@@ -47,6 +47,8 @@ class Scenario:
         self.cases_were_judged = False
         #: The columns that its steps have named so far.
         self.named: set[str] = set()
+        #: The standard wording of each step that was typed in another.
+        self.wordings: dict[str, str] = {}
 
     @property
     def source(self) -> Source:
@@ -150,6 +152,7 @@ class Scenario:
         self.begin(kind)
         step = understand(CATALOGUE, kind, sentence, table, ScenarioNames(self.setup))
         tree = step.tree
+        self.wordings |= {sentence: step.wording} if step.wording else {}
         self.named |= columns_in(tree)
         if isinstance(tree, Assertion):
             tree.validate(self.source)
@@ -201,7 +204,7 @@ class Scenario:
         self.perturb(images.change_images, column, name, numbers, how, ways)
 
     def add_filter(self, row_filter: RowFilter) -> None:
-        self.update(filters=(*self.setup.filters, row_filter))
+        self.update(filters=(*self.setup.filters, *row_filter.parts))
         # Applied at once if possible, so that an error stands under its own step.
         if (self.setup.data or self.setup.cases) and not any(each.needs_later_givens for each in self.setup.filters):
             _ = self.setup.filtered

@@ -57,7 +57,6 @@ def test_other_wordings():
         ('the data should not have the column "kind"', "failed", 'has "kind"'),
         ('the data should not have the column "age"', "passed", 'has no "age"'),
         ('the data should not have the column "kinds"', "error", "kind"),
-        ('"kind" should not affect the prediction', "error", 'When "kind" takes every other value'),
         ("the score should not drift", "error", "0.1 PSI"),
         ("the PSI should be below 0.1", "error", "of what"),
         ('the PSI of the column "x" against the production model should be below 0.1', "error", "own answer"),

@@ -57,20 +57,8 @@ def test_a_tree_names_what_it_needs(text, columns, models):
 def sentences_with_a_tree():
     for sentence in (each for each in CATALOGUE.sentences if each.builds_tree and each.is_built_in):
         yield from ((sentence.kind, step.partition(" ")[2]) for step, *_ in reference.examples(sentence))
-    for name, text in {
-        "SUBJECT": "{} should be above 0.5",
-        "CONDITION": 'the column "a" should not be {}',
-        "RULE": "the score should {}",
-        "AMOUNT": "the score should increase by at least {}",
-        "HOW-MANY": "the score should increase {}",
-        "GROUPS": "the score should increase {}",
-        "GROUPING": "the score should increase in every {}",
-        "METRIC": "the training {} should be above 50%",
-        "METRIC-RULE": "the AUC should {}",
-        "RIVAL": "the AUC should match {}",
-        "ENDING": "the AUC should be above 0.5 {}",
-    }.items():
-        yield from (("then", text.format(example)) for example in PHRASE_KINDS[name].examples)
+    for entry in PHRASE_KINDS.values():
+        yield from (("then", entry.frame.format(example)) for example in entry.examples)
 
 
 def test_a_tree_reads_back_as_a_sentence_with_the_same_tree():

@@ -18,7 +18,7 @@ def meaning(kind, text):
 
 @pytest.mark.parametrize("sentence", CATALOGUE.sentences, ids=lambda sentence: sentence.wording)
 def test_each_example_fits_its_own_sentence_alone(sentence):
-    assert [reading.sentence for reading in CATALOGUE.readings(sentence.kind, sentence.example)] == [sentence]
+    assert {reading.sentence for reading in CATALOGUE.readings(sentence.kind, sentence.example)} == {sentence}
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,6 @@ def test_numbers(typed, value):
         ("the prediction should be one of 1,000, 5", "1, 000 for several"),
         ('the prediction should be 1 in every "x" band split at 0.3,0.5', "0.3, 0.5"),
         ("the prediction should not change by more than -1", "minus"),
-        ('"premium" should be 1', '`the column "premium"`'),
     ],
 )
 def test_sentences_that_fit_but_make_no_sense(text, says):

@@ -144,7 +144,7 @@ def test_the_cut_off_in_the_evidence_gives_the_same_value(scores, sign, side):
     [
         ("recall at 20% FPR should be better than a constant guess's with 95% confidence", "passed", "against 0 "),
         ('recall at 20% FPR should be above 90% in every "g"', "failed", 'In the rows where "g" is'),
-        ('recall at 20% FPR should be above 10% in every "y"', "error", "the same true answer"),
+        ('recall at 20% FPR should be above 10% where "y" is 1', "error", "the same true answer"),
         ("FPR at a precision of 90% should be below 10%", "error", "Name one of each"),
         ("recall at a FPR of 1 should be above 10%", "error", "could be missed"),
         ("recall at a FPR of 5 should be above 10%", "error", "from 0% to 100%"),

@@ -8,12 +8,15 @@ from typing import ClassVar
 from mlbehave import words
 from mlbehave.assertions.evidence import Evidence
 from mlbehave.expressions.base import Expression, Source, columns_in
-from mlbehave.expressions.groups import Groups
-from mlbehave.grammar.strictness import Demands
+from mlbehave.expressions.groups import Groups, demands_of_groups
+from mlbehave.expressions.values import Score
+from mlbehave.grammar.strictness import Demands, floor
+from mlbehave.grammar.terms import ColumnName
 from mlbehave.project.setup import Setup
 
 #: Reasons that follow the words "Left out: 12 rows".
 NOT_ALTERED, IN_SMALL_GROUPS = "that the change did not alter", "in groups that are too small"
+BY_WHERE = "that the rule is not about"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +24,10 @@ class Assertion(Expression[Evidence]):
     """A rule that evaluates to evidence. If the scenario trained several models, it must hold for each."""
 
     groups: Groups | None = None
+    confidence: float | None = None
+    known_only: bool = False
+    #: The column of the weights, in place of any that a Given names.
+    weight: ColumnName | None = None
     #: Whether it replaces the scenario's rows, so that the filters above it are about other columns.
     has_own_rows: ClassVar[bool] = False
 
@@ -31,6 +38,20 @@ class Assertion(Expression[Evidence]):
     @abstractmethod
     def demands(self) -> Demands:
         """Return how strict it is, so that an edit to it can be called tighter or looser."""
+
+    def endings(self, groups: str = "in every {}") -> str:
+        """Read the endings back, with the groups in this template."""
+        parts = [
+            self.groups and self.groups.worded(groups),
+            self.confidence and f"with {words.exact(100 * self.confidence)}% confidence",
+            self.known_only and "among rows with a known answer",
+            self.weight and f"weighted by {words.quoted(self.weight)}",
+        ]
+        return "".join(f" {each}" for each in parts if each)
+
+    def demands_of_endings(self) -> Demands:
+        scope = {"confidence": floor(self.confidence), "all rows": float(not self.known_only), "weight": self.weight}
+        return {**demands_of_groups(self.groups), **scope}
 
     def validate(self, source: Source) -> None:
         if len(source.setup.trainings) > 1:
@@ -43,7 +64,18 @@ class Assertion(Expression[Evidence]):
         super().validate(source)
 
     def evaluate(self, source: Source) -> Evidence:
-        return in_each_training(source, self.judge)
+        return in_each_training(source, self.judge_in_full)
+
+    def judge_in_full(self, source: Source) -> Evidence:
+        """Judge with the rule's own weights. If it or a filter speaks of the score, the evidence says what that is."""
+        source = replace(source, setup=replace(source.setup, weight=self.weight)) if self.weight else source
+        evidence, trees = (
+            self.judge(source),
+            [self, *(each for each in source.setup.filters if isinstance(each, Expression))],
+        )
+        if len(source.setup.trainings) < 2 and (tree := next((each for each in trees if Score() in each.walk()), None)):
+            evidence.notes.append(Score().meaning(replace(source, role=tree.models[0])))
+        return evidence
 
     @property
     def group_columns(self) -> set[str]:
@@ -80,3 +112,11 @@ def filtered_columns(setup: Setup) -> set[str]:
 
 def unread_note(titles: Iterable[str]) -> str:
     return f"The model does not read {words.listed(titles, 'or')}, so nothing could move."
+
+
+def never_fails(finding: str, titles: Iterable[str]) -> str:
+    """Return the message for a forbidden move that the model could not make."""
+    return (
+        f"The model {finding} {words.listed(titles, 'or')}, so this rule could never fail. "
+        "If that is what you want to show, write `should not change`."
+    )

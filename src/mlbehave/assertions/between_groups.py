@@ -32,6 +32,13 @@ class BetweenGroups(AboutStatistic):
     def demands(self) -> Demands:
         return {"about": self.statistic, **super().demands()}
 
+    def validate_parts(self, source: Source) -> None:
+        if self.groups is None:
+            raise CannotJudge('Say which groups are compared, as in `in every "sex"` or `between "sex" groups`.')
+        if self.groups.share < 1 and (self.confidence or not isinstance(self, Ratio)):
+            raise CannotJudge("This rule holds the groups against each other, so it takes no share of them.")
+        super().validate_parts(source)
+
     def measure(self, source: Source) -> Measurement:
         found = self.statistic.evaluate(self.scoped(source))
         assert found.grouping is not None
@@ -52,7 +59,8 @@ class Spread(BetweenGroups):
     amount: Amount
 
     def __str__(self) -> str:
-        return f"{self.statistic} should differ by at most {self.amount}{self.endings('between {} groups')}"
+        bound = "less than" if self.amount.is_exclusive else "at most"
+        return f"{self.statistic} should differ by {bound} {self.amount}{self.endings('between {} groups')}"
 
     def demands(self) -> Demands:
         return {**super().demands(), **of_tolerance(self.amount)}
@@ -60,7 +68,8 @@ class Spread(BetweenGroups):
     def verdicts(self, found: Measurement, resampler: Resampler) -> Verdicts:
         """Fail the groups that come off worse, or both ends if neither is the worse."""
         scale, values, amount, better = found.scale, found.values, self.amount, found.metric.definition.better
-        scale.check_tolerance(amount)
+        for part in amount.parts:
+            scale.check_tolerance(part)
         compare = compare_numbers("not below", amount, STATISTIC_ROUNDING)
         low, high = compare(values, _highest_other(values)), compare(_lowest_other(values), values)
         fails, violation = {1: low, -1: high, 0: (low[0] | high[0], np.maximum(low[1], high[1]))}[better]
@@ -89,11 +98,6 @@ class Ratio(BetweenGroups):
     def demands(self) -> Demands:
         least, most = (self.share, None) if self.share <= 1 else (None, self.share)
         return {**super().demands(), "least": floor(least), "most": ceiling(most)}
-
-    def validate_parts(self, source: Source) -> None:
-        if self.groups is None:
-            raise CannotJudge('Say which groups are compared, as in `in every "sex"`.')
-        super().validate_parts(source)
 
     def verdicts(self, found: Measurement, resampler: Resampler) -> Verdicts:
         values, share, side = found.values, self.share, -1 if self.share <= 1 else 1

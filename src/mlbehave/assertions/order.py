@@ -101,7 +101,7 @@ class Growth(AboutStatistic):
         return {"about": replace(self, amount=None), **of_tolerance(self.amount)}
 
     def evaluate(self, source: Source) -> Evidence:
-        return self.judge(source)
+        return self.judge_in_full(source)
 
     def judge(self, source: Source) -> Evidence:
         """Hold each value against the best before it, so that small slips cannot add up."""
@@ -172,7 +172,7 @@ def _in_order(found: Measurement, key: GroupKey, listed: Sequence[Scalar]) -> Po
 def _as_listed(setup: Setup, title: str, column: pd.Series, values: pd.Series, listed: Sequence[Scalar]) -> Positions:
     ranks = np.full(len(values), -1)
     for rank, value in enumerate(listed):
-        condition = setup.without_label_names(str(column.name), Condition("is", (value,)))
+        condition = setup.resolved(str(column.name), Condition("is", (value,)))
         if not meets(column, condition, setup.table.day_first).any():
             raise CannotJudge(f"There is no row where {title} is {words.quoted(value)}. Take it out of the order.")
         fits = meets(values, condition, setup.table.day_first)

@@ -14,6 +14,7 @@ from mlbehave.data import columns
 from mlbehave.data.columns import Floats, Mask, Positions
 from mlbehave.data.groups import Grouping
 from mlbehave.expressions.base import Source
+from mlbehave.grammar.terms import UNBOUNDED
 from mlbehave.metrics.base import Array, Observations
 from mlbehave.metrics.probabilities import CALIBRATION_BINS, calibration_bins
 from mlbehave.perturbations import tabular
@@ -65,7 +66,7 @@ def calibration(sides: dict[str, Observations], weights: Floats) -> Picture:
 def histogram(tally: Tally) -> list[Picture]:
     """Picture how far the rows moved, or where they stand, against what the rule allows."""
     outcome, comparator, verbs = tally.outcome, tally.comparator, tally.verbs
-    values = _offsets(tally, outcome.value, outcome.reference)
+    values = offsets(tally, outcome.value, outcome.reference)
     shown = tally.judged_rows & np.isfinite(values)
     values, broken = values[shown], outcome.broken[shown]
     if len(values) < LEAST_ROWS:
@@ -76,14 +77,15 @@ def histogram(tally: Tally) -> list[Picture]:
         return []
     bins = np.minimum(((values - low) * (BINS / (high - low))).astype(np.int8), BINS - 1)
     met, broke = np.bincount(2 * bins + broken, minlength=2 * BINS).reshape(BINS, 2).T
-    allowed = Series("allowed", "allowed", rounded(comparator.predicate.interval))
+    interval = comparator.predicate.interval
+    allowed = [Series("allowed", "allowed", rounded(interval))] if interval != UNBOUNDED or not tally.comparison else []
     if tally.how_many.kind == "at most":
         series = [Series("good", verbs.broke, broke.tolist()), Series("bad", verbs.met, met.tolist())]
     elif tally.mean is None:
-        series = [Series("good", verbs.met, met.tolist()), Series("bad", verbs.broke, broke.tolist()), allowed]
+        series = [Series("good", verbs.met, met.tolist()), Series("bad", verbs.broke, broke.tolist()), *allowed]
     else:
-        average = Series("average", "average", rounded(_offsets(tally, tally.mean, tally.reference_mean)))
-        series = [Series("all", "rows", (met + broke).tolist()), *[average] * (len(tally.mean) == 1), allowed]
+        average = Series("average", "average", rounded(offsets(tally, tally.mean, tally.reference_mean)))
+        series = [Series("all", "rows", (met + broke).tolist()), *[average] * (len(tally.mean) == 1), *allowed]
     title = _offset_title(tally)
     caption, axes = f"The {title} in {words.count(len(values), 'row')}.", [title, "rows, on a log scale"]
     return [Picture("spread", caption, series, [low, high], axes=axes, in_percent=_is_relative(tally))]
@@ -92,9 +94,11 @@ def histogram(tally: Tally) -> list[Picture]:
 def rows_by_group(tally: Tally, grouping: Grouping) -> list[Picture]:
     """Picture each group's average, or its share of the rows that count against the rule."""
     order, share = tally.worst_first, tally.how_many.share
+    if tally.how_many.count is not None:
+        return []
     shown = np.sort(order) if len(order) <= MOST_GROUPS else order[:MOST_GROUPS]
     if tally.mean is not None:
-        values, allowed = _offsets(tally, tally.mean, tally.reference_mean), tally.comparator.predicate.interval
+        values, allowed = offsets(tally, tally.mean, tally.reference_mean), tally.comparator.predicate.interval
         title, in_percent = f"average {_offset_title(tally)}", _is_relative(tally)
     else:
         values, allowed, verb = tally.broken / np.maximum(tally.sizes, 1), (0, 1 - share), tally.verbs.broke
@@ -168,7 +172,7 @@ def _is_relative(tally: Tally) -> bool:
     return bool(tally.comparison and tally.comparison.is_relative)
 
 
-def _offsets(tally: Tally, values: Array, reference: Array | None) -> Floats:
+def offsets(tally: Tally, values: Array, reference: Array | None) -> Floats:
     """Return the values less what they are compared with, in the unit of the rule's tolerance."""
     if reference is None:
         return values.astype(float, copy=False)

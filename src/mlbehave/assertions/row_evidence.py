@@ -1,5 +1,7 @@
 """The evidence of a rule about rows: its verdict, what it measured, and the rows that broke it."""
 
+from collections.abc import Collection, Iterator
+
 import numpy as np
 import pandas as pd
 
@@ -38,13 +40,15 @@ def evidence_of_rows(source: Source, tally: Tally, has_variants: bool = False) -
     measured: dict[str, float]
     if not is_number:
         measured, notes = {}, _flips(tally)
+    elif tally.comparison and (tally.comparison.limit or tally.comparison.relation == "unequal"):
+        measured, notes = _differences(tally, tally.comparison)
     elif tally.comparison:
         measured, notes = _extremes(tally, tally.comparison, has_variants or bool(source.rows.varied_columns))
     else:
         measured, notes = _range(tally)
     means = {"mean": tally.mean, "reference_mean": tally.reference_mean}
     evidence = Evidence(
-        holds=not tally.fails.any(),
+        holds=tally.holds,
         summary=verdict_line(tally.finding(int(order[0])), grouping, order, tally.fails[order], tally.violation[order]),
         measured={
             "rows_broken": size - broken if tally.how_many.kind == "at most" else broken,
@@ -89,6 +93,15 @@ def _range(tally: Tally) -> Measured:
     return {"lowest": low, "highest": high}, [f"It ran from {' to '.join(ends)}."] if low < high else []
 
 
+def _differences(tally: Tally, rule: Comparison[Values]) -> Measured:
+    offsets = pictures.offsets(tally, tally.outcome.value, tally.outcome.reference)[tally.judged_rows]
+    if not len(offsets := offsets[np.isfinite(offsets)]):
+        return {}, []
+    low, high = float(offsets.min()), float(offsets.max())
+    ends = " to ".join(map(words.percent if rule.is_relative else words.number, (low, high)))
+    return {"lowest": low, "highest": high}, [f"The {'change' if rule.is_movement else 'difference'} ran from {ends}."]
+
+
 def _extremes(tally: Tally, rule: Comparison[Values], has_variants: bool) -> Measured:
     violations = tally.outcome.violation if tally.judged_rows.all() else tally.outcome.violation[tally.judged_rows]
     worst, ties = float(violations.max()), int((violations == 0).sum())
@@ -113,6 +126,8 @@ def _extremes(tally: Tally, rule: Comparison[Values], has_variants: bool) -> Mea
 def _flips(tally: Tally) -> list[str]:
     """Count the changed rows for each label, since a rare one can vanish whole inside an allowance."""
     comparator, reference, judged = tally.comparator, tally.outcome.reference, tally.judged_rows
+    if tally.comparison and tally.comparison.relation == "unequal":
+        return []
     if comparator.scale.kind != "label" or reference is None or not (broken := tally.outcome.broken & judged).any():
         return []
     held = pd.Series(reference[judged], copy=False).value_counts(sort=False, dropna=False)
@@ -124,8 +139,9 @@ def _flips(tally: Tally) -> list[str]:
     order, title = np.argsort(-flips / sizes, kind="stable"), comparator.left.title
     parts = (f"{flips[n]:,} of {sizes[n]:,} {sensitive.quoted(labels[int(n)], title)}" for n in order)
     is_movement = comparator.predicate.is_movement
-    start = "For each label before, it changed" if is_movement else "For each expected label, it differed"
-    return [f"{start} in {words.listed(parts, show=str)}."]
+    start, verb = ("label before", "changed") if is_movement else ("expected label", "differed")
+    verb = verb if tally.comparison and tally.comparison.relation == "equal" else "broke the rule"
+    return [f"For each {start}, it {verb} in {words.listed(parts, show=str)}."]
 
 
 def _groups(tally: Tally, grouping: Grouping) -> Listing:
@@ -141,8 +157,8 @@ def _groups(tally: Tally, grouping: Grouping) -> Listing:
 
 
 def _add_offenders(evidence: Evidence, source: Source, tally: Tally) -> None:
-    outcome, judged, left = tally.outcome, tally.judged_rows, tally.comparator.left
-    model = left.source.model if tally.comparator.predicate.left.models else None
+    outcome, judged = tally.outcome, tally.judged_rows
+    model = next((role(source.setup) for role in tally.comparator.predicate.models), None)
     note_hotspot(evidence, hotspot_columns(source, model, np.flatnonzero(judged)), tally.offending_rows[judged])
     rows = outcome.worst_first(tally.offending_rows)
     if not outcome.broken[rows[0]]:  # These offend by meeting the rule, so the clearest cases are at the other end.
@@ -174,8 +190,28 @@ def _details(source: Source, tally: Tally, places: Positions) -> list[Detail]:
             before = columns.at(rows.source.column(name), positions)
         digits = DIGITS_OF_A_SPLIT if sweep and sweep.is_exact else 4
         details.append(Detail(setup.title(name), rows.after(name, places, outcome.variant[places]), before, digits))
+    if rows.variant_count == 1:
+        details += _parts_of(tally, places, rows.changed_columns)
     title, values = comparator.left.title, comparator.decode(outcome.value[places])
     reference = None if outcome.reference is None else comparator.decode(outcome.reference[places])
     if reference is None or comparator.predicate.is_movement:
         return [*details, Detail(title, values, reference)]
     return [*details, Detail(title, values), Detail(tally.right_title.removeprefix("the "), reference)]
+
+
+def _parts_of(tally: Tally, places: Positions, shown: Collection[str]) -> list[Detail]:
+    """Return the values that the two sides are worked out from, where a side is a formula."""
+    left, right, source = tally.comparator.left, tally.comparator.right, tally.comparator.left.source
+
+    def leaves(values: Values) -> Iterator[Values]:
+        for part in values.parts:
+            yield from leaves(part) if part.parts and part.definition else [part]
+
+    def title(part: Values) -> str:
+        is_before = source.rows.changed_columns and not part.source.rows.changed_columns
+        owner = "" if part.source.role is source.role else "production model's "
+        return f"{owner}{part.title}{' before' if is_before else ''}"
+
+    sides = [left, *([right] if right and not tally.comparator.predicate.is_movement else [])]
+    parts = {title(part): part for side in sides for part in leaves(side) if part.column not in shown}
+    return [Detail(name, part.decode(part.first[places])) for name, part in parts.items() if name != left.title]

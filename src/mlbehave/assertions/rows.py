@@ -1,29 +1,34 @@
-"""The assertion `VALUE should RULE [HOW MANY] [GROUPS]`, which judges each row by itself."""
+"""The assertion `VALUE should RULE [ENDINGS]`, which judges each row by itself."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import repeat
+from typing import Any
 
 import numpy as np
 
 from mlbehave import words
 from mlbehave.assertions import sweeps
-from mlbehave.assertions.base import NOT_ALTERED, Assertion, covering, filtered_columns, unread_note
+from mlbehave.assertions.base import NOT_ALTERED, Assertion, covering, filtered_columns, never_fails, unread_note
 from mlbehave.assertions.evidence import Evidence
 from mlbehave.assertions.row_evidence import evidence_of_rows
+from mlbehave.assertions.statistics import StatisticAssertion
 from mlbehave.assertions.tally import Tally
 from mlbehave.data.groups import Grouping
 from mlbehave.errors import CannotJudge
+from mlbehave.expressions.aggregates import Average, RowsWhere
 from mlbehave.expressions.base import Source
-from mlbehave.expressions.contexts import Production
-from mlbehave.expressions.groups import demands_of_groups
+from mlbehave.expressions.contexts import Context
 from mlbehave.expressions.outcome import Comparator, Outcome, worst_of_variants
 from mlbehave.expressions.predicates import Comparison, Meets, Predicate
-from mlbehave.expressions.values import Values
+from mlbehave.expressions.row_tests import Holds, Where
+from mlbehave.expressions.values import TrueAnswer, Values
 from mlbehave.grammar import strictness
 from mlbehave.grammar.strictness import Demands
-from mlbehave.grammar.terms import HowMany
+from mlbehave.grammar.terms import ColumnName, Condition, HowMany, Percentage
 from mlbehave.inference.inputs import has_no_effect, ignores
 from mlbehave.metrics.base import Array
+from mlbehave.perturbations import tabular
+from mlbehave.project.filters import KnownAnswers
 from mlbehave.project.models import ScenarioModel
 
 
@@ -33,14 +38,17 @@ class RowAssertion(Assertion):
 
     predicate: Predicate[Values]
     how_many: HowMany
+    #: The rule is about only the rows that this keeps.
+    where: Where | None = None
 
     def __str__(self) -> str:
-        endings = [self.how_many] * (self.how_many != HowMany()) + [self.groups] * bool(self.groups)
-        return " ".join(map(str, [self.predicate, *endings]))
+        how_many = "" if self.how_many == HowMany() else f" {self.how_many}"
+        where = f"for rows where {self.where.test}, " if self.where else ""
+        return f"{where}{self.predicate}{how_many}{self.endings()}"
 
     def demands(self) -> Demands:
         own = strictness.of_share(self.predicate.demands(), self.how_many)
-        return {**own, "about": self.predicate.left, **demands_of_groups(self.groups)}
+        return {**own, "about": self.predicate.left, "where": self.where, **self.demands_of_endings()}
 
     @property
     def _relation(self) -> str | None:
@@ -50,20 +58,25 @@ class RowAssertion(Assertion):
         predicate, is_average = self.predicate, self.how_many.kind == "average"
         if predicate.is_movement:
             self._validate_movement(source)
-        is_against_production = isinstance(predicate, Comparison) and isinstance(predicate.right, Production)
-        if is_against_production and predicate.left.models != [ScenarioModel]:
-            raise CannotJudge("Only the model's prediction or probability can be compared with the production model's.")
         super().validate_parts(source)
-        if is_average and self._relation == "equal" and not predicate.is_movement:
+        if self.confidence and self.how_many == HowMany():
+            raise CannotJudge(
+                "No sample makes sure of every row. With a confidence, add `on average` or a share of rows."
+            )
+        if self.confidence and self.how_many.count is not None:
+            raise CannotJudge("A number of rows is simply counted. Leave out the confidence.")
+        is_matching = isinstance(predicate, Comparison) and self._relation == "equal" and not predicate.is_range
+        if is_average and is_matching and not predicate.is_movement:
             raise CannotJudge(
                 "On average, errors in both directions would cancel out. Write `match ... within` and "
-                "`for at least 90% of rows`, or bound the mean absolute error (MAE)."
+                "`for at least 90% of rows`, or bound the mean absolute error (MAE). "
+                f"To compare the two averages, start with `the average {str(predicate.left).removeprefix('the ')}`."
             )
 
     def _validate_movement(self, source: Source) -> None:
         left = self.predicate.left
         if source.change is None and source.setup.first_training:
-            if left.models != [ScenarioModel] or self.how_many.kind == "average":
+            if left.models != [ScenarioModel] or self.how_many.kind == "average" or self.confidence:
                 raise CannotJudge(
                     "Trainings are compared by `the prediction` or `the probability`, for every row or a share of them."
                 )
@@ -72,15 +85,35 @@ class RowAssertion(Assertion):
                 f"`{left}` is the data, which no model moves. "
                 "For the model's answer, write `the prediction` or `the probability of` a label."
             )
-        elif source.change is None:
-            raise CannotJudge("This rule compares before and after a change, but no When step comes before it.")
 
     def evaluate(self, source: Source) -> Evidence:
+        source = source.filtered(KnownAnswers()) if self.known_only else source
+        source = source.filtered(self.where) if self.where else source
         if isinstance(self.predicate, Comparison) and self.predicate.is_movement and source.change is None:
             return self._across_trainings(source, self.predicate)
         return super().evaluate(source)
 
     def judge(self, source: Source) -> Evidence:
+        evidence = self._judge_rows(source)
+        return self._judge_with_confidence(source) if self.confidence and evidence.holds else evidence
+
+    def _judge_with_confidence(self, source: Source) -> Evidence:
+        """Judge the average or the share as a statistic, which has confidence bounds."""
+        rule: Any = self.predicate
+        if self.how_many.kind != "average":
+            rule = Meets(RowsWhere(Holds(rule)), Condition(self.how_many.kind, (Percentage(self.how_many.share),)))
+        elif isinstance(rule, Meets):
+            rule = replace(rule, left=Average(rule.left))
+        else:
+            left, right = Average(rule.left), rule.right
+            is_same_value = isinstance(right, Context) and right.operand == rule.left
+            rule = replace(rule, left=left, right=replace(right, operand=left) if is_same_value else Average(right))
+        if source.change:
+            source.change.check_single_dataset()
+            source = source.among(source.change.altered(0)) if self.predicate.is_movement else source
+        return StatisticAssertion(rule, groups=self.groups, confidence=self.confidence).judge(source)
+
+    def _judge_rows(self, source: Source) -> Evidence:
         setup, predicate, is_average = source.setup, self.predicate, self.how_many.kind == "average"
         self._check_change(source)
         plan = sweeps.planned(source, predicate)
@@ -97,7 +130,7 @@ class RowAssertion(Assertion):
 
         unaltered = len(setup.rows.positions) - int(outcome.counted.sum())
         outcome, missing = self._without_unchecked_rows(comparator, outcome, grouping)
-        unread = self._unread_columns(source, comparator, outcome) if predicate.is_movement else []
+        unread = self._unread_columns(source, outcome) if predicate.is_movement else []
         evidence = evidence_of_rows(source, Tally.of(comparator, outcome, self.how_many, grouping, weights))
         left_out = {NOT_ALTERED: unaltered, "with no value": missing * is_average, **evidence.rows_left_out}
         evidence.rows_left_out = setup.left_out(left_out)
@@ -106,7 +139,9 @@ class RowAssertion(Assertion):
         evidence.notes += _notes_on_variants(source)
         evidence.notes += [plan.note] if plan.note and not unread else []
         evidence.notes += [f"It has no value in {words.count(missing, 'row')}."] if missing and not is_average else []
-        evidence.notes += comparator.left.source.model.unlearned_notes(rows.positions) if predicate.left.models else []
+        evidence.notes += [
+            each for role in predicate.left.models[:1] for each in role(setup).unlearned_notes(rows.positions)
+        ]
         return self._with_coverage(evidence, source)
 
     def _check_change(self, source: Source) -> None:
@@ -117,7 +152,14 @@ class RowAssertion(Assertion):
             source.change.check_one_variant(
                 "so there is no one average. Use a share, such as `for at least 90% of rows`."
             )
-        if self.how_many.kind == "at most" and source.change.sweep and self._relation in ("above", "below"):
+        if source.change.sweep and self.predicate.is_movement and self._relation == "unequal":
+            raise CannotJudge("After `rises`, say which way it should move: `should increase` or `should decrease`.")
+        if (
+            self.how_many.kind == "at most"
+            and source.change.sweep
+            and self.predicate.is_movement
+            and self._relation in ("above", "below")
+        ):
             way, rest = "increase" if self._relation == "above" else "decrease", 100 * (1 - self.how_many.share)
             raise CannotJudge(
                 f"After `rises`, `should {way}` is about the whole range, so a row that does so on only a part of it "
@@ -129,7 +171,7 @@ class RowAssertion(Assertion):
     ) -> tuple[Outcome, int]:
         """Return the outcome and the number of missing values. A rule that met only those has checked nothing."""
         kind = self.how_many.kind
-        if isinstance(self.predicate, Meets) and self.predicate.condition.operator == "missing":
+        if isinstance(self.predicate, Meets) and self.predicate.condition.is_about_gaps:
             if kind == "average":
                 raise CannotJudge(
                     "A value is missing or it is not, so there is no average. Use `for at most 5% of rows`."
@@ -147,20 +189,19 @@ class RowAssertion(Assertion):
             outcome = outcome.without((grouping.sizes(outcome.counted & ~missing) == 0)[grouping.of_row])
         return outcome.without(missing) if kind == "average" else outcome, int(missing.sum())
 
-    def _unread_columns(self, source: Source, comparator: Comparator[Values], outcome: Outcome) -> list[str]:
+    def _unread_columns(self, source: Source, outcome: Outcome) -> list[str]:
         """Return the changed columns, if the model is known to read none of them."""
-        if outcome.violation[outcome.counted].any():
+        rows, counted = source.rows, outcome.counted
+        reads_a_change = not {*map(source.setup.column, self.predicate.columns)}.isdisjoint(rows.changed_columns)
+        if outcome.violation[counted].any() or reads_a_change or len(self.predicate.models) > 1:
             return []
-        rows, inputs, altered = source.rows, comparator.left.source.model.inputs, np.flatnonzero(outcome.counted)
+        inputs, altered = self.predicate.models[0](source.setup).inputs, np.flatnonzero(counted)
         titles = [source.setup.title(column) for column in rows.moved_columns()]
         handed_on = [column for column in rows.moved_columns() if not ignores(inputs, rows, altered, column)]
         forbidding = ("above", "below") if self.how_many.kind == "at most" else ("not above", "not below")
         if self._relation in forbidding and all(has_no_effect(inputs, rows, altered, each) for each in handed_on):
             finding = "gives the same answers for any value of" if handed_on else "does not read"
-            raise CannotJudge(
-                f"The model {finding} {words.listed(titles, 'or')}, so this rule could never fail. "
-                "If that is what you want to show, write `should not change`."
-            )
+            raise CannotJudge(never_fails(finding, titles))
         return [] if handed_on else titles
 
     def _with_coverage(self, evidence: Evidence, source: Source) -> Evidence:
@@ -174,7 +215,7 @@ class RowAssertion(Assertion):
             set(map(setup.column, predicate.columns)),
             {*setup.table.typed_columns, *rows.changed_columns},
         )
-        if self._relation and not chosen and expected <= setup.withheld:
+        if (self._relation or TrueAnswer() in predicate.walk()) and not chosen and expected <= setup.withheld:
             return covering(evidence, setup, "quality", groups=filtered_columns(setup) | grouped)
         cases = (chosen | filtered_columns(setup)) - expected - setup.withheld
         return covering(evidence, setup, "behaviour", cases=cases, groups=grouped)
@@ -186,8 +227,9 @@ class RowAssertion(Assertion):
         before = movement.left.evaluate(first)
         comparator = movement.of_values(before, before)
         movement.check_scale(comparator.scale)
-        values = (_in_codes_of(before, movement.left.evaluate(each)) for each in later)
-        variants = zip(values, repeat(before.first), repeat(np.ones(len(rows.positions), bool)))
+        arrays = [before.first, *(_in_codes_of(before, movement.left.evaluate(each)) for each in later)]
+        reference, *values = comparator.encode_left(replace(before, variants=iter(arrays)))
+        variants = zip(values, repeat(reference), repeat(np.ones(len(rows.positions), bool)))
         grouping = self.groups.evaluate(first) if self.groups else None
         tally = Tally.of(comparator, worst_of_variants(comparator.compare, variants), self.how_many, grouping, None)
         evidence = evidence_of_rows(first, tally, has_variants=True)
@@ -195,6 +237,30 @@ class RowAssertion(Assertion):
         if len(later) > 1:
             evidence.notes.append(f"Each row counts with the worst of {len(later)} trainings against the first.")
         return evidence
+
+
+@dataclass(frozen=True)
+class Independence(Assertion):
+    """`VALUE should not depend on "COLUMN"`: it must not change as the column takes every other value."""
+
+    rule: RowAssertion
+    column: ColumnName
+
+    def __str__(self) -> str:
+        return str(self.rule).replace("should not change", f"should not depend on {words.quoted(self.column)}", 1)
+
+    def demands(self) -> Demands:
+        return {**self.rule.demands(), "about": (self.rule.predicate.left, self.column)}
+
+    def validate_parts(self, source: Source) -> None:
+        source.check_unchanged()
+        super().validate_parts(source.on(source.rows))
+
+    def judge(self, source: Source) -> Evidence:
+        return self.rule.evaluate(source.on(tabular.every_other_value(source.rows, source.setup.column(self.column))))
+
+    def evaluate(self, source: Source) -> Evidence:
+        return self.judge(source)
 
 
 def _notes_on_variants(source: Source) -> list[str]:

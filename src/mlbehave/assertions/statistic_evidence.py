@@ -1,7 +1,7 @@
 """The evidence of a rule about a statistic: each group with its size, and where it failed the worst mistakes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -44,6 +44,8 @@ class Verdicts:
     measured: dict[str, float] = field(default_factory=dict)
     #: The least and the most that would pass: each one number, or one for each group.
     allowed: tuple[Any, Any] = UNBOUNDED
+    #: The group that the others are compared with, which is not judged.
+    exempt: Mask | None = None
 
 
 def with_confidence(confidence: float | None, claim: str) -> str:
@@ -53,16 +55,18 @@ def with_confidence(confidence: float | None, claim: str) -> str:
 def evidence_of_statistic(
     found: Measurement, verdicts: Verdicts, baseline: Measurement | None = None, shows_mistakes: bool = True
 ) -> Evidence:
-    order = np.lexsort((-verdicts.violation, ~verdicts.fails))
+    is_judged = np.ones(len(verdicts.fails), bool) if verdicts.exempt is None else ~verdicts.exempt
+    verdicts = replace(verdicts, fails=verdicts.fails & is_judged)
+    order, fails = np.lexsort((-verdicts.violation, ~verdicts.fails, ~is_judged)), verdicts.fails[is_judged]
     worst, grouping, theirs = int(order[0]), found.grouping, baseline.observed_beside(found) if baseline else None
     if isinstance(verdicts.finding, str):
         summary = verdicts.finding + (grouping.left_out(found.groups) if grouping else "")
     else:
         finding = verdicts.finding(worst)
-        summary = verdict_line(finding, grouping, found.groups[order], verdicts.fails, verdicts.violation)
+        summary = verdict_line(finding, grouping, found.groups[order], fails, verdicts.violation[is_judged])
     beside = {each.key: float(each.values[worst]) for each in verdicts.columns}
     evidence = Evidence(
-        holds=not verdicts.fails.any(),
+        holds=grouping.allows(fails) if grouping else not fails.any(),
         summary=summary,
         measured={"value": float(found.values[worst]), **beside, **verdicts.measured},
         rows_counted=int(found.sizes.sum()),
@@ -91,6 +95,7 @@ def _groups(found: Measurement, verdicts: Verdicts, places: Positions) -> Listin
     def line(place: int) -> list[str]:
         cells = [(words.percent if each.is_share else found.scale.format)(each.values[place]) for each in columns]
         verdict = "failed" if verdicts.fails[place] else "passed"
+        verdict = "reference" if verdicts.exempt is not None and verdicts.exempt[place] else verdict
         return [found.where(place).removeprefix(" where "), f"{found.sizes[place]:,}", *cells, verdict]
 
     headings = ["where", "rows", *(each.heading for each in columns), "verdict"]

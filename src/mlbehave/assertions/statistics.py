@@ -3,19 +3,22 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
 import numpy as np
 
 from mlbehave import words
+from mlbehave.assertions import intervals
 from mlbehave.assertions.base import (
+    BY_WHERE,
     NOT_ALTERED,
     Assertion,
     covering,
     filtered_columns,
     in_each_training,
+    never_fails,
     unread_note,
 )
-from mlbehave.assertions.confidence import Resampler
 from mlbehave.assertions.details import as_example, changes_in
 from mlbehave.assertions.evidence import Evidence
 from mlbehave.assertions.statistic_evidence import GroupColumn, Verdicts, evidence_of_statistic, with_confidence
@@ -24,11 +27,10 @@ from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Expression, Source
 from mlbehave.expressions.comparing import MetricScale
 from mlbehave.expressions.contexts import OtherTraining, Recorded
-from mlbehave.expressions.groups import demands_of_groups
 from mlbehave.expressions.outcome import Comparator, worst_of_variants
 from mlbehave.expressions.predicates import Comparison, Meets, Predicate
 from mlbehave.expressions.statistics import Measurement
-from mlbehave.grammar.strictness import Demands, floor
+from mlbehave.grammar.strictness import Demands
 from mlbehave.grammar.terms import Condition
 from mlbehave.inference.inputs import ignores
 from mlbehave.metrics.classification import CLUSTER_COUNT
@@ -40,23 +42,13 @@ _BOUNDS = {-1: ("at least", "lower_bound"), 1: ("at most", "upper_bound")}
 
 @dataclass(frozen=True, kw_only=True)
 class AboutStatistic(Assertion):
-    """Any assertion about a statistic, with the endings that all of them take."""
+    """Any assertion about a statistic."""
 
-    confidence: float | None = None
-    known_only: bool = False
-
-    def endings(self, groups: str = "in every {}") -> str:
-        """Read the endings back, with the groups in this template."""
-        parts = [
-            self.groups and self.groups.worded(groups),
-            self.confidence and f"with {words.exact(100 * self.confidence)}% confidence",
-            self.known_only and "among rows with a known answer",
-        ]
-        return "".join(f" {each}" for each in parts if each)
+    #: Whether it can put a confidence bound on arithmetic of statistics.
+    bounds_formulas: ClassVar[bool] = False
 
     def demands(self) -> Demands:
-        scope = {"confidence": floor(self.confidence), "all rows": float(not self.known_only)}
-        return {**demands_of_groups(self.groups), **scope}
+        return self.demands_of_endings()
 
     def validate_parts(self, source: Source) -> None:
         # The statistic validates the groups, since it may be taken of other rows than the scenario's.
@@ -69,17 +61,23 @@ class AboutStatistic(Assertion):
         return replace(source, groups=self.groups, known_only=self.known_only)
 
     def check_can_be_bounded(self, found: Measurement) -> None:
+        if self.confidence and found.formula and not self.bounds_formulas:
+            raise CannotJudge(
+                f"Here the {found.metric.title} takes no confidence, as it is made of several statistics."
+            )
         if self.confidence and found.metric.definition in (ROW_COUNT, CLUSTER_COUNT):
             raise CannotJudge(f"The {found.metric.title} is simply counted. Leave out the confidence.")
 
     def completed(
-        self, evidence: Evidence, statistic: Expression[Measurement], found: Measurement, by: Iterable[str] = ()
+        self, evidence: Evidence, statistic: Expression[Any], found: Measurement, by: Iterable[str] = ()
     ) -> Evidence:
         """Add the rows that were left out, what was done to the rest, and the coverage. Rows were also parted `by`."""
         source, setup, rows = found.source, found.source.setup, found.source.rows
+        given = len(setup.rows.positions) - found.passed_over
         weightless = int((found.weights == 0).sum())
         left_out = {
-            NOT_ALTERED: len(setup.rows.positions) - len(rows.positions),
+            NOT_ALTERED: given - len(rows.positions),
+            BY_WHERE: found.passed_over,
             "with no value": int((~found.counted).sum()) - weightless,
             "with a weight of 0": weightless,
         }
@@ -95,11 +93,16 @@ class AboutStatistic(Assertion):
         if self.confidence and (related := [setup.title(name) for name in setup.related_columns]):
             names = words.listed(related, "or")
             evidence.notes.append(f"The confidence allows for rows with the same {names} being related.")
-        if statistic.models:
+        if source.role in statistic.models:
             evidence.notes += source.model.unlearned_notes(rows.positions)
-        elif not (self.groups and self.groups.models):
+        elif not statistic.models and not (self.groups and self.groups.models):
             return covering(evidence, setup, "data", data=statistic.columns | self.group_columns)
-        parted_by = {*filtered_columns(setup), *self.group_columns, *by}
+        parted_by = {
+            *filtered_columns(setup),
+            *self.group_columns,
+            *by,
+            *(source.where.columns if source.where else ()),
+        }
         layer = "behaviour" if rows.changed_columns else "quality"
         return covering(evidence, setup, layer, invariance=rows.altered_columns(), groups=parted_by)
 
@@ -109,6 +112,7 @@ class StatisticAssertion(AboutStatistic):
     """A predicate that a statistic must meet in each group, and with a `confidence` its confidence bounds too."""
 
     predicate: Predicate[Measurement]
+    bounds_formulas = True
 
     def __str__(self) -> str:
         return f"{self.predicate}{self.endings()}"
@@ -122,17 +126,17 @@ class StatisticAssertion(AboutStatistic):
 
     def validate_parts(self, source: Source) -> None:
         predicate = self.predicate
-        if predicate.is_movement and source.change is None and source.setup.first_training is None:
-            raise CannotJudge("This rule compares before and after a change, but no When step makes one.")
         super().validate_parts(source)
-        if self.confidence and isinstance(predicate, Comparison) and isinstance(predicate.right, Recorded):
+        if self.confidence and any(isinstance(each, Recorded) for each in self.walk()):
             raise CannotJudge("A recorded value is a plain number, so it takes no confidence. Write `within`.")
+        if self.confidence and isinstance(predicate, Comparison) and predicate.relation == "unequal":
+            raise CannotJudge("With a confidence, say which way it should differ.")
 
     def evaluate(self, source: Source) -> Evidence:
         predicate = self.predicate
         if isinstance(predicate, Comparison) and predicate.is_movement and source.change is None:
             against_the_first = replace(self, predicate=replace(predicate, right=OtherTraining(predicate.left)))
-            return in_each_training(source, against_the_first.judge, but_the_first=True)
+            return in_each_training(source, against_the_first.judge_in_full, but_the_first=True)
         return super().evaluate(source)
 
     def judge(self, source: Source) -> Evidence:
@@ -144,10 +148,14 @@ class StatisticAssertion(AboutStatistic):
         else:
             assert baseline is not None and isinstance(predicate, Comparison)
             unread = _unread_columns(found, baseline) if predicate.is_movement else []
+            if unread and getattr(self.predicate, "relation", None) in ("not above", "not below"):
+                raise CannotJudge(never_fails("does not read", unread))
             verdicts = self._against_baseline(comparator, predicate, baseline, bool(unread))
             evidence = evidence_of_statistic(found, verdicts, baseline)
             evidence.notes += [unread_note(unread)] if unread else baseline.source.notes
-        return self.completed(evidence, predicate.left, found)
+        if found.formula and found.grouping is None:
+            evidence.notes.insert(0, _parts_in_words(found))
+        return self.completed(evidence, self.predicate, found)
 
     def _against_bounds(self, comparator: Comparator[Measurement], condition: Condition) -> Verdicts:
         found, scale, values = comparator.left, comparator.left.scale, comparator.left.values
@@ -156,7 +164,7 @@ class StatisticAssertion(AboutStatistic):
             if condition.negated or condition.operator == "is":
                 raise CannotJudge("A confidence goes with `at least`, `at most`, `above`, `below` or `between`.")
             sides = [side for side, end in zip((-1, 1), condition.interval, strict=True) if math.isfinite(end)]
-            bounds = Resampler.of(found.source).bounds(found, sides, self.confidence)
+            bounds = intervals.bounds(found, sides, self.confidence)
         outcome = worst_of_variants(comparator.compare, _each_group(bounds.values() or [values], None))
 
         def finding(place: int) -> str:
@@ -173,14 +181,13 @@ class StatisticAssertion(AboutStatistic):
     ) -> Verdicts:
         found, scale = comparator.left, comparator.left.scale
         theirs, ours = baseline.values, found.values
-        unit, bounds = np.abs(theirs) if rule.is_relative else 1, dict[int, Floats]()
+        allowed, bounds = rule.allowed(theirs), dict[int, Floats]()
         if self.confidence:
-            sides = [side for side, end in zip((-1, 1), rule.interval, strict=True) if math.isfinite(end)]
+            sides = [side for side, end in zip((-1, 1), allowed, strict=True) if np.isfinite(end).all()]
             is_same = _agree(found, baseline) and (is_unread or _have_same_outputs(found.source, baseline.source))
             bounds = {side: np.zeros(len(ours)) for side in sides}
             if not is_same:
-                leads = Resampler.of(found.source).leads(found, baseline, sides, self.confidence, rule.is_relative)
-                bounds = {side: unit * each for side, each in leads.items()}
+                bounds = intervals.leads(found, baseline, sides, self.confidence, rule.is_relative)
         ends: list[Floats] = [theirs + each for each in bounds.values()] or [ours]
         outcome = worst_of_variants(comparator.compare, _each_group(ends, theirs))
 
@@ -191,7 +198,7 @@ class StatisticAssertion(AboutStatistic):
         def finding(place: int) -> str:
             pair = ours[place], theirs[place]
             lead = signed(pair[0] - pair[1])
-            if rule.is_relative and pair[1]:
+            if (rule.is_relative or baseline.formula) and pair[1]:
                 lead += f", {words.percent(abs((pair[0] - pair[1]) / pair[1]))} of its value"
             sure = " and ".join(f"{_BOUNDS[side][0]} {signed(each[place])}" for side, each in bounds.items())
             return (
@@ -201,8 +208,13 @@ class StatisticAssertion(AboutStatistic):
 
         fails = outcome.broken | ~np.isfinite(ends).all(axis=0)
         columns = [GroupColumn("reference", baseline.context, theirs), *_columns(bounds, "difference ")]
-        low, high = (theirs + end * unit if math.isfinite(end) else end for end in rule.interval)
-        return Verdicts(fails, outcome.violation, finding, columns, allowed=(low, high))
+        ends_allowed = theirs + allowed[0], theirs + allowed[1]
+        return Verdicts(fails, outcome.violation, finding, columns, allowed=ends_allowed, exempt=baseline.is_reference)
+
+
+def _parts_in_words(found: Measurement) -> str:
+    said = (f"the {each.metric.title} is {each.scale.format(each.values[0])}" for each in intervals.plain_parts(found))
+    return f"Here {words.listed(dict.fromkeys(said), show=str)}."
 
 
 def _each_group(ends: Iterable[Floats], reference: Floats | None) -> list[tuple[Floats, Floats | None, Mask]]:

@@ -14,7 +14,8 @@ from mlbehave import words
 from mlbehave.data import columns
 from mlbehave.data.columns import Floats, Positions
 from mlbehave.expressions.base import Source
-from mlbehave.expressions.predicates import Comparison, Predicate
+from mlbehave.expressions.formulas import Formula
+from mlbehave.expressions.predicates import Predicate
 from mlbehave.expressions.values import Values
 from mlbehave.inference.column_splits import ColumnSplits, column_splits
 from mlbehave.inference.curves import Curves, refined_grid
@@ -51,8 +52,9 @@ def planned(source: Source, predicate: Predicate[Values]) -> Plan:
     """Plan how the rows are scored for this predicate."""
     setup, rows = source.setup, source.rows
     models = [role(setup) for role in predicate.models]
+    may_sum = predicate.is_movement and len(models) == 1 and not any(isinstance(n, Formula) for n in predicate.walk())
     if rows.sweep is None:
-        return Plan(_with_tree_shortcut(models[0], rows) if predicate.is_movement else rows)
+        return Plan(_with_tree_shortcut(models[0], rows) if may_sum else rows)
     if rows.sweep.is_listed:
         title, points = words.quoted(setup.title(rows.sweep.column)), words.listed(rows.sweep.listed)
         return Plan(rows, f"{title} rose through {points}, as the step lists them. No other value was tried.")
@@ -60,10 +62,10 @@ def planned(source: Source, predicate: Predicate[Values]) -> Plan:
     models = [each for each in models if column in each.inputs.column_forms]
     sides = list(map(planner.splits_of, models))
     doubts = [f"the {m.title} {each.why_inexact}" for m, each in zip(models, sides, strict=True) if each.why_inexact]
-    if isinstance(predicate, Comparison) and column in map(setup.column, predicate.right.columns):
+    if column in map(setup.column, predicate.columns):
         doubts.append("the rule compares with that column itself")
     if sides and not doubts:
-        return planner.exact(sides, may_sum=predicate.is_movement)
+        return planner.exact(sides, may_sum)
     return planner.on_a_grid(sides, f", since {doubts[0]}" if doubts else "")
 
 

@@ -1,5 +1,6 @@
 """From each row's outcome to a verdict: the share or the average in each group, and the words for it."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,14 +11,14 @@ from mlbehave import words
 from mlbehave.data.columns import Floats, Mask, Positions
 from mlbehave.data.groups import Grouping
 from mlbehave.errors import CannotJudge
-from mlbehave.expressions.contexts import Context
+from mlbehave.expressions.comparing import OPPOSITE, demands_a_difference
 from mlbehave.expressions.outcome import Comparator, Outcome
-from mlbehave.expressions.predicates import Comparison, Meets
+from mlbehave.expressions.predicates import Comparison, IsRight, Meets
 from mlbehave.expressions.values import Values
 from mlbehave.grammar.terms import HowMany
 from mlbehave.metrics.base import Array
 
-_MOVES = {"above": ("rise", "rose"), "below": ("fall", "fell"), "equal": ("change", "changed")}
+_MOVES = {"above": ("rise", "rose"), "below": ("fall", "fell"), "unequal": ("change", "changed")}
 
 
 @dataclass(frozen=True)
@@ -83,10 +84,15 @@ class Tally:
             fails, violation = comparator.compare(mean, reference_mean)
         else:
             sign = 1 if how_many.kind == "at least" else -1
-            violation = sign * (how_many.share - (sizes - broken) / np.maximum(sizes, 1))
-            fails = violation > 1e-13  # 9 of 10 meets 90%, however it rounds.
+            share = how_many.share if how_many.count is None else how_many.count / np.maximum(sizes, 1)
+            violation = sign * (share - (sizes - broken) / np.maximum(sizes, 1))
+            fails = violation > (-1e-13 if how_many.is_exclusive else 1e-13)  # 9 of 10 meets 90%, however it rounds.
         counts = sizes, broken, judged, fails & judged, violation
         return cls(comparator, outcome, how_many, grouping, *counts, mean, reference_mean)
+
+    @property
+    def holds(self) -> bool:
+        return self.grouping.allows(self.fails[self.judged]) if self.grouping else not self.fails.any()
 
     @cached_property
     def judged_rows(self) -> Mask:
@@ -115,30 +121,47 @@ class Tally:
     def right_title(self) -> str:
         """What evidence calls the right side."""
         assert self.comparison and self.comparator.right
-        right = self.comparison.right
-        return right.short_form if isinstance(right, Context) else f"the {self.comparator.right.scale.title}"
+        right, values = self.comparison.right, self.comparator.right
+        if self.comparison.is_range:
+            return "the nearest end of that range"
+        return f"the {values.scale.title}" if values.column else right.worded_beside(self.comparison.left)
 
     @cached_property
     def verbs(self) -> Verbs:
         predicate = self.comparator.predicate
         if isinstance(predicate, Meets):
             return _verbs_of_a_condition(predicate)
-        assert self.comparison
-        relation, by = self.comparison.relation, " by more than that" if self.comparison.amount else ""
-        if not predicate.is_movement and relation == "equal":
-            return Verbs(f"matched {self.right_title}", f"differed from {self.right_title}{by}")
-        if not predicate.is_movement:
-            side = f"{relation.removeprefix('not ')} {self.right_title}{by}"
-            return Verbs(f"avoided being {side}", f"was {side}", f"was never {side}")
-        go, went = _MOVES[relation.removeprefix("not ")]
-        if relation in ("above", "below"):
-            by, in_a_sweep = " by that much" if by else "", bool(self.comparator.left.source.rows.sweep)
-            return Verbs(f"{went}{by}", f"{'turned back or ' * in_a_sweep}failed to {go}{by}")
-        return Verbs(f"did not {go}{by}", f"{went}{by}", f"never {went}{by}")
+        rule = self.comparison
+        assert rule
+        is_positive, other = demands_a_difference(rule.relation), self.right_title
+        relation = rule.relation if is_positive else OPPOSITE[rule.relation]
+        is_more = rule.amount and is_positive == rule.amount.is_exclusive
+        by = "" if not rule.amount else " by more than that" if is_more else " by that much"
+        if isinstance(rule, IsRight):
+            return Verbs("was wrong", "was right") if is_positive else Verbs("was right", "was wrong")
+        if rule.is_range:
+            inside, outside = "was in that range", "was outside that range"
+            return Verbs(outside, inside) if is_positive else Verbs(inside, outside)
+        if rule.is_movement:
+            go, went = _MOVES[relation]
+            if is_positive:
+                in_a_sweep = bool(self.comparator.left.source.rows.sweep)
+                return Verbs(f"{went}{by}", f"{'turned back or ' * in_a_sweep}failed to {go}{by}")
+            return Verbs(f"did not {go}{by}", f"{went}{by}", f"never {went}{by}")
+        if relation == "unequal":
+            same, differed = f"matched {other}", f"differed from {other}{by}"
+            return Verbs(differed, same) if is_positive else Verbs(same, differed)
+        side = f"{relation} {other}{by}"
+        if is_positive:
+            return Verbs(f"was {side}", f"failed to be {side}")
+        return Verbs(f"avoided being {side}", f"was {side}", f"was never {side}")
 
     def finding(self, group: int) -> str:
         """Say in a sentence what came of the rule in a group."""
         size, broken, verbs, share = int(self.sizes[group]), int(self.broken[group]), self.verbs, self.how_many.share
+        if self.how_many.count is not None or self.how_many.is_exclusive:
+            asked = str(self.how_many).removeprefix("for ")
+            return f"it {verbs.met} in {_of_rows(size - broken, size, share)}. The rule asks for {asked}."
         if self.how_many.kind == "at most":
             return f"it {verbs.met} in {_of_rows(size - broken, size, share)}. {_allowed(share)}"
         allowed = round(1 - share, 14)
@@ -171,8 +194,8 @@ def verdict_line(finding: str, grouping: Grouping | None, groups: Positions, fai
     """Return the first line of the evidence. The arrays hold the judged groups, and `finding` is about the first."""
     if grouping is None:
         return finding[0].upper() + finding[1:]
-    judged = words.count(len(groups), "group")
-    verdict = f"It is broken in {fails.sum():,} of {judged}. Worst"
+    judged, may = words.count(len(fails), "group"), round(1 - grouping.share, 14)
+    verdict = f"It is broken in {fails.sum():,} of {judged}.{f' {_allowed(may)}' if may else ''} Worst"
     if not fails.any():
         verdict = f"It holds in {judged}. {'Weakest' if np.ptp(violation) else 'For one,'}"
     return f"{verdict} where {grouping.name(int(groups[0]))}: {finding}{grouping.left_out(groups)}"
@@ -180,14 +203,14 @@ def verdict_line(finding: str, grouping: Grouping | None, groups: Positions, fai
 
 def _verbs_of_a_condition(predicate: Meets[Values]) -> Verbs:
     condition = predicate.condition
-    if condition.operator == "contains":
-        texts = words.listed(condition.values, "or")
-        has, lacks = f"contained {texts}", f"did not contain {texts}"
-        return Verbs(has, lacks) if predicate.wanted else Verbs(lacks, has, f"never contained {texts}")
+    if condition.is_text_search:
+        verb, texts = condition.operator, words.listed(condition.values, "or")
+        has, lacks = re.sub(r"s\b", "ed", verb) + f" {texts}", "did not " + re.sub(r"s\b", "", verb) + f" {texts}"
+        return Verbs(has, lacks) if predicate.wanted != condition.negated else Verbs(lacks, has, f"never {has}")
     if not predicate.wanted:
         return Verbs(f"avoided being {condition}", f"was {condition}", f"was never {condition}")
     if condition.negated:
-        or_missing = " or missing" * (condition.operator != "missing")
+        or_missing = " or missing" * (not condition.is_about_gaps)
         return Verbs(f"was {condition}", f"was {replace(condition, negated=False)}{or_missing}")
     return Verbs(f"was {condition}", f"failed to be {condition}")
 

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from mlbehave import names, words
 from mlbehave.data import columns, dates, numbers
 from mlbehave.data.columns import Mask
 from mlbehave.errors import CannotJudge
-from mlbehave.grammar.terms import Condition, Operator, Scalar
+from mlbehave.grammar.terms import Condition, Escaped, Operator, Scalar
 from mlbehave.grammar.tokens import number_of, tokenise
 
 
@@ -26,12 +26,15 @@ def meets(column: pd.Series, condition: Condition, day_first: bool | None = None
     missing = columns.is_missing(column)
     if condition.operator == "missing":
         return missing ^ condition.negated
+    if condition.operator == "empty":
+        is_blank = _search(column, lambda text: not text.strip()) if columns.is_text(column) else False
+        return np.asarray((missing | is_blank) ^ condition.negated)
     if (guess := column.attrs.get("guessed_encoding")) and columns.is_text(column):
         for text in condition.values:
             if isinstance(text, str) and not text.isascii() and not _contains(column, text).any():
                 guess.refuse_garbled(column, text)
-    if condition.operator == "contains":
-        met: Mask = np.logical_or.reduce([_contains(column, str(each)) for each in condition.values])
+    if condition.is_text_search:
+        met: Mask = np.logical_or.reduce([_contains(column, each, condition.operator) for each in condition.values])
     elif _is_about_dates(column, condition):
         met = _dates_meet(column, condition, day_first)
     elif condition.is_ordered or columns.is_number(column):
@@ -61,8 +64,9 @@ def compare(amounts: Any, test: Operator, bounds: Sequence[Any], tie: Any = 0) -
 def category(column: pd.Series, value: Scalar) -> Any | None:
     """Return the category of a text column that a step's value names, or None."""
     known = column.cat.categories
-    if isinstance(value, str) and value in known:
-        return value
+    for spelling in (value.typed, value) if isinstance(value, Escaped) else (value,):
+        if isinstance(spelling, str) and spelling in known:
+            return str(spelling)
     return names.Index(known.tolist(), column.name).match(value)
 
 
@@ -139,17 +143,33 @@ def _bound(column: pd.Series, value: Any) -> float:
     return number(column, value)
 
 
-def _contains(column: pd.Series, text: str) -> Mask:
-    if not text:
-        raise CannotJudge('Every text contains "". Put a word between the quotes.')
+def _contains(column: pd.Series, text: Scalar, operator: str = "contains") -> Mask:
+    if text == "":
+        raise CannotJudge(f'Every text {operator} "". Put a word between the quotes.')
+    # White space counts only where it was written out, as `\\n` is. The text may also hold the backslash itself.
+    key = str.casefold if isinstance(text, Escaped) else _search_key
+    wanted = [key(each) for each in ([text, text.typed] if isinstance(text, Escaped) else [str(text)])]
+    found = {"contains": str.__contains__, "starts with": str.startswith, "ends with": str.endswith}[operator]
+    return np.logical_or.reduce([_search(column, lambda held, each=each: found(key(held), each)) for each in wanted])  # type: ignore[misc,no-any-return]
+
+
+def _search(column: pd.Series, is_found: Callable[[str], bool]) -> Mask:
     texts = numbers.as_texts(column)
-    wanted = _search_key(text)
-    found = [wanted in _search_key(each) for each in texts.cat.categories.tolist()]
-    return columns.by_category(texts, np.asarray(found, bool), False)
+    return columns.by_category(texts, np.fromiter(map(is_found, texts.cat.categories.tolist()), bool), False)
 
 
 def _search_key(text: str) -> str:
     return re.sub(r"\s{2,}|[^\S ]", " ", unicodedata.normalize("NFC", text).casefold().replace("’", "'"))
+
+
+def counted_back(column: pd.Series, recent: Condition, day_first: bool | None) -> str:
+    """Return the last day before the period of `in the last`, which ends on the column's latest date."""
+    count, period = int(recent.values[0]), str(recent.values[1])
+    latest = dates.as_local_times(column, day_first).max()
+    if count > 10_000 or pd.isna(latest):
+        raise CannotJudge(f"No date of {words.quoted(column.name)} can be counted back so far.")
+    offset: Any = {"months": 3 * count} if period == "quarter" else {f"{period}s": count}
+    return f"{latest - pd.DateOffset(**offset):%Y-%m-%d}"
 
 
 def _dates_meet(column: pd.Series, condition: Condition, day_first: bool | None) -> Mask:

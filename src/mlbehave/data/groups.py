@@ -36,6 +36,8 @@ class Grouping:
     noun: str = "row"
     #: The groups in which the When steps found no row to alter. They are left out too.
     unaltered: Mask | None = None
+    #: The share of the groups in which a rule must hold.
+    share: float = 1.0
 
     def key(self, group: int) -> str:
         """Return a name that the same group has in other data too, whose deciles have other ends."""
@@ -49,6 +51,19 @@ class Grouping:
         kept = np.flatnonzero(groups)
         of_row, has_missing = (np.cumsum(groups) - 1)[self.of_row[rows]], self.has_missing and bool(groups[-1])
         return Grouping(of_row, len(kept), lambda group: self.name(int(kept[group])), has_missing)
+
+    def among(self, rows: Mask, drop_empty: bool = False) -> "Grouping":
+        """Return the grouping of some of the rows. With `drop_empty`, it loses the groups that have none of them."""
+        wanted = self.sizes(rows) > 0 if drop_empty else np.ones(self.count, bool)
+        wanted[-1] &= not self.has_missing or self.sizes(rows)[-1] > 0
+        kept = self.only(np.flatnonzero(rows), wanted)
+        sized_by = None if self.sized_by is None else self.sized_by[rows]
+        unaltered = None if self.unaltered is None else self.unaltered[wanted]
+        return replace(kept, least=self.least, share=self.share, sized_by=sized_by, noun=self.noun, unaltered=unaltered)
+
+    def allows(self, fails: Mask) -> bool:
+        """Say whether a rule holds in enough of the groups that were judged."""
+        return bool(fails.mean() <= 1 - self.share + 1e-13)
 
     def altered_in(self, rows: Mask) -> "Grouping":
         """Return this grouping for a change that alters only these rows."""

@@ -10,14 +10,15 @@ import pandas as pd
 from mlbehave import words
 from mlbehave.data import columns, numbers
 from mlbehave.errors import CannotJudge
-from mlbehave.expressions.base import Source
-from mlbehave.expressions.comparing import MetricScale
+from mlbehave.expressions.base import Source, Test
+from mlbehave.expressions.comparing import MetricScale, Scale
+from mlbehave.expressions.predicates import Meets
 from mlbehave.expressions.statistics import MetricData, Statistic, finite, of_values
 from mlbehave.expressions.values import Column, Score, Value, Values
 from mlbehave.metrics.aggregates import Quantile, average, standard_deviation, total
 from mlbehave.metrics.base import ANY_NUMBER, FROM_ZERO, SHARE, Array, Formula, MetricDefinition, Observations
+from mlbehave.metrics.regression import ROW_COUNT
 from mlbehave.project.labels import binary_labels
-from mlbehave.project.models import ProductionModel
 
 
 @dataclass(frozen=True)
@@ -40,17 +41,31 @@ class Aggregate(Statistic):
 
     @property
     def declared_scale(self) -> MetricScale:
-        return MetricScale(self.definition.title, definition=self.definition)
+        return MetricScale(self.definition.title, definition=self._on(self.value.declared_scale))
+
+    def _on(self, scale: Scale | None) -> MetricDefinition:
+        """Return the definition for values on this scale. An average of shares is a share, and so on."""
+        definition = self.definition
+        if not isinstance(scale, MetricScale):
+            return replace(definition, range=self.range_of_shares) if scale and scale.is_a_share else definition
+        if definition.is_total or isinstance(self, StandardDeviation):
+            return replace(definition, instead_of_percent=scale.definition.instead_of_percent)
+        own = scale.definition
+        return replace(
+            definition,
+            range=own.range,
+            better=own.better,
+            is_fraction=own.is_fraction,
+            instead_of_percent=own.instead_of_percent,
+        )
 
     def observe(self, source: Source) -> MetricData:
-        name, ours = self.definition.title, source.baseline_of
-        if source.role is ProductionModel and not self.models:
-            raise CannotJudge(f"The {name} of a column is the same for either model, so there is nothing to compare.")
-        values = self.value.evaluate(source)
+        ours, values = source.baseline_of, self.value.evaluate(source)
         amounts, are_flags = self._amounts(source, values)
-        is_share = are_flags or values.kind == "probability"
-        definition = replace(self.definition, range=self.range_of_shares) if is_share else self.definition
-        subject = "prediction" if self.value == Score() and values.kind != "probability" else values.title
+        definition = self._on(Scale("", "probability") if are_flags else values.scale)
+        subject = (
+            "prediction" if self.value == Score(is_prediction=True) and values.kind != "probability" else values.title
+        )
         data = of_values(amounts, definition, self._title(words.quoted(subject) if values.column else f"the {subject}"))
         return _as_labels(data) if are_flags and (not ours or ours.metric.has_cells) else data
 
@@ -81,6 +96,37 @@ class Aggregate(Statistic):
         return amounts, bool(np.isin(amounts[~np.isnan(amounts)], [0, 1]).all() and whole.dropna().isin([0, 1]).all())
 
 
+@dataclass(frozen=True)
+class RowsWhere(Statistic):
+    """The share of the rows that meet a test, or with `is_count` their number. Weights do not count."""
+
+    test: Test
+    is_count: bool = False
+
+    def __str__(self) -> str:
+        return f"the {self._definition.title} where {self.test}"
+
+    @property
+    def _definition(self) -> MetricDefinition:
+        return ROW_COUNT if self.is_count else SHARE_OF_ROWS
+
+    @property
+    def declared_scale(self) -> MetricScale:
+        return MetricScale(self._definition.title, definition=self._definition)
+
+    def observe(self, source: Source) -> MetricData:
+        setup, rows = source.setup, source.rows
+        for name in map(setup.column, self.test.columns):
+            if rows.shown(name).isna().all() and not any(_is_about_gaps(each) for each in self.test.walk()):
+                raise CannotJudge(f"{words.quoted(setup.title(name))} has no value in any of these rows.")
+        data = of_values(self.test.evaluate(source) * 1.0, self._definition, str(self).removeprefix("the "))
+        return data if self.is_count else _as_labels(data)
+
+
+def _is_about_gaps(node: object) -> bool:
+    return isinstance(node, Meets) and node.condition.is_about_gaps
+
+
 def _as_labels(data: MetricData) -> MetricData:
     """Treat values of 0 and 1 as labels, so that a confidence bound allows for a yes that no row shows."""
     flags = data.observed.y_pred.astype(np.int8)
@@ -90,6 +136,9 @@ def _as_labels(data: MetricData) -> MetricData:
 
 def _definition(title: str, formula: Formula, **facts: Any) -> MetricDefinition:
     return replace(MetricDefinition(title, "numbers", formula, better=0, range=ANY_NUMBER, needs_y_true=False), **facts)
+
+
+SHARE_OF_ROWS = _definition("share of rows", average, range=SHARE, is_count=True)
 
 
 class Average(Aggregate):

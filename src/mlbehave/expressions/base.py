@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, cast
 
+import numpy as np
 import pandas as pd
 
 from mlbehave import names, words
 from mlbehave.data import columns
+from mlbehave.data.columns import Mask
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.comparing import Scale
 from mlbehave.grammar.terms import ColumnName
 from mlbehave.perturbations.rows import ChangedRows
+from mlbehave.project.filters import RowFilter
 from mlbehave.project.labels import known_labels
 from mlbehave.project.models import ScenarioModel
 from mlbehave.project.setup import Setup
@@ -39,6 +42,12 @@ class Source:
     #: A statistic is taken in each of these groups, and with `known_only` of the rows that have a true answer.
     groups: Groups | None = None
     known_only: bool = False
+    #: A statistic is taken of only the rows that meet this.
+    where: Test | None = None
+    #: Whether a test of the data alone goes by the values before any change.
+    columns_as_given: bool = False
+    #: The rows that these were picked from. A statistic inside a value is taken of those.
+    population: ChangedRows | None = None
     #: What the same value gave elsewhere. The new result is about the same label, and uses the same codes.
     labels_like: Values | None = None
     #: What the same statistic gave on the same rows. The new result is its baseline, and shares its groups.
@@ -73,6 +82,27 @@ class Source:
 
     def on(self, rows: ChangedRows) -> Source:
         return replace(self, change=rows)
+
+    def has_rows_of(self, other: Source) -> bool:
+        return self.rows.source is other.rows.source and self.rows.positions is other.rows.positions
+
+    def among(self, rows: Mask) -> Source:
+        """Return the source for some of its rows, for a part of a test or a statistic that is about only those."""
+        if rows.all():
+            return self
+        return replace(self, change=self.rows.subset(rows), population=self.population or self.rows)
+
+    def filtered(self, row_filter: RowFilter) -> Source:
+        """Return the source as it would be with one more filter among the Given steps."""
+        setup, change = replace(self.setup, filters=(*self.setup.filters, *row_filter.parts)), self.change
+        if change and not self.is_dry:
+            change = change.subset(np.isin(change.positions, setup.rows.positions))
+            change.check_altered()
+        return replace(self, setup=setup, change=change, population=self.population or self.rows)
+
+    def check_changed(self) -> None:
+        if self.change is None:
+            raise CannotJudge("This rule compares before and after a change, but no When step comes before it.")
 
     def check_unchanged(self) -> None:
         if self.change:
@@ -114,13 +144,55 @@ class Expression(ABC, Generic[Result]):
     @property
     def models(self) -> list[type[ScenarioModel]]:
         """The models whose predictions it needs."""
-        children = (each for each in _nodes_in(vars(self)) if isinstance(each, Expression))
-        return list(dict.fromkeys(role for child in children for role in child.models))
+        return list(dict.fromkeys(role for child in self.children for role in child.models))
+
+    @property
+    def is_statistic(self) -> bool:
+        """Whether it is one number for many rows."""
+        return False
 
     @property
     def declared_scale(self) -> Scale | None:
         """What its values can be, where the wording alone tells."""
         return None
+
+    @property
+    def is_a_share(self) -> bool:
+        """Whether the wording tells that it is a probability or a rate, which moves by percentage points."""
+        return (scale := self.declared_scale) is not None and scale.is_a_share
+
+    def beside(self, source: Source, subject: Expression[Any], ours: Any) -> Any:
+        """Evaluate it as the other side of a comparison with `subject`, which gave `ours`."""
+        return ours.aligned(self.evaluate(replace(source, labels_like=None)), f"for {self}")
+
+    def worded_beside(self, subject: Expression[Any] | None) -> str:
+        """Read it back as the other side of a comparison, where the subject need not be said again."""
+        return str(self)
+
+    @property
+    def children(self) -> list[Expression[Any]]:
+        return [each for each in _nodes_in(vars(self)) if isinstance(each, Expression)]
+
+    def walk(self) -> Iterator[Expression[Any]]:
+        """Yield this node and all that are below it."""
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+    def transformed(self, change: Callable[[Expression[Any]], Expression[Any]]) -> Self:
+        """Return the tree with `change` applied to each node, from the leaves up."""
+
+        def of(term: object) -> object:
+            if isinstance(term, tuple):
+                return tuple(map(of, term))
+            return term.transformed(change) if isinstance(term, Expression) else term
+
+        own: Any = self
+        return cast(Self, change(replace(own, **{name: of(term) for name, term in vars(self).items()})))
+
+
+#: A node that picks rows.
+Test = Expression[Mask]
 
 
 def validate_all(arguments: object, source: Source) -> None:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 
@@ -11,13 +11,33 @@ from mlbehave import words
 from mlbehave.data import conditions
 from mlbehave.data.columns import Floats, Mask
 from mlbehave.errors import CannotJudge
-from mlbehave.grammar.terms import Amount, Condition, Percentage, Relation
+from mlbehave.grammar.terms import Amount, Condition, Percentage, Points, Relation, as_typed
 from mlbehave.metrics.base import SHARE, Array, MetricDefinition
 from mlbehave.models.labels import Labels
 
 Kind = Literal["number", "probability", "label", "date"]
 #: A relation, or one that depends on whether higher is better.
-Claim = Relation | Literal["better", "not worse"]
+Claim = Relation | Literal["better", "not better", "worse", "not worse"]
+_CLAIMS: dict[Claim, Claim] = {
+    "above": "not above", "below": "not below", "unequal": "equal", "better": "not better", "worse": "not worse",
+}  # fmt: skip
+OPPOSITE = _CLAIMS | {negative: positive for positive, negative in _CLAIMS.items()}
+#: What each claim means where higher is better, and where lower is.
+_BY_SIDE: dict[Claim, tuple[Relation, Relation]] = {
+    "better": ("above", "below"),
+    "worse": ("below", "above"),
+    "not better": ("not above", "not below"),
+    "not worse": ("not below", "not above"),
+}
+
+
+def demands_a_difference(claim: Claim) -> bool:
+    """Say whether a tie breaks the claim."""
+    return claim in _CLAIMS
+
+
+def as_relation(claim: Claim, higher_is_better: bool = True) -> Relation:
+    return _BY_SIDE[claim][not higher_is_better] if claim in _BY_SIDE else cast(Relation, claim)
 
 
 @dataclass(frozen=True)
@@ -28,6 +48,10 @@ class Scale:
     kind: Kind
     labels: Labels | None = None
 
+    @property
+    def is_a_share(self) -> bool:
+        return self.kind == "probability"
+
     def check_condition(self, condition: Condition) -> None:
         for bound in condition.values if self.kind == "probability" else ():
             if not isinstance(bound, str) and not 0 <= bound <= 1:
@@ -36,15 +60,17 @@ class Scale:
 
     def relation(self, claim: Claim) -> Relation:
         """Return what the claim means for numbers on this scale."""
-        if claim == "better" or claim == "not worse":
+        if claim in _BY_SIDE:
             raise CannotJudge(
                 f"For the {self.title}, neither higher nor lower is better. "
                 "Write `should match ... within` or `should not change by more than`."
             )
-        return claim
+        return as_relation(claim)
 
     def check_tolerance(self, amount: Amount | None, relation: Relation = "equal") -> None:
-        if self.kind == "label" and (relation != "equal" or amount):
+        # Ordered labels have a direction, and move by whole steps.
+        is_ordered = self.labels and self.labels.ranks and (amount is None or amount.unit == "plain")
+        if self.kind == "label" and not is_ordered and (relation not in ("equal", "unequal") or amount):
             raise self._not_a_number()
         if self.kind != "probability" or amount is None:
             return
@@ -52,7 +78,7 @@ class Scale:
         if amount.is_relative:
             if relation in ("not below", "below") and amount.size >= 1 and (amount.size > 1 or relation != "below"):
                 raise CannotJudge("A probability can never fall by more than 100% of its value.")
-        elif amount.size > 1 or (amount.size == 1 and relation not in ("above", "below")):
+        elif amount.size > 1 or (amount.size == 1 and not demands_a_difference(relation)):
             way_out = _as_points(amount)
             raise CannotJudge(f"A probability runs from 0 to 1, so it can never move by more than 1.{way_out}")
 
@@ -81,6 +107,11 @@ class MetricScale(Scale):
     definition: MetricDefinition
     kind: Kind = "number"
 
+    @property
+    def is_a_share(self) -> bool:
+        definition = self.definition
+        return definition.range[1] == 1 or definition.needs_percent or definition.is_fraction
+
     def format(self, value: float, *others: float) -> str:
         """Write a value with as many digits as tell it from the others."""
         factor = 100 if self.definition.needs_percent else 1
@@ -88,10 +119,10 @@ class MetricScale(Scale):
 
     def check_condition(self, condition: Condition) -> None:
         low, high = self.definition.range
-        if condition.operator in ("missing", "contains") or any(
-            isinstance(each, str | bool) for each in condition.values
-        ):
+        if condition.is_about_gaps or any(isinstance(each, str | bool) for each in condition.values):
             raise CannotJudge(f"The {self.title} is a number. Give it a bound, such as `at least 0.8`.")
+        for bound in condition.values:
+            self._check_unit(bound)
         for bound in map(float, condition.values):
             if not low <= bound <= high:
                 start = f"from {words.exact(low)} " if math.isfinite(low) else ""
@@ -100,15 +131,25 @@ class MetricScale(Scale):
                 raise CannotJudge(
                     f"The {self.title} runs {start}{end}, so it can never be {words.exact(bound)}.{way_out}"
                 )
-        if self.definition.needs_percent and not all(isinstance(each, Percentage) for each in condition.values):
+
+    def _check_unit(self, bound: Any) -> None:
+        """Refuse a bound that could mean two things, with or without its %."""
+        definition, is_percentage = self.definition, isinstance(bound, Percentage)
+        if definition.needs_percent and not is_percentage:
             raise CannotJudge(f"Write the bound of the {self.title} with a %, since 0.5 could mean 50% or 0.5%.")
+        if definition.is_fraction and not is_percentage and abs(bound) >= 1:
+            said = words.exact(bound)
+            raise CannotJudge(f"For the {self.title}, {said} is {words.exact(100 * bound)}%. Write it with its %.")
+        if definition.instead_of_percent and type(bound) is Percentage and bound:
+            step = as_typed(Points(bound)) if self.is_a_share else words.exact(bound)
+            raise CannotJudge(
+                f"For the {self.title}, {as_typed(bound)} can mean two things. Write `{step}` for that much, "
+                f"or for a share use {definition.instead_of_percent}."
+            )
 
     def relation(self, claim: Claim) -> Relation:
-        if claim == "better" and self.definition.better:
-            return "above" if self.definition.better > 0 else "below"
-        if claim == "not worse" and self.definition.better:
-            return "not below" if self.definition.better > 0 else "not above"
-        return super().relation(claim)
+        better = self.definition.better
+        return as_relation(claim, better > 0) if better else super().relation(claim)
 
     def check_tolerance(self, amount: Amount | None, relation: Relation = "equal") -> None:
         if amount is None:
@@ -116,7 +157,7 @@ class MetricScale(Scale):
         low, high = self.definition.range
         if self.definition.needs_percent and amount.unit == "plain" and amount.size:
             raise CannotJudge(f"For the {self.title}, write `2 percentage points` or `2% of its value`.")
-        if self.definition.range == SHARE or self.definition.needs_percent:
+        if self.definition.range == SHARE or self.definition.needs_percent or self.definition.is_fraction:
             _check_percent_is_clear(amount, f"the {self.title}")
         if not amount.is_relative and amount.size >= high - low:
             way_out = _as_points(amount)
@@ -176,26 +217,38 @@ def tolerance(amount: Amount | None, reference: Any) -> Any:
     """Return the amount in the values' own unit."""
     if amount is None:
         return 0
+    if amount.other:
+        pick = np.maximum if amount.whichever == "larger" else np.minimum
+        return pick(*(tolerance(each, reference) for each in amount.parts))
     return amount.size * np.abs(reference) if amount.is_relative else amount.size
 
 
-def compare_numbers(relation: Relation, amount: Amount | None, rounding: Rounding) -> Compare:
-    """Return the function that holds numbers against others."""
+def compare_numbers(
+    relation: Relation, amount: Amount | None, rounding: Rounding, limit: Amount | None = None
+) -> Compare:
+    """Return the function that holds numbers against others. With a `limit`, they differ by `amount` up to that."""
+    is_exclusive = bool(amount and amount.is_exclusive)
 
     def compare(values: Array, reference: Array | None) -> tuple[Mask, Floats]:
         assert reference is not None
         with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
             difference = np.subtract(values, reference, dtype=np.result_type(values, reference, np.int64))
-            if relation == "equal":
-                violation = np.abs(difference)
+            if relation in ("equal", "unequal"):
+                move = np.abs(difference)
             else:
-                violation = difference if relation in ("below", "not above") else -difference
+                move = difference if relation in ("above", "not above") else -difference
             allowed = tolerance(amount, reference)
             tie = rounding.tie(np.minimum(np.abs(values), np.abs(reference)) + allowed)
-            if relation in ("above", "below"):
-                broken = ~((-violation > tie) & (-violation >= allowed - tie))
+            if limit:
+                violation = np.maximum(allowed - move, move - tolerance(limit, reference))
+                broken = ~(violation <= tie)
+            elif demands_a_difference(relation):
+                violation = -move
+                broken = ~(move > allowed + tie if is_exclusive else (move > tie) & (move >= allowed - tie))
             else:
-                broken = (violation > allowed + tie) | (np.isnan(values) != np.isnan(reference))
+                violation = move
+                broken = move >= allowed - tie if is_exclusive else move > allowed + tie
+                broken |= np.isnan(values) != np.isnan(reference)
             if amount and amount.is_relative:
                 violation = violation / np.abs(reference)
         return broken, np.where(np.isnan(violation), 0.0, violation)
@@ -203,8 +256,9 @@ def compare_numbers(relation: Relation, amount: Amount | None, rounding: Roundin
     return _in_blocks(compare)
 
 
-def compare_labels(values: Array, reference: Array | None) -> tuple[Mask, Floats]:
-    return broken_where(values != reference)
+def compare_labels(relation: Relation) -> Compare:
+    """Return the function that holds labels to be `equal` or `unequal` to others."""
+    return lambda values, reference: broken_where((values != reference) if relation == "equal" else values == reference)
 
 
 def compare_with_bounds(condition: Condition, wanted: bool, rounding: Rounding) -> Compare:
@@ -212,7 +266,7 @@ def compare_with_bounds(condition: Condition, wanted: bool, rounding: Rounding) 
 
     def compare(values: Array, _: Array | None) -> tuple[Mask, Floats]:
         missing = np.isnan(values)
-        if condition.operator == "missing":
+        if condition.is_about_gaps:
             return broken_where((missing != condition.negated) != wanted)
         tie = rounding.tie(np.abs(np.nan_to_num(values, posinf=0, neginf=0)))
         met = (conditions.compare(values, condition.operator, condition.values, tie) != condition.negated) & ~missing

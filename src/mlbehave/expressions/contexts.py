@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal, TypeVar
 import numpy as np
 
 from mlbehave import sensitive, words
-from mlbehave.data.columns import Floats, Positions
+from mlbehave.data.columns import Floats
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Expression, Source
 from mlbehave.expressions.comparing import Scale
@@ -26,8 +26,10 @@ class Context(Expression[Operand]):
     """A value or a statistic, evaluated against another source."""
 
     operand: Expression[Operand]
-    #: What a sentence says for it after naming the operand, as in "should match the production model's".
+    #: What a sentence says for it once the operand is named, as in "should match the production model's".
     wording: ClassVar[str]
+    #: Why it has no meaning for a value of each row, if it has none.
+    only_for_statistics: ClassVar[str | None] = None
 
     def __str__(self) -> str:
         return f"{self.operand} {self.short_form}"
@@ -35,6 +37,13 @@ class Context(Expression[Operand]):
     @property
     def short_form(self) -> str:
         return self.wording
+
+    def worded_beside(self, subject: Expression[Any] | None) -> str:
+        return self.short_form if self.operand == subject else str(self)
+
+    @property
+    def is_statistic(self) -> bool:
+        return self.operand.is_statistic
 
     @property
     def declared_scale(self) -> Scale | None:
@@ -52,31 +61,33 @@ class Context(Expression[Operand]):
         self.operand.validate(self.moved(source))
 
     def evaluate(self, source: Source) -> Operand:
-        return self.operand.evaluate(self.moved(source))
+        found = self.operand.evaluate(self.moved(source))
+        return found.titled(str(self).removeprefix("the ")) if isinstance(found, Measurement) else found
 
-    def beside(self: "Context[Values]", ours: Values) -> Values:
-        """Evaluate a value for the comparison with its own result, row by row."""
-        theirs = self.evaluate(replace(ours.source, labels_like=ours))
-        if not _have_same_rows(theirs.source, ours.source):
-            raise CannotJudge(f"`{self}` is of other rows, so it cannot be compared row by row.")
-        return theirs
+    def beside(self, source: Source, subject: Expression[Any], ours: Any) -> Any:
+        if self.operand != subject:
+            return super().beside(source, subject, ours)
+        if isinstance(ours, Values):
+            theirs: Any = self.evaluate(replace(source, labels_like=ours))
+            return ours.aligned(theirs, "")
+        # Such parts and rows have to be found anew.
+        if ours.formula or (ours.source.where and ours.source.where.models):
+            return ours.aligned(self.evaluate(source), self.describe(self.moved(source)))
+        return self.baseline(ours)
 
-    def baseline(self: "Context[Measurement]", ours: Measurement) -> Measurement:
-        """Measure a statistic's baseline for each of our groups. It is paired if it has the same rows and groups."""
-        # Our source is at the training or test rows already.
-        operand = self.operand.operand if isinstance(self.operand, OnSplit) else self.operand
+    def baseline(self, ours: Measurement) -> Measurement:
+        """Measure the operand again for each of our groups. It is paired if it has the same rows."""
+        operand: Expression[Any] = self.operand
+        while isinstance(operand, OnSplit | OnData):  # Our source is at those rows already.
+            operand = operand.operand
         moved = self.moved(ours.source)
         context, title = self.describe(moved), ours.metric.title
-        if _have_same_rows(moved, ours.source) and moved.groups == ours.source.groups:
-            theirs = operand.evaluate(replace(moved, baseline_of=ours))
-            missing: Any = theirs.data.missing, ours.data.missing
-            if theirs.metric.kind != ours.metric.kind or not np.array_equal(*missing):
-                raise CannotJudge(f"The {title} {context} is of another kind of answer, or of other rows.")
-            return replace(theirs, context=context, is_paired=True)
-        if ours.metric.definition.is_total:
-            raise CannotJudge(f"The {title} grows with the number of rows. Across data sets, compare a rate.")
-        theirs = operand.evaluate(moved)
-        return replace(theirs, groups=_matching_groups(theirs, ours), context=context)
+        if not moved.has_rows_of(ours.source) or moved.groups != ours.source.groups:
+            return ours.aligned(operand.evaluate(moved), context)
+        theirs: Measurement = operand.evaluate(replace(moved, baseline_of=ours))
+        if theirs.metric.kind != ours.metric.kind or not np.array_equal(theirs.data.missing, ours.data.missing):  # type: ignore[arg-type]
+            raise CannotJudge(f"The {title} {context} is of another kind of answer, or of other rows.")
+        return replace(theirs.titled(title), context=context, is_paired=True)
 
 
 class Before(Context[Operand]):
@@ -84,8 +95,16 @@ class Before(Context[Operand]):
 
     wording = "before the change"
 
+    def worded_beside(self, subject: Expression[Any] | None) -> str:
+        return "its value before" if self.operand == subject else str(self)
+
+    def validate(self, source: Source) -> None:
+        source.check_changed()
+        super().validate(source)
+
     def moved(self, source: Source) -> Source:
-        return source.on(source.rows.unchanged())
+        population = source.population and source.population.unchanged()
+        return replace(source, change=source.rows.unchanged(), population=population)
 
 
 class Production(Context[Operand]):
@@ -100,6 +119,12 @@ class Production(Context[Operand]):
     def models(self) -> list[type[ScenarioModel]]:
         return [ProductionModel] if self.operand.models else []
 
+    def validate(self, source: Source) -> None:
+        if self.operand.models != [ScenarioModel]:
+            why = "is the production model's already" if self.operand.models else "is the same for either model"
+            raise CannotJudge(f"`{self.operand}` {why}, so there is nothing to compare.")
+        super().validate(source)
+
     def moved(self, source: Source) -> Source:
         return replace(source, role=ProductionModel)
 
@@ -112,6 +137,10 @@ class OtherTraining(Context[Measurement]):
     """Another `recipe`, trained on the same rows with its own parameters. With none, the first of several trainings."""
 
     recipe: str | None = None
+    only_for_statistics = "Two recipes are compared by a metric, such as the accuracy."
+
+    def __str__(self) -> str:
+        return f"{self.operand} {self.short_form.removeprefix('that ')}"
 
     @property
     def short_form(self) -> str:
@@ -145,9 +174,16 @@ class OnSplit(Context[Measurement]):
     """The rows that the model learned from, or the data once it is shown to hold none of those."""
 
     split: Literal["training", "test"]
+    only_for_statistics = "To check the training rows one by one, name them with `Given the data`."
 
     def __str__(self) -> str:
         return f"the {self.split} {str(self.operand).removeprefix('the ')}"
+
+    def worded_beside(self, subject: Expression[Any] | None) -> str:
+        return str(self)
+
+    def beside(self, source: Source, subject: Expression[Any], ours: Any) -> Any:
+        return Expression.beside(self, source, subject, ours)
 
     def moved(self, source: Source) -> Source:
         if self.split == "test":
@@ -159,9 +195,8 @@ class OnSplit(Context[Measurement]):
     def evaluate(self, source: Source) -> Measurement:
         if self.split == "test":
             other_data.check_unseen(source.setup)
-        found = super().evaluate(source)
-        metric = replace(found.metric, title=f"{self.split} {found.metric.title}")
-        return replace(found, data=replace(found.data, metric=metric))
+        found = self.operand.evaluate(self.moved(source))
+        return found.titled(f"{self.split} {found.metric.title}")
 
 
 @dataclass(frozen=True)
@@ -169,6 +204,7 @@ class OnData(Context[Measurement]):
     """Other data, or with no `name` the training data: with the same filters, and without the change."""
 
     name: str | None = None
+    only_for_statistics = "Other data has other rows, so compare a statistic, such as the average."
 
     @property
     def short_form(self) -> str:
@@ -182,16 +218,37 @@ class OnData(Context[Measurement]):
         setup, notes = other_data.on_other_data(source.setup, self.name, may_be_same=is_changed)
         if is_changed:
             notes.append(f"The change was not made in {setup.table.title}.")
-        return replace(source, setup=setup, change=None, notes=tuple(notes))
+        return replace(source, setup=setup, change=None, population=None, notes=tuple(notes))
+
+    def beside(self, source: Source, subject: Expression[Any], ours: Any) -> Any:
+        if ours.metric.definition.is_total:
+            raise CannotJudge(
+                f"The {ours.metric.title} grows with the number of rows. Across data sets, compare a rate."
+            )
+        return super().beside(source, subject, ours)
 
     def describe(self, moved: Source) -> str:
         return f"on {moved.setup.table.title}"
 
 
-class ConstantGuess(Context[Measurement]):
+class FromOwnMeasurement(Context[Measurement]):
+    """A baseline that is worked out from the operand's own measurement."""
+
+    def evaluate(self, source: Source) -> Measurement:
+        return self.baseline(self.operand.evaluate(source))
+
+    def beside(self, source: Source, subject: Expression[Any], ours: Any) -> Any:
+        return self.baseline(ours) if self.operand == subject else super().beside(source, subject, ours)
+
+
+class ConstantGuess(FromOwnMeasurement):
     """The best single prediction for all the rows, or for each group."""
 
     wording = "a constant guess's"
+    only_for_statistics = "A constant guess is compared by a metric, such as the MAE."
+
+    def __str__(self) -> str:
+        return f"{self.operand} of a constant guess"
 
     def baseline(self, ours: Measurement) -> Measurement:
         if not ours.metric.definition.needs_y_true:
@@ -205,17 +262,23 @@ class ConstantGuess(Context[Measurement]):
 
 
 @dataclass(frozen=True)
-class Recorded(Context[Measurement]):
+class Recorded(FromOwnMeasurement):
     """What `mlbehave record` stored. A value that differs from that only by rounding counts as the same."""
 
     #: Whether the rule has a tolerance of its own. If not, seven digits must agree.
     has_tolerance: bool = field(default=False, compare=False)
     wording = "its recorded value"
+    only_for_statistics = (
+        'Each row is recorded in a golden set. Write `the predictions should match the golden set "..."`.'
+    )
+
+    def __str__(self) -> str:
+        return f"{self.operand} on record"
 
     def baseline(self, ours: Measurement) -> Measurement:
         recorded = self._recorded(ours.source, ours)
         values = np.where(records.agree(ours.values, recorded, self.has_tolerance), ours.values, recorded)
-        return replace(ours, context="on record", recorded=values)
+        return replace(ours.with_values(values), context="on record", formula=None)
 
     @staticmethod
     def _recorded(source: Source, ours: Measurement) -> Floats:
@@ -237,19 +300,3 @@ class Recorded(Context[Measurement]):
         if not all(type(each) in (int, float) for each in numbers):
             raise CannotJudge(f"The recorded value of the {title} is {words.quoted(str(then))}, which is no number.")
         return np.array(numbers, float)
-
-
-def _have_same_rows(one: Source, other: Source) -> bool:
-    return one.rows.source is other.rows.source and one.rows.positions is other.rows.positions
-
-
-def _matching_groups(theirs: Measurement, ours: Measurement) -> Positions:
-    """Return their group for each of ours. A measurement with no groups stands against every one."""
-    if theirs.grouping is None:
-        return np.zeros(len(ours.groups), np.intp)
-    groups = dict(zip(theirs.group_keys(), theirs.groups, strict=True))
-    for place, key in enumerate(ours.group_keys()):
-        if key not in groups:
-            title = theirs.source.setup.table.title
-            raise CannotJudge(f"In {title} there are too few rows{ours.where(place)} to compare with.")
-    return np.array([groups[key] for key in ours.group_keys()])

@@ -10,7 +10,6 @@ from mlbehave import names
 from mlbehave.data import numbers
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Expression, Source
-from mlbehave.expressions.contexts import Context
 from mlbehave.expressions.metrics import LabelMetric
 from mlbehave.expressions.statistics import Measurement
 from mlbehave.grammar.terms import StepTable
@@ -54,11 +53,9 @@ def with_table(statistic: Expression[Measurement], table: StepTable | None) -> E
     """Return the statistic with the table under its step, if there is one."""
     if table is None:
         return statistic
-    if isinstance(statistic, Context):
-        return replace(statistic, operand=with_table(statistic.operand, table))
-    if not isinstance(statistic, Cost):
+    if not any(isinstance(each, Cost) for each in statistic.walk()):
         raise CannotJudge(_TABLE_NEEDED)
-    return replace(statistic, table=table)
+    return statistic.transformed(lambda each: replace(each, table=table) if isinstance(each, Cost) else each)
 
 
 def _cost_matrix(table: StepTable, labels: Labels, positive: Callable[[], int], observed: Observations) -> Array:

@@ -11,7 +11,7 @@ from mlbehave.expressions.base import Source
 from mlbehave.expressions.comparing import MetricScale
 from mlbehave.expressions.metrics import ConfusionMetric, ModelMetric, ScoreMetric
 from mlbehave.expressions.statistics import MetricData, Statistic
-from mlbehave.grammar.terms import Percentage, Scalar, Selection, as_typed
+from mlbehave.grammar.terms import Misfit, Percentage, Scalar, Selection, as_typed
 from mlbehave.metrics.base import ONE_ANSWER, Array, MetricDefinition, Observations
 from mlbehave.metrics.operating_points import OperatingPoint
 from mlbehave.models.labels import Labels
@@ -90,7 +90,7 @@ class InTheTop(Statistic):
 
     def __post_init__(self) -> None:
         if not (isinstance(self.metric, ConfusionMetric) and self.metric.definition.needs_y_true):
-            raise CannotJudge(
+            raise Misfit(
                 f"`{self}` could mean several things. Write `Given the model selects {self._top}`, and to judge "
                 'only those rows, `And only rows where the prediction is "selected"`.'
             )
@@ -116,7 +116,7 @@ class InTheTop(Statistic):
                 f"That could be {self._top} before the When, or after it. To keep the cut-off from before, write "
                 f"`Given the model selects {self._top}` in its place."
             )
-        if source.groups:
+        if source.groups or source.where:
             raise CannotJudge(
                 f"That could be {self._top} of all the rows, or of each group. Write `Given the model selects "
                 f'{self._top}` in its place, and for the second add `in every "COLUMN"` to that step.'

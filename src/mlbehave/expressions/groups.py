@@ -13,8 +13,8 @@ from mlbehave.data.columns import Mask
 from mlbehave.data.groups import Grouping
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Expression, Source
-from mlbehave.expressions.values import Column, Value, as_number
-from mlbehave.grammar.strictness import Demands, Reversed, ceiling
+from mlbehave.expressions.values import Column, Prediction, TrueAnswer, Value, as_number
+from mlbehave.grammar.strictness import Demands, Reversed, ceiling, floor
 from mlbehave.grammar.terms import Period, Scalar, as_typed
 from mlbehave.models.labels import Labels
 from mlbehave.project.models import ScenarioModel
@@ -36,10 +36,12 @@ class GroupKey(Expression[Grouping]):
             return f"{self.quantile or self.period} of {said}"
         if self.splits:
             return f"{said} band split at {', '.join(map(as_typed, self.splits))}"
-        return "predicted label" if self.models else said
+        return "predicted label" if self.value == Prediction() else said.removeprefix("the ")
 
     def evaluate(self, source: Source) -> Grouping:
         setup = source.setup
+        if isinstance(self.value, TrueAnswer):
+            return replace(self, value=Column(setup.target_column())).evaluate(source)
         if not isinstance(self.value, Column):
             return self._by_computed_value(setup)
         name, given = setup.column(self.value.name), setup.rows.positions
@@ -59,14 +61,14 @@ class GroupKey(Expression[Grouping]):
         return None
 
     def _by_column(self, setup: Setup, name: str, column: pd.Series) -> Grouping:
-        if name in setup.withheld and setup.label_column.label_names and not self._is_cut:
+        if name in setup.withheld and setup.label_column.label_names and not self.is_cut:
             named = dict(setup.label_column.label_names)
             labels = Labels(named.values(), named)
             column = labels.show(labels.encode(column)).rename(name)
         return self._of(setup, words.quoted(setup.title(name)), column)
 
     @property
-    def _is_cut(self) -> bool:
+    def is_cut(self) -> bool:
         return bool(self.splits or self.quantile or self.period)
 
     def _of(self, setup: Setup, title: str, values: pd.Series) -> Grouping:
@@ -77,11 +79,13 @@ class GroupKey(Expression[Grouping]):
         return groups.by_quantile(title, values, self.quantile) if self.quantile else groups.by_value(title, values)
 
     def _by_computed_value(self, setup: Setup) -> Grouping:
-        values = (as_number(self.value) if self._is_cut else self.value).evaluate(Source(setup))
-        if self._is_cut or not self.models:
+        values = (as_number(self.value) if self.is_cut else self.value).evaluate(Source(setup))
+        if self.is_cut or not self.models:
             return self._of(setup, f"the {values.title}", values.series())
         if values.kind != "label" or values.labels is None:
             raise CannotJudge("The model predicts a number, so there are no predicted labels. Group by its deciles.")
+        if self.value != Prediction():
+            return groups.by_value(f"the {values.title}", values.series().rename(sensitive.OUTPUT))
         if setup.cases or any(ScenarioModel in each.models for each in setup.filters):
             return groups.by_value("the prediction", values.decode(values.first).rename(sensitive.OUTPUT))
         if not values.labels.complete and setup.model.predictor.model.task != "clustering":
@@ -98,12 +102,15 @@ class Groups(Expression[Grouping]):
     least_rows: int = 0
     #: If given, only rows with this true answer count towards `least_rows`.
     least_label: Scalar | None = None
+    #: The share of the groups in which the rule must hold.
+    share: float = 1.0
 
     def __str__(self) -> str:
-        return self.worded("in every {}")
+        return self.worded()
 
-    def worded(self, template: str) -> str:
+    def worded(self, template: str = "in every {}") -> str:
         """Read the groups back, with the keys in a template such as "between {} groups"."""
+        template = template if self.share == 1 else f"in at least {words.exact(100 * self.share)}% of {{}} groups"
         label = "" if self.least_label is None else f" {as_typed(self.least_label)}"
         least = f" with at least {self.least_rows}{label} rows" if self.least_rows else ""
         return template.format(" and ".join(map(str, self.keys))) + least
@@ -113,7 +120,7 @@ class Groups(Expression[Grouping]):
 
     def evaluate(self, source: Source) -> Grouping:
         setup, positions, given = source.setup, source.rows.positions, source.setup.rows.positions
-        found = replace(self._combined(source), least=self.least_rows)
+        found = replace(self._combined(source), least=self.least_rows, share=self.share)
         if len(positions) < len(given):  # A When step has narrowed the rows.
             is_kept = np.isin(given, positions, assume_unique=True)
             found = replace(found.altered_in(is_kept), of_row=found.of_row[is_kept])
@@ -147,6 +154,7 @@ def demands_of_groups(asked: Groups | None) -> Demands:
         return {"groups": frozenset()}
     return {
         "groups": frozenset((replace(key, splits=()), split) for key in asked.keys for split in (None, *key.splits)),
+        "share of groups": floor(asked.share),
         "least rows": ceiling(asked.least_rows),
         "counted by": Reversed(frozenset({asked.least_label} - {None})),
     }

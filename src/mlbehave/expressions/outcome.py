@@ -42,6 +42,11 @@ class Comparator(Generic[Operand]):
     decode: Callable[[Array], pd.Series] = pd.Series
     in_a_sweep: SweepRule | None = None
 
+    def broken(self: Comparator[Values]) -> Mask:
+        """Return the rows that break the predicate, of rows that have one variant."""
+        reference = None if self.right is None else next(self.encode_right(self.right))
+        return self.compare(next(self.encode_left(self.left)), reference)[0]
+
     def outcome(
         self: Comparator[Values], partitions: Iterable[ChangedRows] | None = None, negate: bool = False
     ) -> Outcome:
@@ -58,7 +63,8 @@ class Comparator(Generic[Operand]):
             outcome = self.in_a_sweep.outcome(zip(values, map(rows.exists, variants), strict=True), rows.sweep.turns)
         else:
             references: Iterator[Array | None] = repeat(None) if right is None else self.encode_right(right)
-            references = repeat(next(references)) if is_movement else references
+            is_single = right is not None and right.source.rows.variant_count == 1
+            references = repeat(next(references)) if is_single else references
             counted = map(rows.altered if is_movement else rows.exists, variants)
             outcome = worst_of_variants(self.compare, zip(values, references, counted, strict=False), negate)
         if rows.sweep is None or rows.sweep.schedule is None:

@@ -16,49 +16,45 @@ import pandas as pd
 
 from mlbehave import names, words
 from mlbehave.data import columns, conditions, dates, numbers
-from mlbehave.data.columns import Mask, Positions
+from mlbehave.data.columns import Mask
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Expression, Source
 from mlbehave.expressions.comparing import (
+    OPPOSITE,
     STATISTIC_ROUNDING,
     Claim,
     Compare,
     Rounding,
     Scale,
+    as_relation,
     broken_where,
     compare_labels,
     compare_numbers,
     compare_with_bounds,
+    demands_a_difference,
+    tolerance,
 )
-from mlbehave.expressions.contexts import Before, Context, Operand
+from mlbehave.expressions.contexts import Before, OnSplit, Operand, Production
+from mlbehave.expressions.formulas import NEAREST_IN_RANGE, SHARE_OF, Formula
 from mlbehave.expressions.outcome import Comparator, SweepRule
 from mlbehave.expressions.statistics import Measurement
 from mlbehave.expressions.values import Column, Prediction, Values
 from mlbehave.grammar import strictness
 from mlbehave.grammar.strictness import Demands
-from mlbehave.grammar.terms import Amount, Condition, Interval, Relation, Scalar, allowed_difference
+from mlbehave.grammar.terms import UNBOUNDED, Amount, Condition, Interval, Misfit, Relation, Scalar, allowed_difference
 from mlbehave.metrics.base import Array
 from mlbehave.models.labels import Labels
-from mlbehave.perturbations.rows import ChangedRows
-from mlbehave.project.filters import RowFilter, check_rows_left
 from mlbehave.project.labels import check_outlier_marks
-from mlbehave.project.setup import Setup
 
-_MOVEMENTS = {
-    "above": "increase",
-    "below": "decrease",
-    "not above": "not increase",
-    "not below": "not decrease",
-    "equal": "not change",
-    "not worse": "not get worse",
+#: The words for each claim that a tie breaks: after a When, and against another value.
+_VERBS: dict[Claim, tuple[str, str]] = {
+    "above": ("increase", "be above"),
+    "below": ("decrease", "be below"),
+    "unequal": ("change", "differ from"),
+    "better": ("get better", "be better than"),
+    "worse": ("get worse", "be worse than"),
 }
-_COMPARISONS = {
-    "not above": "not be above",
-    "not below": "not be below",
-    "equal": "match",
-    "better": "be better than",
-    "not worse": "not be worse than",
-}
+_WITHOUT_AMOUNT: dict[Claim, str] = {"not above": "be at most", "not below": "be at least", "equal": "match"}
 
 
 @dataclass(frozen=True)
@@ -84,6 +80,10 @@ class Predicate(Expression[Comparator[Operand]]):
     def is_movement(self) -> bool:
         """Whether it holds the left side against itself before the change."""
         return False
+
+    @abstractmethod
+    def opposite(self) -> "Predicate[Operand]":
+        """Return the predicate that holds wherever this one does not."""
 
     @abstractmethod
     def demands(self) -> Demands: ...
@@ -117,6 +117,11 @@ class Meets(Predicate[Operand]):
     def interval(self) -> Interval:
         return self.condition.simplified(self.wanted).interval
 
+    def opposite(self) -> "Meets[Operand]":
+        if self.left.is_statistic:  # It is never missing, so `not be above` is the same as `be at most`.
+            return replace(self, condition=self.condition.simplified(wanted=False))
+        return replace(self, wanted=not self.wanted)
+
     def demands(self) -> Demands:
         return {"about": self.left, **strictness.of_condition(self.condition.simplified(self.wanted))}
 
@@ -140,9 +145,11 @@ class Meets(Predicate[Operand]):
         return Comparator(self, left, None, left.scale, compare, rounding)
 
     def _of_values(self: "Meets[Values]", left: Values) -> Comparator[Values]:
-        condition = left.source.setup.without_label_names(left.column or "", self.condition)
-        if left.kind == "label" or condition.operator == "contains":
+        condition = left.source.setup.resolved(left.column, self.condition)
+        if left.kind == "label" or condition.is_text_search:
             return self._of_texts(left, condition)
+        if left.definition:
+            self.check_scale(left.scale)
         bounds = tuple(_as_a_bound(left, value) for value in condition.values)
         in_numbers = replace(self, condition=replace(condition, values=bounds))
         return replace(in_numbers._of_numbers(left, Rounding.of(left.first)), decode=left.decode)
@@ -160,7 +167,7 @@ class Meets(Predicate[Operand]):
 
         # A function may give new labels in a later variant.
         by_label = cache(lambda count: meets(np.arange(count)))
-        searches_known_labels = labels and labels.complete and condition.operator == "contains"
+        searches_known_labels = labels and labels.complete and condition.is_text_search
         if labels and searches_known_labels and (by_label(len(labels.names)) == self.wanted).all():
             answers = words.listed(labels.names, "or")
             raise CannotJudge(f"The model can only answer {answers}, so this rule could never fail.")
@@ -172,6 +179,14 @@ class Meets(Predicate[Operand]):
 
     def _with_known_labels(self: "Meets[Values]", left: Values, labels: Labels) -> Condition:
         condition = self.condition
+        if condition.is_ordered and labels.ranks:
+            ranks = np.array(labels.ranks)
+            bounds = [ranks[labels.code(each)] for each in condition.values]
+            is_met = conditions.compare(ranks, condition.operator, bounds)
+            if is_met.all() or not is_met.any():
+                raise CannotJudge(f"{'Every' if is_met.any() else 'No'} label is {condition}, so this checks nothing.")
+            met = (labels.names[code] for code in np.argsort(ranks) if is_met[code])
+            return Condition("is", tuple(met), condition.negated)
         if condition.is_ordered:
             raise CannotJudge(f"A label is not a number, so it is never {condition}. {left.scale.instead_of_label}")
         if condition.operator != "is":
@@ -202,53 +217,102 @@ class Comparison(Predicate[Operand]):
     relation: Claim
     right: Expression[Operand]
     amount: Amount | None = None
+    #: For `by between`: the most by which they may differ. `amount` is then the least.
+    limit: Amount | None = None
 
     @property
     def is_movement(self) -> bool:
-        return isinstance(self.right, Before)
+        return self.right == Before(self.left)
 
     @property
     def is_relative(self) -> bool:
         return self.amount is not None and self.amount.is_relative
 
     @property
+    def is_range(self) -> bool:
+        """Whether it says `between`, with ends that are not both literals."""
+        return isinstance(self.right, Formula) and self.right.operator is NEAREST_IN_RANGE
+
+    @property
     def verb_phrase(self) -> str:
-        right = self.right.short_form if isinstance(self.right, Context) else self.right
-        verb = _MOVEMENTS[self.relation] if self.is_movement else f"{_COMPARISONS[self.relation]} {right}"
-        by = "by more than" if verb.startswith("not") else "within" if self.relation == "equal" else "by at least"
-        return f"{verb} {by} {self.amount}" if self.amount else verb
+        relation, amount, right = self.relation, self.amount, self.right.worded_beside(self.left)
+        is_positive, is_exclusive = demands_a_difference(relation), bool(amount and amount.is_exclusive)
+        if self.is_range:
+            return f"{'not ' * is_positive}be between {right}"
+        if not self.is_movement and amount is None and relation in _WITHOUT_AMOUNT:
+            return f"{_WITHOUT_AMOUNT[relation]} {right}"
+        if not self.is_movement and relation == "equal" and not is_exclusive:
+            return f"be within {amount} of {right}"
+        moves, stands = _VERBS[relation if is_positive else OPPOSITE[relation]]
+        verb = f"{'not ' * (not is_positive)}{moves if self.is_movement else f'{stands} {right}'}"
+        if amount is None:
+            return verb
+        if self.limit:
+            return f"{verb} by between {amount} and {self.limit}"
+        if is_positive != is_exclusive:
+            return f"{verb} by at least {amount}" if is_positive else f"{verb} by {amount} or more"
+        return f"{verb} by more than {amount}"
+
+    def opposite(self) -> "Comparison[Operand]":
+        if self.limit:
+            raise Misfit("With `not`, say which side is forbidden, as in `should not increase by more than 9%`.")
+        amount = self.amount and replace(self.amount, is_exclusive=not self.amount.is_exclusive)
+        return replace(self, relation=OPPOSITE[self.relation], amount=amount)
 
     @property
     def interval(self) -> Interval:
-        return allowed_difference(self._as_if_higher_is_better, self.amount.size if self.amount else 0)
+        """It is unbounded where no one range of differences says what is allowed."""
+        if self.amount and self.amount.other:
+            return UNBOUNDED
+        return self.allowed(1.0)
 
-    @property
-    def _as_if_higher_is_better(self) -> Relation:
-        return "above" if self.relation == "better" else "not below" if self.relation == "not worse" else self.relation
+    def allowed(self, reference: Any) -> tuple[Any, Any]:
+        """Return the least and the most by which the left side may exceed these values of the right."""
+        relation, size = as_relation(self.relation), tolerance(self.amount, reference)
+        if self.limit is None or relation == "unequal":
+            return allowed_difference(relation, size)
+        most = tolerance(self.limit, reference)
+        return (size, most) if relation == "above" else (-most, -size)
 
     def demands(self) -> Demands:
-        tolerance = strictness.of_tolerance(self.amount, self._as_if_higher_is_better)
-        return {"about": self.left, "against": self.right, **tolerance}
+        own = strictness.of_tolerance(self.amount, as_relation(self.relation), self.limit)
+        right: Any = self.right
+        if isinstance(right, Formula) and right.operator is SHARE_OF and self.amount is None:
+            share, right = right.operands  # A larger share of the other side raises the bound.
+            signs = {"above": 1.0, "not below": 1.0, "below": -1.0, "not above": -1.0}
+            own = {**own, "share": signs[self.relation] * float(share) if self.relation in signs else str(share)}  # type: ignore[arg-type]
+            right = "a share of", right
+        return {"about": self.left, "against": right, **own}
 
     def check_scale(self, scale: Scale) -> None:
-        scale.check_tolerance(self.amount, scale.relation(self.relation))
+        amounts = [part for each in (self.amount, self.limit) if each for part in each.parts]
+        for amount in amounts or [None]:  # type: ignore[list-item]
+            scale.check_tolerance(amount, scale.relation(self.relation))
+
+    def validate(self, source: Source) -> None:
+        left, right = (
+            each.operand if isinstance(each, OnSplit) and each.split == "test" else each
+            for each in (self.left, self.right)
+        )
+        if left == right and not isinstance(left, Column):
+            raise CannotJudge(f"`{self.left}` is compared with itself, which checks nothing. Name another.")
+        if self.is_movement and source.change is None and source.setup.first_training:
+            source = source.on(source.rows)  # Several trainings stand in for a change.
+        super().validate(source)
 
     def sides(self, source: Source) -> tuple[Operand, Operand]:
-        left, right = self.left.evaluate(source), self.right
+        left = self.left.evaluate(source)
         if isinstance(left, Measurement):
             self.check_scale(left.scale)  # Before a baseline is trained or recorded.
-        if not (isinstance(right, Context) and right.operand == self.left):
-            return left, right.evaluate(replace(source, labels_like=None))
-        if isinstance(left, Measurement):
-            return left, right.baseline(left)
-        # A sweep's points are compared with each other.
-        return left, left if self.is_movement and source.rows.sweep else right.beside(left)
+        if self.is_movement and source.rows.sweep:  # A sweep's points are compared with each other.
+            return left, left
+        return left, self.right.beside(source, self.left, left)
 
     def evaluate(self, source: Source) -> Comparator[Operand]:
         left, right = self.sides(source)
         if isinstance(left, Measurement):
             relation = left.scale.relation(self.relation)
-            compare = compare_numbers(relation, self.amount, STATISTIC_ROUNDING)
+            compare = compare_numbers(relation, self.amount, STATISTIC_ROUNDING, self.limit)
             return Comparator(replace(self, relation=relation), left, right, left.scale, compare, STATISTIC_ROUNDING)
         comparator = self.of_values(left, right) if self.left.models else self._of_columns(left, right)
         self.check_scale(comparator.scale)
@@ -256,38 +320,53 @@ class Comparison(Predicate[Operand]):
 
     def of_values(self: "Comparison[Values]", left: Values, right: Values) -> Comparator[Values]:
         """Return the comparator for a model's values against those of a model or of the data."""
-        labels = left.labels if left.kind == "label" else None
-        if self.right.models and right.kind != left.kind:
+        labels, relation = left.labels if left.kind == "label" else None, left.scale.relation(self.relation)
+        is_same_value = isinstance(self.right, Production) and self.right.operand == self.left
+        if is_same_value and right.kind != left.kind:
             raise CannotJudge(f"The model predicts a {left.kind} and the production model a {right.kind}.")
+        if not right.column and (right.kind == "label") != (left.kind == "label"):
+            label = left if labels else right
+            raise CannotJudge(
+                f"The {label.title} is not a number, so the two cannot be compared. {label.scale.instead_of_label}"
+            )
         if labels and right.column:
             check_outlier_marks(left.source.model, labels, right.column)
 
         def encode_right(values: Values) -> Iterator[Array]:
             if not self.right.models:
-                complete = (_without_missing(values.series(each)) for each in values.variants)
-                return map(labels.encode_column if labels else _as_numbers, complete)
+                return map(labels.encode_column, values.complete()) if labels else values.complete_numbers()
             if labels and values.labels and values.labels is not labels:
                 return map(partial(labels.translated, values.labels), values.variants)
             return values.variants
 
         rounding = Rounding() if labels else Rounding.of(left.first, *[right.first] * (right.kind != "label"))
         rounding = rounding.with_floor(left.first) if left.kind == "number" else rounding
-        compare = (
-            compare_labels if labels else compare_numbers(left.scale.relation(self.relation), self.amount, rounding)
+        has_order = labels and (relation not in ("equal", "unequal") or self.amount)
+        compare = compare_numbers(relation, self.amount, rounding, self.limit)
+        comparator = Comparator(
+            replace(self, relation=relation),
+            left,
+            right,
+            left.scale,
+            compare_labels(relation) if labels and not has_order else compare,
+            rounding,
+            encode_right=encode_right,
+            decode=left.decode,
         )
-        comparator = Comparator(self, left, right, left.scale, compare, rounding, decode=left.decode)
-        return replace(comparator, encode_right=encode_right, in_a_sweep=self._in_a_sweep(compare, rounding))
+        comparator = replace(comparator, in_a_sweep=self._in_a_sweep(relation, comparator.compare, rounding))
+        return _by_rank(comparator, labels) if labels and labels.ranks and has_order else comparator
 
-    def _in_a_sweep(self, compare: Compare, rounding: Rounding) -> SweepRule:
+    def _in_a_sweep(self, relation: Relation, compare: Compare, rounding: Rounding) -> SweepRule:
         """In a sweep, `increase` means that it never falls and ends higher."""
-        relation = self._as_if_higher_is_better
         if relation not in ("above", "below"):
             return SweepRule(relation, self.amount, compare)
         steady: Relation = "not below" if relation == "above" else "not above"
         return SweepRule(steady, None, compare_numbers(steady, None, rounding), compare)
 
     def _of_columns(self: "Comparison[Values]", left: Values, right: Values) -> Comparator[Values]:
-        """Return the comparator for two values of the data, as dates, as texts or as numbers."""
+        """Return the comparator for a value of the data against another, as dates, as texts or as numbers."""
+        if right.kind == "label" and self.right.models:
+            raise CannotJudge(f"The {right.title} is not a number. Put it first, as in `the {right.title} should be`.")
         if self.left == self.right or (left.column and left.column == right.column):
             raise CannotJudge("A column compared with itself checks nothing. Name another.")
         pair, day_first = (left.series(), right.series()), left.source.setup.table.day_first
@@ -300,7 +379,7 @@ class Comparison(Predicate[Operand]):
             by_day = dates.compare_by_day(pair, [day_first] * 2)
             convert = partial(dates.as_microseconds, day_first=day_first, by_day=by_day)
             decode, scale = dates.from_microseconds, replace(scale, kind="date")
-        elif relation == "equal" and self.amount is None and not all(map(columns.is_number, pair)):
+        elif relation in ("equal", "unequal") and self.amount is None and not all(map(columns.is_number, pair)):
             shared = Labels()
             convert, decode, scale = shared.encode, shared.show, replace(scale, kind="label")
         else:
@@ -308,51 +387,43 @@ class Comparison(Predicate[Operand]):
             rounding = Rounding.of(*map(convert, pair))
 
         def encode(values: Values) -> Iterator[Array]:
-            each = map(values.series, values.variants)
-            return map(convert, each if relation == "equal" else map(_without_missing, each))
+            return map(convert, map(values.series, values.variants) if relation == "equal" else values.complete())
 
-        is_exact = relation == "equal" and scale.kind != "number"
-        compare = compare_labels if is_exact else compare_numbers(relation, self.amount, rounding)
+        is_exact = relation in ("equal", "unequal") and scale.kind != "number"
+        compare = compare_labels(relation) if is_exact else compare_numbers(relation, self.amount, rounding, self.limit)
         return Comparator(self, left, right, scale, compare, rounding, encode, encode, decode)
 
 
 @dataclass(frozen=True)
-class Where(Expression[Positions], RowFilter):
-    """`only rows where ...`: the filter that keeps the rows which meet a predicate, before any change."""
-
-    predicate: Meets[Values]
-
-    def __str__(self) -> str:
-        subject = words.quoted(self.column) if self.column else self.predicate.left
-        return f"only rows where {subject} {self.predicate.condition.as_typed(is_rule=False)}"
+class IsRight(Comparison[Values]):
+    """`be right` or `be wrong`: a predicted label against the true answer."""
 
     @property
-    def column(self) -> str | None:
-        return self.predicate.left.name if isinstance(self.predicate.left, Column) else None
+    def verb_phrase(self) -> str:
+        return "be right" if self.relation == "equal" else "be wrong"
 
-    def demands(self) -> Demands:
-        """Return how strict it is. The narrower it is, the less is checked."""
-        return {**strictness.reversed_all(self.predicate.demands()), "about": self.predicate.left}
-
-    def evaluate(self, source: Source) -> Positions:
-        return self.keep(source.setup, source.rows.positions)
-
-    def keep(self, setup: Setup, positions: Positions) -> Positions:
-        if self.column:  # Unlike a rule, it must name categories that occur, and allows for no rounding.
-            name, title = setup.column(self.column), words.quoted(self.column)
-            column, condition = columns.at(setup.table.column(name), positions), self.predicate.condition
-            kept = conditions.meets(column, setup.without_label_names(name, condition), setup.table.day_first)
-        else:
-            comparator = self.predicate.evaluate(Source(setup, ChangedRows(setup.row_source, positions)))
-            values, title = comparator.left, f"the {comparator.left.title}"
-            kept = ~comparator.compare(values.first, None)[0]
-            column = values.decode(values.first).rename(_noun(self.predicate.left))
-        return check_rows_left(positions.compress(kept), title, self.predicate.condition, column)
+    def of_values(self, left: Values, right: Values) -> Comparator[Values]:
+        if left.kind != "label":
+            raise CannotJudge(
+                "The model predicts a number, which is hardly ever exactly right. Say how near it must be, as in "
+                "`within 10% of the true answer`."
+            )
+        return super().of_values(left, right)
 
 
-def _noun(value: Expression[Values]) -> str:
-    """Return the first word after "the", as in "probability"."""
-    return str(value.operand if isinstance(value, Context) else value).split()[1]
+def _by_rank(comparator: Comparator[Values], labels: Labels) -> Comparator[Values]:
+    """Return the comparator on the places of ordered labels, in place of their codes."""
+    ranks = np.array(labels.ranks)
+
+    def ranked(encode: Callable[[Values], Iterator[Array]]) -> Callable[[Values], Iterator[Array]]:
+        return lambda values: (ranks[each] for each in encode(values))
+
+    return replace(
+        comparator,
+        encode_left=ranked(comparator.encode_left),
+        encode_right=ranked(comparator.encode_right),
+        decode=lambda places: labels.show(np.argsort(ranks)[places]),
+    )
 
 
 def _as_a_bound(values: Values, bound: Scalar) -> float:
@@ -364,13 +435,3 @@ def _as_a_bound(values: Values, bound: Scalar) -> float:
 
 def _as_numbers(column: pd.Series) -> Array:
     return numbers.as_numbers(column).to_numpy()
-
-
-def _without_missing(column: pd.Series) -> pd.Series:
-    if missing := columns.describe_missing(column):
-        name = words.quoted(column.name)
-        raise CannotJudge(
-            f"The column {name} has no value in {missing}. "
-            f"Fill it in, or add `Given only rows where {name} is not missing`."
-        )
-    return column

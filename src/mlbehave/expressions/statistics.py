@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import final
+from typing import TYPE_CHECKING, final
 
 import numpy as np
 import pandas as pd
@@ -13,12 +13,15 @@ from mlbehave import words
 from mlbehave.data.columns import Floats, Mask, Positions
 from mlbehave.data.groups import Grouping
 from mlbehave.errors import CannotJudge
-from mlbehave.expressions.base import Expression, Source
+from mlbehave.expressions.base import Expression, Source, Test
 from mlbehave.expressions.comparing import MetricScale
 from mlbehave.metrics.base import NO_WEIGHT, Array, Metric, MetricDefinition, Observations
 from mlbehave.metrics.regression import ROW_COUNT
 from mlbehave.models.labels import Labels
 from mlbehave.project.filters import KnownAnswers
+
+if TYPE_CHECKING:
+    from mlbehave.expressions.formulas import Operator
 
 
 @dataclass(frozen=True)
@@ -50,9 +53,17 @@ class Measurement:
     context: str = ""
     #: For a baseline: whether it is of the same rows as the measurement that it is compared with.
     is_paired: bool = False
-    #: For a baseline: predictions that are made for each group anew, or the values that are on record.
+    #: For a baseline: whether none of its rows is one of the other's.
+    is_independent: bool = False
+    #: For a baseline of one group: which of the other's groups that is. It is not compared with itself.
+    is_reference: Mask | None = None
+    #: For a baseline: predictions that are made for each group anew.
     refitted: Callable[[Array | slice], Observations] | None = None
-    recorded: Floats | None = None
+    #: A value for each group of the grouping, if they are on record or worked out by a `formula` from its parts.
+    given: Floats | None = None
+    formula: "tuple[Operator, tuple[Measurement | float, ...]] | None" = None
+    #: How many rows its `where` left out.
+    passed_over: int = 0
 
     @property
     def metric(self) -> Metric:
@@ -86,8 +97,8 @@ class Measurement:
     @cached_property
     def values(self) -> Floats:
         """The statistic in each group. It is an error if it is undefined in any."""
-        if self.recorded is not None:
-            return self.recorded
+        if self.given is not None:
+            return self.given[self.groups]
         values = np.full(len(self.members), np.nan)
         for place, rows in enumerate(self.members):
             if len(weights := self.weights[rows]) or self.metric.definition is ROW_COUNT:
@@ -95,6 +106,46 @@ class Measurement:
             if np.isnan(values[place]):
                 raise self._undefined(place, len(weights) > 0)
         return values
+
+    def titled(self, title: str) -> "Measurement":
+        return replace(self, data=replace(self.data, metric=replace(self.metric, title=title)))
+
+    def with_values(self, values: Floats) -> "Measurement":
+        """Return the same groups with other values."""
+        given = np.full(self.grouping.count if self.grouping else 1, np.nan)
+        given[self.groups] = values
+        return replace(self, given=given)
+
+    def rows_shared_with(self, theirs: "Measurement") -> Positions:
+        """Count the rows of each group that also count in another measurement of the same table."""
+        is_theirs = np.isin(self.source.rows.positions, theirs.source.rows.positions[theirs.counted])
+        return replace(self, counted=self.counted & is_theirs).sizes
+
+    def aligned(self, theirs: "Measurement", context: str) -> "Measurement":
+        """Return another measurement as a baseline, with a group for each of ours. A single one stands against all."""
+        theirs = replace(theirs, groups=self._counterparts(theirs), context=context)
+        if self.source.setup.table is not theirs.source.setup.table:
+            return replace(theirs, is_independent=True)
+        are_same_rows = np.array_equal(self.source.rows.positions, theirs.source.rows.positions)
+        if not are_same_rows or self.source.groups != theirs.source.groups:
+            return theirs
+        if not np.array_equal(self.counted, theirs.counted):
+            raise CannotJudge(
+                f"The {self.metric.title} and the {theirs.metric.title} are not of the same rows, since some rows have "
+                "no value or no weight. Leave those out with `Given only rows where`."
+            )
+        is_alike = (self.metric.formula, self.metric.kind) == (theirs.metric.formula, theirs.metric.kind)
+        return replace(theirs, is_paired=is_alike and self.given is None and theirs.given is None)
+
+    def _counterparts(self, theirs: "Measurement") -> Positions:
+        if theirs.grouping is None:
+            return np.zeros(len(self.groups), np.intp)
+        groups = dict(zip(theirs.group_keys(), theirs.groups, strict=True))
+        for place, key in enumerate(self.group_keys()):
+            if key not in groups:
+                title = theirs.source.setup.table.title
+                raise CannotJudge(f"In {title} there are too few rows{self.where(place)} to compare with.")
+        return np.array([groups[key] for key in self.group_keys()])
 
     def observed_in(self, rows: Array | slice) -> Observations:
         return self.refitted(rows) if self.refitted else self.observed.take(rows)
@@ -129,6 +180,10 @@ class Statistic(Expression[Measurement]):
     def observe(self, source: Source) -> MetricData:
         """Return the metric, bound to this model's labels, and its arrays for the source's rows."""
 
+    @property
+    def is_statistic(self) -> bool:
+        return True
+
     def validate(self, source: Source) -> None:
         super().validate(source)
         if source.groups:
@@ -140,18 +195,34 @@ class Statistic(Expression[Measurement]):
             # A baseline may bring a label of its own, which only its own metric counts.
             is_alike = data.metric.kind == ours.metric.kind != "labels"
             return replace(ours, source=source, data=replace(data, metric=ours.metric) if is_alike else data)
-        source = _with_known_answers(source) if source.known_only else source
+        whole = source.filtered(KnownAnswers()) if source.known_only else source
+        kept = None if source.where is None else _rows_where(source.where, whole)
+        source = whole if kept is None else whole.among(kept)
         data, positions = self.observe(source), source.rows.positions
+        if source.where:
+            data = replace(data, metric=replace(data.metric, title=f"{data.metric.title} where {source.where}"))
         counted = np.ones(len(positions), bool) if data.missing is None else ~data.missing
         if not counted.any():
             raise CannotJudge(f"The {data.metric.title} is undefined, because none of these rows has a value.")
         weights = None if data.metric.definition.is_count else source.setup.weights(positions)
         counted = counted if weights is None else counted & (weights > 0)
-        grouping = source.groups.evaluate(source) if source.groups else None
+        grouping = source.groups.evaluate(whole) if source.groups else None
+        if grouping and source.groups and source.where and kept is not None:
+            # A test of the grouping column itself leaves the other groups out on purpose.
+            is_on_purpose = bool(source.where.columns) and source.where.columns <= source.groups.columns
+            grouping = grouping.among(kept, drop_empty=is_on_purpose and not source.where.models)
         may_be_empty = data.metric.definition is ROW_COUNT  # No row is a count too.
         groups = np.flatnonzero(grouping.judged(counted, may_be_empty=may_be_empty) if grouping else True)
         weights = np.ones(len(positions)) if weights is None else weights
-        return Measurement(source, data, weights, counted, grouping, groups)
+        passed_over = len(whole.rows.positions) - len(positions)
+        return Measurement(source, data, weights, counted, grouping, groups, passed_over=passed_over)
+
+
+def _rows_where(test: Test, source: Source) -> Mask:
+    kept = test.evaluate(replace(source, columns_as_given=True))
+    if not kept.any():
+        raise CannotJudge(f"There is no row where {test}, so nothing would be checked.")
+    return kept
 
 
 def of_values(values: Array, definition: MetricDefinition, title: str) -> MetricData:
@@ -166,11 +237,3 @@ def finite(values: Array, title: str) -> Array:
     if count := int(np.isinf(values).sum()):
         raise CannotJudge(f"{title} is infinite in {words.count(count, 'row')}. Filter those out.")
     return values
-
-
-def _with_known_answers(source: Source) -> Source:
-    setup, change = replace(source.setup, filters=(*source.setup.filters, KnownAnswers())), source.change
-    if change:
-        change = change.subset(np.isin(change.positions, setup.rows.positions))
-        change.check_altered()
-    return replace(source, setup=setup, change=change)

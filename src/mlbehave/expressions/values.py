@@ -1,23 +1,25 @@
 """Values: the nodes that give one number or label for each row."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import final
+from dataclasses import dataclass, replace
+from typing import Literal, final
 
 import numpy as np
 import pandas as pd
 
 from mlbehave import sensitive, words
-from mlbehave.data import columns
+from mlbehave.data import columns, numbers
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Expression, Source
-from mlbehave.expressions.comparing import Kind, Scale
+from mlbehave.expressions.comparing import Kind, MetricScale, Scale
 from mlbehave.grammar.terms import Scalar, Selection, as_typed
-from mlbehave.metrics.base import Array
+from mlbehave.metrics.base import Array, MetricDefinition
 from mlbehave.models.labels import Labels
 from mlbehave.models.predictor import Predictor
 from mlbehave.project.labels import binary_labels, check_not_shifted
 from mlbehave.project.models import ProductionModel, ScenarioModel, by_cut_off, by_rank, competing_rows, peek
+from mlbehave.project.setup import Setup
+from mlbehave.settings import Scorecard
 
 
 @final
@@ -34,13 +36,18 @@ class Values:
     #: From such an array to the values as people know them.
     decode: Callable[[Array], pd.Series] = pd.Series
     labels: Labels | None = None
-    #: The label that a probability or a score is of, or that selected rows get.
+    #: The label that a probability or a score rises with, or that selected rows get.
     label: int | None = None
     #: The column of the table, if that is what they are.
     column: str | None = None
+    #: For a formula: what its values can be, and the values that it is made of.
+    definition: MetricDefinition | None = None
+    parts: tuple["Values", ...] = ()
 
     @property
     def scale(self) -> Scale:
+        if self.definition:
+            return MetricScale(self.title, definition=self.definition)
         return Scale(f"column {words.quoted(self.title)}" if self.column else self.title, self.kind, self.labels)
 
     def series(self, variant: Array | None = None) -> pd.Series:
@@ -50,6 +57,26 @@ class Values:
             .set_axis(self.source.rows.positions)
             .rename(self.column or self.title)
         )
+
+    def complete(self) -> Iterator[pd.Series]:
+        """Return the variants, decoded. It is an error if a row has no value."""
+        for each in map(self.series, self.variants):
+            if missing := columns.describe_missing(each):
+                name = words.quoted(each.name) if self.column else f"the {self.title}"
+                raise CannotJudge(
+                    f"{f'The column {name}' if self.column else f'The {self.title}'} has no value in {missing}. "
+                    f"Fill it in, or add `Given only rows where {name} is not missing`."
+                )
+            yield each
+
+    def complete_numbers(self) -> Iterator[Array]:
+        return (numbers.as_numbers(each).to_numpy() for each in self.complete())
+
+    def aligned(self, theirs: "Values", _: str) -> "Values":
+        """Return other values, once they are known to be of the same rows."""
+        if not self.source.has_rows_of(theirs.source):
+            raise CannotJudge(f"That {theirs.title} is of other rows, so it cannot be compared row by row.")
+        return theirs
 
 
 Value = Expression[Values]
@@ -68,8 +95,11 @@ class Column(Value):
     def columns(self) -> set[str]:
         return {self.name}
 
+    def column_in(self, setup: Setup) -> str:
+        return setup.column(self.name)
+
     def validate(self, source: Source) -> None:
-        source.setup.column(self.name)
+        self.column_in(source.setup)
 
     def evaluate(self, source: Source) -> Values:
         name, rows = source.setup.column(self.name), source.rows
@@ -90,6 +120,54 @@ class Column(Value):
         arrays = (each.cat.codes.to_numpy() if columns.is_text(each) else each.to_numpy() for each in variants)
         kind: Kind = "number" if columns.is_number(like) else "label"
         return Values(source, source.setup.title(name), kind, *peek(arrays), decode, column=name)
+
+
+@dataclass(frozen=True)
+class TrueAnswer(Value):
+    """The column of the true answer, whichever that is."""
+
+    def __str__(self) -> str:
+        return "the true answer"
+
+    def column_in(self, setup: Setup) -> str:
+        return setup.target_column()
+
+    def validate(self, source: Source) -> None:
+        self.column_in(source.setup)
+
+    def evaluate(self, source: Source) -> Values:
+        return Column(self.column_in(source.setup)).evaluate(source)
+
+
+@dataclass(frozen=True)
+class Length(Value):
+    """The number of words or characters in a text. Words are parted by white space."""
+
+    text: Value
+    #: None until the rule's own words have named it.
+    unit: Literal["words", "characters"] | None = None
+
+    def __str__(self) -> str:
+        text = words.quoted(self.text.name) if isinstance(self.text, Column) else self.text
+        return f"the length of {text}{f' in {self.unit}' if self.unit else ''}"
+
+    def validate(self, source: Source) -> None:
+        if self.unit is None:
+            raise CannotJudge(f"Say what is counted: write `{self} in words` or `{self} in characters`.")
+        super().validate(source)
+
+    def evaluate(self, source: Source) -> Values:
+        texts = self.text.evaluate(replace(source, labels_like=None))
+
+        def lengths(column: pd.Series) -> Array:
+            if not columns.is_text(column) and column.notna().any():
+                raise CannotJudge(f"The {texts.scale.title} holds {numbers.kind_of(column)}, and a length is of text.")
+            column = numbers.as_texts(column)
+            held = [len(each.split() if self.unit == "words" else each) for each in column.cat.categories.astype(str)]
+            return columns.by_category(column, np.array(held, float), np.nan)
+
+        variants = (lengths(texts.series(each)) for each in texts.variants)
+        return Values(source, str(self).removeprefix("the "), "number", *peek(variants), parts=(texts,))
 
 
 class ModelValue(Value):
@@ -140,14 +218,69 @@ class Probability(ModelValue):
 
 
 @dataclass(frozen=True)
-class Score(ModelValue):
-    """The number that the model predicts, or else the probability or the margin of the positive label."""
+class Confidence(ModelValue):
+    """The probability of the predicted label."""
 
     def __str__(self) -> str:
-        return "the score"
+        return "the confidence"
+
+    @property
+    def declared_scale(self) -> Scale:
+        return Scale("confidence", "probability")
+
+    def evaluate(self, source: Source) -> Values:
+        first, outputs = peek(source.model.outputs(source.rows, probabilities=True))
+        if first.ndim != 2:
+            raise source.model.no_probabilities(first)
+        predicted = Prediction().evaluate(replace(source, labels_like=None)).variants
+        variants = (each[np.arange(len(each)), codes] for each, codes in zip(outputs, predicted, strict=True))
+        return Values(source, "confidence", "probability", *peek(variants))
+
+
+@dataclass(frozen=True)
+class Score(ModelValue):
+    """A scorecard's points, the number that the model predicts, or the probability or margin of the positive label."""
+
+    #: Whether the step said `the prediction` where a number is needed. That is never turned into points.
+    is_prediction: bool = False
+
+    def __str__(self) -> str:
+        return "the prediction" if self.is_prediction else "the score"
+
+    def meaning(self, source: Source) -> str:
+        """Say in a sentence what the score is, and which way it runs."""
+        scores = self.evaluate(source.on(source.rows.unchanged().subset(np.arange(1))))
+        start, card = (
+            "The score" if source.role is ScenarioModel else "Its score",
+            source.model.predictor.settings.scale,
+        )
+        if scores.labels is None or scores.label is None:
+            return f"{start} is the number that the {source.model.title} predicts."
+        label = words.quoted(scores.labels.names[1 - scores.label if card else scores.label])
+        if card is None:
+            what = f"the {scores.title}" if scores.kind == "probability" else "the model's margin"
+            return f"{start} is {what}, so the higher it is, the likelier {label} is."
+        points, odds, doubling = map(words.exact, (card.points, card.odds, card.doubling))
+        return (
+            f"{start} is in points, and the higher it is, the less likely {label} is: {points} stand for odds of "
+            f"{odds} to 1 against it, and every {doubling} more double them."
+        )
+
+    def _in_points(self, source: Source, card: Scorecard) -> Values:
+        chances = Probability(source.model.predictor.settings.positive).evaluate(replace(source, labels_like=None))
+        assert chances.labels is not None and chances.label is not None
+        if len(chances.labels.values) != 2:
+            raise source.model.predictor.error("has a `scale` of points, which needs a model with two labels.")
+        points = map(card.points_of, chances.variants)
+        return Values(source, "score", "number", *peek(points), pd.Series, chances.labels, 1 - chances.label)
 
     def evaluate(self, source: Source) -> Values:
         model, like = source.model, source.labels_like
+        card = None if self.is_prediction else model.predictor.settings.scale
+        if like and not self.is_prediction and bool(card) != bool(like.source.model.predictor.settings.scale):
+            raise CannotJudge("Only one of the two models has a `scale` of points. Compare `the probability`.")
+        if card:
+            return self._in_points(source, card)
         if like and like.kind == "probability":
             return Probability().evaluate(source)
         if model.has_only_margins:
@@ -192,7 +325,7 @@ class Prediction(ModelValue):
 
 def as_number(value: Value) -> Value:
     """Return the value for a place that needs a number, where `the prediction` stands for `the score`."""
-    return Score() if value == Prediction() else value
+    return Score(is_prediction=True) if value == Prediction() else value
 
 
 def _are_numbers(outputs: Array) -> bool:

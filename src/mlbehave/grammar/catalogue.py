@@ -1,7 +1,8 @@
 """The catalogue of every sentence that a project knows, and how a step is understood as one of them."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -11,7 +12,7 @@ from mlbehave.grammar import phrases as phrases  # Templates need them.
 from mlbehave.grammar.parser import Parsed, Parser, TooLong, build
 from mlbehave.grammar.strictness import Demands
 from mlbehave.grammar.templates import Template, Wording, same
-from mlbehave.grammar.terms import Misfit, Names, StepTable
+from mlbehave.grammar.terms import Misfit, Names, NotKnown, StepTable
 from mlbehave.grammar.tokens import Token, Tokens, as_sentence, tokenise
 
 KINDS = ("given", "when", "then")
@@ -72,6 +73,8 @@ class Meaning:
 
     sentence: Sentence
     tree: Any
+    #: The step in the standard wording, with the glossary's terms spelled out. None if that is how it was typed.
+    wording: str | None = None
 
     def demands(self) -> Demands | None:
         """Return how strict the step is, if its sentence can tell."""
@@ -161,12 +164,30 @@ class Catalogue:
             found = _that_fit([partial(meaning_of, each) for each in (*readings, *lenient)])
         found = [each for n, each in enumerate(found) if not any(_is_same(each, other) for other in found[:n])]
         if len(found) == 1:
-            return found[0]
+            return replace(found[0], wording=self._standard_wording(text, found[0], readings[0]))
         if all(each.sentence.builds_tree for each in found):
             raise ambiguous(text, *(str(each.tree) for each in found))
         wordings = words.listed(dict.fromkeys(f"`{each.sentence.wording}`" for each in found), show=str)
         way_out = "Reword it." if found[0].sentence.is_built_in else "Reword the project's own."
         raise CannotJudge(f"This step fits more than one sentence, or one in two ways: {wordings}. {way_out}")
+
+    def _standard_wording(self, text: str, meaning: Meaning, reading: Reading) -> str | None:
+        tokens = self.with_terms(typed := tokenise(text))
+        if not meaning.sentence.builds_tree:
+            spelled = (
+                each._replace(typed=self.glossary[each.value]) if each.kind == "term" else each for each in tokens
+            )
+            return as_sentence(tuple(spelled)) if tokens != typed else None
+        if reading.is_standard and tokens == typed and self._means_the_same_anywhere(meaning, reading):
+            return None
+        wording = str(meaning.tree)
+        return wording if [each[:2] for each in tokenise(wording)] != [each[:2] for each in typed] else None
+
+    def _means_the_same_anywhere(self, meaning: Meaning, reading: Reading) -> bool:
+        """Say whether a reading has that meaning without a look at the data."""
+        with suppress(CannotJudge):
+            return bool(meaning.sentence.function(**self._built(reading.parsed, Names())) == meaning.tree)
+        return False
 
     def definition(self, term: str, names: Names, within: tuple[str, ...] = ()) -> Any:
         """Return the node that a term of the glossary stands for. `within` are the terms that it helps to define."""
@@ -206,7 +227,7 @@ def _that_fit(builders: Iterable[Callable[[], T]]) -> list[T]:
         except Misfit as error:
             misfits.append(error)
     if not found:
-        raise misfits[0]
+        raise min(misfits, key=lambda each: isinstance(each, NotKnown))
     return found
 
 

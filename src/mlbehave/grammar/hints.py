@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 from mlbehave import names, words
@@ -9,7 +10,7 @@ from mlbehave.errors import CannotJudge, Fix, Fixable
 from mlbehave.grammar.catalogue import KINDS, Catalogue, Meaning
 from mlbehave.grammar.lattice import DIGITS, END, QUOTED, TERM, WORD
 from mlbehave.grammar.parser import TooLong, TracingParser
-from mlbehave.grammar.terms import Names, StepTable
+from mlbehave.grammar.terms import Names, NotKnown, StepTable
 from mlbehave.grammar.tokens import Token, Tokens, as_sentence, tokenise
 
 MOST_EDITS, BEAM, MOST_TOKENS_CORRECTED = 3, 8, 60
@@ -32,9 +33,10 @@ def understand(
     catalogue: Catalogue, kind: str, text: str, table: StepTable | None = None, names: Names | None = None
 ) -> Meaning:
     """Return what a step means, or raise an error with a hint."""
-    if not catalogue.readings(kind, text):
-        raise unknown_sentence(catalogue, kind, text)
-    return catalogue.meaning(kind, text, table, names or Names())
+    with suppress(NotKnown):
+        if catalogue.readings(kind, text):
+            return catalogue.meaning(kind, text, table, names or Names())
+    raise unknown_sentence(catalogue, kind, text)
 
 
 def _traced(catalogue: Catalogue, kind: str, tokens: Tokens) -> tuple[bool, TracingParser]:
@@ -51,7 +53,7 @@ def _traced(catalogue: Catalogue, kind: str, tokens: Tokens) -> tuple[bool, Trac
 def unknown_sentence(catalogue: Catalogue, kind: str, text: str) -> CannotJudge:
     """Return the error for a step that no sentence fits, with a hint and any corrections."""
     for other in KINDS:
-        if catalogue.readings(other, text):
+        if other != kind and catalogue.readings(other, text):
             keyword = other.title()
             message = f"This is a {keyword} step, but here it counts as a {kind.title()}. Start it with {keyword}."
             return Fixable(message, Fix(keyword=keyword))
@@ -77,7 +79,7 @@ def _sentences_meant(catalogue: Catalogue, kind: str, text: str) -> list[tuple[s
     """Return the kind and text of each step that may be meant. `"sex" is "Female"` may be a filter or a change."""
     if respelled := corrected(catalogue, kind, text, only_spelling=True):
         return [(kind, respelled)]
-    if kind != "then":
+    if kind != "then" and len(tokenise(text)) > 2:
         typed = _FILTER + text
         if row_filter := typed if catalogue.readings("given", typed) else corrected(catalogue, "given", typed):
             column, verb, *value = tokenise(row_filter.removeprefix(_FILTER))

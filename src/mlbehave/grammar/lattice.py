@@ -29,11 +29,12 @@ def synonyms(table: dict[str, str]) -> None:
 
 
 @cache
-def _by_first_word() -> dict[str, list[tuple[tuple[str, ...], str]]]:
+def _by_first_word() -> dict[str, list[tuple[tuple[str, ...], Tokens]]]:
     found = defaultdict(list)
     for standard, others in _SYNONYMS:
+        replacement = tuple(each for each in tokenise(standard) if each.value not in ARTICLES)
         for words in spellings(compile_template(f"({others})")):
-            found[words[0]].append((words, standard))
+            found[words[0]].append((words, replacement))
     return found
 
 
@@ -72,7 +73,7 @@ def lattice(tokens: Tokens, is_lenient: bool) -> Lattice:
 def _replacements(tokens: Tokens, words: tuple[str, ...], at: int) -> list[tuple[int, Tokens]]:
     """Return the length and the standard words of each synonym that starts here. `10k` is one for 10000."""
     known = _by_first_word().get(words[at], ())
-    found = [(len(each), tokenise(standard)) for each, standard in known if words[at : at + len(each)] == each]
+    found = [(len(each), standard) for each, standard in known if words[at : at + len(each)] == each]
     factor = _FACTORS.get("".join(words[at + 1 : at + 2]))
     if factor and tokens[at].kind == "number" and words[at].lstrip("-").replace(".", "", 1).isdecimal():
         found.append((2, tokenise(f"{Decimal(words[at]) * factor:f}")))

@@ -1,5 +1,6 @@
 """The phrases for literals, amounts and conditions."""
 
+import calendar
 import re
 from collections.abc import Callable
 from functools import partial
@@ -8,13 +9,14 @@ from typing import get_args
 from mlbehave import words
 from mlbehave.errors import CannotJudge
 from mlbehave.grammar import synonyms as synonyms  # It fills the lattice's table.
-from mlbehave.grammar.templates import also, choices, phrase, same
+from mlbehave.grammar.templates import also, choices, others, phrase, same
 from mlbehave.grammar.terms import (
     QUANTILES,
     Amount,
     ColumnName,
     Condition,
     Escaped,
+    Misfit,
     Operator,
     Period,
     Points,
@@ -38,7 +40,7 @@ _ESCAPES = {"n": "\n", "t": "\t", '"': '"', "\\": "\\"}
 def _count(digits: str) -> int:
     count = number_of(digits)
     if not isinstance(count, int) or count < 1:
-        raise CannotJudge(f"{digits} cannot be a count. Write a whole number from 1 up.")
+        raise Misfit(f"{digits} cannot be a count. Write a whole number from 1 up.")
     return count
 
 
@@ -95,7 +97,8 @@ for _name, _read in ("value", number_of), ("item", _item):
     phrase(_name, "{digits} %", partial(_read, hundredths=True))
     phrase(_name, "{digits}", _read)
     choices(_name, {"true": True, "false": False})
-also("value", "({points}|{quantity})", same)
+phrase("value", "{points}", same)
+also("value", "{quantity}", same)
 for _wording, _seconds in ("(ms|milliseconds)", 0.001), ("(s|seconds)", 1), ("minutes", 60), ("hours", 3600):
     phrase("duration", f"{{digits}} {_wording}", partial(lambda unit, digits: unit * number_of(digits), _seconds))
 phrase("percentile", "at the {digits} [st|nd|rd|th] percentile", number_of)
@@ -108,9 +111,7 @@ choices("quantile", list(QUANTILES))
 
 phrase("amount", "{percentage} of (its|their) value", lambda percentage: Amount(percentage, "relative"))
 also(
-    "amount",
-    "{percentage} (of (its|their|the) (original|previous|old|initial) [value]|relative|relatively|in relative terms)",
-    lambda percentage: Amount(percentage, "relative"),
+    "amount", "{percentage} (relative|relatively|in relative terms)", lambda percentage: Amount(percentage, "relative")
 )
 phrase("amount", "{points}", lambda points: Amount(points, "points"))
 phrase("amount", "{percentage}", lambda percentage: Amount(percentage, "percent"))
@@ -146,40 +147,39 @@ def _recent(period: Period, count: int = 1) -> Condition:
     return Condition("in the last", (count, period))
 
 
-phrase("plain_condition", "{value}", _with("is"))
-phrase("plain_condition", "one of {values:item+}", lambda values: Condition("is", values))
-phrase("plain_condition", "{first:item} or {values:item+}", _any_of)
-also("plain_condition", "[either] {first:item} (,|or) {values:item+}", _any_of)
-also(
-    "plain_condition", "neither {first:item} nor {last:item}", lambda first, last: Condition("is", (first, last), True)
-)
-also("plain_condition", "none of {values:item+}", lambda values: Condition("is", values, True))
-for _operator in "above", "below", "at least", "at most":
-    phrase("plain_condition", f"{_operator} {{value}}", _with(_operator))
-_UPWARDS, _DOWNWARDS = (
-    "(more|above|higher|greater|up|later|after|longer|older)",
-    "(less|below|lower|fewer|earlier|before)",
-)
-also("plain_condition", f"{{value}} ((or|and) {_UPWARDS}|+|at least)", _with("at least"))
-also("plain_condition", f"{{value}} ((or|and) ({_DOWNWARDS[1:-1]}|shorter|younger)|at most)", _with("at most"))
-also("plain_condition", "older than {value:number}", _with("above"))
-also("plain_condition", "younger than {value:number}", _with("below"))
-phrase("plain_condition", "between {low:value} and {high:value}", between)
-also("plain_condition", "(between|from|in the range [of]) {low:value} (to|and) {high:value} [[,] inclusive]", between)
-also("plain_condition", "at least {low:value} (and|but) at most {high:value}", between)
-also(
-    "plain_condition",
-    "outside [the range [of]] {low:value} (to|and) {high:value}",
-    lambda low, high: negated(between(low, high)),
-)
-choices("plain_condition", {"missing": Condition("missing"), "empty": Condition("empty")})
-phrase("plain_condition", "in the last {count} {period}", _recent)
-also("plain_condition", "(in|within|from|during|over) the (last|past|latest|most recent) [{count}] {period}", _recent)
-
-
 def negated(condition: Condition) -> Condition:
     return condition.simplified(wanted=False)
 
 
+def _in_month(month: int, count: int) -> Condition:
+    return Condition(
+        "between", (f"{count}-{month:02}-01", f"{count}-{month:02}-{calendar.monthrange(count, month)[1]}")
+    )
+
+
+_MONTHS = "January February March April May June July August September October November December"
+choices("month", {name: number for number, name in enumerate(_MONTHS.split(), 1)})
+phrase("plain_condition", "{value}", _with("is"))
+phrase("plain_condition", "one of {values:item+}", lambda values: Condition("is", values))
+phrase("plain_condition", "{first:item} or {values:item+}", _any_of)
+for _operator in "above", "below", "at least", "at most":
+    phrase("plain_condition", f"{_operator} {{value}}", _with(_operator))
+phrase("plain_condition", "between {low:value} and {high:value}", between)
+choices("plain_condition", {"missing": Condition("missing"), "empty": Condition("empty")})
+phrase("plain_condition", "in the last {count} {period}", _recent)
+others("plain_condition", {
+    "[either] {first:item} (,|or) {values:item+}": _any_of,
+    "neither {first:item} nor {values:item+}": lambda first, values: negated(_any_of(first, values)),
+    "none of {values:item+}": lambda values: Condition("is", values, True),
+    "{value} ((or|and) (higher|above|up|later|longer|older)|+|at least)": _with("at least"),
+    "{value} ((or|and) (lower|below|fewer|earlier|shorter|younger)|at most)": _with("at most"),
+    "older than {value:number}": _with("above"),
+    "younger than {value:number}": _with("below"),
+    "(between|from|in the range [of]) {low:value} (to|and) {high:value} [[,] inclusive]": between,
+    "at least {low:value} (and|but) at most {high:value}": between,
+    "outside [the range [of]] {low:value} (to|and) {high:value}": lambda low, high: negated(between(low, high)),
+    "(in|within|from|during|over) the (last|past|latest|most recent) [{count}] {period}": _recent,
+    "(in|during) {month} {count}": _in_month,
+})  # fmt: skip
 phrase("condition", "{plain_condition}", same)
 phrase("condition", "not {condition:plain_condition}", negated)

@@ -25,20 +25,24 @@ _PLAIN = {
     "of_column": '"COLUMN"',
     "percentage": "N%",
     **dict.fromkeys(["digits", "number", "count", "split"], "N"),
-    **dict.fromkeys(["value", "item"], "VALUE"),
+    **dict.fromkeys(["value", "item"], '(N|"TEXT")'),
 }
 #: Phrases that are shown by a name, or more briefly than the grammar has them.
 _SHOWN = {
     **{phrase: name for name, entry in PHRASE_KINDS.items() for phrase in entry.phrases},
-    "the_metric": "the [training|test] METRIC",
+    "claim": "(VALUE|STATISTIC) should RULE [ENDING]",
+    "topic": "STATISTIC",
+    "table_follows": "where:",
+    "ways": "in N ways",
+    "duration": "N (ms|seconds|minutes|hours)",
     "endings": "[ENDING]",
     "which_model": "the [production] model",
     "direction": "(left|right|up|down)",
     "percentile": "at the Nth percentile",
     "traffic": "[with N clients at once] [at N requests a second [for DURATION]]",
     "has_reason": '"COLUMN" should [not] be among the top N reasons',
-    "parameter": '"NAME" set to VALUE',
-    "setting": "VALUE",
+    "parameter": '"NAME" set to (N|"TEXT")',
+    "setting": '(N|"TEXT")',
 }
 #: What a text stands for, by the name of its slot.
 _TEXTS = {"name": '"NAME"', "source": '"NAME"', "label": '"LABEL"', "least_label": '"LABEL"'}
@@ -54,9 +58,9 @@ _TOPICS: dict[str | None, str] = {
     "given": "Models, data and rows",
     "decisions": "Cut-offs and logged predictions",
     "changes": "Numbers and categories",
-    "rules": "Each row",
+    "rules": "Rules",
     "reasons": "Reasons",
-    "metrics": "Quality and fairness",
+    "metrics": "Groups and slices",
     "inspections": "Reliance, leaks and drift",
     "templates": "Text",
     "texts": "Text",
@@ -157,7 +161,7 @@ def examples(sentence: Sentence) -> list[list[str]]:
 def form(sentence: Sentence) -> str:
     """Return the sentence's template in words, or nothing if its example shows all that it can say."""
     said = in_words(sentence.template)
-    is_open = re.search(r"[\[(]|\.\.\.", said) or set(PHRASE_NAME.findall(said)) - {"VALUE"}
+    is_open = re.search(r"[\[(]|\.\.\.", said) or PHRASE_NAME.search(said)
     return said if is_open and sentence.example != sentence.wording else ""
 
 

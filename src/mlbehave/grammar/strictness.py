@@ -69,14 +69,20 @@ def of_condition(condition: Condition) -> Demands:
     return {"form": "values", "values": values if condition.negated else Reversed(values)}
 
 
-def of_tolerance(amount: Amount | None, relation: Relation = "equal") -> Demands:
+def of_tolerance(amount: Amount | None, relation: Relation = "equal", limit: Amount | None = None) -> Demands:
     """Return the demands of a comparison. No amount is an amount of 0, in any unit."""
-    unit = {"unit": amount.is_relative} if amount else {}
-    return {
-        "form": "comparison",
-        **_of_interval(allowed_difference(relation, amount.size if amount else 0), relation),
-        **unit,
-    }
+    demands: dict[str, object] = {"form": "difference" if relation == "unequal" else "comparison"}
+    # A move of any sign is stricter the larger it must be, as a rise is.
+    relation = "above" if relation == "unequal" else relation
+    for prefix, part in zip(("", "second "), amount.parts if amount else [Amount(0)], strict=False):
+        demands |= {
+            prefix + name: each
+            for name, each in _of_interval(allowed_difference(relation, part.size), relation).items()
+        }
+    if amount:
+        units = [each.is_relative for each in amount.parts], amount.other and amount.whichever
+        demands |= {"unit": units, "exclusive": float(amount.is_exclusive)}
+    return {**demands, "limit": ceiling(limit.size if limit else None)}
 
 
 def _of_interval(interval: Interval, operator: str) -> Demands:
@@ -89,11 +95,16 @@ def _of_interval(interval: Interval, operator: str) -> Demands:
 
 def of_share(demands: Demands, how_many: HowMany) -> Demands:
     """Return the demands of a test that so many of the rows must meet."""
+    size = how_many.share if how_many.count is None else float(how_many.count)
+    demands = {**demands, "counted": how_many.count is None}
+    size = (
+        math.nextafter(size, -math.inf if how_many.kind == "at most" else math.inf) if how_many.is_exclusive else size
+    )
     if how_many.kind == "at most":  # What few rows may do is harder to keep to, the more it takes in.
-        return {**reversed_all(demands), "at most": ceiling(how_many.share), "way": "at most"}
+        return {**reversed_all(demands), "at most": ceiling(size), "way": "at most"}
     # An average follows from a rule for every row, and cannot be compared with any other share.
     parts = _EVERY_ROW if how_many == HowMany() else {"average" if how_many.kind == "average" else "share"}
-    return {**demands, "at least": floor(how_many.share), "way": frozenset(parts)}
+    return {**demands, "at least": floor(size), "way": frozenset(parts)}
 
 
 def is_of_every_row(demands: Demands) -> bool:

@@ -6,7 +6,9 @@ word already, and so are `rise` and `rises`. The words for metrics and for chang
 
 from mlbehave.grammar.lattice import synonyms
 
-_MORE, _LESS = "(more|greater|higher|larger|bigger|longer|later)", "(less|lower|smaller|fewer|shorter|earlier)"
+_MORE = "(more [big|high|large]|greater|higher|larger|bigger|longer|later)"
+_LESS = "(less|more (low|small)|lower|smaller|fewer|shorter|earlier)"
+_THAN = "(than|then|that|as)"  # As it is often mistyped, or taken from another language.
 _NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve"
 
 # Modals, negations and the verb "be".
@@ -16,7 +18,7 @@ synonyms({
     "not": "never|not ever|no longer|does (not|never)|doesn't|don't|did not|didn't",
     "is": "was|were|=|= =|equals|is (always|still)",
     "is not": "isn't|aren't|wasn't|! =|≠|< >",
-    "be": "is|stay|remain|become|lie|be kept|end up|come out",
+    "be": "is|stay|remain|become|lie|be kept|end up|come out|(be|stay|remain) (always|still|now|also)",
     "not be": "is (not|never)|isn't|aren't",
     "be above": "exceed|surpass|(go|rise|climb|get|increase|grow) (above|over|beyond|past|higher than)|>",
     "be below": "(go|fall|drop|sink|dip|get|decrease) (below|under|beneath|lower than)|<",
@@ -29,19 +31,21 @@ synonyms({
 
 # Comparing.
 synonyms({
-    "above": f"over|{_MORE} than|strictly (above|{_MORE} than)|in excess of|beyond|exceeding|after|>",
-    "below": f"under|{_LESS} than|strictly (below|{_LESS} than)|beneath|before|prior to|<",
+    "above": f"over|{_MORE} {_THAN}|superior to|strictly (above|{_MORE} than)|in excess of|exceeding"
+    "|beyond|after|>",
+    "below": f"under|{_LESS} {_THAN}|inferior to|strictly (below|{_LESS} than)|beneath|before|prior to|<",
     "at least": f"no {_LESS} than|minimum [of]|min|at minimum|{_MORE} (than or equal to|or equal (to|than))"
     f"|equal [to] or (above|{_MORE} than)|(at|on) or (above|over|after)|at least (as high as|equal to)|since|> =|≥",
     "at most": f"no {_MORE} than|maximum [of]|max|at maximum|{_LESS} (than or equal to|or equal (to|than))|up to"
     f"|equal [to] or (below|{_LESS} than)|(at|on) or (below|under|before)|(capped at|limited to)|until|< =|≤",
-    "higher": "greater|larger|bigger|more|more expensive|dearer",
+    "higher": "greater|larger|bigger|more [high|big|expensive]|dearer",
+    "than": "then",
     "lower": "smaller|less|cheaper",
     "equal to": "exactly [equal to]|identical (to|with)|the same as|same (than|like)|=",
     "the same": "unchanged|identical|equal|unaffected|unaltered|exactly the same|constant",
     "one of": "any of|either of|in|among|one of (the following|these) [values|labels] [:]",
     "not worse than": "no worse than|[at least] as good as|(equal to or|as good as or) better than"
-    "|better than or equal to",
+    "|better than or equal to|(equal|the same) or better than",
     "be better than": "beat|outperform|improve (on|upon)|(do|perform|score) better than",
     "be worse than": "underperform|(do|perform|score) worse than",
     "be not worse than": "(do|perform) (no worse than|[at least] as well as)|(match|equal) or (beat|outperform)",
@@ -51,7 +55,7 @@ synonyms({
     "above 0": "positive",
     "below 0": "negative",
     "at least 0": "non negative|nonnegative",
-    "missing": "null|absent|not (known|given|provided|available|filled in)",
+    "missing": "null|absent|not (known|given|provided|available|filled [in])",
     "not missing": "present|filled [in]|known|provided|populated|available",
     "empty": "blank",
     "within": "within (±|+ / -|plus or minus)|inside",
@@ -62,7 +66,7 @@ synonyms({
     "increase": "rise|go (up|higher)|grow|climb|jump|move up|(get|become) higher|be (increased|raised)",
     "decrease": "fall|drop|go (down|lower)|decline|shrink|sink|reduce|move down|(get|become) lower"
     "|be (decreased|reduced|lowered)",
-    "change": "move|shift|vary|flip|switch|be (changed|affected|altered|impacted|influenced)",
+    "change": "move|shift|flip|switch|be (changed|affected|altered|impacted|influenced)",
     "get worse": "worsen|deteriorate|degrade|suffer|become worse",
     "get better": "improve|become better",
     "differ": "deviate|diverge|vary|be different|depart",
@@ -77,7 +81,7 @@ synonyms({
     "50 % of": "half",
     "2 times": "twice|double",
     "3 times": "triple|thrice",
-    "times": "x|×|*|multiplied by",
+    "times": "x|×|*|multiplied by|times (of|that of)",
     "plus": "+",
     "minus": "less|-|−",
     "divided by": "/|÷",
@@ -96,8 +100,9 @@ synonyms({
     "total": "sum [of] [all]|aggregate",
     "highest": "maximum|max|largest|greatest|biggest",
     "lowest": "minimum|min|smallest",
-    "share": "percentage|proportion|fraction|%|rate|portion",
+    "share": "percentage|proportion|fraction|the %|rate|portion",
     "number": "count",
+    "on average": "in (average|the mean)|on the average",
     "every": "each|all|any|every single|each and every",
     "where": "when|if|whenever|(in|for) which|whose",
 })  # fmt: skip

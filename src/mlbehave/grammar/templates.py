@@ -9,7 +9,7 @@ and `(one|other)` choices. Besides the registered phrases, a slot can take:
 """
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -76,6 +76,12 @@ def phrase(name: str, template: str, build: Callable[..., Any]) -> None:
 def also(name: str, template: str, build: Callable[..., Any]) -> None:
     """Add another way to say the phrase `name`, which is understood but not taught."""
     PHRASES.setdefault(name, []).append(Wording(template, build, is_standard=False))
+
+
+def others(name: str, builders: Mapping[str, Callable[..., Any]]) -> None:
+    """Add several such ways: from each template to its builder."""
+    for template, build in builders.items():
+        also(name, template, build)
 
 
 def choices(name: str, wordings: Collection[str], add: Callable[[str, str, Any], None] = phrase) -> None:

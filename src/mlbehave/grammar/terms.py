@@ -3,7 +3,7 @@
 import math
 import re
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 from mlbehave import words
 from mlbehave.errors import CannotJudge
@@ -69,7 +69,11 @@ class Misfit(CannotJudge):
     """The parts of a reading do not go together. It is reported only if the step has no other reading."""
 
 
-class NamesUnknown(CannotJudge):
+class NotKnown(Misfit):
+    """A reading fits only because a slot takes any word. If the step has no other, it is an unknown sentence."""
+
+
+class NamesUnknown(Misfit):
     """The meaning of a step depends on data that is not at hand."""
 
 
@@ -85,8 +89,20 @@ class Names:
         """Return the column that goes by this name, if there is one."""
         return None
 
+    @property
+    def label_count(self) -> int:
+        return 0
+
+    @property
+    def follows_a_filter(self) -> bool:
+        return False
+
     def is_label(self, typed: Scalar) -> bool:
         return False
+
+    def could_be_a_column(self, typed: str) -> bool:
+        """Say whether it names a column, or is a slip for one."""
+        return True
 
     def columns_holding(self, category: str) -> list[str]:
         return []
@@ -102,7 +118,8 @@ class Names:
 def as_typed(value: Scalar) -> str:
     """Write a literal so that the parser reads it back."""
     if isinstance(value, Percentage):
-        return words.exact(100 * value) + (" percentage points" if isinstance(value, Points) else "%")
+        said = words.exact(100 * value)
+        return f"{said} percentage point{'s' * (said != '1')}" if isinstance(value, Points) else f"{said}%"
     if isinstance(value, Escaped):
         return '"{}"'.format(re.sub(r'(?<!\\)"', r'\\"', value.typed))
     return words.quoted(value)
@@ -198,11 +215,11 @@ class Amount:
             return f"{' or '.join(map(str, self.parts))}, whichever is {self.whichever}"
         if self.unit == "plain":
             return words.exact(self.size)
-        units = {"points": " percentage points", "percent": "%", "relative": "% of its value"}
-        return f"{words.exact(100 * self.size)}{units[self.unit]}"
+        said = as_typed(Points(self.size) if self.unit == "points" else Percentage(self.size))
+        return f"{said} of its value" if self.unit == "relative" else said
 
 
-def allowed_difference(relation: Relation, size: float = 0) -> Interval:
+def allowed_difference(relation: Relation, size: Any = 0) -> Interval:
     """Return the range in which a value less the one that it is compared with must lie, for an amount of this size."""
     low = {"above": size, "not below": -size, "equal": -size}.get(relation, -math.inf)
     high = {"below": -size, "not above": size, "equal": size}.get(relation, math.inf)

@@ -52,6 +52,10 @@ class MetricDefinition:
     needs_y_true: bool = True
     #: Its bounds must be written with a %.
     needs_percent: bool = False
+    #: It is a share that may pass 100%, so a plain bound of 20 is surely a slip.
+    is_fraction: bool = False
+    #: For a difference, where a bound of 5% could be 0.05 or a share of something: what to write for the latter.
+    instead_of_percent: str | None = None
     #: It grows with the number of rows.
     is_total: bool = False
     #: It counts rows, whatever their weights.

@@ -132,6 +132,7 @@ define(
     better=0,
     range=ANY_NUMBER,
     constants=_mean_answer,
+    instead_of_percent="`the total prediction should be within 5% of the total true answer`",
 )(mean_of(lambda y_true, y_pred: y_pred - y_true))
 
 

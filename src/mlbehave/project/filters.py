@@ -30,6 +30,11 @@ class RowFilter(ABC):
         """Return those of the positions that stay."""
 
     @property
+    def parts(self) -> tuple[RowFilter, ...]:
+        """The filters that, one after the other, keep the same rows."""
+        return (self,)
+
+    @property
     def column(self) -> str | None:
         """The column that it goes by, as typed, if it goes by just that."""
         return None

@@ -3,10 +3,12 @@
 from contextlib import suppress
 from functools import cached_property
 
+from mlbehave import names
 from mlbehave.data import columns, conditions
 from mlbehave.data.table import Table
 from mlbehave.errors import CannotJudge
 from mlbehave.grammar.terms import Names, Scalar
+from mlbehave.models.labels import Labels
 from mlbehave.project.labels import known_labels
 from mlbehave.project.setup import Setup
 
@@ -33,10 +35,25 @@ class ScenarioNames(Names):
         name = self._table and self._table.find(typed, self._setup.project.settings.columns)
         return self._setup.title(name) if name else None
 
+    @cached_property
+    def _labels(self) -> list[Labels]:
+        """Those of the model, and those that the settings and the true answer show."""
+        own = [each.labels() for each in self._setup.predictors[:1]]
+        return [*own, known_labels(self._setup)] if self._table else own
+
+    @property
+    def label_count(self) -> int:
+        return max((len(each.names) for each in self._labels), default=0)
+
+    @property
+    def follows_a_filter(self) -> bool:
+        return bool(self._setup.filters)
+
     def is_label(self, typed: Scalar) -> bool:
-        known = [each.labels() for each in self._setup.predictors[:1]]
-        known += [known_labels(self._setup)] if self._table else []
-        return any(each.find(typed) is not None for each in known)
+        return any(each.find(typed) is not None for each in self._labels)
+
+    def could_be_a_column(self, typed: str) -> bool:
+        return self._table is None or names.nearest(typed, self._table.names) is not None
 
     def columns_holding(self, category: str) -> list[str]:
         found = []

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mlbehave import names, sensitive, words
-from mlbehave.data import columns, conditions, images, numbers
+from mlbehave.data import columns, conditions, dates, images, numbers
 from mlbehave.data.cases import CasesTable, LabelColumn, Templates, TemplateTable
 from mlbehave.data.columns import Floats, Form, Mask, Positions
 from mlbehave.data.table import SeededRandom, Table
@@ -102,9 +102,14 @@ class Setup:
         name = self.label_column.column and self.table.find(self.label_column.column, self.project.settings.columns)
         return self.table.column(name) if name else None
 
-    def without_label_names(self, column: str, condition: Condition) -> Condition:
-        """Return the condition with the labels' names replaced by their values, if it is about the true answer."""
-        if condition.operator != "is" or column not in self.withheld:
+    def resolved(self, column: str | None, condition: Condition) -> Condition:
+        """Return a condition as the column has it: with dates for `in the last`, and with values for labels' names."""
+        if condition.operator == "in the last":
+            if column is None or not dates.holds_dates(whole := self.row_source.reference_column(column)):
+                raise CannotJudge(f"Only a column of dates can be {condition}.")
+            start = conditions.counted_back(whole, condition, self.table.day_first)
+            return Condition("above", (start,), condition.negated)
+        if condition.operator != "is" or column is None or column not in self.withheld:
             return condition
         held, label_names = self.table.column(column), dict(self.label_column.label_names)
         return replace(
@@ -113,7 +118,7 @@ class Setup:
 
     def has_label(self, y_true: pd.Series, label: Scalar) -> Mask:
         """Return which of these true answers are the label."""
-        return conditions.meets(y_true, self.without_label_names(self.target_column(), Condition("is", (label,))))
+        return conditions.meets(y_true, self.resolved(self.target_column(), Condition("is", (label,))))
 
     def weights(self, positions: Positions) -> Floats | None:
         if self.weight is None:

@@ -126,7 +126,10 @@ def _table_edits(old: StepResult, step: StepResult, more_rows: str) -> Iterator[
 def _difference(
     kind: str, before: StepResult | None = None, after: StepResult | None = None, note: str = ""
 ) -> Difference:
-    old, new = (f"{each.kind.title()} {each.text}" if each else None for each in (before, after))
+    is_reworded = before and after and before.text == after.text  # Only what its words mean has changed.
+    old, new = (
+        f"{each.kind.title()} {_text(each) if is_reworded else each.text}" if each else None for each in (before, after)
+    )
     return Difference(kind, "", "", note, None if old == new else old, new)
 
 
@@ -177,9 +180,14 @@ def _step_keys(step: StepResult, when: Hashable) -> list[Hashable]:
     return [(when, exact), exact, _wording_key(step), _shape_key(step), topic]
 
 
+def _text(step: StepResult) -> str:
+    """The step in the standard wording, so that an edit to the glossary counts as one to the steps that use it."""
+    return step.read_as or step.text
+
+
 def _wording_key(step: StepResult) -> Hashable:
     """A key that is equal for two ways of typing one step."""
-    return step.kind, *((each.kind, each.value) for each in tokenise(step.text))
+    return step.kind, *((each.kind, each.value) for each in tokenise(_text(step)))
 
 
 def _exact_key(step: StepResult) -> Hashable:
@@ -188,17 +196,17 @@ def _exact_key(step: StepResult) -> Hashable:
 
 def _shape_key(step: StepResult) -> Hashable:
     """A key that is equal for steps that differ only in their numbers."""
-    tokens = tokenise(step.text)
+    tokens = tokenise(_text(step))
     return step.kind, *(names.normalize(each.value) for each in tokens if each.kind != "number" and each.value != "%")
 
 
 def _sentence(step: StepResult) -> object:
-    return next((each.sentence for each in CATALOGUE.readings(step.kind, step.text)), None)
+    return next((each.sentence for each in CATALOGUE.readings(step.kind, _text(step))), None)
 
 
 def _demands(step: StepResult) -> Demands | None:
     """What a step demands, for comparing strictness. A Given demands something only if it filters the rows."""
     with suppress(CannotJudge):
-        if CATALOGUE.readings(step.kind, step.text):
-            return CATALOGUE.meaning(step.kind, step.text, None, Names()).demands()
+        if CATALOGUE.readings(step.kind, _text(step)):
+            return CATALOGUE.meaning(step.kind, _text(step), None, Names()).demands()
     return None

@@ -53,6 +53,8 @@ class Console:
             self.print(f"      {mark} {self._styled(first, style)}".rstrip())
             for line in rest:
                 self.print(f"{'':14}{self._styled(line, style)}")
+        elif step.read_as:
+            self.print(f"{'':14}{self._styled(read_as_line(step)[0], 'quiet')}")
 
     def _print_sentence(self, step: StepResult, indent: str) -> None:
         self.print(f"{indent}{step.keyword} {words.printable(step.text)}")
@@ -124,7 +126,11 @@ def count_text(count: int, standing: str) -> str:
 def step_lines(step: StepResult) -> list[str]:
     """A step's evidence and error message as plain text, for the console and for JUnit."""
     lines = [line for evidence in step.evidence for line in evidence_lines(evidence)]
-    return [*lines, *(step.message or "").splitlines(), *failing_rows_line(step)]
+    return [*lines, *(step.message or "").splitlines(), *failing_rows_line(step), *read_as_line(step)]
+
+
+def read_as_line(step: StepResult) -> list[str]:
+    return [f"Read as: {words.printable(step.read_as)}"] if step.read_as else []
 
 
 def failing_rows_line(step: StepResult) -> list[str]:

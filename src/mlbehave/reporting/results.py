@@ -48,6 +48,8 @@ class StepResult:
     model: str | None = None
     #: The message as the model card shows it.
     redacted_message: str | None = None
+    #: The step in the standard wording, if it was typed in another or with terms of the glossary.
+    read_as: str | None = None
 
 
 @dataclass

@@ -104,6 +104,7 @@ class Recorder(IFormatter):  # type: ignore[misc]
         result: StepResult = self._results[id(step)]
         if state := started_scenario(self._runner.context):
             result.evidence, self._evidence_seen = state.evidence[self._evidence_seen :], len(state.evidence)
+            result.read_as = state.wordings.get(step.name)
             scenario.uses = state.setup.names_in_use()
             if step.step_type == "then" or step.status.has_failed():
                 result.model = scenario.uses.get("model")

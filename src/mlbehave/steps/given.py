@@ -2,15 +2,18 @@
 
 from mlbehave import words
 from mlbehave.errors import CannotJudge
-from mlbehave.expressions.predicates import Meets, Where
-from mlbehave.expressions.values import Column, Value
+from mlbehave.expressions.base import Test
+from mlbehave.expressions.row_tests import Where
+from mlbehave.expressions.values import Column
 from mlbehave.grammar.strictness import floor
 from mlbehave.grammar.templates import choices
-from mlbehave.grammar.terms import Condition, Scalar, StepTable
+from mlbehave.grammar.terms import NotKnown, Scalar, StepTable
 from mlbehave.project.filters import KnownAnswers, RandomSample
 from mlbehave.project.models import ProductionModel, ScenarioModel
 from mlbehave.runner.bridge import given, row_filter
 from mlbehave.scenario import Scenario
+from mlbehave.vocabulary.assembly import as_filter
+from mlbehave.vocabulary.rows import Rows
 
 choices("relatedness", {"related": True, "(not related|unrelated|independent)": False})
 
@@ -95,32 +98,35 @@ def these_typical_cases(scenario: Scenario, table: StepTable) -> None:
     these_cases(scenario, table, typical=True)
 
 
-@row_filter("only [the] rows where {column} is {condition}", 'only rows where "income" is at least 50')
-def only_rows_where(column: str, condition: Condition) -> Where:
-    """Keeps the rows that meet the condition. Several filters all apply.
-
-    Examples:
-        Given only rows where "region" is one of "north", "east"
-    """
-    return Where(Meets(Column(column), condition))
-
-
-@row_filter("only [the] rows where {column} contains {text}", 'only rows where "job" contains "lawyer"')
-def only_rows_containing(column: str, text: str) -> Where:
-    """Keeps the rows whose text holds these letters, in any letter case."""
-    return Where(Meets(Column(column), Condition("contains", (text,))))
+@given(
+    "one case with {column} set to {content}",
+    'one case with "text" set to "I forgot my password"',
+    also=("{case:lone_text}",),
+)
+def one_case(scenario: Scenario, column: str = "", content: str = "", case: tuple[str, str] | None = None) -> None:
+    """A single case, which is otherwise typical."""
+    column, content = case or (column, content)
+    these_cases(scenario, StepTable((column,), ((f'"{content}"',),)), typical=bool(scenario.setup.data))
 
 
 @row_filter(
-    "only [the] rows where {subject:named_subject} is {condition}", 'only rows where the prediction is "approved"'
+    "only [the] rows where {test}",
+    'only rows where "income" is at least 50',
+    also=(
+        "[(we|I) [only] (look at|consider|keep|take|use|check)] [only|just|only for] {rows} [only]",
+        "[{_:all_rows}] (except|excluding|apart from) [for] {test:exception}",
+        "{test:filter_test}",
+    ),
 )
-def only_rows_answered(subject: Value, condition: Condition) -> Where:
-    """Keeps the rows that get this answer, before any change.
+def only_rows_where(test: Test | None = None, rows: Rows | None = None, _: object = None) -> Where:
+    """Keeps the rows that meet the test, before any change. Several filters all apply.
 
     Examples:
-        Given only rows where the production model's probability is above 0.9
+        Given only rows where the prediction is "approved" and "region" is "north" or "east"
     """
-    return Where(Meets(subject, condition))
+    if (test := rows.test_for(Column("")) if rows else test) is None:
+        raise NotKnown
+    return as_filter(test)
 
 
 @given("only [the] rows with a known answer", "only rows with a known answer", demands=lambda: {"about": "answers"})

@@ -53,7 +53,6 @@ def importance(scenario: Scenario, column: str, wanted: bool, count: int = 1) ->
         f"{_NAMES} should (not be used [as [model] {_INPUT}]|be ignored) [(by|in) the model]",
         f"{_NAMES} should not be [one of] [model] (input|column) [(of|in|to|for) the model]",
         f"model (inputs|columns) should not contain {_NAMES}",
-        "{unclear_use}",
     ),
 )
 def does_not_use(scenario: Scenario, names: tuple[str, ...]) -> None:

@@ -1,16 +1,16 @@
 """The sentence about a row's top reasons."""
 
-from mlbehave.assertions.reasons import ReasonAssertion
-from mlbehave.expressions.groups import Groups
+from mlbehave.assertions.base import Assertion
 from mlbehave.expressions.reasons import HasReason
-from mlbehave.grammar.terms import HowMany
+from mlbehave.grammar.terms import Names
 from mlbehave.runner.bridge import assertion
+from mlbehave.vocabulary.assembly import assertion_of
+from mlbehave.vocabulary.claims import Claim
+from mlbehave.vocabulary.endings import Endings
 
 
-@assertion("{has_reason} [{how_many}] [{groups}]", '"sex" should not be among the top 4 reasons')
-def rule_about_reasons(
-    has_reason: HasReason, how_many: HowMany | None = None, groups: Groups | None = None
-) -> ReasonAssertion:
+@assertion("{has_reason} {endings} {names}", '"sex" should not be among the top 4 reasons')
+def rule_about_reasons(has_reason: HasReason, endings: Endings, names: Names) -> Assertion:
     """A row's reasons are the inputs that push it towards its predicted label, or upwards for a number, the strongest
     first. Inputs that tie for the last place all count.
 
@@ -18,4 +18,4 @@ def rule_about_reasons(
         Then "debt_ratio" should be among the top 2 reasons for at least 90% of rows
         Then the top 2 reasons should not include "region"
     """
-    return ReasonAssertion(has_reason, how_many or HowMany(), groups=groups)
+    return assertion_of(Claim(has_reason.left, lambda _: has_reason, endings), names)

@@ -1,26 +1,41 @@
-"""The sentence that judges each row."""
+"""The sentence that holds a value or a statistic to a rule."""
 
-from mlbehave.assertions.rows import RowAssertion
-from mlbehave.expressions.groups import Groups
-from mlbehave.expressions.values import Value
-from mlbehave.grammar.terms import HowMany
+from mlbehave.assertions.base import Assertion
+from mlbehave.expressions.costs import Cost, with_table
+from mlbehave.grammar.templates import phrase
+from mlbehave.grammar.terms import Misfit, Names, StepTable
 from mlbehave.runner.bridge import assertion
-from mlbehave.vocabulary.rules import Rule
+from mlbehave.vocabulary.assembly import assertion_of
+from mlbehave.vocabulary.claims import Claim
+from mlbehave.vocabulary.operands import Node
+
+#: The end of a sentence that may have a table of costs under it.
+WITH_TABLE = "[{has_table:table_follows}] {names}"
+phrase("table_follows", "[,] where", lambda: True)
 
 
-@assertion(
-    "{subject} should {rule} [{how_many}] [{groups}]", "the prediction should not change for at least 90% of rows"
-)
-def rule_about_rows(
-    subject: Value, rule: Rule, how_many: HowMany | None = None, groups: Groups | None = None
-) -> RowAssertion:
-    """Judges each row by itself. Every row must meet the rule, unless you say how many. Put it together from a subject,
-    a rule, and if you wish a share and groups.
+def costed(subject: Node, has_table: bool, table: StepTable | None) -> Node:
+    """Return the subject with the table under its step, if there is one."""
+    if has_table and table is None and not any(isinstance(each, Cost) for each in subject.walk()):
+        raise Misfit('After `where` must come a test, such as `"age" is above 30`.')
+    return with_table(subject, table)
+
+
+@assertion(f"{{claim}} {WITH_TABLE}", "the accuracy should be at least 80%", table=None)
+def rule(claim: Claim, names: Names, has_table: bool = False, table: StepTable | None = None) -> Assertion:
+    """A rule about a value must hold in every row, unless an ending says how many. A rule about a statistic is judged
+    once, or once in each group. Only a cost takes `where:` and a table, headed `mistake` and `cost`, or `actual`,
+    `predicted` and `cost`.
 
     Examples:
-        Then the prediction should be "approved"
+        Then the prediction should not change for at least 90% of rows
         Then the probability of "approved" should not decrease by more than 1 percentage point
-        Then the score should increase on average in every "region"
-        Then the column "age" should be between 18 and 100
+        Then the prediction should be at most 5% of the column "sum insured"
+        Then the recall should be at least 70% in every "region" with 95% confidence
+        Then the AUC should not be worse than the production model's
+        Then the average cost should be below 70, where:
+          | mistake        | cost |
+          | false positive | 300  |
+          | false negative | 200  |
     """
-    return RowAssertion(rule(subject), how_many or HowMany(), groups=groups)
+    return assertion_of(claim._replace(subject=costed(claim.subject, has_table, table)), names)

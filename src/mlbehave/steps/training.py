@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from mlbehave import words
-from mlbehave.assertions.base import in_each_training
+from mlbehave.assertions.base import Assertion, in_each_training
 from mlbehave.assertions.order import Growth
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Expression, Source
@@ -12,13 +12,14 @@ from mlbehave.expressions.statistics import Measurement
 from mlbehave.grammar import phrases
 from mlbehave.grammar.strictness import ceiling, floor, of_tolerance
 from mlbehave.grammar.templates import choices, phrase
-from mlbehave.grammar.terms import Amount, Scalar, StepTable
+from mlbehave.grammar.terms import Amount, Names, Scalar, StepTable
 from mlbehave.grammar.tokens import number_of
 from mlbehave.project.models import ScenarioModel
 from mlbehave.project.trainings import Parameters, plan_for
 from mlbehave.runner.bridge import assertion, given, then, when
 from mlbehave.scenario import Scenario
-from mlbehave.vocabulary.rules import Endings
+from mlbehave.vocabulary.assembly import about_statistic
+from mlbehave.vocabulary.endings import Endings
 
 MOST_TRAININGS = 100
 
@@ -193,12 +194,16 @@ def training_is_quick(scenario: Scenario, seconds: float, percentile: float | No
     scenario.report(in_each_training(Source(scenario.as_given()), judge))
 
 
-@assertion("{metric:the_metric} should {growth} {endings}", "the training accuracy should never fall and end higher")
-def grows(metric: Expression[Measurement], growth: tuple[int, Amount | None], endings: Endings) -> Growth:
+@assertion(
+    "{metric:the_metric} should {growth} {endings} {names}", "the training accuracy should never fall and end higher"
+)
+def grows(
+    metric: Expression[Measurement], growth: tuple[int, Amount | None], endings: Endings, names: Names
+) -> Assertion:
     """Follows a metric over the values of `set to each of`, in the order given. A model that ignores the parameter
     fails. `by more than` allows for noise.
 
     Examples:
         Then the test log loss should never rise by more than 0.01 and end lower
     """
-    return Growth(metric, *growth, **endings)
+    return about_statistic(metric, endings, names, partial(Growth, sign=growth[0], amount=growth[1]))

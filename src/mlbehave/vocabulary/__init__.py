@@ -2,5 +2,6 @@
 
 from importlib import import_module
 
-for _module in "values", "metrics", "rules", "reasons", "changes", "texts", "inspections":
+_OF_RULES = "values", "metrics", "operands", "sides", "rules", "row_tests", "rows", "shares", "endings", "claims"
+for _module in *_OF_RULES, "statements", "between_groups", "reasons", "changes", "texts", "inspections":
     import_module(f"{__name__}.{_module}")

@@ -21,6 +21,8 @@ synonyms({
     "customer": "applicant|borrower|client|user|person|policyholder|policy holder|claimant|cardholder|shopper|buyer"
     "|subscriber|patient|employee|member|driver",
     "is": "has been",
+    "increased by": "increased of",
+    "decreased by": "(decreased|reduced) of",
     "increased": "raised|boosted|inflated|lifted|incremented|bumped [up]|(put|moved|pushed|marked|scaled|adjusted) up",
     "decreased": "reduced|lowered|cut|dropped|discounted|decremented|(brought|moved|marked|scaled|adjusted) down",
     "set to": "(changed|switched|updated|reset|forced|flipped|moved|turned) to|(changed|turned) into|(set|fixed) at"
@@ -86,6 +88,7 @@ choices("to_add", {"add": 1}, also)
 choices("to_subtract", {"(subtract|deduct|remove)": -1}, also)
 
 phrase("shift_size", "{amount}", same)
+phrase("shift_size", "{count} {period}", lambda count, period: Amount(Quantity.of(count, period)))
 for _unit in "hour", "day", "week", "month", "year":
     choices("shift_size", {f"a {_unit}": Amount(Quantity.of(1, _unit))}, also)
 for _word, _parts in ("third", 3), ("fifth", 5), ("tenth", 10):

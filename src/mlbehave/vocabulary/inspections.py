@@ -28,16 +28,6 @@ also("drift_reference", "{text} data", same)
 also("drift_against", "(against|from|since|versus|vs [.]|(compared|relative) (to|with)) {drift_reference}", same)
 
 also(
-    "unclear_use",
-    "({column} should (not (affect|influence|change|impact)|have no (effect|influence|impact) on) [model] {subject}"
-    "|{subject} should (not (depend on|be (affected|influenced) by)|be independent of) {column})",
-    offering(
-        "This could mean that the column moves no answer, or that the model does not get it. Write one of:",
-        "When {column} takes every other value\n  Then {subject} should not change\nor",
-        "Then the model should not use {column}",
-    ),
-)
-also(
     "unclear_drift",
     "{subject} should not (drift|have drifted) [{drift_against}]",
     offering(

@@ -6,18 +6,20 @@ import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Literal, get_args
+from typing import Literal, NoReturn, get_args
 
 import numpy as np
 
 from mlbehave import names, words
 from mlbehave.errors import CannotJudge, describe_error
-from mlbehave.expressions import aggregates, metrics
+from mlbehave.expressions import aggregates, formulas, metrics
 from mlbehave.expressions.costs import Cost
 from mlbehave.expressions.cut_offs import AtOperatingPoint, InTheTop
+from mlbehave.expressions.statistics import Statistic
+from mlbehave.expressions.values import Value
 from mlbehave.grammar.catalogue import CATALOGUE
-from mlbehave.grammar.phrase_kinds import PHRASE_KINDS, explained
-from mlbehave.grammar.templates import PHRASES, Wording, choices, phrase
+from mlbehave.grammar.phrase_kinds import explain, explained
+from mlbehave.grammar.templates import PHRASES, Wording, also, choices, phrase
 from mlbehave.grammar.terms import QUANTILES, Misfit
 from mlbehave.grammar.tokens import number_of
 from mlbehave.metrics.base import METRICS, Array, Averaging, F, Family, define
@@ -66,6 +68,24 @@ def _averaged(averaging: Averaging, metric_name: metrics.ModelMetric) -> metrics
     return replace(metric_name, averaging=averaging)
 
 
+explain(
+    "STATISTIC",
+    {
+        "accuracy; error rate; balanced accuracy; top 3 accuracy": "The share of labels that are right, or wrong",
+        "precision; recall; specificity; false positive rate; false negative rate; F1; number of false positives": (
+            "About one label, which is the positive one unless you name another"
+        ),
+        'recall of "fraud"; macro recall': "For that label, or the average over all labels",
+        'selection rate of "approved"; lift': "The share that get the label, and the precision over the base rate",
+        "Matthews correlation; Cohen's kappa": "Agreement beyond chance, from -1 to 1",
+        "AUC; Gini; KS; average precision": "How well the scores rank the rows that have the label above the rest",
+        "log loss; Brier score; calibration error": "How far the probabilities are from what happened",
+        "MAE; RMSE; R2; bias; actual-to-expected ratio": "How far predicted numbers are from the true ones",
+        "MAPE; WAPE; sMAPE; median absolute percentage error": "The same as a share, whose bound needs its `%`",
+        "number of clusters; purity": "For a model that finds clusters",
+        "average cost; total cost": "What the mistakes cost, by a table under the step",
+    },
+)
 phrase("metric_name", "F ({number} [[-] (score|measure)]|score|measure)", _f_score)
 for _definition in METRICS.values():
     _node = _NODES_BY_TITLE.get(_definition.title) or _NODES_BY_FAMILY[_definition.family]
@@ -86,17 +106,6 @@ explained(
     _tweedie_deviance,
     "Poisson deviance; Gamma deviance; Tweedie deviance with power 1.5",
     "The average error in counts, in sizes, or in amounts that are often 0",
-)
-PHRASE_KINDS["METRIC"].meanings.update(
-    {
-        "negative predictive value; false omission rate": "Of the rows that do not get the label, the share that is "
-        "right, or wrong",
-        "false discovery rate": "1 less the precision",
-        "Matthews correlation; Cohen's kappa": "Agreement beyond chance, from -1 to 1",
-        "WAPE; sMAPE; median absolute percentage error": "Kin of the MAPE that small true answers sway less",
-        "median absolute error; RMSLE": "The middle miss, and the RMSE of logarithms",
-        "bias": "The average of the prediction less the true answer",
-    }
 )
 explained(
     "metric",
@@ -124,11 +133,42 @@ explained(
 )
 
 _AGGREGATES = aggregates.Average, aggregates.Median, aggregates.Total, aggregates.Highest, aggregates.Lowest
+#: Aggregates of an error that are metrics, and so know their worst rows and their best constant guess.
+_AS_METRICS = {
+    (aggregates.Average, formulas.ABSOLUTE_ERROR): "MAE",
+    (aggregates.Average, formulas.ABSOLUTE_PERCENTAGE_ERROR): "MAPE",
+    (aggregates.Median, formulas.ABSOLUTE_ERROR): "median absolute error",
+    (aggregates.Median, formulas.ABSOLUTE_PERCENTAGE_ERROR): "median absolute percentage error",
+}
+_METRICS_OF_ERRORS = {
+    aggregate(formulas.Formula.of_error(operator)): metrics.RegressionMetric(METRICS[title])
+    for (aggregate, operator), title in _AS_METRICS.items()
+}
+
+
+def _aggregate(aggregate: Callable[[Value], aggregates.Aggregate], value: Value) -> Statistic:
+    return _METRICS_OF_ERRORS.get(aggregate(value), aggregate(value))
+
+
+def _mean_precision() -> NoReturn:
+    raise CannotJudge(
+        "Write `the macro precision` for the mean over labels, or `the PR-AUC` for the average precision."
+    )
+
+
+also("metric", "(mean|avg) precision", _mean_precision)
+also(
+    "metric",
+    "{digits} [st|nd|rd|th] percentile {value:aggregated}",
+    lambda digits, value: aggregates.Percentile(value, number_of(digits)),
+)
+also("metric", "{metric_name} (of|for|on) label {value}", lambda metric_name, value: replace(metric_name, label=value))
+also("metric", "{value:text} {metric_name}", lambda metric_name, value: replace(metric_name, label=value))
 choices("aggregate", {each.definition.title: each for each in _AGGREGATES})
 explained(
     "metric",
     "{aggregate} {value:aggregated}",
-    lambda aggregate, value: aggregate(value),
+    _aggregate,
     'average "income"; median prediction; total prediction; highest probability; lowest "age"',
     "Of any value. The average of a yes-or-no answer is its share of yes",
 )

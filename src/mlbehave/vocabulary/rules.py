@@ -1,165 +1,285 @@
-"""The vocabulary: each way to write a value, statistic, context, rule or grouping, and the node that it builds."""
+"""The words after `should` and after `is`. They are the same for values and for statistics."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal, TypedDict
+from typing import Any
 
-from mlbehave import words
 from mlbehave.errors import CannotJudge
+from mlbehave.expressions import formulas
+from mlbehave.expressions.aggregates import Average
 from mlbehave.expressions.base import Expression
-from mlbehave.expressions.comparing import Claim
-from mlbehave.expressions.contexts import Before, ConstantGuess, OnData, OnSplit, OtherTraining, Production, Recorded
-from mlbehave.expressions.groups import GroupKey, Groups
-from mlbehave.expressions.predicates import Comparison, Meets, Predicate
-from mlbehave.expressions.values import Column, Prediction
-from mlbehave.grammar.phrase_kinds import explained
+from mlbehave.expressions.comparing import OPPOSITE, Claim, MetricScale, as_relation
+from mlbehave.expressions.contexts import Before, Production
+from mlbehave.expressions.formulas import Formula
+from mlbehave.expressions.predicates import Comparison, IsRight, Meets, Predicate
+from mlbehave.expressions.values import Column, Length, Prediction, TrueAnswer, as_number
+from mlbehave.grammar.phrase_kinds import explain
 from mlbehave.grammar.phrases import unsigned
-from mlbehave.grammar.templates import phrase
-from mlbehave.grammar.terms import Amount, Condition, HowMany
+from mlbehave.grammar.templates import also, choices, others, phrase, same
+from mlbehave.grammar.terms import Amount, Condition, Misfit, Names, NotKnown, Percentage, Scalar
+from mlbehave.vocabulary.comparisons import CLAIMS, compared, in_unit_of, meets
+from mlbehave.vocabulary.operands import Node, applied
+from mlbehave.vocabulary.sides import TRUTH, By, Side, fixed
 
 #: The words after `should`. They build a predicate once they are given their subject.
-Rule = Callable[[Expression[Any]], Predicate[Any]]
-#: The other side of a comparison, which is built from the subject too.
-OtherSide = Callable[[Expression[Any]], Expression[Any]]
-LEAST_ROWS = "[with at least {least_rows:count} [{least_label:text}] rows]"
-
-phrase("the_metric", "the [model's] {metric}", lambda metric: metric)
-phrase("the_metric", "the training {metric}", lambda metric: OnSplit(metric, "training"))
-phrase("the_metric", "the test {metric}", lambda metric: OnSplit(metric, "test"))
-
-# Contexts, as the other side of a comparison.
-
-phrase("other", "the {data_value}", lambda data_value: lambda _: data_value)
-phrase("other", "the production model's", lambda: Production)
-explained(
-    "baseline",
-    "the production model's",
-    lambda: Production,
-    "the production model's",
-    "On the same rows, with the same change and its own threshold",
-)
-explained(
-    "baseline",
-    "a constant (guess|guess's)",
-    lambda: ConstantGuess,
-    "a constant guess's",
-    "That of the best single answer for these rows, or for each group",
-)
-explained(
-    "baseline",
-    "on the (data {name:text}|training data)",
-    lambda name=None: partial(OnData, name=name),
-    'on the data "last year"; on the training data',
-    "The same model on other rows, without the change. Filters and samples apply there too, except one that picks a "
-    "period. Not for a count or a total",
-)
-explained(
-    "baseline",
-    "[that of] the [training] recipe {name:text}",
-    lambda name: partial(OtherTraining, recipe=name),
-    'that of the recipe "line"',
-    "Another recipe, which learns from the same rows",
-)
-explained(
-    "baseline",
-    "(its|the) recorded value",
-    lambda: Recorded,
-    "its recorded value",
-    "What it was when `mlbehave record` last ran",
-)
-
-# Rules.
+Rule = Callable[[Node], Predicate[Any]]
 
 
-def _meets(condition: Condition, wanted: bool = True) -> Rule:
-    return lambda left: Meets(left, condition, wanted)
+@dataclass(frozen=True)
+class Negated:
+    """A rule after `not`."""
+
+    rule: Rule
+
+    def __call__(self, subject: Node) -> Predicate[Any]:
+        predicate = self.rule(subject)
+        if isinstance(predicate, Comparison) and predicate.amount and predicate.relation.startswith("not "):
+            raise Misfit("That has two negations. Write `should not ... by more than`, or leave out the `not`.")
+        return predicate.opposite()
 
 
-def _compared(relation: Claim, other: OtherSide = Before, amount: Amount | None = None) -> Rule:
-    unsigned(amount)
+def as_test(predicate: Predicate[Any]) -> Predicate[Any]:
+    """Return the predicate as `is not` has it, which a missing value does not meet."""
+    if type(predicate) is Meets and not predicate.wanted:
+        return Meets(predicate.left, predicate.condition.simplified(wanted=False))
+    return predicate
 
-    def rule(left: Expression[Any]) -> Predicate[Any]:
-        right = other(left)
-        if isinstance(right, Recorded):
-            right = replace(right, has_tolerance=amount is not None)
-        return Comparison(left, relation, right, amount)
+
+def meeting(condition: Condition) -> Rule:
+    return lambda subject: Meets(subject, condition)
+
+
+def comparing(claim: Claim, side: Side = Before, by: By | None = None) -> Rule:
+    """Return the rule that the subject stands so to the other side. `by at most` turns the claim round."""
+
+    def rule(subject: Node) -> Predicate[Any]:
+        if by is None:
+            return compared(subject, claim, side(subject))
+        if by.bound is None:
+            raise Misfit(
+                f"`by {by.amount}` could be a least or a most. Write `by at least {by.amount}`, `by at most "
+                f"{by.amount}` or `by between ... and ...`. After `not`, write `by more than {by.amount}`."
+            )
+        if isinstance(by.amount, Expression):
+            return compared(_difference(subject, claim, side(subject)), CLAIMS[by.bound], by.amount)
+        amount = replace(in_unit_of(subject, unsigned(by.amount)), is_exclusive=by.bound in ("above", "below"))
+        relation = claim if by.bound in ("at least", "above") else OPPOSITE[claim]
+        return compared(subject, relation, side(subject), amount, by.limit and in_unit_of(subject, by.limit))
 
     return rule
 
 
-def _matches(other: OtherSide | None = None, column: str = "", amount: Amount | None = None) -> Rule:
-    return _compared("equal", other or (lambda _: Column(column)), amount)
+def _difference(subject: Node, claim: Claim, other: Node | Scalar) -> Any:
+    """Return what is bounded where the amount is a value, as in `increase by more than 5% of "income"`."""
+    if claim not in ("above", "below", "unequal") or not isinstance(other, Expression):
+        raise NotKnown
+    if other == Before(subject):
+        changes = {"above": formulas.CHANGE, "below": formulas.FALL, "unequal": formulas.ABSOLUTE_CHANGE}
+        return Formula.of_change(changes[claim], subject)
+    pair = (other, subject) if claim == "below" else (subject, other)
+    return applied(formulas.DISTANCE if claim == "unequal" else formulas.MINUS, *pair)
 
 
-phrase("rule", "be {condition}", _meets)
-phrase("rule", "not be {condition}", partial(_meets, wanted=False))
-phrase("rule", "contain {values:text+}", lambda values: _meets(Condition("contains", values)))
-phrase("rule", "not contain {values:text+}", lambda values: _meets(Condition("contains", values), wanted=False))
-phrase("rule", "match ({other}|{column}) [within {amount}]", _matches)
-phrase("rule", "not be above {other} [by more than {amount}]", partial(_compared, "not above"))
-phrase("rule", "not be below {other} [by more than {amount}]", partial(_compared, "not below"))
-phrase("rule", "increase [by at least {amount}]", partial(_compared, "above"))
-phrase("rule", "decrease [by at least {amount}]", partial(_compared, "below"))
-phrase("rule", "not increase [by more than {amount}]", partial(_compared, "not above"))
-phrase("rule", "not decrease [by more than {amount}]", partial(_compared, "not below"))
-phrase("rule", "not change [by more than {amount}]", partial(_compared, "equal"))
-
-# A statistic is never missing, so `not be above` is the same as `be at most`.
-phrase("metric_rule", "be {condition}", lambda condition: _meets(condition.simplified()))
-phrase("metric_rule", "not be {condition}", lambda condition: _meets(condition.simplified(wanted=False)))
-phrase("metric_rule", "not get worse [by more than {amount}]", partial(_compared, "not worse"))
-phrase("metric_rule", "not change [by more than {amount}]", partial(_compared, "equal"))
-phrase("metric_rule", "not be worse than {other:baseline} [by more than {amount}]", partial(_compared, "not worse"))
-phrase("metric_rule", "be better than {other:baseline} [by at least {amount}]", partial(_compared, "better"))
-phrase("metric_rule", "match {other:baseline} [within {amount}]", _matches)
-
-# Groups, and the other endings of a rule about a statistic.
+def _is(condition: Condition, names: Names) -> Rule:
+    return partial(meets, condition=condition, names=names)
 
 
-class Endings(TypedDict, total=False):
-    """What a sentence about a statistic may end with. The keys are fields of its assertion."""
+def _within(amount: Amount | Node | None = None, side: Side | None = None) -> Rule:
+    """With no other side, a difference is near 0, and anything else near its value before."""
 
-    groups: Groups
-    confidence: float
-    known_only: bool
+    def centre(subject: Node) -> Node | Scalar:
+        scale = subject.declared_scale
+        is_a_difference = isinstance(scale, MetricScale) and (
+            scale.definition.instead_of_percent or scale.definition.is_fraction
+        )
+        return 0 if is_a_difference and amount else Before(subject)
 
-
-def _confidence(percentage: float) -> Endings:
-    if not 0.5 < percentage <= 0.999:
-        raise CannotJudge(f"A confidence is above 50% and at most 99.9%, not {words.exact(100 * percentage)}%.")
-    return {"confidence": percentage}
-
-
-def _endings(**parts: Endings) -> dict[str, object]:
-    said = {name: value for part in parts.values() for name, value in part.items()}
-    if len(said) < len(parts):
-        raise CannotJudge('This sentence says one thing twice. For two groupings, write `in every "a" and "b"`.')
-    return said
+    return comparing("unequal", side or centre, By("at most", amount)) if amount else comparing("equal", side or centre)
 
 
-phrase("group", "{value:of_column} [band split at ({splits:split+}|{splits:text+})]", GroupKey)
-phrase("group", "predicted label", lambda: GroupKey(Prediction()))
-phrase("group", "{quantile} of ({value:of_column}|{value:named_subject})", GroupKey)
-phrase("group", "{period} of {value:of_column}", GroupKey)
-phrase("groups", f"in every {{keys:group+}} {LEAST_ROWS}", Groups)
-phrase("between", f"between {{keys:group+}} groups {LEAST_ROWS}", Groups)
-phrase("ending", "{groups}", Endings)
-phrase("ending", "with {percentage} confidence", _confidence)
-phrase("ending", "among [the] rows with a known answer", lambda: Endings(known_only=True))
-phrase("endings", "[{first:ending} [{second:ending} [{third:ending}]]]", _endings)
+def _between(low: Side, high: Side) -> Rule:
+    def rule(subject: Node) -> Predicate[Any]:
+        ends: list[Any] = [compared(subject, "not above", each(subject)) for each in (low, high)]
+        if all(isinstance(each, Meets) for each in ends):
+            raise NotKnown  # It is a plain condition.
+        sides = (each.right if isinstance(each, Comparison) else each.condition.values[0] for each in ends)
+        return Comparison(subject, "equal", Formula(formulas.NEAREST_IN_RANGE, (subject, *sides)))
+
+    return rule
 
 
-def _share(kind: Literal["at least", "at most"], percentage: float) -> HowMany:
-    said = f"{kind} {words.exact(100 * percentage)}% of rows"
-    if not 0 <= percentage <= 1:
-        raise CannotJudge(f"A share of rows runs from 0% to 100%, so `{said}` cannot be judged.")
-    if (kind, percentage) in (("at least", 0), ("at most", 1)):
-        raise CannotJudge(f"`{said}` holds whatever the model does. Give a share that could be missed.")
-    return HowMany(kind, percentage)
+def _equal_to(value: Scalar, names: Names) -> Rule:
+    if not (isinstance(value, str) and names.column(value)):
+        return comparing("equal", fixed(value))
+    if names.is_label(value):
+        raise CannotJudge(f'"{value}" is a label and a column. Write `be "{value}"` or `match the column "{value}"`.')
+    return comparing("equal", fixed(Column(value)))
 
 
-phrase("how_many", "for at least {percentage} of [the] rows", partial(_share, "at least"))
-phrase("how_many", "for at most {percentage} of [the] rows", partial(_share, "at most"))
-phrase("how_many", "for (every|all) row", HowMany)
-phrase("how_many", "on average", lambda: HowMany("average"))
+def _being(node: Node, names: Names) -> Rule:
+    first = node.children[0] if isinstance(node, Formula) else None
+    if isinstance(first, Column) and not names.column(first.name):
+        raise NotKnown  # In `where "sex" is "male" minus ...`, the test ends at its category.
+    return comparing("equal", fixed(node))
+
+
+def _is_right(claim: Claim, subject: Node) -> Predicate[Any]:
+    if subject not in (Prediction(), Production(Prediction())):
+        raise Misfit(f"Only a prediction is right or wrong, and not {subject}.")
+    return IsRight(subject, claim, TrueAnswer())
+
+
+RIGHT, WRONG = partial(_is_right, "equal"), partial(_is_right, "unequal")
+
+
+def _of_rows(condition: Condition, names: Names, _: object) -> Rule:
+    """`at most 5% of rows`, said of a share."""
+
+    def rule(subject: Node) -> Predicate[Any]:
+        if not (subject.is_statistic and subject.is_a_share and isinstance(condition.values[0], Percentage)):
+            raise NotKnown
+        return meets(subject, condition, names)
+
+    return rule
+
+
+def _long(condition: Condition, unit: Any, names: Names) -> Rule:
+    """`at least 5 words`, said of a text or of its length."""
+
+    def rule(subject: Node) -> Predicate[Any]:
+        if not any(isinstance(each, Length) for each in subject.walk()):
+            return meets(Length(subject, unit), condition, names)
+        counted = subject.transformed(
+            lambda each: replace(each, unit=each.unit or unit) if isinstance(each, Length) else each
+        )
+        if any(isinstance(each, Length) and each.unit != unit for each in counted.walk()):
+            raise CannotJudge("A length is in words or in characters, and this step names both.")
+        return meets(counted, condition, names)
+
+    return rule
+
+
+def _or_better(value: Scalar, claim: Claim) -> Rule:
+    def rule(subject: Node) -> Predicate[Any]:
+        if not (isinstance(scale := subject.declared_scale, MetricScale) and scale.definition.better):
+            raise Misfit(f"For {subject}, say which side is meant: `at least` or `at most`.")
+        return compared(subject, as_relation(claim, scale.definition.better > 0), value)
+
+    return rule
+
+
+# After `be` and `is`.
+
+choices("beside", {"above": "above", "below": "below", "better than": "better", "worse than": "worse"})
+choices("beside", {"(different|away|apart) (from|than|to)": "unequal", "off [from]": "unequal"}, also)
+choices("moved", {"higher": "above", "lower": "below", "better": "better", "worse": "worse", "different": "unequal"})
+choices("level", {"at least": "not below", "at most": "not above"})
+choices("rightly", {"right": RIGHT, "wrong": WRONG})
+others("rightly", {
+    "(correct|correctly [classified]|classified correctly)": lambda: RIGHT,
+    "(incorrect|mistaken|misclassified|misrouted)": lambda: WRONG,
+    "((wrongly|incorrectly) [classified]|classified (wrongly|incorrectly))": lambda: WRONG,
+})  # fmt: skip
+
+_SIDE, _TOLERANCE = "{side:any_other}", "{amount:tolerance}"
+phrase("positive", "{condition} {names}", _is)
+phrase("positive", "{claim:beside} {side:other} [{by}]", comparing)
+phrase("positive", "{claim:level} {side:other}", comparing)
+phrase("positive", f"within {_TOLERANCE} of {_SIDE}", _within)
+phrase("positive", "between {low:any_other} and {high:any_other}", _between)
+phrase("positive", "{rightly}", same)
+others("positive", {
+    f"{{claim:beside}} {_SIDE} {{by}}": comparing,
+    f"{{by:margin}} ({{claim:beside}} {_SIDE}|{{claim:moved}})": comparing,
+    "{claim:moved} [{by}]": comparing,
+    "{value} or better": partial(_or_better, claim="not worse"),
+    "better than {value:number}": partial(_or_better, claim="better"),
+    "worse than {value:number}": partial(_or_better, claim="worse"),
+    "(the same or higher|higher or the same|at least as high)": lambda: comparing("not below"),
+    "(the same or lower|lower or the same)": lambda: comparing("not above"),
+    "{node:expression} {names}": _being,
+    "equal to {side:other}": _within,
+    "equal to {value} {names}": _equal_to,
+    "different (from|than) {value} {names}": lambda value, names: Negated(_equal_to(value, names)),
+    f"(within {_TOLERANCE}|the same [[,] within {_TOLERANCE}])": _within,
+    f"within {{amount:expression}} of {_SIDE}": _within,
+    f"[about|around|close to|roughly|approximately|equal to|near] {_SIDE} [,] [to] within {_TOLERANCE}": _within,
+    f"{_SIDE} [,] (plus or minus|±|+ / -|give or take) {_TOLERANCE}": _within,
+    "((off|wrong|out) {by}|{by:margin} off)": partial(comparing, "unequal", TRUTH),
+    f"(correct|accurate) [to] within {_TOLERANCE}": partial(_within, side=TRUTH),
+    "{condition} of {_:all_rows} {names}": _of_rows,
+    "{condition} {unit:length_unit} [long|in length] {names}": _long,
+})  # fmt: skip
+phrase("complement", "{positive}", same)
+also("complement", "not {positive}", lambda positive: lambda subject: as_test(Negated(positive)(subject)))
+
+# Verbs.
+
+
+def _matching(other: Side | None = None, column: str = "", amount: Amount | None = None) -> Rule:
+    return _within(amount, other or fixed(Column(column)))
+
+
+def _of_values(rule: Rule, subject: Node) -> Predicate[Any]:
+    if subject.is_statistic:
+        raise NotKnown  # Of a statistic, it speaks of the spread between groups.
+    return rule(subject)
+
+
+def _averaging(rule: Rule) -> Rule:
+    return lambda subject: _of_values(lambda value: rule(Average(as_number(value))), subject)
+
+
+choices("move", {"increase": "above", "decrease": "below", "change": "unequal"})
+choices("move", {"get better": "better", "get worse": "worse"})
+choices("search", {"contain": "contains", "start with": "starts with", "end with": "ends with"})
+for _start, _claim in ("over", "above"), ("under", "below"):
+    _verbs = (
+        f"{_start}{gap}{verb}" for verb in ("estimate", "predict", "value", "price", "forecast") for gap in ("", " ")
+    )
+    choices("misjudge", {f"({'|'.join(_verbs)})": _claim}, also)
+
+_AGAINST = "(compared (to|with)|relative to|against|versus|vs|from)"
+phrase("verb", "be {complement}", same)
+phrase("verb", "{claim:move} [{by}]", comparing)
+phrase("verb", "{search} {values:content+}", lambda search, values: meeting(Condition(search, values)))
+phrase("verb", f"match ({{other}}|{{column}}) [within {_TOLERANCE}]", _matching)
+others("verb", {
+    f"match ({{other}}|{{column}}) (exactly|[,] (to within|with a tolerance of|plus or minus) {_TOLERANCE})": _matching,
+    f"equal {{other}} [within {_TOLERANCE}]": _matching,
+    "equal {value} {names}": _equal_to,
+    f"{{claim:move}} ([{{by}}] {_AGAINST} {_SIDE}|{_AGAINST} {_SIDE} {{by}})": comparing,
+    f"((differ|disagree) (from|with) {_SIDE} [{{by}}]|differ {{by}} from {_SIDE})": partial(comparing, "unequal"),
+    "differ [{by}]": lambda by=None: partial(_of_values, comparing("unequal", by=by)),
+    f"{{claim:misjudge}} [{_SIDE}] [{{by}}]": partial(comparing, side=TRUTH),
+    "(has|contain) {condition} {unit:length_unit} {names}": _long,
+    "(has|contain) ([only] values {rule:complement}|[only] {rule:complement} values)": same,
+    "(only contain|contain only) [values] {values:item+}": lambda values: meeting(Condition("is", values)),
+    "(average|be on average) {rule:complement}": _averaging,
+    f"(increase|decrease|go) {{by:margin}} {{claim:beside}} {_SIDE}": comparing,
+})  # fmt: skip
+phrase("rule", "{verb}", same)
+phrase("rule", "not {rule:verb}", Negated)
+others("rule", {
+    "(always|still|also|then|now) {rule}": same,
+    "not {rule:verb} at all": Negated,
+    "(only increase|increase or be the same|be the same or increase)": lambda: comparing("not below"),
+    "(only decrease|decrease or be the same|be the same or decrease)": lambda: comparing("not above"),
+    "only {claim:move} {by}": comparing,
+    "only be {complement}": same,
+})  # fmt: skip
+
+explain("RULE", {
+    'be "approved"; not be above 0.9': "It does or does not meet a CONDITION",
+    'be at most the column "limit"; not be above the production model\'s by more than 0.1':
+        "It stays on its side of an OTHER, or passes it by no more than an AMOUNT",
+    'match "expected"; be within 10% of the true answer': "It equals an OTHER, or nearly",
+    "be better than the production model's by at least 0.01; not be worse than the production model's; not get worse":
+        "For a metric, which knows whether higher is better",
+    "be right; be wrong": "The predicted label, against the true answer",
+    'contain "refund" or "voucher"; not start with "Dear"': "For a text, in any letter case",
+    "increase; decrease by at least 5; increase by between 3% and 9%": "After a When, it moved so. **A tie fails**",
+    "not decrease; not increase by more than 5": "It did not move that way. A tie passes",
+    "not change; not change by more than 0.01": "The label is the same, or the number stayed",
+})  # fmt: skip

@@ -1,15 +1,39 @@
-"""The words for values."""
+"""The words for values. Each is written without its "the", and then goes wherever a value can."""
 
-from typing import NoReturn
+from functools import partial
+from typing import Any, Literal
 
-from mlbehave import words
-from mlbehave.errors import CannotJudge
-from mlbehave.expressions.contexts import Production
-from mlbehave.expressions.values import Column, Prediction, Probability, Score, as_number
+from mlbehave.expressions import formulas
+from mlbehave.expressions.base import Expression
+from mlbehave.expressions.formulas import Formula
+from mlbehave.expressions.values import Column, Confidence, Length, Prediction, Probability, Score, TrueAnswer
+from mlbehave.grammar.lattice import synonyms
 from mlbehave.grammar.phrase_kinds import explained
-from mlbehave.grammar.templates import phrase
+from mlbehave.grammar.templates import also, choices, others, phrase, same
+from mlbehave.grammar.terms import ColumnName, Misfit, Names, NotKnown
+from mlbehave.grammar.tokens import stem
 
-# Values. Each is written without its "the", and can then be a subject, a filter, a grouping or an aggregate.
+synonyms({
+    "prediction": "predicted (label|class|value|outcome|category|answer|result)|model's (answer|output|decision|result)"
+    "|output|forecast|estimate",
+    "probability": "chance|likelihood|(predicted|estimated) (probability|chance)|prob",
+    "score": "(predicted|risk|credit) score",
+    "confidence": "confidence (score|level)|certainty|(top|winning) probability"
+    "|probability of the (predicted|chosen|winning) (label|class)",
+    "true answer": "(true|actual|real|observed|correct|right) (answer|value|label|class|outcome|result)|truth"
+    "|ground truth|actuals|target",
+    "error": "prediction error|forecast error",
+    "absolute": "abs",
+    "percentage error": "(%|relative) error",
+    "percentage change": "(%|relative) change",
+    "characters": "chars|letters",
+    "label": "class",
+})  # fmt: skip
+
+#: Everyday words for what a model answers, and for an amount that it answers.
+_ANSWERS = "answer", "decision", "outcome", "result", "verdict", "label", "classification", "routing", "recommendation"
+_AMOUNTS = "price", "premium", "quote", "valuation"
+MOST_LABELS_OF_A_CLASSIFIER = 20
 
 explained("model_value", "prediction", Prediction, "the prediction", "What the model answers: a number or a label")
 explained(
@@ -19,34 +43,123 @@ explained(
     'the probability of "approved"; the probability',
     "How likely the model holds that label to be, or with none the positive label",
 )
-explained("model_value", "score", Score, "the score", "The number that the model predicts, or else the probability")
+explained("model_value", "confidence", Confidence, "the confidence", "The probability of the predicted label")
+explained(
+    "model_value", "score", Score, "the score", "A scorecard's points, a predicted number, or else the probability"
+)
+explained("data_value", "column {name:column}", Column, 'the column "age"', 'The data itself. Mostly `"age"` will do')
+explained("data_value", "true answer", TrueAnswer, "the true answer", "What really happened")
+explained(
+    "model_value",
+    "{operator:error}",
+    Formula.of_error,
+    "the error; the absolute error; the absolute percentage error",
+    "The prediction less the true answer, the size of that, and that as a share of the true answer",
+)
+explained(
+    "model_value",
+    "{operator:change} in {operand:changed}",
+    Formula.of_change,
+    "the change in the score; the absolute change in the score; the percentage change in the score",
+    "After a When, against its value before",
+)
 explained(
     "data_value",
-    "column {name:column}",
-    Column,
-    'the column "age"',
-    "The data itself. It needs no model, and takes no movement rule",
+    "length of {text:changed} in {unit:length_unit}",
+    Length,
+    'the length of "text" in words',
+    "Or `in characters`. Words are parted by white space",
 )
 
+choices("length_unit", ["words", "characters"])
+phrase("of_column", "{name:column}", Column)
+phrase("changed", "({of_column}|{atom})", same)
+_ERRORS = {"error": formulas.ERROR, "absolute error": formulas.ABSOLUTE_ERROR}
+choices("error", _ERRORS | {"absolute percentage error": formulas.ABSOLUTE_PERCENTAGE_ERROR})
+_OTHER_ERRORS = {"signed error": formulas.SIGNED_ERROR, "signed percentage error": formulas.PERCENTAGE_ERROR}
+choices("error", _OTHER_ERRORS | {"(percentage error|APE)": formulas.ABSOLUTE_PERCENTAGE_ERROR}, also)
+_CHANGES = {"change": formulas.CHANGE, "absolute change": formulas.ABSOLUTE_CHANGE}
+choices("change", _CHANGES | {"percentage change": formulas.PERCENTAGE_CHANGE})
+_OTHER_CHANGES = {
+    "absolute percentage change": formulas.ABSOLUTE_PERCENTAGE_CHANGE,
+    "increase": formulas.CHANGE,
+    "(percentage|%|relative) increase": formulas.PERCENTAGE_CHANGE,
+    "(decrease|reduction)": formulas.FALL,
+}
+choices("change", _OTHER_CHANGES, also)
+choices("plain_value", {"prediction": Prediction(), "probability": Probability(), "score": Score()})
+also(
+    "model_value", "({operator:change} of {operand:changed}|{operand:plain_value} {operator:change})", Formula.of_change
+)
+others("data_value", {
+    "({name:column} column|(value|values) (of|in) {name:column})": Column,
+    "(number of {unit:length_unit}|{unit:length_unit} (number|length)) (in|of) {text:changed}": Length,
+    "(length of {text:changed}|{text:of_column} length [in {unit:length_unit}])": Length,
+})  # fmt: skip
 
-def _bare_name(text: str) -> NoReturn:
-    name = words.quoted(text)
-    raise CannotJudge(
-        f"{name} could be the model's answer or a column of the data. Write `the prediction` or "
-        f"`the probability of {name}` for the model, or `the column {name}` for the data."
+
+def _probability_for(label: str, names: Names) -> Probability:
+    if not names.is_label(label):
+        raise NotKnown
+    return Probability(label)
+
+
+def _probability_of_default(names: Names) -> Probability:
+    for label in "default", "defaulted", "bad":
+        if names.is_label(label):
+            return Probability(label)
+    raise Misfit(
+        'PD is the probability of "default", and the model has no such label. Write `the probability of "LABEL"`, '
+        "or define PD in the glossary of the settings."
     )
 
 
-phrase("named_subject", "the {model_value}", lambda model_value: model_value)
-explained(
-    "named_subject",
-    "the production model's [{model_value}]",
-    lambda model_value=None: Production(model_value or Prediction()),
-    "the production model's prediction; the production model's probability; the production model's score",
-    "The answer of the model that is in use today",
+def _predicted(word: str, names: Names) -> Prediction:
+    """`the predicted premium` is the prediction, but `the predicted risk` of a classifier may be its probability."""
+    if names.is_label(word) or stem(word) in ("risk", "probability", "chance", "score", "pd", "rate", "share", "total"):
+        raise NotKnown
+    return Prediction()
+
+
+def _answer(word: str, names: Names) -> Prediction:
+    """`the premium` or `the decision` is the prediction, unless the data has such a column."""
+    if stem(word) not in (*_ANSWERS, *_AMOUNTS) and not (names.column(word) == names.target is not None):
+        raise NotKnown
+    if names.column(word) or (stem(word) in _AMOUNTS and 0 < names.label_count <= MOST_LABELS_OF_A_CLASSIFIER):
+        raise Misfit(
+            f"`the {word}` could be the model's answer or a column of the data. Write `the prediction` for the model, "
+            f'or `the column "{word}"` for the data.'
+        )
+    return Prediction()
+
+
+def _actual(name: str, side: Literal["predicted", "actual"], names: Names) -> Expression[Any]:
+    """`the predicted "cost"` and `the actual "cost"`, where that is the column of the true answer."""
+    if names.column(name) is None or names.column(name) != names.target:
+        raise NotKnown
+    return Prediction() if side == "predicted" else TrueAnswer()
+
+
+others("model_value", {
+    "(probability (for|of being|to be|of the label)|risk of|score (for|of)) {label:text} {names}": _probability_for,
+    "(probability|risk) of {label:word} {names}": _probability_for,
+    "({label:text}|{label:word}) (probability|risk|score) {names}": _probability_for,
+    "PD {names}": _probability_of_default,
+    "{word} {names}": _answer,
+    "(predicted|forecast|forecasted|estimated|quoted) {word} {names}": _predicted,
+    "(predicted|estimated) {name:text} {names}": partial(_actual, side="predicted"),
+})  # fmt: skip
+also(
+    "data_value",
+    "(actual|true|real|observed|correct) ({name:text}|{name:word}) {names}",
+    partial(_actual, side="actual"),
 )
-phrase("named_subject", "the {data_value}", lambda data_value: data_value)
-phrase("subject", "{named_subject}", lambda named_subject: named_subject)
-phrase("subject", "{text}", _bare_name)
-phrase("of_column", "{name:column}", Column)
-phrase("aggregated", "({value:of_column}|{value:model_value}|{value:data_value})", as_number)
+
+
+def _named_column(term: object) -> ColumnName:
+    if not isinstance(term, Column):
+        raise Misfit(f"This step needs a column, and the glossary's term stands for `{term}`.")
+    return ColumnName(term.name)
+
+
+phrase("column", "[the] {term}", _named_column)

@@ -1,0 +1,76 @@
+"""The ending `for every label`, which judges a rule about one label's metric once for each label."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from mlbehave import sensitive, words
+from mlbehave.assertions.base import Assertion
+from mlbehave.assertions.evidence import Evidence, Listing
+from mlbehave.errors import CannotJudge
+from mlbehave.expressions.base import Expression, Source
+from mlbehave.expressions.metrics import ModelMetric
+from mlbehave.grammar.strictness import Demands
+from mlbehave.project.labels import known_labels
+
+MOST_LABELS = 1000
+
+
+def lacks_a_label(node: Expression[Any]) -> bool:
+    """Say whether it is a metric of one label that does not name which."""
+    return isinstance(node, ModelMetric) and node.takes_label and node.label is None and not node.averaging
+
+
+@dataclass(frozen=True)
+class ForEveryLabel(Assertion):
+    """An assertion that must hold with each label in turn. Those are the model's, and the true answer's."""
+
+    assertion: Assertion
+
+    def __str__(self) -> str:
+        return f"{self.assertion} for every label"
+
+    def demands(self) -> Demands:
+        return {**self.assertion.demands(), "about": ("every label", self.assertion.demands()["about"])}
+
+    def _of(self, label: str) -> Assertion:
+        def named(node: Any) -> Expression[Any]:
+            return replace(node, label=label) if lacks_a_label(node) else node  # type: ignore[no-any-return]
+
+        return self.assertion.transformed(named)
+
+    def _labels(self, source: Source) -> list[str]:
+        true = known_labels(source.setup)
+        own = source.model.predictor.labels() if source.model.is_given and not source.is_dry else true
+        return [
+            *own.names,
+            *(name for name, value in zip(true.names, true.values, strict=True) if own.find(value) is None),
+        ]
+
+    def validate_parts(self, source: Source) -> None:
+        self.assertion.validate(source)
+
+    def judge(self, source: Source) -> Evidence:
+        labels = self._labels(source)
+        if not 1 < len(labels) <= MOST_LABELS:
+            raise CannotJudge(
+                f"`for every label` needs from 2 to {MOST_LABELS:,} labels, and here are {len(labels):,}."
+            )
+        found = {label: self._of(label).evaluate(source) for label in labels}
+        better = next(
+            each.definition.better for each in self.walk() if isinstance(each, ModelMetric) and lacks_a_label(each)
+        )
+        worst_first = sorted(labels, key=lambda each: (found[each].holds, better * found[each].measured["value"]))
+        evidence, broken = found[worst_first[0]], sum(not each.holds for each in found.values())
+        count = words.count(len(labels), "label")
+        start = f"It is broken for {broken} of {count}. Worst" if broken else f"It holds for {count}. Weakest"
+        evidence.summary = f"{start}: {evidence.summary[0].lower()}{evidence.summary[1:]}"
+        lines = [
+            [
+                sensitive.quoted(each, sensitive.OUTPUT),
+                words.number(found[each].measured["value"], 3),
+                "passed" if found[each].holds else "failed",
+            ]
+            for each in worst_first
+        ]
+        evidence.listings.insert(0, Listing.of("values", ["label", "value", "verdict"], lines))
+        return evidence

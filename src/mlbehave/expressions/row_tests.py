@@ -1,0 +1,139 @@
+"""Tests: the nodes that pick rows. They follow `where`, in a filter or in a statistic."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from mlbehave import words
+from mlbehave.data import columns, conditions
+from mlbehave.data.columns import Mask, Positions
+from mlbehave.errors import NoRowLeft
+from mlbehave.expressions.base import Expression, Source, Test
+from mlbehave.expressions.formulas import SameInEveryRow
+from mlbehave.expressions.predicates import Meets, Predicate
+from mlbehave.expressions.values import Column, TrueAnswer, Values
+from mlbehave.grammar import strictness
+from mlbehave.grammar.strictness import Demands
+from mlbehave.perturbations.rows import ChangedRows
+from mlbehave.project.filters import RowFilter, check_rows_left
+from mlbehave.project.setup import Setup
+
+
+@dataclass(frozen=True)
+class Holds(Test):
+    """The rows that meet a predicate. One with no value in a column that it names meets only `missing`."""
+
+    predicate: Predicate[Values]
+
+    def __str__(self) -> str:
+        left, verb = self.predicate.left, self.predicate.verb_phrase
+        for pattern, present in (r"^not be\b", "is not"), (r"^be\b", "is"), (r"^not\b", "does not"):
+            if re.match(pattern, verb):
+                verb = re.sub(pattern, present, verb)
+                break
+        else:
+            verb = re.sub(r"^\w+", lambda found: f"{found[0]}{'e' * found[0].endswith('ch')}s", verb)
+        return f"{words.quoted(left.name) if isinstance(left, Column) else left} {verb}"
+
+    def validate(self, source: Source) -> None:
+        if self.predicate.is_movement:
+            source.check_changed()
+        super().validate(source)
+
+    def evaluate(self, source: Source) -> Mask:
+        source, predicate = replace(source, labels_like=None, baseline_of=None), self.predicate
+        if source.columns_as_given and not self.models:
+            source = source.on(source.rows.unchanged())
+        setup, rows = source.setup, source.rows
+        if isinstance(predicate, Meets) and isinstance(predicate.left, Column | TrueAnswer):
+            # Unlike a rule, it must name categories that occur, and allows for no rounding.
+            name = predicate.left.column_in(setup)
+            return conditions.meets(rows.shown(name), setup.resolved(name, predicate.condition), setup.table.day_first)
+        met = np.ones(len(rows.positions), bool)
+        for name in self.columns if not (isinstance(predicate, Meets) and predicate.condition.is_about_gaps) else ():
+            met &= ~columns.is_missing(rows.shown(setup.column(name)))
+        if met.any():
+            met[met] = ~predicate.evaluate(source.among(met)).broken()
+        return met
+
+
+@dataclass(frozen=True)
+class Joined(Test):
+    """Several tests, joined by `and` or by `or`. Each sees only the rows that those before it left open."""
+
+    word: Literal["and", "or"]
+    tests: tuple[Test, ...]
+
+    @classmethod
+    def of(cls, word: Literal["and", "or"], *tests: Test) -> Test:
+        flat = [
+            part for each in tests for part in (each.tests if isinstance(each, cls) and each.word == word else [each])
+        ]
+        return cls(word, tuple(flat)) if flat[1:] else flat[0]
+
+    def __str__(self) -> str:
+        # A term of the glossary can make a mix that no step could write.
+        return f" {self.word} ".join(f"({each})" if isinstance(each, Joined) else str(each) for each in self.tests)
+
+    def evaluate(self, source: Source) -> Mask:
+        is_open = np.ones(len(source.rows.positions), bool)
+        for test in self.tests:
+            if is_open.any():
+                is_open[is_open] = test.evaluate(source.among(is_open)) == (self.word == "and")
+        return is_open if self.word == "and" else ~is_open
+
+
+@dataclass(frozen=True)
+class Where(Expression[Positions], RowFilter):
+    """`only rows where ...`: the filter that keeps the rows which meet a test, before any change."""
+
+    test: Test
+
+    def __str__(self) -> str:
+        return f"only rows where {self.test}"
+
+    @property
+    def column(self) -> str | None:
+        nodes = list(self.walk())
+        is_plain = not self.models and not any(isinstance(each, TrueAnswer | SameInEveryRow) for each in nodes)
+        return next(iter(self.columns)) if is_plain and len(self.columns) == 1 else None
+
+    @property
+    def needs_later_givens(self) -> bool:
+        return bool(self.models) or any(isinstance(each, TrueAnswer | SameInEveryRow) for each in self.walk())
+
+    @property
+    def parts(self) -> tuple[RowFilter, ...]:
+        has_statistics = any(isinstance(each, SameInEveryRow) for each in self.walk())
+        is_divisible = isinstance(self.test, Joined) and self.test.word == "and" and not has_statistics
+        return tuple(map(Where, self.test.children)) if is_divisible else (self,)
+
+    def demands(self) -> Demands:
+        """Return how strict it is. The narrower it is, the less is checked."""
+        return demands_of_test(self.test)
+
+    def evaluate(self, source: Source) -> Positions:
+        return self.keep(source.setup, source.rows.positions)
+
+    def keep(self, setup: Setup, positions: Positions) -> Positions:
+        source = Source(setup, ChangedRows(setup.row_source, positions))
+        if len(kept := positions.compress(self.test.evaluate(source))):
+            return kept
+        if not (isinstance(self.test, Holds) and isinstance(predicate := self.test.predicate, Meets)):
+            raise NoRowLeft(f"There is no row where {self.test}, so nothing would be checked.")
+        values = predicate.left.evaluate(source)
+        title = words.quoted(self.column) if isinstance(predicate.left, Column) else f"the {values.title}"
+        name = values.column or re.sub(r' of ".*', "", values.title)
+        return check_rows_left(kept, title, predicate.condition, values.series().rename(name))
+
+
+def demands_of_test(test: Test) -> Demands:
+    """Return how much a filter with this test leaves to be checked."""
+    if isinstance(test, Holds):
+        return {**strictness.reversed_all(test.predicate.demands()), "about": test.predicate.left}
+    assert isinstance(test, Joined)
+    parts: list[Any] = [demands_of_test(each) for each in test.tests]
+    own = {f"{name} {n}": each for n, part in enumerate(parts) for name, each in part.items()}
+    return {**own, "about": (test.word, *(part["about"] for part in parts))}
