@@ -1,22 +1,21 @@
 """The catalogue of every sentence that a project knows, and how a step is understood as one of them."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
-from typing import Any, NamedTuple, TypeVar
+from functools import cached_property
+from typing import Any, NamedTuple
 
 from mlbehave import words
 from mlbehave.errors import CannotJudge, Fix, Fixable
 from mlbehave.grammar import phrases as phrases  # Templates need them.
-from mlbehave.grammar.parser import Parsed, Parser, TooLong, build
+from mlbehave.grammar.forest import Builder, Parsed, attempt, values_of
+from mlbehave.grammar.parser import Parser
 from mlbehave.grammar.strictness import Demands
 from mlbehave.grammar.templates import Template, Wording, same
-from mlbehave.grammar.terms import Misfit, Names, NotKnown, StepTable
+from mlbehave.grammar.terms import Misfit, Names, StepTable
 from mlbehave.grammar.tokens import Token, Tokens, as_sentence, tokenise
 
 KINDS = ("given", "when", "then")
-T = TypeVar("T")
 _DEFINITION = Wording("{definition}", same)
 
 
@@ -67,7 +66,7 @@ class Reading(NamedTuple):
     is_standard: bool
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Meaning:
     """What a step means: an expression tree or, if its sentence has none, the arguments for its function."""
 
@@ -75,6 +74,11 @@ class Meaning:
     tree: Any
     #: The step in the standard wording, with the glossary's terms spelled out. None if that is how it was typed.
     wording: str | None = None
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Meaning):
+            return NotImplemented
+        return (self.sentence is other.sentence or self.sentence.builds_tree) and bool(self.tree == other.tree)
 
     def demands(self) -> Demands | None:
         """Return how strict the step is, if its sentence can tell."""
@@ -127,7 +131,7 @@ class Catalogue:
         wordings = ((s, each) for s in self.sentences if s.kind == kind for each in s.wordings)
         try:
             found = [Reading(s, parsed, not is_lenient) for s, each in wordings for parsed in parser.read(each)]
-        except (TooLong, RecursionError):
+        except RecursionError:
             return []
         return (found[1:] and [each for each in found if each.parsed.uses_own_wording]) or found
 
@@ -144,50 +148,28 @@ class Catalogue:
 
     def meaning(self, kind: str, text: str, table: StepTable | None, names: Names) -> Meaning:
         """Return the one meaning of a step that has some reading. If it has several, the error offers them."""
-
-        def meaning_of(reading: Reading) -> Meaning:
-            sentence = reading.sentence
-            if sentence.table and table is None:
-                raise CannotJudge("This step needs a table under it, with a | before and after each cell.")
-            if table is not None and sentence.table is False:
-                raise CannotJudge("This step takes no table, so the one under it would be ignored. Move or remove it.")
-            arguments = self._built(reading.parsed, names) | ({} if table is None else {"table": table})
-            return Meaning(sentence, sentence.function(**arguments) if sentence.builds_tree else arguments)
-
-        readings = self.readings(kind, text)
-        if not readings[0].sentence.is_built_in:  # Of one template, the first way to fit counts.
-            readings = [*{each.sentence: each for each in reversed(readings)}.values()]
-        try:
-            found = _that_fit([partial(meaning_of, each) for each in readings])
-        except Misfit:
-            lenient = self.readings(kind, text, is_lenient=True)
-            found = _that_fit([partial(meaning_of, each) for each in (*readings, *lenient)])
-        found = [each for n, each in enumerate(found) if not any(_is_same(each, other) for other in found[:n])]
+        readings, builder = self.readings(kind, text), self._builder(names)
+        outcomes = [each for reading in readings for each in _meanings(reading, builder, table)]
+        if readings[0].is_standard and all(isinstance(each, Misfit) for each in outcomes):
+            readings = self.readings(kind, text, is_lenient=True)
+            outcomes += [each for reading in readings for each in _meanings(reading, builder, table)]
+        found: list[Meaning] = values_of(outcomes)
         if len(found) == 1:
-            return replace(found[0], wording=self._standard_wording(text, found[0], readings[0]))
+            # A name may have decided the meaning, as where `above "limit"` is about a column.
+            is_as_typed = readings[0].is_standard and not names.was_asked and not self.glossary
+            return found[0] if is_as_typed else replace(found[0], wording=self._standard_wording(text, found[0]))
         if all(each.sentence.builds_tree for each in found):
             raise ambiguous(text, *(str(each.tree) for each in found))
         wordings = words.listed(dict.fromkeys(f"`{each.sentence.wording}`" for each in found), show=str)
         way_out = "Reword it." if found[0].sentence.is_built_in else "Reword the project's own."
         raise CannotJudge(f"This step fits more than one sentence, or one in two ways: {wordings}. {way_out}")
 
-    def _standard_wording(self, text: str, meaning: Meaning, reading: Reading) -> str | None:
-        tokens = self.with_terms(typed := tokenise(text))
-        if not meaning.sentence.builds_tree:
-            spelled = (
-                each._replace(typed=self.glossary[each.value]) if each.kind == "term" else each for each in tokens
-            )
-            return as_sentence(tuple(spelled)) if tokens != typed else None
-        if reading.is_standard and tokens == typed and self._means_the_same_anywhere(meaning, reading):
-            return None
-        wording = str(meaning.tree)
+    def _standard_wording(self, text: str, meaning: Meaning) -> str | None:
+        """Return the tree's own words, or for a step with no tree its text with the terms spelled out."""
+        typed = tokenise(text)
+        spelled = (t._replace(typed=self.glossary[t.value]) if t.kind == "term" else t for t in self.with_terms(typed))
+        wording = str(meaning.tree) if meaning.sentence.builds_tree else as_sentence(tuple(spelled))
         return wording if [each[:2] for each in tokenise(wording)] != [each[:2] for each in typed] else None
-
-    def _means_the_same_anywhere(self, meaning: Meaning, reading: Reading) -> bool:
-        """Say whether a reading has that meaning without a look at the data."""
-        with suppress(CannotJudge):
-            return bool(meaning.sentence.function(**self._built(reading.parsed, Names())) == meaning.tree)
-        return False
 
     def definition(self, term: str, names: Names, within: tuple[str, ...] = ()) -> Any:
         """Return the node that a term of the glossary stands for. `within` are the terms that it helps to define."""
@@ -202,37 +184,38 @@ class Catalogue:
                 '`the probability of "default"` or `rows where "age" is below 25`.'
             )
         try:
-            found = dict.fromkeys(_that_fit([partial(self._built, each, names, (*within, term)) for each in readings]))
+            found = values_of(self._builder(names, (*within, term)).outcomes(readings[0]))
         except Misfit as error:
             raise CannotJudge(f"{start}. {error}") from None
         if len(found) > 1:
             raise CannotJudge(f"{start}, which could mean {words.listed([f'`{n}`' for n in found], 'or', show=str)}.")
-        return next(iter(found))
+        return found[0]
 
-    def _built(self, parsed: Parsed, names: Names, within: tuple[str, ...] = ()) -> Any:
+    def _builder(self, names: Names, within: tuple[str, ...] = ()) -> Builder:
         def leaf(token: Token | None) -> Any:
             if token is None:
                 return names
             return self.definition(token.value, names, within) if token.kind == "term" else token.value
 
-        return build(parsed, leaf)
+        return Builder(leaf)
 
 
-def _that_fit(builders: Iterable[Callable[[], T]]) -> list[T]:
-    """Return what the readings build, apart from the misfits. Any other error stands, whatever the rest would mean."""
-    found, misfits = [], []
-    for builder in builders:
-        try:
-            found.append(builder())
-        except Misfit as error:
-            misfits.append(error)
-    if not found:
-        raise min(misfits, key=lambda each: isinstance(each, NotKnown))
-    return found
+def _meanings(reading: Reading, builder: Builder, table: StepTable | None) -> list[Any]:
+    """Return each meaning of a reading, or the error in its place."""
+    sentence = reading.sentence
 
+    def meaning(arguments: dict[str, Any]) -> Meaning:
+        if sentence.table and table is None:
+            raise CannotJudge("This step needs a table under it, with a | before and after each cell.")
+        if table is not None and sentence.table is False:
+            raise CannotJudge("This step takes no table, so the one under it would be ignored. Move or remove it.")
+        arguments = arguments if table is None else {**arguments, "table": table}
+        return Meaning(sentence, sentence.function(**arguments) if sentence.builds_tree else arguments)
 
-def _is_same(one: Meaning, other: Meaning) -> bool:
-    return bool(one.tree == other.tree and (one.sentence is other.sentence or one.sentence.builds_tree))
+    outcomes = builder.outcomes(reading.parsed)
+    # Of a project's own template, the first way to fit counts.
+    outcomes = outcomes if sentence.is_built_in else outcomes[:1]
+    return [each if isinstance(each, CannotJudge) else attempt(meaning, each) for each in outcomes]
 
 
 def ambiguous(text: str, *meant: str) -> Fixable:

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from mlbehave.grammar.catalogue import CATALOGUE, Sentence
+from mlbehave.grammar.forest import Part, Slots
 from mlbehave.grammar.lattice import DIGITS, END, QUOTED, TERM, WORD, Place
-from mlbehave.grammar.parser import Parser, Part, Slots
+from mlbehave.grammar.parser import Parser
 from mlbehave.grammar.templates import Choice, Slot, Wording
 from mlbehave.grammar.tokens import Token, Tokens, tokenise
 

@@ -9,7 +9,7 @@ from mlbehave import names, words
 from mlbehave.errors import CannotJudge, Fix, Fixable
 from mlbehave.grammar.catalogue import KINDS, Catalogue, Meaning
 from mlbehave.grammar.lattice import DIGITS, END, QUOTED, TERM, WORD
-from mlbehave.grammar.parser import TooLong, TracingParser
+from mlbehave.grammar.parser import TracingParser
 from mlbehave.grammar.terms import Names, NotKnown, StepTable
 from mlbehave.grammar.tokens import Token, Tokens, as_sentence, tokenise
 
@@ -44,7 +44,7 @@ def _traced(catalogue: Catalogue, kind: str, tokens: Tokens) -> tuple[bool, Trac
     parser = TracingParser(catalogue.with_terms(tokens), is_lenient=False)
     try:
         fits = [parser.read(each) for s in catalogue.sentences if s.kind == kind for each in s.wordings]
-    except (TooLong, RecursionError):
+    except RecursionError:
         return False, parser
     parser.expected = {each: None for each in parser.expected if each not in (TERM, WORD)}
     return any(fits), parser

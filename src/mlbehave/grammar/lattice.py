@@ -4,12 +4,13 @@ So a synonym works wherever its standard words do, and no template needs to know
 sentence at hand is a dead end.
 """
 
+import re
 from collections import defaultdict
 from decimal import Decimal
 from functools import cache
 
 from mlbehave.grammar.templates import ARTICLES, compile_template, spellings
-from mlbehave.grammar.tokens import Token, Tokens, tokenise
+from mlbehave.grammar.tokens import Token, Tokens, stem, tokenise
 
 #: The keys of the edges that are no particular word.
 QUOTED, DIGITS, WORD, TERM, END = "<text>", "<number>", "<word>", "<term>", "<end>"
@@ -18,6 +19,12 @@ Place = float
 Lattice = dict[Place, dict[str, list[tuple[Place, Token]]]]
 
 _FILLERS = {*ARTICLES, *"$€£¥"}
+#: Words of the language itself, which the slot `{word}` does not take.
+_NO_NOUNS = frozenset(map(stem, re.findall(r"\w+", """
+    all any every each no not of in on for to by at as and or is be it its than that this with where should must
+    over under above below within between more less most least only both same higher lower before after
+    model production overall average total prediction probability
+""")))  # fmt: skip
 _FACTORS = {"k": 10**3, "thousand": 10**3, "million": 10**6, "mn": 10**6, "billion": 10**9, "bn": 10**9}
 _SYNONYMS: list[tuple[str, str]] = []
 
@@ -61,7 +68,7 @@ def lattice(tokens: Tokens, is_lenient: bool) -> Lattice:
         if words[at] in _FILLERS:
             for key, steps in edges[at + 1].items():
                 edges[at].setdefault(key, []).extend(steps)
-        elif token.kind == "word" and token.value.isalpha():
+        elif token.kind == "word" and token.value.isalpha() and token.value not in _NO_NOUNS:
             edges[at][WORD] = [(at + 1, token._replace(value=token.typed))]
         for number, (length, standard) in enumerate(_replacements(tokens, words, at)):
             places = [at, *(at + (16 * number + n) / 2**12 for n in range(1, len(standard))), at + length]

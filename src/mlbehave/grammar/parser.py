@@ -1,50 +1,16 @@
 """The parser, which finds every way in which a step's tokens fit a template.
 
 It reads the standard wording only, or else *leniently*. Then it also takes synonyms and the other wordings of each
-phrase, and does not mind articles.
+phrase, and does not mind articles. All readings of one phrase between two places are packed into one `Parsed`, so
+the work grows with the length of a step and not with its number of readings.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
-
-from mlbehave.errors import CannotJudge
+from mlbehave.grammar.forest import Parsed, Part, Slots, Way
 from mlbehave.grammar.lattice import DIGITS, END, QUOTED, TERM, WORD, Place, lattice
 from mlbehave.grammar.templates import ARTICLES, PHRASES, Choice, Slot, Template, Wording
 from mlbehave.grammar.tokens import Token, Tokens
 
-MOST_READINGS = 20_000
 _KEYS = {"quoted": QUOTED, "digits": DIGITS, "word": WORD, "term": TERM}
-
-
-class Parsed(NamedTuple):
-    """A phrase as it was read. Its value is built only once a whole sentence fits, so a builder may refuse it."""
-
-    #: None for a list, whose slots have no names.
-    wording: Wording | None
-    slots: "Slots"
-
-    @property
-    def uses_own_wording(self) -> bool:
-        inner = (each.uses_own_wording for _, each in self.slots if isinstance(each, Parsed))
-        return bool(self.wording and self.wording.is_own) or any(inner)
-
-
-#: None stands for the slot `{names}`.
-Part = Parsed | Token | None
-Slots = tuple[tuple[str, Part], ...]
-
-
-class TooLong(CannotJudge):
-    """A step can be read in too many ways to try them all."""
-
-
-def build(part: Part, leaf: Callable[[Token | None], Any]) -> Any:
-    """Return the value of a part. `leaf` gives that of a token, and of `{names}`."""
-    if not isinstance(part, Parsed):
-        return leaf(part)
-    if part.wording is None:
-        return tuple(build(each, leaf) for _, each in part.slots)
-    return part.wording.build(**{name: build(each, leaf) for name, each in part.slots})
 
 
 class Parser:
@@ -55,9 +21,10 @@ class Parser:
         self._phrases: dict[tuple[str, Place], list[tuple[Place, Part]]] = {}
 
     def read(self, wording: Wording) -> list[Parsed]:
-        """Return each way in which all the tokens fit."""
+        """Return how all the tokens fit, or nothing."""
         found = self._sequence(wording.template, 0) if self._may_start(wording, 0) else []
-        return list(dict.fromkeys(Parsed(wording, slots) for end, slots in found if self._steps(end, END, END)))
+        ways: list[Way] = [(wording, slots) for end, slots in found if self._steps(end, END, END)]
+        return [Parsed(ways)] if ways else []
 
     def _may_start(self, wording: Wording, at: Place) -> bool:
         if not (wording.is_standard or self.is_lenient):
@@ -74,8 +41,6 @@ class Parser:
             found = [(end, slots + more) for start, slots in found for end, more in self._part(part, start)]
             if not found:
                 break
-            if len(found) > MOST_READINGS:
-                raise TooLong("This sentence is too long to be read. Split it into several steps.")
         return found
 
     def _part(self, part: Token | Slot | Choice, at: Place) -> list[tuple[Place, Slots]]:
@@ -94,11 +59,11 @@ class Parser:
         if name == "names":
             return [(at, None)]
         if (name, at) not in self._phrases:
-            wordings = (each for each in PHRASES[name] if self._may_start(each, at))
-            found = (
-                (end, Parsed(each, slots)) for each in wordings for end, slots in self._sequence(each.template, at)
-            )
-            self._phrases[name, at] = list(dict.fromkeys(found))
+            by_end: dict[Place, list[Way]] = {}
+            for wording in PHRASES[name]:
+                for end, slots in self._sequence(wording.template, at) if self._may_start(wording, at) else ():
+                    by_end.setdefault(end, []).append((wording, slots))
+            self._phrases[name, at] = [(end, Parsed(ways)) for end, ways in by_end.items()]
         return self._phrases[name, at]
 
     def _list(self, name: str, at: Place) -> list[tuple[Place, Part]]:
@@ -113,7 +78,7 @@ class Parser:
                 self._steps(at, ",", ",")
                 break
         slots = tuple(("", value) for _, value in items)
-        return [(items[n - 1][0], Parsed(None, slots[:n])) for n in range(len(items), 0, -1)[:3]]
+        return [(items[n - 1][0], Parsed([(None, slots[:n])])) for n in range(len(items), 0, -1)[:3]]
 
 
 class TracingParser(Parser):

@@ -11,11 +11,11 @@ and `(one|other)` choices. Besides the registered phrases, a slot can take:
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 from mlbehave.errors import CannotJudge
-from mlbehave.grammar.tokens import Token, tokenise
+from mlbehave.grammar.tokens import Token, Tokens, stem, tokenise
 
 PRIMITIVES = "quoted", "digits", "word", "term", "names"
 #: Outside the standard wording, these may be left out or put in anywhere.
@@ -118,8 +118,13 @@ def _options(parts: Iterator[str], closing: str) -> tuple[Template, ...]:
                 )
             options[-1].append(Slot(name or kind, kind, part.endswith("+}")))
         else:
-            options[-1] += (token for word in part.split() for token in tokenise(word))
+            options[-1] += (token for word in part.split() for token in _tokens_of(word))
     return tuple(map(tuple, options))
+
+
+@cache
+def _tokens_of(word: str) -> Tokens:
+    return (Token("word", stem(word), word),) if word.isalpha() else tokenise(word)
 
 
 def _first_words(template: Template) -> Iterator[str | None]:

@@ -80,6 +80,9 @@ class NamesUnknown(Misfit):
 class Names:
     """What the words of a step name in a scenario's data. This base class is for where there is no data."""
 
+    #: Whether anything has been looked up.
+    was_asked = False
+
     @property
     def target(self) -> str | None:
         """The column of the true answer."""

@@ -21,6 +21,7 @@ class ScenarioNames(Names):
 
     @cached_property
     def _table(self) -> Table | None:
+        self.was_asked = True
         return self._setup.table if self._setup.data or self._setup.cases else None
 
     def check_known(self) -> None:

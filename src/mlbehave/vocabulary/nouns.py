@@ -26,13 +26,10 @@ _SOME_ROWS = _stems(
     "alarm approval rejection decline referral newcomer renter homeowner foreigner minority good bad complaint "
     "other rest"
 )
-#: Words of the language itself.
+#: Nouns that the language has a use of its own for.
 _RESERVED = _stems(
-    "the a an all any every each no not of in on for to by at as and or is be it its than that this with where "
-    "model group label class segment category slice column value prediction probability score average total change "
-    "them those these production overall training data day week month quarter year decile quintile quartile band "
-    "point word character true false missing above below more less most least only both same higher lower rate "
-    "before after confidence"
+    "group label class segment category slice column value score change them those training data day week month "
+    "quarter year decile quintile quartile band point word character true false missing rate confidence"
 )
 #: Each decision as a verb, a participle and a noun. The label may be any of the three.
 _DECISIONS = [
