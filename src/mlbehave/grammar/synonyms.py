@@ -38,11 +38,11 @@ synonyms({
     f"|equal [to] or (above|{_MORE} than)|(at|on) or (above|over|after)|at least (as high as|equal to)|since|> =|≥",
     "at most": f"no {_MORE} than|maximum [of]|max|at maximum|{_LESS} (than or equal to|or equal (to|than))|up to"
     f"|equal [to] or (below|{_LESS} than)|(at|on) or (below|under|before)|(capped at|limited to)|until|< =|≤",
-    "higher": "greater|larger|bigger|more [high|big|expensive]|dearer",
+    "higher": "greater|larger|bigger|more [high|big|expensive]|dearer|longer",
     "than": "then",
-    "lower": "smaller|less|cheaper",
+    "lower": "smaller|less|cheaper|shorter",
     "equal to": "exactly [equal to]|identical (to|with)|the same as|same (than|like)|=",
-    "the same": "unchanged|identical|equal|unaffected|unaltered|exactly the same|constant",
+    "the same": "unchanged|identical|equal|unaffected|unaltered|exactly the same|constant|as (it is|it was|before)",
     "one of": "any of|either of|in|among|one of (the following|these) [values|labels] [:]",
     "not worse than": "no worse than|[at least] as good as|(equal to or|as good as or) better than"
     "|better than or equal to|(equal|the same) or better than",

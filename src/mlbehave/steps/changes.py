@@ -14,12 +14,15 @@ from mlbehave.vocabulary.changes import COLUMN, COLUMNS, WE
 
 _SIZE, _THAN = "{amount:shift_size}", "[than (before|it was|usual)]"
 _SET = f"{WE} (set|change|switch|update|replace) {COLUMN} (to|with|by)"
+_GOES_WITHOUT_SAYING = (
+    "([,] ceteris paribus|(for|in|on) every (row|case|customer|order|policy|ticket|transaction|loan|claim))"
+)
 _RISES = "(increases [gradually|steadily|step by step]|gradually increases|is (gradually increased|varied|swept))"
 
 
 def change(wording: str, example: str, also: tuple[str, ...] = (), **traits: Any) -> Callable[[Action], Action]:
     """As `when`, for a change. It may end in words that go without saying, such as `all else being equal`."""
-    ended = f"{wording} [,] ceteris paribus", *(f"{each} [[,] ceteris paribus]" for each in also)
+    ended = f"{wording} {_GOES_WITHOUT_SAYING}", *(f"{each} [{_GOES_WITHOUT_SAYING}]" for each in also)
     return when(wording, example, also=ended, **traits)
 
 
@@ -97,12 +100,21 @@ def limited(scenario: Scenario, column: str, number: float, side: int = 1) -> No
     dry_run=True,
     also=(
         f"{_SET} [{{is_new:unseen_value}}] {{value}}",
+        "{case:lone_text}",
         f"({COLUMN} is set to|{_SET}) {{is_new:unnamed_value}}",
         f"({COLUMN} {{sign:shifts}}|{WE} {{sign:to_shift}} {COLUMN}) to {{value:number}}",
     ),
 )
-def set_to(scenario: Scenario, column: str, value: Scalar = "Unseen", is_new: bool = False, sign: int = 0) -> None:
+def set_to(
+    scenario: Scenario,
+    column: str = "",
+    value: Scalar = "Unseen",
+    is_new: bool = False,
+    sign: int = 0,
+    case: tuple[str, str] | None = None,
+) -> None:
     """A category must occur in the data, unless it is `the new value`."""
+    column, value = case or (column, value)
     check_unit(value, column)
     if sign:
         scenario.perturb(tabular.move_to, column, value, sign)

@@ -4,13 +4,16 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from mlbehave.expressions.aggregates import RowsWhere
+from mlbehave.expressions.aggregates import Average, RowsWhere
 from mlbehave.expressions.contexts import Production
 from mlbehave.expressions.formulas import Formula
 from mlbehave.expressions.groups import GroupKey, Groups
+from mlbehave.expressions.metrics import TopKAccuracy
+from mlbehave.expressions.values import as_number
 from mlbehave.grammar.phrases import between
 from mlbehave.grammar.templates import also, choices, others, phrase, same
-from mlbehave.grammar.terms import ColumnName, Condition, HowMany, NotKnown
+from mlbehave.grammar.terms import ColumnName, Condition, HowMany, NotKnown, Percentage
+from mlbehave.metrics.probabilities import top_k_accuracy
 from mlbehave.vocabulary.endings import NO_ROW, Endings, share_of_groups
 from mlbehave.vocabulary.operands import Node
 from mlbehave.vocabulary.row_tests import holds
@@ -51,6 +54,19 @@ def _claim(topic: Topic, rule: Rule, endings: Endings, modal: Endings | None = N
     return Claim(topic.subject, rule, topic.endings).ending(modal, endings)
 
 
+def _contrasted(topic: Topic, rule: tuple[Rows, Rule], endings: Endings) -> Claim:
+    """`should be higher for "a" than for "b"`."""
+    if not topic.subject.is_statistic:
+        raise Misfit(
+            f"`{topic.subject}` is a value of each row. To compare groups, write `{Average(as_number(topic.subject))}`."
+        )
+    return Claim(rule[0].statistic(topic.subject), rule[1], topic.endings).ending(endings)
+
+
+def _contrast(rows: Rows, **comparison: Any) -> tuple[Rows, Rule]:
+    return rows, comparing(**comparison)
+
+
 def _of_rows(who: Endings, statement: tuple[Node, Rule], **more: Endings) -> Claim:
     claim = Claim(*statement, who).ending(*more.values())
     if (who.groups or who.every_label) and not claim.subject.is_statistic and claim.endings.how_many in (None, NO_ROW):
@@ -60,6 +76,19 @@ def _of_rows(who: Endings, statement: tuple[Node, Rule], **more: Endings) -> Cla
 
 def _of_each_value(subject: Node, rule: Rule, so_many: HowMany | None = None, **more: Endings) -> Claim:
     return Claim(subject, rule, Endings(so_many or HowMany())).ending(*more.values())
+
+
+def _of_a_share(share: float, bound: Any, **rest: Any) -> Claim:
+    return _of_each_value(so_many=HowMany(bound, share), **rest)
+
+
+def _in_the_top(count: int, quantified: Endings, **_: str) -> Claim:
+    """`the true answer should be among the top 3 for at least 90% of rows` bounds the top 3 accuracy."""
+    how_many = quantified.how_many or HowMany()
+    if how_many != HowMany("at least", how_many.share):
+        raise NotKnown
+    at_least = meeting(Condition("at least", (Percentage(how_many.share),)))
+    return Claim(TopKAccuracy(top_k_accuracy(count), k=count), at_least, Endings(rows=quantified.rows))
 
 
 def _of_the_model(deed: Claim, model: Node | None = None, **more: Endings) -> Claim:
@@ -120,17 +149,33 @@ others("who", {
     "no label": lambda: Endings(NO_ROW, every_label=True),
     "{so_many} {keys:group+} groups": lambda **said: Endings(groups=share_of_groups(**said)),
 })  # fmt: skip
+others("contrast", {
+    "be [{by:margin}] {claim:moved} {rows:scope} than {side:same_elsewhere}": _contrast,
+    "be {claim:moved} {rows:scope} than {side:same_elsewhere} {by}": _contrast,
+    "be {claim:as_much} {rows:scope} as {side:same_elsewhere}": _contrast,
+})  # fmt: skip
+choices(
+    "as_much",
+    {"at least as high": "not below", "[at least] as good": "not worse", "at most as high": "not above"},
+    also,
+)
+also("any_contrast", "{contrast}", same)
+also("any_contrast", "not {contrast}", lambda contrast: (contrast[0], Negated(contrast[1])))
 also("said_of_rows", "[always|still|also|now] {of_rows}", same)
 also("said_of_rows", "not {of_rows}", lambda of_rows: (of_rows[0], Negated(of_rows[1])))
 also("done", "[always|still|also|now] {deed}", same)
 also("done", "not {deed}", _not_doing)
 
 _GAPS, _COLUMN = "(missing [values|data]|empty (values|cells)|gaps)", "{column:changed_column}"
+_TRUTH = "(true answer|(correct|right|true) {_:word})"
 _WHATEVER = "(regardless of|irrespective of|whatever)"
 phrase("claim", "{topic} should {rule} {endings}", _claim)
 others("claim", {
     "{topic} [{modal}] {rule} {endings}": _claim,
+    "{topic} should {rule:any_contrast} {endings}": _contrasted,
     "({so_many}|every|all of) {subject} [{after:more_endings}] [{modal}] {rule} {endings}": _of_each_value,
+    "{share:percentage} of {subject} {bound:or_beyond_it} should {rule} {endings}": _of_a_share,
+    f"{_TRUTH} should be (among|in|one of) the top {{count}} [{{word}}|predictions] for {{quantified}}": _in_the_top,
     "[{opening}] {who} [{modal}] {statement:said_of_rows} {endings}": _of_rows,
     "[{opening}] ({model:model_answer}|it|we) [{modal}] {deed:done} {endings}": _of_the_model,
     "between {low:percentage} and {high:percentage} of {rows} should {statement:of_rows} {endings}": _share_between,

@@ -11,7 +11,7 @@ from mlbehave.expressions.row_tests import Holds, Joined
 from mlbehave.expressions.values import Column, Prediction
 from mlbehave.grammar.phrase_kinds import explain
 from mlbehave.grammar.templates import also, choices, others, phrase
-from mlbehave.grammar.terms import Condition, Misfit, Names, NotKnown, Scalar, as_typed
+from mlbehave.grammar.terms import ColumnName, Condition, Misfit, Names, NotKnown, Scalar, as_typed
 from mlbehave.vocabulary.operands import Node
 from mlbehave.vocabulary.rules import Negated, Rule, as_test, meeting
 
@@ -99,9 +99,9 @@ def _is_a_new_text(column: str, content: str, names: Names) -> bool:
 
 def _lone_text(column: str, content: str, names: Names) -> tuple[str, str]:
     """`Given "text" is "I forgot my password"` is a case, since no row holds that."""
-    if not _is_a_new_text(column, content, names):
+    if not (_is_a_new_text(column, content, names) and names.column(column)):
         raise NotKnown
-    return column, content
+    return ColumnName(column), content
 
 
 def _filter(test: Test, names: Names) -> Test:
@@ -139,6 +139,10 @@ def _all_but(test: Test) -> Test:
     return opposite if is_about_gaps else Joined("or", (opposite, missing))
 
 
-also("lone_text", "[the customer's] {column} (is|says|reads) {content} {names}", _lone_text)
+also(
+    "lone_text",
+    "[the customer's] ({column} (is|says|reads)|{column:word} [is|that says]) {content} {names}",
+    _lone_text,
+)
 also("filter_test", "{test} {names}", _filter)
 also("exception", "{rows}", lambda rows: _all_but(rows.test_for(Column("")) or as_rows(None)))

@@ -3,12 +3,12 @@
 from functools import partial
 
 from mlbehave import words
-from mlbehave.expressions.aggregates import RowsWhere
+from mlbehave.expressions.aggregates import Average, RowsWhere
 from mlbehave.expressions.metrics import ConfusionMetric, RowCount
 from mlbehave.expressions.predicates import Meets
 from mlbehave.expressions.row_tests import Holds
 from mlbehave.expressions.subsets import restricted, unrestricted, where_of
-from mlbehave.expressions.values import Column, Prediction, TrueAnswer
+from mlbehave.expressions.values import Column, Prediction, Probability, TrueAnswer
 from mlbehave.grammar.lattice import synonyms
 from mlbehave.grammar.phrase_kinds import explained
 from mlbehave.grammar.templates import also, others
@@ -62,6 +62,8 @@ def _actual_beside(subject: Node) -> Node:
     plain, test = unrestricted(subject), where_of(subject)
     if isinstance(plain, ConfusionMetric) and plain.definition is SELECTION_RATE and plain.label is not None:
         actual = _actual_rate(plain.label)
+    elif isinstance(plain, Average) and isinstance(plain.value, Probability) and plain.value.label is not None:
+        actual = _actual_rate(plain.value.label)
     elif isinstance(plain, RowsWhere) and plain.models:
         actual = plain.transformed(lambda node: TrueAnswer() if node == Prediction() else node)
     else:

@@ -21,7 +21,7 @@ from mlbehave.metrics.regression import ROW_COUNT
 from mlbehave.vocabulary.claims import Claim
 from mlbehave.vocabulary.endings import Endings
 from mlbehave.vocabulary.operands import Node
-from mlbehave.vocabulary.rows import Rows
+from mlbehave.vocabulary.rows import Rows, column_holding
 from mlbehave.vocabulary.rules import RIGHT, WRONG, Negated, Rule, comparing, meeting
 from mlbehave.vocabulary.sides import TRUTH, By, Side
 
@@ -76,8 +76,10 @@ def _having(subject: Node, rule: Rule) -> Statement:
 
 
 def _labelled(label: str, names: Names, labels: tuple[Scalar, ...] = ()) -> Statement:
-    if names.column(label) and not names.is_label(label):
+    if not names.is_label(label) and names.column(label):
         raise NotKnown
+    if not names.is_label(label) and names.columns_holding(label):  # As in `should be "female"`.
+        return column_holding((label,), names), _predicting(label, labels)
     return Prediction(), _predicting(label, labels)
 
 
@@ -215,3 +217,21 @@ also(
     "{who:quantified} should be missed {endings}",
     lambda who, endings: finding("false negative rate", who).ending(endings),
 )
+
+
+def _mistaken(who: Endings, label: Scalar, modal: Endings, endings: Endings, is_never: bool = False) -> Claim:
+    """`mistaken for "fraud"` is the same as `predicted "fraud"`, for rows that have another true answer."""
+    if who.rows is None or who.rows.label in (None, label):
+        raise Misfit('Say which true answer is mistaken for it, as in `at most 5% of "LABEL" rows should be`.')
+    rule = Negated(_predicting(label)) if is_never else _predicting(label)
+    endings = (
+        replace(endings, rows=None)
+        if endings.rows and endings.rows.label == who.rows.label and not endings.rows.tests
+        else endings
+    )
+    return Claim(Prediction(), rule, replace(who, rows=replace(who.rows, is_bare=False))).ending(modal, endings)
+
+
+_MISTAKEN = "be (mistaken for|confused with|misclassified as|(wrongly|incorrectly|falsely) classified [as|to])"
+also("claim", f"{{who}} {{modal}} {_MISTAKEN} {{label:a_label}} {{endings}}", _mistaken)
+also("claim", f"{{who}} {{modal}} not {_MISTAKEN} {{label:a_label}} {{endings}}", partial(_mistaken, is_never=True))
