@@ -17,7 +17,8 @@ from mlbehave.data import columns
 from mlbehave.data.cases import Templates
 from mlbehave.errors import CannotJudge, RuleBroken
 from mlbehave.expressions.base import Source, columns_in
-from mlbehave.expressions.values import Prediction, Probability, Value
+from mlbehave.expressions.model_values import Prediction, Probability
+from mlbehave.expressions.values import Value
 from mlbehave.grammar.catalogue import CATALOGUE
 from mlbehave.grammar.hints import understand
 from mlbehave.grammar.terms import Faults, Scalar, StepTable

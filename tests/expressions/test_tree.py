@@ -10,10 +10,11 @@ from mlbehave.assertions.rows import RowAssertion
 from mlbehave.assertions.statistics import StatisticAssertion
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.aggregates import Average
+from mlbehave.expressions.comparisons import Comparison
 from mlbehave.expressions.contexts import Before, Context, Production
 from mlbehave.expressions.groups import GroupKey, Groups
-from mlbehave.expressions.predicates import Comparison
-from mlbehave.expressions.values import Column, Prediction, Probability, Score
+from mlbehave.expressions.model_values import Prediction, Probability, Score
+from mlbehave.expressions.values import Column
 from mlbehave.grammar import reference
 from mlbehave.grammar.catalogue import CATALOGUE
 from mlbehave.grammar.hints import understand

@@ -9,7 +9,7 @@ from mlbehave import words
 from mlbehave.assertions.evidence import Evidence
 from mlbehave.expressions.base import Expression, Source, columns_in
 from mlbehave.expressions.groups import Groups, demands_of_groups
-from mlbehave.expressions.values import Score
+from mlbehave.expressions.model_values import Score
 from mlbehave.grammar.strictness import Demands, floor
 from mlbehave.grammar.terms import ColumnName
 from mlbehave.project.setup import Setup

@@ -12,8 +12,8 @@ from mlbehave.assertions.statistic_evidence import GroupColumn, Verdicts, eviden
 from mlbehave.assertions.statistics import AboutStatistic
 from mlbehave.data.columns import Floats, Mask
 from mlbehave.errors import CannotJudge
+from mlbehave.expressions.arrays import STATISTIC_ROUNDING, compare_numbers, tolerance
 from mlbehave.expressions.base import Expression, Source
-from mlbehave.expressions.comparing import STATISTIC_ROUNDING, compare_numbers, tolerance
 from mlbehave.expressions.statistics import Measurement
 from mlbehave.grammar.strictness import Demands, ceiling, floor, of_tolerance
 from mlbehave.grammar.terms import Amount

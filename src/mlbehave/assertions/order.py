@@ -19,8 +19,8 @@ from mlbehave.data import columns, dates
 from mlbehave.data.columns import Positions
 from mlbehave.data.conditions import meets
 from mlbehave.errors import CannotJudge
+from mlbehave.expressions.arrays import STATISTIC_ROUNDING, compare_numbers
 from mlbehave.expressions.base import Expression, Source
-from mlbehave.expressions.comparing import STATISTIC_ROUNDING, compare_numbers
 from mlbehave.expressions.groups import GroupKey
 from mlbehave.expressions.statistics import Measurement
 from mlbehave.grammar.strictness import Demands, of_tolerance

@@ -23,8 +23,8 @@ from mlbehave.data import columns
 from mlbehave.data.columns import Positions
 from mlbehave.data.groups import Grouping
 from mlbehave.expressions.base import Source
+from mlbehave.expressions.comparisons import Comparison
 from mlbehave.expressions.outcome import BEFORE_THE_CHANGE
-from mlbehave.expressions.predicates import Comparison
 from mlbehave.expressions.values import Values
 
 IMAGES_SHOWN, CASE_COLUMNS_SHOWN, DIGITS_OF_A_SPLIT = 4, 4, 10

@@ -17,17 +17,17 @@ from mlbehave.data.groups import Grouping
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.aggregates import Average, RowsWhere
 from mlbehave.expressions.base import Source
+from mlbehave.expressions.comparisons import Comparison
 from mlbehave.expressions.contexts import Context
 from mlbehave.expressions.outcome import Comparator, Outcome, worst_of_variants
-from mlbehave.expressions.predicates import Comparison, Meets, Predicate
+from mlbehave.expressions.predicates import Meets, Predicate
 from mlbehave.expressions.row_tests import Holds, Where
 from mlbehave.expressions.values import TrueAnswer, Values
 from mlbehave.grammar import strictness
 from mlbehave.grammar.strictness import Demands
-from mlbehave.grammar.terms import ColumnName, Condition, HowMany, Percentage
+from mlbehave.grammar.terms import Condition, HowMany, Percentage
 from mlbehave.inference.inputs import has_no_effect, ignores
 from mlbehave.metrics.base import Array
-from mlbehave.perturbations import tabular
 from mlbehave.project.filters import KnownAnswers
 from mlbehave.project.models import ScenarioModel
 
@@ -237,30 +237,6 @@ class RowAssertion(Assertion):
         if len(later) > 1:
             evidence.notes.append(f"Each row counts with the worst of {len(later)} trainings against the first.")
         return evidence
-
-
-@dataclass(frozen=True)
-class Independence(Assertion):
-    """`VALUE should not depend on "COLUMN"`: it must not change as the column takes every other value."""
-
-    rule: RowAssertion
-    column: ColumnName
-
-    def __str__(self) -> str:
-        return str(self.rule).replace("should not change", f"should not depend on {words.quoted(self.column)}", 1)
-
-    def demands(self) -> Demands:
-        return {**self.rule.demands(), "about": (self.rule.predicate.left, self.column)}
-
-    def validate_parts(self, source: Source) -> None:
-        source.check_unchanged()
-        super().validate_parts(source.on(source.rows))
-
-    def judge(self, source: Source) -> Evidence:
-        return self.rule.evaluate(source.on(tabular.every_other_value(source.rows, source.setup.column(self.column))))
-
-    def evaluate(self, source: Source) -> Evidence:
-        return self.judge(source)
 
 
 def _notes_on_variants(source: Source) -> list[str]:

@@ -25,10 +25,11 @@ from mlbehave.assertions.statistic_evidence import GroupColumn, Verdicts, eviden
 from mlbehave.data.columns import Floats, Mask
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Expression, Source
-from mlbehave.expressions.comparing import MetricScale
+from mlbehave.expressions.comparisons import Comparison
 from mlbehave.expressions.contexts import OtherTraining, Recorded
 from mlbehave.expressions.outcome import Comparator, worst_of_variants
-from mlbehave.expressions.predicates import Comparison, Meets, Predicate
+from mlbehave.expressions.predicates import Meets, Predicate
+from mlbehave.expressions.scales import MetricScale
 from mlbehave.expressions.statistics import Measurement
 from mlbehave.grammar.strictness import Demands
 from mlbehave.grammar.terms import Condition

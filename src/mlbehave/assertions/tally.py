@@ -11,9 +11,10 @@ from mlbehave import words
 from mlbehave.data.columns import Floats, Mask, Positions
 from mlbehave.data.groups import Grouping
 from mlbehave.errors import CannotJudge
-from mlbehave.expressions.comparing import OPPOSITE, demands_a_difference
+from mlbehave.expressions.comparisons import Comparison, IsRight
 from mlbehave.expressions.outcome import Comparator, Outcome
-from mlbehave.expressions.predicates import Comparison, IsRight, Meets
+from mlbehave.expressions.predicates import Meets
+from mlbehave.expressions.scales import OPPOSITE, demands_a_difference
 from mlbehave.expressions.values import Values
 from mlbehave.grammar.terms import HowMany
 from mlbehave.metrics.base import Array

@@ -18,7 +18,7 @@ from mlbehave.data.columnar import InMemoryTable
 from mlbehave.data.feature_names import FeatureNames
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Source
-from mlbehave.expressions.values import Prediction, Probability
+from mlbehave.expressions.model_values import Prediction, Probability
 from mlbehave.grammar.strictness import Demands, of_tolerance
 from mlbehave.grammar.terms import Amount
 from mlbehave.models import answers

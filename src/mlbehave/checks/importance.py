@@ -14,7 +14,7 @@ from mlbehave.data import columns, dates, numbers
 from mlbehave.data.columns import Floats
 from mlbehave.data.slicing import has_order
 from mlbehave.errors import CannotJudge
-from mlbehave.expressions.comparing import Rounding
+from mlbehave.expressions.arrays import Rounding
 from mlbehave.inference.inputs import ignores
 from mlbehave.perturbations import assigning, tabular
 from mlbehave.perturbations.rows import ChangedRows

@@ -12,7 +12,7 @@ from mlbehave import names, words
 from mlbehave.data import columns, dates
 from mlbehave.data.columns import Floats, Mask
 from mlbehave.errors import CannotJudge
-from mlbehave.expressions.comparing import Rounding, compare_numbers
+from mlbehave.expressions.arrays import Rounding, compare_numbers
 from mlbehave.grammar.terms import Amount
 from mlbehave.perturbations import tabular
 from mlbehave.perturbations.rows import ChangedRows

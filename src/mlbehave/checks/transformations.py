@@ -16,7 +16,7 @@ from mlbehave.data import columns, dates
 from mlbehave.data.columnar import with_named_index
 from mlbehave.data.feature_names import FeatureNames
 from mlbehave.errors import CannotJudge, describe_error
-from mlbehave.expressions.comparing import tolerance
+from mlbehave.expressions.arrays import tolerance
 from mlbehave.grammar.terms import Amount, StepTable
 from mlbehave.grammar.tokens import number_of, unquoted
 from mlbehave.project import records

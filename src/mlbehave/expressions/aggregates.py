@@ -11,10 +11,11 @@ from mlbehave import words
 from mlbehave.data import columns, numbers
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Source, Test
-from mlbehave.expressions.comparing import MetricScale, Scale
+from mlbehave.expressions.model_values import Score
 from mlbehave.expressions.predicates import Meets
+from mlbehave.expressions.scales import MetricScale, Scale
 from mlbehave.expressions.statistics import MetricData, Statistic, finite, of_values
-from mlbehave.expressions.values import Column, Score, Value, Values
+from mlbehave.expressions.values import Column, Value, Values
 from mlbehave.metrics.aggregates import Quantile, average, standard_deviation, total
 from mlbehave.metrics.base import ANY_NUMBER, FROM_ZERO, SHARE, Array, Formula, MetricDefinition, Observations
 from mlbehave.metrics.regression import ROW_COUNT

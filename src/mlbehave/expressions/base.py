@@ -15,7 +15,7 @@ from mlbehave import names, words
 from mlbehave.data import columns
 from mlbehave.data.columns import Mask
 from mlbehave.errors import CannotJudge
-from mlbehave.expressions.comparing import Scale
+from mlbehave.expressions.scales import Scale
 from mlbehave.grammar.terms import ColumnName
 from mlbehave.perturbations.rows import ChangedRows
 from mlbehave.project.filters import RowFilter

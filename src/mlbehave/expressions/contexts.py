@@ -9,7 +9,7 @@ from mlbehave import sensitive, words
 from mlbehave.data.columns import Floats
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Expression, Source
-from mlbehave.expressions.comparing import Scale
+from mlbehave.expressions.scales import Scale
 from mlbehave.expressions.statistics import Measurement
 from mlbehave.expressions.values import Values
 from mlbehave.project import other_data, records

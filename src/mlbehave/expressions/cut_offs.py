@@ -8,8 +8,8 @@ import numpy as np
 from mlbehave import words
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Source
-from mlbehave.expressions.comparing import MetricScale
 from mlbehave.expressions.metrics import ConfusionMetric, ModelMetric, ScoreMetric
+from mlbehave.expressions.scales import MetricScale
 from mlbehave.expressions.statistics import MetricData, Statistic
 from mlbehave.grammar.terms import Misfit, Percentage, Scalar, Selection, as_typed
 from mlbehave.metrics.base import ONE_ANSWER, Array, MetricDefinition, Observations

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from mlbehave.errors import CannotJudge
+from mlbehave.expressions.arrays import Rounding
 from mlbehave.expressions.base import Expression, Source
-from mlbehave.expressions.comparing import MetricScale, Rounding
 from mlbehave.expressions.contexts import Before, Operand
+from mlbehave.expressions.model_values import Prediction
+from mlbehave.expressions.scales import MetricScale
 from mlbehave.expressions.statistics import Measurement
-from mlbehave.expressions.values import Prediction, TrueAnswer, Value, Values
+from mlbehave.expressions.values import TrueAnswer, Value, Values
 from mlbehave.grammar.terms import as_typed
 from mlbehave.metrics.base import Array, MetricDefinition
 from mlbehave.project.models import peek

@@ -13,7 +13,8 @@ from mlbehave.data.columns import Mask
 from mlbehave.data.groups import Grouping
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Expression, Source
-from mlbehave.expressions.values import Column, Prediction, TrueAnswer, Value, as_number
+from mlbehave.expressions.model_values import Prediction, as_number
+from mlbehave.expressions.values import Column, TrueAnswer, Value
 from mlbehave.grammar.strictness import Demands, Reversed, ceiling, floor
 from mlbehave.grammar.terms import Period, Scalar, as_typed
 from mlbehave.models.labels import Labels

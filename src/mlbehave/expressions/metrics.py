@@ -12,9 +12,9 @@ from mlbehave import names, sensitive, words
 from mlbehave.data import columns, numbers
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Source
-from mlbehave.expressions.comparing import MetricScale
+from mlbehave.expressions.model_values import Prediction, Score
+from mlbehave.expressions.scales import MetricScale
 from mlbehave.expressions.statistics import MetricData, Statistic, finite, of_values
-from mlbehave.expressions.values import Prediction, Score
 from mlbehave.grammar.terms import Scalar, as_typed
 from mlbehave.metrics.base import Array, Averaging, Metric, MetricDefinition, Observations
 from mlbehave.metrics.classification import SELECTION_RATE, of_one_label, over_labels

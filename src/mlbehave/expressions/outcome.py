@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 
 from mlbehave.data.columns import Floats, Mask, Positions
-from mlbehave.expressions.comparing import Compare, Rounding, Scale, tolerance
+from mlbehave.expressions.arrays import Compare, Rounding, tolerance
 from mlbehave.expressions.contexts import Operand
+from mlbehave.expressions.scales import Scale
 from mlbehave.expressions.values import Values
 from mlbehave.grammar.terms import Amount, Relation
 from mlbehave.metrics.base import Array

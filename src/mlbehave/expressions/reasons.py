@@ -11,11 +11,12 @@ import pandas as pd
 from mlbehave import names, words
 from mlbehave.data.columns import Floats, Mask
 from mlbehave.errors import CannotJudge
+from mlbehave.expressions.arrays import Rounding, broken_where
 from mlbehave.expressions.base import Source
-from mlbehave.expressions.comparing import Rounding, broken_where
+from mlbehave.expressions.model_values import ModelValue, Prediction
 from mlbehave.expressions.outcome import Comparator
 from mlbehave.expressions.predicates import Meets
-from mlbehave.expressions.values import ModelValue, Prediction, Values
+from mlbehave.expressions.values import Values
 from mlbehave.grammar.strictness import Demands
 from mlbehave.metrics.base import Array
 from mlbehave.models.labels import Labels

@@ -14,7 +14,7 @@ from mlbehave.data.columns import Floats, Mask, Positions
 from mlbehave.data.groups import Grouping
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Expression, Source, Test
-from mlbehave.expressions.comparing import MetricScale
+from mlbehave.expressions.scales import MetricScale
 from mlbehave.metrics.base import NO_WEIGHT, Array, Metric, MetricDefinition, Observations
 from mlbehave.metrics.regression import ROW_COUNT
 from mlbehave.models.labels import Labels

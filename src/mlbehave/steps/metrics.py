@@ -28,9 +28,9 @@ from mlbehave.steps.rules import WITH_TABLE, costed
 from mlbehave.vocabulary.assembly import about_statistic, assertion_of
 from mlbehave.vocabulary.between_groups import Steps
 from mlbehave.vocabulary.claims import Claim, Topic
-from mlbehave.vocabulary.comparisons import in_unit_of
 from mlbehave.vocabulary.endings import Endings
 from mlbehave.vocabulary.operands import Node
+from mlbehave.vocabulary.predicates import in_unit_of
 from mlbehave.vocabulary.rows import Rows
 
 phrase("row_count", "{condition}", same)

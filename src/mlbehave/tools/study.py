@@ -17,7 +17,8 @@ from mlbehave.data import columns, dates
 from mlbehave.data.columns import Floats, Mask
 from mlbehave.errors import CannotJudge, RuleBroken
 from mlbehave.expressions.base import Source
-from mlbehave.expressions.values import Prediction, Values
+from mlbehave.expressions.model_values import Prediction
+from mlbehave.expressions.values import Values
 from mlbehave.perturbations import tabular
 from mlbehave.perturbations.rows import ChangedRows
 from mlbehave.project.setup import Setup

@@ -6,22 +6,25 @@ from typing import Any
 
 from mlbehave.assertions.base import Assertion
 from mlbehave.assertions.every_label import ForEveryLabel, lacks_a_label
+from mlbehave.assertions.independence import Independence
 from mlbehave.assertions.reasons import ReasonAssertion
-from mlbehave.assertions.rows import Independence, RowAssertion
+from mlbehave.assertions.rows import RowAssertion
 from mlbehave.assertions.statistics import StatisticAssertion
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.aggregates import Average
 from mlbehave.expressions.base import Expression, Test
-from mlbehave.expressions.comparing import demands_a_difference
+from mlbehave.expressions.comparisons import Comparison
 from mlbehave.expressions.contexts import Before, Context
 from mlbehave.expressions.formulas import Formula, SameInEveryRow
 from mlbehave.expressions.groups import GroupKey, Groups
 from mlbehave.expressions.metrics import ModelMetric
-from mlbehave.expressions.predicates import Comparison, Meets, Predicate
+from mlbehave.expressions.model_values import as_number
+from mlbehave.expressions.predicates import Meets, Predicate
 from mlbehave.expressions.reasons import HasReason
 from mlbehave.expressions.row_tests import Where
+from mlbehave.expressions.scales import demands_a_difference
 from mlbehave.expressions.subsets import Overall, Subset, restricted, unrestricted, where_of
-from mlbehave.expressions.values import Column, TrueAnswer, as_number
+from mlbehave.expressions.values import Column, TrueAnswer
 from mlbehave.grammar.terms import HowMany, Misfit, Names, NotKnown
 from mlbehave.vocabulary.claims import Claim
 from mlbehave.vocabulary.endings import NO_ROW, Endings

@@ -9,7 +9,7 @@ from mlbehave.expressions.contexts import Production
 from mlbehave.expressions.formulas import Formula
 from mlbehave.expressions.groups import GroupKey, Groups
 from mlbehave.expressions.metrics import TopKAccuracy
-from mlbehave.expressions.values import as_number
+from mlbehave.expressions.model_values import as_number
 from mlbehave.grammar.phrases import between
 from mlbehave.grammar.templates import also, choices, others, phrase, same
 from mlbehave.grammar.terms import ColumnName, Condition, HowMany, NotKnown, Percentage

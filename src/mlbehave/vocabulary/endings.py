@@ -8,7 +8,8 @@ from typing import Any
 from mlbehave import words
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.groups import GroupKey, Groups
-from mlbehave.expressions.values import Column, Prediction, TrueAnswer
+from mlbehave.expressions.model_values import Prediction
+from mlbehave.expressions.values import Column, TrueAnswer
 from mlbehave.grammar.phrase_kinds import explain
 from mlbehave.grammar.templates import also, choices, others, phrase, same
 from mlbehave.grammar.terms import ColumnName, HowMany, Misfit, Names, NotKnown, Scalar

@@ -19,9 +19,10 @@ from mlbehave.expressions.contexts import (
     Recorded,
 )
 from mlbehave.expressions.formulas import Formula, Operator, SameInEveryRow
+from mlbehave.expressions.model_values import Prediction, as_number
 from mlbehave.expressions.row_tests import Holds, Joined
 from mlbehave.expressions.subsets import OfGroup, Overall, where_of
-from mlbehave.expressions.values import Column, Prediction, as_number
+from mlbehave.expressions.values import Column
 from mlbehave.grammar.phrase_kinds import explain, explained
 from mlbehave.grammar.templates import also, choices, phrase, same
 from mlbehave.grammar.terms import Misfit, Names, NotKnown, Percentage, Points, as_typed

@@ -6,9 +6,10 @@ from mlbehave import words
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Test
 from mlbehave.expressions.contexts import Production
+from mlbehave.expressions.model_values import Prediction
 from mlbehave.expressions.predicates import Meets
 from mlbehave.expressions.row_tests import Holds, Joined
-from mlbehave.expressions.values import Column, Prediction
+from mlbehave.expressions.values import Column
 from mlbehave.grammar.phrase_kinds import explain
 from mlbehave.grammar.templates import also, choices, others, phrase
 from mlbehave.grammar.terms import ColumnName, Condition, Misfit, Names, NotKnown, Scalar, as_typed

@@ -9,9 +9,10 @@ from mlbehave.expressions import formulas
 from mlbehave.expressions.aggregates import RowsWhere
 from mlbehave.expressions.base import Test
 from mlbehave.expressions.metrics import ModelMetric, RowCount
+from mlbehave.expressions.model_values import Prediction, Probability
 from mlbehave.expressions.row_tests import Joined
 from mlbehave.expressions.subsets import restricted, unrestricted, where_of
-from mlbehave.expressions.values import Column, Prediction, Probability, TrueAnswer
+from mlbehave.expressions.values import Column, TrueAnswer
 from mlbehave.grammar.phrase_kinds import explain
 from mlbehave.grammar.templates import also, others, phrase, same
 from mlbehave.grammar.terms import Misfit, Names, NotKnown, Scalar

@@ -9,17 +9,19 @@ from mlbehave.errors import CannotJudge
 from mlbehave.expressions import formulas
 from mlbehave.expressions.aggregates import Average
 from mlbehave.expressions.base import Expression
-from mlbehave.expressions.comparing import OPPOSITE, Claim, MetricScale, as_relation
+from mlbehave.expressions.comparisons import Comparison, IsRight
 from mlbehave.expressions.contexts import Before, Production
 from mlbehave.expressions.formulas import Formula
-from mlbehave.expressions.predicates import Comparison, IsRight, Meets, Predicate
-from mlbehave.expressions.values import Column, Length, Prediction, TrueAnswer, as_number
+from mlbehave.expressions.model_values import Prediction, as_number
+from mlbehave.expressions.predicates import Meets, Predicate
+from mlbehave.expressions.scales import OPPOSITE, Claim, MetricScale, as_relation
+from mlbehave.expressions.values import Column, Length, TrueAnswer
 from mlbehave.grammar.phrase_kinds import explain
 from mlbehave.grammar.phrases import unsigned
 from mlbehave.grammar.templates import also, choices, others, phrase, same
 from mlbehave.grammar.terms import Amount, Condition, Misfit, Names, NotKnown, Percentage, Scalar
-from mlbehave.vocabulary.comparisons import CLAIMS, compared, in_unit_of, meets
 from mlbehave.vocabulary.operands import Node, applied
+from mlbehave.vocabulary.predicates import CLAIMS, compared, in_unit_of, meets
 from mlbehave.vocabulary.sides import TRUTH, By, Side, fixed
 
 #: The words after `should`. They build a predicate once they are given their subject.

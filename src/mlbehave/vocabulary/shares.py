@@ -5,10 +5,11 @@ from functools import partial
 from mlbehave import words
 from mlbehave.expressions.aggregates import Average, RowsWhere
 from mlbehave.expressions.metrics import ConfusionMetric, RowCount
+from mlbehave.expressions.model_values import Prediction, Probability
 from mlbehave.expressions.predicates import Meets
 from mlbehave.expressions.row_tests import Holds
 from mlbehave.expressions.subsets import restricted, unrestricted, where_of
-from mlbehave.expressions.values import Column, Prediction, Probability, TrueAnswer
+from mlbehave.expressions.values import Column, TrueAnswer
 from mlbehave.grammar.lattice import synonyms
 from mlbehave.grammar.phrase_kinds import explained
 from mlbehave.grammar.templates import also, others

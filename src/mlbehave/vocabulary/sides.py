@@ -14,8 +14,8 @@ from mlbehave.expressions.subsets import Overall, restricted, unrestricted, wher
 from mlbehave.expressions.values import TrueAnswer
 from mlbehave.grammar.templates import also, choices, others, phrase, same
 from mlbehave.grammar.terms import Amount, NotKnown, Scalar
-from mlbehave.vocabulary.comparisons import named_by
 from mlbehave.vocabulary.operands import Node, Wrapper, applied, within
+from mlbehave.vocabulary.predicates import named_by
 
 #: The other side of a comparison, which is built from the subject.
 Side = Callable[[Node], Node | Scalar]

@@ -10,8 +10,9 @@ from typing import Any
 from mlbehave.expressions import formulas
 from mlbehave.expressions.formulas import Formula
 from mlbehave.expressions.metrics import ConfusionMetric, LabelMetric, RowCount
+from mlbehave.expressions.model_values import Confidence, Prediction
 from mlbehave.expressions.subsets import Overall
-from mlbehave.expressions.values import Column, Confidence, Prediction, TrueAnswer
+from mlbehave.expressions.values import Column, TrueAnswer
 from mlbehave.grammar.lattice import synonyms
 from mlbehave.grammar.templates import also, others, same
 from mlbehave.grammar.terms import Condition, HowMany, Misfit, Names, NotKnown, Percentage, Scalar

@@ -6,7 +6,8 @@ from typing import Any, Literal
 from mlbehave.expressions import formulas
 from mlbehave.expressions.base import Expression
 from mlbehave.expressions.formulas import Formula
-from mlbehave.expressions.values import Column, Confidence, Length, Prediction, Probability, Score, TrueAnswer
+from mlbehave.expressions.model_values import Confidence, Prediction, Probability, Score
+from mlbehave.expressions.values import Column, Length, TrueAnswer
 from mlbehave.grammar.lattice import synonyms
 from mlbehave.grammar.phrase_kinds import explained
 from mlbehave.grammar.templates import also, choices, others, phrase, same

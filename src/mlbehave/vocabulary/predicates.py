@@ -8,15 +8,18 @@ from mlbehave import words
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions import formulas
 from mlbehave.expressions.aggregates import Aggregate, Average, Lowest, StandardDeviation, Total
+from mlbehave.expressions.arrays import tolerance
 from mlbehave.expressions.base import Expression
-from mlbehave.expressions.comparing import OPPOSITE, Claim, demands_a_difference, tolerance
+from mlbehave.expressions.comparisons import Comparison
 from mlbehave.expressions.contexts import Context, Recorded
 from mlbehave.expressions.formulas import Formula, SameInEveryRow
 from mlbehave.expressions.metrics import ModelMetric
-from mlbehave.expressions.predicates import Comparison, Meets, Predicate
+from mlbehave.expressions.model_values import Probability
+from mlbehave.expressions.predicates import Meets, Predicate
 from mlbehave.expressions.reasons import Reason
+from mlbehave.expressions.scales import OPPOSITE, Claim, demands_a_difference
 from mlbehave.expressions.subsets import OfGroup, Subset, restricted, unrestricted, where_of
-from mlbehave.expressions.values import Column, Probability, TrueAnswer
+from mlbehave.expressions.values import Column, TrueAnswer
 from mlbehave.grammar.phrases import check_unit
 from mlbehave.grammar.terms import (
     Amount,
