@@ -34,7 +34,8 @@ synonyms({
     "removed": "deleted|dropped|stripped [out]|erased|omitted|(left|taken) out",
     "remove": "delete|drop|strip [out]|erase|omit|(leave|take) out",
     "noise": "(random|gaussian|normal) noise|jitter",
-    "ceteris paribus": "for (everyone|everybody)|[and|with|while|keeping|holding] (all|everything) else [is|being|stays|remains|staying|[is] (held|kept)] "
+    "ceteris paribus": "for (everyone|everybody)|[and|with|while|keeping|holding] (all|everything) else "
+    "[is|being|stays|remains|staying|[is] (held|kept)] "
     "(equal|[the] same|unchanged|constant|fixed)|[all] other things being equal|and nothing else [changes]",
     "whole range": "(full|entire|complete) range",
 })  # fmt: skip

@@ -12,7 +12,7 @@ from mlbehave.expressions.metrics import TopKAccuracy
 from mlbehave.expressions.model_values import as_number
 from mlbehave.grammar.phrases import between
 from mlbehave.grammar.templates import also, choices, others, phrase, same
-from mlbehave.grammar.terms import ColumnName, Condition, HowMany, NotKnown, Percentage
+from mlbehave.grammar.terms import ColumnName, Condition, HowMany, Misfit, NotKnown, Percentage
 from mlbehave.metrics.probabilities import top_k_accuracy
 from mlbehave.vocabulary.endings import NO_ROW, Endings, share_of_groups
 from mlbehave.vocabulary.operands import Node
