@@ -4,6 +4,7 @@ import joblib
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 from models import ARTIFACTS
@@ -43,3 +44,8 @@ def train() -> None:
     )
     monotonic.fit(seen[["income", "debt_ratio"]], seen["approved"])
     joblib.dump(monotonic, ARTIFACTS / "loans-monotonic.joblib")
+
+    # A linear model can give the reasons for each decision.
+    scorecard = LogisticRegression(C=100, solver="newton-cholesky")
+    scorecard.fit(seen[["income", "debt_ratio"]], seen["approved"])
+    joblib.dump(scorecard, ARTIFACTS / "loans-scorecard.joblib")
