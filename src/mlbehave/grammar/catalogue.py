@@ -95,6 +95,7 @@ class Catalogue:
     #: The definition of each term, as the settings have it.
     glossary: Mapping[str, str] = field(default_factory=dict)
     _parsed: dict[tuple[str, str, bool], list[Reading]] = field(default_factory=dict)
+    _definitions: dict[str, list[Parsed]] = field(default_factory=dict)
 
     def add(self, sentence: Sentence) -> None:
         self.reset([*self.sentences, sentence])
@@ -102,11 +103,12 @@ class Catalogue:
     def reset(self, sentences: list[Sentence]) -> None:
         self.sentences[:] = sentences
         self._parsed.clear()
+        self._definitions.clear()
 
     def use_glossary(self, glossary: Mapping[str, str]) -> None:
         if glossary != self.glossary:
             self.glossary = glossary
-            self._parsed.clear()
+            self.reset(self.sentences)
 
     def is_built_in(self, kind: str, text: str) -> bool:
         found = self.readings(kind, text)
@@ -176,9 +178,10 @@ class Catalogue:
         start = f"In the glossary, {words.quoted(term)} is defined as `{self.glossary[term]}`"
         if term in within:
             raise CannotJudge(f"{start}, which leads back to that term. Define it in other words.")
-        parsers = (Parser(each, is_lenient=True) for each in self._tokenised(self.glossary[term]))
-        readings = next(filter(None, (parser.read(_DEFINITION) for parser in parsers)), None)
-        if not readings:
+        if not self._definitions.get(term):
+            parsers = (Parser(each, is_lenient=True) for each in self._tokenised(self.glossary[term]))
+            self._definitions[term] = next(filter(None, (parser.read(_DEFINITION) for parser in parsers)), [])
+        if not (readings := self._definitions[term]):
             raise CannotJudge(
                 f"{start}, which is no value, statistic or group of rows. Write it as a step would, such as "
                 '`the probability of "default"` or `rows where "age" is below 25`.'
