@@ -220,6 +220,7 @@ def _aggregated(value: Node) -> Node:
 
 
 phrase("aggregated", "({value:of_column}|{value:model_value}|{value:data_value})", _aggregated)
+phrase("aggregated", "[the] {term}", lambda term: _aggregated(_node(term)))
 also("aggregated", "[of|of all] ({value:expression}|{value:of_column})", _aggregated)
 
 # Subjects.
