@@ -18,6 +18,10 @@ Feature: Points and reasons for a loan decision
     When "income" is increased by 10
     Then the score should increase by between 5 and 15 points
 
+  Scenario: Where you live earns no points
+    When "region" takes every other value
+    Then the score should not change
+
   Scenario: The higher the score, the more were approved
     Then the average "approved" should rise with every quintile of the score
 
