@@ -12,7 +12,7 @@ from mlbehave.grammar.forest import Builder, Parsed, attempt, values_of
 from mlbehave.grammar.parser import Parser
 from mlbehave.grammar.strictness import Demands
 from mlbehave.grammar.templates import Template, Wording, same
-from mlbehave.grammar.terms import Misfit, Names, StepTable
+from mlbehave.grammar.terms import Misfit, Names, NotKnown, StepTable
 from mlbehave.grammar.tokens import Token, Tokens, as_sentence, tokenise
 
 KINDS = ("given", "when", "then")
@@ -158,18 +158,20 @@ class Catalogue:
         found: list[Meaning] = values_of(outcomes)
         if len(found) == 1:
             # A name may have decided the meaning, as where `above "limit"` is about a column.
-            is_as_typed = readings[0].is_standard and not names.was_asked and not self.glossary
-            return found[0] if is_as_typed else replace(found[0], wording=self._standard_wording(text, found[0]))
+            is_plain = readings[0].is_standard and not names.was_asked
+            return replace(found[0], wording=self._standard_wording(text, found[0], is_plain))
         if all(each.sentence.builds_tree for each in found):
             raise ambiguous(text, *(str(each.tree) for each in found))
         wordings = words.listed(dict.fromkeys(f"`{each.sentence.wording}`" for each in found), show=str)
         way_out = "Reword it." if found[0].sentence.is_built_in else "Reword the project's own."
         raise CannotJudge(f"This step fits more than one sentence, or one in two ways: {wordings}. {way_out}")
 
-    def _standard_wording(self, text: str, meaning: Meaning) -> str | None:
+    def _standard_wording(self, text: str, meaning: Meaning, is_plain: bool) -> str | None:
         """Return the tree's own words, or for a step with no tree its text with the terms spelled out."""
-        typed = tokenise(text)
-        spelled = (t._replace(typed=self.glossary[t.value]) if t.kind == "term" else t for t in self.with_terms(typed))
+        tokens = self.with_terms(typed := tokenise(text))
+        if is_plain and tokens == typed:
+            return None
+        spelled = (each._replace(typed=self.glossary[each.value]) if each.kind == "term" else each for each in tokens)
         wording = str(meaning.tree) if meaning.sentence.builds_tree else as_sentence(tuple(spelled))
         return wording if [each[:2] for each in tokenise(wording)] != [each[:2] for each in typed] else None
 
@@ -181,15 +183,16 @@ class Catalogue:
         if not self._definitions.get(term):
             parsers = (Parser(each, is_lenient=True) for each in self._tokenised(self.glossary[term]))
             self._definitions[term] = next(filter(None, (parser.read(_DEFINITION) for parser in parsers)), [])
-        if not (readings := self._definitions[term]):
-            raise CannotJudge(
-                f"{start}, which is no value, statistic or group of rows. Write it as a step would, such as "
-                '`the probability of "default"` or `rows where "age" is below 25`.'
-            )
+        readings = self._definitions[term]
         try:
-            found = values_of(self._builder(names, (*within, term)).outcomes(readings[0]))
+            found = values_of(self._builder(names, (*within, term)).outcomes(readings[0]) if readings else [NotKnown()])
+        except NotKnown:
+            raise CannotJudge(
+                f"{start}, which is no value, statistic, number or group of rows. Write it as a step would, such as "
+                '`the probability of "default"` or `rows where "age" is below 25`.'
+            ) from None
         except Misfit as error:
-            raise CannotJudge(f"{start}. {error}") from None
+            raise type(error)(f"{start}. {error}") from None
         if len(found) > 1:
             raise CannotJudge(f"{start}, which could mean {words.listed([f'`{n}`' for n in found], 'or', show=str)}.")
         return found[0]

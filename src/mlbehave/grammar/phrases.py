@@ -17,7 +17,9 @@ from mlbehave.grammar.terms import (
     Condition,
     Escaped,
     Misfit,
+    NotKnown,
     Operator,
+    Percentage,
     Period,
     Points,
     Quantity,
@@ -79,6 +81,19 @@ def check_unit(number: object, column: str) -> None:
         )
 
 
+def _constant(term: object) -> float:
+    """Return a term of the glossary, if it stands for a number."""
+    if not isinstance(term, int | float):
+        raise NotKnown
+    return term
+
+
+def amount_of(number: float) -> Amount:
+    return Amount(
+        number, "points" if isinstance(number, Points) else "percent" if isinstance(number, Percentage) else "plain"
+    )
+
+
 phrase("text", "{quoted}", same)
 phrase("content", "{quoted}", _unescaped)
 phrase("column", "{quoted}", lambda quoted: ColumnName(quoted))
@@ -99,6 +114,8 @@ for _name, _read in ("value", number_of), ("item", _item):
     choices(_name, {"true": True, "false": False})
 phrase("value", "{points}", same)
 also("value", "{quantity}", same)
+for _name in "value", "number":
+    also(_name, "{term}", _constant)
 for _wording, _seconds in ("(ms|milliseconds)", 0.001), ("(s|seconds)", 1), ("minutes", 60), ("hours", 3600):
     phrase("duration", f"{{digits}} {_wording}", partial(lambda unit, digits: unit * number_of(digits), _seconds))
 phrase("percentile", "at the {digits} [st|nd|rd|th] percentile", number_of)
@@ -113,10 +130,7 @@ phrase("amount", "{percentage} of (its|their) value", lambda percentage: Amount(
 also(
     "amount", "{percentage} (relative|relatively|in relative terms)", lambda percentage: Amount(percentage, "relative")
 )
-phrase("amount", "{points}", lambda points: Amount(points, "points"))
-phrase("amount", "{percentage}", lambda percentage: Amount(percentage, "percent"))
-phrase("amount", "{digits}", lambda digits: Amount(number_of(digits)))
-also("amount", "{quantity}", lambda quantity: Amount(quantity))
+phrase("amount", "({number}|{number:points})", amount_of)
 
 
 def unsigned(amount: Amount | None) -> Amount | None:

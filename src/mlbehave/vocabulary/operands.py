@@ -42,18 +42,12 @@ def within(context: Wrapper, operand: Node) -> Node:
     return node
 
 
-def _term(term: object) -> Operand:
+def _node(term: object) -> Node:
     if isinstance(term, Holds | Joined):
         raise Misfit(f"The glossary's term stands for the rows where {term}, and here a value or statistic is needed.")
-    if not isinstance(term, Expression | int | float):
+    if not isinstance(term, Expression):
         raise NotKnown
     return term
-
-
-def _node(term: object) -> Node:
-    if not isinstance(found := _term(term), Expression):
-        raise NotKnown
-    return found
 
 
 phrase("bare_atom", "({model_value}|{data_value}|{metric})", same)
@@ -191,7 +185,6 @@ phrase("named", "({operand}|{of_column})", same)
 also("named", "(its|their) [own] {of_column}", same)
 phrase("addend", "({named}|{number}|{points})", same)
 phrase("addend", "{percentage} of {whole:named}", _share_of)
-phrase("addend", "[the] {term}", _term)
 phrase("more", "{operator} {addend} [{more}]", lambda operator, addend, more=(): ((operator, addend), *more))
 phrase("expression", "{operand}", same)
 phrase("expression", "{percentage} of {whole:named}", _share_of)

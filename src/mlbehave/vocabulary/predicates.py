@@ -20,7 +20,7 @@ from mlbehave.expressions.reasons import Reason
 from mlbehave.expressions.scales import OPPOSITE, Claim, demands_a_difference
 from mlbehave.expressions.subsets import OfGroup, Subset, restricted, unrestricted, where_of
 from mlbehave.expressions.values import Column, TrueAnswer
-from mlbehave.grammar.phrases import check_unit
+from mlbehave.grammar.phrases import amount_of, check_unit
 from mlbehave.grammar.terms import (
     Amount,
     Condition,
@@ -88,11 +88,9 @@ def _against_literals(subject: Node, condition: Condition) -> Predicate[Any]:
     if isinstance(most, int | float) and most > 0:
         operator = subject.operator if isinstance(subject, Formula) else None
         if isinstance(subject, Formula) and operator is formulas.DISTANCE:
-            unit: Any = "points" if isinstance(most, Points) else "percent" if isinstance(most, Percentage) else "plain"
             first: Any = subject.operands[0]
-            return compared(
-                first, "equal", subject.operands[1], Amount(most, unit, is_exclusive=condition.operator == "below")
-            )
+            amount = replace(amount_of(most), is_exclusive=condition.operator == "below")
+            return compared(first, "equal", subject.operands[1], amount)
         if operator is formulas.ABSOLUTE_ERROR and type(most) is Percentage:
             return Meets(Formula.of_error(formulas.ABSOLUTE_PERCENTAGE_ERROR), condition)
         _check_sign_is_meant(subject)

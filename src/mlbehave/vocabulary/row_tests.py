@@ -4,8 +4,9 @@ from typing import Any, Literal
 
 from mlbehave import words
 from mlbehave.errors import CannotJudge
-from mlbehave.expressions.base import Test
+from mlbehave.expressions.base import Expression, Test
 from mlbehave.expressions.contexts import Production
+from mlbehave.expressions.formulas import DIVIDED_BY, MINUS, PLUS, Formula
 from mlbehave.expressions.model_values import Prediction
 from mlbehave.expressions.predicates import Meets
 from mlbehave.expressions.row_tests import Holds, Joined
@@ -28,6 +29,11 @@ def holds(subject: Node, rule: Rule) -> Test:
         raise Misfit(
             f"A test is of each row, and `{subject}` is one number for all of them. Put the row's value first."
         )
+    for node in (
+        each for each in predicate.walk() if isinstance(each, Formula) and each.operator in (PLUS, MINUS, DIVIDED_BY)
+    ):
+        if not isinstance(node.operands[0], Expression) and any(each.is_statistic for each in node.walk()):
+            raise NotKnown  # In `where "x" is above 50 minus the average ...`, the test ends at its number.
     return Holds(as_test(predicate))
 
 

@@ -253,5 +253,5 @@ also(
 explain("STATISTIC", {'accuracy where "language" is "es"': "Any statistic, of the rows that meet a TEST"})
 
 # What a term of the glossary can stand for.
-phrase("definition", "({expression}|{of_column}|{test}|{number})", same)
+phrase("definition", "({expression}|{of_column}|{test}|{number}|{points})", same)
 phrase("definition", "[only] {rows}", lambda rows: rows.test_for(Column("")) or as_rows(None))
