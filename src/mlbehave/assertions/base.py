@@ -2,12 +2,12 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, replace
 from typing import ClassVar
 
 from mlbehave import words
 from mlbehave.assertions.evidence import Evidence
-from mlbehave.expressions.base import Expression, Source, columns_in
+from mlbehave.expressions.base import Expression, Source, columns_in, node
 from mlbehave.expressions.groups import Groups, demands_of_groups
 from mlbehave.expressions.model_values import Score
 from mlbehave.grammar.strictness import Demands, floor
@@ -19,10 +19,11 @@ NOT_ALTERED, IN_SMALL_GROUPS = "that the change did not alter", "in groups that 
 BY_WHERE = "that the rule is not about"
 
 
-@dataclass(frozen=True, kw_only=True)
+@node
 class Assertion(Expression[Evidence]):
     """A rule that evaluates to evidence. If the scenario trained several models, it must hold for each."""
 
+    _: KW_ONLY
     groups: Groups | None = None
     confidence: float | None = None
     known_only: bool = False

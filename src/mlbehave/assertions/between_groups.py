@@ -1,7 +1,7 @@
 """The assertions that compare a statistic's groups with each other, by their spread or their ratio."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,14 +13,14 @@ from mlbehave.assertions.statistics import AboutStatistic
 from mlbehave.data.columns import Floats, Mask
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.arrays import STATISTIC_ROUNDING, compare_numbers, tolerance
-from mlbehave.expressions.base import Expression, Source
+from mlbehave.expressions.base import Expression, Source, node
 from mlbehave.expressions.statistics import Measurement
 from mlbehave.grammar.strictness import Demands, ceiling, floor, of_tolerance
 from mlbehave.grammar.terms import Amount
 from mlbehave.metrics.base import Array
 
 
-@dataclass(frozen=True)
+@node
 class BetweenGroups(AboutStatistic):
     """An assertion that needs a statistic in at least two groups."""
 
@@ -52,7 +52,7 @@ class BetweenGroups(AboutStatistic):
         return self.completed(evidence_of_statistic(found, verdicts), self.statistic, found)
 
 
-@dataclass(frozen=True)
+@node
 class Spread(BetweenGroups):
     """`should differ by at most AMOUNT between ... groups`: the highest value less the lowest."""
 
@@ -85,7 +85,7 @@ class Spread(BetweenGroups):
         return Verdicts(fails, violation, summary, measured=measured, allowed=interval)
 
 
-@dataclass(frozen=True)
+@node
 class Ratio(BetweenGroups):
     """`should be at least 80% of the highest`, or if the `share` is over 1, `at most ... of the lowest`."""
 

@@ -1,13 +1,13 @@
 """The ending `for every label`, which judges a rule about one label's metric once for each label."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from mlbehave import sensitive, words
 from mlbehave.assertions.base import Assertion
 from mlbehave.assertions.evidence import Evidence, Listing
 from mlbehave.errors import CannotJudge
-from mlbehave.expressions.base import Expression, Source
+from mlbehave.expressions.base import Expression, Source, node
 from mlbehave.expressions.metrics import ModelMetric
 from mlbehave.grammar.strictness import Demands
 from mlbehave.project.labels import known_labels
@@ -20,7 +20,7 @@ def lacks_a_label(node: Expression[Any]) -> bool:
     return isinstance(node, ModelMetric) and node.takes_label and node.label is None and not node.averaging
 
 
-@dataclass(frozen=True)
+@node
 class ForEveryLabel(Assertion):
     """An assertion that must hold with each label in turn. Those are the model's, and the true answer's."""
 

@@ -1,18 +1,16 @@
 """The assertion that a value does not depend on a column."""
 
-from dataclasses import dataclass
-
 from mlbehave import words
 from mlbehave.assertions.base import Assertion
 from mlbehave.assertions.evidence import Evidence
 from mlbehave.assertions.rows import RowAssertion
-from mlbehave.expressions.base import Source
+from mlbehave.expressions.base import Source, node
 from mlbehave.grammar.strictness import Demands
 from mlbehave.grammar.terms import ColumnName
 from mlbehave.perturbations import tabular
 
 
-@dataclass(frozen=True)
+@node
 class Independence(Assertion):
     """`VALUE should not depend on "COLUMN"`: it must not change as the column takes every other value."""
 

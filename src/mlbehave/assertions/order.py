@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from string import ascii_lowercase
 
 import numpy as np
@@ -20,7 +20,7 @@ from mlbehave.data.columns import Positions
 from mlbehave.data.conditions import meets
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.arrays import STATISTIC_ROUNDING, compare_numbers
-from mlbehave.expressions.base import Expression, Source
+from mlbehave.expressions.base import Expression, Source, node
 from mlbehave.expressions.groups import GroupKey
 from mlbehave.expressions.statistics import Measurement
 from mlbehave.grammar.strictness import Demands, of_tolerance
@@ -33,7 +33,7 @@ _NUMBER = re.compile(r"(?:(?<!\w)-)?\d+(?:\.\d+)?")
 _AMBIGUOUS = re.compile(r"\d,\d|[^\W\d]-\d|[^\W\d]\d+\.\d|\A(?=.*(?<!\d)9\d(?!\d))(?=.*(?<!\d)0\d(?!\d))")
 
 
-@dataclass(frozen=True)
+@node
 class Order(BetweenGroups):
     """`should rise with every ...`: how each group must stand to the one before it."""
 
@@ -84,7 +84,7 @@ class Order(BetweenGroups):
         return Verdicts(np.r_[False, fails], np.r_[-np.inf, violation], summary, measured=measured)
 
 
-@dataclass(frozen=True)
+@node
 class Growth(AboutStatistic):
     """`should never fall and end higher` over several trainings, or with the `sign` -1 the opposite."""
 

@@ -1,15 +1,13 @@
 """The assertion `"COLUMN" should [not] be among the top N reasons`."""
 
-from dataclasses import dataclass
-
 from mlbehave import words
 from mlbehave.assertions.evidence import Evidence
 from mlbehave.assertions.rows import RowAssertion
-from mlbehave.expressions.base import Source
+from mlbehave.expressions.base import Source, node
 from mlbehave.expressions.reasons import HasReason
 
 
-@dataclass(frozen=True)
+@node
 class ReasonAssertion(RowAssertion):
     """A rule about each row's top reasons. Its evidence says where a column could not be one."""
 

@@ -1,6 +1,6 @@
 """The assertion `VALUE should RULE [ENDINGS]`, which judges each row by itself."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import repeat
 from typing import Any
 
@@ -16,7 +16,7 @@ from mlbehave.assertions.tally import Tally
 from mlbehave.data.groups import Grouping
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.aggregates import Average, RowsWhere
-from mlbehave.expressions.base import Source
+from mlbehave.expressions.base import Source, node
 from mlbehave.expressions.comparisons import Comparison
 from mlbehave.expressions.contexts import Context
 from mlbehave.expressions.outcome import Comparator, Outcome, worst_of_variants
@@ -32,7 +32,7 @@ from mlbehave.project.filters import KnownAnswers
 from mlbehave.project.models import ScenarioModel
 
 
-@dataclass(frozen=True)
+@node
 class RowAssertion(Assertion):
     """A predicate that so many of the rows must meet, in each group."""
 

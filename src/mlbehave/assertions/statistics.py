@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -24,7 +24,7 @@ from mlbehave.assertions.evidence import Evidence
 from mlbehave.assertions.statistic_evidence import GroupColumn, Verdicts, evidence_of_statistic, with_confidence
 from mlbehave.data.columns import Floats, Mask
 from mlbehave.errors import CannotJudge
-from mlbehave.expressions.base import Expression, Source
+from mlbehave.expressions.base import Expression, Source, node
 from mlbehave.expressions.comparisons import Comparison
 from mlbehave.expressions.contexts import OtherTraining, Recorded
 from mlbehave.expressions.outcome import Comparator, worst_of_variants
@@ -41,7 +41,7 @@ from mlbehave.metrics.regression import ROW_COUNT
 _BOUNDS = {-1: ("at least", "lower_bound"), 1: ("at most", "upper_bound")}
 
 
-@dataclass(frozen=True, kw_only=True)
+@node
 class AboutStatistic(Assertion):
     """Any assertion about a statistic."""
 
@@ -108,7 +108,7 @@ class AboutStatistic(Assertion):
         return covering(evidence, setup, layer, invariance=rows.altered_columns(), groups=parted_by)
 
 
-@dataclass(frozen=True)
+@node
 class StatisticAssertion(AboutStatistic):
     """A predicate that a statistic must meet in each group, and with a `confidence` its confidence bounds too."""
 

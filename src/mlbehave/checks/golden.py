@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -17,7 +17,7 @@ from mlbehave.data import columns, numbers
 from mlbehave.data.columnar import InMemoryTable
 from mlbehave.data.feature_names import FeatureNames
 from mlbehave.errors import CannotJudge
-from mlbehave.expressions.base import Source
+from mlbehave.expressions.base import Source, node
 from mlbehave.expressions.model_values import Prediction, Probability
 from mlbehave.grammar.strictness import Demands, of_tolerance
 from mlbehave.grammar.terms import Amount
@@ -31,7 +31,7 @@ from mlbehave.project.setup import Setup
 from mlbehave.settings import GoldenSettings
 
 
-@dataclass(frozen=True)
+@node
 class MatchesGoldenSet(Assertion):
     """The model must give the predictions that a golden set holds, and `with_features` its features too."""
 

@@ -1,6 +1,6 @@
 """The assertion `no slice of at least N rows should have a STATISTIC below ...`."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from mlbehave.checks.leakage import searchable_columns
 from mlbehave.checks.slice_search import Finding, Search, could_be_noise
 from mlbehave.data.columns import Mask
 from mlbehave.errors import CannotJudge
-from mlbehave.expressions.base import Expression, Source
+from mlbehave.expressions.base import Expression, Source, node
 from mlbehave.expressions.statistics import Measurement
 from mlbehave.grammar.strictness import Demands, ceiling, of_condition
 from mlbehave.grammar.terms import Condition, as_typed
@@ -22,7 +22,7 @@ from mlbehave.grammar.terms import Condition, as_typed
 WAY_OUT = 'To leave it out, name the columns to search: `no slice by "COLUMN" and "COLUMN" of at least ...`.'
 
 
-@dataclass(frozen=True)
+@node
 class NoWeakSlice(AboutStatistic):
     """No slice of `least_rows` may have a statistic that is `bad`. Slices go by all columns, or those `among`."""
 

@@ -1,7 +1,7 @@
 """Aggregates: the statistics that sum up any value, such as its average."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 from mlbehave import words
 from mlbehave.data import columns, numbers
 from mlbehave.errors import CannotJudge
-from mlbehave.expressions.base import Source, Test
+from mlbehave.expressions.base import Source, Test, node
 from mlbehave.expressions.model_values import Score
 from mlbehave.expressions.predicates import Meets
 from mlbehave.expressions.scales import MetricScale, Scale
@@ -22,7 +22,7 @@ from mlbehave.metrics.regression import ROW_COUNT
 from mlbehave.project.labels import binary_labels
 
 
-@dataclass(frozen=True)
+@node
 class Aggregate(Statistic):
     """A statistic of any value, such as its average. Rows with no value are left out."""
 
@@ -97,7 +97,7 @@ class Aggregate(Statistic):
         return amounts, bool(np.isin(amounts[~np.isnan(amounts)], [0, 1]).all() and whole.dropna().isin([0, 1]).all())
 
 
-@dataclass(frozen=True)
+@node
 class RowsWhere(Statistic):
     """The share of the rows that meet a test, or with `is_count` their number. Weights do not count."""
 
@@ -180,7 +180,7 @@ class Lowest(Aggregate):
     definition = _definition("lowest", Quantile(0))
 
 
-@dataclass(frozen=True)
+@node
 class Percentile(Aggregate):
     """The value below which `rank` percent of the rows lie."""
 

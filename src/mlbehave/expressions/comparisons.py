@@ -1,7 +1,7 @@
 """The predicates that hold a value or a statistic against another, which is often the same one elsewhere."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -18,7 +18,7 @@ from mlbehave.expressions.arrays import (
     compare_numbers,
     tolerance,
 )
-from mlbehave.expressions.base import Expression, Source
+from mlbehave.expressions.base import Expression, Source, node
 from mlbehave.expressions.contexts import Before, OnSplit, Operand, Production
 from mlbehave.expressions.formulas import NEAREST_IN_RANGE, SHARE_OF, Formula
 from mlbehave.expressions.outcome import Comparator, SweepRule
@@ -46,7 +46,7 @@ _VERBS: dict[Claim, tuple[str, str]] = {
 _WITHOUT_AMOUNT: dict[Claim, str] = {"not above": "be at most", "not below": "be at least", "equal": "match"}
 
 
-@dataclass(frozen=True)
+@node
 class Comparison(Predicate[Operand]):
     """How `left` must stand to `right`, which is often the same node in another context."""
 
@@ -230,7 +230,7 @@ class Comparison(Predicate[Operand]):
         return Comparator(self, left, right, scale, compare, rounding, encode, encode, decode)
 
 
-@dataclass(frozen=True)
+@node
 class IsRight(Comparison[Values]):
     """`be right` or `be wrong`: a predicted label against the true answer."""
 

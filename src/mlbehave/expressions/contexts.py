@@ -1,6 +1,6 @@
 """Contexts: the nodes that evaluate another node elsewhere, such as before the change or with the production model."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any, ClassVar, Literal, TypeVar
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from mlbehave import sensitive, words
 from mlbehave.data.columns import Floats
 from mlbehave.errors import CannotJudge
-from mlbehave.expressions.base import Expression, Source
+from mlbehave.expressions.base import Expression, Source, node
 from mlbehave.expressions.scales import Scale
 from mlbehave.expressions.statistics import Measurement
 from mlbehave.expressions.values import Values
@@ -21,7 +21,7 @@ from mlbehave.project.trainings import Training, trained
 Operand = TypeVar("Operand", Values, Measurement)
 
 
-@dataclass(frozen=True)
+@node
 class Context(Expression[Operand]):
     """A value or a statistic, evaluated against another source."""
 
@@ -132,7 +132,7 @@ class Production(Context[Operand]):
         return "for the production model"
 
 
-@dataclass(frozen=True)
+@node
 class OtherTraining(Context[Measurement]):
     """Another `recipe`, trained on the same rows with its own parameters. With none, the first of several trainings."""
 
@@ -169,7 +169,7 @@ class OtherTraining(Context[Measurement]):
         return other
 
 
-@dataclass(frozen=True)
+@node
 class OnSplit(Context[Measurement]):
     """The rows that the model learned from, or the data once it is shown to hold none of those."""
 
@@ -199,7 +199,7 @@ class OnSplit(Context[Measurement]):
         return found.titled(f"{self.split} {found.metric.title}")
 
 
-@dataclass(frozen=True)
+@node
 class OnData(Context[Measurement]):
     """Other data, or with no `name` the training data: with the same filters, and without the change."""
 
@@ -261,7 +261,7 @@ class ConstantGuess(FromOwnMeasurement):
         )
 
 
-@dataclass(frozen=True)
+@node
 class Recorded(FromOwnMeasurement):
     """What `mlbehave record` stored. A value that differs from that only by rounding counts as the same."""
 

@@ -1,7 +1,7 @@
 """The statistics `average cost` and `total cost`, and the step's table of what each kind of mistake costs."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ import pandas as pd
 from mlbehave import names
 from mlbehave.data import numbers
 from mlbehave.errors import CannotJudge
-from mlbehave.expressions.base import Expression, Source
+from mlbehave.expressions.base import Expression, Source, node
 from mlbehave.expressions.metrics import LabelMetric
 from mlbehave.expressions.statistics import Measurement
 from mlbehave.grammar.terms import StepTable
@@ -31,7 +31,7 @@ _HEADINGS = {
 _OUTCOMES = {"true positive": (1, 1), "false positive": (0, 1), "false negative": (1, 0), "true negative": (0, 0)}
 
 
-@dataclass(frozen=True)
+@node
 class Cost(LabelMetric):
     """What the model's mistakes cost, by the table under the step."""
 

@@ -1,13 +1,13 @@
 """The metrics that set a cut-off of their own: at an operating point, or below the top so many rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
 
 from mlbehave import words
 from mlbehave.errors import CannotJudge
-from mlbehave.expressions.base import Source
+from mlbehave.expressions.base import Source, node
 from mlbehave.expressions.metrics import ConfusionMetric, ModelMetric, ScoreMetric
 from mlbehave.expressions.scales import MetricScale
 from mlbehave.expressions.statistics import MetricData, Statistic
@@ -80,7 +80,7 @@ def _short_number(above: float, at_most: float) -> float:
     return next((each for each in rounded if above < each <= at_most), at_most)
 
 
-@dataclass(frozen=True)
+@node
 class InTheTop(Statistic):
     """A metric as it would be after `the model selects the top` so many of the scenario's rows."""
 

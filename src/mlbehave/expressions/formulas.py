@@ -10,7 +10,7 @@ import numpy as np
 
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.arrays import Rounding
-from mlbehave.expressions.base import Expression, Source
+from mlbehave.expressions.base import Expression, Source, node
 from mlbehave.expressions.contexts import Before, Operand
 from mlbehave.expressions.model_values import Prediction
 from mlbehave.expressions.scales import MetricScale
@@ -80,7 +80,7 @@ PERCENTAGE_CHANGE = replace(PERCENTAGE_ERROR, wording="the percentage change in 
 ABSOLUTE_PERCENTAGE_CHANGE = _size_of(PERCENTAGE_ERROR, "the absolute percentage change in {0}")
 
 
-@dataclass(frozen=True)
+@node
 class Formula(Expression[Operand]):
     """An operator applied to numbers and to values, or to numbers and to statistics."""
 
@@ -217,7 +217,7 @@ class Formula(Expression[Operand]):
         )
 
 
-@dataclass(frozen=True)
+@node
 class SameInEveryRow(Value):
     """A statistic where a value is needed, as in `the prediction should be below 3 times the median prediction`."""
 

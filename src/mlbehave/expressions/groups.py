@@ -1,7 +1,7 @@
 """The nodes for `in every ...`. They include groups with no row, so that none goes unchecked in silence."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import permutations
 
 import numpy as np
@@ -12,7 +12,7 @@ from mlbehave.data import columns, groups
 from mlbehave.data.columns import Mask
 from mlbehave.data.groups import Grouping
 from mlbehave.errors import CannotJudge
-from mlbehave.expressions.base import Expression, Source
+from mlbehave.expressions.base import Expression, Source, node
 from mlbehave.expressions.model_values import Prediction, as_number
 from mlbehave.expressions.values import Column, TrueAnswer, Value
 from mlbehave.grammar.strictness import Demands, Reversed, ceiling, floor
@@ -22,7 +22,7 @@ from mlbehave.project.models import ScenarioModel
 from mlbehave.project.setup import Setup
 
 
-@dataclass(frozen=True)
+@node
 class GroupKey(Expression[Grouping]):
     """One way to group the Given rows: by a value itself, or by its bands, quantiles or periods."""
 
@@ -94,7 +94,7 @@ class GroupKey(Expression[Grouping]):
         return groups.by_label("the prediction", values.first.astype(np.intp), values.labels.names)
 
 
-@dataclass(frozen=True)
+@node
 class Groups(Expression[Grouping]):
     """The combinations of some keys. They go by the values before any change."""
 

@@ -1,7 +1,7 @@
 """The statistics that are metrics of a model. Each class fetches the kind of prediction that its formulas take."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import ClassVar
 
@@ -11,7 +11,7 @@ import pandas as pd
 from mlbehave import names, sensitive, words
 from mlbehave.data import columns, numbers
 from mlbehave.errors import CannotJudge
-from mlbehave.expressions.base import Source
+from mlbehave.expressions.base import Source, node
 from mlbehave.expressions.model_values import Prediction, Score
 from mlbehave.expressions.scales import MetricScale
 from mlbehave.expressions.statistics import MetricData, Statistic, finite, of_values
@@ -29,7 +29,7 @@ BACKWARDS_AUC = 0.4
 MOST_LABELS_COMPARED, LEAST_ROWS_OF_A_RENAMING = 1000, 3
 
 
-@dataclass(frozen=True)
+@node
 class ModelMetric(Statistic):
     """A metric of a model's predictions: of one `label`, of an average over labels, or of neither."""
 
@@ -299,7 +299,7 @@ class ScoreMetric(ModelMetric):
         return self._of_one_label(source, labels, label, scores, "score", outputs)
 
 
-@dataclass(frozen=True)
+@node
 class TopKAccuracy(ScoreMetric):
     """The share of rows whose true label is among the `k` likeliest."""
 

@@ -1,14 +1,14 @@
 """The values that a model gives: its prediction, a probability, its confidence and its score."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from mlbehave import sensitive, words
 from mlbehave.errors import CannotJudge
-from mlbehave.expressions.base import Source
+from mlbehave.expressions.base import Source, node
 from mlbehave.expressions.scales import Scale
 from mlbehave.expressions.values import Value, Values
 from mlbehave.grammar.terms import Scalar, Selection, as_typed
@@ -31,7 +31,7 @@ class ModelValue(Value):
         _ = source.model.predictor
 
 
-@dataclass(frozen=True)
+@node
 class Probability(ModelValue):
     """The probability of a label, by default the positive one."""
 
@@ -67,7 +67,7 @@ class Probability(ModelValue):
         return Values(source, title, "probability", *peek(variants), labels=labels, label=label)
 
 
-@dataclass(frozen=True)
+@node
 class Confidence(ModelValue):
     """The probability of the predicted label."""
 
@@ -87,7 +87,7 @@ class Confidence(ModelValue):
         return Values(source, "confidence", "probability", *peek(variants))
 
 
-@dataclass(frozen=True)
+@node
 class Score(ModelValue):
     """A scorecard's points, the number that the model predicts, or the probability or margin of the positive label."""
 
@@ -143,7 +143,7 @@ class Score(ModelValue):
         return Probability().among(source, first, outputs, "the score")
 
 
-@dataclass(frozen=True)
+@node
 class Prediction(ModelValue):
     """What the model answers: a number, or a label after any threshold or selection."""
 

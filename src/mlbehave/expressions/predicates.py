@@ -6,7 +6,7 @@ A filter, a rule about rows and a rule about a metric are all made of these.
 from abc import abstractmethod
 from collections import deque
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -22,7 +22,7 @@ from mlbehave.expressions.arrays import (
     broken_where,
     compare_with_bounds,
 )
-from mlbehave.expressions.base import Expression, Source
+from mlbehave.expressions.base import Expression, Source, node
 from mlbehave.expressions.contexts import Operand
 from mlbehave.expressions.model_values import Prediction
 from mlbehave.expressions.outcome import Comparator
@@ -36,7 +36,7 @@ from mlbehave.metrics.base import Array
 from mlbehave.models.labels import Labels
 
 
-@dataclass(frozen=True)
+@node
 class Predicate(Expression[Comparator[Operand]]):
     """Something that must hold of `left`."""
 
@@ -81,7 +81,7 @@ class Predicate(Expression[Comparator[Operand]]):
         return self.left.evaluate(source), None
 
 
-@dataclass(frozen=True)
+@node
 class Meets(Predicate[Operand]):
     """`be CONDITION`, or if not `wanted`, `not be CONDITION`. They differ from `be not` where a value is missing."""
 

@@ -1,7 +1,7 @@
 """Reason codes: the inputs that push a row furthest towards its predicted label, or upwards for a number."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from itertools import repeat
 from typing import Any
 
@@ -12,7 +12,7 @@ from mlbehave import names, words
 from mlbehave.data.columns import Floats, Mask
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.arrays import Rounding, broken_where
-from mlbehave.expressions.base import Source
+from mlbehave.expressions.base import Source, node
 from mlbehave.expressions.model_values import ModelValue, Prediction
 from mlbehave.expressions.outcome import Comparator
 from mlbehave.expressions.predicates import Meets
@@ -72,7 +72,7 @@ class Reason(ModelValue):
             _ = source.model.predictor.explainer
 
 
-@dataclass(frozen=True)
+@node
 class TopReason(Reason):
     """The input that pushes a row furthest."""
 
@@ -103,7 +103,7 @@ class TopReason(Reason):
         return Values(source, "top reason", "label", *peek(variants), labels.show, labels)
 
 
-@dataclass(frozen=True)
+@node
 class TopReasons(Reason):
     """The list of the `count` inputs that push a row furthest, with any that tie for its last place."""
 
@@ -120,7 +120,7 @@ class TopReasons(Reason):
         return Values(source, str(self).removeprefix("the "), "label", *peek(variants), lists.show, lists)
 
 
-@dataclass(frozen=True)
+@node
 class HasReason(Meets[Values]):
     """That a row's top reasons contain a column of the condition or, if not `wanted`, none of them."""
 

@@ -1,7 +1,7 @@
 """Tests: the nodes that pick rows. They follow `where`, in a filter or in a statistic."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -10,7 +10,7 @@ from mlbehave import words
 from mlbehave.data import columns, conditions
 from mlbehave.data.columns import Mask, Positions
 from mlbehave.errors import NoRowLeft
-from mlbehave.expressions.base import Expression, Source, Test
+from mlbehave.expressions.base import Expression, Source, Test, node
 from mlbehave.expressions.formulas import SameInEveryRow
 from mlbehave.expressions.predicates import Meets, Predicate
 from mlbehave.expressions.values import Column, TrueAnswer, Values
@@ -21,7 +21,7 @@ from mlbehave.project.filters import RowFilter, check_rows_left
 from mlbehave.project.setup import Setup
 
 
-@dataclass(frozen=True)
+@node
 class Holds(Test):
     """The rows that meet a predicate. One with no value in a column that it names meets only `missing`."""
 
@@ -59,7 +59,7 @@ class Holds(Test):
         return met
 
 
-@dataclass(frozen=True)
+@node
 class Joined(Test):
     """Several tests, joined by `and` or by `or`. Each sees only the rows that those before it left open."""
 
@@ -85,7 +85,7 @@ class Joined(Test):
         return is_open if self.word == "and" else ~is_open
 
 
-@dataclass(frozen=True)
+@node
 class Where(Expression[Positions], RowFilter):
     """`only rows where ...`: the filter that keeps the rows which meet a test, before any change."""
 

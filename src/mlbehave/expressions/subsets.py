@@ -1,11 +1,11 @@
 """The contexts that take a statistic of other rows of the scenario: those that meet a test, one group, or all."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from mlbehave import words
 from mlbehave.errors import CannotJudge
-from mlbehave.expressions.base import Expression, Source, Test
+from mlbehave.expressions.base import Expression, Source, Test, node
 from mlbehave.expressions.contexts import Context
 from mlbehave.expressions.formulas import Formula
 from mlbehave.expressions.predicates import Meets
@@ -39,7 +39,7 @@ class Subset(Context[Measurement]):
         return replace(theirs, is_reference=is_itself, is_independent=is_independent)
 
 
-@dataclass(frozen=True)
+@node
 class Restricted(Subset):
     """The rows that meet a test. A test of the data goes by the values before any change, as a filter does."""
 
@@ -83,7 +83,7 @@ class Overall(Subset):
         return replace(source, groups=None)
 
 
-@dataclass(frozen=True)
+@node
 class OfGroup(Subset):
     """The rows with one `value` in the column that the groups go by, or else that the operand's `where` does."""
 

@@ -10,7 +10,7 @@ import pandas as pd
 from mlbehave import words
 from mlbehave.data import columns, numbers
 from mlbehave.errors import CannotJudge
-from mlbehave.expressions.base import Expression, Source
+from mlbehave.expressions.base import Expression, Source, node
 from mlbehave.expressions.scales import Kind, MetricScale, Scale
 from mlbehave.metrics.base import Array, MetricDefinition
 from mlbehave.models.labels import Labels
@@ -78,7 +78,7 @@ class Values:
 Value = Expression[Values]
 
 
-@dataclass(frozen=True)
+@node
 class Column(Value):
     """A column of the data, after any change."""
 
@@ -118,7 +118,7 @@ class Column(Value):
         return Values(source, source.setup.title(name), kind, *peek(arrays), decode, column=name)
 
 
-@dataclass(frozen=True)
+@node
 class TrueAnswer(Value):
     """The column of the true answer, whichever that is."""
 
@@ -135,7 +135,7 @@ class TrueAnswer(Value):
         return Column(self.column_in(source.setup)).evaluate(source)
 
 
-@dataclass(frozen=True)
+@node
 class Length(Value):
     """The number of words or characters in a text. Words are parted by white space."""
 
