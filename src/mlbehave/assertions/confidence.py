@@ -86,6 +86,8 @@ class Resampler:
         self, found: Measurement, baseline: Measurement | None = None, is_relative: bool = False
     ) -> list["Bootstrap"]:
         """Return a bootstrap for each group: of the statistic, or of its difference from a paired baseline."""
+        if found.is_repeated:
+            return self.bootstraps(found.once) * len(found.groups)
         metric, measurements = (baseline or found).metric, [found, baseline] if baseline else [found]
         members = [self._rows_to_resample(found, place) for place in range(len(found.members))]
         parts = [(rows, [each.observed_in(rows) for each in measurements], found.weights[rows]) for rows in members]

@@ -61,7 +61,7 @@ def _bounds(found: Measurement, sides: Sequence[int], level: float) -> Bounds:
     if found.formula is None:
         if found.metric.definition.is_count and found.metric.definition.is_total and not found.metric.has_cells:
             return dict.fromkeys(sides, found.values)  # Rows are simply counted.
-        return Resampler.of(found.source).bounds(found, sides, level)
+        return Resampler.of(found.source).bounds(found.once if found.is_repeated else found, sides, level)
     operator, parts = found.formula
     if not operator.is_monotone:
         raise CannotJudge("With a confidence, give each side a step of its own, with `at least` or `at most`.")

@@ -77,6 +77,15 @@ class Measurement:
     def scale(self) -> MetricScale:
         return MetricScale(self.metric.title, definition=self.metric.definition)
 
+    @property
+    def is_repeated(self) -> bool:
+        """Whether it is a baseline of all its rows, which stands against several groups."""
+        return self.grouping is None and len(self.groups) > 1
+
+    @cached_property
+    def once(self) -> "Measurement":
+        return replace(self, groups=self.groups[:1])
+
     @cached_property
     def members(self) -> list[Positions | slice]:
         """The counted rows of each group."""
@@ -99,6 +108,8 @@ class Measurement:
         """The statistic in each group. It is an error if it is undefined in any."""
         if self.given is not None:
             return self.given[self.groups]
+        if self.is_repeated:
+            return np.repeat(self.once.values, len(self.groups))
         values = np.full(len(self.members), np.nan)
         for place, rows in enumerate(self.members):
             if len(weights := self.weights[rows]) or self.metric.definition is ROW_COUNT:
