@@ -95,7 +95,8 @@ class Linter:
         sentence, tree = next((each.sentence for each in CATALOGUE.readings(kind, text)), None), None
         try:
             if sentence:
-                names = ScenarioNames(self._scenario.setup) if self._scenario else None
+                lacks_a_change = not (self._changes or self._is_trained)
+                names = ScenarioNames(self._scenario.setup, lacks_a_change) if self._scenario else None
                 meaning = understand(CATALOGUE, kind, text, table, names)
                 sentence, tree = meaning.sentence, meaning.tree
             if sentence and sentence.is_built_in and self._scenario:

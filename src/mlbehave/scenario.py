@@ -151,7 +151,8 @@ class Scenario:
     def run(self, kind: str, sentence: str, table: StepTable | None) -> None:
         """Parse a step, and carry it out."""
         self.begin(kind)
-        step = understand(CATALOGUE, kind, sentence, table, ScenarioNames(self.setup))
+        lacks_a_change = not (self._changed or self.faults or self.setup.trainings)
+        step = understand(CATALOGUE, kind, sentence, table, ScenarioNames(self.setup, lacks_a_change))
         tree = step.tree
         self.wordings |= {sentence: step.wording} if step.wording else {}
         self.named |= columns_in(tree)

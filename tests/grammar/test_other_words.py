@@ -110,6 +110,15 @@ the percentage of transactions classified as "fraud" should be less than 5%
 the share of rows where "amount" is missing should be at most 1%
 the share of missing "amount" values should be at most 1% of rows
 
+the number of rows where the prediction is "fraud" should be below 9
+the number of "fraud" predictions should be under 9
+
+the probability should be at most 2 times its value before
+the probability should not be more than twice what it was
+
+only rows where "amount" is at least the 90th percentile of "amount"
+only rows where "amount" is in the top 10%
+
 the number of rows where "age" is below 18 should be 0
 there should be no rows where "age" is under 18
 

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from mlbehave.expressions.statistics import Measurement
     from mlbehave.expressions.values import Values
 
+NO_WHEN = "This rule compares before and after a change, but no When step comes before it."
 T = TypeVar("T")
 Result = TypeVar("Result", covariant=True)
 
@@ -103,7 +104,7 @@ class Source:
 
     def check_changed(self) -> None:
         if self.change is None:
-            raise CannotJudge("This rule compares before and after a change, but no When step comes before it.")
+            raise CannotJudge(NO_WHEN)
 
     def check_unchanged(self) -> None:
         if self.change:

@@ -80,6 +80,8 @@ class NamesUnknown(Misfit):
 class Names:
     """What the words of a step name in a scenario's data. This base class is for where there is no data."""
 
+    #: Whether it is known that no When stands before the step.
+    lacks_a_change = False
     #: Whether anything has been looked up.
     was_asked = False
 

@@ -16,8 +16,8 @@ from mlbehave.project.setup import Setup
 class ScenarioNames(Names):
     """Looks names up in the scenario's rows. Nothing is read until a word needs it."""
 
-    def __init__(self, setup: Setup) -> None:
-        self._setup = setup
+    def __init__(self, setup: Setup, lacks_a_change: bool = False) -> None:
+        self._setup, self.lacks_a_change = setup, lacks_a_change
 
     @cached_property
     def _table(self) -> Table | None:

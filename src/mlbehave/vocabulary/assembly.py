@@ -12,7 +12,7 @@ from mlbehave.assertions.rows import RowAssertion
 from mlbehave.assertions.statistics import StatisticAssertion
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.aggregates import Average
-from mlbehave.expressions.base import Expression, Test
+from mlbehave.expressions.base import NO_WHEN, Expression, Test
 from mlbehave.expressions.comparisons import Comparison
 from mlbehave.expressions.contexts import Before, Context
 from mlbehave.expressions.formulas import Formula, SameInEveryRow
@@ -38,6 +38,8 @@ def assertion_of(claim: Claim, names: Names) -> Assertion:
     if endings.is_between:
         raise NotKnown  # That is a spread.
     predicate = rule(subject)
+    if names.lacks_a_change and not endings.varied and any(isinstance(each, Before) for each in predicate.walk()):
+        raise Misfit(NO_WHEN)
     if endings.is_permission and not _is_a_limit(predicate, claim.endings):
         raise NotKnown
     if not predicate.left.is_statistic:

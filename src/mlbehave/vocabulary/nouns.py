@@ -39,6 +39,7 @@ _DECISIONS = [
     ("flag", "flagged", "(flag|flagging|alert)"),
 ]  # fmt: skip
 DECISIONS = {participle for _, participle, _ in _DECISIONS}
+_SEXES = {"women": ("female", "woman"), "men": ("male", "man")}
 #: Of two labels, the one that is flagged.
 _SUSPECT = "fraud", "fraudulent", "suspicious", "spam", "anomaly", "outlier", "toxic", "abusive"
 
@@ -48,7 +49,7 @@ def is_neutral(word: str) -> bool:
 
 
 def _spellings(word: str) -> list[str]:
-    return [word, stem(word), word.removesuffix("es")]
+    return [word, stem(word), word.removesuffix("es"), *_SEXES.get(word.lower(), ())]
 
 
 def column_of(word: str, names: Names) -> str | None:

@@ -107,7 +107,8 @@ explained(
     "What it was when `mlbehave record` last ran",
 )
 _CONTEXTS: dict[str, Wrapper] = {
-    "([its value] before [the change]|its (original|initial) [value]|the original [value]|originally)": Before,
+    "([its value] before [the change]|what it was [before])": Before,
+    "((its|the) (original|initial) [value]|originally)": Before,
     "on record": Recorded,
     "(constant|naive|trivial) (guess|prediction|model|baseline)": ConstantGuess,
     "(in training|training data)": OnData,

@@ -159,6 +159,12 @@ def _predicted(label: Scalar) -> Rows:
     return _those(is_one_of(Prediction(), label))
 
 
+def _predictions(kind: Rows | None = None) -> Rows:
+    if kind and kind.label is not None:
+        raise NotKnown  # Those are the rows that are predicted so.
+    return kind or Rows()
+
+
 def _labelled(label: str, names: Names) -> Rows:
     if not names.is_label(label):
         raise NotKnown
@@ -171,7 +177,7 @@ def _none_or_zero(column: str) -> Rows:
 
 
 phrase("all_rows", "[the] rows", Rows)
-also("all_rows", "[all] (rows|cases|records|predictions|time|data|portfolio|population|them|those|these)", Rows)
+also("all_rows", "[all] (rows|cases|records|time|data|portfolio|population|them|those|these)", Rows)
 also("all_rows", "[all] {word} {names}", _noun)
 others("kind", {
     "{value:text} {names}": holding,
@@ -185,6 +191,7 @@ phrase("plain_rows", "{all_rows}", same)
 others("plain_rows", {
     "[all] {kind} {all_rows}": lambda kind, all_rows: kind | all_rows,
     "[all] {term}": lambda term: _those(as_rows(term)),
+    "[all] [{kind}] predictions": _predictions,
     "{label:a_label} (predictions|decisions|answers)": _predicted,
     "{value} ({column}|{word}) {names}": _valued,
     "{value:text} (group|segment|category) {names}": holding,

@@ -7,7 +7,7 @@ from typing import Any
 
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions import formulas
-from mlbehave.expressions.aggregates import Average
+from mlbehave.expressions.aggregates import Average, Percentile
 from mlbehave.expressions.base import Expression
 from mlbehave.expressions.comparisons import Comparison, IsRight
 from mlbehave.expressions.contexts import Before, Production
@@ -162,6 +162,11 @@ def _long(condition: Condition, unit: Any, names: Names) -> Rule:
     return rule
 
 
+def _in_the_tail(claim: Claim, share: float) -> Rule:
+    rank = round(100 * share, 10)
+    return partial(_of_values, comparing(claim, lambda subject: Percentile(as_number(subject), rank)))
+
+
 def _or_better(value: Scalar, claim: Claim) -> Rule:
     def rule(subject: Node) -> Predicate[Any]:
         if not (isinstance(scale := subject.declared_scale, MetricScale) and scale.definition.better):
@@ -210,6 +215,8 @@ others("positive", {
     f"{_SIDE} [,] (plus or minus|±|+ / -|give or take) {_TOLERANCE}": _within,
     "((off|wrong|out) {by}|{by:margin} off)": partial(comparing, "unequal", TRUTH),
     f"(correct|accurate) [to] within {_TOLERANCE}": partial(_within, side=TRUTH),
+    "(in|among) the (top|highest) {percentage}": lambda percentage: _in_the_tail("not below", 1 - percentage),
+    "(in|among) the (bottom|lowest) {percentage}": lambda percentage: _in_the_tail("not above", percentage),
     "{condition} of {_:all_rows} {names}": _of_rows,
     "{condition} {unit:length_unit} [long|in length] {names}": _long,
 })  # fmt: skip
@@ -217,6 +224,8 @@ phrase("complement", "{positive}", same)
 also("complement", "not {positive}", lambda positive: lambda subject: as_test(Negated(positive)(subject)))
 
 # Verbs.
+
+_DOWNWARDS: dict[str, Claim] = {"above": "below", "below": "above", "at least": "not above", "at most": "not below"}
 
 
 def _matching(other: Side | None = None, column: str = "", amount: Amount | None = None) -> Rule:
@@ -229,12 +238,19 @@ def _of_values(rule: Rule, subject: Node) -> Predicate[Any]:
     return rule(subject)
 
 
+def _multiplying(bound: str, factor: float) -> Rule:
+    """`should at least double`, and `should at least halve`, where more is lower."""
+    claim = CLAIMS[bound] if factor > 1 else _DOWNWARDS[bound]
+    return comparing(claim, lambda subject: applied(formulas.TIMES, factor, Before(subject)))
+
+
 def _averaging(rule: Rule) -> Rule:
     return lambda subject: _of_values(lambda value: rule(Average(as_number(value))), subject)
 
 
 choices("move", {"increase": "above", "decrease": "below", "change": "unequal"})
 choices("move", {"get better": "better", "get worse": "worse"})
+choices("multiple", {"double": 2, "triple": 3, "halve": 0.5}, also)
 choices("search", {"contain": "contains", "start with": "starts with", "end with": "ends with"})
 for _start, _claim in ("over", "above"), ("under", "below"):
     _verbs = (
@@ -258,6 +274,7 @@ others("verb", {
     "(has|contain) {condition} {unit:length_unit} {names}": _long,
     "(has|contain) ([only] values {rule:complement}|[only] {rule:complement} values)": same,
     "(only contain|contain only) [values] {values:item+}": lambda values: meeting(Condition("is", values)),
+    "({bound:any_bound} {factor:multiple}|{factor:multiple} {bound:or_beyond_it})": _multiplying,
     "(average|be on average) {rule:complement}": _averaging,
     f"(increase|decrease|go) {{by:margin}} {{claim:beside}} {_SIDE}": comparing,
 })  # fmt: skip

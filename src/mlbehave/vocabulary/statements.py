@@ -184,6 +184,10 @@ def _better(claim: Any, side: Side, metric: Node, by: By | None = None) -> Claim
     return Claim(metric, comparing(claim, side, by))
 
 
+def _in_what(**_: object) -> Claim:
+    raise Misfit("Say by which metric, as in `the accuracy should not be worse than the production model's`.")
+
+
 def _more_often(claim: Any, label: Scalar, side: Side, _: object = None) -> Claim:
     return _better(claim, side, ConfusionMetric(SELECTION_RATE, label))
 
@@ -207,6 +211,7 @@ others("deed", {
     f"classify {{claim:more_or_less}} {{_:all_rows}} as {{label:a_label}} {_THAN}": _more_often,
     f"{{label:decide}} {{claim:more_or_less}} [{{_:all_rows}}] {_THAN}": _more_often,
     f"be {{claim:beside}} {{side:same_elsewhere}} ([{{by}}] {_ON} {{metric}}|{_ON} {{metric}} {{by}})": _better,
+    "be {_:beside} {side:same_elsewhere}": _in_what,
     f"be {{claim:more_or_less}} accurate {_THAN} [{{by}}]": partial(_better, metric=_ACCURACY),
     f"be [at least] as accurate {_THAN}": partial(_better, "not below", metric=_ACCURACY),
 })  # fmt: skip
