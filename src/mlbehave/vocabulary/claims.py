@@ -170,6 +170,8 @@ _GAPS, _COLUMN = "(missing [values|data]|empty (values|cells)|gaps)", "{column:c
 _TRUTH = "(true answer|(correct|right|true) {_:word})"
 _WHATEVER = "(regardless of|irrespective of|whatever)"
 phrase("claim", "{topic} should {rule} {endings}", _claim)
+# It is standard so that it competes with the arithmetic `80% of the prediction`, and the step asks which is meant.
+phrase("claim", "{so_many:plain_share} {subject} should {rule} {endings}", _of_each_value)
 others("claim", {
     "{topic} [{modal}] {rule} {endings}": _claim,
     "{topic} should {rule:any_contrast} {endings}": _contrasted,

@@ -73,7 +73,7 @@ def _so_many(bound: str, share: float | None = None, count: int | None = None) -
     found = HowMany(kind, 1.0 if share is None else share, count, is_exclusive=kind != bound)
     said = str(found).removeprefix("for ")
     if not 0 <= found.share <= 1:
-        raise CannotJudge(f"A share of rows runs from 0% to 100%, so `{said}` cannot be judged.")
+        raise Misfit(f"A share of rows runs from 0% to 100%, so `{said}` cannot be judged.")
     if (bound, share) in (("at least", 0), ("at most", 1), ("above", 1), ("below", 0)):
         outcome = "never holds," if found.is_exclusive else "holds"
         raise CannotJudge(f"`{said}` {outcome} whatever the model does. Give a share that could be missed.")
@@ -94,12 +94,13 @@ def _out_of(part: int, whole: int, bound: str | None = None) -> HowMany:
 
 choices("least_or_most", ["at least", "at most"])
 phrase("so_many", "{bound:least_or_most} {share:percentage} of", _so_many)
+phrase("plain_share", "{share:percentage} of", _plain_share)
 also("bounded", "{bound:any_bound} ({share:percentage}|{count}) [of]", _so_many)
 others("so_many", {
     "{bounded}": same,
     "{share:percentage} or more [of]": partial(_so_many, "at least"),
     "{share:percentage} or (less|fewer) [of]": partial(_so_many, "at most"),
-    "{share:percentage} of": _plain_share,
+    "{plain_share}": same,
     "[{bound:any_bound}] {part:count} (in|out of|of) [every] {whole:count}": _out_of,
     "(no|none of|not a single)": lambda: NO_ROW,
 })  # fmt: skip

@@ -233,6 +233,14 @@ def _bare_subject(column: str, names: Names) -> Column:
     return Column(column)
 
 
+def _as_a_subject(expression: Node) -> Node:
+    """Turn `80% of` a value into `0.8 times` it, since at the start of a rule that could also be 80% of the rows."""
+    if expression.is_statistic or not (isinstance(expression, Formula) and _is_share(expression)):
+        return expression
+    share, whole = expression.operands
+    return Formula(formulas.TIMES, (float(share), whole))  # type: ignore[arg-type]
+
+
 def _of_each_row(any_subject: Node) -> Node:
     if any_subject.is_statistic:
         raise Misfit(f"`{any_subject}` is one number for all the rows, and here a value of each row is needed.")
@@ -245,7 +253,7 @@ def _of_many_rows(operand: Node) -> Node:
     return operand
 
 
-phrase("any_subject", "{expression}", same)
+phrase("any_subject", "{expression}", _as_a_subject)
 for _name in "any_subject", "tested":
     also(_name, "the production model's", lambda: Production(Prediction()))
 phrase("any_subject", "{column:text} {names}", _bare_subject)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from decimal import Decimal
 from typing import Any
 
 from mlbehave import words
@@ -150,7 +151,8 @@ def _against_a_literal(
     is_level = literal == 0 and amount.unit in ("percent", "points")
     size, literal = amount.size if is_level else float(tolerance(amount, literal)), _number_for(subject, literal)
     kind = type(amount.size) if is_level else type(literal) if isinstance(literal, Percentage) else float
-    low, high = (kind(float(f"{literal + sign * size:.15g}")) for sign in (-1, 1))
+    centre, reach = Decimal(str(float(literal))), Decimal(f"{size:.15g}")  # In binary, 0.3 less 0.1 is not 0.2.
+    low, high = kind(centre - reach), kind(centre + reach)
     if positive == "unequal":
         return Meets(subject, Condition("between", (low, high), claim == "unequal"))
     is_strict = demands_a_difference(claim) == amount.is_exclusive

@@ -35,6 +35,8 @@ class Rows:
     #: Whether no noun came with the label, and whether it was said to be the true one.
     is_bare: bool = False
     is_actual: bool = False
+    #: Whether they were named as `the "white" group`.
+    is_group: bool = False
 
     def __or__(self, other: "Rows") -> "Rows":
         if self.label is not None and other.label is not None:
@@ -194,7 +196,8 @@ others("plain_rows", {
     "[all] [{kind}] predictions": _predictions,
     "{label:a_label} (predictions|decisions|answers)": _predicted,
     "{value} ({column}|{word}) {names}": _valued,
-    "{value:text} (group|segment|category) {names}": holding,
+    "{value:text} (segment|category) {names}": holding,
+    "{value:text} group {names}": lambda value, names: replace(holding(value, names), is_group=True),
     "label {label:text}": partial(Rows, is_bare=True, is_actual=True),
     "(actual|true|real) {label:a_label}": partial(Rows, is_actual=True),
     "(errors|mistakes|misclassifications)": lambda: _where(Prediction(), WRONG),
@@ -234,6 +237,9 @@ def _scoped(atom: Node, scope: Rows, context: Wrapper | None = None) -> Node:
 
 
 def _for_other_rows(scope: Rows) -> Side:
+    if scope.is_group:
+        raise NotKnown  # That is the context `the "white" group's`.
+
     def side(subject: Node) -> Node:
         plain = unrestricted(subject)
         if scope.label is not None and isinstance(plain, ModelMetric) and not where_of(subject):

@@ -15,7 +15,7 @@ from mlbehave.grammar.terms import ColumnName, Misfit, Names, NotKnown
 from mlbehave.grammar.tokens import stem
 
 synonyms({
-    "prediction": "predicted (label|class|value|outcome|category|answer|result)|model's (answer|output|decision|result)"
+    "prediction": "predicted (value|outcome|category|answer|result)|model's (answer|output|decision|result)"
     "|output|forecast|estimate",
     "probability": "chance|likelihood|(predicted|estimated) (probability|chance)|prob",
     "score": "(predicted|risk|credit) score",
@@ -72,6 +72,8 @@ explained(
     "Or `in characters`. Words are parted by white space",
 )
 
+# It is no synonym, or `in every predicted label` would also be `in every prediction`.
+also("model_value", "predicted label", Prediction)
 choices("length_unit", ["words", "characters"])
 phrase("of_column", "{name:column}", Column)
 phrase("changed", "({of_column}|{atom})", same)

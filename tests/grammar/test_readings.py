@@ -1,0 +1,33 @@
+"""Wordings whose words also fit another phrase."""
+
+import pandas as pd
+import pytest
+
+
+@pytest.fixture
+def labels(project):
+    project.data(pd.DataFrame({"x": [1, 2, 3, 4], "kind": list("aabb"), "y": ["no", "yes", "yes", "yes"]}))
+    project.model(lambda rows: (rows["x"] > 2).map({False: "no", True: "yes"}), target="y")
+    return project
+
+
+def test_every_predicted_label_is_a_grouping_in_any_wording(labels):
+    labels.judge("Then the accuracy must exceed 60% in each predicted label").is_("failed", "1 of 2 groups")
+    labels.judge("Then the predicted label must be right in every predicted class").is_("failed", "1 of 2 groups")
+
+
+def test_a_named_group_has_one_reading_in_any_wording(labels):
+    labels.judge('Then the accuracy must be at least the "b" group\'s in each "kind"').is_("failed", "0.5")
+
+
+def test_a_share_of_a_value_could_be_a_share_of_the_rows(line):
+    line.judge("Then 80% of the predictions should be below 4.5").is_(
+        "error", "0.8 times the prediction should be below 4.5", "for at least 80% of rows"
+    )
+    line.judge("Then 0.8 times the prediction should be below 4.5").is_("passed")
+    assert line.judge("Then 110% of the prediction must stay below 4.2").is_("failed").broken == (2, 5)
+
+
+def test_the_ends_of_within_are_the_numbers_that_one_would_write(project):
+    project.data(pd.DataFrame({"x": [0.0175, 0.0174]}))
+    assert project.judge('Then the column "x" should be within 99.9% of 17.5').broken == (1, 2)
