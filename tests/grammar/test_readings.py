@@ -31,3 +31,11 @@ def test_a_share_of_a_value_could_be_a_share_of_the_rows(line):
 def test_the_ends_of_within_are_the_numbers_that_one_would_write(project):
     project.data(pd.DataFrame({"x": [0.0175, 0.0174]}))
     assert project.judge('Then the column "x" should be within 99.9% of 17.5').broken == (1, 2)
+
+
+def test_a_value_that_stays_at_0_has_not_increased_by_a_share(project):
+    project.data(pd.DataFrame({"x": [-5, 10]}))
+    project.model(lambda rows: rows["x"].clip(lower=0))
+    rule = 'When "x" is increased by 5% / Then the prediction should increase by between {} and 9%'
+    assert project.judge(rule.format("3%")).is_("failed").broken == (1, 2)
+    project.judge(rule.format("0%")).is_("passed")

@@ -77,7 +77,8 @@ def compare_numbers(
             tie = rounding.tie(np.minimum(np.abs(values), np.abs(reference)) + allowed)
             if limit:
                 violation = np.maximum(allowed - move, move - tolerance(limit, reference))
-                broken = ~(violation <= tie)
+                # Any share of 0 is 0, and yet a tie is no move.
+                broken = ~(violation <= tie) | ((move <= tie) & bool(amount and amount.size))
             elif demands_a_difference(relation):
                 violation = -move
                 broken = ~(move > allowed + tie if is_exclusive else (move > tie) & (move >= allowed - tie))
