@@ -53,3 +53,10 @@ def test_categories_and_numbers_are_replaced_whole(project):
 def test_a_column_is_not_taken_for_a_word(project):
     project.data(pd.DataFrame({"t": [TEXT], "subject": [TEXT]}))
     project.judge('When "subject" is added to "t"').is_("error", "also a column")
+
+
+@pytest.mark.parametrize(("typed", "length"), [(r"\n", 1), (r"\\n", 2), (r"\\", 2), (r"C:\new", 6)])
+def test_escapes_in_an_added_text(project, typed, length):
+    project.data(pd.DataFrame({"text": ["abc"]}))
+    project.model(lambda rows: rows["text"].str.len())
+    project.judge(f'When "text" has "{typed}" appended / Then the prediction should be {3 + length}').is_("passed")

@@ -58,7 +58,7 @@ def _item(digits: str, hundredths: bool = False) -> float:
 def _unescaped(quoted: str) -> str:
     r"""Return a text with its `\n`, `\t` and `\"` spelled out, unless it is a path or has any other backslash."""
     escapes = set(re.findall(r"\\(.?)", quoted))
-    if not escapes - {"\\"} or escapes - set(_ESCAPES) or re.search(r"\b[A-Z]:\\", quoted):
+    if not re.search(r'\\[nt"]', quoted) or escapes - set(_ESCAPES) or re.search(r"\b[A-Z]:\\", quoted):
         return quoted
     text = Escaped(re.sub(r"\\(.)", lambda found: _ESCAPES[found[1]], quoted))
     text.typed = quoted
