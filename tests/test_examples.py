@@ -17,6 +17,7 @@ from local_server import Raw
 STOP_THE_BAD_MODEL = "features/loans", "-D", "model.loan approval=artifacts/loans-unconstrained.joblib"
 #: From this heading on, a page's code is not files of a project.
 FROM_PYTHON = "\n## From Python\n"
+GLOSSARY = "[tool.mlbehave.glossary]"
 
 
 @pytest.fixture(scope="module")
@@ -111,13 +112,19 @@ def blocks(text):
 
 
 def with_the_blocks_of(page, examples, tmp_path):
-    """A block whose first line is a comment with a file's name is that file. Other Gherkin is a feature."""
+    """A block whose first line is a comment with a file's name is that file. Other Gherkin is a feature.
+
+    A block that is only the glossary takes the place of the examples' own.
+    """
     project = TestProject(shutil.copytree(examples.root, tmp_path / "project"))
     shutil.rmtree(project.root / "features")
     text = (REPOSITORY / page).read_text("utf-8").partition(FROM_PYTHON)[0]
     for number, (language, body) in enumerate(blocks(text)):
         if language == "gherkin":
             project.write(f"features/{number}.feature", body)
+        elif body.startswith(GLOSSARY):
+            own = GLOSSARY + project.read("pyproject.toml").partition(GLOSSARY)[2].partition("\n\n")[0]
+            project.edit("pyproject.toml", own, body)
         elif language in ("toml", "python", "csv", "json"):
             name = body.partition("\n")[0].removeprefix("# ")
             project.write(name, body if language in ("toml", "python") else body.partition("\n")[2])
