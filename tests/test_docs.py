@@ -5,6 +5,7 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from harness import REPOSITORY, TestProject
 from markdown_it import MarkdownIt
@@ -19,11 +20,18 @@ README, SENTENCES = REPOSITORY / "README.md", REPOSITORY / "docs/sentences.md"
 PAGES = [README, *sorted(REPOSITORY.glob("docs/*.md"))]
 LIBRARY = [each for each in CATALOGUE.sentences if each.is_built_in]
 
+#: A project's own page has no such neighbours.
+SEE_ALSO = """[Recipes](recipes.md) start from a business question. [The language](language.md) says how steps combine, and
+[Metrics](metrics.md#definitions) defines each metric.
+
+"""
+
 
 def the_librarys_sentences():
     """In an empty folder, since the example project has sentences of its own."""
     with tempfile.TemporaryDirectory() as folder:
-        return TestProject(Path(folder)).mlbehave("steps", "--markdown").is_(0).output
+        page = TestProject(Path(folder)).mlbehave("steps", "--markdown").is_(0).output
+    return page.replace("Most rules are", f"{SEE_ALSO}Most rules are", 1)
 
 
 def test_the_page_of_sentences_is_up_to_date():
@@ -93,6 +101,13 @@ def test_each_example_of_a_phrase_is_understood(name):
     assert len(entry.examples) > 4
     for example in entry.examples:
         understand(CATALOGUE, "then", entry.frame.format(example))
+
+
+@pytest.mark.parametrize(("typed", "read_as"), reference.OTHER_WORDS.values())
+def test_other_words_are_read_as_the_page_says(project, typed, read_as):
+    project.data(pd.DataFrame({"region": ["north", "south"], "y": ["approved", "declined"]}))
+    project.model(lambda rows: pd.DataFrame({"approved": 0.5, "declined": 0.5}, rows.index), target="y")
+    assert project.judge(f"Then {typed}").scenario.wordings == {typed: read_as}
 
 
 def test_the_forms_offer_nothing_that_is_refused():

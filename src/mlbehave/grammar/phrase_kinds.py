@@ -29,13 +29,15 @@ PHRASE_KINDS = {
         "One number, label or text for each row.",
         "{} should be above 0.5",
     ),
+    "TEST": Entry(
+        ("test",), "What a row meets or does not. It follows `where`.", "the share of rows where {} should be above 50%"
+    ),
     "STATISTIC": Entry(
         ("the_metric", "metric", "metric_name"),
-        "One number for many rows, with `the` before it. After a When it is taken of the rows as changed. Statistics "
-        "take arithmetic as values do. [Metrics](metrics.md) defines each one.",
+        "One number for many rows, with `the` before it. After a When it is of the rows as changed. It takes "
+        "arithmetic as a value does.",
         "the {} should be above 50%",
     ),
-    "TEST": Entry(("test",), "Picks rows. It follows `where`.", "the share of rows where {} should be above 50%"),
     "RULE": Entry(
         ("rule",),
         "What must hold of a value or a statistic. A value moves only in the rows that the When altered.",
@@ -52,7 +54,7 @@ PHRASE_KINDS = {
             'at least 3; at most "2024-03-01"; between 3 and 5': "The ends count. A date stands for its whole day",
             "within 5% of 200": "No further from it than an AMOUNT",
             "in the last 6 months": "Counted back from the latest date in the data",
-            "missing; empty": "There is no value, or at most white space. A missing value meets no other condition",
+            "missing; empty": "No value, or for `empty` at most white space. A missing value meets no other condition",
             'not "north"': "`not` can stand before each of these",
         },
     ),
@@ -71,12 +73,12 @@ PHRASE_KINDS = {
             "5 percentage points": "0.05, as from 40% to 45%",
             "5% of its value": "As from 40% to 42%. It is of the value before, or of the one compared with",
             "5%": "`5% of its value`. On a probability or a rate it is an error, because people mean either",
-            "15% or 20, whichever is larger": "In a rule. Also `smaller`",
+            "15% or 20, whichever is larger": "The larger of the two, for each row. Also `smaller`",
         },
     ),
     "ENDING": Entry(
         ("ending",),
-        "A rule can end with any of these, in any order. "
+        "Which rows must meet a rule, and how surely. Write any of these, in any order. "
         "Groups and tests of the data go by the values before any change.",
         "the prediction should be right {}",
     ),

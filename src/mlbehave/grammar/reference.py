@@ -39,13 +39,13 @@ _SHOWN = {
     "which_model": "the [production] model",
     "direction": "(left|right|up|down)",
     "percentile": "at the Nth percentile",
-    "traffic": "[with N clients at once] [at N requests a second [for DURATION]]",
+    "traffic": "[with N clients at once] [at N requests a second [for N seconds]]",
     "has_reason": '"COLUMN" should [not] be among the top N reasons',
     "parameter": '"NAME" set to (N|"TEXT")',
     "setting": '(N|"TEXT")',
 }
 #: What a text stands for, by the name of its slot.
-_TEXTS = {"name": '"NAME"', "source": '"NAME"', "label": '"LABEL"', "least_label": '"LABEL"'}
+_TEXTS = {"name": '"NAME"', "names": '"COLUMN"', "source": '"NAME"', "label": '"LABEL"', "least_label": '"LABEL"'}
 #: A word in capitals that the glossary explains.
 PHRASE_NAME = re.compile(rf"(?<![\w\"-])({'|'.join(PHRASE_KINDS)})(?![\w\"-])")
 _KINDS = {
@@ -72,13 +72,37 @@ _OWN = "This project's own"
 _OPENING = """\
 # The sentences
 
-<!-- Written by `mlbehave steps --markdown`, from each sentence's example and docstring. Edit those, not this page. -->
+<!-- Written by `mlbehave steps --markdown`. Edit the docstrings and the vocabulary, not this page. -->
 
 Copy an example, and put in your own names and numbers. `And` can stand for the keyword of the step above it.
-
-A sentence that can be said in more ways has a form. There, `[...]` may be left out, `(a|b)` is a choice, `...` means
-more of the same, and N is a number. A linked word in capitals is a phrase that many sentences share.
 """
+_ANATOMY = """\
+Most rules are one sentence, made of a few kinds of phrase. Each phrase goes wherever its kind goes:
+
+| Then | VALUE or STATISTIC | should | RULE | any ENDING |
+|---|---|---|---|---|
+| Then | `the prediction` | should | `be above 0` | `for at least 90% of rows` |
+| Then | `the recall` | should | `not be worse than the production model's` | `in every "region"` |
+"""
+_OTHER_WORDS = """\
+## Other words
+
+Other words and orders are understood too. `Read as:` under the step then shows what it was taken to mean.
+"""
+#: By their kind, Then steps in other words, each with the same in the standard wording.
+OTHER_WORDS = {
+    "Comparing": ("the error rate must not exceed 20%", "the error rate should be at most 20%"),
+    "Moving": ("the score should never go down", "the score should not decrease"),
+    "Rows": (
+        'the prediction should be "approved" for at least 40% of applicants',
+        'the prediction should be "approved" for at least 40% of rows',
+    ),
+    "Order": (
+        'each "region" should have an accuracy over 70%',
+        'the accuracy should be above 70% in every "region"',
+    ),
+    "Trade names": ("the miss rate should be under 5%", "the false negative rate should be below 5%"),
+}
 
 
 def in_words(template: Template) -> str:
@@ -96,9 +120,8 @@ def _part_in_words(part: Token | Slot | Choice) -> str:
         return ""
     if isinstance(part, Choice):
         options = list(dict.fromkeys(in_words(each) for each in part.options if each))
-        if () in part.options:
-            return "[{}]".format("|".join(re.sub(r"^\(([^()]*)\)$", r"\1", each) for each in options))
-        return f"({'|'.join(options)})" if options[1:] else "".join(options)
+        flat = "|".join(re.sub(r"^\(([^()]*)\)$", r"\1", each) for each in options)
+        return f"[{flat}]" if () in part.options else f"({flat})" if options[1:] else "".join(options)
     said = (
         (part.phrase == "text" and _TEXTS.get(part.name))
         or _PLAIN.get(part.phrase)
@@ -178,7 +201,8 @@ def phrases_of(sentences: list[Sentence]) -> dict[str, list[str]]:
     """Return examples of each phrase that these sentences show by its name, or that such a phrase refers to."""
     wanted = [name for each in sentences for name in PHRASE_NAME.findall(in_words(each.template))]
     for name in wanted:
-        wanted += set(PHRASE_NAME.findall(" ".join(PHRASE_KINDS[name].meanings.values()))) - set(wanted)
+        entry = PHRASE_KINDS[name]
+        wanted += set(PHRASE_NAME.findall(" ".join([entry.about, *entry.meanings.values()]))) - set(wanted)
     return {name: "; ".join(meanings(name)).split("; ") for name in PHRASE_KINDS if name in wanted}
 
 
@@ -197,20 +221,27 @@ def markdown(sentences: list[Sentence], plain_steps: Sequence[str] = ()) -> str:
         if links:
             contents.append(f"| **{kind.title()}** | {_KINDS[kind]} | {' · '.join(links)} |")
     if phrases := phrases_of(sentences):
-        contents.append(f"| Phrases | Fill the forms | {' · '.join(_link(each, each) for each in phrases)} |")
-        body += ["## Phrases", "", *(line for name in phrases for line in _phrase_section(name))]
-    return "\n".join([_OPENING, *contents, "", *body])
+        contents.insert(2, f"| **Phrases** | Make up a rule | {' · '.join(_link(each, each) for each in phrases)} |")
+        body[:0] = ["## Phrases", "", *(line for name in phrases for line in _phrase_section(name)), *_other_words()]
+    anatomy = [_with_links(_ANATOMY)] if "RULE" in phrases else []
+    return "\n".join([_OPENING, *anatomy, *contents, "", *body])
+
+
+def _other_words() -> Iterator[str]:
+    yield from (_OTHER_WORDS, "| Kind | You write | Read as |", "|---|---|---|")
+    yield from (_row([kind], [_code(typed)], [_code(read)]) for kind, (typed, read) in OTHER_WORDS.items())
+    yield ""
 
 
 def _sentence_table(sentences: list[Sentence], plain: list[str]) -> Iterator[str]:
     yield from ("| Write | What it means |", "|---|---|")
     tables: list[str] = []
     for sentence in sentences:
-        shown, general = examples(sentence), form(sentence)
-        # Outside code, `<name>` would be taken for HTML. The form is not set as code, which could hold no link.
+        # The library's explanations name their variants, which is easier to read than a form.
+        shown, general = examples(sentence), "" if sentence.is_built_in else form(sentence)
+        # Outside code, `<name>` would be taken for HTML.
         prose = re.sub(r"(`[^`]*`)|<", lambda found: found[1] or r"\<", explanation(sentence))
-        general = _with_links(re.sub(r"[\[\]<*_`\\]", r"\\\g<0>", general))
-        meaning = [prose, general and f"*Form:* {general}"]
+        meaning = [prose, general and f"*Form:* {_code(general)}"]
         yield _row(["<br><br>".join(_code(step) for step, *_ in shown)], meaning)
         tables += [line for example in shown if example[1:] for line in example]
     yield from (_row([_code(each)], []) for each in plain)
@@ -219,7 +250,8 @@ def _sentence_table(sentences: list[Sentence], plain: list[str]) -> Iterator[str
 
 
 def _phrase_section(name: str) -> Iterator[str]:
-    yield from (f"### {name}", "", PHRASE_KINDS[name].about, "", "| Write | What it means |", "|---|---|")
+    about = _with_links(PHRASE_KINDS[name].about)
+    yield from (f"### {name}", "", about, "", "| Write | What it means |", "|---|---|")
     for examples, meaning in meanings(name).items():
         yield _row(list(map(_code, examples.split("; "))), [_with_links(meaning)])
     yield ""

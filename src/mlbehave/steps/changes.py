@@ -45,7 +45,7 @@ def change(wording: str, example: str, also: tuple[str, ...] = (), **traits: Any
     ),
 )
 def shifted(scenario: Scenario, columns: tuple[str, ...], amount: Amount, sign: int) -> None:
-    """A percentage is of the value's size, so 10% more turns -50 into -45.
+    """Adds or takes away an amount. A percentage is of the value's size, so 10% more turns -50 into -45.
 
     Examples:
         When "date" is decreased by 3 months
@@ -65,7 +65,7 @@ def shifted(scenario: Scenario, columns: tuple[str, ...], amount: Amount, sign: 
     ),
 )
 def multiplied(scenario: Scenario, columns: tuple[str, ...], factor: float = 1, divisor: float = 1) -> None:
-    """As when a column arrives in the wrong unit."""
+    """As when a column arrives in the wrong unit. Also `divided by`."""
     for column in columns:
         scenario.perturb(tabular.multiply, column, factor, divisor)
 
@@ -77,7 +77,7 @@ def multiplied(scenario: Scenario, columns: tuple[str, ...], factor: float = 1, 
     also=(f"{COLUMN} is rounded [{{way:rounded_way}}]", f"{WE} round {COLUMN} [to {{step:rounding_step}}]"),
 )
 def rounded(scenario: Scenario, column: str, step: float = 1, way: int = 0) -> None:
-    """A half goes away from zero."""
+    """A half is rounded away from zero. Also `rounded up` or `rounded down`."""
     check_unit(step, column)
     scenario.perturb(tabular.round_to, column, step, way)
 
@@ -89,7 +89,7 @@ def rounded(scenario: Scenario, column: str, step: float = 1, way: int = 0) -> N
     also=(f"{COLUMN} is (limited|{{side:limited}}) to [at most] {{number}}", f"{WE} cap {COLUMN} at {{number}}"),
 )
 def limited(scenario: Scenario, column: str, number: float, side: int = 1) -> None:
-    """Values beyond the number become that number."""
+    """Higher values become that number. `floored at` does the same for lower ones."""
     check_unit(number, column)
     scenario.perturb(tabular.clip, column, number, side)
 
@@ -113,7 +113,7 @@ def set_to(
     sign: int = 0,
     case: tuple[str, str] | None = None,
 ) -> None:
-    """A category must occur in the data, unless it is `the new value`."""
+    """Every row gets that value. For a category that the data lacks, write `the new value "x"`."""
     column, value = case or (column, value)
     check_unit(value, column)
     if sign:
@@ -139,7 +139,7 @@ def set_to(
 def set_from_the_data(
     scenario: Scenario, column: str, other: str = "", share: float | None = None, statistic: str | None = None
 ) -> None:
-    """Missing values are copied too."""
+    """Copies another column, gaps and all. Also `its average`, `median`, `lowest`, `highest` or `most common` value."""
     if statistic:
         scenario.perturb(assigning.set_to_statistic, column, statistic)
         return
@@ -173,7 +173,7 @@ def changed_from(scenario: Scenario, column: str, old: Scalar, new: Scalar) -> N
     also=(f"{COLUMN} is (replaced|changed|mapped|recoded) (as follows|like this|(using|by|according to) this table)",),
 )
 def replaced(scenario: Scenario, column: str, table: StepTable) -> None:
-    """All lines apply at once. A cell may be empty, for a missing value, or say `the new value "x"`.
+    """Replaces several values at once. An empty cell is a missing value.
 
     Examples:
           | from  | to    |
@@ -198,7 +198,7 @@ def replaced(scenario: Scenario, column: str, table: StepTable) -> None:
     ),
 )
 def missing(scenario: Scenario, columns: tuple[str, ...], gap: str = "missing", share: float | None = None) -> None:
-    """`empty` leaves free text as a text with no letters."""
+    """Takes the value away, in every row or `in 10% of rows`. `is empty` leaves a text with no letters."""
     emptying = {"missing": assigning.remove, "empty": assigning.empty, "unknown": assigning.make_unknown}[gap]
     for column in columns:
         scenario.perturb(assigning.in_a_share, column, emptying, share)
@@ -230,7 +230,7 @@ _NOISE = "({percentage} [of] noise|noise of {percentage})"
     ),
 )
 def noisy(scenario: Scenario, column: str, percentage: float, ways: int = 1) -> None:
-    """That share of the column's standard deviation, or of an image's range from black to white."""
+    """Adds random noise, of that share of the column's standard deviation, or of an image's range."""
     if scenario.setup.holds_images(scenario.setup.column(column)):
         share = images.checked_amount(percentage, 1, "%")
         scenario.perturb_images(column, "noised", lambda draws: (share, draws.below(images.SEEDS)), share, ways)
@@ -268,8 +268,8 @@ _RANGE = "(through its whole range|from {low:number} to {high:number}) [{whole}]
     ),
 )
 def rises(scenario: Scenario, column: str, low: float | None = None, high: float = 0, whole: bool = False) -> None:
-    """Compares every lower value with every higher one. After it, `should increase` means that the answer never falls
-    and ends higher.
+    """Compares every lower value with every higher one, so `should increase` means never falling and ending higher.
+    Also `rises from 20 to 80`, and `in whole numbers`.
     """
     check_unit(low, column)
     check_unit(high, column)
@@ -283,5 +283,5 @@ def rises(scenario: Scenario, column: str, low: float | None = None, high: float
     also=(f"{COLUMN} ({_RISES}|goes|steps [up]|is (increased|stepped)) {{points:listed_points}}",),
 )
 def rises_through(scenario: Scenario, column: str, points: tuple[Scalar, ...]) -> None:
-    """The same, at just these numbers or categories."""
+    """Tries just these numbers or categories, in this order."""
     scenario.perturb(assigning.sweep_through, column, points)

@@ -45,8 +45,8 @@ def selects_by_rank(
     within: str | None = None,
     period: Period | None = None,
 ) -> None:
-    """The rows with the highest scores, or the lowest, get the positive label. A share is rounded up, and ties are
-    drawn by lot.
+    """Those with the highest scores get the positive label. Also `the bottom 100 rows`, or `the production model
+    selects`. Ties are drawn by lot.
     """
     if share is not None and not 0 < share < 1:
         raise CannotJudge("The share that is selected must be above 0% and below 100%.")
@@ -59,7 +59,7 @@ def selects_by_rank(
     also=(f"{_WHO} {_SELECTS} {_SCORES}", f"{_SCORES} {_SELECTED}"),
 )
 def selects_by_cut_off(scenario: Scenario, sign: int, number: float, role: Role = ScenarioModel) -> None:
-    """The rows whose score reaches the cut-off get the positive label."""
+    """The rows whose score reaches the cut-off get the positive label. Also `at most`."""
     scenario.describe(role, selection=Selection(sign, number))
 
 
@@ -69,9 +69,7 @@ def selects_by_cut_off(scenario: Scenario, sign: int, number: float, role: Role 
     also=(f"{{role:which_model}} (predictions|scores|answers|outputs) {_IN}",),
 )
 def logged_predictions(scenario: Scenario, role: Role, column: str) -> None:
-    """Judges logged labels, numbers or scores in place of a model. Against a true answer of two labels, values from 0
-    to 1 are probabilities of the positive one, unless all are 0 or 1.
-    """
+    """Judges logged labels, numbers or scores in place of a model. Also `the production model's`."""
     _log(scenario, role, Log(column))
 
 

@@ -20,20 +20,20 @@ choices("relatedness", {"related": True, "(not related|unrelated|independent)": 
 
 @given("the model {name:text}", 'the model "loan approval"')
 def the_model(scenario: Scenario, name: str) -> None:
-    """The model to check: a name from the settings, or the path of a file in the project that holds no code."""
+    """The model to check: a name from the settings, or the path of a file that holds no code."""
     scenario.describe(ScenarioModel, predictor=scenario.setup.project.model(name), logs=())
     scenario.update(trainings=())
 
 
 @given("the production model {name:text}", 'the production model "live"')
 def the_production_model(scenario: Scenario, name: str) -> None:
-    """The model that is in use today, for rules that compare with `the production model's`."""
+    """The model in use today, for rules about `the production model's`."""
     scenario.describe(ProductionModel, predictor=scenario.setup.project.model(name), logs=())
 
 
 @given("the data {name:text}", 'the data "applicants"')
 def the_data(scenario: Scenario, name: str) -> None:
-    """The rows to check: a name from the settings, or the path of a file in the project."""
+    """The rows to check: a name from the settings, or the path of a file."""
     # Cases that were judged already give way. Others still stand in for the data's rows.
     cases = None if scenario.cases_were_judged else scenario.setup.cases
     scenario.update(data=scenario.setup.project.data(name), cases=cases)
@@ -47,9 +47,7 @@ def the_training_data(scenario: Scenario, name: str) -> None:
 
 @given("the true answer is in {column}", 'the true answer is in "approved"')
 def the_true_answer(scenario: Scenario, column: str) -> None:
-    """The column that holds what really happened. It is never passed to the model. Not needed where the settings give
-    the model a `target`.
-    """
+    """The column that holds what really happened, unless the settings name it. The model never gets it."""
     scenario.update(target=column)
     _check_column(scenario, column)
 
@@ -74,8 +72,8 @@ def the_threshold(scenario: Scenario, number: float) -> None:
 
 @given("these cases", "these cases:", table=True)
 def these_cases(scenario: Scenario, table: StepTable, typical: bool = False) -> None:
-    """Your own rows, in a table. They replace the data's rows, and any filter above. An empty cell is a missing value,
-    and `"NA"` in quotes is a category. Give the data too, so that a mistyped category is caught.
+    """Your own rows, in place of the data's. An empty cell is a missing value. Give the data too, so that a mistyped
+    category is caught.
 
     Examples:
           | income | debt ratio | expected |
@@ -88,8 +86,7 @@ def these_cases(scenario: Scenario, table: StepTable, typical: bool = False) -> 
 
 @given("these cases [,] otherwise typical", "these cases, otherwise typical:", table=True)
 def these_typical_cases(scenario: Scenario, table: StepTable) -> None:
-    """Your own rows, with only the columns that matter. The others get the data's median or most frequent value. The
-    true answer is never filled in.
+    """Columns that you leave out get the data's median or most frequent value. The true answer is never filled in.
 
     Examples:
           | income | expected |
@@ -137,9 +134,7 @@ def only_known_answers(scenario: Scenario) -> None:
 
 @given("[the] rows are weighted by {column}", 'rows are weighted by "exposure"')
 def weighted(scenario: Scenario, column: str) -> None:
-    """Rows count by this column in every metric, and in `on average`. A metric leaves out rows that weigh 0. Numbers
-    and shares of rows ignore weights, and so do counts such as the number of false negatives.
-    """
+    """Rows count by this column in every metric and average. Counts and shares of rows ignore weights."""
     scenario.update(weight=column)
     _check_column(scenario, column)
 
@@ -150,8 +145,7 @@ def weighted(scenario: Scenario, column: str) -> None:
     demands=lambda column, are_related: {"about": column, "related": float(are_related)},
 )
 def related_rows(scenario: Scenario, column: str, are_related: bool) -> None:
-    """Confidence bounds then resample whole groups of such rows, so 20 rows of one customer do not count as 20
-    customers. Where an id repeats and its rows' errors go together, a bound is an error until a step says which holds.
+    """With a confidence, 20 rows of one customer then do not count as 20 customers.
 
     Examples:
         Given rows with the same "store id" are not related
@@ -162,9 +156,7 @@ def related_rows(scenario: Scenario, column: str, are_related: bool) -> None:
 
 @given("a sample of {count} rows", "a sample of 1,000 rows", demands=lambda count: {"rows": floor(count)})
 def a_sample(scenario: Scenario, count: int) -> None:
-    """Draws that many of the rows that the steps above leave, the same ones in every run. If there are no more than
-    that, all are kept.
-    """
+    """Draws that many of the rows that the steps above leave, the same in every run."""
     scenario.add_filter(RandomSample(count))
 
 

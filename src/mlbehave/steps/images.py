@@ -25,7 +25,7 @@ choices("up_to", {"up to": True})
     ),
 )
 def rotated(scenario: Scenario, column: str, number: float, at_random: bool = False, ways: int = 1) -> None:
-    """Anticlockwise, or with `up to` by a random angle either way."""
+    """Turns the image anticlockwise, or with `by up to` by a random angle either way."""
     checked_amount(abs(number), 359, " degrees")
     if at_random:
         scenario.perturb_images(column, "rotated", lambda draws: (random_up_to(number, draws),), (number, True), ways)
@@ -44,7 +44,7 @@ def rotated(scenario: Scenario, column: str, number: float, at_random: bool = Fa
     ),
 )
 def mirrored(scenario: Scenario, column: str) -> None:
-    """Left becomes right."""
+    """Flips the image from left to right."""
     scenario.perturb_images(column, "mirrored", lambda _: (), None)
 
 
@@ -64,7 +64,7 @@ def shifted(
     pixels: float = 0,
     ways: int = 1,
 ) -> None:
-    """With no direction, one is drawn. A percentage is of the width or the height."""
+    """Moves the image, in a random direction if you name none. Also `by 5%` of its size."""
     size = checked_amount(pixels, MOST_PIXELS, " pixels") if share is None else checked_amount(share, 0.99, "%")
     moves = [direction] if direction else list(DIRECTIONS.values())
     name = "shifted" if share is None else "slid"
@@ -75,7 +75,7 @@ def shifted(
 
 @when(f"{COLUMN} is shifted in perspective by {{percentage}} [{{ways}}]", '"photo" is shifted in perspective by 5%')
 def in_perspective(scenario: Scenario, column: str, percentage: float, ways: int = 1) -> None:
-    """Moves each corner at random, by up to that share, which is at most 25%."""
+    """Moves each corner at random, by up to that share."""
     checked_amount(percentage, 0.25, "%")
     scenario.perturb_images(column, "tilted", lambda draws: (percentage, draws.below(SEEDS)), percentage, ways)
 
@@ -89,7 +89,7 @@ def in_perspective(scenario: Scenario, column: str, percentage: float, ways: int
     ),
 )
 def lit(scenario: Scenario, column: str, percentage: float, light: int) -> None:
-    """Changes the whole image."""
+    """Dims the whole image. Also `brighter`."""
     share = light * checked_amount(percentage, 10 if light > 0 else 1, "%")
     scenario.perturb_images(column, "brightened", lambda _: (share,), share)
 
@@ -100,6 +100,6 @@ def lit(scenario: Scenario, column: str, percentage: float, light: int) -> None:
     also=(f"({COLUMN} is blurred|{WE} blur {COLUMN}) (by|with a radius of) {{number}} (pixels|px)",),
 )
 def blurred(scenario: Scenario, column: str, number: float) -> None:
-    """A Gaussian blur of that radius."""
+    """Applies a Gaussian blur of that radius."""
     checked_amount(number, MOST_PIXELS, " pixels")
     scenario.perturb_images(column, "blurred", lambda _: (number,), number)

@@ -37,7 +37,7 @@ def _bounded(number: float, least: int | None = None, **about: object) -> Demand
     ),
 )
 def importance(scenario: Scenario, column: str, wanted: bool, count: int = 1) -> None:
-    """A column's importance is how far shuffling it moves the answers. An id near the top means a leak."""
+    """A column's importance is how far shuffling it moves the answers. Also without `not`."""
     from mlbehave.checks.importance import judge_importance
 
     scenario.report(judge_importance(scenario.as_given(), column, count, wanted))
@@ -68,7 +68,7 @@ def does_not_use(scenario: Scenario, names: tuple[str, ...]) -> None:
     demands=_bounded,
 )
 def no_proxy(scenario: Scenario, column: str, number: float, least: int | None = None) -> None:
-    """Finds inputs that stand in for this column. Boosted trees learn it from half of the rows, and guess the rest."""
+    """Finds inputs that stand in for this column, by learning to guess it from them."""
     from mlbehave.checks import leakage
 
     scenario.report(leakage.judge_proxy(scenario.as_given(), column, number, least))
@@ -80,7 +80,7 @@ def no_proxy(scenario: Scenario, column: str, number: float, least: int | None =
     demands=_bounded,
 )
 def no_leak(scenario: Scenario, inputs: bool, measure: str, number: float, least: int | None = None) -> None:
-    """Finds a column that gives the true answer away. `input` looks only at the model's. `R2` is for a quantity."""
+    """Finds a column that gives the true answer away. Also `no single input`, and `R2` for a quantity."""
     from mlbehave.checks import leakage
 
     scenario.report(leakage.judge_single_columns(scenario.as_given(), inputs, measure, number, least))
@@ -100,7 +100,7 @@ def no_leak(scenario: Scenario, inputs: bool, measure: str, number: float, least
     ),
 )
 def no_shared_rows(scenario: Scenario, share: float = 0, named: tuple[str, ...] = ()) -> None:
-    """Rows are compared on the model's inputs, so that an id hides nothing, or on the columns that you name."""
+    """Compares rows on the model's inputs, unless you add `compared on "customer"`. Also `at most 1% of rows`."""
     from mlbehave.checks import leakage
 
     if not 0 <= share < 1:
@@ -126,7 +126,7 @@ def later_than_training(scenario: Scenario, column: str) -> None:
     ),
 )
 def same_schema(scenario: Scenario) -> None:
-    """The true answer may be absent."""
+    """Finds lost, new and retyped columns. The true answer may be absent."""
     from mlbehave.checks import drift
 
     scenario.report(drift.judge_schema(scenario.as_given()))
@@ -164,7 +164,7 @@ _GAPS = "((missing|empty) (values|cells|data)|nulls|NaNs|blanks|gaps)"
     ),
 )
 def no_gaps(scenario: Scenario, names: tuple[str, ...] = ()) -> None:
-    """Counts the empty cells of each column."""
+    """Looks for empty cells in every column, or only `in "age", "income"`."""
     from mlbehave.checks import completeness
 
     scenario.report(completeness.judge_gaps(scenario.as_given(), names))
@@ -186,7 +186,7 @@ _ONE, _TWICE = "[column] {named:key_column}", "(appear|occur) (more than once|2 
     ),
 )
 def no_duplicates(scenario: Scenario, named: tuple[str, ...] = ()) -> None:
-    """Two missing values count as equal.
+    """Compares whole rows, unless you add `compared on "name", "date"`. Two missing values count as equal.
 
     Examples:
         Then "customer id" should be unique
@@ -212,7 +212,9 @@ def _drift_demands(number: float, subject: Value | None = None, reference: objec
     ),
 )
 def stable(scenario: Scenario, number: float, subject: Value | None = None, reference: Any = None) -> None:
-    """The usual population stability index, by default against the training data. `every column` is each input."""
+    """The population stability index says how far values have shifted: from the training data's, unless you name the
+    production model or `the data "NAME"`. Also of `every column`.
+    """
     from mlbehave.checks import drift
 
     scenario.report(drift.judge_drift(scenario.source, subject, number, reference, is_usual=True))
@@ -229,7 +231,7 @@ _BY_PSI = "[by] more than ({number} PSI|PSI [of] {number})"
     also=(f"{_NO_DRIFT} ({_AGAINST} {_BY_PSI}|{_BY_PSI} {{reference:drift_against}})", "{unclear_drift}"),
 )
 def no_drift(scenario: Scenario, number: float, subject: Value | None = None, reference: Any = None) -> None:
-    """The same, but it also sees values that lie far beyond the earlier ones."""
+    """A PSI that also sees values far beyond the earlier ones. Also `no column should have drifted`."""
     from mlbehave.checks import drift
 
     scenario.report(drift.judge_drift(scenario.source, subject, number, reference, is_usual=False))

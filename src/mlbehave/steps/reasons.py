@@ -12,7 +12,7 @@ from mlbehave.vocabulary.endings import Endings
 @assertion("{has_reason} {endings} {names}", '"sex" should not be among the top 4 reasons')
 def rule_about_reasons(has_reason: HasReason, endings: Endings, names: Names) -> Assertion:
     """A row's reasons are the inputs that push it towards its predicted label, or upwards for a number, the strongest
-    first. Inputs that tie for the last place all count.
+    first.
 
     Examples:
         Then "debt_ratio" should be among the top 2 reasons for at least 90% of rows

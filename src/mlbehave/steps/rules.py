@@ -23,9 +23,8 @@ def costed(subject: Node, has_table: bool, table: StepTable | None) -> Node:
 
 @assertion(f"{{claim}} {WITH_TABLE}", "the accuracy should be at least 80%", table=None)
 def rule(claim: Claim, names: Names, has_table: bool = False, table: StepTable | None = None) -> Assertion:
-    """A rule about a value must hold in every row, unless an ending says how many. A rule about a statistic is judged
-    once, or once in each group. Only a cost takes `where:` and a table, headed `mistake` and `cost`, or `actual`,
-    `predicted` and `cost`.
+    """A rule about a value must hold in every row, unless an ending says how many. One about a statistic is judged
+    once, or once in each group. A cost needs a table, headed `mistake` and `cost`, or `actual`, `predicted` and `cost`.
 
     Examples:
         Then the prediction should not change for at least 90% of rows

@@ -27,7 +27,7 @@ phrase("traffic", "{clients} {rate} [for {seconds:duration}]", Traffic)
 
 @given("the service {name:text}", 'the service "loans api"')
 def the_service(scenario: Scenario, name: str) -> None:
-    """The model to check is a deployed service: a name to which the settings give a `url`."""
+    """The model to check is a deployed service, by its name in the settings."""
     the_model(scenario, name)
     settings = scenario.setup.model.predictor.settings
     is_redirected = ("model", settings.name) in scenario.setup.project.settings.redirected
@@ -43,8 +43,7 @@ def the_service(scenario: Scenario, name: str) -> None:
     'the served features and predictions should match the golden set "release" within 0.000001',
 )
 def matches_golden_set(with_features: bool, name: str, amount: Amount | None = None) -> Assertion:
-    """Sends the rows that `mlbehave record` stored, in place of the data's, and compares the number, or the label and
-    each probability that both have. Labels must be the same, and without `within` numbers must agree to seven digits.
+    """Sends the rows that `mlbehave record` stored, and compares the answers: to seven digits, or `within` an amount.
     `features and` also compares what the model made of each row.
 
     Examples:
@@ -61,8 +60,7 @@ def matches_golden_set(with_features: bool, name: str, amount: Amount | None = N
     demands=lambda kinds, inputs=(): {"faults": frozenset(kinds), "about": frozenset(inputs) or "all"},
 )
 def each_input_is_malformed(scenario: Scenario, kinds: tuple[Fault, ...], inputs: tuple[str, ...] = ()) -> None:
-    """Sends one malformed request for each input and fault, for `should refuse cleanly` or `should answer or refuse
-    cleanly` to judge.
+    """Sends one malformed request for each input and fault, for `should refuse cleanly` to judge.
 
     Examples:
         When each of "income", "region" in turn is absent or null
@@ -76,8 +74,8 @@ def each_input_is_malformed(scenario: Scenario, kinds: tuple[Fault, ...], inputs
     demands=lambda may_answer, seconds=None: {"refuses": float(not may_answer), "time": ceiling(seconds)},
 )
 def handles_cleanly(scenario: Scenario, may_answer: bool, seconds: float | None = None) -> None:
-    """Judges malformed requests. A server error, a hang, an answer that is not finite, or being down afterwards fails.
-    Without `answer or`, any answer fails too.
+    """After malformed requests, a server error, a hang or an answer that is not finite fails. Without `answer or`, any
+    answer fails too.
 
     Examples:
         Then the model should refuse cleanly within 2 seconds

@@ -38,7 +38,9 @@ def _rewrite(scenario: Scenario, column: str, how: Hashable, function: Rewrite, 
     ),
 )
 def typos(scenario: Scenario, column: str, count: int = 1, ways: int = 1) -> None:
-    """Two letters change places, or one is dropped or doubled."""
+    """Two letters change places, or one is dropped or doubled. Also `3 typos`. Any random change can be tried `in 5
+    ways`.
+    """
     _rewrite(scenario, column, ("typos", count), texts.typos(count), ways)
 
 
@@ -53,7 +55,7 @@ def typos(scenario: Scenario, column: str, count: int = 1, ways: int = 1) -> Non
     ),
 )
 def letter_case(scenario: Scenario, column: str, letter_case: str) -> None:
-    """CAPITALS, small letters, or A Capital For Each Word."""
+    """Writes the text in capitals. Also `lower case` or `title case`."""
     _rewrite(scenario, column, letter_case, lambda text, _: _CASES[letter_case](text))
 
 
@@ -77,7 +79,7 @@ _PLACED = "{loose:placed_addition}"
 def added_text(
     scenario: Scenario, column: str, exact: str | None = None, loose: str = "", added: str = "appended"
 ) -> None:
-    """Adds exactly what is quoted, so mind the space."""
+    """Adds exactly what is quoted, so mind the space. Also `prepended`."""
     other = scenario.setup.table.find(loose, scenario.setup.project.settings.columns) if loose.strip() else None
     if other and scenario.setup.row_source.is_free_text(other):
         raise CannotJudge(
@@ -95,7 +97,7 @@ def added_text(
     also=(f"((URL|link) is (added|appended)|{WE} (add|append) (URL|link)) (to|at end of) {COLUMN} {_WAYS}",),
 )
 def added_link(scenario: Scenario, column: str, ways: int = 1) -> None:
-    """Adds a random address at example.com."""
+    """Adds a random web address at example.com."""
     _rewrite(scenario, column, "link", texts.with_a_link, ways)
 
 
@@ -113,7 +115,9 @@ _PART = f"([every|its] {{part:text_part}}|{_WORD} {{phrase:content}})"
     ),
 )
 def removed(scenario: Scenario, column: str, part: str | None = None, phrase: str = "") -> None:
-    """Punctuation inside a word or a number stays."""
+    """Punctuation inside a word or number stays. Also `accents`, `numbers`, `emoji`, `spaces`, `line breaks`, or a
+    quoted phrase.
+    """
     if not (part or phrase):
         raise CannotJudge("Put the words to remove between the quotes.")
     without = plain_edits.WITHOUT[part] if part else plain_edits.without(phrase)
@@ -129,7 +133,7 @@ def removed(scenario: Scenario, column: str, part: str | None = None, phrase: st
     ),
 )
 def contractions(scenario: Scenario, column: str, contracted: bool = False) -> None:
-    """Turns "isn't" into "is not", or back."""
+    """Turns "isn't" into "is not". `its words contracted` does the reverse."""
     swaps = (lexicon.CONTRACTIONS, lexicon.can_contract) if contracted else (lexicon.EXPANSIONS, lexicon.can_expand)
     _rewrite(scenario, column, ("contracted", contracted), texts.swapping(*swaps))
 
@@ -143,7 +147,7 @@ def contractions(scenario: Scenario, column: str, contracted: bool = False) -> N
     ),
 )
 def words_shuffled(scenario: Scenario, column: str, ways: int = 1) -> None:
-    """Puts them in a random order."""
+    """Puts the words in a random order."""
     _rewrite(scenario, column, "words shuffled", plain_edits.with_shuffled_words, ways)
 
 
@@ -156,7 +160,7 @@ def words_shuffled(scenario: Scenario, column: str, ways: int = 1) -> None:
     ),
 )
 def spaced_out(scenario: Scenario, column: str, gap: str) -> None:
-    """Adds one after each space."""
+    """Doubles each space. Also `extra line breaks` or `extra tabs`."""
     _rewrite(scenario, column, ("spaced", gap), lambda text, _: text.replace(" ", f" {gap}"))
 
 
@@ -173,7 +177,7 @@ _KEPT = "[its] [{end:text_end}] {count} {unit:text_unit}"
     ),
 )
 def cut(scenario: Scenario, column: str, count: int, unit: str, end: int = 1) -> None:
-    """Words are parted by white space."""
+    """Drops the rest. Also `last`, and `characters`."""
     _rewrite(scenario, column, ("cut", count, unit, end), lambda text, _: plain_edits.cut(text, count, unit, end))
 
 
@@ -183,7 +187,7 @@ def cut(scenario: Scenario, column: str, count: int, unit: str, end: int = 1) ->
     also=(f"{WE} repeat {COLUMN} [{{copies}}]", f"{COLUMN} is duplicated"),
 )
 def repeated(scenario: Scenario, column: str, copies: int = 2) -> None:
-    """By default twice in all."""
+    """The text stands there that many times in all."""
     if not 2 <= copies <= MOST_COPIES:
         raise CannotJudge(f"Say how often the text stands there in all, from 2 to {MOST_COPIES:,} times.")
     _rewrite(scenario, column, ("repeated", copies), lambda text, _: " ".join([text] * copies))
@@ -204,7 +208,7 @@ def repeated(scenario: Scenario, column: str, copies: int = 2) -> None:
     ),
 )
 def substituted(scenario: Scenario, column: str, old: Scalar, new: Scalar = "", other: Scalar | None = None) -> None:
-    """Whole words in free text, and otherwise whole values."""
+    """Replaces whole words in free text, and otherwise whole values. Also `has "he" and "she" swapped`."""
     pairs = [(old, new)] if other is None else [(old, other), (other, old)]
     source, name = scenario.setup.row_source, scenario.setup.column(column)
     held = source.reference_column(name)
@@ -222,7 +226,7 @@ def substituted(scenario: Scenario, column: str, old: Scalar, new: Scalar = "", 
     also=(f"(these|following) words is (swapped|replaced) [{{both_ways}}] in {COLUMN}",),
 )
 def words_swapped(scenario: Scenario, column: str, table: StepTable, both_ways: bool = False) -> None:
-    """Swaps whole words or phrases, all at once and in any letter case.
+    """Replaces whole words or phrases, all at once and in any letter case. Also `swapped both ways`.
 
     Examples:
           | from | to    |
@@ -255,7 +259,7 @@ _SWAPPED = (
     ),
 )
 def kind_swapped(scenario: Scenario, column: str, kind: str, ways: int = 1) -> None:
-    """Each becomes another of its kind. Numbers move by up to a fifth, and dates stay."""
+    """Each name becomes another. Also `places`, `gendered words`, or `numbers`, which move by up to a fifth."""
     locale = scenario.setup.project.settings.locale
     if kind in _KINDS:
         function = texts.with_other_names(_KINDS[kind], locale)

@@ -43,9 +43,7 @@ def the_transformation(scenario: Scenario, name: str) -> None:
 
 @then("the result should be [within {amount} of]", "the result should be:", table=True)
 def result_is(scenario: Scenario, table: StepTable, amount: Amount | None = None) -> None:
-    """The transformation must give the table's rows, in their order. Without `within`, fractions must agree to seven
-    digits, and whole numbers exactly. An empty cell is a missing value. Columns may be left out, and a single one needs
-    no particular name.
+    """The transformation must give these rows, in order and to seven digits. Also `be within 0.01 of:`.
 
     Examples:
           | days |
@@ -62,9 +60,7 @@ def result_is(scenario: Scenario, table: StepTable, amount: Amount | None = None
     demands=lambda amount=None: of_tolerance(amount),
 )
 def result_is_as_recorded(scenario: Scenario, amount: Amount | None = None) -> None:
-    """The transformation must give what it gave when `mlbehave record` last ran: to seven digits, or `within` an
-    amount.
-    """
+    """It must give what it gave when `mlbehave record` last ran. Also `within 0.01`."""
     from mlbehave.checks import transformations
 
     scenario.report(transformations.judge_result(scenario.setup, scenario.rows, None, phrases.unsigned(amount)))
@@ -72,8 +68,7 @@ def result_is_as_recorded(scenario: Scenario, amount: Amount | None = None) -> N
 
 @then("(it|they|each) should be refused [with {text}]", "it should be refused")
 def refused(scenario: Scenario, text: str | None = None) -> None:
-    """Each row by itself must make the transformation raise an error. After `with` comes a text that the error must
-    hold.
+    """Each row by itself must make the transformation raise an error, which holds any text after `with`.
 
     Examples:
         Then it should be refused with "negative"
@@ -85,9 +80,7 @@ def refused(scenario: Scenario, text: str | None = None) -> None:
 
 @given("the [training] recipe {name:text}", 'the training recipe "survival forest"')
 def the_recipe(scenario: Scenario, name: str) -> None:
-    """The code that makes an untrained model, by its name in the settings. Once a When has trained it, it is the model
-    for every other sentence.
-    """
+    """The code that makes an untrained model, by its name in the settings. A When trains it."""
     scenario.update(recipe=scenario.setup.project.recipe("recipe", name), trainings=())
     scenario.describe(ScenarioModel, predictor=None)
 
@@ -99,9 +92,8 @@ def the_recipe(scenario: Scenario, name: str) -> None:
 def is_trained(
     scenario: Scenario, times: int = 1, rows: int | None = None, steps: int | None = None, parameters: Parameters = ()
 ) -> None:
-    """Trains the recipe on the training data, or if there is none on the scenario's rows. `on 20 rows` is a seeded
-    sample that holds every label. Several trainings use the same rows. A parameter may also be set to `none`, `true` or
-    `false`.
+    """Trains the recipe on the training data, or else on the scenario's rows. `on 20 rows` is a sample that holds every
+    label.
 
     Examples:
         When it is trained twice for 1 step
@@ -123,9 +115,7 @@ def is_trained_with_each(
     steps: int | None = None,
     parameters: Parameters = (),
 ) -> None:
-    """Trains the recipe once for each value. A rule must then hold after each training, or compare them with `should
-    never fall and end higher`.
-    """
+    """Trains once for each value. A rule must hold after each training, unless it compares them."""
     if len(set(values)) < max(2, _checked(len(values))):
         raise CannotJudge("Give at least two values, and each only once.")
     setup = scenario.ready_to_train()
@@ -136,9 +126,7 @@ def is_trained_with_each(
 
 @when("it is retrained [{times}] [{resampled}]", "it is retrained 10 times on resampled data")
 def is_retrained(scenario: Scenario, times: int = 1, resampled: bool = False) -> None:
-    """Trains again as the When before did, or else on all rows. Resampled rows are drawn with replacement. `should not
-    change` then holds each training against the first.
-    """
+    """Trains again as the When before did. `should not change` then holds each training against the first."""
     setup = scenario.ready_to_train()
     plan = setup.trainings[0].plan if setup.trainings else plan_for(setup, None, None, ())
     if len({each.plan.parameters for each in setup.trainings}) > 1:
@@ -155,7 +143,7 @@ def _checked(count: int) -> int:
 
 @then("there should be one prediction for (each|every) row", "there should be one prediction for each row")
 def one_prediction_a_row(scenario: Scenario) -> None:
-    """The model must give as many answers as it got rows. It works on any model, trained here or not."""
+    """The model must give as many answers as it got rows."""
     from mlbehave.checks import training
 
     scenario.report(in_each_training(scenario.source, training.judge_count))
@@ -163,9 +151,7 @@ def one_prediction_a_row(scenario: Scenario) -> None:
 
 @then("the probabilities should (sum|add up) to (1|one)", "the probabilities should sum to 1")
 def probabilities_sum_to_one(scenario: Scenario) -> None:
-    """In every row, the probabilities of all the labels must add up to 1. It works on any model,
-    trained here or not.
-    """
+    """In every row, those of all the labels must add up to 1."""
     from mlbehave.checks import training
 
     scenario.report(in_each_training(scenario.source, training.judge_sums))
@@ -173,7 +159,7 @@ def probabilities_sum_to_one(scenario: Scenario) -> None:
 
 @then("the training loss should (decrease|fall)", "the training loss should decrease")
 def loss_decreases(scenario: Scenario) -> None:
-    """The model must fit the rows that it learns from better after its last step than before its first."""
+    """The model must fit its training rows better after its last step than before its first."""
     from mlbehave.checks import training
 
     scenario.report(in_each_training(Source(scenario.as_given()), training.judge_loss))
@@ -185,9 +171,7 @@ def loss_decreases(scenario: Scenario) -> None:
     demands=lambda seconds, percentile=100: {"time": ceiling(seconds), "percentile": floor(percentile)},
 )
 def training_is_quick(scenario: Scenario, seconds: float, percentile: float | None = None) -> None:
-    """Times three more trainings, which must all be in time. At the 95th percentile it is all but one of 20, and at the
-    99th all but one of 100.
-    """
+    """Times more trainings. With no percentile there are three, which must all be in time."""
     from mlbehave.checks import training
 
     judge = partial(training.judge_time, seconds=seconds, percentile=percentile)
@@ -200,8 +184,7 @@ def training_is_quick(scenario: Scenario, seconds: float, percentile: float | No
 def grows(
     metric: Expression[Measurement], growth: tuple[int, Amount | None], endings: Endings, names: Names
 ) -> Assertion:
-    """Follows a metric over the values of `set to each of`, in the order given. A model that ignores the parameter
-    fails. `by more than` allows for noise.
+    """Follows a metric over the values of `set to each of`. `by more than` allows for noise.
 
     Examples:
         Then the test log loss should never rise by more than 0.01 and end lower

@@ -22,7 +22,7 @@ phrase("key_column", "{column}", lambda column: (column,))
 # What a value may have drifted from. None is the training data.
 
 choices("drift_reference", {"the training data": None, "the production model": Production})
-phrase("drift_reference", "the data {text}", same)
+phrase("drift_reference", "the data {name:text}", same)
 choices("drift_reference", {"training": None, "production model (score|prediction|probability)": Production}, also)
 also("drift_reference", "{text} data", same)
 also("drift_against", "(against|from|since|versus|vs [.]|(compared|relative) (to|with)) {drift_reference}", same)
