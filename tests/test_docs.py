@@ -105,9 +105,11 @@ def test_each_example_of_a_phrase_is_understood(name):
 
 @pytest.mark.parametrize(("typed", "read_as"), reference.OTHER_WORDS.values())
 def test_other_words_are_read_as_the_page_says(project, typed, read_as):
-    project.data(pd.DataFrame({"region": ["north", "south"], "y": ["approved", "declined"]}))
-    project.model(lambda rows: pd.DataFrame({"approved": 0.5, "declined": 0.5}, rows.index), target="y")
-    assert project.judge(f"Then {typed}").scenario.wordings == {typed: read_as}
+    project.data(pd.DataFrame({"x": [0.2, 0.6], "region": ["north", "south"], "y": ["approved", "declined"]}))
+    project.model(
+        lambda rows: pd.DataFrame({"approved": rows.x, "declined": 1 - rows.x}), target="y", positive="approved"
+    )
+    assert project.judge(f'When "x" is increased by 0.1 / Then {typed}').scenario.wordings == {typed: read_as}
 
 
 def test_the_forms_offer_nothing_that_is_refused():
