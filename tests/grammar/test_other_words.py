@@ -36,6 +36,12 @@ at most 5% of transactions should be flagged
 the model should not flag more than 5% of payments as "fraud"
 we should classify no more than 5 percent of rows as fraud
 
+the prediction should not be "fraud"
+the prediction must never be fraud
+
+the column "note" should not contain "a" or "b"
+"note" should never mention "a" and "b"
+
 the prediction should be wrong for less than 10 rows
 the model should make fewer than 10 mistakes
 
@@ -170,13 +176,16 @@ REFUSED = {
     'only rows where "age" is 1 and "amount" is 2 or "limit" is 3': "two ways",
     "only rows where the prediction changes": "before any change",
     'only customers with no "amount"': "of 0, or about a missing one",
+    'the column "note" should contain "a" and "b"': "For all of them",
+    '"region" should not be "channel"': '`the column "channel"`',
+    'the probability per "amount" should be below 1': 'divided by "amount"',
     '"age" is 30': 'When "age" is set to 30',
 }
 
 
 @pytest.fixture(scope="module")
 def names(tmp_path_factory):
-    project, count = TestProject(tmp_path_factory.mktemp("words")), np.arange(12)
+    project, count = TestProject(tmp_path_factory.mktemp("words")), np.arange(24)
     rows = pd.DataFrame({"amount": count * 10, "limit": 50, "age": 20 + count, "tenure in months": count})
     texts = {
         "region": ["north", "south"],
@@ -185,7 +194,7 @@ def names(tmp_path_factory):
         "note": ["a", "b"],
     }
     texts |= {"verified": ["yes", "no"], "insured": ["no", "yes"], "user id": [1, 2]}
-    project.data(rows.assign(**{name: each * 6 for name, each in texts.items()}))
+    project.data(rows.assign(**{name: each * 12 for name, each in texts.items()}))
     project.model(lambda rows: 1 / 0, target="outcome", labels=["fraud", "legit"])
     setup = project.judge("").scenario.setup
     return lambda: ScenarioNames(setup)

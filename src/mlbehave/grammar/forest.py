@@ -6,7 +6,7 @@ from typing import Any
 
 from mlbehave.errors import CannotJudge
 from mlbehave.grammar.templates import Wording
-from mlbehave.grammar.terms import Misfit, NotKnown
+from mlbehave.grammar.terms import AllOf, Misfit, NotKnown
 from mlbehave.grammar.tokens import Token
 
 MOST_COMBINATIONS = 2000
@@ -25,7 +25,7 @@ class Parsed:
 #: None stands for the slot `{names}`.
 Part = Parsed | Token | None
 Slots = tuple[tuple[str, Part], ...]
-#: A wording with its slots. A list has no wording, and its slots have no names.
+#: A wording with its slots. A list has no wording, and its slots are named by the `and` or `or` before each.
 Way = tuple[Wording | None, Slots]
 
 
@@ -68,7 +68,9 @@ class Builder:
 def _built(wording: Wording | None, names: list[str], values: tuple[Any, ...]) -> Any:
     if error := next((each for each in values if isinstance(each, CannotJudge)), None):
         return error
-    return values if wording is None else attempt(wording.build, **dict(zip(names, values, strict=True)))
+    if wording is None:
+        return AllOf(values) if "and" in names else values
+    return attempt(wording.build, **dict(zip(names, values, strict=True)))
 
 
 def attempt(build: Callable[..., Any], *values: Any, **slots: Any) -> Any:

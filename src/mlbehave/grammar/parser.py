@@ -69,15 +69,18 @@ class Parser:
     def _list(self, name: str, at: Place) -> list[tuple[Place, Part]]:
         """Match items between commas, `and` or `or`. The list may end after any of its last few items."""
         items: list[tuple[Place, Part]] = []
+        joined_by = [""]
         while item := max(self._phrase(name, at), key=lambda each: each[0], default=None):
             items.append(item)
-            at = item[0]
-            for separators in [","], ["and", "or"]:
-                at = next((end for each in separators for end, _ in self._edges[at].get(each, ())), at)
+            at = next((end for end, _ in self._edges[item[0]].get(",", ())), item[0])
+            at, word = next(
+                ((end, each) for each in ("and", "or") for end, _ in self._edges[at].get(each, ())), (at, "")
+            )
+            joined_by.append(word)
             if at == item[0]:
                 self._steps(at, ",", ",")
                 break
-        slots = tuple(("", value) for _, value in items)
+        slots = tuple((word, value) for word, (_, value) in zip(joined_by, items, strict=False))
         return [(items[n - 1][0], Parsed([(None, slots[:n])])) for n in range(len(items), 0, -1)[:3]]
 
 

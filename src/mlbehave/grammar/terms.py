@@ -57,6 +57,10 @@ class Escaped(str):
     typed: str
 
 
+class AllOf(tuple[Any, ...]):
+    """A list that was written with `and`."""
+
+
 class ColumnName(str):
     """A text that stood where a sentence takes a column of the data."""
 
@@ -111,6 +115,10 @@ class Names:
 
     def columns_holding(self, category: str) -> list[str]:
         return []
+
+    def is_a_quantity(self, column: str) -> bool:
+        """Say whether a column holds numbers, and too many different ones to be categories."""
+        return False
 
     def has_repeats(self, column: str) -> bool:
         return False

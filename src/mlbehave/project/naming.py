@@ -12,6 +12,8 @@ from mlbehave.models.labels import Labels
 from mlbehave.project.labels import known_labels
 from mlbehave.project.setup import Setup
 
+MOST_CATEGORIES = 20
+
 
 class ScenarioNames(Names):
     """Looks names up in the scenario's rows. Nothing is read until a word needs it."""
@@ -64,6 +66,12 @@ class ScenarioNames(Names):
                 if columns.is_text(column) and conditions.category(column, category) is not None:
                     found.append(self._setup.title(name))
         return found
+
+    def is_a_quantity(self, column: str) -> bool:
+        if not (name := self.column(column)):
+            return False
+        values = self._setup.table.column(self._setup.column(name))
+        return columns.is_number(values) and values.nunique() > MOST_CATEGORIES
 
     def has_repeats(self, column: str) -> bool:
         return not self._setup.table.column(self._setup.column(column)).is_unique

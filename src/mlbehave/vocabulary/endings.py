@@ -160,6 +160,14 @@ def share_of_groups(so_many: HowMany, **groups: Any) -> Groups:
     return Groups(**groups, share=so_many.share)
 
 
+def _per(keys: tuple[GroupKey, ...], names: Names, **least: Any) -> Groups:
+    """`per "region"` is a grouping, but `per "floor area"` is more likely a division."""
+    for key in keys:
+        if isinstance(key.value, Column) and not key.is_cut and names.is_a_quantity(key.value.name):
+            raise Misfit(f"Write `divided by {key}` for a ratio, or `in every {key}` for groups.")
+    return Groups(keys, **least)
+
+
 def _compared(keys: tuple[GroupKey, ...], names: Names, **least: Any) -> Endings:
     """`between "sex" and "race" groups` names columns, and `between "male" and "female"` two categories of one."""
     typed = tuple(each.value.name for each in keys if each == GroupKey(each.value) and isinstance(each.value, Column))
@@ -204,7 +212,8 @@ phrase("row_atom", "{node:atom}", _of_each_row)
 _KEYS = f"{{keys:group+}} [group|value|category|segment] {LEAST_ROWS}"
 phrase("groups", f"in every {{keys:group+}} {LEAST_ROWS}", Groups)
 phrase("groups", f"in {{so_many}} {{keys:group+}} groups {LEAST_ROWS}", share_of_groups)
-also("groups", f"((in|for|within|across|on) every [of]|per|by|grouped by|broken down by) {_KEYS}", Groups)
+also("groups", f"((in|for|within|across|on) every [of]|grouped by|broken down by) {_KEYS}", Groups)
+also("groups", f"(per|by) {_KEYS} {{names}}", _per)
 also("groups", f"(in|for) {{so_many}} {_KEYS}", share_of_groups)
 phrase("between", f"between {{keys:group+}} groups {LEAST_ROWS} {{names}}", _compared)
 also("between", f"(between|among) [different|any two|all] {_KEYS} {{names}}", _compared)

@@ -73,6 +73,10 @@ def _number_for(subject: Node, number: Any) -> Any:
 
 def meets(subject: Node, condition: Condition, names: Names) -> Predicate[Any]:
     """Return the predicate for a condition. Where a bound is a column's name, that is a comparison."""
+    if isinstance(subject, Column) and condition.operator == "is":
+        for text in (each for each in condition.values if isinstance(each, str) and names.column(each)):
+            if names.column(subject.name) not in names.columns_holding(text) and not names.is_label(text):
+                raise Misfit(f"{words.quoted(text)} is a column, and no value of {subject}. Write `{Column(text)}`.")
     if not condition.is_ordered:
         return _against_literals(subject, condition)
     sides = [named_by(each, subject, names) for each in condition.values]

@@ -15,7 +15,7 @@ from mlbehave.grammar.phrase_kinds import explain
 from mlbehave.grammar.templates import also, choices, others, phrase
 from mlbehave.grammar.terms import ColumnName, Condition, Misfit, Names, NotKnown, Scalar, as_typed
 from mlbehave.vocabulary.operands import Node
-from mlbehave.vocabulary.rules import Negated, Rule, as_test, meeting
+from mlbehave.vocabulary.rules import Negated, Rule, as_test, searching
 
 Conjunction = Literal["and", "or"]
 
@@ -70,7 +70,7 @@ phrase("one_test", "{subject:tested} is {rule:complement}", holds)
 phrase(
     "one_test",
     "{subject:tested} contains {values:content+}",
-    lambda subject, values: holds(subject, meeting(Condition("contains", values))),
+    lambda subject, values: holds(subject, searching(values)),
 )
 phrase("one_test", "{subject:model_answer} is {rule:rightly}", holds)
 others("one_test", {

@@ -19,7 +19,7 @@ from mlbehave.expressions.values import Column, Length, TrueAnswer
 from mlbehave.grammar.phrase_kinds import explain
 from mlbehave.grammar.phrases import unsigned
 from mlbehave.grammar.templates import also, choices, others, phrase, same
-from mlbehave.grammar.terms import Amount, Condition, Misfit, Names, NotKnown, Percentage, Scalar
+from mlbehave.grammar.terms import AllOf, Amount, Condition, Misfit, Names, NotKnown, Percentage, Scalar
 from mlbehave.vocabulary.operands import Node, applied
 from mlbehave.vocabulary.predicates import CLAIMS, compared, in_unit_of, meets
 from mlbehave.vocabulary.sides import TRUTH, By, Side, fixed
@@ -119,6 +119,15 @@ def _equal_to(value: Scalar, names: Names) -> Rule:
     return comparing("equal", fixed(Column(value)))
 
 
+def _unquoted_label(word: str, names: Names) -> Rule:
+    def rule(subject: Node) -> Predicate[Any]:
+        if subject not in (Prediction(), Production(Prediction()), TrueAnswer()) or not names.is_label(word):
+            raise NotKnown
+        return Meets(subject, Condition("is", (word,)))
+
+    return rule
+
+
 def _being(node: Node, names: Names) -> Rule:
     first = node.children[0] if isinstance(node, Formula) else None
     if isinstance(first, Column) and not names.column(first.name):
@@ -208,6 +217,7 @@ others("positive", {
     "{node:expression} {names}": _being,
     "equal to {side:other}": _within,
     "equal to {value} {names}": _equal_to,
+    "{word} {names}": _unquoted_label,
     "different (from|than) {value} {names}": lambda value, names: Negated(_equal_to(value, names)),
     f"(within {_TOLERANCE}|the same [[,] within {_TOLERANCE}])": _within,
     f"within {{amount:expression}} of {_SIDE}": _within,
@@ -226,6 +236,13 @@ also("complement", "not {positive}", lambda positive: lambda subject: as_test(Ne
 # Verbs.
 
 _DOWNWARDS: dict[str, Claim] = {"above": "below", "below": "above", "at least": "not above", "at most": "not below"}
+
+
+def searching(values: tuple[str, ...], search: Any = "contains") -> Rule:
+    """Return the rule that a text holds any of these."""
+    if isinstance(values, AllOf):
+        raise Misfit("For any of these texts, join them with `or`. For all of them, give each a step of its own.")
+    return meeting(Condition(search, values))
 
 
 def _matching(other: Side | None = None, column: str = "", amount: Amount | None = None) -> Rule:
@@ -261,7 +278,7 @@ for _start, _claim in ("over", "above"), ("under", "below"):
 _AGAINST = "(compared (to|with)|relative to|against|versus|vs|from)"
 phrase("verb", "be {complement}", same)
 phrase("verb", "{claim:move} [{by}]", comparing)
-phrase("verb", "{search} {values:content+}", lambda search, values: meeting(Condition(search, values)))
+phrase("verb", "{search} {values:content+}", searching)
 phrase("verb", f"match ({{other}}|{{column}}) [within {_TOLERANCE}]", _matching)
 others("verb", {
     f"match ({{other}}|{{column}}) (exactly|[,] (to within|with a tolerance of|plus or minus) {_TOLERANCE})": _matching,
@@ -281,6 +298,7 @@ others("verb", {
 phrase("rule", "{verb}", same)
 phrase("rule", "not {rule:verb}", Negated)
 others("rule", {
+    "not {search} {values:content+}": lambda search, values: Negated(searching(tuple(values), search)),
     "(always|still|also|then|now) {rule}": same,
     "not {rule:verb} at all": Negated,
     "(only increase|increase or be the same|be the same or increase)": lambda: comparing("not below"),

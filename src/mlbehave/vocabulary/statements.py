@@ -23,7 +23,7 @@ from mlbehave.vocabulary.claims import Claim
 from mlbehave.vocabulary.endings import Endings
 from mlbehave.vocabulary.operands import Node
 from mlbehave.vocabulary.rows import Rows, column_holding
-from mlbehave.vocabulary.rules import RIGHT, WRONG, Negated, Rule, comparing, meeting
+from mlbehave.vocabulary.rules import RIGHT, WRONG, Negated, Rule, comparing, meeting, searching
 from mlbehave.vocabulary.sides import TRUTH, By, Side
 
 #: A subject and what is said of it.
@@ -105,7 +105,7 @@ def _having_more(subject: Node, **comparison: Any) -> Statement:
 
 
 def _containing(subject: Node, values: tuple[str, ...]) -> Statement:
-    return subject, meeting(Condition("contains", values))
+    return subject, searching(values)
 
 
 def _counting(condition: Condition, rows: Rows) -> Statement:
