@@ -36,6 +36,9 @@ at most 5% of transactions should be flagged
 the model should not flag more than 5% of payments as "fraud"
 we should classify no more than 5 percent of rows as fraud
 
+the average error should be between -20 and 20
+the mean error must lie within 20
+
 the prediction should not be "fraud"
 the prediction must never be fraud
 

@@ -98,8 +98,9 @@ def _differences(tally: Tally, rule: Comparison[Values]) -> Measured:
     if not len(offsets := offsets[np.isfinite(offsets)]):
         return {}, []
     low, high = float(offsets.min()), float(offsets.max())
-    ends = " to ".join(map(words.percent if rule.is_relative else words.number, (low, high)))
-    return {"lowest": low, "highest": high}, [f"The {'change' if rule.is_movement else 'difference'} ran from {ends}."]
+    ends = dict.fromkeys(map(words.percent if rule.is_relative else words.number, (low, high)))
+    span = f"ran from {' to '.join(ends)}" if len(ends) > 1 else f"was always {next(iter(ends))}"
+    return {"lowest": low, "highest": high}, [f"The {'change' if rule.is_movement else 'difference'} {span}."]
 
 
 def _extremes(tally: Tally, rule: Comparison[Values], has_variants: bool) -> Measured:

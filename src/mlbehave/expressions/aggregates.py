@@ -11,7 +11,6 @@ from mlbehave import words
 from mlbehave.data import columns, numbers
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Source, Test, node
-from mlbehave.expressions.model_values import Score
 from mlbehave.expressions.predicates import Meets
 from mlbehave.expressions.scales import MetricScale, Scale
 from mlbehave.expressions.statistics import MetricData, Statistic, finite, of_values
@@ -64,10 +63,9 @@ class Aggregate(Statistic):
         ours, values = source.baseline_of, self.value.evaluate(source)
         amounts, are_flags = self._amounts(source, values)
         definition = self._on(Scale("", "probability") if are_flags else values.scale)
-        subject = (
-            "prediction" if self.value == Score(is_prediction=True) and values.kind != "probability" else values.title
+        data = of_values(
+            amounts, definition, self._title(words.quoted(values.title) if values.column else f"the {values.title}")
         )
-        data = of_values(amounts, definition, self._title(words.quoted(subject) if values.column else f"the {subject}"))
         return _as_labels(data) if are_flags and (not ours or ours.metric.has_cells) else data
 
     def _title(self, value: str) -> str:

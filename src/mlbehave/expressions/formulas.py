@@ -127,7 +127,7 @@ class Formula(Expression[Operand]):
         highest = 1.0 if are_shares and operator.is_difference and len(self.children) == 2 else math.inf
         is_plain = not operator.is_difference or (are_shares and operator is MINUS)
         definition = MetricDefinition(
-            str(self).removeprefix("the "),
+            str(self).removeprefix("the ") if str(self).startswith("the ") else f"value of {self}",
             "numbers",
             operator.function,
             better=-(operator in (ABSOLUTE_ERROR, ABSOLUTE_PERCENTAGE_ERROR)),

@@ -139,7 +139,7 @@ class Score(ModelValue):
             return Values(source, "score", "number", *peek(model.margins(source.rows, label)), pd.Series, labels, label)
         first, outputs = peek(model.outputs(source.rows, probabilities=True, exclusive=False))
         if _are_numbers(first):
-            return _numbers(source, "score", first, outputs)
+            return _numbers(source, "prediction" if self.is_prediction else "score", first, outputs)
         return Probability().among(source, first, outputs, "the score")
 
 

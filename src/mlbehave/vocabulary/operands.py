@@ -205,16 +205,16 @@ explain(
 )
 
 
-def _aggregated(value: Node) -> Node:
+def _aggregated(value: Node, is_a_term: bool = False) -> Node:
     if any(each.is_statistic for each in value.walk()):
         raise Misfit(f"`{value}` is already one number for all the rows.")
-    if isinstance(value, Formula) and not isinstance(value.operands[-1], Expression):
+    if isinstance(value, Formula) and not isinstance(value.operands[-1], Expression) and not is_a_term:
         raise NotKnown  # In `the total "x" minus 5`, the 5 is taken from the total.
     return as_number(value)
 
 
 phrase("aggregated", "({value:of_column}|{value:model_value}|{value:data_value})", _aggregated)
-phrase("aggregated", "[the] {term}", lambda term: _aggregated(_node(term)))
+phrase("aggregated", "[of] [the] {term}", lambda term: _aggregated(_node(term), is_a_term=True))
 also("aggregated", "[of|of all] ({value:expression}|{value:of_column})", _aggregated)
 
 # Subjects.

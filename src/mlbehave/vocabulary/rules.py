@@ -102,9 +102,9 @@ def _within(amount: Amount | Node | None = None, side: Side | None = None) -> Ru
 
 def _between(low: Side, high: Side) -> Rule:
     def rule(subject: Node) -> Predicate[Any]:
-        ends: list[Any] = [compared(subject, "not above", each(subject)) for each in (low, high)]
-        if all(isinstance(each, Meets) for each in ends):
+        if not any(isinstance(each(subject), Expression) for each in (low, high)):
             raise NotKnown  # It is a plain condition.
+        ends: list[Any] = [compared(subject, "not below", each(subject)) for each in (low, high)]
         sides = (each.right if isinstance(each, Comparison) else each.condition.values[0] for each in ends)
         return Comparison(subject, "equal", Formula(formulas.NEAREST_IN_RANGE, (subject, *sides)))
 
@@ -202,7 +202,7 @@ _SIDE, _TOLERANCE = "{side:any_other}", "{amount:tolerance}"
 phrase("positive", "{condition} {names}", _is)
 phrase("positive", "{claim:beside} {side:other} [{by}]", comparing)
 phrase("positive", "{claim:level} {side:other}", comparing)
-phrase("positive", f"within {_TOLERANCE} of {_SIDE}", _within)
+phrase("positive", f"within {_TOLERANCE} [,] of {_SIDE}", _within)
 phrase("positive", "between {low:any_other} and {high:any_other}", _between)
 phrase("positive", "{rightly}", same)
 others("positive", {
