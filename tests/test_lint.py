@@ -24,7 +24,8 @@ def files(project):
 def problems(project, text):
     steps = parse_steps("\n".join(['Given the model "m"', 'Given the data "d"', *text.split(" / ")]))
     linter = Linter(DryProject(load_settings(project.root, {})), quoted_texts(steps))
-    return [each.message for step in steps for each in linter.step(0, step.step_type, step.name, table_of(step.table))]
+    found = (linter.step(0, s.step_type, s.name, table_of(s.table), is_plain=s.name == "we go live") for s in steps)
+    return [each.message for its_own in found for each in its_own]
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ class RuleBroken(AssertionError):
 
 @dataclass(frozen=True)
 class Fix:
-    """A correction to one line: `old` becomes `new`, and with a `keyword` the line starts with that one."""
+    """A correction to one line: `old` becomes `new`, which may add lines. With a `keyword` it starts with that."""
 
     old: str = ""
     new: str = ""
@@ -42,7 +42,8 @@ class Fix:
         """Return the corrected line, or None if it lacks `old`, as a line of an outline may."""
         if self.old not in line:
             return None
-        line = line.replace(self.old, self.new)
+        indent = line.removesuffix(line.lstrip())
+        line = line.replace(self.old, self.new.replace("\n", f"\n{indent}"))
         return re.sub(r"\S+", lambda _: str(self.keyword), line, count=1) if self.keyword else line
 
 

@@ -1,6 +1,6 @@
 """Finding a scenario's mistakes without opening its model. It runs the Given steps, and validates each step's tree."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -13,10 +13,10 @@ from mlbehave.assertions.base import Assertion
 from mlbehave.errors import CannotJudge, NoRowLeft, Problem
 from mlbehave.expressions.base import Source, columns_in, validate_all
 from mlbehave.expressions.row_tests import Where
-from mlbehave.grammar.catalogue import CATALOGUE, Sentence
+from mlbehave.grammar.catalogue import CATALOGUE, Meaning, Sentence
 from mlbehave.grammar.gherkin import TypedStep
-from mlbehave.grammar.hints import understand
-from mlbehave.grammar.terms import NamesUnknown, StepTable
+from mlbehave.grammar.hints import slips, understand
+from mlbehave.grammar.terms import Names, StepTable
 from mlbehave.models.base import Model
 from mlbehave.models.predictor import Predictor
 from mlbehave.perturbations.rows import ChangedRows
@@ -85,27 +85,26 @@ class Linter:
         self._changes: list[object] = []
         self._is_judged = self._is_trained = self._has_own_when = False
 
-    def step(self, line: int, kind: str, text: str, table: StepTable | None) -> Iterator[Problem]:
+    def step(
+        self, line: int, kind: str, text: str, table: StepTable | None, is_plain: bool = False
+    ) -> Iterator[Problem]:
+        """Take the next step. `is_plain` says that it is one of the project's plain behave steps."""
         if kind != "then" and self._is_judged:
             self._changes = []
         if kind == "given" and self._changes:
             yield Problem(line, GIVEN_AFTER_WHEN)
             self._scenario, self._changes = None, []
         self._is_judged = kind == "then"
-        sentence, tree = next((each.sentence for each in CATALOGUE.readings(kind, text)), None), None
+        sentence, tree = None if is_plain else next((s.sentence for s in CATALOGUE.readings(kind, text)), None), None
         try:
-            if sentence:
-                lacks_a_change = not (self._changes or self._is_trained)
-                names = ScenarioNames(self._scenario.setup, lacks_a_change) if self._scenario else None
-                meaning = understand(CATALOGUE, kind, text, table, names)
+            if not is_plain and (meaning := self._meaning(kind, text, table)):
                 sentence, tree = meaning.sentence, meaning.tree
             if sentence and sentence.is_built_in and self._scenario:
                 self._carry_out(self._scenario, line, sentence, tree)
             elif kind == "given":
                 self._scenario = None  # A project's own may set up anything.
         except CannotJudge as error:
-            if self._scenario or not isinstance(error, NamesUnknown):
-                yield Problem.of(line, error)
+            yield Problem.of(line, error)
             self._scenario = None if kind == "given" else self._scenario  # What follows would only echo it.
         if kind == "when" and sentence and sentence.topic == "training":
             self._is_trained = True
@@ -114,6 +113,17 @@ class Linter:
             self._has_own_when |= not (sentence and sentence.is_built_in)
         if kind != "given" and self._scenario:
             yield from self._validated(self._scenario.setup)
+
+    def _meaning(self, kind: str, text: str, table: StepTable | None) -> Meaning | None:
+        """Return what a step means, or None if only the data could tell and it is not known."""
+        if not (scenario := self._scenario):
+            return None if _depends_on_the_data(kind, text, table) else understand(CATALOGUE, kind, text, table)
+
+        def rehearse(steps: Sequence[Meaning]) -> None:
+            scenario.rehearse(steps, self._source(scenario.setup) if scenario.setup.data else None)
+
+        names = ScenarioNames(scenario.setup, not (self._changes or self._is_trained))
+        return understand(CATALOGUE, kind, text, table, names, rehearse)
 
     def _carry_out(self, scenario: Scenario, line: int, sentence: Sentence, tree: Any) -> None:
         scenario.begin(sentence.kind)
@@ -151,6 +161,37 @@ class Linter:
         if self._has_own_when and not setup.production.is_given:  # It may have named one.
             setup = replace(setup, production_spec=ModelSpec(Predictor(ModelSettings(""), _UnopenedModel(), None)))
         return Source(setup, _first_row(setup) if self._changes or self._is_trained else None)
+
+
+class _WatchedNames(Names):
+    """Stands for data that is not at hand, and notes whether anything was looked up in it."""
+
+    def __getattribute__(self, name: str) -> Any:
+        if not isinstance(vars(Names).get(name, False), bool):  # A method or a property.
+            self.was_asked = True
+        return super().__getattribute__(name)
+
+
+def _depends_on_the_data(kind: str, text: str, table: StepTable | None) -> bool:
+    names = _WatchedNames()
+    with suppress(CannotJudge):
+        if CATALOGUE.readings(kind, text):
+            CATALOGUE.meaning(kind, text, table, names)
+    is_standard = any(each.is_standard for each in CATALOGUE.readings(kind, text))
+    # `the acuracy` could name a column, but is far more likely a typo.
+    return names.was_asked and (is_standard or not slips.is_standard(CATALOGUE, kind, text))
+
+
+def glossary_problems() -> list[str]:
+    """Return what is wrong with the glossary's definitions whatever the data, each problem once."""
+    found = []
+    for term in CATALOGUE.glossary:
+        names = _WatchedNames()
+        try:
+            CATALOGUE.definition(term, names)
+        except CannotJudge as error:
+            found += [] if names.was_asked else [str(error)]
+    return list(dict.fromkeys(found))
 
 
 def _first_row(setup: Setup) -> ChangedRows:

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -15,11 +16,12 @@ from mlbehave.assertions.base import Assertion
 from mlbehave.assertions.evidence import Evidence
 from mlbehave.data import columns
 from mlbehave.data.cases import Templates
-from mlbehave.errors import CannotJudge, RuleBroken
-from mlbehave.expressions.base import Source, columns_in
+from mlbehave.errors import CannotJudge, NoRowLeft, RuleBroken
+from mlbehave.expressions.base import Source, columns_in, validate_all
 from mlbehave.expressions.model_values import Prediction, Probability
+from mlbehave.expressions.row_tests import Where
 from mlbehave.expressions.values import Value
-from mlbehave.grammar.catalogue import CATALOGUE
+from mlbehave.grammar.catalogue import CATALOGUE, Meaning
 from mlbehave.grammar.hints import understand
 from mlbehave.grammar.terms import Faults, Scalar, StepTable
 from mlbehave.perturbations import images, tabular
@@ -151,8 +153,7 @@ class Scenario:
     def run(self, kind: str, sentence: str, table: StepTable | None) -> None:
         """Parse a step, and carry it out."""
         self.begin(kind)
-        lacks_a_change = not (self._changed or self.faults or self.setup.trainings)
-        step = understand(CATALOGUE, kind, sentence, table, ScenarioNames(self.setup, lacks_a_change))
+        step = self.understand(kind, sentence, table)
         tree = step.tree
         self.wordings |= {sentence: step.wording} if step.wording else {}
         self.named |= columns_in(tree)
@@ -163,6 +164,26 @@ class Scenario:
             self.add_filter(tree)
         else:
             self._report_returned(step.sentence.function(self, **tree))
+
+    def understand(self, kind: str, sentence: str, table: StepTable | None) -> Meaning:
+        """Return what a step means here, or raise an error with a hint."""
+        lacks_a_change = not (self._changed or self.faults or self.setup.trainings)
+        return understand(CATALOGUE, kind, sentence, table, ScenarioNames(self.setup, lacks_a_change), self.rehearse)
+
+    def rehearse(self, steps: Sequence[Meaning], source: Source | None = None) -> None:
+        """Raise unless these steps, which a hint would offer, are valid here. The scenario stays as it is."""
+        if not (self.setup.data or self.setup.cases):
+            return
+        trial, source = copy(self), source or Source(self.setup, self._changed)
+        trial.named = set()
+        for step in steps:
+            validate_all(step.tree, source)
+            if isinstance(step.tree, Where) and not step.tree.needs_later_givens:
+                with suppress(NoRowLeft):
+                    step.tree.keep(source.setup, source.setup.rows.positions)
+            if step.sentence.dry_run:
+                step.sentence.function(trial, **step.tree)
+                source = replace(source, change=trial.changed or source.rows)
 
     def _report_returned(self, result: object) -> None:
         """A verdict that a step's function returns must not be lost."""

@@ -121,7 +121,7 @@ def test_ordinary_scenarios_mean_what_they_do_in_behave(project):
 
 
 @pytest.mark.parametrize("file", ["steps/a.py", "steps/z.py"])
-def test_an_own_step_takes_no_sentence_over(project, file):
+def test_a_loose_step_takes_no_standard_sentence_over(project, file):
     project.write(
         file,
         """
@@ -148,8 +148,7 @@ def test_an_own_step_takes_no_sentence_over(project, file):
         + scenario("theirs", "Given a game", "Then the score should be 3")
         + scenario("twice", GIVEN, "Then there should be at least 9 rows"),
     )
-    assert list(done.verdicts.values()) == ["passed", "failed", "failed", "passed", "error"]
-    assert f"({file}:13). Reword the project's own" in repr(done)
+    assert list(done.verdicts.values()) == ["passed", "failed", "failed", "passed", "passed"]
 
 
 def test_endings_in_capitals(project):

@@ -96,13 +96,58 @@ def test_plain_behave_steps_share_the_scenario(project, runner):
     assert ran.status == 0, ran.output
 
 
-def test_a_sentence_that_clashes_with_the_librarys(project):
+@pytest.mark.parametrize(
+    ("file", "runner"), [("steps/a.py", "behave.runner:Runner"), ("steps/z.py", "mlbehave.runner:Runner")]
+)
+def test_ones_own_step_keeps_its_meaning_when_the_library_knows_the_same_words(project, file, runner):
     project.data("x\n1\n", ending="csv")
     project.write(
-        "steps/own.py", 'from mlbehave import when\nwhen("{column} is missing")(lambda scenario, column: None)\n'
+        file,
+        """
+        import behave, mlbehave
+
+        def own(*_, **__): pass
+
+        mlbehave.then("the total {column} should be above {number}")(own)
+        behave.then('the highest "x" should be above 9')(own)
+        behave.then('the lowest "{name}" should be above {bound:d}')(own)
+        behave.step('the median "x" should be above 9')(own)
+        behave.then("the {statistic} must exceed {bound}")(own)
+        behave.use_step_matcher("re")
+        behave.then(r'the average "(.*)" should be above (\\d+)')(own)
+        behave.use_step_matcher("parse")
+        """,
     )
-    feature = 'Feature: F\nScenario: s\nGiven the data "d"\nWhen "x" is missing\nThen the column "x" should be missing'
-    assert "more than one sentence" in project.behave(feature).output
+    steps = [f'the {each} "x" should be above 9' for each in ("total", "highest", "lowest", "median", "average")]
+    steps.append(lenient := 'the column "x" must exceed 9')
+    feature = "".join(f'Scenario: {each}\nGiven the data "d"\nThen {each}\n' for each in steps)
+    project.behave(f"Feature: F\n{feature}Scenario: alone\nThen {lenient}\n", f"--runner={runner}").is_(0, "7 ")
+
+
+def test_two_steps_of_ones_own_clash(project):
+    project.write(
+        "steps/own.py",
+        """
+        import behave, mlbehave
+
+        mlbehave.then("{column} is fine")(lambda scenario, column: None)
+        mlbehave.then("{text} is fine")(lambda scenario, text: None)
+        mlbehave.then("{column} is well")(lambda scenario, column: None)
+        behave.then('"{name}" is well')(lambda context, name: None)
+        """,
+    )
+    feature = 'Feature: F\nScenario: a\nThen "x" is fine\nScenario: b\nThen "x" is well\n'
+    ran = project.behave(f"{feature}Scenario: c\nThen 2 plus 2 should be 4\n", "--dry-run")
+    ran.is_(1, ":3: This step fits more than one sentence", ":5: This step fits both", ":7: This sentence is not known")
+
+
+def test_a_definition_that_cannot_be_read_is_reported_once(project):
+    project.data("x\n1\n", ending="csv")
+    project.configure(glossary={"spread": "how far apart", "width": "2 times the spread", "size": 'the column "x"'})
+    steps = 'Given the data "d"\nThen the spread should be above 0\n'
+    ran = project.behave(f"Feature: F\nScenario: a\n{steps}Scenario: b\n{steps}")
+    for each in ran, project.mlbehave("check"):
+        assert each.is_(1).output.count("In the glossary") == 1
 
 
 def test_a_verdict_that_a_step_returns_is_not_lost(project):

@@ -126,3 +126,35 @@ def test_a_condition_is_offered_as_a_filter():
 def test_a_heading_behind_a_marker():
     (problem,) = problems(f"Feature: F\n1. Scenario: lost\n{STEPS}Scenario: s\n{STEPS}")
     assert (problem.line, problem.message[-12:]) == (2, "`Scenario:`.")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Than the accuracy must exceed 80%",
+        "Than the accuracy must exceed 80%.",
+        "the accuracy must exceed 80%",
+        '"income" must never be negative',
+        'Wen "income" goes up by 10%',
+        "at least 90% of applicants must be approved",
+    ],
+)
+def test_a_lost_step_in_another_wording(line):
+    assert [each.line for each in under_a_title(line)] == [3]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "The accuracy must exceed 80%.",
+        "The model must be right at least 90% of the time",
+        'At least 40% of applicants should be "approved".',
+        '"income" must never be negative.',
+        "- the accuracy must exceed 80%",
+        "We agreed with the risk team that\nthe accuracy must exceed 80%",
+        "The recall matters most\nthough the accuracy must exceed 80%.",
+        "young customers",
+    ],
+)
+def test_prose_that_would_be_understood_as_a_step(lines):
+    assert problems(f"Feature: F\n{lines}\nScenario: s\n{lines}\n{STEPS}") == []

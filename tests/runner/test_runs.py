@@ -231,7 +231,7 @@ def test_choosing_scenarios(project):
 def test_a_dry_run_checks_the_sentences_and_keeps_the_results(project):
     before = project.behave(f"Feature: F\n{GOOD}").results
     assert project.behave(None, "--dry-run").status == 0
-    assert "takes every other value" in project.behave(None, "--steps-catalog").output
+    assert "is shuffled" in project.behave(None, "--steps-catalog").output
     ran = project.behave(f"Feature: F\n{GOOD.replace('should', 'shoud')}{scenario('idle', GIVEN)}", "--dry-run")
     assert ran.status == 1
     assert "it.feature:4: This sentence is not known" in ran.output

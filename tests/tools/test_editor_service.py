@@ -55,7 +55,8 @@ def service(tmp_path_factory):
     project.settings["data"]["photos"] = {"path": "data/photos.npz"}
     for name, column in {"price": "fee", "verdict": "fee", "mood": "review", "light": "image"}.items():
         project.settings["models"][name] = {"function": f"advised:{name}", "inputs": [column]}
-    project.configure(columns={"monthly fee": "fee"})
+    glossary = {"churn risk": 'the probability of "leaves"', "big spenders": 'rows where "fee" is above 150'}
+    project.configure(columns={"monthly fee": "fee"}, glossary=glossary)
     project.command(HEAD)
     project.write("advised.py", MODELS)
     project.write("steps/own.py", OWN_STEPS)
@@ -93,6 +94,13 @@ def offered(service, typed, head=HEAD):
         ("Given these cases: / | plan | expected | / | plus | l", ["leaves"]),
         ('When "plan" is replaced as follows: / | from | to | / | fr', ["free"]),
         ("Given these cases: / | plan | expected | / | plus | ", ["leaves", "stays"]),
+        ("Then the churn r", ["churn risk"]),
+        ("Given only bi", ["big spenders"]),
+        ("Then the bi", ["bias"]),
+        ("Then the acc", ["accuracy"]),
+        ("Then the recall must exceed 80% wh", ["where"]),
+        ('Then the accuracy where "plan" is "f', ['"free"']),
+        ('Given only rows where "fee" is above 3 and the true answer is "l', ['"leaves"']),
         ('When "nothing" is set to "', []),
         ("Then the prediction should not change", []),
         ('# When "', []),
@@ -103,8 +111,23 @@ def test_what_is_offered(service, typed, expected):
     assert offered(service, typed) == expected
 
 
+@pytest.mark.parametrize(
+    ("typed", "wanted", "unwanted"),
+    [
+        ("Then the ", {"prediction", "true answer", "average", "F1", "churn risk"}, {"sensitivity", "big spenders"}),
+        ("Then the accuracy should ", {"be", "differ by at most"}, {"contain", "never fall and end higher"}),
+        ("Then the accuracy should be at least 80% ", {"in every", "where"}, {"for at least", "on average", "plus"}),
+        ("Then the prediction should be ", {"missing", "right"}, {"better than"}),
+        ("Then at least 90% of customers must ", {"be", "increase"}, {"get above"}),
+        ('Given only rows where "fee" is ', {"above", "missing"}, {"right", "better than"}),
+    ],
+)
+def test_the_standard_phrases_are_offered_where_they_have_a_meaning(service, typed, wanted, unwanted):
+    assert set(offered(service, typed)) & (wanted | unwanted) == wanted
+
+
 def test_what_comes_first(service):
-    assert offered(service, "Then probab")[0] == "the probability of"
+    assert offered(service, "Then probab")[:2] == ["the probability", "the probability of"]
     assert offered(service, "Then the prediction should not change ")[0] == "by more than"
     assert service.names(f'{HEAD}Given the data "wide"', "\n")["data"][0] == "wide"
 
@@ -112,8 +135,7 @@ def test_what_comes_first(service):
 @pytest.mark.parametrize(
     ("typed", "fix"),
     [
-        ('When "fee" goes up by 10%', 'When "fee" is increased by 10%'),
-        ('When "fee" drops by 2', 'When "fee" is decreased by 2'),
+        ('When "fee" is incresed by 10%', 'When "fee" is increased by 10%'),
         ('When "fee" soars to the skies', None),
     ],
 )
@@ -135,6 +157,11 @@ def test_a_hint_keeps_the_writers_column(service, typed, fix):
         ('Given "fee" is shuffled', {"Fix it": 'When "fee" is shuffled'}),
         ('  Wen "fee" is shuffled', {"Fix it": '  When "fee" is shuffled'}),
         ('2)\tWhen\t"fee" is shuffled', {"Fix it": 'When "fee" is shuffled'}),
+        (
+            '  Then the probability should rise when "fee" rises by 1',
+            {"Make it two steps": '  When "fee" rises by 1\n  Then the probability should rise'},
+        ),
+        ('When "plan" is set to free', {"Fix it": 'When "plan" is set to "free"'}),
         ('When "fee" should say "Did you mean: When this"', {}),
     ],
 )

@@ -2,17 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
 
 from mlbehave.grammar.catalogue import CATALOGUE, Sentence
 from mlbehave.grammar.forest import Part, Slots
-from mlbehave.grammar.lattice import DIGITS, END, QUOTED, TERM, WORD, Place
+from mlbehave.grammar.lattice import DIGITS, QUOTED, TERM, Place
 from mlbehave.grammar.parser import Parser
-from mlbehave.grammar.templates import Choice, Slot, Wording
-from mlbehave.grammar.tokens import Token, Tokens, tokenise
+from mlbehave.grammar.templates import ARTICLES, PHRASES, Choice, Slot, Template, Wording
+from mlbehave.grammar.tokens import Token, Tokens
 
-#: A word is offered together with those after it, unless it can go on in more ways than this.
-MOST_BRANCHES = 24
-_NEVER_NEEDED = "true", "false", ",", "."
+#: Words are offered together with the phrase after them, unless it can start in more ways than this.
+MOST_BRANCHES = 6
+#: After a start in another wording, its own ways on are offered too if the standard ones are fewer than this.
+FEWEST_OFFERS = 4
+#: How good an offer is: in the standard wording throughout, in a standard phrase, in any wording, or a mere alias.
+STANDARD, STANDARD_PHRASE, UNDERSTOOD, ALIAS = range(4)
+_NEVER_NEEDED = "true", "false", ",", ".", "%"
 _NAMED_BY = {"model", "service", "data", "recipe", "transformation", "set"}
 _ORDERING = {"above", "below", "least", "most", "between", "and"}
 #: What a text in these phrases names depends on the phrase around them, so each is read anew.
@@ -21,32 +27,55 @@ _LITERALS = {"value", "item", "text", "content", "column"}
 
 @dataclass(frozen=True)
 class Placeholder:
-    """What a text in quotes would name: a column, a category of `column`, a label, or something in the settings."""
+    """What would fill a slot: a column, a category of `column`, a label, a number, a term or a setting's name."""
 
     kind: str
     column: str | None = None
 
 
+class Run(NamedTuple):
+    """Words that can come next, up to the next thing to choose, and whether the sentence can end after them."""
+
+    words: str
+    can_end: bool
+
+
+class _Frame(NamedTuple):
+    """A template that is being matched: its wording, unless it is an option of a choice, and what is left of it."""
+
+    wording: Wording | None
+    rest: Template
+
+
 class Completer(Parser):
-    """A parser that collects what can come after the last token. It offers only the standard wording."""
+    """A parser that collects what can come after the last token, each with its rank."""
 
     def __init__(self, tokens: Tokens, is_lenient: bool = False) -> None:
         super().__init__(CATALOGUE.with_terms(tokens), is_lenient)
-        #: The words that can come next, and whether each is needed. The others are fillers, true and false.
-        self.words: dict[str, bool] = {}
-        self.placeholders: dict[Placeholder, None] = {}
-        self.takes_number = self.takes_term = self.is_complete = False
+        self.ranks: dict[Run | Placeholder, int] = {}
+        self.is_complete = False
         #: The sentences that can still be meant.
         self.candidates: list[Sentence] = []
-        #: The slots that are being matched, from the outermost, and the place of the last token that named a column.
-        self._inside: list[Slot] = []
-        self._column, self._is_optional, self._looks_at_end = -1, False, 0
-        #: The phrases that looked past the last token.
-        self._open: set[tuple[str, Place]] = set()
+        #: Where the first statistic starts, and the last name of a column stands.
+        self.statistic_at, self._column = len(self.tokens), -1
+        #: The slots and templates that are being matched, from the outermost.
+        self._inside: list[tuple[Slot, Place]] = []
+        self._frames: list[_Frame] = []
+        self._wordings: dict[int, Wording] = {}
+        self._is_alias, self._looks_at_end = False, 0
+        #: The phrases that looked past the last token, and whether that was in the standard wording throughout.
+        self._open: dict[tuple[str, Place], bool] = {}
 
     @property
-    def needed(self) -> list[str]:
-        return [word for word, is_needed in self.words.items() if is_needed]
+    def best(self) -> list[Run | Placeholder]:
+        """What can come next in the most standard wording that goes on from here."""
+        best = min(self.ranks.values(), default=STANDARD)
+        is_scant = self.is_lenient and sum(rank == best for rank in self.ranks.values()) < FEWEST_OFFERS
+        return [each for each, rank in self.ranks.items() if rank == best or (is_scant and rank <= UNDERSTOOD)]
+
+    @property
+    def placeholders(self) -> list[Placeholder]:
+        return [each for each in self.best if isinstance(each, Placeholder)]
 
     def follow(self, sentences: Sequence[Sentence]) -> "Completer":
         for sentence in sentences:
@@ -56,73 +85,109 @@ class Completer(Parser):
                 self.candidates.append(sentence)
         return self
 
+    @property
+    def _is_standard(self) -> bool:
+        return all(each.wording.is_standard for each in self._frames if each.wording)
+
+    def _note(self, found: Run | Placeholder, is_alias: bool = False) -> None:
+        innermost = next(each.wording for each in reversed(self._frames) if each.wording)
+        rank = STANDARD if self._is_standard else STANDARD_PHRASE if innermost.is_standard else UNDERSTOOD
+        self.ranks[found] = min(ALIAS if is_alias else rank, self.ranks.get(found, ALIAS))
+
     def _may_start(self, wording: Wording, at: Place) -> bool:
-        return wording.is_standard if at == len(self.tokens) else super()._may_start(wording, at)
+        may_start = wording.is_standard if at == len(self.tokens) else super()._may_start(wording, at)
+        if may_start:
+            self._wordings[id(wording.template)] = wording
+        return may_start
+
+    def _sequence(self, template: Template, at: Place) -> list[tuple[Place, Slots]]:
+        places, wording = [at], self._wordings.get(id(template)) if template else None
+        for done, part in enumerate(template, 1):
+            self._frames.append(_Frame(wording, template[done:]))
+            places = list(dict.fromkeys(end for start in places for end, _ in self._part(part, start)))
+            self._frames.pop()
+            if not places:
+                break
+        return [(end, ()) for end in places]
 
     def _phrase(self, name: str, at: Place) -> list[tuple[Place, Part]]:
-        if name in _LITERALS:
-            self._phrases.pop((name, at), None)
+        key = name, at
+        if key in self._open and (name in _LITERALS or _is_closed(name) or self._is_standard > self._open[key]):
+            self._phrases.pop(key, None)
         looks, found = self._looks_at_end, super()._phrase(name, at)
-        if self._looks_at_end > looks or (name, at) in self._open:
-            self._open.add((name, at))
+        if self._looks_at_end > looks or key in self._open:
+            self._open[key] = self._open.get(key) or self._is_standard
             self._looks_at_end += 1
         return found
 
     def _part(self, part: Token | Slot | Choice, at: Place) -> list[tuple[Place, Slots]]:
-        found = []
-        if isinstance(part, Choice) and at == len(self.tokens) and not _holds_a_slot(part):
+        end, found = len(self.tokens), []
+        if isinstance(part, Token):
+            if at == end:
+                self._note_words(part)
+                return []
+            is_last_article = at == end - 1 and part.value in ARTICLES and self.tokens[-1].value == part.value
+            return [(end, ())] if is_last_article else super()._part(part, at)
+        if isinstance(part, Choice):
             for option in part.options:  # Words that fill no slot all mean the same.
-                was_optional = self._is_optional
-                self._is_optional |= () in part.options or option is not part.options[0]
+                was_alias = self._is_alias
+                self._is_alias |= at == end and not _holds_a_slot(part) and option != _usual(part)
                 found += self._sequence(option, at)
-                self._is_optional = was_optional
+                self._is_alias = was_alias
             return found
-        if not isinstance(part, Slot):
-            return super()._part(part, at)
-        self._inside.append(part)
+        self._inside.append((part, at))
         found = super()._part(part, at)
         self._inside.pop()
-        if found and part.phrase == "column" and at == int(at) and self.tokens[int(at)].kind == "text":
+        if found and part.phrase == "column" and at == int(at) < end and self.tokens[int(at)].kind == "text":
             self._column = max(self._column, int(at))
+        if found and part.phrase == "metric":
+            self.statistic_at = min(self.statistic_at, int(at))
         return found
 
+    def _note_words(self, first: Token) -> None:
+        """Note the runs of words that start here. They reach out of a phrase only if it is nothing but words."""
+        self._looks_at_end += 1
+        near: Template = (first,)
+        frames, slots = [*self._frames], [each.phrase for each, _ in self._inside]
+        while frames:
+            frame = frames.pop()
+            near += frame.rest
+            if frame.wording and not (slots and _is_closed(slots.pop())):
+                break
+        may_end = all(_may_be_empty(each.rest) for each in frames)
+        # After `the prediction`, it is unlikely that `prediction bias` is being typed.
+        is_in_a_name = any(each.phrase == "metric_name" and at < len(self.tokens) for each, at in self._inside)
+        for words, rest in _runs(near):
+            run = Run(" ".join(words).replace(" ,", ","), may_end and _may_be_empty(rest))
+            self._note(run, self._is_alias or is_in_a_name or run.words in _NEVER_NEEDED)
+
     def _steps(self, at: Place, key: str, shown: str) -> list[tuple[Place, Token]]:
-        if at == len(self.tokens) and key not in (END, WORD):
+        if at == len(self.tokens) and key in (DIGITS, TERM, QUOTED):
             self._looks_at_end += 1
-            if key in (DIGITS, TERM):
-                self.takes_number |= key == DIGITS
-                self.takes_term |= key == TERM
-            elif key != QUOTED:
-                self.words[shown] = self.words.get(shown) or not (self._is_optional or shown in _NEVER_NEEDED)
-            elif placeholder := self._placeholder():
-                self.placeholders[placeholder] = None
+            is_column = any(each.phrase == "column" for each, _ in self._inside)
+            kind = {DIGITS: "number", TERM: "column term" if is_column else "term"}.get(key)
+            if placeholder := Placeholder(kind) if kind else self._placeholder():
+                self._note(placeholder)
         return super()._steps(at, key, shown)
 
     def _placeholder(self) -> Placeholder | None:
         """Return what a quoted text would name at the end of the tokens, or None if none should be offered."""
-        phrases, slots = [each.phrase for each in self._inside], {each.name for each in self._inside}
-        said = [token.value for token in self.tokens if token.kind == "word"]
-        last = self.tokens[-1].value if self.tokens and self.tokens[-1].kind == "word" else ""
-        if "column" in phrases:
+        phrases, slots = [each.phrase for each, _ in self._inside], {each.name for each, _ in self._inside}
+        said = [token.value if token.kind == "word" else "" for token in self.tokens]
+        last = "".join(said[-1:])
+        if {"column", "has_reason"} & {*phrases, *slots} or last == "column":
             return Placeholder("column")
-        if phrases[-3:-1] == ["subject", "text"]:  # It is read only to be refused.
-            return None
         if slots & {"label", "least_label"}:
             return Placeholder("label")
         if not {"value", "item"} & set(phrases) or last == "value":
             return Placeholder(last if last in _NAMED_BY else "text")
         if last == "of" and "plain_condition" not in phrases and "each" not in said:
-            return Placeholder("label")
-        if last in _ORDERING and "item" not in phrases:
+            return None if said[-2:-1] == ["%"] else Placeholder("label")
+        if (last in _ORDERING and "item" not in phrases) or "context" in phrases:
             return None
-        if self._column >= 0:
-            return Placeholder("category", self.tokens[self._column].value)
-        return Placeholder("label") if "prediction" in said else None
-
-
-def _holds_a_slot(choice: Choice) -> bool:
-    parts = (part for option in choice.options for part in option)
-    return any(isinstance(part, Slot) or (isinstance(part, Choice) and _holds_a_slot(part)) for part in parts)
+        if {"prediction", "answer"} & set(said[self._column + 1 :]):
+            return Placeholder("label")
+        return Placeholder("category", self.tokens[self._column].value) if self._column >= 0 else None
 
 
 def follow(sentences: Sequence[Sentence], tokens: Tokens) -> Completer:
@@ -131,13 +196,53 @@ def follow(sentences: Sequence[Sentence], tokens: Tokens) -> Completer:
     return found if found.candidates or found.is_complete else Completer(tokens, is_lenient=True).follow(sentences)
 
 
-def continuations(before: Completer, word: str) -> Iterator[tuple[str, bool]]:
-    """Yield each way to go on from a word to the next thing to fill in, and whether the sentence can end there."""
-    after = follow(before.candidates, (*before.tokens, *tokenise(word)))
-    forks = word in ("should", "be") and len(after.needed) > 1
-    must_stop = after.is_complete or bool(after.placeholders) or forks or len(after.needed) > MOST_BRANCHES
-    if must_stop or after.takes_number:
-        yield word, after.is_complete
-    for following in () if must_stop else after.needed:
-        for rest, is_complete in continuations(after, following):
-            yield f"{word} {rest}", is_complete
+def _runs(template: Template, words: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Template]]:
+    """Yield each run of words with which a template starts, and what is left of the template after it."""
+    first, rest = next(iter(template), None), template[1:]
+    if isinstance(first, Token):
+        yield from _runs(rest, (*words, first.typed))
+    elif isinstance(first, Choice) and not _holds_a_slot(first):
+        yield from _runs((*_usual(first), *rest), words)
+    elif isinstance(first, Choice):
+        for option in sorted(first.options, key=bool):
+            is_left_open = words and () in first.options and not (option and isinstance(option[0], Token))
+            yield from [(words, template)] if is_left_open and _may_be_empty(rest) else _runs((*option, *rest), words)
+    elif first and not first.is_list and len(words) < 4 and (starts := _few_starts(first.phrase)):
+        for start, left in starts:
+            yield from [((*words, *start), (*left, *rest))] if left else _runs(rest, (*words, *start))
+    else:
+        yield words, template
+
+
+@cache
+def _few_starts(name: str) -> list[tuple[tuple[str, ...], Template]]:
+    """Return the runs with which a phrase starts, if they are few and it always starts with a word."""
+    templates = [each.template for each in PHRASES.get(name, ()) if each.is_standard]
+    if name in ("atom", "changed", "rule", "verb", "test"):  # These hold themselves, and have many.
+        return []
+    found = list(dict.fromkeys(run for each in templates for run in _runs(each)))
+    return found if len(found) <= MOST_BRANCHES and all(words for words, _ in found) else []
+
+
+@cache
+def _is_closed(name: str) -> bool:
+    """Say whether a phrase is a choice among a few fixed words."""
+    templates = [each.template for each in PHRASES.get(name, ()) if each.is_standard]
+    return 0 < len(templates) <= MOST_BRANCHES and not _holds_a_slot(Choice(tuple(templates)))
+
+
+def _usual(choice: Choice) -> Template:
+    return () if () in choice.options else choice.options[0]
+
+
+def _holds_a_slot(choice: Choice) -> bool:
+    parts = (part for option in choice.options for part in option)
+    return any(isinstance(part, Slot) or (isinstance(part, Choice) and _holds_a_slot(part)) for part in parts)
+
+
+def _may_be_empty(template: Template) -> bool:
+    return all(
+        (isinstance(part, Slot) and part.phrase in ("names", "endings"))
+        or (isinstance(part, Choice) and any(map(_may_be_empty, part.options)))
+        for part in template
+    )

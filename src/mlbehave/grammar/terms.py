@@ -113,6 +113,10 @@ class Names:
         """Say whether it names a column, or is a slip for one."""
         return True
 
+    @property
+    def columns(self) -> list[str]:
+        return []
+
     def columns_holding(self, category: str) -> list[str]:
         return []
 

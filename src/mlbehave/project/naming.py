@@ -58,6 +58,10 @@ class ScenarioNames(Names):
     def could_be_a_column(self, typed: str) -> bool:
         return self._table is None or names.nearest(typed, self._table.names) is not None
 
+    @property
+    def columns(self) -> list[str]:
+        return [self._setup.title(name) for name in (self._table.names if self._table else ())]
+
     def columns_holding(self, category: str) -> list[str]:
         found = []
         for name in self._table.names if self._table else ():

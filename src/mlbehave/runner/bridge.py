@@ -15,7 +15,7 @@ from behave.runner import the_step_registry
 
 from mlbehave.errors import CannotJudge, RuleBroken
 from mlbehave.grammar.catalogue import CATALOGUE, KINDS, Sentence
-from mlbehave.grammar.hints import corrected, unknown_sentence
+from mlbehave.grammar.hints import NO_LIBRARY, slips, understand
 from mlbehave.grammar.terms import StepTable
 from mlbehave.grammar.tokens import tokenise
 from mlbehave.reporting.console import evidence_lines
@@ -66,9 +66,17 @@ class SentenceMatcher(Matcher):  # type: ignore[misc]
     def compile(self) -> SentenceMatcher:
         return self
 
+    def matches(self, step_text: str) -> bool:
+        """behave asks this of each new pattern, and would refuse a project's own that reads like a sentence."""
+        return False
+
     def match(self, step_text: str) -> Any:
         readings = CATALOGUE.readings(self._sentence.kind, step_text)
-        if not readings or readings[0].sentence is not self._sentence:
+        if (
+            not readings
+            or readings[0].sentence is not self._sentence
+            or _yields_to_plain(self._sentence.kind, step_text)
+        ):
             return None
         return Match(wraps(self.func)(lambda context: self._run(context, step_text)), [])
 
@@ -82,6 +90,26 @@ class SentenceMatcher(Matcher):  # type: ignore[misc]
         except RuleBroken as broken:
             broken.args = ("\n".join(line for each in scenario.evidence[earlier:] for line in evidence_lines(each)),)
             raise
+
+
+def _plain_definition(kind: str, text: str) -> Any:
+    """Return the first of the project's plain behave definitions that fits a step, or None."""
+    matchers = (each for own in dict.fromkeys([kind, "step"]) for each in the_step_registry.steps[own])
+    return next((each for each in matchers if not isinstance(each, SentenceMatcher) and each.match(text)), None)
+
+
+def _yields_to_plain(kind: str, text: str) -> bool:
+    """Whether a plain behave definition takes a step from the catalogue, whichever was loaded first.
+
+    It keeps its meaning when the library learns the same words. But a loose pattern takes no step that is in the
+    standard wording, even with a typo, and no pattern takes one from a sentence of the project's own.
+    """
+    if not (plain := _plain_definition(kind, text)):
+        return False
+    standard = [each for each in CATALOGUE.readings(kind, text) if each.is_standard]
+    if _is_loose(plain.match(text), text):
+        return not (standard or slips.is_standard(CATALOGUE, kind, text))
+    return not standard or standard[0].sentence.is_built_in
 
 
 def table_of(table: Any) -> StepTable | None:
@@ -182,44 +210,37 @@ class GuardedRegistry:
     def find_step_definition(self, step: Any) -> Any:
         return next(iter(self._definitions(step, self._running_scenario())), None)
 
-    def _matches(self, step: Any) -> tuple[list[Any], list[Any]]:
-        """The first sentence of the catalogue, and the first plain behave definition, that fit the step."""
-        kinds = dict.fromkeys([step.step_type, "step"])
-        fits = [each for kind in kinds for each in self._registry.steps[kind] if each.match(step.name)]
-        sentences = [each for each in fits if isinstance(each, SentenceMatcher)]
-        return sentences[:1], [each for each in fits if each not in sentences][:1]
-
     def _definitions(self, step: Any, scenario: Any) -> list[Any]:
-        """The step's definition, or two if it is ambiguous. behave would take whichever was loaded first."""
-        sentences, plain = self._matches(step)
-        if not plain or (scenario is not None and self.is_plain_behave(scenario)):
-            return plain or sentences
-        is_loose = _is_loose(plain[0].match(step.name), step.name)
-        if sentences:  # A project's own step keeps its meaning when the library learns the same words.
-            reading = CATALOGUE.readings(step.step_type, step.name)[0]
-            if is_loose and reading.is_standard:
-                return sentences
-            return plain if reading.sentence.is_built_in or not reading.is_standard else [*sentences, *plain]
-        # A loose pattern would also take a sentence with a typo, which is better reported.
-        return [] if is_loose and corrected(CATALOGUE, step.step_type, step.name, only_spelling=True) else plain
+        """The step's definition, or two of the project's own if they clash."""
+        kind, text = step.step_type, step.name
+        plain = _plain_definition(kind, text)
+        if plain and (_yields_to_plain(kind, text) or (scenario is not None and self.is_plain_behave(scenario))):
+            return [plain]
+        sentences = [each for each in self.steps[kind] if isinstance(each, SentenceMatcher) and each.match(text)]
+        return sentences[:1] + ([plain] if plain and not _is_loose(plain.match(text), text) else [])
 
     def is_plain_behave(self, scenario: Any) -> bool:
         """Whether the project's own definitions fit all the steps, and at least one is no sentence of ours."""
-        steps = [step for step in scenario.all_steps if not isinstance(step, MissingThen)]
-        if all(CATALOGUE.readings(step.step_type, step.name) for step in steps):
+        steps = [(step.step_type, step.name) for step in scenario.all_steps if not isinstance(step, MissingThen)]
+        if not all(_plain_definition(*each) for each in steps):
             return False
-        return all(self._matches(step)[1] for step in steps)
+        return any(_yields_to_plain(*each) or not CATALOGUE.readings(*each) for each in steps)
 
     def may_run_own_code(self, step: Any) -> bool:
-        sentences, plain = self._matches(step)
-        return bool(plain or (sentences and not CATALOGUE.is_built_in(step.step_type, step.name)))
+        readings = CATALOGUE.readings(step.step_type, step.name)
+        return bool(_plain_definition(step.step_type, step.name) or (readings and not readings[0].sentence.is_built_in))
+
+    def is_for_the_catalogue(self, step: Any, scenario: Any) -> bool:
+        """Whether the step is a sentence, or else fits nothing at all."""
+        found = self._definitions(step, scenario)
+        return not isinstance(step, MissingThen) and all(isinstance(each, SentenceMatcher) for each in found)
 
     def add_missing_then(self, scenario: Any) -> None:
         if (problem := lacks_a_then(scenario)) and not self.is_plain_behave(scenario):
             scenario.steps.append(MissingThen(scenario, problem))
 
     def problem(self, step: Any, scenario: Any) -> CannotJudge | None:
-        """The reason why the step cannot run, or None."""
+        """The reason why the step cannot run, whatever its words mean, or None."""
         if isinstance(step, MissingThen):
             return CannotJudge(step.problem)
         found = self._definitions(step, scenario)
@@ -228,24 +249,27 @@ class GuardedRegistry:
                 f"This step fits both the sentence `{found[0].pattern}` and the project's own `{found[1].pattern}` "
                 f"({found[1].location}). Reword the project's own, or remove it."
             )
-        return None if found else unknown_sentence(CATALOGUE, step.step_type, step.name)
+        return None
 
     def find_match(self, step: Any) -> Any:
         scenario = self._running_scenario()
 
         def refuse(context: Any) -> None:
-            raise self.problem(step, scenario) or CannotJudge()
+            if not (problem := self.problem(step, scenario)):  # Then it is unknown, and either of these gives a hint.
+                started = started_scenario(context)
+                explain = started.understand if started else partial(understand, CATALOGUE)
+                explain(step.step_type, step.name, table_of(step.table))
+            raise problem or CannotJudge(NO_LIBRARY)
 
         found = [] if isinstance(step, MissingThen) else self._definitions(step, scenario)
         return _GuardedMatch(found[0].match(step.name) if len(found) == 1 else Match(refuse, []), self)
 
-    def is_step(self, text: str, only_spelling: bool) -> bool:
-        """Whether the text is a known step but for small slips, or with `only_spelling` but for its spelling."""
+    def is_step(self, text: str, is_lenient: bool) -> bool:
+        """Whether the text is a step but for typos: in the standard wording, or with `is_lenient` in any."""
         text = text.strip()
-        plain = (each for kind in self.steps.values() for each in kind if not isinstance(each, SentenceMatcher))
-        readings = (each for kind in KINDS for each in CATALOGUE.readings(kind, text))
-        fits = any(each.match(text) for each in plain) or any(each.is_standard for each in readings)
-        return fits or any(corrected(CATALOGUE, kind, text, only_spelling) for kind in KINDS)
+        if any(_plain_definition(kind, text) or slips.is_standard(CATALOGUE, kind, text) for kind in KINDS):
+            return True
+        return is_lenient and any(slips.is_understood(CATALOGUE, kind, text) for kind in KINDS)
 
 
 def _is_loose(match: Any, text: str) -> bool:

@@ -13,7 +13,7 @@ from behave.tag_expression import make_tag_expression
 
 from mlbehave.errors import CannotJudge, Problem
 from mlbehave.grammar.gherkin import Cursor, cursor_between
-from mlbehave.lint import DryProject, Linter
+from mlbehave.lint import DryProject, Linter, glossary_problems
 from mlbehave.project.project import Project, ResourceCache
 from mlbehave.reporting.results import Results
 from mlbehave.runner.bridge import quoted_texts, table_of
@@ -43,8 +43,11 @@ def check_project(root: Path, paths: list[Path], defines: dict[str, str]) -> tup
     with session_in_process(root, paths, []) as session:
         try:
             session.load_features(project or DryProject(Settings(root)))
-            found = _step_problems(session.scenarios(), session, project)
-            problems += [*session.results.problems, *(problem.at(file) for file, problem in found)]
+            found = step_problems(session.scenarios(), session, project)
+            glossary = glossary_problems()
+            # A step that uses a term would only repeat what is wrong with its definition.
+            steps = (problem.at(file) for file, problem in found if problem.message not in glossary)
+            problems += [*(f"{SETTINGS_FILE}: {each}" for each in glossary), *session.results.problems, *steps]
             if session.results.problems:
                 problems[-1] += "\nA file whose Gherkin cannot be read is not checked any further until that is mended."
             if not (problems or session.scenarios()):
@@ -56,15 +59,16 @@ def check_project(root: Path, paths: list[Path], defines: dict[str, str]) -> tup
         return problems, len(session.scenarios())
 
 
-def _step_problems(scenarios: list[Any], session: Session, project: DryProject | None) -> list[tuple[str, Problem]]:
-    """The problems in the scenarios' steps, each with its file, in the order of the lines."""
+def step_problems(scenarios: list[Any], session: Session, project: DryProject | None) -> list[tuple[str, Problem]]:
+    """The problems in the scenarios' steps, each with its file, in order. With no project, only the wording counts."""
     found, registry = set(), session.step_registry
     for scenario in filterfalse(registry.is_plain_behave, scenarios):
         file, linter = Path(scenario.filename).as_posix(), Linter(project, quoted_texts(scenario.all_steps))
         for step in scenario.all_steps:
             if error := registry.problem(step, scenario):
                 found.add((file, Problem.of(step.line, error)))
-            for problem in linter.step(step.line, step.step_type, step.name, table_of(step.table)):
+            is_plain = not registry.is_for_the_catalogue(step, scenario)
+            for problem in linter.step(step.line, step.step_type, step.name, table_of(step.table), is_plain):
                 found.add((file, problem))
     return sorted(found, key=lambda each: (each[0], each[1].line, each[1].message))
 
@@ -111,7 +115,7 @@ class OpenProject:
         scenarios = [] if found else feature.walk_scenarios()
         for scenario in scenarios:
             self.session.step_registry.add_missing_then(scenario)
-        return found or [each for _, each in _step_problems(scenarios, self.session, self.dry_project())]
+        return found or [each for _, each in step_problems(scenarios, self.session, self.dry_project())]
 
     def try_scenario(self, name: str, before: str, after: str, tell: ProgressCallback) -> Results:
         """Run the scenario or the whole outline under the cursor, or every scenario if `before` is empty."""

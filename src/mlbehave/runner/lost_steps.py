@@ -10,7 +10,7 @@ from mlbehave import names, words
 from mlbehave.errors import Fix, Problem
 from mlbehave.grammar.gherkin import Keywords, heading_words, step_words
 
-#: Whether a text is a step but for small slips, or with the flag set but for its spelling alone.
+#: Whether a text is a step but for typos: in the standard wording, or with the flag set in any that is understood.
 IsStep = Callable[[str, bool], bool]
 #: What to write instead, if that can be told, and the corrections that do it.
 Hint = tuple[str | None, tuple[Fix, ...]]
@@ -62,6 +62,7 @@ def lost_steps(description: list[DescriptionLine], keywords: Keywords, is_step: 
         lines = list(group)
         lost = [
             _is_lost_step(each, keywords, is_step)
+            or (not _is_mid_sentence(each, lines) and _is_lost_in_other_words(each, keywords, is_step))
             or (_has_a_lead_in(each, is_step) and not _is_mid_sentence(each, lines))
             for each in lines
         ]
@@ -163,7 +164,7 @@ def _is_lost_step(line: DescriptionLine, keywords: Keywords, is_step: IsStep) ->
     is_near = _step_keyword_meant(text, keywords) is not None and word.lower() not in _EVERYDAY
 
     def is_known(words: str) -> bool:
-        return is_step(words, not line.steps_may_follow)
+        return is_step(words, False)
 
     glued = [text[len(each) :] for each in step_words(keywords) if text.lower().startswith(each.lower())]
     if any(map(is_known, glued)) or (is_near and is_known(rest)):
@@ -171,7 +172,7 @@ def _is_lost_step(line: DescriptionLine, keywords: Keywords, is_step: IsStep) ->
     if not line.steps_may_follow:
         return False
     # Under a scenario's title, a whole sentence is lost whatever stands before it, unless it reads as plain English.
-    if (is_known(rest) if has_quotes else word == "The" and is_step(rest, True)) or (
+    if (is_known(rest) if has_quotes else word == "The" and is_known(rest)) or (
         (has_quotes or text[:1].islower()) and is_known(text)
     ):
         return True
@@ -182,6 +183,23 @@ def _is_lost_step(line: DescriptionLine, keywords: Keywords, is_step: IsStep) ->
     return bool(is_near and starts_like_a_step and word[0].isupper())
 
 
+def _is_lost_in_other_words(line: DescriptionLine, keywords: Keywords, is_step: IsStep) -> bool:
+    """Whether it is a step in another wording than the standard one.
+
+    Much plain English is understood as such a step, so the line must also be laid out as one: with a keyword or a slip
+    for one, or else under a scenario's title with no bullet, capital letter or full stop.
+    """
+    text = _without_marker(line.text)
+    word, keyword = _first_word(text), _step_keyword_meant(text, keywords)
+    has_full_stop, has_marker = text.endswith((".", "?", "!", ",", ":")), not line.text.startswith(text[:1])
+    if not re.search(r'\d|["“]|\b(should|must)\b', text) or (has_marker and not line.steps_may_follow):
+        return False
+    if keyword and word.lower() not in _EVERYDAY:
+        is_mistyped = line.steps_may_follow and word.lower() != keyword.lower()
+        return (is_mistyped or not has_full_stop) and is_step(_after_first_word(text), True)
+    return line.steps_may_follow and not (has_marker or has_full_stop or text[0].isupper()) and is_step(text, True)
+
+
 def _has_a_lead_in(line: DescriptionLine, is_step: IsStep) -> bool:
     """Whether it is a step begun with another word, as `If "age" is above 30` is. Prose would have a main clause."""
     found = _LEAD_IN.match(text := _without_marker(line.text))
@@ -189,7 +207,9 @@ def _has_a_lead_in(line: DescriptionLine, is_step: IsStep) -> bool:
         return False
     condition = re.sub(r" (?:#[^\"”]*|\([^\"”]*\))$", "", text[found.end() :]).rstrip(",.:; ")
     return all(
-        _COMPARISON.fullmatch(part) or is_step(part, False) or is_step(f"only rows where {part}", False)
+        _COMPARISON.fullmatch(part)
+        or is_step(part, False)
+        or is_step(f"only rows where {part}", not text.endswith("."))
         for part in re.split(r"(?i),? then ", condition, maxsplit=1)
     )
 

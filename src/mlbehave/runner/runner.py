@@ -23,7 +23,7 @@ from mlbehave.runner.opened_files import OpenedFiles
 from mlbehave.runner.outputs import Outputs
 from mlbehave.runner.recorder import Recorder
 from mlbehave.runner.session import NOTHING_RAN, Session
-from mlbehave.settings import project_root
+from mlbehave.settings import SETTINGS_FILE, project_root
 
 
 class Runner(Session):
@@ -91,6 +91,12 @@ class Runner(Session):
         project = Project(settings_with(self.root, self.config.userdata, self._defines), self._progress)
         if not self.load_features(project):
             return
+        if project.settings.glossary:
+            from mlbehave.lint import glossary_problems
+
+            self.results.problems += [f"{SETTINGS_FILE}: {each}" for each in glossary_problems()]
+            if self.results.problems:
+                return
         reporters = self.config.reporters
         if self._owns_console:
             reporters[:] = [each for each in reporters if not isinstance(each, AbstractSummaryReporter)]
@@ -113,13 +119,13 @@ class Runner(Session):
 
     def _dry_run(self) -> list[str]:
         """Match every step without running it, and return the problems."""
+        from mlbehave.runner.checking import step_problems
+
         self.run_model()
         scenarios = [each for each in self.scenarios() if each.should_run(self.config)]
         if self.config.steps_catalog:
             return []
-        steps = {(s.filename, s.line, s.name): (s, each) for each in scenarios for s in each.all_steps}
-        found = {str(step.location): self.step_registry.problem(step, each) for step, each in steps.values()}
-        problems = [f"{location}: {problem}" for location, problem in found.items() if problem]
+        problems = [problem.at(file) for file, problem in step_problems(scenarios, self, None)]
         if self._owns_console and scenarios and not problems:
             print(f"Read {words.count(len(scenarios), 'scenario')} and knew every sentence. Nothing was run.")
         return problems if scenarios else [NOTHING_RAN]

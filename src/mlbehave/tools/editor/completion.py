@@ -9,9 +9,11 @@ from itertools import islice
 from mlbehave import names, words
 from mlbehave.data import columns
 from mlbehave.errors import CannotJudge
-from mlbehave.grammar import reference
+from mlbehave.expressions.row_tests import Holds, Joined
+from mlbehave.expressions.values import Column
+from mlbehave.grammar import reference, terms
 from mlbehave.grammar.catalogue import CATALOGUE, Sentence
-from mlbehave.grammar.completer import Completer, Placeholder, continuations, follow
+from mlbehave.grammar.completer import Completer, Placeholder, Run, follow
 from mlbehave.grammar.gherkin import Cursor, cells_of, heading_words, step_words
 from mlbehave.grammar.tokens import tokenise
 from mlbehave.project.labels import known_labels
@@ -25,7 +27,19 @@ _OPEN_QUOTE = re.compile(r'(?:[^"“”]*["“][^"“”]*["”])*[^"“”]*(["
 _CHANGED_COLUMN = re.compile(r'["“]([^"“”]+)["”]')
 #: What a person would type over in an example: the text in each pair of quotes, and each number.
 _REPLACEABLE = re.compile(r'(?<=")[^"]*(?="(?:[^"]*"[^"]*")*[^"]*$)|(?<![\w.,])(?:\d[\d,.]*)?\d\b|\bN\b')
+_UNQUOTED = "number", "term", "column term"
 _BLANK_NAMES = {"set": "golden set"}
+#: What the grammar takes after any subject, though it has a meaning only after a value, or only after a statistic.
+_FOR_VALUES = re.compile(
+    r"(not )?(be )?(contain|start with|end with|missing|empty|in the last|one of|right|wrong|have drifted|for at"
+    r"|for all|on average|among the)\b"
+)
+_FOR_STATISTICS = re.compile(
+    r"(not )?(differ|(rise|fall) with|for every label|a constant|its recorded|on the|the (training )?recipe"
+    r"|the training|the test|(be at (least|most) )?of the (highest|lowest)|(better|worse) than|get (better|worse))\b"
+)
+#: What has no meaning in a test.
+_NOT_IN_TESTS = re.compile(r"(better|worse) than|its (value|recorded)|a constant|on the|the (recipe|training|test)")
 #: Returns the names that can fill a blank, as `names_for` does.
 Names = Callable[[Placeholder], Sequence[object]]
 
@@ -89,10 +103,16 @@ def _step_offers(kind: str, text: str, names_for: Names, plain_steps: Sequence[s
     quote = _OPEN_QUOTE.fullmatch(text)
     typed = quote[1] if quote else re.split(r'[\s"”,]', text)[-1]
     start = text.removesuffix(typed)
-    if not quote and (typed[:1].isdigit() or start[-1:].strip() or (typed and CATALOGUE.readings(kind, text))):
+    is_whole = typed and any(each.is_standard for each in CATALOGUE.readings(kind, text))
+    if not quote and (typed[:1].isdigit() or start[-1:].strip() or is_whole):
         return
     follower = follow(sentences if text else sentences[:1], tokenise(start))
     found = list(_name_offers(follower, typed, names_for)) if text else []
+    if not quote and CATALOGUE.glossary:
+        found += _term_offers(sentences, text)
+        if begun := [each for each in found if " " in each.typed]:
+            yield from begun
+            return
     if not quote and (start or (kind == "then" and not text)):
         found += _word_offers(follower, typed)
     elif not quote and kind != "when" and not "the".startswith(typed.lower()):
@@ -127,26 +147,90 @@ def _matching(typed: str, known: Iterable[object]) -> list[object]:
 
 
 def _name_offers(follower: Completer, typed: str, names_for: Names) -> Iterator[Offer]:
-    ends = follow(follower.candidates, (*follower.tokens, *tokenise('""'))).is_complete
-    for blank in follower.placeholders:
+    blanks = [each for each in follower.placeholders if each.kind not in _UNQUOTED]
+    if _subject(follower) == "statistic" and not {"every", "between", "average", "by"} & {*_said(follower)[-2:]}:
+        blanks = [each for each in blanks if each.kind != "column" or _said(follower)[-1] in ("of", "and", "")]
+    ends = blanks and follow(follower.candidates, (*follower.tokens, *tokenise('""'))).is_complete
+    for blank in blanks:
         for name in _matching(typed.lstrip('"“'), names_for(blank)):
             yield Offer(words.quoted(name), typed, detail=_BLANK_NAMES.get(blank.kind, blank.kind), goes_on=not ends)
 
 
 def _word_offers(follower: Completer, typed: str) -> Iterator[Offer]:
-    starts = [word for word in follower.needed if word.lower().startswith(typed.lower())]
-    if typed:
-        starts += [word for word in follower.words if word not in starts and word.lower().startswith(typed.lower())]
-    for way, ends in (
-        each for word in starts or follower.needed if word != "%" for each in continuations(follower, word)
-    ):
-        is_clumsy = "'s should" in way  # The grammar takes it, for the sake of other sentences.
-        if not is_clumsy and any(word.startswith(typed.lower()) for word in way.lower().split()):
-            yield Offer(way, typed, goes_on=not ends)
-    if not typed and follower.takes_number and follower.tokens:
+    """Offer the standard words. Other wordings are offered only to someone who has begun one."""
+    best, others = ([each for each in found if isinstance(each, Run)] for found in (follower.best, follower.ranks))
+    runs = (
+        [each for each in best if each.words.lower().startswith(typed.lower())]
+        or [each for each in others if typed and each.words.lower().startswith(typed.lower())]
+        or [each for each in best if f" {typed.lower()}" in each.words.lower()]
+    )
+    for run in (each for each in runs if not _is_dead_end(follower, each.words)):
+        yield Offer({"F": "F1"}.get(run.words, run.words), typed, goes_on=not run.can_end)
+    if not typed and Placeholder("number") in follower.placeholders and follower.tokens:
         yield Offer("a number", "", ["", "10", ""])
     if not typed and Placeholder("text") in follower.placeholders:
         yield Offer("a text in quotes", "", ['"', "", '"'])
+
+
+def _said(follower: Completer) -> list[str]:
+    return [each.value if each.kind == "word" else "" for each in follower.tokens]
+
+
+def _subject(follower: Completer) -> str | None:
+    """Return what the next words speak of: a "value" or a "statistic" in a rule, or a value in a "test"."""
+    said = _said(follower)
+    modal = next((at for at, word in enumerate(said) if word in ("should", "must")), None)
+    if "where" in said[modal:]:
+        return "test"
+    if modal is None or {"there", "slice", "data", "model", "reason"} & {*said[modal - 1 : modal], *said[:2]}:
+        return None
+    if follower.statistic_at < modal:
+        return "statistic"
+    return None if any(each.kind == "term" for each in follower.tokens[:modal]) else "value"
+
+
+def _is_dead_end(follower: Completer, run: str) -> bool:
+    """Whether the grammar takes these words here only for the sake of other sentences."""
+    said, subject = _said(follower), _subject(follower)
+    if re.search("'s should|every rows", f"{''.join(said[-1:])} {run}".strip()) or run.startswith("F "):
+        return True
+    if run.startswith("should "):
+        run, subject = run.removeprefix("should "), "statistic" if follower.statistic_at < len(said) else "value"
+    if run.startswith("never") or run == "group's":
+        return {"training", "test"}.isdisjoint(said) if run != "group's" else said[-1] == "%"
+    if run in ("right", "wrong") and subject == "test":
+        return "model" not in said[-3:]
+    if run.startswith("by ") and {"increase", "decrease", "change"} & {*said[-1:]} and "not" in said[-2:]:
+        return run != "by more than"
+    if run in ("plus", "minus", "times", "divided by") and said[-1:] == ["%"]:
+        return True
+    misfits = {"statistic": _FOR_VALUES, "value": _FOR_STATISTICS, "test": _NOT_IN_TESTS}.get(str(subject))
+    return bool(misfits and misfits.match(run))
+
+
+def _term_offers(sentences: Sequence[Sentence], text: str) -> Iterator[Offer]:
+    """Offer the glossary's terms where their kind can stand. More than one of a term's words may have been typed."""
+    starts = [0, *(each.end() for each in re.finditer(" ", text))]
+    followers: dict[int, Completer] = {}
+    for term, definition in CATALOGUE.glossary.items():
+        at = next((at for at in starts if term.lower().startswith(text[at:].lower()) and term != text[at:]), None)
+        if at is None:
+            continue
+        follower = followers[at] = followers.get(at) or follow(sentences, tokenise(text[:at]))
+        if _fits(term, follower):
+            yield Offer(term, text[at:], detail="glossary", explanation=definition, goes_on=True)
+
+
+def _fits(term: str, follower: Completer) -> bool:
+    try:
+        node = CATALOGUE.definition(term, terms.Names())
+    except CannotJudge:
+        node = None  # Only the data can tell.
+    if isinstance(node, Holds | Joined):
+        said = _said(follower)
+        return said[-1:] in (["only"], ["for"], ["among"]) or (said[-2:] == ["%", "of"] and "be" not in said[-6:])
+    kinds = {each.kind for each in follower.placeholders}
+    return "term" in kinds or ("column term" in kinds and isinstance(node, Column))
 
 
 def _sentence_offer(sentence: Sentence, typed: str) -> Offer:
@@ -155,7 +239,7 @@ def _sentence_offer(sentence: Sentence, typed: str) -> Offer:
     for found in _REPLACEABLE.finditer(example):
         fixed, done = example[done : found.start()], found.end()
         blanks = follow([sentence], tokenise(example[: found.start() - 1])).placeholders if fixed.endswith('"') else {}
-        kind = next((each.kind for each in blanks if each.kind != "text"), None)
+        kind = next((each.kind for each in blanks if each.kind not in ("text", *_UNQUOTED)), None)
         label += fixed + (_BLANK_NAMES.get(kind, kind) if kind else found[0])
         parts[-1:] = [fixed, "" if kind else found[0], ""]
     parts[-1] = example[done:]

@@ -1,0 +1,144 @@
+"""Hints for steps that have no meaning: what they offer must run, and keep the meaning or say what differs."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from harness import TestProject
+
+from mlbehave.errors import Fixable
+
+
+@pytest.fixture(scope="module")
+def loans(tmp_path_factory):
+    project = TestProject(tmp_path_factory.mktemp("hinted"))
+    rows = pd.DataFrame({"age": np.arange(20, 80), "debt_ratio": np.linspace(0, 1, 60)})
+    rows["region"], rows["day"] = ["north", "south", "far east"] * 20, pd.date_range("2024-01-01", periods=60)
+    project.data(rows.assign(outcome=np.where(rows.age % 7 < 3, "bad", "fine")))
+    project.model(
+        lambda rows: pd.DataFrame({"bad": (risk := rows.age.fillna(50) / 100), "fine": 1 - risk}),
+        target="outcome",
+        positive="bad",
+    )
+    project.configure(glossary={"risk level": 'the probability of "bad"'})
+    return project
+
+
+def hint(project, step):
+    """The message, and what each button makes of the line."""
+    keyword, text = step.split(" ", 1)
+    with pytest.raises(Fixable) as error:
+        project.judge('Given the model "m"').scenario.run(keyword.lower(), text, None)
+    return str(error.value), [each.applied_to(step).replace("\n", " / ") for each in error.value.fixes]
+
+
+def runs(project, steps):
+    ending = "" if "Then" in steps else " / Then the probability should be at least 0"
+    return project.judge(steps + ending).verdict != "error"
+
+
+#: Each entry is a step, and under it what is offered.
+OFFERS = """
+Then the colum "age" shoud be abve 3
+    Then the column "age" should be above 3
+Then the medain probability should be atleast 0.1
+    Then the median probability should be at least 0.1
+Then the risk levle should be below 1
+    Then the risk level should be below 1
+When "age" is dncreased by 1
+    When "age" is decreased by 1
+    When "age" is increased by 1
+When debt ratio is set to 0.5
+    When "debt ratio" is set to 0.5
+Given only rows where region is far east and age is above 30
+    Given only rows where "region" is "far east" and "age" is above 30
+Given only rows where "day" is after 2024-01-05
+    Given only rows where "day" is after "2024-01-05"
+When "age" is 30
+    Given only rows where "age" is 30
+    When "age" is set to 30
+When the modle predicts "fine"
+    Given only rows where the model predicts "fine"
+Given "age" is increased by 1
+    When "age" is increased by 1
+When the accuracy should be above 80%
+    Then the accuracy should be above 80%
+Then the accuracy should be above 80% and the recall above 50%
+    Then the accuracy should be above 80% / And the recall should be above 50%
+Then the recall and specificity of "bad" should be above 50%
+    Then the recall of "bad" should be above 50% / And the specificity of "bad" should be above 50%
+Then the average "age" and "debt_ratio" should be above 3
+    Then the average "age" should be above 3 / And the average "debt_ratio" should be above 3
+Then the probability should rise when "age" rises by 10%
+    When "age" rises by 10% / Then the probability should rise
+Then the probability should increase with "age"
+    When "age" is increased by 10% / Then the probability should increase
+Then the accuracy should be at least roughly 80%
+    Then the accuracy should be at least 80%
+When "age" is cut by a quarter
+    When "age" is cut by 25%
+Then the monthly accuracy by "day" should be above 10%
+    Then the accuracy should be above 10% in every month of "day"
+Then the loss ratio should be below 70%
+    Then the column "debt_ratio" should be below 70%
+"""
+
+
+@pytest.mark.parametrize("entry", OFFERS.strip().replace("\n    ", "; ").splitlines())
+def test_what_is_offered_runs(loans, entry):
+    typed, *expected = entry.split("; ")
+    assert sorted(hint(loans, typed)[1]) == sorted(expected)
+    assert all(runs(loans, each) for each in expected)
+
+
+@pytest.mark.parametrize(
+    ("typed", "says"),
+    [
+        ("Then the acuracy should be above 80%", "with `accuracy` for `acuracy`"),
+        ("Then the accuracy should definitely be above 80%", 'without "definitely"'),
+        ('Then the probability should increase with "age"', "10% is only an example"),
+        ("Then the probability shoud increase", "no When step comes before it"),
+        ("Then the combined ratio should be below 1", "[tool.mlbehave.glossary]"),
+        ('When "age is missing', "at both ends"),
+    ],
+)
+def test_a_hint_says_what_differs(loans, typed, says):
+    assert says in hint(loans, typed)[0]
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "Then the MASE should be below 3",
+        "Then the unbalanced accuracy should be above 50%",
+        "Then the accuracy should be above 80% for young customers",
+        "Then the accuracy should be above 80% for elderly customers",
+        "Then the monthly accuracy should be above 80%",
+        "Then the probability should hardly be above 0.5",
+        "Then the probability should not be above 0.9 and below 0.1",
+        'When "region" is set to narnia',
+        'When "agee" is incresed by 1',
+    ],
+)
+def test_nothing_is_offered_that_means_something_else_or_cannot_run(loans, typed):
+    assert hint(loans, typed)[1] == []
+
+
+@pytest.mark.parametrize(
+    ("typed", "says", "start"),
+    [
+        ("Then the accuracy should be about 80%", "a number", "Then the accuracy should be within"),
+        ('Then the accuracy should be similar across "region"', "a number", "Then the accuracy should differ"),
+        ('Then most applicants should be "fine"', "a number", "Then at least 90% of applicants"),
+        ('Then the model should be fair to "region"', "what `fair` means", "Then the "),
+        ('When "age" soars to the skies', "not what it means", 'When "age" is'),
+        ('Given only rows where "region" is wonderful to us', "not what it means", 'Given only rows where "region"'),
+        ("Then the accuracy should be above 50% for young people", "not what it means", "Then the accuracy should be"),
+    ],
+)
+def test_examples_are_marked_as_such_and_run(loans, typed, says, start):
+    message, fixes = hint(loans, typed)
+    examples = re.findall(r"(?:^  |: )((?:Given|When|Then) .*)", message, re.MULTILINE)
+    assert says in message and examples and not fixes
+    assert [each for each in examples if not (each.startswith(start) and runs(loans, each))] == []
