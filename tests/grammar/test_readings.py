@@ -39,3 +39,9 @@ def test_a_value_that_stays_at_0_has_not_increased_by_a_share(project):
     rule = 'When "x" is increased by 5% / Then the prediction should increase by between {} and 9%'
     assert project.judge(rule.format("3%")).is_("failed").broken == (1, 2)
     project.judge(rule.format("0%")).is_("passed")
+
+
+def test_a_list_of_splits_leaves_the_number_that_starts_the_subject(line):
+    line.judge('Then in each "x" band split at 3, the 25th percentile of the prediction should be above 3').is_(
+        "failed", "1 of 2 groups"
+    )

@@ -69,9 +69,10 @@ class Parser:
     def _list(self, name: str, at: Place) -> list[tuple[Place, Part]]:
         """Match items between commas, `and` or `or`. The list may end after any of its last few items."""
         items: list[tuple[Place, Part]] = []
-        joined_by = [""]
+        joined_by, starts = [""], list[Place]()
         while item := max(self._phrase(name, at), key=lambda each: each[0], default=None):
             items.append(item)
+            starts.append(at)
             at = next((end for end, _ in self._edges[item[0]].get(",", ())), item[0])
             at, word = next(
                 ((end, each) for each in ("and", "or") for end, _ in self._edges[at].get(each, ())), (at, "")
@@ -81,7 +82,9 @@ class Parser:
                 self._steps(at, ",", ",")
                 break
         slots = tuple((word, value) for word, (_, value) in zip(joined_by, items, strict=False))
-        return [(items[n - 1][0], Parsed([(None, slots[:n])])) for n in range(len(items), 0, -1)[:3]]
+        # The last item need not be its longest reading, which may take words of what follows.
+        lasts = ((n, each) for n in reversed(range(len(items))[-3:]) for each in self._phrase(name, starts[n]))
+        return [(end, Parsed([(None, (*slots[:n], (joined_by[n], last)))])) for n, (end, last) in lasts]
 
 
 class TracingParser(Parser):
