@@ -3,6 +3,9 @@
 import pandas as pd
 import pytest
 
+from mlbehave.grammar.catalogue import CATALOGUE
+from mlbehave.grammar.hints import understand
+
 
 @pytest.fixture
 def labels(project):
@@ -45,3 +48,28 @@ def test_a_list_of_splits_leaves_the_number_that_starts_the_subject(line):
     line.judge('Then in each "x" band split at 3, the 25th percentile of the prediction should be above 3').is_(
         "failed", "1 of 2 groups"
     )
+
+
+def test_the_error_is_a_value_in_any_wording(line):
+    steps = 'Given the true answer is in "y" / Given only rows with a known answer / When "x" is increased by 1'
+    line.judge(f"{steps} / Then the error must not increase").is_("failed")
+
+
+def test_a_list_ends_before_the_true_answer(line):
+    rule = 'for rows where "x" is one of 2, 3, the true answer should be above 2'
+    assert line.judge(f'Given the true answer is in "y" / Then {rule}').broken == (1, 2)
+
+
+def test_a_statistic_of_the_data_stays_the_subject(line):
+    assert line.judge('Then the lowest "x" should match the highest prediction').evidence.measured["value"] == 1
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "the prediction should be one of 1000, 2500.5",
+        'the prediction should be 1 in every "x" band split at 1000, 2000',
+    ],
+)
+def test_a_list_is_read_back_without_commas_in_its_numbers(rule):
+    assert str(understand(CATALOGUE, "then", rule).tree) == rule

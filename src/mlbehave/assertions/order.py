@@ -24,7 +24,7 @@ from mlbehave.expressions.base import Expression, Source, node
 from mlbehave.expressions.groups import GroupKey
 from mlbehave.expressions.statistics import Measurement
 from mlbehave.grammar.strictness import Demands, of_tolerance
-from mlbehave.grammar.terms import UNBOUNDED, Amount, Condition, Relation, Scalar, as_typed
+from mlbehave.grammar.terms import UNBOUNDED, Amount, Condition, Relation, Scalar, as_list
 from mlbehave.project.setup import Setup
 
 ORDERS: dict[Relation, str] = {"above": "rise", "below": "fall", "not below": "not fall", "not above": "not rise"}
@@ -42,7 +42,7 @@ class Order(BetweenGroups):
     listed: tuple[Scalar, ...] = ()
 
     def __str__(self) -> str:
-        listed = f" in the order {', '.join(map(as_typed, self.listed))}" if self.listed else ""
+        listed = f" in the order {as_list(self.listed)}" if self.listed else ""
         groups = "with every {}" + listed.replace("{", "{{").replace("}", "}}")
         return f"{self.statistic} should {ORDERS[self.relation]}{self.endings(groups)}"
 

@@ -16,7 +16,7 @@ from mlbehave.expressions.base import Expression, Source, node
 from mlbehave.expressions.model_values import Prediction, as_number
 from mlbehave.expressions.values import Column, TrueAnswer, Value
 from mlbehave.grammar.strictness import Demands, Reversed, ceiling, floor
-from mlbehave.grammar.terms import Period, Scalar, as_typed
+from mlbehave.grammar.terms import Period, Scalar, as_list, as_typed
 from mlbehave.models.labels import Labels
 from mlbehave.project.models import ScenarioModel
 from mlbehave.project.setup import Setup
@@ -36,7 +36,7 @@ class GroupKey(Expression[Grouping]):
         if self.quantile or self.period:
             return f"{self.quantile or self.period} of {said}"
         if self.splits:
-            return f"{said} band split at {', '.join(map(as_typed, self.splits))}"
+            return f"{said} band split at {as_list(self.splits)}"
         return "predicted label" if self.value == Prediction() else said.removeprefix("the ")
 
     def evaluate(self, source: Source) -> Grouping:

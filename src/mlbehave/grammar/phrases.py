@@ -153,6 +153,12 @@ def _with(operator: Operator) -> Callable[..., Condition]:
     return lambda value: Condition(operator, (value,))
 
 
+def _one_of(values: tuple[Scalar, ...]) -> Condition:
+    if values[-1] is True and len(values) > 1 and not any(isinstance(each, bool) for each in values[:-1]):
+        raise NotKnown  # In `one of 1, 2, the true answer should`, the list ends before that word.
+    return Condition("is", values)
+
+
 def _any_of(first: Scalar, values: tuple[Scalar, ...]) -> Condition:
     return Condition("is", (first, *values))
 
@@ -174,7 +180,7 @@ def _in_month(month: int, count: int) -> Condition:
 _MONTHS = "January February March April May June July August September October November December"
 choices("month", {name: number for number, name in enumerate(_MONTHS.split(), 1)})
 phrase("plain_condition", "{value}", _with("is"))
-phrase("plain_condition", "one of {values:item+}", lambda values: Condition("is", values))
+phrase("plain_condition", "one of {values:item+}", _one_of)
 phrase("plain_condition", "{first:item} or {values:item+}", _any_of)
 for _operator in "above", "below", "at least", "at most":
     phrase("plain_condition", f"{_operator} {{value}}", _with(_operator))

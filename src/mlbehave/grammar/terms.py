@@ -142,6 +142,13 @@ def as_typed(value: Scalar) -> str:
     return words.quoted(value)
 
 
+def as_list(values: tuple[Scalar, ...]) -> str:
+    """Write literals with commas between them. Where there are several, a number can hold no comma of its own."""
+    keeps_commas = (isinstance(each, str) or len(values) == 1 for each in values)
+    pairs = zip(map(as_typed, values), keeps_commas, strict=True)
+    return ", ".join(said if keeps else said.replace(",", "") for said, keeps in pairs)
+
+
 @dataclass(frozen=True)
 class Condition:
     """What follows `is` or `be`, such as `at least 3` or `not one of "a", "b"`."""
@@ -185,7 +192,7 @@ class Condition:
             verb = self.operator if not (is_rule or self.negated) else re.sub(r"s\b", "", self.operator)
             negation = ("not " if is_rule else "does not ") * self.negated
             return f"{negation}{verb} {' or '.join(map(as_typed, self.values))}"
-        values = (" and " if self.operator == "between" else ", ").join(map(as_typed, self.values))
+        values = " and ".join(map(as_typed, self.values)) if self.operator == "between" else as_list(self.values)
         return f"{'be' if is_rule else 'is'} {self._with(values)}"
 
     def __str__(self) -> str:

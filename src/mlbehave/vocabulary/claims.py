@@ -9,7 +9,7 @@ from mlbehave.expressions.contexts import Production
 from mlbehave.expressions.formulas import Formula
 from mlbehave.expressions.groups import GroupKey, Groups
 from mlbehave.expressions.metrics import TopKAccuracy
-from mlbehave.expressions.model_values import as_number
+from mlbehave.expressions.model_values import Prediction, as_number
 from mlbehave.grammar.phrases import between
 from mlbehave.grammar.templates import also, choices, others, phrase, same
 from mlbehave.grammar.terms import ColumnName, Condition, HowMany, Misfit, NotKnown, Percentage
@@ -17,7 +17,7 @@ from mlbehave.metrics.probabilities import top_k_accuracy
 from mlbehave.vocabulary.endings import NO_ROW, Endings, share_of_groups
 from mlbehave.vocabulary.operands import Node
 from mlbehave.vocabulary.row_tests import holds
-from mlbehave.vocabulary.rows import Rows, holding
+from mlbehave.vocabulary.rows import ERRORS, Rows, holding
 from mlbehave.vocabulary.rules import Negated, Rule, comparing, meeting
 from mlbehave.vocabulary.sides import By
 
@@ -71,6 +71,8 @@ def _of_rows(who: Endings, statement: tuple[Node, Rule], **more: Endings) -> Cla
     claim = Claim(*statement, who).ending(*more.values())
     if (who.groups or who.every_label) and not claim.subject.is_statistic and claim.endings.how_many in (None, NO_ROW):
         raise NotKnown  # `every "region" should be "north"` is about the column.
+    if who.rows == ERRORS and claim.subject == Prediction():
+        raise NotKnown  # `the error must not rise` is about the value.
     return claim
 
 

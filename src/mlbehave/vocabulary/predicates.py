@@ -127,7 +127,8 @@ def compared(
         return _against_a_literal(subject, claim, other, amount, limit)
     if isinstance(other, Reason) and not subject.models:
         raise NotKnown  # `"x" should be the top reason` names an input.
-    if claim in ("equal", "unequal") and amount is None and other.models and not subject.models:
+    is_data_of_each_row = not (subject.models or subject.is_statistic)
+    if claim in ("equal", "unequal") and amount is None and other.models and is_data_of_each_row:
         subject, other = other, subject  # The model's labels are the ones to compare by.
     other = _like(subject, other)
     if isinstance(other, Recorded):

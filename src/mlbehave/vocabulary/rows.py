@@ -178,6 +178,8 @@ def _none_or_zero(column: str) -> Rows:
     raise Misfit(f"That could be about a {said} of 0, or about a missing one. Write `where {said} is` and a condition.")
 
 
+#: The rows that `errors` stands for.
+ERRORS = replace(_where(Prediction(), WRONG), is_bare=True)
 phrase("all_rows", "[the] rows", Rows)
 also("all_rows", "[all] (rows|cases|records|time|data|portfolio|population|them|those|these)", Rows)
 also("all_rows", "[all] {word} {names}", _noun)
@@ -200,7 +202,7 @@ others("plain_rows", {
     "{value:text} group {names}": lambda value, names: replace(holding(value, names), is_group=True),
     "label {label:text}": partial(Rows, is_bare=True, is_actual=True),
     "(actual|true|real) {label:a_label}": partial(Rows, is_actual=True),
-    "(errors|mistakes|misclassifications)": lambda: _where(Prediction(), WRONG),
+    "(errors|mistakes|misclassifications)": lambda: ERRORS,
 })  # fmt: skip
 phrase("qualifier", "where {test}", _those)
 others("qualifier", {
