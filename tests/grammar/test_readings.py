@@ -73,3 +73,17 @@ def test_a_statistic_of_the_data_stays_the_subject(line):
 )
 def test_a_list_is_read_back_without_commas_in_its_numbers(rule):
     assert str(understand(CATALOGUE, "then", rule).tree) == rule
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [('the forecast divided by "x"', 'the prediction divided by "x"'), ("the forecast error", "the error")],
+)
+def test_a_word_after_the_forecast_keeps_its_meaning(typed, meant):
+    first, second = (understand(CATALOGUE, "then", f"{each} should be above 1").tree for each in (typed, meant))
+    assert first == second
+
+
+def test_arithmetic_is_read_back_with_both_values():
+    rule = "the prediction should be above the true answer minus the production model's prediction"
+    assert str(understand(CATALOGUE, "then", rule).tree) == rule

@@ -99,6 +99,10 @@ class Formula(Expression[Operand]):
         return self.worded_beside(None)
 
     def worded_beside(self, subject: Expression[Any] | None) -> str:
+        # Only beside a plain number, or as an end of a range, can `the production model's` stand alone.
+        if len(self.children) > 1 and self.operator is not NEAREST_IN_RANGE:
+            subject = None
+
         def worded(operand: Expression[Operand] | float) -> str:
             if not isinstance(operand, Expression):
                 return as_typed(operand)

@@ -121,6 +121,8 @@ def _predicted(word: str, names: Names) -> Prediction:
     """`the predicted premium` is the prediction, but `the predicted risk` of a classifier may be its probability."""
     if names.is_label(word) or stem(word) in ("risk", "probability", "chance", "score", "pd", "rate", "share", "total"):
         raise NotKnown
+    if word.lower() in ("divided", "multiplied", "error", "errors", "bias"):
+        raise NotKnown  # After `the forecast`, these have a meaning of their own.
     return Prediction()
 
 
