@@ -234,6 +234,8 @@ class Generated(Setting):
         def parts():
             rows, counts = self.rows, counting(self.rows)
             keys = groups.keys(rows.before)
+            if len(groups.columns) > 1 and not groups.least and not any(each.uses & groups.columns for each in tests):
+                need(set(keys) == set(keys[counts]), "no row of a combination counts")
             masks = self.parted(inner := self.kept(rows, counts), groups, tests)
             return [rows.only(keys == groups.keys(inner.only(each).before)[0]) for each in masks]
 

@@ -103,7 +103,7 @@ class Phrases(Rules):
         name, of, kind = self.choice([
             ("change", np.subtract, gap),
             ("absolute change", lambda new, old: abs(new - old), "distance" if gap == "gap" else "size"),
-            ("percentage change", lambda new, old: ratio(new - old, np.where(new == old, 1, abs(old))), "ratio"),
+            ("percentage change", lambda new, old: ratio(new - old, np.where(new == old, 1, abs(old))), "percentage"),
         ])  # fmt: skip
         uses, kind = value.uses | {"change"}, "ratio" if value.kind == "fraction" and name == "change" else kind
         kind = "distance" if value.kind == "fraction" and name == "absolute change" else kind

@@ -58,7 +58,7 @@ class Rules(Random):
         return round(float(np.clip(number, low + 0.001, high - 0.001)), 6)
 
     def literal(self, number, kind):
-        is_percent = kind == "fraction" or (kind == "share" and self.chance(0.5))
+        is_percent = kind in ("fraction", "percentage") or (kind == "share" and self.chance(0.5))
         return f"{typed(100 * number)}<%| percent>" if is_percent else typed(number)
 
     def condition(self, phrase, numbers):
@@ -102,7 +102,7 @@ class Rules(Random):
             is_clear = kind in ("number", "size") and self.chance(0.5)
             return f"{typed(100 * size)}%{'' if is_clear else ' of its value'}", lambda base: size * abs(base)
         size = self.near(gaps, "share" if kind in ("share", "distance", "gap", "agreement") else "size")
-        in_points = kind == "fraction" or (kind == "share" and self.chance(0.5))
+        in_points = kind in ("fraction", "percentage") or (kind == "share" and self.chance(0.5))
         return f"{typed(100 * size)} <percentage points|pp>" if in_points else typed(size), lambda _: size
 
     def comparison(self, subject, side, ours, theirs):

@@ -96,7 +96,8 @@ class Setting(Phrases):
                 whole = whole.only(test.of(whole))
         need("band" not in groups.text or len(set(keys)) == 2, "a band has no row")
         demanded = {each for each in groups.keys(whole) if "None" not in str(each)}
-        need(groups.least or demanded <= set(keys), "a group has no row")
+        lacks_a_region = "region" in groups.columns and set(whole["region"]) != set(rows.before["region"])
+        need(groups.least or (demanded <= set(keys) and not lacks_a_region), "a group has no row")
         masks = [(keys == key) & (True if counts is None else counts) for key in sorted(set(keys))]
         masks = [each for each in masks if each.sum() >= max(groups.least, 1)]
         need(masks, "no group is left")

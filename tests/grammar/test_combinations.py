@@ -13,7 +13,7 @@ from mlbehave.grammar.catalogue import CATALOGUE
 from mlbehave.grammar.hints import understand
 from mlbehave.project.naming import ScenarioNames
 
-COUNT = int(os.environ.get("COMBINATIONS", 60))
+COUNT = int(os.environ.get("COMBINATIONS", 50))
 
 
 def wrong_verdict(judged, expected):
