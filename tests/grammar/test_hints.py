@@ -101,6 +101,7 @@ def test_what_is_offered_runs(loans, entry):
         ("Then the probability shoud increase", "no When step comes before it"),
         ("Then the combined ratio should be below 1", "[tool.mlbehave.glossary]"),
         ('When "age is missing', "at both ends"),
+        ('Then , "age"', "examples"),
     ],
 )
 def test_a_hint_says_what_differs(loans, typed, says):

@@ -54,7 +54,7 @@ def _shown(kind: str, texts: list[str]) -> str:
 
 def _going_on(attempt: Attempt, text: str) -> list[str]:
     start = attempt.retyped(text)
-    if start.stop < len(start.tokens):
+    if not start.tokens or start.stop < len(start.tokens):
         return []
     tries = (f"{text} {ending}" for ending in islice(_endings(start, attempt.column), MOST_TRIES))
     return list(islice(filter(start.runs, tries), MOST_EXAMPLES)) or [text] * start.runs(text)
