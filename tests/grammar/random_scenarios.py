@@ -92,8 +92,10 @@ class Setting(Phrases):
         """Return a mask for each group that is judged. Only a filter on the grouping column may empty a group."""
         keys, whole = groups.keys(rows.before), self.world.rows()
         for test in (part for each in (*self.filters, *tests) for part in each.parts or [each]):
-            if test.uses and test.uses <= groups.columns:
+            if len(test.uses) == 1 and test.uses <= groups.columns - {"model"}:
                 whole = whole.only(test.of(whole))
+        if "model" in groups.columns and any("model" in each.uses for each in (*self.filters, *tests)):
+            whole = rows.before
         need("band" not in groups.text or len(set(keys)) == 2, "a band has no row")
         demanded = {each for each in groups.keys(whole) if "None" not in str(each)}
         lacks_a_region = "region" in groups.columns and set(whole["region"]) != set(rows.before["region"])

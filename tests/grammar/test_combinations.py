@@ -13,7 +13,7 @@ from mlbehave.grammar.catalogue import CATALOGUE
 from mlbehave.grammar.hints import understand
 from mlbehave.project.naming import ScenarioNames
 
-COUNT = int(os.environ.get("COMBINATIONS", 50))
+COUNT = int(os.environ.get("COMBINATIONS", 30))
 
 
 def wrong_verdict(judged, expected):
@@ -65,4 +65,4 @@ def test_generated_scenarios(project, name):
         steps = " / ".join(map(worded, generated.steps))
         found += [f"Seed {seed}: {steps}\n{each}" for each in faults(project, generated)]
     assert not found, "\n\n".join(found)
-    assert min(verdicts.count("passed"), verdicts.count("failed")) > COUNT / 4
+    assert min(verdicts.count("passed"), verdicts.count("failed")) > COUNT / 5

@@ -87,3 +87,7 @@ def test_a_word_after_the_forecast_keeps_its_meaning(typed, meant):
 def test_arithmetic_is_read_back_with_both_values():
     rule = "the prediction should be above the true answer minus the production model's prediction"
     assert str(understand(CATALOGUE, "then", rule).tree) == rule
+
+
+def test_a_label_after_a_metric_is_no_group(labels):
+    labels.judge('Then the average "x" must be within 10% of the recall of "yes"').is_("failed", "0.667")

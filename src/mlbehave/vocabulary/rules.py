@@ -15,6 +15,7 @@ from mlbehave.expressions.formulas import Formula
 from mlbehave.expressions.model_values import Prediction, as_number
 from mlbehave.expressions.predicates import Meets, Predicate
 from mlbehave.expressions.scales import OPPOSITE, Claim, MetricScale, as_relation
+from mlbehave.expressions.subsets import OfGroup
 from mlbehave.expressions.values import Column, Length, TrueAnswer
 from mlbehave.grammar.phrase_kinds import explain
 from mlbehave.grammar.phrases import unsigned
@@ -76,6 +77,8 @@ def _difference(subject: Node, claim: Claim, other: Node | Scalar) -> Any:
     """Return what is bounded where the amount is a value, as in `increase by more than 5% of "income"`."""
     if claim not in ("above", "below", "unequal") or not isinstance(other, Expression):
         raise NotKnown
+    if isinstance(other, OfGroup):
+        raise NotKnown  # In `within 5% of the recall of "fraud"`, the label is the recall's.
     if other == Before(subject):
         changes = {"above": formulas.CHANGE, "below": formulas.FALL, "unequal": formulas.ABSOLUTE_CHANGE}
         return Formula.of_change(changes[claim], subject)
