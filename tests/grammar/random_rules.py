@@ -132,6 +132,8 @@ class Rules(Random):
             return self.choice(found) if self.world.ranks else found[2]
         unit = self.choice(["plain", "relative"])
         ends = sorted((self.amount(subject.kind, ours, theirs, unit) for _ in range(2)), key=lambda each: each[1](1))
+        if "points" in ends[1][0]:  # A unit at the end is that of both numbers.
+            ends[0] = typed(100 * ends[0][1](1)), ends[0][1]
 
         def in_band(a, b):
             return (way * sign(a, b) > 0) & (beyond(a, b, ends[0][1]) >= 0) & (beyond(a, b, ends[1][1]) <= 0)
