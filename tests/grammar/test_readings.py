@@ -91,3 +91,8 @@ def test_arithmetic_is_read_back_with_both_values():
 
 def test_a_label_after_a_metric_is_no_group(labels):
     labels.judge('Then the average "x" must be within 10% of the recall of "yes"').is_("failed", "0.667")
+
+
+def test_a_unit_at_the_end_of_a_band_is_that_of_both_numbers():
+    rules = (f"the prediction should increase by between {low} and 99.9%" for low in ("99.9", "99.9%"))
+    assert len({understand(CATALOGUE, "then", each).tree for each in rules}) == 1

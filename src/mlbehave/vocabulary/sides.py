@@ -102,7 +102,7 @@ def _whichever(first: Amount, second: Amount, whichever: Any) -> Amount:
 
 def _band(low: Amount, high: Amount) -> By:
     if low.unit == "plain" and high.unit != "plain":  # As in "between 3 and 9%".
-        low = replace(high, size=low.size / 100)
+        low = replace(high, size=round(low.size / 100, 14))
     if low.is_relative != high.is_relative or low.size > high.size:
         raise CannotJudge("Give both ends in the same unit, and put the lower first, as in `between 3% and 9%`.")
     return By("at least", low, high)
