@@ -39,6 +39,7 @@ def test_the_default_run_is_green(examples):
     examples.mlbehave("check").is_(0, "no problem")
 
 
+@pytest.mark.slow
 def test_each_example_notices_nine_faults_in_ten(examples, tmp_path):
     project = TestProject(shutil.copytree(examples.root, tmp_path / "project"))
     assert project.mlbehave("strength", "--at-least", "90%").is_(0).output.count("planted faults") == 11
@@ -138,6 +139,7 @@ def shell(project, line, **environment):
     return project._run(["bash", "-ec", line], {"PATH": path, **environment})
 
 
+@pytest.mark.slow
 def test_the_guide_for_engineers(examples, tmp_path, server):
     """From an empty folder: its files, its commands and those of its CI job, in their order."""
     project, text = TestProject(tmp_path), (REPOSITORY / "docs/engineers.md").read_text("utf-8")

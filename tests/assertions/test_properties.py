@@ -92,6 +92,7 @@ def test_row_and_column_order(project, expected, order, columns):
     assert results(project, ROWS.iloc[order][columns]) == expected
 
 
+@pytest.mark.slow
 @settings(max_examples=6)
 @given(st.integers(3, 130))
 def test_batch_size(project, expected, size):

@@ -10,6 +10,8 @@ from sklearn import metrics
 import mlbehave
 from mlbehave.checks import slice_search
 from mlbehave.data.slicing import SlicedColumn, Slices
+from mlbehave.grammar.catalogue import CATALOGUE
+from mlbehave.grammar.templates import PHRASES
 from mlbehave.metrics.base import METRICS
 
 LOGS = 'Given the model\'s predictions are in "said" / And the true answer is in "y"'
@@ -32,13 +34,17 @@ def in_the_slice(project, judged):
 
 
 @pytest.fixture
-def median_error():
+def median_error(monkeypatch):
+    monkeypatch.setitem(PHRASES, "metric_name", [*PHRASES["metric_name"]])
+
     @mlbehave.metric("median error", needs="numbers", better="lower")
     def formula(y_true, predicted, sample_weight):
         return np.median(np.abs(predicted - y_true))
 
     yield
     del METRICS["median error"]
+    monkeypatch.undo()
+    CATALOGUE.reset(CATALOGUE.sentences)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -42,6 +42,20 @@ def price(project):
         ('When "y" is increased by 1 / Then the average prediction should not decrease', "could never fail"),
         ("Then the prediction should be above 0 with 95% confidence", "No sample makes sure of every row"),
         ('Given only rows where "x" is in the last 3 days / Then the MAE should be below 9', "Only a column of dates"),
+        ('When "y" is increased by 1 / Then the change in the prediction should be at most 5', "could never fail"),
+        (
+            'When "x" rises through its whole range / Then the change in the prediction should be above -1',
+            "no one value",
+        ),
+        (f"{MORE} the prediction before the change should be at least the prediction", "put that first"),
+        ("Then the average error should not exceed 5", "two things"),
+        ("Then the MAE for westerners should be below 9", "Say which rows are `westerners`"),
+        ("Then the MAE of westerners should be below 9", ""),
+        ("Then the MAE should be below 9 in all areas", ""),
+        ("Then westerners should have an MAE below 9", "Say which rows are `westerners`"),
+        ("Then 5% of the predictions should be below 100", "`at least` or `at most`"),
+        ('Then the prediction should be between "zero" and "y" on average', "a range of its own"),
+        ('Then the number of rows where "x" is above 500 and "g" is "e" should be 0', '"e"'),
         ('Then the length of "g" should be above 0', "in words"),
         ('Then the length of "x" in words should be above 0', "a length is of text"),
     ],
@@ -62,6 +76,37 @@ def test_a_where_goes_by_the_data_before_a_change(price):
     moved = 'When "x" is increased by 100 / Then'
     price.judge(f'{moved} the average prediction where "x" is at most 3 should be 204').is_("passed", "on 3 rows")
     price.judge(f'{moved} the number of rows where "x" is at most 3 should be 0').is_("passed")
+
+
+def test_a_where_is_not_lost_after_overall(price):
+    price.judge('Then the overall MAE should be below 9 where "g" is "a"').is_("passed", "on 50 rows")
+
+
+def test_a_where_goes_by_the_answers_before_a_change(price):
+    rule = 'When "x" is increased by 100 / Then the average prediction where the prediction is at most 250 should'
+    price.judge(f"{rule} increase by between 199 and 201").is_("passed", "125 rows")
+
+
+def test_a_change_moves_no_row_out_of_those_whose_answers_are_counted(price):
+    rule = (
+        'When "x" is set to 500 / Then the number of rows where "x" is at most 3 and the prediction changes should be'
+    )
+    price.judge(f"{rule} 0").is_("failed", "is 3")
+    price.judge(f"{rule} 3".replace('"x" is at most 3', '"g" is "a"')).is_("failed", "is 50")
+
+
+def test_any_rule_on_the_value_before_counts_only_the_altered_rows(project):
+    project.data(ROWS.assign(g=["b"] * 10 + ["a"] * 190))
+    project.model(lambda rows: rows.x + 100 * (rows.g == "a"))
+    for rule in "the change in the prediction should be at most 1", "the prediction should not increase by more than 1":
+        judged = project.judge(f'When "g" is set to "a" / Then {rule} for at least 90% of rows')
+        assert judged.is_("failed").broken == (10, 10)
+
+
+def test_an_amount_that_is_an_answer_is_the_one_before(price):
+    rule = 'Given only rows where "x" is 10 / When "x" is increased by 10 / Then the prediction should not increase by'
+    price.judge(f"{rule} more than 60% of the prediction").is_("failed")
+    price.judge(f"{rule} more than 100% of the prediction").is_("passed")
 
 
 def test_the_group_that_is_compared_with_is_not_judged(price):
@@ -120,6 +165,14 @@ def test_ordered_labels(project):
     jump = project.judge('When "x" is decreased by 60 / Then the prediction should not decrease by more than 1')
     assert jump.is_("failed", "high -> low").broken == (10, 200)
     project.judge('Then the prediction should be at least "low"').is_("error", "checks nothing")
+
+
+def test_an_ordered_true_answer(project):
+    order = ["low", "mid", "high"]
+    project.data(ROWS.assign(y=np.repeat(order, [20, 30, 150])))
+    project.model(lambda rows: np.where(rows.x < 11, "low", "high"), ascending=order, target="y")
+    project.judge('Then the accuracy where the true answer is at most "mid" should be 0.2').is_("passed", "50 rows")
+    assert project.judge('Then the true answer should be above "low"').broken == (20, 200)
 
 
 GLOSSARY = {

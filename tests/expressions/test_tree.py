@@ -145,7 +145,7 @@ def test_nodes_combine_in_ways_that_no_sentence_spells_out(project):
     assert moved.evaluate(source).measured == pytest.approx(
         {"value": 2 * ROWS.x.mean() + 2, "reference": 2 * ROWS.x.mean()}
     )
-    assert RowAssertion(Comparison(Before(Doubled()), "equal", Column("twice")), HowMany()).evaluate(source).holds
+    assert RowAssertion(Comparison(Column("twice"), "equal", Before(Doubled())), HowMany()).evaluate(source).holds
     assert not RowAssertion(Comparison(Doubled(), "equal", Prediction()), HowMany()).evaluate(source).holds
 
 

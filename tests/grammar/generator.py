@@ -93,6 +93,8 @@ class Generated(Setting):
 
         variants = [replace(rows, now=each) for each in self.variants or [rows.now]]
         every = np.ones(len(rows), bool)
+        looks_back = any("change" in getattr(each, "uses", ()) for each in (subject, side))
+        need(not (looks_back and self.is_sweep), "a sweep has no one value before")
         if side == "before" and self.is_sweep:
             values = [numbers(subject, each) for each in variants]
             if rule.claim.startswith(("not", "same")):
@@ -101,7 +103,7 @@ class Generated(Setting):
             way = 1 if re.search("increase", rule.text) else -1
             is_steady = np.all([way * sign(b, a) >= 0 for a, b in combinations(values, 2)], axis=0)
             return is_steady & rule.holds(values[-1], values[0]), every
-        is_altered_only = side == "before" or (self.variants and not self.is_sweep)
+        is_altered_only = side == "before" or looks_back or (self.variants and not self.is_sweep)
         counts = np.array([self.altered(each) if is_altered_only else every for each in variants])
 
         def holds(rows):
@@ -207,6 +209,9 @@ class Generated(Setting):
             )
         return text, of
 
+    def picked(self, test, rows):
+        return test.of(rows, data_as_given=True) if "change" in test.uses else test.of(rows.before)
+
     def about_a_statistic(self):
         if self.labels and self.chance(0.1):
             return self.about_every_label()
@@ -224,12 +229,12 @@ class Generated(Setting):
         if tests:
 
             def restricted(rows):
-                return plain.of(self.kept(rows, tests[0].of(rows, data_as_given=True)))
+                return plain.of(self.kept(rows, self.picked(tests[0], rows)))
 
             subject = replace(plain, text=f"{plain} {WHERE} {tests[0]}", of=restricted, uses=plain.uses | tests[0].uses)
 
         def counting(rows):
-            return self.counting(plain, rows) & (tests[0].of(rows, data_as_given=True) if tests else True)
+            return self.counting(plain, rows) & (self.picked(tests[0], rows) if tests else True)
 
         def parts():
             rows, counts = self.rows, counting(self.rows)

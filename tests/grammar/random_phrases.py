@@ -189,7 +189,7 @@ class Phrases(Rules):
         return Phrase(f"{value} is {'not ' * is_negated}{text}", of, uses=uses)
 
     def test(self, rows):
-        """Return a test that mostly keeps a fair part of the rows. After a statistic's `where`, the data is as given."""
+        """Return a test that mostly keeps a fair part of the rows. `data_as_given` reads the data before a change."""
         kinds = [self.plain_test, partial(self.number_test, rows), *[self.label_test] * bool(self.labels)]
         for _ in range(4):
             parts, word = (
@@ -264,4 +264,9 @@ class Phrases(Rules):
         text, of, kind = self.choice(
             [("<share|proportion|fraction>", np.mean, "share"), ("<number|count>", np.sum, "size")]
         )
-        return Phrase(f"the {text} of rows {WHERE} {test}", lambda rows: of(test.of(rows)), kind, test.uses)
+        return Phrase(
+            f"the {text} of rows {WHERE} {test}",
+            lambda rows: of(test.of(rows, data_as_given=test.has_model)),
+            kind,
+            test.uses,
+        )

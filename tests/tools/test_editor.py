@@ -290,7 +290,8 @@ def test_the_problems_are_those_of_check(editor, home):
     printed = home.mlbehave("check").is_(1).output
     path.unlink()
     assert [each["line"] for each in found] == [6, 7, 8]
-    assert printed.startswith("".join(f"features/new.feature:{each['line']}: {each['message']}\n" for each in found))
+    listed = "".join(f"features/new.feature:{each['line']}: {each['message']}\n" for each in found)
+    assert printed.replace("\n    ", "\n").startswith(listed)
     fixes = [['    When "kind" is set to "a"'], ["    Then the prediction should not change"], []]
     assert [[fix["text"] for fix in each["fixes"]] for each in found] == fixes
 

@@ -16,9 +16,10 @@ from mlbehave.assertions.tally import Tally
 from mlbehave.data.groups import Grouping
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.aggregates import Average, RowsWhere
-from mlbehave.expressions.base import Source, node
+from mlbehave.expressions.base import Expression, Source, node
 from mlbehave.expressions.comparisons import Comparison
-from mlbehave.expressions.contexts import Context
+from mlbehave.expressions.contexts import Before, Context
+from mlbehave.expressions.formulas import Formula
 from mlbehave.expressions.outcome import Comparator, Outcome, worst_of_variants
 from mlbehave.expressions.predicates import Meets, Predicate
 from mlbehave.expressions.row_tests import Holds, Where
@@ -48,25 +49,43 @@ class RowAssertion(Assertion):
 
     def demands(self) -> Demands:
         own = strictness.of_share(self.predicate.demands(), self.how_many)
-        return {**own, "about": self.predicate.left, "where": self.where, **self.demands_of_endings()}
+        # A number of rows is allowed once in each group, so with other groups it is another rule.
+        counted_in = None if self.how_many.count is None else self.groups and self.groups.keys
+        about = {"about": self.predicate.left, "where": self.where, "counted in": counted_in}
+        return {**own, **about, **self.demands_of_endings()}
 
     @property
     def _relation(self) -> str | None:
         return self.predicate.relation if isinstance(self.predicate, Comparison) else None
+
+    @property
+    def _forbids_one_way(self) -> bool:
+        """Whether it limits a rise or a fall, but not both."""
+        predicate = self.predicate
+        if isinstance(predicate, Meets):
+            is_size = isinstance(predicate.left, Formula) and predicate.left.operator.is_size
+            return np.isinf(predicate.interval).sum() == 1 and not is_size
+        return self._relation in (("above", "below") if self.how_many.kind == "at most" else ("not above", "not below"))
 
     def validate_parts(self, source: Source) -> None:
         predicate, is_average = self.predicate, self.how_many.kind == "average"
         if predicate.is_movement:
             self._validate_movement(source)
         super().validate_parts(source)
+        if _is_before(predicate.left):
+            raise CannotJudge(
+                "A rule after a When is about the value after the change, so put that first, as in "
+                "`the prediction should be at least its value before`. To judge the value before, leave out the When."
+            )
         if self.confidence and self.how_many == HowMany():
             raise CannotJudge(
                 "No sample makes sure of every row. With a confidence, add `on average` or a share of rows."
             )
         if self.confidence and self.how_many.count is not None:
             raise CannotJudge("A number of rows is simply counted. Leave out the confidence.")
-        is_matching = isinstance(predicate, Comparison) and self._relation == "equal" and not predicate.is_range
-        if is_average and is_matching and not predicate.is_movement:
+        if is_average and isinstance(predicate, Comparison) and predicate.is_range:
+            raise CannotJudge("Each row has a range of its own, so there is no average. Use a share of rows.")
+        if is_average and self._relation == "equal" and not predicate.is_movement:
             raise CannotJudge(
                 "On average, errors in both directions would cancel out. Write `match ... within` and "
                 "`for at least 90% of rows`, or bound the mean absolute error (MAE). "
@@ -110,7 +129,7 @@ class RowAssertion(Assertion):
             rule = replace(rule, left=left, right=replace(right, operand=left) if is_same_value else Average(right))
         if source.change:
             source.change.check_single_dataset()
-            source = source.among(source.change.altered(0)) if self.predicate.is_movement else source
+            source = source.among(source.change.altered(0)) if self.predicate.looks_back else source
         return StatisticAssertion(rule, groups=self.groups, confidence=self.confidence).judge(source)
 
     def _judge_rows(self, source: Source) -> Evidence:
@@ -121,7 +140,8 @@ class RowAssertion(Assertion):
         weights = setup.weights(rows.positions) if is_average else None
         grouping = self.groups.evaluate(source) if self.groups else None
 
-        if predicate.is_movement and not rows.sweep:  # In one go, and not first for the rows that the change passes by.
+        # Scoring the unchanged rows first takes one call, and the rows that the change leaves alone reuse it.
+        if predicate.is_movement and not rows.sweep:
             predicate.left.evaluate(source.on(rows.unchanged()))
         comparator = predicate.evaluate(source.on(plan.sample))
         if is_average:
@@ -130,7 +150,7 @@ class RowAssertion(Assertion):
 
         unaltered = len(setup.rows.positions) - int(outcome.counted.sum())
         outcome, missing = self._without_unchecked_rows(comparator, outcome, grouping)
-        unread = self._unread_columns(source, outcome) if predicate.is_movement else []
+        unread = self._unread_columns(source, outcome) if predicate.looks_back and predicate.models else []
         evidence = evidence_of_rows(source, Tally.of(comparator, outcome, self.how_many, grouping, weights))
         left_out = {NOT_ALTERED: unaltered, "with no value": missing * is_average, **evidence.rows_left_out}
         evidence.rows_left_out = setup.left_out(left_out)
@@ -151,6 +171,11 @@ class RowAssertion(Assertion):
         if self.how_many.kind == "average":
             source.change.check_one_variant(
                 "so there is no one average. Use a share, such as `for at least 90% of rows`."
+            )
+        if source.change.sweep and self.predicate.looks_back and not self.predicate.is_movement:
+            raise CannotJudge(
+                "After `rises`, each value is compared with every lower one, so there is no one value before. "
+                "Write `should not increase` or `should not decrease`, or make one change, as with `increases by`."
             )
         if source.change.sweep and self.predicate.is_movement and self._relation == "unequal":
             raise CannotJudge("After `rises`, say which way it should move: `should increase` or `should decrease`.")
@@ -193,13 +218,13 @@ class RowAssertion(Assertion):
         """Return the changed columns, if the model is known to read none of them."""
         rows, counted = source.rows, outcome.counted
         reads_a_change = not {*map(source.setup.column, self.predicate.columns)}.isdisjoint(rows.changed_columns)
-        if outcome.violation[counted].any() or reads_a_change or len(self.predicate.models) > 1:
+        may_have_moved = outcome.violation[counted] if self.predicate.is_movement else outcome.broken
+        if may_have_moved.any() or reads_a_change or len(self.predicate.models) > 1:
             return []
         inputs, altered = self.predicate.models[0](source.setup).inputs, np.flatnonzero(counted)
         titles = [source.setup.title(column) for column in rows.moved_columns()]
         handed_on = [column for column in rows.moved_columns() if not ignores(inputs, rows, altered, column)]
-        forbidding = ("above", "below") if self.how_many.kind == "at most" else ("not above", "not below")
-        if self._relation in forbidding and all(has_no_effect(inputs, rows, altered, each) for each in handed_on):
+        if self._forbids_one_way and all(has_no_effect(inputs, rows, altered, each) for each in handed_on):
             finding = "gives the same answers for any value of" if handed_on else "does not read"
             raise CannotJudge(never_fails(finding, titles))
         return [] if handed_on else titles
@@ -237,6 +262,10 @@ class RowAssertion(Assertion):
         if len(later) > 1:
             evidence.notes.append(f"Each row counts with the worst of {len(later)} trainings against the first.")
         return evidence
+
+
+def _is_before(value: Expression[Values]) -> bool:
+    return isinstance(value, Before) or (isinstance(value, Context) and _is_before(value.operand))
 
 
 def _notes_on_variants(source: Source) -> list[str]:

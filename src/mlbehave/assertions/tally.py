@@ -76,7 +76,7 @@ class Tally:
             return total(values * weights) / np.where(judged, mass, 1)
 
         sizes, broken, mean, reference_mean = count(outcome.counted), count(outcome.broken), None, None
-        if grouping and comparator.predicate.is_movement:
+        if grouping and comparator.predicate.looks_back:
             grouping = grouping.altered_in(outcome.counted)
         judged = sizes > 0 if grouping is None else grouping.judged(outcome.counted)
         if how_many.kind == "average":

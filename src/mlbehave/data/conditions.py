@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -47,6 +48,14 @@ def meets(column: pd.Series, condition: Condition, day_first: bool | None = None
         found = _categories(column, condition, may_be_absent)
         met = column.isin([*found, *_lookalikes(column, found, is_strict=may_be_absent)]).to_numpy()
     return (met ^ condition.negated) & ~missing
+
+
+def as_labels(condition: Condition, ascending: Sequence[Any], bounds: Sequence[int]) -> Condition:
+    """Return `at least "mid"` as the labels that meet it. `bounds` are the places of its labels in `ascending`."""
+    is_met = compare(np.arange(len(ascending)), condition.operator, bounds)
+    if is_met.all() or not is_met.any():
+        raise CannotJudge(f"{'Every' if is_met.any() else 'No'} label is {condition}, so this checks nothing.")
+    return Condition("is", tuple(compress(ascending, is_met)), condition.negated)
 
 
 def compare(amounts: Any, test: Operator, bounds: Sequence[Any], tie: Any = 0) -> Mask:

@@ -118,7 +118,9 @@ class RowsWhere(Statistic):
         for name in map(setup.column, self.test.columns):
             if rows.shown(name).isna().all() and not any(_is_about_gaps(each) for each in self.test.walk()):
                 raise CannotJudge(f"{words.quoted(setup.title(name))} has no value in any of these rows.")
-        data = of_values(self.test.evaluate(source) * 1.0, self._definition, str(self).removeprefix("the "))
+        # Beside a test of the model, one of the data says who the rows are, which a change must not alter.
+        met = self.test.evaluate(replace(source, columns_as_given=bool(self.models)))
+        data = of_values(met * 1.0, self._definition, str(self).removeprefix("the "))
         return data if self.is_count else _as_labels(data)
 
 

@@ -85,6 +85,10 @@ class Source:
     def on(self, rows: ChangedRows) -> Source:
         return replace(self, change=rows)
 
+    def unchanged(self) -> Source:
+        """Return the source for the same rows without the change."""
+        return replace(self, change=self.rows.unchanged(), population=self.population and self.population.unchanged())
+
     def has_rows_of(self, other: Source) -> bool:
         return self.rows.source is other.rows.source and self.rows.positions is other.rows.positions
 
@@ -172,6 +176,11 @@ class Expression(ABC, Generic[Result]):
     def is_statistic(self) -> bool:
         """Whether it is one number for many rows."""
         return False
+
+    @property
+    def looks_back(self) -> bool:
+        """Whether it uses a row's own value before the change."""
+        return any(child.looks_back for child in self.children)
 
     @property
     def declared_scale(self) -> Scale | None:

@@ -23,7 +23,7 @@ from mlbehave.expressions.contexts import Before, OnSplit, Operand, Production
 from mlbehave.expressions.formulas import NEAREST_IN_RANGE, SHARE_OF, Formula
 from mlbehave.expressions.outcome import Comparator, SweepRule
 from mlbehave.expressions.predicates import Predicate
-from mlbehave.expressions.scales import OPPOSITE, Claim, Scale, as_relation, demands_a_difference
+from mlbehave.expressions.scales import OPPOSITE, AskedRelation, MetricScale, Scale, as_relation, demands_a_difference
 from mlbehave.expressions.statistics import Measurement
 from mlbehave.expressions.values import Column, Values
 from mlbehave.grammar import strictness
@@ -34,7 +34,7 @@ from mlbehave.models.labels import Labels
 from mlbehave.project.labels import check_outlier_marks
 
 #: The words for each claim that a tie breaks: after a When, and against another value.
-_VERBS: dict[Claim, tuple[str, str]] = {
+_VERBS: dict[AskedRelation, tuple[str, str]] = {
     "above": ("increase", "be above"),
     "below": ("decrease", "be below"),
     "unequal": ("change", "differ from"),
@@ -43,14 +43,14 @@ _VERBS: dict[Claim, tuple[str, str]] = {
 }
 
 
-_WITHOUT_AMOUNT: dict[Claim, str] = {"not above": "be at most", "not below": "be at least", "equal": "match"}
+_WITHOUT_AMOUNT: dict[AskedRelation, str] = {"not above": "be at most", "not below": "be at least", "equal": "match"}
 
 
 @node
 class Comparison(Predicate[Operand]):
     """How `left` must stand to `right`, which is often the same node in another context."""
 
-    relation: Claim
+    relation: AskedRelation
     right: Expression[Operand]
     amount: Amount | None = None
     #: For `by between`: the most by which they may differ. `amount` is then the least.
@@ -111,7 +111,9 @@ class Comparison(Predicate[Operand]):
         return (size, most) if relation == "above" else (-most, -size)
 
     def demands(self) -> Demands:
-        own = strictness.of_tolerance(self.amount, as_relation(self.relation), self.limit)
+        scale = self.left.declared_scale
+        higher_is_better = not (isinstance(scale, MetricScale) and scale.definition.better < 0)
+        own = strictness.of_tolerance(self.amount, as_relation(self.relation, higher_is_better), self.limit)
         right: Any = self.right
         if isinstance(right, Formula) and right.operator is SHARE_OF and self.amount is None:
             share, right = right.operands  # A larger share of the other side raises the bound.

@@ -70,8 +70,9 @@ class Context(Expression[Operand]):
         if isinstance(ours, Values):
             theirs: Any = self.evaluate(replace(source, labels_like=ours))
             return ours.aligned(theirs, "")
-        # Such parts and rows have to be found anew.
-        if ours.formula or (ours.source.where and ours.source.where.models):
+        # Arithmetic has no one set of rows to share, and another model's answers pick other rows.
+        is_picked_by_model = ours.source.where and ours.source.where.models and not isinstance(self, Before)
+        if ours.formula or is_picked_by_model:
             return ours.aligned(self.evaluate(source), self.describe(self.moved(source)))
         return self.baseline(ours)
 
@@ -95,6 +96,10 @@ class Before(Context[Operand]):
 
     wording = "before the change"
 
+    @property
+    def looks_back(self) -> bool:
+        return not self.is_statistic
+
     def worded_beside(self, subject: Expression[Any] | None) -> str:
         return "its value before" if self.operand == subject else str(self)
 
@@ -103,8 +108,7 @@ class Before(Context[Operand]):
         super().validate(source)
 
     def moved(self, source: Source) -> Source:
-        population = source.population and source.population.unchanged()
-        return replace(source, change=source.rows.unchanged(), population=population)
+        return source.unchanged()
 
 
 class Production(Context[Operand]):

@@ -152,7 +152,7 @@ class Groups(Expression[Grouping]):
 def demands_of_groups(asked: Groups | None) -> Demands:
     """Return how strict a grouping is: more keys, more splits and smaller groups all demand more."""
     if asked is None:
-        return {"groups": frozenset()}
+        return {"groups": frozenset(), "share of groups": 1.0, "least rows": ceiling(0)}
     return {
         "groups": frozenset((replace(key, splits=()), split) for key in asked.keys for split in (None, *key.splits)),
         "share of groups": floor(asked.share),

@@ -66,7 +66,7 @@ class Comparator(Generic[Operand]):
             references: Iterator[Array | None] = repeat(None) if right is None else self.encode_right(right)
             is_single = right is not None and right.source.rows.variant_count == 1
             references = repeat(next(references)) if is_single else references
-            counted = map(rows.altered if is_movement else rows.exists, variants)
+            counted = map(rows.altered if self.predicate.looks_back else rows.exists, variants)
             outcome = worst_of_variants(self.compare, zip(values, references, counted, strict=False), negate)
         if rows.sweep is None or rows.sweep.schedule is None:
             return outcome

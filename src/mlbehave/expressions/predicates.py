@@ -159,13 +159,8 @@ class Meets(Predicate[Operand]):
     def _with_known_labels(self: "Meets[Values]", left: Values, labels: Labels) -> Condition:
         condition = self.condition
         if condition.is_ordered and labels.ranks:
-            ranks = np.array(labels.ranks)
-            bounds = [ranks[labels.code(each)] for each in condition.values]
-            is_met = conditions.compare(ranks, condition.operator, bounds)
-            if is_met.all() or not is_met.any():
-                raise CannotJudge(f"{'Every' if is_met.any() else 'No'} label is {condition}, so this checks nothing.")
-            met = (labels.names[code] for code in np.argsort(ranks) if is_met[code])
-            return Condition("is", tuple(met), condition.negated)
+            order = [labels.names[code] for code in np.argsort(labels.ranks)]
+            return conditions.as_labels(condition, order, [labels.ranks[labels.code(v)] for v in condition.values])
         if condition.is_ordered:
             raise CannotJudge(f"A label is not a number, so it is never {condition}. {left.scale.instead_of_label}")
         if condition.operator != "is":

@@ -45,7 +45,7 @@ class Holds(Test):
     def evaluate(self, source: Source) -> Mask:
         source, predicate = replace(source, labels_like=None, baseline_of=None), self.predicate
         if source.columns_as_given and not self.models:
-            source = source.on(source.rows.unchanged())
+            source = source.unchanged()
         setup, rows = source.setup, source.rows
         if isinstance(predicate, Meets) and isinstance(predicate.left, Column | TrueAnswer):
             # Unlike a rule, it must name categories that occur, and allows for no rounding.
@@ -82,6 +82,8 @@ class Joined(Test):
         for test in self.tests:
             if is_open.any():
                 is_open[is_open] = test.evaluate(source.among(is_open)) == (self.word == "and")
+            elif not test.models:
+                test.evaluate(source)  # It decides no row, but a misspelt category is an error all the same.
         return is_open if self.word == "and" else ~is_open
 
 

@@ -12,13 +12,13 @@ from mlbehave.models.labels import Labels
 
 Kind = Literal["number", "probability", "label", "date"]
 #: A relation, or one that depends on whether higher is better.
-Claim = Relation | Literal["better", "not better", "worse", "not worse"]
-_CLAIMS: dict[Claim, Claim] = {
+AskedRelation = Relation | Literal["better", "not better", "worse", "not worse"]
+_CLAIMS: dict[AskedRelation, AskedRelation] = {
     "above": "not above", "below": "not below", "unequal": "equal", "better": "not better", "worse": "not worse",
 }  # fmt: skip
 OPPOSITE = _CLAIMS | {negative: positive for positive, negative in _CLAIMS.items()}
 #: What each claim means where higher is better, and where lower is.
-_BY_SIDE: dict[Claim, tuple[Relation, Relation]] = {
+_BY_SIDE: dict[AskedRelation, tuple[Relation, Relation]] = {
     "better": ("above", "below"),
     "worse": ("below", "above"),
     "not better": ("not above", "not below"),
@@ -26,12 +26,12 @@ _BY_SIDE: dict[Claim, tuple[Relation, Relation]] = {
 }
 
 
-def demands_a_difference(claim: Claim) -> bool:
+def demands_a_difference(claim: AskedRelation) -> bool:
     """Say whether a tie breaks the claim."""
     return claim in _CLAIMS
 
 
-def as_relation(claim: Claim, higher_is_better: bool = True) -> Relation:
+def as_relation(claim: AskedRelation, higher_is_better: bool = True) -> Relation:
     return _BY_SIDE[claim][not higher_is_better] if claim in _BY_SIDE else cast(Relation, claim)
 
 
@@ -53,7 +53,7 @@ class Scale:
                 way_out = _as_a_percentage(bound)
                 raise CannotJudge(f"A probability runs from 0 to 1, so it can never be {words.exact(bound)}.{way_out}")
 
-    def relation(self, claim: Claim) -> Relation:
+    def relation(self, claim: AskedRelation) -> Relation:
         """Return what the claim means for numbers on this scale."""
         if claim in _BY_SIDE:
             raise CannotJudge(
@@ -142,7 +142,7 @@ class MetricScale(Scale):
                 f"or for a share use {definition.instead_of_percent}."
             )
 
-    def relation(self, claim: Claim) -> Relation:
+    def relation(self, claim: AskedRelation) -> Relation:
         better = self.definition.better
         return as_relation(claim, better > 0) if better else super().relation(claim)
 

@@ -211,7 +211,8 @@ class Statistic(Expression[Measurement]):
         source = whole if kept is None else whole.among(kept)
         data, positions = self.observe(source), source.rows.positions
         if source.where:
-            data = replace(data, metric=replace(data.metric, title=f"{data.metric.title} where {source.where}"))
+            title = f"{data.metric.title} {where_wording(data.metric.title, source.where)}"
+            data = replace(data, metric=replace(data.metric, title=title))
         counted = np.ones(len(positions), bool) if data.missing is None else ~data.missing
         if not counted.any():
             raise CannotJudge(f"The {data.metric.title} is undefined, because none of these rows has a value.")
@@ -229,8 +230,14 @@ class Statistic(Expression[Measurement]):
         return Measurement(source, data, weights, counted, grouping, groups, passed_over=passed_over)
 
 
+def where_wording(statistic: str, test: Test) -> str:
+    """Return the words that restrict a statistic. A share of rows has a `where` of its own."""
+    return f"{'among rows ' * (' of rows where ' in statistic)}where {test}"
+
+
 def _rows_where(test: Test, source: Source) -> Mask:
-    kept = test.evaluate(replace(source, columns_as_given=True))
+    """Return the rows that a `where` picks. As with a filter, a change moves no row in or out."""
+    kept = test.evaluate(replace(source, columns_as_given=True) if test.looks_back else source.unchanged())
     if not kept.any():
         raise CannotJudge(f"There is no row where {test}, so nothing would be checked.")
     return kept

@@ -10,7 +10,7 @@ from mlbehave.expressions.contexts import Context
 from mlbehave.expressions.formulas import Formula
 from mlbehave.expressions.predicates import Meets
 from mlbehave.expressions.row_tests import Holds, Joined
-from mlbehave.expressions.statistics import Measurement
+from mlbehave.expressions.statistics import Measurement, where_wording
 from mlbehave.expressions.values import Column
 from mlbehave.grammar.terms import Condition, Scalar, as_typed
 
@@ -47,7 +47,7 @@ class Restricted(Subset):
 
     @property
     def short_form(self) -> str:
-        return f"where {self.test}"
+        return where_wording(str(self.operand), self.test)
 
     def worded_beside(self, subject: Expression[Any] | None) -> str:
         return str(self)

@@ -74,7 +74,8 @@ def of_tolerance(amount: Amount | None, relation: Relation = "equal", limit: Amo
     demands: dict[str, object] = {"form": "difference" if relation == "unequal" else "comparison"}
     # A move of any sign is stricter the larger it must be, as a rise is.
     relation = "above" if relation == "unequal" else relation
-    for prefix, part in zip(("", "second "), amount.parts if amount else [Amount(0)], strict=False):
+    parts = amount.parts if amount else [Amount(0)]
+    for prefix, part in ("", parts[0]), ("second ", parts[-1]):
         demands |= {
             prefix + name: each
             for name, each in _of_interval(allowed_difference(relation, part.size), relation).items()
@@ -100,7 +101,7 @@ def of_share(demands: Demands, how_many: HowMany) -> Demands:
     size = (
         math.nextafter(size, -math.inf if how_many.kind == "at most" else math.inf) if how_many.is_exclusive else size
     )
-    if how_many.kind == "at most":  # What few rows may do is harder to keep to, the more it takes in.
+    if how_many.kind == "at most":  # The test counts against the model here, so a wider one is stricter.
         return {**reversed_all(demands), "at most": ceiling(size), "way": "at most"}
     # An average follows from a rule for every row, and cannot be compared with any other share.
     parts = _EVERY_ROW if how_many == HowMany() else {"average" if how_many.kind == "average" else "share"}

@@ -109,7 +109,12 @@ class Setup:
                 raise CannotJudge(f"Only a column of dates can be {condition}.")
             start = conditions.counted_back(whole, condition, self.table.day_first)
             return Condition("above", (start,), condition.negated)
-        if condition.operator != "is" or column is None or column not in self.withheld:
+        if column is None or column not in self.withheld:
+            return condition
+        order = predictor.settings.ascending if (predictor := self.model_spec.predictor) else ()
+        if condition.is_ordered and all(each in order for each in condition.values):
+            condition = conditions.as_labels(condition, order, list(map(order.index, condition.values)))
+        if condition.operator != "is":
             return condition
         held, label_names = self.table.column(column), dict(self.label_column.label_names)
         return replace(

@@ -29,6 +29,7 @@ from mlbehave.grammar.terms import HowMany, Misfit, Names, NotKnown
 from mlbehave.vocabulary.claims import Claim
 from mlbehave.vocabulary.endings import NO_ROW, Endings
 from mlbehave.vocabulary.operands import Node
+from mlbehave.vocabulary.predicates import check_sign_is_meant
 from mlbehave.vocabulary.rows import Rows
 from mlbehave.vocabulary.rules import Negated
 
@@ -50,6 +51,7 @@ def assertion_of(claim: Claim, names: Names) -> Assertion:
 
     def assertion(statistic: Node, **fields: Any) -> Assertion:
         settled = _with_rows_of_each_side(rule(statistic), statistic != subject, bool(where_of(subject)))
+        check_sign_is_meant(settled)
         return StatisticAssertion(settled, **fields)
 
     return about_statistic(subject, endings, names, assertion)
@@ -142,7 +144,7 @@ def about_statistic(subject: Node, endings: Endings, names: Names, assertion: Ca
         )
     if groups and isinstance(subject, Overall):
         raise Misfit(f"`{subject}` is the same in every group. Leave out `overall`, or the groups.")
-    statistic = (endings.rows or Rows()).statistic(subject)
+    statistic = (endings.rows or Rows()).as_a_scope().statistic(subject)
     needs_a_label = [each for each in statistic.walk() if lacks_a_label(each) and each.definition.better]  # type: ignore[attr-defined]
     # Within the rows of one true answer, a precision or an AUC says nothing.
     if groups and needs_a_label and _is_by_true_answer(groups, names) and not needs_a_label[0].definition.is_total:  # type: ignore[attr-defined]

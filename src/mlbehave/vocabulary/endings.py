@@ -55,7 +55,8 @@ class Endings:
         if HowMany() in (self.how_many, other.how_many) and (ours.how_many or theirs.how_many):
             raise Misfit(f"This says both `for every row` and `{ours.how_many or theirs.how_many}`. Keep one.")
         merged = {each.name: getattr(ours, each.name) or getattr(theirs, each.name) for each in fields(self)}
-        return Endings(**{**merged, "how_many": self.how_many or other.how_many})
+        rows = merged["rows"] or next((each.rows for each in (self, other) if each.rows and each.rows.noun), None)
+        return Endings(**{**merged, "how_many": self.how_many or other.how_many, "rows": rows})
 
     def _without_defaults(self) -> "Endings":
         how_many, rows = (

@@ -220,8 +220,8 @@ def metric(
         define(name, needs, better=sides[better], range=(lowest, highest), is_custom=True, undefined=undefined)(
             lambda y_true, y_pred, weights: np.array([once(y_true, y_pred, each) for each in weights])
         )
-        own = partial(_NODES_BY_FAMILY[needs], METRICS[name])
-        PHRASES["metric_name"].append(Wording(name, own, is_own=True))
+        own, known = Wording(name, partial(_NODES_BY_FAMILY[needs], METRICS[name]), is_own=True), PHRASES["metric_name"]
+        known[:] = [*(each for each in known if not (each.is_own and each.template == own.template)), own]
         CATALOGUE.reset(CATALOGUE.sentences)
         return function
 

@@ -238,7 +238,10 @@ def _as_a_subject(expression: Node) -> Node:
     if expression.is_statistic or not (isinstance(expression, Formula) and _is_share(expression)):
         return expression
     share, whole = expression.operands
-    return Formula(formulas.TIMES, (float(share), whole))  # type: ignore[arg-type]
+    product = Formula(formulas.TIMES, (float(share), whole))  # type: ignore[arg-type]
+    if product.models and float(share) <= 0.5:  # type: ignore[arg-type]
+        raise Misfit(f"For a share of the rows, start with `at least` or `at most`. For a product, write `{product}`.")
+    return product
 
 
 def _of_each_row(any_subject: Node) -> Node:

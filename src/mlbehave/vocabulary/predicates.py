@@ -1,5 +1,6 @@
 """From a subject and what a step holds it against to a predicate, whose two sides are of one kind and unit."""
 
+import math
 import re
 from dataclasses import replace
 from decimal import Decimal
@@ -18,7 +19,7 @@ from mlbehave.expressions.metrics import ModelMetric
 from mlbehave.expressions.model_values import Probability
 from mlbehave.expressions.predicates import Meets, Predicate
 from mlbehave.expressions.reasons import Reason
-from mlbehave.expressions.scales import OPPOSITE, Claim, demands_a_difference
+from mlbehave.expressions.scales import OPPOSITE, AskedRelation, demands_a_difference
 from mlbehave.expressions.subsets import OfGroup, Subset, restricted, unrestricted, where_of
 from mlbehave.expressions.values import Column, TrueAnswer
 from mlbehave.grammar.phrases import amount_of, check_unit
@@ -36,7 +37,7 @@ from mlbehave.grammar.terms import (
 )
 
 Node = Expression[Any]
-CLAIMS: dict[Any, Claim] = {"above": "above", "below": "below", "at least": "not below", "at most": "not above"}
+CLAIMS: dict[Any, AskedRelation] = {"above": "above", "below": "below", "at least": "not below", "at most": "not above"}
 _OPERATORS = {claim: operator for operator, claim in CLAIMS.items()}
 
 
@@ -98,18 +99,17 @@ def _against_literals(subject: Node, condition: Condition) -> Predicate[Any]:
             return compared(first, "equal", subject.operands[1], amount)
         if operator is formulas.ABSOLUTE_ERROR and type(most) is Percentage:
             return Meets(Formula.of_error(formulas.ABSOLUTE_PERCENTAGE_ERROR), condition)
-        _check_sign_is_meant(subject)
     return Meets(subject, condition)
 
 
-def _check_sign_is_meant(subject: Node) -> None:
+def check_sign_is_meant(predicate: Predicate[Any]) -> None:
     """Refuse a ceiling alone on `the average error`, which a model that is far too low would meet."""
-    plain = unrestricted(subject)
-    if (
-        isinstance(plain, Aggregate)
-        and plain.value == Formula.of_error(formulas.ERROR)
-        and not isinstance(plain, StandardDeviation | Lowest)
-    ):
+    plain, (least, most) = unrestricted(predicate.left), predicate.interval
+    if not (isinstance(predicate, Meets) and least == -math.inf and 0 < most < math.inf):
+        return
+    if not isinstance(plain, Aggregate) or isinstance(plain, StandardDeviation | Lowest):
+        return
+    if plain.value == Formula.of_error(formulas.ERROR):
         size, signed = (
             replace(plain, value=Formula.of_error(each)) for each in (formulas.ABSOLUTE_ERROR, formulas.SIGNED_ERROR)
         )
@@ -120,7 +120,7 @@ def _check_sign_is_meant(subject: Node) -> None:
 
 
 def compared(
-    subject: Node, claim: Claim, other: Node | Scalar, amount: Amount | None = None, limit: Amount | None = None
+    subject: Node, claim: AskedRelation, other: Node | Scalar, amount: Amount | None = None, limit: Amount | None = None
 ) -> Predicate[Any]:
     """Return the predicate that the subject stands so to another value, statistic or literal."""
     if not isinstance(other, Expression):
@@ -137,7 +137,7 @@ def compared(
 
 
 def _against_a_literal(
-    subject: Node, claim: Claim, literal: Any, amount: Amount | None, limit: Amount | None
+    subject: Node, claim: AskedRelation, literal: Any, amount: Amount | None, limit: Amount | None
 ) -> Predicate[Any]:
     positive = claim if demands_a_difference(claim) else OPPOSITE[claim]
     if limit or positive in ("better", "worse") or (amount and isinstance(literal, str)):

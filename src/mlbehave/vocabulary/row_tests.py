@@ -5,6 +5,7 @@ from typing import Any, Literal
 from mlbehave import words
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Expression, Test
+from mlbehave.expressions.comparisons import Comparison
 from mlbehave.expressions.contexts import Production
 from mlbehave.expressions.formulas import DIVIDED_BY, MINUS, PLUS, Formula
 from mlbehave.expressions.model_values import Prediction
@@ -57,7 +58,10 @@ def _two_conditions(subject: Node, first: Rule, word: Conjunction, second: Rule)
     """`"age" is below 25 or above 70`. Two plain values, or the ends of a range, are one condition."""
     tests: list[Any] = [holds(subject, each) for each in (first, second)]
     operators = [each.predicate.condition.operator if isinstance(each.predicate, Meets) else None for each in tests]
-    if operators[1] == "is" or (word, *operators) == ("and", "at least", "at most"):
+    # A bare value after `and` starts a test of its own, as in `... and the prediction changes`.
+    last = tests[1].predicate
+    is_equality = isinstance(last, Comparison) and last.relation == "equal" and not (last.amount or last.is_range)
+    if operators[1] == "is" or is_equality or (word, *operators) == ("and", "at least", "at most"):
         raise NotKnown
     return Joined.of(word, *tests)
 

@@ -1,6 +1,6 @@
 """The words that describe rows, such as `for "de"` and `applicants with an "income" above 50`."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from mlbehave import words
@@ -11,7 +11,7 @@ from mlbehave.expressions.base import Test
 from mlbehave.expressions.metrics import ModelMetric, RowCount
 from mlbehave.expressions.model_values import Prediction, Probability
 from mlbehave.expressions.row_tests import Joined
-from mlbehave.expressions.subsets import restricted, unrestricted, where_of
+from mlbehave.expressions.subsets import Overall, restricted, unrestricted, where_of
 from mlbehave.expressions.values import Column, TrueAnswer
 from mlbehave.grammar.phrase_kinds import explain
 from mlbehave.grammar.templates import also, others, phrase, same
@@ -37,12 +37,23 @@ class Rows:
     is_actual: bool = False
     #: Whether they were named as `the "white" group`.
     is_group: bool = False
+    #: An unknown noun that was taken for all the rows.
+    noun: str | None = field(default=None, compare=False)
 
     def __or__(self, other: "Rows") -> "Rows":
         if self.label is not None and other.label is not None:
             raise NotKnown
         labelled = self if other.label is None else other
-        return replace(labelled, tests=self.tests + other.tests)
+        both = replace(labelled, tests=self.tests + other.tests, noun=None)
+        return replace(both, noun=self.noun or other.noun) if both == Rows() else both
+
+    def as_a_scope(self) -> "Rows":
+        """Return them, unless an unknown noun alone names them. `for westerners` is hardly about every row."""
+        if self.noun:
+            raise Misfit(
+                f'Say which rows are `{self.noun}`, as in `where "COLUMN" is "VALUE"`. For all of them, write `rows`.'
+            )
+        return self
 
     def test_for(self, subject: Node) -> Test | None:
         """Return the test that picks them. A label is the true answer, where the rule is about the model."""
@@ -65,6 +76,8 @@ class Rows:
             if plain.definition is not SELECTION_RATE or self.is_bare:
                 rows, statistic = replace(self, label=None), replace(plain, label=self.label)
         test = rows.test_for(statistic)
+        if test and isinstance(statistic, Overall):
+            raise Misfit(f"`{statistic}` is of all the rows. To take it where {test}, leave out `overall`.")
         if test and statistic == RowCount(ROW_COUNT):
             return RowsWhere(test, is_count=True)
         return restricted(statistic, test) if test else statistic
@@ -134,7 +147,7 @@ def _noun(word: str, names: Names) -> Rows:
     if (category := nouns.category_of(word, names)) is not None:
         return holding(category, names)
     nouns.check_means_every_row(word, names)
-    return Rows()
+    return Rows(noun=None if nouns.is_neutral(word) else word)
 
 
 def _adjective(word: str, names: Names) -> Rows:
@@ -224,7 +237,7 @@ also("counted_rows", "{label:text} {names}", _labelled)
 _FOR = "(for|among|amongst|in|on|within)"
 phrase("scope", "where {test}", _those)
 others("scope", {
-    f"{_FOR} [only] {{rows}} [only]": same,
+    f"{_FOR} [only] {{rows}} [only]": lambda rows: rows.as_a_scope(),
     f"{_FOR} {{value:text}} [only] {{names}}": partial(holding, is_bare=True),
     f"{_FOR} ({{column}}|{{word}}) {{value}} {{names}}": _valued,
     f"{_FOR} {{column}} [is|of] {{rule:complement}} {{names}}": _in_column,

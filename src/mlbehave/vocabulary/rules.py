@@ -14,7 +14,7 @@ from mlbehave.expressions.contexts import Before, Production
 from mlbehave.expressions.formulas import Formula
 from mlbehave.expressions.model_values import Prediction, as_number
 from mlbehave.expressions.predicates import Meets, Predicate
-from mlbehave.expressions.scales import OPPOSITE, Claim, MetricScale, as_relation
+from mlbehave.expressions.scales import OPPOSITE, AskedRelation, MetricScale, as_relation
 from mlbehave.expressions.subsets import OfGroup
 from mlbehave.expressions.values import Column, Length, TrueAnswer
 from mlbehave.grammar.phrase_kinds import explain
@@ -53,7 +53,7 @@ def meeting(condition: Condition) -> Rule:
     return lambda subject: Meets(subject, condition)
 
 
-def comparing(claim: Claim, side: Side = Before, by: By | None = None) -> Rule:
+def comparing(claim: AskedRelation, side: Side = Before, by: By | None = None) -> Rule:
     """Return the rule that the subject stands so to the other side. `by at most` turns the claim round."""
 
     def rule(subject: Node) -> Predicate[Any]:
@@ -65,7 +65,10 @@ def comparing(claim: Claim, side: Side = Before, by: By | None = None) -> Rule:
                 f"{by.amount}` or `by between ... and ...`. After `not`, write `by more than {by.amount}`."
             )
         if isinstance(by.amount, Expression):
-            return compared(_difference(subject, claim, side(subject)), CLAIMS[by.bound], by.amount)
+            # In `by more than 5% of the prediction`, the amount must not grow with the move that it limits.
+            is_moved = side is Before and by.amount.models and not by.amount.looks_back
+            size = Before(by.amount) if is_moved else by.amount
+            return compared(_difference(subject, claim, side(subject)), CLAIMS[by.bound], size)
         amount = replace(in_unit_of(subject, unsigned(by.amount)), is_exclusive=by.bound in ("above", "below"))
         relation = claim if by.bound in ("at least", "above") else OPPOSITE[claim]
         return compared(subject, relation, side(subject), amount, by.limit and in_unit_of(subject, by.limit))
@@ -73,7 +76,7 @@ def comparing(claim: Claim, side: Side = Before, by: By | None = None) -> Rule:
     return rule
 
 
-def _difference(subject: Node, claim: Claim, other: Node | Scalar) -> Any:
+def _difference(subject: Node, claim: AskedRelation, other: Node | Scalar) -> Any:
     """Return what is bounded where the amount is a value, as in `increase by more than 5% of "income"`."""
     if claim not in ("above", "below", "unequal") or not isinstance(other, Expression):
         raise NotKnown
@@ -138,7 +141,7 @@ def _being(node: Node, names: Names) -> Rule:
     return comparing("equal", fixed(node))
 
 
-def _is_right(claim: Claim, subject: Node) -> Predicate[Any]:
+def _is_right(claim: AskedRelation, subject: Node) -> Predicate[Any]:
     if subject not in (Prediction(), Production(Prediction())):
         raise Misfit(f"Only a prediction is right or wrong, and not {subject}.")
     return IsRight(subject, claim, TrueAnswer())
@@ -174,12 +177,12 @@ def _long(condition: Condition, unit: Any, names: Names) -> Rule:
     return rule
 
 
-def _in_the_tail(claim: Claim, share: float) -> Rule:
+def _in_the_tail(claim: AskedRelation, share: float) -> Rule:
     rank = round(100 * share, 10)
     return partial(_of_values, comparing(claim, lambda subject: Percentile(as_number(subject), rank)))
 
 
-def _or_better(value: Scalar, claim: Claim) -> Rule:
+def _or_better(value: Scalar, claim: AskedRelation) -> Rule:
     def rule(subject: Node) -> Predicate[Any]:
         if not (isinstance(scale := subject.declared_scale, MetricScale) and scale.definition.better):
             raise Misfit(f"For {subject}, say which side is meant: `at least` or `at most`.")
@@ -238,7 +241,12 @@ also("complement", "not {positive}", lambda positive: lambda subject: as_test(Ne
 
 # Verbs.
 
-_DOWNWARDS: dict[str, Claim] = {"above": "below", "below": "above", "at least": "not above", "at most": "not below"}
+_DOWNWARDS: dict[str, AskedRelation] = {
+    "above": "below",
+    "below": "above",
+    "at least": "not above",
+    "at most": "not below",
+}
 
 
 def searching(values: tuple[str, ...], search: Any = "contains") -> Rule:
