@@ -26,7 +26,7 @@ RUNNER = "mlbehave.runner:Runner"
 #: The settings that say where a model comes from.
 SOURCES = "path", "function", "huggingface", "url"
 #: A mistake in these may put a secret in them, so an error never repeats their values.
-_MAY_HOLD_SECRETS = "url", "token_variable", "token_header", "headers"
+_MAY_HOLD_SECRETS = "url", "token_variable", "token_header", "headers", "connection", "connection_variable"
 CARD_ENDINGS = {".html": "html", ".htm": "html", ".md": "md", ".markdown": "md"}
 SERVICE_URL_IN_WORDS = "an address that starts with https:// or http://, with no user name or password in it"
 PATH_IN_WORDS = "the path of a file, or a storage URL with no password in it"
@@ -67,6 +67,10 @@ def _distinct(values: Collection[Any]) -> bool:
     return 0 < len(set(map(names.value_key, values))) == len(values)
 
 
+def _several(values: Collection[Any]) -> bool:
+    return len(values) > 1 and _distinct(values)
+
+
 def _is_encoding(name: str) -> bool:
     with suppress(LookupError, ValueError):
         return bool("a".encode(codecs.lookup(name).name))  # Codecs such as "hex" and "zip" are not for text.
@@ -84,6 +88,7 @@ Label = str | int | float | bool
 _Text = Annotated[str, Meta(pattern=r"\S")]
 _Header = Annotated[str, Meta(pattern=r"(?a)^[\w-]+\Z")]
 _PublicHeader = Annotated[str, Meta(pattern=r"(?ai)^(?!.*(authorization|api-?key|token$|secret|cookie))[\w-]+\Z")]
+_Variable = Annotated[str, Meta(pattern=r"^[A-Z_][A-Z\d_]*\Z")]
 _Template = dict[str, Any] | list[Any] | str
 _FromZero = Annotated[int, Meta(ge=0), Must("a whole number from 0 up")]
 _FromOne = Annotated[int, Meta(ge=1)]
@@ -100,18 +105,16 @@ class ServiceSettings:
     """How to call a model that has a `url`."""
 
     protocol: Annotated[
-        Literal["open inference", "mlflow", "kserve", "tensorflow", "json"] | None,
-        Must('"open inference", "mlflow", "kserve", "tensorflow" or "json"'),
+        Literal["open inference", "mlflow", "kserve", "tensorflow", "json", "openai"] | None,
+        Must('"open inference", "mlflow", "kserve", "tensorflow", "json" or "openai"'),
     ] = None
     request: Annotated[_Template | None, Must('a template such as { instances = "$rows" }')] = None
-    prediction: Annotated[str | None, Must(_FIELD)] = None
     probabilities: Annotated[str | None, Must(_FIELD)] = None
     order: Annotated[tuple[Label, ...], Must("a list of different labels", _distinct)] = ()
     order_field: Annotated[str | None, Must('the name of a field of the reply, such as "predictions.labels"')] = None
     features: Annotated[_Text | tuple[_Text, ...] | None, Must(f"{_FIELD}, or a list of them", bool)] = None
     token_variable: Annotated[
-        Annotated[str, Meta(pattern=r"^[A-Z_][A-Z\d_]*\Z")] | None,
-        Must('the name of an environment variable, in capitals, such as "LOANS_TOKEN"'),
+        _Variable | None, Must('the name of an environment variable, in capitals, such as "LOANS_TOKEN"')
     ] = None
     token_header: Annotated[_Header | None, Must('the name of a header, such as "X-Api-Key"')] = None
     token_over_http: Annotated[bool, _FLAG] = False
@@ -125,6 +128,14 @@ class ServiceSettings:
     timeout: Annotated[float, Meta(gt=0, le=3600), Must("a number of seconds, above 0 and at most 3600")] = 30
     retries: Annotated[int, Meta(ge=0, le=10), Must("a whole number from 0 to 10")] = 3
     ask_twice: Annotated[bool, _FLAG] = True
+    #: Only for a language model.
+    model: Annotated[_Text | None, Must("the name by which the server knows the model")] = None
+    prompt: Annotated[_Text | None, Must('a text with a slot for each column, such as "Classify: {text}"')] = None
+    system: Annotated[_Text | None, Must("a text")] = None
+    parameters: Annotated[Mapping[str, Any], Must("a table such as { temperature = 0, max_tokens = 20 }")] = field(
+        default_factory=dict
+    )
+    max_requests: Annotated[_FromOne, _FROM_ONE] = 2000
 
 
 @dataclass(frozen=True)
@@ -151,7 +162,15 @@ class ModelSettings:
     name: str
     path: _File = None
     function: _Function = None
-    target: Annotated[_Text | None, Must("the name of a column")] = None
+    #: A list has a column for each output, or for each label of a multi-label model.
+    target: Annotated[
+        _Text | tuple[_Text, ...] | None,
+        Must("the name of a column, or a list of different ones", lambda each: isinstance(each, str) or _several(each)),
+    ] = None
+    outputs: Annotated[tuple[_Text, ...], Must('a list of different names, such as ["p10", "p90"]', _distinct)] = ()
+    #: The output that is `the prediction`. For a service it may instead be the field of the reply that holds it.
+    prediction: Annotated[str | None, Must(f"the name of one of its outputs, or {_FIELD}")] = None
+    multilabel: Annotated[bool, _FLAG] = False
     labels: Annotated[
         Mapping[str, Label],
         Must(
@@ -165,7 +184,7 @@ class ModelSettings:
         tuple[Label, ...],
         Must(
             'two or more different labels from the lowest up, such as ["low", "medium", "high"]',
-            lambda labels: len(labels) > 1 and _distinct(labels),
+            _several,
         ),
     ] = ()
     scale: Annotated[
@@ -198,6 +217,14 @@ class ModelSettings:
     dates: _Columns = ()
     #: An object in memory, in place of a path or a function.
     in_memory: Any = None
+    #: Only for a GLM: the columns whose values are added to its linear predictor, as they are and as logarithms.
+    offset: Annotated[_Text | None, Must("the name of a column")] = None
+    exposure: Annotated[_Text | None, Must("the name of a column")] = None
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        """The columns of the true answer."""
+        return (self.target,) if isinstance(self.target, str) else self.target or ()
 
     @property
     def origin(self) -> Path | str | int | None:
@@ -215,6 +242,16 @@ class DataSettings:
     path: Annotated[Path, Must(PATH_IN_WORDS)] = Path()
     #: The URL of Parquet files in storage, in place of the path.
     url: str | None = field(default=None, repr=False)
+    #: A query, in place of the path, and the database that answers it.
+    sql: Annotated[_Text | None, Must('a query, such as "select * from orders"')] = None
+    connection: Annotated[_Text | None, Must('the address of a database, such as "sqlite:///data/shop.db"')] = field(
+        default=None, repr=False
+    )
+    connection_variable: Annotated[
+        _Variable | None, Must('the name of an environment variable, in capitals, such as "SHOP_DATABASE"')
+    ] = None
+    #: Only for a Delta table, which is otherwise read as it is now.
+    version: Annotated[Annotated[int, Meta(ge=0)] | None, Must("a whole number from 0 up")] = None
     missing: Annotated[tuple[str, ...] | None, Must('a list such as ["NA", "?"]')] = None
     text: _Columns = ()
     decimal: Annotated[Literal[".", ","] | None, Must('"." or ","')] = None
@@ -314,7 +351,7 @@ _RECIPE = _schema(ModelSettings, "path", "huggingface", "url", "trusted", "dates
 _TRANSFORMATION = {key: _schema(ModelSettings)[key] for key in ("function", "inputs", "files", "dates")}
 SECTIONS = {
     "models": Section("model", "loans", ModelSettings, _schema(ModelSettings, "fit", "dates") | _SERVICE, [SOURCES]),
-    "data": Section("data set", "applicants", DataSettings, _schema(DataSettings), [("path",)]),
+    "data": Section("data set", "applicants", DataSettings, _schema(DataSettings), [("path", "sql")]),
     "recipes": Section("recipe", "forest", ModelSettings, _RECIPE, [("function",)]),
     "transformations": Section("transformation", "age", ModelSettings, _TRANSFORMATION, [("function",)]),
     "golden_sets": Section("golden set", "release", GoldenSettings, _schema(GoldenSettings), [("model",), ("data",)]),
@@ -469,6 +506,8 @@ def _expanded(key: str, written: Any) -> Any:
     match key, written:
         case "report", str():
             return [written]
+        case "target", [only]:
+            return only
         case "labels", list() if len(set(map(str, written))) == len(written):
             return _expanded(key, {str(label): label for label in written})
         case "labels", dict():
@@ -506,7 +545,8 @@ def apply_redirect(settings: Settings, key: str, path: str) -> Settings:
     if not is_path_or_url(path):
         raise CannotJudge(f"-D {key}: give {PATH_IN_WORDS}.")
     file, url = (Path(), path.strip()) if "://" in path else (Path(path).expanduser().absolute(), None)
-    return replace(settings, data={**settings.data, name: replace(settings.data[name], path=file, url=url)})
+    new = replace(settings.data[name], path=file, url=url, sql=None, version=None)
+    return replace(settings, data={**settings.data, name: new})
 
 
 def _redirect_model(settings: Settings, old: ModelSettings, target: str) -> Settings:

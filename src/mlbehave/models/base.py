@@ -20,11 +20,14 @@ from mlbehave.models.trees import FinalEstimator, Splits
 Task = Literal["classification", "regression", "clustering"]
 #: Each optional package, with the extra that brings it.
 EXTRAS = {
-    **{name: name for name in ("xgboost", "lightgbm", "skops", "keras", "mlflow")},
+    **{name: name for name in ("xgboost", "lightgbm", "skops", "keras", "mlflow", "statsmodels", "torch")},
+    "patsy": "statsmodels",
     **dict.fromkeys(["onnx", "onnxruntime"], "onnx"),
     **dict.fromkeys(["transformers", "huggingface_hub"], "huggingface"),
     **dict.fromkeys(["dask", "distributed", "cloudpickle"], "cluster"),
 }
+#: The name of a column that says for which time a row is asked, from 1 up.
+TURN = "time asked"
 _NO_TELEMETRY = {"ORT_DISABLE_TELEMETRY": "1", "MLFLOW_DISABLE_TELEMETRY": "true", "HF_HUB_DISABLE_TELEMETRY": "1"}
 
 
@@ -35,6 +38,12 @@ class Model(ABC):
     task: Task | None = None
     #: Every label that it can give, in the order of its probabilities.
     labels: list[Any] | None = None
+    #: For a model that gives several answers a row, their names in order, with None for each that has no name.
+    outputs: Sequence[str | None] | None = None
+    #: Whether a row may have any number of its labels. It then gives a column for each label, and `labels` may be None.
+    is_multilabel: bool = False
+    #: Whether it was trained to order the rows of a query, so that its numbers mean nothing by themselves.
+    is_ranker: bool = False
     #: The columns that it reads, in its own order.
     inputs: Sequence[str] | None = None
     #: How it takes each input, in the same order. The length is known even where the names are not.
@@ -63,6 +72,11 @@ class Model(ABC):
     detects_outliers: bool = False
     #: For a model that can show what it makes of the rows before it predicts, the function that gives those features.
     features: Callable[[pd.DataFrame], pd.DataFrame] | None = None
+    #: For a language model, the function that gives each row's `reply` as a text and whether that `is_valid`.
+    #: Where it is not, `predict` gives missing values.
+    replies: Callable[[pd.DataFrame], pd.DataFrame] | None = None
+    #: Whether it sends equal rows only once, and so gets the column `TURN`, which tells deliberate repeats apart.
+    takes_turn: bool = False
     #: The library's own object.
     native: Any = None
     #: Other files that it was read from.
@@ -77,7 +91,10 @@ class Model(ABC):
 
     @abstractmethod
     def predict(self, rows: pd.DataFrame) -> Any:
-        """Return one value a row, or a DataFrame of probabilities with one column a label."""
+        """Return one value a row, or a table: of probabilities with a column for each label, or of its outputs.
+
+        A multi-label model that decides for itself gives true or false for each label, and sets `probabilities`.
+        """
 
     def known_categories(self, place: int) -> Sequence[Any] | None:
         """Return every category that the input at this index met in training, or None if it lists none."""

@@ -44,7 +44,7 @@ class Service(Model):
         if shown := self._options.features:
             self.features = partial(self._ask, [shown] if isinstance(shown, str) else shown, lambda table: table)
         self._timeouts = 0
-        prediction, probabilities = self._options.prediction, self._options.probabilities
+        prediction, probabilities = settings.prediction, self._options.probabilities
         #: The field that holds the prediction and any other that holds probabilities, each with its reader.
         self._outputs: list[tuple[str | None, Reader]] = []
         if prediction is not None or probabilities is None:

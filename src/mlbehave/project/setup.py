@@ -177,7 +177,7 @@ class Setup:
     def label_column(self) -> LabelColumn:
         """The column of the true answer, and the names of its labels."""
         settings = each.settings if (each := self.model_spec.predictor or self.recipe) else None
-        column = self.target or (settings.target if settings else None)
+        column = self.target or (settings.target if settings and isinstance(settings.target, str) else None)
         return LabelColumn(column, tuple(settings.labels.items()) if settings else ())
 
     @cached_property
@@ -227,7 +227,7 @@ class Setup:
         """The columns that no model gets: the true answer, as a step or either model's settings name it."""
         aliases = self.project.settings.columns
         owners: list[Predictor | Recipe | None] = [*self.predictors, self.recipe]
-        targets = {self.target, *(each.settings.target for each in owners if each)} - {None}
+        targets = {self.target, *(name for each in owners if each for name in each.settings.targets)} - {None}
         found = {target: self.table.find(str(target), aliases) for target in targets}
         for target, column in found.items():
             # Data need not hold the answer, but a misspelt name would hand it to the model.
