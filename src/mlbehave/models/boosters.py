@@ -11,6 +11,7 @@ import pandas as pd
 from mlbehave import names, sensitive
 from mlbehave.data.columns import Floats, Form
 from mlbehave.models.base import Model
+from mlbehave.models.contributions import no_reasons
 
 Categories = Mapping[str, list[Any]]
 
@@ -60,13 +61,13 @@ class EncodedBooster(Model):
         return pd.DataFrame(np.c_[1 - output, output] if output.ndim == 1 else output, columns=self.labels)
 
 
-def booster_adapter(native: Any, categories: Categories | None = None) -> Model | None:
+def booster_adapter(native: Any, categories: Categories | None = None, outputs: Sequence[str] = ()) -> Model | None:
     """Return the adapter for a boosting library's model. None for others, as for a subclass with its own `predict`."""
     package = package_of(native)
     if package == "catboost":
         from mlbehave.models.catboost_model import CatBoostModel
 
-        return CatBoostModel(native)
+        return CatBoostModel(native, outputs)
     if package == "xgboost":
         from mlbehave.models.xgboost_model import XGBoostModel
 
@@ -76,6 +77,18 @@ def booster_adapter(native: Any, categories: Categories | None = None) -> Model 
 
         return LightGBMModel(native, categories or {})
     return None
+
+
+def gives_several(model: Model) -> bool:
+    """Tell whether it has several outputs, or several labels a row. No one margin then stands for its answer."""
+    return model.is_multilabel or model.outputs is not None
+
+
+def require_one_answer(model: Model) -> None:
+    """Raise if it gives several answers a row, since reasons are those of one."""
+    if gives_several(model):
+        cause = f"it gives several {'labels' if model.is_multilabel else 'outputs'} a row"
+        raise no_reasons(cause, "Reasons come from a model that gives one number or one label.")
 
 
 def categories_by_index(listed: Categories, inputs: Sequence[str] | None) -> dict[int, list[Any]]:

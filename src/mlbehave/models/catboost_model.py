@@ -1,6 +1,7 @@
-"""The adapter for CatBoost classifiers and regressors."""
+"""The adapter for CatBoost classifiers, regressors and rankers."""
 
 import json
+import re
 from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import Any
@@ -11,41 +12,29 @@ import numpy.typing as npt
 import pandas as pd
 
 from mlbehave.data.columns import Floats, Form
-from mlbehave.errors import CannotJudge
-from mlbehave.models.answers import SEVERAL_LABELS
 from mlbehave.models.base import Model
+from mlbehave.models.boosters import gives_several, require_one_answer
 from mlbehave.models.catboost_trees import SymmetricTrees, TreesOnInput, counted_categories
 from mlbehave.models.contributions import Explainer, by_margin, dense
 from mlbehave.models.trees import Splits, TreeSum
 
 _UNSEEN = "a category that no model has met"
 PROBES_AT_ONCE = 2000
+#: What `CatBoostRegressor.predict` gives for each loss, where that is not the sum of the trees.
+_PREDICTION_TYPES = {"Poisson": "Exponent", "Tweedie": "Exponent", "RMSEWithUncertainty": "RMSEWithUncertainty"}
+_RANKING_LOSS = re.compile("YetiRank|PairLogit|Query|LambdaMart|Stochastic|GroupQuantile")
 
 
 class CatBoostModel(Model):
-    """A CatBoost model, from its own file or from a pickle."""
+    """A CatBoost model, from its own file or from a pickle. `outputs` is the setting of that name."""
 
     kind = "CatBoost"
-    takes_categories = is_pure = has_margin_changes = True
+    takes_categories = is_pure = True
     forms: list[Form | None]
 
-    def __init__(self, native: Any) -> None:
+    def __init__(self, native: Any, outputs: Sequence[str] = ()) -> None:
         self.native = native
-        stored = dict(native.get_metadata())
-        # A sum of models keeps the settings of each part, and has none of its own.
-        parts = [json.loads(text) for name, text in stored.items() if name.endswith(":params") and text]
-        if stored.get("params"):
-            losses = [loss := str(native.get_all_params().get("loss_function", "")).partition(":")[0]]
-        else:
-            loss, losses = "", [each.get("loss_function", {}).get("type") for each in parts]
-        if {"MultiLogloss", "MultiCrossEntropy"}.intersection(losses):
-            raise CannotJudge(SEVERAL_LABELS)
-        self._with_variance = loss == "RMSEWithUncertainty"
-        self._output = "Exponent" if loss in ("Poisson", "Tweedie") else "RawFormulaVal"
-        self.task = "regression"
-        if native.classes_ is not None and len(native.classes_):
-            self.task, self.labels, self._output = "classification", native.classes_.tolist(), "Probability"
-            self._threshold = float(stored.get("binclass_probability_threshold", 0.5))
+        self._describe_outputs(native, len(outputs) > 1)
         self._names = names = list(native.feature_names_)
         self.inputs = None if names == [str(n) for n in range(len(names))] else names
         categories = set(native.get_cat_feature_indices())
@@ -56,26 +45,60 @@ class CatBoostModel(Model):
         #: A model with texts or embeddings cannot be saved as JSON.
         self._has_json = not others
 
+    def _describe_outputs(self, native: Any, wants_variance: bool) -> None:
+        stored = dict(native.get_metadata())
+        # A sum of models keeps the settings of each part, and has none of its own.
+        parts = [json.loads(text) for name, text in stored.items() if name.endswith(":params") and text]
+        if stored.get("params"):
+            losses = [loss := str(native.get_all_params().get("loss_function", "")).partition(":")[0]]
+        else:
+            loss, losses = "", [each.get("loss_function", {}).get("type", "") for each in parts]
+        self._drops_variance = loss == "RMSEWithUncertainty" and not wants_variance
+        self._output = _PREDICTION_TYPES.get(loss, "RawFormulaVal")
+        self.task = "regression"
+        if native.classes_ is not None and len(native.classes_):
+            self.task, self.labels, self._output = "classification", native.classes_.tolist(), "Probability"
+            self._threshold = float(stored.get("binclass_probability_threshold", 0.5))
+            if {"MultiLogloss", "MultiCrossEntropy"}.intersection(losses):
+                self._describe_several_labels(native.classes_.tolist())
+        elif (width := np.size(native.get_scale_and_bias()[1])) > 1 and not self._drops_variance:
+            self.outputs = [None] * width
+        else:
+            self.is_ranker = isinstance(native, catboost.CatBoostRanker) or any(map(_RANKING_LOSS.match, losses))
+        self.has_margin_changes = not gives_several(self)
+
+    def _describe_several_labels(self, labels: list[Any]) -> None:
+        """Without `class_names`, CatBoost only numbers the labels."""
+        self.is_multilabel, self.labels = True, None if labels == list(range(len(labels))) else labels
+        if self._threshold != 0.5:
+            self.probabilities = self._predict
+
     def _as_input(self, rows: Any) -> pd.DataFrame:
         named = pd.DataFrame(rows).set_axis(self._names, axis=1)
         return named.astype(dict.fromkeys(self._texts, object)) if self._texts else named
 
+    def _predict(self, rows: pd.DataFrame) -> Any:
+        return catboost.CatBoost.predict(self.native, self._as_input(rows), prediction_type=self._output)
+
     def predict(self, rows: pd.DataFrame) -> Any:
-        output = catboost.CatBoost.predict(self.native, self._as_input(rows), prediction_type=self._output)
+        output = self._predict(rows)
+        if self.is_multilabel:
+            return output > self._threshold if self.probabilities else output
         if self.labels is not None:
             return pd.DataFrame(output, columns=self.labels, copy=False)
-        return output[:, 0] if self._with_variance else output
+        return output[:, 0] if self._drops_variance else output
 
     def explainer(self) -> Explainer:
+        require_one_answer(self)
         return Explainer.of(self._shap_values, self._margins, len(self.forms))
 
     def _shap_values(self, rows: Any) -> Floats:
         found = self.native.get_feature_importance(self._pool(self._as_input(dense(rows))), type="ShapValues")
-        return by_margin(found, len(self.forms))[:, : 1 if self._with_variance else None]
+        return by_margin(found, len(self.forms))[:, : 1 if self._drops_variance else None]
 
     def _margins(self, rows: Any) -> Any:
         output = catboost.CatBoost.predict(self.native, self._as_input(dense(rows)), prediction_type="RawFormulaVal")
-        return output[:, 0] if self._with_variance else output
+        return output[:, 0] if self._drops_variance else output
 
     def knows(self, place: int, texts: Sequence[Any]) -> Sequence[bool]:
         """The file holds only hashes, so a category is known if it reaches other leaves than a made-up one."""
@@ -108,7 +131,7 @@ class CatBoostModel(Model):
         if self.forms[place] != "number":
             return None
         borders = np.array(self.native.get_borders().get(place, []), np.float32)
-        tree_sum = partial(self._tree_sum, place) if self._has_json else None
+        tree_sum = partial(self._tree_sum, place) if self._has_json and not gives_several(self) else None
         return Splits.at(borders, np.float32, tie_is_lower=True, tree_sum=tree_sum)
 
     def _tree_sum(self, place: int) -> TreeSum | None:

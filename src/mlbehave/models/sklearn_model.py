@@ -79,7 +79,7 @@ def adapter_for(native: Any, settings: ModelSettings) -> Model:
         return HuggingFaceModel(native)
     if is_keras(native):
         return KerasModel(native)
-    return booster_adapter(native, settings.categories) or SklearnModel(native, settings.categories)
+    return booster_adapter(native, settings.categories, settings.outputs) or SklearnModel(native, settings.categories)
 
 
 class SklearnModel(Model):
