@@ -11,6 +11,8 @@ from mlbehave.models.base import Model, library, not_installed
 from mlbehave.models.huggingface_model import load_huggingface
 from mlbehave.models.keras_model import load_keras
 from mlbehave.models.sklearn_model import adapter_for, load_pickle, load_skops
+from mlbehave.models.statsmodels_formulas import formula_problem
+from mlbehave.models.torch_model import HOW_TO_EXPORT, TorchModel, read_program
 from mlbehave.settings import ModelSettings
 
 Loader = Callable[[Path], Model]
@@ -51,6 +53,10 @@ def _load_onnx(path: Path, settings: ModelSettings) -> Model:
     return OnnxModel(path, settings.inputs)
 
 
+def _load_torch(path: Path, settings: ModelSettings) -> Model:
+    return TorchModel(read_program(path.read_bytes()), settings)
+
+
 _TREES = ".cbm", ".json", ".ubj", ".xgb", ".bst", ".txt", ".lgb", ".lgbm", ".model", ".bin"
 _PICKLES = ".joblib", ".pkl", ".pickle", ".joblib.gz", ".pkl.gz", ".sav"
 FORMATS = {
@@ -58,6 +64,7 @@ FORMATS = {
     ".onnx": Format(_load_onnx, holds_code=False),
     **dict.fromkeys(_PICKLES, Format(load_pickle, holds_code=True)),
     ".keras": Format(lambda path, _: load_keras(path), holds_code=True),
+    ".pt2": Format(_load_torch, holds_code=True),
     ".skops": Format(load_skops, holds_code=True),
 }
 
@@ -82,6 +89,8 @@ def format_of(path: Path) -> Format:
         return Format(lambda folder, _: load_huggingface(folder), holds_code=True)
     if endings := [ending for ending in FORMATS if path.name.lower().endswith(ending)]:
         return FORMATS[max(endings, key=len)]
+    if path.suffix.lower() in (".pt", ".pth", ".ckpt"):
+        raise CannotJudge(f"{path.name} cannot be used as a model. {HOW_TO_EXPORT}")
     if path.is_dir():
         raise CannotJudge(f"The folder {path.name} is no model, since it holds no file named MLmodel or config.json.")
     raise CannotJudge(f"{path.name} is not a model file. Its name must end in {words.listed(FORMATS, 'or', most=30)}.")
@@ -98,5 +107,5 @@ def load_model(path: Path, settings: ModelSettings) -> Model:
         cause = not_installed(error) or f"It needs code that is not installed here. {describe_error(error)}"
         raise CannotJudge(f"{path.name} cannot be opened. {cause}") from error
     except (Exception, SystemExit) as error:
-        cause = f"It may be cut short, or another kind of file. ({describe_error(error)})"
-        raise CannotJudge(f"{path.name} cannot be read as a model. {cause}") from error
+        cause = formula_problem(error) or "It may be cut short, or another kind of file."
+        raise CannotJudge(f"{path.name} cannot be read as a model. {cause} ({describe_error(error)})") from error
