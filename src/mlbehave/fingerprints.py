@@ -3,13 +3,16 @@
 import hashlib
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path, PurePath, PurePosixPath
 from typing import Any
 
+from mlbehave import words
 from mlbehave.errors import CannotJudge, describe_error
-from mlbehave.settings import redacted_url
+from mlbehave.settings import DataSettings, redacted_url, url_fingerprint
 
 #: Stands for the hash of a file that was saved after the run had read it.
 CHANGED = "changed during the run"
@@ -30,6 +33,8 @@ class Fingerprint:
     may_vary: bool = False
     #: For a service: a hash of its metadata about the deployed model, if it has any.
     deployment: str = ""
+    #: Whether the hash is of the rows of a query or a Delta table, and not of all that is at `path`.
+    of_rows: bool = False
 
     @property
     def key(self) -> tuple[str, str, str]:
@@ -63,22 +68,40 @@ def files_in(folder: Path) -> list[Path]:
 
 def list_storage(place: Path | str) -> tuple[Any, str, dict[PurePosixPath, Any]]:
     """List a path or a storage URL. Return pyarrow's file system, the root in it, and each file's `FileInfo`."""
+    from pyarrow import fs
+
+    with _storage(place) as (system, root):
+        found = [system.get_file_info(root)]
+        if found[0].type == fs.FileType.NotFound:
+            raise CannotJudge(f"There is nothing at {redacted_url(str(place))}. Check the address.")
+        if not found[0].is_file:
+            found = system.get_file_info(fs.FileSelector(root, recursive=True))
+    files = {PurePosixPath(each.path).relative_to(root): each for each in sorted(found, key=lambda each: each.path)}
+    return system, root, {path: each for path, each in files.items() if each.is_file and not is_hidden_or_cache(path)}
+
+
+def has_folder(place: Path | str, name: str) -> bool:
+    """Whether a path or a storage URL has a folder of this name directly in it."""
+    if isinstance(place, Path):
+        return os.path.isdir(place / name)  # noqa: PTH112  Unlike pathlib's, it raises no error for a closed folder.
+    from pyarrow import fs
+
+    with _storage(place) as (system, root):
+        return all(system.get_file_info(each).type == fs.FileType.Directory for each in (root, f"{root}/{name}"))
+
+
+@contextmanager
+def _storage(place: Path | str) -> Iterator[tuple[Any, str]]:
+    """Yield pyarrow's file system and the root in it. An error inside loses the secrets of the URL."""
     import pyarrow
     from pyarrow import fs
 
-    address = redacted_url(str(place))
     try:
-        system, root = fs.FileSystem.from_uri(place.replace(" ", "%20") if isinstance(place, str) else place.absolute())
-        found = [system.get_file_info(root)]
-        if found[0].type == fs.FileType.NotFound:
-            raise CannotJudge(f"There is nothing at {address}. Check the address.")
-        if not found[0].is_file:
-            found = system.get_file_info(fs.FileSelector(root, recursive=True))
+        yield fs.FileSystem.from_uri(place.replace(" ", "%20") if isinstance(place, str) else place.absolute())
     except (pyarrow.ArrowException, OSError) as error:
+        address = redacted_url(str(place))
         cause = describe_error(type(error)(str(error).replace(str(place), address)))
         raise CannotJudge(f"{address} cannot be opened. {cause}") from None
-    files = {PurePosixPath(each.path).relative_to(root): each for each in sorted(found, key=lambda each: each.path)}
-    return system, root, {path: each for path, each in files.items() if each.is_file and not is_hidden_or_cache(path)}
 
 
 def is_hidden_or_cache(path: PurePath) -> bool:
@@ -90,6 +113,17 @@ def display_path(path: Path, root: Path) -> str:
     """Return a path as messages and results show it: relative to `root` if it lies inside, with forward slashes."""
     path = path.absolute()
     return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
+
+
+def display_source(data: DataSettings, root: Path) -> str:
+    """Return where a data set comes from, as the `path` of its fingerprint. It holds no secret."""
+    if data.sql:
+        return query_title(data.name)
+    return url_fingerprint(data.url) if data.url else display_path(data.path, root)
+
+
+def query_title(name: str) -> str:
+    return f"the query {words.quoted(name)}"
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Opening a dataset: which reader a file, folder, URL or DataFrame gets."""
+"""Opening a dataset: which reader a file, folder, URL, query or DataFrame gets."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,9 +7,11 @@ from pathlib import Path
 from mlbehave import words
 from mlbehave.data import decoding
 from mlbehave.data.columnar import FrameTable, feather_table
+from mlbehave.data.delta import delta_table, is_delta
 from mlbehave.data.excel import SheetTable
 from mlbehave.data.images import IMAGE_ENDINGS, array_table, folder_table
 from mlbehave.data.parquet import PARQUET_ENDINGS, ParquetTable
+from mlbehave.data.queries import QueryTable
 from mlbehave.data.table import Table
 from mlbehave.data.text_files import CsvTable, JsonTable
 from mlbehave.errors import CannotJudge
@@ -30,20 +32,39 @@ READERS: dict[str, Reader] = {
 }
 
 
-def open_table(settings: DataSettings) -> Table:
+def open_table(settings: DataSettings, root: Path = Path()) -> Table:
+    """Open a data set. The path of a SQLite file starts at `root`."""
     try:
-        table = _reader(settings)(settings)
+        table = _reader(settings, root)(settings)
     except MemoryError as error:
-        raise decoding.too_large_error(settings.path.name) from error
+        raise decoding.too_large_error(settings.path.name or settings.name) from error
     table.apply_settings(settings)
     return table
 
 
-def _reader(settings: DataSettings) -> Reader:
-    if settings.url:
-        return ParquetTable
+def is_known_by_rows(settings: DataSettings) -> bool:
+    """Whether its fingerprint is that of its rows, because its database or folder holds much else."""
+    return settings.in_memory is None and bool(settings.sql or is_delta(settings))
+
+
+def digest_rows(settings: DataSettings, root: Path) -> str:
+    """Return the hash of the rows that a query or a Delta table has now."""
+    if not is_known_by_rows(settings):
+        raise CannotJudge("It is gone, or is no longer a query or a Delta table.")
+    return open_table(settings, root).digest()
+
+
+def _reader(settings: DataSettings, root: Path) -> Reader:
     if settings.in_memory is not None:
         return FrameTable
+    if not settings.sql and is_delta(settings):
+        return delta_table
+    if settings.version is not None:
+        raise CannotJudge(f"The data {words.quoted(settings.name)} has a `version`, but is no Delta table.")
+    if settings.sql:
+        return partial(QueryTable, root=root)
+    if settings.url:
+        return ParquetTable
     if (path := settings.path).is_dir():
         files = files_in(path)
         found = {each.suffix.lower() for each in files}
@@ -54,5 +75,9 @@ def _reader(settings: DataSettings) -> Reader:
     ending = Path(decoding.inner_name(path) if is_compressed else name).suffix.lower()
     if reader := (_TEXT_READERS if is_compressed else READERS).get(ending):
         return reader
+    if ending in (".db", ".sqlite", ".sqlite3"):
+        raise CannotJudge(
+            f"{path.name} is a database. Give a query a name in the settings, with `sql` and `connection`."
+        )
     endings, compressed = (words.listed(each, "or", most=30) for each in (READERS, decoding.OPENERS))
     raise CannotJudge(f"{path.name} is not a data file. Its name must end in {endings}. Text may add {compressed}.")

@@ -1,7 +1,7 @@
 """Parquet files, alone or in folders, here or in remote storage. Numbers stay in the files until a batch needs them."""
 
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache
@@ -87,101 +87,13 @@ def clear_cache() -> None:
     _read_row_group.cache_clear()
 
 
-class ParquetTable(ArrowTable):
-    """A Parquet file or a folder of them, read a column at a time. Each `key=value` in a path is a column too."""
-
-    def __init__(self, settings: DataSettings) -> None:
-        folder, files = _list_files(settings)
-        load_pandas_types()
-        self._parts = [_Part(file) for file in files.values()]
-        keys, paths, first = [_partition_keys(path) for path in files], list(files), self._parts[0]
-        for path, part, own in zip(paths, self._parts, keys, strict=True):
-            if unshared := {*part.schema.names, *own} ^ {*first.schema.names, *keys[0]}:
-                raise CannotJudge(
-                    f"The files in {folder} are not parts of one table: of {paths[0]} and {path}, "
-                    f"only one has {words.listed(sorted(unshared))}."
-                )
-        self._keys = {key: [own[key] for own in keys] for key in keys[0] if key not in first.schema.names}
-        self._indexes = [name for name in first.index if all(name in part.index for part in self._parts)]
-        added = [*((name, pa.int64()) for name in self._indexes), *((key, pa.string()) for key in self._keys)]
-        schema = pa.schema([*first.schema, *added])
-        super().__init__(settings.name, schema, sum(part.metadata.num_rows for part in self._parts))
-        self._row_groups = [(part, n) for part in self._parts for n in range(part.metadata.num_row_groups)]
-        self._starts = np.cumsum([0, *(part.metadata.row_group(n).num_rows for part, n in self._row_groups)])
-        width = sum(each.byte_width for each in schema.types if _is_number(each))
-        self.is_large = width * self.length > MAX_BYTES_IN_MEMORY and len(self._row_groups) > 2
-        self._prefetched: dict[str, list[Any]] = {}
-        self._is_streamable = cache(self._has_one_dtype)
-
-    def column(self, name: str, form: Form | None = None) -> pd.Series:
-        if self.is_large and (name, form) not in self._columns:
-            cached = list(dict.fromkeys(key[0] for key, each in self._columns.items() if columns.is_number(each)))
-            evicted = set(cached[: max(0, len(cached) + 1 - LARGE_TABLE_CACHE_BYTES // (8 * self.length))]) - {name}
-            self._columns = {key: each for key, each in self._columns.items() if key[0] not in evicted}
-            super().column(name, form)
-            pa.default_memory_pool().release_unused()
-        return super().column(name, form)
-
-    def _read(self, name: str, form: Form | None) -> pd.Series:
-        if name not in self._keys:
-            return super()._read(name, form)
-        column = parse_cells(name, pa.array(self._keys[name]), CellFormat(self.missing or (), "."), form)
-        lengths = [part.metadata.num_rows for part in self._parts]
-        return column.take(np.repeat(column.index, lengths)).reset_index(drop=True)
-
-    def _values(self, place: int) -> Any:
-        name = self._schema.names[place]
-        if name in self._indexes:
-            return pa.chunked_array([pa.array(part.index[name], pa.int64()) for part in self._parts])
-        copy = self._schema.names[:place].count(name)
-        tables = self._prefetched.pop(name, None) or [part.columns([name])[name] for part in self._parts]
-        pieces = [each.column(each.schema.get_all_field_indices(name)[copy]) for each in tables]
-        try:
-            return pa.concat_tables((pa.table({name: each}) for each in pieces), promote_options="permissive")[0]
-        except pa.ArrowException as error:
-            kinds = words.listed(sorted({str(each.schema.field(name).type) for each in self._parts}), show=str)
-            raise CannotJudge(f"The files of {self.title} hold {words.quoted(name)} in the types {kinds}.") from error
-
-    def prefetch(self, names: Iterable[str]) -> None:
-        # Opening a file takes longer the more columns it has, so one opening for each would take their square.
-        loaded = {name for name, _ in self._columns} | {*self._prefetched}
-        if len(wanted := [name for name in names if name not in loaded and self._is_stored_number(name)]) > 1:
-            tables = [part.columns(wanted) for part in self._parts]
-            self._prefetched |= {name: [table[name] for table in tables] for name in wanted}
-            pa.default_memory_pool().release_unused()
-
-    def can_read_lazily(self, name: str, form: Form | None) -> bool:
-        return form != "text" and name not in self._texts and not self.missing and self._is_streamable(name)
-
-    def _is_stored_number(self, name: str) -> bool:
-        is_in_the_files = name not in self._keys and name not in self._indexes
-        places = self._schema.get_all_field_indices(name)
-        return is_in_the_files and len(places) == 1 and _is_number(self._schema.field(name).type)
-
-    def _has_one_dtype(self, name: str) -> bool:
-        if not self._is_stored_number(name) or len({part.schema.field(name).type for part in self._parts}) > 1:
-            return False
-        # One missing value turns all of a column's integers into floats, which no single row group could know.
-        is_floating = pa.types.is_floating(self._schema.field(name).type)
-        return is_floating or not any(part.may_have_nulls(name) for part in self._parts)
-
-    def lazy_batch(self, names: Sequence[str], positions: Positions) -> LazyBatch:
-        order = None if (positions[1:] > positions[:-1]).all() else np.argsort(positions)
-        ordered = positions if order is None else positions[order]
-        ends, pieces = np.searchsorted(ordered, self._starts), []
-        for group in np.flatnonzero(np.diff(ends)):
-            (part, number), own = self._row_groups[group], slice(ends[group], ends[group + 1])
-            rows = ordered[own] - self._starts[group]
-            pieces.append((part.file, number, columns.as_slice(rows), own if order is None else order[own]))
-        return LazyBatch(tuple(names), pieces, len(positions))
-
-
-class _Part:
+class Part:
     """One file of a Parquet table, with its metadata."""
 
     def __init__(self, file: FileReference) -> None:
         with file.opened() as opened:
             self.file, self.metadata, self.schema = file, opened.metadata, opened.schema_arrow
+        self.names = frozenset(self.schema.names)
         self.index = range_index(self.schema, self.metadata.num_rows)
 
     @cached_property
@@ -202,14 +114,119 @@ class _Part:
         return any(each is None or not each.has_null_count or each.null_count for each in found)
 
 
+class PartedTable(ArrowTable):
+    """The base of tables whose rows are those of some Parquet files. `added` names the columns that no file holds."""
+
+    def __init__(self, name: str, schema: Any, parts: list[Part], added: Collection[str]) -> None:
+        self._parts, self._added, self._lengths = parts, added, [part.metadata.num_rows for part in parts]
+        super().__init__(name, schema, sum(self._lengths))
+        self._row_groups = [(part, n) for part in self._parts for n in range(part.metadata.num_row_groups)]
+        self._starts = np.cumsum([0, *(part.metadata.row_group(n).num_rows for part, n in self._row_groups)])
+        width = sum(each.byte_width for each in schema.types if _is_number(each))
+        self.is_large = width * self.length > MAX_BYTES_IN_MEMORY and len(self._row_groups) > 2
+        self._prefetched: dict[str, list[Any]] = {}
+        self._is_streamable = cache(self._has_one_dtype)
+
+    def column(self, name: str, form: Form | None = None) -> pd.Series:
+        if self.is_large and (name, form) not in self._columns:
+            cached = list(dict.fromkeys(key[0] for key, each in self._columns.items() if columns.is_number(each)))
+            evicted = set(cached[: max(0, len(cached) + 1 - LARGE_TABLE_CACHE_BYTES // (8 * self.length))]) - {name}
+            self._columns = {key: each for key, each in self._columns.items() if key[0] not in evicted}
+            super().column(name, form)
+            pa.default_memory_pool().release_unused()
+        return super().column(name, form)
+
+    def prefetch(self, names: Iterable[str]) -> None:
+        # Opening a file takes longer the more columns it has, so one opening for each would take their square.
+        loaded = {name for name, _ in self._columns} | {*self._prefetched}
+        if len(wanted := [name for name in names if name not in loaded and self._is_stored_number(name)]) > 1:
+            tables = [part.columns(wanted) for part in self._parts]
+            self._prefetched |= {name: [table[name] for table in tables] for name in wanted}
+            pa.default_memory_pool().release_unused()
+
+    def can_read_lazily(self, name: str, form: Form | None) -> bool:
+        return form != "text" and name not in self._texts and not self.missing and self._is_streamable(name)
+
+    def _is_stored_number(self, name: str) -> bool:
+        is_in_the_files = name not in self._added and all(name in part.names for part in self._parts)
+        places = self._schema.get_all_field_indices(name)
+        return is_in_the_files and len(places) == 1 and _is_number(self._schema.field(name).type)
+
+    def _has_one_dtype(self, name: str) -> bool:
+        if not self._is_stored_number(name):
+            return False
+        kind = self._schema.field(name).type
+        if any(part.schema.field(name).type != kind for part in self._parts):
+            return False
+        # One missing value turns all of a column's integers into floats, which no single row group could know.
+        return pa.types.is_floating(kind) or not any(part.may_have_nulls(name) for part in self._parts)
+
+    def lazy_batch(self, names: Sequence[str], positions: Positions) -> LazyBatch:
+        order = None if (positions[1:] > positions[:-1]).all() else np.argsort(positions)
+        ordered = positions if order is None else positions[order]
+        ends, pieces = np.searchsorted(ordered, self._starts), []
+        for group in np.flatnonzero(np.diff(ends)):
+            (part, number), own = self._row_groups[group], slice(ends[group], ends[group + 1])
+            rows = ordered[own] - self._starts[group]
+            pieces.append((part.file, number, columns.as_slice(rows), own if order is None else order[own]))
+        return LazyBatch(tuple(names), pieces, len(positions))
+
+
+class ParquetTable(PartedTable):
+    """A Parquet file or a folder of them, read a column at a time. Each `key=value` in a path is a column too."""
+
+    def __init__(self, settings: DataSettings) -> None:
+        folder, files = _list_files(settings)
+        load_pandas_types()
+        parts = [Part(file) for file in files.values()]
+        keys, paths, first = [_partition_keys(path) for path in files], list(files), parts[0]
+        for path, part, own in zip(paths, parts, keys, strict=True):
+            if unshared := {*part.schema.names, *own} ^ {*first.schema.names, *keys[0]}:
+                raise CannotJudge(
+                    f"The files in {folder} are not parts of one table: of {paths[0]} and {path}, "
+                    f"only one has {words.listed(sorted(unshared))}."
+                )
+        self._keys = {key: [own[key] for own in keys] for key in keys[0] if key not in first.schema.names}
+        self._indexes = [name for name in first.index if all(name in part.index for part in parts)]
+        added = [*((name, pa.int64()) for name in self._indexes), *((key, pa.string()) for key in self._keys)]
+        schema = pa.schema([*first.schema, *added])
+        super().__init__(settings.name, schema, parts, {*self._indexes, *self._keys})
+
+    def _read(self, name: str, form: Form | None) -> pd.Series:
+        if name not in self._keys:
+            return super()._read(name, form)
+        column = parse_cells(name, pa.array(self._keys[name]), CellFormat(self.missing or (), "."), form)
+        return column.take(np.repeat(column.index, self._lengths)).reset_index(drop=True)
+
+    def _values(self, place: int) -> Any:
+        name = self._schema.names[place]
+        if name in self._indexes:
+            return pa.chunked_array([pa.array(part.index[name], pa.int64()) for part in self._parts])
+        copy = self._schema.names[:place].count(name)
+        tables = self._prefetched.pop(name, None) or [part.columns([name])[name] for part in self._parts]
+        pieces = [each.column(each.schema.get_all_field_indices(name)[copy]) for each in tables]
+        try:
+            return pa.concat_tables((pa.table({name: each}) for each in pieces), promote_options="permissive")[0]
+        except pa.ArrowException as error:
+            kinds = words.listed(sorted({str(each.schema.field(name).type) for each in self._parts}), show=str)
+            raise CannotJudge(f"The files of {self.title} hold {words.quoted(name)} in the types {kinds}.") from error
+
+
+def file_references(system: Any, found: dict[PurePosixPath, Any]) -> dict[PurePosixPath, FileReference]:
+    """Return a reference for each file that `fingerprints.list_storage` has found."""
+    table_id = uuid.uuid4().hex
+    return {key: FileReference(info.path, (info.size, info.mtime_ns), table_id, system) for key, info in found.items()}
+
+
 def _list_files(settings: DataSettings) -> tuple[str, dict[PurePosixPath, FileReference]]:
     """Return the name of the file or folder, and each Parquet file by its path from there."""
     system, root, found = fingerprints.list_storage(settings.url or settings.path)
-    name, table_id = PurePosixPath(root).name, uuid.uuid4().hex
-    files = {key: FileReference(info.path, (info.size, info.mtime_ns), table_id, system) for key, info in found.items()}
+    name, files = PurePosixPath(root).name, file_references(system, found)
     if PurePosixPath() in files:
         return name, files
-    if kind := _table_format(system, root, list(files)):
+    if (kind := _table_format(system, root, list(files))) == "a Delta":
+        raise CannotJudge(f"{name} holds or lies in a Delta table. Name the table's own folder, which has _delta_log.")
+    if kind:
         raise CannotJudge(
             f"{name} is or lies in {kind} table, whose files hold old rows too. Export the table's present rows first."
         )

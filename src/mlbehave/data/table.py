@@ -111,6 +111,10 @@ class Table(ABC):
         """Return a description of these columns in these rows, which any process can read later."""
         raise NotImplementedError
 
+    def digest(self) -> str:
+        """Return a hash of its rows. Only a source that `files.is_known_by_rows` has one."""
+        raise NotImplementedError
+
     def is_typed_by_hand(self, name: str) -> bool:
         """Whether the column is only in a feature file, so that no dataset shows how its values are spelled."""
         return False

@@ -13,19 +13,10 @@ import numpy.typing as npt
 import pandas as pd
 
 from mlbehave.data.columns import Floats, Form
-from mlbehave.errors import CannotJudge
 from mlbehave.models.contributions import Explainer, no_reasons
 from mlbehave.models.trees import FinalEstimator, Splits
 
 Task = Literal["classification", "regression", "clustering"]
-#: Each optional package, with the extra that brings it.
-EXTRAS = {
-    **{name: name for name in ("xgboost", "lightgbm", "skops", "keras", "mlflow", "statsmodels", "torch")},
-    "patsy": "statsmodels",
-    **dict.fromkeys(["onnx", "onnxruntime"], "onnx"),
-    **dict.fromkeys(["transformers", "huggingface_hub"], "huggingface"),
-    **dict.fromkeys(["dask", "distributed", "cloudpickle"], "cluster"),
-}
 #: The name of a column that says for which time a row is asked, from 1 up.
 TURN = "time asked"
 _NO_TELEMETRY = {"ORT_DISABLE_TELEMETRY": "1", "MLFLOW_DISABLE_TELEMETRY": "true", "HF_HUB_DISABLE_TELEMETRY": "1"}
@@ -143,19 +134,6 @@ def library(name: str) -> ModuleType:
     """Import an optional library, with its telemetry turned off."""
     os.environ.update(_NO_TELEMETRY)  # They look at it as they are imported.
     return importlib.import_module(name)
-
-
-def not_installed(error: ImportError) -> CannotJudge | None:
-    """Return an error that says how to install a missing optional library, or None if it is not one of those."""
-    package = (error.name or "").partition(".")[0]
-    if package == "tensorflow":
-        return CannotJudge("It needs TensorFlow. If Keras is to run on JAX or PyTorch, set KERAS_BACKEND=jax or torch.")
-    if package not in EXTRAS or not isinstance(error, ModuleNotFoundError):
-        return None
-    return CannotJudge(
-        f"It needs {package}, which is not installed. Install mlbehave with its extra [{EXTRAS[package]}], "
-        f'as in pip install "/path/to/mlbehave[{EXTRAS[package]}]".'
-    )
 
 
 def as_tensor(columns: pd.DataFrame, dtype: npt.DTypeLike) -> npt.NDArray[Any]:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from mlbehave import words
 from mlbehave.errors import CannotJudge, describe_error
-from mlbehave.models.base import Model, library, not_installed
+from mlbehave.extras import not_installed
+from mlbehave.models.base import Model, library
 from mlbehave.models.huggingface_model import load_huggingface
 from mlbehave.models.keras_model import load_keras
 from mlbehave.models.sklearn_model import adapter_for, load_pickle, load_skops

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from mlbehave.errors import CannotJudge, describe_error
+from mlbehave.extras import not_installed
 from mlbehave.models.answers import SEVERAL_ANSWERS, SEVERAL_LABELS
-from mlbehave.models.base import Model, library, not_installed
+from mlbehave.models.base import Model, library
 
 TEXTS_AT_ONCE = 32
 _FILES = ["*.json", "*.safetensors", "*.txt", "*.model"]

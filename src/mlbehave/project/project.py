@@ -2,8 +2,9 @@
 
 import os
 import re
+import time
 from collections.abc import Callable, Collection, Hashable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -12,16 +13,18 @@ from typing import Any, TypeVar
 from mlbehave import fingerprints, names, words
 from mlbehave.data import parquet
 from mlbehave.data.cases import CasesTable
-from mlbehave.data.files import open_table
+from mlbehave.data.files import is_known_by_rows, open_table
 from mlbehave.data.images import ImageLoader
+from mlbehave.data.queries import sqlite_file
 from mlbehave.data.table import Table
 from mlbehave.errors import CannotJudge
-from mlbehave.fingerprints import Fingerprint, files_in
+from mlbehave.extras import not_installed
+from mlbehave.fingerprints import Fingerprint, display_source, files_in, is_hidden_or_cache
 from mlbehave.grammar.catalogue import CATALOGUE
 from mlbehave.inference.inputs import ModelInputs, connect
 from mlbehave.inference.scorer import Progress, Scorer
 from mlbehave.models import formats
-from mlbehave.models.base import Model, not_installed
+from mlbehave.models.base import Model
 from mlbehave.models.functions import FunctionModel, import_function, source_of
 from mlbehave.models.huggingface_model import downloaded
 from mlbehave.models.predictor import Predictor
@@ -29,6 +32,8 @@ from mlbehave.models.sklearn_model import adapter_for
 from mlbehave.settings import DataSettings, ModelSettings, Settings, apply_redirect, url_fingerprint
 
 T = TypeVar("T")
+#: For how many seconds the editor's advice goes by the rows that a query last gave.
+QUERY_KEPT_SECONDS = 120
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,11 +51,18 @@ class ResourceCache:
     def __init__(self) -> None:
         self._kept: dict[Hashable, Any] = {}
         self._stamps: dict[Path | str, object] = {}
+        self._recent: dict[Hashable, tuple[Any, float]] = {}
 
     def keep(self, key: Hashable, make: Callable[[], T]) -> T:
         if key not in self._kept:
             self._kept[key] = make()
         return self._kept[key]  # type: ignore[no-any-return]
+
+    def keep_for(self, seconds: float, key: Hashable, make: Callable[[], T]) -> T:
+        """Keep for a while what has no stamp. A `CannotJudge` is kept too, since it may have taken long."""
+        if key not in self._recent or time.monotonic() - self._recent[key][1] >= seconds:
+            self._recent[key] = _outcome(make), time.monotonic()
+        return _returned(self._recent[key][0])
 
     def watch(self, place: Path | str) -> None:
         """Note the state of a file, a folder or a URL, before it is read. It need not exist."""
@@ -60,6 +72,19 @@ class ResourceCache:
     @property
     def is_stale(self) -> bool:
         return any(_stamp(place) != stamp for place, stamp in self._stamps.items())
+
+
+def _outcome(make: Callable[[], T]) -> T | CannotJudge:
+    try:
+        return make()
+    except CannotJudge as error:
+        return error
+
+
+def _returned(outcome: T | CannotJudge) -> T:
+    if isinstance(outcome, CannotJudge):
+        raise CannotJudge(f"{outcome}") from outcome.__cause__
+    return outcome
 
 
 def _stamp(place: Path | str) -> object:
@@ -84,6 +109,8 @@ class Project:
         self.scorer = self._new_scorer()
         self._to_close = ExitStack()
         self.fingerprints: dict[tuple[str, str], Fingerprint] = {}
+        #: Gives a block whose reads of files do not count among the inputs of the run.
+        self.uncounted_reads: Callable[[], AbstractContextManager[None]] = nullcontext
         self.tables: dict[str, Table] = {}
         #: The kind and name of all that steps have asked for.
         self.used: set[tuple[str, str]] = set()
@@ -124,13 +151,8 @@ class Project:
     def cached(self, key: Hashable, make: Callable[[], T]) -> T:
         """Return what `make` returns, which is called once a run for each key. A `CannotJudge` is cached too."""
         if key not in self._kept:
-            try:
-                self._kept[key] = make()
-            except CannotJudge as error:
-                self._kept[key] = error
-        if isinstance(kept := self._kept[key], CannotJudge):
-            raise CannotJudge(f"{kept}") from kept.__cause__
-        return kept  # type: ignore[no-any-return]
+            self._kept[key] = _outcome(make)
+        return _returned(self._kept[key])  # type: ignore[no-any-return]
 
     def _opened(self, key: Hashable, make: Callable[[], T]) -> T:
         """Cache what is read from a file, for this run and with a `ResourceCache` for later ones."""
@@ -157,21 +179,38 @@ class Project:
             path = self._own_file(name, "data", self.settings.data)
             settings = DataSettings(self.display_path(path), path)
         self.used.add(("data", settings.name))
-        if url := settings.url:
-            if self._cache:
-                self._cache.watch(url)
-            digest = self.cached(("sha256", url), lambda: fingerprints.digest(url))
-            self.fingerprints["data", settings.name] = Fingerprint("data", settings.name, url_fingerprint(url), digest)
-        elif settings.in_memory is None:
-            self.fingerprint("data", settings.name, settings.path)
-        key = "table", settings.name, settings.path, url
-        self.tables[settings.name] = self._opened(key, lambda: self._open(settings))
-        return self.tables[settings.name]
+        name, url, root = settings.name, settings.url, self.settings.root
+        key, source = ("table", name, settings.path, url), display_source(settings, root)
+        if self._cache and (place := sqlite_file(settings, root) if settings.sql else url or settings.path):
+            self._cache.watch(place)
+        if self._opened(("is known by rows", key), lambda: is_known_by_rows(settings)):
+            table = self._queried(key, settings) if settings.sql else self._opened(key, lambda: self._open(settings))
+            digest = "" if self._cache or self.is_dry else self.cached(("sha256", key), table.digest)
+            self.fingerprints["data", name] = Fingerprint("data", name, source, digest, of_rows=True)
+        else:
+            if url:
+                digest = self.cached(("sha256", url), lambda: fingerprints.digest(url))
+                self.fingerprints["data", name] = Fingerprint("data", name, source, digest)
+            elif settings.in_memory is None:
+                self.fingerprint("data", name, settings.path)
+            table = self._opened(key, lambda: self._open(settings))
+        self.tables[name] = table
+        return table
+
+    def _queried(self, key: Hashable, settings: DataSettings) -> Table:
+        """Run a query, once a run. A server does not tell when its rows change, so only advice reuses older ones."""
+
+        def run() -> Table:
+            with self.uncounted_reads():  # What counts is the rows, and not the rest of a SQLite file.
+                return self._open(settings)
+
+        cache = self._cache if self.is_dry else None
+        return self.cached(key, partial(cache.keep_for, QUERY_KEPT_SECONDS, key, run) if cache else run)
 
     def _open(self, settings: DataSettings) -> Table:
         """Open a table. Its image paths may lead out of the project only if the settings name its file."""
-        table, root = open_table(settings), self.settings.root
-        is_named = settings.name in self.settings.data
+        root, is_named = self.settings.root, settings.name in self.settings.data
+        table = open_table(settings, root)
         table.image_loader = table.image_loader or ImageLoader((settings.path.parent, root), None if is_named else root)
         return table
 
@@ -286,9 +325,7 @@ class Project:
         if not is_a_path or (not link.exists() and names.typo_of(typed, known)):
             raise unknown_name(kind, typed, known)
         path = link.resolve()
-        # A folder is inside the project only if no link in it leads out.
-        files = files_in(path) if root in path.parents and path.is_dir() else []
-        if "://" in typed or not all(root in each.resolve().parents for each in (path, *files)):
+        if "://" in typed or root not in path.parents or _has_link_out(path, root):
             raise CannotJudge(
                 f"{words.quoted(typed)} is outside the project, which a feature file may not leave. "
                 f"Give it a name under {_section(kind)}."
@@ -296,6 +333,20 @@ class Project:
         if link.exists() and Path(os.path.normpath(link)) != path:
             self.fingerprint("other", self.display_path(link), link)  # A link may be pointed elsewhere after the run.
         return path
+
+
+def _has_link_out(folder: Path, root: Path) -> bool:
+    """Whether a link in the folder leads out of the project, by itself or by way of another folder."""
+    seen, waiting = {folder}, [folder]
+    while waiting:
+        inside = waiting.pop()
+        found = (each for each in inside.rglob("*") if not is_hidden_or_cache(each.relative_to(inside)))
+        targets = {each.resolve() for each in found if each.is_symlink() and each.exists()} - seen
+        if not all(root in each.parents for each in targets):
+            return True
+        seen |= targets
+        waiting += targets
+    return False
 
 
 def unknown_name(kind: str, typed: str, known: Collection[str]) -> CannotJudge:

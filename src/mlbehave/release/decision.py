@@ -10,7 +10,7 @@ from mlbehave import names, words
 from mlbehave.errors import CannotJudge
 from mlbehave.fingerprints import Fingerprint
 from mlbehave.release.approvals import FOLDER, Approval, latest_by_reviewer, read_approval
-from mlbehave.release.freshness import changed_defines, stale_files
+from mlbehave.release.freshness import RowDigest, changed_defines, stale_files
 from mlbehave.reporting.results import Results, ScenarioResult, Waiver, today
 from mlbehave.settings import Settings
 
@@ -26,11 +26,13 @@ class Decision:
     remarks: list[str]
 
 
-def decide(results: Results, settings: Settings, defines: Mapping[str, str], settings_files: list[Path]) -> Decision:
+def decide(
+    results: Results, settings: Settings, defines: Mapping[str, str], settings_files: list[Path], digest_rows: RowDigest
+) -> Decision:
     """Decide whether the run may be released, from its verdicts, its files and its approvals."""
     missing = objections(results)
     if not results.problems and results.verdict != "running":  # A run that broke off read only some of its files.
-        missing += stale_files(results, settings, as_named=True, also=settings_files)
+        missing += stale_files(results, settings, digest_rows, as_named=True, also=settings_files)
         missing += changed_defines(results, defines)
     stored, remarks = [], []
     for path in sorted((settings.root / FOLDER).glob("*.json")):

@@ -11,17 +11,27 @@ from pathlib import Path, PurePath
 
 from mlbehave import names, words
 from mlbehave.errors import CannotJudge
-from mlbehave.fingerprints import CHANGED, Fingerprint, digest, display_path, is_hidden_or_cache
+from mlbehave.fingerprints import (
+    CHANGED,
+    Fingerprint,
+    digest,
+    display_path,
+    display_source,
+    is_hidden_or_cache,
+    query_title,
+)
 from mlbehave.release import approvals
 from mlbehave.reporting import exports
 from mlbehave.reporting.results import RESULTS_FILE, Results, Strength
-from mlbehave.settings import Settings, url_fingerprint
+from mlbehave.settings import DataSettings, Settings, url_fingerprint
 from mlbehave.storage import as_dataclass, read_json, write_json
 
 STRENGTH_FILE = Path("artifacts/strength.json")
 STRENGTH_FORMAT, STRENGTH_VERSION = "mlbehave strength", 1
 _DOCUMENT_ENDINGS = {".feature", ".md", ".rst", ".html", ".ipynb", ".log", ".pdf", ".docx"}
 _OWN_OUTPUTS = RESULTS_FILE, STRENGTH_FILE, approvals.FOLDER, exports.FOLDER
+#: Returns the hash that the rows of a query or a Delta table have now, in the project at this root.
+RowDigest = Callable[[DataSettings, Path], str]
 
 
 @dataclass
@@ -67,7 +77,9 @@ def _read_strength(root: Path) -> StrengthFile:
     return as_dataclass(read_json(path, STRENGTH_FORMAT, STRENGTH_VERSION, "a measured strength"), StrengthFile, path)
 
 
-def stale_files(results: Results, settings: Settings, as_named: bool, also: Iterable[Path] = ()) -> Iterator[str]:
+def stale_files(
+    results: Results, settings: Settings, digest_rows: RowDigest, as_named: bool, also: Iterable[Path] = ()
+) -> Iterator[str]:
     """Yield an objection for each file that differs from what the run read, or that it should have read.
 
     The run should have read the files of its suite, and those in `also`. With `as_named`, each model and data set must
@@ -79,11 +91,15 @@ def stale_files(results: Results, settings: Settings, as_named: bool, also: Iter
             yield f"{file.path} has changed since the run read it. Run behave again."
         elif as_named and (other := _redirected_to(file, results, settings)):
             if isinstance(other, str) or digest_of(other) != file.sha256:
+                is_a_query = file.of_rows and file.path == query_title(file.name)
+                option = "without -D" if is_a_query else f'with -D "{file.role}.{file.name}={file.path}"'
                 yield (
                     f"The run checked {file.path} as the {file.role} {words.quoted(file.name)}, but that name stands "
                     f"for {other if isinstance(other, str) else display_path(other, root)}. Run behave on that, or "
-                    f'release the one that was checked with -D "{file.role}.{file.name}={file.path}".'
+                    f"release the one that was checked {option}."
                 )
+        elif file.of_rows:
+            yield from _changed_rows(file, settings, digest_rows)
         elif file.sha256 and (found := digest_of(_location(file, settings))) != file.sha256:
             what = f" (the {file.role} {words.quoted(file.name)})" if file.name != file.path else ""
             yield f"{file.path}{what} {'has changed since the run' if found else 'is gone, or cannot be read'}."
@@ -173,6 +189,8 @@ def _redirected_to(file: Fingerprint, results: Results, settings: Settings) -> P
     source = settings.data.get(file.name) if file.role == "data" else model
     if source is None:
         return None
+    if isinstance(source, DataSettings) and source.sql:
+        return None if (title := query_title(source.name)) == file.path else title
     if source.url:
         return None if (address := url_fingerprint(source.url)) == file.path else address
     if model and model.function:
@@ -184,9 +202,24 @@ def _redirected_to(file: Fingerprint, results: Results, settings: Settings) -> P
     return source.path if source.path and source.path.resolve() != (settings.root / file.path).resolve() else None
 
 
+def _changed_rows(file: Fingerprint, settings: Settings, digest_rows: RowDigest) -> Iterator[str]:
+    """Object unless a query or a Delta table is seen to give the rows that the run had."""
+    try:
+        if digest_rows(_source(file, settings), settings.root) != file.sha256:
+            yield f"The rows of {file.path} have changed since the run."
+    except (OSError, CannotJudge) as error:
+        yield f"The rows of {file.path} cannot be compared with those of the run. {error!s}"
+
+
+def _source(file: Fingerprint, settings: Settings) -> DataSettings:
+    """The data set of the settings that the run read, or else one for the path that it read."""
+    named = settings.data.get(file.name) if file.role == "data" else None
+    is_same = named and display_source(named, settings.root) == file.path
+    return named if named and is_same else DataSettings(file.name, settings.root / file.path)
+
+
 def _location(file: Fingerprint, settings: Settings) -> Path | str:
-    url = settings.data[file.name].url if file.role == "data" and file.name in settings.data else None
-    return url if url and url_fingerprint(url) == file.path else settings.root / file.path
+    return _source(file, settings).url or settings.root / file.path
 
 
 def _digest_or_none(path: Path | str) -> str | None:

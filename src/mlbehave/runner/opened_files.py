@@ -70,6 +70,17 @@ class OpenedFiles:
         finally:
             _watchers.remove(self)
 
+    @contextmanager
+    def uncounted_reads(self) -> Iterator[None]:
+        """Pass over what compiled code reads inside the block. It still counts if it is read at another time."""
+        self._inotify.read_events()
+        self._inotify.counts_reads = False
+        try:
+            yield
+        finally:
+            self._inotify.read_events()
+            self._inotify.counts_reads = True
+
     def _relevant_path(self, name: Any) -> str | None:
         """The absolute path, unless it is part of the system or of an installed package."""
         path = os.path.abspath(os.fsdecode(name))  # noqa: PTH100  It runs for every import, so it must be quick.
@@ -209,7 +220,7 @@ class Inotify:
     def __init__(self) -> None:
         self._libc = ctypes.CDLL(None) if sys.platform == "linux" else None
         self._queue: int = self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC) if self._libc else -1
-        self.is_complete = self._queue >= 0
+        self.is_complete, self.counts_reads = self._queue >= 0, True
         self._watched: dict[int, list[Path]] = {}
         self._states: dict[Path, str] = {}
 
@@ -230,6 +241,8 @@ class Inotify:
             state = self._states.get(path)
             if event & _WRITE:
                 self._states[path] = "replaced" if state in ("read", "replaced") else "written"
+            elif not self.counts_reads:
+                continue
             elif event & _CLOSE_NOWRITE and state != "replaced":
                 # One that is written before it is read, such as a checkpoint, may well be written again.
                 self._states[path] = "read back" if state in ("written", "read back") else "read"

@@ -76,7 +76,7 @@ class Runner(Session):
         for value in userdata_strings(userdata).values():
             opened.watch_named_by(value, {self.root})
         with self.path_manager, opened.watching():
-            self._load_and_run()
+            self._load_and_run(opened)
         if results.suite:
             files = opened.fingerprints(results.files)
             results.files = [each for each in files if each.path not in results.features_left_out]
@@ -85,10 +85,11 @@ class Runner(Session):
             read = (key for key in self._defines if key in userdata.keys_read and not is_redirect(key))
             results.defines = {key: value_digest(self._defines[key], results) for key in read}
 
-    def _load_and_run(self) -> None:
+    def _load_and_run(self, opened: OpenedFiles) -> None:
         from mlbehave.project.project import Project
 
         project = Project(settings_with(self.root, self.config.userdata, self._defines), self._progress)
+        project.uncounted_reads = opened.uncounted_reads
         if not self.load_features(project):
             return
         if project.settings.glossary:

@@ -20,7 +20,7 @@ from mlbehave.release.changes import changes_since
 from mlbehave.release.decision import decide, objections, release_summary
 from mlbehave.release.freshness import stale_files
 from mlbehave.reporting.results import Results, load_results
-from mlbehave.settings import Settings, load_settings, project_root
+from mlbehave.settings import DataSettings, Settings, load_settings, project_root
 from mlbehave.tools.commands import last_results, say
 
 LINE_WIDTH = 110
@@ -55,7 +55,7 @@ def approve(name: str, comment: str, results: Path | None) -> bool:
     found = load_results(results) if results else last_results(root)
     missing = objections(found)
     if not missing and results is None:
-        missing += stale_files(found, load_settings(root, {}), as_named=False)
+        missing += stale_files(found, load_settings(root, {}), _digest_rows, as_named=False)
     if missing:
         say("This run cannot be approved.", missing)
         return False
@@ -76,7 +76,7 @@ def release(define: list[str]) -> bool:
     defines = parse_defines(define, results.defines)
     # Settings that behave refuses leave the results of an earlier run in place, so they must stop a release here.
     settings = settings_with(root, configuration(root).userdata, defines)
-    decision = decide(results, settings, defines, settings_files(root))
+    decision = decide(results, settings, defines, settings_files(root), _digest_rows)
     if missing := decision.missing or list(_changed_deployments(results, settings)):
         say("NOT READY TO SHIP.", missing)
     else:
@@ -85,6 +85,12 @@ def release(define: list[str]) -> bool:
     for remark in decision.remarks:
         say(remark)
     return not missing
+
+
+def _digest_rows(data: DataSettings, root: Path) -> str:
+    from mlbehave.data.files import digest_rows  # It takes pandas, which a release of files can do without.
+
+    return digest_rows(data, root)
 
 
 def _changed_deployments(results: Results, settings: Settings) -> Iterator[str]:
