@@ -24,6 +24,11 @@ HOW_TO_EXPORT = (
 IMAGES_AT_ONCE = 64
 
 
+def is_torch(native: Any) -> bool:
+    """Tell whether it is an exported program, or a network that has no `predict` of its own."""
+    return not hasattr(native, "predict") and any(each.__module__.startswith("torch.") for each in type(native).__mro__)
+
+
 def read_program(content: bytes) -> Any:
     return library("torch.export").load(io.BytesIO(content))
 
