@@ -104,7 +104,7 @@ class TestProject:
             rows.to_parquet(path) if ending == "parquet" else rows.to_csv(path, index=False)
         self.settings["data"][name] = {"path": f"data/{path.name}", **settings}
 
-    def model(self, model, name="m", **settings):
+    def model(self, model, /, name="m", **settings):
         """`model` may be the path of a file, or an address. A function can be used only in this process."""
         self._loaded = None
         if isinstance(model, str):

@@ -33,6 +33,15 @@ class Request:
     def rows(self):
         return pd.DataFrame(self.body["instances"])
 
+    @property
+    def prompt(self):
+        return self.body["messages"][-1]["content"]
+
+
+def completion(text, finish_reason="stop", **message):
+    message = {"role": "assistant", "content": text, **message}
+    return {"object": "chat.completion", "choices": [{"index": 0, "message": message, "finish_reason": finish_reason}]}
+
 
 class LocalServer(ThreadingHTTPServer):
     """`answer` gets a Request, and gives a Raw, anything that JSON can hold, or None to drop the connection."""
@@ -49,6 +58,15 @@ class LocalServer(ThreadingHTTPServer):
 
     def predicts(self, function):
         self.answer = lambda request: {"predictions": _plain(function(request.rows))}
+
+    def chats(self, function):
+        """Speak the OpenAI chat protocol. `function` turns the last message into the reply's text, or into a Raw."""
+
+        def answer(request):
+            reply = function(request.prompt)
+            return completion(reply) if isinstance(reply, str) else reply
+
+        self.answer = answer
 
     def die(self):
         self.stopped.set()

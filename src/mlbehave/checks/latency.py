@@ -33,6 +33,7 @@ def judge_latency(setup: Setup, size: int, limit: float, percentile: float | Non
     may_be_slow = slow_calls_allowed(count, percentile)
     requests = _requests(caller, setup, size, warm_up + count)
     calls = list(islice(cycle([caller.prepare_call(rows, "timed") for rows, _ in requests]), warm_up + count))
+    caller.reserve(len(calls))
     # A model in this process may not be safe to call from more threads than were asked for.
     is_open_loop = caller.is_remote and not (traffic.rate and traffic.clients)
     in_flight = math.ceil(traffic.rate * limit) if traffic.rate else clients

@@ -55,6 +55,7 @@ def judge_malformed(setup: Setup, faults: Faults, may_answer: bool, seconds: flo
     ]
     if not planned:
         raise CannotJudge("No input has a value that can be extreme, so nothing would be checked.")
+    caller.reserve(len(rows) + 2 * len(planned))
     kinds, lines = [], []
     timeout, patience = seconds or caller.timeout, max(caller.timeout, seconds or 0)
     with closing(Threads(1, patience)) as patient, closing(Threads(1, timeout)) as threads:

@@ -18,7 +18,7 @@ from mlbehave.inference.inputs import ModelInputs
 from mlbehave.models import answers
 from mlbehave.models.answers import TimedOut
 from mlbehave.models.predictor import COULD_NOT_PREDICT, Method
-from mlbehave.models.service import Service
+from mlbehave.models.remote_model import RemoteModel
 
 LOCAL_TIMEOUT = 30
 #: A check of the input raises one of these, or an error of its library's own. The other built-in ones are accidents.
@@ -45,6 +45,9 @@ class Caller:
     def rows(self, positions: Positions) -> pd.DataFrame:
         """Return the rows at these positions, as a call takes them."""
         return self._inputs.batch(positions, {}).copy()  # Here, so that the time of a call includes no copy.
+
+    def reserve(self, count: int) -> None:
+        """Say that up to so many calls follow, and raise if the model's settings allow fewer."""
 
     def prepare_call(self, rows: pd.DataFrame, purpose: Purpose) -> Call:
         """Return the call, ready to be timed. All work that is not the model's is done before or after it."""
@@ -81,12 +84,15 @@ class ServiceCaller(Caller):
 
     is_remote = True
 
-    def __init__(self, inputs: ModelInputs, service: Service) -> None:
+    def __init__(self, inputs: ModelInputs, service: RemoteModel) -> None:
         super().__init__(inputs)
         self._service, self.timeout, self._method = service, service.connection.timeout, "predict"
 
     def rows(self, positions: Positions) -> pd.DataFrame:
         return self._predictor.for_model(super().rows(positions))
+
+    def reserve(self, count: int) -> None:
+        self._with_model_name(self._service.reserve, count)
 
     def prepare_call(self, rows: pd.DataFrame, purpose: Purpose) -> Call:
         # A server may close its connection after an error, which the good request that follows must not fail for.
@@ -117,7 +123,7 @@ class ServiceCaller(Caller):
 
 def caller_of(inputs: ModelInputs) -> Caller:
     model = inputs.predictor.model
-    return ServiceCaller(inputs, model) if isinstance(model, Service) else Caller(inputs)
+    return ServiceCaller(inputs, model) if isinstance(model, RemoteModel) else Caller(inputs)
 
 
 @dataclass

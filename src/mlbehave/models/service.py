@@ -3,39 +3,47 @@
 import hashlib
 import json
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import pairwise
 from typing import Any
+from urllib.parse import urlsplit
 
 import numpy as np
 import pandas as pd
 
 from mlbehave.errors import CannotJudge
 from mlbehave.models import service_replies
-from mlbehave.models.answers import TimedOut, same_values
-from mlbehave.models.base import Model
+from mlbehave.models.answers import same_values
+from mlbehave.models.language_model import PATH, LanguageModel
+from mlbehave.models.remote_model import RemoteModel
 from mlbehave.models.service_connection import Connection, Reply
+from mlbehave.models.service_outputs import label_table, outputs_in, with_flags_for_names
 from mlbehave.models.service_protocols import encoded, protocol_of
 from mlbehave.models.service_replies import LabelOrder
 from mlbehave.settings import ModelSettings
 
-#: After so many time-outs in a row, a run does not wait for it again.
-MOST_TIMEOUTS = 3
 #: How many requests each thread sends for one batch. Each batch moves the progress bar.
 REQUESTS_IN_A_CALL = 25
 Fields = Sequence[str | None]
 Reader = Callable[[pd.DataFrame], Any]
 
 
-class Service(Model):
-    """A model behind an HTTP address. Each batch is sent as several requests, from several threads."""
+def open_service(settings: ModelSettings) -> RemoteModel:
+    """Return the adapter for a model that has a `url`."""
+    options = settings.service
+    is_chat = options.prompt or urlsplit(str(settings.url)).path.rstrip("/").endswith(PATH)
+    if options.protocol == "openai" or (is_chat and options.protocol is None and options.request is None):
+        return LanguageModel(settings)
+    if key := next(filter(vars(options).get, ("prompt", "model", "system", "parameters")), None):
+        raise CannotJudge(f'Only a language model has `{key}` in its settings. For one, set protocol = "openai".')
+    return Service(settings)
 
-    takes_categories = takes_iso_dates = is_pure = True
-    runs_on_cluster = False
+
+class Service(RemoteModel):
+    """A service that takes rows. Each batch is sent as several requests, from several threads."""
 
     def __init__(self, settings: ModelSettings) -> None:
-        self._settings, self._options = settings, settings.service
-        self.connection = self.native = Connection(str(settings.url), self._options)
+        super().__init__(settings, Connection(str(settings.url), settings.service))
         self._protocol = protocol_of(self.connection, settings)
         self._label_order = LabelOrder(settings)
         self.inputs, self.forms = self._protocol.inputs, self._protocol.forms
@@ -43,19 +51,17 @@ class Service(Model):
         self.most_rows = self.rows_a_request * self._options.concurrency * REQUESTS_IN_A_CALL
         if shown := self._options.features:
             self.features = partial(self._ask, [shown] if isinstance(shown, str) else shown, lambda table: table)
-        self._timeouts = 0
-        prediction, probabilities = settings.prediction, self._options.probabilities
         #: The field that holds the prediction and any other that holds probabilities, each with its reader.
-        self._outputs: list[tuple[str | None, Reader]] = []
-        if prediction is not None or probabilities is None:
-            self._outputs.append((prediction, partial(service_replies.predictions, settings=settings)))
-        if probabilities is not None:
+        self._readers = _readers(settings)
+        if settings.outputs:
+            self.task, self.outputs = "regression", list(settings.outputs)
+        elif settings.multilabel or self._options.probabilities is not None:
             self.task, self.labels = "classification", list(settings.labels.values() or self._options.order) or None
-            self._outputs.append((probabilities, read := partial(service_replies.probabilities, settings=settings)))
-            if prediction is not None:
-                if self.labels is None:
-                    raise CannotJudge("It gives both a prediction and probabilities, so its settings need `labels`.")
-                self.probabilities = partial(self._ask, [probabilities], read)
+            self.is_multilabel = settings.multilabel
+        for field, read in self._readers[1:]:
+            if self.labels is None and not self.is_multilabel:
+                raise CannotJudge("It gives both a prediction and probabilities, so its settings need `labels`.")
+            self.probabilities = partial(self._ask, [field], read)
 
     @property
     def kind(self) -> str:
@@ -63,21 +69,18 @@ class Service(Model):
 
     @property
     def deployment(self) -> str:
-        """A hash of what its metadata says of the deployed model, or an empty text if it shows none."""
         shown = self._protocol.deployment
         return hashlib.sha256(json.dumps(shown, sort_keys=True).encode()).hexdigest() if shown else ""
 
     def predict(self, rows: pd.DataFrame) -> Any:
-        field, read = self._outputs[0]
+        field, read = self._readers[0]
         return self._ask([field], read, rows)
 
     def request(self, rows: pd.DataFrame) -> bytes:
-        """Return the body of one request that asks for the prediction and any probabilities."""
-        return self._body([field for field, _ in self._outputs], rows)
+        return self._body([field for field, _ in self._readers], rows)
 
     def predictions_in(self, reply: Reply, count: int) -> list[Any]:
-        """Return the predictions in the reply to `request`, and then any probabilities."""
-        return [read(service_replies.as_table(self._values([field], reply, count))) for field, read in self._outputs]
+        return [read(service_replies.as_table(self._values([field], reply, count))) for field, read in self._readers]
 
     def _body(self, fields: Fields, rows: pd.DataFrame) -> bytes:
         wanted = list(filter(None, fields))
@@ -87,8 +90,14 @@ class Service(Model):
 
     def _values(self, fields: Fields, reply: Reply, count: int) -> list[Any]:
         content = self._protocol.fields(self.connection.parsed(reply))
-        found = [service_replies.values_in(content, field, count, self._protocol.takes_one_row) for field in fields]
-        if list(fields) in ([self._outputs[0][0]], [self._options.probabilities]):
+        is_answer, is_one_row = any([field] == fields for field, _ in self._readers), self._protocol.takes_one_row
+        if is_answer and self.outputs:
+            return outputs_in(content, fields[0], self._settings.outputs, count, is_one_row)
+        found = [service_replies.values_in(content, field, count, is_one_row) for field in fields]
+        if is_answer and self.is_multilabel:
+            flags = with_flags_for_names(found[0], self._settings)
+            return self._label_order.labelled(flags, content) if flags is found[0] else flags
+        if is_answer:
             return self._label_order.labelled(found[0], content)
         keys = [str(field).rpartition(".")[2] for field in fields]
         return found[0] if len(found) == 1 else [dict(zip(keys, row, strict=True)) for row in zip(*found, strict=True)]
@@ -112,17 +121,27 @@ class Service(Model):
         return first
 
     def _in_requests(self, fields: Fields, rows: pd.DataFrame, starts: Sequence[int]) -> pd.DataFrame:
-        def send(start: int, end: int) -> list[Any]:
+        def send(span: tuple[int, int]) -> list[Any]:
+            start, end = span
             reply = self.connection.send(self._body(fields, rows.iloc[start:end]))
             return self._values(fields, reply, end - start)
 
-        if self._timeouts >= MOST_TIMEOUTS:
-            raise CannotJudge(f"It ran out of time {self._timeouts} times in a row, and is not asked again.")
-        with ThreadPoolExecutor(self._options.concurrency) as threads:
-            try:
-                parts = list(threads.map(send, starts, [*starts[1:], len(rows)]))
-            except TimedOut:
-                self._timeouts += 1
-                raise
-        self._timeouts = 0
+        parts = self._send_all(send, pairwise([*starts, len(rows)]))
         return service_replies.as_table([value for part in parts for value in part])
+
+
+def _readers(settings: ModelSettings) -> list[tuple[str | None, Reader]]:
+    """Return the field of the prediction and any other of probabilities, each with the function that reads it."""
+    prediction, probabilities = settings.prediction, settings.service.probabilities
+    if settings.outputs:
+        if settings.multilabel or probabilities is not None:
+            raise CannotJudge("It has `outputs`, so its settings can have no `probabilities` or `multilabel`.")
+        field = None if prediction in settings.outputs else prediction
+        return [(field, lambda table: table.set_axis(list(settings.outputs), axis=1))]
+    decisions: Reader = partial(service_replies.predictions, settings=settings)
+    chances: Reader = partial(service_replies.probabilities, settings=settings)
+    if settings.multilabel:
+        decisions, chances = (partial(label_table, settings=settings, may_decide=each) for each in (True, False))
+    if probabilities is None:
+        return [(prediction, decisions)]
+    return [(prediction, decisions)] * (prediction is not None) + [(probabilities, chances)]

@@ -30,12 +30,11 @@ LONGEST_WAIT, MOST_REDIRECTS, MOST_CONNECTIONS = 60, 3, 512
 FIRST_PAUSE, LONGEST_PAUSE = 0.5, 8
 _HEADERS = {"Content-Type": "application/json", "Accept": "application/json", "User-Agent": f"mlbehave/{__version__}"}
 Statuses = tuple[int, ...]
-_TEMPORARY = 429, 502, 503, 504
+TEMPORARY = 429, 502, 503, 504
 _LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|::1")
 _ADVICE = {
     **dict.fromkeys([401, 403], "Check the token, which comes from the variable that `token_variable` names."),
     **dict.fromkeys([404, 405], "Check `url` in its settings."),
-    413: "Lower `batch_size` in its settings.",
     429: "Lower `concurrency` in its settings, or try again later.",
     **dict.fromkeys([502, 503, 504], "It may be starting, overloaded or down."),
 }
@@ -51,7 +50,10 @@ class Reply(NamedTuple):
 class Connection:
     """A pool of connections to one service, which threads may share. urllib3 ties it to the host and verifies TLS."""
 
-    def __init__(self, url: str, settings: ServiceSettings) -> None:
+    def __init__(self, url: str, settings: ServiceSettings, way_to_shrink: str = "lower `batch_size`") -> None:
+        """`way_to_shrink` tells the user how to make a request smaller."""
+        self._way_to_shrink = way_to_shrink
+        self._advice = {**_ADVICE, 413: f"{way_to_shrink.capitalize()} in its settings."}
         parts = urlsplit(url)
         self.address, self.path, self.timeout = redacted_url(url), parts.path or "/", settings.timeout
         self._query = f"?{parts.query}" if parts.query else ""
@@ -81,9 +83,7 @@ class Connection:
         self._pool = manager.connection_from_url(url)
         self._pool.ConnectionCls = type("Limited", (self._pool.ConnectionCls,), {"response_class": LimitedResponse})
 
-    def send(
-        self, body: bytes | None, retried: Statuses = _TEMPORARY, reconnects: bool = True, path: str = ""
-    ) -> Reply:
+    def send(self, body: bytes | None, retried: Statuses = TEMPORARY, reconnects: bool = True, path: str = "") -> Reply:
         """POST the body, or GET if there is none. The statuses in `retried` are tried again, and a time-out never."""
         lost = None if reconnects else 0
         retry = self._retry.new(connect=lost, read=lost, status_forcelist=retried)
@@ -130,10 +130,10 @@ class Connection:
         elif isinstance(cause, exceptions.ReadTimeoutError | TimedOut):
             raise TimedOut(
                 f"{self.address} did not answer within {words.exact(self.timeout)} s. "
-                "If it needs longer, raise `timeout` or lower `batch_size` in its settings."
+                f"If it needs longer, raise `timeout` or {self._way_to_shrink} in its settings."
             ) from None
         elif isinstance(cause, TooLarge):
-            said = f"gave a reply of more than {MOST_BYTES >> 20} MiB. {_ADVICE[413]}"
+            said = f"gave a reply of more than {MOST_BYTES >> 20} MiB. {self._advice[413]}"
         else:
             said = "broke off before its reply was whole. It may have crashed."
         raise CannotJudge(f"{self.address} {said}") from None
@@ -156,8 +156,8 @@ class Connection:
         """Return a reply's JSON, and raise if its status is not one of success."""
         if not 200 <= reply.status < 300:
             said = f"{self.address} answered with {self.describe(reply)}"
-            if reply.status in _ADVICE:
-                raise CannotJudge(f"{said}\n{_ADVICE[reply.status]}")
+            if reply.status in self._advice:
+                raise CannotJudge(f"{said}\n{self._advice[reply.status]}")
             raise Refused(said)
         body = reply.body
         for secret in self._body_secrets:
@@ -227,7 +227,8 @@ class _Retry(urllib3.Retry):
 
     def parse_retry_after(self, retry_after: str) -> float:
         with suppress(exceptions.InvalidHeader):
-            if (seconds := super().parse_retry_after(retry_after)) > LONGEST_WAIT:
+            is_number = re.fullmatch(r"[0-9]+(\.[0-9]+)?", retry_after)  # urllib3 takes no fraction.
+            if (seconds := float(retry_after) if is_number else super().parse_retry_after(retry_after)) > LONGEST_WAIT:
                 raise CannotJudge(f"It is busy, and asks for a wait of over {LONGEST_WAIT} s.")
             return seconds
         return 0

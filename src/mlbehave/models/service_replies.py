@@ -18,7 +18,7 @@ _SAY_WHICH = "Name the one to read as `prediction` or `probabilities` in its set
 
 def values_in(reply: Any, field: str | None, count: int, is_one_row: bool) -> list[Any]:
     """Return one value for each row from a reply. With no `field` named, the reply must leave no choice."""
-    found = _only_field(reply) if field is None else _field_of(reply, field)
+    found = only_field(reply) if field is None else field_of(reply, field)
     if is_one_row:
         found = found if isinstance(found, list) and len(found) == 1 else [found]
     elif isinstance(found, dict) and found and all(isinstance(each, list) for each in found.values()):
@@ -31,7 +31,7 @@ def values_in(reply: Any, field: str | None, count: int, is_one_row: bool) -> li
     return found
 
 
-def _only_field(reply: Any) -> Any:
+def only_field(reply: Any) -> Any:
     if not isinstance(reply, dict):
         return reply
     if "predictions" in reply:
@@ -41,16 +41,16 @@ def _only_field(reply: Any) -> Any:
     return next(iter(reply.values()))
 
 
-def _field_of(value: Any, field: str) -> Any:
+def field_of(value: Any, field: str) -> Any:
     """Return the value of a field. A dot leads into an object, also in each item of a list."""
     if not field:
         return value
     if isinstance(value, list):
-        return [_field_of(each, field) for each in value]
+        return [field_of(each, field) for each in value]
     key, _, rest = (field, "", "") if isinstance(value, dict) and field in value else field.partition(".")
     if not isinstance(value, dict) or key not in value:
         raise CannotJudge(f"Its reply has no field {words.quoted(key)}. In that place it holds {_keys(value)}.")
-    return _field_of(value[key], rest)
+    return field_of(value[key], rest)
 
 
 def _keys(value: Any) -> str:
@@ -81,7 +81,7 @@ def predictions(table: pd.DataFrame, settings: ModelSettings) -> pd.Series | pd.
     if not settings.labels or column.hasnans or pd.api.types.infer_dtype(column) == "mixed":
         return column
     distinct, known = column.unique().tolist(), Labels(settings.labels.values())
-    values = _as_labels(distinct, settings)
+    values = as_labels(distinct, settings)
     if unknown := [each for each in values if known.find_value(each) is None]:
         raise Refused(f"It gave ‹{words.plain(unknown[0])}›, which is none of the `labels` in its settings.")
     return column.map(dict(zip(distinct, values, strict=True)))
@@ -99,15 +99,20 @@ def probabilities(table: pd.DataFrame, settings: ModelSettings) -> pd.DataFrame:
         column = table.iloc[:, 0]
         return pd.DataFrame({labels.values[1 - positive]: 1 - column, labels.values[positive]: column})
     keys = table.columns.tolist()
-    is_by_index = list(map(str, keys)) == list(map(str, range(len(keys))))
-    return table.set_axis(_expected_order(len(keys), settings) if is_by_index else _as_labels(keys, settings), axis=1)
+    labels = expected_order(len(keys), settings) if is_by_index(table) else as_labels(keys, settings)
+    return table.set_axis(labels, axis=1)
+
+
+def is_by_index(table: pd.DataFrame) -> bool:
+    """Tell whether a table's columns are only numbered."""
+    return list(map(str, table.columns)) == list(map(str, range(table.shape[1])))
 
 
 def _are_numbers(table: pd.DataFrame) -> bool:
     return table.shape[1] > 0 and all(kind.kind in "iuf" for kind in table.dtypes)
 
 
-def _as_labels(given: Sequence[Any], settings: ModelSettings) -> list[Any]:
+def as_labels(given: Sequence[Any], settings: ModelSettings) -> list[Any]:
     """Return the label for each value, since a service may give a label's name."""
     values = names.Index(list(settings.labels.values()))
     places = (values.find(each, loosely=False) for each in given)
@@ -117,14 +122,17 @@ def _as_labels(given: Sequence[Any], settings: ModelSettings) -> list[Any]:
     ]
 
 
-def _expected_order(count: int, settings: ModelSettings) -> list[Any]:
+def expected_order(count: int | None, settings: ModelSettings) -> list[Any]:
     """Return the labels of unnamed probabilities. Libraries sort them, but people list them as they please."""
-    labels = _as_labels(settings.service.order, settings) or list(settings.labels.values()) or list(range(count))
-    if len(labels) != count:
+    labels = as_labels(settings.service.order, settings) or list(settings.labels.values())
+    labels = labels or list(settings.targets if settings.multilabel else range(count or 0))
+    if not labels:
+        raise CannotJudge("Its reply does not name every label. List them in their order as `labels` in its settings.")
+    if count not in (None, len(labels)):
         raise CannotJudge(f"It gives {count} probabilities a row, but its settings have {len(labels)} labels.")
-    if settings.service.order:
+    if settings.service.order or settings.multilabel:
         return labels
-    if set(labels) == set(range(count)):
+    if set(labels) == set(range(len(labels))):
         return sorted(labels)
     if labels != sorted(labels, key=lambda each: (isinstance(each, str), each)):
         raise CannotJudge(
@@ -186,8 +194,8 @@ class LabelOrder:
 
     def _places(self, names: list[Any]) -> dict[Any, int] | None:
         """Return where the settings put the probability of each name, if these are the labels or their numbers."""
-        labels = Labels(_expected_order(len(names), self._settings))
-        found = [labels.find_value(each) for each in _as_labels(names, self._settings)]
+        labels = Labels(expected_order(len(names), self._settings))
+        found = [labels.find_value(each) for each in as_labels(names, self._settings)]
         places: Any = next((each for each in (found, names) if set(each) == set(range(len(names)))), None)
         return None if places is None else dict(zip(names, places, strict=True))
 
@@ -209,7 +217,7 @@ def _fields_of_names(value: Any, path: tuple[str, ...] = ()) -> Iterator[str]:
 
 def _lists_in(reply: Any, field: str, count: int, unless_of_length: int = 0) -> list[list[Any]] | None:
     """Return a list for each row. One plain list serves them all, unless its length suggests one value a row."""
-    found = _field_of(reply, field)
+    found = field_of(reply, field)
     if not isinstance(found, list):
         return None
     if all(isinstance(each, list) for each in found):

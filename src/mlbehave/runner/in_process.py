@@ -21,7 +21,9 @@ from mlbehave.grammar.gherkin import is_feature_file
 from mlbehave.grammar.templates import PHRASES
 from mlbehave.metrics.base import METRICS
 from mlbehave.models.formats import FORMATS
+from mlbehave.models.watchers import Watcher, watched_by
 from mlbehave.project.project import Project
+from mlbehave.reporting.console import Console
 from mlbehave.runner.bridge import SentenceMatcher, quoted_texts
 from mlbehave.runner.configuration import configuration
 from mlbehave.runner.session import Session
@@ -69,7 +71,7 @@ def session_in_process(root: Path, paths: Sequence[Path], tags: Sequence[str]) -
     paths = [path.absolute() for path in paths]
     with chdir(root), _restoring_globals(root):
         session = LocalSession(configuration(root, paths, tags), root)
-        with session.path_manager:
+        with session.path_manager, watched_by(Watcher(Console(sys.stderr, coloured=False).print)):
             yield session
 
 

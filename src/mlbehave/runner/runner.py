@@ -14,6 +14,7 @@ from behave.reporter.junit import JUnitReporter
 from behave.reporter.summary import AbstractSummaryReporter
 
 from mlbehave import words
+from mlbehave.models.watchers import Watcher, watched_by
 from mlbehave.release.freshness import is_redirect, value_digest
 from mlbehave.reporting.console import Console, ProgressBar
 from mlbehave.reporting.exports import remove_earlier_files, write_junit_problems
@@ -32,7 +33,7 @@ class Runner(Session):
     def __init__(self, config: Any) -> None:
         super().__init__(config, project_root(Path()))
         self._outputs, self._defines = Outputs(self.results, self.root), dict(config.userdata_defines or ())
-        self._progress = ProgressBar(sys.stderr)
+        self._progress, self._notices = ProgressBar(sys.stderr), Console(sys.stderr, coloured=False)
         # behave puts its own default object here when no format is asked for, so `-f pretty` is still obeyed.
         self._owns_console = config.format[0] is config.default_format == "pretty" and not config.outputs[0].name
         self._console = Console(sys.stdout, config.has_colored_mode() and not os.environ.get("NO_COLOR"))
@@ -75,7 +76,7 @@ class Runner(Session):
         self.config.userdata = userdata = WatchedUserData(self.config.userdata)
         for value in userdata_strings(userdata).values():
             opened.watch_named_by(value, {self.root})
-        with self.path_manager, opened.watching():
+        with self.path_manager, opened.watching(), watched_by(Watcher(self._announce, self._progress)):
             self._load_and_run(opened)
         if results.suite:
             files = opened.fingerprints(results.files)
@@ -84,6 +85,11 @@ class Runner(Session):
             results.unwatched_until_ns = None if opened.saw_every_read else time.time_ns()
             read = (key for key in self._defines if key in userdata.keys_read and not is_redirect(key))
             results.defines = {key: value_digest(self._defines[key], results) for key in read}
+
+    def _announce(self, sentence: str) -> None:
+        """Print on standard error, which no format of behave's writes to."""
+        self._progress.clear()
+        self._notices.print(f"    {sentence}")
 
     def _load_and_run(self, opened: OpenedFiles) -> None:
         from mlbehave.project.project import Project
