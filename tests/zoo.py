@@ -26,6 +26,10 @@ ROWS = pd.DataFrame(
 )
 NUMBERS, SCORE = ROWS[["a", "b"]], ROWS.a + ROWS.b / 4 + (ROWS.plan == "team") + (ROWS.zone == 20)
 TWO, THREE = SCORE > 1.5, np.select([SCORE < 1, SCORE < 2], ["1", "10"], "2")
+#: Several targets, whose names are in no sorted order.
+AMOUNTS = pd.DataFrame({"sold": SCORE, "cost": 10 - 3 * ROWS.a, "wait": ROWS.b**2 + ROWS.a})
+TAGS = pd.DataFrame({"toxic": TWO, "ad": ROWS.a < -0.3, "spam": ROWS.b + ROWS.a > 5}).astype(int)
+QUERIES, GRADES = np.arange(120) // 10, np.digitize(SCORE + np.sin(np.arange(120)), [1, 2.5])
 QUIET = {"iterations": 15, "verbose": False, "allow_writing_files": False, "thread_count": 1}
 CATEGORIES = {**QUIET, "cat_features": ["zone", "plan"]}
 

@@ -6,18 +6,12 @@ import cloudpickle
 import numpy as np
 import pandas as pd
 import pytest
-from formats import FORMATS
 from zoo import ROWS
 
 from mlbehave.checks.golden import recorded
 from mlbehave.project.records import path_of
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-
-
-@pytest.fixture(scope="module", params=FORMATS)
-def model(request, tmp_path_factory):
-    return FORMATS[request.param](tmp_path_factory.mktemp("model"))
 
 
 def assert_own_answers(project, model, rows, ending="parquet", steps=""):

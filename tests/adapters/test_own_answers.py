@@ -13,12 +13,10 @@ import sklearn
 import xgboost
 from formats import lgb, xgb
 from harness import REPOSITORY
-from sklearn.ensemble import IsolationForest, RandomForestClassifier
+from sklearn.ensemble import IsolationForest
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.model_selection import FixedThresholdClassifier
-from sklearn.multiclass import OneVsRestClassifier
-from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC
@@ -29,7 +27,6 @@ from mlbehave.models.sklearn_model import NEWEST_SKLEARN, OLDEST_SKLEARN
 pytestmark = pytest.mark.filterwarnings("ignore")
 MATCH = 'Then the prediction should match "own"'
 Y = np.asarray(TWO * 1)
-SEVERAL = np.c_[Y, ROWS.a > 0, ROWS.b > 3]
 
 
 def scaled(model):
@@ -111,26 +108,6 @@ def test_the_score_of_a_classifier_without_probabilities(project, make, as_onnx)
         project.write("m.onnx", skl2onnx.to_onnx(model, NUMBERS.to_numpy(np.float32)).SerializeToString())
     project.model("m.onnx" if as_onnx else model, inputs=list(NUMBERS))
     assert_scores(project, model.decision_function(NUMBERS))
-
-
-@pytest.mark.parametrize("step", ["the prediction should not be 2", 'the probability of "0" should be above 0'])
-@pytest.mark.parametrize(
-    "make",
-    [
-        lambda: OneVsRestClassifier(LogisticRegression()).fit(NUMBERS, SEVERAL),
-        lambda: scaled(MLPClassifier(4, max_iter=5)).fit(NUMBERS, SEVERAL),
-        lambda: RidgeClassifier().fit(NUMBERS, SEVERAL),
-        lambda: RandomForestClassifier(2).fit(NUMBERS, SEVERAL),
-        lambda: xgb().fit(NUMBERS, SEVERAL),
-        lambda: scaled(xgb()).fit(NUMBERS, SEVERAL),
-        lambda: catboost.CatBoostClassifier(loss_function="MultiLogloss", **QUIET).fit(NUMBERS, SEVERAL),
-        lambda: summed(lambda: catboost.CatBoostClassifier(loss_function="MultiLogloss", **QUIET), NUMBERS, SEVERAL),
-    ],
-)
-def test_several_labels_a_row_are_refused(project, make, step):
-    project.model(make())
-    project.data(NUMBERS)
-    project.judge(f"Then {step}").is_("error", "several labels a row")
 
 
 @pytest.mark.parametrize(("saved", "can_install"), [("1.3.2", False), ("1.6.1", True), ("2.0.0", False)])

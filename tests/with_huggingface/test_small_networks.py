@@ -58,14 +58,8 @@ def test_each_text_gets_the_answer_that_it_gets_alone(project, kind, config, opt
     install(project, model, tokenizer(**options), own=own).judge(MATCHES).is_("passed")
 
 
-@pytest.mark.parametrize(("problem", "says"), [("multi_label_classification", "labels"), ("regression", "answers")])
-def test_several_outputs_a_row_are_refused(project, problem, says):
-    install(project, network(problem_type=problem, num_labels=3), tokenizer())
-    project.judge('Then the prediction should not be "LABEL_1"').is_("error", f"several {says} a row")
-
-
 def test_a_pipeline_that_scores_each_label_apart_is_refused(project):
     install(project).model(
         transformers.pipeline("text-classification", network(), tokenizer=tokenizer(), function_to_apply="sigmoid")
     )
-    project.judge('Then the prediction should not be "LABEL_1"').is_("error", "several labels a row")
+    project.judge('Then the prediction should not be "LABEL_1"').is_("error", "multilabel = true")

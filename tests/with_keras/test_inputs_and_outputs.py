@@ -85,14 +85,6 @@ def test_one_label_of_several_may_be_scored_by_sigmoids(project):
     project.judge('Then the prediction should match "own"').is_("passed")
 
 
-@pytest.mark.parametrize(
-    ("ending", "loss"), [(ops.sigmoid, "binary_crossentropy"), (ops.sigmoid, None), (layers.Identity(), BINARY_LOGITS)]
-)
-def test_several_labels_a_row_are_refused(project, ending, loss):
-    install(project, ending_in(ending, 3), ROWS, loss)
-    project.judge("Then the prediction should not be 1").is_("error", "several labels a row")
-
-
 @pytest.mark.parametrize("kind", ["int32", "int64", None])
 def test_large_whole_numbers_stay_apart(project, kind):
     ids = 20_000_001 + np.arange(10)

@@ -11,7 +11,6 @@ import pandas as pd
 from mlbehave import names, sensitive
 from mlbehave.data.columns import Floats, Form
 from mlbehave.models.base import Model
-from mlbehave.models.contributions import no_reasons
 
 Categories = Mapping[str, list[Any]]
 
@@ -77,18 +76,6 @@ def booster_adapter(native: Any, categories: Categories | None = None, outputs: 
 
         return LightGBMModel(native, categories or {})
     return None
-
-
-def gives_several(model: Model) -> bool:
-    """Tell whether it has several outputs, or several labels a row. No one margin then stands for its answer."""
-    return model.is_multilabel or model.outputs is not None
-
-
-def require_one_answer(model: Model) -> None:
-    """Raise if it gives several answers a row, since reasons are those of one."""
-    if gives_several(model):
-        cause = f"it gives several {'labels' if model.is_multilabel else 'outputs'} a row"
-        raise no_reasons(cause, "Reasons come from a model that gives one number or one label.")
 
 
 def categories_by_index(listed: Categories, inputs: Sequence[str] | None) -> dict[int, list[Any]]:

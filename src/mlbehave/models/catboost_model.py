@@ -13,9 +13,9 @@ import pandas as pd
 
 from mlbehave.data.columns import Floats, Form
 from mlbehave.models.base import Model
-from mlbehave.models.boosters import gives_several, require_one_answer
 from mlbehave.models.catboost_trees import SymmetricTrees, TreesOnInput, counted_categories
 from mlbehave.models.contributions import Explainer, by_margin, dense
+from mlbehave.models.several import gives_several, require_one_answer
 from mlbehave.models.trees import Splits, TreeSum
 
 _UNSEEN = "a category that no model has met"

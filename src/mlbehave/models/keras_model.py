@@ -1,6 +1,7 @@
 """The adapter for Keras models that take one image, or a table: as one tensor, or as one for each column."""
 
 import json
+import math
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,16 +10,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mlbehave import names, words
 from mlbehave.data.columns import Form
 from mlbehave.errors import CannotJudge
-from mlbehave.models.answers import SEVERAL_ANSWERS, SEVERAL_LABELS, softmax
+from mlbehave.models.answers import softmax
 from mlbehave.models.base import Model, as_tensor, library
+from mlbehave.models.several import SAY_WHICH, Heads, column_names, with_names
+from mlbehave.models.tensors import ROWS_AT_ONCE, in_shape
+from mlbehave.settings import ModelSettings
 
-ROWS_AT_ONCE = 8192
 #: So many logits hardly ever all lie between 0 and 1.
 ROWS_THAT_SHOW_A_RANGE = 20
-_CHANNELS = 1, 3, 4
-_TO_PROBABILITIES = "sigmoid", "hardsigmoid", "softmax"
+_SIGMOIDS = "sigmoid", "hardsigmoid"
+_TO_PROBABILITIES = *_SIGMOIDS, "softmax"
 #: Layers and operations that hand on the same values when the model predicts.
 _KEEP_VALUES = "flatten", "reshape", "squeeze", "expanddims", "cast", "identity", "dropout"
 
@@ -27,11 +31,11 @@ def is_keras(native: Any) -> bool:
     return any(each.__module__.startswith("keras.src.models") for each in type(native).__mro__)
 
 
-def load_keras(path: Path) -> Model:
+def load_keras(path: Path, settings: ModelSettings | None = None) -> Model:
     """Load a model without compiling it, so that a project's own loss need not be importable."""
     with zipfile.ZipFile(path) as archive:
         compiled = json.loads(archive.read("config.json")).get("compile_config")
-    return KerasModel(library("keras").saving.load_model(path, compile=False), compiled=compiled)
+    return KerasModel(library("keras").saving.load_model(path, compile=False), compiled=compiled, settings=settings)
 
 
 class KerasModel(Model):
@@ -40,12 +44,21 @@ class KerasModel(Model):
     kind = "Keras"
 
     def __init__(
-        self, native: Any, inputs: Sequence[str] | None = None, y_true: pd.Series | None = None, compiled: Any = None
+        self,
+        native: Any,
+        inputs: Sequence[str] | None = None,
+        y_true: pd.Series | None = None,
+        compiled: Any = None,
+        settings: ModelSettings | None = None,
     ) -> None:
-        self.native, self._keras = native, library("keras")
+        self.native, self._keras, self._settings = native, library("keras"), settings or ModelSettings("")
         self._describe_inputs(inputs)
         loss = (compiled or (native.get_compile_config() if native.compiled else None) or {}).get("loss")
         self._loss = json.dumps(loss, default=str).lower().replace("_", "")
+        self._describe_outputs(loss is not None, y_true)
+
+    def _describe_outputs(self, has_loss: bool, y_true: pd.Series | None) -> None:
+        native, settings, heads = self.native, self._settings, _heads(self.native)
         last_step = _last_step(native)
         last = _name_of(last_step)
         self._gives_logits = '"fromlogits": true' in self._loss and last not in _TO_PROBABILITIES
@@ -56,9 +69,31 @@ class KerasModel(Model):
         is_classifier = any(name in self._loss for name in ("crossentropy", '"bce"', '"cce"'))
         #: Whether each output is a yes-or-no question of its own.
         self._has_separate_outputs = last != "softmax" and (is_binary or not is_classifier)
-        self.task = "regression"
-        if is_classifier or last == "softmax" or (last in _TO_PROBABILITIES and loss is None):
+        says_labels = is_classifier or last == "softmax" or (last in _TO_PROBABILITIES and not has_loss)
+        known, self.task = column_names(heads, settings.outputs), "regression"
+        asks_each = is_binary and (last in _SIGMOIDS or self._gives_logits) and len(known) > 1 and y_true is None
+        if settings.multilabel:
+            self._check_multilabel(heads, last)
+            self.task, self.is_multilabel, self.labels = (
+                "classification",
+                True,
+                None if None in known else known or None,
+            )
+        elif len(heads) > 1 or len(settings.outputs) > 1 or not says_labels:  # Each head has a loss of its own.
+            self.outputs = known if len(known) > 1 else None
+        elif asks_each:
+            self.task, self.is_multilabel = "classification", True
+        else:
             self.task, self.labels = "classification", self._labels(y_true)
+
+    def _check_multilabel(self, heads: Heads, last: str) -> None:
+        if last == "softmax":
+            raise CannotJudge("Its softmax picks one label a row, so its settings cannot say multilabel = true.")
+        if len(heads) > 1 and ('"fromlogits": true' in self._loss or any(width > 1 for _, width in heads)):
+            raise CannotJudge(
+                "To stand for a label, each of its heads must give one probability. Wrap it in a function that gives "
+                "a column of probabilities for each label."
+            )
 
     def _describe_inputs(self, inputs: Sequence[str] | None) -> None:
         self._tensors = tensors = getattr(self.native, "inputs", None) or []
@@ -95,7 +130,7 @@ class KerasModel(Model):
     def tensors(self, rows: pd.DataFrame) -> Any:
         """Return the rows as the tensor, list or dictionary that the model takes."""
         if self.reads_one_image:
-            return np.stack([_in_shape(each, self.native.inputs[0].shape[1:]) for each in rows.iloc[:, 0]])
+            return np.stack([in_shape(each, self.native.inputs[0].shape[1:]) for each in rows.iloc[:, 0]])
         if self._named:
             found = {name: self._tensor(rows[[name]], each) for name, each in self._named.items()}
             return found if self._takes_dict else list(found.values())
@@ -132,31 +167,85 @@ class KerasModel(Model):
 
     def predict(self, rows: pd.DataFrame) -> Any:
         parts = (rows.iloc[start : start + ROWS_AT_ONCE] for start in range(0, len(rows), ROWS_AT_ONCE))
-        outputs = np.concatenate(list(map(self._outputs, parts)))
-        return outputs if self.task == "regression" else pd.DataFrame(self._probabilities(outputs), columns=self.labels)
+        by_part = list(map(self._outputs, parts))
+        outputs = np.concatenate([np.hstack(list(each.values())) for each in by_part])
+        if self.task == "regression" or self.is_multilabel:
+            values = self._from_logits(outputs) if self.is_multilabel and self._gives_logits else outputs
+            return with_names(values, self._names(by_part[0]))
+        if len(by_part[0]) > 1:
+            raise CannotJudge(f"It has several outputs. {SAY_WHICH}")
+        return pd.DataFrame(self._probabilities(outputs), columns=self.labels)
 
-    def _outputs(self, rows: pd.DataFrame) -> Any:
-        """Call the model plainly, which leaves alone whatever `fit` has set up."""
-        output, *others = self._keras.tree.flatten(self.native(self.tensors(rows), training=False))
-        if others or sum(size > 1 for size in output.shape[1:]) > 1:
-            raise CannotJudge(SEVERAL_ANSWERS)
-        values = self._keras.ops.convert_to_numpy(output).reshape(len(rows), -1)
-        return values if values.itemsize >= 4 else values.astype(np.float32)
+    def _outputs(self, rows: pd.DataFrame) -> dict[Any, Any]:
+        """Return each output as a table, by key or index. A plain call leaves alone whatever `fit` has set up."""
+        found = {}
+        for key, output in _by_key(self.native(self.tensors(rows), training=False)).items():
+            if self.task != "regression" and sum(size > 1 for size in output.shape[1:]) > 1:
+                raise CannotJudge("It gives a table for each row. Wrap it in a function that gives its labels.")
+            values = self._keras.ops.convert_to_numpy(output).reshape(len(rows), -1)
+            found[key] = values if values.itemsize >= 4 else values.astype(np.float32)
+        return found
+
+    def _names(self, outputs: dict[Any, Any]) -> Sequence[Any] | None:
+        """Return the names of its columns. A subclassed model shows them only in its answers."""
+        if not isinstance(next(iter(outputs)), str):
+            return self.outputs or self.labels
+        heads, settings = [(key, each.shape[1]) for key, each in outputs.items()], self._settings
+        own = column_names(heads)
+        # Keras's `predict` may sort the keys, so no order can be taken for the one that the settings mean.
+        several_targets = settings.targets if len(settings.targets) > 1 else ()
+        stated = settings.outputs or (*settings.labels.values(), *several_targets)
+        if list(outputs) != sorted(outputs) and None in map(names.Index(own).find, stated):
+            where = "`labels` and `target`" if self.is_multilabel else "`outputs`, in the order of any `target`"
+            raise CannotJudge(
+                f"Its outputs are a dictionary, which has no sure order. Use their own names, {words.listed(own)}, "
+                f"in its settings' {where}."
+            )
+        return column_names(heads, settings.outputs)
 
     def _probabilities(self, outputs: Any) -> Any:
-        is_single, is_in_range = outputs.shape[1] == 1, ((outputs >= 0) & (outputs <= 1)).all()
-        if not is_single and is_in_range and np.allclose(outputs.sum(axis=1), 1):
+        is_single = outputs.shape[1] == 1
+        if not is_single and _are_in_range(outputs) and np.allclose(outputs.sum(axis=1), 1):
             return outputs
         if not is_single and self._has_separate_outputs:
-            raise CannotJudge(SEVERAL_LABELS)
-        if not self._gives_logits:
-            return np.c_[1 - outputs, outputs] if is_single else outputs
-        if self._may_hide_sigmoid and is_in_range and len(np.unique(outputs)) >= ROWS_THAT_SHOW_A_RANGE:
+            raise CannotJudge(f"Its outputs for a row do not add up to 1. {SAY_WHICH}")
+        outputs = self._from_logits(outputs) if self._gives_logits else outputs
+        return np.c_[1 - outputs, outputs] if is_single else outputs
+
+    def _from_logits(self, logits: Any) -> Any:
+        if self._may_hide_sigmoid and _are_in_range(logits) and len(np.unique(logits)) >= ROWS_THAT_SHOW_A_RANGE:
             raise CannotJudge(
                 "Its loss says from_logits=True, but its outputs all lie between 0 and 1, as probabilities do. "
                 "Wrap it in a function that gives its probabilities."
             )
-        return softmax(np.c_[np.zeros_like(outputs), outputs] if is_single else outputs)
+        is_each_apart = self.is_multilabel or logits.shape[1] == 1
+        return np.exp(-np.logaddexp(0, -logits)) if is_each_apart else softmax(logits)
+
+
+def _are_in_range(outputs: Any) -> bool:
+    return bool(((outputs >= 0) & (outputs <= 1)).all())
+
+
+def _by_key(outputs: Any) -> dict[Any, Any]:
+    """Return a model's output tensors by their keys, or by their indexes where they are in no dictionary."""
+    tensors = library("keras").tree.flatten(outputs)
+    if isinstance(outputs, dict) and all(hasattr(each, "shape") for each in outputs.values()):
+        return dict(outputs)
+    if any(isinstance(each, dict) for each in [outputs, *(outputs if isinstance(outputs, list | tuple) else ())]):
+        raise CannotJudge("Its outputs are nested. Wrap it in a function that gives them as a table.")
+    return dict(enumerate(tensors))
+
+
+def _heads(native: Any) -> Heads:
+    """Return the name and the width of each output tensor. A subclassed model declares none."""
+    tensors = getattr(native, "outputs", None) or []
+    if len(tensors) > 1 and isinstance(structure := getattr(native, "output", None), dict):
+        named = list(_by_key(structure).items())
+    else:
+        named = list(zip(getattr(native, "output_names", None) or [None] * len(tensors), tensors, strict=True))
+    if any(None in each.shape[1:] for _, each in named):
+        return []
+    return [(name, math.prod(each.shape[1:])) for name, each in named]
 
 
 def copy_of(native: Any) -> Any:
@@ -171,28 +260,6 @@ def copy_of(native: Any) -> Any:
         optimiser, weights = native.optimizer, native.get_compile_config().get("loss_weights")
         clone.compile(type(optimiser).from_config(optimiser.get_config()), native.loss, weights)
     return clone
-
-
-def _in_shape(pixels: Any, shape: tuple[int | None, ...]) -> Any:
-    """Bring an image to the model's size and channels, as `keras.utils.image_dataset_from_directory` does."""
-    from PIL import Image
-
-    if len(shape) == 3 and shape[0] in _CHANNELS and (shape[2] or 5) > 4:
-        return _in_shape(pixels, (*shape[1:], shape[0])).transpose(2, 0, 1)
-    planes, (height, width, channels) = np.atleast_3d(pixels).astype(np.float32), (*shape, 1)[:3]
-    is_whole = pixels.dtype.kind in "iu"
-    if channels == 1 and planes.shape[2] >= 3:
-        planes = planes[..., :3] @ (np.array([[19595], [38470], [7471]]) / 65536)  # Pillow's weights for grey.
-        planes = (np.floor(planes + 0.5) if is_whole else planes).astype(np.float32)
-    elif channels in (3, 4):
-        planes = planes.repeat(3, axis=2) if planes.shape[2] == 1 else planes[..., :channels]
-        if (channels, planes.shape[2], pixels.dtype) == (4, 3, np.uint8):
-            planes = np.dstack([planes, np.full_like(planes[..., 0], 255)])
-    if (size := (width or planes.shape[1], height or planes.shape[0])) != planes.shape[1::-1]:
-        # Pillow's `resize` smooths an image that it shrinks, which Keras does not.
-        how = size, Image.Transform.EXTENT, (0, 0, *planes.shape[1::-1]), Image.Resampling.BILINEAR
-        planes = np.dstack([np.asarray(Image.fromarray(each).transform(*how)) for each in planes.transpose(2, 0, 1)])
-    return planes if len(shape) == 3 else planes[..., 0]
 
 
 def _last_step(part: Any) -> Any:

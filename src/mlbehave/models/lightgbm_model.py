@@ -35,6 +35,7 @@ class LightGBMModel(EncodedBooster):
             self.task, self.labels = "classification", native.classes_.tolist()
         elif objective in ("binary", "multiclass", "multiclassova") and not is_wrapper:
             self.task, self.labels = "classification", list(range(max(2, count)))
+        self.is_ranker = objective in ("lambdarank", "rank_xendcg") or type(native).__name__ == "LGBMRanker"
         names = self._booster.feature_name()
         self.inputs = None if names == [f"Column_{n}" for n in range(len(names))] else names
         spans = self._field("feature_infos").split(" ")

@@ -1,6 +1,7 @@
 """The adapter for MLflow's model folders."""
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import pandas as pd
 from mlbehave.data.columns import Form
 from mlbehave.models.base import Model, as_tensor, library
 from mlbehave.models.onnx_model import OnnxModel
+from mlbehave.models.several import column_names
 from mlbehave.models.sklearn_model import adapter_for, same_version
 from mlbehave.settings import ModelSettings
 
@@ -25,9 +27,9 @@ def load_mlflow(path: Path, settings: ModelSettings) -> Model:
     named = schema.input_names() if schema and schema.has_input_names() and not schema.is_tensor_spec() else None
     with same_version():
         if (flavour := _plain_flavour(described)) is None:
-            return PythonFunctionModel(library("mlflow.pyfunc").load_model(str(path)), schema)
+            return PythonFunctionModel(library("mlflow.pyfunc").load_model(str(path)), schema, settings)
         if flavour == "onnx":
-            model: Model = OnnxModel(path / described.flavors["onnx"]["data"], settings.inputs or named)
+            model: Model = OnnxModel(path / described.flavors["onnx"]["data"], settings.inputs or named, settings)
         else:
             model = adapter_for(library(f"mlflow.{flavour}").load_model(str(path)), settings)
     if model.inputs is None and named and len(named) == len(model.forms or named):
@@ -49,8 +51,8 @@ class PythonFunctionModel(Model):
 
     kind = "MLflow function"
 
-    def __init__(self, native: Any, schema: Any) -> None:
-        self.native, self._tensor = native, None
+    def __init__(self, native: Any, schema: Any, settings: ModelSettings) -> None:
+        self.native, self._tensor, self._stated = native, None, settings.outputs
         self._types: dict[str, Any] = {}
         specs = schema.inputs if schema else []
         if len(specs) == 1 and schema.is_tensor_spec() and len(specs[0].shape) == 2:
@@ -72,7 +74,16 @@ class PythonFunctionModel(Model):
             values = as_tensor(rows, self._tensor.type)
             typed = {self._tensor.name: values} if self._tensor.name else values
         output = self.native.predict(typed)
+        if isinstance(output, dict):  # A network's named outputs.
+            output = _side_by_side(output, self._stated)
         if isinstance(output, pd.DataFrame):
             return output.iloc[:, 0] if output.shape[1] == 1 else output
         is_table = np.ndim(output) == 2 and np.shape(output)[1] > 1
         return pd.DataFrame(output) if is_table and np.allclose(np.sum(output, axis=1), 1, atol=1e-3) else output
+
+
+def _side_by_side(outputs: dict[str, Any], stated: Sequence[str]) -> Any:
+    tables = {name: pd.DataFrame(np.reshape(each, (len(each), -1))) for name, each in outputs.items()}
+    known = column_names([(name, each.shape[1]) for name, each in tables.items()], stated)
+    table = pd.concat(tables.values(), axis=1)
+    return table.to_numpy() if None in known else table.set_axis(known, axis=1)

@@ -1,6 +1,8 @@
 """The adapter for ONNX graphs that take a table, as one tensor or as one for each column."""
 
 import copy
+import math
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -13,14 +15,12 @@ import pandas as pd
 
 from mlbehave.data.columns import Form
 from mlbehave.errors import CannotJudge
-from mlbehave.models.answers import SEVERAL_ANSWERS
 from mlbehave.models.base import Model, library
-from mlbehave.models.trees import FinalEstimator, Nodes, Splits, last_below, splits_in
+from mlbehave.models.onnx_trees import TreeEnsemble, attributes_of, first_trees
+from mlbehave.models.several import SAY_WHICH, SEVERAL_TARGETS, are_flags, as_flags, column_names, with_names
+from mlbehave.models.trees import FinalEstimator
+from mlbehave.settings import ModelSettings
 
-_TREES = "TreeEnsembleClassifier", "TreeEnsembleRegressor", "TreeEnsemble"
-#: In the order in which TreeEnsemble numbers them.
-_MODES = "BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT", "BRANCH_EQ", "BRANCH_NEQ", "BRANCH_MEMBER"
-_THRESHOLDS = "nodes_splits", "nodes_values_as_tensor", "nodes_values"
 _ENCODERS = "OneHotEncoder", "LabelEncoder", "CategoryMapper"
 _CATEGORIES = "cats_strings", "keys_strings", "cats_int64s", "keys_int64s"
 #: These pass values on as they are, or fill in the missing ones.
@@ -29,15 +29,17 @@ _PASS_THROUGH = (
     "Unsqueeze", "Where",
 )  # fmt: skip
 _LABELS = ("classlabels_strings", "classlabels_ints", "classlabels_int64s")
+_FLOATS = re.compile(r"^(seq\()?tensor\((float|double|float16)\)")
+_ROUNDING = 1e-3
 _CUT = "mlbehave_inputs_of_trees"
 
 
 class OnnxModel(Model):
-    """An ONNX graph, run by onnxruntime. `inputs` is the setting of that name."""
+    """An ONNX graph, run by onnxruntime. `inputs` names the columns of its tensors."""
 
     kind = "ONNX"
 
-    def __init__(self, path: Path, inputs: Sequence[str] | None) -> None:
+    def __init__(self, path: Path, inputs: Sequence[str] | None, settings: ModelSettings | None = None) -> None:
         onnx = library("onnx")
         stored = onnx.load(path, load_external_data=False)
         outside = (each.value for t in stored.graph.initializer for each in t.external_data if each.key == "location")
@@ -46,9 +48,13 @@ class OnnxModel(Model):
         labels = _labels(stored.graph)
         _remove_zip_maps(stored.graph, onnx)
         self._content = stored.SerializeToString()
+        #: The outputs that hold a table for each target, and so have the rows second.
+        self._by_target = [
+            each.name for each in self.native.get_outputs() if list(map(_is_fixed, each.shape)) == [True, False, True]
+        ]
         self._describe_inputs(onnx, inputs)
         self._describe_categories(_encoder_categories(stored.graph))
-        self._describe_outputs(labels)
+        self._describe_outputs(labels, settings or ModelSettings(""))
 
     @cached_property
     def native(self) -> Any:
@@ -67,14 +73,14 @@ class OnnxModel(Model):
                 raise CannotJudge(f"Its input {each.name} is no table of rows and columns.")
             dtype = onnx.helper.tensor_dtype_to_np_dtype(onnx.TensorProto.DataType.Value(each.type[7:-1].upper()))
             width = each.shape[1] if len(each.shape) == 2 else 1
-            width = width if isinstance(width, int) and width > 0 else len(listed or [""])
+            width = width if _is_fixed(width) else len(listed or [""])
             self._tensors.append((each.name, dtype, slice(len(forms), len(forms) + width), len(each.shape) == 1))
             forms += ["text" if dtype.kind == "O" else "number"] * width
         self.forms = forms
         if len(forms) == len(tensors) and not (listed and len(tensors) == 1):
             self.inputs = [each.name for each in tensors]
         lengths = (each.shape[0] for each in tensors if each.shape)
-        self._rows_at_once = next((each for each in lengths if isinstance(each, int) and each > 0), None)
+        self._rows_at_once = next(filter(_is_fixed, lengths), None)
 
     def _describe_categories(self, by_tensor: dict[str, list[Any]]) -> None:
         """The categories of a tensor of several numbers could belong to any of them."""
@@ -84,14 +90,65 @@ class OnnxModel(Model):
                 own = [each for each in dict.fromkeys(by_tensor[name]) if isinstance(each, str) == (dtype.kind == "O")]
                 self.categories |= dict.fromkeys(range(part.start, part.stop), own) if own else {}
 
-    def _describe_outputs(self, labels: list[Any]) -> None:
+    def _describe_outputs(self, labels: list[Any], settings: ModelSettings) -> None:
         outputs = self.native.get_outputs()
-        numbers = [each.name for each in outputs if each.type in ("tensor(float)", "tensor(double)", "tensor(float16)")]
+        numbers = [each.name for each in outputs if _FLOATS.search(each.type)]
         label_outputs = [each.name for each in outputs if each.type.startswith("tensor(") and each.name not in numbers]
-        if not label_outputs and len(numbers) != 1:
-            raise CannotJudge(SEVERAL_ANSWERS)
-        self._output, self._scores = (label_outputs or numbers)[0], numbers if label_outputs else []
-        width = self._width_as_probabilities(numbers, len(labels))
+        if not (label_outputs or numbers):
+            raise CannotJudge("It gives neither numbers nor labels.")
+        #: The outputs that make up the prediction, and those that hold the scores behind a label.
+        self._outputs, self._scores = label_outputs[:1] or numbers, numbers if label_outputs else []
+        self._gives_probabilities, tried = False, self._made_up_answers([*label_outputs, *numbers])
+        #: The width that a graph declares for an output is often wrong.
+        widths = {
+            each.name: len(tried[each.name]) if tried else _width(each)
+            for each in outputs
+            if each.name in (*label_outputs, *numbers)
+        }
+        says_outputs = len(settings.outputs) > 1 and not settings.multilabel
+        if label_outputs and widths[label_outputs[0]] > 1 and not says_outputs:
+            self._describe_several_targets(widths, tried)
+        elif settings.multilabel and label_outputs and len(widths) > len(label_outputs):
+            raise CannotJudge("Its graph picks one label a row, so its settings cannot say multilabel = true.")
+        elif settings.multilabel:
+            self.task, self.is_multilabel, self._outputs = "classification", True, list(widths)
+            self.labels = list(widths) if len(widths) == sum(widths.values()) > 1 else None
+        elif says_outputs or (not label_outputs and len(numbers) > 1):
+            self._describe_named_outputs(widths, settings.outputs)
+        else:
+            scores = np.concatenate([[], *(tried[name] for name in numbers)]) if tried else None
+            self._describe_one_answer(
+                labels, label_outputs, numbers, len(labels) if scores is None else _as_probabilities(scores)
+            )
+            if self.task is None and sum(widths.values()) > 1:
+                self._describe_named_outputs(widths, settings.outputs)
+
+    def _made_up_answers(self, outputs: list[str]) -> dict[str, Any]:
+        """Return each output for a made-up row, or none if it takes no such row. A graph does not say what they are."""
+        blank = ["" if form == "text" else 0 for form in self.forms or ()]
+        row = pd.DataFrame([[self.categories.get(place, [each])[0] for place, each in enumerate(blank)]])
+        with suppress(Exception):
+            return {name: table[0] for name, table in zip(outputs, self._run(outputs, row), strict=True)}
+        return {}
+
+    def _describe_named_outputs(self, widths: dict[str, int], stated: Sequence[str]) -> None:
+        self.task, self._outputs, self._scores = "regression", list(widths), []
+        self.outputs = column_names(list(widths.items()), stated)
+
+    def _describe_several_targets(self, widths: dict[str, int], tried: dict[str, Any]) -> None:
+        """Describe a classifier with a label for each of several targets. With only 0 and 1, it is multi-label."""
+        (name,), score_count = self._outputs, sum(widths[each] for each in self._scores)
+        if score_count > 2 * widths[name] or not are_flags(tried.get(name, np.zeros(1))):
+            raise CannotJudge(SEVERAL_TARGETS)
+        self.task, self.is_multilabel = "classification", True
+        if tried and score_count:
+            with suppress(CannotJudge):  # Its scores may be margins.
+                _label_probabilities(*(tried[each][None] for each in (name, *self._scores)))
+                self.probabilities = lambda rows: _label_probabilities(*self._run([name, *self._scores], rows))
+
+    def _describe_one_answer(self, labels: list[Any], label_outputs: list[str], numbers: list[str], width: int) -> None:
+        """`width` is the number of its probabilities, or 0 if its numbers are none."""
+        outputs = self.native.get_outputs()
         if label_outputs:
             self.task, self.labels = "classification", labels or (list(range(width)) if width else None)
         elif width:  # A network's softmax.
@@ -107,23 +164,14 @@ class OnnxModel(Model):
 
     def _margins(self, rows: pd.DataFrame) -> Any:
         """Operators differ in which column holds the second label's margin, so the label gives the sign."""
-        labels, margins = self._run([self._output, *self._scores], rows)
+        labels, margins = self._run([*self._outputs, *self._scores], rows)
         if margins.shape[1] == 2 and not np.allclose(margins[:, 0], -margins[:, 1], equal_nan=True):
             return margins[:, 1] - margins[:, 0]
         return np.abs(margins[:, 0]) * np.where(labels[:, 0] == (self.labels or [])[1], 1, -1)
 
-    def _width_as_probabilities(self, outputs: list[str], labels: int) -> int:
-        """A graph does not say whether it gives probabilities or plain scores, so a made-up row is tried."""
-        blank = ["" if form == "text" else 0 for form in self.forms or ()]
-        row = pd.DataFrame([[self.categories.get(place, [each])[0] for place, each in enumerate(blank)]])
-        with suppress(Exception):
-            tried = np.column_stack(self._run(outputs, row))[0] if outputs else []
-            return len(tried) if len(tried) > 1 and min(tried) >= 0 and abs(sum(tried) - 1) < 1e-3 else 0
-        return labels
-
     def final_estimators(self) -> list[FinalEstimator]:
         stored = library("onnx").load_from_string(self._content)
-        places, are_all = _first_trees(stored.graph)
+        places, are_all = first_trees(stored.graph)
         return [self._tree_estimator(stored, place) for place in places] + [FinalEstimator()] * (not are_all)
 
     def _tree_estimator(self, stored: Any, place: int) -> FinalEstimator:
@@ -133,16 +181,27 @@ class OnnxModel(Model):
         before.graph.node.append(library("onnx").helper.make_node("Identity", node.input[:1], [_CUT]))
         before.graph.output.add(name=_CUT)
         session = _session(before.SerializeToString())
-        trees = _TreeEnsemble(node, np.float64 if session.get_outputs()[0].type == "tensor(double)" else np.float32)
+        trees = TreeEnsemble(node, np.float64 if session.get_outputs()[0].type == "tensor(double)" else np.float32)
         if [name for name, *_ in self._tensors] == [node.input[0]]:
             return FinalEstimator(trees.splits)
         return FinalEstimator(trees.splits, lambda rows: self._run([_CUT], rows, session)[0])
 
     def predict(self, rows: pd.DataFrame) -> Any:
-        output, *scores = self._run([self._output, *self._scores], rows)
+        found = self._run([*self._outputs, *self._scores], rows)
+        tables, scores = found[: len(self._outputs)], found[len(self._outputs) :]
         if any(np.isnan(each).any() for each in scores):  # It would still name a label.
             raise ValueError("Its scores are NaN.")
-        return pd.DataFrame(output, columns=self.labels) if self._gives_probabilities else output
+        if self.outputs and any(each.dtype.kind != "f" for each in tables):
+            mixed = pd.concat(map(pd.DataFrame, tables), axis=1, ignore_index=True)
+            return mixed if None in self.outputs else mixed.set_axis(list(self.outputs), axis=1)
+        output = np.hstack(tables) if len(tables) > 1 else tables[0]
+        if self.is_multilabel and output.dtype.kind != "f":
+            return as_flags(output)
+        if not self._gives_probabilities:
+            return with_names(output, self.labels if self.is_multilabel else self.outputs)
+        if (np.abs(output.sum(axis=1) - 1) > 10 * _ROUNDING).any():
+            raise CannotJudge(f"Its outputs add up to 1 for some rows only. {SAY_WHICH}")
+        return pd.DataFrame(output, columns=self.labels)
 
     def _run(self, outputs: list[str], rows: pd.DataFrame, session: Any = None) -> list[Any]:
         """Return each output as a table. A graph made for a fixed number of rows gets that many at a time."""
@@ -151,76 +210,39 @@ class OnnxModel(Model):
         for start in range(0, len(rows), size):
             some = np.minimum(np.arange(start, start + size), len(rows) - 1) if self._rows_at_once else ...
             output = (session or self.native).run(outputs, {name: each[some] for name, each in tensors.items()})
-            parts.append([each.reshape(size, -1) for each in output])
+            parts.append(
+                [_as_table(each, size, name in self._by_target) for name, each in zip(outputs, output, strict=True)]
+            )
         return [np.concatenate(each)[: len(rows)] for each in zip(*parts, strict=True)]
 
 
-class _TreeEnsemble:
-    """The trees of one node of a graph, which compare in the float type `dtype`."""
-
-    def __init__(self, node: Any, dtype: Any) -> None:
-        self._attributes = attributes = _attributes(node)
-        self._dtype, self._features = dtype, np.array(attributes["nodes_featureids"], np.intp)
-        modes = attributes["nodes_modes"]
-        self._modes = np.array(_MODES)[modes] if node.op_type == "TreeEnsemble" else np.array(modes)
-        listed = next(attributes[name] for name in _THRESHOLDS if name in attributes)
-        self._thresholds = np.array(listed).astype(dtype).astype(float)
-
-    def _is(self, *modes: str) -> Any:
-        return np.isin(self._modes, [f"BRANCH_{each}" for each in modes])
-
-    def splits(self, place: int) -> Splits | None:
-        if "nodes_treeids" in self._attributes and not self._is("EQ", "NEQ", "MEMBER").any():
-            return splits_in(self._trees, place)
-        own = self._features == place
-        if (own & self._is("MEMBER")).any():
-            return None
-        sides = (("LEQ", "GT"), True), (("LT", "GTE"), False)
-        thresholds = {tie: self._thresholds[own & self._is(*modes, "EQ", "NEQ")] for modes, tie in sides}
-        return Splits.joined([Splits.at(each, self._dtype, tie) for tie, each in thresholds.items()])
-
-    @cached_property
-    def _trees(self) -> list[Nodes]:
-        names = "treeids", "nodeids", "falsenodeids", "truenodeids"
-        trees, numbers, if_false, if_true = (np.array(self._attributes[f"nodes_{name}"]) for name in names)
-        true_is_lower = self._is("LEQ", "LT")
-        missing_is_true = np.array(self._attributes.get("nodes_missing_value_tracks_true") or False, bool)
-        features = np.where(self._modes == "LEAF", -1, self._features)
-        with_tie, without = (last_below(self._thresholds, self._dtype, tie) for tie in (True, False))
-        last_lower = np.where(self._is("LEQ", "GT"), with_tie, without)
-        missing_is_lower = missing_is_true == true_is_lower
-        children = np.where(true_is_lower[:, None], np.c_[if_false, if_true], np.c_[if_true, if_false])
-        found = []
-        for own in np.split(np.arange(len(trees)), np.flatnonzero(np.diff(trees)) + 1):
-            order = np.argsort(numbers[own])
-            places = order[np.searchsorted(numbers[own], children[own], sorter=order).clip(max=len(own) - 1)]
-            found.append(Nodes(features[own], last_lower[own], places, missing_is_lower[own]))
-        return found
+def _is_fixed(size: Any) -> bool:
+    return isinstance(size, int) and size > 0
 
 
-def _attributes(node: Any) -> dict[str, Any]:
-    """Return a node's attributes, with texts decoded and tensors as arrays."""
-    onnx = library("onnx")
-
-    def plain(value: Any) -> Any:
-        if isinstance(value, onnx.TensorProto):
-            return onnx.numpy_helper.to_array(value)
-        is_texts = isinstance(value, list) and value and isinstance(value[0], bytes)
-        return [each.decode() for each in value] if is_texts else value
-
-    return {each.name: plain(onnx.helper.get_attribute_value(each)) for each in node.attribute}
+def _width(output: Any) -> int:
+    """Return how many values a row an output declares."""
+    return math.prod(filter(_is_fixed, output.shape[1:]))
 
 
-def _first_trees(graph: Any) -> tuple[list[int], bool]:
-    """Return the indexes of the tree nodes that the inputs reach first, and whether the outputs follow from those."""
-    reached, found = {each.name for each in graph.input} - {each.name for each in graph.initializer}, []
-    for place, node in enumerate(graph.node):
-        has_subgraph = any(each.HasField("g") for each in node.attribute)
-        if node.op_type in _TREES and node.input[0] in reached:
-            found.append(place)
-        elif has_subgraph or (node.op_type != "Shape" and reached.intersection(node.input)):
-            reached.update(node.output)
-    return found, not any(each.name in reached for each in graph.output)
+def _as_table(output: Any, rows: int, is_by_target: bool) -> Any:
+    """Return an output with a row for each row. A classifier of several targets gives a table for each."""
+    return (np.hstack(list(output)) if is_by_target or isinstance(output, list) else output).reshape(rows, -1)
+
+
+def _as_probabilities(scores: Any) -> int:
+    """Return the number of one row's scores if they look like probabilities, or else 0."""
+    return len(scores) if len(scores) > 1 and scores.min() >= 0 and abs(scores.sum() - 1) < _ROUNDING else 0
+
+
+def _label_probabilities(labels: Any, *scores: Any) -> Any:
+    """Return the probability of each label of a multi-label classifier, whose scores may also hold those of 0."""
+    found = np.hstack(scores)
+    found = found[:, 1::2] if found.shape[1] == 2 * labels.shape[1] else found
+    # A probability is at most a half away from its label.
+    if found.shape != labels.shape or (np.abs(found - labels) > 0.5 + _ROUNDING).any() or found.min() < -_ROUNDING:
+        raise CannotJudge("Its scores are not the probabilities of its labels.")
+    return found
 
 
 def _encoder_categories(graph: Any) -> dict[str, list[Any]]:
@@ -231,7 +253,7 @@ def _encoder_categories(graph: Any) -> dict[str, list[Any]]:
         if node.op_type in _PASS_THROUGH:
             sources |= dict.fromkeys(node.output, inputs)
         elif node.op_type in _ENCODERS:
-            attributes = _attributes(node)  # An imputer looks up its one marker in this way too.
+            attributes = attributes_of(node)  # An imputer looks up its one marker in this way too.
             lists = [own for key in _CATEGORIES if len(own := attributes.get(key, ())) > 1]
             for name in inputs:
                 found.setdefault(name, []).extend(chain(*lists))

@@ -16,7 +16,7 @@ from mlbehave.models.boosters import booster_adapter, form_of, package_of
 #: From a table to the table that the next part gets.
 Step = Callable[[Any], Any]
 _VECTORIZERS = "CountVectorizer", "TfidfVectorizer", "HashingVectorizer"
-_ENSEMBLES = "Voting", "Stacking", "OneVsRest", "OneVsOne", "AdaBoost"
+_ENSEMBLES = "Voting", "Stacking", "OneVsRest", "OneVsOne", "AdaBoost", "MultiOutput"
 _NUMBERS_ONLY = (
     "cluster", "decomposition", "discriminant_analysis", "ensemble._forest", "ensemble._gb", "ensemble._iforest",
     "ensemble._hist_gradient_boosting", "linear_model", "mixture", "neural_network", "preprocessing._data",
@@ -33,8 +33,8 @@ class InputUse(NamedTuple):
     categories: tuple[Any, ...] | None = None
     #: The order of a pandas category, where a booster needs one.
     order: tuple[Any, ...] | None = None
-    #: For a category that goes to a booster with no list of them, that booster and its index for the input.
-    booster: tuple[Model, int] | None = None
+    #: For a category that goes to boosters with no list of them, each booster and its index for the input.
+    boosters: tuple[tuple[Model, int], ...] = ()
 
 
 def inputs_of(estimator: Any) -> tuple[list[str] | None, int | None]:
@@ -42,7 +42,7 @@ def inputs_of(estimator: Any) -> tuple[list[str] | None, int | None]:
     known, width = getattr(estimator, "feature_names_in_", None), getattr(estimator, "n_features_in_", None)
     if package_of(estimator) == "catboost" and (adapter := booster_adapter(estimator)):
         return list(adapter.inputs) if adapter.inputs else None, len(adapter.forms or ())
-    if known is None and package_of(estimator) == "sklearn" and (inner := wrapped(estimator)) is not None:
+    if known is None and package_of(estimator) == "sklearn" and (inner := _first_part(estimator)) is not None:
         known, its_width = inputs_of(inner)
         width = width or its_width
     return None if known is None else [str(name) for name in known], width
@@ -69,7 +69,7 @@ def starts_with_text(estimator: Any) -> bool:
         return True
     if kind == "FeatureUnion":
         return any(starts_with_text(part) for _, part in estimator.transformer_list)
-    inner = wrapped(estimator) if package_of(estimator) == "sklearn" else None
+    inner = _first_part(estimator) if package_of(estimator) == "sklearn" else None
     inner = getattr(estimator, "estimator", None) if inner is None and hasattr(estimator, "param_grid") else inner
     return inner is not None and starts_with_text(inner)
 
@@ -113,7 +113,7 @@ def encoders_behind_steps(estimator: Any, before: Sequence[Step] = ()) -> Iterat
         steps = list(before)
         for part in parts:
             yield from (inner := list(encoders_behind_steps(part, steps)))
-            encodes = any(use.categories or use.booster for use in uses_of(part, inputs_of(part)[1] or 0))
+            encodes = any(use.categories or use.boosters for use in uses_of(part, inputs_of(part)[1] or 0))
             if encodes and part is not wrapped(estimator):
                 yield steps, part
             if encodes or inner:
@@ -142,7 +142,20 @@ def members_of(estimator: Any) -> list[Any]:
         return [each.estimator for each in estimator.calibrated_classifiers_]
     if not kind.startswith(_ENSEMBLES) or getattr(estimator, "passthrough", False):
         return []
-    return [each for each in estimator.estimators_ if each != "drop"]
+    members = getattr(estimator, "estimators_", ())
+    # One against the rest has a constant in place of an estimator for a label that never varied.
+    return [each for each in members if each != "drop" and type(each).__name__ != "_ConstantPredictor"]
+
+
+def is_chain(estimator: Any) -> bool:
+    """Tell whether each of its estimators gets its inputs, as numbers, and then the answers of those before it."""
+    return type(estimator).__name__ in ("ClassifierChain", "RegressorChain")
+
+
+def _first_part(estimator: Any) -> Any:
+    """Return a part that gets the inputs as they are: the one that it wraps, or the first that has one target."""
+    is_by_target = type(estimator).__name__.startswith(("MultiOutput", "OneVsRest"))
+    return next(iter(members_of(estimator)), None) if is_by_target else wrapped(estimator)
 
 
 def _booster_uses(estimator: Any) -> list[InputUse]:
@@ -151,7 +164,7 @@ def _booster_uses(estimator: Any) -> list[InputUse]:
             return [
                 ordered_category(adapter.categories[place])
                 if place in adapter.categories
-                else InputUse(form=form, booster=(adapter, place) if form == "text" else None)
+                else InputUse(form=form, boosters=((adapter, place),) if form == "text" else ())
                 for place, form in enumerate(adapter.forms or ())
             ]
     return []
@@ -170,7 +183,7 @@ def _sklearn_uses(estimator: Any, width: int) -> list[InputUse]:
         return [_merged(uses) for uses in zip(*by_member, strict=True)]
     if kind in ("OneHotEncoder", "OrdinalEncoder", "TargetEncoder"):
         return list(map(_encoder_use, estimator.categories_))
-    if type(estimator).__module__.removeprefix("sklearn.").startswith(_NUMBERS_ONLY):
+    if is_chain(estimator) or type(estimator).__module__.removeprefix("sklearn.").startswith(_NUMBERS_ONLY):
         return [InputUse(form="number")] * width
     return []
 
@@ -190,6 +203,9 @@ def _merged(every: Iterable[InputUse]) -> InputUse:
     if len(uses := {use for use in every if use.is_read}) == 1:
         return next(iter(uses))
     categories = sorted({category for use in uses for category in use.categories or ()}, key=str)
+    boosters = tuple(booster for use in uses for booster in use.boosters)
+    if boosters and all(use.boosters for use in uses):
+        return InputUse(form="text", boosters=boosters)
     return InputUse(is_read=bool(uses), categories=tuple(categories) or None)
 
 

@@ -16,20 +16,24 @@ import pandas as pd
 from mlbehave import names
 from mlbehave.errors import CannotJudge, describe_error
 from mlbehave.models import sklearn_inputs
-from mlbehave.models.answers import SEVERAL_LABELS
 from mlbehave.models.base import Model, library
 from mlbehave.models.boosters import Categories, booster_adapter, categories_by_index, codes_of, package_of
-from mlbehave.models.contributions import Explainer
+from mlbehave.models.contributions import Explainer, dense
 from mlbehave.models.huggingface_model import HuggingFaceModel
 from mlbehave.models.keras_model import KerasModel, is_keras
+from mlbehave.models.several import SAY_WHICH, as_flags, gives_several, require_one_answer
 from mlbehave.models.sklearn_contributions import explainer_of
 from mlbehave.models.sklearn_inputs import Step, final_estimator
+from mlbehave.models.sklearn_outputs import Answers, answers_of, label_probabilities
 from mlbehave.models.sklearn_trees import final_estimators_of
-from mlbehave.models.trees import FinalEstimator
+from mlbehave.models.statsmodels_model import StatsmodelsModel
+from mlbehave.models.torch_model import TorchModel, is_torch
+from mlbehave.models.trees import FinalEstimator, Splits
 from mlbehave.settings import ModelSettings
 
 #: The releases that pyproject.toml allows.
 OLDEST_SKLEARN, NEWEST_SKLEARN = (1, 6), (1, 9)
+_SAY_WHICH = f"It gives several labels a row. {SAY_WHICH}"
 _WANTS_CATEGORIES = re.compile("categorical_feature|enable_categorical|pandas dtypes must|Invalid new DataFrame")
 
 
@@ -73,21 +77,36 @@ def same_version() -> Iterator[None]:
 
 def adapter_for(native: Any, settings: ModelSettings) -> Model:
     """Return the adapter for a model object of any library."""
+    if package_of(native) == "statsmodels":
+        return StatsmodelsModel(native, settings)
+    if is_torch(native):
+        return TorchModel(native, settings)
     if not hasattr(native, "predict"):
         raise CannotJudge(f"It holds a {type(native).__name__}, which cannot predict.")
     if package_of(native) == "transformers":
-        return HuggingFaceModel(native)
+        return HuggingFaceModel(native, settings)
     if is_keras(native):
-        return KerasModel(native)
-    return booster_adapter(native, settings.categories, settings.outputs) or SklearnModel(native, settings.categories)
+        return KerasModel(native, settings=settings)
+    booster = booster_adapter(native, settings.categories, settings.outputs)
+    return booster or SklearnModel(native, settings.categories, _answers(native, settings))
+
+
+def _answers(native: Any, settings: ModelSettings) -> Answers:
+    """Return what it gives for a row. The settings tell for another package's estimator, whose attributes do not."""
+    found = answers_of(native)
+    is_foreign = found == Answers() and package_of(final_estimator(native)) != "sklearn"
+    if len(settings.outputs) > 1 and not settings.multilabel and is_foreign:
+        return Answers([None] * len(settings.outputs))
+    return Answers(is_multilabel=True) if is_foreign and settings.multilabel else found
 
 
 class SklearnModel(Model):
     """A scikit-learn estimator or pipeline, or any other object with its `predict`."""
 
-    def __init__(self, native: Any, listed: Categories) -> None:
+    def __init__(self, native: Any, listed: Categories, answers: Answers) -> None:
         self.native, self._gives_one_label = native, False
         self.is_pure = sklearn_inputs.is_row_by_row(native)
+        self.outputs, self.is_multilabel, self.labels, self.is_ranker = answers
         self._describe_outputs(native)
         self._names, width = sklearn_inputs.inputs_of(native)
         self._takes_array = self._names is None and width is not None
@@ -99,7 +118,7 @@ class SklearnModel(Model):
         self._read = read = [place for place, use in enumerate(uses) if use.is_read or self._names is None]
         self._uses = [uses[place] for place in read]
         self.categories = {place: use.categories for place, use in enumerate(self._uses) if use.categories is not None}
-        self._boosters = {place: use.booster for place, use in enumerate(self._uses) if use.booster}
+        self._boosters = {place: use.boosters for place, use in enumerate(self._uses) if use.boosters}
         if width is not None:
             self.forms = [use.form for use in self._uses]
             self.inputs = None if self._names is None else [self._names[place] for place in read]
@@ -114,9 +133,16 @@ class SklearnModel(Model):
         # A threshold around a fitted model needs no fit of its own, and then has the labels of that model.
         inner = sklearn_inputs.wrapped(last) if type(last).__name__ == "FixedThresholdClassifier" else None
         classes = getattr(native, "classes_", getattr(inner, "classes_", None))
-        if classes is not None and len(classes):  # A CatBoostRegressor's are empty.
+        gives_margins = str(getattr(last, "objective", "")) == "binary:logitraw"  # XGBoost's, as its probabilities.
+        if self.is_multilabel:
+            self.task = "classification"
+            if hasattr(native, "predict_proba") and not gives_margins:
+                self.probabilities = self._label_probabilities
+        elif self.outputs or self.is_ranker:
+            self.task = "regression"
+        elif classes is not None and len(classes):  # A CatBoostRegressor's are empty.
             if np.ndim(classes[0]):
-                raise CannotJudge(SEVERAL_LABELS)
+                raise CannotJudge(_SAY_WHICH)
             self.task, self.labels = "classification", np.asarray(classes).tolist()
         elif "outlier_detector" in (kind, _estimator_type(last)):
             self.task, self.labels, self.detects_outliers = "classification", [-1, 1], True
@@ -125,9 +151,9 @@ class SklearnModel(Model):
             self.task, self.labels = "clustering", None if centres is None else list(range(len(centres)))
         elif kind == "regressor":
             self.task = "regression"
-        if self.labels is None:
+        if self.labels is None or self.is_multilabel:
             return
-        if str(getattr(last, "objective", "")) == "binary:logitraw":  # XGBoost gives margins in their place.
+        if gives_margins:
             self.scores = lambda rows: self._call(native.predict_proba, rows)[:, 1]
         elif hasattr(native, "predict_proba"):
             self.probabilities = partial(self._call_if_single_label, native.predict_proba)
@@ -136,10 +162,17 @@ class SklearnModel(Model):
 
     def predict(self, rows: pd.DataFrame) -> Any:
         predictions = self._call(self.native.predict, rows)
+        if self.is_multilabel:
+            return as_flags(dense(predictions))
+        if self.outputs:
+            return dense(predictions)
         if self.task == "classification" and len(shape := np.shape(predictions)) == 2 and shape[1] > 1:
-            raise CannotJudge(SEVERAL_LABELS)
+            raise CannotJudge(_SAY_WHICH)
         self._gives_one_label = True
         return predictions
+
+    def _label_probabilities(self, rows: pd.DataFrame) -> Any:
+        return label_probabilities(self.native, self._call(self.native.predict_proba, rows))
 
     def _call_if_single_label(self, method: Callable[[Any], Any], rows: pd.DataFrame) -> Any:
         """Only `predict` shows whether a classifier gives several labels a row, so that is called once first."""
@@ -159,14 +192,16 @@ class SklearnModel(Model):
             ) from error
 
     def learner_of(self, place: int) -> tuple[Model, int]:
-        return self._boosters.get(place, (self, place))
+        learners = self._boosters.get(place, [(self, place)])
+        return next((each for each in learners if each[0].splits_on_categories(each[1])), learners[0])
 
     def knows(self, place: int, texts: Sequence[Any]) -> Sequence[bool]:
-        inner = self._boosters.get(place)
-        return inner[0].knows(inner[1], texts) if inner else super().knows(place, texts)
+        by_booster = [booster.knows(own, texts) for booster, own in self._boosters.get(place, ())]
+        return list(map(any, zip(*by_booster, strict=True))) if by_booster else super().knows(place, texts)
 
     def inner_encoders(self) -> list[tuple[Callable[[pd.DataFrame], pd.DataFrame], Model]]:
-        found = ((steps, SklearnModel(part, {})) for steps, part in sklearn_inputs.encoders_behind_steps(self.native))
+        parts = sklearn_inputs.encoders_behind_steps(self.native)
+        found = ((steps, SklearnModel(part, {}, answers_of(part))) for steps, part in parts)
         return [(partial(self._encoder_inputs, steps, encoder), encoder) for steps, encoder in found]
 
     def _encoder_inputs(self, steps: list[Step], encoder: Model, rows: pd.DataFrame) -> pd.DataFrame:
@@ -184,10 +219,15 @@ class SklearnModel(Model):
         def converting(final: FinalEstimator) -> FinalEstimator:
             return replace(final, splits=lambda n: (own := final.splits(n)) and own.after_transform(self._as_input))
 
+        def without_sum(final: FinalEstimator) -> FinalEstimator:
+            return replace(final, splits=lambda n: (own := final.splits(n)) and Splits(own.lower, own.reach))
+
         finals = final_estimators_of(self.native)
+        finals = list(map(without_sum, finals)) if gives_several(self) else finals
         return [each.after(self._as_input) if each.preprocess else converting(each) for each in finals]
 
     def explainer(self) -> Explainer:
+        require_one_answer(self)
         inner = explainer_of(self.native)
         # No feature is made from a column that is not read, so its origin is never looked up.
         origins = np.searchsorted(self._read, np.arange(inner.input_count)).tolist()

@@ -9,7 +9,7 @@ import numpy as np
 
 from mlbehave.data.columns import Floats
 from mlbehave.models.boosters import booster_adapter, package_of
-from mlbehave.models.sklearn_inputs import members_of, steps_of, wrapped
+from mlbehave.models.sklearn_inputs import is_chain, members_of, steps_of, wrapped
 from mlbehave.models.trees import FinalEstimator, Nodes, Splits, TreeSum, last_below, splits_in
 
 _FORESTS = ("RandomForest", "ExtraTrees", "GradientBoosting", "AdaBoost", "Bagging", "IsolationForest")
@@ -28,9 +28,19 @@ def final_estimators_of(estimator: Any) -> list[FinalEstimator]:
         return [FinalEstimator(partial(_histogram_splits, estimator))]
     if trees := _trees(estimator):
         return [FinalEstimator(partial(_forest_splits, estimator, cache(partial(_nodes, estimator, trees))))]
+    if is_chain(estimator):
+        return [_of_chain(estimator)]
     if members := members_of(estimator):
         return FinalEstimator.joined([final for each in members for final in final_estimators_of(each)])
     return [FinalEstimator()] if (inner := wrapped(estimator)) is None else final_estimators_of(inner)
+
+
+def _of_chain(chain: Any) -> FinalEstimator:
+    """Between the splits of all its members on an input, none changes its answer, and so none that follows it does."""
+    first, *others = FinalEstimator.joined([final for each in chain.estimators_ for final in final_estimators_of(each)])
+    if others or first.preprocess:  # A member's preprocessing takes the earlier answers too.
+        return FinalEstimator()
+    return replace(first, splits=lambda place: (own := first.splits(place)) and Splits(own.lower))
 
 
 def _behind_pipeline(pipeline: Any, steps: list[Any]) -> list[FinalEstimator]:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
@@ -12,10 +13,11 @@ import pandas as pd
 from mlbehave import words
 from mlbehave.data.columns import Floats
 from mlbehave.errors import CannotJudge
-from mlbehave.models.answers import SEVERAL_ANSWERS, SEVERAL_LABELS, softmax
+from mlbehave.models.answers import softmax
 from mlbehave.models.base import library
 from mlbehave.models.boosters import Categories, EncodedBooster, categories_by_index
 from mlbehave.models.contributions import Explainer, by_margin, is_sparse
+from mlbehave.models.several import gives_several, require_one_answer
 from mlbehave.models.trees import FinalEstimator, Splits, TreeSum
 
 _CLASSIFIER_OBJECTIVES = "binary:logistic", "binary:hinge", "multi:"
@@ -43,18 +45,23 @@ class XGBoostModel(EncodedBooster):
 
     def _describe_outputs(self, shape: dict[str, str], says_classifier: bool, says_either: bool) -> None:
         is_classifier = says_classifier if says_either else self._objective.startswith(_CLASSIFIER_OBJECTIVES)
-        if int(shape.get("num_target", 1)) > 1:
-            raise CannotJudge(SEVERAL_LABELS if is_classifier else SEVERAL_ANSWERS)
-        self.task = "regression"
-        if is_classifier:
+        width = int(shape.get("num_target", 1))
+        self.task, self.is_ranker = "regression", self._objective.startswith("rank:") and not is_classifier
+        if is_classifier and width > 1:
+            self.task, self.is_multilabel = "classification", True
+        elif is_classifier:
             self.task, self.labels = "classification", list(range(max(2, int(shape["num_class"]))))
+        elif width > 1:
+            self.outputs = [None] * width
         self._gives_labels = is_classifier and not self._objective.endswith(("logistic", "softprob", "softmax"))
-        if self._gives_labels and self._objective != "binary:hinge":
+        if self._gives_labels and self._objective != "binary:hinge" and not self.is_multilabel:
             self.scores = self._margins
 
     def predict(self, rows: pd.DataFrame) -> Any:
+        if not self._gives_labels:
+            return super().predict(rows)
         # XGBClassifier cuts at 0.5 whatever the objective, also where that gives margins and no probabilities.
-        return (self._margins(rows) > 0.5).astype(int) if self._gives_labels else super().predict(rows)
+        return (self._margins(rows) > 0.5).astype(bool if self.is_multilabel else int)
 
     def _margins(self, rows: pd.DataFrame) -> Any:
         return self._predict_array(self._as_array(rows))
@@ -125,6 +132,7 @@ class XGBoostModel(EncodedBooster):
         return softmax(output) if is_softmax else output
 
     def explainer(self) -> Explainer:
+        require_one_answer(self)
         margins = partial(self._from_matrix, output_margin=True)
         return Explainer.of(self._shap_values, margins, len(self.forms), self._is_linear)
 
@@ -150,8 +158,8 @@ class XGBoostModel(EncodedBooster):
             own.append(np.array(tree["split_conditions"], np.float32)[is_own])
         rounds = [np.concatenate(own[start:end]) for start, end in pairwise(saved["iteration_indptr"])]
         tree_sum = partial(TreeSum.of_arrays, rounds[: self._rounds[1] or None], place, self.float_type, self._of_round)
-        splits = Splits.at(np.concatenate([*own, []]), np.float32, tie_is_lower=False, tree_sum=tree_sum)
-        splits = splits.after_transform(self._as_array)
+        splits = Splits.at(np.concatenate([*own, []]), np.float32, tie_is_lower=False)
+        splits = splits if gives_several(self) else replace(splits, tree_sum=tree_sum).after_transform(self._as_array)
         return splits if np.isnan(self._missing) else splits.isolating(float(np.float32(self._missing)), np.float32)
 
     def _of_round(self, iteration: int | None, table: Floats, kind: str = "margin") -> Any:
