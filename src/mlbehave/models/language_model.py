@@ -35,15 +35,9 @@ class LanguageModel(RemoteModel):
     takes_turn = True
 
     def __init__(self, settings: ModelSettings) -> None:
-        _check_settings(settings)
-        options = settings.service
-        super().__init__(settings, Connection(str(settings.url), options, "shorten `prompt`"))
+        self._prompts, self.inputs = _prompts_of(settings), inputs_of(settings)
+        super().__init__(settings, Connection(str(settings.url), settings.service, "shorten `prompt`"))
         self.connection.path = self.connection.path.rstrip("/").removesuffix(PATH) + PATH
-        texts = {"system": options.system, "user": options.prompt}
-        self._prompts = {role: Prompt(text) for role, text in texts.items() if text}
-        self.inputs = list(dict.fromkeys(slot for each in self._prompts.values() for slot in each.slots))
-        if not self.inputs:
-            raise CannotJudge("Its `prompt` would hold no row. Put a column's name in single braces, as in {text}.")
         labels = settings.labels or {str(label): label for label in settings.ascending}
         if labels:
             self.task, self.labels = "classification", list(labels.values())
@@ -137,6 +131,19 @@ class LanguageModel(RemoteModel):
                 progress(len(self._answers) - before, len(questions))
 
         self._send_all(send, questions)
+
+
+def inputs_of(settings: ModelSettings) -> list[str]:
+    """Return the columns that a language model's prompts name, and raise if its settings cannot work."""
+    _check_settings(settings)
+    if not (slots := [slot for each in _prompts_of(settings).values() for slot in each.slots]):
+        raise CannotJudge("Its `prompt` would hold no row. Put a column's name in single braces, as in {text}.")
+    return list(dict.fromkeys(slots))
+
+
+def _prompts_of(settings: ModelSettings) -> dict[str, Prompt]:
+    texts = {"system": settings.service.system, "user": settings.service.prompt}
+    return {role: Prompt(text) for role, text in texts.items() if text}
 
 
 def _check_settings(settings: ModelSettings) -> None:

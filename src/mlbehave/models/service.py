@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
 from typing import Any
-from urllib.parse import urlsplit
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,7 @@ import pandas as pd
 from mlbehave.errors import CannotJudge
 from mlbehave.models import service_replies
 from mlbehave.models.answers import same_values
-from mlbehave.models.language_model import PATH, LanguageModel
+from mlbehave.models.language_model import LanguageModel
 from mlbehave.models.remote_model import RemoteModel
 from mlbehave.models.service_connection import Connection, Reply
 from mlbehave.models.service_outputs import label_table, outputs_in, with_flags_for_names
@@ -31,8 +30,7 @@ Reader = Callable[[pd.DataFrame], Any]
 def open_service(settings: ModelSettings) -> RemoteModel:
     """Return the adapter for a model that has a `url`."""
     options = settings.service
-    is_chat = options.prompt or urlsplit(str(settings.url)).path.rstrip("/").endswith(PATH)
-    if options.protocol == "openai" or (is_chat and options.protocol is None and options.request is None):
+    if options.protocol == "openai":
         return LanguageModel(settings)
     if key := next(filter(vars(options).get, ("prompt", "model", "system", "parameters")), None):
         raise CannotJudge(f'Only a language model has `{key}` in its settings. For one, set protocol = "openai".')
