@@ -1,6 +1,5 @@
 """The formula of a statsmodels model: which raw columns it reads, and the design matrix that it makes of them."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,8 @@ from mlbehave.errors import CannotJudge
 from mlbehave.models.base import as_tensor, library
 from mlbehave.models.boosters import package_of
 from mlbehave.models.contributions import no_reasons
+
+_ARRAYS = np.ndarray, pd.Series, pd.DataFrame
 
 
 def formula_problem(error: BaseException) -> str | None:
@@ -40,30 +41,28 @@ class Formula:
                 "Its formula no longer gives the columns that it was fitted on. Fit it again without `drop_cols`, "
                 "and save it before anything changes its DataFrame."
             )
-        #: The rows that it was fitted on, which even `remove_data` keeps.
-        self.training = training = pd.DataFrame(model.data.frame)
-        read, codes = {}, set()
+        self.training = training = _fitted_rows(model)
+        self._read: dict[str, list[str]] = {}
+        #: The columns of which each value has a coefficient of its own.
+        codes: set[str] = set()
         for factor, info in self._design.factor_infos.items():
-            read[factor.name()], plain = _columns_read(factor, info.state, training)
-            codes |= set(plain if info.type == "categorical" else ())
-        self._read: dict[str, list[str]] = read
-        used = {name for each in read.values() for name in each}
+            self._read[factor.name()], plain = _columns_read(factor, info.state, training)
+            codes.update(plain if info.type == "categorical" else ())
+        used = {name for each in self._read.values() for name in each}
         self.inputs = [name for name in training.columns if name in used]
         self.forms = [_form(training[name], name in codes) for name in self.inputs]
+        self._flags = {name for name in self.inputs if columns.is_flag(training[name])}
         self.categories = {
             place: training[name].dropna().unique().tolist()
             for place, name in enumerate(self.inputs)
             if self.forms[place] in ("text", "code")
         }
+        self._learned = {self.inputs[n]: own for n, own in self.categories.items() if self.inputs[n] in codes}
 
     @property
     def _design(self) -> Any:
         """patsy's description, which only statsmodels can pickle. Before 0.15 it has the second name."""
         return getattr(self._model.data, "model_spec", getattr(self._model.data, "design_info", None))
-
-    @cached_property
-    def _flags(self) -> set[str]:
-        return {name for name in self.inputs if columns.is_flag(self.training[name])}
 
     def matrix(self, rows: pd.DataFrame) -> Floats:
         """Return the design matrix. A missing value is an error, where statsmodels would drop its row."""
@@ -72,16 +71,23 @@ class Formula:
             return np.asarray(library("patsy").build_design_matrices([self._design], given, NA_action="raise")[0])
 
     def _as_in_training(self, column: pd.Series) -> pd.Series:
-        """A formula can depend on a column's type, as `~member` and `size > "small"` do."""
-        if column.name in self._flags:
-            return pd.Series(as_tensor(column.to_frame(), bool)[:, 0], column.index)
-        dtype = self.training[column.name].dtype
-        if not isinstance(dtype, pd.CategoricalDtype):
-            return column.astype(object) if column.dtype.kind == "O" else column
-        codes = dtype.categories.get_indexer(pd.Index(column))
-        if len(unseen := column[(codes < 0) & column.notna()]):
+        """A formula can depend on a column's type, as `~member`, `age ** -1` and `size > "small"` do."""
+        name, dtype = str(column.name), self.training[column.name].dtype
+        is_category = isinstance(dtype, pd.CategoricalDtype)
+        # A level that had no row in the fit has a coefficient of 0, and so would be taken for the reference level.
+        known = self._learned.get(name, dtype.categories if is_category else None)
+        if known is not None and len(unseen := column[~column.isin(known)].dropna()):
             raise ValueError(f"It never learned the category {unseen.iloc[0]}.")
-        return pd.Series(pd.Categorical.from_codes(codes, dtype=dtype), column.index)
+        if is_category:
+            codes = dtype.categories.get_indexer(pd.Index(column))
+            return pd.Series(pd.Categorical.from_codes(codes, dtype=dtype), column.index)
+        if name in self._flags:
+            return pd.Series(as_tensor(column.to_frame(), bool)[:, 0], column.index)
+        if dtype.kind == "M":
+            return pd.to_datetime(column, format="ISO8601")
+        if dtype.kind in "iuf" and column.dtype.kind != "f":  # A narrow type would overflow, as in `age ** 2`.
+            return column.astype(np.int64 if dtype.kind != "f" and column.dtype.kind in "iu" else float)
+        return column.astype(object) if column.dtype.kind == "O" else column
 
     def origins(self) -> list[int]:
         """Return the index of the input that each column of the design matrix is made from."""
@@ -93,6 +99,12 @@ class Formula:
                 raise no_reasons(cause, "Reasons come from formulas whose terms each read one column.")
             found += [min(read, default=0)] * (part.stop - part.start)  # The intercept pushes no row.
         return found
+
+
+def _fitted_rows(model: Any) -> pd.DataFrame:
+    """Return the rows of the fit, which even `remove_data` keeps, without those that it dropped for missing values."""
+    rows, dropped = pd.DataFrame(model.data.frame), getattr(model.data, "missing_row_idx", None)
+    return rows[~np.isin(np.arange(len(rows)), dropped)] if dropped else rows
 
 
 class _NotedColumns(dict[str, pd.Series]):
@@ -113,17 +125,14 @@ def _columns_read(factor: Any, state: Any, training: pd.DataFrame) -> tuple[list
     noted = _NotedColumns(training)
     with np.errstate(all="ignore"):
         value = factor.eval(state, noted)
-    outside = (state["eval_env"].namespace.get(name) for name in _names_in(factor) if name not in noted)
-    if not noted or any(np.shape(each)[:1] == (len(training),) for each in outside if hasattr(each, "shape")):
+    names = library("patsy.eval").ast_names(factor.code)
+    outside = (state["eval_env"].namespace.get(name) for name in names if name not in noted)
+    if not noted or any(isinstance(each, _ARRAYS) and each.shape[:1] == (len(training),) for each in outside):
         raise CannotJudge(
             f"Its term {words.quoted(factor.name())} reads values from outside its "
             "DataFrame, so it cannot predict other rows. Write the formula with the names of columns."
         )
     return list(noted), [name for name, column in noted.items() if column is value or column is _boxed(value)]
-
-
-def _names_in(factor: Any) -> list[str]:
-    return list(library("patsy.eval").ast_names(factor.code))
 
 
 def _boxed(value: Any) -> Any:

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mlbehave import names, words
+from mlbehave import words
 from mlbehave.data.columns import Floats, Form
 from mlbehave.errors import CannotJudge
 from mlbehave.models.base import Model
 from mlbehave.models.contributions import Explainer, no_reasons
 from mlbehave.models.statsmodels_formulas import Formula
+from mlbehave.models.statsmodels_offsets import Offset
 from mlbehave.settings import ModelSettings
 
 _BINARY = "Logit", "Probit"
@@ -21,10 +22,9 @@ _KINDS = (
     "OLS", "WLS", "GLS", "RLM", "QuantReg", "GLM", "GEE", "Poisson", "GeneralizedPoisson", "NegativeBinomial",
     "NegativeBinomialP", *_BINARY, *_SEVERAL_LABELS,
 )  # fmt: skip
-_CONSTANTS = "const", "constant", "intercept", "ones"
+_CONSTANTS = "const", "constant", "cons", "_cons", "intercept", "bias", "one", "ones"
 #: How patsy names the column for one level of a response, as in `paid[True]`.
 _LEVEL = re.compile(r"(.+?)\[([^\[]*)\]")
-OFFSETS_COMPARED = 20
 
 
 class StatsmodelsModel(Model):
@@ -32,21 +32,22 @@ class StatsmodelsModel(Model):
 
     def __init__(self, native: Any, settings: ModelSettings) -> None:
         if not hasattr(native, "model"):
-            raise CannotJudge(f"It holds a {type(native).__name__} that is not fitted. Use what its `fit` returns.")
+            raise CannotJudge(f"The {type(native).__name__} in it is not fitted. Use what its `fit` returns.")
         self.native, model = native, native.model
         if self.kind not in _KINDS:
             raise CannotJudge(
-                f"It holds a {self.kind}, and of statsmodels only {words.listed(_KINDS, most=len(_KINDS), show=str)} "
+                f"Its class is {self.kind}, and of statsmodels only {words.listed(_KINDS, most=len(_KINDS), show=str)} "
                 "are read. Wrap it in a function that gives a prediction for each row."
             )
         self._params = np.asarray(native.params)
+        if not np.isfinite(self._params).all():
+            raise CannotJudge("Some of its coefficients are NaN or infinite, so its fit failed. Fit it again.")
         #: Thresholds and a dispersion follow the coefficients.
         self._width = width = len(self._params) - getattr(model, "k_extra", 0)
         terms = list(model.exog_names or ())[:width]
         self._design = Formula(model, terms) if hasattr(model, "formula") else _Columns(model, terms, width, settings)
-        self._offset, self._exposure = (self._input_for(each) for each in (settings.offset, settings.exposure))
-        self._check_offset()
-        added = [each for each in (self._offset, self._exposure) if each and each not in self._design.inputs]
+        self._offset = Offset(model, settings, self._design.inputs, self._design.training)
+        added = [each for each in dict.fromkeys(self._offset.columns.values()) if each not in self._design.inputs]
         self.inputs = [*self._design.inputs, *added]
         self.forms = [*self._design.forms, *_numbers(added)]
         self.categories = self._design.categories
@@ -60,30 +61,6 @@ class StatsmodelsModel(Model):
     def kind(self) -> str:
         return type(self.native.model).__name__
 
-    def _input_for(self, column: str | None) -> str | None:
-        return column and (names.Index(list(self._design.inputs)).match(column) or column)
-
-    def _check_offset(self) -> None:
-        """statsmodels takes an offset of 0 for new rows, without a word."""
-        model = self.native.model
-        fitted = {each: own for each in ("offset", "exposure") if (own := getattr(model, each, None)) is not None}
-        given = [each for each, column in (("offset", self._offset), ("exposure", self._exposure)) if column]
-        # An offset is often the logarithm of an exposure.
-        if given != list(fitted) and (list(fitted), given) != (["offset"], ["exposure"]):
-            raise CannotJudge(_OFFSET_SETTINGS[tuple(fitted)])
-        if not (given and isinstance(self._design, Formula)):
-            return
-        training = self._design.training
-        if all(column in training for column in (self._offset, self._exposure) if column):
-            stored, ours = sum(map(np.ravel, fitted.values())), self._total_offset(training)
-            # Rows may have been dropped in fitting, so each value is looked for among all.
-            some = np.take(stored, np.linspace(0, np.size(stored) - 1, OFFSETS_COMPARED).astype(int))
-            if not all(np.isclose(ours, each, atol=1e-6).any() for each in some):
-                raise CannotJudge(
-                    "The columns in its settings do not give the offset that it was fitted with. The column in "
-                    "`offset` is added as it is, and the one in `exposure` as its logarithm."
-                )
-
     def _labels(self, settings: ModelSettings) -> list[Any] | None:
         """Return its labels, or None if it predicts a number. Of two, the second is the one that it models."""
         model = self.native.model
@@ -94,7 +71,7 @@ class StatsmodelsModel(Model):
         if self.kind not in _BINARY and type(getattr(model, "family", None)).__name__ != "Binomial":
             return None
         response = model.data.orig_endog
-        if levels := _two_levels(response, getattr(self._design, "training", {})):
+        if levels := _two_levels(response, self._design.training):
             return levels[::-1]  # statsmodels takes the first of two columns for the successes.
         if response is None:  # It was saved with `remove_data`.
             is_binary = self.kind in _BINARY
@@ -104,16 +81,8 @@ class StatsmodelsModel(Model):
             return None
         return [False, True] if np.asarray(response).dtype == bool else [0, 1]
 
-    def _offset_terms(self, rows: pd.DataFrame) -> list[Floats]:
-        with np.errstate(all="ignore"):
-            parts = (self._offset, np.positive), (self._exposure, np.log)
-            return [function(rows[name].to_numpy(float, na_value=np.nan)) for name, function in parts if name]
-
-    def _total_offset(self, rows: pd.DataFrame) -> Any:
-        return sum(self._offset_terms(rows))
-
     def predict(self, rows: pd.DataFrame) -> Any:
-        offset = {"offset": self._total_offset(rows)} if self._offset or self._exposure else {}
+        offset = {"offset": sum(self._offset.terms(rows))} if self._offset.columns else {}
         with np.errstate(all="ignore"):
             output = self.native.model.predict(self._params, self._design.matrix(rows), **offset)
         if self.labels is None:
@@ -124,12 +93,12 @@ class StatsmodelsModel(Model):
     def explainer(self) -> Explainer:
         if self.kind in _SEVERAL_LABELS:
             raise no_reasons(f"its labels have no margins of their own in a {self.kind}")
-        inputs, added = list(self.inputs or ()), [each for each in (self._offset, self._exposure) if each]
-        origins = [*self._design.origins(), *map(inputs.index, added)]
+        inputs = list(self.inputs or ())
+        origins = [*self._design.origins(), *map(inputs.index, self._offset.columns.values())]
         return Explainer(self._terms, self._margins, origins, len(inputs), is_linear=True, steps=(self._features,))
 
     def _features(self, rows: pd.DataFrame) -> Floats:
-        return np.column_stack([self._design.matrix(rows), *self._offset_terms(rows)])
+        return np.column_stack([self._design.matrix(rows), *self._offset.terms(rows)])
 
     def _weights(self, features: Floats) -> Floats:
         """A margin rises with the prediction, so it is negated under a falling link, such as Gamma's default."""
@@ -142,18 +111,6 @@ class StatsmodelsModel(Model):
 
     def _margins(self, features: Floats) -> Floats:
         return features @ self._weights(features)
-
-
-_OFFSET_SETTINGS: dict[tuple[str, ...], str] = {
-    (): "It was fitted with no offset or exposure, so its settings can have neither.",
-    ("offset",): 'It was fitted with an offset. Name one column for it in its settings: offset = "COLUMN", or '
-    'exposure = "COLUMN" if the offset is the logarithm of that column.',
-    (
-        "exposure",
-    ): 'It was fitted with an exposure, and no offset. Name that column in its settings: exposure = "COLUMN".',
-    ("offset", "exposure"): "It was fitted with an offset and an exposure. Name both columns in its settings: "
-    'offset = "COLUMN" and exposure = "COLUMN".',
-}
 
 
 class _Columns:
@@ -178,11 +135,12 @@ class _Columns:
         self.inputs: list[str] = own
         self.forms = _numbers(own)
         self.categories: dict[int, list[Any]] = {}
+        self.training = pd.DataFrame()
 
     def matrix(self, rows: pd.DataFrame) -> Floats:
         table = np.empty((len(rows), self._width), order="F")
         for place, name in zip(self._places, self.inputs, strict=True):
-            table[:, place] = rows[name].to_numpy()
+            table[:, place] = rows[name].to_numpy(float, na_value=np.nan)
         if self._constant is not None:
             table[:, self._constant] = self._value
         return table
@@ -196,7 +154,7 @@ def _numbers(inputs: list[str]) -> list[Form | None]:
     return ["number" for _ in inputs]
 
 
-def _two_levels(response: Any, training: Any) -> list[Any]:
+def _two_levels(response: Any, training: pd.DataFrame) -> list[Any]:
     """Return the values of a text or true/false response, of which a formula made a column each."""
     found = [_LEVEL.fullmatch(str(name)) for name in getattr(response, "columns", ())]
     levels = [each for each in found if each]

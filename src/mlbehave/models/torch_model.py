@@ -131,8 +131,8 @@ class TorchModel(Model):
             )
 
     def predict(self, rows: pd.DataFrame) -> Any:
-        parts = range(0, len(rows), self._most)
-        values = np.concatenate([self._outputs(rows.iloc[start : start + self._most]) for start in parts])
+        size = self._most if self.reads_one_image else len(rows)  # Images may grow as they are brought to its size.
+        values = np.concatenate([self._outputs(rows.iloc[start : start + size]) for start in range(0, len(rows), size)])
         if self._source is None:
             return values if self.labels is None else np.array(self.labels)[values[:, 0]]
         probabilities = self._probabilities(values)
@@ -156,8 +156,11 @@ class TorchModel(Model):
             # A copy, since a program may write to its inputs.
             arguments[place] = torch.from_numpy(np.array(array, order="C")).to(dtype)
         positional, named = self.native.call_spec.in_spec.unflatten(arguments)
-        with torch.no_grad():
-            outputs = library("torch.utils._pytree").tree_leaves(self._module(*positional, **named))
+        try:
+            with torch.no_grad():
+                outputs = library("torch.utils._pytree").tree_leaves(self._module(*positional, **named))
+        except IndexError as error:  # This is how an embedding refuses a code that it has no row for.
+            raise ValueError(f"It has no entry for one of these values: {error}") from error
         if any(len(each) != len(arrays[0]) for each in outputs):
             raise CannotJudge("The first dimension of each of its outputs must be the rows.")
         return [(each.float() if each.is_floating_point() and each.itemsize < 4 else each).numpy() for each in outputs]
