@@ -51,7 +51,7 @@ def _load_trees(path: Path, settings: ModelSettings) -> Model:
 def _load_onnx(path: Path, settings: ModelSettings) -> Model:
     from mlbehave.models.onnx_model import OnnxModel
 
-    return OnnxModel(path, settings.inputs)
+    return OnnxModel(path, settings.inputs, settings)
 
 
 def _load_torch(path: Path, settings: ModelSettings) -> Model:
@@ -64,7 +64,7 @@ FORMATS = {
     **dict.fromkeys(_TREES, Format(_load_trees, holds_code=False)),
     ".onnx": Format(_load_onnx, holds_code=False),
     **dict.fromkeys(_PICKLES, Format(load_pickle, holds_code=True)),
-    ".keras": Format(lambda path, _: load_keras(path), holds_code=True),
+    ".keras": Format(load_keras, holds_code=True),
     ".pt2": Format(_load_torch, holds_code=True),
     ".skops": Format(load_skops, holds_code=True),
 }
@@ -87,7 +87,7 @@ def format_of(path: Path) -> Format:
 
         return Format(load_mlflow, holds_code=True)
     if (path / "config.json").is_file():
-        return Format(lambda folder, _: load_huggingface(folder), holds_code=True)
+        return Format(load_huggingface, holds_code=True)
     if endings := [ending for ending in FORMATS if path.name.lower().endswith(ending)]:
         return FORMATS[max(endings, key=len)]
     if path.suffix.lower() in (".pt", ".pth", ".ckpt"):
