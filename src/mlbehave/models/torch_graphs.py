@@ -13,9 +13,11 @@ _ACTIVATIONS: dict[str, Source] = {
     "log_softmax": "log_softmax",
 }
 _LAYERS = (
-    "linear", "bilinear", "addmm", "mm", "mv", "bmm", "matmul", "einsum", "embedding", "conv1d", "conv2d",
-    "convolution", "batch_norm", "native_batch_norm_legit_no_training", "layer_norm", "native_layer_norm",
+    "linear", "bilinear", "addmm", "embedding", "conv1d", "conv2d", "convolution", "batch_norm",
+    "native_batch_norm_legit_no_training", "layer_norm", "native_layer_norm",
 )  # fmt: skip
+#: These are layers too, unless they are given probabilities, of which they may be a weighted average.
+_PRODUCTS = "mm", "mv", "bmm", "matmul", "einsum"
 #: These hand on the values of their first argument when the model predicts.
 _KEEP_VALUES = (
     "alias", "clone", "contiguous", "detach", "dropout", "flatten", "getitem", "reshape", "squeeze", "to", "to_copy",
@@ -68,6 +70,9 @@ def _sources(node: Any, seen: set[Any]) -> Iterator[Source]:
     if _name(node) in _COMBINE:
         for each in node.all_input_nodes:
             yield from _sources(each, seen)
+    elif _name(node) in _PRODUCTS:
+        given = {source for each in node.all_input_nodes for source in _sources(each, seen)}
+        yield "other" if given & {"sigmoid", "softmax"} else "logits"
     else:
         yield "logits" if _name(node) in _LAYERS else _ACTIVATIONS.get(_name(node), "other")
 
