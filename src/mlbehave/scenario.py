@@ -217,6 +217,8 @@ class Scenario:
         """Replace the rows by these cases, which ends any filter."""
         self.cases_were_judged = False
         self.update(cases=cases, typical=typical, filters=())
+        if self.setup.ranking:
+            self.update(ranking=replace(self.setup.ranking, filters_before=0))
         for model in self.setup.model, self.setup.production:
             if model.spec.selection:
                 self.describe(type(model), selection=replace(model.spec.selection, filters_before=0))
@@ -237,6 +239,10 @@ class Scenario:
         self.begin("when")
         self.named.add(column)
         self._changed = change(self.changed or self.setup.rows, self.setup.column(column), *details)
+
+    def ask(self, times: int) -> None:
+        """Have the model asked so many times for each row, on top of the When steps so far."""
+        self._changed = (self.changed or self.setup.rows).asked(times)
 
     def make_malformed(self, faults: Faults) -> None:
         if self.changed:
@@ -335,7 +341,7 @@ class Redaction:
         texts: list[object] = [*setup.mentioned, "true", "false", "selected", "not selected"]
         for predictor in setup.predictors:
             labels = predictor.labels()
-            texts += [*labels.names, *labels.values]
+            texts += [*labels.names, *labels.values, *predictor.outputs.names, *predictor.settings.targets]
         with suppress(CannotJudge):
             if (truth := setup.whole_y_true()) is not None:
                 key = "distinct true answers", setup.table, truth.name

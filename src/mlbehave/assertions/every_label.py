@@ -9,6 +9,7 @@ from mlbehave.assertions.evidence import Evidence, Listing
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Expression, Source, node
 from mlbehave.expressions.metrics import ModelMetric
+from mlbehave.expressions.values import label_sets_of
 from mlbehave.grammar.strictness import Demands
 from mlbehave.project.labels import known_labels
 
@@ -40,6 +41,8 @@ class ForEveryLabel(Assertion):
 
     def _labels(self, source: Source) -> list[str]:
         true = known_labels(source.setup)
+        if source.model.is_multilabel:
+            return label_sets_of(source.model, source.rows).single.names
         own = source.model.predictor.labels() if source.model.is_given and not source.is_dry else true
         return [
             *own.names,

@@ -57,7 +57,7 @@ def relatedness(setup: Setup, positions: Positions) -> Relatedness:
     said, related = [setup.column(typed) for typed, _ in setup.related], setup.related_columns
     predictor = setup.model_spec.predictor
     groups = _joined(columns.ranks(columns.at(setup.table.column(name), positions))[0] for name in related)
-    passed_over = {*said, *setup.answer_columns, setup.weight and setup.column(setup.weight)}
+    passed_over = {*said, *related, *setup.answer_columns, setup.weight and setup.column(setup.weight)}
     inputs = {setup.table.find(name) for name in (predictor.inputs if predictor else None) or ()}
     ids = {}
     for name in (each for each in setup.table.names if each not in passed_over):

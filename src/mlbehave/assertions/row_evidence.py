@@ -25,7 +25,9 @@ from mlbehave.data.groups import Grouping
 from mlbehave.expressions.base import Source
 from mlbehave.expressions.comparisons import Comparison
 from mlbehave.expressions.outcome import BEFORE_THE_CHANGE
-from mlbehave.expressions.values import Values
+from mlbehave.expressions.replies import IsValid
+from mlbehave.expressions.scales import RANK
+from mlbehave.expressions.values import Values, invalid_in
 
 IMAGES_SHOWN, CASE_COLUMNS_SHOWN, DIGITS_OF_A_SPLIT = 4, 4, 10
 #: Numbers for the results, and sentences on them.
@@ -61,6 +63,9 @@ def evidence_of_rows(source: Source, tally: Tally, has_variants: bool = False) -
         example=as_example(_details(source, tally, example)),
         notes=notes if size > 1 else [],  # Of one row, the example says it all.
     )
+    if (invalid := invalid_in(tally.comparator.left, tally.comparator.right)) is not None:
+        count = words.count(int((invalid & tally.judged_rows).sum()), "row")
+        evidence.notes.insert(0, f"The reply is invalid in {count}, and each of those counts against the model.")
     if grouping:
         evidence.listings.append(_groups(tally, grouping))
         evidence.pictures += pictures.rows_by_group(tally, grouping)
@@ -113,6 +118,8 @@ def _extremes(tally: Tally, rule: Comparison[Values], has_variants: bool) -> Mea
     if not rule.is_movement:
         return {"worst": worst}, [f"The largest difference was {size}."] if worst > 0 else []
     wrong, right = ("fall", "rise") if rule.relation in ("above", "not below") else ("rise", "fall")
+    if tally.comparator.left.definition is RANK:
+        wrong, right = ("gain", "loss") if wrong == "fall" else ("loss", "gain")
     wrong = "change" if rule.relation == "equal" else wrong
     notes = [f"The largest {wrong} was {size}." if worst > 0 else f"The smallest {right} was {size}."] if worst else []
     if ties and rule.relation in ("above", "below"):
@@ -191,13 +198,27 @@ def _details(source: Source, tally: Tally, places: Positions) -> list[Detail]:
             before = columns.at(rows.source.column(name), positions)
         digits = DIGITS_OF_A_SPLIT if sweep and sweep.is_exact else 4
         details.append(Detail(setup.title(name), rows.after(name, places, outcome.variant[places]), before, digits))
+    if rows.times_asked > 1:
+        details.append(Detail("time asked", pd.Series(rows.time_asked(outcome.variant[places]))))
     if rows.variant_count == 1:
         details += _parts_of(tally, places, rows.changed_columns)
+    details += _replies(tally, places)
     title, values = comparator.left.title, comparator.decode(outcome.value[places])
     reference = None if outcome.reference is None else comparator.decode(outcome.reference[places])
     if reference is None or comparator.predicate.is_movement:
         return [*details, Detail(title, values, reference)]
     return [*details, Detail(title, values), Detail(tally.right_title.removeprefix("the "), reference)]
+
+
+def _replies(tally: Tally, places: Positions) -> list[Detail]:
+    """Return what a language model wrote in these rows, where the value that is judged cannot show what was wrong."""
+    left, variants = tally.comparator.left, tally.outcome.variant[places]
+    is_about_validity = isinstance(tally.comparator.predicate, IsValid)
+    if not (is_about_validity or (left.title != "reply" and left.invalid is not None and left.invalid[places].any())):
+        return []
+    model = tally.comparator.predicate.models[0](left.source.setup)
+    replies = np.array([each.to_numpy()[places] for each in model.replies(left.source.rows)])
+    return [Detail("reply", pd.Series(replies[variants, np.arange(len(places))]))]
 
 
 def _parts_of(tally: Tally, places: Positions, shown: Collection[str]) -> list[Detail]:

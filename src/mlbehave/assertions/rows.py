@@ -23,7 +23,7 @@ from mlbehave.expressions.formulas import Formula
 from mlbehave.expressions.outcome import Comparator, Outcome, worst_of_variants
 from mlbehave.expressions.predicates import Meets, Predicate
 from mlbehave.expressions.row_tests import Holds, Where
-from mlbehave.expressions.values import TrueAnswer, Values
+from mlbehave.expressions.values import TrueAnswer, Values, check_valid, invalid_in
 from mlbehave.grammar import strictness
 from mlbehave.grammar.strictness import Demands
 from mlbehave.grammar.terms import Condition, HowMany, Percentage
@@ -120,7 +120,8 @@ class RowAssertion(Assertion):
         """Judge the average or the share as a statistic, which has confidence bounds."""
         rule: Any = self.predicate
         if self.how_many.kind != "average":
-            rule = Meets(RowsWhere(Holds(rule)), Condition(self.how_many.kind, (Percentage(self.how_many.share),)))
+            share = RowsWhere(Holds(rule, if_invalid=self.how_many.kind == "at most"))
+            rule = Meets(share, Condition(self.how_many.kind, (Percentage(self.how_many.share),)))
         elif isinstance(rule, Meets):
             rule = replace(rule, left=Average(rule.left))
         else:
@@ -146,6 +147,7 @@ class RowAssertion(Assertion):
         comparator = predicate.evaluate(source.on(plan.sample))
         if is_average:
             comparator.scale.check_has_average()
+            check_valid(invalid_in(comparator.left, comparator.right))
         outcome = comparator.outcome(plan.partitions, negate=self.how_many.kind == "at most")
 
         unaltered = len(setup.rows.positions) - int(outcome.counted.sum())
@@ -202,7 +204,7 @@ class RowAssertion(Assertion):
                     "A value is missing or it is not, so there is no average. Use `for at most 5% of rows`."
                 )
             return outcome, 0
-        if self.predicate.left.models:
+        if self.predicate.left.models and kind != "average":
             return outcome, 0
         missing = comparator.decode(outcome.value).isna().to_numpy() & outcome.counted
         passes_unseen = kind != "at least" or not outcome.broken.any()
@@ -219,7 +221,7 @@ class RowAssertion(Assertion):
         rows, counted = source.rows, outcome.counted
         reads_a_change = not {*map(source.setup.column, self.predicate.columns)}.isdisjoint(rows.changed_columns)
         may_have_moved = outcome.violation[counted] if self.predicate.is_movement else outcome.broken
-        if may_have_moved.any() or reads_a_change or len(self.predicate.models) > 1:
+        if may_have_moved.any() or reads_a_change or len(self.predicate.models) > 1 or rows.times_asked > 1:
             return []
         inputs, altered = self.predicate.models[0](source.setup).inputs, np.flatnonzero(counted)
         titles = [source.setup.title(column) for column in rows.moved_columns()]
@@ -271,8 +273,10 @@ def _is_before(value: Expression[Values]) -> bool:
 def _notes_on_variants(source: Source) -> list[str]:
     notes = []
     for spread in (each for each in source.rows.varied_columns if not each.is_sweep):
-        name = words.quoted(source.setup.title(spread.column))
-        if spread.schedule is None:
+        name = spread.column and words.quoted(source.setup.title(spread.column))
+        if spread.is_repeat:
+            notes.append(f"It was asked {spread.turns:,} times for each row, which counts with its worst answer.")
+        elif spread.schedule is None:
             values = words.count(len(spread.points), "value")
             notes.append(f"{name} has {values}, and each row was tried with all but its own.")
         else:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from mlbehave import words
 from mlbehave.assertions import pictures
@@ -133,20 +134,22 @@ def add_mistakes(
     if metric.kind == "labels":
         exposed, harms = _harmful_labels(metric, found.observed)
         harms = harms & (theirs.y_pred == theirs.y_true) if theirs else harms
-        outputs = next(source.model.outputs(source.rows, probabilities=True))
+        outputs = next(source.model.all_answers(source.rows))
         size = harms * (1 + outputs.max(axis=1) if outputs.ndim == 2 else 1.0)  # The surest mistakes come first.
         rows = np.flatnonzero(among & exposed)
         note_hotspot(evidence, hotspot_columns(source, source.model, rows) if hotspot else (), harms[rows])
     else:
         size = metric.row_errors(found.observed)
         size = size - metric.row_errors(theirs) if theirs and metric.kind != "scores" else size
+    if (queries := found.data.queries) is not None:  # A query is shown by its first row.
+        among = among & ~pd.Series(queries).duplicated().to_numpy()
     rows = np.flatnonzero(among & (size > 0))
     rows = rows[np.argsort(-size[rows], kind="stable")]
     if metric.kind != "labels":  # Nearly every number is a little off.
         rows = rows[: int(np.clip(among.sum() // 10, WORST_SHOWN, MOST_INEXACT_ROWS))]
     if len(rows):
         answers = [Detail(title, each.take(rows)) for title, each in found.data.details().items()]
-        noun = "mistakes" if metric.kind == "labels" else "worst mistakes"
+        noun = "mistakes" if metric.kind == "labels" else "worst mistakes" if queries is None else "worst queries"
         add_failing_rows(evidence, [*changes_in(source, rows), *answers], noun)
 
 

@@ -83,6 +83,7 @@ class AboutStatistic(Assertion):
             "with a weight of 0": weightless,
         }
         evidence.rows_left_out = setup.left_out(left_out | evidence.rows_left_out)
+        evidence.notes += found.data.notes
         if rows.changed_columns:
             altered = rows.altered(0)
             evidence.example = as_example(changes_in(source, np.array([altered.argmax()])))
@@ -244,8 +245,8 @@ def _have_same_outputs(ours: Source, theirs: Source) -> bool:
     """Labels may agree by luck, but numbers that agree in every row come from the same function."""
     if not ours.model.is_given:
         return True
-    first, second = (next(each.model.outputs(each.rows, probabilities=True)) for each in (ours, theirs))
-    return first.dtype.kind == "f" and np.array_equal(first, second)
+    first, second = (next(each.model.all_answers(each.rows)) for each in (ours, theirs))
+    return first.dtype.kind == "f" and not ours.model.predictor.model.replies and np.array_equal(first, second)
 
 
 def _unread_columns(found: Measurement, before: Measurement) -> list[str]:

@@ -16,6 +16,7 @@ from mlbehave.data.columns import Floats, Positions
 from mlbehave.expressions.base import Source
 from mlbehave.expressions.formulas import Formula
 from mlbehave.expressions.predicates import Predicate
+from mlbehave.expressions.ranking import Rank
 from mlbehave.expressions.values import Values
 from mlbehave.inference.column_splits import ColumnSplits, column_splits
 from mlbehave.inference.curves import Curves, refined_grid
@@ -52,7 +53,9 @@ def planned(source: Source, predicate: Predicate[Values]) -> Plan:
     """Plan how the rows are scored for this predicate."""
     setup, rows = source.setup, source.rows
     models = [role(setup) for role in predicate.models]
-    may_sum = predicate.is_movement and len(models) == 1 and not any(isinstance(n, Formula) for n in predicate.walk())
+    may_sum = (
+        predicate.is_movement and len(models) == 1 and not any(isinstance(n, Formula | Rank) for n in predicate.walk())
+    )
     if rows.sweep is None:
         return Plan(_with_tree_shortcut(models[0], rows) if may_sum else rows)
     if rows.sweep.is_listed:

@@ -14,12 +14,15 @@ from mlbehave.errors import CannotJudge
 from mlbehave.expressions.comparisons import Comparison, IsRight
 from mlbehave.expressions.outcome import Comparator, Outcome
 from mlbehave.expressions.predicates import Meets
-from mlbehave.expressions.scales import OPPOSITE, demands_a_difference
+from mlbehave.expressions.ranking import IsPlaced
+from mlbehave.expressions.replies import IsValid
+from mlbehave.expressions.scales import OPPOSITE, RANK, demands_a_difference
 from mlbehave.expressions.values import Values
 from mlbehave.grammar.terms import HowMany
 from mlbehave.metrics.base import Array
 
 _MOVES = {"above": ("rise", "rose"), "below": ("fall", "fell"), "unequal": ("change", "changed")}
+_MOVES_IN_RANK = {"above": ("get worse", "got worse"), "below": ("get better", "got better")}
 
 
 @dataclass(frozen=True)
@@ -138,13 +141,14 @@ class Tally:
         relation = rule.relation if is_positive else OPPOSITE[rule.relation]
         is_more = rule.amount and is_positive == rule.amount.is_exclusive
         by = "" if not rule.amount else " by more than that" if is_more else " by that much"
+        is_rank = self.comparator.left.definition is RANK
         if isinstance(rule, IsRight):
             return Verbs("was wrong", "was right") if is_positive else Verbs("was right", "was wrong")
         if rule.is_range:
             inside, outside = "was in that range", "was outside that range"
             return Verbs(outside, inside) if is_positive else Verbs(inside, outside)
         if rule.is_movement:
-            go, went = _MOVES[relation]
+            go, went = (_MOVES | _MOVES_IN_RANK if is_rank else _MOVES)[relation]
             if is_positive:
                 in_a_sweep = bool(self.comparator.left.source.rows.sweep)
                 return Verbs(f"{went}{by}", f"{'turned back or ' * in_a_sweep}failed to {go}{by}")
@@ -152,7 +156,7 @@ class Tally:
         if relation == "unequal":
             same, differed = f"matched {other}", f"differed from {other}{by}"
             return Verbs(differed, same) if is_positive else Verbs(same, differed)
-        side = f"{relation} {other}{by}"
+        side = f"{('worse than' if relation == 'above' else 'better than') if is_rank else relation} {other}{by}"
         if is_positive:
             return Verbs(f"was {side}", f"failed to be {side}")
         return Verbs(f"avoided being {side}", f"was {side}", f"was never {side}")
@@ -208,12 +212,13 @@ def _verbs_of_a_condition(predicate: Meets[Values]) -> Verbs:
         verb, texts = condition.operator, words.listed(condition.values, "or")
         has, lacks = re.sub(r"s\b", "ed", verb) + f" {texts}", "did not " + re.sub(r"s\b", "", verb) + f" {texts}"
         return Verbs(has, lacks) if predicate.wanted != condition.negated else Verbs(lacks, has, f"never {has}")
+    said = predicate.verb_phrase.partition("be ")[2] if isinstance(predicate, IsPlaced | IsValid) else condition
     if not predicate.wanted:
-        return Verbs(f"avoided being {condition}", f"was {condition}", f"was never {condition}")
+        return Verbs(f"avoided being {said}", f"was {said}", f"was never {said}")
     if condition.negated:
         or_missing = " or missing" * (not condition.is_about_gaps)
         return Verbs(f"was {condition}", f"was {replace(condition, negated=False)}{or_missing}")
-    return Verbs(f"was {condition}", f"failed to be {condition}")
+    return Verbs(f"was {said}", f"failed to be {said}")
 
 
 def _of_rows(part: int, whole: int, bound: float | None = None) -> str:

@@ -200,7 +200,7 @@ def _show_rows(evidence: Evidence, numbers: columns.Positions, broken: columns.M
 
 def _probabilities(setup: Setup, rows: ChangedRows) -> pd.DataFrame:
     """Return a column of probabilities for each label, or no column if the model has none."""
-    first = next(setup.model.outputs(rows, probabilities=True))
+    first = next(setup.model.predict(rows, probabilities=True))
     return pd.DataFrame(first, columns=setup.model.predictor.labels().names) if first.ndim == 2 else pd.DataFrame()
 
 

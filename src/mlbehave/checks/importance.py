@@ -15,7 +15,9 @@ from mlbehave.data.columns import Floats
 from mlbehave.data.slicing import has_order
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.arrays import Rounding
+from mlbehave.expressions.values import check_valid
 from mlbehave.inference.inputs import ignores
+from mlbehave.metrics.base import Array
 from mlbehave.perturbations import assigning, tabular
 from mlbehave.perturbations.rows import ChangedRows
 from mlbehave.project.setup import Setup
@@ -35,7 +37,7 @@ def judge_importance(setup: Setup, typed: str, top: int, wanted: bool) -> Eviden
     """Judge whether a column is among the `top` by how far shuffling it moves the predictions."""
     name, rows = setup.column(typed), setup.rows
     title = words.quoted(setup.title(name))
-    next(setup.model.outputs(tabular.shuffle(rows, name), probabilities=True))  # Its errors come before any other's.
+    next(_answers(setup, tabular.shuffle(rows, name)))  # Its errors come before any other's.
     importance, notes, shares_moved = {}, [], {}
     for each in setup.model.inputs.column_forms:
         moves = _moves(setup, tabular.shuffle(rows, each))
@@ -203,12 +205,19 @@ def _some_of(values: pd.Index, rows: ChangedRows) -> pd.Index:
     return values[np.linspace(0, len(values) - 1, MOST_VALUES_TRIED // 2).astype(int)]
 
 
+def _answers(setup: Setup, rows: ChangedRows) -> Iterator[Array]:
+    """Return the model's answers for each variant. Outputs differ in scale, so only `the prediction` counts."""
+    model = setup.model
+    check_valid(model.invalid_replies(rows))
+    return model.all_answers(rows) if model.is_multilabel else model.predict(rows, probabilities=True)
+
+
 def _moves(setup: Setup, change: ChangedRows) -> Floats:
     """Return for each row the furthest that a variant moves its number or a probability. Another label counts 1."""
-    before = next(setup.model.outputs(change.unchanged(), probabilities=True))
+    before = next(_answers(setup, change.unchanged()))
     rounding, furthest = Rounding.of(before), np.zeros(len(before))
     rounding = rounding.with_floor(before) if before.dtype.kind == "f" else rounding
-    for variant, after in enumerate(setup.model.outputs(change, probabilities=True)):
+    for variant, after in enumerate(_answers(setup, change)):
         moves = np.abs(after - before.astype(float)) if before.dtype.kind == "f" else (after != before) * 1.0
         moves = np.where(moves > rounding.tie(np.abs(before)), moves, 0).reshape(len(before), -1).max(axis=1)
         furthest = np.maximum(furthest, moves * change.exists(variant))

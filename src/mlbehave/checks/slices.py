@@ -60,6 +60,8 @@ class NoWeakSlice(AboutStatistic):
         scale, source, setup = found.scale, found.source, found.source.setup
         scale.check_condition(self.bad)
         bound, side = float(self.bad.values[0]), -1 if self.bad.operator == "below" else 1
+        if found.data.queries is not None:
+            raise CannotJudge(f'A slice would part the rows of a query. Bound the {scale.title} `in every "COLUMN"`.')
         if scale.definition.is_total:
             raise CannotJudge(f"The {scale.title} grows with the size of a slice. Search for a rate or an average.")
         if bound == scale.definition.range[side > 0]:

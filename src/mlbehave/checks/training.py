@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import deque
 from dataclasses import replace
 
 import numpy as np
@@ -33,9 +34,11 @@ def judge_count(source: Source) -> Evidence:
     summary = f"There is one finite prediction for {'the one row' if count == 1 else f'each of {count:,} rows'}."
     evidence = Evidence(True, summary, {}, count, setup.left_out({}))
     try:
-        for probabilities in False, True:
-            for _ in setup.model.outputs(rows, probabilities):
-                pass
+        deque(setup.model.all_answers(rows), maxlen=0)
+        if setup.model.predictor.finest_method == "probabilities":
+            deque(setup.model.predict(rows, probabilities=False), maxlen=0)
+        if (invalid := setup.model.invalid_replies(rows)) is not None:
+            raise WrongCount(f"The reply is invalid in {int(invalid.sum()):,} of {words.count(count, 'row')}.")
     except WrongCount as error:
         evidence.holds, evidence.summary = False, f"{error}"
     return covering(evidence, setup, "behaviour")
@@ -44,7 +47,7 @@ def judge_count(source: Source) -> Evidence:
 def judge_sums(source: Source) -> Evidence:
     """Judge whether each row's probabilities sum to 1."""
     setup, rows = source.setup, _altered_rows(source)
-    first, variants = peek(setup.model.outputs(rows, probabilities=True, exclusive=False))
+    first, variants = peek(setup.model.predict(rows, probabilities=True, exclusive=False))
     if first.ndim != 2:
         raise setup.model.no_probabilities(first)
     sums = np.ones(len(first))

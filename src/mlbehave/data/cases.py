@@ -40,6 +40,8 @@ class LabelColumn(NamedTuple):
 
     column: str | None
     label_names: tuple[tuple[str, Scalar], ...]
+    #: In place of `column`, one for each output or label.
+    several: tuple[str, ...] = ()
 
 
 class CasesTable(Table):
@@ -59,15 +61,16 @@ class CasesTable(Table):
         if repeated := [name for name, times in Counter(filter(None, headings)).items() if times > 1]:
             raise CannotJudge(f"In these cases, two columns are named {words.quoted(repeated[0])}. Remove one.")
         self._label_column = data.find(answer.column, aliases) if data and answer.column else None
+        answers = {self._label_column, *(data and data.find(each, aliases) for each in answer.several)}
         # An empty line is a case where it could be one: nothing but inputs, and all of them missing.
-        are_inputs = typical and data and all(name in data.names and name != self._label_column for name in headings)
+        are_inputs = typical and data and all(name in data.names and name not in answers for name in headings)
         rows = [row for row in table.rows if any(row) or are_inputs or len(headings) == 1]
         self._cells = {heading: [unquoted(row[n]) for row in rows] for n, heading in enumerate(headings) if heading}
         self.typed_columns = list(self._cells)
         self._doubtful = {name: {row[n] for row in rows} & set(numbers.NO_VALUE) for n, name in enumerate(headings)}
         # A typical label would be made up.
         supplied = data.names if data and typical else []
-        self._typical = [name for name in supplied if name not in self._cells and name != self._label_column]
+        self._typical = [name for name in supplied if name not in self._cells and name not in answers]
         self.day_first = data.day_first if data else None
         super().__init__("", [*self._cells, *self._typical], len(rows))
         self.skipped = {EMPTY_ROW: count - len(rows)}

@@ -19,6 +19,7 @@ from mlbehave.metrics.aggregates import Quantile, average, standard_deviation, t
 from mlbehave.metrics.base import ANY_NUMBER, FROM_ZERO, SHARE, Array, Formula, MetricDefinition, Observations
 from mlbehave.metrics.regression import ROW_COUNT
 from mlbehave.project.labels import binary_labels
+from mlbehave.project.targets import known_answers
 
 
 @node
@@ -60,7 +61,7 @@ class Aggregate(Statistic):
         )
 
     def observe(self, source: Source) -> MetricData:
-        ours, values = source.baseline_of, self.value.evaluate(source)
+        ours, values = source.baseline_of, self.value.evaluate(source.comparing(self)).valid()
         amounts, are_flags = self._amounts(source, values)
         definition = self._on(Scale("", "probability") if are_flags else values.scale)
         data = of_values(
@@ -81,7 +82,7 @@ class Aggregate(Statistic):
 
     def _of_column(self, source: Source, values: Values, name: str) -> tuple[Array, bool]:
         setup = source.setup
-        column = source.y_true if name in setup.withheld else values.series()
+        column = known_answers(setup, source.rows, name) if name in setup.withheld else values.series()
         if name in setup.withheld and columns.is_text(column):
             binary = binary_labels(setup, f"the {self.definition.title}")
             column = pd.Series(binary[0].encode_column(column) == binary[1]) if binary else column

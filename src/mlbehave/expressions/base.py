@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, cast, dataclass_t
 import numpy as np
 import pandas as pd
 
-from mlbehave import names, words
-from mlbehave.data import columns
+from mlbehave import names
 from mlbehave.data.columns import Mask
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.scales import Scale
@@ -22,6 +21,7 @@ from mlbehave.project.filters import RowFilter
 from mlbehave.project.labels import known_labels
 from mlbehave.project.models import ScenarioModel
 from mlbehave.project.setup import Setup
+from mlbehave.project.targets import has_true_label, known_answers
 
 if TYPE_CHECKING:
     from mlbehave.expressions.groups import Groups
@@ -41,6 +41,10 @@ class Source:
     #: The rows as a When changed them, or some of the Given rows. None stands for all the Given rows.
     change: ChangedRows | None = None
     role: type[ScenarioModel] = ScenarioModel
+    #: The one output, or the one label of a multi-label model, that the model is seen to give.
+    output: str | None = None
+    #: The outputs that `the true answer` stands beside. None among them is `the prediction`.
+    outputs_compared: frozenset[str | None] = frozenset()
     #: A statistic is taken in each of these groups, and with `known_only` of the rows that have a true answer.
     groups: Groups | None = None
     known_only: bool = False
@@ -63,7 +67,7 @@ class Source:
 
     @property
     def model(self) -> ScenarioModel:
-        return self.role(self.setup)
+        return self.role(self.setup, self.output)
 
     @property
     def is_dry(self) -> bool:
@@ -73,14 +77,13 @@ class Source:
     @cached_property
     def y_true(self) -> pd.Series:
         """The true answer in these rows. It is an error if any is missing."""
-        name = self.setup.target_column()
-        y_true = self.rows.shown(name)
-        if missing := columns.describe_missing(y_true):
-            raise CannotJudge(
-                f"In {self.setup.table.title}, the true answer {words.quoted(self.setup.title(name))} is missing in "
-                f"{missing}. To leave those out, add `among rows with a known answer` to this step."
-            )
-        return y_true
+        if self.output is not None and self.setup.model.is_multilabel:
+            return has_true_label(self.setup, self.rows, self.output)
+        return known_answers(self.setup, self.rows, self.setup.target_column(self.output))
+
+    def comparing(self, tree: Expression[Any]) -> Source:
+        """Return the source in which `the true answer` is that of the outputs which this tree names."""
+        return replace(self, outputs_compared=named) if (named := tree.outputs) else self
 
     def on(self, rows: ChangedRows) -> Source:
         return replace(self, change=rows)
@@ -122,7 +125,7 @@ class Source:
         known = known_labels(setup)
         # Of many labels the true answer may lack some, so then only a typo is refused.
         is_complete = (len(known.names) == 2 or setup.label_column.label_names) and not (
-            setup.recipe or model.spec.logs
+            setup.recipe or model.spec.logs or setup.label_column.several or model.predictor.has_outputs
         )
         if known.find(label) is None and (is_complete or names.typo_of(label, known.names)):
             raise known.unknown(label)
@@ -171,6 +174,11 @@ class Expression(ABC, Generic[Result]):
     def models(self) -> list[type[ScenarioModel]]:
         """The models whose predictions it needs."""
         return list(dict.fromkeys(role for child in self.children for role in child.models))
+
+    @property
+    def outputs(self) -> frozenset[str | None]:
+        """The outputs that it is about. None among them is `the prediction`."""
+        return frozenset(name for child in self.children for name in child.outputs)
 
     @property
     def is_statistic(self) -> bool:

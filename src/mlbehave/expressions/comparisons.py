@@ -21,6 +21,7 @@ from mlbehave.expressions.arrays import (
 from mlbehave.expressions.base import Expression, Source, node
 from mlbehave.expressions.contexts import Before, OnSplit, Operand, Production
 from mlbehave.expressions.formulas import NEAREST_IN_RANGE, SHARE_OF, Formula
+from mlbehave.expressions.metrics import of_output
 from mlbehave.expressions.outcome import Comparator, SweepRule
 from mlbehave.expressions.predicates import Predicate
 from mlbehave.expressions.scales import OPPOSITE, AskedRelation, MetricScale, Scale, as_relation, demands_a_difference
@@ -30,8 +31,10 @@ from mlbehave.grammar import strictness
 from mlbehave.grammar.strictness import Demands
 from mlbehave.grammar.terms import UNBOUNDED, Amount, Interval, Misfit, Relation, allowed_difference
 from mlbehave.metrics.base import Array
+from mlbehave.models.label_sets import LabelSets
 from mlbehave.models.labels import Labels
 from mlbehave.project.labels import check_outlier_marks
+from mlbehave.project.models import ScenarioModel
 
 #: The words for each claim that a tie breaks: after a When, and against another value.
 _VERBS: dict[AskedRelation, tuple[str, str]] = {
@@ -134,11 +137,14 @@ class Comparison(Predicate[Operand]):
         )
         if left == right and not isinstance(left, Column):
             raise CannotJudge(f"`{self.left}` is compared with itself, which checks nothing. Name another.")
+        if len(self.outputs) > 1 and self.models == [ScenarioModel] and not self.looks_back:
+            _check_other_outputs(source, left, right)
         if self.is_movement and source.change is None and source.setup.first_training:
             source = source.on(source.rows)  # Several trainings stand in for a change.
         super().validate(source)
 
     def sides(self, source: Source) -> tuple[Operand, Operand]:
+        source = source.comparing(self)
         left = self.left.evaluate(source)
         if isinstance(left, Measurement):
             self.check_scale(left.scale)  # Before a baseline is trained or recorded.
@@ -167,6 +173,8 @@ class Comparison(Predicate[Operand]):
             raise CannotJudge(
                 f"The {label.title} is not a number, so the two cannot be compared. {label.scale.instead_of_label}"
             )
+        if right.labels and labels and isinstance(labels, LabelSets) != isinstance(right.labels, LabelSets):
+            raise CannotJudge("One side gives several labels a row and the other one, so they cannot be compared.")
         if labels and right.column:
             check_outlier_marks(left.source.model, labels, right.column)
 
@@ -247,6 +255,15 @@ class IsRight(Comparison[Values]):
                 "`within 10% of the true answer`."
             )
         return super().of_values(left, right)
+
+
+def _check_other_outputs(source: Source, left: Expression[Any], right: Expression[Any]) -> None:
+    """Refuse two names for one output, such as `the prediction` and the output that it stands for."""
+    predictor = source.model.predictor
+    if predictor.has_outputs and of_output(left, "") == of_output(right, ""):
+        ours, theirs = ({*map(predictor.output_or_main, each.outputs)} for each in (left, right))
+        if ours == theirs and len(ours) == 1:
+            raise CannotJudge(f"`{left}` and `{right}` are the same, so comparing them checks nothing. Name another.")
 
 
 def _by_rank(comparator: Comparator[Values], labels: Labels) -> Comparator[Values]:

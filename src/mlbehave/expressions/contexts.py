@@ -12,8 +12,10 @@ from mlbehave.expressions.base import Expression, Source, node
 from mlbehave.expressions.scales import Scale
 from mlbehave.expressions.statistics import Measurement
 from mlbehave.expressions.values import Values
+from mlbehave.grammar.terms import ColumnName, Log
+from mlbehave.metrics.base import Observations
 from mlbehave.project import other_data, records
-from mlbehave.project.models import ModelSpec, ProductionModel, ScenarioModel
+from mlbehave.project.models import BaselineModel, ModelSpec, ProductionModel, ScenarioModel
 from mlbehave.project.setup import Setup
 from mlbehave.project.trainings import Training, trained
 
@@ -155,8 +157,8 @@ class OtherTraining(Context[Measurement]):
             source.setup.project.recipe("recipe", self.recipe)
 
     def moved(self, source: Source) -> Source:
-        setup = replace(source.setup, production_spec=ModelSpec(self._training(source.setup).predictor))
-        return replace(source, setup=setup, change=source.rows, role=ProductionModel)
+        setup = replace(source.setup, baseline_spec=ModelSpec(self._training(source.setup).predictor))
+        return replace(source, setup=setup, change=source.rows, role=BaselineModel)
 
     def describe(self, moved: Source) -> str:
         return self._training(moved.setup).title
@@ -171,6 +173,35 @@ class OtherTraining(Context[Measurement]):
         if other.predictor is setup.model_spec.predictor:
             raise CannotJudge("That is the recipe that was trained, so comparing them would check nothing.")
         return other
+
+
+@node
+class OfColumn(Context[Measurement]):
+    """A column of the data in place of the model's predictions, such as last week's sales. No change bears on it."""
+
+    column: ColumnName
+    only_for_statistics = "To compare each row with a column, leave out `that of`."
+
+    def __str__(self) -> str:
+        return f"{self.operand} {self.short_form.removeprefix('that ')}"
+
+    @property
+    def short_form(self) -> str:
+        return f"that of the column {words.quoted(self.column)}"
+
+    def validate(self, source: Source) -> None:
+        if self.operand.models != [ScenarioModel]:
+            raise CannotJudge(f"`{self.operand}` does not judge a model's predictions, so no column can stand in.")
+        if source.setup.column(self.column) in source.setup.withheld:
+            raise CannotJudge(f"{words.quoted(self.column)} holds the true answer, so it is no rival. Name another.")
+        self.operand.validate(source)
+
+    def moved(self, source: Source) -> Source:
+        setup = replace(source.setup, baseline_spec=ModelSpec(logs=(Log(self.column),)))
+        return replace(source.unchanged(), setup=setup, role=BaselineModel)
+
+    def describe(self, moved: Source) -> str:
+        return f"for the column {words.quoted(moved.setup.title(moved.setup.column(self.column)))}"
 
 
 @node
@@ -257,12 +288,16 @@ class ConstantGuess(FromOwnMeasurement):
     def baseline(self, ours: Measurement) -> Measurement:
         if not ours.metric.definition.needs_y_true:
             raise CannotJudge(f"There is no best constant guess for the {ours.metric.title}.")
-        return replace(
-            ours,
-            context="for a constant guess",
-            is_paired=True,
-            refitted=lambda rows: ours.metric.best_constant(ours.observed.take(rows), ours.weights[rows]),
-        )
+        guessed = ours.data.guessed and ours.data.guessed()
+
+        def refitted(rows: Any) -> Observations:
+            return (
+                guessed.take(rows)
+                if guessed
+                else ours.metric.best_constant(ours.observed.take(rows), ours.weights[rows])
+            )
+
+        return replace(ours, context="for a constant guess", is_paired=True, refitted=refitted)
 
 
 @node

@@ -10,8 +10,9 @@ from mlbehave import names
 from mlbehave.data import numbers
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Expression, Source, node
-from mlbehave.expressions.metrics import LabelMetric
+from mlbehave.expressions.label_metrics import LabelMetric
 from mlbehave.expressions.statistics import Measurement
+from mlbehave.expressions.values import check_valid
 from mlbehave.grammar.terms import StepTable
 from mlbehave.grammar.tokens import stem, unquoted
 from mlbehave.metrics.base import Array, Metric, Observations
@@ -44,6 +45,7 @@ class Cost(LabelMetric):
 
     def bind(self, source: Source, labels: Labels, selected: int | None, observed: Observations) -> Metric:
         assert self.table is not None
+        check_valid(observed.y_pred < 0)
         costs = _cost_matrix(self.table, labels, lambda: self.label_code(source, labels, selected), observed)
         formula = self.definition.formula(costs)
         return Metric(self.definition.title, self.definition, "labels", formula, len(labels.values))

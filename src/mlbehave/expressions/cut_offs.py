@@ -8,8 +8,10 @@ import numpy as np
 from mlbehave import words
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Source, node
-from mlbehave.expressions.metrics import ConfusionMetric, ModelMetric, ScoreMetric
+from mlbehave.expressions.label_metrics import ConfusionMetric
+from mlbehave.expressions.metrics import ModelMetric
 from mlbehave.expressions.scales import MetricScale
+from mlbehave.expressions.score_metrics import ScoreMetric
 from mlbehave.expressions.statistics import MetricData, Statistic
 from mlbehave.grammar.terms import Misfit, Percentage, Scalar, Selection, as_typed
 from mlbehave.metrics.base import ONE_ANSWER, Array, MetricDefinition, Observations
@@ -111,6 +113,11 @@ class InTheTop(Statistic):
     def validate(self, source: Source) -> None:
         if source.setup.model_spec.selection or source.setup.production_spec.selection:
             raise CannotJudge(f"A step above already selects rows. Remove it, or leave out `in {self._top}`.")
+        if source.setup.ranking:
+            raise CannotJudge(
+                f"That could be {self._top} of all the rows, or of each query. For each query, write `{self.metric} at "
+                f"{self.count or 10}`. For all the rows, write `Given the model selects {self._top}`."
+            )
         if source.change:
             raise CannotJudge(
                 f"That could be {self._top} before the When, or after it. To keep the cut-off from before, write "

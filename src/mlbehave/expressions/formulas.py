@@ -12,10 +12,10 @@ from mlbehave.errors import CannotJudge
 from mlbehave.expressions.arrays import Rounding
 from mlbehave.expressions.base import Expression, Source, node
 from mlbehave.expressions.contexts import Before, Operand
-from mlbehave.expressions.model_values import Prediction
+from mlbehave.expressions.model_values import Output, Prediction
 from mlbehave.expressions.scales import MetricScale
 from mlbehave.expressions.statistics import Measurement
-from mlbehave.expressions.values import TrueAnswer, Value, Values
+from mlbehave.expressions.values import TrueAnswer, Value, Values, invalid_in
 from mlbehave.grammar.terms import as_typed
 from mlbehave.metrics.base import Array, MetricDefinition
 from mlbehave.project.models import peek
@@ -88,8 +88,8 @@ class Formula(Expression[Operand]):
     operands: tuple[Expression[Operand] | float, ...]
 
     @classmethod
-    def of_error(cls, operator: Operator) -> "Formula[Values]":
-        return Formula(operator, (Prediction(), TrueAnswer()))
+    def of_error(cls, operator: Operator, output: str | None = None) -> "Formula[Values]":
+        return Formula(operator, (Prediction() if output is None else Output(output), TrueAnswer()))
 
     @classmethod
     def of_change(cls, operator: Operator, operand: Expression[Any]) -> "Formula[Any]":
@@ -110,7 +110,8 @@ class Formula(Expression[Operand]):
             is_mix = isinstance(operand, Formula) and not operand.stands_in(self.operator, operand is self.operands[0])
             return f"({operand})" if is_mix else operand.worded_beside(subject)
 
-        return self.operator.wording.format(*map(worded, self.operands))
+        is_error_of_an_output = "{" not in self.operator.wording and isinstance(self.operands[0], Output)
+        return (self.operator.wording + " of {}" * is_error_of_an_output).format(*map(worded, self.operands))
 
     def stands_in(self, outer: Operator, is_first: bool) -> bool:
         """Say whether it has only one reading as an operand of another formula, without brackets."""
@@ -145,9 +146,10 @@ class Formula(Expression[Operand]):
     def validate(self, source: Source) -> None:
         if any(isinstance(each, Before) for each in self.operands):
             source.check_changed()
-        super().validate(source)
+        super().validate(source.comparing(self))
 
     def evaluate(self, source: Source) -> Any:
+        source = source.comparing(self)
         if not self.is_statistic:
             return self._of_values(replace(source, labels_like=None))
         first = self.children[0]
@@ -182,17 +184,21 @@ class Formula(Expression[Operand]):
     def _of_values(self, source: Source) -> Values:
         sides: list[Any] = [each.evaluate(source) if isinstance(each, Expression) else each for each in self.operands]
         rows, parts = source.rows, tuple(each for each in sides if isinstance(each, Values))
+        invalid = invalid_in(*parts)
+        is_valid = True if invalid is None else ~invalid
 
         def variants() -> Iterator[Array]:
             streams = [self._numbers(each) if isinstance(each, Values) else repeat(each) for each in sides]
             for variant, arrays in zip(range(rows.variant_count), zip(*streams, strict=False), strict=False):
                 values = self._apply(*map(np.asarray, arrays))
-                if (is_undefined := ~np.isfinite(values) & rows.exists(variant)).any():
+                if (is_undefined := ~np.isfinite(values) & rows.exists(variant) & is_valid).any():
                     raise self._undefined(f" in row {rows.positions[is_undefined.argmax()] + 1:,}")
                 yield values
 
         definition = self.declared_scale.definition
-        return Values(source, definition.title, "number", *peek(variants()), definition=definition, parts=parts)
+        return Values(
+            source, definition.title, "number", *peek(variants()), definition=definition, parts=parts, invalid=invalid
+        )
 
     def _apply(self, *arrays: Array) -> Array:
         with np.errstate(all="ignore"):

@@ -17,6 +17,7 @@ from mlbehave.expressions.model_values import Prediction, as_number
 from mlbehave.expressions.values import Column, TrueAnswer, Value
 from mlbehave.grammar.strictness import Demands, Reversed, ceiling, floor
 from mlbehave.grammar.terms import Period, Scalar, as_list, as_typed
+from mlbehave.models.label_sets import LabelSets
 from mlbehave.models.labels import Labels
 from mlbehave.project.models import ScenarioModel
 from mlbehave.project.setup import Setup
@@ -80,12 +81,17 @@ class GroupKey(Expression[Grouping]):
         return groups.by_quantile(title, values, self.quantile) if self.quantile else groups.by_value(title, values)
 
     def _by_computed_value(self, setup: Setup) -> Grouping:
-        values = (as_number(self.value) if self.is_cut else self.value).evaluate(Source(setup))
+        values = (as_number(self.value) if self.is_cut else self.value).evaluate(Source(setup)).valid()
+        if isinstance(values.labels, LabelSets):
+            raise CannotJudge(
+                "A row can have several labels, so they make no groups. End a rule about a metric with `for every "
+                'label`, or pick rows with `where the prediction includes "LABEL"`.'
+            )
         if self.is_cut or not self.models:
             return self._of(setup, f"the {values.title}", values.series())
         if values.kind != "label" or values.labels is None:
             raise CannotJudge("The model predicts a number, so there are no predicted labels. Group by its deciles.")
-        if self.value != Prediction():
+        if self.value != Prediction() or setup.model.named_output:
             return groups.by_value(f"the {values.title}", values.series().rename(sensitive.OUTPUT))
         if setup.cases or any(ScenarioModel in each.models for each in setup.filters):
             return groups.by_value("the prediction", values.decode(values.first).rename(sensitive.OUTPUT))

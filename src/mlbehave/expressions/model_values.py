@@ -13,10 +13,12 @@ from mlbehave.expressions.scales import Scale
 from mlbehave.expressions.values import Value, Values
 from mlbehave.grammar.terms import Scalar, Selection, as_typed
 from mlbehave.metrics.base import Array
+from mlbehave.models.label_sets import LabelSets
 from mlbehave.models.labels import Labels
 from mlbehave.models.predictor import Predictor
 from mlbehave.project.labels import binary_labels, check_not_shifted
-from mlbehave.project.models import ProductionModel, ScenarioModel, by_cut_off, by_rank, competing_rows, peek
+from mlbehave.project.models import ProductionModel, ScenarioModel, peek
+from mlbehave.project.selection import by_cut_off, by_rank, competing_rows
 from mlbehave.settings import Scorecard
 
 
@@ -26,6 +28,10 @@ class ModelValue(Value):
     @property
     def models(self) -> list[type[ScenarioModel]]:
         return [ScenarioModel]
+
+    @property
+    def outputs(self) -> frozenset[str | None]:
+        return frozenset([None])
 
     def validate(self, source: Source) -> None:
         _ = source.model.predictor
@@ -49,7 +55,7 @@ class Probability(ModelValue):
         source.check_label(self.label)
 
     def evaluate(self, source: Source) -> Values:
-        outputs = source.model.outputs(source.rows, probabilities=True, exclusive=False)
+        outputs = source.model.predict(source.rows, probabilities=True, exclusive=False)
         return self.among(source, *peek(outputs), "the probability")
 
     def among(self, source: Source, first: Array, outputs: Iterator[Array], needed_by: str) -> Values:
@@ -79,7 +85,9 @@ class Confidence(ModelValue):
         return Scale("confidence", "probability")
 
     def evaluate(self, source: Source) -> Values:
-        first, outputs = peek(source.model.outputs(source.rows, probabilities=True))
+        if source.model.is_multilabel:
+            raise CannotJudge('A row can have several labels, each with its own `probability of "LABEL"`. Write that.')
+        first, outputs = peek(source.model.predict(source.rows, probabilities=True))
         if first.ndim != 2:
             raise source.model.no_probabilities(first)
         predicted = Prediction().evaluate(replace(source, labels_like=None)).variants
@@ -134,10 +142,10 @@ class Score(ModelValue):
         if like and like.kind == "probability":
             return Probability().evaluate(source)
         if model.has_only_margins:
-            labels = model.predictor.labels()
+            labels = model.labels()
             label = model.positive_label(labels, "the score")
             return Values(source, "score", "number", *peek(model.margins(source.rows, label)), pd.Series, labels, label)
-        first, outputs = peek(model.outputs(source.rows, probabilities=True, exclusive=False))
+        first, outputs = peek(model.predict(source.rows, probabilities=True, exclusive=False))
         if _are_numbers(first):
             return _numbers(source, "prediction" if self.is_prediction else "score", first, outputs)
         return Probability().among(source, first, outputs, "the score")
@@ -145,17 +153,22 @@ class Score(ModelValue):
 
 @node
 class Prediction(ModelValue):
-    """What the model answers: a number, or a label after any threshold or selection."""
+    """What the model answers: a number, a label after any threshold or selection, or a set of labels."""
 
     def __str__(self) -> str:
         return "the prediction"
 
+    def validate(self, source: Source) -> None:
+        _ = source.model.predictor, source.model.named_output
+
     def evaluate(self, source: Source) -> Values:
         model = source.model
-        if model.selection:
+        if model.is_multilabel:
+            return _label_sets(source)
+        if model.selection and source.output is None:
             return _selected(source, model.selection)
         threshold = model.threshold
-        first, outputs = peek(model.outputs(source.rows, probabilities=threshold is not None))
+        first, outputs = peek(model.predict(source.rows, probabilities=threshold is not None))
         if threshold is not None and first.ndim != 2:
             raise model.no_probabilities(first, "A decision threshold cannot be used with it.")
         if _are_numbers(first):
@@ -168,9 +181,29 @@ class Prediction(ModelValue):
         else:
             positive = model.threshold_label(labels)
             codes = (_at_threshold(each, positive, threshold) for each in outputs)
-        return Values(
-            source, "prediction", "label", *peek(each.astype(np.int32) for each in codes), labels.show, labels
-        )
+        variants, invalid = peek(each.astype(np.int32) for each in codes), model.invalid_replies(source.rows)
+        return Values(source, "prediction", "label", *variants, labels.show, labels, invalid=invalid)
+
+
+@node
+class Output(ModelValue):
+    """One named output of a model that gives several: a number or a text."""
+
+    name: str
+
+    def __str__(self) -> str:
+        return f"the output {words.quoted(self.name)}"
+
+    @property
+    def outputs(self) -> frozenset[str | None]:
+        return frozenset([self.name])
+
+    def validate(self, source: Source) -> None:
+        source.model.predictor.output_or_main(self.name)
+
+    def evaluate(self, source: Source) -> Values:
+        found = Prediction().evaluate(replace(source, output=self.name))
+        return replace(found, source=source, title=str(self).removeprefix("the "))
 
 
 def as_number(value: Value) -> Value:
@@ -185,18 +218,35 @@ def _are_numbers(outputs: Array) -> bool:
 def _numbers(source: Source, title: str, first: Array, outputs: Iterator[Array]) -> Values:
     if source.model.stated_positive is not None and source.setup.whole_y_true() is None:
         raise source.model.predictor.error("gives a number, so it has no positive label.")
-    return Values(source, title, "number", first, outputs)
+    return Values(source, title, "number", first, outputs, invalid=source.model.invalid_replies(source.rows))
 
 
 def _labels(source: Source) -> Labels:
     """Return the model's labels. Results of one model that are to be compared share them, and so their codes."""
     model, like = source.model, source.labels_like
-    check_not_shifted(model, model.predictor.labels())
+    check_not_shifted(model, model.labels())
     shared = like.labels if like and like.source.role is source.role else None
-    labels = shared or model.predictor.labels()
+    labels = shared or model.labels()
     if model.stated_positive is not None and labels.complete:
         labels.code(model.stated_positive)
     return labels
+
+
+def _label_sets(source: Source) -> Values:
+    """Return a multi-label model's sets of labels, or whether each row has the source's one label."""
+    model, like, threshold = source.model, source.labels_like, source.model.threshold
+    if model.selection:
+        raise CannotJudge("Selecting needs one score for each row, and this model gives one for each label.")
+    first, tables = peek(replace(model, output=None).predict(source.rows, probabilities=threshold is not None))
+    has = tables if first.dtype == bool else (each >= threshold if threshold else each > 0.5 for each in tables)
+    if source.output is not None:
+        labels, place = model.labels(), model.predictor.labels().code(source.output)
+        codes = (each[:, place].astype(np.int32) for each in has)
+    else:
+        shared = like.labels if like and like.source.role is source.role else None
+        labels = sets = shared if isinstance(shared, LabelSets) else LabelSets(model.labels())
+        codes = (sets.encode_rows(each) for each in has)
+    return Values(source, "prediction", "label", *peek(codes), labels.show, labels)
 
 
 def _at_threshold(y_proba: Array, positive: int, threshold: float) -> Array:
@@ -207,8 +257,8 @@ def _at_threshold(y_proba: Array, positive: int, threshold: float) -> Array:
 
 def _recoded(outputs: Array, predictor: Predictor, labels: Labels) -> Array:
     """Turn the codes under which the predictor has met its labels into those of `labels`."""
-    codes = np.zeros(outputs.max() + 1, np.int32)
-    for place in np.flatnonzero(np.bincount(outputs)):
+    codes = np.full(outputs.max() + 2, -1, np.int32)  # The last is for no answer, whose code is -1.
+    for place in np.flatnonzero(np.bincount(outputs + 1)[1:]):
         value = predictor.seen_labels.values[place]
         code = labels.find_exact(value)
         if code is None and labels.complete:
@@ -222,8 +272,8 @@ def _recoded(outputs: Array, predictor: Predictor, labels: Labels) -> Array:
 def _selected(source: Source, selection: Selection) -> Values:
     """Give the selected rows the positive label, and the rest the other."""
     setup, rows = source.setup, source.rows
-    scores = Score().evaluate(Source(setup, rows, source.role))
-    is_borrowed = source.role is ProductionModel and not source.model.spec.selection
+    scores = Score().evaluate(Source(setup, rows, source.role)).valid()
+    is_borrowed = issubclass(source.role, ProductionModel) and not source.model.spec.selection
     if is_borrowed and Score().evaluate(Source(setup, rows)).kind != scores.kind:
         raise CannotJudge(
             "One model gives a probability and the other a plain score, which may run the other way. "
@@ -240,7 +290,7 @@ def _selected(source: Source, selection: Selection) -> Values:
     labels.alias("not selected", 1 - positive)
     if selection.is_by_rank:
         pool = competing_rows(setup, selection, rows)
-        before = Score().evaluate(Source(pool, role=source.role)).first
+        before = Score().evaluate(Source(pool, role=source.role)).valid().first
         chosen = by_rank(pool, selection, before, rows.positions, scores.variants)
     elif scores.kind == "probability" and not 0 <= selection.cut_off <= 1:
         raise CannotJudge(f"This model's score is a probability, so it is never {words.exact(selection.cut_off)}.")

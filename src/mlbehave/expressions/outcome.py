@@ -15,7 +15,7 @@ from mlbehave.data.columns import Floats, Mask, Positions
 from mlbehave.expressions.arrays import Compare, Rounding, tolerance
 from mlbehave.expressions.contexts import Operand
 from mlbehave.expressions.scales import Scale
-from mlbehave.expressions.values import Values
+from mlbehave.expressions.values import Values, check_valid, invalid_in
 from mlbehave.grammar.terms import Amount, Relation
 from mlbehave.metrics.base import Array
 from mlbehave.perturbations.rows import ChangedRows
@@ -43,10 +43,17 @@ class Comparator(Generic[Operand]):
     decode: Callable[[Array], pd.Series] = pd.Series
     in_a_sweep: SweepRule | None = None
 
-    def broken(self: Comparator[Values]) -> Mask:
-        """Return the rows that break the predicate, of rows that have one variant."""
+    def met(self: Comparator[Values], if_invalid: bool | None = None) -> Mask:
+        """Return the rows that meet the predicate, of rows that have one variant.
+
+        `if_invalid` says whether a row with an invalid reply does. With None, such a row is an error.
+        """
         reference = None if self.right is None else next(self.encode_right(self.right))
-        return self.compare(next(self.encode_left(self.left)), reference)[0]
+        met, invalid = ~self.compare(next(self.encode_left(self.left)), reference)[0], invalid_in(self.left, self.right)
+        if invalid is None or if_invalid is None:
+            check_valid(invalid)
+            return met
+        return np.where(invalid, if_invalid, met)
 
     def outcome(
         self: Comparator[Values], partitions: Iterable[ChangedRows] | None = None, negate: bool = False
@@ -68,6 +75,8 @@ class Comparator(Generic[Operand]):
             references = repeat(next(references)) if is_single else references
             counted = map(rows.altered if self.predicate.looks_back else rows.exists, variants)
             outcome = worst_of_variants(self.compare, zip(values, references, counted, strict=False), negate)
+        if (invalid := invalid_in(left, right)) is not None:
+            outcome = outcome.against_the_model(invalid, negate)
         if rows.sweep is None or rows.sweep.schedule is None:
             return outcome
         every = np.arange(len(rows.positions))
@@ -106,6 +115,10 @@ class Outcome:
     def negated(self) -> Outcome:
         """Return the outcome of the opposite rule."""
         return replace(self, broken=self.counted & ~self.broken, violation=-self.violation)
+
+    def against_the_model(self, rows: Mask, negate: bool) -> Outcome:
+        """Have these rows break the rule, or with `negate` meet it, since that is what counts against the model."""
+        return replace(self, broken=self.broken & ~rows if negate else self.broken | (rows & self.counted))
 
     def without(self, rows: Mask) -> Outcome:
         return replace(self, counted=self.counted & ~rows, broken=self.broken & ~rows)

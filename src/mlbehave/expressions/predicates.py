@@ -33,6 +33,7 @@ from mlbehave.grammar import strictness
 from mlbehave.grammar.strictness import Demands
 from mlbehave.grammar.terms import Condition, Interval, Scalar
 from mlbehave.metrics.base import Array
+from mlbehave.models.label_sets import LabelSets
 from mlbehave.models.labels import Labels
 
 
@@ -72,13 +73,13 @@ class Predicate(Expression[Comparator[Operand]]):
         """Refuse bounds and tolerances that make no sense on this scale."""
 
     def validate(self, source: Source) -> None:
-        super().validate(source)
+        super().validate(source.comparing(self))
         # A run waits for the evaluated scale, which knows the labels too.
         if source.is_dry and (scale := self.left.declared_scale):
             self.check_scale(scale)
 
     def sides(self, source: Source) -> tuple[Operand, Operand | None]:
-        return self.left.evaluate(source), None
+        return self.left.evaluate(source.comparing(self)), None
 
 
 @node
@@ -113,7 +114,7 @@ class Meets(Predicate[Operand]):
             source.check_label(label)
 
     def evaluate(self, source: Source) -> Comparator[Operand]:
-        left = self.left.evaluate(source)
+        left, _ = self.sides(source)
         if isinstance(left, Measurement):
             return self._of_numbers(left, STATISTIC_ROUNDING)
         return self._of_values(left)
@@ -125,6 +126,8 @@ class Meets(Predicate[Operand]):
 
     def _of_values(self: "Meets[Values]", left: Values) -> Comparator[Values]:
         condition = left.source.setup.resolved(left.column, self.condition)
+        if isinstance(left.labels, LabelSets):
+            return self._of_label_sets(left, left.labels)
         if left.kind == "label" or condition.is_text_search:
             return self._of_texts(left, condition)
         if left.definition:
@@ -132,6 +135,12 @@ class Meets(Predicate[Operand]):
         bounds = tuple(_as_a_bound(left, value) for value in condition.values)
         in_numbers = replace(self, condition=replace(condition, values=bounds))
         return replace(in_numbers._of_numbers(left, Rounding.of(left.first)), decode=left.decode)
+
+    def _of_label_sets(self: "Meets[Values]", left: Values, sets: LabelSets) -> Comparator[Values]:
+        def compare(codes: Array, _: Array | None) -> tuple[Mask, Any]:
+            return broken_where(sets.meeting(self.condition)[codes] != self.wanted)
+
+        return Comparator(self, left, None, left.scale, compare, Rounding(), decode=left.decode)
 
     def _of_texts(self: "Meets[Values]", left: Values, condition: Condition) -> Comparator[Values]:
         if left.kind != "label" and self.models:
@@ -144,10 +153,10 @@ class Meets(Predicate[Operand]):
         def meets(codes: Array) -> Mask:
             return conditions.meets(left.decode(codes), condition, left.source.setup.table.day_first, True)
 
-        # A function may give new labels in a later variant.
-        by_label = cache(lambda count: meets(np.arange(count)))
+        # A function may give new labels in a later variant. The code -1 is for no answer.
+        by_label = cache(lambda count: meets(np.r_[:count, -1]))
         searches_known_labels = labels and labels.complete and condition.is_text_search
-        if labels and searches_known_labels and (by_label(len(labels.names)) == self.wanted).all():
+        if labels and searches_known_labels and (by_label(len(labels.names))[:-1] == self.wanted).all():
             answers = words.listed(labels.names, "or")
             raise CannotJudge(f"The model can only answer {answers}, so this rule could never fail.")
 

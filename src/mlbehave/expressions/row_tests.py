@@ -1,7 +1,7 @@
 """Tests: the nodes that pick rows. They follow `where`, in a filter or in a statistic."""
 
 import re
-from dataclasses import replace
+from dataclasses import field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -11,6 +11,7 @@ from mlbehave.data import columns, conditions
 from mlbehave.data.columns import Mask, Positions
 from mlbehave.errors import NoRowLeft
 from mlbehave.expressions.base import Expression, Source, Test, node
+from mlbehave.expressions.comparisons import IsRight
 from mlbehave.expressions.formulas import SameInEveryRow
 from mlbehave.expressions.predicates import Meets, Predicate
 from mlbehave.expressions.values import Column, TrueAnswer, Values
@@ -26,6 +27,8 @@ class Holds(Test):
     """The rows that meet a predicate. One with no value in a column that it names meets only `missing`."""
 
     predicate: Predicate[Values]
+    #: Whether a row with an invalid reply meets it. With None, such a row is an error.
+    if_invalid: bool | None = field(default=None, compare=False)
 
     def __str__(self) -> str:
         left, verb = self.predicate.left, self.predicate.verb_phrase
@@ -47,15 +50,16 @@ class Holds(Test):
         if source.columns_as_given and not self.models:
             source = source.unchanged()
         setup, rows = source.setup, source.rows
-        if isinstance(predicate, Meets) and isinstance(predicate.left, Column | TrueAnswer):
+        left = predicate.left
+        if isinstance(predicate, Meets) and isinstance(left, Column | TrueAnswer) and (name := left.column_in(source)):
             # Unlike a rule, it must name categories that occur, and allows for no rounding.
-            name = predicate.left.column_in(setup)
             return conditions.meets(rows.shown(name), setup.resolved(name, predicate.condition), setup.table.day_first)
         met = np.ones(len(rows.positions), bool)
         for name in self.columns if not (isinstance(predicate, Meets) and predicate.condition.is_about_gaps) else ():
             met &= ~columns.is_missing(rows.shown(setup.column(name)))
         if met.any():
-            met[met] = ~predicate.evaluate(source.among(met)).broken()
+            if_invalid = predicate.relation == "unequal" if isinstance(predicate, IsRight) else self.if_invalid
+            met[met] = predicate.evaluate(source.among(met)).met(if_invalid)
         return met
 
 

@@ -26,6 +26,9 @@ _BY_SIDE: dict[AskedRelation, tuple[Relation, Relation]] = {
 }
 
 
+RANK = MetricDefinition("rank", "numbers", min, better=-1, range=(1.0, math.inf), needs_y_true=False)
+
+
 def demands_a_difference(claim: AskedRelation) -> bool:
     """Say whether a tie breaks the claim."""
     return claim in _CLAIMS
@@ -116,6 +119,8 @@ class MetricScale(Scale):
         low, high = self.definition.range
         if condition.is_about_gaps or any(isinstance(each, str | bool) for each in condition.values):
             raise CannotJudge(f"The {self.title} is a number. Give it a bound, such as `at least 0.8`.")
+        if self.definition is RANK and condition.operator in ("above", "below", "at least"):
+            raise _which_way_is_up(f"be better than {as_typed(condition.values[0])}", "be worse than")
         for bound in condition.values:
             self._check_unit(bound)
         for bound in map(float, condition.values):
@@ -144,6 +149,8 @@ class MetricScale(Scale):
 
     def relation(self, claim: AskedRelation) -> Relation:
         better = self.definition.better
+        if self.definition is RANK and claim not in (*_BY_SIDE, "equal", "unequal"):
+            raise _which_way_is_up("not get worse", "get better")
         return as_relation(claim, better > 0) if better else super().relation(claim)
 
     def check_tolerance(self, amount: Amount | None, relation: Relation = "equal") -> None:
@@ -157,6 +164,11 @@ class MetricScale(Scale):
         if not amount.is_relative and amount.size >= high - low:
             way_out = _as_points(amount)
             raise CannotJudge(f"The {self.title} can never move by more than {words.exact(high - low)}.{way_out}")
+
+
+def _which_way_is_up(*rules: str) -> CannotJudge:
+    ways = words.listed([f"`should {each}`" for each in rules], "or", show=str)
+    return CannotJudge(f"A higher rank could be a better one or a larger number. Write {ways}. The best rank is 1.")
 
 
 def _check_percent_is_clear(amount: Amount, share: str) -> None:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from mlbehave import words
 from mlbehave.data.columns import Floats, Mask, Positions
-from mlbehave.data.groups import Grouping
+from mlbehave.data.groups import Grouping, determines
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Expression, Source, Test
 from mlbehave.expressions.scales import MetricScale
@@ -36,6 +36,11 @@ class MetricData:
     labels: Labels | None = None
     #: The rows that have no value.
     missing: Mask | None = None
+    #: For a metric of queries: each row's query, and the observations of a constant guess.
+    queries: Positions | None = None
+    guessed: Callable[[], Observations] | None = None
+    #: What the evidence must say about how it was measured.
+    notes: tuple[str, ...] = ()
 
 
 @final
@@ -226,8 +231,20 @@ class Statistic(Expression[Measurement]):
         may_be_empty = data.metric.definition is ROW_COUNT  # No row is a count too.
         groups = np.flatnonzero(grouping.judged(counted, may_be_empty=may_be_empty) if grouping else True)
         weights = np.ones(len(positions)) if weights is None else weights
+        if data.queries is not None:
+            weights = _weights_of_queries(data.queries, weights, grouping)
         passed_over = len(whole.rows.positions) - len(positions)
         return Measurement(source, data, weights, counted, grouping, groups, passed_over=passed_over)
+
+
+def _weights_of_queries(queries: Positions, weights: Floats, grouping: Grouping | None) -> Floats:
+    """Return the weights under which each query counts once, however many rows it has."""
+    if grouping and not determines(queries, grouping.of_row):
+        raise CannotJudge(
+            "A ranking is judged by whole queries, and these groups part the rows of a query. "
+            "Group by a column that is the same in all of a query's rows."
+        )
+    return np.asarray(weights / np.bincount(queries)[queries])
 
 
 def where_wording(statistic: str, test: Test) -> str:

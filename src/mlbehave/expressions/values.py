@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import repeat
 from typing import Literal, final
 
 import numpy as np
@@ -9,13 +10,16 @@ import pandas as pd
 
 from mlbehave import words
 from mlbehave.data import columns, numbers
+from mlbehave.data.columns import Mask
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Expression, Source, node
 from mlbehave.expressions.scales import Kind, MetricScale, Scale
 from mlbehave.metrics.base import Array, MetricDefinition
+from mlbehave.models.label_sets import LabelSets
 from mlbehave.models.labels import Labels
-from mlbehave.project.models import peek
-from mlbehave.project.setup import Setup
+from mlbehave.perturbations.rows import ChangedRows
+from mlbehave.project.models import ScenarioModel, peek
+from mlbehave.project.targets import true_sets
 
 
 @final
@@ -39,6 +43,8 @@ class Values:
     #: For a formula: what its values can be, and the values that it is made of.
     definition: MetricDefinition | None = None
     parts: tuple["Values", ...] = ()
+    #: The rows to which a language model gave an invalid reply, if there are any. Their values mean nothing.
+    invalid: Mask | None = None
 
     @property
     def scale(self) -> Scale:
@@ -57,13 +63,18 @@ class Values:
     def complete(self) -> Iterator[pd.Series]:
         """Return the variants, decoded. It is an error if a row has no value."""
         for each in map(self.series, self.variants):
-            if missing := columns.describe_missing(each):
+            if missing := columns.describe_missing(each if self.invalid is None else each[~self.invalid]):
                 name = words.quoted(each.name) if self.column else f"the {self.title}"
                 raise CannotJudge(
                     f"{f'The column {name}' if self.column else f'The {self.title}'} has no value in {missing}. "
                     f"Fill it in, or add `Given only rows where {name} is not missing`."
                 )
             yield each
+
+    def valid(self) -> "Values":
+        """Return the values, for a step that cannot count an invalid reply against the model."""
+        check_valid(self.invalid)
+        return self
 
     def complete_numbers(self) -> Iterator[Array]:
         return (numbers.as_numbers(each).to_numpy() for each in self.complete())
@@ -76,6 +87,21 @@ class Values:
 
 
 Value = Expression[Values]
+
+
+def invalid_in(*values: Values | None) -> Mask | None:
+    """Return the rows in which any of these values rests on an invalid reply, if there are any."""
+    masks = [each.invalid for each in values if each and each.invalid is not None]
+    return np.logical_or.reduce(masks) if masks else None
+
+
+def check_valid(invalid: Mask | None) -> None:
+    if invalid is not None and invalid.any():
+        raise CannotJudge(
+            f"The reply is invalid in {words.count(int(invalid.sum()), 'row')}, and this step needs every answer. "
+            "Bound those with `the reply should be valid for at least 99% of rows`, and here add "
+            "`Given only rows where the reply is valid`."
+        )
 
 
 @node
@@ -91,11 +117,11 @@ class Column(Value):
     def columns(self) -> set[str]:
         return {self.name}
 
-    def column_in(self, setup: Setup) -> str:
-        return setup.column(self.name)
+    def column_in(self, source: Source) -> str | None:
+        return source.setup.column(self.name)
 
     def validate(self, source: Source) -> None:
-        self.column_in(source.setup)
+        self.column_in(source)
 
     def evaluate(self, source: Source) -> Values:
         name, rows = source.setup.column(self.name), source.rows
@@ -120,19 +146,38 @@ class Column(Value):
 
 @node
 class TrueAnswer(Value):
-    """The column of the true answer, whichever that is."""
+    """The column of the true answer, whichever that is, or a multi-label model's true set of labels."""
 
     def __str__(self) -> str:
         return "the true answer"
 
-    def column_in(self, setup: Setup) -> str:
-        return setup.target_column()
+    def column_in(self, source: Source) -> str | None:
+        """Return its column, or None if it is a set of labels."""
+        setup = source.setup
+        if setup.target_columns() and setup.model.is_multilabel:
+            return None
+        first, *others = found = {setup.target_column(each) for each in source.outputs_compared or [None]}
+        if others:
+            titles = words.listed(sorted(map(setup.title, found)), "or")
+            raise CannotJudge(f'Here the true answer could be {titles}. Write `the column "NAME"` in its place.')
+        return first
 
     def validate(self, source: Source) -> None:
-        self.column_in(source.setup)
+        self.column_in(source)
 
     def evaluate(self, source: Source) -> Values:
-        return Column(self.column_in(source.setup)).evaluate(source)
+        if name := self.column_in(source):
+            return Column(name).evaluate(source)
+        sets = label_sets_of(source.setup.model, source.rows)
+        codes = true_sets(source.setup, source.rows, sets)
+        return Values(source, "true answer", "label", codes, repeat(codes, source.rows.variant_count), sets.show, sets)
+
+
+def label_sets_of(model: ScenarioModel, rows: ChangedRows) -> LabelSets:
+    """Return the sets of a multi-label model's labels. A function shows those only when it is asked."""
+    if not model.predictor.labels().values:
+        next(model.all_answers(rows.unchanged()))
+    return LabelSets(model.predictor.labels())
 
 
 @node
@@ -163,4 +208,6 @@ class Length(Value):
             return columns.by_category(column, np.array(held, float), np.nan)
 
         variants = (lengths(texts.series(each)) for each in texts.variants)
-        return Values(source, str(self).removeprefix("the "), "number", *peek(variants), parts=(texts,))
+        return Values(
+            source, str(self).removeprefix("the "), "number", *peek(variants), parts=(texts,), invalid=texts.invalid
+        )

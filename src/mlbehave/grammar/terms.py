@@ -109,6 +109,9 @@ class Names:
     def is_label(self, typed: Scalar) -> bool:
         return False
 
+    def is_output(self, typed: str) -> bool:
+        return False
+
     def could_be_a_column(self, typed: str) -> bool:
         """Say whether it names a column, or is a slip for one."""
         return True

@@ -26,6 +26,8 @@ EXTRA_PREDICTIONS, EXTRA_PREDICTIONS_IF_SLOW = 60_000, 2000
 PREDICTIONS_SEARCHED = 200_000
 MOST_POINTS_FOR_EVERY_ROW, LEAST_ROWS_TRIED = 2500, 20
 ROUNDS, STEPS_A_ROUND = 3, 8
+#: Outputs have scales of their own, so up to this many are each searched for their worst values.
+MOST_OUTPUTS_SEARCHED = 10
 
 
 @dataclass(frozen=True)
@@ -46,9 +48,7 @@ class Curves:
 
     @property
     def finest_method(self) -> Method:
-        """The method that shows the smallest change: a label stays the same while a probability moves."""
-        model = self.inputs.predictor.model
-        return "probabilities" if model.probabilities else "scores" if model.scores else "predict"
+        return self.inputs.predictor.finest_method
 
     @property
     def is_slow(self) -> bool:
@@ -139,8 +139,12 @@ def _worst_values(curves: Curves, points: Floats, whole: bool, known: Prediction
 
 def _extremes(predictions: Predictions) -> tuple[Positions, Positions]:
     """Return the curves and points of the highest value, the steepest and the greatest rise, and their opposites."""
-    if predictions.shape[2] == 2:  # One of two probabilities tells the other.
+    if predictions.shape[2] == 2 and np.allclose(predictions.sum(axis=2), 1):  # One probability tells the other.
         predictions = predictions[:, :, 1:]
+    if 1 < predictions.shape[2] <= MOST_OUTPUTS_SEARCHED and not np.allclose(predictions.sum(axis=2), 1):
+        each_output = [_extremes(each) for each in np.split(predictions, predictions.shape[2], axis=2)]
+        curves, indexes = (np.unique(np.concatenate(each)) for each in zip(*each_output, strict=True))
+        return curves, indexes
     found = []
     for signed in predictions.astype(float), -predictions.astype(float):
         steps, rises = np.diff(signed, axis=1), signed - np.minimum.accumulate(signed, axis=1)

@@ -17,6 +17,7 @@ from mlbehave.data.table import Table
 from mlbehave.errors import CannotJudge
 from mlbehave.inference.categories import CategoryCheck
 from mlbehave.models.answers import Refused, same_values
+from mlbehave.models.base import TURN
 from mlbehave.models.predictor import Method, Predictor
 from mlbehave.perturbations.rows import ChangedRows
 from mlbehave.perturbations.tabular import thinned
@@ -112,6 +113,8 @@ class ModelInputs:
         changed = {name: rows.after(name, places, variants) for name in self.changed_in(rows)}
         batch = self._packed(positions := rows.positions[places], changed, to_send)
         self.categories.check_rows(positions, changed)
+        if self.predictor.model.takes_turn and rows.times_asked > 1:
+            batch.inputs[TURN] = pd.Series(rows.time_asked(variants))
         return batch
 
     def changed_in(self, rows: ChangedRows) -> list[str]:
@@ -270,7 +273,9 @@ def has_no_effect(inputs: ModelInputs, rows: ChangedRows, altered: Positions, co
 
     def result(changed: dict[str, pd.Series], at: Positions) -> pd.Series | pd.DataFrame:
         batch = inputs.batch(at, changed)
-        return predictor.prepared(batch) if predictor.prepare else predictor.predict_batch(batch, "predict")
+        return (
+            predictor.prepared(batch) if predictor.prepare else predictor.predict_batch(batch, predictor.finest_method)
+        )
 
     try:
         before = result({}, positions)

@@ -48,7 +48,7 @@ class MetricDefinition:
     #: For a ranking metric: a lower bound from the weights with and without the label in bins of the score.
     binned_lower_bound: Callable[[Array, Array, Array], Array] | None = None
     #: From `y_true` and the weights to candidates for the best constant number, where it is no mean or median.
-    constants: Callable[[Array, Array], Iterable[float]] | None = None
+    constants: Callable[[Array, Array], Iterable[Any]] | None = None
     needs_y_true: bool = True
     #: Its bounds must be written with a %.
     needs_percent: bool = False

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from mlbehave.metrics.base import (
     ANY_NUMBER,
@@ -59,6 +60,7 @@ define(
     "([classification] error rate|classification error|misclassification (rate|error [rate]))",
     better=-1,
 )(mean_of(np.not_equal))
+define("Hamming loss", "labels", better=-1)(mean_of(np.not_equal))
 
 
 @define("balanced accuracy", "labels", undefined=ONE_ANSWER)
@@ -162,22 +164,47 @@ def of_one_label(formula: Callable[..., Array], label: int) -> Mergeable:
 
 
 def over_labels(formula: Callable[..., Array], label_count: int, averaging: Averaging) -> Mergeable:
-    """Turn a formula of tp, fp, fn and tn into its average over the labels that occur, truly or as predicted."""
+    """Turn a formula of tp, fp, fn and tn into its average over the labels that occur, truly or as predicted.
+
+    The prediction `label_count` stands for no answer, which is both a miss and a false alarm of the true label.
+    """
 
     def counts(y_true: Array, y_pred: Array, weights: Array) -> list[Array]:
         right = y_true == y_pred
         tp, wrong = sums_by(y_true, weights * right, label_count), weights * ~right
-        fp, fn = sums_by(y_pred, wrong, label_count), sums_by(y_true, wrong, label_count)
+        fp, fn = (
+            sums_by(each, wrong, label_count) for each in (np.where(y_pred < label_count, y_pred, y_true), y_true)
+        )
         return [tp, fp, fn, weights.sum(axis=1, keepdims=True) - tp - fp - fn]
 
     def average(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
-        occurs = tp + fp + fn > 0
-        if averaging == "micro":
-            return formula(*((each * occurs).sum(axis=1) for each in (tp, fp, fn, tn)))
-        shares = tp + fn if averaging == "weighted" else occurs
-        return np.asarray(np.where(shares > 0, shares * formula(tp, fp, fn, tn), 0).sum(axis=1) / shares.sum(axis=1))
+        return _averaged(formula, averaging, tp + fp + fn > 0, tp, fp, fn, np.maximum(tn, 0))
 
     return Mergeable(counts, average)
+
+
+def over_label_sets(formula: Callable[..., Array], members: Array, averaging: Averaging) -> Mergeable:
+    """As `over_labels`, for rows with sets of labels, and over every label. `members` says which each set has."""
+
+    def counts(y_true: Array, y_pred: Array, weights: Array) -> list[Array]:
+        of_row, pairs = pd.factorize(y_true.astype(np.int64) * len(members) + y_pred)
+        sums = sums_by(of_row, weights, len(pairs))
+        has, gets = members[pairs // len(members)], members[pairs % len(members)]
+        return [sums @ each for each in (has & gets, ~has & gets, has & ~gets, ~has & ~gets)]
+
+    return Mergeable(counts, lambda *cells: _averaged(formula, averaging, np.ones(cells[0].shape, bool), *cells))
+
+
+def _averaged(formula: Callable[..., Array], averaging: Averaging, counted: Array, *cells: Array) -> Array:
+    """Average a formula of the four `cells`, tp, fp, fn and tn, over the labels that are `counted`."""
+    if averaging == "micro":
+        return formula(*((each * counted).sum(axis=1) for each in cells))
+    shares = cells[0] + cells[2] if averaging == "weighted" else counted
+    return np.asarray(np.where(shares > 0, shares * formula(*cells), 0).sum(axis=1) / shares.sum(axis=1))
+
+
+def share_wrong(tp: Array, fp: Array, fn: Array, tn: Array) -> Array:
+    return np.asarray((fp + fn) / (tp + fp + fn + tn))
 
 
 # These two take a matrix of costs by true and predicted label, and return the formula.

@@ -184,3 +184,10 @@ def macro_one_vs_rest(formula: Formula) -> Formula:
     return lambda y_true, y_proba, weights: np.mean(
         [formula(*each, weights) for each in one_vs_rest(y_true, y_proba)], 0
     )
+
+
+def macro_over_label_sets(formula: Formula, members: Array) -> Formula:
+    """As `macro_one_vs_rest`, for rows with sets of labels. `members` says which labels each set has."""
+    return lambda y_true, y_proba, weights: np.mean(
+        [formula(has[y_true].view(np.int8), y_proba[:, label], weights) for label, has in enumerate(members.T)], 0
+    )

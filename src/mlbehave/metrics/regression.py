@@ -136,6 +136,21 @@ define(
 )(mean_of(lambda y_true, y_pred: y_pred - y_true))
 
 
+@cache
+def pinball_loss(quantile: float) -> MetricDefinition:
+    """Return the mean loss of a forecast that this share of the true answers should lie below."""
+
+    def loss(y_true: Array, y_pred: Array) -> Array:
+        return np.asarray(np.maximum(quantile * (y_true - y_pred), (1 - quantile) * (y_pred - y_true)))
+
+    def best_constant(y_true: Array, weights: Array) -> Array:
+        running = weights[order := np.argsort(y_true)].cumsum()
+        return np.asarray(y_true[order[np.searchsorted(running, [quantile * running[-1]])]])
+
+    title = f"pinball loss at {quantile:.12g}"
+    return MetricDefinition(title, "numbers", mean_of(loss), row_error=loss, constants=best_constant, **_ERROR)
+
+
 def _unit_deviance(power: float) -> Callable[[Array, Array], Array]:
     """Return the function that gives each row's Tweedie deviance, and NaN where it has none."""
 

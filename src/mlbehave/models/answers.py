@@ -30,6 +30,7 @@ DEPENDS_ON_BATCH = (
     "whose result for a row depends on the order of the rows, on the other rows or on chance. Use stored statistics "
     "and not those of the rows at hand, keep the rows in their order or keep their index, and fix any seed."
 )
+_IF_OUTPUTS = "If its columns are separate answers, list them as `outputs` in its settings."
 SEVERAL_LABELS = "It gives several labels a row. Wrap it in a function that gives one."
 SEVERAL_ANSWERS = "It gives several answers a row. Wrap it in a function that gives one."
 
@@ -86,14 +87,15 @@ def one_per_row(result: Any, rows: pd.DataFrame, what: str) -> Any:
     return result.reset_index(drop=True)
 
 
-def single_values(result: Any) -> pd.Series:
+def single_values(result: Any, may_be_missing: bool = False) -> pd.Series:
     """Return the predictions as a Series, after checking that each is one finite number or one label."""
     if result.ndim > 2 or (result.ndim == 2 and result.shape[1] != 1):
         raise WrongCount(
-            "gave several values a row. It must give one, or a DataFrame of probabilities with one column a label."
+            "gave several values a row. It must give one, or a DataFrame of probabilities with one column a label. "
+            "If they are separate answers, name them as `outputs` in its settings."
         )
     values = pd.Series(np.asarray(result).reshape(-1)).infer_objects()
-    if values.isna().any() or (values.dtype.kind == "f" and np.isinf(values).any()):
+    if (values.isna().any() and not may_be_missing) or (values.dtype.kind == "f" and np.isinf(values).any()):
         raise NotFinite("gave a prediction that is missing, NaN or infinite.")
     if values.dtype == object and pd.api.types.infer_dtype(values) == "decimal":
         return values.astype(float)
@@ -107,7 +109,8 @@ def probabilities(result: pd.DataFrame) -> pd.DataFrame:
     if result.shape[1] < 2:
         raise CannotJudge("gave a table of one column. Give a Series, or a column of probabilities for each label.")
     if any(dtype.kind not in "iuf" for dtype in result.dtypes):
-        raise CannotJudge("gave a table that holds more than numbers. It must hold only a probability for each label.")
+        problem = "gave a table that holds more than numbers. It must hold only a probability for each label."
+        raise CannotJudge(f"{problem} {_IF_OUTPUTS}")
     values = result.to_numpy(np.float32 if (result.dtypes == np.float32).all() else float, na_value=np.nan)
     low, high, rounding = values.min(), values.max(), 4 * np.finfo(values.dtype).eps
     if not (np.isfinite(low) and np.isfinite(high)):
@@ -115,7 +118,8 @@ def probabilities(result: pd.DataFrame) -> pd.DataFrame:
     if low < -rounding or high > 1 + rounding:
         raise CannotJudge(
             f"gave the probability {words.exact(low if low < -rounding else high)}, which is outside 0 to 1. "
-            "If these are margins or scores, give them as one number a row, or turn them into probabilities."
+            "If these are margins or scores, give them as one number a row, or turn them into probabilities. "
+            f"{_IF_OUTPUTS}"
         )
     return pd.DataFrame(values, columns=result.columns, copy=False)
 

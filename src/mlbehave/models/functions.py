@@ -115,6 +115,7 @@ def logged_predictor(
     model = LoggedModel(None if answers is None else str(answers.name), task, by_label, meanings)
     name = " and ".join(str(column.name) for column in logs.values())
     settings = replace(settings, name=f"logged in {name}", path=None, function=name, inputs=None, prepare=None)
+    settings = replace(settings, outputs=(), prediction=None, multilabel=False)
     if task == "regression":
         settings = replace(settings, labels={}, positive=None, threshold=None, ascending=())
     # Logged decisions are what was decided, whatever the threshold would make of the probabilities beside them.

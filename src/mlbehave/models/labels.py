@@ -143,7 +143,7 @@ class Labels:
                 "Give them the same names with `labels` in the settings."
             )
         codes = [self.add(other.names[place]) if code is None else code for place, code in enumerate(found)]
-        return np.array(codes, np.int32)[its_codes]
+        return np.array([*codes, -1], np.int32)[its_codes]
 
     def show(self, codes: npt.NDArray[Any]) -> pd.Series:
         """Return the names of these codes, as a categorical Series."""
@@ -182,6 +182,16 @@ class Labels:
                 'Say which with `Given the positive label is "LABEL"`.'
             )
         return self.obvious_positive
+
+
+class FreeTexts(Labels):
+    """The texts that a language model writes. Any text is one of them, and only an exact match is the same."""
+
+    def find(self, wanted: Any) -> int:
+        return self.add(wanted) if (code := self.find_exact(wanted)) is None else code
+
+    def find_value(self, value: Any) -> int:
+        return self.find(value)
 
 
 def _name_of(value: Any) -> str:

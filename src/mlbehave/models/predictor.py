@@ -13,15 +13,17 @@ from mlbehave import names, sensitive, words
 from mlbehave.data import columns, numbers
 from mlbehave.data.columns import Floats, Form
 from mlbehave.errors import CannotJudge, describe_error
-from mlbehave.models import answers
+from mlbehave.models import answers, label_sets
 from mlbehave.models.answers import DEPENDS_ON_BATCH, Predictions, Result, depends_on_batch
-from mlbehave.models.base import Model
+from mlbehave.models.base import TURN, Model
 from mlbehave.models.categories import Vocabulary
 from mlbehave.models.contributions import CANNOT_EXPLAIN, Explainer, no_reasons
 from mlbehave.models.labels import Labels
+from mlbehave.models.outputs import Outputs, stated_outputs
 from mlbehave.settings import ModelSettings
 
-Method = Literal["predict", "probabilities", "scores", "contributions"]
+#: `outputs` is `predict`, taken as a table of named outputs.
+Method = Literal["predict", "probabilities", "scores", "contributions", "outputs", "replies"]
 COULD_NOT_PREDICT = "could not predict"
 
 
@@ -37,7 +39,11 @@ class Predictor:
         self.prepare = prepare and Preparer(str(settings.prepare), prepare, self.inputs, by_order)
         #: Every label that it has predicted so far. Label codes in prediction arrays are indexes into this.
         self.seen_labels = Labels()
-        self._all_labels = None if model.labels is None else Labels(model.labels, settings.labels, complete=True)
+        self.is_multilabel = model.is_multilabel or settings.multilabel
+        own = (label_sets.stated_labels(settings, model) or None) if self.is_multilabel else model.labels
+        self._all_labels = None if own is None else Labels(own, settings.labels, complete=True)
+        self.outputs = Outputs(stated_outputs(settings, model), is_loose=bool(model.replies))
+        self.replies = Outputs(["reply", "is_valid"], is_loose=True)
         self._kinds: dict[Method, str] = {}
         self._last_spelling: dict[int, tuple[pd.Index, bool, list[str]]] = {}
         self._check_settings()
@@ -59,8 +65,53 @@ class Predictor:
             raise self.error("predicts a number, so its settings can have no `labels`, `positive` or `threshold`.")
         if self._all_labels and settings.positive is not None:
             self._all_labels.code(settings.positive)
+        if self.is_multilabel and (settings.outputs or settings.ascending or settings.scale):
+            raise self.error(
+                "gives several labels a row, so its settings can have no `outputs`, `ascending` or `scale`."
+            )
+        if self.has_outputs and self.model.task == "classification":
+            raise self.error("predicts a label, so its settings can have no `outputs` or `prediction`.")
+        if self.outputs.names and self.main_output:
+            self.output_or_main(None)
         if settings.ascending:
             self._check_ranked()
+
+    @property
+    def has_outputs(self) -> bool:
+        """Whether its file or its settings say that it gives named outputs. A function's table may yet show that."""
+        settings = self.settings
+        names_one = settings.prediction is not None and not settings.url  # For a service, that is a field.
+        return not self.is_multilabel and bool(settings.outputs or self.model.outputs or names_one)
+
+    @property
+    def main_output(self) -> str | None:
+        """The output that `the prediction` stands for."""
+        only = self.outputs.names[0] if len(self.outputs.names) == 1 else None
+        return self.settings.prediction or only if self.has_outputs else None
+
+    def output_or_main(self, typed: str | None) -> str:
+        """Return the name of the output that a step has named, or with none that of `the prediction`."""
+        known, wanted = self.outputs.names, typed or self.main_output
+        if self.is_multilabel or self.model.task in ("classification", "clustering"):
+            raise self.error('predicts labels, and has no outputs. Write `the probability of "LABEL"`.')
+        if self.model.task and not self.has_outputs:
+            raise self.error("gives one number, and has no outputs. Write `the prediction`.")
+        if wanted is None:
+            listed = f"the outputs {sensitive.listed(known, sensitive.OUTPUT)}" if known else "several outputs"
+            name = sensitive.quoted(known[0], sensitive.OUTPUT) if known else '"NAME"'
+            raise self.error(
+                f"has {listed}, so it is not clear which is meant. Write `the output {name}` or `the MAE of the "
+                f"output {name}`, or say in its settings which one is the `prediction`."
+            )
+        with self.naming_the_model():
+            return known[self.outputs.place(wanted)] if known else wanted
+
+    @property
+    def finest_method(self) -> Method:
+        """The method that shows the smallest change: a label stays the same while a probability moves."""
+        if self.has_outputs or self.outputs.names:
+            return "outputs"
+        return "probabilities" if self.model.probabilities else "scores" if self.model.scores else "predict"
 
     @property
     def reads_named_columns(self) -> bool:
@@ -116,6 +167,7 @@ class Predictor:
         """Predict one batch: numbers, labels as a categorical, or a table of probabilities. It may run on a worker."""
         with self.naming_the_model():
             inputs = self.convert_inputs(self.prepare(rows)) if self.prepare else rows
+            inputs = inputs.assign(**{TURN: rows[TURN]}) if self.model.takes_turn and TURN in rows else inputs
             predictions = self._predict(inputs, method)
             if not self.model.is_pure and depends_on_batch(partial(self._predict, method=method), inputs, predictions):
                 raise CannotJudge(f"is one {DEPENDS_ON_BATCH}")
@@ -125,17 +177,24 @@ class Predictor:
         if method == "contributions":
             found = answers.call_user_code(self.explainer.contributions, inputs, CANNOT_EXPLAIN, not self.model.is_pure)
             return pd.DataFrame(found, copy=False)
-        result = answers.call_user_code(getattr(self.model, method), inputs, COULD_NOT_PREDICT, not self.model.is_pure)
+        function = getattr(self.model, "predict" if method == "outputs" else method)
+        result = answers.call_user_code(function, inputs, COULD_NOT_PREDICT, not self.model.is_pure)
         return self.validated(result, inputs, method)
 
     def validated(self, result: Any, rows: pd.DataFrame, method: Method) -> Result:
         """Validate what the model returned for these rows, and return it as a Series or a DataFrame."""
+        if method in ("outputs", "replies") or self.has_outputs:
+            outputs = self.replies if method == "replies" else self.outputs
+            return outputs.validated(answers.one_per_row(result, rows, "predictions"))
+        if self.is_multilabel:
+            known = self._all_labels.values if self._all_labels else []
+            return label_sets.validated(answers.one_per_row(result, rows, "predictions"), known, self.settings)
         if method == "probabilities" and not isinstance(result, pd.DataFrame):
             result = pd.DataFrame(result, columns=self.model.labels)
         result = answers.one_per_row(result, rows, "predictions")
         if isinstance(result, pd.DataFrame) and self.model.task != "regression":
             return answers.probabilities(result)
-        values = answers.single_values(result)
+        values = answers.single_values(result, may_be_missing=bool(self.model.replies))
         return values.astype(float) if method == "scores" else self._numbers_or_labels(values)
 
     def prepared(self, rows: pd.DataFrame) -> pd.DataFrame:
@@ -150,8 +209,12 @@ class Predictor:
         """Return one batch's predictions as an array that can be joined to others. It may be the model's own memory."""
         if method == "contributions":
             return predictions.to_numpy()
+        if method in ("outputs", "replies"):
+            with self.naming_the_model():
+                return (self.replies if method == "replies" else self.outputs).as_array(pd.DataFrame(predictions))
         if isinstance(predictions, pd.DataFrame):
-            kind, array = "probabilities", self._in_label_order(predictions)
+            array = self._in_label_order(predictions)
+            kind = "labels" if array.dtype == bool else "probabilities"
         elif columns.is_text(predictions):
             kind, array = "labels", self.seen_labels.encode(predictions)
         else:
@@ -182,14 +245,15 @@ class Predictor:
     def check_exclusive(self, predictions: Predictions) -> Predictions:
         """Return the predictions, and raise if they are probabilities that do not add up to 1."""
         # A library's one-against-the-rest model is sound.
-        if predictions.ndim != 2 or not (self.model.task is None or self.settings.url):
+        if predictions.ndim != 2 or self.is_multilabel or not (self.model.task is None or self.settings.url):
             return predictions
         sums = predictions.sum(axis=1)
         worst = sums[np.abs(sums - 1).argmax()]
         if abs(worst - 1) > min(0.005 * predictions.shape[1] + 1e-6, 0.1):  # Each may be rounded to two decimals.
             raise self.error(
                 f"gave probabilities that add up to {words.number(worst)} for one row, so a row may have several "
-                'labels or none, and there is no one prediction. Write rules about `the probability of "LABEL"`. '
+                "labels or none. If so, put `multilabel = true` in its settings, and write rules such as `the "
+                'probability of "LABEL"`. If its columns are separate answers, list them there as `outputs`. '
                 "If the labels do exclude each other, give probabilities that add up to 1."
             )
         return predictions

@@ -25,6 +25,7 @@ MAX_PREDICTIONS = 1_000_000_000
 MAX_CACHED_PREDICTIONS = 1_000_000
 #: What tells free text from categories. Some scripts put no space between words, so bytes count too.
 WORDS_OF_PROSE, WORDS_OF_VARIED_PROSE, BYTES_A_WORD, MOST_CATEGORIES = 6, 2.5, 10, 50
+_REPEATED_SWEEP = "A column cannot rise while the model is asked several times. Give each a When and Then of its own."
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,8 @@ class ColumnVariants:
     schedule: Positions | None = None
     #: With a schedule, equal histories give a row of the table equal values at each turn.
     history: Hashable = None
+    #: Whether it changes no column, and only has each row asked once for each point.
+    is_repeat: bool = False
 
     @property
     def turns(self) -> int:
@@ -133,7 +136,15 @@ class ChangedRows:
 
     @property
     def changed_columns(self) -> list[str]:
-        return [*self.edits, *(varied.column for varied in self.varied_columns)]
+        return [*self.edits, *(varied.column for varied in self.varied_columns if not varied.is_repeat)]
+
+    @property
+    def times_asked(self) -> int:
+        return next((each.turns for each in self.varied_columns if each.is_repeat), 1)
+
+    @property
+    def is_as_given(self) -> bool:
+        return not (self.edits or self.varied_columns)
 
     @property
     def sweep(self) -> ColumnVariants | None:
@@ -189,9 +200,24 @@ class ChangedRows:
             raise _changed_twice_error(column)
         if is_sweep and self.sweep:
             raise CannotJudge("Only one column can rise at a time. Give the second a When and Then of its own.")
+        if is_sweep and self.times_asked > 1:
+            raise CannotJudge(_REPEATED_SWEEP)
         check_size(self.variant_count * len(points), len(self.positions), is_sweep)
         new = ColumnVariants(column, points, self.original_indices(points, column), is_sweep, only_whole=only_whole)
         return replace(self, varied_columns=tuple(sorted([*self.varied_columns, new], key=lambda each: each.is_sweep)))
+
+    def asked(self, times: int) -> "ChangedRows":
+        """Have the model asked so many times for each row. The first is the answer that it has given already."""
+        if self.sweep or self.times_asked > 1:
+            raise CannotJudge(_REPEATED_SWEEP if self.sweep else "Say only once how many times it is asked.")
+        check_size(self.variant_count * times, len(self.positions), is_sweep=False)
+        first = np.zeros(len(self.positions), np.intp)
+        repeats = ColumnVariants("", pd.Series(range(1, times + 1)), first, is_sweep=False, is_repeat=True)
+        return replace(self, varied_columns=(*self.varied_columns, repeats))
+
+    def time_asked(self, variants: Positions) -> Positions:
+        """Return for which time the model is asked in each of these variants, from 1 up."""
+        return next((turn + 1 for each, turn in self._turns(variants) if each.is_repeat), np.ones_like(variants))
 
     def with_row_variants(
         self, column: str, points: pd.Series, own: Positions, schedule: Positions, how: Hashable
@@ -233,7 +259,7 @@ class ChangedRows:
         for varied, turn in self._turns(variant):
             if varied.schedule is not None:
                 rows &= varied.schedule[turn] >= 0
-            elif not varied.is_sweep:
+            elif not (varied.is_sweep or varied.is_repeat):
                 rows &= varied.original_index != turn
         return rows
 
@@ -242,7 +268,7 @@ class ChangedRows:
         moved = {each.column: each.original_index != each.point_at(turn) for each, turn in self._turns(variant)}
         rows = np.zeros(len(self.positions), bool)
         for name, differs in (self._edited_rows | moved).items():
-            if among is None or name in among:
+            if among is None or name in among or not name:  # A repeat is a new question for any model.
                 rows |= differs
         return rows & self.exists(variant)
 
@@ -253,10 +279,12 @@ class ChangedRows:
     def altered_columns(self) -> list[str]:
         """Return the changed columns in which some value really differs from the original."""
         varied = [s.column for s in self.varied_columns if len(s.points) > 1 or (s.original_index < 0).any()]
-        return [*(name for name, rows in self._edited_rows.items() if rows.any()), *varied]
+        return [*(name for name, rows in self._edited_rows.items() if rows.any()), *filter(None, varied)]
 
     def check_altered(self) -> None:
         """Raise if the changes leave every row as it was."""
+        if self.times_asked > 1 and not self.changed_columns:
+            return
         if not self.altered_columns() or not any(self.altered(n).any() for n in range(self.variant_count)):
             raise CannotJudge(
                 f"The When steps alter none of the {words.count(len(self.positions), 'row')}, so nothing would be "
@@ -279,7 +307,7 @@ class ChangedRows:
         for varied, turn in self._turns(variant):
             value = varied.listed[turn] if varied.schedule is None else (varied.history, int(turn))
             histories[varied.column] = (("set", value),)
-        return frozenset((name, history) for name, history in histories.items() if name in among)
+        return frozenset((name, history) for name, history in histories.items() if name in among or not name)
 
     def after(self, column: str, rows: Positions, variants: Positions) -> pd.Series:
         """Return a column's changed values for pairs of a row, given by its index into `positions`, and a variant."""

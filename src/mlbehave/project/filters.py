@@ -14,6 +14,7 @@ from mlbehave.data.columns import Positions
 from mlbehave.errors import NoRowLeft
 from mlbehave.grammar.terms import Condition
 from mlbehave.project.models import ScenarioModel
+from mlbehave.project.queries import sample_of_queries
 
 if TYPE_CHECKING:
     from mlbehave.project.setup import Setup
@@ -63,13 +64,20 @@ class FixedRows(RowFilter):
 
 @dataclass(frozen=True)
 class RandomSample(RowFilter):
-    """Keeps a seeded sample of the rows."""
+    """Keeps a seeded sample of `size` rows, or queries. Where rows are ranked, it takes whole queries."""
 
     size: int
+    counts_queries: bool = False
     reason = "by sampling"
 
     def keep(self, setup: Setup, positions: Positions) -> Positions:
+        if setup.ranking or self.counts_queries:
+            return sample_of_queries(setup, positions, self.size, self.counts_queries)
         return setup.random.sample(positions, self.size)
+
+    @property
+    def needs_later_givens(self) -> bool:
+        return self.counts_queries
 
 
 class KnownAnswers(RowFilter):
@@ -79,9 +87,11 @@ class KnownAnswers(RowFilter):
     needs_later_givens = True
 
     def keep(self, setup: Setup, positions: Positions) -> Positions:
-        y_true = columns.at(setup.table.column(setup.target_column()), positions)
-        kept = positions.compress(~columns.is_missing(y_true))
-        return check_rows_left(kept, words.quoted(y_true.name), Condition("missing", negated=True), y_true)
+        for name in setup.target_columns():
+            y_true = columns.at(setup.table.column(name), positions)
+            kept = positions.compress(~columns.is_missing(y_true))
+            positions = check_rows_left(kept, words.quoted(name), Condition("missing", negated=True), y_true)
+        return positions
 
 
 def check_rows_left(kept: Positions, title: str, condition: Condition, values: pd.Series) -> Positions:

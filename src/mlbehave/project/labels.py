@@ -14,7 +14,9 @@ MOST_SUGGESTED = 6
 
 def known_labels(setup: Setup) -> Labels:
     """Return the labels that the settings and the true answer show, without asking the model."""
-    named = dict(setup.label_column.label_names)
+    named, predictor = dict(setup.label_column.label_names), setup.model_spec.predictor
+    if predictor and (predictor.is_multilabel or setup.label_column.several):
+        return own if (own := predictor.labels()).values else Labels(setup.label_column.several)
     with suppress(CannotJudge):
         return Labels.from_y_true(setup.whole_y_true(), named) or Labels(named.values(), named)
     return Labels(named.values(), named)

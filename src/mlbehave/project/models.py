@@ -8,17 +8,19 @@ from itertools import chain
 from typing import TYPE_CHECKING, ClassVar, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from mlbehave import words
 from mlbehave.data import columns
 from mlbehave.data.columns import Floats, Mask, Positions
-from mlbehave.data.groups import by_period, by_value
 from mlbehave.errors import CannotJudge
 from mlbehave.grammar.terms import Log, Scalar, Selection
 from mlbehave.inference.inputs import ModelInputs
 from mlbehave.models.answers import Predictions
 from mlbehave.models.functions import logged_predictor
-from mlbehave.models.labels import Labels
+from mlbehave.models.label_sets import with_or_without
+from mlbehave.models.labels import FreeTexts, Labels
+from mlbehave.models.outputs import holds_numbers, numbers_in
 from mlbehave.models.predictor import Method, Predictor
 from mlbehave.perturbations.rows import ChangedRows
 from mlbehave.settings import ModelSettings
@@ -46,6 +48,8 @@ class ScenarioModel:
     """The model under test, with the scenario's threshold, positive label and selection applied."""
 
     setup: Setup
+    #: The one output, or the one label of a multi-label model, that it is seen to give. None is `the prediction`.
+    output: str | None = None
     title: ClassVar[str] = "model"
 
     @property
@@ -115,7 +119,28 @@ class ScenarioModel:
         """Whether it is a classifier with a decision function and no probabilities."""
         return bool(self.predictor.model.scores and not self.predictor.model.probabilities)
 
+    @property
+    def is_multilabel(self) -> bool:
+        return bool(self.spec.predictor and not self.spec.logs and self.spec.predictor.is_multilabel)
+
+    @property
+    def named_output(self) -> str | None:
+        """The output that its predictions are taken from, or None for a model that gives one answer."""
+        if self.is_multilabel or not (self.output or self.predictor.has_outputs):
+            return None
+        return self.predictor.output_or_main(self.output)
+
+    def labels(self) -> Labels:
+        """Return a copy of its labels. Of a multi-label model's one label, they are to have it and to lack it."""
+        labels = self.predictor.labels()
+        if self.is_multilabel and self.output is not None:
+            return with_or_without(labels.names[labels.code(self.output)])
+        return FreeTexts() if self.predictor.model.replies and self.predictor.has_outputs else labels
+
     def positive_label(self, labels: Labels, needed_by: str) -> int:
+        if self.is_multilabel and self.setup.positive_label is None:
+            way_out = f"Write `{needed_by} of {labels.quoted(0)}`."
+            raise CannotJudge(f"A row can have several labels, so say which is meant: {labels.listed('or')}. {way_out}")
         return labels.positive(self.setup.positive_label, needed_by)
 
     def threshold_label(self, labels: Labels) -> int:
@@ -137,14 +162,72 @@ class ScenarioModel:
         if self.spec.logs:
             raise CannotJudge(f"Logged predictions {shortfall}. This rule needs the model itself.")
 
-    def outputs(self, rows: ChangedRows, probabilities: bool, exclusive: bool = True) -> Iterator[Predictions]:
+    def predict(self, rows: ChangedRows, probabilities: bool, exclusive: bool = True) -> Iterator[Predictions]:
         """Return the model's raw predictions for each variant of the rows.
 
         With `probabilities` they are a table of those, if the model has any. `exclusive` says that the caller takes
         the labels to exclude each other.
         """
+        predictor = self.predictor
+        if name := self.named_output:
+            return (
+                predictor.seen_labels.encode(each) if each.dtype == object else each.to_numpy()
+                for each in self._output(rows, name, as_numbers=self._is_a_number(rows, name))
+            )
+        variants = self._scored(rows, "probabilities" if probabilities and predictor.model.probabilities else "predict")
+        if self.is_multilabel and probabilities:
+            return map(self._label_probabilities, variants)
+        return map(predictor.check_exclusive, variants) if exclusive else variants
+
+    def _output(self, rows: ChangedRows, name: str, as_numbers: bool = False) -> Iterator[pd.Series]:
+        for table in self._scored(rows, "outputs"):
+            with self.predictor.naming_the_model():
+                column = self.predictor.outputs.column(table, name)
+            yield numbers_in(column) if as_numbers else column
+
+    def _is_a_number(self, rows: ChangedRows, name: str) -> bool:
+        """Tell whether a language model's field is a number. If a change has emptied it, the rows before tell."""
+        if not self.predictor.model.replies:
+            return False
+        column = next(self._output(rows, name)).dropna()
+        return holds_numbers(column) if len(column) or rows.is_as_given else self._is_a_number(rows.unchanged(), name)
+
+    def _label_probabilities(self, table: Predictions) -> Predictions:
+        if table.dtype == bool:
+            raise self.no_probabilities(table, 'Write `the prediction should include "LABEL"`.')
+        if self.output is None:
+            return table
+        own = table[:, self.predictor.labels().code(self.output)]
+        return np.column_stack([1 - own, own])
+
+    def all_answers(self, rows: ChangedRows) -> Iterator[Predictions]:
+        """Return all that it says of each row, in its finest form, for seeing whether anything moves."""
+        if self.predictor.finest_method == "outputs" or self.is_multilabel:
+            return self._scored(rows, self.predictor.finest_method)
+        return self.predict(rows, probabilities=True)
+
+    def replies(self, rows: ChangedRows, field: str = "reply") -> Iterator[pd.Series]:
+        """Return a language model's `reply` to each row in each variant, or whether that `is_valid`."""
+        return (self.predictor.replies.column(each, field) for each in self._scored(rows, "replies"))
+
+    def invalid_replies(self, rows: ChangedRows) -> Mask | None:
+        """Return the rows to which a language model gives an invalid reply in some variant, or None if it gives none.
+
+        For an output that is a number, a word in its place counts too.
+        """
+        if not self.predictor.model.replies:
+            return None
+        invalid = np.zeros(len(rows.positions), bool)
+        for variant, is_valid in enumerate(self.replies(rows, "is_valid")):
+            invalid |= ~is_valid.to_numpy(bool) & rows.exists(variant)
+        if (name := self.output or self.predictor.main_output) and self._is_a_number(rows, name):
+            for variant, column in enumerate(self._output(rows, name)):
+                invalid |= (column.notna() & numbers_in(column).isna()).to_numpy() & rows.exists(variant)
+        return invalid if invalid.any() else None
+
+    def _scored(self, rows: ChangedRows, method: Method) -> Iterator[Predictions]:
         setup = self.setup
-        if rows.changed_columns:
+        if not rows.is_as_given:
             self.check_not_logged("cannot answer for changed rows")
         for log in self.spec.logs:
             logged = columns.at(setup.table.column(setup.column(log.column)), rows.positions)
@@ -153,10 +236,7 @@ class ScenarioModel:
                     f"No prediction is logged in {missing}. "
                     f"Add `Given only rows where {words.quoted(log.column)} is not missing`."
                 )
-        inputs = self.inputs
-        method: Method = "probabilities" if probabilities and inputs.predictor.model.probabilities else "predict"
-        outputs = setup.project.scorer.predict(inputs, method, rows)
-        return map(inputs.predictor.check_exclusive, outputs) if exclusive else outputs
+        return setup.project.scorer.predict(self.inputs, method, rows)
 
     def margins(self, rows: ChangedRows, label: int) -> Iterator[Floats]:
         """Return the decision function for each variant of the rows, turned so that it rises with this label."""
@@ -221,6 +301,8 @@ class ProductionModel(ScenarioModel):
 
     def positive_label(self, labels: Labels, needed_by: str) -> int:
         """Return its counterpart of the candidate's positive label, or else its own."""
+        if self.is_multilabel:
+            return super().positive_label(labels, needed_by)
         candidate, wanted = self.setup.model, self.setup.positive_label
         theirs = candidate.predictor.labels() if candidate.is_given else Labels()
         code = theirs.obvious_positive if wanted is None else theirs.find(wanted)
@@ -237,56 +319,21 @@ class ProductionModel(ScenarioModel):
         return by_settings.production.positive_label(labels, "the threshold")
 
 
+class BaselineModel(ProductionModel):
+    """What a single rule compares the model with, in place of production: another training, or a column."""
+
+    title = "baseline"
+
+    @property
+    def spec(self) -> ModelSpec:
+        return self.setup.baseline_spec
+
+    @property
+    def named_output(self) -> str | None:
+        return None if self.spec.logs else super().named_output  # A column stands against any output.
+
+
 def peek(variants: Iterator[T]) -> tuple[T, Iterator[T]]:
     """Return the first variant, and an iterator that still gives them all."""
     first = next(variants)
     return first, chain([first], variants)
-
-
-def competing_rows(setup: Setup, selection: Selection, rows: ChangedRows) -> Setup:
-    """Return the setup whose rows are ranked: those that the filters above the selecting step leave."""
-    if selection.within and setup.column(selection.within) in rows.changed_columns:
-        raise CannotJudge(
-            f"The rows compete within each {words.quoted(selection.within)}, so a change to it would move them to "
-            "another cut-off. Write the rule about `the score`, or select among all the rows."
-        )
-    return setup.as_seen_from(selection.filters_before)
-
-
-def by_cut_off(selection: Selection, scores: Iterator[Floats]) -> Iterator[Mask]:
-    return (each >= selection.cut_off if selection.sign > 0 else each <= selection.cut_off for each in scores)
-
-
-def by_rank(
-    pool: Setup, selection: Selection, pool_scores: Floats, rows: Positions, scores: Iterator[Floats]
-) -> Iterator[Mask]:
-    """Say whether each of `rows` reaches the cut-off that selects so many of the pool before any change.
-
-    Where the cut-off parts rows with equal scores, they are drawn by lot.
-    """
-    positions, group = pool.rows.positions, _groups(pool, selection)
-    sizes = np.bincount(group)
-    quota = np.ceil(np.round(sizes * selection.share, 9)) if selection.share else np.full(len(sizes), selection.count)
-    if (quota >= sizes).all():
-        raise CannotJudge(f"That selects every one of the {words.count(len(positions), 'row')}. Select fewer.")
-    by_lot, ranked = pool.random.order("ties", positions), selection.sign * pool_scores
-    lots = np.empty(len(positions), np.intp)
-    lots[by_lot] = np.arange(len(positions))
-    order = by_lot[np.lexsort((-ranked[by_lot], group[by_lot]))]
-    edge = np.cumsum(sizes) - sizes + np.minimum(quota, sizes - 1).astype(np.intp)
-    last_in, first_out = order[edge - 1], order[edge]
-    cut_off = np.where(quota >= sizes, -np.inf, ranked[last_in])
-    last_lot = np.where(ranked[first_out] == cut_off, lots[last_in], len(lots))
-    places = np.searchsorted(positions, rows)
-    own_cut_off, wins_ties = cut_off[group[places]], lots[places] <= last_lot[group[places]]
-    for each in scores:
-        yield (selection.sign * each > own_cut_off) | ((selection.sign * each == own_cut_off) & wins_ties)
-
-
-def _groups(pool: Setup, selection: Selection) -> Positions:
-    positions = pool.rows.positions
-    if selection.within is None:
-        return np.zeros(len(positions), np.intp)
-    column = pool.values(selection.within)
-    period = selection.period
-    return (by_period("", column, period, pool.table.day_first) if period else by_value("", column)).of_row

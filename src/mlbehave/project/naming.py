@@ -55,6 +55,10 @@ class ScenarioNames(Names):
     def is_label(self, typed: Scalar) -> bool:
         return any(each.find(typed) is not None for each in self._labels)
 
+    def is_output(self, typed: str) -> bool:
+        self.was_asked = True
+        return any(names.Index(list(each.outputs.names)).match(typed) for each in self._setup.predictors[:1])
+
     def could_be_a_column(self, typed: str) -> bool:
         return self._table is None or names.nearest(typed, self._table.names) is not None
 

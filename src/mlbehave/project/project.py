@@ -292,12 +292,12 @@ class Project:
         return Predictor(settings, model, self._prepare(settings))
 
     def _service(self, settings: ModelSettings) -> Model:
-        from mlbehave.models.service import Service
+        from mlbehave.models.service import open_service
 
         address = Fingerprint("model", settings.name, url_fingerprint(str(settings.url)), "")
         self.fingerprints["model", settings.name] = address
         try:
-            service = Service(settings)
+            service = open_service(settings)
         except CannotJudge as error:
             raise CannotJudge(f"The service {words.quoted(settings.name)} cannot be used. {error}") from error
         self.fingerprints["model", settings.name] = replace(address, deployment=service.deployment)

@@ -20,7 +20,9 @@ from mlbehave.perturbations.rows import ChangedRows, RowSource
 from mlbehave.project.filters import RowFilter
 from mlbehave.project.models import ModelSpec, ProductionModel, ScenarioModel
 from mlbehave.project.project import Project, Recipe
+from mlbehave.project.queries import Ranking
 from mlbehave.project.records import RecordedValues
+from mlbehave.project.targets import target_of
 from mlbehave.project.trainings import Training
 
 
@@ -35,6 +37,7 @@ class Setup:
 
     model_spec: ModelSpec = field(default_factory=ModelSpec)
     production_spec: ModelSpec = field(default_factory=ModelSpec)
+    baseline_spec: ModelSpec = field(default_factory=ModelSpec)
     positive: Scalar | None = None
 
     data: Table | None = None
@@ -47,6 +50,7 @@ class Setup:
     weight: str | None = None
     #: For each column that a step speaks of, whether rows with the same value in it are related.
     related: tuple[tuple[str, bool], ...] = ()
+    ranking: Ranking | None = None
 
     training: Table | None = None
     recipe: Recipe | None = None
@@ -81,6 +85,7 @@ class Setup:
         """Return a setup of only the model under test, its rows and its true answer."""
         kept = {name: getattr(self, name) for name in ("data", "cases", "typical", "target", "positive")}
         is_a_stand_in = self.trainings or self.model_spec.logs or self.production_spec.logs
+        kept |= {"ranking": Ranking(self.ranking.column)} if self.ranking else {}
         return Setup(self.project, self.mentioned, **kept).with_model(None if is_a_stand_in else self.model.live)
 
     def without_cases(self) -> "Setup":
@@ -92,15 +97,24 @@ class Setup:
             raise CannotJudge("Nothing has been trained. Add `When it is trained` above.")
         return self.trainings[0]
 
-    def target_column(self) -> str:
-        if self.label_column.column is None:
+    def target_columns(self) -> list[str]:
+        """Return the column of the true answer, or one for each output or label."""
+        column, _, several = self.label_column
+        if column is None and not several:
             raise CannotJudge('This needs the true answer. Add `Given the true answer is in "COLUMN"` above.')
-        return self.column(self.label_column.column)
+        return list(map(self.column, several or [str(column)]))
+
+    def target_column(self, output: str | None = None) -> str:
+        """Return the column of the true answer: for this output or label, or else for `the prediction`."""
+        found, predictor = self.target_columns(), self.model_spec.predictor
+        if predictor is None or not (output or found[1:] or predictor.has_outputs or predictor.is_multilabel):
+            return found[0]
+        return self.column(target_of(self, predictor, output))
 
     def whole_y_true(self) -> pd.Series | None:
-        """Return the whole column of the true answer, if the rows have it."""
+        """Return the whole column of the true answer, if the rows have it and it holds one answer for each."""
         name = self.label_column.column and self.table.find(self.label_column.column, self.project.settings.columns)
-        return self.table.column(name) if name else None
+        return self.table.column(name) if name and not self.model.is_multilabel else None
 
     def resolved(self, column: str | None, condition: Condition) -> Condition:
         """Return a condition as the column has it: with dates for `in the last`, and with values for labels' names."""
@@ -165,8 +179,9 @@ class Setup:
 
     @property
     def related_columns(self) -> list[str]:
-        """The columns in which an equal value makes rows related."""
+        """The columns in which an equal value makes rows related. The rows of one query always are."""
         said = {self.column(typed): are_related for typed, are_related in self.related}
+        said |= {self.column(self.ranking.column): True} if self.ranking else {}
         return [name for name, are_related in said.items() if are_related]
 
     @property
@@ -177,8 +192,9 @@ class Setup:
     def label_column(self) -> LabelColumn:
         """The column of the true answer, and the names of its labels."""
         settings = each.settings if (each := self.model_spec.predictor or self.recipe) else None
-        column = self.target or (settings.target if settings and isinstance(settings.target, str) else None)
-        return LabelColumn(column, tuple(settings.labels.items()) if settings else ())
+        targets = (self.target,) if self.target else settings.targets if settings else ()
+        named = tuple(settings.labels.items()) if settings and not self.model.is_multilabel else ()
+        return LabelColumn(None, named, targets) if targets[1:] else LabelColumn(next(iter(targets), None), named)
 
     @cached_property
     def table(self) -> Table:
@@ -199,7 +215,9 @@ class Setup:
             ),
         )
         inputs = [name for each in self.predictors for name in each.inputs or ()]
-        table.refuse_stray_columns([*self.mentioned, *inputs, self.label_column.column or ""])
+        table.refuse_stray_columns(
+            [*self.mentioned, *inputs, self.label_column.column or "", *self.label_column.several]
+        )
         return table
 
     def column(self, typed: str) -> str:
@@ -277,7 +295,7 @@ class Setup:
             is_later = spec.selection and spec.selection.is_by_rank and spec.selection.filters_before > place
             return replace(spec, selection=None) if is_later else spec
 
-        if not (self.model_spec.selection or self.production_spec.selection):
+        if not (self.model_spec.selection or self.production_spec.selection or self.ranking):
             return self
         specs = so_far(self.model_spec), so_far(self.production_spec)
         return replace(self, model_spec=specs[0], production_spec=specs[1], filters=self.filters[:place])

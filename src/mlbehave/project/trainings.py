@@ -77,7 +77,9 @@ def plan_for(setup: Setup, rows: int | None, steps: int | None, parameters: Para
     check_as_typed(dict(parameters))
     table = setup.training or setup.table
     positions = setup.rows.positions if table is setup.table else np.arange(table.length)
-    typed = setup.target or setup.recipe.settings.target
+    typed, *others = [setup.target] if setup.target else setup.recipe.settings.targets or [None]
+    if others:
+        raise CannotJudge("A recipe learns one true answer, so its `target` must be one column.")
     target = table.name_of(typed, setup.project.settings.columns) if typed else None
     if target and (missing := columns.describe_missing(columns.at(table.column(target), positions))):
         raise CannotJudge(f"In {table.title} the true answer is missing in {missing}, so it cannot learn from them.")

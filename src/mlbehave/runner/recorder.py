@@ -205,8 +205,8 @@ def _note_facts(results: Results, result: ScenarioResult, scenario: Scenario) ->
 
 
 def _note_inputs(facts: ModelFacts, setup: Setup) -> None:
-    if setup.label_column.column:
-        facts.target = facts.target or setup.title(setup.label_column.column)
+    column, _, several = setup.label_column
+    facts.target = facts.target or ", ".join(map(setup.title, filter(None, [column, *several]))) or None
     # A table of cases may hold the expected answer, which is no input.
     if setup.cases is None or not facts.gets_every_column:
         inputs = setup.model.inputs

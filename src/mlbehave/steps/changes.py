@@ -6,6 +6,7 @@ from typing import Any
 from mlbehave import words
 from mlbehave.errors import CannotJudge
 from mlbehave.grammar.phrases import check_unit
+from mlbehave.grammar.strictness import floor
 from mlbehave.grammar.terms import Amount, Scalar, StepTable
 from mlbehave.perturbations import assigning, images, tabular
 from mlbehave.runner.bridge import Action, when
@@ -285,3 +286,24 @@ def rises(scenario: Scenario, column: str, low: float | None = None, high: float
 def rises_through(scenario: Scenario, column: str, points: tuple[Scalar, ...]) -> None:
     """Tries just these numbers or categories, in this order."""
     scenario.perturb(assigning.sweep_through, column, points)
+
+
+@when(
+    "it is asked {times:count} times",
+    "it is asked 5 times",
+    dry_run=True,
+    demands=lambda times: {"times": floor(times)},
+    also=(
+        "(the model is|we) (asked|ask|called|call|run|queried|query) [it|the model] [the same (question|thing)] "
+        "{times:count} times",
+        "(it|every (row|case|question|prompt|request)|the (same (question|prompt|request)|prompt)) is "
+        "(asked|sent|run|repeated) {times:count} times",
+    ),
+)
+def asked(scenario: Scenario, times: int) -> None:
+    """Sends each row again and again, to see whether a language model or a service answers alike. Each row counts
+    with its worst answer.
+    """
+    if times < 2:
+        raise CannotJudge("Every row is asked once anyway. Ask 2 times or more.")
+    scenario.ask(times)

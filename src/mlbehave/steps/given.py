@@ -10,12 +10,14 @@ from mlbehave.grammar.templates import choices
 from mlbehave.grammar.terms import NotKnown, Scalar, StepTable
 from mlbehave.project.filters import KnownAnswers, RandomSample
 from mlbehave.project.models import ProductionModel, ScenarioModel
+from mlbehave.project.queries import Ranking
 from mlbehave.runner.bridge import given, row_filter
 from mlbehave.scenario import Scenario
 from mlbehave.vocabulary.assembly import as_filter
 from mlbehave.vocabulary.rows import Rows
 
 choices("relatedness", {"related": True, "(not related|unrelated|independent)": False})
+choices("sampled", {"rows": False, "(queries|query)": True})
 
 
 @given("the model {name:text}", 'the model "loan approval"')
@@ -154,10 +156,31 @@ def related_rows(scenario: Scenario, column: str, are_related: bool) -> None:
     _check_column(scenario, column)
 
 
-@given("a sample of {count} rows", "a sample of 1,000 rows", demands=lambda count: {"rows": floor(count)})
-def a_sample(scenario: Scenario, count: int) -> None:
-    """Draws that many of the rows that the steps above leave, the same in every run."""
-    scenario.add_filter(RandomSample(count))
+@given(
+    "[the] rows are ranked within each {column}",
+    'rows are ranked within each "query"',
+    also=(
+        "[the] (rows|results|items|documents|products|candidates) are ranked (within|in|for|per) [every] {column}",
+        "(we|the model) ranks [the] (rows|results|items|documents) (within|in|for|per) [every] {column}",
+    ),
+    demands=lambda column: {"about": column},
+)
+def ranked(scenario: Scenario, column: str) -> None:
+    """Rows with the same value are one query, and compete by their score. A filter above this step chooses the rows
+    that compete, and one below it those that are judged. Samples and confidence bounds take whole queries.
+    """
+    scenario.update(ranking=Ranking(column, len(scenario.setup.filters)))
+    _check_column(scenario, column)
+
+
+@given(
+    "a sample of {count} {of_queries:sampled}",
+    "a sample of 1,000 rows",
+    demands=lambda count, of_queries: {"queries" if of_queries else "rows": floor(count)},
+)
+def a_sample(scenario: Scenario, count: int, of_queries: bool) -> None:
+    """Draws that many of the rows that the steps above leave, the same in every run. It may also count `queries`."""
+    scenario.add_filter(RandomSample(count, of_queries))
 
 
 def _check_column(scenario: Scenario, column: str) -> None:

@@ -99,7 +99,7 @@ class Study:
         """With a `reference`, it takes that study's labels, so that their scores can be compared."""
         self.setup = setup
         self.rows = ChangedRows(setup.row_source, setup.random.sample(setup.rows.positions, sample_size))
-        answers = next(setup.model.outputs(self.rows, probabilities=True))
+        answers = next(setup.model.predict(self.rows, probabilities=True))
         self.has_probabilities = answers.ndim == 2
         self.predicts_number = answers.ndim == 1 and answers.dtype.kind == "f"
         self.is_continuous = self.has_probabilities or self.predicts_number
@@ -135,7 +135,7 @@ class Study:
 
     def _scores_by_variant(self, rows: ChangedRows) -> Floats:
         if self.is_continuous:
-            scores = np.array(list(self.setup.model.outputs(rows, probabilities=True)), float)
+            scores = np.array(list(self.setup.model.predict(rows, probabilities=True)), float)
             return scores.reshape(*scores.shape[:2], -1)
         codes = np.array(list(Prediction().evaluate(Source(self.setup, rows, labels_like=self._predictions)).variants))
         return np.asarray(codes[..., None] == np.arange(len(self.labels)), float)

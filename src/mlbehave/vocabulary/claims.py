@@ -8,8 +8,8 @@ from mlbehave.expressions.aggregates import Average, RowsWhere
 from mlbehave.expressions.contexts import Production
 from mlbehave.expressions.formulas import Formula
 from mlbehave.expressions.groups import GroupKey, Groups
-from mlbehave.expressions.metrics import TopKAccuracy
 from mlbehave.expressions.model_values import Prediction, as_number
+from mlbehave.expressions.score_metrics import TopKAccuracy
 from mlbehave.grammar.phrases import between
 from mlbehave.grammar.templates import also, choices, others, phrase, same
 from mlbehave.grammar.terms import ColumnName, Condition, HowMany, Misfit, NotKnown, Percentage

@@ -12,34 +12,39 @@ import numpy as np
 
 from mlbehave import names, words
 from mlbehave.errors import CannotJudge, describe_error
-from mlbehave.expressions import aggregates, formulas, metrics
+from mlbehave.expressions import aggregates, formulas, label_metrics, metrics, score_metrics
+from mlbehave.expressions.comparisons import Comparison
 from mlbehave.expressions.costs import Cost
 from mlbehave.expressions.cut_offs import AtOperatingPoint, InTheTop
+from mlbehave.expressions.model_values import Output
+from mlbehave.expressions.ranking import RankingMetric
+from mlbehave.expressions.row_tests import Holds
 from mlbehave.expressions.statistics import Statistic
-from mlbehave.expressions.values import Value
+from mlbehave.expressions.values import TrueAnswer, Value
 from mlbehave.grammar.catalogue import CATALOGUE
 from mlbehave.grammar.phrase_kinds import explain, explained
-from mlbehave.grammar.templates import PHRASES, Wording, also, choices, phrase
-from mlbehave.grammar.terms import QUANTILES, Misfit
+from mlbehave.grammar.templates import PHRASES, Wording, also, choices, phrase, same
+from mlbehave.grammar.terms import QUANTILES, Misfit, Scalar
 from mlbehave.grammar.tokens import number_of
 from mlbehave.metrics.base import METRICS, Array, Averaging, F, Family, define
 from mlbehave.metrics.classification import f_score
 from mlbehave.metrics.probabilities import top_k_accuracy
-from mlbehave.metrics.regression import tweedie_deviance
+from mlbehave.metrics.regression import pinball_loss, tweedie_deviance
 
 # Statistics. Each metric in the registry adds its own name.
 
 _NODES_BY_FAMILY: dict[Family, type[metrics.ModelMetric]] = {
-    "labels": metrics.LabelMetric,
-    "counts": metrics.ConfusionMetric,
-    "ranking": metrics.ScoreMetric,
-    "probabilities": metrics.ScoreMetric,
+    "labels": label_metrics.LabelMetric,
+    "counts": label_metrics.ConfusionMetric,
+    "ranking": score_metrics.ScoreMetric,
+    "probabilities": score_metrics.ScoreMetric,
     "numbers": metrics.RegressionMetric,
-    "clusters": metrics.ClusterMetric,
+    "clusters": label_metrics.ClusterMetric,
 }
 _NODES_BY_TITLE: dict[str, type[metrics.ModelMetric]] = {
-    "lift": metrics.Lift,
-    "actual-to-expected ratio": metrics.ActualToExpected,
+    "lift": label_metrics.Lift,
+    "Hamming loss": label_metrics.HammingLoss,
+    "actual-to-expected ratio": score_metrics.ActualToExpected,
     "number of rows": metrics.RowCount,
     "average cost": Cost,
     "total cost": Cost,
@@ -49,7 +54,7 @@ _NODES_BY_TITLE: dict[str, type[metrics.ModelMetric]] = {
 def _f_score(number: float = 1) -> metrics.ModelMetric:
     if number <= 0:
         raise CannotJudge("The number after the F must be above 0, as in F1 or F0.5.")
-    return metrics.ConfusionMetric(f_score(number))
+    return label_metrics.ConfusionMetric(f_score(number))
 
 
 def _tweedie_deviance(power: float = 0) -> metrics.ModelMetric:
@@ -58,14 +63,31 @@ def _tweedie_deviance(power: float = 0) -> metrics.ModelMetric:
     return metrics.RegressionMetric(tweedie_deviance(power))
 
 
-def _averaged(averaging: Averaging, metric_name: metrics.ModelMetric) -> metrics.ModelMetric:
+def _of(metric_name: metrics.ModelMetric, value: Scalar | None = None, output: str | None = None) -> Statistic:
+    if isinstance(value, str) and output is None and isinstance(metric_name, metrics.RegressionMetric | RankingMetric):
+        value, output = None, value  # Those have no label.
+    return replace(metric_name, label=value, output=output)
+
+
+def _pinball_loss(quantile: float | None = None, output: str | None = None) -> metrics.ModelMetric:
+    if quantile is None or not 0 < quantile < 1:
+        raise CannotJudge("A pinball loss needs a quantile above 0 and below 1, as in `the pinball loss at 0.9`.")
+    return metrics.RegressionMetric(pinball_loss(float(quantile)), output=output)
+
+
+def _coverage(low: Value, high: Value) -> Statistic:
+    inside = formulas.Formula(formulas.NEAREST_IN_RANGE, (TrueAnswer(), low, high))
+    return aggregates.RowsWhere(Holds(Comparison(TrueAnswer(), "equal", inside)))
+
+
+def _averaged(averaging: Averaging, metric_name: metrics.ModelMetric, output: str | None = None) -> metrics.ModelMetric:
     definition = metric_name.definition
     if averaging != "macro" and not (definition.family == "counts" and definition.needs_y_true):
         raise Misfit(
             f"A {averaging} average over labels is for the precision, the recall and their kin, and not for the "
             f'{definition.title}. To weight the rows, write `Given rows are weighted by "COLUMN"`.'
         )
-    return replace(metric_name, averaging=averaging)
+    return replace(metric_name, averaging=averaging, output=output)
 
 
 explain(
@@ -82,6 +104,8 @@ explain(
         "log loss; Brier score; calibration error": "How far the probabilities are from what happened",
         "MAE; RMSE; R2; bias; actual-to-expected ratio": "How far predicted numbers are from the true ones",
         "MAPE; WAPE; sMAPE; median absolute percentage error": "The same as a share, whose bound needs its `%`",
+        "Hamming loss": "The share of a multi-label model's answers, one for each row and label, that are wrong",
+        'MAE of the output "p50"': "Any metric, of one of several outputs",
         "number of clusters; purity": "For a model that finds clusters",
         "average cost; total cost": "What the mistakes cost, by a table under the step",
     },
@@ -90,16 +114,18 @@ phrase("metric_name", "F ({number} [[-] (score|measure)]|score|measure)", _f_sco
 for _definition in METRICS.values():
     _node = _NODES_BY_TITLE.get(_definition.title) or _NODES_BY_FAMILY[_definition.family]
     phrase("metric_name", _definition.wording or _definition.title, partial(_node, _definition))
-phrase("metric", "{metric_name} [of {value}]", lambda metric_name, value=None: replace(metric_name, label=value))
+phrase("metric", "{metric_name} [of {value}] [{output:of_output}]", _of)
+phrase("of_output", "of the output {text}", same)
+also("of_output", "((for|on) the output {text}|(of|for) the {text} (prediction|quantile))", same)
 choices("averaging", get_args(Averaging))
 explained(
     "metric",
-    "{averaging} [averaged] {metric_name}",
+    "{averaging} [averaged] {metric_name} [{output:of_output}]",
     _averaged,
     "weighted F1; micro F1",
     "Over all labels: each by its share of the rows, or with their counts pooled",
 )
-phrase("metric", "top {count} accuracy", lambda count: metrics.TopKAccuracy(top_k_accuracy(count), k=count))
+phrase("metric", "top {count} accuracy", lambda count: score_metrics.TopKAccuracy(top_k_accuracy(count), k=count))
 explained(
     "metric_name",
     "[mean] Tweedie deviance [(with|at) [a] power [of] {power:number}]",
@@ -107,6 +133,41 @@ explained(
     "Poisson deviance; Gamma deviance; Tweedie deviance with power 1.5",
     "The average error in counts, in sizes, or in amounts that are often 0",
 )
+phrase("at_quantile", "at [the] [quantile] {number} [quantile]", same)
+also(
+    "at_quantile", "(at|for) [the] {digits} [st|nd|rd|th] percentile", lambda digits: number_of(digits, hundredths=True)
+)
+_PINBALL = "[average] (pinball|quantile) loss"
+explained(
+    "metric_name",
+    f"{_PINBALL} [{{quantile:at_quantile}}]",
+    _pinball_loss,
+    "pinball loss at 0.9",
+    "The error of a forecast that 90% of the true answers should lie below",
+)
+phrase("metric", f"{_PINBALL} ({{output:of_output}}|of {{output:text}}) {{quantile:at_quantile}}", _pinball_loss)
+phrase("bound_of_interval", "(the output {text}|{text})", lambda text: Output(text))
+also(
+    "metric",
+    "[interval] coverage (between|of|from) [the interval [between|from]] {low:bound_of_interval} (and|to) "
+    "{high:bound_of_interval}",
+    _coverage,
+)
+choices("whole_ranking", {"NDCG": "NDCG", "MRR": "MRR", "MAP": "MAP"})
+choices("whole_ranking", {"(normalised|normalized) (DCG|discounted cumulative gain)": "NDCG"}, also)
+choices("whole_ranking", {"mean reciprocal rank": "MRR"}, also)
+phrase("ranking", "{whole_ranking}", same)
+choices("ranking", ["precision", "recall", "hit rate"])
+phrase("metric_name", "{name:whole_ranking}", RankingMetric.of)
+explained(
+    "metric_name",
+    "{name:ranking} at {k:count}",
+    RankingMetric.of,
+    "NDCG at 10; MRR; MAP; precision at 5; recall at 5; hit rate at 5",
+    "For ranked rows: how good the first so many of each query are, on average over the queries",
+)
+also("metric_name", "{name:ranking} (@|at rank|at position|at k is) {k:count}", RankingMetric.of)
+also("metric_name", "{name:whole_ranking} (in|at|of|for) the (top|first) {k:count} [results|rows]", RankingMetric.of)
 explained(
     "metric",
     "{wanted:metric_name} [of {label:value}] at [a] ({held:metric_name} [of] {level:number}|{level:number} "
@@ -140,14 +201,14 @@ _AS_METRICS = {
     (aggregates.Median, formulas.ABSOLUTE_ERROR): "median absolute error",
     (aggregates.Median, formulas.ABSOLUTE_PERCENTAGE_ERROR): "median absolute percentage error",
 }
-_METRICS_OF_ERRORS = {
-    aggregate(formulas.Formula.of_error(operator)): metrics.RegressionMetric(METRICS[title])
-    for (aggregate, operator), title in _AS_METRICS.items()
-}
 
 
-def _aggregate(aggregate: Callable[[Value], aggregates.Aggregate], value: Value) -> Statistic:
-    return _METRICS_OF_ERRORS.get(aggregate(value), aggregate(value))
+def _aggregate(aggregate: type[aggregates.Aggregate], value: Value) -> Statistic:
+    output = next(iter(value.outputs), None)
+    for (kind, operator), title in _AS_METRICS.items():
+        if kind is aggregate and value == formulas.Formula.of_error(operator, output):
+            return metrics.RegressionMetric(METRICS[title], output=output)
+    return aggregate(value)
 
 
 def _mean_precision() -> NoReturn:

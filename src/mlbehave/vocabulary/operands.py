@@ -12,6 +12,7 @@ from mlbehave.expressions.contexts import (
     Before,
     ConstantGuess,
     Context,
+    OfColumn,
     OnData,
     OnSplit,
     OtherTraining,
@@ -19,7 +20,7 @@ from mlbehave.expressions.contexts import (
     Recorded,
 )
 from mlbehave.expressions.formulas import Formula, Operator, SameInEveryRow
-from mlbehave.expressions.model_values import Prediction, as_number
+from mlbehave.expressions.model_values import Output, Prediction, as_number
 from mlbehave.expressions.row_tests import Holds, Joined
 from mlbehave.expressions.subsets import OfGroup, Overall, where_of
 from mlbehave.expressions.values import Column
@@ -99,6 +100,14 @@ explained(
     'that of the recipe "line"',
     "Another recipe, which learns from the same rows",
 )
+explained(
+    "context",
+    "that of the column {column}",
+    lambda column: partial(OfColumn, column=column),
+    'that of the column "last week"',
+    "With that column in place of the predictions, as a rival forecast",
+)
+phrase("atom", "the {metric} of the column {column}", lambda metric, column: OfColumn(metric, column))
 explained(
     "context",
     "(its|the) recorded value",
@@ -220,10 +229,19 @@ also("aggregated", "[of|of all] ({value:expression}|{value:of_column})", _aggreg
 # Subjects.
 
 
-def _bare_subject(column: str, names: Names) -> Column:
+def output_named(name: str, names: Names) -> Output:
+    """Return the output that a bare name stands for, unless the data has such a column too."""
+    if names.column(name):
+        raise Misfit(f"{words.quoted(name)} is an output and a column. Write `{Output(name)}` or `{Column(name)}`.")
+    return Output(name)
+
+
+def _bare_subject(column: str, names: Names) -> Node:
     """A name alone is the column, unless it could be taken for the model's answer."""
     if (found := names.column(column)) is None:
         names.check_known()
+    if names.is_output(column):
+        return output_named(column, names)
     if found is None or found == names.target or names.is_label(column):
         name = words.quoted(column)
         raise Misfit(

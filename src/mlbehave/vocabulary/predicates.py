@@ -13,10 +13,10 @@ from mlbehave.expressions.aggregates import Aggregate, Average, Lowest, Standard
 from mlbehave.expressions.arrays import tolerance
 from mlbehave.expressions.base import Expression
 from mlbehave.expressions.comparisons import Comparison
-from mlbehave.expressions.contexts import Context, Recorded
+from mlbehave.expressions.contexts import Context, OfColumn, Recorded
 from mlbehave.expressions.formulas import Formula, SameInEveryRow
-from mlbehave.expressions.metrics import ModelMetric
-from mlbehave.expressions.model_values import Probability
+from mlbehave.expressions.metrics import ModelMetric, of_output
+from mlbehave.expressions.model_values import Output, Probability
 from mlbehave.expressions.predicates import Meets, Predicate
 from mlbehave.expressions.reasons import Reason
 from mlbehave.expressions.scales import OPPOSITE, AskedRelation, demands_a_difference
@@ -25,6 +25,7 @@ from mlbehave.expressions.values import Column, TrueAnswer
 from mlbehave.grammar.phrases import amount_of, check_unit
 from mlbehave.grammar.terms import (
     Amount,
+    ColumnName,
     Condition,
     Misfit,
     Names,
@@ -35,6 +36,7 @@ from mlbehave.grammar.terms import (
     Quantity,
     Scalar,
 )
+from mlbehave.vocabulary.operands import output_named
 
 Node = Expression[Any]
 CLAIMS: dict[Any, AskedRelation] = {"above": "above", "below": "below", "at least": "not below", "at most": "not above"}
@@ -45,6 +47,8 @@ def named_by(value: Scalar, subject: Node, names: Names) -> Node | Scalar:
     """Return what a literal stands for where a number or a date is needed. There, a plain text is a name."""
     if not isinstance(value, str):
         return value
+    if names.is_output(value):
+        return output_named(value, names)
     if subject.is_statistic and not names.column(value) and names.columns_holding(value):
         return OfGroup(subject, value)
     if subject.models and names.is_label(value):
@@ -130,6 +134,9 @@ def compared(
     is_data_of_each_row = not (subject.models or subject.is_statistic)
     if claim in ("equal", "unequal") and amount is None and other.models and is_data_of_each_row:
         subject, other = other, subject  # The model's labels are the ones to compare by.
+    if subject.is_statistic and claim in ("better", "not better", "worse", "not worse"):  # As in `beat "last week"`.
+        other = OfColumn(subject, ColumnName(other.name)) if isinstance(other, Column) else other
+        other = of_output(subject, other.name) if isinstance(other, Output) else other
     other = _like(subject, other)
     if isinstance(other, Recorded):
         other = replace(other, has_tolerance=amount is not None)
@@ -191,12 +198,13 @@ def _like(subject: Node, other: Node) -> Node:
 
 
 def _plain(node: Node) -> Node:
-    """Return a node without its `where` and its label."""
+    """Return a node without its `where`, its label and its output."""
     node = unrestricted(node)
+    node = replace(node, output=None) if isinstance(node, ModelMetric) else node
     return replace(node, label=None) if isinstance(node, ModelMetric | Probability) else node
 
 
 def _is_within(short: Node, full: Node) -> bool:
-    """Say whether a node only leaves out the label or the `where` of another."""
-    labels = [getattr(unrestricted(each), "label", None) for each in (short, full)]
-    return labels[0] in (None, labels[1]) and where_of(short) in (None, where_of(full))
+    """Say whether a node only leaves out the label, the output or the `where` of another."""
+    parts = ([getattr(unrestricted(each), name, None) for each in (short, full)] for name in ("label", "output"))
+    return all(own in (None, other) for own, other in parts) and where_of(short) in (None, where_of(full))

@@ -73,7 +73,7 @@ phrase("tested", "({expression}|{of_column})", lambda expression=None, of_column
 phrase("one_test", "{subject:tested} is {rule:complement}", holds)
 phrase(
     "one_test",
-    "{subject:tested} contains {values:content+}",
+    "{subject:tested} (contains|includes) {values:content+}",
     lambda subject, values: holds(subject, searching(values)),
 )
 phrase("one_test", "{subject:model_answer} is {rule:rightly}", holds)

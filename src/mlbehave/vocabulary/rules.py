@@ -12,9 +12,11 @@ from mlbehave.expressions.base import Expression
 from mlbehave.expressions.comparisons import Comparison, IsRight
 from mlbehave.expressions.contexts import Before, Production
 from mlbehave.expressions.formulas import Formula
-from mlbehave.expressions.model_values import Prediction, as_number
+from mlbehave.expressions.model_values import Output, Prediction, as_number
 from mlbehave.expressions.predicates import Meets, Predicate
-from mlbehave.expressions.scales import OPPOSITE, AskedRelation, MetricScale, as_relation
+from mlbehave.expressions.ranking import IsPlaced, Rank
+from mlbehave.expressions.replies import IsValid, Reply
+from mlbehave.expressions.scales import OPPOSITE, RANK, AskedRelation, MetricScale, as_relation
 from mlbehave.expressions.subsets import OfGroup
 from mlbehave.expressions.values import Column, Length, TrueAnswer
 from mlbehave.grammar.phrase_kinds import explain
@@ -142,7 +144,7 @@ def _being(node: Node, names: Names) -> Rule:
 
 
 def _is_right(claim: AskedRelation, subject: Node) -> Predicate[Any]:
-    if subject not in (Prediction(), Production(Prediction())):
+    if not isinstance(subject.operand if isinstance(subject, Production) else subject, Prediction | Output):
         raise Misfit(f"Only a prediction is right or wrong, and not {subject}.")
     return IsRight(subject, claim, TrueAnswer())
 
@@ -182,11 +184,27 @@ def _in_the_tail(claim: AskedRelation, share: float) -> Rule:
     return partial(_of_values, comparing(claim, lambda subject: Percentile(as_number(subject), rank)))
 
 
+def _valid(word: str, subject: Node) -> Predicate[Any]:
+    if (subject.operand if isinstance(subject, Production) else subject) not in (Reply(), Prediction()):
+        raise NotKnown
+    return IsValid.of(subject, word)
+
+
+def _top(count: int) -> Rule:
+    def rule(subject: Node) -> Predicate[Any]:
+        if Rank() not in subject.walk():
+            raise NotKnown
+        return _or_better(count, "not worse")(subject)
+
+    return rule
+
+
 def _or_better(value: Scalar, claim: AskedRelation) -> Rule:
     def rule(subject: Node) -> Predicate[Any]:
         if not (isinstance(scale := subject.declared_scale, MetricScale) and scale.definition.better):
             raise Misfit(f"For {subject}, say which side is meant: `at least` or `at most`.")
-        return compared(subject, as_relation(claim, scale.definition.better > 0), value)
+        found: Any = compared(subject, as_relation(claim, scale.definition.better > 0), value)
+        return IsPlaced(subject, found.condition) if scale.definition is RANK else found
 
     return rule
 
@@ -211,11 +229,14 @@ phrase("positive", "{claim:level} {side:other}", comparing)
 phrase("positive", f"within {_TOLERANCE} [,] of {_SIDE}", _within)
 phrase("positive", "between {low:any_other} and {high:any_other}", _between)
 phrase("positive", "{rightly}", same)
+choices("positive", {word: partial(_valid, word) for word in ("valid", "invalid")})
+phrase("positive", "{value} or better", partial(_or_better, claim="not worse"))
 others("positive", {
     f"{{claim:beside}} {_SIDE} {{by}}": comparing,
     f"{{by:margin}} ({{claim:beside}} {_SIDE}|{{claim:moved}})": comparing,
     "{claim:moved} [{by}]": comparing,
-    "{value} or better": partial(_or_better, claim="not worse"),
+    "{value} or worse": partial(_or_better, claim="not better"),
+    "(in|among|within) the (top|first) {count}": _top,
     "better than {value:number}": partial(_or_better, claim="better"),
     "worse than {value:number}": partial(_or_better, claim="worse"),
     "(the same or higher|higher or the same|at least as high)": lambda: comparing("not below"),
@@ -279,7 +300,7 @@ def _averaging(rule: Rule) -> Rule:
 choices("move", {"increase": "above", "decrease": "below", "change": "unequal"})
 choices("move", {"get better": "better", "get worse": "worse"})
 choices("multiple", {"double": 2, "triple": 3, "halve": 0.5}, also)
-choices("search", {"contain": "contains", "start with": "starts with", "end with": "ends with"})
+choices("search", {"contain": "contains", "include": "contains", "start with": "starts with", "end with": "ends with"})
 for _start, _claim in ("over", "above"), ("under", "below"):
     _verbs = (
         f"{_start}{gap}{verb}" for verb in ("estimate", "predict", "value", "price", "forecast") for gap in ("", " ")
@@ -327,6 +348,7 @@ explain("RULE", {
         "For a metric, which knows whether higher is better",
     "be right; be wrong": "The predicted label, against the true answer",
     'contain "refund" or "voucher"; not start with "Dear"': "For a text, in any letter case",
+    'include "spam"': "A multi-label model gives that label, whatever others it gives",
     "increase; decrease by at least 5; increase by between 3% and 9%": "After a When, it moved so. **A tie fails**",
     "not decrease; not increase by more than 5": "It did not move that way. A tie passes",
     "not change; not change by more than 0.01": "The label is the same, or the number stayed",

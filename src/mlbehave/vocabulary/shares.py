@@ -4,7 +4,8 @@ from functools import partial
 
 from mlbehave import words
 from mlbehave.expressions.aggregates import Average, RowsWhere
-from mlbehave.expressions.metrics import ConfusionMetric, RowCount
+from mlbehave.expressions.label_metrics import ConfusionMetric
+from mlbehave.expressions.metrics import RowCount
 from mlbehave.expressions.model_values import Prediction, Probability
 from mlbehave.expressions.predicates import Meets
 from mlbehave.expressions.row_tests import Holds

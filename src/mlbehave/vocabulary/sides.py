@@ -10,6 +10,7 @@ from mlbehave.expressions import formulas
 from mlbehave.expressions.aggregates import Aggregate, Average, Total
 from mlbehave.expressions.contexts import Production
 from mlbehave.expressions.formulas import Operator
+from mlbehave.expressions.metrics import of_output
 from mlbehave.expressions.subsets import Overall, restricted, unrestricted, where_of
 from mlbehave.expressions.values import TrueAnswer
 from mlbehave.grammar.templates import also, choices, others, phrase, same
@@ -63,6 +64,7 @@ def _same_value(aggregate: type[Aggregate], context: Callable[[Node], Node] | No
 
 _THAT = "(that|those|it is|the (one|value|rate))"
 phrase("same_elsewhere", "{context}", _context)
+phrase("same_elsewhere", "that of the output {name:text}", lambda name: partial(of_output, name=name))
 others("same_elsewhere", {
     f"({_THAT} [of|for|from|in|by|with|under]|for|in|with|under) {{context}}": _context,
     "[what] {context} (does|says|predicts|gives|would (say|predict|give|charge|quote))": _context,

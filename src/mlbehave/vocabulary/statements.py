@@ -9,7 +9,8 @@ from typing import Any
 
 from mlbehave.expressions import formulas
 from mlbehave.expressions.formulas import Formula
-from mlbehave.expressions.metrics import ConfusionMetric, LabelMetric, RowCount
+from mlbehave.expressions.label_metrics import ConfusionMetric, LabelMetric
+from mlbehave.expressions.metrics import RowCount
 from mlbehave.expressions.model_values import Confidence, Prediction
 from mlbehave.expressions.subsets import Overall
 from mlbehave.expressions.values import Column, TrueAnswer

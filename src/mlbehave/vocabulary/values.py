@@ -6,7 +6,9 @@ from typing import Any, Literal
 from mlbehave.expressions import formulas
 from mlbehave.expressions.base import Expression
 from mlbehave.expressions.formulas import Formula
-from mlbehave.expressions.model_values import Confidence, Prediction, Probability, Score
+from mlbehave.expressions.model_values import Confidence, Output, Prediction, Probability, Score
+from mlbehave.expressions.ranking import Rank
+from mlbehave.expressions.replies import Reply
 from mlbehave.expressions.values import Column, Length, TrueAnswer
 from mlbehave.grammar.lattice import synonyms
 from mlbehave.grammar.phrase_kinds import explained
@@ -48,11 +50,14 @@ explained("model_value", "confidence", Confidence, "the confidence", "The probab
 explained(
     "model_value", "score", Score, "the score", "A scorecard's points, a predicted number, or else the probability"
 )
+explained("model_value", "output {name:text}", Output, 'the output "p90"', "One of several that the model gives")
+explained("model_value", "rank", Rank, "the rank", "The row's place in its query, from 1, among its unchanged rivals")
+explained("model_value", "reply", Reply, "the reply", "What a language model wrote")
 explained("data_value", "column {name:column}", Column, 'the column "age"', 'The data itself. Mostly `"age"` will do')
 explained("data_value", "true answer", TrueAnswer, "the true answer", "What really happened")
 explained(
     "model_value",
-    "{operator:error}",
+    "{operator:error} [of the output {output:text}]",
     Formula.of_error,
     "the error; the absolute error; the absolute percentage error",
     "The prediction less the true answer, the size of that, and that as a share of the true answer",
@@ -74,6 +79,8 @@ explained(
 
 # It is no synonym, or `in every predicted label` would also be `in every prediction`.
 also("model_value", "predicted label", Prediction)
+also("model_value", "(ranking|position in the (ranking|results|list)|rank position)", Rank)
+also("model_value", "(response|completion)", Reply)
 choices("length_unit", ["words", "characters"])
 phrase("of_column", "{name:column}", Column)
 phrase("changed", "({of_column}|{atom})", same)
@@ -105,6 +112,12 @@ def _probability_for(label: str, names: Names) -> Probability:
     if not names.is_label(label):
         raise NotKnown
     return Probability(label)
+
+
+def _output(name: str, names: Names) -> Output:
+    if not names.is_output(name):
+        raise NotKnown
+    return Output(name)
 
 
 def _probability_of_default(names: Names) -> Probability:
@@ -140,7 +153,11 @@ def _answer(word: str, names: Names) -> Prediction:
 
 def _actual(name: str, side: Literal["predicted", "actual"], names: Names) -> Expression[Any]:
     """`the predicted "cost"` and `the actual "cost"`, where that is the column of the true answer."""
-    if names.column(name) is None or names.column(name) != names.target:
+    if (
+        names.column(name) is None
+        or names.column(name) != names.target
+        or (side == "predicted" and names.is_output(name))
+    ):
         raise NotKnown
     return Prediction() if side == "predicted" else TrueAnswer()
 
@@ -149,6 +166,7 @@ others("model_value", {
     "(probability (for|of being|to be|of the label)|risk of|score (for|of)) {label:text} {names}": _probability_for,
     "(probability|risk) of {label:word} {names}": _probability_for,
     "({label:text}|{label:word}) (probability|risk|score) {names}": _probability_for,
+    "({name:text} (prediction|quantile|field)|(predicted|extracted|prediction (of|for)) {name:text}) {names}": _output,
     "PD {names}": _probability_of_default,
     "{word} {names}": _answer,
     "(predicted|forecast|forecasted|estimated|quoted) {word} {names}": _predicted,
