@@ -12,6 +12,7 @@ from mlbehave import words
 from mlbehave.data import columns, numbers
 from mlbehave.data.columns import Form
 from mlbehave.data.decoding import arrow_errors
+from mlbehave.data.row_hashes import rows_digest
 from mlbehave.data.table import Table
 from mlbehave.errors import CannotJudge
 from mlbehave.settings import DataSettings
@@ -28,6 +29,9 @@ class ArrowTable(Table):
     @abstractmethod
     def _values(self, place: int) -> Any:
         """Return one column of the schema as an Arrow array."""
+
+    def digest(self) -> str:
+        return rows_digest(self._schema, self.length, map(self._values, range(len(self._schema))))
 
     def is_stored_as_category(self, name: str) -> bool:
         return bool(pa.types.is_dictionary(self._leaves[self.places[name]][2].type))

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from mlbehave import fingerprints, words
 from mlbehave.data.columnar import InMemoryTable
-from mlbehave.data.parquet import FileReference, Part, PartedTable, file_references
+from mlbehave.data.parquet import MAX_BYTES_IN_MEMORY, FileReference, Part, PartedTable, file_references
 from mlbehave.data.streams import within_limit
 from mlbehave.data.table import Table
 from mlbehave.errors import CannotJudge, describe_error
@@ -59,8 +59,13 @@ class _Snapshot:
         has_deletions = any(entry.get("deletion_vector") for entry in self.entries)
         return not (is_mapped or has_deletions) and {*(self.native.protocol().reader_features or ())} <= _PLAIN_FEATURES
 
+    @property
+    def is_cheap_to_read(self) -> bool:
+        """Whether all its columns may be read for a fingerprint, even those that no step uses."""
+        return self._is_local and sum(file.stamp[0] for file in self.files) <= MAX_BYTES_IN_MEMORY
+
     def digest(self) -> str:
-        """Hash what this version consists of. In remote storage, a file's size and time stand for its content."""
+        """Hash the files of this version. In remote storage, a file's size and time stand for its content."""
         contents = (fingerprints.digest(Path(file.path)) if self._is_local else file.stamp for file in self.files)
         files = sorted(str((sorted(entry.items()), each)) for entry, each in zip(self.entries, contents, strict=True))
         return hashlib.sha256(repr((self.native.schema().to_json(), files)).encode()).hexdigest()
@@ -74,7 +79,7 @@ class _FileTable(PartedTable):
         super().__init__(name, snapshot.schema, [Part(file) for file in snapshot.files], self._partitions)
 
     def digest(self) -> str:
-        return self._snapshot.digest()
+        return super().digest() if self._snapshot.is_cheap_to_read else self._snapshot.digest()
 
     def _values(self, place: int) -> Any:
         field = self._schema.field(place)
@@ -99,11 +104,8 @@ class _ScannedTable(InMemoryTable):
     def __init__(self, name: str, snapshot: _Snapshot) -> None:
         # With one partition, the rows come in the same order each time.
         scan = snapshot.native.scan(session_config={"datafusion.execution.target_partitions": "1"})
-        reader, self._snapshot = pa.RecordBatchReader.from_stream(scan), snapshot
+        reader = pa.RecordBatchReader.from_stream(scan)
         super().__init__(name, pa.Table.from_batches(within_limit(reader), reader.schema).cast(snapshot.schema))
-
-    def digest(self) -> str:
-        return self._snapshot.digest()
 
 
 def _listed_file(entry: dict[str, Any], listed: dict[PurePosixPath, FileReference]) -> FileReference:

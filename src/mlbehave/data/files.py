@@ -11,12 +11,12 @@ from mlbehave.data.delta import delta_table, is_delta
 from mlbehave.data.excel import SheetTable
 from mlbehave.data.images import IMAGE_ENDINGS, array_table, folder_table
 from mlbehave.data.parquet import PARQUET_ENDINGS, ParquetTable
-from mlbehave.data.queries import QueryTable
+from mlbehave.data.queries import QueryTable, names_a_database
 from mlbehave.data.table import Table
 from mlbehave.data.text_files import CsvTable, JsonTable
 from mlbehave.errors import CannotJudge
 from mlbehave.fingerprints import files_in
-from mlbehave.settings import DataSettings
+from mlbehave.settings import DataSettings, redacted_url
 
 Reader = Callable[[DataSettings], Table]
 _TEXT_READERS: dict[str, Reader] = {
@@ -44,7 +44,7 @@ def open_table(settings: DataSettings, root: Path = Path()) -> Table:
 
 def is_known_by_rows(settings: DataSettings) -> bool:
     """Whether its fingerprint is that of its rows, because its database or folder holds much else."""
-    return settings.in_memory is None and bool(settings.sql or is_delta(settings))
+    return settings.in_memory is None and bool(settings.sql or names_a_database(settings) or is_delta(settings))
 
 
 def digest_rows(settings: DataSettings, root: Path) -> str:
@@ -57,6 +57,11 @@ def digest_rows(settings: DataSettings, root: Path) -> str:
 def _reader(settings: DataSettings, root: Path) -> Reader:
     if settings.in_memory is not None:
         return FrameTable
+    if names_a_database(settings):
+        raise CannotJudge(
+            f"{redacted_url(settings.url or settings.path.name)} is a database. Give a query a name in the settings, "
+            "under [tool.mlbehave.data.NAME] with `sql` and `connection`."
+        )
     if not settings.sql and is_delta(settings):
         return delta_table
     if settings.version is not None:
@@ -75,9 +80,5 @@ def _reader(settings: DataSettings, root: Path) -> Reader:
     ending = Path(decoding.inner_name(path) if is_compressed else name).suffix.lower()
     if reader := (_TEXT_READERS if is_compressed else READERS).get(ending):
         return reader
-    if ending in (".db", ".sqlite", ".sqlite3"):
-        raise CannotJudge(
-            f"{path.name} is a database. Give a query a name in the settings, with `sql` and `connection`."
-        )
     endings, compressed = (words.listed(each, "or", most=30) for each in (READERS, decoding.OPENERS))
     raise CannotJudge(f"{path.name} is not a data file. Its name must end in {endings}. Text may add {compressed}.")

@@ -17,15 +17,18 @@ _CAUSES = {
     "no password supplied": "The server asks for a password. Set PGPASSWORD, or use `connection_variable`.",
     "timeout expired": "The server did not answer in time. For more time, end the address in ?connect_timeout=60.",
     "Connection refused|No such file or directory": "No server listens at its address.",
-    "could not translate host name": "Its host is not known. In a password, write @ as %40 and / as %2F.",
+    "could not translate host name": "Its host is not known.",
     "database .* does not exist": "The server has no database of that name.",
     "role .* does not exist": "The server has no user of that name.",
     "pg_hba.conf|permission denied|not permitted": "The server does not let this user in.",
     "too many|slots are reserved": "The server has too many connections.",
     "SSL|certificate": "No encrypted connection came about. Check `sslmode` and the certificates.",
 }
-_UNKNOWN_CAUSE = "No connection came about. Try its address with psql. In a password, write @ as %40 and % as %25."
-_LAST_SEMICOLON = re.compile(r";(\s|--[^\n']*(?![^\n]))*\Z")
+_UNKNOWN_CAUSE = "No connection came about. Try its address with psql. In a password, write % as %25."
+_COMMENT = r"--[^\n]*|/\*.*?\*/"
+_QUOTED = r"""\b[Ee]'(?:[^'\\]|\\.)*'|'[^']*'|"[^"]*"|(?P<tag>\$\w*\$).*?(?P=tag)"""
+#: It matches comments and quoted texts too, as `kept`, so as not to look for the semicolon inside them.
+_LAST_SEMICOLON = re.compile(rf"(?s)(?P<kept>{_COMMENT}|{_QUOTED})|;(?>\s|{_COMMENT})*\Z")
 _SYNTAX_ERROR = "42601"
 
 
@@ -39,7 +42,7 @@ def run(sql: str, address: str, timeout: int) -> QueryResult:
                 cursor.execute("set transaction read only")
                 cursor.execute("set local client_encoding = 'UTF8'")
                 # Only a SELECT can stand in brackets. Even a read-only transaction would let COPY write a file.
-                cursor.execute(f"(\n{_LAST_SEMICOLON.sub('', sql)}\n)")
+                cursor.execute("(\n" + _LAST_SEMICOLON.sub(r"\g<kept>", sql) + "\n)")
                 reader = cursor.fetch_record_batch()
                 rows = pa.Table.from_batches(within_limit(reader), reader.schema)
         except (dbapi.Error, pa.ArrowException, OSError) as error:
@@ -57,8 +60,10 @@ def run(sql: str, address: str, timeout: int) -> QueryResult:
 def _connect(address: str, timeout: int) -> Any:
     from adbc_driver_postgresql import dbapi
 
+    place, has_options, _ = re.sub(r"^\w+://([^/@]*@)?", "", address).partition("?")
+    if "@" in place:  # libpq would take a part of the password for the host, and ask a name server for it.
+        raise CannotJudge("Its address is unclear. In a password, write @ as %40 and / as %2F.")
     if "connect_timeout=" not in address and "PGCONNECT_TIMEOUT" not in os.environ:
-        has_options = "?" in re.sub(r"^\w+://[^/@]*@", "", address)
         address += f"{'&' if has_options else '?'}connect_timeout={timeout}"
     try:
         return dbapi.connect(address)

@@ -1,17 +1,11 @@
 """Data from a SQL query. The address of its database may hold a password, so no message repeats it."""
 
-import hashlib
 import os
 import re
 from pathlib import Path
-from typing import Any
 from urllib.parse import unquote
 
-import numpy as np
-import numpy.typing as npt
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from mlbehave import words
 from mlbehave.data import postgresql, sqlite
@@ -24,9 +18,10 @@ from mlbehave.extras import not_installed
 from mlbehave.settings import DataSettings
 
 CONNECT_SECONDS = 10
+_ENDINGS = ".db", ".sqlite", ".sqlite3"
 #: SQLAlchemy's addresses may name a driver, as in postgresql+psycopg://.
 _ADDRESS = re.compile(r"(?is)(?:sqlite(?:\+\w+)?:///(?P<file>.+)|postgres(?:ql)?(?:\+\w+)?://(?P<server>.*))")
-_PASSWORD = re.compile(r"(?i)://[^/]*:.*@|[?&]\w*(password|secret)=")
+_PASSWORD = re.compile(r"(?i)://[^/]*:.*@|(^|[?&;\s])\w*(password|secret|pwd)\s*=")
 
 
 class QueryTable(InMemoryTable):
@@ -50,15 +45,12 @@ class QueryTable(InMemoryTable):
             return parse_cells(name, self._values(place).fill_null(""), self._cell_format, form)
         return super()._read(name, form)
 
-    def digest(self) -> str:
-        """Hash the columns and the rows, but not the rows' order, which a database is free to change."""
-        rows = np.zeros(self.length, np.uint64)
-        for column in self._table.columns:
-            rows = pd.util.hash_array(rows ^ _cell_hashes(column))
-            if column.null_count:
-                rows = pd.util.hash_array(rows ^ column.is_null().to_numpy())
-        heading = repr([(field.name, str(field.type)) for field in self._schema])
-        return hashlib.sha256(heading.encode() + np.sort(rows).astype("<u8").tobytes()).hexdigest()
+
+def names_a_database(settings: DataSettings) -> bool:
+    """Whether a data set's `path` is the address or the file of a database."""
+    return bool(_ADDRESS.fullmatch(settings.url or "")) or (
+        settings.path.suffix in _ENDINGS and settings.path.is_file()
+    )
 
 
 def sqlite_file(settings: DataSettings, root: Path) -> Path | None:
@@ -90,20 +82,3 @@ def _run(settings: DataSettings, root: Path) -> QueryResult:
     if found := _ADDRESS.fullmatch(address):
         return postgresql.run(sql, f"postgresql://{found['server']}", CONNECT_SECONDS)
     raise CannotJudge(f"{origin} must start with sqlite:/// or postgresql://. From other databases, export Parquet.")
-
-
-def _cell_hashes(column: Any) -> npt.NDArray[np.uint64]:
-    """Return 64 bits for each cell. Those of a missing value are 0."""
-    if pa.types.is_null(column.type):
-        return np.zeros(len(column), np.uint64)
-    if pa.types.is_nested(column.type):
-        column = pa.chunked_array([map(repr, column.to_pylist())], pa.large_string())
-    elif pa.types.is_boolean(column.type):
-        column = column.cast(pa.uint8())
-    if pa.types.is_primitive(column.type) and (bits := column.type.bit_width) <= 64:
-        whole = pa.chunked_array([each.view(f"uint{bits}") for each in column.chunks])
-        return np.asarray(whole.fill_null(0).to_numpy(), np.uint64)
-    coded = pc.dictionary_encode(column).combine_chunks()
-    distinct = np.array([repr(each) for each in coded.dictionary.to_pylist()], object)
-    hashes = pa.array(pd.util.hash_array(distinct, categorize=False))
-    return np.asarray(hashes.take(coded.indices).fill_null(0))

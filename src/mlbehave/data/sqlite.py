@@ -16,23 +16,22 @@ from mlbehave.data.streams import QueryResult, within_limit
 from mlbehave.errors import CannotJudge, describe_error
 
 BATCH_ROWS, STEPS_BETWEEN_SIGNALS = 500, 1_000_000
-_READING = sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE
 
 
 def run(sql: str, file: Path, timeout: float) -> QueryResult:
     """Run one SELECT. `timeout` is how many seconds to wait for a writer's lock."""
+    authorizer = _OnlySelect()
     try:
         with closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", timeout, uri=True)) as connection:
-            connection.set_authorizer(_authorize)
+            connection.set_authorizer(authorizer)
             connection.set_progress_handler(lambda: None, STEPS_BETWEEN_SIGNALS)  # Python sees Ctrl-C only in here.
             cursor = connection.execute(sql)
             names = [each[0] for each in cursor.description or ()]
             chunks = list(within_limit(_chunks(cursor)))
     except sqlite3.Error as error:
-        code = getattr(error, "sqlite_errorcode", None)
-        if code == sqlite3.SQLITE_INTERRUPT:
+        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_INTERRUPT:
             raise KeyboardInterrupt from None
-        is_no_select = code == sqlite3.SQLITE_AUTH or isinstance(error, sqlite3.ProgrammingError)
+        is_no_select = authorizer.has_refused or isinstance(error, sqlite3.ProgrammingError)
         raise CannotJudge("It must be one SELECT statement. " * is_no_select + describe_error(error)) from error
     values, mixed = [], set()
     for place in range(len(names)):
@@ -44,9 +43,16 @@ def run(sql: str, file: Path, timeout: float) -> QueryResult:
     return QueryResult(pa.table(values, names), mixed)
 
 
-def _authorize(action: int, *_: object) -> int:
-    # Read-only mode alone would let ATTACH and VACUUM INTO make files.
-    return sqlite3.SQLITE_OK if action in _READING else sqlite3.SQLITE_DENY
+class _OnlySelect:
+    """An authorizer for one SELECT. Read-only mode alone would let ATTACH and VACUUM INTO make files."""
+
+    _has_begun = has_refused = False
+
+    def __call__(self, action: int, *_: object) -> int:
+        # Inside a SELECT, a virtual table such as json_each prepares statements of its own, which never write.
+        self._has_begun |= action == sqlite3.SQLITE_SELECT
+        self.has_refused |= not self._has_begun or action == sqlite3.SQLITE_ATTACH
+        return sqlite3.SQLITE_DENY if self.has_refused else sqlite3.SQLITE_OK
 
 
 def _chunks(cursor: sqlite3.Cursor) -> Iterator[Any]:

@@ -112,7 +112,7 @@ class Table(ABC):
         raise NotImplementedError
 
     def digest(self) -> str:
-        """Return a hash of its rows. Only a source that `files.is_known_by_rows` has one."""
+        """Return a hash of its rows. It is asked only of a source that `files.is_known_by_rows`."""
         raise NotImplementedError
 
     def is_typed_by_hand(self, name: str) -> bool:
