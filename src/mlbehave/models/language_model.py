@@ -8,7 +8,7 @@ import pandas as pd
 from mlbehave import sensitive, words
 from mlbehave.errors import CannotJudge
 from mlbehave.models.answers import Refused
-from mlbehave.models.base import TURN
+from mlbehave.models.base import TURN, Model
 from mlbehave.models.language_replies import Answer, ReplyReader
 from mlbehave.models.prompts import Prompt
 from mlbehave.models.remote_model import RemoteModel
@@ -29,21 +29,40 @@ class _Question(NamedTuple):
     turn: int
 
 
+class UnaskedLanguageModel(Model):
+    """What its settings tell of a language model, for tools that must send nothing. Its answers are placeholders."""
+
+    def __init__(self, settings: ModelSettings) -> None:
+        _check_settings(settings)
+        texts = {"system": settings.service.system, "user": settings.service.prompt}
+        self.prompts = {role: Prompt(text) for role, text in texts.items() if text}
+        self.inputs = list(dict.fromkeys(slot for each in self.prompts.values() for slot in each.slots))
+        if not self.inputs:
+            raise CannotJudge("Its `prompt` would hold no row. Put a column's name in single braces, as in {text}.")
+        self.named_labels = settings.labels or {str(label): label for label in settings.ascending}
+        if self.named_labels:
+            self.task, self.labels = "classification", list(self.named_labels.values())
+        else:
+            self.task, self.outputs = "regression", list(settings.outputs)
+
+    def predict(self, rows: pd.DataFrame) -> pd.Series | pd.DataFrame:
+        if self.labels:
+            return pd.Series(self.labels[0], rows.index)
+        return pd.DataFrame(0.0, rows.index, list(self.outputs or ()))
+
+
 class LanguageModel(RemoteModel):
     """A prompt around a language model. Each row is one request, which is sent only once in a run."""
 
     takes_turn = True
 
     def __init__(self, settings: ModelSettings) -> None:
-        self._prompts, self.inputs = _prompts_of(settings), inputs_of(settings)
+        known = UnaskedLanguageModel(settings)
         super().__init__(settings, Connection(str(settings.url), settings.service, "shorten `prompt`"))
         self.connection.path = self.connection.path.rstrip("/").removesuffix(PATH) + PATH
-        labels = settings.labels or {str(label): label for label in settings.ascending}
-        if labels:
-            self.task, self.labels = "classification", list(labels.values())
-        else:
-            self.task, self.outputs = "regression", list(settings.outputs)
-        self._reader = ReplyReader(labels, settings.outputs or list(filter(None, [settings.prediction])))
+        self.inputs, self.task, self.labels, self.outputs = known.inputs, known.task, known.labels, known.outputs
+        self._prompts = known.prompts
+        self._reader = ReplyReader(known.named_labels, settings.outputs or list(filter(None, [settings.prediction])))
         self.replies = self._replies
         #: The outcome of each request so far. A refusal is kept too, so that finding its row costs nothing.
         self._answers: dict[_Question, Answer] = {}
@@ -131,19 +150,6 @@ class LanguageModel(RemoteModel):
                 progress(len(self._answers) - before, len(questions))
 
         self._send_all(send, questions)
-
-
-def inputs_of(settings: ModelSettings) -> list[str]:
-    """Return the columns that a language model's prompts name, and raise if its settings cannot work."""
-    _check_settings(settings)
-    if not (slots := [slot for each in _prompts_of(settings).values() for slot in each.slots]):
-        raise CannotJudge("Its `prompt` would hold no row. Put a column's name in single braces, as in {text}.")
-    return list(dict.fromkeys(slots))
-
-
-def _prompts_of(settings: ModelSettings) -> dict[str, Prompt]:
-    texts = {"system": settings.service.system, "user": settings.service.prompt}
-    return {role: Prompt(text) for role, text in texts.items() if text}
 
 
 def _check_settings(settings: ModelSettings) -> None:

@@ -100,7 +100,8 @@ def _fields_in(text: str, fields: Sequence[str]) -> tuple[Any, ...]:
         if isinstance(value, list | dict) or (isinstance(value, int | float) and abs(value) > sys.float_info.max):
             raise ValueError("A field is no text, flag or finite number.")
         str(value).encode()  # JSON can spell half of a character, which no table can hold.
-    return values
+    # Python takes True for 1, and one output may hold both.
+    return tuple(as_text(each) if isinstance(each, bool) else each for each in values)
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
