@@ -25,6 +25,7 @@ from mlbehave.inference.inputs import ModelInputs, connect
 from mlbehave.inference.scorer import Progress, Scorer
 from mlbehave.models import formats
 from mlbehave.models.base import Model
+from mlbehave.models.boosters import package_of
 from mlbehave.models.functions import FunctionModel, import_function, source_of
 from mlbehave.models.huggingface_model import downloaded
 from mlbehave.models.predictor import Predictor
@@ -276,13 +277,14 @@ class Project:
     def _load(self, settings: ModelSettings) -> Predictor:
         model: Model
         if (held := settings.in_memory) is not None:
-            is_function = callable(held) and not hasattr(held, "predict")
+            is_function = callable(held) and not hasattr(held, "predict") and package_of(held) != "torch"
             model = FunctionModel(held) if is_function else adapter_for(held, settings)
         elif settings.url:
             model = self._service(settings)
         elif path := settings.path or (settings.huggingface and downloaded(settings.huggingface)):
             self.fingerprint("model", settings.name, path)
-            key = "model", settings.origin, settings.inputs, settings.trusted, str(settings.categories)
+            # Two names share an opened file only if they agree in every setting that an adapter may read.
+            key = "model", settings.origin, repr(replace(settings, name="", path=None, prepare=None, files=()))
             model = self._opened(key, lambda: formats.load_model(path, settings))
             for file in model.files:
                 self.fingerprint("other", self.display_path(file), file)
