@@ -2,19 +2,25 @@
 
 import json
 import struct
+import sys
 import zlib
 from datetime import date, datetime
 from decimal import Decimal
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.fs
 import pyarrow.parquet as pq
 import pytest
 from databases import FEATURE
 from deltalake import DeltaTable, write_deltalake
+from harness import REPOSITORY
 
 from mlbehave.data import delta as delta_module
 from mlbehave.data import parquet, streams
+
+sys.path.insert(0, str(REPOSITORY))
+from serving.server import HOST, free_port, running
 
 ROWS = pd.DataFrame({"a": range(10), "kind": ["x", "y"] * 5})
 ANY_ROWS = "Then the number of rows should be above 0"
@@ -181,6 +187,29 @@ def test_its_log_cannot_lead_out_of_its_folder(delta, tmp_path, path):
 def test_nor_can_a_deletion_vector(delta):
     with_deletion_vector(delta, [0], pathOrInlineDv=f"../orders{ID}")
     delta.project.judge(ANY_ROWS).is_("error", "outside its folder")
+
+
+def test_a_table_in_remote_storage(delta, few, monkeypatch):
+    secrets = {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "sesame", "AWS_EC2_METADATA_DISABLED": "true"}
+    for name, value in secrets.items():
+        monkeypatch.setenv(name, value)
+    port, project = free_port(), delta.project
+    url = f"s3://shop/orders?scheme=http&endpoint_override={HOST}:{port}&region=us-east-1"
+    with running(["moto_server", "--host", HOST, "--port", str(port)], port, "/moto-api/"):
+        system, folder = pyarrow.fs.FileSystem.from_uri(f"{url}&allow_bucket_creation=true")
+        system.create_dir(folder)
+
+        def upload():
+            pyarrow.fs.copy_files(str(delta.folder), folder, destination_filesystem=system)
+
+        delta.holds(few.assign(a=[-1, 2, 3], kind="a b"), partition_by=["kind"]).delete("a < 0")
+        upload()
+        delta.name(path=url)
+        assert "sesame" not in str(project.behave(FEATURE).is_(0, "2 rows").results)
+        project.mlbehave("release").is_(0)
+        delta.delete("a = 2")
+        upload()
+        project.mlbehave("release").is_(1, "have changed since the run")
 
 
 def test_init_takes_its_folder(delta, loans):

@@ -56,8 +56,9 @@ class _Snapshot:
     def is_plain(self) -> bool:
         """Whether its rows are simply those of its files."""
         is_mapped = self.native.metadata().configuration.get("delta.columnMapping.mode", "none") != "none"
-        has_deletions = any(entry.get("deletion_vector") for entry in self.entries)
-        return not (is_mapped or has_deletions) and {*(self.native.protocol().reader_features or ())} <= _PLAIN_FEATURES
+        features = set(self.native.protocol().reader_features or ())
+        has_deletions = any(entry.get("deletion_vector", "deletionVectors" in features) for entry in self.entries)
+        return not (is_mapped or has_deletions) and features <= _PLAIN_FEATURES
 
     @property
     def is_cheap_to_read(self) -> bool:
