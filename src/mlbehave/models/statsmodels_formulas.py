@@ -1,5 +1,6 @@
 """The formula of a statsmodels model: which raw columns it reads, and the design matrix that it makes of them."""
 
+import ast
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from mlbehave.models.boosters import package_of
 from mlbehave.models.contributions import no_reasons
 
 _ARRAYS = np.ndarray, pd.Series, pd.DataFrame
+#: patsy's functions. Those that need statistics, such as a mean or knots, keep the ones of the fit.
+_BY_ROW = "C", "I", "Q", "Treatment", "Sum", "center", "standardize", "scale", "bs", "cr", "cc", "te"
 
 
 def formula_problem(error: BaseException) -> str | None:
@@ -51,6 +54,7 @@ class Formula:
         used = {name for each in self._read.values() for name in each}
         self.inputs = [name for name in training.columns if name in used]
         self.forms = [_form(training[name], name in codes) for name in self.inputs]
+        self.is_row_by_row = all(_is_row_by_row(ast.parse(each.code)) for each in self._design.factor_infos)
         self._flags = {name for name in self.inputs if columns.is_flag(training[name])}
         self.categories = {
             place: training[name].dropna().unique().tolist()
@@ -78,9 +82,8 @@ class Formula:
         known = self._learned.get(name, dtype.categories if is_category else None)
         if known is not None and len(unseen := column[~column.isin(known)].dropna()):
             raise ValueError(f"It never learned the category {unseen.iloc[0]}.")
-        if is_category:
-            codes = dtype.categories.get_indexer(pd.Index(column))
-            return pd.Series(pd.Categorical.from_codes(codes, dtype=dtype), column.index)
+        if is_category:  # `astype` would keep the order of the column's own categories.
+            return column.astype("category").cat.set_categories(dtype.categories, dtype.ordered)
         if name in self._flags:
             return pd.Series(as_tensor(column.to_frame(), bool)[:, 0], column.index)
         if dtype.kind == "M":
@@ -133,6 +136,15 @@ def _columns_read(factor: Any, state: Any, training: pd.DataFrame) -> tuple[list
             "DataFrame, so it cannot predict other rows. Write the formula with the names of columns."
         )
     return list(noted), [name for name, column in noted.items() if column is value or column is _boxed(value)]
+
+
+def _is_row_by_row(node: ast.AST) -> bool:
+    """Tell whether an expression is sure not to look at other rows, as `x - x.mean()` does."""
+    if isinstance(node, ast.Call):
+        name = ast.unparse(node.func)
+        is_ufunc = name.startswith("np.") and isinstance(getattr(np, name.removeprefix("np."), None), np.ufunc)
+        return (is_ufunc or name in _BY_ROW) and all(map(_is_row_by_row, [*node.args, *node.keywords]))
+    return not isinstance(node, ast.Attribute | ast.Subscript) and all(map(_is_row_by_row, ast.iter_child_nodes(node)))
 
 
 def _boxed(value: Any) -> Any:

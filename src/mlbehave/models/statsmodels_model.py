@@ -53,9 +53,10 @@ class StatsmodelsModel(Model):
         self.categories = self._design.categories
         self.labels = self._labels(settings)
         self.task = "regression" if self.labels is None else "classification"
-        # A formula may look at other rows, as `x - x.mean()` does, and in memory it may call the user's functions.
-        self.is_pure = isinstance(self._design, _Columns)
-        self.runs_on_cluster = self.is_pure or settings.path is not None
+        self.is_pure = self._design.is_row_by_row
+        # A formula in memory may use the caller's names, which unpickling cannot find.
+        self.runs_on_cluster = isinstance(self._design, _Columns) or settings.path is not None
+        self.takes_categories = True
 
     @property
     def kind(self) -> str:
@@ -115,6 +116,8 @@ class StatsmodelsModel(Model):
 
 class _Columns:
     """The design matrix of a model that was fitted on arrays: its inputs as they are, and any constant."""
+
+    is_row_by_row = True
 
     def __init__(self, model: Any, terms: list[Any], width: int, settings: ModelSettings) -> None:
         self._width, self._constant = width, model.data.const_idx

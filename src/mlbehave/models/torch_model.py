@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -133,13 +133,21 @@ class TorchModel(Model):
     def predict(self, rows: pd.DataFrame) -> Any:
         size = self._most if self.reads_one_image else len(rows)  # Images may grow as they are brought to its size.
         values = np.concatenate([self._outputs(rows.iloc[start : start + size]) for start in range(0, len(rows), size)])
+        if self.outputs and all(self.outputs):  # The settings may list the same names in another order.
+            return pd.DataFrame(values, columns=list(self.outputs), copy=False)
         if self._source is None:
             return values if self.labels is None else np.array(self.labels)[values[:, 0]]
         probabilities = self._probabilities(values)
         return probabilities if self.is_multilabel else pd.DataFrame(probabilities, columns=self.labels, copy=False)
 
     def _outputs(self, rows: pd.DataFrame) -> Any:
-        return np.hstack(in_batches(self._run, self._arrays(rows), self._least, self._most))
+        torch = library("torch")
+        run = partial(self._run, torch, self.native.call_spec.in_spec)  # Each costs as much as a small batch.
+        try:
+            with torch.no_grad():
+                return np.hstack(in_batches(run, self._arrays(rows), self._least, self._most))
+        except IndexError as error:  # This is how an embedding refuses a code that it has no row for.
+            raise ValueError(f"It has no entry for one of these values: {error}") from error
 
     def _arrays(self, rows: pd.DataFrame) -> list[Any]:
         if self.reads_one_image:
@@ -150,17 +158,13 @@ class TorchModel(Model):
             for (dtype, shape), part in zip(self._tensors.values(), self._parts, strict=True)
         ]
 
-    def _run(self, arrays: list[Any]) -> list[Any]:
-        torch, arguments = library("torch"), list(self._arguments)
+    def _run(self, torch: Any, in_spec: Any, arrays: list[Any]) -> list[Any]:
+        arguments = list(self._arguments)
         for (place, (dtype, _)), array in zip(self._tensors.items(), arrays, strict=True):
             # A copy, since a program may write to its inputs.
             arguments[place] = torch.from_numpy(np.array(array, order="C")).to(dtype)
-        positional, named = self.native.call_spec.in_spec.unflatten(arguments)
-        try:
-            with torch.no_grad():
-                outputs = library("torch.utils._pytree").tree_leaves(self._module(*positional, **named))
-        except IndexError as error:  # This is how an embedding refuses a code that it has no row for.
-            raise ValueError(f"It has no entry for one of these values: {error}") from error
+        positional, named = in_spec.unflatten(arguments)
+        outputs = torch.utils._pytree.tree_leaves(self._module(*positional, **named))
         if any(len(each) != len(arrays[0]) for each in outputs):
             raise CannotJudge("The first dimension of each of its outputs must be the rows.")
         return [(each.float() if each.is_floating_point() and each.itemsize < 4 else each).numpy() for each in outputs]
