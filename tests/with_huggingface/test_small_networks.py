@@ -9,6 +9,8 @@ import transformers
 WORDS = ["[UNK]", "[PAD]", "the", "film", "was", "good", "bad"]
 SIZES = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
 TEXTS = ["the film was good " * 9, "bad " * 10 + "good " * 40, "good"]
+TAGS, MULTILABEL = ["toxic", "ad", "spam"], {"problem_type": "multi_label_classification"}
+NAMED = {"id2label": dict(enumerate(TAGS))}
 MATCHES = 'Then the probability of "LABEL_1" should match "own" within 0.0001'
 
 
@@ -26,10 +28,10 @@ def tokenizer(**more):
     return transformers.PreTrainedTokenizerFast(tokenizer_object=inner, **{**options, **more})
 
 
-def install(project, *parts, own=0):
+def install(project, *parts, own=0, **settings):
     for part in parts:
         part.save_pretrained(project.root / "saved")
-    project.model("saved", inputs=["text"])
+    project.model("saved", inputs=["text"], **settings)
     project.data(pd.DataFrame({"text": TEXTS, "own": own}))
     return project
 
@@ -56,6 +58,46 @@ def test_each_text_gets_the_answer_that_it_gets_alone(project, kind, config, opt
     ids = [[WORDS.index(word) for word in text.split()][:most_tokens] for text in TEXTS]
     own = [model(torch.tensor([each])).logits.softmax(1)[0, 1].item() for each in ids]
     install(project, model, tokenizer(**options), own=own).judge(MATCHES).is_("passed")
+
+
+def logits_of(model):
+    ids = [[WORDS.index(word) for word in text.split()][:16] for text in TEXTS]
+    return torch.cat([model(torch.tensor([each])).logits for each in ids]).detach()
+
+
+@pytest.mark.parametrize(
+    ("config", "settings"),
+    [
+        (MULTILABEL | NAMED, {}),
+        (MULTILABEL | NAMED, {"labels": sorted(TAGS)}),
+        (MULTILABEL | {"num_labels": 3}, {"labels": TAGS}),
+        (NAMED, {"multilabel": True}),
+    ],
+)
+def test_several_labels_a_row(project, config, settings):
+    own = logits_of(model := network(**config)).sigmoid().numpy()
+    install(project, model, tokenizer(), own=own[:, 0], **settings)
+    project.judge('Then the probability of "toxic" should match "own" within 0.0001').is_("passed")
+    for name, each in zip(TAGS, own.T, strict=True):
+        assert project.judge(f'Then the prediction should include "{name}"').broken[0] == (each <= 0.5).sum()
+
+
+@pytest.mark.parametrize(
+    ("config", "settings"),
+    [
+        ({"problem_type": "regression", **NAMED}, {}),
+        ({"problem_type": "regression", **NAMED}, {"outputs": sorted(TAGS)}),
+        ({"num_labels": 3}, {"outputs": TAGS}),
+    ],
+)
+def test_several_outputs_a_row(project, config, settings):
+    install(project, model := network(**config), tokenizer(), own=logits_of(model).numpy()[:, 0], **settings)
+    project.judge('Then the output "toxic" should match "own" within 0.0001').is_("passed")
+
+
+def test_a_network_of_one_label_a_row_is_not_made_multilabel(project):
+    install(project, network(problem_type="single_label_classification", **NAMED), tokenizer(), multilabel=True)
+    project.judge('Then the prediction should include "ad"').is_("error", "single_label_classification")
 
 
 def test_a_pipeline_that_scores_each_label_apart_is_refused(project):

@@ -4,6 +4,7 @@ import json
 import math
 import zipfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from mlbehave.data.columns import Form
 from mlbehave.errors import CannotJudge
 from mlbehave.models.answers import softmax
 from mlbehave.models.base import Model, as_tensor, library
+from mlbehave.models.keras_calls import Forward, by_key
 from mlbehave.models.several import SAY_WHICH, Heads, column_names, with_names
 from mlbehave.models.tensors import ROWS_AT_ONCE, in_shape
 from mlbehave.settings import ModelSettings
@@ -52,13 +54,14 @@ class KerasModel(Model):
         settings: ModelSettings | None = None,
     ) -> None:
         self.native, self._keras, self._settings = native, library("keras"), settings or ModelSettings("")
+        self._forward = Forward(native)
         self._describe_inputs(inputs)
         loss = (compiled or (native.get_compile_config() if native.compiled else None) or {}).get("loss")
         self._loss = json.dumps(loss, default=str).lower().replace("_", "")
         self._describe_outputs(loss is not None, y_true)
 
     def _describe_outputs(self, has_loss: bool, y_true: pd.Series | None) -> None:
-        native, settings, heads = self.native, self._settings, _heads(self.native)
+        native, settings, heads = self.native, self._settings, _heads(self.native) or self._tried_heads()
         last_step = _last_step(native)
         last = _name_of(last_step)
         self._gives_logits = '"fromlogits": true' in self._loss and last not in _TO_PROBABILITIES
@@ -85,6 +88,14 @@ class KerasModel(Model):
             self.task, self.is_multilabel = "classification", True
         else:
             self.task, self.labels = "classification", self._labels(y_true)
+
+    def _tried_heads(self) -> Heads:
+        """Return the heads that a subclassed model gives for a row of zeros, or none if it takes no such row."""
+        with suppress(Exception):
+            if self.native.built and self._settings.inputs and not self._tensors:
+                found = self._forward(np.zeros((1, len(self._settings.inputs)), np.float32), 1)
+                return [(key if isinstance(key, str) else None, each.size) for key, each in found.items()]
+        return []
 
     def _check_multilabel(self, heads: Heads, last: str) -> None:
         if last == "softmax":
@@ -177,17 +188,17 @@ class KerasModel(Model):
         return pd.DataFrame(self._probabilities(outputs), columns=self.labels)
 
     def _outputs(self, rows: pd.DataFrame) -> dict[Any, Any]:
-        """Return each output as a table, by key or index. A plain call leaves alone whatever `fit` has set up."""
+        """Return each output as a table, by key or index."""
         found = {}
-        for key, output in _by_key(self.native(self.tensors(rows), training=False)).items():
+        for key, output in self._forward(self.tensors(rows), len(rows)).items():
             if self.task != "regression" and sum(size > 1 for size in output.shape[1:]) > 1:
                 raise CannotJudge("It gives a table for each row. Wrap it in a function that gives its labels.")
-            values = self._keras.ops.convert_to_numpy(output).reshape(len(rows), -1)
+            values = output.reshape(len(rows), -1)
             found[key] = values if values.itemsize >= 4 else values.astype(np.float32)
         return found
 
     def _names(self, outputs: dict[Any, Any]) -> Sequence[Any] | None:
-        """Return the names of its columns. A subclassed model shows them only in its answers."""
+        """Return the names of its columns. A subclassed model may show them only in its answers."""
         if not isinstance(next(iter(outputs)), str):
             return self.outputs or self.labels
         heads, settings = [(key, each.shape[1]) for key, each in outputs.items()], self._settings
@@ -226,22 +237,11 @@ def _are_in_range(outputs: Any) -> bool:
     return bool(((outputs >= 0) & (outputs <= 1)).all())
 
 
-def _by_key(outputs: Any) -> dict[Any, Any]:
-    """Return a model's output tensors by their keys, or by their indexes where they are in no dictionary."""
-    tensors = library("keras").tree.flatten(outputs)
-    if isinstance(outputs, dict) and all(hasattr(each, "shape") for each in outputs.values()):
-        return dict(outputs)
-    if any(isinstance(each, dict) for each in [outputs, *(outputs if isinstance(outputs, list | tuple) else ())]):
-        raise CannotJudge("Its outputs are nested. Wrap it in a function that gives them as a table.")
-    return dict(enumerate(tensors))
-
-
 def _heads(native: Any) -> Heads:
     """Return the name and the width of each output tensor. A subclassed model declares none."""
     tensors = getattr(native, "outputs", None) or []
-    if len(tensors) > 1 and isinstance(structure := getattr(native, "output", None), dict):
-        named = list(_by_key(structure).items())
-    else:
+    named = list(by_key(native.output).items()) if len(tensors) > 1 and hasattr(native, "output") else []
+    if not named or not isinstance(named[0][0], str):
         named = list(zip(getattr(native, "output_names", None) or [None] * len(tensors), tensors, strict=True))
     if any(None in each.shape[1:] for _, each in named):
         return []

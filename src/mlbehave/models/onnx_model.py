@@ -18,6 +18,7 @@ from mlbehave.errors import CannotJudge
 from mlbehave.models.base import Model, library
 from mlbehave.models.onnx_trees import TreeEnsemble, attributes_of, first_trees
 from mlbehave.models.several import SAY_WHICH, SEVERAL_TARGETS, are_flags, as_flags, column_names, with_names
+from mlbehave.models.tensors import ROWS_AT_ONCE, in_batches
 from mlbehave.models.trees import FinalEstimator
 from mlbehave.settings import ModelSettings
 
@@ -204,16 +205,18 @@ class OnnxModel(Model):
         return pd.DataFrame(output, columns=self.labels)
 
     def _run(self, outputs: list[str], rows: pd.DataFrame, session: Any = None) -> list[Any]:
-        """Return each output as a table. A graph made for a fixed number of rows gets that many at a time."""
+        """Return each output as a table. Batches are small, as a converted forest may hold a number a row and leaf."""
         tensors = {name: _tensor(rows.iloc[:, part], dtype, is_list) for name, dtype, part, is_list in self._tensors}
-        size, parts = self._rows_at_once or len(rows), []
-        for start in range(0, len(rows), size):
-            some = np.minimum(np.arange(start, start + size), len(rows) - 1) if self._rows_at_once else ...
-            output = (session or self.native).run(outputs, {name: each[some] for name, each in tensors.items()})
-            parts.append(
-                [_as_table(each, size, name in self._by_target) for name, each in zip(outputs, output, strict=True)]
-            )
-        return [np.concatenate(each)[: len(rows)] for each in zip(*parts, strict=True)]
+
+        def run(arrays: list[Any]) -> list[Any]:
+            found = (session or self.native).run(outputs, dict(zip(tensors, arrays, strict=True)))
+            # A classifier of several targets gives a table for each.
+            return [
+                np.hstack(list(each)) if name in self._by_target or isinstance(each, list) else each
+                for name, each in zip(outputs, found, strict=True)
+            ]
+
+        return in_batches(run, list(tensors.values()), self._rows_at_once or 1, self._rows_at_once or ROWS_AT_ONCE)
 
 
 def _is_fixed(size: Any) -> bool:
@@ -223,11 +226,6 @@ def _is_fixed(size: Any) -> bool:
 def _width(output: Any) -> int:
     """Return how many values a row an output declares."""
     return math.prod(filter(_is_fixed, output.shape[1:]))
-
-
-def _as_table(output: Any, rows: int, is_by_target: bool) -> Any:
-    """Return an output with a row for each row. A classifier of several targets gives a table for each."""
-    return (np.hstack(list(output)) if is_by_target or isinstance(output, list) else output).reshape(rows, -1)
 
 
 def _as_probabilities(scores: Any) -> int:

@@ -88,7 +88,10 @@ def adapter_for(native: Any, settings: ModelSettings) -> Model:
     if is_keras(native):
         return KerasModel(native, settings=settings)
     booster = booster_adapter(native, settings.categories, settings.outputs)
-    return booster or SklearnModel(native, settings.categories, _answers(native, settings))
+    model = booster or SklearnModel(native, settings.categories, _answers(native, settings))
+    if settings.multilabel and not model.is_multilabel:
+        raise CannotJudge("It was not trained on several labels a row, so its settings cannot say multilabel = true.")
+    return model
 
 
 def _answers(native: Any, settings: ModelSettings) -> Answers:
