@@ -1,6 +1,7 @@
 """The benchmark still runs. Its times are never asserted."""
 
 import runpy
+import sys
 
 from harness import REPOSITORY
 
@@ -11,3 +12,11 @@ def test_the_benchmark_reaches_the_model(tmp_path):
     benchmark["write_feature"](tmp_path, *benchmark["CASES"][0][1:])
     benchmark["timed_run"](tmp_path)
     assert (tmp_path / "spent").read_text() != "0"
+
+
+def test_each_kind_of_model_is_judged(monkeypatch, capsys):
+    monkeypatch.syspath_prepend(REPOSITORY / "benchmarks")
+    monkeypatch.delitem(sys.modules, "features", raising=False)
+    runpy.run_path(str(REPOSITORY / "benchmarks/kinds.py"))["main"](200, rounds=1, only="CatBoost")
+    del sys.modules["features"]
+    assert capsys.readouterr().out.count("| CatBoost") == 3
