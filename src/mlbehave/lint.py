@@ -42,6 +42,10 @@ class DryProject(Project):
     def _load(self, settings: ModelSettings) -> Predictor:
         for path in filter(None, [settings.path, *settings.files]):
             self.fingerprint("model", settings.name, path)
+        if settings.is_language_model:
+            from mlbehave.models.language_model import inputs_of
+
+            settings = replace(settings, inputs=tuple(inputs_of(settings)))
         return Predictor(settings, _UnopenedModel(), None)
 
     def _load_recipe(self, kind: str, settings: ModelSettings) -> Recipe:

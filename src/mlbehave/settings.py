@@ -227,10 +227,17 @@ class ModelSettings:
         return (self.target,) if isinstance(self.target, str) else self.target or ()
 
     @property
+    def is_language_model(self) -> bool:
+        return self.service.protocol == "openai"
+
+    @property
     def origin(self) -> Path | str | int | None:
         """The file, function, service or object behind the name. Two names of one model have the same origin."""
         if self.in_memory is not None:
             return id(self.in_memory)
+        if self.is_language_model:
+            options = self.service
+            return repr((self.url, options.model, options.prompt, options.system, options.parameters))
         return self.path.resolve() if self.path else self.function or self.huggingface or self.url
 
 
@@ -470,7 +477,7 @@ class _Reader:
                 self.problems.append(BadSetting(title, "", f"[{title}] needs {needed}."))
         if self.problems:
             return None
-        if service := {key: values.pop(key) for key in values.keys() & _SERVICE}:
+        if section == "models" and (service := {key: values.pop(key) for key in values.keys() & _SERVICE}):
             values["service"] = ServiceSettings(**service)
         if section == "data" and "://" in table.get("path", ""):
             values |= {"path": Path(), "url": table["path"]}

@@ -63,7 +63,7 @@ def planned(source: Source, predicate: Predicate[Values]) -> Plan:
         return Plan(rows, f"{title} rose through {points}, as the step lists them. No other value was tried.")
     planner, column = _SweepPlanner(source, rows.sweep), rows.sweep.column
     models = [each for each in models if column in each.inputs.column_forms]
-    sides = list(map(planner.splits_of, models))
+    sides = [planner.splits_of(each, any(predicate.outputs)) for each in models]
     doubts = [f"the {m.title} {each.why_inexact}" for m, each in zip(models, sides, strict=True) if each.why_inexact]
     if column in map(setup.column, predicate.columns):
         doubts.append("the rule compares with that column itself")
@@ -86,8 +86,9 @@ class _SweepPlanner:
         values = tabular.values_within(self.rows, sweep.column, low, high)
         self.data_values = values[values % 1 == 0] if sweep.only_whole else values
 
-    def splits_of(self, model: ScenarioModel) -> ColumnSplits:
-        curves, estimators = Curves(model.inputs, self.rows, self.project.settings.batch_size), _estimators(model)
+    def splits_of(self, model: ScenarioModel, of_outputs: bool) -> ColumnSplits:
+        curves = Curves(model.inputs, self.rows, self.project.settings.batch_size, of_outputs)
+        estimators = _estimators(model)
         found = column_splits(curves, estimators, self.data_values, self.only_whole)
         if found.why_inexact and not self.only_whole and self.is_whole:  # It may be made for whole numbers alone.
             return column_splits(curves, estimators, self.data_values, only_whole=True)

@@ -38,7 +38,7 @@ class Rounding:
 
     def with_floor(self, predictions: Array) -> "Rounding":
         """Allow for a sum that lands near zero, and carries the rounding of terms of the usual size."""
-        usual = float(np.median(np.abs(predictions), overwrite_input=True))
+        usual = float(np.median(np.nan_to_num(np.abs(predictions), copy=False), overwrite_input=True))
         return Rounding(self.unit, UNITS_OF_ROUNDING * float(np.finfo(float).eps) * usual)
 
     def tie(self, size: Any) -> Any:

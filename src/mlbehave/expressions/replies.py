@@ -19,7 +19,7 @@ class Reply(ModelValue):
         return "the reply"
 
     def validate(self, source: Source) -> None:
-        if (predictor := source.model.predictor).settings.service.protocol != "openai" or source.model.spec.logs:
+        if not (predictor := source.model.predictor).settings.is_language_model or source.model.spec.logs:
             raise predictor.error("is no language model, so it has no reply. Write `the prediction`.")
 
     def evaluate(self, source: Source) -> Values:

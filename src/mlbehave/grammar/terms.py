@@ -103,6 +103,11 @@ class Names:
         return 0
 
     @property
+    def query_column(self) -> str | None:
+        """The column within whose values the rows are ranked."""
+        return None
+
+    @property
     def follows_a_filter(self) -> bool:
         return False
 

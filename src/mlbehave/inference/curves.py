@@ -37,6 +37,8 @@ class Curves:
     inputs: ModelInputs
     rows: ChangedRows
     batch_size: int
+    #: Whether the rule names an output, which shows that a function's table holds those.
+    of_outputs: bool = False
 
     @property
     def sweep(self) -> ColumnVariants:
@@ -48,7 +50,7 @@ class Curves:
 
     @property
     def finest_method(self) -> Method:
-        return self.inputs.predictor.finest_method
+        return "outputs" if self.of_outputs else self.inputs.predictor.finest_method
 
     @property
     def is_slow(self) -> bool:

@@ -115,6 +115,6 @@ def numbers_in(column: pd.Series) -> pd.Series:
 
 
 def holds_numbers(column: pd.Series) -> bool:
-    """Tell whether the values of a language model's field are mostly numbers, or else all texts that spell one."""
-    plain = sum(type(each) in (int, float) for each in column.tolist())
-    return 2 * plain > len(column) or 0 < len(column) == numbers_in(column).count()
+    """Tell whether a language model's field is a number: mostly, or if it is always written as a text, always."""
+    count, has_plain_number = numbers_in(column).count(), any(type(each) in (int, float) for each in column.tolist())
+    return 2 * count > len(column) if has_plain_number else 0 < count == len(column)

@@ -86,8 +86,10 @@ class Predictor:
     @property
     def main_output(self) -> str | None:
         """The output that `the prediction` stands for."""
-        only = self.outputs.names[0] if len(self.outputs.names) == 1 else None
-        return self.settings.prediction or only if self.has_outputs else None
+        known, named = self.outputs.names, self.settings.prediction
+        if self.settings.url and named not in known:  # It is the field of the reply that holds them all.
+            named = None
+        return (named or (known[0] if len(known) == 1 else None)) if self.has_outputs else None
 
     def output_or_main(self, typed: str | None) -> str:
         """Return the name of the output that a step has named, or with none that of `the prediction`."""
@@ -95,7 +97,10 @@ class Predictor:
         if self.is_multilabel or self.model.task in ("classification", "clustering"):
             raise self.error('predicts labels, and has no outputs. Write `the probability of "LABEL"`.')
         if self.model.task and not self.has_outputs:
-            raise self.error("gives one number, and has no outputs. Write `the prediction`.")
+            raise self.error(
+                "gives one number, and has no outputs. Write `the prediction`, or for a column of the data "
+                '`the MAE of the column "NAME"`.'
+            )
         if wanted is None:
             listed = f"the outputs {sensitive.listed(known, sensitive.OUTPUT)}" if known else "several outputs"
             name = sensitive.quoted(known[0], sensitive.OUTPUT) if known else '"NAME"'

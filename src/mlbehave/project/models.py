@@ -245,7 +245,7 @@ class ScenarioModel:
     def no_probabilities(self, outputs: Predictions, way_out: str = "Write `the prediction`.") -> CannotJudge:
         """Return the error for a model that gave these outputs where probabilities were needed."""
         gives = "a number" if outputs.dtype.kind == "f" else "a label"
-        if self.predictor.settings.url:
+        if self.predictor.settings.url and not self.predictor.settings.is_language_model:
             way_out = f"If its replies hold them, name their field as `probabilities` in its settings. {way_out}"
         return self.predictor.error(f"gives {gives} and no probabilities. {way_out}")
 

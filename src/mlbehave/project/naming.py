@@ -49,6 +49,10 @@ class ScenarioNames(Names):
         return max((len(each.names) for each in self._labels), default=0)
 
     @property
+    def query_column(self) -> str | None:
+        return self._setup.ranking and self.column(self._setup.ranking.column)
+
+    @property
     def follows_a_filter(self) -> bool:
         return bool(self._setup.filters)
 

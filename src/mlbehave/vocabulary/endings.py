@@ -114,6 +114,8 @@ def _every(rows: Rows) -> Endings:
 
 def _every_noun(word: str, names: Names) -> Endings:
     column = nouns.column_of(word, names) or nouns.id_column_of(word, names)
+    if column and column == names.query_column and not nouns.column_of(word, names):
+        return Endings(groups=Groups((GroupKey(Column(column)),)))
     if nouns.is_neutral(word) and column and not nouns.category_of(word, names):
         return Endings(HowMany(), groups_of_noun=Groups((GroupKey(Column(column)),)))
     raise NotKnown

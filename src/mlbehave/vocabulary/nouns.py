@@ -26,6 +26,8 @@ _SOME_ROWS = _stems(
     "alarm approval rejection decline referral newcomer renter homeowner foreigner minority good bad complaint "
     "other rest"
 )
+#: Where rows are ranked, these stand for whole queries.
+_QUERIES = _stems("query queries search searches request session ranking list")
 #: Nouns that the language has a use of its own for.
 _RESERVED = _stems(
     "group label class segment category slice column value score change them those training data day week month "
@@ -59,7 +61,7 @@ def column_of(word: str, names: Names) -> str | None:
 
 def id_column_of(word: str, names: Names) -> str | None:
     """Return the column that tells which customer or the like a row belongs to, if some have several rows."""
-    column = names.column(f"{stem(word)} id")
+    column = names.column(f"{stem(word)} id") or (names.query_column if stem(word) in _QUERIES else None)
     return column if column and names.has_repeats(column) else None
 
 
@@ -81,6 +83,8 @@ def check_means_every_row(word: str, names: Names) -> None:
         or word.lower().endswith(("ly", "ed"))
         or (column_of(word, names) and not is_neutral(word))
     ):
+        raise NotKnown
+    if stem(word) in _QUERIES and names.query_column:
         raise NotKnown
     if stem(word) in _SOME_ROWS:
         raise Misfit(f'`{word}` are only some of the rows. Say which, as in `rows where "COLUMN" is "VALUE"`.')
