@@ -1,5 +1,8 @@
 """Queries: they change nothing, only the settings hold them, and their columns keep their values."""
 
+import signal
+import threading
+
 import pandas as pd
 import pytest
 from databases import FEATURE
@@ -131,6 +134,25 @@ def test_a_result_beyond_the_limit_is_refused_before_its_end(database, monkeypat
     monkeypatch.setattr(streams, "MAX_BYTES", 2**20)
     database.query("with recursive n(a) as (select 1 union all select a + 1 from n) select a from n")
     database.project.judge(ONE_ROW).is_("error", "which is the limit", "Take fewer rows")
+
+
+@pytest.mark.parametrize(
+    ("kind", "endless"),
+    [
+        ("sqlite", "with recursive n(a) as (select 1 union all select a from n) select count(*) from n"),
+        ("postgresql", "select pg_sleep(3600)::text"),
+        ("postgresql", "select (case a when 50000 then pg_sleep(3600) end)::text from generate_series(1, 50000) as a"),
+    ],
+)
+def test_ctrl_c_ends_a_query(request, kind, endless):
+    database = request.getfixturevalue(kind).query(endless)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+    timer = threading.Timer(1, signal.pthread_kill, [threading.get_ident(), signal.SIGINT])
+    request.addfinalizer(timer.cancel)
+    timer.start()
+    with pytest.raises(KeyboardInterrupt):
+        database.opened()
 
 
 def test_two_queries_are_two_data_sets(database):

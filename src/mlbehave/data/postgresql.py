@@ -2,6 +2,7 @@
 
 import os
 import re
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from typing import Any
 
@@ -39,12 +40,7 @@ def run(sql: str, address: str, timeout: int) -> QueryResult:
     with _connect(address, timeout) as connection:
         try:
             with connection.cursor() as cursor:
-                cursor.execute("set transaction read only")
-                cursor.execute("set local client_encoding = 'UTF8'")
-                # Only a SELECT can stand in brackets. Even a read-only transaction would let COPY write a file.
-                cursor.execute("(\n" + _LAST_SEMICOLON.sub(r"\g<kept>", sql) + "\n)")
-                reader = cursor.fetch_record_batch()
-                rows = pa.Table.from_batches(within_limit(reader), reader.schema)
+                rows = _until_interrupted(cursor, sql)
         except (dbapi.Error, pa.ArrowException, OSError) as error:
             is_no_select = getattr(error, "sqlstate", None) == _SYNTAX_ERROR
             raise CannotJudge("It must be one SELECT statement. " * is_no_select + _server_words(error)) from error
@@ -55,6 +51,27 @@ def run(sql: str, address: str, timeout: int) -> QueryResult:
         if problem := _problem(kind, values[-1]):
             unreadable[place] = problem
     return QueryResult(pa.table(values, rows.column_names), unreadable=unreadable)
+
+
+def _until_interrupted(cursor: Any, sql: str) -> Any:
+    """Fetch in a thread, so that Ctrl-C ends the run. The driver would wait, or make an error of one step of it."""
+    with ThreadPoolExecutor(1) as pool:
+        fetching = pool.submit(_fetch, cursor, sql)
+        try:
+            return fetching.result()
+        finally:
+            while not fetching.done():
+                cursor.adbc_cancel()
+                wait([fetching], 0.1)
+
+
+def _fetch(cursor: Any, sql: str) -> Any:
+    cursor.execute("set transaction read only")
+    cursor.execute("set local client_encoding = 'UTF8'")
+    # Only a SELECT can stand in brackets. Even a read-only transaction would let COPY write a file.
+    cursor.execute("(\n" + _LAST_SEMICOLON.sub(r"\g<kept>", sql) + "\n)")
+    reader = cursor.fetch_record_batch()
+    return pa.Table.from_batches(within_limit(reader), reader.schema)
 
 
 def _connect(address: str, timeout: int) -> Any:
