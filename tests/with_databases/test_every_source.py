@@ -1,6 +1,7 @@
 """What holds for SQLite, PostgreSQL and Delta tables alike: verdicts, fingerprints, the release and the tools."""
 
 import sys
+import tomllib
 from decimal import Decimal
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 import pytest
 from databases import FEATURE, GIVEN, Sqlite
 from editing import HEAD, NAME, RISES, editing
-from harness import scenario
+from harness import REPOSITORY, scenario
 
 RULES = [
     ("passed", "Then the prediction should be above 0"),
@@ -134,6 +135,20 @@ def test_the_editor_shows_the_columns_and_tries_the_present_rows(source, few):
         assert editor.ask("try", name=NAME, before=text, after="")["counts"]["failed"] == 1
         source.delete("a = 3")
         assert editor.ask("try", name=NAME, before=text, after="")["counts"]["passed"] == 1
+
+
+def test_the_settings_in_the_docs(sqlite, postgresql, delta):
+    project, page = sqlite.project, (REPOSITORY / "docs/databases.md").read_text("utf-8")
+    rows = pd.DataFrame({"amount": [50, 150, 250], "region": "north", "returned": False, "day": "2024-03-01"})
+    for database in sqlite, postgresql:
+        database.holds(rows).execute("alter table t rename to orders")
+    delta.holds(rows).delete("amount > 50")
+    delta.folder.rename(project.root / "data/sales")
+    (project.root / "shop.db").rename(project.root / "data/shop.db")
+    settings = "".join(each.partition("```")[0] for each in page.split("```toml")[1:])
+    project.configure(data=tomllib.loads(settings)["tool"]["mlbehave"]["data"])
+    for name, count in {"orders": 3, "large orders": 2, "sales": 1, "first sales": 3}.items():
+        project.judge(f'Given the data "{name}" / Then the number of rows should be {count}').is_("passed")
 
 
 def test_no_rows_are_an_error(source, few):
