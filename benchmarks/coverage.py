@@ -21,10 +21,12 @@ from mlbehave.assertions.confidence import Resampler
 from mlbehave.assertions.related import Relatedness
 from mlbehave.data.groups import Grouping
 from mlbehave.errors import CannotJudge
+from mlbehave.expressions.ranking import QUERY_FORMULAS, RankingMetric
 from mlbehave.expressions.statistics import Measurement, MetricData
 from mlbehave.grammar.terms import Amount
 from mlbehave.metrics.base import METRICS, Array, Metric, Observations
 from mlbehave.metrics.classification import f_score, of_one_label
+from mlbehave.metrics.ranking import RankedRows
 from mlbehave.metrics.regression import LIFT_OF_A_QUANTITY
 
 KINDS, POPULATION_SIZE = ("alone", "paired", "gap"), 1_000_000
@@ -53,6 +55,14 @@ def claims(random: Generator, rows: int, spread: float) -> Drawn:
     expected = random.lognormal(0, 0.5, rows)
     y_true = expected * random.lognormal(-(spread**2) / 2, spread, rows)
     return y_true, [expected, expected * random.lognormal(0, 0.3, rows)]
+
+
+def queries(random: Generator, rows: int, name: str, noise: float) -> Drawn:
+    """Draw queries of 10 results, and give each row its query's metric at 3 under each model."""
+    query, appeal = np.arange(rows) // 10, random.normal(0, 1, rows)
+    grades, first = np.digitize(appeal, [0, 1]) * 1.0, appeal + random.normal(0, noise, rows)
+    ranked = (RankedRows.of(query, each, grades) for each in (first, first + random.normal(0, noise / 2, rows)))
+    return np.zeros(rows, np.int8), [QUERY_FORMULAS[name](each, 3)[query] for each in ranked]
 
 
 @dataclass(frozen=True)
@@ -90,10 +100,15 @@ WORLDS = {
     "2,000 customers of 5 rows": World(partial(scores, each=5), 10_000, ("accuracy",), 5),
     "40 customers of 10 amounts": World(partial(amounts, each=10), 400, ("MAE", "RMSE"), 10),
     "100 customers, not declared": World(partial(scores, each=20), 2000, ("accuracy", "AUC"), 20, is_declared=False),
+    "20 queries": World(partial(queries, name="NDCG", noise=1), 200, ("NDCG",), 10),
+    "300 queries": World(partial(queries, name="NDCG", noise=1), 3000, ("NDCG",), 10),
+    "50 queries, nearly all right": World(partial(queries, name="MRR", noise=0.5), 500, ("MRR",), 10),
 }
 
 
 def metric_named(name: str) -> Metric:
+    if name in QUERY_FORMULAS:
+        return Metric(name, definition := RankingMetric.of(name, 3).definition, "values", definition.formula)
     definition = f_score(1) if name == "F1" else LIFT_OF_A_QUANTITY if name == "lift" else METRICS[name]
     if definition.family == "counts":
         return Metric(name, definition, "labels", of_one_label(definition.formula, 1), 2, 1)

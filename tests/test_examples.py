@@ -115,7 +115,7 @@ def blocks(text):
 def with_the_blocks_of(page, examples, tmp_path):
     """A block whose first line is a comment with a file's name is that file. Other Gherkin is a feature.
 
-    A block that is only the glossary takes the place of the examples' own.
+    A block that is only the glossary takes the place of the examples' own, and one that is a model is added to theirs.
     """
     project = TestProject(shutil.copytree(examples.root, tmp_path / "project"))
     shutil.rmtree(project.root / "features")
@@ -126,6 +126,9 @@ def with_the_blocks_of(page, examples, tmp_path):
         elif body.startswith(GLOSSARY):
             own = GLOSSARY + project.read("pyproject.toml").partition(GLOSSARY)[2].partition("\n\n")[0]
             project.edit("pyproject.toml", own, body)
+        elif body.startswith("[tool.mlbehave.models."):
+            settings = project.read("pyproject.toml")
+            project.write("pyproject.toml", settings if body in settings else f"{settings}\n{body}")
         elif language in ("toml", "python", "csv", "json"):
             name = body.partition("\n")[0].removeprefix("# ")
             project.write(name, body if language in ("toml", "python") else body.partition("\n")[2])

@@ -154,7 +154,9 @@ class Bootstrap:
         shift = 0 if is_quantile else self._values(self.sides, self.weights[None]) - self._centre
         if definition.is_biased_upwards:
             shift -= self._upward_bias(random) * np.array([[side < 0], [side > 0]])[: len(self.sides)]
-        if self.metric.kind in ("numbers", "values") and not is_quantile:
+        if definition.is_of_queries:
+            unseen = side * self._harm_of_the_worst_query(side) * random.standard_exponential(times)
+        elif self.metric.kind in ("numbers", "values") and not is_quantile:
             self._check_enough_others()
             unseen = side * self._harm_of_an_unseen_unit(side) * random.standard_exponential(times)
         else:
@@ -235,6 +237,13 @@ class Bootstrap:
                 f"differ from the usual value. Other data could hold far more extreme ones, so a bound needs "
                 f"{LEAST_OTHERS} such rows. Use more rows, or leave out the confidence."
             )
+
+    def _harm_of_the_worst_query(self, side: int) -> float:
+        """Return how far toward `side` one more query would move the value, if it were 1 or 0."""
+        ends, totals = np.array([[side > 0], [side < 0]])[: len(self.sides)], np.bincount(self.related, self.weights)  # type: ignore[arg-type]
+        weight = (totals**2).sum() / totals.sum()
+        with_it = self._centre + (ends - self._centre) * weight / (totals.sum() + weight)
+        return float(np.nan_to_num(side * (self._compared(with_it) - self._compared(self._centre)))[0])
 
     def _harm_of_an_unseen_unit(self, side: int) -> float:
         """Return how far toward `side` the worst unit of a sample some times as large would move the value."""

@@ -205,6 +205,8 @@ def _details(source: Source, tally: Tally, places: Positions) -> list[Detail]:
     details += _replies(tally, places)
     title, values = comparator.left.title, comparator.decode(outcome.value[places])
     reference = None if outcome.reference is None else comparator.decode(outcome.reference[places])
+    if tally.comparison and tally.comparison.is_range and rows.variant_count == 1:  # Its ends are shown already.
+        reference = None
     if reference is None or comparator.predicate.is_movement:
         return [*details, Detail(title, values, reference)]
     return [*details, Detail(title, values), Detail(tally.right_title.removeprefix("the "), reference)]

@@ -137,7 +137,7 @@ class RankingMetric(ModelMetric):
 
 @cache
 def _definition(title: str) -> MetricDefinition:
-    return MetricDefinition(title, "numbers", average, row_error=lambda _, values: 1 - values)
+    return MetricDefinition(title, "numbers", average, row_error=lambda _, values: 1 - values, is_of_queries=True)
 
 
 def _competing(source: Source) -> Setup:

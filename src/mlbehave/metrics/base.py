@@ -64,6 +64,8 @@ class MetricDefinition:
     is_biased_upwards: bool = False
     #: It is taken at the best of all cut-offs, so even noise has a peak.
     is_a_peak: bool = False
+    #: It is an average of the queries' values, which run from 0 to 1.
+    is_of_queries: bool = False
     #: A project's own, which is called once for each set of weights and gets labels by name.
     is_custom: bool = False
 
