@@ -341,7 +341,7 @@ class TestTheTrueAnswer:
         (LinearRegression().fit(NUMBERS.to_numpy(), SCORE), {"inputs": ["a"]}, "reads 2 columns"),
         (LinearRegression().fit(NUMBERS.rename(columns={"b": "zonne"}), SCORE), {}, 'named "zone"'),
         (LinearRegression().fit(NUMBERS, SCORE), {"threshold": 0.5}, "predicts a number"),
-        (LinearRegression().fit(NUMBERS, NUMBERS), {}, "several values a row"),
+        (LinearRegression().fit(NUMBERS, NUMBERS), {}, "not clear which is meant"),
         (LinearRegression(), {}, "NotFittedError"),
         (LogisticRegression().fit(NUMBERS, TWO), {"labels": {"good": "ok"}}, "`labels`"),
         (LogisticRegression().fit(NUMBERS, TWO), {"positive": "ok"}, "no label"),

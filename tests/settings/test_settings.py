@@ -31,7 +31,7 @@ def load(project, text, **defines):
         (MODEL + 'inputs = ["a", "a"]', "different columns"),
         (MODEL + "labels = { yes = 1, si = 1 }", "different labels"),
         (MODEL + 'prepare = "models/loans.py"', "package.module:name"),
-        ("[tool.mlbehave.data.d]", "needs a `path`"),
+        ("[tool.mlbehave.data.d]", "needs either `path` or `sql`"),
         ('[tool.mlbehave.data.d]\npath = "a"\nmissing = "NA"', "a list"),
         ('[tool.mlbehave.data.d]\npath = "a"\nencoding = "cyrillic-1"', "name of an encoding"),
         ('[tool.mlbehave.data.d]\npath = "a"\nencoding = "hex"', "name of an encoding"),

@@ -5,7 +5,6 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from mlbehave.metrics.base import (
     ANY_NUMBER,
@@ -187,7 +186,7 @@ def over_label_sets(formula: Callable[..., Array], members: Array, averaging: Av
     """As `over_labels`, for rows with sets of labels, and over every label. `members` says which each set has."""
 
     def counts(y_true: Array, y_pred: Array, weights: Array) -> list[Array]:
-        of_row, pairs = pd.factorize(y_true.astype(np.int64) * len(members) + y_pred)
+        pairs, of_row = np.unique(y_true.astype(np.int64) * len(members) + y_pred, return_inverse=True)
         sums = sums_by(of_row, weights, len(pairs))
         has, gets = members[pairs // len(members)], members[pairs % len(members)]
         return [sums @ each for each in (has & gets, ~has & gets, has & ~gets, ~has & ~gets)]

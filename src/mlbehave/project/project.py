@@ -291,6 +291,9 @@ class Project:
         else:
             function = self._function("model", settings.name, str(settings.function))
             model = self.cached(("model", settings.origin), lambda: FunctionModel(function))
+        if (settings.offset or settings.exposure) and package_of(model.native) != "statsmodels":
+            problem = "is no model of statsmodels, so its settings can have no `offset` or `exposure`."
+            raise CannotJudge(f"The model {words.quoted(settings.name)} {problem}")
         return Predictor(settings, model, self._prepare(settings))
 
     def _service(self, settings: ModelSettings) -> Model:
