@@ -115,13 +115,29 @@ def test_only_logits_get_a_softmax(project, end, finish):
         (4, lambda x: x.reshape(-1, 2, 2), {}, "a number, or a fixed list of them"),
         (1, lambda x: x.sum(), {}, "a number, or a fixed list of them"),
         (1, lambda x: x.sum(0), {}, "must be the rows"),
-        (1, lambda x: x - x.mean(), {}, "on the other rows"),
         (1, lambda x: x, {"inputs": ["a"]}, "reads 2 columns, but `inputs` lists 1"),
     ],
 )
 def test_what_is_not_guessed_at(project, width, end, settings, says):
     install(project, Network(width, end), **settings)
     project.judge(ANY).is_("error", says)
+
+
+@pytest.mark.parametrize("rows", [ANY_ROWS, None], ids=["dynamic", "fixed"])
+@pytest.mark.parametrize(
+    "end",
+    [
+        lambda x: x - x.mean(),
+        lambda x: x - x[:1],
+        lambda x: x.softmax(-2) + x,
+        lambda x: x.cumsum(0),
+        lambda x: (x - x[:, 0]).mean(1),
+    ],
+    ids=["mean", "first row", "softmax", "running sum", "broadcast"],
+)
+def test_a_network_that_mixes_rows_is_an_error(project, end, rows):
+    install(project, Network(1, end), rows=rows)
+    project.judge(ANY).is_("error", "on the other rows")
 
 
 @pytest.mark.parametrize("is_decomposed", [False, True])

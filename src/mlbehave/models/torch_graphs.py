@@ -1,4 +1,4 @@
-"""What the graph of an exported PyTorch program shows: whether it is in training mode, and what its outputs are."""
+"""What the graph of an exported PyTorch program shows: training mode, the mixing of rows, and what its outputs are."""
 
 from collections.abc import Iterator
 from typing import Any, Literal
@@ -42,6 +42,27 @@ def training_operation(program: Any) -> str | None:
         if is_on and given.get("p", given.get("dropout", given.get("dropout_p"))) != 0:
             return _name(node)
     return None
+
+
+def is_row_by_row(program: Any, rows: Any) -> bool:
+    """Tell whether a row's result is sure not to depend on the others. `rows` is the size of the inputs' first axis.
+
+    That holds if each operation is a plain one whose result has a free number of rows, and as its first axis alone.
+    """
+    for node in (each for each in program.graph.nodes if each.op not in ("placeholder", "output")):
+        name, shape = _name(node), getattr(node.meta.get("val"), "shape", ())
+        if not shape or str(shape[0]) != str(rows) or not all(isinstance(each, int) for each in shape[1:]):
+            return False
+        if name in ("softmax", "log_softmax"):
+            is_plain = node.args[1] % len(shape) != 0
+        elif name == "embedding":
+            is_plain = node.args[0].op == "placeholder"
+        else:
+            is_pointwise = any(tag.name == "pointwise" for tag in getattr(node.target, "tags", ()))
+            is_plain = is_pointwise or name in (*_LAYERS, *_KEEP_VALUES, *_COMBINE)
+        if not is_plain:
+            return False
+    return not isinstance(rows, int)
 
 
 def last_activation(node: Any) -> Source | None:

@@ -77,6 +77,7 @@ class TorchModel(Model):
         if not (self.reads_one_image or (ranks and set(ranks) <= {1, 2})):
             raise CannotJudge("Its input is neither a table of rows and columns nor one image.")
         self._least, self._most = self._batch_sizes([each.shape[0] for each in examples.values()])
+        self.is_pure = torch_graphs.is_row_by_row(self.native, next(iter(examples.values())).shape[0])
         if self.reads_one_image:
             self.forms = [None]
             return
