@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 from keras import Input, Model, Sequential, layers, losses, ops
 
+from mlbehave.models.keras_model import KerasModel
+
 X = np.random.default_rng(0).normal(size=(40, 2)).astype(np.float32)
 ROWS = pd.DataFrame(X, columns=["a", "b"])
 BINARY_LOGITS = losses.BinaryCrossentropy(from_logits=True)
@@ -83,6 +85,21 @@ def test_one_label_of_several_may_be_scored_by_sigmoids(project):
     own = (model := ending_in(ops.sigmoid, 3)).predict(X, verbose=0).argmax(axis=1)
     install(project, model, ROWS.assign(own=own), "sparse_categorical_crossentropy")
     project.judge('Then the prediction should match "own"').is_("passed")
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        lambda x: layers.BatchNormalization()(x, training=True),
+        lambda x: Sequential([layers.BatchNormalization()])(x, training=True),
+        layers.Softmax(axis=0),
+        lambda x: x - ops.mean(x, axis=0),
+        lambda x: layers.Dense(1, lambda y: y - ops.mean(y))(x),
+    ],
+)
+def test_a_network_that_looks_at_other_rows_is_never_taken_for_pure(ending):
+    assert not KerasModel(ending_in(ending)).is_pure
+    assert KerasModel(ending_in(Sequential([layers.BatchNormalization(), layers.Dropout(0.5)]))).is_pure
 
 
 @pytest.mark.parametrize("kind", ["int32", "int64", None])

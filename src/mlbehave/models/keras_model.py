@@ -16,7 +16,7 @@ from mlbehave.data.columns import Form
 from mlbehave.errors import CannotJudge
 from mlbehave.models.answers import softmax
 from mlbehave.models.base import Model, as_tensor, library
-from mlbehave.models.keras_calls import Forward, by_key
+from mlbehave.models.keras_calls import Forward, by_key, is_row_by_row
 from mlbehave.models.several import SAY_WHICH, Heads, column_names, with_names
 from mlbehave.models.tensors import ROWS_AT_ONCE, in_shape
 from mlbehave.settings import ModelSettings
@@ -54,7 +54,7 @@ class KerasModel(Model):
         settings: ModelSettings | None = None,
     ) -> None:
         self.native, self._keras, self._settings = native, library("keras"), settings or ModelSettings("")
-        self._forward = Forward(native)
+        self._forward, self.is_pure = Forward(native), is_row_by_row(native)
         self._describe_inputs(inputs)
         loss = (compiled or (native.get_compile_config() if native.compiled else None) or {}).get("loss")
         self._loss = json.dumps(loss, default=str).lower().replace("_", "")
