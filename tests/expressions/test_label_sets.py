@@ -155,3 +155,22 @@ def test_true_answers_that_do_not_fit(tags):
     tags.judge('Then the recall of "spam" should be above 0').is_("error", "must hold 1 and 0")
     tags.judge('Then the recall of "sale" should be above 0').is_("error", "is missing")
     tags.judge('Then the recall of "sale" should be above 0 among rows with a known answer').is_("passed")
+
+
+@pytest.mark.parametrize(
+    ("rule", "met"),
+    [
+        ('posts should be tagged "spam"', GOT[:, 1]),
+        ('posts with "b" below 1 should not be flagged as "spam"', ~GOT[ROWS.b < 1, 1]),
+        ('the probability of "spam" should be above 0.5 for "spam" rows', GOT[TRUE[:, 1], 1]),
+    ],
+)
+def test_to_be_tagged_is_to_have_the_label_among_others(tags, rule, met):
+    tags.data(ROWS.drop(columns="tags"))
+    assert tags.judge(f"Then {rule}").broken == ((~met).sum(), len(met))
+
+
+def test_groups_may_be_sized_by_a_label(tags):
+    least = TRUE[:, 2].sum() // 2 + 1
+    rule = f'Then the recall of "sale" should be above 0 in every "site" with at least {least} "sale" rows'
+    tags.judge(rule).is_("passed", "1 group")

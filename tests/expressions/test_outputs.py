@@ -200,3 +200,34 @@ def test_one_target_is_not_taken_for_that_of_another_output(both):
     both.model(two_targets, outputs=["sold", "returned"], target="sold")
     both.judge('Then the MAE of the output "sold" should be below 99').is_("passed")
     both.judge('Then the MAE of the output "returned" should be below 99').is_("error", "not that of the output")
+
+
+def test_every_output(forecast):
+    forecast.model(lambda rows: quantiles(rows).assign(p90=100 + rows.price), target="sold", prediction="p50")
+    dearer = 'When "price" is increased by 1 / Then'
+    forecast.judge(f"{dearer} the prediction should decrease").is_("passed")
+    for rule in "every output should decrease", "all outputs must fall", "the prediction should fall for each output":
+        forecast.judge(f"{dearer} {rule}").is_("failed", 'broken for 1 of 3 outputs. For "p90"')
+    forecast.judge(f"{dearer} the outputs should decrease").is_("error", "Say which output")
+    forecast.judge("Then the MAE should be below 90 for every output").is_("passed", "3 outputs")
+    forecast.judge('Then the output "p10" should be above 0 for every output').is_("error", "write the rule about")
+
+
+@pytest.mark.parametrize(
+    ("typed", "read_as"),
+    [
+        ('"p10" should be below "p90"', 'the output "p10" should be below the output "p90"'),
+        ('the "p90" forecast must be positive', 'the output "p90" should be above 0'),
+        ('the WAPE should beat "last week"', 'the WAPE should be better than that of the column "last week"'),
+        ('the MAE should be lower than that of "p90"', 'the MAE should be below the MAE of the output "p90"'),
+        (
+            'the 0.9 quantile loss of "p90" must be under 3',
+            'the pinball loss at 0.9 of the output "p90" should be below 3',
+        ),
+    ],
+)
+def test_other_words(forecast, typed, read_as):
+    forecast.model(quantiles, target="sold", prediction="p50", outputs=["p10", "p50", "p90"])
+    judged, again = (forecast.judge(f"Then {each}") for each in (typed, read_as))
+    assert judged.scenario.wordings == {typed: read_as}
+    assert (again.scenario.wordings, again.evidence.summary) == ({}, judged.evidence.summary)

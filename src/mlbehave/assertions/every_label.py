@@ -1,4 +1,4 @@
-"""The ending `for every label`, which judges a rule about one label's metric once for each label."""
+"""The endings `for every label` and `for every output`, which judge a rule once for each."""
 
 from dataclasses import replace
 from typing import Any
@@ -8,7 +8,7 @@ from mlbehave.assertions.base import Assertion
 from mlbehave.assertions.evidence import Evidence, Listing
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Expression, Source, node
-from mlbehave.expressions.metrics import ModelMetric
+from mlbehave.expressions.metrics import ModelMetric, of_output
 from mlbehave.expressions.values import label_sets_of
 from mlbehave.grammar.strictness import Demands
 from mlbehave.project.labels import known_labels
@@ -62,18 +62,54 @@ class ForEveryLabel(Assertion):
         better = next(
             each.definition.better for each in self.walk() if isinstance(each, ModelMetric) and lacks_a_label(each)
         )
-        worst_first = sorted(labels, key=lambda each: (found[each].holds, better * found[each].measured["value"]))
-        evidence, broken = found[worst_first[0]], sum(not each.holds for each in found.values())
-        count = words.count(len(labels), "label")
-        start = f"It is broken for {broken} of {count}. Worst" if broken else f"It holds for {count}. Weakest"
-        evidence.summary = f"{start}: {evidence.summary[0].lower()}{evidence.summary[1:]}"
-        lines = [
-            [
-                sensitive.quoted(each, sensitive.OUTPUT),
-                words.number(found[each].measured["value"], 3),
-                "passed" if found[each].holds else "failed",
-            ]
-            for each in worst_first
+        return _of_the_worst(found, "label", better)
+
+
+@node
+class ForEveryOutput(Assertion):
+    """An assertion about the prediction that must hold with each of the model's outputs in its place."""
+
+    assertion: Assertion
+
+    def __str__(self) -> str:
+        return f"{self.assertion} for every output"
+
+    def demands(self) -> Demands:
+        return {**self.assertion.demands(), "about": ("every output", self.assertion.demands()["about"])}
+
+    def _of(self, output: str) -> Any:
+        return of_output(self.assertion, output)
+
+    def validate_parts(self, source: Source) -> None:
+        if self.assertion.outputs != {None}:
+            raise CannotJudge("With `for every output`, write the rule about `the prediction` or a metric of it.")
+        self._of(next(iter(source.model.predictor.outputs.stated), "any")).validate(source)
+
+    def judge(self, source: Source) -> Evidence:
+        model = replace(source.model, output="any")
+        if not model.predictor.outputs.names:  # A function shows them only when it is asked.
+            next(model.all_answers(source.rows.unchanged()))
+        return _of_the_worst(
+            {name: self._of(name).evaluate(source) for name in model.predictor.outputs.names}, "output"
+        )
+
+
+def _of_the_worst(found: dict[str, Evidence], noun: str, better: int = 0) -> Evidence:
+    """Return the evidence of the worst label or output, with a line for each. `better` is the side that is."""
+    key = "value" if all("value" in each.measured for each in found.values()) else "share_met"
+    worst_first = sorted(found, key=lambda each: (found[each].holds, better * found[each].measured[key]))
+    evidence, broken = found[worst_first[0]], sum(not each.holds for each in found.values())
+    count, first = words.count(len(found), noun), sensitive.quoted(worst_first[0], sensitive.OUTPUT)
+    start = f"It is broken for {broken} of {count}." if broken else f"It holds for {count}."
+    start += f" {'Worst' if broken else 'Weakest'}" if noun == "label" else f" For {first}"
+    evidence.summary = f"{start}: {evidence.summary[0].lower()}{evidence.summary[1:]}"
+    lines = [
+        [
+            sensitive.quoted(each, sensitive.OUTPUT),
+            words.number(found[each].measured[key], 3),
+            "passed" if found[each].holds else "failed",
         ]
-        evidence.listings.insert(0, Listing.of("values", ["label", "value", "verdict"], lines))
-        return evidence
+        for each in worst_first
+    ]
+    evidence.listings.insert(0, Listing.of("values", [noun, key.replace("_", " "), "verdict"], lines))
+    return evidence

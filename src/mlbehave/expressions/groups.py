@@ -21,6 +21,7 @@ from mlbehave.models.label_sets import LabelSets
 from mlbehave.models.labels import Labels
 from mlbehave.project.models import ScenarioModel
 from mlbehave.project.setup import Setup
+from mlbehave.project.targets import has_true_label
 
 
 @node
@@ -133,7 +134,11 @@ class Groups(Expression[Grouping]):
             found = replace(found.altered_in(is_kept), of_row=found.of_row[is_kept])
         if self.least_label is None:
             return found
-        of_label = setup.has_label(columns.at(setup.table.column(setup.target_column()), positions), self.least_label)
+        if setup.model.is_multilabel:
+            of_label = has_true_label(setup, source.rows, str(self.least_label)).to_numpy()
+        else:
+            y_true = columns.at(setup.table.column(setup.target_column()), positions)
+            of_label = setup.has_label(y_true, self.least_label)
         return replace(found, sized_by=of_label, noun=f"{words.quoted(self.least_label)} row")
 
     def _combined(self, source: Source) -> Grouping:

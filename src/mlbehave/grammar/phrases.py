@@ -34,7 +34,7 @@ UNITS = {
     "area": ["square metre|square meter|sqm|m2|m²", "square foot|square feet|sqft|sq ft"],
     "weight": ["kilogram|kilo|kg", "gram", "tonne|ton"],
     "money": ["euro|eur", "dollar|usd", "pound|gbp", "franc|chf", "cent"],
-    "other": ["point|pt", "unit|item", "degree", "star", "horsepower|hp|bhp", "cc"],
+    "other": ["point|pt", "unit|item", "place|position|spot", "degree", "star", "horsepower|hp|bhp", "cc"],
 }
 _ESCAPES = {"n": "\n", "t": "\t", '"': '"', "\\": "\\"}
 

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from mlbehave import words
+from mlbehave import names, words
 from mlbehave.errors import CannotJudge
 
 #: A literal in a sentence.
@@ -61,6 +61,10 @@ class AllOf(tuple[Any, ...]):
     """A list that was written with `and`."""
 
 
+class Tags(tuple[Any, ...]):
+    """Labels after words such as `tagged as`, which a row of a multi-label model may have among others."""
+
+
 class ColumnName(str):
     """A text that stood where a sentence takes a column of the data."""
 
@@ -114,7 +118,16 @@ class Names:
     def is_label(self, typed: Scalar) -> bool:
         return False
 
+    @property
+    def outputs(self) -> list[str]:
+        """The model's outputs, as far as its settings and its file name them."""
+        return []
+
     def is_output(self, typed: str) -> bool:
+        return names.Index(self.outputs).find(typed) is not None
+
+    @property
+    def is_multilabel(self) -> bool:
         return False
 
     def could_be_a_column(self, typed: str) -> bool:

@@ -59,7 +59,7 @@ class Outputs:
     """
 
     def __init__(self, stated: Sequence[str], is_loose: bool = False) -> None:
-        self._stated, self._is_loose = stated, is_loose
+        self.stated, self._is_loose = stated, is_loose
         #: Empty until it has predicted, if the settings and the model's file give no names.
         self.names = list(stated)
         #: For each output, the code of every value so far, or None if it holds plain numbers.
@@ -67,7 +67,7 @@ class Outputs:
 
     def validated(self, result: Any) -> pd.DataFrame:
         """Return what the model gave as a table with a column for each output."""
-        table = named(result, self._stated, "outputs")
+        table = named(result, self.stated, "outputs")
         table = table.astype(object) if self._is_loose else table.infer_objects()
         for name, column in () if self._is_loose else table.items():
             if not np.isfinite(column).all() if columns.is_number(column) else column.hasnans:

@@ -202,8 +202,10 @@ class ScenarioModel:
 
     def all_answers(self, rows: ChangedRows) -> Iterator[Predictions]:
         """Return all that it says of each row, in its finest form, for seeing whether anything moves."""
-        if self.predictor.finest_method == "outputs" or self.is_multilabel:
+        if self.is_multilabel:
             return self._scored(rows, self.predictor.finest_method)
+        if self.output or self.predictor.finest_method == "outputs":
+            return self._scored(rows, "outputs")
         return self.predict(rows, probabilities=True)
 
     def replies(self, rows: ChangedRows, field: str = "reply") -> Iterator[pd.Series]:

@@ -59,9 +59,15 @@ class ScenarioNames(Names):
     def is_label(self, typed: Scalar) -> bool:
         return any(each.find(typed) is not None for each in self._labels)
 
-    def is_output(self, typed: str) -> bool:
-        self.was_asked = True
-        return any(names.Index(list(each.outputs.names)).match(typed) for each in self._setup.predictors[:1])
+    @property
+    def outputs(self) -> list[str]:
+        if not ((predictor := self._setup.model_spec.predictor) and predictor.has_outputs):
+            return []
+        return [*predictor.outputs.stated] or list(filter(None, [predictor.main_output]))
+
+    @property
+    def is_multilabel(self) -> bool:
+        return self._setup.model.is_multilabel
 
     def could_be_a_column(self, typed: str) -> bool:
         return self._table is None or names.nearest(typed, self._table.names) is not None

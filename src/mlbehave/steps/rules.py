@@ -1,13 +1,17 @@
 """The sentence that holds a value or a statistic to a rule."""
 
 from mlbehave.assertions.base import Assertion
+from mlbehave.assertions.every_label import ForEveryOutput
 from mlbehave.expressions.costs import Cost, with_table
+from mlbehave.expressions.model_values import Prediction
 from mlbehave.grammar.templates import phrase
-from mlbehave.grammar.terms import Misfit, Names, StepTable
+from mlbehave.grammar.terms import Misfit, Names, NotKnown, StepTable
 from mlbehave.runner.bridge import assertion
 from mlbehave.vocabulary.assembly import assertion_of
 from mlbehave.vocabulary.claims import Claim
+from mlbehave.vocabulary.endings import Endings
 from mlbehave.vocabulary.operands import Node
+from mlbehave.vocabulary.rules import Rule
 
 #: The end of a sentence that may have a table of costs under it.
 WITH_TABLE = "[{has_table:table_follows}] {names}"
@@ -38,3 +42,18 @@ def rule(claim: Claim, names: Names, has_table: bool = False, table: StepTable |
           | false negative | 200  |
     """
     return assertion_of(claim._replace(subject=costed(claim.subject, has_table, table)), names)
+
+
+@assertion(
+    "({claim} for every output|every output should {rule} {endings}) {names}",
+    "the MAE should be below 5 for every output",
+    also=("every output [{modal}] {rule} {endings} {names}",),
+)
+def for_every_output(names: Names, claim: Claim | None = None, rule: Rule | None = None, **more: Endings) -> Assertion:
+    """Holds each of a model's several outputs to the rule, in place of `the prediction`."""
+    if rule is not None:
+        if not names.outputs:
+            raise NotKnown  # It is said of each row's one answer.
+        claim = Claim(Prediction(), rule).ending(*more.values())
+    assert claim
+    return ForEveryOutput(assertion_of(claim, names))

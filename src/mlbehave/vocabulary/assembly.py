@@ -25,7 +25,7 @@ from mlbehave.expressions.row_tests import Where
 from mlbehave.expressions.scales import demands_a_difference
 from mlbehave.expressions.subsets import Overall, Subset, restricted, unrestricted, where_of
 from mlbehave.expressions.values import Column, TrueAnswer
-from mlbehave.grammar.terms import HowMany, Misfit, Names, NotKnown
+from mlbehave.grammar.terms import HowMany, Misfit, Names, NotKnown, Tags
 from mlbehave.vocabulary.claims import Claim
 from mlbehave.vocabulary.endings import NO_ROW, Endings
 from mlbehave.vocabulary.operands import Node
@@ -35,6 +35,18 @@ from mlbehave.vocabulary.rules import Negated
 
 
 def assertion_of(claim: Claim, names: Names) -> Assertion:
+    """Return a claim's assertion. For a multi-label model, `tagged as "spam"` becomes `include "spam"`."""
+
+    def included(each: Node) -> Node:
+        is_about_labels = isinstance(each, Meets) and not each.left.columns and isinstance(each.condition.values, Tags)
+        if isinstance(each, Meets) and is_about_labels and names.is_multilabel:
+            return replace(each, condition=replace(each.condition, operator="contains"))
+        return each
+
+    return _assertion_of(claim, names).transformed(included)
+
+
+def _assertion_of(claim: Claim, names: Names) -> Assertion:
     subject, rule, endings = _with_the_negation_in_place(claim)
     if endings.is_between:
         raise NotKnown  # That is a spread.

@@ -6,14 +6,16 @@ import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Literal, NoReturn, get_args
+from typing import Any, Literal, NoReturn, get_args
 
 import numpy as np
 
 from mlbehave import names, words
 from mlbehave.errors import CannotJudge, describe_error
 from mlbehave.expressions import aggregates, formulas, label_metrics, metrics, score_metrics
+from mlbehave.expressions.base import Expression
 from mlbehave.expressions.comparisons import Comparison
+from mlbehave.expressions.contexts import OfColumn
 from mlbehave.expressions.costs import Cost
 from mlbehave.expressions.cut_offs import AtOperatingPoint, InTheTop
 from mlbehave.expressions.model_values import Output
@@ -24,7 +26,7 @@ from mlbehave.expressions.values import TrueAnswer, Value
 from mlbehave.grammar.catalogue import CATALOGUE
 from mlbehave.grammar.phrase_kinds import explain, explained
 from mlbehave.grammar.templates import PHRASES, Wording, also, choices, phrase, same
-from mlbehave.grammar.terms import QUANTILES, Misfit, Scalar
+from mlbehave.grammar.terms import QUANTILES, ColumnName, Misfit, Names, Scalar
 from mlbehave.grammar.tokens import number_of
 from mlbehave.metrics.base import METRICS, Array, Averaging, F, Family, define
 from mlbehave.metrics.classification import f_score
@@ -63,9 +65,13 @@ def _tweedie_deviance(power: float = 0) -> metrics.ModelMetric:
     return metrics.RegressionMetric(tweedie_deviance(power))
 
 
-def _of(metric_name: metrics.ModelMetric, value: Scalar | None = None, output: str | None = None) -> Statistic:
+def _of(
+    metric_name: metrics.ModelMetric, names: Names, value: Scalar | None = None, output: str | None = None
+) -> Expression[Any]:
+    """A metric that has no label may be of an output, or of a column in the model's place."""
     if isinstance(value, str) and output is None and isinstance(metric_name, metrics.RegressionMetric | RankingMetric):
-        value, output = None, value  # Those have no label.
+        is_a_column = names.column(value) and not names.is_output(value)
+        return OfColumn(metric_name, ColumnName(value)) if is_a_column else replace(metric_name, output=value)
     return replace(metric_name, label=value, output=output)
 
 
@@ -73,6 +79,12 @@ def _pinball_loss(quantile: float | None = None, output: str | None = None) -> m
     if quantile is None or not 0 < quantile < 1:
         raise CannotJudge("A pinball loss needs a quantile above 0 and below 1, as in `the pinball loss at 0.9`.")
     return metrics.RegressionMetric(pinball_loss(float(quantile)), output=output)
+
+
+def _mean_average_precision(names: Names) -> str:
+    if not names.query_column:
+        raise Misfit("For the mean over labels, write `the macro average precision`. Over queries, write `the MAP`.")
+    return "MAP"
 
 
 def _coverage(low: Value, high: Value) -> Statistic:
@@ -114,7 +126,8 @@ phrase("metric_name", "F ({number} [[-] (score|measure)]|score|measure)", _f_sco
 for _definition in METRICS.values():
     _node = _NODES_BY_TITLE.get(_definition.title) or _NODES_BY_FAMILY[_definition.family]
     phrase("metric_name", _definition.wording or _definition.title, partial(_node, _definition))
-phrase("metric", "{metric_name} [of {value}] [{output:of_output}]", _of)
+phrase("metric", "{metric_name} [of {value}] [{output:of_output}] {names}", _of)
+also("metric", "{metric_name} of the prediction", same)
 phrase("of_output", "of the output {text}", same)
 also("of_output", "((for|on) the output {text}|(of|for) the {text} (prediction|quantile))", same)
 choices("averaging", get_args(Averaging))
@@ -146,6 +159,10 @@ explained(
     "The error of a forecast that 90% of the true answers should lie below",
 )
 phrase("metric", f"{_PINBALL} ({{output:of_output}}|of {{output:text}}) {{quantile:at_quantile}}", _pinball_loss)
+also("metric_name", "{quantile:number} (pinball|quantile) loss", _pinball_loss)
+also(
+    "metric_name", "(subset accuracy|exact match (ratio|rate))", partial(label_metrics.LabelMetric, METRICS["accuracy"])
+)
 phrase("bound_of_interval", "(the output {text}|{text})", lambda text: Output(text))
 also(
     "metric",
@@ -155,7 +172,8 @@ also(
 )
 choices("whole_ranking", {"NDCG": "NDCG", "MRR": "MRR", "MAP": "MAP"})
 choices("whole_ranking", {"(normalised|normalized) (DCG|discounted cumulative gain)": "NDCG"}, also)
-choices("whole_ranking", {"mean reciprocal rank": "MRR"}, also)
+choices("whole_ranking", {"mean reciprocal rank": "MRR", "average NDCG": "NDCG"}, also)
+also("whole_ranking", "mean average precision {names}", _mean_average_precision)
 phrase("ranking", "{whole_ranking}", same)
 choices("ranking", ["precision", "recall", "hit rate"])
 phrase("metric_name", "{name:whole_ranking}", RankingMetric.of)

@@ -31,7 +31,7 @@ _QUERIES = _stems("query queries search searches request session ranking list")
 #: Nouns that the language has a use of its own for.
 _RESERVED = _stems(
     "group label class segment category slice column value score change them those training data day week month "
-    "quarter year decile quintile quartile band point word character true false missing rate confidence"
+    "quarter year decile quintile quartile band point word character true false missing rate confidence output"
 )
 #: Each decision as a verb, a participle and a noun. The label may be any of the three.
 _DECISIONS = [

@@ -14,7 +14,7 @@ from mlbehave.expressions.row_tests import Holds, Joined
 from mlbehave.expressions.values import Column
 from mlbehave.grammar.phrase_kinds import explain
 from mlbehave.grammar.templates import also, choices, others, phrase
-from mlbehave.grammar.terms import ColumnName, Condition, Misfit, Names, NotKnown, Scalar, as_typed
+from mlbehave.grammar.terms import ColumnName, Condition, Misfit, Names, NotKnown, Scalar, Tags, as_typed
 from mlbehave.vocabulary.operands import Node
 from mlbehave.vocabulary.rules import Negated, Rule, as_test, searching
 
@@ -22,7 +22,7 @@ Conjunction = Literal["and", "or"]
 
 
 def is_one_of(value: Node, *literals: Scalar) -> Test:
-    return Holds(Meets(value, Condition("is", literals)))
+    return Holds(Meets(value, Condition("is", Tags(literals))))
 
 
 def holds(subject: Node, rule: Rule) -> Test:

@@ -24,7 +24,7 @@ from mlbehave.grammar.phrases import unsigned
 from mlbehave.grammar.templates import also, choices, others, phrase, same
 from mlbehave.grammar.terms import AllOf, Amount, Condition, Misfit, Names, NotKnown, Percentage, Scalar
 from mlbehave.vocabulary.operands import Node, applied
-from mlbehave.vocabulary.predicates import CLAIMS, compared, in_unit_of, meets
+from mlbehave.vocabulary.predicates import CLAIMS, compared, in_unit_of, meets, named_by
 from mlbehave.vocabulary.sides import TRUTH, By, Side, fixed
 
 #: The words after `should`. They build a predicate once they are given their subject.
@@ -184,13 +184,20 @@ def _in_the_tail(claim: AskedRelation, share: float) -> Rule:
     return partial(_of_values, comparing(claim, lambda subject: Percentile(as_number(subject), rank)))
 
 
+def _rival(text: str, names: Names) -> Side:
+    """`better than "last week"`, where that is a column or an output."""
+    if not (names.column(text) or names.is_output(text)):
+        raise NotKnown
+    return partial(named_by, text, names=names)
+
+
 def _valid(word: str, subject: Node) -> Predicate[Any]:
     if (subject.operand if isinstance(subject, Production) else subject) not in (Reply(), Prediction()):
         raise NotKnown
     return IsValid.of(subject, word)
 
 
-def _top(count: int) -> Rule:
+def in_the_top(count: int) -> Rule:
     def rule(subject: Node) -> Predicate[Any]:
         if Rank() not in subject.walk():
             raise NotKnown
@@ -214,6 +221,8 @@ def _or_better(value: Scalar, claim: AskedRelation) -> Rule:
 choices("beside", {"above": "above", "below": "below", "better than": "better", "worse than": "worse"})
 choices("beside", {"(different|away|apart) (from|than|to)": "unequal", "off [from]": "unequal"}, also)
 choices("moved", {"higher": "above", "lower": "below", "better": "better", "worse": "worse", "different": "unequal"})
+choices("against_a_rival", {"better than": "better", "worse than": "worse"}, also)
+also("named_rival", "{text} {names}", _rival)
 choices("level", {"at least": "not below", "at most": "not above"})
 choices("rightly", {"right": RIGHT, "wrong": WRONG})
 others("rightly", {
@@ -235,8 +244,9 @@ others("positive", {
     f"{{claim:beside}} {_SIDE} {{by}}": comparing,
     f"{{by:margin}} ({{claim:beside}} {_SIDE}|{{claim:moved}})": comparing,
     "{claim:moved} [{by}]": comparing,
+    "{claim:against_a_rival} {side:named_rival}": comparing,
     "{value} or worse": partial(_or_better, claim="not better"),
-    "(in|among|within) the (top|first) {count}": _top,
+    "(in|among|within) the (top|first) {count}": in_the_top,
     "better than {value:number}": partial(_or_better, claim="better"),
     "worse than {value:number}": partial(_or_better, claim="worse"),
     "(the same or higher|higher or the same|at least as high)": lambda: comparing("not below"),

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions import formulas
 from mlbehave.expressions.aggregates import Aggregate, Average, Total
-from mlbehave.expressions.contexts import Production
+from mlbehave.expressions.contexts import OfColumn, Production
 from mlbehave.expressions.formulas import Operator
 from mlbehave.expressions.metrics import of_output
 from mlbehave.expressions.subsets import Overall, restricted, unrestricted, where_of
 from mlbehave.expressions.values import TrueAnswer
 from mlbehave.grammar.templates import also, choices, others, phrase, same
-from mlbehave.grammar.terms import Amount, NotKnown, Scalar
-from mlbehave.vocabulary.operands import Node, Wrapper, applied, within
+from mlbehave.grammar.terms import Amount, ColumnName, Names, NotKnown, Scalar
+from mlbehave.vocabulary.operands import Node, Wrapper, applied, output_named, within
 from mlbehave.vocabulary.predicates import named_by
 
 #: The other side of a comparison, which is built from the subject.
@@ -43,6 +43,14 @@ def _current(measure: Node | None = None) -> Side:
     return lambda subject: Production(measure or subject)
 
 
+def _of_a_rival(name: str, names: Names) -> Side:
+    if names.is_output(name):
+        return partial(of_output, name=output_named(name, names).name)
+    if not names.column(name) or names.is_label(name):
+        raise NotKnown
+    return _context(partial(OfColumn, column=ColumnName(name)))
+
+
 def _overall(subject: Node) -> Node:
     return within(Overall, unrestricted(subject))
 
@@ -67,6 +75,7 @@ phrase("same_elsewhere", "{context}", _context)
 phrase("same_elsewhere", "that of the output {name:text}", lambda name: partial(of_output, name=name))
 others("same_elsewhere", {
     f"({_THAT} [of|for|from|in|by|with|under]|for|in|with|under) {{context}}": _context,
+    "that of {name:text} {names}": _of_a_rival,
     "[what] {context} (does|says|predicts|gives|would (say|predict|give|charge|quote))": _context,
     "[that of|for|with] the current model's [{measure:bare_atom}]": _current,
     "{measure:bare_atom} (of|from) the current model": _current,

@@ -12,11 +12,13 @@ from mlbehave.expressions.formulas import Formula
 from mlbehave.expressions.label_metrics import ConfusionMetric, LabelMetric
 from mlbehave.expressions.metrics import RowCount
 from mlbehave.expressions.model_values import Confidence, Prediction
+from mlbehave.expressions.predicates import Meets
+from mlbehave.expressions.ranking import Rank
 from mlbehave.expressions.subsets import Overall
 from mlbehave.expressions.values import Column, TrueAnswer
 from mlbehave.grammar.lattice import synonyms
 from mlbehave.grammar.templates import also, others, same
-from mlbehave.grammar.terms import Condition, HowMany, Misfit, Names, NotKnown, Percentage, Scalar
+from mlbehave.grammar.terms import Condition, HowMany, Misfit, Names, NotKnown, Percentage, Scalar, Tags
 from mlbehave.metrics.base import METRICS
 from mlbehave.metrics.classification import SELECTION_RATE
 from mlbehave.metrics.regression import ROW_COUNT
@@ -24,7 +26,7 @@ from mlbehave.vocabulary.claims import Claim
 from mlbehave.vocabulary.endings import Endings
 from mlbehave.vocabulary.operands import Node
 from mlbehave.vocabulary.rows import Rows, column_holding
-from mlbehave.vocabulary.rules import RIGHT, WRONG, Negated, Rule, comparing, meeting, searching
+from mlbehave.vocabulary.rules import RIGHT, WRONG, Negated, Rule, comparing, in_the_top, meeting, searching
 from mlbehave.vocabulary.sides import TRUTH, By, Side
 
 #: A subject and what is said of it.
@@ -47,7 +49,7 @@ synonyms({
 
 
 def _predicting(label: Scalar, labels: tuple[Scalar, ...] = ()) -> Rule:
-    return meeting(Condition("is", (label, *labels)))
+    return meeting(Condition("is", Tags((label, *labels))))
 
 
 def _of_the_prediction(rule: Rule) -> Statement:
@@ -71,6 +73,16 @@ others("model_verb", {
 })  # fmt: skip
 
 # What is said of rows. These follow `applicants should`, and `applicants who`.
+
+
+def _classified(rule: Rule) -> Statement:
+    def as_tags(subject: Node) -> Any:
+        found = rule(subject)
+        if isinstance(found, Meets) and found.condition.operator == "is":
+            return replace(found, condition=replace(found.condition, values=Tags(found.condition.values)))
+        return found
+
+    return Prediction(), as_tags
 
 
 def _having(subject: Node, rule: Rule) -> Statement:
@@ -109,6 +121,12 @@ def _containing(subject: Node, values: tuple[str, ...]) -> Statement:
     return subject, searching(values)
 
 
+def _ranked_high(count: int, names: Names) -> Statement:
+    if not names.query_column:
+        raise NotKnown
+    return Rank(), in_the_top(count)
+
+
 def _counting(condition: Condition, rows: Rows) -> Statement:
     return replace(rows, label=None).statistic(RowCount(ROW_COUNT, rows.label)), meeting(condition)
 
@@ -143,9 +161,10 @@ others("of_rows", {
     f"go to (the same {_PLACE} [as {{side:other}}])": lambda **side: (Prediction(), _SAME(**side)),
     f"go to a different {_PLACE} [(than|from) {{side:other}}]": lambda **side: (Prediction(), _DIFFERENT(**side)),
     f"go to the {{rule:rightly}} {_PLACE}": _of_the_prediction,
-    "(be (classified|priced|quoted|valued|charged) [at]|pay) {rule:complement}": _of_the_prediction,
+    "(be (classified|priced|quoted|valued|charged) [at]|pay) {rule:complement}": _classified,
     "(be (off|wrong) {by}|be {by:margin} off)": lambda by: (Prediction(), _DIFFERENT(TRUTH, by)),
     f"(really be|be really) {_LABELS}": lambda **labels: (TrueAnswer(), _predicting(**labels)),
+    "(be [ranked|shown]|rank|appear) (in|among|within) the (top|first) {count} [results] {names}": _ranked_high,
     "has {statement:held}": same,
     "has {condition} {rows}": _counting,
     "be missing {subject:of_column}": lambda subject: (subject, _MISSING),

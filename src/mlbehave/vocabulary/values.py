@@ -17,8 +17,8 @@ from mlbehave.grammar.terms import ColumnName, Misfit, Names, NotKnown
 from mlbehave.grammar.tokens import stem
 
 synonyms({
-    "prediction": "predicted (value|outcome|category|answer|result)|model's (answer|output|decision|result)"
-    "|output|forecast|estimate",
+    "prediction": "predicted (value|outcome|category|answer|result)|model's (answer|decision|result)"
+    "|forecast|estimate",
     "probability": "chance|likelihood|(predicted|estimated) (probability|chance)|prob",
     "score": "(predicted|risk|credit) score",
     "confidence": "confidence (score|level)|certainty|(top|winning) probability"
@@ -34,7 +34,18 @@ synonyms({
 })  # fmt: skip
 
 #: Everyday words for what a model answers, and for an amount that it answers.
-_ANSWERS = "answer", "decision", "outcome", "result", "verdict", "label", "classification", "routing", "recommendation"
+_ANSWERS = (
+    "answer",
+    "decision",
+    "outcome",
+    "result",
+    "verdict",
+    "label",
+    "classification",
+    "routing",
+    "recommendation",
+    "tag",
+)
 _AMOUNTS = "price", "premium", "quote", "valuation"
 MOST_LABELS_OF_A_CLASSIFIER = 20
 
@@ -114,10 +125,22 @@ def _probability_for(label: str, names: Names) -> Probability:
     return Probability(label)
 
 
+def _the_output(names: Names) -> Prediction:
+    if names.outputs:
+        raise Misfit(f"Say which output is meant, as in `{Output(names.outputs[0])}`, or write `every output`.")
+    return Prediction()
+
+
 def _output(name: str, names: Names) -> Output:
     if not names.is_output(name):
         raise NotKnown
     return Output(name)
+
+
+def _unquoted_output(name: str, names: Names) -> Output:
+    if names.column(name):
+        raise NotKnown
+    return _output(name, names)
 
 
 def _probability_of_default(names: Names) -> Probability:
@@ -130,8 +153,10 @@ def _probability_of_default(names: Names) -> Probability:
     )
 
 
-def _predicted(word: str, names: Names) -> Prediction:
+def _predicted(word: str, names: Names) -> Prediction | Output:
     """`the predicted premium` is the prediction, but `the predicted risk` of a classifier may be its probability."""
+    if names.outputs:
+        return _output(word, names)
     if names.is_label(word) or stem(word) in ("risk", "probability", "chance", "score", "pd", "rate", "share", "total"):
         raise NotKnown
     if word.lower() in ("divided", "multiplied", "error", "errors", "bias"):
@@ -142,6 +167,8 @@ def _predicted(word: str, names: Names) -> Prediction:
 def _answer(word: str, names: Names) -> Prediction:
     """`the premium` or `the decision` is the prediction, unless the data has such a column."""
     if stem(word) not in (*_ANSWERS, *_AMOUNTS) and not (names.column(word) == names.target is not None):
+        raise NotKnown
+    if names.is_output(word) and not names.column(word):
         raise NotKnown
     if names.column(word) or (stem(word) in _AMOUNTS and 0 < names.label_count <= MOST_LABELS_OF_A_CLASSIFIER):
         raise Misfit(
@@ -166,7 +193,10 @@ others("model_value", {
     "(probability (for|of being|to be|of the label)|risk of|score (for|of)) {label:text} {names}": _probability_for,
     "(probability|risk) of {label:word} {names}": _probability_for,
     "({label:text}|{label:word}) (probability|risk|score) {names}": _probability_for,
+    "output {names}": _the_output,
     "({name:text} (prediction|quantile|field)|(predicted|extracted|prediction (of|for)) {name:text}) {names}": _output,
+    "{name:text} output": Output,
+    "{name:word} [prediction|output] {names}": _unquoted_output,
     "PD {names}": _probability_of_default,
     "{word} {names}": _answer,
     "(predicted|forecast|forecasted|estimated|quoted) {word} {names}": _predicted,
