@@ -89,6 +89,12 @@ def test_an_exposure_is_demanded_of_a_model_without_its_data(project, kind):
     project.judge(ANY).is_("error", 'exposure = "COLUMN"')
 
 
+def test_another_librarys_model_has_no_exposure(project):
+    project.model(lambda rows: rows.age, exposure="years")
+    project.data(POLICIES)
+    project.judge(ANY).is_("error", "no `offset` or `exposure`")
+
+
 def test_two_names_for_one_file_keep_their_own_offsets(project):
     project.model(results := claims(**EXPOSURE), exposure="years")
     project.model("artifacts/m.joblib", "yearly", exposure="one year")
@@ -258,3 +264,22 @@ def test_reasons_are_the_terms_of_each_column(project):
     project.judge('Then the top reason should match "own"').is_("passed")
     project.model(claims(formula="age * power"))
     project.judge('Then the top reason should match "own"').is_("error", '"age:power" is made from several inputs')
+
+
+def test_the_tools(project):
+    claims(**EXPOSURE).save(project.write("claims.pkl", b""))
+    POLICIES.drop(columns="log_years").to_csv(project.root / "policies.csv", index=False)
+    project.mlbehave("init", "claims.pkl", "policies.csv").is_(1, 'exposure = "years"', "--set")
+    project.mlbehave("init", "claims.pkl", "policies.csv", "--set", "exposure=years").is_(0, 'taken to be in "claims"')
+    project.mlbehave("suggest").is_(0)
+    project.mlbehave("check").is_(0)
+    project.edit(
+        "pyproject.toml",
+        "[tool.mlbehave.models",
+        '[tool.mlbehave]\nreport = "artifacts/report.html"\n[tool.mlbehave.models',
+    )
+    verdicts = project.behave().is_(1, "Scenarios:").verdicts
+    assert verdicts['Higher "years" raises the prediction'] == verdicts["It beats a guess"] == "passed"
+    assert "error" not in verdicts.values()
+    assert "GLM" in project.read("artifacts/report.html")
+    project.mlbehave("strength").is_(0, "planted faults (100%)")

@@ -61,6 +61,8 @@ def _parser() -> argparse.ArgumentParser:
     option("--name", help="what scenarios call the model (default: by its file)")
     option("--inputs", nargs="+", default=[], metavar="COLUMN", help="in order, if the model holds no names")
     option("--prepare", metavar="MODULE:NAME", help="a function from the rows to the model's inputs")
+    more = "another setting of the model, such as exposure=years or multilabel=true"
+    option("--set", dest="more", action="append", default=[], metavar="KEY=VALUE", help=more)
     option("--missing", nargs="*", metavar="TEXT", help="what stands for no value in the data, such as NA")
 
     option = command("steps", "list the sentences, with examples", "The project's own are among them.")

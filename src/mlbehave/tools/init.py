@@ -1,6 +1,7 @@
 """`mlbehave init`: the settings, steps and first feature file of a new project."""
 
 import os
+import tomllib
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import replace
@@ -30,6 +31,8 @@ _OPTION_HINTS = {
     "`inputs`": "--inputs",
     "missing = ": "--missing",
     "Add what is missing": "--prepare, if a function makes them",
+    "Put this in its settings": "--set KEY=VALUE",
+    "`outputs`": "--set KEY=VALUE",
 }
 #: The settings of one model or data set, as the settings file has them.
 Entry = dict[str, Any]
@@ -43,6 +46,7 @@ def run(
     inputs: list[str],
     prepare: str | None,
     missing: list[str] | None,
+    more: list[str],
 ) -> bool:
     """Set up a project in the working folder. It adds to what is there, and writes only once all has been tried."""
     root = Path.cwd().resolve()
@@ -52,6 +56,7 @@ def run(
         model_entry["inputs"] = [column.strip() for each in inputs for column in each.split(",")]
     if prepare:
         model_entry["prepare"] = prepare
+    model_entry |= dict(map(_setting, more))
     data_entry: Entry = {"path": data if "://" in data else _relative(data, root)}
     if missing is not None:
         data_entry["missing"] = list(filter(None, missing))
@@ -88,6 +93,15 @@ def _set_up(root: Path, name: str, model: Entry, data: Entry, target: str | None
     say("Next, run `behave`. `mlbehave edit` opens an editor for scenarios, and `mlbehave suggest` drafts some.")
 
 
+def _setting(typed: str) -> tuple[str, Any]:
+    """Read KEY=VALUE as the settings file would. A text needs no quotes."""
+    key, _, value = map(str.strip, typed.partition("="))
+    try:
+        return key, tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return key, value
+
+
 def _relative(typed: str, root: Path) -> str:
     return display_path(Path(os.path.normpath(Path(typed).expanduser().absolute())), root)
 
@@ -106,7 +120,7 @@ def _entry_name(wanted: str, entry: Entry, known: Mapping[str, Any], root: Path)
         sources["path"] = each.path and display_path(each.path, root)
         if any(value and entry.get(key) == value for key, value in sources.items()):
             for key in entry.keys() - sources:
-                if getattr(each, key) != (tuple(entry[key]) if isinstance(entry[key], list) else entry[key]):
+                if getattr(each, key, None) != (tuple(entry[key]) if isinstance(entry[key], list) else entry[key]):
                     raise CannotJudge(f"The settings have it already, as {words.quoted(name)}. Set its options there.")
             return name
     return next(each for each in numbered(wanted, " {}") if names.look_up(each, known) is None)
