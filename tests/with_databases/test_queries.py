@@ -295,3 +295,12 @@ def test_a_type_that_would_be_misread_stops_only_the_steps_that_use_it(postgresq
 def test_any_column_counts_in_the_fingerprint(postgresql, value):
     digests = [postgresql.query(f"select {value.format(n)} as a").opened().digest() for n in (1, 1, 2)]
     assert digests[0] == digests[1] != digests[2]
+
+
+def test_init_takes_the_name_of_a_query(sqlite, loans):
+    project = sqlite.project
+    project.configure(models={}, data={})
+    sqlite.insert(loans.rows)
+    sqlite.query("select * from t where region > 0", "new loans")
+    project.mlbehave("init", "artifacts/m.joblib", "new loans").is_(0, 'taken to be in "approved"')
+    project.behave().is_(0, f"{(loans.rows.region > 0).sum()} rows")

@@ -83,15 +83,13 @@ class ForEveryOutput(Assertion):
     def validate_parts(self, source: Source) -> None:
         if self.assertion.outputs != {None}:
             raise CannotJudge("With `for every output`, write the rule about `the prediction` or a metric of it.")
-        self._of(next(iter(source.model.predictor.outputs.stated), "any")).validate(source)
+        for name in source.model.predictor.outputs.names:
+            self._of(name).validate(source)
 
     def judge(self, source: Source) -> Evidence:
-        model = replace(source.model, output="any")
-        if not model.predictor.outputs.names:  # A function shows them only when it is asked.
-            next(model.all_answers(source.rows.unchanged()))
-        return _of_the_worst(
-            {name: self._of(name).evaluate(source) for name in model.predictor.outputs.names}, "output"
-        )
+        names = source.model.output_names(source.rows)
+        self.validate_parts(source)  # A function has shown its outputs only now.
+        return _of_the_worst({name: self._of(name).evaluate(source) for name in names}, "output")
 
 
 def _of_the_worst(found: dict[str, Evidence], noun: str, better: int = 0) -> Evidence:

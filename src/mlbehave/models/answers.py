@@ -31,8 +31,6 @@ DEPENDS_ON_BATCH = (
     "and not those of the rows at hand, keep the rows in their order or keep their index, and fix any seed."
 )
 _IF_OUTPUTS = "If its columns are separate answers, list them as `outputs` in its settings."
-SEVERAL_LABELS = "It gives several labels a row. Wrap it in a function that gives one."
-SEVERAL_ANSWERS = "It gives several answers a row. Wrap it in a function that gives one."
 
 
 class Refused(CannotJudge):

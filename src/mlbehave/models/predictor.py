@@ -91,9 +91,7 @@ class Predictor:
             named = None
         return (named or (known[0] if len(known) == 1 else None)) if self.has_outputs else None
 
-    def output_or_main(self, typed: str | None) -> str:
-        """Return the name of the output that a step has named, or with none that of `the prediction`."""
-        known, wanted = self.outputs.names, typed or self.main_output
+    def check_may_have_outputs(self) -> None:
         if self.is_multilabel or self.model.task in ("classification", "clustering"):
             raise self.error('predicts labels, and has no outputs. Write `the probability of "LABEL"`.')
         if self.model.task and not self.has_outputs:
@@ -101,6 +99,11 @@ class Predictor:
                 "gives one number, and has no outputs. Write `the prediction`, or for a column of the data "
                 '`the MAE of the column "NAME"`.'
             )
+
+    def output_or_main(self, typed: str | None) -> str:
+        """Return the name of the output that a step has named, or with none that of `the prediction`."""
+        known, wanted = self.outputs.names, typed or self.main_output
+        self.check_may_have_outputs()
         if wanted is None:
             listed = f"the outputs {sensitive.listed(known, sensitive.OUTPUT)}" if known else "several outputs"
             name = sensitive.quoted(known[0], sensitive.OUTPUT) if known else '"NAME"'

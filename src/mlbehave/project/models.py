@@ -202,11 +202,16 @@ class ScenarioModel:
 
     def all_answers(self, rows: ChangedRows) -> Iterator[Predictions]:
         """Return all that it says of each row, in its finest form, for seeing whether anything moves."""
-        if self.is_multilabel:
+        if self.is_multilabel or self.predictor.finest_method == "outputs":
             return self._scored(rows, self.predictor.finest_method)
-        if self.output or self.predictor.finest_method == "outputs":
-            return self._scored(rows, "outputs")
         return self.predict(rows, probabilities=True)
+
+    def output_names(self, rows: ChangedRows) -> list[str]:
+        """Return the names of its outputs. If the settings give none, it is asked about these rows."""
+        self.predictor.check_may_have_outputs()
+        if not self.predictor.outputs.names:
+            next(self._scored(rows.unchanged(), "outputs"))
+        return self.predictor.outputs.names
 
     def replies(self, rows: ChangedRows, field: str = "reply") -> Iterator[pd.Series]:
         """Return a language model's `reply` to each row in each variant, or whether that `is_valid`."""

@@ -57,7 +57,7 @@ def _parser() -> argparse.ArgumentParser:
         "It works in the current folder, adds to what is there, and replaces nothing. Afterwards, run behave.",
     )
     option("model", metavar="MODEL", help="a model file, a function as package.module:name, or a service's address")
-    option("data", metavar="DATA", help="a file of rows that the model did not learn from")
+    option("data", metavar="DATA", help="rows that the model did not learn from: a file, or a name in the settings")
     option("--name", help="what scenarios call the model (default: by its file)")
     option("--inputs", nargs="+", default=[], metavar="COLUMN", help="in order, if the model holds no names")
     option("--prepare", metavar="MODULE:NAME", help="a function from the rows to the model's inputs")

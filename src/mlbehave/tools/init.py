@@ -71,7 +71,12 @@ def run(
 def _set_up(root: Path, name: str, model: Entry, data: Entry, target: str | None) -> None:
     settings = load_settings(root, {})
     name = _entry_name(name, model, settings.models, root)
-    data_name = _entry_name(_default_name(data["path"]), data, settings.data, root)
+    if (named := names.look_up(data["path"], settings.data)) and not (root / data["path"]).is_file():
+        if data.keys() - {"path"}:
+            raise CannotJudge(f"The settings have it already, as {words.quoted(named.name)}. Set its options there.")
+        data_name = named.name
+    else:
+        data_name = _entry_name(_default_name(data["path"]), data, settings.data, root)
     entries = {
         "models": {} if name in settings.models else {name: model},
         "data": {} if data_name in settings.data else {data_name: data},
