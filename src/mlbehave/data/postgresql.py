@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from typing import Any
@@ -47,7 +48,7 @@ def run(sql: str, address: str, timeout: int) -> QueryResult:
     values, unreadable = [], {}
     for place, (field, column) in enumerate(zip(rows.schema, rows.columns, strict=True)):
         kind, stored = field.metadata[b"POSTGRESQL:type"].decode(), _storage(column)
-        values.append(_CONVERTERS.get(kind, lambda same: same)(stored))
+        values.append(_CONVERTERS[kind](stored) if kind in _CONVERTERS else stored)
         if problem := _problem(kind, values[-1]):
             unreadable[place] = problem
     return QueryResult(pa.table(values, rows.column_names), unreadable=unreadable)
@@ -115,7 +116,7 @@ def _from_uuids(column: Any) -> Any:
     return pa.chunked_array(chunks, pa.string())
 
 
-_CONVERTERS = {
+_CONVERTERS: dict[str, Callable[[Any], Any]] = {
     "numeric": _from_numerics,
     "uuid": _from_uuids,
     **dict.fromkeys(["citext", "xml"], lambda raw: raw.cast(pa.string())),

@@ -63,7 +63,7 @@ class ResourceCache:
         """Keep for a while what has no stamp. A `CannotJudge` is kept too, since it may have taken long."""
         if key not in self._recent or time.monotonic() - self._recent[key][1] >= seconds:
             self._recent[key] = _outcome(make), time.monotonic()
-        return _returned(self._recent[key][0])
+        return _returned(self._recent[key][0])  # type: ignore[no-any-return]
 
     def watch(self, place: Path | str) -> None:
         """Note the state of a file, a folder or a URL, before it is read. It need not exist."""
