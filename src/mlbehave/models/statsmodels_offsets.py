@@ -23,8 +23,7 @@ class Offset:
         index, stated = names.Index([*dict.fromkeys([*inputs, *training.columns])]), vars(settings)
         #: The column for each setting, spelled as the model does.
         self.columns: dict[str, str] = {key: index.match(stated[key]) or stated[key] for key in _TERMS if stated[key]}
-        # statsmodels stores an exposure as its logarithm.
-        fitted = {key: np.ravel(own) for key in _TERMS if (own := getattr(model, key, None)) is not None}
+        fitted = fitted_terms(model)
         if self.columns and not fitted:
             raise CannotJudge("It was fitted with no offset or exposure, so its settings can have neither.")
         if len(self.columns) != len(fitted) or (fitted.keys() == {"exposure"} and "offset" in self.columns):
@@ -37,6 +36,11 @@ class Offset:
 
     def terms(self, rows: pd.DataFrame) -> list[Floats]:
         return [_term(key, rows[name]) for key, name in self.columns.items()]
+
+
+def fitted_terms(model: Any) -> dict[str, Floats]:
+    """Return by its setting the offset and the exposure of the fit. An exposure is stored as its logarithm."""
+    return {key: np.ravel(own) for key in _TERMS if (own := getattr(model, key, None)) is not None}
 
 
 def _term(setting: str, column: pd.Series) -> Floats:
