@@ -273,11 +273,6 @@ def test_the_tools(project):
     project.mlbehave("init", "claims.pkl", "policies.csv", "--set", "exposure=years").is_(0, 'taken to be in "claims"')
     project.mlbehave("suggest").is_(0)
     project.mlbehave("check").is_(0)
-    project.edit(
-        "pyproject.toml",
-        "[tool.mlbehave.models",
-        '[tool.mlbehave]\nreport = "artifacts/report.html"\n[tool.mlbehave.models',
-    )
     verdicts = project.behave().is_(1, "Scenarios:").verdicts
     assert verdicts['Higher "years" raises the prediction'] == verdicts["It beats a guess"] == "passed"
     assert "error" not in verdicts.values()

@@ -77,12 +77,11 @@ class Formula:
     def _as_in_training(self, column: pd.Series) -> pd.Series:
         """A formula can depend on a column's type, as `~member`, `age ** -1` and `size > "small"` do."""
         name, dtype = str(column.name), self.training[column.name].dtype
-        is_category = isinstance(dtype, pd.CategoricalDtype)
         # A level that had no row in the fit has a coefficient of 0, and so would be taken for the reference level.
-        known = self._learned.get(name, dtype.categories if is_category else None)
+        known = self._learned.get(name, getattr(dtype, "categories", None))
         if known is not None and len(unseen := column[~column.isin(known)].dropna()):
             raise ValueError(f"It never learned the category {unseen.iloc[0]}.")
-        if is_category:  # `astype` would keep the order of the column's own categories.
+        if isinstance(dtype, pd.CategoricalDtype):  # `astype` would keep the order of the column's own categories.
             return column.astype("category").cat.set_categories(dtype.categories, dtype.ordered)
         if name in self._flags:
             return pd.Series(as_tensor(column.to_frame(), bool)[:, 0], column.index)

@@ -74,7 +74,7 @@ def label_count(node: Any) -> int | None:
     """Return among how many columns an output chooses, if it is the index of the greatest."""
     origin = _origin(node)
     is_index = _name(origin) in ("argmax", "max") and not node.meta["val"].dtype.is_floating_point
-    shape = origin.args[0].meta["val"].shape if is_index else ()
+    shape: Any = origin.args[0].meta["val"].shape if is_index else ()
     return int(shape[1]) if len(shape) == 2 else None
 
 

@@ -224,7 +224,7 @@ def _width(node: Any) -> int:
 
 def _keys(tree: Any) -> dict[int, str]:
     """Return the key of each leaf that has one, in nested dictionaries and tuples whose leaves are their own places."""
-    found = {}
+    found: dict[int, str] = {}
     for key, each in tree.items() if isinstance(tree, dict) else ():
         found |= {each: str(key)} if isinstance(each, int) else _keys(each)
     for each in tree if isinstance(tree, tuple | list) else ():
