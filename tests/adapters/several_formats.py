@@ -16,7 +16,7 @@ from catboost import CatBoostClassifier, CatBoostRanker, CatBoostRegressor
 from formats import LGB, XGB, Saved, array, case, categorical, forest, lgb, numbers, plain, saved, xgb
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.cross_decomposition import PLSRegression
-from sklearn.ensemble import BaggingRegressor, HistGradientBoostingRegressor, RandomForestRegressor
+from sklearn.ensemble import BaggingRegressor, HistGradientBoostingRegressor, RandomForestRegressor, StackingClassifier
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LinearRegression, LogisticRegression, RANSACRegressor, Ridge, RidgeClassifier
@@ -142,6 +142,11 @@ def summed(make, answer, folder):
     return Saved(str(folder / "m.joblib"), lambda rows: ask(numbers(rows)) > 0.5, lambda rows: ask(numbers(rows)))
 
 
+def with_threshold(folder):
+    (model := tagger().fit(ROWS, TAGS)).set_probability_threshold(0.45)
+    return several(model, None, plain, "m.cbm", folder)
+
+
 def xgboost_booster(objective, answer, folder, **matrix):
     booster = xgboost.train({"objective": objective}, xgboost.DMatrix(numbers(ROWS), answer, **matrix), 5)
     booster.save_model(folder / "m.json")
@@ -214,6 +219,7 @@ MULTILABEL = {
     "CatBoost": case(several, tagger, TAGS, plain, "m.cbm"),
     "CatBoost, named labels": case(several, partial(tagger, class_names=list(TAGS)), TAGS, plain, "m.cbm"),
     "CatBoost, cross-entropy": case(several, partial(tagger, loss_function="MultiCrossEntropy"), TAGS, plain, "m.cbm"),
+    "CatBoost, its own threshold": with_threshold,
     "CatBoost, a sum": partial(summed, partial(tagger, cat_features=None), TAGS),
     "CatBoost, in a pipeline": pickled(lambda: make_pipeline(tagger()), TAGS, plain),
     "CatBoost, one for each": pickled(lambda: MultiOutputClassifier(CatBoostClassifier(**CLONABLE)), TAGS, plain),
@@ -225,6 +231,7 @@ MULTILABEL = {
     "forest": pickled(forest, TAGS),
     "forest of flags": pickled(forest, TAGS == 1),
     "neighbours": pickled(KNeighborsClassifier, TAGS),
+    "stack": pickled(lambda: StackingClassifier([("a", forest())], KNeighborsClassifier(), cv=2), TAGS.to_numpy()),
     "network": pickled(lambda: scaled(MLPClassifier(4, max_iter=40, random_state=0)), TAGS),
     "ridge": pickled(RidgeClassifier, TAGS),
     "against the rest": pickled(lambda: OneVsRestClassifier(LogisticRegression()), TAGS),

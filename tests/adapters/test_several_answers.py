@@ -141,6 +141,11 @@ class TestLabels:
         self.install(project, trees_of_labels, some := ROWS[:4])
         project.configure(batch_size=100_000)
         assert_exact_sweep(project, lambda rows: trees_of_labels.probabilities(rows)[:, 1], 'probability of "ad"', some)
+        tried = every_value(-1, 1, ROWS.a.to_numpy())
+        sets = trees_of_labels.predict(some.loc[some.index.repeat(len(tried))].assign(a=np.tile(tried, len(some))))
+        changes = np.diff(sets.reshape(len(some), len(tried), -1), axis=1).any(axis=(1, 2))
+        judged = project.judge('When "a" rises from -1 to 1 / Then the prediction should not change')
+        assert judged.broken[0] == changes.sum() > 0
 
 
 class TestRankers:

@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 import skl2onnx
+from catboost import CatBoostRegressor
 from formats import array, forest, xgb
 from several_formats import by_name, network, rule, scaled, tagger
 from sklearn.linear_model import LogisticRegression
 from sklearn.multioutput import ClassifierChain, MultiOutputClassifier
 from sklearn.neighbors import KNeighborsClassifier
-from zoo import AMOUNTS, NUMBERS, ROWS, TAGS
+from zoo import AMOUNTS, NUMBERS, QUIET, ROWS, SCORE, TAGS
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 CLASSES = TAGS.assign(spam=ROWS.b % 3)
@@ -58,6 +59,16 @@ def test_labels_that_are_named_in_the_file_are_not_taken_by_order(project):
     project.model(model, target=sorted(TAGS))
     project.data(ROWS.join(TAGS).assign(own=model.predict_proba(ROWS)[:, 0]))
     project.judge('Then the probability of "toxic" should match "own"').is_("passed")
+
+
+def test_catboosts_uncertainty_is_an_output_only_if_it_is_named(project):
+    model = CatBoostRegressor(loss_function="RMSEWithUncertainty", **QUIET).fit(NUMBERS, SCORE)
+    mean, variance = model.predict(NUMBERS).T
+    project.data(NUMBERS.assign(own=mean, spread=variance))
+    project.model(model)
+    project.judge('Then the prediction should match "own"').is_("passed")
+    project.model(model, outputs=["mean", "variance"])
+    project.judge('Then the output "variance" should match "spread"').is_("passed")
 
 
 class TestHeads:

@@ -205,7 +205,7 @@ class KerasModel(Model):
         own = column_names(heads)
         # Keras's `predict` may sort the keys, so no order can be taken for the one that the settings mean.
         several_targets = settings.targets if len(settings.targets) > 1 else ()
-        stated = settings.outputs or (*settings.labels.values(), *several_targets)
+        stated = settings.outputs or (*map(str, settings.labels.values()), *several_targets)
         if list(outputs) != sorted(outputs) and None in map(names.Index(own).find, stated):
             where = "`labels` and `target`" if self.is_multilabel else "`outputs`, in the order of any `target`"
             raise CannotJudge(

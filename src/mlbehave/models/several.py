@@ -55,7 +55,7 @@ def column_names(heads: Heads, stated: Sequence[str] = ()) -> list[str | None]:
 
 def with_names(values: Any, known: Sequence[Any] | None) -> Any:
     """Return a table with its columns' names if all have one, so that the settings are matched to those."""
-    return pd.DataFrame(values, columns=known, copy=False) if known and None not in known else values
+    return pd.DataFrame(values, columns=list(known), copy=False) if known and None not in known else values
 
 
 def require_one_answer(model: Model) -> None:
