@@ -4,6 +4,7 @@ import mlflow
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.formula.api as smf
 import xgboost
 from mlflow.models import Model, ModelSignature, infer_signature
 from mlflow.types import ColSpec, Schema, TensorSpec
@@ -82,3 +83,14 @@ def test_a_whole_number_input_gets_nothing_else(project, predict, spec):
 def test_several_labels_a_row_are_refused(project, table):
     function(project, lambda given: table([[0.9, 0.8, 0.1]] * len(given)), [ColSpec("long", "visits")])
     project.judge("Then the prediction should not be 1").is_("error", "several")
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_glm_inside_keeps_its_exposure(project):
+    results = smf.poisson("visits ~ spend", ROWS, exposure=ROWS.visits % 3 + 1).fit(disp=0)
+    mlflow.statsmodels.save_model(results, str(project.root / "m"), pip_requirements=[])
+    project.data(ROWS.assign(years=2, own=results.predict(ROWS, exposure=2)))
+    project.model("m")
+    project.judge('Then the prediction should match "own"').is_("error", "fitted with an exposure")
+    project.model("m", exposure="years")
+    project.judge('Then the prediction should match "own"').is_("passed")

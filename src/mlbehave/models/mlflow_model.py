@@ -13,6 +13,7 @@ from mlbehave.models.base import Model, as_tensor, library
 from mlbehave.models.onnx_model import OnnxModel
 from mlbehave.models.several import column_names
 from mlbehave.models.sklearn_model import adapter_for, same_version
+from mlbehave.models.statsmodels_offsets import fitted_terms
 from mlbehave.settings import ModelSettings
 
 _FLAVOURS = "catboost", "xgboost", "lightgbm", "sklearn", "onnx"
@@ -26,6 +27,10 @@ def load_mlflow(path: Path, settings: ModelSettings) -> Model:
     schema = described.signature and described.signature.inputs
     named = schema.input_names() if schema and schema.has_input_names() and not schema.is_tensor_spec() else None
     with same_version():
+        if described.flavors.get("python_function", {}).get("loader_module") == "mlflow.statsmodels":
+            results = library("mlflow.statsmodels").load_model(str(path))
+            if fitted_terms(results.model):  # `pyfunc` would predict without the offset.
+                return adapter_for(results, settings)
         if (flavour := _plain_flavour(described)) is None:
             return PythonFunctionModel(library("mlflow.pyfunc").load_model(str(path)), schema, settings)
         if flavour == "onnx":
