@@ -50,7 +50,7 @@ class ScenarioNames(Names):
 
     @property
     def query_column(self) -> str | None:
-        return self._setup.ranking and self.column(self._setup.ranking.column)
+        return self.column(ranking.column) if (ranking := self._setup.ranking) else None
 
     @property
     def follows_a_filter(self) -> bool:
