@@ -43,9 +43,9 @@ class DryProject(Project):
         for path in filter(None, [settings.path, *settings.files]):
             self.fingerprint("model", settings.name, path)
         if settings.is_language_model:
-            from mlbehave.models.language_model import inputs_of
+            from mlbehave.models.language_model import UnaskedLanguageModel
 
-            settings = replace(settings, inputs=tuple(inputs_of(settings)))
+            return Predictor(settings, UnaskedLanguageModel(settings), None)
         return Predictor(settings, _UnopenedModel(), None)
 
     def _load_recipe(self, kind: str, settings: ModelSettings) -> Recipe:
