@@ -21,7 +21,7 @@ class CannotJudge(Exception):
 
 
 class NoRowLeft(CannotJudge):
-    """A filter left no row to check."""
+    """A filter or a When left no row to check."""
 
 
 class RuleBroken(AssertionError):

@@ -25,7 +25,7 @@ from mlbehave.project.models import ModelSpec
 from mlbehave.project.naming import ScenarioNames
 from mlbehave.project.project import Project, Recipe
 from mlbehave.project.setup import Setup
-from mlbehave.scenario import GIVEN_AFTER_WHEN, Scenario
+from mlbehave.scenario import GIVEN_AFTER_WHEN, Scenario, for_the_rows_of
 from mlbehave.settings import ModelSettings
 
 
@@ -138,7 +138,7 @@ class Linter:
             scenario.add_filter(tree)
         if isinstance(tree, Assertion) and tree.has_own_rows:
             self._waiting = []
-        self._waiting.append((line, tree))
+        self._waiting.append((line, for_the_rows_of(scenario.setup, tree) if sentence.kind == "then" else tree))
         if sentence.kind != "given" and not isinstance(tree, Assertion):
             _ = self._source(scenario.setup).setup.table
 

@@ -25,7 +25,7 @@ from mlbehave.grammar.catalogue import CATALOGUE, Meaning
 from mlbehave.grammar.hints import understand
 from mlbehave.grammar.terms import Faults, Scalar, StepTable
 from mlbehave.perturbations import images, tabular
-from mlbehave.perturbations.rows import ChangedRows
+from mlbehave.perturbations.rows import Change, ChangedRows
 from mlbehave.project.filters import RowFilter
 from mlbehave.project.models import ScenarioModel
 from mlbehave.project.naming import ScenarioNames
@@ -107,6 +107,8 @@ class Scenario:
 
     def report(self, *evidence: Evidence) -> None:
         """Attach evidence to this step, which fails if any of it does not hold."""
+        if self.setup.any_row and not all(each.rests_on for each in evidence):
+            for_the_rows_of(self.setup, None)
         for each in evidence if self.setup.trainings else ():
             self._note_the_training(each)
         redaction = self.redaction
@@ -157,6 +159,8 @@ class Scenario:
         tree = step.tree
         self.wordings |= {sentence: step.wording} if step.wording else {}
         self.named |= columns_in(tree)
+        if kind == "then" and step.sentence.is_built_in:
+            tree = for_the_rows_of(self.setup, tree)
         if isinstance(tree, Assertion):
             tree.validate(self.source)
             self.report(tree.evaluate(self.source))
@@ -238,7 +242,7 @@ class Scenario:
         """Apply a function of `perturbations` to a column, on top of the When steps so far."""
         self.begin("when")
         self.named.add(column)
-        self._changed = change(self.changed or self.setup.rows, self.setup.column(column), *details)
+        self._changed = (self.changed or self.setup.rows).changed(Change(change, self.setup.column(column), details))
 
     def ask(self, times: int) -> None:
         """Have the model asked so many times for each row, on top of the When steps so far."""
@@ -250,6 +254,7 @@ class Scenario:
         self.faults = faults
 
     def _in_one_variant(self, before: bool) -> ChangedRows:
+        for_the_rows_of(self.setup, None)  # A project's own step would see only the data's.
         if self.changed is None:
             return self.setup.rows
         if self._is_judged:
@@ -347,6 +352,15 @@ class Redaction:
                 key = "distinct true answers", setup.table, truth.name
                 texts += setup.project.cached(key, lambda: truth.unique()[:MOST_LABELS_OF_THE_TRUE_ANSWER].tolist())
         return {names.normalize(words.plain(text, 12)) for text in texts}
+
+
+def for_the_rows_of(setup: Setup, tree: Any) -> Any:
+    """Return a Then step's tree as it is judged. After `any realistic row` or the like, only some can be."""
+    if not setup.any_row:
+        return tree
+    from mlbehave.checks.any_row import about_any_row
+
+    return about_any_row(tree, setup)
 
 
 def _step_table(table: Cells | None) -> StepTable | None:

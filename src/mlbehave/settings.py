@@ -217,6 +217,8 @@ class ModelSettings:
     dates: _Columns = ()
     #: An object in memory, in place of a path or a function.
     in_memory: Any = None
+    #: How many predictions `any realistic row` may ask for. None leaves it to the kind of model.
+    search_budget: Annotated[Annotated[int, Meta(ge=100)] | None, Must("a whole number from 100 up")] = None
     #: Only for a GLM: the columns whose values are added to its linear predictor, as they are and as logarithms.
     offset: Annotated[_Text | None, Must("the name of a column")] = None
     exposure: Annotated[_Text | None, Must("the name of a column")] = None

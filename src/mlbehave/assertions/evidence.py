@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 MOST_LINES = 100
 LAYERS = ("data", "training", "quality", "behaviour", "serving")
@@ -69,6 +69,8 @@ class Evidence:
     redactions: dict[str, str] = field(default_factory=dict)
     #: What it measured differs from run to run.
     is_timed: bool = False
+    #: What a rule about any row rests on: a `search` among made-up rows, or a `proof`. None is the rows at hand.
+    rests_on: Literal["search", "proof"] | None = None
 
     def __post_init__(self) -> None:
         self.holds = bool(self.holds)

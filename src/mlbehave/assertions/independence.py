@@ -8,6 +8,7 @@ from mlbehave.expressions.base import Source, node
 from mlbehave.grammar.strictness import Demands
 from mlbehave.grammar.terms import ColumnName
 from mlbehave.perturbations import tabular
+from mlbehave.perturbations.rows import Change
 
 
 @node
@@ -28,7 +29,8 @@ class Independence(Assertion):
         super().validate_parts(source.on(source.rows))
 
     def judge(self, source: Source) -> Evidence:
-        return self.rule.evaluate(source.on(tabular.every_other_value(source.rows, source.setup.column(self.column))))
+        change = Change(tabular.every_other_value, source.setup.column(self.column))
+        return self.rule.evaluate(source.on(source.rows.changed(change)))
 
     def evaluate(self, source: Source) -> Evidence:
         return self.judge(source)

@@ -60,7 +60,7 @@ def evidence_of_rows(source: Source, tally: Tally, has_variants: bool = False) -
         },
         rows_counted=size,
         rows_left_out={IN_SMALL_GROUPS: int(outcome.counted.sum()) - size},
-        example=as_example(_details(source, tally, example)),
+        example=as_example(row_details(source, tally, example)),
         notes=notes if size > 1 else [],  # Of one row, the example says it all.
     )
     if (invalid := invalid_in(tally.comparator.left, tally.comparator.right)) is not None:
@@ -171,7 +171,7 @@ def _add_offenders(evidence: Evidence, source: Source, tally: Tally) -> None:
     rows = outcome.worst_first(tally.offending_rows)
     if not outcome.broken[rows[0]]:  # These offend by meeting the rule, so the clearest cases are at the other end.
         rows = rows[np.argsort(outcome.violation[rows], kind="stable")]
-    details = _details(source, tally, rows)
+    details = row_details(source, tally, rows)
     evidence.pictures[:0] = pictures.images(source, tally, rows[:IMAGES_SHOWN])
     evidence.listings.append(as_listing(details))
     if tally.grouping:
@@ -181,7 +181,7 @@ def _add_offenders(evidence: Evidence, source: Source, tally: Tally) -> None:
     evidence.failing_rows = as_frame(details)
 
 
-def _details(source: Source, tally: Tally, places: Positions) -> list[Detail]:
+def row_details(source: Source, tally: Tally, places: Positions) -> list[Detail]:
     """Return the columns that show these rows: what they are, what was changed in them, and the two sides."""
     setup, rows, comparator, outcome = source.setup, source.rows, tally.comparator, tally.outcome
     positions, compared = rows.positions[places], set(map(setup.column, comparator.predicate.columns))

@@ -134,13 +134,14 @@ class RowAssertion(Assertion):
         return StatisticAssertion(rule, groups=self.groups, confidence=self.confidence).judge(source)
 
     def _judge_rows(self, source: Source) -> Evidence:
-        setup, predicate, is_average = source.setup, self.predicate, self.how_many.kind == "average"
-        self._check_change(source)
-        plan = sweeps.planned(source, predicate)
-        source, rows = source.on(plan.rows), plan.rows
-        weights = setup.weights(rows.positions) if is_average else None
-        grouping = self.groups.evaluate(source) if self.groups else None
+        self.check_change(source)
+        plan = sweeps.planned(source, self.predicate)
+        grouping = self.groups.evaluate(source.on(plan.rows)) if self.groups else None
+        return self.evidence(source, plan, *self.compared(source, plan), grouping)
 
+    def compared(self, source: Source, plan: sweeps.Plan) -> tuple[Comparator[Values], Outcome]:
+        """Score the plan's rows, and return how each fares."""
+        predicate, rows, is_average = self.predicate, plan.rows, self.how_many.kind == "average"
         # Scoring the unchanged rows first takes one call, and the rows that the change leaves alone reuse it.
         if predicate.is_movement and not rows.sweep:
             predicate.left.evaluate(source.on(rows.unchanged()))
@@ -148,8 +149,20 @@ class RowAssertion(Assertion):
         if is_average:
             comparator.scale.check_has_average()
             check_valid(invalid_in(comparator.left, comparator.right))
-        outcome = comparator.outcome(plan.partitions, negate=self.how_many.kind == "at most")
+        return comparator, comparator.outcome(plan.partitions, negate=self.how_many.kind == "at most")
 
+    def evidence(
+        self,
+        source: Source,
+        plan: sweeps.Plan,
+        comparator: Comparator[Values],
+        outcome: Outcome,
+        grouping: Grouping | None = None,
+    ) -> Evidence:
+        """Count the outcome and word it. It is an error if the rule turns out to have checked nothing."""
+        setup, predicate, is_average = source.setup, self.predicate, self.how_many.kind == "average"
+        source, rows = source.on(plan.rows), plan.rows
+        weights = setup.weights(rows.positions) if is_average else None
         unaltered = len(setup.rows.positions) - int(outcome.counted.sum())
         outcome, missing = self._without_unchecked_rows(comparator, outcome, grouping)
         unread = self._unread_columns(source, outcome) if predicate.looks_back and predicate.models else []
@@ -166,7 +179,7 @@ class RowAssertion(Assertion):
         ]
         return self._with_coverage(evidence, source)
 
-    def _check_change(self, source: Source) -> None:
+    def check_change(self, source: Source) -> None:
         if source.change is None:
             return
         source.change.check_altered()

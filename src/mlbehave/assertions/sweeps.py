@@ -88,7 +88,7 @@ class _SweepPlanner:
 
     def splits_of(self, model: ScenarioModel, of_outputs: bool) -> ColumnSplits:
         curves = Curves(model.inputs, self.rows, self.project.settings.batch_size, of_outputs)
-        estimators = _estimators(model)
+        estimators = final_estimators(model)
         found = column_splits(curves, estimators, self.data_values, self.only_whole)
         if found.why_inexact and not self.only_whole and self.is_whole:  # It may be made for whole numbers alone.
             return column_splits(curves, estimators, self.data_values, only_whole=True)
@@ -179,7 +179,7 @@ def _schedule(row_count: int, count: int, places: Positions, beyond: Positions) 
     return schedule
 
 
-def _estimators(model: ScenarioModel) -> list[FinalEstimator]:
+def final_estimators(model: ScenarioModel) -> list[FinalEstimator]:
     """Return the model's final estimators, which remember their splits for the whole run."""
     adapter = model.inputs.predictor.model
     return model.setup.project.cached(
@@ -197,6 +197,6 @@ def _with_tree_shortcut(model: ScenarioModel, rows: ChangedRows) -> ChangedRows:
     ((place, given),) = changed
     if given.form != "number" or not columns.is_number(rows.current(given.column)):
         return rows
-    splits = next((each.splits(place) for each in _estimators(model)), None)
+    splits = next((each.splits(place) for each in final_estimators(model)), None)
     trees = splits and splits.tree_sum and model.setup.project.cached(splits.tree_sum, splits.tree_sum)
     return rows.with_trees(trees) if trees else rows

@@ -53,6 +53,8 @@ class Table(ABC):
     is_large = False
     #: Whether it was made without the column of true labels.
     is_unlabelled = False
+    #: Whether a search made its rows from those of another table, which has been checked already.
+    is_made_up = False
     #: Whether nothing in the file shows that its column names are no row of data.
     may_lack_header = False
 

@@ -96,6 +96,7 @@ class Where(Expression[Positions], RowFilter):
     """`only rows where ...`: the filter that keeps the rows which meet a test, before any change."""
 
     test: Test
+    is_a_test = True
 
     def __str__(self) -> str:
         return f"only rows where {self.test}"

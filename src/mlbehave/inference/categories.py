@@ -46,6 +46,8 @@ class CategoryCheck:
 
     def check_rows(self, positions: Positions, changed: Mapping[str, pd.Series]) -> None:
         """Raise if these rows hold a mistaken category. A new value from a When step is not one."""
+        if self.table.is_made_up:
+            return
         if self._mistake_after_preprocessing:
             raise CannotJudge(self._mistake_after_preprocessing)
         for name, found in self._unlearned.items():

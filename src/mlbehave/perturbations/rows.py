@@ -17,7 +17,7 @@ from mlbehave import words
 from mlbehave.data import columns, conditions, dates
 from mlbehave.data.columns import Form, Mask, Positions
 from mlbehave.data.table import SeededRandom, Table
-from mlbehave.errors import CannotJudge
+from mlbehave.errors import CannotJudge, NoRowLeft
 from mlbehave.grammar.terms import Scalar
 
 MAX_VARIANTS = 100_000
@@ -119,6 +119,14 @@ class ColumnVariants:
         return self.points.tolist()
 
 
+class Change(NamedTuple):
+    """What a When step does to one column: a function of `perturbations`, and its further arguments."""
+
+    function: "Callable[..., ChangedRows]"
+    column: str
+    details: tuple[Any, ...] = ()
+
+
 @dataclass(frozen=True)
 class ChangedRows:
     """Some rows of a table with the changes made to them. It is immutable, so each change returns a new one.
@@ -133,6 +141,8 @@ class ChangedRows:
     varied_columns: tuple[ColumnVariants, ...] = ()
     #: The model as a sum of trees, if scoring may evaluate only the trees that use the changed column.
     trees: Any = None
+    #: The changes that led here, so that they can be made to other rows too.
+    changes: tuple[Change, ...] = ()
 
     @property
     def changed_columns(self) -> list[str]:
@@ -168,6 +178,13 @@ class ChangedRows:
 
     def unchanged(self) -> "ChangedRows":
         return ChangedRows(self.source, self.positions)
+
+    def changed(self, *changes: Change) -> "ChangedRows":
+        """Return the rows after these further changes."""
+        rows = self
+        for each in changes:
+            rows = replace(each.function(rows, each.column, *each.details), changes=(*rows.changes, each))
+        return rows
 
     def before(self, column: str) -> pd.Series:
         """Return a column's original values in these rows."""
@@ -243,7 +260,7 @@ class ChangedRows:
         """Keep only some of the rows, with their changes."""
         edits = {name: ColumnEdit(edit.values.iloc[keep], edit.history) for name, edit in self.edits.items()}
         varied = tuple(each.subset(keep) for each in self.varied_columns)
-        return ChangedRows(self.source, self.positions[keep], edits, varied)
+        return ChangedRows(self.source, self.positions[keep], edits, varied, changes=self.changes)
 
     @cached_property
     def _edited_rows(self) -> dict[str, Mask]:
@@ -286,7 +303,7 @@ class ChangedRows:
         if self.times_asked > 1 and not self.changed_columns:
             return
         if not self.altered_columns() or not any(self.altered(n).any() for n in range(self.variant_count)):
-            raise CannotJudge(
+            raise NoRowLeft(
                 f"The When steps alter none of the {words.count(len(self.positions), 'row')}, so nothing would be "
                 "checked. Make a change that these rows do not already have, or choose other rows."
             )

@@ -25,6 +25,8 @@ class RowFilter(ABC):
 
     #: The words after "Left out: 12 rows".
     reason = "by the filters"
+    #: Whether it goes by what a row holds, and so applies to made-up rows too.
+    is_a_test = False
 
     @abstractmethod
     def keep(self, setup: Setup, positions: Positions) -> Positions:

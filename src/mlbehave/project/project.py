@@ -155,6 +155,16 @@ class Project:
             self._kept[key] = _outcome(make)
         return _returned(self._kept[key])  # type: ignore[no-any-return]
 
+    @contextmanager
+    def forgetting(self) -> Iterator[None]:
+        """Keep nothing that is worked out or predicted inside the block, which is for rows that are used once."""
+        kept, scorer = self._kept, self.scorer
+        self._kept, self.scorer = dict(kept), Scorer(self.settings.batch_size, None, None)
+        try:
+            yield
+        finally:
+            self._kept, self.scorer = kept, scorer
+
     def _opened(self, key: Hashable, make: Callable[[], T]) -> T:
         """Cache what is read from a file, for this run and with a `ResourceCache` for later ones."""
         return self.cached(key, partial(self._cache.keep, key, make) if self._cache else make)

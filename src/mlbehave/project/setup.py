@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -45,6 +46,10 @@ class Setup:
     #: Whether the columns that the cases leave out get the data's typical values.
     typical: bool = False
     filters: tuple[RowFilter, ...] = ()
+    #: After `any realistic row` or `any possible row`, which. The Given rows are then only where a search starts.
+    any_row: Literal["realistic", "possible"] | None = None
+    #: The rows that a search is trying, which stand in for the data's.
+    made_up: Table | None = None
     #: The columns of the true answer and of the weights, as typed.
     target: str | None = None
     weight: str | None = None
@@ -199,6 +204,8 @@ class Setup:
     @cached_property
     def table(self) -> Table:
         """The cases, or else the data, before any filter."""
+        if self.made_up:
+            return self.made_up
         if self.cases is None:
             if self.data is None:
                 raise CannotJudge('There are no rows. Add `Given the data "..."` or `Given these cases:` above.')
@@ -283,6 +290,8 @@ class Setup:
         positions = self.project.cached(("all rows", length), lambda: np.arange(length))
         left_out: dict[str, int] = {}
         for place, row_filter in enumerate(self.filters):
+            if self.any_row and row_filter.is_a_test:  # A row that does not meet it may be a step from one that does.
+                continue
             kept = row_filter.keep(self.as_seen_from(place), positions)
             left_out[row_filter.reason] = left_out.get(row_filter.reason, 0) + len(positions) - len(kept)
             positions = kept

@@ -6,7 +6,7 @@ from mlbehave.expressions.base import Test
 from mlbehave.expressions.row_tests import Where
 from mlbehave.expressions.values import Column
 from mlbehave.grammar.strictness import floor
-from mlbehave.grammar.templates import choices
+from mlbehave.grammar.templates import also, choices
 from mlbehave.grammar.terms import NotKnown, Scalar, StepTable
 from mlbehave.project.filters import KnownAnswers, RandomSample
 from mlbehave.project.models import ProductionModel, ScenarioModel
@@ -17,6 +17,8 @@ from mlbehave.vocabulary.assembly import as_filter
 from mlbehave.vocabulary.rows import Rows
 
 choices("relatedness", {"related": True, "(not related|unrelated|independent)": False})
+choices("kind_of_row", ["realistic", "possible"])
+choices("kind_of_row", {"plausible": "realistic", "(conceivable|imaginable)": "possible"}, also)
 choices("sampled", {"rows": False, "(queries|query)": True})
 
 
@@ -181,6 +183,22 @@ def ranked(scenario: Scenario, column: str) -> None:
 def a_sample(scenario: Scenario, count: int, of_queries: bool) -> None:
     """Draws that many of the rows that the steps above leave, the same in every run. It may also count `queries`."""
     scenario.add_filter(RandomSample(count, of_queries))
+
+
+@given(
+    "any {kind:kind_of_row} row",
+    "any realistic row",
+    also=("[for] (every|any) {kind:kind_of_row} (row|case|input|applicant|customer|policy|transaction|combination)",),
+    demands=lambda kind: {"about": "any row", "proved": float(kind == "possible")},
+)
+def any_row(scenario: Scenario, kind: str) -> None:
+    """Rules about rows must hold beyond the data too. Among `realistic` rows, which differ from a real one in at most
+    two inputs, a counterexample is searched for. For every `possible` row, the rule must be proved.
+
+    Examples:
+        Given any possible row
+    """
+    scenario.update(any_row=kind)
 
 
 def _check_column(scenario: Scenario, column: str) -> None:

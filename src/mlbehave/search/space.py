@@ -1,0 +1,159 @@
+"""The values that a made-up row can hold, and rows as a matrix of numbers.
+
+In the matrix, a quantity is itself and a category is its index. A missing value is NaN.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from mlbehave.data import columns, numbers
+from mlbehave.data.columns import Floats, Form, Mask, Positions
+from mlbehave.data.table import Table
+from mlbehave.perturbations.rows import RowSource
+from mlbehave.perturbations.tabular import thinned
+
+MOST_DECIMALS, SIGNIFICANT_DIGITS = 12, 6
+
+
+@dataclass(frozen=True, eq=False)
+class Domain:
+    """The values of one column. A quantity takes any number in its range, and all else only the data's own values."""
+
+    name: str
+    #: The whole column, as the model takes it.
+    column: pd.Series
+    is_quantity: bool
+
+    @classmethod
+    def of(cls, source: RowSource, name: str) -> "Domain":
+        column, is_category = source.column(name), source.form(name) in ("text", "code")
+        is_number = columns.is_number(column) and column.notna().any() and not source.table.is_stored_as_category(name)
+        is_exact = is_number and (column.dtype.kind == "f" or columns.fits_float64(column.min(), column.max()))
+        return cls(name, column, bool(is_exact and not is_category and not np.isinf(column).any()))
+
+    @cached_property
+    def _ranks(self) -> tuple[Positions, pd.Index]:
+        return columns.ranks(self.column)
+
+    @cached_property
+    def encoded(self) -> Floats:
+        """The whole column as it stands in the matrix."""
+        if self.is_quantity:
+            return self.column.to_numpy(float)
+        return np.where(self._ranks[0] < 0, np.nan, self._ranks[0])
+
+    @cached_property
+    def ends(self) -> tuple[float, float]:
+        """The least and the greatest number, or the first and the last index of a category."""
+        if self.is_quantity:
+            return float(np.nanmin(self.encoded)), float(np.nanmax(self.encoded))
+        return 0, len(self._ranks[1]) - 1
+
+    @cached_property
+    def has_missing(self) -> bool:
+        return bool(self.column.hasnans)
+
+    @cached_property
+    def is_whole(self) -> bool:
+        """Whether it takes only whole numbers, as the data's are. The indexes of categories are too."""
+        return bool((columns.whole_mask(self.encoded) | np.isnan(self.encoded)).all())
+
+    @cached_property
+    def decimals(self) -> int:
+        """How many decimals the data's numbers have, or if they have too many, how many are worth showing."""
+        some, (low, high) = thinned(self.encoded[~np.isnan(self.encoded)], 1000), self.ends
+        most = min(MOST_DECIMALS, max(1, SIGNIFICANT_DIGITS - 1 - int(np.log10(high - low or 1))))
+        fitting = (n for n in range(not self.is_whole, most) if np.allclose(some.round(n), some, 2e-7, 0))
+        return next(fitting, most)
+
+    def rounded(self, values: Floats) -> Floats:
+        """Return the nearest values that lie in its range and have the data's number of decimals."""
+        return np.asarray(values.round(self.decimals).clip(*self.ends))
+
+    def donors(self, values: Floats) -> Positions:
+        """Return, for each index of a category or NaN, a row of the data that holds it."""
+        places = self._ranks[0]
+        rows = np.zeros(len(self._ranks[1]) + 1, np.intp)
+        rows[places] = np.arange(len(places))
+        return rows[np.nan_to_num(values, nan=-1).astype(np.intp)]
+
+    def decoded(self, values: Floats) -> pd.Series:
+        """Return a column of the matrix as the model takes it."""
+        if not self.is_quantity:
+            return self.column.take(self.donors(values)).reset_index(drop=True)
+        return pd.Series(values.astype(self.column.dtype), name=self.name)
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """The columns of the data in which made-up rows may differ from real ones."""
+
+    table: Table
+    domains: tuple[Domain, ...]
+
+    @classmethod
+    def of(cls, source: RowSource, names: Iterable[str]) -> "Space":
+        return cls(source.table, tuple(Domain.of(source, name) for name in dict.fromkeys(names)))
+
+    def real(self, positions: Positions) -> Floats:
+        """Return the data's rows at these positions as a matrix."""
+        return np.column_stack([each.encoded[positions] for each in self.domains])
+
+
+@dataclass(frozen=True)
+class MadeUpRows:
+    """Rows as a matrix. Each is `like` a real row, which gives it the columns that are not in the space."""
+
+    space: Space
+    values: Floats
+    like: Positions
+
+    def __len__(self) -> int:
+        return len(self.like)
+
+    def take(self, rows: Positions | Mask | slice) -> "MadeUpRows":
+        return MadeUpRows(self.space, self.values[rows], self.like[rows])
+
+    @classmethod
+    def joined(cls, first: "MadeUpRows", *others: "MadeUpRows") -> "MadeUpRows":
+        values, like = zip(*((each.values, each.like) for each in (first, *others)), strict=True)
+        return cls(first.space, np.concatenate(values), np.concatenate(like))
+
+    @property
+    def differs(self) -> Mask:
+        """Which cells are not those of the real row."""
+        return differing(self.values, self.space.real(self.like))
+
+
+def differing(first: Floats, second: Floats) -> Mask:
+    """Return which cells differ. Two missing values are equal."""
+    return np.asarray((first != second) & ~(np.isnan(first) & np.isnan(second)))
+
+
+class MadeUpTable(Table):
+    """Made-up rows as a table, whose columns have the types and spellings of the data's."""
+
+    is_made_up = True
+
+    def __init__(self, rows: MadeUpRows) -> None:
+        self._rows, self._data = rows, (data := rows.space.table)
+        self._places = {each.name: place for place, each in enumerate(rows.space.domains)}
+        super().__init__(data.name, data.names, len(rows))
+        self.title, self.day_first = "the made-up rows", data.day_first
+        self.images, self.image_loader, self.is_unlabelled = data.images, data.image_loader, data.is_unlabelled
+
+    def is_stored_as_category(self, name: str) -> bool:
+        return self._data.is_stored_as_category(name)
+
+    def _read(self, name: str, form: Form | None) -> pd.Series:
+        donors = self._rows.like
+        if (place := self._places.get(name)) is not None:
+            domain, values = self._rows.space.domains[place], self._rows.values[:, place]
+            if domain.is_quantity:
+                return numbers.in_form(domain.decoded(values), form)
+            donors = domain.donors(values)
+        return self._data.column(name, form).take(donors).reset_index(drop=True)

@@ -1,0 +1,96 @@
+"""Judging a rule on made-up rows, by the same filters, changes and model as on the data's."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from mlbehave.assertions import sweeps
+from mlbehave.assertions.rows import RowAssertion
+from mlbehave.data.columns import Floats, Mask, Positions
+from mlbehave.errors import CannotJudge, NoRowLeft
+from mlbehave.expressions.base import Source
+from mlbehave.expressions.outcome import Comparator, Outcome
+from mlbehave.expressions.row_tests import Where
+from mlbehave.expressions.values import Values
+from mlbehave.perturbations import tabular
+from mlbehave.perturbations.rows import Change
+from mlbehave.project.setup import Setup
+from mlbehave.search.space import MadeUpRows, MadeUpTable, Space
+
+
+@dataclass(frozen=True)
+class Trial:
+    """How some rows fared. It is about those that the filters and the When steps leave."""
+
+    source: Source
+    plan: sweeps.Plan
+    comparator: Comparator[Values]
+    outcome: Outcome
+
+    @property
+    def positions(self) -> Positions:
+        return self.plan.rows.positions
+
+    @property
+    def predictions(self) -> int:
+        """How many it asked of each model, at most."""
+        rows, looks_back = self.plan.rows, self.comparator.predicate.looks_back
+        return len(self.positions) * (rows.variant_count + (looks_back and not rows.sweep))
+
+    def broken(self, count: int) -> Mask:
+        """Return which of the table's `count` rows break the rule."""
+        return np.isin(np.arange(count), self.positions[self.outcome.broken])
+
+    def violations(self, count: int) -> Floats:
+        """Return how far each of the table's `count` rows went the wrong way, or -inf if it was left out."""
+        found, counted = np.full(count, -np.inf), self.outcome.counted
+        found[self.positions[counted]] = self.outcome.violation[counted]
+        return found
+
+
+@dataclass(frozen=True)
+class Question:
+    """Whether any row breaks a rule. `source` has the scenario's model, data, filters and changes."""
+
+    source: Source
+    rule: RowAssertion
+    space: Space
+    #: Those of the space's columns that a model gets.
+    inputs: frozenset[str]
+
+    @property
+    def changes(self) -> tuple[Change, ...]:
+        return self.source.rows.changes
+
+    @cached_property
+    def filters(self) -> tuple[Where, ...]:
+        """The tests that a row must meet, from the Given steps and from the rule's own `where`."""
+        given = (*self.source.setup.filters, *(self.rule.where.parts if self.rule.where else ()))
+        return tuple(each for each in given if isinstance(each, Where))
+
+    def on_the_data(self) -> Trial | None:
+        """Judge the data's own rows. None if the filters or the changes leave none of them."""
+        setup, own = self.source.setup, self.rule.where.parts if self.rule.where else ()
+        return self._judged(replace(setup, any_row=None, filters=(*setup.filters, *own)))
+
+    def on(self, rows: MadeUpRows, sweep_points: Floats | None = None) -> Trial | None:
+        """Judge made-up rows. A sweep takes only the `sweep_points`, if they are given."""
+        setup = replace(self.source.setup, any_row=None, made_up=MadeUpTable(rows), filters=self.filters)
+        try:
+            return self._judged(setup, sweep_points)
+        except CannotJudge as error:
+            raise CannotJudge(f"The search made up a row that cannot be judged. {error}") from error
+
+    def _judged(self, setup: Setup, sweep_points: Floats | None = None) -> Trial | None:
+        try:
+            rows = setup.rows.changed(*self.changes)
+            source = Source(setup, rows if self.changes else None)
+            self.rule.check_change(source)
+        except NoRowLeft:
+            return None
+        if sweep_points is None or rows.sweep is None or rows.sweep.is_listed:
+            plan = sweeps.planned(source, self.rule.predicate)
+        else:
+            plan = sweeps.Plan(tabular.with_sweep_points(rows, sweep_points, is_exact=True))
+        return Trial(source, plan, *self.rule.compared(source, plan))
