@@ -94,8 +94,12 @@ class ForEveryOutput(Assertion):
 
 def _of_the_worst(found: dict[str, Evidence], noun: str, better: int = 0) -> Evidence:
     """Return the evidence of the worst label or output, with a line for each. `better` is the side that is."""
-    key = "value" if all("value" in each.measured for each in found.values()) else "share_met"
-    worst_first = sorted(found, key=lambda each: (found[each].holds, better * found[each].measured[key]))
+    key = next(key for key in ("value", "share_met", "rows_tried") if all(key in e.measured for e in found.values()))
+
+    def strength(name: str) -> tuple[bool, bool, float]:
+        return found[name].holds, found[name].rests_on == "proof", better * found[name].measured[key]
+
+    worst_first = sorted(found, key=strength)
     evidence, broken = found[worst_first[0]], sum(not each.holds for each in found.values())
     count, first = words.count(len(found), noun), sensitive.quoted(worst_first[0], sensitive.OUTPUT)
     start = f"It is broken for {broken} of {count}." if broken else f"It holds for {count}."

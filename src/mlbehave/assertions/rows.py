@@ -177,7 +177,7 @@ class RowAssertion(Assertion):
         evidence.notes += [
             each for role in predicate.left.models[:1] for each in role(setup).unlearned_notes(rows.positions)
         ]
-        return self._with_coverage(evidence, source)
+        return self.with_coverage(evidence, source)
 
     def check_change(self, source: Source) -> None:
         if source.change is None:
@@ -244,7 +244,8 @@ class RowAssertion(Assertion):
             raise CannotJudge(never_fails(finding, titles))
         return [] if handed_on else titles
 
-    def _with_coverage(self, evidence: Evidence, source: Source) -> Evidence:
+    def with_coverage(self, evidence: Evidence, source: Source) -> Evidence:
+        """Note in the evidence which layer and which columns the rule exercises."""
         setup, rows, predicate, grouped = source.setup, source.rows, self.predicate, self.group_columns
         if not predicate.models:
             return covering(evidence, setup, "data", data=predicate.columns)

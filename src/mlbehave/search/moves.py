@@ -1,158 +1,146 @@
-"""The moves by which the search makes new rows from the best so far."""
+"""The moves by which the search makes new rows, at random or from the worst so far."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from mlbehave.assertions.sweeps import final_estimators
 from mlbehave.data.columns import Floats, Mask, Positions
-from mlbehave.errors import CannotJudge
-from mlbehave.expressions.base import columns_in
-from mlbehave.perturbations.tabular import thinned
-from mlbehave.search.relations import Relation, relations_in
-from mlbehave.search.space import Domain, MadeUpRows, Space, differing
-from mlbehave.search.trials import Question
+from mlbehave.search.choices import Choices, shuffled
+from mlbehave.search.relations import Bounds, Relation, relations_in
+from mlbehave.search.space import MadeUpRows, Space
+from mlbehave.search.trials import Question, Trial
 
-#: How many of a quantity's own values are tried, and how many even steps across its range.
-VALUES_TRIED, STEPS_TRIED, MOST_SPLITS_TRIED = 128, 16, 1000
-#: Of more rows than this, a sample is started from and shows the relations.
-MOST_STARTS = 20_000
-
-
-def values_to_try(domain: Domain, splits: Floats) -> Floats:
-    """Return a column's values for the search, sorted. `splits` are the last values below the model's split points."""
-    if not domain.is_quantity:
-        found = np.arange(domain.ends[1] + 1.0)
-    else:
-        own = thinned(np.sort(thinned(domain.encoded[~np.isnan(domain.encoded)], 20_000)), VALUES_TRIED)
-        step = 10.0**-domain.decimals
-        below = np.floor(splits / step) * step
-        found = np.unique(domain.rounded(np.r_[own, np.linspace(*domain.ends, STEPS_TRIED), below, below + step]))
-    return np.r_[found, [np.nan] * domain.has_missing]
-
-
-def _split_points(question: Question, domain: Domain) -> Floats:
-    """Return where trees split on a quantity, if they get it as it is."""
-    found: list[Floats] = [np.empty(0)]
-    for model in (role(question.source.setup) for role in question.rule.models):
-        places = [n for n, each in enumerate(model.inputs.input_columns) if each.column == domain.name]
-        for estimator in final_estimators(model) if domain.is_quantity and not model.predictor.prepare else ():
-            found += [splits.lower for n in places if not estimator.preprocess and (splits := estimator.splits(n))]
-    return thinned(np.unique(np.concatenate(found)), MOST_SPLITS_TRIED)
+MOST_EDITS, RELATIONS_A_ROUND = 2, 8
 
 
 @dataclass(frozen=True)
 class Moves:
-    """Makes rows that differ from one of the `starts` in at most `most_edits` columns, and keep the `relations`."""
+    """Makes rows that differ from a real one in at most two columns or, if it `is_unlimited`, in any."""
 
     space: Space
-    starts: Positions
-    #: For each column, the values that it may be given. Those of a column that stays as it is are empty.
-    choices: list[Floats]
+    choices: Choices
+    #: What a realistic row must keep.
     relations: list[Relation]
-    most_edits: int
+    is_unlimited: bool
     random: np.random.Generator
 
     @classmethod
-    def of(cls, question: Question, is_unlimited: bool) -> "Moves":
-        """Return the moves among realistic rows, or with `is_unlimited` among all that are possible."""
+    def of(cls, question: Question, data: Trial | None, is_unlimited: bool) -> "Moves":
         setup, space = question.source.setup, question.space
-        # In the order of their content, so that the file's own order never matters.
-        starts = setup.rows.positions[setup.random.order("search", setup.rows.positions)[:MOST_STARTS]]
-        sweep = question.source.rows.sweep
-
-        def is_editable(name: str) -> bool:
-            is_tabular = not (setup.holds_images(name) or setup.row_source.is_free_text(name))
-            is_swept = sweep and sweep.column == name and name not in map(setup.column, columns_in(question.filters))
-            return is_tabular and not is_swept and (is_unlimited or name in question.inputs)
-
-        choices = [
-            values_to_try(each, _split_points(question, each)) if is_editable(each.name) else np.empty(0)
-            for each in space.domains
-        ]
-        if sweep and not any(len(each) > 1 for each in choices):  # The swept column is its only input.
-            choices = [values_to_try(each, np.empty(0)) for each in space.domains]
-        if not any(len(each) > 1 for each in choices):
-            raise CannotJudge("Rows are made up from numbers and categories, and no such input has two values.")
-        some = setup.random.sample(np.arange(space.table.length), MOST_STARTS)
-        relations = [] if is_unlimited else relations_in(space, space.real(some))
-        most_edits = len(choices) + 1 if is_unlimited else 2
-        return cls(
-            space,
-            starts,
-            choices,
-            relations,
-            max(most_edits, 2 + is_unlimited),
-            np.random.default_rng(setup.project.settings.seed),
-        )
+        real = space.real(shuffled(setup, np.arange(space.table.length)))
+        choices = Choices.of(question, data, real, is_unlimited)
+        relations = [] if is_unlimited else relations_in(space, space.measured(real))
+        return cls(space, choices, relations, is_unlimited, np.random.default_rng(setup.project.settings.seed))
 
     @cached_property
-    def editable(self) -> Positions:
-        return np.flatnonzero([len(each) > 1 for each in self.choices])
+    def _counts(self) -> Positions:
+        return np.array([len(each) for each in self.choices.values])
+
+    @cached_property
+    def _editable(self) -> Positions:
+        return np.flatnonzero(self._counts)
+
+    def any_starts(self, count: int) -> Positions:
+        return self.random.choice(self.choices.starts, count)
 
     def explored(self, count: int) -> MadeUpRows:
-        """Return real rows with random values in two columns, or in more where more may differ."""
-        like = self.random.choice(self.starts, count)
-        rows = MadeUpRows(self.space, self.space.real(like), like)
-        rows = MadeUpRows.joined(
-            self.edited(self.edited(rows.take(slice(count // 4, None)))), self.crossed(rows.take(slice(count // 4)))
-        )
-        return rows if self.most_edits <= 2 else self.crossed(rows, share=0.5)
+        """Return real rows with other values in a few columns, first of all in those that a filter turns down."""
+        chosen = self.random.integers(len(self.choices.starts), size=count)
+        like, misfits = self.choices.starts[chosen], self.choices.misfits[chosen]
+        rows, odds = MadeUpRows(self.space, self.space.real(like), like), self.random.random(misfits.shape)
+        taken = misfits | self._highest(odds + misfits, 1)
+        taken |= self._highest(odds + misfits, MOST_EDITS) & (self.random.random((count, 1)) < 0.8)
+        if self.is_unlimited:
+            taken |= (odds > self.random.random((count, 1))) & (self._counts > 0)
+        return self._drawn(rows, taken)
 
-    def edited(self, rows: MadeUpRows) -> MadeUpRows:
-        """Give each row any other value in one column."""
-        values, places = rows.values.copy(), self.random.choice(self.editable, len(rows))
-        for place in np.unique(places):
-            chosen = places == place
-            values[chosen, place] = self.random.choice(self.choices[place], chosen.sum())
-        return self._limited(MadeUpRows(self.space, values, rows.like), places)
+    def edited(self, rows: MadeUpRows, count: int = 1) -> MadeUpRows:
+        """Give each row any other values in so many columns."""
+        taken = self._highest(self.random.random(rows.values.shape), count)
+        return self._limited(self._drawn(rows, taken), taken)
+
+    def redrawn(self, rows: MadeUpRows) -> MadeUpRows:
+        """Give each row any other value in one of the columns in which it differs from the real one."""
+        return self._drawn(rows, self._highest(self.random.random(rows.values.shape) + rows.differs, 1))
 
     def nudged(self, rows: MadeUpRows) -> MadeUpRows:
-        """Move one value of each row a little: most often one that differs from the real row already."""
-        odds = (rows.differs[:, self.editable] * len(self.editable) + 1.0) * self.random.random(
-            (len(rows), len(self.editable))
-        )
-        values, places = rows.values.copy(), self.editable[odds.argmax(axis=1)]
-        for place in np.unique(places):
-            chosen, domain = places == place, self.space.domains[place]
-            known = self.choices[place][~np.isnan(self.choices[place])]
-            steps = self.random.standard_cauchy(chosen.sum()) * max(1, len(known) / 100)
-            at = np.interp(values[chosen, place], known, np.arange(len(known))) + steps
-            values[chosen, place] = domain.rounded(np.interp(at, np.arange(len(known)), known))
-        return self._limited(MadeUpRows(self.space, values, rows.like), places)
+        """Move one value of each row, mostly by little, and most often one that differs from the real row already."""
+        odds = (rows.differs * len(self._editable) + 1.0) * self.random.random(rows.values.shape)
+        values, taken = rows.values.copy(), self._highest(odds, 1)
+        for place in np.flatnonzero(taken.any(axis=0)):
+            chosen, known = taken[:, place], self.choices.values[place]
+            if len(known := known[~np.isnan(known)]):
+                steps = 0.5 * (len(known) / 2 + 1) ** self.random.random(chosen.sum())
+                at = np.interp(values[chosen, place], known, np.arange(len(known)))
+                at += steps * self.random.choice([-1, 1], len(steps))
+                values[chosen, place] = self.space.domains[place].rounded(np.interp(at, np.arange(len(known)), known))
+        return self._limited(replace(rows, values=values), taken)
 
     def transplanted(self, rows: MadeUpRows, onto: Positions) -> MadeUpRows:
         """Give other real rows two of each row's values: those that were edited, or else others of its own."""
         odds = self.random.random(rows.values.shape) + rows.differs * self.random.choice([0.3, 1], (len(rows), 1))
-        taken = self._highest(odds, min(self.most_edits, max(2, len(self.editable) // 2)))
-        return MadeUpRows(self.space, np.where(taken, rows.values, self.space.real(onto)), onto)
+        return MadeUpRows(
+            self.space, np.where(self._highest(odds, MOST_EDITS), rows.values, self.space.real(onto)), onto
+        )
 
-    def crossed(self, rows: MadeUpRows, share: float = 0) -> MadeUpRows:
-        """Give each row two values of another real row, or a `share` of them. That keeps any relation between those."""
-        donors = self.space.real(self.random.choice(self.starts, len(rows)))
-        taken = self._highest(self.random.random(rows.values.shape), max(2, int(share * len(self.editable))))
-        return MadeUpRows(self.space, np.where(taken, donors, rows.values), rows.like)
+    def crossed(self, rows: MadeUpRows, others: MadeUpRows) -> MadeUpRows:
+        """Give each row one value of another or, with no limit on the edits, any share of them."""
+        odds = self.random.random(rows.values.shape)
+        taken = self._highest(odds + others.differs * self.random.random((len(rows), 1)), 1)
+        if self.is_unlimited:
+            taken |= (2 * odds < self.random.random((len(rows), 1))) & (self._counts > 0)
+        return self._limited(replace(rows, values=np.where(taken, others.values, rows.values)), taken)
+
+    def in_step(self, rows: MadeUpRows) -> list[MadeUpRows]:
+        """Change two related columns of each row together, since neither could go far alone."""
+        found = []
+        for part in np.array_split(np.arange(len(rows)), RELATIONS_A_ROUND) if self.relations else ():
+            relation = self.relations[self.random.integers(len(self.relations))]
+            if len(places := np.intersect1d(relation.places, self._editable)) > 1:
+                found.append(self._in_step(rows.take(part), relation, self.random.permutation(places)[:2]))
+        return found
+
+    def _in_step(self, rows: MadeUpRows, relation: Relation, pair: Positions) -> MadeUpRows:
+        """Both values come from another real row. In a constant sum, the second then makes up for the first."""
+        taken = np.zeros(rows.values.shape, bool)
+        taken[:, pair] = True
+        donors, last = self.space.real(self.any_starts(len(rows))), int(pair[1])
+        rows = self._limited(replace(rows, values=np.where(taken, donors, rows.values)), taken)
+        if isinstance(relation, Bounds) and relation.unscale and last not in self.space.days:
+            domain, exact = self.space.domains[last], relation.solved(self.space.measured(rows.values), last)
+            exact = np.where(np.isnan(exact), donors[:, last], exact)
+            rows.values[:, last] = domain.rounded(exact)
+            if not domain.is_whole:
+                is_off = ~relation.holds(self.space.measured(rows.values))
+                rows.values[is_off, last] = domain.stored(exact[is_off].clip(*domain.ends))
+        return rows
+
+    def _drawn(self, rows: MadeUpRows, taken: Mask) -> MadeUpRows:
+        values, places = rows.values.copy(), np.nonzero(taken)[1]
+        firsts = np.cumsum(self._counts) - self._counts
+        values[taken] = np.concatenate(self.choices.values)[firsts[places] + self.random.integers(self._counts[places])]
+        return replace(rows, values=values)
 
     def _highest(self, odds: Floats, count: int) -> Mask:
         """Return, in each row, the editable cells with the highest odds."""
-        taken, best = np.zeros(odds.shape, bool), np.argsort(-odds[:, self.editable], axis=1)[:, :count]
-        np.put_along_axis(taken, self.editable[best], True, axis=1)
+        taken, odds, every = np.zeros(odds.shape, bool), odds[:, self._editable], np.arange(len(odds))
+        for _ in range(min(count, len(self._editable))):
+            best = odds.argmax(axis=1)
+            taken[every, self._editable[best]], odds[every, best] = True, -1
         return taken
 
-    def _limited(self, rows: MadeUpRows, newest: Positions) -> MadeUpRows:
-        """Where a row has too many edits, take back one that is not the newest."""
-        if self.most_edits >= len(self.editable):
+    def _limited(self, rows: MadeUpRows, newest: Mask) -> MadeUpRows:
+        """Where a row has too many edits, take back some that are not the newest."""
+        if self.is_unlimited:
             return rows
-        real = self.space.real(rows.like)
-        odds = differing(rows.values, real) * (1 + self.random.random(real.shape))
-        odds[np.arange(len(rows)), newest] = 3
-        return MadeUpRows(self.space, np.where(self._highest(odds, self.most_edits), rows.values, real), rows.like)
+        kept = self._highest(rows.differs * (1 + self.random.random(newest.shape) + newest), MOST_EDITS)
+        return replace(rows, values=np.where(kept, rows.values, self.space.real(rows.like)))
 
     def are_realistic(self, rows: MadeUpRows) -> Mask:
         """Tell which rows keep every relation of the columns in which they differ from the real ones."""
-        kept, differs = np.ones(len(rows), bool), rows.differs
+        kept, differs, values = np.ones(len(rows), bool), rows.differs, self.space.measured(rows.values)
         for each in self.relations:
             touched = np.flatnonzero(kept & differs[:, each.places].any(axis=1))
-            kept[touched] = each.holds(rows.values[touched])
+            kept[touched] = each.holds(values[touched])
         return kept

@@ -1,12 +1,21 @@
 """Making counterexamples plain: as near to a real row as they can be, and with round numbers."""
 
+from collections.abc import Iterator
+from contextlib import suppress
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+
 import numpy as np
 
 from mlbehave.data.columns import Floats, Positions
-from mlbehave.search.climbing import Found, Search
-from mlbehave.search.space import MadeUpRows, Space, differing
+from mlbehave.errors import CannotJudge
+from mlbehave.search.climbing import MOST_CELLS_A_ROUND, Search
+from mlbehave.search.found import Found
+from mlbehave.search.moves import Moves
+from mlbehave.search.space import Domain, MadeUpRows, Space, differing
 
-MOST_ROUNDS, DIGITS_TRIED = 30, 4
+#: How many of the worst are kept, and how many of those may also break the rule by less, to become plainer still.
+MOST_COUNTEREXAMPLES, MOST_MADE_PLAINEST = 10, 3
+MOST_PASSES, MOST_DIGITS = 4, 4
 
 
 def nearest_real_rows(space: Space, values: Floats, among: Positions) -> Positions:
@@ -20,50 +29,75 @@ def nearest_real_rows(space: Space, values: Floats, among: Positions) -> Positio
     return among[[distances(row).argmin() for row in values]]
 
 
-def plainer(search: Search, found: Found, keep_size: bool) -> Found:
-    """Return each counterexample with all the edits taken back that it does not need, and the rest rounded.
-
-    With `keep_size`, it must break the rule by as much as it did.
-    """
-    for _ in range(MOST_ROUNDS):
-        owners, tried = _simpler_rows(found.rows)
-        is_realistic = search.moves.are_realistic(tried)
-        owners, tried = owners[is_realistic], search.judge(tried.take(is_realistic), _points(search, found))
-        will_do = np.flatnonzero(tried.broken & (tried.fitness >= found.fitness[owners] if keep_size else True))
-        if not len(will_do):
-            break
-        improved, first = np.unique(owners[will_do], return_index=True)
-        places = np.arange(len(found.broken))
-        places[improved] = len(places) + will_do[first]
-        found = found.joined(tried).take(places)
-    return found
-
-
-def _points(search: Search, found: Found) -> Floats | None:
-    points = search.sweep_points
-    return None if points is None else np.unique(np.r_[points[[0, -1]], found.stretch.ravel()])
+def counterexamples(search: Search, moves: Moves | None) -> Found:
+    """Return the plainest counterexample, and then a few of the worst, each like another real row."""
+    worst = search.best.take(search.best.broken).varied(1).take(slice(MOST_COUNTEREXAMPLES))
+    plainest = search.real.take(search.real.broken).take(slice(1))
+    if moves is None:
+        return worst
+    if moves.is_unlimited:
+        nearest = nearest_real_rows(moves.space, worst.rows.values, moves.choices.starts)
+        worst = worst.like(np.where(worst.rows.differs.any(axis=1), nearest, worst.rows.like))
+    loose = worst.take(slice(0 if len(plainest) else MOST_MADE_PLAINEST))
+    found = loose.joined(worst)
+    least = np.where((np.arange(len(found)) < len(loose)) | search.is_about_labels, -np.inf, found.fitness)
+    with suppress(CannotJudge):  # They break the rule, whatever the model makes of plainer ones.
+        for _ in range(MOST_PASSES):
+            before, found = found, _plainer(search, moves, found, least)
+            if not differing(before.rows.values, found.rows.values).any():
+                break
+    worst = found.take(slice(len(loose), None)).worst_first()
+    every = plainest.joined(worst).joined(found.take(slice(len(loose))))
+    return every.take(np.argsort(every.rows.differs.sum(axis=1), kind="stable")[:1]).joined(worst).distinct()
 
 
-def _simpler_rows(rows: MadeUpRows) -> tuple[Positions, MadeUpRows]:
-    """Return rows that are one step plainer, each with the index of its origin. The greatest steps come first."""
-    real, differs = rows.space.real(rows.like), rows.differs
-    # Of many edits, half can often be taken back at once.
-    places = differs.cumsum(axis=1)
-    first_half = differs & (2 * places <= places[:, -1:])
-    every, steps = np.arange(len(rows)), []
-    steps += [(every, np.where(back, real, rows.values)) for back in (first_half, differs & ~first_half)]
-    for digits in range(DIGITS_TRIED):
-        for place, domain in enumerate(rows.space.domains):
-            if len(owners := np.flatnonzero(differs[:, place])) and (domain.is_quantity or not digits):
-                values = rows.values[owners]
-                values[:, place] = (
-                    _rounded(values[:, place], digits).clip(*domain.ends) if digits else real[owners, place]
-                )
-                steps.append((owners, values))
-    owners, values = (np.concatenate(each) for each in zip(*steps, strict=True))
-    is_new = differing(values, rows.values[owners]).any(axis=1)
-    return owners[is_new], MadeUpRows(rows.space, values[is_new], rows.like[owners[is_new]])
+def _plainer(search: Search, moves: Moves, found: Found, least: Floats) -> Found:
+    """Try each plainer cell by itself, and then together as many as will do. Each row must keep its `least` fitness."""
+    points, rows = search.sweep_points, found.rows
+    points = None if points is None else np.unique(np.r_[points[[0, -1]], found.stretch.ravel()])
+    most = min(search.budget.rows_within(np.inf, points) * 2 // 3, MOST_CELLS_A_ROUND // len(rows.space.domains))
+    if not (steps := sorted(_plainer_cells(rows))[:most]):
+        return found
+
+    def those_that_do(owners: Positions, values: Floats) -> tuple[Positions, Found]:
+        tried = MadeUpRows(rows.space, values, rows.like[owners])
+        chosen = np.flatnonzero(moves.are_realistic(tried))[: search.budget.rows_within(np.inf, points)]
+        own, fared = search.judged(tried.take(chosen), points)
+        will_do = fared.broken & (fared.fitness >= least[owners[chosen[own]]])
+        return chosen[own][will_do], fared.take(will_do)
+
+    _, owners, places, cells = map(np.array, zip(*steps, strict=True))
+    values = rows.values[owners]
+    values[np.arange(len(owners)), places] = cells
+    good, alone = those_that_do(owners, values)
+    # For each cell its plainest value. Each row then takes those one after another, the most harmless first.
+    firsts = np.unique(owners[good] * values.shape[1] + places[good], return_index=True)[1]
+    firsts = firsts[np.lexsort((-alone.fitness[firsts], alone.rows.differs[firsts].sum(axis=1)))]
+    good, alone, so_far = good[firsts], alone.take(firsts), rows.values.copy()
+    for step in good:
+        so_far[owners[step], places[step]] = cells[step]
+        values[step] = so_far[owners[step]]
+    later = np.delete(good, np.unique(owners[good], return_index=True)[1])
+    together, fared = those_that_do(owners[later], values[later])
+    chosen = np.arange(len(found))
+    for place, owner in [*reversed([*enumerate(owners[good])]), *enumerate(owners[later[together]], len(good))]:
+        chosen[owner] = len(found) + place
+    return found.joined(alone).joined(fared).take(chosen)
 
 
-def _rounded(values: Floats, digits: int) -> Floats:
-    return np.array([float(f"{each:.{digits}g}") for each in values])
+def _plainer_cells(rows: MadeUpRows) -> Iterator[tuple[int, int, int, float]]:
+    """Yield each plainer value of an edited cell after its digits, row and column. The real value counts as none."""
+    real = rows.space.real(rows.like)
+    for row, place in np.argwhere(rows.differs).tolist():
+        yield 0, row, place, real[row, place]
+        for digits, value in _rounder(rows.space.domains[place], rows.values[row, place]):
+            yield digits, row, place, value
+
+
+def _rounder(domain: Domain, value: float) -> Iterator[tuple[int, float]]:
+    """Yield the numbers with fewer digits on either side of a value, within the column's range."""
+    for digits in range(1, MOST_DIGITS + 1) if domain.is_quantity and not np.isnan(value) else ():
+        sides = [float(Context(digits, way).plus(Decimal(str(value)))) for way in (ROUND_FLOOR, ROUND_CEILING)]
+        if value in (stored := domain.stored(np.array(sides))):
+            return
+        yield from ((digits, each) for each in stored if domain.ends[0] <= each <= domain.ends[1])

@@ -4,19 +4,21 @@ In the matrix, a quantity is itself and a category is its index. A missing value
 """
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from mlbehave.data import columns, numbers
+from mlbehave.data import columns, dates, numbers
 from mlbehave.data.columns import Floats, Form, Mask, Positions
 from mlbehave.data.table import Table
+from mlbehave.errors import CannotJudge
 from mlbehave.perturbations.rows import RowSource
 from mlbehave.perturbations.tabular import thinned
 
-MOST_DECIMALS, SIGNIFICANT_DIGITS = 12, 6
+MOST_DECIMALS, SIGNIFICANT_DIGITS, SECONDS_A_DAY = 12, 6, 86_400
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,21 +67,29 @@ class Domain:
     @cached_property
     def decimals(self) -> int:
         """How many decimals the data's numbers have, or if they have too many, how many are worth showing."""
-        some, (low, high) = thinned(self.encoded[~np.isnan(self.encoded)], 1000), self.ends
+        some, (low, high) = thinned(np.unique(self.encoded[~np.isnan(self.encoded)]), 1000), self.ends
         most = min(MOST_DECIMALS, max(1, SIGNIFICANT_DIGITS - 1 - int(np.log10(high - low or 1))))
         fitting = (n for n in range(not self.is_whole, most) if np.allclose(some.round(n), some, 2e-7, 0))
         return next(fitting, most)
 
     def rounded(self, values: Floats) -> Floats:
         """Return the nearest values that lie in its range and have the data's number of decimals."""
-        return np.asarray(values.round(self.decimals).clip(*self.ends))
+        return self.stored(values.round(self.decimals).clip(*self.ends))
+
+    def stored(self, values: Floats) -> Floats:
+        """Return numbers as the column's own type would hold them, which may be float32."""
+        is_narrow = self.is_quantity and self.column.dtype.kind == "f"
+        return values.astype(self.column.dtype).astype(float) if is_narrow else values
 
     def donors(self, values: Floats) -> Positions:
         """Return, for each index of a category or NaN, a row of the data that holds it."""
-        places = self._ranks[0]
+        return self._donors[np.nan_to_num(values, nan=-1).astype(np.intp)]
+
+    @cached_property
+    def _donors(self) -> Positions:
         rows = np.zeros(len(self._ranks[1]) + 1, np.intp)
-        rows[places] = np.arange(len(places))
-        return rows[np.nan_to_num(values, nan=-1).astype(np.intp)]
+        rows[self._ranks[0]] = np.arange(len(self.column))
+        return rows
 
     def decoded(self, values: Floats) -> pd.Series:
         """Return a column of the matrix as the model takes it."""
@@ -102,6 +112,24 @@ class Space:
     def real(self, positions: Positions) -> Floats:
         """Return the data's rows at these positions as a matrix."""
         return np.column_stack([each.encoded[positions] for each in self.domains])
+
+    @cached_property
+    def days(self) -> dict[int, Floats]:
+        """For the place of each column of dates, the day that each of its indexes stands for, and last a NaN."""
+        found = {}
+        for place, each in enumerate(self.domains):
+            with suppress(CannotJudge):  # Dates that could be read in two ways are mere categories.
+                if dates.holds_dates(each.column):
+                    moments = dates.in_utc(each.decoded(np.arange(each.ends[1] + 1.0)), self.table.day_first)
+                    found[place] = np.r_[(moments - moments.min()).dt.total_seconds() / SECONDS_A_DAY, np.nan]
+        return found
+
+    def measured(self, values: Floats) -> Floats:
+        """Return a matrix with each date as a number of days."""
+        values = values.copy() if self.days else values
+        for place, days in self.days.items():
+            values[:, place] = days[np.nan_to_num(values[:, place], nan=-1).astype(np.intp)]
+        return values
 
 
 @dataclass(frozen=True)

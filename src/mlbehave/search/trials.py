@@ -1,5 +1,6 @@
 """Judging a rule on made-up rows, by the same filters, changes and model as on the data's."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -17,6 +18,7 @@ from mlbehave.perturbations import tabular
 from mlbehave.perturbations.rows import Change
 from mlbehave.project.setup import Setup
 from mlbehave.search.space import MadeUpRows, MadeUpTable, Space
+from mlbehave.search.wording import in_words
 
 
 @dataclass(frozen=True)
@@ -76,11 +78,33 @@ class Question:
 
     def on(self, rows: MadeUpRows, sweep_points: Floats | None = None) -> Trial | None:
         """Judge made-up rows. A sweep takes only the `sweep_points`, if they are given."""
-        setup = replace(self.source.setup, any_row=None, made_up=MadeUpTable(rows), filters=self.filters)
         try:
-            return self._judged(setup, sweep_points)
+            return self._judged(self.setup_of(rows), sweep_points)
         except CannotJudge as error:
-            raise CannotJudge(f"The search made up a row that cannot be judged. {error}") from error
+            raise self._with_its_row(error, rows, sweep_points) from error
+
+    def setup_of(self, rows: MadeUpRows) -> Setup:
+        """Return the scenario's setup with these rows in place of the data's."""
+        return replace(self.source.setup, any_row=None, made_up=MadeUpTable(rows), filters=self.filters)
+
+    def _with_its_row(self, error: CannotJudge, rows: MadeUpRows, sweep_points: Floats | None) -> CannotJudge:
+        """Return an error that shows the made-up row which caused it. That is found by halving the rows."""
+        while len(rows) > 1:
+            halves = rows.take(slice(len(rows) // 2)), rows.take(slice(len(rows) // 2, None))
+            for rows in halves:
+                try:
+                    self._judged(self.setup_of(rows), sweep_points)
+                except CannotJudge as its_own:
+                    error = its_own
+                    break
+            else:
+                return CannotJudge(f"A batch of made-up rows could not be judged. {error}")
+        # Its number in a table of one row would be taken for one of the data's.
+        why = re.sub(r"\b([Rr])ow 1\b", lambda found: "That row" if found[1] == "R" else "that row", f"{error}")
+        return CannotJudge(
+            f"A made-up row could not be judged: {in_words(self.source.setup, rows)}. "
+            f"If there can be no such row, add a filter that leaves it out.\n{why}"
+        )
 
     def _judged(self, setup: Setup, sweep_points: Floats | None = None) -> Trial | None:
         try:
