@@ -183,7 +183,7 @@ def test_only_the_command_writes_it_and_says_what_changed(project):
         (lambda project, content: content[:-99], "cannot be read as a golden set"),
         (lambda project, content: content[:300] + bytes(8) + content[308:], "cannot be read as a golden set"),
         (lambda project, content: pd.DataFrame({"x": [1]}).to_parquet(), "does not hold a golden set"),
-        (lambda project, content: _in_version_2(project), "Upgrade mlbehave"),
+        (lambda project, content: _in_a_later_version(project), "Upgrade mlbehave"),
     ],
 )
 def test_a_file_that_cannot_be_read_is_not_written_over(golden, recorded, damage, says):
@@ -192,9 +192,9 @@ def test_a_file_that_cannot_be_read_is_not_written_over(golden, recorded, damage
     assert (golden.root / FILE).read_bytes() == content
 
 
-def _in_version_2(project):
+def _in_a_later_version(project):
     table = pq.read_table(project.root / FILE)
-    about = table.schema.metadata[b"mlbehave"].replace(b'"version": 1', b'"version": 2')
+    about = table.schema.metadata[b"mlbehave"].replace(b'"version": 1', b'"version": 3')
     pq.write_table(table.replace_schema_metadata({"mlbehave": about}), project.root / FILE)
     return (project.root / FILE).read_bytes()
 

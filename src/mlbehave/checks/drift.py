@@ -78,8 +78,8 @@ def judge_drift(source: Source, subject: Value | None, bound: float, reference: 
         raise CannotJudge("Only the model's own answer, such as `the score`, can drift from the production model's.")
     psi, largest_moves = {}, {}
     for each in subjects:
-        now = each.evaluate(source)
-        then = each.evaluate(replace(earlier, labels_like=now) if earlier.setup is setup else earlier)
+        now = each.evaluate(source).valid()
+        then = each.evaluate(replace(earlier, labels_like=now) if earlier.setup is setup else earlier).valid()
         title = words.quoted(now.title) if now.column else f"the {now.title}"
         psi[title], largest_moves[title] = _psi(*_shares_by_bin(then, now, title, there, is_usual))
     order = sorted(psi, key=lambda title: -psi[title])

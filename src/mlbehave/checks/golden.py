@@ -12,13 +12,13 @@ from mlbehave import fingerprints, names, sensitive, words
 from mlbehave.assertions.base import Assertion
 from mlbehave.assertions.details import Detail, add_failing_rows, as_example
 from mlbehave.assertions.evidence import Evidence
+from mlbehave.checks import golden_answers
 from mlbehave.checks.skew import Pair, describe_skew, likely_cause, paired
 from mlbehave.data import columns, numbers
 from mlbehave.data.columnar import InMemoryTable
 from mlbehave.data.feature_names import FeatureNames
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Source, node
-from mlbehave.expressions.model_values import Prediction, Probability
 from mlbehave.grammar.strictness import Demands, of_tolerance
 from mlbehave.grammar.terms import Amount
 from mlbehave.models import answers
@@ -70,7 +70,10 @@ class MatchesGoldenSet(Assertion):
                 features, notes = _features(setup, golden, amount)
         broken = np.any([each.broken for each in (outputs + features if self.with_features else outputs)], axis=0)
         skewed = [each for each in features if each.broken.any()]
+        has_several = bool(golden.part("output").num_columns)
         worst = max(outputs[1:] or outputs, key=lambda each: round(each.largest or 0, 9))
+        if has_several:  # A tolerance may be relative, so the largest difference need not be one that is too large.
+            worst = max(outputs, key=lambda each: (each.broken.any(), each.largest or 0))
         summary = f"The {self._what} differ in {broken.sum():,} of {words.count(count, 'row')}. None may."
         if not broken.any():
             summary = f"The {self._what} are as recorded in {words.count(count, 'row')}."
@@ -83,9 +86,11 @@ class MatchesGoldenSet(Assertion):
             evidence.notes += _feature_notes(skewed, golden.take(rows.positions).part("feature").to_pandas(), titles)
             origin = first.title if first.title in setup.table.names else sensitive.ANY_COLUMN
             shown[first] = Detail(titles.plain(first.title), first.now, source=origin)
-        elif _any_broken(outputs):
+        elif _any_broken(outputs) and not setup.model.predictor.model.replies:  # Each trial would be a request.
             matches = partial(_matches, setup, golden, amount)
             evidence.notes.append(likely_cause(setup, worst, broken, bool(features), matches))
+        if (invalid := setup.model.invalid_replies(rows)) is not None:
+            evidence.notes.append(f"The reply is invalid in {words.count(int(invalid.sum()), 'row')}.")
         evidence.notes += [*_output_notes(outputs, worst, golden), *notes, _origin_note(setup, golden.origin)]
         _show_rows(evidence, golden.table["row"].to_numpy()[rows.positions], broken, shown)
         return evidence
@@ -112,27 +117,7 @@ def _matches(setup: Setup, golden: GoldenSet, amount: Amount | None, rows: Chang
 
 
 def _outputs(setup: Setup, golden: GoldenSet, rows: ChangedRows, amount: Amount | None) -> list[Pair]:
-    """Compare the prediction with the recorded one, and then each probability that both have."""
-    golden = golden.take(rows.positions)
-    then, predictions = golden.table["prediction"].to_pandas(), Prediction().evaluate(Source(setup, rows))
-    labels, predictor = predictions.labels, setup.model.predictor
-    if columns.is_number(then) != (labels is None):
-        gives, holds = ("a label", "numbers") if columns.is_number(then) else ("a number", "labels")
-        raise predictor.error(f"gives {gives}, but the golden set holds {holds}. Check `labels` in the settings.")
-    now = predictions.decode(predictions.first)
-    if labels is None:
-        return [paired("prediction", then, now, amount)]
-    y_proba, recorded, spelled = _probabilities(setup, rows), golden.part("probability").to_pandas(), {}
-    for label in dict.fromkeys([*then.unique(), *recorded.columns]):
-        if (code := labels.find(label)) is None and labels.refuses(label):
-            raise labels.unknown(label, "The golden set has it. Give both models the same `labels` in the settings.")
-        spelled[label] = label if code is None else labels.names[code]
-    # Labels have no distance between them, even if they are numbers.
-    pairs = [replace(paired("prediction", then.map(spelled), now, None), differences=None)]
-    for label, column in reversed(list(recorded.items())) if y_proba.shape[1] else ():
-        Probability().declared_scale.check_tolerance(amount)
-        pairs.append(paired(f"probability of {words.quoted(spelled[label])}", column, y_proba[spelled[label]], amount))
-    return pairs
+    return golden_answers.compared(Source(setup, rows), golden.take(rows.positions), amount)
 
 
 def _features(setup: Setup, golden: GoldenSet, amount: Amount | None) -> tuple[list[Pair], list[str]]:
@@ -168,9 +153,12 @@ def _feature_notes(skewed: list[Pair], recorded: pd.DataFrame, titles: FeatureNa
 def _output_notes(outputs: list[Pair], worst: Pair, golden: GoldenSet) -> Iterator[str]:
     if worst.largest is not None:
         yield f"The largest difference in the {worst.title} is {words.number(worst.largest, 3)}."
-    elif golden.part("probability").num_columns:
+    elif golden.part("probability").num_columns and all(each.differences is None for each in outputs):
         yield "It gives no probabilities, so only its labels were compared."
-    if outputs[0].differences is None and (flips := int(outputs[0].broken.sum())):
+    if golden.part("output").num_columns:
+        if differing := [f"the {each.title}" for each in outputs if each.broken.any()]:
+            yield f"It differs in {words.listed(differing, show=str)}."
+    elif outputs[0].differences is None and (flips := int(outputs[0].broken.sum())):
         yield f"The prediction is another label in {words.count(flips, 'row')}."
 
 
@@ -196,12 +184,6 @@ def _show_rows(evidence: Evidence, numbers: columns.Positions, broken: columns.M
         return
     add_failing_rows(evidence, details)
     evidence.notes.append("Below, each value is shown as recorded and as it is now.")
-
-
-def _probabilities(setup: Setup, rows: ChangedRows) -> pd.DataFrame:
-    """Return a column of probabilities for each label, or no column if the model has none."""
-    first = next(setup.model.predict(rows, probabilities=True))
-    return pd.DataFrame(first, columns=setup.model.predictor.labels().names) if first.ndim == 2 else pd.DataFrame()
 
 
 def _model_features(setup: Setup) -> pd.DataFrame | None:
@@ -233,7 +215,7 @@ def recorded(project: Project, settings: GoldenSettings) -> GoldenSet:
     kept = dict.fromkeys([*inputs.column_forms, *map(setup.column, settings.columns)])
     if answer := setup.withheld & kept.keys():
         raise CannotJudge(f"{words.listed(answer)} holds the true answer, which is never passed to a model.")
-    prediction = Prediction().evaluate(Source(setup, rows))
+    prediction, outputs, y_proba = golden_answers.to_record(Source(setup, rows))
     features = _model_features(setup)
     hashes = {key: each.sha256 or None for key, each in project.fingerprints.items()}
     name, prepare = model.settings.name, model.settings.prepare
@@ -241,10 +223,11 @@ def recorded(project: Project, settings: GoldenSettings) -> GoldenSet:
     return GoldenSet.of(
         Origin(name, of_model, prepare, of_prepare, data.name, of_data),
         rows.positions + 1,
-        columns.as_plain_strings(prediction.decode(prediction.first)),
+        prediction,
         input=pd.DataFrame({name: _stored_input(setup, name) for name in kept}),
         feature=_with_plain_columns(inputs.batch(rows.positions, {})) if features is None else features,
-        probability=_probabilities(setup, rows),
+        probability=y_proba,
+        output=outputs,
     )
 
 

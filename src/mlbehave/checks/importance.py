@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 from mlbehave import names, words
 from mlbehave.assertions.base import covering
 from mlbehave.assertions.evidence import Evidence, Listing
+from mlbehave.checks.outputs import output_names
 from mlbehave.data import columns, dates, numbers
 from mlbehave.data.columns import Floats
 from mlbehave.data.slicing import has_order
@@ -20,6 +22,7 @@ from mlbehave.inference.inputs import ignores
 from mlbehave.metrics.base import Array
 from mlbehave.perturbations import assigning, tabular
 from mlbehave.perturbations.rows import ChangedRows
+from mlbehave.project.models import ScenarioModel
 from mlbehave.project.setup import Setup
 
 #: The share of rows beyond the training data's values from which a shuffle understates a column.
@@ -35,20 +38,22 @@ ByColumn = Mapping[str, float]
 
 def judge_importance(setup: Setup, typed: str, top: int, wanted: bool) -> Evidence:
     """Judge whether a column is among the `top` by how far shuffling it moves the predictions."""
-    name, rows = setup.column(typed), setup.rows
+    name, rows, model = setup.column(typed), setup.rows, setup.model
     title = words.quoted(setup.title(name))
-    next(_answers(setup, tabular.shuffle(rows, name)))  # Its errors come before any other's.
+    next(_answers(model, tabular.shuffle(rows, name)))  # Its errors come before any other's.
     importance, notes, shares_moved = {}, [], {}
     for each in setup.model.inputs.column_forms:
-        moves = _moves(setup, tabular.shuffle(rows, each))
+        moves = _moves(model, tabular.shuffle(rows, each))
         if drawn := _drawn_from_training(setup, each):
-            moves = max(moves, _moves(setup, drawn), key=np.mean)
+            moves = max(moves, _moves(model, drawn), key=np.mean)
             shown = words.quoted(setup.title(each))
             notes.append(f"{shown} lies beyond the training data, so it got values from there.")
         elif each == name and len(columns.ranks(rows.before(name))[1]) + rows.before(name).hasnans < 2:
             raise CannotJudge(f"In these rows {title} has only one value, so its importance cannot be told.")
         importance[each], shares_moved[each] = float(moves.mean()), np.count_nonzero(moves) / len(moves)
     _check_exercised(setup, name, top, importance, shares_moved)
+    if output := model.named_output:  # Outputs differ in scale, so their moves cannot be added up.
+        notes.append(f"The importance is that for the prediction, which is the output {words.quoted(output)}.")
     if not (total := sum(importance.values())):
         raise CannotJudge("Shuffling no column moves the model's answers, so none is more important than another.")
     own = importance.get(name, 0.0)
@@ -69,7 +74,8 @@ def judge_use(setup: Setup, typed: str) -> Evidence:
     name, rows = setup.column(typed), setup.rows
     title, count = words.quoted(setup.title(name)), len(rows.positions)
     changes = list(_trials(setup, name))
-    moves = np.max([_moves(setup, change) for change in changes], axis=0)
+    each_output = [replace(setup.model, output=each) for each in output_names(setup.model, rows)] or [setup.model]
+    moves = np.max([_moves(model, change) for model in each_output for change in changes], axis=0)
     inputs, moved = setup.model.inputs, int(np.count_nonzero(moves))
     is_input = name in inputs.column_forms and inputs.predictor.reads_named_columns
     if inputs.predictor.prepare and inputs.predictor.inputs:
@@ -82,7 +88,7 @@ def judge_use(setup: Setup, typed: str) -> Evidence:
         summary = f"{title} is one of the model's inputs, although changing it moves no answer in these rows."
     elif ignores(inputs, changes[0], np.arange(count), name):
         summary = f"The model does not read {title}."
-    elif is_used := any(each.any() for each in _moves_beyond(setup, name)):
+    elif is_used := any(each.any() for model in each_output for each in _moves_beyond(model, name)):
         summary = f"Values of {title} beyond those in the data move its answers, although the data's own do not."
     elif not any(change.altered_columns() for change in changes):
         raise CannotJudge(f"The data holds only one value of {title}, so there is no other to try.")
@@ -105,7 +111,7 @@ def _check_exercised(setup: Setup, name: str, top: int, importance: ByColumn, sh
         is_in_doubt = (each == name and not share) or (share < 0.5 and _is_like_a_counter(column, share))
         if not is_in_doubt or _training_column(setup, each) is not None:
             continue
-        beyond = max((float(moves.mean()) for moves in _moves_beyond(setup, each)), default=0.0)
+        beyond = max((float(moves.mean()) for moves in _moves_beyond(setup.model, each)), default=0.0)
         could_be = {**importance, each: max(importance[each], beyond)}
         # For an id that the model takes as a category, no value can be made up that it would know.
         is_category = setup.model.inputs.column_forms[each] in ("text", "code")
@@ -126,8 +132,9 @@ def _is_like_a_counter(column: pd.Series, share_moved: float) -> bool:
     return is_a_counter and column.nunique() > len(column) / 2
 
 
-def _moves_beyond(setup: Setup, name: str) -> Iterator[Floats]:
+def _moves_beyond(model: ScenarioModel, name: str) -> Iterator[Floats]:
     """Yield how far values below the data's move a sample of predictions on average, and then values above."""
+    setup = model.setup
     column = setup.rows.source.reference_column(name).dropna()
     column = dates.as_dates(column, setup.table.day_first) if dates.holds_dates(column) else column
     if not len(column) or not has_order(column, setup.model.inputs.column_forms.get(name) == "code"):
@@ -137,7 +144,7 @@ def _moves_beyond(setup: Setup, name: str) -> Iterator[Floats]:
         moves = []
         for point in points:
             with suppress(CannotJudge):  # A model may refuse a value that is so far out.
-                moves.append(_moves(setup, assigning.set_to(rows, name, point)))
+                moves.append(_moves(model, assigning.set_to(rows, name, point)))
         if moves:
             yield np.mean(moves, axis=0)
 
@@ -205,20 +212,21 @@ def _some_of(values: pd.Index, rows: ChangedRows) -> pd.Index:
     return values[np.linspace(0, len(values) - 1, MOST_VALUES_TRIED // 2).astype(int)]
 
 
-def _answers(setup: Setup, rows: ChangedRows) -> Iterator[Array]:
-    """Return the model's answers for each variant. Outputs differ in scale, so only `the prediction` counts."""
-    model = setup.model
+def _answers(model: ScenarioModel, rows: ChangedRows) -> Iterator[Array]:
+    """Return the model's answers for each variant: its probabilities, or else its number or label."""
     check_valid(model.invalid_replies(rows))
     return model.all_answers(rows) if model.is_multilabel else model.predict(rows, probabilities=True)
 
 
-def _moves(setup: Setup, change: ChangedRows) -> Floats:
+def _moves(model: ScenarioModel, change: ChangedRows) -> Floats:
     """Return for each row the furthest that a variant moves its number or a probability. Another label counts 1."""
-    before = next(_answers(setup, change.unchanged()))
+    before = next(_answers(model, change.unchanged()))
     rounding, furthest = Rounding.of(before), np.zeros(len(before))
     rounding = rounding.with_floor(before) if before.dtype.kind == "f" else rounding
-    for variant, after in enumerate(_answers(setup, change)):
+    tie = np.nan_to_num(rounding.tie(np.abs(before)))
+    for variant, after in enumerate(_answers(model, change)):
         moves = np.abs(after - before.astype(float)) if before.dtype.kind == "f" else (after != before) * 1.0
-        moves = np.where(moves > rounding.tie(np.abs(before)), moves, 0).reshape(len(before), -1).max(axis=1)
+        moves = np.where(np.isnan(after) != np.isnan(before), 1, moves)  # A reply may leave a field empty.
+        moves = np.where(moves > tie, moves, 0).reshape(len(before), -1).max(axis=1)
         furthest = np.maximum(furthest, moves * change.exists(variant))
     return furthest

@@ -12,6 +12,7 @@ from mlbehave.assertions.base import covering
 from mlbehave.assertions.details import Detail, SearchColumn, add_failing_rows, identifying
 from mlbehave.assertions.evidence import MOST_LINES, Evidence, Listing
 from mlbehave.assertions.rows import RowAssertion
+from mlbehave.checks.outputs import true_answers
 from mlbehave.checks.predictability import Feature, Target, score_alone, score_together
 from mlbehave.data import columns, dates, numbers
 from mlbehave.data.columns import Floats
@@ -56,20 +57,30 @@ class Tasks:
 def judge_single_columns(setup: Setup, only_inputs: bool, measure: str, bound: float, least: int | None) -> Evidence:
     """Judge that no column, or no input, predicts the true answer by itself with an AUC or R2 above `bound`."""
     _check_bound(measure, bound)
-    y_true = setup.values(setup.target_column())
     way_out = "To check only what the model reads, write `no single input`."
+    answers = true_answers(setup)
     candidates = _inputs(setup) if only_inputs else searchable_columns(setup, setup.rows, way_out)
+    found = [_single_columns(setup, candidates, *each, measure, bound, least) for each in answers.items()]
+    evidence = max(found, key=lambda each: (not each.holds, each.measured["value"]))
+    if found[1:]:
+        evidence.notes.append(f"Each of {len(found):,} true answers was tried.")
+    return covering(evidence, setup, "data")
+
+
+def _single_columns(
+    setup: Setup, candidates: Columns, title: str, y_true: pd.Series, measure: str, bound: float, least: int | None
+) -> Evidence:
     tasks = _regression_task(y_true.dropna()) if measure == "R2" else _label_tasks(y_true.dropna(), least)
     evidence, easiest, scores = _find_leak(setup, y_true, tasks, candidates, bound, measure, together=False)
     name = FeatureNames((each.name for each, _ in candidates), setup.table).quoted(candidates[scores.argmax()][0].name)
-    which = easiest if len(tasks.all) > 1 else "the true answer"
+    which = easiest if len(tasks.all) > 1 else title
     value = words.distinct_number(evidence.measured["value"], bound)
     evidence.summary = f"{name} alone predicts {which} with an {measure} of {value}."
     if (over := int((scores > bound).sum())) > 1:
         evidence.summary += f" {words.number(over - 1)} more are above the bound."
     elif not over:
         evidence.summary += f" It is the best of {words.number(len(candidates))}."
-    return covering(evidence, setup, "data")
+    return evidence
 
 
 def judge_proxy(setup: Setup, typed: str, bound: float, least: int | None) -> Evidence:

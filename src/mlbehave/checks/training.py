@@ -47,6 +47,10 @@ def judge_count(source: Source) -> Evidence:
 def judge_sums(source: Source) -> Evidence:
     """Judge whether each row's probabilities sum to 1."""
     setup, rows = source.setup, _altered_rows(source)
+    if setup.model.is_multilabel:
+        raise setup.model.predictor.error(
+            "gives any number of labels a row, so their probabilities need not sum to 1. Remove this step."
+        )
     first, variants = peek(setup.model.predict(rows, probabilities=True, exclusive=False))
     if first.ndim != 2:
         raise setup.model.no_probabilities(first)

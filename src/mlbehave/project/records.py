@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 DIGITS_KEPT = 12
 FOLDER = Path("artifacts/recorded")
 FORMAT, VERSION = "mlbehave recorded values", 1
-GOLDEN_FORMAT, GOLDEN_VERSION = "mlbehave golden set", 1
+GOLDEN_FORMAT, GOLDEN_VERSION = "mlbehave golden set", 2
 _KEY = b"mlbehave"
 
 
@@ -120,7 +120,8 @@ class Origin:
     data: str
     data_sha256: str | None
     format: str = GOLDEN_FORMAT
-    version: int = GOLDEN_VERSION
+    #: It is 1 for a set without `output` columns, which earlier releases can read too.
+    version: int = 1
 
 
 @dataclass(frozen=True)
@@ -131,17 +132,20 @@ class GoldenSet:
     table: Any
 
     @classmethod
-    def of(cls, origin: Origin, rows: Any, prediction: pd.Series, **parts: pd.DataFrame) -> GoldenSet:
-        """Build a golden set. `parts` are its `input`, `feature` and `probability` columns."""
+    def of(cls, origin: Origin, rows: Any, prediction: pd.Series | None, **parts: pd.DataFrame) -> GoldenSet:
+        """Build a golden set. `parts` are its inputs, features, probabilities, and with no `prediction` its outputs."""
         found = {f"{part}:{name}": column for part, frame in parts.items() for name, column in frame.items()}
-        found |= {"prediction": prediction}
+        if prediction is None:
+            origin = replace(origin, version=GOLDEN_VERSION)
+        else:
+            found["prediction"] = prediction
         try:
             return cls(origin, pa.table({"row": rows, **{name: pa.array(each) for name, each in found.items()}}))
         except pa.ArrowException as error:
             raise CannotJudge(f"Its columns cannot be stored as Parquet. {describe_error(error)}") from error
 
     def part(self, name: str) -> Any:
-        """Return the `input`, `feature` or `probability` columns, without that prefix."""
+        """Return the `input`, `feature`, `probability` or `output` columns, without that prefix."""
         held = [each for each in self.table.column_names if each.partition(":")[0] == name]
         return self.table.select(held).rename_columns([each.partition(":")[2] for each in held])
 
@@ -183,9 +187,11 @@ def read_golden(path: Path, shown: str) -> GoldenSet:
     except (pa.ArrowException, OSError, ValueError) as error:
         cause = describe_error(error)
         raise CannotJudge(f"{shown} cannot be read as a golden set. It may be cut short. ({cause})") from error
-    about = check_version(about, shown, GOLDEN_FORMAT, GOLDEN_VERSION, "a golden set")
+    version = 1 if isinstance(about, dict) and about.get("version") == 1 else GOLDEN_VERSION
+    about = check_version(about, shown, GOLDEN_FORMAT, version, "a golden set")
     golden = GoldenSet(as_dataclass(about, Origin, shown), table)
-    if not ({"row", "prediction"} <= set(table.column_names) and golden.part("input").num_columns):
+    has_answers = "prediction" in table.column_names or golden.part("output").num_columns
+    if not (has_answers and "row" in table.column_names and golden.part("input").num_columns):
         way_out = "Delete it, and record it again."
         raise CannotJudge(f"{shown} is damaged: it lacks its rows, inputs or predictions. {way_out}")
     return golden

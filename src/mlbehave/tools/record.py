@@ -117,7 +117,7 @@ def _golden_changes(old: GoldenSet | None, new: GoldenSet) -> Iterator[str]:
         rows = f"{words.count(new.table.num_rows, 'row')} of {words.quoted(new.origin.data)}"
         sha256 = f", SHA-256 {new.origin.model_sha256[:12]}" if new.origin.model_sha256 else ""
         yield f"It holds {rows}, as answered by {words.quoted(new.origin.model)}{sha256}."
-    for part in "row", "input", "feature", "probability", "prediction":
+    for part in "row", "input", "feature", "probability", "output", "prediction":
         if old and not old.part(part).to_pandas().equals(new.part(part).to_pandas()):
             yield f"Its {'probabilities' if part == 'probability' else f'{part}s'} have changed."
 
