@@ -14,7 +14,7 @@ from mlbehave.fingerprints import Fingerprint
 from mlbehave.release.changes import MAY_BE_EASIER
 from mlbehave.release.decision import blocking_scenarios, incomplete_reasons, waived_scenarios
 from mlbehave.reporting.console import count_text
-from mlbehave.reporting.results import FeatureResult, Results, ScenarioResult, StepResult
+from mlbehave.reporting.results import FeatureResult, ModelFacts, Results, ScenarioResult, StepResult
 from mlbehave.sensitive import WITHHELD
 
 #: The marks that `errors.describe_error` puts around another library's words.
@@ -161,15 +161,26 @@ def _identities(results: Results, under_test: list[str]) -> list[tuple[str, Fing
 def _about_model(results: Results, name: str) -> list[str]:
     if (facts := results.models.get(name)) is None:
         return []
-    answer = words.listed(facts.labels, "or", most=6) or "a number" * (facts.task == "regression")
+    targets = facts.targets or filter(None, [facts.target])
     said = [
         f"{facts.kind} {facts.function or ''}".strip(),
-        answer and f"Predicts {answer}",
-        facts.target and f"The true answer is in {words.quoted(facts.target)}",
+        _what_it_gives(facts),
+        facts.prediction and facts.outputs[1:] and f"The prediction is {words.quoted(facts.prediction)}",
+        (columns := words.listed(targets, most=6)) and f"The true answer is in {columns}",
         facts.threshold and f"Decides at a probability of {words.exact(facts.threshold)}",
         facts.prepare and f"Inputs prepared by {facts.prepare}",
     ]
     return [str(each) for each in said if each]
+
+
+def _what_it_gives(facts: ModelFacts) -> str | None:
+    if facts.outputs:
+        return f"Gives the output{'s' * bool(facts.outputs[1:])} {words.listed(facts.outputs, most=6)}"
+    if facts.task == "multi-label classification":
+        return f"Gives each row any number of {words.listed(facts.labels, most=6) or 'labels'}"
+    if facts.labels:
+        return f"Predicts {words.listed(facts.labels, 'or', most=6)}"
+    return {"regression": "Predicts a number", "ranking": "Ranks rows by a score"}.get(str(facts.task))
 
 
 def scenario_groups(feature: FeatureResult) -> list[tuple[list[str], list[StepResult], list[ScenarioResult]]]:

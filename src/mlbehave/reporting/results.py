@@ -114,6 +114,11 @@ class ModelFacts:
     threshold: float | None
     inputs: list[str] = field(default_factory=list)
     gets_every_column: bool = False
+    #: The names of its outputs, and the one that is `the prediction`.
+    outputs: list[str] = field(default_factory=list)
+    prediction: str | None = None
+    #: The columns of the true answer, where there are several. `target` is then None.
+    targets: list[str] = field(default_factory=list)
 
 
 @dataclass

@@ -23,6 +23,7 @@ from mlbehave.reporting.results import DataFacts, FeatureResult, ModelFacts, Res
 from mlbehave.runner.bridge import started_scenario
 
 if TYPE_CHECKING:
+    from mlbehave.models.predictor import Predictor
     from mlbehave.project.setup import Setup
     from mlbehave.scenario import Scenario
 
@@ -194,9 +195,11 @@ def _note_facts(results: Results, result: ScenarioResult, scenario: Scenario) ->
         settings, model = predictor.settings, predictor.model
         if setup.trainings and predictor is setup.model_spec.predictor:
             continue  # It may share its name with the model that will ship.
-        new = ModelFacts(model.kind, settings.function, settings.prepare, model.task, [], None, settings.threshold)
+        new = ModelFacts(model.kind, settings.function, settings.prepare, None, [], None, settings.threshold)
         facts = results.models.setdefault(settings.name, new)
         facts.labels = facts.labels or predictor.labels().names[:MOST_LABELS]
+        facts.task, facts.outputs = _task(predictor), list(predictor.outputs.names)
+        facts.prediction = predictor.main_output
         facts.gets_every_column = not predictor.reads_named_columns
     result.shown_columns = sorted({*(result.shown_columns or ()), *scenario.redaction.shown_columns})
     with suppress(CannotJudge):  # The rows themselves may be what is wrong.
@@ -204,9 +207,17 @@ def _note_facts(results: Results, result: ScenarioResult, scenario: Scenario) ->
             _note_inputs(results.models[setup.model_spec.predictor.settings.name], setup)
 
 
+def _task(predictor: Predictor) -> str | None:
+    model = predictor.model
+    if predictor.is_multilabel:
+        return "multi-label classification"
+    return "ranking" if model.is_ranker else "extraction" if model.replies and model.outputs else model.task
+
+
 def _note_inputs(facts: ModelFacts, setup: Setup) -> None:
     column, _, several = setup.label_column
-    facts.target = facts.target or ", ".join(map(setup.title, filter(None, [column, *several]))) or None
+    facts.target = facts.target or (setup.title(column) if column else None)
+    facts.targets = facts.targets or list(map(setup.title, several))
     # A table of cases may hold the expected answer, which is no input.
     if setup.cases is None or not facts.gets_every_column:
         inputs = setup.model.inputs
