@@ -1,8 +1,10 @@
 """Finding a scenario's mistakes without opening its model. It runs the Given steps, and validates each step's tree."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,17 +23,25 @@ from mlbehave.models.base import Model
 from mlbehave.models.predictor import Predictor
 from mlbehave.perturbations.rows import ChangedRows
 from mlbehave.project.filters import FixedRows, RowFilter
-from mlbehave.project.models import ModelSpec
+from mlbehave.project.labels import known_labels
+from mlbehave.project.models import ModelSpec, ScenarioModel
 from mlbehave.project.naming import ScenarioNames
 from mlbehave.project.project import Project, Recipe
 from mlbehave.project.setup import Setup
 from mlbehave.scenario import GIVEN_AFTER_WHEN, Scenario
 from mlbehave.settings import ModelSettings
 
+#: The endings of files that may hold names for several outputs. A folder has none.
+_MAY_NAME_OUTPUTS = ".onnx", ".keras", ".h5", ".pt2", ""
+
+
+class _NeedsTheModel(Exception):
+    """A step cannot be checked further without the model's answers, as for the labels of a function."""
+
 
 class _UnopenedModel(Model):
     def predict(self, rows: pd.DataFrame) -> Any:
-        raise NotImplementedError
+        raise _NeedsTheModel
 
 
 class DryProject(Project):
@@ -60,6 +70,15 @@ class DryProject(Project):
 class _DryScenario(Scenario):
     """A scenario that applies no filter, and tries a change on only its first row."""
 
+    #: Settings that stand for what the file of the model under test is supposed to say.
+    supposed: Mapping[str, Any] = {}
+
+    def describe(self, role: type[ScenarioModel], **facts: Any) -> None:
+        if self.supposed and (named := facts.get("predictor")):
+            with suppress(CannotJudge):
+                facts["predictor"] = Predictor(replace(named.settings, **self.supposed), named.model, None)
+        super().describe(role, **facts)
+
     def add_filter(self, row_filter: RowFilter) -> None:
         self.update(filters=(FixedRows(),))
 
@@ -78,21 +97,71 @@ def set_up_by(project: Project, steps: Iterable[TypedStep]) -> Setup:
 
 
 class Linter:
-    """Takes one scenario's steps in their order, and gives each problem with the line of its step."""
+    """Takes one scenario's steps in their order, and gives each problem with the line of its step.
+
+    Only a model's file may say that it is multi-label, or name its outputs. So where that could be, a step has a
+    problem only if it has one either way.
+    """
 
     def __init__(self, project: DryProject | None, mentioned: frozenset[str]) -> None:
+        self._reading = partial(_Reading, project, mentioned)
+        self._plain, self._steps = self._reading({}), list[tuple[Any, ...]]()
+        self._setup: Setup | None = None
+
+    def step(
+        self, line: int, kind: str, text: str, table: StepTable | None, is_plain: bool = False
+    ) -> Iterator[Problem]:
+        """Take the next step. `is_plain` says that it is one of the project's plain behave steps."""
+        self._steps.append((line, kind, text, table, is_plain))
+        self._setup = self._plain.setup or self._setup
+        problems = list(self._plain.step(*self._steps[-1]))
+        for supposed in _what_its_file_may_say(self._setup) if problems and self._setup else ():
+            other = self._reading(supposed)
+            lines = {each.line for step in self._steps for each in other.step(*step)}
+            problems = [each for each in problems if each.line in lines]
+        return iter(problems)
+
+
+def _what_its_file_may_say(setup: Setup) -> Iterator[dict[str, Any]]:
+    """Yield the settings that the model's file could stand in for, as far as its true answer allows."""
+    settings = predictor.settings if (predictor := setup.model_spec.predictor) else None
+    if not settings or not (settings.path or settings.huggingface) or settings.outputs or settings.multilabel:
+        return
+    with suppress(CannotJudge):
+        answers = [setup.table.column(name).dropna() for name in setup.withheld]
+        if not settings.prediction and _could_be_label_sets(answers):
+            yield {"multilabel": True}
+        has_heads = settings.path and settings.path.suffix.lower() in _MAY_NAME_OUTPUTS
+        if has_heads and not settings.labels and (answers[1:] or not known_labels(setup).names):
+            no_columns = [each for each in setup.mentioned if not setup.table.find(each)]
+            yield {"outputs": (*no_columns, *(settings.targets if answers[1:] else ()))}
+
+
+def _could_be_label_sets(answers: list[pd.Series]) -> bool:
+    if len(answers) != 1:
+        return all(each.nunique() <= 2 for each in answers)
+    return answers[0].dtype.kind == "O" and any(re.search(r"[,;|[]", str(each)) for each in answers[0].unique())
+
+
+class _Reading:
+    """Finds the problems of one scenario's steps, with these `supposed` settings for its models."""
+
+    def __init__(self, project: DryProject | None, mentioned: frozenset[str], supposed: Mapping[str, Any]) -> None:
         #: None once it is not known what the Givens have set up. Then only the wording is checked.
         self._scenario = _DryScenario(Setup(project, mentioned)) if project else None
+        if self._scenario:
+            self._scenario.supposed = supposed
         #: Each Given's line and tree. They wait for the last Given, since their order hardly matters.
         self._waiting: list[tuple[int, object]] = []
         #: The trees of the When steps that the next Then is about.
         self._changes: list[object] = []
         self._is_judged = self._is_trained = self._has_own_when = False
 
-    def step(
-        self, line: int, kind: str, text: str, table: StepTable | None, is_plain: bool = False
-    ) -> Iterator[Problem]:
-        """Take the next step. `is_plain` says that it is one of the project's plain behave steps."""
+    @property
+    def setup(self) -> Setup | None:
+        return self._scenario and self._scenario.setup
+
+    def step(self, line: int, kind: str, text: str, table: StepTable | None, is_plain: bool) -> Iterator[Problem]:
         if kind != "then" and self._is_judged:
             self._changes = []
         if kind == "given" and self._changes:
@@ -148,13 +217,12 @@ class Linter:
             try:
                 source = self._source(setup)
                 validate_all(tree, source)
-                if (
-                    isinstance(tree, Where) and not tree.needs_later_givens
-                ):  # It sees only the rows that those above it keep.
-                    with suppress(NoRowLeft):
+                if isinstance(tree, Where) and not tree.needs_later_givens:
+                    with suppress(NoRowLeft):  # It sees only the rows that those above it keep.
                         kept = tree.keep(source.setup, source.setup.rows.positions if kept is None else kept)
             except CannotJudge as error:
-                yield Problem.of(line, error)
+                if not isinstance(error.__cause__, _NeedsTheModel):
+                    yield Problem.of(line, error)
 
     def _source(self, setup: Setup) -> Source:
         """Return what a step is validated against, with stand-ins for what the When steps would have made."""

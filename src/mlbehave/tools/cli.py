@@ -61,8 +61,20 @@ def _parser() -> argparse.ArgumentParser:
     option("--name", help="what scenarios call the model (default: by its file)")
     option("--inputs", nargs="+", default=[], metavar="COLUMN", help="in order, if the model holds no names")
     option("--prepare", metavar="MODULE:NAME", help="a function from the rows to the model's inputs")
-    more = "another setting of the model, such as exposure=years or multilabel=true"
+    more = "another setting of the model, such as exposure=years or token_variable=MY_TOKEN"
     option("--set", dest="more", action="append", default=[], metavar="KEY=VALUE", help=more)
+    option(
+        "--target",
+        action="append",
+        metavar="COLUMN",
+        help="the true answer, once for each output or label (default: the column that the model predicts)",
+    )
+    option("--outputs", nargs="+", metavar="NAME", help="in order, if the model gives several answers with no names")
+    option("--prediction", metavar="NAME", help="the output that scenarios call the prediction")
+    option("--multilabel", action="store_true", help="a row may have any number of labels")
+    option("--labels", nargs="+", metavar="LABEL", help="of a multi-label model in order, or of a language model")
+    option("--prompt", metavar="TEXT", help="for a language model, with a slot for each column, such as {text}")
+    option("--language-model", metavar="NAME", help="with --prompt, the name by which the server knows the model")
     option("--missing", nargs="*", metavar="TEXT", help="what stands for no value in the data, such as NA")
 
     option = command("steps", "list the sentences, with examples", "The project's own are among them.")
@@ -90,6 +102,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     option("model", nargs="?", metavar="MODEL", help="a name in the settings, or a path (default: the only one)")
     option("data", nargs="?", metavar="DATA", help="likewise")
+    option("--target", metavar="COLUMN", help="the true answer (default: the column that the model predicts)")
     option("-o", "--output", type=Path, metavar="FILE", help="default: a new file in features/")
 
     option = command(
@@ -134,7 +147,7 @@ def _parser() -> argparse.ArgumentParser:
     for name, each in commands.choices.items():
         option = each.add_argument
         if name in ("init", "suggest"):
-            option("--target", metavar="COLUMN", help="the true answer (default: the column that the model predicts)")
+            option("--query", metavar="COLUMN", help="rows with the same value in it are ranked against each other")
         if name in ("check", "strength", "record"):
             option("path", nargs="*", type=Path, help="feature files or folders (default: all)")
         if name in ("strength", "record"):

@@ -10,7 +10,9 @@ from mlbehave import words
 from mlbehave.data import columns, dates
 from mlbehave.errors import CannotJudge
 from mlbehave.grammar.terms import StepTable
+from mlbehave.models.predictor import Predictor
 from mlbehave.project.filters import KnownAnswers
+from mlbehave.project.queries import Ranking
 from mlbehave.project.setup import Setup
 from mlbehave.scenario import Scenario
 from mlbehave.tools.study import MOST_CATEGORIES, ColumnSample, Study, rounded
@@ -25,6 +27,8 @@ DRAFT_DESCRIPTION = (
 SURPRISE = "@surprise"
 STARTERS = "A simple case that it must get right", "A change that must not matter", "A change that must move it one way"
 STARTER_SAMPLE_SIZE = 100
+#: Each row is a request to a language model, which may be paid for.
+FEW_ROWS = "Given a sample of 20 rows"
 _PLACEHOLDER = "Type an example here"
 Steps = tuple[str, ...]
 
@@ -89,9 +93,14 @@ def with_background(setup: Setup) -> tuple[Setup, list[str]]:
     steps = given_steps({role: uses.get(role) for role in ("model", "data")})
     if setup.target:
         steps.append(f"Given the true answer is in {words.quoted(setup.target)}")
-    if setup.withheld and setup.values(setup.target_column()).hasnans:
-        return replace(setup, filters=(KnownAnswers(),)), [*steps, "Given only rows with a known answer"]
-    return setup, steps
+    if setup.withheld and any(setup.values(name).hasnans for name in setup.target_columns()):
+        steps.append("Given only rows with a known answer")
+        setup = replace(setup, filters=(KnownAnswers(),), ranking=setup.ranking and Ranking(setup.ranking.column, 1))
+    return setup, steps + ranking_steps(setup)
+
+
+def ranking_steps(setup: Setup) -> list[str]:
+    return [f"Given rows are ranked within each {words.quoted(setup.ranking.column)}"] if setup.ranking else []
 
 
 def starters(setup: Setup) -> list[Draft]:
@@ -99,6 +108,7 @@ def starters(setup: Setup) -> list[Draft]:
 
     None of them is tried, since what should hold is not the model's to say.
     """
+    setup = unasked(setup)
     study = Study(setup.without_cases(), sample_size=STARTER_SAMPLE_SIZE) if setup.data else _typed_text_study(setup)
     setup, forms = study.setup, study.setup.model.inputs.column_forms
     inputs = [each for each in study.columns if each.name in forms]
@@ -108,11 +118,25 @@ def starters(setup: Setup) -> list[Draft]:
     text = next((name for name in forms if _holds_prose(study, name)), None)
     if image:
         scenarios = _image_starters(study, words.quoted(setup.title(image)))
-    elif text and not number:
+    elif text and (not number or setup.model.predictor.settings.is_language_model):
         scenarios = _text_starters(study, setup.title(text))
     else:
         scenarios = _table_starters(study, number, category)
+    if setup.model.predictor.settings.is_language_model and setup.data:
+        scenarios[1:] = [(FEW_ROWS, *steps) for steps in scenarios[1:]]
     return [Draft(title, steps) for title, steps in zip(STARTERS, scenarios, strict=True)]
+
+
+def unasked(setup: Setup) -> Setup:
+    """Return the setup with a stand-in for a language model, which knows its settings and sends no request."""
+    real = setup.model.predictor
+    if not real.settings.is_language_model:
+        return setup
+    from mlbehave.models.language_model import UnaskedLanguageModel
+
+    stand_in = Predictor(real.settings, UnaskedLanguageModel(real.settings), None)
+    stand_in.prepare = real.prepare
+    return setup.with_model(stand_in)
 
 
 def _typed_text_study(setup: Setup) -> Study:
@@ -144,7 +168,7 @@ def _table_starters(study: Study, number: ColumnSample | None, category: ColumnS
     harmless = f"{category.quoted} takes every other value" if category else f"{name} gets 1% noise"
     step = "10%" if not number or _has_many_values(number) else words.exact(number.typical_step())
     return [
-        ("Given these cases, otherwise typical:", *table, _expectation(study)),
+        _simple_case(study, "Given these cases, otherwise typical:", *table),
         (f"When {harmless}", _invariance(study)),
         _direction(study, f"When {name} is {f'increased by {step}' if number else f'set to {value}'}"),
     ]
@@ -155,7 +179,7 @@ def _text_starters(study: Study, title: str) -> list[Steps]:
     cases = f"Given these cases{', otherwise typical' * has_data}:", *_table_lines({title: _PLACEHOLDER})
     rows = () if has_data else cases
     return [
-        (*cases, _expectation(study)),
+        _simple_case(study, *cases),
         (*rows, f"When {name} gets a typo", f"{_invariance(study)} for at least 90% of rows"),
         (*rows, *_direction(study, f'When {name} has " Type a few words here." appended')),
     ]
@@ -163,33 +187,68 @@ def _text_starters(study: Study, title: str) -> list[Steps]:
 
 def _image_starters(study: Study, name: str) -> list[Steps]:
     setup, rows = study.setup, "Given a sample of 10 rows"
-    if study.labels and setup.withheld:
+    if study.labels and setup.withheld and not study.is_multilabel:
         target, label = setup.title(setup.target_column()), study.labels[study.outputs[0]]
         rows = f"Given only rows where {words.quoted(target)} is {words.quoted(label)}"
     return [
-        (rows, _expectation(study)),
+        _simple_case(study, rows),
         (f"When {name} is rotated by 5 degrees", f"{_invariance(study)} for at least 90% of rows"),
         _direction(study, f"When {name} is 20% brighter"),
     ]
 
 
-def _expectation(study: Study) -> str:
+def _has_fields(study: Study) -> bool:
+    """Whether its outputs are the fields of a language model's reply, which may be numbers or texts."""
+    return bool(study.output_names) and study.setup.model.predictor.settings.is_language_model
+
+
+def _simple_case(study: Study, *rows: str) -> Steps:
+    output = study.outputs[0]
+    if study.is_ranker and study.setup.ranking:  # One case has no rivals.
+        return _best_rows(study), "Then the rank should be in the top 10 for at least 90% of rows"
+    if _has_fields(study):
+        return *rows, f"Then {study.score_phrase(output)} should not be missing"
     if study.predicts_number:
-        return f"Then the prediction should be at least {words.exact(rounded(float(np.median(study.scores))))}"
-    return f"Then the prediction should be {words.quoted(study.labels[study.outputs[0]])}"
+        median = words.exact(rounded(float(np.median(study.scores[:, output]))))
+        return *rows, f"Then {study.score_phrase(output)} should be at least {median}"
+    verb = "include" if study.is_multilabel else "be"
+    return *rows, f"Then the prediction should {verb} {words.quoted(study.labels[output])}"
+
+
+def _best_rows(study: Study) -> str:
+    """Return a filter for the most relevant rows, or without grades for some rows."""
+    setup = study.setup
+    if setup.withheld and columns.is_number(grades := setup.values(name := setup.target_column())):
+        return f"Given only rows where {words.quoted(setup.title(name))} is at least {words.exact(grades.max())}"
+    conditions = (condition for column in study.columns for condition, _ in column.groups())
+    return "Given only rows where " + next(conditions, '"COLUMN" is "VALUE"')
 
 
 def _invariance(study: Study) -> str:
-    return f"Then the prediction should not change{' by more than 5%' * study.predicts_number}"
+    if study.is_ranker and study.setup.ranking:
+        return "Then the rank should not change by more than 1"
+    subject = study.score_phrase(study.outputs[0]) if study.predicts_number else "the prediction"
+    return f"Then {subject} should not change{' by more than 5%' * (study.predicts_number and not _has_fields(study))}"
 
 
 def _direction(study: Study, change: str) -> Steps:
     output = study.outputs[0]
+    if study.is_ranker and study.setup.ranking:
+        return change, "Then the rank should not get worse"
+    if _has_fields(study):
+        return change, "Then the reply should be valid"
     if study.is_continuous:
         return change, f"Then {study.score_phrase(output)} should not decrease"
     # A bare label has no direction, but a row that has it can keep it.
-    label = study.labels[output if study.scores[:, output].any() else study.scores.sum(axis=0).argmax()]
-    return f"Given only rows where the prediction is {words.quoted(label)}", change, _invariance(study)
+    label = words.quoted(study.labels[output if study.scores[:, output].any() else study.scores.sum(axis=0).argmax()])
+    if study.is_multilabel:
+        return (
+            f"Given only rows where the prediction includes {label}",
+            change,
+            f"Then the prediction should include {label}",
+        )
+    valid = ["Given only rows where the reply is valid"] * study.setup.model.predictor.settings.is_language_model
+    return *valid, f"Given only rows where the prediction is {label}", change, _invariance(study)
 
 
 def _example_value(column: ColumnSample) -> str:

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -18,12 +18,12 @@ from mlbehave.models.predictor import Method, Predictor
 from mlbehave.perturbations.tabular import are_whole
 from mlbehave.tools.study import ColumnSample, Study
 
-MOST_INPUTS, MOST_SWAPS, MOST_BIASES = 20, 5, 4
+MOST_INPUTS, MOST_SWAPS, MOST_BIASES, MOST_ANSWERS = 20, 5, 4, 20
 #: A numeric column with no more distinct values than this is a scale, such as a rating, and has no unit.
 MOST_VALUES_OF_A_SCALE = 10
 #: The size of a bias and of noise: in log odds for probabilities, and in standard deviations for a number.
 SHIFT_IN_LOG_ODDS, SHIFT_IN_STDS = 1.0, 0.5
-#: To count, a mutation must change a label, or move some score by more than so many standard deviations.
+#: To count, a mutation must change a label or a rank, or move some score by more than so many standard deviations.
 LEAST_EFFECT = 0.03
 ColumnChange = Callable[[pd.Series], Any]
 
@@ -47,6 +47,7 @@ class MutatedModel(Predictor):
 
     def __init__(self, study: Study, mutation: Mutation) -> None:
         self._real, self._mutation, self._label_values = study.setup.model.predictor, mutation, study.label_values
+        self._output_names = study.output_names
         vars(self).update(vars(self._real))
         self.was_called = False
         self.model = copy.copy(self._real.model)
@@ -65,9 +66,17 @@ class MutatedModel(Predictor):
         answer, change = real(method), self._mutation.change_scores
         if change is None or method == "contributions":
             return answer
+        if isinstance(answer, pd.DataFrame) and self._output_names:
+            scores = change(rows, answer[self._output_names].to_numpy(float))
+            return answer.assign(**dict(zip(self._output_names, scores.T, strict=True)))
         if isinstance(answer, pd.DataFrame):
-            scores = self._real.as_array(answer, method).astype(float)
-            return pd.DataFrame(change(rows, scores), columns=self._label_values)
+            own = self._real.as_array(answer, method)
+            if own.dtype != bool:
+                return pd.DataFrame(change(rows, own.astype(float)), columns=self._label_values)
+            # A multi-label model's own decision stays wherever its score stays on the same side.
+            scores = self._real.as_array(real(self.finest_method), self.finest_method).astype(float)
+            is_likely = change(rows, scores) > 0.5
+            return pd.DataFrame(np.where(is_likely == (scores > 0.5), own, is_likely), columns=self._label_values)
         if not columns.is_text(answer):
             return pd.Series(change(rows, answer.to_numpy(float)[:, None])[:, 0])
         if self.model.probabilities:
@@ -93,9 +102,10 @@ def mutated_study(study: Study, mutation: Mutation) -> Study | None:
         mutated = Study(study.setup.with_model(MutatedModel(study, mutation)), reference=study)
     except CannotJudge:
         return None
-    moves_score = np.abs(mutated.scores - study.scores).max() > LEAST_EFFECT * study.std
-    changes_label = (mutated.scores.argmax(axis=1) != study.scores.argmax(axis=1)).any()
-    return mutated if moves_score or changes_label else None
+    # A ranker's scores mean nothing but their order.
+    moves_score = not study.is_ranker and (np.abs(mutated.scores - study.scores) > LEAST_EFFECT * study.stds).any()
+    changes_decision = (study.decisions(mutated.scores) != study.decisions(study.scores)).any()
+    return mutated if moves_score or changes_decision else None
 
 
 def mutations_of(study: Study) -> Iterator[Mutation]:
@@ -126,12 +136,35 @@ def mutations_of(study: Study) -> Iterator[Mutation]:
     mean = study.scores.mean(axis=0)
     yield Mutation("It always gives the same answer", change_scores=lambda _, scores: np.resize(mean, scores.shape))
     yield Mutation("Its answers are noisy", change_scores=partial(_add_noise, study))
-    if study.predicts_number:
-        yield Mutation("Its answers run too high", change_scores=lambda _, scores: scores + SHIFT_IN_STDS * study.std)
+    if study.is_ranker:
+        yield Mutation("Its order is reversed", change_scores=lambda _, scores: 2 * mean - scores)
+    elif study.predicts_number:
+        yield Mutation("Its answers run too high", change_scores=lambda _, scores: scores + SHIFT_IN_STDS * study.stds)
     else:
         yield Mutation("Its labels are swapped", change_scores=lambda _, scores: np.roll(scores, 1, axis=1))
     if study.has_probabilities:
-        yield Mutation("Its probabilities are too sure", change_scores=lambda _, scores: _normalized(scores**2))
+        yield Mutation("Its probabilities are too sure", change_scores=partial(_too_sure, study))
+    yield from islice(_of_each_answer(study), MOST_ANSWERS)
+
+
+def _of_each_answer(study: Study) -> Iterator[Mutation]:
+    """Yield a fault in each one of several outputs or labels, which a suite about the others would miss."""
+    several = study.labels if study.is_multilabel else study.output_names
+    for place, name in enumerate(several if several[1:] else ()):
+        is_it, shown = np.arange(len(several)) == place, sensitive.quoted(name, sensitive.OUTPUT)
+        if study.is_multilabel:
+            yield Mutation(f"It never gives the label {shown}", change_scores=partial(_rescaled, ~is_it, 0))
+        else:
+            too_high = partial(_rescaled, 1, is_it * SHIFT_IN_STDS * study.stds)
+            yield Mutation(f"Its output {shown} runs too high", change_scores=too_high)
+
+
+def _rescaled(factors: Any, shifts: Any, rows: pd.DataFrame, scores: Floats) -> Floats:
+    return np.asarray(scores * factors + shifts)
+
+
+def _too_sure(study: Study, rows: pd.DataFrame, scores: Floats) -> Floats:
+    return _normalized(study, scores**2, (1 - scores) ** 2)
 
 
 def _column_changes(column: ColumnSample) -> Iterator[tuple[str, ColumnChange]]:
@@ -177,26 +210,31 @@ def _swap_columns(one: str, other: str, rows: pd.DataFrame) -> pd.DataFrame:
 
 def _add_bias(study: Study, name: str, group: Any, rows: pd.DataFrame, scores: Floats) -> Floats:
     shift = np.zeros(scores.shape)
-    shift[:, study.outputs[0]] = -np.asarray(rows[name] == group, float) if name in rows else 0
+    against = slice(None) if study.predicts_number else study.outputs[:1]
+    shift[:, against] = -np.asarray(rows[name] == group, float)[:, None] if name in rows else 0
     return _shifted(study, rows, scores, shift)
 
 
 def _add_noise(study: Study, rows: pd.DataFrame, scores: Floats) -> Floats:
-    return _shifted(study, rows, scores, _noise(rows, scores) / np.sqrt(min(2, scores.shape[1])))
+    compete = not (study.predicts_number or study.is_multilabel)  # The noise of two rival labels adds up.
+    return _shifted(study, rows, scores, _noise(rows, scores) / np.sqrt(min(1 + compete, scores.shape[1])))
 
 
 def _shifted(study: Study, rows: pd.DataFrame, scores: Floats, shift: Floats) -> Floats:
     if study.predicts_number:
-        return scores + SHIFT_IN_STDS * study.std * shift
+        return scores + SHIFT_IN_STDS * study.stds * shift
     if study.has_probabilities:
-        return _normalized(scores * np.exp(SHIFT_IN_LOG_ODDS * shift))
+        return _normalized(study, scores * np.exp(SHIFT_IN_LOG_ODDS * shift), 1 - scores)
     # A bare label cannot move a little, so the noise picks some of them to change.
+    if study.is_multilabel:
+        return np.where((shift * (scores - 0.5) < 0) & (np.abs(_noise(rows, scores)) > 1), 1 - scores, scores)
     is_changed = ((shift * scores).sum(axis=1) < 0) & (np.abs(_noise(rows, scores)[:, 0]) > 1)
     return np.where(is_changed[:, None], np.roll(scores, 1, axis=1), scores)
 
 
-def _normalized(odds: Floats) -> Floats:
-    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+def _normalized(study: Study, odds: Floats, against: Floats) -> Floats:
+    """Return probabilities. A label competes with the others, or in a multi-label model with the odds `against` it."""
+    return np.asarray(odds / (odds + against if study.is_multilabel else odds.sum(axis=1, keepdims=True)))
 
 
 def _noise(rows: pd.DataFrame, scores: Floats) -> Floats:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -29,7 +29,8 @@ from mlbehave.storage import write_json
 from mlbehave.tools.commands import checked_output, last_results, new_file, say
 from mlbehave.tools.drafts import DRAFT_DESCRIPTION, Draft, feature_text, with_background
 from mlbehave.tools.mutation import MutatedModel, Mutation, mutated_study, mutations_of
-from mlbehave.tools.study import LEAST_ROWS, ColumnSample, Study, round_step, rounded
+from mlbehave.tools.quality import usual_metrics
+from mlbehave.tools.study import LEAST_ROWS, NOT_STUDIED, ColumnSample, Study, round_step, rounded
 from mlbehave.tools.suggest import passing_drafts
 
 #: The least width of a band around a mean, in standard deviations. A narrower one would not survive retraining.
@@ -44,12 +45,25 @@ def run(
     settings, output = project_settings(root, parse_defines(define)), checked_output(output)
     progress = ProgressBar(sys.stderr, "planting", " faults")
 
+    #: Why a model cannot be measured, by its name.
+    unmeasured: dict[str, str] = {}
+    left_out: set[str] = set()
+
     def measure(project: Project, session: Session) -> None:
-        for name, scenarios in _passed_by_model(session, model).items():
-            strengths[name] = _strength(session, project, name, scenarios, progress)
+        for _, result in session.results.scenarios():
+            for message in (step.message for step in result.steps if step.message and NOT_STUDIED in step.message):
+                left_out.add(result.name)
+                unmeasured.update({name: message for name in settings.models if message == _refusal(name)})
+        for name, scenarios in _passed_by_model(session, model, unmeasured).items():
+            try:
+                strengths[name] = _strength(session, project, name, scenarios, progress)
+            except CannotJudge as error:
+                unmeasured[name] = str(error)
+        if not strengths:
+            raise CannotJudge("\n".join(unmeasured.values()))
         freshness.store_strength(strengths, session.results.files, root)
 
-    done = run_with(settings, path, tags, after=measure)
+    done = run_with(settings, path, tags, before=_refuse_language_models, after=measure)
     progress.clear()
     if done.results["problems"]:
         say("The strength was not measured.", done.results["problems"])
@@ -57,7 +71,9 @@ def run(
     cards = _update_cards(settings)
     for name, each in strengths.items():
         _print_strength(name, each)
-    if failing := [name for name, verdict in done.verdicts.items() if verdict != "passed"]:
+    for name, reason in unmeasured.items():
+        say(f"{words.quoted(name)} was not measured. {reason}")
+    if failing := [name for name, verdict in done.verdicts.items() if verdict != "passed" and name not in left_out]:
         say("These do not pass as it is, so they could notice nothing:", failing)
     faults = (fault for each in strengths.values() for fault in each.faults)
     remedies = dict.fromkeys(tuple(fault.remedy) for fault in faults if fault.remedy)
@@ -71,20 +87,43 @@ def run(
     if at_least and (weak := [name for name, each in strengths.items() if each.score < at_least - 1e-9]):
         say(f"Below the {words.exact(100 * at_least)}% that is asked for: {words.listed(weak)}.")
         return False
+    if at_least and unmeasured:
+        say("--at-least cannot be met by a model that was not measured. Choose the others with --model or --tags.")
+        return False
     return True
 
 
-def _passed_by_model(session: Session, only: str | None) -> dict[str, list[Any]]:
+def _refusal(name: str) -> str:
+    return f"The model {words.quoted(name)} {NOT_STUDIED} Its scenarios were not run."
+
+
+def _refuse_language_models(project: Project, _: Session) -> None:
+    """Make it an error to name a language model in this run, so that no step of any kind can send it a request."""
+
+    def refuse(name: str) -> None:
+        raise CannotJudge(_refusal(name))
+
+    for name, each in project.settings.models.items():
+        with suppress(CannotJudge):
+            if each.is_language_model:
+                project.cached(("predictor", name), partial(refuse, name))
+
+
+def _passed_by_model(session: Session, only: str | None, unmeasured: dict[str, str]) -> dict[str, list[Any]]:
     """Return each model that the run checked, with its scenarios that passed. Only those can notice anything."""
     passed: dict[str, list[Any]] = {}
     for scenario, (_, result) in zip(session.scenarios(), session.results.scenarios(), strict=True):
         for model in dict.fromkeys(step.model for step in result.steps if step.model and "recipe" not in result.uses):
             passed.setdefault(model, []).extend([scenario] if result.verdict == "passed" else [])
     if only is not None:
-        if (name := names.Index(list(passed)).match(only)) is None:
-            raise names.unknown("No scenario that ran checks the model", only, list(passed))
+        known = [*passed, *unmeasured]
+        if (name := names.Index(known).match(only)) is None:
+            raise names.unknown("No scenario that ran checks the model", only, known)
+        if name in unmeasured:
+            raise CannotJudge(unmeasured[name])
+        unmeasured.clear()
         return {name: passed[name]}
-    if not passed:
+    if not (passed or unmeasured):
         raise CannotJudge("No scenario that ran checks a model, so there is nowhere to plant a fault.")
     return passed
 
@@ -92,6 +131,15 @@ def _passed_by_model(session: Session, only: str | None) -> dict[str, list[Any]]
 def _strength(session: Session, project: Project, name: str, passed: list[Any], progress: ProgressBar) -> Strength:
     setup, background = with_background(_best_setup(session, name))
     study = Study(setup)
+    if study.text_outputs:
+        texts = sensitive.listed(study.text_outputs, sensitive.OUTPUT)
+        raise setup.model.predictor.error(
+            f"gives texts as {texts}, and faults are planted only in outputs that are numbers."
+        )
+    if study.is_ranker and not setup.ranking:
+        raise setup.model.predictor.error(
+            'is a ranker, and no scenario says which rows compete. Add `Given rows are ranked within each "COLUMN"`.'
+        )
     remedies, usual_drafts = dict[Draft, None](), cache(lambda: passing_drafts(study))
 
     def first_to_notice(model: MutatedModel, scenarios: list[Any]) -> Any:
@@ -121,13 +169,14 @@ def _strength(session: Session, project: Project, name: str, passed: list[Any], 
 
 
 def _best_setup(session: Session, name: str) -> Setup:
-    """Choose from what the model was checked on: data before typed cases, then one with a target, then the largest."""
+    """Choose from what the model was checked on: data before cases, then with queries, a target, and the largest."""
     ranked = []
     for each in session.setups or ():
         if (predictor := each.model_spec.predictor) and predictor.settings.name == name:
             with suppress(CannotJudge):
                 setup = each.without_cases()
-                ranked.append(((setup.cases is None, bool(setup.withheld), setup.table.length), setup))
+                merits = setup.cases is None, bool(setup.ranking), bool(setup.withheld), setup.table.length
+                ranked.append((merits, setup))
     if not ranked:
         raise CannotJudge(f"No scenario gives the model {words.quoted(name)} any rows. Run behave to see why.")
     return max(ranked, key=lambda each: each[0])[1]
@@ -191,12 +240,15 @@ def _remedy(study: Study, mutated: Study, mutation: Mutation, found: list[Draft]
 
 
 def _error_drafts(study: Study, mutated: Study) -> Iterator[Draft]:
-    """Draft a bound on each error metric that the mutation makes worse."""
-    metrics = ["calibration error", "log loss"] if study.has_probabilities else []
-    for metric in ["RMSE"] if study.predicts_number else metrics:
+    """Draft a bound on each metric that the mutation makes worse."""
+    scores, errors = usual_metrics(study)
+    if not (study.is_ranker or study.is_multilabel or study.output_names):
+        scores, errors = [], ["RMSE"] if study.predicts_number else ["calibration error", "log loss"]
+    for metric in *scores, *errors:
         real, wrong = study.metric(metric), mutated.metric(metric)
-        if real and wrong and wrong > 1.02 * real:
-            yield Draft(f"Its {metric} stays low", (f"Then the {metric} should be {_bound_between(real, wrong)}",))
+        if real and wrong is not None and (wrong > 1.02 * real if metric in errors else wrong < 0.99 * real):
+            title = f"Its {metric} stays {'low' if metric in errors else 'high'}"
+            yield Draft(title, (f"Then the {metric} should be {_bound_between(real, wrong)}",))
 
 
 def _importance_drafts(study: Study, mutated: Study, columns: list[ColumnSample]) -> Iterator[Draft]:
@@ -206,7 +258,7 @@ def _importance_drafts(study: Study, mutated: Study, columns: list[ColumnSample]
             when, rule = f"When {column.quoted} is shuffled", "Then the prediction should not change"
             if study.is_continuous:
                 moves = study.shuffle_effect(column)
-                output = max(study.outputs, key=lambda output: moves[:, output].mean())
+                output = study.most_moved(moves.mean(axis=0))
                 rule = f"Then {study.score_phrase(output)} should not change"
                 if size := rounded(float(np.quantile(moves[:, output], 0.75)), digits=1):
                     rule += f" by more than {study.amount_phrase(size)}"
@@ -218,10 +270,17 @@ def _importance_drafts(study: Study, mutated: Study, columns: list[ColumnSample]
 
 
 def _group_mean_drafts(study: Study, mutated: Study, columns: list[ColumnSample], least_band: float) -> Iterator[Draft]:
-    """Draft a band around the mean score of the group of rows that the mutation moves most."""
-    moves = mutated.scores - study.scores
+    """Draft a band around the mean score, or rank, of the group of rows that the mutation moves most."""
+    real, wrong = (study.decisions(each.scores) if study.is_ranker else each.scores for each in (study, mutated))
+    stds = real.std(axis=0) if study.is_ranker else study.stds
     groups = [
-        (abs(moves[rows, output].mean()), column, condition, study.scores[rows, output].mean(), output)
+        (
+            abs(wrong[rows, output].mean() - real[rows, output].mean()),
+            column,
+            condition,
+            real[rows, output].mean(),
+            output,
+        )
         for column in columns
         for condition, rows in column.groups()
         if rows.sum() >= LEAST_ROWS
@@ -229,20 +288,23 @@ def _group_mean_drafts(study: Study, mutated: Study, columns: list[ColumnSample]
     ]
     if not groups:
         return
-    move, column, condition, mean, output = max(groups, key=lambda each: each[0])
-    if move > least_band * study.std:
+    move, column, condition, mean, output = max(groups, key=lambda each: each[0] / (stds[each[-1]] or 1))
+    if move > least_band * stds[output]:
         unit = round_step(move / 5, math.floor)
         low, high = unit * math.floor((mean - move / 2) / unit), unit * math.ceil((mean + move / 2) / unit)
         if not study.predicts_number:
             low, high = max(0, low), min(1, high)
-        rule = f"Then {study.mean_phrase(output)} should be between {words.exact(low)} and {words.exact(high)}"
+        subject = "the average rank" if study.is_ranker else study.mean_phrase(output)
+        rule = f"Then {subject} should be between {words.exact(low)} and {words.exact(high)}"
         title = f"Its answers stay at their level where {condition}"
         yield Draft(title, (f"Given only rows where {condition}", rule), columns=(column.name,))
 
 
 def _score_range_drafts(study: Study, mutated: Study) -> Iterator[Draft]:
     """Draft a bound on the share of scores that lie within their usual range."""
-    for output in study.outputs[:3] if study.is_continuous else ():
+    moved_first = np.argsort(-study.in_stds(np.abs(mutated.scores - study.scores).mean(axis=0))).tolist()
+    outputs = moved_first if study.output_names or study.is_multilabel else study.outputs
+    for output in outputs[:3] if study.is_continuous and not study.is_ranker else ():
         both = study.scores[:, output], mutated.scores[:, output]
         for quantiles in (0.25, 0.75), (0.05, 0.95), (0, 1):
             low, high = np.quantile(both[0], quantiles)

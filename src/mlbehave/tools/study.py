@@ -4,27 +4,32 @@ import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mlbehave import words
+from mlbehave import names, words
 from mlbehave.assertions.evidence import Evidence
+from mlbehave.checks.outputs import output_names
 from mlbehave.data import columns, dates
 from mlbehave.data.columns import Floats, Mask
 from mlbehave.errors import CannotJudge, RuleBroken
 from mlbehave.expressions.base import Source
 from mlbehave.expressions.model_values import Prediction
 from mlbehave.expressions.values import Values
+from mlbehave.models.labels import Labels
 from mlbehave.perturbations import tabular
 from mlbehave.perturbations.rows import ChangedRows
+from mlbehave.project.filters import RandomSample
+from mlbehave.project.queries import queries_of, query_column
 from mlbehave.project.setup import Setup
 from mlbehave.scenario import Scenario
 
 SAMPLE_SIZE, MOST_CATEGORIES, LEAST_ROWS, MOST_LABELS = 2000, 12, 20, 200
+NOT_STUDIED = "is a language model, and to study it would take thousands of requests."
 _PROTECTED_NAME = re.compile(
     r"\b(sex|gender|(fe)?male|race|ethnic\w*|religio\w*|age|birth\w*|dob|nationality|native|citizen\w*|country|region|"
     r"zip\w*|post ?(al )?code|marital|married|disab\w*|pregnan\w*|orientation|veteran|foreign\w*)\b"
@@ -91,21 +96,27 @@ class ColumnSample:
 class Study:
     """A model and a sample of its data, for scoring changed rows and running drafted steps.
 
-    Scores are an array of rows by outputs. An output is the predicted number, or the probability of one label. For a
-    model that gives only labels, it is 1 for the predicted label and 0 for the others.
+    Scores are an array of rows by outputs. An output is the predicted number, a named output that is a number, or the
+    probability of one label. For a model that gives only labels, it is 1 for a predicted label and 0 for the others.
     """
 
     def __init__(self, setup: Setup, reference: "Study | None" = None, sample_size: int = SAMPLE_SIZE) -> None:
         """With a `reference`, it takes that study's labels, so that their scores can be compared."""
-        self.setup = setup
-        self.rows = ChangedRows(setup.row_source, setup.random.sample(setup.rows.positions, sample_size))
-        answers = next(setup.model.predict(self.rows, probabilities=True))
-        self.has_probabilities = answers.ndim == 2
-        self.predicts_number = answers.ndim == 1 and answers.dtype.kind == "f"
+        self.setup, model = setup, setup.model
+        if model.predictor.model.replies:
+            raise model.predictor.error(f"{NOT_STUDIED} Write its scenarios by hand, or start from `mlbehave edit`.")
+        self.rows = ChangedRows(setup.row_source, RandomSample(sample_size).keep(setup, setup.rows.positions))
+        self.is_multilabel = model.is_multilabel
+        #: Its named outputs that are numbers, and those that are texts.
+        self.output_names, self.text_outputs = self._named_outputs()
+        answers = next(self._answers(self.rows))
+        self.has_probabilities = answers.ndim == 2 and answers.dtype != bool and not self.output_names
+        self.predicts_number = answers.dtype.kind == "f" and not self.has_probabilities
         self.is_continuous = self.has_probabilities or self.predicts_number
-        predictions = reference._predictions if reference else Prediction().evaluate(Source(setup, self.rows))
-        self._predictions: Values = predictions
-        labels = predictions.labels
+        #: Whether its number only orders the rows of a query. Nothing else tells what a function's number means.
+        is_plain_score = self.predicts_number and not self.output_names and not model.predictor.model.task
+        self.is_ranker = model.predictor.model.is_ranker or bool(is_plain_score and setup.ranking)
+        labels = self._labels(reference)
         self.labels: list[str] = reference.labels if reference else list(labels.names) if labels else []
         self.label_values = labels.values[: len(self.labels)] if labels else []
         if len(self.labels) > MOST_LABELS:
@@ -114,12 +125,58 @@ class Study:
         self.scores = self.scores_of(self.rows)
         #: The outputs to write rules about. Of two labels, the positive one is enough.
         self.outputs = list(range(self.scores.shape[1]))
-        if labels and len(self.labels) == 2:
-            wanted = setup.model.predictor.settings.positive if setup.positive is None else setup.positive
+        if labels and len(self.labels) == 2 and not self.is_multilabel:
+            wanted = model.predictor.settings.positive if setup.positive is None else setup.positive
             positive = labels.obvious_positive if wanted is None else labels.find(wanted)
             self.outputs = [1 if positive is None else positive]
-        #: The standard deviation of the scores, which is the unit for the size of an effect.
-        self.std = float(self.scores[:, self.outputs].std(axis=0).max())
+        elif self._main_output is not None and not setup.label_column.several:
+            self.outputs = [self._main_output]
+        #: For each output the standard deviation, which is the unit for the size of an effect. Labels share theirs.
+        self.stds: Floats = self.scores.std(axis=0)
+        if not self.predicts_number:
+            self.stds[:] = self.stds[self.outputs].max()
+
+    def _named_outputs(self) -> tuple[list[str], list[str]]:
+        model, known = self.setup.model, output_names(self.setup.model, self.rows)
+        kinds = {name: next(replace(model, output=name).predict(self.rows, False)).dtype.kind for name in known}
+        return [name for name in known if kinds[name] == "f"], [name for name in known if kinds[name] != "f"]
+
+    @cached_property
+    def _main_output(self) -> int | None:
+        main = self.setup.model.predictor.main_output
+        return names.Index(self.output_names).find(main) if main else None
+
+    def _labels(self, reference: "Study | None") -> Labels | None:
+        if self.is_multilabel or self.predicts_number:
+            return self.setup.model.labels() if self.is_multilabel else None
+        predictions = reference._predictions if reference else Prediction().evaluate(Source(self.setup, self.rows))
+        self._predictions: Values = predictions
+        return predictions.labels
+
+    def _answers(self, rows: ChangedRows) -> Iterator[Any]:
+        model = self.setup.model
+        if self.output_names:
+            places = list(map(model.predictor.outputs.place, self.output_names))
+            return (each[:, places] for each in model.all_answers(rows))
+        return model.all_answers(rows) if self.is_multilabel else model.predict(rows, probabilities=True)
+
+    def in_stds(self, moves: Floats) -> Floats:
+        """Return moves of the scores in their standard deviations, so that outputs of any scale can be compared."""
+        return moves / np.where(self.stds > 0, self.stds, 1)
+
+    def most_moved(self, moves: Floats) -> int:
+        """Return the output to write a rule about, from how far each one moves."""
+        sizes = np.abs(self.in_stds(moves))
+        return max(self.outputs, key=lambda output: sizes[output])
+
+    def decisions(self, scores: Floats) -> Any:
+        """Return for each row what its scores come to: its labels, its rank, or for plain numbers nothing."""
+        if self.is_ranker:
+            queries = queries_of(self.setup, self.rows.positions)
+            return pd.DataFrame(scores).groupby(queries).rank(ascending=False).to_numpy()
+        if self.predicts_number:
+            return scores[:, :0]
+        return scores > 0.5 if self.is_multilabel else scores.argmax(axis=1)[:, None]
 
     def scores_of(self, rows: ChangedRows) -> Floats:
         return np.asarray(self._scores_by_variant(rows)[0])
@@ -134,15 +191,22 @@ class Study:
         return np.abs(self.scores_of(tabular.shuffle(self.rows, column.name)) - self.scores)
 
     def _scores_by_variant(self, rows: ChangedRows) -> Floats:
-        if self.is_continuous:
-            scores = np.array(list(self.setup.model.predict(rows, probabilities=True)), float)
+        if self.is_continuous or self.is_multilabel:
+            scores = np.array(list(self._answers(rows)), float)
             return scores.reshape(*scores.shape[:2], -1)
         codes = np.array(list(Prediction().evaluate(Source(self.setup, rows, labels_like=self._predictions)).variants))
         return np.asarray(codes[..., None] == np.arange(len(self.labels)), float)
 
     def score_phrase(self, output: int) -> str:
         """Return what a step calls an output."""
-        return "the prediction" if self.predicts_number else f"the probability of {words.quoted(self.labels[output])}"
+        if not self.predicts_number:
+            return f"the probability of {words.quoted(self.labels[output])}"
+        return self.of_output(output).removeprefix(" of ") or "the prediction"
+
+    def of_output(self, output: int) -> str:
+        """Return the words that make a metric that of a named output. `the prediction` needs none."""
+        is_named = self.output_names and (output != self._main_output or self.setup.label_column.several)
+        return f" of the output {words.quoted(self.output_names[output])}" if is_named else ""
 
     def mean_phrase(self, output: int) -> str:
         """Return what a step calls the mean of an output."""
@@ -158,11 +222,12 @@ class Study:
 
     @cached_property
     def columns(self) -> list[ColumnSample]:
-        """The data's numeric and categorical columns, without the target."""
+        """The data's numeric and categorical columns, without the target and the queries."""
         found: list[ColumnSample] = []
+        left_out = {*self.setup.withheld, self.setup.ranking and query_column(self.setup)}
         for name in self.setup.table.names:
             with suppress(CannotJudge):
-                if name not in self.setup.withheld and (column := self._sample_column(name)):
+                if name not in left_out and (column := self._sample_column(name)):
                     found.append(column)
         return found
 
@@ -185,13 +250,13 @@ class Study:
 
     @cached_property
     def importance(self) -> dict[str, float]:
-        """The permutation importance of each input that moves the scores at all, in units of `std`, largest first."""
+        """The permutation importance of each input that moves the scores at all, in units of `stds`, largest first."""
         found = {}
         for column in (each for each in self.columns if each.name in self.setup.model.inputs.column_forms):
             with suppress(CannotJudge):
-                moves = self.shuffle_effect(column).max(axis=1)
-                if moves.max() > 1e-6 * self.std:
-                    found[column.name] = float(moves.mean() / (self.std or 1))
+                moves = self.in_stds(self.shuffle_effect(column)).max(axis=1)
+                if moves.max() > 1e-6:
+                    found[column.name] = float(moves.mean())
         return dict(sorted(found.items(), key=lambda each: -each[1]))
 
     def top_inputs(self, count: int) -> list[ColumnSample]:

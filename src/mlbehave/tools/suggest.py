@@ -3,22 +3,19 @@
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 import mlbehave.steps  # noqa: F401
-from mlbehave import names, words
+from mlbehave import words
 from mlbehave.checks.leakage import LEAST_ROWS_OF_A_VALUE
-from mlbehave.data import columns
+from mlbehave.checks.outputs import true_answers
 from mlbehave.errors import CannotJudge
 from mlbehave.fingerprints import display_path
-from mlbehave.models.labels import Labels
-from mlbehave.models.predictor import Predictor
 from mlbehave.project.project import Project
 from mlbehave.project.setup import Setup
 from mlbehave.runner.configuration import parse_defines, project_settings
@@ -26,29 +23,31 @@ from mlbehave.runner.in_process import loaded_session
 from mlbehave.settings import project_root
 from mlbehave.tools import trends
 from mlbehave.tools.commands import checked_output, new_file, say
+from mlbehave.tools.discovery import find_target, with_queries
 from mlbehave.tools.drafts import DRAFT_DESCRIPTION, SURPRISE, Draft, feature_text, with_background
+from mlbehave.tools.quality import beats_baseline, quality_bounds, quantile_rules
 from mlbehave.tools.study import ColumnSample, Study, round_step, rounded
 
-USUAL_TARGET_NAMES = "target", "label", "y", "class", "outcome", "truth"
-MOST_TARGET_CANDIDATES, MOST_INPUTS = 30, 12
-LEAST_MARGIN, SLICE_SHARE, LEAST_ROWS_OF_A_SLICE = 0.01, 0.05, 30
-#: With more rows than this, sampling error is below the least margin.
-MOST_ROWS_FOR_CONFIDENCE = 100_000
+MOST_INPUTS, SLICE_SHARE, LEAST_ROWS_OF_A_SLICE = 12, 0.05, 30
 #: In standard deviations of the scores. Below it, a booster's own noise would be reported.
 LEAST_PROTECTED_EFFECT = 0.12
 
 
-def run(model: str | None, data: str | None, target: str | None, output: Path | None, define: list[str]) -> bool:
+def run(
+    model: str | None, data: str | None, target: str | None, query: str | None, output: Path | None, define: list[str]
+) -> bool:
     """Write a feature file of drafted scenarios, and print those that fail today."""
     root = project_root(Path())
     settings, output = project_settings(root, parse_defines(define)), checked_output(output)
     with loaded_session(root) as session, closing(Project(settings)) as project:
         predictor = project.model(model or _only_name("model", settings.models))
         setup = Setup(project, data=project.data(data or _only_name("data set", settings.data))).with_model(predictor)
-        target = target or (None if setup.label_column.column else find_target(setup))
+        setup = with_queries(setup, query)
+        target = target or (None if predictor.settings.targets else find_target(setup))
         setup, background = with_background(replace(setup, target=target))
         folders = session.feature_folders
         drafts, name = all_drafts(Study(setup)), predictor.settings.name
+        is_of_several = predictor.is_multilabel or predictor.has_outputs
     if not drafts:
         raise CannotJudge("Nothing was found to draft. It needs columns of numbers or categories, or the true answer.")
     surprises, description = [each.finding for each in drafts if not each.passes], list(DRAFT_DESCRIPTION)
@@ -62,7 +61,8 @@ def run(model: str | None, data: str | None, target: str | None, output: Path | 
     if surprises:
         say(f"{words.count(len(surprises), 'surprise')} {'fails' if len(surprises) == 1 else 'fail'} today:", surprises)
     if not setup.withheld:
-        say("The true answer is not known, so nothing is said of quality. Name its column with --target.")
+        several = " If it has several, list them as `target` in the settings." * is_of_several
+        say(f"The true answer is not known, so nothing is said of quality. Name its column with --target.{several}")
     return True
 
 
@@ -73,46 +73,13 @@ def _only_name(kind: str, known: Mapping[str, object]) -> str:
     return next(iter(known))
 
 
-def find_target(setup: Setup) -> str | None:
-    """Return the one column that the model does not read and predicts clearly better than a guess would, or None."""
-    predictor, table = setup.model.predictor, setup.table
-    if not predictor.reads_named_columns:
-        usual = [name for name in table.names if names.normalize(name) in USUAL_TARGET_NAMES]
-        return usual[0] if len(usual) == 1 else None
-    others = [name for name in table.names if name not in setup.model.inputs.column_forms]
-    found = []
-    for name in others[-MOST_TARGET_CANDIDATES:]:
-        with suppress(CannotJudge):
-            if _fits_labels(predictor, table.column(name)) and _predicts_target(replace(setup, target=name)):
-                found.append(name)
-    found = [name for name in found if names.normalize(name) in USUAL_TARGET_NAMES] or found
-    return found[0] if len(found) == 1 else None
-
-
-def _fits_labels(predictor: Predictor, column: pd.Series) -> bool:
-    if predictor.model.labels is None:
-        return True
-    distinct, labels = columns.ranks(column)[1].tolist(), Labels(predictor.model.labels)
-    return 1 < len(distinct) <= len(labels.values) and all(labels.find(each) is not None for each in distinct)
-
-
-def _predicts_target(setup: Setup) -> bool:
-    study = Study(with_background(setup)[0])
-    if study.predicts_number:
-        r2 = study.measure("value", "Then the R2 should be at most 1")
-        return r2 > 0.05 if r2 is not None else (study.metric("AUC") or 0) > 0.58
-    if study.has_probabilities:
-        return (study.metric("macro AUC") or 0) > 0.58
-    return (study.metric("balanced accuracy") or 0) > 1 / len(study.labels) + 0.05
-
-
 def all_drafts(study: Study) -> list[Draft]:
     """Return the drafts for a model, each with its verdict on all the rows. Those that fail come first."""
     inputs = study.top_inputs(MOST_INPUTS)
     suspicions = trends.reversals(study, inputs) if study.is_continuous else []
     suspicions += trends.for_each_column(_protected_effect, study, (each for each in inputs if each.looks_protected))
     found = [each for each in _tried(study, suspicions) if not each.passes]
-    found += _tried(study, [*_leaks(study, inputs), *beats_baseline(study, "MAE", "accuracy")])
+    found += _tried(study, [*_leaks(study, inputs), *beats_baseline(study, "MAE", "accuracy"), *quantile_rules(study)])
     found += weak_slices(study)
     return sorted([*found, *passing_drafts(study, found)], key=lambda each: each.passes)
 
@@ -125,7 +92,7 @@ def passing_drafts(study: Study, others: Sequence[Draft] = ()) -> list[Draft]:
     directions = list(trends.for_each_column(trends.direction, study, directed))
     covered = {name for each in (*directions, *others) for name in each.columns}
     invariances = trends.invariances(study, [each for each in inputs if each.name not in covered])
-    return [each for each in _tried(study, [*directions, *invariances, *_quality_bounds(study)]) if each.passes]
+    return [each for each in _tried(study, [*directions, *invariances, *quality_bounds(study)]) if each.passes]
 
 
 def _tried(study: Study, drafts: Iterable[Draft]) -> Iterator[Draft]:
@@ -133,52 +100,12 @@ def _tried(study: Study, drafts: Iterable[Draft]) -> Iterator[Draft]:
     return filter(None, (each.tried_on(study) for each in drafts))
 
 
-def beats_baseline(study: Study, number_metric: str, label_metric: str) -> list[Draft]:
-    """Draft that the model beats a constant guess. The draft is not marked as a surprise if it fails."""
-    # A number that scores two labels has no error, and is judged by how it ranks.
-    metrics = number_metric if study.predicts_number else label_metric, "AUC"
-    steps = (f"Then the {each} should be better than a constant guess's" for each in metrics)
-    return [Draft("It beats a guess", (step,)) for step in islice(filter(study.run_steps, steps), 1)]
-
-
-def _quality_bounds(study: Study) -> list[Draft]:
-    """Draft a bound for each usual metric, with room for another sample of the same size to meet it."""
-    if not study.setup.withheld:
-        return []
-    scores, errors = (["AUC"], ["MAE", "RMSE"]) if study.predicts_number else (["accuracy", "balanced accuracy"], [])
-    if study.has_probabilities:
-        is_binary = len(study.labels) == 2
-        scores.append(f"AUC of {words.quoted(study.labels[study.outputs[0]])}" if is_binary else "macro AUC")
-        errors.append("log loss")
-    steps, today = [], []
-    for metric in *scores, *errors:
-        if (value := study.metric(metric)) and (bound := _bound(study, metric, value, is_error=metric in errors)):
-            steps.append(f"Then the {metric} should be {bound}")
-            today.append(f"the {metric} is {words.number(value, 3)}")
-    description = f"Today {words.listed(today, show=str)}."
-    return [Draft("It is about as good as today", tuple(steps), description)] if steps else []
-
-
-def _bound(study: Study, metric: str, value: float, is_error: bool) -> str | None:
-    """Return words such as "at least 0.8", at the metric's 99% confidence bound or further out."""
-    relation, key = ("at most", "upper_bound") if is_error else ("at least", "lower_bound")
-    rows, step = len(study.setup.rows.positions), f"Then the {metric} should be {relation} 0.5 with 99% confidence"
-    worst = study.measure(key, step) if rows <= MOST_ROWS_FOR_CONFIDENCE else value
-    if worst is None:
-        if rows < LEAST_ROWS_OF_A_SLICE:
-            return None
-        worst = value * (1.25 if is_error else 0.9)  # Related rows or a heavy tail allow no confidence bound.
-    if is_error:
-        return f"at most {words.exact(rounded(max(worst, value * (1 + 2 * LEAST_MARGIN)), math.ceil, 3))}"
-    return f"at least {words.exact(max(0.01, math.floor(100 * min(worst, value - LEAST_MARGIN)) / 100))}"
-
-
 def weak_slices(study: Study) -> list[Draft]:
     """Draft that no slice has 1.5 times the overall error, or for labels also 10 points more. It has its verdict."""
-    metric = "MAE" if study.predicts_number else "accuracy"
-    if not study.setup.withheld or not (value := study.metric(metric)):
+    metric = "MAE" if study.predicts_number else "Hamming loss" if study.is_multilabel else "accuracy"
+    if study.is_ranker or not study.setup.withheld or not (value := study.metric(metric)):
         return []
-    bound = rounded(1.5 * value, math.ceil) if study.predicts_number else round(value - max(0.1, (1 - value) / 2), 2)
+    bound = round(value - max(0.1, (1 - value) / 2), 2) if metric == "accuracy" else rounded(1.5 * value, math.ceil)
     # A table can be too wide to search in full, or hold a column that cannot be searched.
     inputs = ", ".join(each.quoted for each in study.top_inputs(MOST_INPUTS))
     drafts = (_slice_draft(study, slices, metric, value, bound) for slices in ("slice", f"slice by {inputs}"))
@@ -187,8 +114,9 @@ def weak_slices(study: Study) -> list[Draft]:
 
 def _slice_draft(study: Study, slices: str, metric: str, overall: float, bound: float) -> Draft | None:
     size = max(LEAST_ROWS_OF_A_SLICE, int(rounded(SLICE_SHARE * len(study.setup.rows.positions), math.floor, 1)))
-    worse, outwards = ("above", math.ceil) if study.predicts_number else ("below", math.floor)
-    step = f"Then no {slices} of at least {size:,} rows should have an {metric} {worse} {words.exact(bound)}"
+    worse, outwards = ("below", math.floor) if metric == "accuracy" else ("above", math.ceil)
+    article = "a" if study.is_multilabel else "an"
+    step = f"Then no {slices} of at least {size:,} rows should have {article} {metric} {worse} {words.exact(bound)}"
     if not (found := study.run_steps(step)):
         return None
     evidence = found[0]
@@ -208,9 +136,9 @@ def _protected_effect(study: Study, column: ColumnSample) -> Draft | None:
     values = column.categories or column.round_values(column.quantile([0.1, 0.5, 0.9]), digits=2).tolist()
     scores = study.scores_at(column, values)
     means = scores.mean(axis=1)
-    output = max(study.outputs, key=lambda output: np.ptp(means[:, output]))
+    output = study.most_moved(np.ptp(means, axis=0))
     low, high = means[:, output].argmin(), means[:, output].argmax()
-    if (effect := float(means[high, output] - means[low, output])) < LEAST_PROTECTED_EFFECT * study.std:
+    if (effect := float(means[high, output] - means[low, output])) <= LEAST_PROTECTED_EFFECT * study.stds[output]:
         return None
     old, new = words.quoted(values[high]), words.quoted(values[low])
     steps = [f"When {column.quoted} is changed from {old} to {new}"]
@@ -222,7 +150,7 @@ def _protected_effect(study: Study, column: ColumnSample) -> Draft | None:
         allowed = study.amount_phrase(round_step(effect / 4, math.floor))
         steps.append(f"Then {study.score_phrase(output)} should not change by more than {allowed} on average")
     if not study.predicts_number:
-        flips = float((scores[low].argmax(axis=1) != scores[high].argmax(axis=1)).mean())
+        flips = float((study.decisions(scores[low]) != study.decisions(scores[high])).any(axis=1).mean())
         steps.append("Then the prediction should not change for at least 99% of rows")
         today += f", and {words.percent(flips)} of decisions flip"
     title, finding = f"It does not depend on {column.quoted}", f"It depends on {column.quoted}. {today}."
@@ -233,10 +161,11 @@ def _protected_effect(study: Study, column: ColumnSample) -> Draft | None:
 def _leaks(study: Study, inputs: list[ColumnSample]) -> Iterator[Draft]:
     """Draft that no single input predicts the target, and that no ID column is among the most important."""
     if study.setup.withheld:
-        metric = "R2" if study.predicts_number else "AUC"
+        answers = true_answers(study.setup).values()
+        is_quantity = study.predicts_number and not (study.is_ranker and all(each.nunique() < 3 for each in answers))
+        metric = "R2" if is_quantity else "AUC"
         step = f"Then no single input should predict the true answer with an {metric} above 0.95"
-        counts = study.setup.values(study.setup.target_column()).value_counts()
-        if not study.predicts_number and counts.between(1, LEAST_ROWS_OF_A_VALUE - 1).any():
+        if not is_quantity and any(each.value_counts().between(1, LEAST_ROWS_OF_A_VALUE - 1).any() for each in answers):
             step += f" for values with at least {LEAST_ROWS_OF_A_VALUE} rows"
         description = "An input that all but tells the answer may have been known only afterwards."
         yield Draft("No input gives the answer away", (step,), description)

@@ -50,7 +50,7 @@ def direction(study: Study, column: ColumnSample) -> Draft | None:
     if len(values := column.categories or []) < 2:
         return None
     scores = study.scores_at(column, values)
-    output = max(study.outputs, key=lambda output: np.ptp(scores[:, :, output].mean(axis=1)))
+    output = study.most_moved(np.ptp(scores.mean(axis=1), axis=0))
     low, high = np.argsort(scores[:, :, output].mean(axis=1))[[0, -1]]
     old, new = words.quoted(values[low]), words.quoted(values[high])
     moves = (scores[high] - study.scores)[np.asarray(column.values == values[low])]
@@ -59,13 +59,13 @@ def direction(study: Study, column: ColumnSample) -> Draft | None:
 
 
 def _direction_draft(study: Study, column: ColumnSample, when: str, moves: Floats, cause: str) -> Draft | None:
-    output = max(study.outputs, key=lambda output: abs(moves[:, output].mean()))
+    output = study.most_moved(moves.mean(axis=0))
     mean, score = float(moves[:, output].mean()), study.score_phrase(output)
-    if abs(mean) < LEAST_EFFECT * study.std:
+    if abs(mean) < LEAST_EFFECT * study.stds[output]:
         return None
     wrong_way = -np.sign(mean) * moves[:, output]
     worst = float(np.quantile(wrong_way, 0.95))
-    is_consistent = worst <= MOST_TOLERANCE * study.std
+    is_consistent = worst <= MOST_TOLERANCE * study.stds[output]
     if not is_consistent and np.mean(wrong_way <= 0) < 0.8:
         return None
     right, wrong, verb = ("increase", "decrease", "raises") if mean > 0 else ("decrease", "increase", "lowers")
@@ -73,14 +73,14 @@ def _direction_draft(study: Study, column: ColumnSample, when: str, moves: Float
     least = study.amount_phrase(rounded(abs(mean) / 2, math.floor, 1))
     steps = [when, f"Then {score} should {right} by at least {least} on average"]
     if is_consistent:
-        steps.append(f"Then {score} should not {wrong} {_tolerance(study, worst)}")
+        steps.append(f"Then {score} should not {wrong} {_tolerance(study, output, worst)}")
     title = f"{cause} {verb} {score}{'' if is_consistent else ' on average'}"
     description = f"Today it moves by {study.amount_phrase(rounded(abs(mean)))} on average."
     return Draft(title, tuple(steps), description, columns=(column.name,))
 
 
-def _tolerance(study: Study, move: float) -> str:
-    allowed = round_step(max(move, LEAST_EFFECT * study.std), math.ceil)
+def _tolerance(study: Study, output: int, move: float) -> str:
+    allowed = round_step(max(move, LEAST_EFFECT * study.stds[output]), math.ceil)
     return f"by more than {study.amount_phrase(allowed)} for at least 90% of rows"
 
 
@@ -92,7 +92,7 @@ def invariances(study: Study, inputs: list[ColumnSample]) -> Iterator[Draft]:
     not_inputs = []
     for each in sorted(no_effect, key=lambda each: not each.looks_protected)[:MOST_UNUSED]:
         if study.setup.model.predictor.reads_named_columns and each.name in study.setup.model.inputs.column_forms:
-            steps = f"When {each.quoted} is shuffled", f"Then {_score_phrases(study)[0]} should not change"
+            steps = f"When {each.quoted} is shuffled", f"Then {_subject(study)} should not change"
             yield Draft(f"{each.quoted} is an input that moves nothing", steps, columns=(each.name,))
         else:
             not_inputs.append(each)
@@ -102,12 +102,16 @@ def invariances(study: Study, inputs: list[ColumnSample]) -> Iterator[Draft]:
 
 
 def _hardly_matters(study: Study, column: ColumnSample) -> Draft | None:
-    moves = study.shuffle_effect(column).max(axis=1)
+    moves = study.shuffle_effect(column)
     if study.is_continuous:
-        if (worst := float(np.quantile(moves, 0.98))) > 3 * MOST_TOLERANCE * study.std:
+        if (worst := float(np.quantile(study.in_stds(moves).max(axis=1), 0.98))) > 3 * MOST_TOLERANCE:
             return None
-        rules = [f"Then {each} should not change {_tolerance(study, worst)}" for each in _score_phrases(study)]
-    elif moves.mean() < 0.02:
+        rules = [
+            f"Then {study.score_phrase(each)} should not change {_tolerance(study, each, worst * study.stds[each])}"
+            for each in study.outputs[:3]
+            if study.stds[each]
+        ]
+    elif moves.max(axis=1).mean() < 0.02:
         rules = ["Then the prediction should not change for at least 95% of rows"]
     else:
         return None
@@ -115,8 +119,8 @@ def _hardly_matters(study: Study, column: ColumnSample) -> Draft | None:
     return Draft(f"{column.quoted} hardly matters", steps, columns=(column.name,))
 
 
-def _score_phrases(study: Study) -> list[str]:
-    return list(map(study.score_phrase, study.outputs[:3])) if study.has_probabilities else ["the prediction"]
+def _subject(study: Study) -> str:
+    return study.score_phrase(study.outputs[0]) if study.is_continuous else "the prediction"
 
 
 @dataclass(frozen=True)
@@ -168,15 +172,18 @@ def _deepest_dip(study: Study, column: ColumnSample, groups: list[_Group]) -> _C
     scores, curves = study.scores_at(column, points.tolist()), []
     for output in study.outputs:
         overall = scores[:, :, output].mean(axis=1)
-        if abs(trend := overall[-1] - overall[0]) >= LEAST_TREND * study.std:
+        if abs(trend := overall[-1] - overall[0]) >= LEAST_TREND * study.stds[output] > 0:
             sign = int(np.sign(trend))
             curves += [
                 _Curve(column, group, output, sign, points, sign * scores[:, group.rows, output].mean(axis=1))
                 for group in groups
                 if group.column != column.name
             ]
-    curve = max(curves, key=lambda each: each.dips.max() / each.group.penalty, default=None)
-    return curve if curve and curve.dips.max() / curve.group.penalty >= LEAST_DIP * study.std else None
+
+    def depth(curve: _Curve) -> float:
+        return float(curve.dips.max() / curve.group.penalty / study.stds[curve.output])
+
+    return max((each for each in curves if depth(each) >= LEAST_DIP), key=depth, default=None)
 
 
 def _reversal(study: Study, curve: _Curve) -> Draft:

@@ -16,6 +16,7 @@ from mlbehave.grammar.catalogue import CATALOGUE, Sentence
 from mlbehave.grammar.completer import Completer, Placeholder, Run, follow
 from mlbehave.grammar.gherkin import Cursor, cells_of, heading_words, step_words
 from mlbehave.grammar.tokens import tokenise
+from mlbehave.models.predictor import Predictor
 from mlbehave.project.labels import known_labels
 from mlbehave.project.project import Project
 from mlbehave.project.setup import Setup
@@ -29,6 +30,8 @@ _CHANGED_COLUMN = re.compile(r'["“]([^"“”]+)["”]')
 _REPLACEABLE = re.compile(r'(?<=")[^"]*(?="(?:[^"]*"[^"]*")*[^"]*$)|(?<![\w.,])(?:\d[\d,.]*)?\d\b|\bN\b')
 _UNQUOTED = "number", "term", "column term"
 _BLANK_NAMES = {"set": "golden set"}
+#: Words after which the grammar takes any text, and what that text names.
+_NAMED_AFTER = {"output": "output", "include": "label", "includes": "label"}
 #: What the grammar takes after any subject, though it has a meaning only after a value, or only after a statistic.
 _FOR_VALUES = re.compile(
     r"(not )?(be )?(contain|start with|end with|missing|empty|in the last|one of|right|wrong|have drifted|for at"
@@ -150,6 +153,9 @@ def _name_offers(follower: Completer, typed: str, names_for: Names) -> Iterator[
     blanks = [each for each in follower.placeholders if each.kind not in _UNQUOTED]
     if _subject(follower) == "statistic" and not {"every", "between", "average", "by"} & {*_said(follower)[-2:]}:
         blanks = [each for each in blanks if each.kind != "column" or _said(follower)[-1] in ("of", "and", "")]
+    if kind := _NAMED_AFTER.get("".join(_said(follower)[-1:])):
+        is_named = kind == "output" or {"prediction", "answer"} & {*_said(follower)[-4:]}
+        blanks = [Placeholder(kind)] if blanks and is_named else blanks
     ends = blanks and follow(follower.candidates, (*follower.tokens, *tokenise('""'))).is_complete
     for blank in blanks:
         for name in _matching(typed.lstrip('"“'), names_for(blank)):
@@ -204,6 +210,8 @@ def _is_dead_end(follower: Completer, run: str) -> bool:
         return run != "by more than"
     if run in ("plus", "minus", "times", "divided by") and said[-1:] == ["%"]:
         return True
+    if "rank" in said and re.match("(not )?(get |be )?(better|worse)", run):
+        return False
     misfits = {"statistic": _FOR_VALUES, "value": _FOR_STATISTICS, "test": _NOT_IN_TESTS}.get(str(subject))
     return bool(misfits and misfits.match(run))
 
@@ -260,6 +268,8 @@ def names_for(blank: Placeholder, setup: Setup, real: Project) -> list[object]:
                 return _categories(setup.without_cases(), str(blank.column))
             case "label":
                 return _labels(setup.without_cases(), real)
+            case "output":
+                return _outputs(setup, real)
             case "unfit topic":
                 return _unfit_topics(setup, setup.column(str(blank.column)))
     named = {
@@ -299,7 +309,21 @@ def _categories(setup: Setup, typed: str) -> list[object]:
 
 
 def _labels(setup: Setup, real: Project) -> list[object]:
-    known, predictor = known_labels(setup), setup.model_spec.predictor
-    if not known.names and predictor and not (predictor.settings.url or predictor.settings.function):
-        known = real.model(predictor.settings.name).labels()
+    known = known_labels(setup)
+    # A column of sets shows no single label, and targets may be named otherwise than the labels.
+    may_be_sets = setup.label_column.several or any(re.search("[,;|]", name) for name in known.names[:MOST_LABELS])
+    if (not known.names or may_be_sets) and (opened := _opened(setup, real)):
+        known = opened.labels() if opened.labels().names or opened.has_outputs else known
     return list(known.names[:MOST_LABELS])
+
+
+def _outputs(setup: Setup, real: Project) -> list[object]:
+    named = setup.model_spec.predictor
+    predictor = named if named and named.outputs.names else _opened(setup, real)
+    return list(predictor.outputs.names) if predictor else []
+
+
+def _opened(setup: Setup, real: Project) -> Predictor | None:
+    """Return the real model, if it has a file. A function or a service tells nothing until it is asked."""
+    named = setup.model_spec.predictor
+    return real.model(named.settings.name) if named and not (named.settings.url or named.settings.function) else None

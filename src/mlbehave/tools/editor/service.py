@@ -17,7 +17,8 @@ from mlbehave.lint import set_up_by
 from mlbehave.project.project import Project
 from mlbehave.project.setup import Setup
 from mlbehave.runner.checking import OpenProject, ProgressCallback
-from mlbehave.tools.drafts import NEW_DESCRIPTION, feature_text, given_steps, starters
+from mlbehave.tools.discovery import with_queries
+from mlbehave.tools.drafts import NEW_DESCRIPTION, feature_text, given_steps, ranking_steps, starters
 from mlbehave.tools.editor import completion
 
 COLUMNS_SHOWN = 40
@@ -74,9 +75,13 @@ class EditorService:
         """Return a starter scenario for the end of the file. It names the model and data unless a Background does."""
         with closing(self._open.project()) as project:
             setup = _setup_at(self._open.cursor(before, after), project).unfiltered()
+            with suppress(CannotJudge):
+                setup = setup if setup.ranking else with_queries(setup, None)
             draft = starters(setup)[kind]
-            given = set_up_by(project, self._open.cursor(f"{before}{after}\n").background).names_in_use()
+            shared = set_up_by(project, self._open.cursor(f"{before}{after}\n").background)
+        given = shared.names_in_use()
         missing = given_steps({role: name for role, name in setup.names_in_use().items() if given.get(role) != name})
+        missing += [] if shared.ranking else ranking_steps(setup)
         return "\n".join(replace(draft, steps=(*missing, *draft.steps)).lines())
 
     def warm_up(self, before: str, after: str) -> None:
