@@ -261,7 +261,7 @@ class Scenario:
 
     def _evaluated(self, value: Value, before: bool) -> pd.Series:
         rows = self._in_one_variant(before)
-        values = value.evaluate(Source(self.setup, rows))
+        values = value.evaluate(Source(self.setup, rows)).valid()
         return (
             columns.as_plain_strings(values.decode(values.first.copy()))
             .set_axis(rows.positions + 1)
@@ -303,10 +303,9 @@ class Redaction:
     def _may_show(self, source: str, text: str) -> bool:
         if source == sensitive.ANY_COLUMN:
             return False
-        if self._titles.get(source) in self.shown_columns:
-            return True
-        if source in self._titles and source != "prediction":  # Evidence calls the model's answer that, too.
-            return False
+        # Evidence calls the model's answers so too, whatever columns have those names.
+        if source in self._titles and source not in ("prediction", "reply"):
+            return self._titles[source] in self.shown_columns
         return self._are_inputs_shown or names.normalize(text.strip("\"'")) in self._public_labels
 
     @cached_property

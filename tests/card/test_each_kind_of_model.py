@@ -104,3 +104,12 @@ def test_replies_and_text_outputs_are_withheld(project, server):
     assert "SECRET" in ran.output
     assert "stopped on" not in ran.output
     assert [line for line in cards.splitlines() if "SECRET" in line] == []
+
+
+def test_a_column_named_reply_does_not_make_the_replies_public(project, server):
+    install_language_model(project, server, target="reply")
+    project.data(pd.DataFrame({"text": ["SECRET1", "SECRET2"], "reply": ["spam", "ham"]}), "m")
+    server.chats(lambda text: text)
+    ran, cards = run(project, [("m", 'Then the reply should be valid / And the reply should contain "spam"')])
+    assert "SECRET" in ran.output
+    assert "SECRET" not in cards

@@ -176,3 +176,10 @@ def test_a_steps_own_code_gets_the_sets_of_labels(project):
     got = with_function(project, "flags").judge("Then there should be at least 1 row").scenario.predictions()
     expected = [", ".join(sorted(np.compress(row, LABELS))) or "no label" for row in functions["flags"](ROWS).values]
     assert got.tolist() == expected
+
+
+def test_a_steps_own_code_gets_no_invalid_reply(project, server):
+    install_language_model(project, server)
+    server.chats(lambda text: "sorry")
+    with pytest.raises(CannotJudge, match="invalid in 40 rows"):
+        project.judge("Then there should be at least 1 row").scenario.predictions()
