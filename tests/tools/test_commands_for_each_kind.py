@@ -182,4 +182,7 @@ def test_strength_measures_the_models_that_it_can(project, command, server):
     assert "do not pass" not in printed
     assert "is a language model" in command(1, "strength", "--model", "filter")
     assert "was not measured" not in command(0, "strength", "--model", "m")
+    project.edit("features/it.feature", step, "Then the RMSE should be below 12")
+    assert "not measured" in command(1, "strength", "--at-least", "1%").splitlines()[-1]
+    command(0, "strength", "--at-least", "1%", "--model", "m")
     assert server.requests == []

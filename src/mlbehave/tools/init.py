@@ -31,6 +31,7 @@ STEPS_FILE_TEXT = "import mlbehave.steps  # noqa: F401\n"
 _OPTION_HINTS = {
     "`inputs`": "--inputs",
     "`outputs`": "--outputs",
+    "several values a row": "--outputs",
     "`prediction`": "--prediction",
     "multilabel = true": "--multilabel",
     "as `labels`": "--target for each label, in order,",
@@ -80,11 +81,11 @@ def run(
     if missing is not None:
         data_entry["missing"] = list(filter(None, missing))
     try:
-        name = name or _default_name(language_model or model)
+        name = name or _default_name(language_model.replace(".", " ") if language_model else model)
         _set_up(root, name, model_entry, data_entry, target[0] if target else None, query)
     except CannotJudge as error:
-        fitting = words.listed((option for cue, option in _OPTION_HINTS.items() if cue in str(error)), "or", show=str)
-        hints = [f"Here, use the option {fitting}."] if fitting else []
+        fitting = dict.fromkeys(option for cue, option in _OPTION_HINTS.items() if cue in str(error))
+        hints = [f"Here, use the option {words.listed(fitting, 'or', show=str)}."] if fitting else []
         raise CannotJudge("\n".join([str(error), *hints, "Nothing was written."])) from error
     return True
 

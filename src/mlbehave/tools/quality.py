@@ -70,8 +70,10 @@ def _of_each_output(study: Study, metric: str) -> list[str]:
 def beats_baseline(study: Study, number_metric: str, label_metric: str) -> list[Draft]:
     """Draft that the model beats a constant guess. The draft is not marked as a surprise if it fails."""
     usual = usual_metrics(study)
-    if study.is_ranker or study.is_multilabel:
-        choices = [["macro AUC"] if study.has_probabilities else [], usual.scores[:1], usual.errors]
+    if study.is_ranker:
+        choices = [usual.scores[:1]]
+    elif study.is_multilabel:
+        choices = [["macro AUC"], usual.errors]
     elif study.predicts_number:
         # A number that scores two labels has no error, and is judged by how it ranks.
         choices = [_of_each_output(study, number_metric), ["AUC"], usual.errors]
@@ -86,14 +88,17 @@ def quantile_rules(study: Study) -> Iterator[Draft]:
     levels = {f"the output {words.quoted(name)}": level for name, level in _quantiles(study).items()}
     if len(levels) < 2:
         return
-    yield Draft("Its quantiles do not cross", tuple(f"Then {a} should be at most {b}" for a, b in pairwise(levels)))
+    in_order = tuple(f"Then {lower} should be at most {higher}" for lower, higher in pairwise(levels))
+    yield Draft("Its quantiles do not cross", in_order, finding="In some rows a lower quantile is above a higher one.")
     low, *_, high = levels
     promised = levels[high] - levels[low]
     least, most = (f"{words.exact(100 * (promised + each))}%" for each in (-COVERAGE_MARGIN, COVERAGE_MARGIN))
     rule = f"Then the true answer should be between {low} and {high} for"
     steps = [f"{rule} at least {least} of rows"] * (promised > 1.1 * COVERAGE_MARGIN)
     steps += [f"{rule} at most {most} of rows"] * (promised < 1 - 1.1 * COVERAGE_MARGIN)
-    yield Draft(f"Its interval holds about {words.exact(100 * promised)}% of the true answers", tuple(steps))
+    share = f"{words.exact(100 * promised)}%"
+    finding = f"The share of true answers between {low} and {high} is far from {share}."
+    yield Draft(f"Its interval holds about {share} of the true answers", tuple(steps), finding=finding)
 
 
 def quality_bounds(study: Study) -> list[Draft]:
