@@ -159,7 +159,7 @@ class _Reading:
 
     @property
     def setup(self) -> Setup | None:
-        return self._scenario and self._scenario.setup
+        return self._scenario.setup if self._scenario else None
 
     def step(self, line: int, kind: str, text: str, table: StepTable | None, is_plain: bool) -> Iterator[Problem]:
         if kind != "then" and self._is_judged:

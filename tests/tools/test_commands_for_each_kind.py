@@ -158,6 +158,13 @@ def test_a_fault_in_one_output_leaves_the_others_alone(project):
     assert mutated_study(study, mutation)
 
 
+def test_noise_is_not_taken_for_the_use_of_a_column(project):
+    install(project, "both").model(functions["both"], prediction="sold")
+    study = study_of(project)
+    (noisy,) = (mutated_study(study, each) for each in mutations_of(study) if "noisy" in each.title)
+    assert noisy.run_steps('Then the model should not use "shop"')[0].holds
+
+
 def test_what_keeps_a_rankers_order_is_no_fault(project):
     project.data(ROWS.assign(country=np.where(ROWS["query"] % 2, "de", "fr")))
     project.model(lambda rows: rows["size"] + (rows.country == "de"), inputs=["size", "country"], target="grade")

@@ -217,7 +217,7 @@ def _add_bias(study: Study, name: str, group: Any, rows: pd.DataFrame, scores: F
 
 def _add_noise(study: Study, rows: pd.DataFrame, scores: Floats) -> Floats:
     compete = not (study.predicts_number or study.is_multilabel)  # The noise of two rival labels adds up.
-    return _shifted(study, rows, scores, _noise(rows, scores) / np.sqrt(min(1 + compete, scores.shape[1])))
+    return _shifted(study, rows, scores, _noise(study, rows, scores) / np.sqrt(min(1 + compete, scores.shape[1])))
 
 
 def _shifted(study: Study, rows: pd.DataFrame, scores: Floats, shift: Floats) -> Floats:
@@ -227,8 +227,8 @@ def _shifted(study: Study, rows: pd.DataFrame, scores: Floats, shift: Floats) ->
         return _normalized(study, scores * np.exp(SHIFT_IN_LOG_ODDS * shift), 1 - scores)
     # A bare label cannot move a little, so the noise picks some of them to change.
     if study.is_multilabel:
-        return np.where((shift * (scores - 0.5) < 0) & (np.abs(_noise(rows, scores)) > 1), 1 - scores, scores)
-    is_changed = ((shift * scores).sum(axis=1) < 0) & (np.abs(_noise(rows, scores)[:, 0]) > 1)
+        return np.where((shift * (scores - 0.5) < 0) & (np.abs(_noise(study, rows, scores)) > 1), 1 - scores, scores)
+    is_changed = ((shift * scores).sum(axis=1) < 0) & (np.abs(_noise(study, rows, scores)[:, 0]) > 1)
     return np.where(is_changed[:, None], np.roll(scores, 1, axis=1), scores)
 
 
@@ -237,9 +237,13 @@ def _normalized(study: Study, odds: Floats, against: Floats) -> Floats:
     return np.asarray(odds / (odds + against if study.is_multilabel else odds.sum(axis=1, keepdims=True)))
 
 
-def _noise(rows: pd.DataFrame, scores: Floats) -> Floats:
+def _noise(study: Study, rows: pd.DataFrame, scores: Floats) -> Floats:
     """Return uniform noise with a standard deviation of 1. It is hashed from each row, so it is alike in any batch."""
     hashes = np.zeros(len(rows), np.uint64)
+    if study.importance and not study.setup.model.predictor.reads_named_columns:
+        # Or a rule that it does not use such a column would seem to notice noise.
+        idle = [each.name for each in study.columns if each.name not in study.importance]
+        rows = rows.drop(columns=idle, errors="ignore")
     for _, column in rows.items():
         if column.dtype == object and isinstance(column.iloc[0], np.ndarray):
             column = column.map(np.ndarray.tobytes)
