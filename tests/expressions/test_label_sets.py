@@ -24,6 +24,8 @@ FORMS = {
     "columns": (tagger, {"target": LABELS}),
     "columns in another order": (tagger, {"target": LABELS[::-1]}),
     "an array": (lambda rows: tagger(rows).to_numpy(), {"target": LABELS}),
+    "columns with longer names": (tagger, {"target": [f"is {each}" for each in LABELS[::-1]]}),
+    "one column of lists": (tagger, {"target": "lists"}),
     "one column of sets": (tagger, {"target": "tags"}),
 }
 
@@ -55,6 +57,8 @@ METRICS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_the_metrics_are_scikit_learns(tags, form):
+    lists = [np.compress(row, LABELS).tolist() for row in TRUE]
+    tags.data(ROWS.assign(lists=lists, **{f"is {each}": ROWS[each] for each in LABELS}))
     tags.model(FORMS[form][0], multilabel=True, **FORMS[form][1])
     for metric, expected in METRICS.items():
         judged = tags.judge(f"Then the {metric} should be below 0.01").is_("failed")
@@ -71,6 +75,8 @@ AFTER = tagger(ROWS.assign(b=ROWS.b + 0.4)).to_numpy() > 0.5
         ('Then the prediction should not include "spam" or "sale"', ~GOT[:, 1:].any(axis=1)),
         ('Then the prediction should be "spam, toxic"', (GOT == [1, 1, 0]).all(axis=1)),
         ("Then the prediction should not be empty", GOT.any(axis=1)),
+        ("Then the number of labels should be at most 1", GOT.sum(axis=1) <= 1),
+        ('When "b" is increased by 0.4 / Then the label "spam" should not change', (GOT == AFTER)[:, 1]),
         ("Then the prediction should be right", (GOT == TRUE).all(axis=1)),
         ('Then the prediction should match "tags"', (GOT == TRUE).all(axis=1)),
         ('Then the probability of "sale" should be below 0.7', CHANCES[:, 2] < 0.7),
@@ -133,6 +139,7 @@ def test_production_may_list_its_labels_in_another_order(tags):
     [
         ('Then the prediction should not be "spam"', 'should include "spam"'),
         ('Then the prediction should not include "spma"', 'Did you mean "spam"'),
+        ('Then the prediction should include "spam", "toxic"', "join them with `or`"),
         ("Then the recall should be above 0.1", "say which is meant"),
         ("Then the probability should be above 0", "say which is meant"),
         ("Then the balanced accuracy should be above 0.1", "say which is meant"),

@@ -209,6 +209,7 @@ def test_every_output(forecast):
     for rule in "every output should decrease", "all outputs must fall", "the prediction should fall for each output":
         forecast.judge(f"{dearer} {rule}").is_("failed", 'broken for 1 of 3 outputs. For "p90"')
     forecast.judge(f"{dearer} the outputs should decrease").is_("error", "Say which output")
+    forecast.judge("Then no output should be above 99").is_("failed", "1 of 3")
     forecast.judge("Then the MAE should be below 90 for every output").is_("passed", "3 outputs")
     forecast.judge('Then the output "p10" should be above 0 for every output').is_("error", "write the rule about")
 
@@ -231,3 +232,30 @@ def test_other_words(forecast, typed, read_as):
     judged, again = (forecast.judge(f"Then {each}") for each in (typed, read_as))
     assert judged.scenario.wordings == {typed: read_as}
     assert (again.scenario.wordings, again.evidence.summary) == ({}, judged.evidence.summary)
+
+
+def test_a_table_of_shares_can_be_judged_output_by_output(project):
+    project.data(ROWS)
+    project.model(lambda rows: pd.DataFrame({"online": rows.price / 100, "shop": 1 - rows.price / 100}))
+    project.judge('When "price" is increased by 1 / Then every output should not change').is_("failed", "2 of 2")
+    project.judge("Then the prediction should be at most 0.5 for each output").is_("failed", "1 of 2")
+    project.judge("Then the average prediction should be above 0 for every output with 90% confidence").is_("passed")
+
+
+def test_two_models_must_mean_the_same_output_by_the_prediction(both):
+    both.model(lambda rows: two_targets(rows), "old", outputs=["sold", "returned"], prediction="returned")
+    old = 'Given the production model "old" / Then the MAE'
+    both.judge(f"{old} should be better than the production model's").is_("error", "Name the output")
+    both.judge(f'{old} of the output "sold" should be better than the production model\'s').is_("failed")
+
+
+def test_a_where_does_not_take_another_outputs_true_answer(both):
+    both.judge('Then the output "returned" should be above 0 where the true answer is below 30').is_("error", "its own")
+
+
+def test_a_row_whose_ends_cross_is_not_covered(forecast):
+    forecast.model(lambda rows: quantiles(rows).assign(p90=np.where(rows.price > 8, 0, 999)), target="sold")
+    judged = forecast.judge('Then the true answer should be between the output "p10" and the output "p90"')
+    assert judged.broken[0] == ((ROWS.price > 8) | (ROWS.sold < LOW)).sum()
+    forecast.model(quantiles, target="sold")
+    forecast.judge('Then the true answer should not be between the output "p90" and the output "p10"').is_("error")

@@ -74,8 +74,8 @@ def test_a_changed_row_is_ranked_among_the_others_as_they_were(queries):
     query, old, new = np.array([(n, *row) for n, rows in enumerate(queries) for row in rows]).T
     new = new * 1.5 - 0.5
     rivals = (query[:, None] == query) & ~np.eye(len(query), dtype=bool)
-    expected = 1 + (rivals * ((old > new[:, None]) + (old == new[:, None]) / 2)).sum(axis=1)
-    assert ranks_among(query, old * 1.0)(np.arange(len(query)), new).tolist() == expected.tolist()
+    expected = [1 + (rivals & is_ahead(old, new[:, None])).sum(axis=1) for is_ahead in (np.greater, np.greater_equal)]
+    assert np.array_equal(ranks_among(query, old * 1.0)(np.arange(len(query)), new), expected)
 
 
 def ndcg(rows, scores, k=3):
@@ -158,6 +158,8 @@ def test_a_confidence_counts_queries_and_not_rows(search):
         (f'{RANKED} / Then the MRR where "price" is below 20 should be above 0.1', "whole queries"),
         (f'{RANKED} / When "price" is increased by 1 / Then the rank should not increase', "could be a better one"),
         (f"{RANKED} / Then the rank should be above 3", "could be a better one"),
+        (f"{RANKED} / Then the rank should be 3 or lower", "could be a better one"),
+        (f"{RANKED} / Then the lowest rank should be at most 3", "the best or the worst"),
         (f'{RANKED} / When "query" is set to "q1" / Then the rank should not get worse', "other rivals"),
         ('Given rows are ranked within each "price" / Then the MRR should be above 0.1', "only one row"),
         (f'{RANKED} / And the true answer is in "old" / Then the MRR should be above 0.1', "below 0"),
@@ -180,5 +182,28 @@ def test_data_that_cannot_be_ranked(search):
 def test_queries_are_never_taken_for_rows(search):
     search.data(ROWS.rename(columns={"query": "qid"}))
     ranked = 'Given rows are ranked within each "qid" / Then the'
-    search.judge(f"{ranked} rank should be at most 9 for at least 90% of queries").is_("error", 'of "qid" groups')
+    search.judge(f"{ranked} rank should be at most 9 for at least 95% of queries").is_("failed", "6 of 60 groups")
+    search.judge(f"{ranked} MRR should be above 0 for at least 95% of queries").is_("passed", "2 of 60 groups")
     search.judge(f"{ranked} MRR should be above 0 for every query").is_("failed", "2 of 60 groups")
+
+
+@pytest.mark.parametrize(
+    ("rule", "verdict"),
+    [
+        ('the rank should not be 1 where "kind" is "ad"', "failed"),
+        ('the rank should not be 2 where "kind" is "ad"', "failed"),
+        ('the rank should be 2 or better where "kind" is "ad"', "failed"),
+        ('the rank should be 3 or better where "kind" is "ad"', "passed"),
+        ("the rank should be 1 for at most 50% of rows", "failed"),
+        ('"kind" should not be "ad" where the rank is 1', "failed"),
+        ('the top result should not have a "kind" of "ad"', "failed"),
+        ('"kind" should not be "ad" where the rank is 4', "passed"),
+        ('the number of rows where the rank is 1 and "kind" is "ad" should be 0', "error"),
+        ("the MRR should be better than random", "passed"),
+    ],
+)
+def test_a_tie_counts_against_the_model(project, rule, verdict):
+    rows = {"query": ["q", "q ", "q", "q"], "score": [5, 5, 5, 1], "kind": ["ad", *["own"] * 3], "grade": [0, 1, 1, 0]}
+    project.data(pd.DataFrame(rows))
+    project.model(lambda rows: rows["score"], target="grade")
+    project.judge(f"{RANKED} / Then {rule}").is_(verdict)

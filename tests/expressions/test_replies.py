@@ -113,12 +113,14 @@ def test_a_confidence_counts_invalid_replies_against_the_model(classifier):
     [
         ('the output "amount" should match "sum"', 4),
         ('the output "amount" should be within 1 of "sum"', 3),
-        ('the output "amount" should not be above 100', 2),
+        ('the output "amount" should not be above 100', 3),
+        ('the output "amount" should be above 100 for at most 1% of rows', 3),
+        ('the output "vendor" should not be "ACME"', 4),
         ('the output "amount" should not be missing', 3),
-        ('the output "vendor" should match "from"', 4),
-        ('the output "vendor" should not be "Evil"', 1),
+        ('the output "vendor" should match "from"', 5),
+        ('the output "vendor" should not be "Evil"', 2),
         ('the output "vendor" should contain "acme"', 4),
-        ("the reply should be valid", 1),
+        ("the reply should be valid", 2),
     ],
 )
 def test_the_fields_of_a_reply(extractor, rule, broken):
@@ -169,3 +171,18 @@ def test_asking_several_times(classifier, server):
 )
 def test_what_cannot_be_asked(line, steps, says):
     line.judge(f'Given the true answer is in "y" / {steps}').is_("error", says)
+
+
+def test_a_flag_may_be_spelled_in_other_ways(extractor):
+    extractor.data(
+        pd.DataFrame({"text": [json.dumps({"amount": "$9", "vendor": each}) for each in (False, "yes", "No")]})
+    )
+    assert extractor.judge('Then the output "vendor" should not be true').is_("failed").broken == (1, 3)
+    extractor.judge('Then the output "amount" should not be 9').is_("error", "should be a number")
+
+
+def test_a_baseline_of_invalid_replies(classifier, server):
+    rule = 'When "text" has " " appended / Then the accuracy should not get worse'
+    server.answer = lambda request: completion("spam" if request.prompt.endswith(" ") else request.prompt)
+    classifier.judge(rule).is_("failed", "Before the change: in 2 rows the reply gives no answer")
+    classifier.judge(f'Given only rows where "text" is "no idea" / {rule}').is_("error", "every reply is invalid")

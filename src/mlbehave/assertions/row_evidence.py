@@ -63,9 +63,11 @@ def evidence_of_rows(source: Source, tally: Tally, has_variants: bool = False) -
         example=as_example(_details(source, tally, example)),
         notes=notes if size > 1 else [],  # Of one row, the example says it all.
     )
-    if (invalid := invalid_in(tally.comparator.left, tally.comparator.right)) is not None:
-        count = words.count(int((invalid & tally.judged_rows).sum()), "row")
-        evidence.notes.insert(0, f"The reply is invalid in {count}, and each of those counts against the model.")
+    if tally.unjudged_count:  # Their values would garble the other notes.
+        invalid = invalid_in(tally.comparator.left, tally.comparator.right)
+        has_nulls = invalid is None or tally.unjudged_count > int(invalid.sum())
+        what, count = f"is invalid{' or has no number' * has_nulls}", words.count(tally.unjudged_count, "row")
+        evidence.notes = [f"The reply {what} in {count}, and each of those counts against the model."]
     if grouping:
         evidence.listings.append(_groups(tally, grouping))
         evidence.pictures += pictures.rows_by_group(tally, grouping)
@@ -124,7 +126,11 @@ def _extremes(tally: Tally, rule: Comparison[Values], has_variants: bool) -> Mea
     notes = [f"The largest {wrong} was {size}." if worst > 0 else f"The smallest {right} was {size}."] if worst else []
     if ties and rule.relation in ("above", "below"):
         notes.append(f"It stayed the same in {words.count(ties, 'row')}, which is no {right}.")
-    elif worst == 0 and (rule.relation == "equal" or (ties == len(violations) and not has_variants)):
+    elif (
+        worst == 0
+        and not tally.outcome.broken.any()
+        and (rule.relation == "equal" or (ties == len(violations) and not has_variants))
+    ):
         notes.append("It did not move at all.")
     elif worst == 0 and rule.amount:
         notes.append(f"There was no {wrong} at all.")

@@ -72,6 +72,9 @@ class RowAssertion(Assertion):
         if predicate.is_movement:
             self._validate_movement(source)
         super().validate_parts(source)
+        has_own_answer = source.setup.label_column.several and any(predicate.outputs)
+        if has_own_answer and self.where and TrueAnswer() in self.where.walk():
+            raise CannotJudge('Each output has a true answer of its own. After `where`, write `the column "NAME"`.')
         if _is_before(predicate.left):
             raise CannotJudge(
                 "A rule after a When is about the value after the change, so put that first, as in "
@@ -120,7 +123,7 @@ class RowAssertion(Assertion):
         """Judge the average or the share as a statistic, which has confidence bounds."""
         rule: Any = self.predicate
         if self.how_many.kind != "average":
-            share = RowsWhere(Holds(rule, if_invalid=self.how_many.kind == "at most"))
+            share = RowsWhere(Holds(rule, in_doubt=self.how_many.kind == "at most"))
             rule = Meets(share, Condition(self.how_many.kind, (Percentage(self.how_many.share),)))
         elif isinstance(rule, Meets):
             rule = replace(rule, left=Average(rule.left))

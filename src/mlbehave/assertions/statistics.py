@@ -155,6 +155,8 @@ class StatisticAssertion(AboutStatistic):
             verdicts = self._against_baseline(comparator, predicate, baseline, bool(unread))
             evidence = evidence_of_statistic(found, verdicts, baseline)
             evidence.notes += [unread_note(unread)] if unread else baseline.source.notes
+            own = (each for each in baseline.data.notes if each not in found.data.notes)
+            evidence.notes += [f"{baseline.context.capitalize()}: {each[0].lower()}{each[1:]}" for each in own]
         if found.formula and found.grouping is None:
             evidence.notes.insert(0, _parts_in_words(found))
         return self.completed(evidence, self.predicate, found)

@@ -131,7 +131,18 @@ class Tally:
         return f"the {values.scale.title}" if values.column else right.worded_beside(self.comparison.left)
 
     @cached_property
+    def unjudged_count(self) -> int:
+        """How many rows count against a language model because it gave no answer to compare."""
+        unjudged = self.comparator.unjudged(self.comparator.left, self.comparator.right)
+        return 0 if unjudged is None else int((unjudged & self.judged_rows).sum())
+
+    @cached_property
     def verbs(self) -> Verbs:
+        verbs, against = self._verbs_of_the_rule(), "met" if self.how_many.kind == "at most" else "broke"
+        either = {against: f"{getattr(verbs, against)}, or gave no valid answer,"}
+        return replace(verbs, **either) if self.unjudged_count else verbs
+
+    def _verbs_of_the_rule(self) -> Verbs:
         predicate = self.comparator.predicate
         if isinstance(predicate, Meets):
             return _verbs_of_a_condition(predicate)

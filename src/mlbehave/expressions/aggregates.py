@@ -12,7 +12,8 @@ from mlbehave.data import columns, numbers
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.base import Source, Test, node
 from mlbehave.expressions.predicates import Meets
-from mlbehave.expressions.scales import MetricScale, Scale
+from mlbehave.expressions.row_tests import Holds
+from mlbehave.expressions.scales import RANK_SCALE, MetricScale, Scale
 from mlbehave.expressions.statistics import MetricData, Statistic, finite, of_values
 from mlbehave.expressions.values import Column, Value, Values
 from mlbehave.metrics.aggregates import Quantile, average, standard_deviation, total
@@ -43,6 +44,11 @@ class Aggregate(Statistic):
     @property
     def declared_scale(self) -> MetricScale:
         return MetricScale(self.definition.title, definition=self._on(self.value.declared_scale))
+
+    def validate(self, source: Source) -> None:
+        if isinstance(self, Highest | Lowest) and self.value.declared_scale == RANK_SCALE:
+            raise CannotJudge(f"`{self}` could be the best or the worst. Write `the rank should be 3 or better`.")
+        super().validate(source)
 
     def _on(self, scale: Scale | None) -> MetricDefinition:
         """Return the definition for values on this scale. An average of shares is a share, and so on."""
@@ -121,8 +127,20 @@ class RowsWhere(Statistic):
                 raise CannotJudge(f"{words.quoted(setup.title(name))} has no value in any of these rows.")
         # Beside a test of the model, one of the data says who the rows are, which a change must not alter.
         met = self.test.evaluate(replace(source, columns_as_given=bool(self.models)))
+        if any(each.declared_scale == RANK_SCALE for each in self.test.walk()):
+            self._check_no_tie_decides(source, met)
         data = of_values(met * 1.0, self._definition, str(self).removeprefix("the "))
         return data if self.is_count else _as_labels(data)
+
+    def _check_no_tie_decides(self, source: Source, met: Array) -> None:
+        def surely(each: Any) -> Any:
+            return replace(each, in_doubt=False) if isinstance(each, Holds) and each.in_doubt is None else each
+
+        if count := int((met != self.test.transformed(surely).evaluate(replace(source, columns_as_given=True))).sum()):
+            raise CannotJudge(
+                f"For {words.count(count, 'row')}, this depends on the order of equal scores. Write a rule about "
+                "`the rank` with `for at least` or `for at most`, in which a tied row counts against the model."
+            )
 
 
 def _is_about_gaps(node: object) -> bool:

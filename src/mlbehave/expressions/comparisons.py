@@ -64,6 +64,10 @@ class Comparison(Predicate[Operand]):
         return self.right == Before(self.left)
 
     @property
+    def needs_numbers(self) -> bool:
+        return self.relation != "equal"  # Then none before and none after is the same answer.
+
+    @property
     def is_relative(self) -> bool:
         return self.amount is not None and self.amount.is_relative
 

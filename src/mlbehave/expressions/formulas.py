@@ -203,6 +203,11 @@ class Formula(Expression[Operand]):
     def _apply(self, *arrays: Array) -> Array:
         with np.errstate(all="ignore"):
             values = np.asarray(self.operator.function(*(each.astype(float, copy=False) for each in arrays)))
+        if self.operator is NEAREST_IN_RANGE and any(getattr(each, "models", None) for each in self.operands[1:]):
+            # Where a model's own ends cross, nothing lies between them. If they always do, the step has them swapped.
+            value, low, high = arrays
+            if 0 < np.count_nonzero(is_crossed := low > high) < is_crossed.size:
+                values = np.where(is_crossed, np.where(2 * value < low + high, low, high), values)
         if self.operator.is_difference or self.operator.is_relative:  # What is left of a tie is only rounding.
             first, second = arrays
             is_tie = np.abs(np.subtract(first, second, dtype=float)) <= Rounding.of(*arrays).tie(np.abs(first))

@@ -141,6 +141,8 @@ def _unanswered_as_wrong(source: Source, data: MetricData) -> MetricData:
     if not (unanswered := y_pred < 0).any():
         return data
     definition = metric.definition
+    if source.baseline_of and unanswered.all():
+        raise CannotJudge("On the other side of the comparison every reply is invalid, so anything would match it.")
     if not (definition.better and definition.needs_y_true) or definition.is_custom:
         check_valid(unanswered)
     # Beyond two labels it is none of them, which `over_labels` takes as a miss and a false alarm.

@@ -36,10 +36,7 @@ class ModelMetric(Statistic):
     takes_label: ClassVar[bool] = False
 
     def __str__(self) -> str:
-        return f"the {self._with_output(self.named(None if self.label is None else as_typed(self.label)))}"
-
-    def _with_output(self, title: str) -> str:
-        return title if self.output is None else f"{title} of the output {words.quoted(self.output)}"
+        return f"the {_with_output(self.named(None if self.label is None else as_typed(self.label)), self.output)}"
 
     def named(self, label: str | None) -> str:
         """Return its name with any averaging, and with this label as it is written."""
@@ -82,7 +79,8 @@ class ModelMetric(Statistic):
         setup = source.setup
         if not (setup.model.is_multilabel or source.model.is_multilabel):
             data = self.of_one_answer(replace(source, output=self.output) if self.output else source)
-            return replace(data, metric=replace(data.metric, title=self._with_output(data.metric.title)))
+            output = self.output or (setup.model.named_output if self.models and setup.model.live else None)
+            return replace(data, metric=replace(data.metric, title=_with_output(data.metric.title, output)))
         if self.models and setup.model.is_multilabel != source.model.is_multilabel:
             raise CannotJudge(
                 "One side gives several labels a row and the other one answer, so they have no one metric."
@@ -174,6 +172,10 @@ class RegressionMetric(ModelMetric):
             Observations(finite(y_true, "The true answer"), y_pred),
             lambda: {"true answer": pd.Series(y_true), "prediction": pd.Series(y_pred)},
         )
+
+
+def _with_output(title: str, output: str | None) -> str:
+    return title if output is None else f"{title} of the output {words.quoted(output)}"
 
 
 def of_output(tree: Expression[Any], name: str) -> Expression[Any]:

@@ -206,6 +206,35 @@ class Output(ModelValue):
         return replace(found, source=source, title=str(self).removeprefix("the "))
 
 
+@node
+class HasLabel(ModelValue):
+    """Whether a multi-label model gives a row one of its labels."""
+
+    label: str
+
+    def __str__(self) -> str:
+        return f"the label {words.quoted(self.label)}"
+
+    def evaluate(self, source: Source) -> Values:
+        found = Prediction().evaluate(replace(source, output=self.label))
+        return replace(found, source=source, title=str(self).removeprefix("the "))
+
+
+@node
+class LabelCount(ModelValue):
+    """How many labels a multi-label model gives a row."""
+
+    def __str__(self) -> str:
+        return "the number of labels"
+
+    def evaluate(self, source: Source) -> Values:
+        found = Prediction().evaluate(replace(source, labels_like=None))
+        if not isinstance(sets := found.labels, LabelSets):
+            raise source.model.predictor.error("gives each row one answer, so there are no labels to count.")
+        counts = (sets.members.sum(axis=1)[each] for each in found.variants)
+        return Values(source, "number of labels", "number", *peek(counts))
+
+
 def as_number(value: Value) -> Value:
     """Return the value for a place that needs a number, where `the prediction` stands for `the score`."""
     return Score(is_prediction=True) if value == Prediction() else value
@@ -218,7 +247,11 @@ def _are_numbers(outputs: Array) -> bool:
 def _numbers(source: Source, title: str, first: Array, outputs: Iterator[Array]) -> Values:
     if source.model.stated_positive is not None and source.setup.whole_y_true() is None:
         raise source.model.predictor.error("gives a number, so it has no positive label.")
-    return Values(source, title, "number", first, outputs, invalid=source.model.invalid_replies(source.rows))
+    if not source.model.predictor.model.replies:
+        return Values(source, title, "number", first, outputs)
+    variants, invalid = list(outputs), source.model.invalid_replies(source.rows)
+    unanswered = source.rows.in_any_variant(map(np.isnan, variants))
+    return Values(source, title, "number", first, iter(variants), invalid=invalid, unanswered=unanswered)
 
 
 def _labels(source: Source) -> Labels:

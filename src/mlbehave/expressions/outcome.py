@@ -42,18 +42,28 @@ class Comparator(Generic[Operand]):
     encode_right: Callable[[Values], Iterator[Array]] = attrgetter("variants")
     decode: Callable[[Array], pd.Series] = pd.Series
     in_a_sweep: SweepRule | None = None
+    #: For a value that ties leave open: in place of `encode_left`, the arrays that are most likely to meet the rule.
+    encode_leniently: Callable[[Values], Iterator[Array]] | None = None
 
-    def met(self: Comparator[Values], if_invalid: bool | None = None) -> Mask:
+    def unjudged(self, left: Values, right: Values | None) -> Mask | None:
+        """Return the rows that count against the model whatever their values: those with no answer to compare."""
+        sides = [each for each in (left, right) if each]
+        masks = [each.invalid for each in sides] + [each.unanswered for each in sides if self.predicate.needs_numbers]
+        return np.logical_or.reduce(found) if (found := [each for each in masks if each is not None]) else None
+
+    def met(self: Comparator[Values], in_doubt: bool | None = None) -> Mask:
         """Return the rows that meet the predicate, of rows that have one variant.
 
-        `if_invalid` says whether a row with an invalid reply does. With None, such a row is an error.
+        `in_doubt` says whether a row does if its reply is invalid, or its rank is tied. With None, an invalid reply is
+        an error, and a tied row meets it if any of its places does.
         """
         reference = None if self.right is None else next(self.encode_right(self.right))
-        met, invalid = ~self.compare(next(self.encode_left(self.left)), reference)[0], invalid_in(self.left, self.right)
-        if invalid is None or if_invalid is None:
-            check_valid(invalid)
+        encode = (in_doubt is not False and self.encode_leniently) or self.encode_left
+        met = ~self.compare(next(encode(self.left)), reference)[0]
+        if in_doubt is None:
+            check_valid(invalid_in(self.left, self.right))
             return met
-        return np.where(invalid, if_invalid, met)
+        return met if (unjudged := self.unjudged(self.left, self.right)) is None else np.where(unjudged, in_doubt, met)
 
     def outcome(
         self: Comparator[Values], partitions: Iterable[ChangedRows] | None = None, negate: bool = False
@@ -66,7 +76,7 @@ class Comparator(Generic[Operand]):
 
     def _outcome(self, left: Values, right: Values | None, negate: bool) -> Outcome:
         rows, is_movement = left.source.rows, self.predicate.is_movement
-        values, variants = self.encode_left(left), range(rows.variant_count)
+        values, variants = ((negate and self.encode_leniently) or self.encode_left)(left), range(rows.variant_count)
         if is_movement and rows.sweep and self.in_a_sweep:
             outcome = self.in_a_sweep.outcome(zip(values, map(rows.exists, variants), strict=True), rows.sweep.turns)
         else:
@@ -75,8 +85,8 @@ class Comparator(Generic[Operand]):
             references = repeat(next(references)) if is_single else references
             counted = map(rows.altered if self.predicate.looks_back else rows.exists, variants)
             outcome = worst_of_variants(self.compare, zip(values, references, counted, strict=False), negate)
-        if (invalid := invalid_in(left, right)) is not None:
-            outcome = outcome.against_the_model(invalid, negate)
+        if (unjudged := self.unjudged(left, right)) is not None:
+            outcome = outcome.against_the_model(unjudged, negate)
         if rows.sweep is None or rows.sweep.schedule is None:
             return outcome
         every = np.arange(len(rows.positions))

@@ -5,9 +5,10 @@ A filter, a rule about rows and a rule about a metric are all made of these.
 
 from abc import abstractmethod
 from collections import deque
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from mlbehave.data.columns import Mask
 from mlbehave.errors import CannotJudge
 from mlbehave.expressions.arrays import (
     STATISTIC_ROUNDING,
+    Compare,
     Rounding,
     broken_where,
     compare_with_bounds,
@@ -34,7 +36,7 @@ from mlbehave.grammar.strictness import Demands
 from mlbehave.grammar.terms import Condition, Interval, Scalar
 from mlbehave.metrics.base import Array
 from mlbehave.models.label_sets import LabelSets
-from mlbehave.models.labels import Labels
+from mlbehave.models.labels import FreeTexts, Labels
 
 
 @node
@@ -60,6 +62,11 @@ class Predicate(Expression[Comparator[Operand]]):
     def is_movement(self) -> bool:
         """Whether it holds the left side against itself before the change."""
         return False
+
+    @property
+    @abstractmethod
+    def needs_numbers(self) -> bool:
+        """Whether it says nothing of a number that a model has left out."""
 
     @abstractmethod
     def opposite(self) -> "Predicate[Operand]":
@@ -96,6 +103,10 @@ class Meets(Predicate[Operand]):
     @property
     def interval(self) -> Interval:
         return self.condition.simplified(self.wanted).interval
+
+    @property
+    def needs_numbers(self) -> bool:
+        return not self.condition.is_about_gaps
 
     def opposite(self) -> "Meets[Operand]":
         if self.left.is_statistic:  # It is never missing, so `not be above` is the same as `be at most`.
@@ -134,7 +145,11 @@ class Meets(Predicate[Operand]):
             self.check_scale(left.scale)
         bounds = tuple(_as_a_bound(left, value) for value in condition.values)
         in_numbers = replace(self, condition=replace(condition, values=bounds))
-        return replace(in_numbers._of_numbers(left, Rounding.of(left.first)), decode=left.decode)
+        comparator = replace(in_numbers._of_numbers(left, Rounding.of(left.first)), decode=left.decode)
+        if not left.tied_within:
+            return comparator
+        worst, best = (partial(_places, comparator.compare, bounds, is_broken) for is_broken in (True, False))
+        return replace(comparator, encode_left=worst, encode_leniently=best)
 
     def _of_label_sets(self: "Meets[Values]", left: Values, sets: LabelSets) -> Comparator[Values]:
         def compare(codes: Array, _: Array | None) -> tuple[Mask, Any]:
@@ -146,11 +161,15 @@ class Meets(Predicate[Operand]):
         if left.kind != "label" and self.models:
             raise CannotJudge(f"The {left.title} is a number, and `contain` is for a model that writes text.")
         bound, labels = self, left.labels
-        if labels:
+        if labels and not (isinstance(labels, FreeTexts) and condition.operator == "is"):
             condition = self._with_known_labels(left, labels)
             bound = replace(self, condition=condition)
 
         def meets(codes: Array) -> Mask:
+            if isinstance(labels, FreeTexts) and condition.operator == "is":
+                return np.asarray(
+                    (labels.are_among(condition.values, left.title)[codes] != condition.negated) & (codes >= 0)
+                )
             return conditions.meets(left.decode(codes), condition, left.source.setup.table.day_first, True)
 
         # A function may give new labels in a later variant. The code -1 is for no answer.
@@ -191,6 +210,17 @@ class Meets(Predicate[Operand]):
         with suppress(CannotJudge):  # The other rows may have been left out because it cannot take them.
             self.left.evaluate(Source(replace(setup.without_cases(), filters=()), labels_like=left))
         labels.add_y_true(setup.whole_y_true())
+
+
+def _places(compare: Compare, bounds: Sequence[float], is_broken: bool, ranks: Values) -> Iterator[Array]:
+    """Yield a place that each tied row could take in each variant: if it can, one where the rule `is_broken`."""
+    assert ranks.tied_within
+    for average, reach in zip(ranks.variants, ranks.tied_within(), strict=True):
+        chosen = low = average - reach
+        for near in (np.inf, *np.add.outer(np.round(bounds), [-1, 0, 1]).ravel()) if reach.any() else ():
+            place = np.clip(near, low, average + reach)
+            chosen = np.where(compare(place, None)[0] == is_broken, place, chosen)
+        yield chosen
 
 
 def _as_a_bound(values: Values, bound: Scalar) -> float:

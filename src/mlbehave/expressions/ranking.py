@@ -16,7 +16,7 @@ from mlbehave.expressions.base import Source, node
 from mlbehave.expressions.metrics import ModelMetric
 from mlbehave.expressions.model_values import ModelValue, Score
 from mlbehave.expressions.predicates import Meets
-from mlbehave.expressions.scales import RANK, MetricScale, Scale
+from mlbehave.expressions.scales import RANK, RANK_SCALE, MetricScale, Scale
 from mlbehave.expressions.score_metrics import check_not_backwards
 from mlbehave.expressions.statistics import MetricData, finite
 from mlbehave.expressions.values import Values
@@ -41,14 +41,17 @@ QUERY_FORMULAS: dict[str, ranking.QueryFormula] = {
 
 @node
 class Rank(ModelValue):
-    """A row's place among the rows of its query, from 1 for the highest score. After a change, the others stay."""
+    """A row's place among the rows of its query, from 1 for the highest score. After a change, the others stay.
+
+    Tied rows have the average of their places.
+    """
 
     def __str__(self) -> str:
         return "the rank"
 
     @property
     def declared_scale(self) -> MetricScale:
-        return MetricScale("rank", definition=RANK)
+        return RANK_SCALE
 
     def validate(self, source: Source) -> None:
         query_column(source.setup)
@@ -59,8 +62,15 @@ class Rank(ModelValue):
         rivals = _scores(Source(pool, role=source.role)).first
         ranks = ranking.ranks_among(_numbered(queries_of(pool, pool.rows.positions)), rivals)
         places = np.searchsorted(pool.rows.positions, rows.positions)
-        variants: Iterator[Array] = (ranks(places, each) for each in _scores(source).variants)
-        return Values(source, "rank", "number", *peek(variants), definition=RANK)
+
+        def spans() -> Iterator[tuple[Array, Array]]:
+            return (ranks(places, each) for each in _scores(source).variants)
+
+        def tied_within() -> Iterator[Array]:
+            return ((worst - best) / 2 for best, worst in spans())
+
+        averages = ((best + worst) / 2 for best, worst in spans())
+        return Values(source, "rank", "number", *peek(averages), definition=RANK, tied_within=tied_within)
 
 
 class IsPlaced(Meets[Values]):

@@ -36,7 +36,7 @@ class Validity(Reply):
 
     def evaluate(self, source: Source) -> Values:
         labels = Labels(["invalid", "valid"], complete=True)
-        codes = (each.to_numpy(np.int32) for each in source.model.replies(source.rows, "is_valid"))
+        codes = (each.astype(np.int32) for each in source.model.validity(source.rows))
         return Values(source, "validity", "label", *peek(codes), labels.show, labels)
 
 

@@ -27,8 +27,8 @@ class Holds(Test):
     """The rows that meet a predicate. One with no value in a column that it names meets only `missing`."""
 
     predicate: Predicate[Values]
-    #: Whether a row with an invalid reply meets it. With None, such a row is an error.
-    if_invalid: bool | None = field(default=None, compare=False)
+    #: Whether a row meets it if its reply is invalid or its rank is tied. None is for a test that no rule made.
+    in_doubt: bool | None = field(default=None, compare=False)
 
     def __str__(self) -> str:
         left, verb = self.predicate.left, self.predicate.verb_phrase
@@ -58,8 +58,8 @@ class Holds(Test):
         for name in self.columns if not (isinstance(predicate, Meets) and predicate.condition.is_about_gaps) else ():
             met &= ~columns.is_missing(rows.shown(setup.column(name)))
         if met.any():
-            if_invalid = predicate.relation == "unequal" if isinstance(predicate, IsRight) else self.if_invalid
-            met[met] = predicate.evaluate(source.among(met)).met(if_invalid)
+            in_doubt = predicate.relation == "unequal" if isinstance(predicate, IsRight) else self.in_doubt
+            met[met] = predicate.evaluate(source.among(met)).met(in_doubt)
         return met
 
 

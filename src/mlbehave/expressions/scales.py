@@ -120,7 +120,7 @@ class MetricScale(Scale):
         if condition.is_about_gaps or any(isinstance(each, str | bool) for each in condition.values):
             raise CannotJudge(f"The {self.title} is a number. Give it a bound, such as `at least 0.8`.")
         if self.definition is RANK and condition.operator in ("above", "below", "at least"):
-            raise _which_way_is_up(f"be better than {as_typed(condition.values[0])}", "be worse than")
+            raise which_way_is_up(*(f"be {side} than {as_typed(condition.values[0])}" for side in ("better", "worse")))
         for bound in condition.values:
             self._check_unit(bound)
         for bound in map(float, condition.values):
@@ -150,7 +150,7 @@ class MetricScale(Scale):
     def relation(self, claim: AskedRelation) -> Relation:
         better = self.definition.better
         if self.definition is RANK and claim not in (*_BY_SIDE, "equal", "unequal"):
-            raise _which_way_is_up("not get worse", "get better")
+            raise which_way_is_up("not get worse", "get better")
         return as_relation(claim, better > 0) if better else super().relation(claim)
 
     def check_tolerance(self, amount: Amount | None, relation: Relation = "equal") -> None:
@@ -166,7 +166,10 @@ class MetricScale(Scale):
             raise CannotJudge(f"The {self.title} can never move by more than {words.exact(high - low)}.{way_out}")
 
 
-def _which_way_is_up(*rules: str) -> CannotJudge:
+RANK_SCALE = MetricScale("rank", definition=RANK)
+
+
+def which_way_is_up(*rules: str) -> CannotJudge:
     ways = words.listed([f"`should {each}`" for each in rules], "or", show=str)
     return CannotJudge(f"A higher rank could be a better one or a larger number. Write {ways}. The best rank is 1.")
 

@@ -45,6 +45,10 @@ class Values:
     parts: tuple["Values", ...] = ()
     #: The rows to which a language model gave an invalid reply, if there are any. Their values mean nothing.
     invalid: Mask | None = None
+    #: The rows in which it left a number out, if there are any.
+    unanswered: Mask | None = None
+    #: For a rank: how far above and below its average a tied row could come, in each variant.
+    tied_within: Callable[[], Iterator[Array]] | None = None
 
     @property
     def scale(self) -> Scale:

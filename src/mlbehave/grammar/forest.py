@@ -6,7 +6,7 @@ from typing import Any
 
 from mlbehave.errors import CannotJudge
 from mlbehave.grammar.templates import Wording
-from mlbehave.grammar.terms import AllOf, Misfit, NotKnown
+from mlbehave.grammar.terms import AllOf, CommaList, Misfit, NotKnown
 from mlbehave.grammar.tokens import Token
 
 MOST_COMBINATIONS = 2000
@@ -69,7 +69,7 @@ def _built(wording: Wording | None, names: list[str], values: tuple[Any, ...]) -
     if error := next((each for each in values if isinstance(each, CannotJudge)), None):
         return error
     if wording is None:
-        return AllOf(values) if "and" in names else values
+        return AllOf(values) if "and" in names else values if "or" in names or not values[1:] else CommaList(values)
     return attempt(wording.build, **dict(zip(names, values, strict=True)))
 
 

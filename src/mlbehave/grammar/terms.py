@@ -61,6 +61,10 @@ class AllOf(tuple[Any, ...]):
     """A list that was written with `and`."""
 
 
+class CommaList(tuple[Any, ...]):
+    """A list of several values with neither `and` nor `or` among them."""
+
+
 class Tags(tuple[Any, ...]):
     """Labels after words such as `tagged as`, which a row of a multi-label model may have among others."""
 
@@ -122,6 +126,11 @@ class Names:
     def outputs(self) -> list[str]:
         """The model's outputs, as far as its settings and its file name them."""
         return []
+
+    @property
+    def may_have_outputs(self) -> bool:
+        """Whether the model has outputs, or is a function whose table may turn out to hold some."""
+        return False
 
     def is_output(self, typed: str) -> bool:
         return names.Index(self.outputs).find(typed) is not None

@@ -128,26 +128,26 @@ def average_precision(rows: RankedRows, k: float) -> Array:
     return _ratio(rows.total(precisions), rows.total(rows.is_relevant))
 
 
-def ranks_among(queries: Array, scores: Array) -> Callable[[Array, Array], Array]:
+def ranks_among(queries: Array, scores: Array) -> Callable[[Array, Array], tuple[Array, Array]]:
     """Return the function that ranks new scores of some rows, by index, among the other rows of their queries.
 
-    A rival with the same score counts half, so that a constant model puts no row first.
+    It gives the best and the worst place that each could take, which differ where rivals have the same score.
     """
     distinct, places = np.unique(scores, return_inverse=True)
     # Twice a score's place leaves room for new scores in between.
     width = 2 * len(distinct) + 2
     keys, ends = np.sort(queries * width + 2 * places + 1), np.bincount(queries).cumsum()
 
-    def ranks(rows: Array, new: Array) -> Array:
-        own, old = queries[rows] * width + _twice_the_place(distinct, new), scores[rows]
-        ahead = ends[queries[rows]] - _twice_the_place(keys, own) / 2
-        return np.asarray(1 + ahead - (old > new) - (old == new) / 2)
+    def ranks(rows: Array, new: Array) -> tuple[Array, Array]:
+        own, old = queries[rows] * width + _counts_below(distinct, new).sum(axis=0), scores[rows]
+        not_behind, ahead = ends[queries[rows]] - _counts_below(keys, own)
+        return 1 + ahead - (old > new), 1 + not_behind - (old >= new)
 
     return ranks
 
 
-def _twice_the_place(ordered: Array, values: Array) -> Array:
-    """Count the ordered values that are lower twice, and those that are equal once."""
-    order, places = np.argsort(values), np.empty(len(values), np.int64)  # Searching in order is far quicker.
-    places[order] = sum(np.searchsorted(ordered, values[order], side) for side in ("left", "right"))
-    return places
+def _counts_below(ordered: Array, values: Array) -> Array:
+    """Count the ordered values that are below each of these, and in a second line those that are at most each."""
+    order, counts = np.argsort(values), np.empty((2, len(values)), np.int64)  # Searching in order is far quicker.
+    counts[:, order] = np.searchsorted(ordered, values[order], "left"), np.searchsorted(ordered, values[order], "right")
+    return counts

@@ -11,7 +11,7 @@ import pandas as pd
 from mlbehave import names, sensitive, words
 from mlbehave.data.columns import Mask
 from mlbehave.errors import CannotJudge
-from mlbehave.grammar.terms import Condition
+from mlbehave.grammar.terms import CommaList, Condition
 from mlbehave.models import answers
 from mlbehave.models.base import Model
 from mlbehave.models.labels import Codes, Labels
@@ -97,13 +97,31 @@ class LabelSets(Labels):
 
     def find(self, wanted: Any) -> int | None:
         """Return the code of a set that is written with commas, semicolons or bars between its labels."""
+        if isinstance(wanted, tuple):
+            found = list(map(self.single.find, wanted))
+            return None if None in found else self._code_of(found)  # type: ignore[arg-type]
         if (code := self._names.find(wanted, loosely=False)) is not None:
             return code
         whole = self.single.find(wanted)
         if whole is None and names.normalize(wanted) in ("nolabel", "nolabels", "none", "[]", ""):
             return self._code_of([])
-        found = [whole] if whole is not None else [self.single.find(each) for each in _parts(wanted)]
-        return None if None in found else self._code_of(found)  # type: ignore[arg-type]
+        return self.find(tuple(_parts(wanted))) if whole is None else self._code_of([whole])
+
+    def encode_column(self, column: pd.Series, may_be_new: bool = False) -> Codes:
+        """Return the codes of a column of sets, each a text or a list."""
+        if column.dtype == object:
+            column = column.map(lambda cell: cell if pd.api.types.is_scalar(cell) else tuple(cell))
+        places, cells = pd.factorize(column)
+        codes = list(map(self.find, cells.tolist()))
+        if None in codes:
+            cell = cells.tolist()[place := codes.index(None)]
+            stray = next(
+                each for each in (cell if isinstance(cell, tuple) else _parts(cell)) if self.find((each,)) is None
+            )
+            row = column.index[int((places == place).argmax())] + 1
+            problem = f"In row {row:,}, {words.quoted(column.name)} holds a label that the model does not have:"
+            raise names.unknown(problem, stray, sorted(self.single.names), source=sensitive.OUTPUT)
+        return np.array(codes, np.int32)[places]
 
     def find_value(self, value: Any) -> int | None:
         return self.find(value)
@@ -135,6 +153,8 @@ class LabelSets(Labels):
     def meeting(self, condition: Condition) -> Mask:
         """Return which sets meet a condition. `include` is about one label, and `be` about the whole set."""
         if condition.operator == "contains":
+            if isinstance(condition.values, CommaList):
+                raise CannotJudge("For any of these labels, join them with `or`. For all, give each a step of its own.")
             met = self.members[:, [self.single.code(each) for each in condition.values]].any(axis=1)
         elif condition.is_about_gaps and condition.operator == "empty":
             met = ~self.members.any(axis=1)

@@ -185,13 +185,32 @@ class Labels:
 
 
 class FreeTexts(Labels):
-    """The texts that a language model writes. Any text is one of them, and only an exact match is the same."""
+    """The texts that a language model writes. Any text is one of them, and two are the same only if they are equal."""
 
     def find(self, wanted: Any) -> int:
         return self.add(wanted) if (code := self.find_exact(wanted)) is None else code
 
     def find_value(self, value: Any) -> int:
         return self.find(value)
+
+    def are_among(self, literals: Sequence[Any], title: str) -> npt.NDArray[np.bool_]:
+        """Tell which texts spell one of a step's literals, in any letter case. A last entry is for no text."""
+        found = np.zeros(len(self.values) + 1, bool)
+        for literal in literals:
+            read = (
+                names.normalize if isinstance(literal, str) else names.as_bool if isinstance(literal, bool) else _number
+            )
+            if None in (texts := list(map(read, self.values))):
+                kind = "true or false" if isinstance(literal, bool) else "a number"
+                raise CannotJudge(
+                    f"The {title} should be {kind} here, and in some rows it is {self.quoted(texts.index(None))}."
+                )
+            found[:-1] |= np.array([each == read(literal) for each in texts], bool)
+        return found
+
+
+def _number(value: Any) -> Any:
+    return key if isinstance(key := names.value_key(value), int | float) else None
 
 
 def _name_of(value: Any) -> str:

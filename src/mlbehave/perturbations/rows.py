@@ -5,7 +5,7 @@ combination of the latter is a "variant" of the row, and variants are numbered f
 """
 
 import math
-from collections.abc import Callable, Collection, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -262,6 +262,11 @@ class ChangedRows:
             elif not (varied.is_sweep or varied.is_repeat):
                 rows &= varied.original_index != turn
         return rows
+
+    def in_any_variant(self, masks: Iterable[Mask]) -> Mask | None:
+        """Return the rows that are marked in some variant that they have, or None if there is none."""
+        marked: Mask = np.logical_or.reduce([each & self.exists(variant) for variant, each in enumerate(masks)])
+        return marked if marked.any() else None
 
     def altered(self, variant: int, among: Collection[str] | None = None) -> Mask:
         """Return a mask of the rows in which this variant differs from the original, in any column or `among` some."""

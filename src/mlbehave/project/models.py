@@ -217,20 +217,17 @@ class ScenarioModel:
         """Return a language model's `reply` to each row in each variant, or whether that `is_valid`."""
         return (self.predictor.replies.column(each, field) for each in self._scored(rows, "replies"))
 
-    def invalid_replies(self, rows: ChangedRows) -> Mask | None:
-        """Return the rows to which a language model gives an invalid reply in some variant, or None if it gives none.
+    def validity(self, rows: ChangedRows) -> list[Mask]:
+        """Return whether each reply is valid, for each variant. One with a word in a field of numbers is not."""
+        found = [each.to_numpy(bool, copy=True) for each in self.replies(rows, "is_valid")]
+        for name in (each for each in self.predictor.outputs.stated if self._is_a_number(rows, each)):
+            for is_valid, column in zip(found, self._output(rows, name), strict=True):
+                is_valid &= (column.isna() | numbers_in(column).notna()).to_numpy()
+        return found
 
-        For an output that is a number, a word in its place counts too.
-        """
-        if not self.predictor.model.replies:
-            return None
-        invalid = np.zeros(len(rows.positions), bool)
-        for variant, is_valid in enumerate(self.replies(rows, "is_valid")):
-            invalid |= ~is_valid.to_numpy(bool) & rows.exists(variant)
-        if (name := self.output or self.predictor.main_output) and self._is_a_number(rows, name):
-            for variant, column in enumerate(self._output(rows, name)):
-                invalid |= (column.notna() & numbers_in(column).isna()).to_numpy() & rows.exists(variant)
-        return invalid if invalid.any() else None
+    def invalid_replies(self, rows: ChangedRows) -> Mask | None:
+        """Return the rows to which a language model gives an invalid reply in some variant, if there are any."""
+        return rows.in_any_variant(~each for each in self.validity(rows)) if self.predictor.model.replies else None
 
     def _scored(self, rows: ChangedRows, method: Method) -> Iterator[Predictions]:
         setup = self.setup
@@ -289,6 +286,19 @@ class ProductionModel(ScenarioModel):
                 "The model and the production model are one and the same, so comparing them would check nothing. "
                 "Name the candidate as the model."
             )
+        return own
+
+    @property
+    def named_output(self) -> str | None:
+        own, candidate = super().named_output, self.setup.model.live
+        theirs = candidate.main_output if candidate and own and self.output is None else None
+        if candidate and theirs and theirs != own:
+            ours, others = self.predictor.outputs.stated, candidate.outputs.stated
+            if not (ours and others) or theirs in ours or own in others:
+                raise CannotJudge(
+                    f"The prediction is the output {words.quoted(theirs)} of the model, and {words.quoted(own)} of the "
+                    f"{self.title}. Name the output that is meant, or give both the same `prediction` in the settings."
+                )
         return own
 
     def _settings_for_logs(self) -> ModelSettings:

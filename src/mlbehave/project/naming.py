@@ -66,6 +66,13 @@ class ScenarioNames(Names):
         return [*predictor.outputs.stated] or list(filter(None, [predictor.main_output]))
 
     @property
+    def may_have_outputs(self) -> bool:
+        if (predictor := self._setup.model_spec.predictor) is None or predictor.is_multilabel:
+            return False
+        settings = predictor.settings
+        return predictor.has_outputs or not (predictor.model.task or settings.labels or settings.positive is not None)
+
+    @property
     def is_multilabel(self) -> bool:
         return self._setup.model.is_multilabel
 

@@ -10,6 +10,7 @@ import numpy as np
 from mlbehave import words
 from mlbehave.data import columns
 from mlbehave.data.columns import Positions
+from mlbehave.data.groups import by_value
 from mlbehave.errors import CannotJudge
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ def query_column(setup: Setup) -> str:
 def queries_of(setup: Setup, positions: Positions) -> Positions:
     """Return the number of each row's query. The numbers follow the sorted values of the whole table."""
     column = setup.table.column(name := query_column(setup))
-    queries: Positions = setup.project.cached(("queries", setup.table, name), lambda: columns.ranks(column)[0])
+    queries: Positions = setup.project.cached(("queries", setup.table, name), lambda: by_value(name, column).of_row)
     if missing := columns.describe_missing(columns.at(column, positions)):
         raise CannotJudge(
             f"Rows are ranked within each {words.quoted(name)}, which is missing in {missing}. "

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,7 +14,6 @@ from mlbehave.data import columns
 from mlbehave.errors import CannotJudge
 from mlbehave.models.label_sets import LabelSets
 from mlbehave.models.labels import Codes
-from mlbehave.models.outputs import matched
 from mlbehave.models.predictor import Predictor
 from mlbehave.perturbations.rows import ChangedRows
 
@@ -43,15 +44,33 @@ def target_of(setup: Setup, predictor: Predictor, output: str | None) -> str:
     place = (
         predictor.labels().code(output) if predictor.is_multilabel else known.index(predictor.output_or_main(output))
     )
-    places = matched(targets, known, len(known)) or []
+    places = _paired(targets, known)
     if place not in places or None in places:
         kind = "label" if predictor.is_multilabel else "output"
         raise predictor.error(
             f"has the {kind}s {sensitive.listed(known, sensitive.OUTPUT)}, and the true answer is in "
-            f"{words.listed(targets)}. As `target` in its settings, list a column for each {kind}: all with the "
-            f"{kind}s' own names, or none with one and all in their order."
+            f"{words.listed(targets)}. As `target` in its settings, list a column for each {kind}: all with a "
+            f"{kind}'s name in theirs, or none with one and all in the {kind}s' order."
         )
     return targets[places.index(place)]
+
+
+def _paired(targets: Sequence[str], known: Sequence[str]) -> list[int | None]:
+    """Return the place of each target's output or label: by name, by a name in it as in "is spam", or else by order."""
+
+    def parts(name: str) -> set[str]:
+        return set(re.findall(r"[^\W_]+", name.casefold()))
+
+    index, found = names.Index(list(known)), list[int | None]()
+    for target in targets:
+        inside = [
+            n for n, each in enumerate(known) if not each.isdigit() and parts(each) and parts(each) <= parts(target)
+        ]
+        longest = max(inside, key=lambda n: len(parts(known[n])), default=None)
+        found.append(longest if (place := index.find(target)) is None else place)
+    if found.count(None) == len(found):
+        return list(range(len(known))) if len(known) == len(found) else []
+    return found if len(set(found)) == len(found) else []
 
 
 def _check_not_of_another(setup: Setup, predictor: Predictor, output: str | None, target: str) -> None:

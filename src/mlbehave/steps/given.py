@@ -160,12 +160,12 @@ def related_rows(scenario: Scenario, column: str, are_related: bool) -> None:
     "[the] rows are ranked within each {column}",
     'rows are ranked within each "query"',
     also=(
-        "[the] (rows|results|items|documents|products|candidates) are ranked (within|in|for|per) [every] {column}",
+        "({_:all_rows}|results) are ranked (within|in|for|per) [every] {column}",
         "(we|the model) ranks [the] (rows|results|items|documents) (within|in|for|per) [every] {column}",
     ),
-    demands=lambda column: {"about": column},
+    demands=lambda column, _=None: {"about": column},
 )
-def ranked(scenario: Scenario, column: str) -> None:
+def ranked(scenario: Scenario, column: str, _: object = None) -> None:
     """Rows with the same value are one query, and compete by their score. A filter above this step chooses the rows
     that compete, and one below it those that are judged. Samples and confidence bounds take whole queries.
     """

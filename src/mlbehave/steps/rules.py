@@ -1,15 +1,18 @@
 """The sentence that holds a value or a statistic to a rule."""
 
+from functools import partial
+from typing import Any
+
 from mlbehave.assertions.base import Assertion
 from mlbehave.assertions.every_label import ForEveryOutput
 from mlbehave.expressions.costs import Cost, with_table
 from mlbehave.expressions.model_values import Prediction
-from mlbehave.grammar.templates import phrase
-from mlbehave.grammar.terms import Misfit, Names, NotKnown, StepTable
+from mlbehave.grammar.templates import others, phrase
+from mlbehave.grammar.terms import HowMany, Misfit, Names, NotKnown, StepTable
 from mlbehave.runner.bridge import assertion
 from mlbehave.vocabulary.assembly import assertion_of
 from mlbehave.vocabulary.claims import Claim
-from mlbehave.vocabulary.endings import Endings
+from mlbehave.vocabulary.endings import NO_ROW, Endings
 from mlbehave.vocabulary.operands import Node
 from mlbehave.vocabulary.rules import Rule
 
@@ -44,16 +47,24 @@ def rule(claim: Claim, names: Names, has_table: bool = False, table: StepTable |
     return assertion_of(claim._replace(subject=costed(claim.subject, has_table, table)), names)
 
 
+def _of_every_output(rule: Rule, names: Names, so_many: HowMany | None = None, **more: Endings) -> Claim:
+    if not names.may_have_outputs:
+        raise NotKnown  # It is said of each row's one answer.
+    return Claim(Prediction(), rule, Endings(so_many)).ending(*more.values())
+
+
+others("of_every_output", {
+    "{claim} for every output {endings:more_endings}": lambda claim, endings: claim.ending(endings),
+    "every output [{modal}] {rule} {endings} {names}": _of_every_output,
+    "no output [{modal}] {rule} {endings} {names}": partial(_of_every_output, so_many=NO_ROW),
+})  # fmt: skip
+
+
 @assertion(
     "({claim} for every output|every output should {rule} {endings}) {names}",
-    "the MAE should be below 5 for every output",
-    also=("every output [{modal}] {rule} {endings} {names}",),
+    "every output should be above 0",
+    also=("{claim:of_every_output} {names}",),
 )
-def for_every_output(names: Names, claim: Claim | None = None, rule: Rule | None = None, **more: Endings) -> Assertion:
+def for_every_output(names: Names, claim: Claim | None = None, **said: Any) -> Assertion:
     """Holds each of a model's several outputs to the rule, in place of `the prediction`."""
-    if rule is not None:
-        if not names.outputs:
-            raise NotKnown  # It is said of each row's one answer.
-        claim = Claim(Prediction(), rule).ending(*more.values())
-    assert claim
-    return ForEveryOutput(assertion_of(claim, names))
+    return ForEveryOutput(assertion_of(claim or _of_every_output(names=names, **said), names))

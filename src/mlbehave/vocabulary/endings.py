@@ -126,7 +126,9 @@ def _some(so_many: HowMany, rows: Rows) -> Endings:
 
 
 def _some_noun(so_many: HowMany, word: str, names: Names) -> Endings:
-    """Refuse `90% of customers` where a customer has several rows. It has no other meaning of its own."""
+    """Refuse `90% of customers` where a customer has several rows. A share of queries is one of groups."""
+    if (queries := names.query_column) and nouns.id_column_of(word, names) == queries and so_many != NO_ROW:
+        return Endings(groups=share_of_groups(so_many, keys=(GroupKey(Column(queries)),)))
     if so_many != NO_ROW and (column := nouns.id_column_of(word, names)):
         raise CannotJudge(
             f"Some {word} have several rows, so a share of them is no share of the rows. "

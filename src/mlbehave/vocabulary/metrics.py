@@ -26,7 +26,7 @@ from mlbehave.expressions.values import TrueAnswer, Value
 from mlbehave.grammar.catalogue import CATALOGUE
 from mlbehave.grammar.phrase_kinds import explain, explained
 from mlbehave.grammar.templates import PHRASES, Wording, also, choices, phrase, same
-from mlbehave.grammar.terms import QUANTILES, ColumnName, Misfit, Names, Scalar
+from mlbehave.grammar.terms import QUANTILES, ColumnName, Misfit, Names, NotKnown, Scalar
 from mlbehave.grammar.tokens import number_of
 from mlbehave.metrics.base import METRICS, Array, Averaging, F, Family, define
 from mlbehave.metrics.classification import f_score
@@ -85,6 +85,13 @@ def _mean_average_precision(names: Names) -> str:
     if not names.query_column:
         raise Misfit("For the mean over labels, write `the macro average precision`. Over queries, write `the MAP`.")
     return "MAP"
+
+
+def _coverage_of_what(names: Names) -> NoReturn:
+    if len(names.outputs) < 2:
+        raise NotKnown
+    low, high = Output(names.outputs[0]), Output(names.outputs[-1])
+    raise Misfit(f"Say which range is meant, as in `the coverage between {low} and {high}`.")
 
 
 def _coverage(low: Value, high: Value) -> Statistic:
@@ -170,6 +177,7 @@ also(
     "{high:bound_of_interval}",
     _coverage,
 )
+also("metric", "[interval] coverage {names}", _coverage_of_what)
 choices("whole_ranking", {"NDCG": "NDCG", "MRR": "MRR", "MAP": "MAP"})
 choices("whole_ranking", {"(normalised|normalized) (DCG|discounted cumulative gain)": "NDCG"}, also)
 choices("whole_ranking", {"mean reciprocal rank": "MRR", "average NDCG": "NDCG"}, also)

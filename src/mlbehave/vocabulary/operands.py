@@ -43,6 +43,12 @@ def within(context: Wrapper, operand: Node) -> Node:
     return node
 
 
+def _random_order(names: Names) -> Wrapper:
+    if not names.query_column:
+        raise NotKnown
+    return ConstantGuess
+
+
 def _node(term: object) -> Node:
     if isinstance(term, Holds | Joined):
         raise Misfit(f"The glossary's term stands for the rows where {term}, and here a value or statistic is needed.")
@@ -123,6 +129,7 @@ _CONTEXTS: dict[str, Wrapper] = {
     "(in training|training data)": OnData,
 }
 choices("context", _CONTEXTS, also)
+also("context", "random [order|ranking|ordering] {names}", _random_order)
 phrase("operand", "{atom}", same)
 also("operand", "{atom} [of|for|from|in|by|with|under] {context}", lambda atom, context: within(context, atom))
 also("operand", "{atom} after [the change]", same)

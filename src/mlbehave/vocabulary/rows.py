@@ -10,7 +10,9 @@ from mlbehave.expressions.aggregates import RowsWhere
 from mlbehave.expressions.base import Test
 from mlbehave.expressions.metrics import ModelMetric, RowCount
 from mlbehave.expressions.model_values import Prediction, Probability
-from mlbehave.expressions.row_tests import Joined
+from mlbehave.expressions.ranking import Rank
+from mlbehave.expressions.replies import IsValid, Reply
+from mlbehave.expressions.row_tests import Holds, Joined
 from mlbehave.expressions.subsets import Overall, restricted, unrestricted, where_of
 from mlbehave.expressions.values import Column, TrueAnswer
 from mlbehave.grammar.phrase_kinds import explain
@@ -21,7 +23,7 @@ from mlbehave.metrics.regression import ROW_COUNT
 from mlbehave.vocabulary import nouns
 from mlbehave.vocabulary.operands import Node, Wrapper, applied, within
 from mlbehave.vocabulary.row_tests import as_rows, holds, is_one_of
-from mlbehave.vocabulary.rules import WRONG, Rule
+from mlbehave.vocabulary.rules import WRONG, Rule, in_the_top
 from mlbehave.vocabulary.sides import Side
 
 
@@ -180,6 +182,12 @@ def _predictions(kind: Rows | None = None) -> Rows:
     return kind or Rows()
 
 
+def _top_results(names: Names, count: int = 1) -> Rows:
+    if not names.query_column:
+        raise NotKnown
+    return _where(Rank(), in_the_top(count))
+
+
 def _labelled(label: str, names: Names) -> Rows:
     if not names.is_label(label):
         raise NotKnown
@@ -216,6 +224,9 @@ others("plain_rows", {
     "label {label:text}": partial(Rows, is_bare=True, is_actual=True),
     "(actual|true|real) {label:a_label}": partial(Rows, is_actual=True),
     "(errors|mistakes|misclassifications)": lambda: ERRORS,
+    "(top|first) [{count}] results {names}": _top_results,
+    "invalid (reply|replies|responses)": lambda: _those(Holds(IsValid.of(Reply(), "invalid"))),
+    "valid (reply|replies|responses)": lambda: _those(Holds(IsValid.of(Reply(), "valid"))),
 })  # fmt: skip
 phrase("qualifier", "where {test}", _those)
 others("qualifier", {

@@ -16,7 +16,15 @@ from mlbehave.expressions.model_values import Output, Prediction, as_number
 from mlbehave.expressions.predicates import Meets, Predicate
 from mlbehave.expressions.ranking import IsPlaced, Rank
 from mlbehave.expressions.replies import IsValid, Reply
-from mlbehave.expressions.scales import OPPOSITE, RANK, AskedRelation, MetricScale, as_relation
+from mlbehave.expressions.scales import (
+    OPPOSITE,
+    RANK,
+    RANK_SCALE,
+    AskedRelation,
+    MetricScale,
+    as_relation,
+    which_way_is_up,
+)
 from mlbehave.expressions.subsets import OfGroup
 from mlbehave.expressions.values import Column, Length, TrueAnswer
 from mlbehave.grammar.phrase_kinds import explain
@@ -197,6 +205,17 @@ def _valid(word: str, subject: Node) -> Predicate[Any]:
     return IsValid.of(subject, word)
 
 
+def _high_or_low(value: Scalar) -> Rule:
+    """Refuse `3 or lower` for a rank. For all else it is a condition."""
+
+    def rule(subject: Node) -> Predicate[Any]:
+        if subject.declared_scale == RANK_SCALE:
+            raise which_way_is_up(f"be {value} or better", f"be {value} or worse")
+        raise NotKnown
+
+    return rule
+
+
 def in_the_top(count: int) -> Rule:
     def rule(subject: Node) -> Predicate[Any]:
         if Rank() not in subject.walk():
@@ -239,12 +258,14 @@ phrase("positive", f"within {_TOLERANCE} [,] of {_SIDE}", _within)
 phrase("positive", "between {low:any_other} and {high:any_other}", _between)
 phrase("positive", "{rightly}", same)
 choices("positive", {word: partial(_valid, word) for word in ("valid", "invalid")})
+also("positive", "valid (JSON|label)", lambda: partial(_valid, "valid"))
 phrase("positive", "{value} or better", partial(_or_better, claim="not worse"))
 others("positive", {
     f"{{claim:beside}} {_SIDE} {{by}}": comparing,
     f"{{by:margin}} ({{claim:beside}} {_SIDE}|{{claim:moved}})": comparing,
     "{claim:moved} [{by}]": comparing,
     "{claim:against_a_rival} {side:named_rival}": comparing,
+    "({value} (or|and) (lower|below)|(no|not) higher than {value})": _high_or_low,
     "{value} or worse": partial(_or_better, claim="not better"),
     "(in|among|within) the (top|first) {count}": in_the_top,
     "better than {value:number}": partial(_or_better, claim="better"),
@@ -343,6 +364,7 @@ others("rule", {
     "not {search} {values:content+}": lambda search, values: Negated(searching(tuple(values), search)),
     "(always|still|also|then|now) {rule}": same,
     "not {rule:verb} at all": Negated,
+    "(get better or be the same|be the same or get better)": lambda: comparing("not worse"),
     "(only increase|increase or be the same|be the same or increase)": lambda: comparing("not below"),
     "(only decrease|decrease or be the same|be the same or decrease)": lambda: comparing("not above"),
     "only {claim:move} {by}": comparing,

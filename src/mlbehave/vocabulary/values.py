@@ -6,7 +6,7 @@ from typing import Any, Literal
 from mlbehave.expressions import formulas
 from mlbehave.expressions.base import Expression
 from mlbehave.expressions.formulas import Formula
-from mlbehave.expressions.model_values import Confidence, Output, Prediction, Probability, Score
+from mlbehave.expressions.model_values import Confidence, HasLabel, LabelCount, Output, Prediction, Probability, Score
 from mlbehave.expressions.ranking import Rank
 from mlbehave.expressions.replies import Reply
 from mlbehave.expressions.values import Column, Length, TrueAnswer
@@ -131,6 +131,18 @@ def _the_output(names: Names) -> Prediction:
     return Prediction()
 
 
+def _of_several_labels(names: Names, label: str | None = None) -> Expression[Any]:
+    if not names.is_multilabel:
+        raise NotKnown
+    return LabelCount() if label is None else HasLabel(label)
+
+
+def _position(names: Names) -> Rank:
+    if not names.query_column or names.column("position"):
+        raise NotKnown
+    return Rank()
+
+
 def _output(name: str, names: Names) -> Output:
     if not names.is_output(name):
         raise NotKnown
@@ -189,7 +201,10 @@ def _actual(name: str, side: Literal["predicted", "actual"], names: Names) -> Ex
     return Prediction() if side == "predicted" else TrueAnswer()
 
 
+phrase("model_value", "(label {label:text}|number of labels) {names}", _of_several_labels)
 others("model_value", {
+    "({label:text} (label|tag)|tag {label:text}|number of tags) {names}": _of_several_labels,
+    "position {names}": _position,
     "(probability (for|of being|to be|of the label)|risk of|score (for|of)) {label:text} {names}": _probability_for,
     "(probability|risk) of {label:word} {names}": _probability_for,
     "({label:text}|{label:word}) (probability|risk|score) {names}": _probability_for,
