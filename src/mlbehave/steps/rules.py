@@ -62,7 +62,7 @@ others("of_every_output", {
 
 @assertion(
     "({claim} for every output|every output should {rule} {endings}) {names}",
-    "every output should be above 0",
+    "the MAE should be below 5 for every output",
     also=("{claim:of_every_output} {names}",),
 )
 def for_every_output(names: Names, claim: Claim | None = None, **said: Any) -> Assertion:
