@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from harness import scenario
+from harness import REPOSITORY, scenario
 from model_kinds import INPUTS, KINDS, LABELS, ROWS, functions, install, install_language_model
 
 from mlbehave.checks.golden import recorded
@@ -55,6 +55,13 @@ def test_a_change_in_any_output_or_label_fails(project, kind, column, change):
     with_function(project, kind, lambda table, _: table[table.columns[::-1]]).judge(MATCHES).is_("passed")
     with_function(project, kind, lambda table, _: table.assign(**{column: change(table[column])}))
     assert project.judge(MATCHES).is_("failed", f'"{column}"').broken == (40, 40)
+
+
+def test_version_2_still_opens(project):
+    project.write("artifacts/recorded/golden/g.parquet", (REPOSITORY / "tests/stored/golden-2.parquet").read_bytes())
+    project.configure(golden_sets={"g": {"model": "m", "data": "d"}})
+    with_function(project, "described").judge(MATCHES).is_("passed", "40 rows")
+    with_function(project, "described", lambda table, _: table.assign(note="other")).judge(MATCHES).is_("failed")
 
 
 def test_a_threshold_changes_the_labels_of_a_golden_set(project):
