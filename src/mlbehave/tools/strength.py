@@ -1,16 +1,12 @@
 """`mlbehave strength`: running a suite on mutated models, and drafting a scenario for each mutation that it misses."""
 
-import math
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
-from itertools import chain
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from mlbehave import names, sensitive, words
 from mlbehave.api import run_with
@@ -29,11 +25,9 @@ from mlbehave.storage import write_json
 from mlbehave.tools.commands import checked_output, last_results, new_file, say
 from mlbehave.tools.drafts import DRAFT_DESCRIPTION, Draft, feature_text, with_background
 from mlbehave.tools.mutation import MutatedModel, Mutation, mutated_study, mutations_of
-from mlbehave.tools.study import LEAST_ROWS, ColumnSample, Study, round_step, rounded
+from mlbehave.tools.remedies import remedy
+from mlbehave.tools.study import NOT_STUDIED, Study
 from mlbehave.tools.suggest import passing_drafts
-
-#: The least width of a band around a mean, in standard deviations. A narrower one would not survive retraining.
-LEAST_BAND = 0.1
 
 
 def run(
@@ -44,12 +38,25 @@ def run(
     settings, output = project_settings(root, parse_defines(define)), checked_output(output)
     progress = ProgressBar(sys.stderr, "planting", " faults")
 
+    #: Why a model cannot be measured, by its name.
+    unmeasured: dict[str, str] = {}
+    left_out: set[str] = set()
+
     def measure(project: Project, session: Session) -> None:
-        for name, scenarios in _passed_by_model(session, model).items():
-            strengths[name] = _strength(session, project, name, scenarios, progress)
+        for _, result in session.results.scenarios():
+            for message in (step.message for step in result.steps if step.message and NOT_STUDIED in step.message):
+                left_out.add(result.name)
+                unmeasured.update({name: message for name in settings.models if message == _refusal(name)})
+        for name, scenarios in _passed_by_model(session, model, unmeasured).items():
+            try:
+                strengths[name] = _strength(session, project, name, scenarios, progress)
+            except CannotJudge as error:
+                unmeasured[name] = str(error)
+        if not strengths:
+            raise CannotJudge("\n".join(unmeasured.values()))
         freshness.store_strength(strengths, session.results.files, root)
 
-    done = run_with(settings, path, tags, after=measure)
+    done = run_with(settings, path, tags, before=_refuse_language_models, after=measure)
     progress.clear()
     if done.results["problems"]:
         say("The strength was not measured.", done.results["problems"])
@@ -57,7 +64,9 @@ def run(
     cards = _update_cards(settings)
     for name, each in strengths.items():
         _print_strength(name, each)
-    if failing := [name for name, verdict in done.verdicts.items() if verdict != "passed"]:
+    for name, reason in unmeasured.items():
+        say(f"{words.quoted(name)} was not measured. {reason}")
+    if failing := [name for name, verdict in done.verdicts.items() if verdict != "passed" and name not in left_out]:
         say("These do not pass as it is, so they could notice nothing:", failing)
     faults = (fault for each in strengths.values() for fault in each.faults)
     remedies = dict.fromkeys(tuple(fault.remedy) for fault in faults if fault.remedy)
@@ -71,20 +80,43 @@ def run(
     if at_least and (weak := [name for name, each in strengths.items() if each.score < at_least - 1e-9]):
         say(f"Below the {words.exact(100 * at_least)}% that is asked for: {words.listed(weak)}.")
         return False
+    if at_least and unmeasured:
+        say("--at-least cannot be met by a model that was not measured. Choose the others with --model or --tags.")
+        return False
     return True
 
 
-def _passed_by_model(session: Session, only: str | None) -> dict[str, list[Any]]:
+def _refusal(name: str) -> str:
+    return f"The model {words.quoted(name)} {NOT_STUDIED} Its scenarios were not run."
+
+
+def _refuse_language_models(project: Project, _: Session) -> None:
+    """Make it an error to name a language model in this run, so that no step of any kind can send it a request."""
+
+    def refuse(name: str) -> None:
+        raise CannotJudge(_refusal(name))
+
+    for name, each in project.settings.models.items():
+        with suppress(CannotJudge):
+            if each.is_language_model:
+                project.cached(("predictor", name), partial(refuse, name))
+
+
+def _passed_by_model(session: Session, only: str | None, unmeasured: dict[str, str]) -> dict[str, list[Any]]:
     """Return each model that the run checked, with its scenarios that passed. Only those can notice anything."""
     passed: dict[str, list[Any]] = {}
     for scenario, (_, result) in zip(session.scenarios(), session.results.scenarios(), strict=True):
         for model in dict.fromkeys(step.model for step in result.steps if step.model and "recipe" not in result.uses):
             passed.setdefault(model, []).extend([scenario] if result.verdict == "passed" else [])
     if only is not None:
-        if (name := names.Index(list(passed)).match(only)) is None:
-            raise names.unknown("No scenario that ran checks the model", only, list(passed))
+        known = [*passed, *unmeasured]
+        if (name := names.Index(known).match(only)) is None:
+            raise names.unknown("No scenario that ran checks the model", only, known)
+        if name in unmeasured:
+            raise CannotJudge(unmeasured[name])
+        unmeasured.clear()
         return {name: passed[name]}
-    if not passed:
+    if not (passed or unmeasured):
         raise CannotJudge("No scenario that ran checks a model, so there is nowhere to plant a fault.")
     return passed
 
@@ -92,6 +124,15 @@ def _passed_by_model(session: Session, only: str | None) -> dict[str, list[Any]]
 def _strength(session: Session, project: Project, name: str, passed: list[Any], progress: ProgressBar) -> Strength:
     setup, background = with_background(_best_setup(session, name))
     study = Study(setup)
+    if study.text_outputs:
+        texts = sensitive.listed(study.text_outputs, sensitive.OUTPUT)
+        raise setup.model.predictor.error(
+            f"gives texts as {texts}, and faults are planted only in outputs that are numbers."
+        )
+    if study.is_ranker and not setup.ranking:
+        raise setup.model.predictor.error(
+            'is a ranker, and no scenario says which rows compete. Add `Given rows are ranked within each "COLUMN"`.'
+        )
     remedies, usual_drafts = dict[Draft, None](), cache(lambda: passing_drafts(study))
 
     def first_to_notice(model: MutatedModel, scenarios: list[Any]) -> Any:
@@ -113,7 +154,7 @@ def _strength(session: Session, project: Project, name: str, passed: list[Any], 
             continue
         if scenario := first_to_notice(MutatedModel(study, mutation), scenarios):
             fault.noticed_by = scenario.name.strip()
-        elif setup.cases is None and (draft := _remedy(study, mutated, mutation, list(remedies), usual_drafts())):
+        elif setup.cases is None and (draft := remedy(study, mutated, mutation, list(remedies), usual_drafts())):
             remedies[draft] = None
             fault.remedy = replace(draft, steps=(*background, *draft.steps)).lines()
         strength.faults.append(fault)
@@ -121,13 +162,14 @@ def _strength(session: Session, project: Project, name: str, passed: list[Any], 
 
 
 def _best_setup(session: Session, name: str) -> Setup:
-    """Choose from what the model was checked on: data before typed cases, then one with a target, then the largest."""
+    """Choose from what the model was checked on: data before cases, then with queries, a target, and the largest."""
     ranked = []
     for each in session.setups or ():
         if (predictor := each.model_spec.predictor) and predictor.settings.name == name:
             with suppress(CannotJudge):
                 setup = each.without_cases()
-                ranked.append(((setup.cases is None, bool(setup.withheld), setup.table.length), setup))
+                merits = setup.cases is None, bool(setup.ranking), bool(setup.withheld), setup.table.length
+                ranked.append((merits, setup))
     if not ranked:
         raise CannotJudge(f"No scenario gives the model {words.quoted(name)} any rows. Run behave to see why.")
     return max(ranked, key=lambda each: each[0])[1]
@@ -138,11 +180,11 @@ def _print_strength(name: str, strength: Strength) -> None:
     by_remedy: dict[tuple[str, ...], list[str]] = {}
     for fault in strength.unnoticed:
         by_remedy.setdefault(tuple(fault.remedy), []).append(fault.title)
-    for remedy, titles in by_remedy.items():
+    for lines, titles in by_remedy.items():
         print()
         say("  Not noticed:", titles, most=100)
-        say("  This would notice:" if remedy else "  Add cases with their expected answers, or a golden set.")
-        for line in remedy:
+        say("  This would notice:" if lines else "  Add cases with their expected answers, or a golden set.")
+        for line in lines:
             say(f"  {line}")
     if strength.not_counted:
         say(f"  Not counted, as idle or refused: {words.listed(strength.not_counted, most=5, show=str)}.")
@@ -161,104 +203,3 @@ def _update_cards(settings: Settings) -> Sequence[Path]:
                 write_card(results, card)
             return settings.report
     return ()
-
-
-def _remedy(study: Study, mutated: Study, mutation: Mutation, found: list[Draft], usual: list[Draft]) -> Draft | None:
-    """Return a scenario that the real model passes and the mutated one fails.
-
-    It prefers one that was `found` for another mutation, and then a `usual` one about the mutation's own columns.
-    """
-    affected = set(mutation.columns)
-    columns = [each for each in study.columns if each.name in affected]
-    candidates = chain(
-        [each for each in found if not each.columns or affected.intersection(each.columns)],
-        [each for each in usual if affected.intersection(each.columns)],
-        _group_mean_drafts(study, mutated, columns, LEAST_BAND),
-        [each for each in usual if not each.columns],
-        _error_drafts(study, mutated),
-        # No rule may ask that a protected column matters.
-        _importance_drafts(study, mutated, [each for each in columns if not each.looks_protected]),
-        _score_range_drafts(study, mutated),
-        _group_mean_drafts(study, mutated, columns or study.columns, least_band=1e-4),
-        found,
-        usual,
-    )
-    for draft in candidates:
-        on_mutated = draft.tried_on(mutated)
-        if on_mutated and not on_mutated.passes and (on_real := draft.tried_on(study)) and on_real.passes:
-            return draft
-    return None
-
-
-def _error_drafts(study: Study, mutated: Study) -> Iterator[Draft]:
-    """Draft a bound on each error metric that the mutation makes worse."""
-    metrics = ["calibration error", "log loss"] if study.has_probabilities else []
-    for metric in ["RMSE"] if study.predicts_number else metrics:
-        real, wrong = study.metric(metric), mutated.metric(metric)
-        if real and wrong and wrong > 1.02 * real:
-            yield Draft(f"Its {metric} stays low", (f"Then the {metric} should be {_bound_between(real, wrong)}",))
-
-
-def _importance_drafts(study: Study, mutated: Study, columns: list[ColumnSample]) -> Iterator[Draft]:
-    """Draft a bound on the share of rows that move when a column is shuffled."""
-    for column in columns:
-        with suppress(CannotJudge):
-            when, rule = f"When {column.quoted} is shuffled", "Then the prediction should not change"
-            if study.is_continuous:
-                moves = study.shuffle_effect(column)
-                output = max(study.outputs, key=lambda output: moves[:, output].mean())
-                rule = f"Then {study.score_phrase(output)} should not change"
-                if size := rounded(float(np.quantile(moves[:, output], 0.75)), digits=1):
-                    rule += f" by more than {study.amount_phrase(size)}"
-            real, wrong = (each.measure("share_met", when, rule) for each in (study, mutated))
-            if real is not None and wrong is not None and (share := _bound_between(real, wrong, is_share=True)):
-                title = f"{column.quoted} {'matters' if real < wrong else 'matters no more than today'}"
-                description = "Enough rows must move when it is shuffled." if real < wrong else ""
-                yield Draft(title, (when, f"{rule} for {share} of rows"), description, columns=(column.name,))
-
-
-def _group_mean_drafts(study: Study, mutated: Study, columns: list[ColumnSample], least_band: float) -> Iterator[Draft]:
-    """Draft a band around the mean score of the group of rows that the mutation moves most."""
-    moves = mutated.scores - study.scores
-    groups = [
-        (abs(moves[rows, output].mean()), column, condition, study.scores[rows, output].mean(), output)
-        for column in columns
-        for condition, rows in column.groups()
-        if rows.sum() >= LEAST_ROWS
-        for output in study.outputs
-    ]
-    if not groups:
-        return
-    move, column, condition, mean, output = max(groups, key=lambda each: each[0])
-    if move > least_band * study.std:
-        unit = round_step(move / 5, math.floor)
-        low, high = unit * math.floor((mean - move / 2) / unit), unit * math.ceil((mean + move / 2) / unit)
-        if not study.predicts_number:
-            low, high = max(0, low), min(1, high)
-        rule = f"Then {study.mean_phrase(output)} should be between {words.exact(low)} and {words.exact(high)}"
-        title = f"Its answers stay at their level where {condition}"
-        yield Draft(title, (f"Given only rows where {condition}", rule), columns=(column.name,))
-
-
-def _score_range_drafts(study: Study, mutated: Study) -> Iterator[Draft]:
-    """Draft a bound on the share of scores that lie within their usual range."""
-    for output in study.outputs[:3] if study.is_continuous else ():
-        both = study.scores[:, output], mutated.scores[:, output]
-        for quantiles in (0.25, 0.75), (0.05, 0.95), (0, 1):
-            low, high = np.quantile(both[0], quantiles)
-            low, high = rounded(low, math.floor), rounded(high, math.ceil)
-            real, wrong = (float(np.mean((each >= low) & (each <= high))) for each in both)
-            if share := _bound_between(real, wrong, is_share=True):
-                rule = f"should be between {words.exact(low)} and {words.exact(high)} for {share} of rows"
-                yield Draft("Its answers are spread as they are today", (f"Then {study.score_phrase(output)} {rule}",))
-
-
-def _bound_between(real: float, wrong: float, is_share: bool = False) -> str | None:
-    """Return words such as "at most 0.3" that `real` meets and `wrong` does not. None if they are too close."""
-    middle, difference = (real + wrong) / 2, abs(real - wrong)
-    if difference < (0.02 if is_share else 1e-12):
-        return None
-    roundings = (rounded(middle, digits=digits) for digits in range(1, 16))
-    bound = next(each for each in roundings if abs(each - middle) <= difference / 4)
-    number = f"{words.exact(100 * bound)}%" if is_share else words.exact(bound)
-    return f"{'at least' if real > wrong else 'at most'} {number}"
