@@ -2,6 +2,7 @@
 
 import copy
 import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -9,6 +10,7 @@ from itertools import groupby
 from pathlib import PurePosixPath, PureWindowsPath
 
 from mlbehave import words
+from mlbehave.assertions.evidence import Evidence
 from mlbehave.card.coverage import coverages
 from mlbehave.fingerprints import Fingerprint
 from mlbehave.release.changes import MAY_BE_EASIER
@@ -54,6 +56,7 @@ class Card:
         self.waived = [Reason(*each) for each in waived_scenarios(results)]
         self.incomplete = incomplete_reasons(results)
         self.tone, self.headline, self.summary = self._verdict()
+        self.grounds = _grounds(results)
         self.counts = {key: count_text(count, key) for key in MARKS if (count := results.standings[key])}
         self.coverages = coverages(results)
         models = [each.model for each in self.coverages if each.model]
@@ -138,6 +141,30 @@ class Reason:
             sentence = f"When {' and '.join(whens)}, {step.kind}" if whens else step.kind.title()
             return [f"{sentence} {step.text}".rstrip(".:") + ".", *said.splitlines()[:1]]
         return ["A hook of the project's own failed."]
+
+
+def mark_of(evidence: Evidence) -> str:
+    """The word for a rule's verdict, which tells a proof and a search from a pass on the rows at hand."""
+    if evidence.holds and evidence.rests_on:
+        return "Proved" if evidence.rests_on == "proof" else "Passed a search"
+    return MARKS["passed" if evidence.holds else "failed"]
+
+
+def _grounds(results: Results) -> str:
+    """Say how many of the rules that hold rest on a proof, a search or the rows at hand. Empty if all rest on rows."""
+    steps = (step for _, scenario in results.scenarios() for step in scenario.steps)
+    counts = Counter(each.rests_on for step in steps for each in step.evidence if each.holds)
+    grounds = {
+        "proof": "proved for every possible row",
+        "search": "searched among made-up rows with no counterexample found",
+        None: "checked on the rows at hand",
+    }
+    parts = [
+        f"{counts[key]:,} {'was' if counts[key] == 1 else 'were'} {said}"
+        for key, said in grounds.items()
+        if counts[key]
+    ]
+    return f"Of the rules that hold, {words.listed(parts, show=str)}." if counts.keys() - {None} else ""
 
 
 def _identities(results: Results, under_test: list[str]) -> list[tuple[str, Fingerprint, list[str]]]:

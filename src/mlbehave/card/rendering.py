@@ -107,7 +107,7 @@ def _template(name: str, finalize: Any) -> jinja2.Template:
         keep_trailing_newline=True,
     )
     helpers = [content.scenario_groups, content.own_steps, content.paragraphs, content.without_folders]
-    helpers += [left_out_line, failing_rows_line, example_line, waiver_lines, highlighted, id]
+    helpers += [left_out_line, failing_rows_line, example_line, waiver_lines, highlighted, id, content.mark_of]
     environment.globals |= {each.__name__: each for each in helpers}
     environment.globals |= {"words": words, "marks": content.MARKS, "mark": Markup(MARK), "most": LINES_OF_A_TABLE}
     return environment.get_template(name)

@@ -94,8 +94,8 @@ class Setup:
         return Setup(self.project, self.mentioned, **kept).with_model(None if is_a_stand_in else self.model.live)
 
     def without_cases(self) -> "Setup":
-        """Return this setup with its table of cases replaced by the data, if it has data."""
-        return replace(self, cases=None) if self.data else self
+        """Return this setup with its table of cases or made-up rows replaced by the data, if it has data."""
+        return replace(self, cases=None, made_up=None) if self.data else self
 
     def the_training(self) -> Training:
         if not self.trainings:

@@ -49,7 +49,8 @@ class Console:
         if step.kind == "then" or step.verdict != "passed":
             first, *rest = step_lines(step) or [""]
             style = "quiet" if step.verdict == "passed" else ""
-            mark = self._styled(_MARKS[step.verdict].ljust(7), step.verdict)
+            is_proved = step.verdict == "passed" and {each.rests_on for each in step.evidence} == {"proof"}
+            mark = self._styled(("proved" if is_proved else _MARKS[step.verdict]).ljust(7), step.verdict)
             self.print(f"      {mark} {self._styled(first, style)}".rstrip())
             for line in rest:
                 self.print(f"{'':14}{self._styled(line, style)}")

@@ -81,7 +81,9 @@ def all_drafts(study: Study) -> list[Draft]:
     found = [each for each in _tried(study, suspicions) if not each.passes]
     found += _tried(study, [*_leaks(study, inputs), *beats_baseline(study, "MAE", "accuracy"), *quantile_rules(study)])
     found += weak_slices(study)
-    return sorted([*found, *passing_drafts(study, found)], key=lambda each: each.passes)
+    directed = (each for each in inputs if study.is_continuous and not each.looks_protected)
+    proofs = [each for each in _tried(study, trends.for_each_column(trends.proof, study, directed)) if each.passes]
+    return sorted([*found, *proofs, *passing_drafts(study, found)], key=lambda each: each.passes)
 
 
 def passing_drafts(study: Study, others: Sequence[Draft] = ()) -> list[Draft]:

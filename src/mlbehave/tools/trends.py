@@ -17,7 +17,7 @@ from mlbehave.errors import CannotJudge
 from mlbehave.grammar.terms import Amount
 from mlbehave.perturbations import tabular
 from mlbehave.tools.drafts import Draft
-from mlbehave.tools.study import ColumnSample, Study, round_step, rounded
+from mlbehave.tools.study import SAMPLE_SIZE, ColumnSample, Study, round_step, rounded
 
 T = TypeVar("T")
 #: The least effect that is worth a rule, and the most that a rule may tolerate in the wrong direction.
@@ -56,6 +56,26 @@ def direction(study: Study, column: ColumnSample) -> Draft | None:
     moves = (scores[high] - study.scores)[np.asarray(column.values == values[low])]
     when = f"When {column.quoted} is changed from {old} to {new}"
     return _direction_draft(study, column, when, moves, f"{new} in place of {old} in {column.quoted}")
+
+
+def proof(study: Study, column: ColumnSample) -> Draft | None:
+    """Draft that a higher value never moves the score the other way in any possible row, if no sampled row does."""
+    predictor = study.setup.model.predictor
+    if not column.is_numeric or predictor.model.task is None or predictor.prepare or predictor.settings.url:
+        return None  # There is nothing to read, and trying would cost a whole search.
+    moves = np.diff(study.scores_at(column, np.unique(column.quantile(np.linspace(0, 1, FINE_GRID_POINTS)))), axis=0)
+    output = study.most_moved(moves.sum(axis=0).mean(axis=0))
+    if (rises := (moves[..., output] > 0).any()) == (moves[..., output] < 0).any():
+        return None
+    score, (wrong, verb) = study.score_phrase(output), ("decrease", "lowers") if rises else ("increase", "raises")
+    sample = [f"Given a sample of {SAMPLE_SIZE:,} rows"] * (len(study.setup.rows.positions) > 10 * SAMPLE_SIZE)
+    steps = (
+        "Given any possible row",
+        f"When {column.quoted} rises through its whole range",
+        f"Then {score} should not {wrong}",
+    )
+    description = "This is proved for every possible row, and not only for those of the data."
+    return Draft(f"Higher {column.quoted} never {verb} {score}", (*sample, *steps), description, columns=(column.name,))
 
 
 def _direction_draft(study: Study, column: ColumnSample, when: str, moves: Floats, cause: str) -> Draft | None:
