@@ -162,10 +162,10 @@ def _not_refuted(search: Search, moves: Moves, proof: Proved | Refuted | Undecid
 
 def _nothing_tried(search: Search, moves: Moves) -> CannotJudge:
     budget = search.budget
-    if budget.spent or budget.rows_within(budget.total * SHARE_SEARCHED, None):
+    if budget.spent or budget.rows_within(budget.total * SHARE_SEARCHED, search.few_points):
         return nothing_made_up(moves.is_unlimited)
     return CannotJudge(
-        f"One made-up row takes up to {words.count(budget.of_a_row(None) + budget.overhead, 'prediction')}, which is "
+        f"One made-up row takes up to {words.count(budget.of_a_row(search.few_points) + budget.overhead, 'prediction')}, which is "
         f"too many for a search of {budget.total:,}. Raise `search_budget` in the model's settings."
     )
 

@@ -31,7 +31,7 @@ def evidence_of_counterexamples(search: Search, found: Found) -> Evidence:
     details = list(map(answers, each_alone))
     shown = ", ".join(f"{each.title} {each.in_words(0)}" for each in answers(plainest))
     is_changed = np.isin([each.name for each in found.rows.space.domains], trial.plan.rows.changed_columns)
-    others = listed_cells(setup, plainest.rows, ~plainest.rows.differs[0] & ~is_changed)
+    others = listed_cells(setup, plainest.rows, ~plainest.rows.differs[0] & ~is_changed, digits=6)
     broke = tallies[id(trial)].verbs.broke
     measured: dict[str, float] = {"rows_broken": len(found)}
     if not search.is_about_labels:

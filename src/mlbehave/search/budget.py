@@ -1,14 +1,17 @@
 """The budget of a search: how many predictions it may ask of each model, and what a made-up row costs."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
-from mlbehave.data.columns import Floats
+from mlbehave.expressions.base import Expression
 from mlbehave.expressions.model_values import ModelValue
 from mlbehave.models.predictor import Predictor
 from mlbehave.search.trials import Question
+from mlbehave.settings import ModelSettings
 
 #: For most models, for a service or another slow one, and for a language model.
-USUAL, IF_SLOW, OF_A_LANGUAGE_MODEL = 100_000, 2000, 200
+USUAL, IF_SLOW, OF_A_LANGUAGE_MODEL = 80_000, 2000, 200
 #: Code that might depend on its batch is asked about some rows again. This many at most, for a trial's two batches.
 ASKED_AGAIN = 50
 
@@ -21,6 +24,8 @@ class Budget:
     total: int
     #: What every trial costs, however few rows it has.
     overhead: int
+    #: A service is sent each row twice, unless its settings say otherwise.
+    times_sent: int
     #: In how many ways a row is scored, such as for its label and for its probability.
     ways: int
     spent: int = 0
@@ -30,32 +35,44 @@ class Budget:
         """Return the budget of one of so many searches that a step makes."""
         trees = question.rule, *question.filters
         predictors = [role(question.source.setup).predictor for each in trees for role in each.models]
-        ways = len({type(each) for each in question.rule.predicate.walk() if isinstance(each, ModelValue)})
+        times_sent = 1 + any(_is_asked_twice(each.settings) for each in predictors)
         overhead = ASKED_AGAIN * any(not each.model.is_pure for each in predictors)
-        return cls(question, min(map(_total, predictors)) // searches, overhead, max(1, ways))
+        return cls(
+            question,
+            min(map(_total, predictors)) // searches,
+            overhead,
+            times_sent,
+            max(1, _ways([question.rule.predicate])),
+        )
 
-    def of_a_row(self, sweep_points: Floats | None) -> int:
-        """Return the predictions for one row that meets the filters."""
+    def of_a_row(self, points: int | None) -> int:
+        """Return the predictions for one row that meets the filters, and takes so many `points` of any sweep."""
         rows, looks_back = self.question.source.rows, self.question.rule.predicate.looks_back
         variants = rows.variant_count
-        if rows.sweep and sweep_points is not None:
-            variants = variants // rows.sweep.turns * len(sweep_points)
-        return (variants + looks_back) * self.ways + self._of_the_filters
+        if rows.sweep and points is not None:
+            variants = variants // rows.sweep.turns * points
+        return (variants + (looks_back and not rows.sweep)) * self.ways * self.times_sent + self._of_the_filters
 
     @property
     def _of_the_filters(self) -> int:
-        return len(
-            {type(each) for tree in self.question.filters for each in tree.walk() if isinstance(each, ModelValue)}
-        )
+        return _ways(self.question.filters) * self.times_sent
 
-    def rows_within(self, limit: float, sweep_points: Floats | None) -> int:
+    def rows_within(self, limit: float, points: int | None) -> int:
         """Return how many rows one more trial may have, if no more than `limit` is to be spent in all."""
-        return max(0, int(min(limit, self.total) - self.spent - self.overhead) // self.of_a_row(sweep_points))
+        return max(0, int(min(limit, self.total) - self.spent - self.overhead) // self.of_a_row(points))
 
-    def charge(self, offered: int, judged: int, sweep_points: Floats | None) -> None:
+    def charge(self, offered: int, judged: int, points: int | None) -> None:
         """Count a trial. A filter on the model's answer costs predictions for the rows that it leaves out too."""
-        cost = judged * self.of_a_row(sweep_points) + (offered - judged) * self._of_the_filters
+        cost = judged * self.of_a_row(points) + (offered - judged) * self._of_the_filters
         self.spent += cost + self.overhead * bool(cost)
+
+
+def _ways(trees: Iterable[Expression[Any]]) -> int:
+    return len({type(each) for tree in trees for each in tree.walk() if isinstance(each, ModelValue)})
+
+
+def _is_asked_twice(settings: ModelSettings) -> bool:
+    return bool(settings.url and settings.service.ask_twice and not settings.is_language_model)
 
 
 def _total(predictor: Predictor) -> int:

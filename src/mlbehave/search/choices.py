@@ -15,8 +15,8 @@ from mlbehave.project.setup import Setup
 from mlbehave.search.space import Domain, MadeUpRows
 from mlbehave.search.trials import Question, Trial
 
-#: How many of a quantity's own values are tried, how many even steps across its range, and how many split points.
-VALUES_TRIED, STEPS_TRIED, MOST_SPLITS_TRIED = 128, 16, 1000
+#: How many of a quantity's own values are tried, how many even steps and widest gaps, and how many split points.
+VALUES_TRIED, STEPS_TRIED, MOST_SPLITS_TRIED = 128, 32, 1000
 #: Of more rows or categories than this, a sample is used.
 MOST_STARTS, MOST_CATEGORIES = 20_000, 5000
 
@@ -95,9 +95,12 @@ def _editable(question: Question, is_unlimited: bool) -> list[int]:
 def _values_to_try(domain: Domain, real: Floats, borders: Floats) -> Floats:
     """Return a column's values in order. For a quantity, they include one at and one on each side of each border."""
     if domain.is_quantity:
-        own, step = thinned(np.sort(real[~np.isnan(real)]), VALUES_TRIED), 10.0**-domain.decimals
+        known, step = np.sort(real[~np.isnan(real)]), 10.0**-domain.decimals
         below = np.floor(borders / step) * step
-        found = np.unique(domain.rounded(np.r_[own, np.linspace(*domain.ends, STEPS_TRIED), below, below + step]))
+        # What the data leaves out is what its rows cannot check.
+        in_gaps = (known[:-1] / 2 + known[1:] / 2)[np.argsort(-np.diff(known), kind="stable")[:STEPS_TRIED]]
+        steps = np.linspace(*domain.ends, STEPS_TRIED)
+        found = np.unique(domain.rounded(np.r_[thinned(known, VALUES_TRIED), in_gaps, steps, below, below + step]))
     else:
         found = thinned(np.arange(domain.ends[1] + 1.0), MOST_CATEGORIES)
     return np.r_[found, [np.nan] * domain.has_missing]

@@ -17,8 +17,8 @@ from mlbehave.search.trials import Question, Trial
 MOST_ROUNDS, LEAST_ROWS_A_ROUND, MOST_CELLS_A_ROUND = 24, 40, 1_000_000
 #: The share of a round that is drawn at random, at first and from a third of the way on.
 EXPLORED_AT_FIRST, EXPLORED_AT_LAST = 0.9, 0.1
-#: A sweep takes its ends, the worst values of so many rows and so many random ones. A few rows take all in each round.
-WORST_STRETCHES, RANDOM_POINTS, FEW_POINTS = 2, 1, 10
+#: Of a sweep with more points than this, a row mostly takes three. Every few rounds, some rows take all instead.
+FEW_POINTS, ROUNDS_A_FULL_SWEEP = 6, 8
 
 
 class Search:
@@ -36,7 +36,8 @@ class Search:
         self.sweep_points = self._all_points()
         #: Whether a rule about labels climbs on the probabilities, which a service would have to be asked for again.
         self._uses_margins = False
-        self._seen = np.empty(0, np.uint64)
+        #: The keys of the rows that were tried, and of those that took every point of a sweep.
+        self._seen = self._swept = np.empty(0, np.uint64)
 
     def _worst_real_rows(self, data: Trial) -> Found:
         space, outcome = self.question.space, data.outcome
@@ -71,35 +72,77 @@ class Search:
         """Whether most made-up rows take only some of a sweep's points."""
         return self.sweep_points is not None and len(self.sweep_points) > FEW_POINTS
 
+    @property
+    def few_points(self) -> int | None:
+        """How many points of a sweep most made-up rows take."""
+        if self.sweep_points is None:
+            return None
+        return 3 + len(self._ends) if self.thins_the_sweep else len(self.sweep_points)
+
+    @property
+    def _ends(self) -> Floats:
+        """The points that every row must take, because `should increase` is about the whole range."""
+        assert self.sweep_points is not None
+        rule = self.telling and self.telling.comparator.in_a_sweep
+        return self.sweep_points[[0, -1] if self.telling is None or (rule and rule.compare_ends) else []]
+
+    def points_at(self, stretches: Floats) -> Floats | None:
+        """Return for each row its own few points of a sweep."""
+        if self.sweep_points is None:
+            return None
+        return np.sort(np.c_[stretches, np.tile(self._ends, (len(stretches), 1))])
+
     def run(self, moves: Moves, share: float) -> None:
         """Search until this share of the budget is spent."""
         budget, limit = self.budget, self.budget.total * share
-        least = LEAST_ROWS_A_ROUND * budget.of_a_row(self._some_points(moves)) + 4 * budget.overhead
+        least = LEAST_ROWS_A_ROUND * budget.of_a_row(self.few_points) + 4 * budget.overhead
         rounds = int(np.clip(limit // least, 1, MOST_ROUNDS))
         for done in range(2 * rounds + 2):
             if self.is_about_labels and self.is_refuted:
                 return
             self._consider_margins()
             end = min(limit, budget.spent + limit / rounds)
-            if self.thins_the_sweep and len(self.best):
-                self._round(moves, (budget.spent + end) / 2, self.sweep_points, 0)
+            if self.thins_the_sweep and done % ROUNDS_A_FULL_SWEEP == min(rounds, ROUNDS_A_FULL_SWEEP) // 2:
+                self._sweep_in_full(moves, end)
             explored = float(np.interp(done, [0, rounds / 3], [EXPLORED_AT_FIRST, EXPLORED_AT_LAST]))
-            self._round(moves, end, self._some_points(moves), explored)
+            if count := self.affordable(end, self.few_points):
+                rows, stretches = self._bred(moves, count, explored)
+                self.take_in(rows, self._around(stretches, moves.random) if self.thins_the_sweep else self.sweep_points)
 
-    def _round(self, moves: Moves, end: float, points: Floats | None, explored: float) -> None:
-        if count := min(self.budget.rows_within(end, points), MOST_CELLS_A_ROUND // len(moves.space.domains)):
-            self.take_in(self._bred(moves, count, explored), points)
+    def affordable(self, end: float, points: int | None) -> int:
+        """Return how many rows one more trial may have, within memory and with no more than `end` spent in all."""
+        return min(self.budget.rows_within(end, points), MOST_CELLS_A_ROUND // len(self.question.space.domains))
 
-    def take_in(self, rows: MadeUpRows, points: Floats | None) -> None:
-        """Try new rows, and keep the worst of them."""
-        found = self.judged(rows, points)[1]
-        self.tried, self.best = self.tried + len(found), self.best.with_best_of(found)
+    def _sweep_in_full(self, moves: Moves, end: float) -> None:
+        """Give every point to the worst rows that have had only a few, and to some new ones."""
+        assert self.sweep_points is not None
+        if count := self.affordable(end, len(self.sweep_points)):
+            is_new = self.best.rows.differs.any(axis=1) & ~np.isin(keys_of(self.best.rows), self._swept)
+            again = self.best.rows.take(np.flatnonzero(is_new)[: (count + 1) // 2])
+            rows = MadeUpRows.joined(again, self._bred(moves, count - len(again), 1 / 2)[0])
+            self._swept = np.r_[self._swept, keys_of(rows)]
+            self.take_in(rows, self.sweep_points, known=len(again))
+
+    def _around(self, stretches: Floats, random: np.random.Generator) -> Floats | None:
+        """Return each row's points: those where its parent fared worst, and one more, mostly near those."""
+        points, count = self.sweep_points, len(stretches)
+        assert points is not None
+        stretches = np.where(np.isnan(stretches), random.choice(points, (count, 2)), stretches)
+        steps = (len(points) ** random.random(count)).astype(np.intp) * random.choice([-1, 1], count)
+        near = np.searchsorted(points, stretches[np.arange(count), random.integers(2, size=count)]) + steps
+        return self.points_at(np.c_[stretches, points[near.clip(0, len(points) - 1)]])
+
+    def take_in(self, rows: MadeUpRows, points: Floats | None, known: int = 0) -> None:
+        """Try rows, of which the first few may be `known` already, and keep the worst of them."""
+        own, found = self.judged(rows, points)
+        self.tried, self.best = self.tried + int((own >= known).sum()), self.best.with_best_of(found)
 
     def judged(self, rows: MadeUpRows, points: Floats | None) -> tuple[Positions, Found]:
         """Return which of these rows the rule is about, and how those fare."""
         with self.question.source.setup.project.forgetting():
             trial = self.question.on(rows, points) if len(rows) else None
-            self.budget.charge(len(rows), len(trial.positions) if trial else 0, points)
+            taken = None if points is None else points.shape[-1]
+            self.budget.charge(len(rows), len(trial.positions) if trial else 0, taken)
             if trial is None:
                 return np.empty(0, np.intp), Found.nothing(rows.space)
             fitness = _nearness(trial) if self._uses_margins else trial.outcome.violation
@@ -113,46 +156,26 @@ class Search:
         if self.is_about_labels and not self._uses_margins and Prediction() in rule.predicate.walk():
             predictor = rule.predicate.models[0](setup).predictor
             self._uses_margins = not (predictor.settings.url or predictor.has_outputs)
-            self.budget.ways += self._uses_margins and bool(predictor.model.probabilities)
+            self.budget.ways += self._uses_margins and bool(
+                predictor.model.probabilities or self.question.source.rows.sweep
+            )
 
-    def _some_points(self, moves: Moves) -> Floats | None:
-        """Return the few values that a sweep takes in this round."""
-        if (points := self.sweep_points) is None or not self.thins_the_sweep:
-            return points
-        worst = self.best.stretch[self._parents(moves, WORST_STRETCHES)].ravel() if len(self.best) else []
-        return np.unique(np.r_[points[[0, -1]], worst, moves.random.choice(points, RANDOM_POINTS)])
-
-    def _parents(self, moves: Moves, count: int) -> Positions:
-        """Draw from the best so far. The chance of each falls with its rank."""
-        return np.asarray((len(self.best) + 1) ** moves.random.random(count) - 1, np.intp)
-
-    def _bred(self, moves: Moves, count: int, explored: float) -> MadeUpRows:
-        """Return up to `count` new rows, of which a share is drawn at random and the rest are like the best so far."""
-        wanted = 2 * count + 20  # Some will be known already, or not be realistic.
-        if not len(self.best) or self.best.fitness[0] == self.best.fitness[-1]:  # On a plateau, none leads anywhere.
-            explored = max(explored, EXPLORED_AT_FIRST) if len(self.best) else 1
-
-        def parents(share: float) -> MadeUpRows:
-            return self.best.rows.take(self._parents(moves, int(wanted * (1 - explored) * share) + 1))
-
-        parts = [moves.explored(int(wanted * explored))]
-        parts += moves.in_step(parts[0].take(slice(len(parts[0]) // 2)))
-        if len(self.best):
-            parts += [moves.edited(parents(0.2)), moves.nudged(parents(0.2)), *moves.in_step(parents(0.15))]
-            if moves.is_unlimited:
-                parts += [moves.edited(parents(0.1), 2), moves.nudged(moves.nudged(parents(0.15)))]
-                parts.append(moves.crossed(parents(0.35), parents(0.35)))
-            else:
-                parts += [moves.redrawn(parents(0.1)), moves.crossed(parents(0.1), parents(0.1))]
-                parts.append(moves.transplanted(parents(0.1), parents(0.1).like))
-                parts.append(moves.transplanted(some := parents(0.3), moves.any_starts(len(some))))
-        rows = MadeUpRows.joined(*parts)
+    def _bred(self, moves: Moves, count: int, explored: float) -> tuple[MadeUpRows, Floats]:
+        """Return up to `count` new rows, each with its parent's stretch. A share has none, and is drawn at random."""
+        best, wanted = self.best, 2 * count + 20  # Some will be known already, or not be realistic.
+        if not len(best) or best.fitness[0] == best.fitness[-1]:  # On a plateau, no row leads anywhere.
+            explored = max(explored, EXPLORED_AT_FIRST) if len(best) else 1
+        rows = moves.explored(int(wanted * explored))
+        rows = MadeUpRows.joined(rows, moves.in_step(rows.take(slice(len(rows) // 2))))
+        stretches = np.full((len(rows), 2), np.nan)
+        if len(best):
+            parents, children = moves.bred(best.rows, int(wanted * (1 - explored)))
+            rows, stretches = MadeUpRows.joined(rows, children), np.r_[stretches, best.stretch[parents]]
         keys = pd.Series(keys_of(rows))
-        is_new = ~(keys.duplicated() | keys.isin(self._seen)).to_numpy() & rows.differs.any(axis=1)
-        new = np.flatnonzero(is_new)
+        new = np.flatnonzero(~(keys.duplicated() | keys.isin(self._seen)).to_numpy() & rows.differs.any(axis=1))
         chosen = moves.random.permutation(new[moves.are_realistic(rows.take(new))])[:count]
         self._seen = np.r_[self._seen, keys.to_numpy()[chosen]]
-        return rows.take(chosen)
+        return rows.take(chosen), stretches[chosen]
 
 
 def _has_moved(trial: Trial) -> bool:
@@ -161,7 +184,7 @@ def _has_moved(trial: Trial) -> bool:
 
 def _nearness(trial: Trial) -> Floats:
     """Return how near each row's decision is to flipping, from 0 to 1."""
-    model, rows = trial.comparator.predicate.models[0](trial.source.setup), trial.plan.rows
+    model, rows = trial.comparator.predicate.models[0](trial.source.setup), trial.comparator.left.source.rows
     nearest = np.zeros(len(rows.positions))
     for variant, each in enumerate(model.all_answers(rows)):
         if each.ndim == 2 and each.dtype.kind == "f" and each.shape[1] > 1:

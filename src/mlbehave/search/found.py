@@ -13,7 +13,7 @@ from mlbehave.search.space import MadeUpRows, Space
 from mlbehave.search.trials import Trial
 
 #: How many rows are kept to breed from, and how many of those may be like one real row.
-KEPT, KEPT_OF_ONE_ROW = 300, 6
+KEPT, KEPT_OF_ONE_ROW = 600, 3
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Found:
         outcome, sweep, stretch = trial.outcome, trial.plan.rows.sweep, np.full((len(places), 2), np.nan)
         if sweep and not sweep.is_listed:
             start, end = outcome.start[places], outcome.variant[places]
-            turns = np.column_stack([np.where(start == BEFORE_THE_CHANGE, end, start), end]) % sweep.turns
+            turns = np.column_stack([np.where(start == BEFORE_THE_CHANGE, end, start), end]) % len(sweep.points)
             stretch = sweep.points.to_numpy(float)[turns]
         trials = np.empty(len(places), object)
         trials[outcome.broken[places]] = trial

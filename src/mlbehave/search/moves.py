@@ -1,7 +1,8 @@
 """The moves by which the search makes new rows, at random or from the worst so far."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -12,6 +13,10 @@ from mlbehave.search.space import MadeUpRows, Space
 from mlbehave.search.trials import Question, Trial
 
 MOST_EDITS, RELATIONS_A_ROUND = 2, 8
+#: About so many of the best rows are equally likely to be bred from.
+SOFTNESS = 15
+#: How many real rows are compared to find a near one. In a wide table they are fewer.
+NEIGHBOURS, CELLS_OF_NEIGHBOURS = 24, 240
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,28 @@ class Moves:
     def _editable(self) -> Positions:
         return np.flatnonzero(self._counts)
 
-    def any_starts(self, count: int) -> Positions:
+    def bred(self, best: MadeUpRows, count: int) -> tuple[Positions, MadeUpRows]:
+        """Return about so many rows that are like the `best`, which come worst first, and the parent of each."""
+
+        def crossed(rows: MadeUpRows) -> MadeUpRows:
+            return self.crossed(rows, best.take(self._parents(len(best), len(rows))))
+
+        shares: list[tuple[Callable[[MadeUpRows], MadeUpRows], float]] = [(self.edited, 0.2), (self.nudged, 0.2)]
+        if self.is_unlimited:
+            shares += [(partial(self.edited, count=2), 0.15), (lambda rows: self.nudged(self.nudged(rows)), 0.1)]
+            shares += [(crossed, 0.35)]
+        else:
+            shares += [(self.redrawn, 0.1), (crossed, 0.1), (self.transplanted, 0.1), (self.moved_nearby, 0.3)]
+            shares += [(self.in_step, 0.15)] * bool(self.relations)
+        parents = [self._parents(len(best), int(count * share) + 1) for _, share in shares]
+        children = (move(best.take(each)) for (move, _), each in zip(shares, parents, strict=True))
+        return np.concatenate(parents), MadeUpRows.joined(*children)
+
+    def _parents(self, among: int, count: int) -> Positions:
+        """Draw places among the best. The chance of each falls with its rank."""
+        return np.asarray(SOFTNESS * ((among / SOFTNESS + 1) ** self.random.random(count) - 1), np.intp)
+
+    def _any_starts(self, count: int) -> Positions:
         return self.random.choice(self.choices.starts, count)
 
     def explored(self, count: int) -> MadeUpRows:
@@ -77,12 +103,33 @@ class Moves:
                 values[chosen, place] = self.space.domains[place].rounded(np.interp(at, np.arange(len(known)), known))
         return self._limited(replace(rows, values=values), taken)
 
-    def transplanted(self, rows: MadeUpRows, onto: Positions) -> MadeUpRows:
+    def transplanted(self, rows: MadeUpRows) -> MadeUpRows:
         """Give other real rows two of each row's values: those that were edited, or else others of its own."""
+        onto = self._any_starts(len(rows))
         odds = self.random.random(rows.values.shape) + rows.differs * self.random.choice([0.3, 1], (len(rows), 1))
         return MadeUpRows(
             self.space, np.where(self._highest(odds, MOST_EDITS), rows.values, self.space.real(onto)), onto
         )
+
+    def moved_nearby(self, rows: MadeUpRows) -> MadeUpRows:
+        """Return the like of each row from another real one: of a few, the one that two edits bring nearest to it."""
+        shape = len(rows), max(2, min(NEIGHBOURS, CELLS_OF_NEIGHBOURS // rows.values.shape[1]))
+        chosen, every = self.random.integers(len(self.choices.starts), size=shape), np.arange(len(rows))
+        gaps = np.abs(self._spots_of_starts[chosen] - self._spots(rows.values)[:, None]).clip(max=1)
+        gaps *= self.random.random((len(rows), 1, gaps.shape[2]), np.float32)  # Some columns matter, and others do not.
+        nearest = np.sort(gaps)[:, :, :-MOST_EDITS].sum(axis=2).argmin(axis=1)
+        onto, taken = self.choices.starts[chosen[every, nearest]], self._highest(gaps[every, nearest], MOST_EDITS)
+        return MadeUpRows(self.space, np.where(taken, rows.values, self.space.real(onto)), onto)
+
+    def _spots(self, values: Floats) -> Floats:
+        """Return a matrix in which each range runs from 0 to 1, and categories and gaps lie at least 1 apart."""
+        widths = [(each.ends[1] - each.ends[0]) * each.is_quantity or 1 for each in self.space.domains]
+        spots = (values - [each.ends[0] for each in self.space.domains]) / widths
+        return np.asarray(np.nan_to_num(spots, nan=-1), np.float32)
+
+    @cached_property
+    def _spots_of_starts(self) -> Floats:
+        return self._spots(self.space.real(self.choices.starts))
 
     def crossed(self, rows: MadeUpRows, others: MadeUpRows) -> MadeUpRows:
         """Give each row one value of another or, with no limit on the edits, any share of them."""
@@ -92,20 +139,20 @@ class Moves:
             taken |= (2 * odds < self.random.random((len(rows), 1))) & (self._counts > 0)
         return self._limited(replace(rows, values=np.where(taken, others.values, rows.values)), taken)
 
-    def in_step(self, rows: MadeUpRows) -> list[MadeUpRows]:
+    def in_step(self, rows: MadeUpRows) -> MadeUpRows:
         """Change two related columns of each row together, since neither could go far alone."""
-        found = []
+        values = rows.values.copy()
         for part in np.array_split(np.arange(len(rows)), RELATIONS_A_ROUND) if self.relations else ():
             relation = self.relations[self.random.integers(len(self.relations))]
             if len(places := np.intersect1d(relation.places, self._editable)) > 1:
-                found.append(self._in_step(rows.take(part), relation, self.random.permutation(places)[:2]))
-        return found
+                values[part] = self._in_step(rows.take(part), relation, self.random.permutation(places)[:2]).values
+        return replace(rows, values=values)
 
     def _in_step(self, rows: MadeUpRows, relation: Relation, pair: Positions) -> MadeUpRows:
         """Both values come from another real row. In a constant sum, the second then makes up for the first."""
         taken = np.zeros(rows.values.shape, bool)
         taken[:, pair] = True
-        donors, last = self.space.real(self.any_starts(len(rows))), int(pair[1])
+        donors, last = self.space.real(self._any_starts(len(rows))), int(pair[1])
         rows = self._limited(replace(rows, values=np.where(taken, donors, rows.values)), taken)
         if isinstance(relation, Bounds) and relation.unscale and last not in self.space.days:
             domain, exact = self.space.domains[last], relation.solved(self.space.measured(rows.values), last)

@@ -3,19 +3,23 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from functools import partial
 
 import numpy as np
 
 from mlbehave.data.columns import Floats, Positions
 from mlbehave.errors import CannotJudge
-from mlbehave.search.climbing import MOST_CELLS_A_ROUND, Search
+from mlbehave.search.climbing import Search
 from mlbehave.search.found import Found
 from mlbehave.search.moves import Moves
 from mlbehave.search.space import Domain, MadeUpRows, Space, differing
+from mlbehave.search.trials import points_of
 
 #: How many of the worst are kept, and how many of those may also break the rule by less, to become plainer still.
 MOST_COUNTEREXAMPLES, MOST_MADE_PLAINEST = 10, 3
 MOST_PASSES, MOST_DIGITS = 4, 4
+#: A row with more edits than this has to lose some before the rest are rounded.
+MOST_ROUNDED = 24
 
 
 def nearest_real_rows(space: Space, values: Floats, among: Positions) -> Positions:
@@ -53,20 +57,20 @@ def counterexamples(search: Search, moves: Moves | None) -> Found:
 
 def _plainer(search: Search, moves: Moves, found: Found, least: Floats) -> Found:
     """Try each plainer cell by itself, and then together as many as will do. Each row must keep its `least` fitness."""
-    points, rows = search.sweep_points, found.rows
-    points = None if points is None else np.unique(np.r_[points[[0, -1]], found.stretch.ravel()])
-    most = min(search.budget.rows_within(np.inf, points) * 2 // 3, MOST_CELLS_A_ROUND // len(rows.space.domains))
+    points, rows = search.points_at(found.stretch), found.rows
+    affordable = partial(search.affordable, np.inf, None if points is None else points.shape[1])
+    most = affordable() * 2 // 5
     if not (steps := sorted(_plainer_cells(rows))[:most]):
         return found
 
     def those_that_do(owners: Positions, values: Floats) -> tuple[Positions, Found]:
         tried = MadeUpRows(rows.space, values, rows.like[owners])
-        chosen = np.flatnonzero(moves.are_realistic(tried))[: search.budget.rows_within(np.inf, points)]
-        own, fared = search.judged(tried.take(chosen), points)
+        chosen = np.flatnonzero(moves.are_realistic(tried))[: affordable()]
+        own, fared = search.judged(tried.take(chosen), points_of(points, owners[chosen]))
         will_do = fared.broken & (fared.fitness >= least[owners[chosen[own]]])
         return chosen[own][will_do], fared.take(will_do)
 
-    _, owners, places, cells = map(np.array, zip(*steps, strict=True))
+    owners, _, places, cells = map(np.array, zip(*steps, strict=True))
     values = rows.values[owners]
     values[np.arange(len(owners)), places] = cells
     good, alone = those_that_do(owners, values)
@@ -86,12 +90,13 @@ def _plainer(search: Search, moves: Moves, found: Found, least: Floats) -> Found
 
 
 def _plainer_cells(rows: MadeUpRows) -> Iterator[tuple[int, int, int, float]]:
-    """Yield each plainer value of an edited cell after its digits, row and column. The real value counts as none."""
-    real = rows.space.real(rows.like)
+    """Yield each plainer value of an edited cell after its row, digits and column. The real value counts as none."""
+    real, edits = rows.space.real(rows.like), rows.differs.sum(axis=1)
     for row, place in np.argwhere(rows.differs).tolist():
-        yield 0, row, place, real[row, place]
-        for digits, value in _rounder(rows.space.domains[place], rows.values[row, place]):
-            yield digits, row, place, value
+        yield row, 0, place, real[row, place]
+        if edits[row] <= MOST_ROUNDED:
+            for digits, value in _rounder(rows.space.domains[place], rows.values[row, place]):
+                yield row, digits, place, value
 
 
 def _rounder(domain: Domain, value: float) -> Iterator[tuple[int, float]]:

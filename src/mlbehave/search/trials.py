@@ -77,7 +77,10 @@ class Question:
         return self._judged(replace(setup, any_row=None, filters=(*setup.filters, *own)))
 
     def on(self, rows: MadeUpRows, sweep_points: Floats | None = None) -> Trial | None:
-        """Judge made-up rows. A sweep takes only the `sweep_points`, if they are given."""
+        """Judge made-up rows. A sweep takes only the `sweep_points`, if they are given.
+
+        As a matrix, those have a rising line for each row. Beside other variants, the first line serves for all.
+        """
         try:
             return self._judged(self.setup_of(rows), sweep_points)
         except CannotJudge as error:
@@ -90,12 +93,12 @@ class Question:
     def _with_its_row(self, error: CannotJudge, rows: MadeUpRows, sweep_points: Floats | None) -> CannotJudge:
         """Return an error that shows the made-up row which caused it. That is found by halving the rows."""
         while len(rows) > 1:
-            halves = rows.take(slice(len(rows) // 2)), rows.take(slice(len(rows) // 2, None))
-            for rows in halves:
+            for half in slice(len(rows) // 2), slice(len(rows) // 2, None):
+                points = points_of(sweep_points, half)
                 try:
-                    self._judged(self.setup_of(rows), sweep_points)
+                    self._judged(self.setup_of(rows.take(half)), points)
                 except CannotJudge as its_own:
-                    error = its_own
+                    error, rows, sweep_points = its_own, rows.take(half), points
                     break
             else:
                 return CannotJudge(f"A batch of made-up rows could not be judged. {error}")
@@ -114,7 +117,17 @@ class Question:
         except NoRowLeft:
             return None
         if sweep_points is None or rows.sweep is None or rows.sweep.is_listed:
-            plan = sweeps.planned(source, self.rule.predicate)
+            plan = scored = sweeps.planned(source, self.rule.predicate)
+        elif sweep_points.ndim == 1 or len(rows.varied_columns) > 1:
+            shared = np.unique(np.atleast_2d(sweep_points)[0])
+            plan = scored = sweeps.Plan(tabular.with_sweep_points(rows, shared, is_exact=True))
         else:
-            plan = sweeps.Plan(tabular.with_sweep_points(rows, sweep_points, is_exact=True))
-        return Trial(source, plan, *self.rule.compared(source, plan))
+            points = np.unique(own := sweep_points[rows.positions])
+            plan = sweeps.Plan(tabular.with_sweep_points(rows, points, is_exact=True))
+            scored = sweeps.Plan(plan.rows.scheduled(np.searchsorted(points, own.T)))
+        return Trial(source, plan, *self.rule.compared(source, scored))
+
+
+def points_of(sweep_points: Floats | None, rows: Positions | slice) -> Floats | None:
+    """Return the points of a sweep for some of its rows."""
+    return sweep_points if sweep_points is None or sweep_points.ndim == 1 else sweep_points[rows]
