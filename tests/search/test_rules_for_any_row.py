@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from harness import scenario
 from pockets import ANY, RISE, SMALL, SWEEP, chances, flawed, in_pocket, sound
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import GradientBoostingRegressor
+from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -112,6 +114,13 @@ def test_reasons(project, applicants):
     is_found_only_by_a_search(project, rule)
 
 
+def test_the_reasons_of_a_line_are_measured_from_the_mean_of_the_data(project, applicants):
+    project.model(LinearRegression().fit(GRID[NUMBERS], GRID.income + GRID.debt), **SMALL)
+    rule = 'Given only rows where "income" is at least {} / Then the top reason should be "income"'
+    project.judge(f"{ANY} / {rule.format(75)}").is_("passed")  # The means are 65 and 4.5, and a debt is at most 9.
+    project.judge(f"{ANY} / {rule.format(66)}").is_("failed", "It holds in the data's own")
+
+
 def test_the_worst_row_is_that_of_an_enumeration(project):
     random = np.random.default_rng(0)
     seen = pd.DataFrame(random.integers(0, 12, (1500, 4))).add_prefix("x")
@@ -139,17 +148,24 @@ def test_a_decision_is_followed_to_where_it_flips(project):
     assert (model(found).bad >= 0.5).all()
 
 
+#: Steps that no data could make right, with a part of their error.
+MISFITS = [
+    ("Then the average prediction should be above 0", "about each row by itself"),
+    ("Then the prediction should be above 0 for at least 90% of rows", "must hold for every row"),
+    ('Then the prediction should be above 0 in every "region"', "must hold for every row"),
+    ('Then the column "debt" should be at least 0', "about the data alone"),
+    ("Then the prediction should be above the average prediction", "depends on the other rows"),
+    ('Given the true answer is in "debt" / Then the prediction should be above the true answer', "no true answer"),
+    ('Then "income" should be the most important input', "about each row by itself"),
+    ("When the model is asked 3 times / Then the prediction should not change", "asking"),
+    (f'Given only rows where "debt" is above the average "debt" / {RISE}', "depends on the other rows"),
+]
+
+
 @pytest.mark.parametrize(
     ("steps", "says"),
     [
-        ("Then the average prediction should be above 0", "about each row by itself"),
-        ("Then the prediction should be above 0 for at least 90% of rows", "must hold for every row"),
-        ('Then the prediction should be above 0 in every "region"', "must hold for every row"),
-        ('Then the column "debt" should be at least 0', "about the data alone"),
-        ("Then the prediction should be above the average prediction", "depends on the other rows"),
-        ('Given the true answer is in "debt" / Then the prediction should be above the true answer', "no true answer"),
-        ('Then "income" should be the most important input', "about each row by itself"),
-        ("When the model is asked 3 times / Then the prediction should not change", "asking"),
+        *MISFITS,
         (f'Given only rows where "debt" is above 50 / {RISE}', "No row could be made up"),
         (f'When "tenure" is increased by 1 / {NO_FALL}', "could never fail"),
     ],
@@ -157,6 +173,16 @@ def test_a_decision_is_followed_to_where_it_flips(project):
 def test_what_cannot_be_searched_is_an_error(project, applicants, steps, says):
     project.model(sound, **SMALL)
     project.judge(f"{ANY} / {steps}").is_("error", says)
+
+
+def test_check_finds_those_errors_without_a_run(project, applicants):
+    project.model(LinearRegression().fit(GRID[NUMBERS], sound(GRID)))
+    given = 'Given the model "m"', 'And the data "d"', ANY
+    every = [*(steps for steps, _ in MISFITS), RISE, 'Then the prediction should not depend on "region"']
+    project.command("Feature: F\n" + "".join(scenario(n, *given, *each.split(" / ")) for n, each in enumerate(every)))
+    output = " ".join(project.mlbehave("check").is_(1).output.split())
+    assert f"{len(MISFITS)} problems" in output, output
+    assert all(says in output for _, says in MISFITS), output
 
 
 def test_an_input_that_matters_only_in_the_pocket_is_not_taken_for_unread(project, applicants):

@@ -162,13 +162,12 @@ class RowAssertion(Assertion):
         outcome: Outcome,
         grouping: Grouping | None = None,
     ) -> Evidence:
-        """Count the outcome and word it. It is an error if the rule turns out to have checked nothing."""
+        """Count the outcome and word it."""
         setup, predicate, is_average = source.setup, self.predicate, self.how_many.kind == "average"
         source, rows = source.on(plan.rows), plan.rows
         weights = setup.weights(rows.positions) if is_average else None
         unaltered = len(setup.rows.positions) - int(outcome.counted.sum())
-        outcome, missing = self._without_unchecked_rows(comparator, outcome, grouping)
-        unread = self._unread_columns(source, outcome) if predicate.looks_back and predicate.models else []
+        outcome, missing, unread = self.checked(source, comparator, outcome, grouping)
         evidence = evidence_of_rows(source, Tally.of(comparator, outcome, self.how_many, grouping, weights))
         left_out = {NOT_ALTERED: unaltered, "with no value": missing * is_average, **evidence.rows_left_out}
         evidence.rows_left_out = setup.left_out(left_out)
@@ -181,6 +180,17 @@ class RowAssertion(Assertion):
             each for role in predicate.left.models[:1] for each in role(setup).unlearned_notes(rows.positions)
         ]
         return self.with_coverage(evidence, source)
+
+    def checked(
+        self, source: Source, comparator: Comparator[Values], outcome: Outcome, grouping: Grouping | None = None
+    ) -> tuple[Outcome, int, list[str]]:
+        """Return the outcome of the rows that count, how many have no value, and the changed columns if none is read.
+
+        It is an error if the rule turns out to have checked nothing.
+        """
+        outcome, missing = self._without_unchecked_rows(comparator, outcome, grouping)
+        is_about_a_change = self.predicate.looks_back and self.predicate.models
+        return outcome, missing, self._unread_columns(source, outcome) if is_about_a_change else []
 
     def check_change(self, source: Source) -> None:
         if source.change is None:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from mlbehave import words
-from mlbehave.assertions.base import Assertion
+from mlbehave.assertions.base import Assertion, unread_note
 from mlbehave.assertions.every_label import ForEveryOutput
 from mlbehave.assertions.evidence import Evidence
 from mlbehave.assertions.independence import Independence
@@ -143,7 +143,7 @@ def _not_refuted(search: Search, moves: Moves, proof: Proved | Refuted | Undecid
     question, trial = search.question, search.telling
     if trial is None or not (search.tried or isinstance(proof, Proved)):
         raise _nothing_tried(search, moves)
-    question.rule.evidence(trial.source, trial.plan, trial.comparator, trial.outcome)  # It may have checked nothing.
+    unread = question.rule.checked(trial.source.on(trial.plan.rows), trial.comparator, trial.outcome)[2]
     evidence = Evidence(holds=True, summary="", measured={"rows_broken": 0})
     if isinstance(proof, Proved):
         return _proved(evidence, question, proof)
@@ -157,7 +157,9 @@ def _not_refuted(search: Search, moves: Moves, proof: Proved | Refuted | Undecid
     summary = f"No counterexample was found in {words.count(search.tried, 'made-up row')}{real}. That is no proof."
     if not search.is_about_labels:
         evidence.measured["worst"] = float(search.best.fitness[0])
-    return replace(evidence, summary=summary, notes=_notes_on_the_rows(search, moves))
+    return replace(
+        evidence, summary=summary, notes=[unread_note(unread)] if unread else _notes_on_the_rows(search, moves)
+    )
 
 
 def _nothing_tried(search: Search, moves: Moves) -> CannotJudge:
@@ -165,7 +167,7 @@ def _nothing_tried(search: Search, moves: Moves) -> CannotJudge:
     if budget.spent or budget.rows_within(budget.total * SHARE_SEARCHED, search.few_points):
         return nothing_made_up(moves.is_unlimited)
     return CannotJudge(
-        f"One made-up row takes up to {words.count(budget.of_a_row(search.few_points) + budget.overhead, 'prediction')}, which is "
+        f"One made-up row takes up to {budget.of_a_row(search.few_points) + budget.overhead:,} predictions, which is "
         f"too many for a search of {budget.total:,}. Raise `search_budget` in the model's settings."
     )
 
