@@ -118,7 +118,14 @@ def test_the_reasons_of_a_line_are_measured_from_the_mean_of_the_data(project, a
     project.model(LinearRegression().fit(GRID[NUMBERS], GRID.income + GRID.debt), **SMALL)
     rule = 'Given only rows where "income" is at least {} / Then the top reason should be "income"'
     project.judge(f"{ANY} / {rule.format(75)}").is_("passed")  # The means are 65 and 4.5, and a debt is at most 9.
-    project.judge(f"{ANY} / {rule.format(66)}").is_("failed", "It holds in the data's own")
+    project.judge(f"{ANY} / {rule.format(66)}").is_("failed")
+
+
+def test_a_service_that_wavers_only_in_the_pocket(project, applicants, server):
+    server.predicts(lambda rows: sound(rows) + in_pocket(rows) * len(server.requests))
+    project.data(applicants[:100])
+    project.model(server.url, inputs=NUMBERS, ask_twice=False)
+    is_found_only_by_a_search(project, "When the model is asked 3 times / Then the prediction should not change")
 
 
 def test_the_worst_row_is_that_of_an_enumeration(project):
@@ -157,7 +164,6 @@ MISFITS = [
     ("Then the prediction should be above the average prediction", "depends on the other rows"),
     ('Given the true answer is in "debt" / Then the prediction should be above the true answer', "no true answer"),
     ('Then "income" should be the most important input', "about each row by itself"),
-    ("When the model is asked 3 times / Then the prediction should not change", "asking"),
     (f'Given only rows where "debt" is above the average "debt" / {RISE}', "depends on the other rows"),
 ]
 

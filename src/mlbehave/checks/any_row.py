@@ -78,8 +78,8 @@ class ForAnyRow(Assertion):
 
     def validate_parts(self, source: Source) -> None:
         setup, rule, step = source.setup, self.rule, f"`any {source.setup.any_row} row`"
-        if setup.cases or source.rows.times_asked > 1 or setup.first_training:
-            raise CannotJudge(f"With {step}, there can be no cases, and no asking or training several times.")
+        if setup.cases or setup.first_training:
+            raise CannotJudge(f"With {step}, there can be no table of cases, and only one training. Use two scenarios.")
         super().validate_parts(source)
         if rule.how_many != HowMany() or rule.groups or rule.confidence:
             raise CannotJudge(f"After {step}, a rule must hold for every row. Leave out its share, average or groups.")

@@ -225,11 +225,14 @@ class ChangedRows:
 
     def asked(self, times: int) -> "ChangedRows":
         """Have the model asked so many times for each row. The first is the answer that it has given already."""
+        return self.changed(Change(ChangedRows._repeated, "", (times,)))
+
+    def _repeated(self, no_column: str, times: int) -> "ChangedRows":
         if self.sweep or self.times_asked > 1:
             raise CannotJudge(_REPEATED_SWEEP if self.sweep else "Say only once how many times it is asked.")
         check_size(self.variant_count * times, len(self.positions), is_sweep=False)
         first = np.zeros(len(self.positions), np.intp)
-        repeats = ColumnVariants("", pd.Series(range(1, times + 1)), first, is_sweep=False, is_repeat=True)
+        repeats = ColumnVariants(no_column, pd.Series(range(1, times + 1)), first, is_sweep=False, is_repeat=True)
         return replace(self, varied_columns=(*self.varied_columns, repeats))
 
     def time_asked(self, variants: Positions) -> Positions:
