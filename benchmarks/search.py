@@ -25,6 +25,8 @@ ROWS, TRAINING_ROWS = 2000, 10_000
 GRIDS = (4, 64), (6, 16), (8, 8)
 RISE = 'When "x0" is increased by {}\nThen the prediction should not decrease'
 SWEEP = 'When "x0" rises through its whole range\nThen the prediction should not decrease'
+#: Veritas's default, which often reaches no row at all, and two greedier settings. Each gets ten times our time.
+FOCAL_EPS = 0.8, 0.1, 0.02
 #: A tree is a leaf's value, or its column, the last value that goes left, and its two children.
 Tree = Any
 
@@ -157,8 +159,8 @@ def cost(seeds: list[int]) -> None:
                 print(f"| {seed} | {name} | {title} | {plain:.2f} | {cells} |", flush=True)
 
 
-def highest_by_veritas(model: Any, rows: pd.DataFrame, seconds: float) -> tuple[float, bool]:
-    """Return the highest prediction that Veritas's default search finds in the data's box, and if it is sure."""
+def highest_by_veritas(model: Any, rows: pd.DataFrame, seconds: float, focal_eps: float) -> tuple[float, bool]:
+    """Return the highest prediction that Veritas finds in the data's box, and whether it is sure of it."""
     import veritas
 
     def copy(tree: Tree, into: Any, node: int) -> None:
@@ -175,21 +177,24 @@ def highest_by_veritas(model: Any, rows: pd.DataFrame, seconds: float) -> tuple[
     errors = ensemble.eval(rows.to_numpy(veritas.FloatT)).ravel() + constant - model.predict(rows)
     assert np.isclose(errors, 0).mean() > 0.99  # CatBoost compares in float32, which moves a value on a border.
     box = [veritas.Interval(each.min(), np.nextafter(each.max(), np.inf)) for _, each in rows.items()]
-    search = veritas.Config(veritas.HeuristicType.MAX_OUTPUT).get_search(ensemble, box)
+    config = veritas.Config(veritas.HeuristicType.MAX_OUTPUT)
+    config.focal_eps = focal_eps
+    search = config.get_search(ensemble, box)
     end, going_on = time.process_time() + seconds, (veritas.StopReason.NONE, veritas.StopReason.OUT_OF_TIME)
     while time.process_time() < end and search.step_for(0.1, 100) in going_on:
         pass
-    return search.get_solution(0).output + constant if search.num_solutions() else np.nan, search.is_optimal()
+    return search.get_solution(0).output + constant if search.num_solutions() else -np.inf, search.is_optimal()
 
 
 def beside_veritas(seeds: list[int]) -> None:
-    print("| Seed | Model | Inputs | Search, s | Search | Veritas in ten times that |\n|---|---|---|---|---|---|")
+    settings = " | ".join(f"Veritas, {each}" for each in FOCAL_EPS)
+    print(f"| Seed | Model | Inputs | Search, s | Search | {settings} |\n{'|---' * (5 + len(FOCAL_EPS))}|")
     for seed, width in product(seeds, (5, 20)):
         for name, model, rows in trained(seed, width):
             rule, mean = below_the_mean(model, rows)
             measured, seconds = judged(model, rows, "possible", rule)
-            highest, is_sure = highest_by_veritas(model, rows, 10 * seconds)
-            theirs = f"{highest - mean:.3f}{', optimal' * is_sure}"
+            found = [highest_by_veritas(model, rows, 10 * seconds, each) for each in FOCAL_EPS]
+            theirs = " | ".join(f"{best - mean:.3f}{', optimal' * is_sure}" for best, is_sure in found)
             print(f"| {seed} | {name} | {width} | {seconds:.1f} | {measured['worst']:.3f} | {theirs} |", flush=True)
 
 

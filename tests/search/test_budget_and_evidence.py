@@ -75,9 +75,9 @@ def test_a_row_that_the_model_refuses_is_shown(project, applicants):
 
 def test_a_broken_real_row_fails_whatever_follows(project, applicants):
     project.model(refusing(lambda rows: -sound(rows)), **SMALL)
-    project.judge(f"{ANY} / {RISE}").is_("failed", "of the data.", f"broken in {len(applicants)} of")
+    project.judge(f"{ANY} / {RISE}").is_("failed", "of the data:", f"broken in {len(applicants)} of")
     project.data(pd.DataFrame({"income": [5], "debt": [1], "tenure": [1]}))  # Nothing can be made up from one row.
-    project.judge(f"{ANY} / {RISE}").is_("failed", "A counterexample is row 1 of the data.")
+    project.judge(f"{ANY} / {RISE}").is_("failed", "A counterexample is row 1 of the data:")
     assert "tried" not in project.judge(f"{ANY} / {RISE}").text
 
 
@@ -98,7 +98,7 @@ def test_the_counterexample_has_one_round_edit(project, kind, dtype):
     project.model(lambda rows: rows.income * np.where(rows.ratio.between(0.512, 0.527), -1 - rows.a, 1), **SMALL)
     judged = project.judge(f"Given any {kind} row / {RISE}").is_("failed")
     said = re.match(
-        r'A counterexample is row (\d+), but with "ratio" set to 0.52\. There it fell: income .*, prediction (.*) -> (.*)\.',
+        r'A counterexample is row (\d+), but with "ratio" set to 0.52: income .*, prediction (.*) -> (.*)\.',
         judged.text,
     )
     assert said, judged.text

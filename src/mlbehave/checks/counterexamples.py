@@ -32,13 +32,12 @@ def evidence_of_counterexamples(search: Search, found: Found) -> Evidence:
     shown = ", ".join(f"{each.title} {each.in_words(0)}" for each in answers(plainest))
     is_changed = np.isin([each.name for each in found.rows.space.domains], trial.plan.rows.changed_columns)
     others = listed_cells(setup, plainest.rows, ~plainest.rows.differs[0] & ~is_changed, digits=6)
-    broke = tallies[id(trial)].verbs.broke
     measured: dict[str, float] = {"rows_broken": len(found)}
     if not search.is_about_labels:
         measured["worst"] = float(found.fitness[0])
     return Evidence(
         holds=False,
-        summary=f"A counterexample is {in_words(setup, plainest.rows)}. There it {broke}: {shown}.",
+        summary=f"A counterexample is {in_words(setup, plainest.rows)}: {shown}.",
         measured=measured,
         notes=[*[f"That row also has {others}."] * bool(others), _how_it_was_found(search)],
         listings=[_listing(setup, each_alone, details)],
