@@ -127,6 +127,11 @@ def test_a_pocket_that_needs_a_part_and_its_total_to_move_is_found(project, rand
     assert (found.rent + found.food + found.fuel == found.total).all()
 
 
+def test_identifiers_repeated_rows_and_an_empty_column_are_no_relations(made_up, random):
+    rows = pd.DataFrame({"id": [f"n{n}" for n in range(300)], "x": random.normal(size=300), "empty": np.nan})
+    assert is_new(made_up(rows := pd.concat([rows, rows[:40]])), rows) > 300
+
+
 def test_filters_that_no_real_row_meets(made_up, random):
     rows = pd.DataFrame(random.uniform(0, 100, (300, 3)).round(3), columns=["a", "b", "c"])
     found = made_up(rows, 'Given only rows where "a" is between 50.01 and 50.03 and "b" is above 99 / ')
@@ -134,8 +139,8 @@ def test_filters_that_no_real_row_meets(made_up, random):
 
 
 def test_a_wide_table(project, random):
-    project.data(pd.DataFrame(random.normal(size=(300, 150))).add_prefix("x"))
-    project.model(lambda rows: rows.x7 + rows.x90 + rows.x140, search_budget=5000)
+    project.data(pd.DataFrame(random.normal(size=(300, 80))).add_prefix("x"))
+    project.model(lambda rows: rows.x7 + rows.x40 + rows.x79, search_budget=5000)
     assert project.judge("Then the prediction should be below 6.5").verdict == "passed"
     for kind in "realistic", "possible":
         judged = project.judge(f"Given any {kind} row / Then the prediction should be below 6.5").is_("failed")

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from catboost import CatBoostRegressor
 from harness import scenario
 from pockets import ANY, RISE, SMALL, SWEEP, chances, flawed, in_pocket, sound
 from sklearn.compose import make_column_transformer
@@ -13,6 +14,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 NO_FALL = "Then the prediction should not decrease"
+QUICK = {"depth": 5, "learning_rate": 0.5, "verbose": False, "allow_writing_files": False, "thread_count": 1}
 NUMBERS = ["income", "debt", "tenure"]
 GRID = pd.MultiIndex.from_product(
     [range(20, 130, 10), range(10), range(8), ["north", "south", "east"]], names=[*NUMBERS, "region"]
@@ -78,6 +80,21 @@ def test_a_pipeline(project, applicants):
     assert is_found_only_by_a_search(project, SWEEP).evidence.measured["worst"] == 270
 
 
+def test_a_booster_with_categories_and_gaps(project, applicants):
+    def with_gaps(rows):
+        return rows.assign(tenure=rows.tenure.where(rows.tenure != 3))
+
+    model = CatBoostRegressor(80, cat_features=["region"], one_hot_max_size=3, **QUICK)
+    project.model(model.fit(with_gaps(GRID), flawed(GRID)), **SMALL)
+    project.data(with_gaps(applicants))
+    project.judge(f"{SWEEP} by more than 100").is_("passed")
+    found = project.judge(f"{ANY} / {SWEEP} by more than 100").is_("failed").evidence.failing_rows
+    assert (found.debt == 6).all() and found.tenure.isna().all()
+    for side in "before", "after":
+        asked = found[list(GRID)].assign(income=found[f"income {side}"])
+        assert model.predict(asked) == pytest.approx(found[f"prediction {side}"].to_numpy())
+
+
 def test_a_model_behind_prepare(project, applicants):
     def prepare(rows):
         return pd.DataFrame({"income": rows.income, "code": 10 * rows.debt + rows.tenure})
@@ -106,9 +123,7 @@ def test_several_labels_a_row(project, applicants):
 
 
 def test_reasons(project, applicants):
-    from catboost import CatBoostRegressor
-
-    model = CatBoostRegressor(60, depth=5, learning_rate=0.5, verbose=False, allow_writing_files=False, thread_count=1)
+    model = CatBoostRegressor(60, **QUICK)
     project.model(model.fit(GRID[NUMBERS], GRID.income + 300 * in_pocket(GRID)), search_budget=1000)
     rule = 'Given only rows where "income" is at least 100 / Then the top reason should be "income"'
     is_found_only_by_a_search(project, rule)

@@ -114,7 +114,7 @@ class ForAnyRow(Assertion):
 def _question(source: Source, rule: RowAssertion) -> Question:
     """Rows may differ in the inputs of every model that is asked, and in the columns that the steps name."""
     setup = source.setup
-    roles = dict.fromkeys(role for each in (rule, *setup.filters) for role in each.models)
+    roles = dict.fromkeys([*rule.models, *(role for each in setup.filters for role in each.models)])
     inputs = [name for role in roles for name in role(setup).inputs.column_forms]
     named = sorted(map(setup.column, columns_in((rule, *setup.filters))))
     space = Space.of(setup.row_source, [*sorted(inputs), *named, *source.rows.changed_columns])

@@ -38,7 +38,8 @@ class Choices:
         starts = shuffled(setup, setup.rows.positions)
         if data and not np.array_equal(data.positions, setup.rows.positions):
             starts = np.r_[starts, np.resize(shuffled(setup, data.positions), len(starts))]
-        values, misfits = [np.empty(0)] * len(space.domains), np.zeros((len(starts), len(space.domains)), bool)
+        values: list[Floats] = [np.empty(0)] * len(space.domains)
+        misfits = np.zeros((len(starts), len(space.domains)), bool)
         if not (editable := _editable(question, is_unlimited)):
             raise CannotJudge("Rows are made up from numbers and categories, and no such input has two values.")
         for place, domain in enumerate(space.domains):
@@ -103,7 +104,7 @@ def _values_to_try(domain: Domain, real: Floats, borders: Floats) -> Floats:
         found = np.unique(domain.rounded(np.r_[thinned(known, VALUES_TRIED), in_gaps, steps, below, below + step]))
     else:
         found = thinned(np.arange(domain.ends[1] + 1.0), MOST_CATEGORIES)
-    return np.r_[found, [np.nan] * domain.has_missing]
+    return np.append(found, [np.nan] * domain.has_missing)
 
 
 def _named(filters: list[Where]) -> Floats:
@@ -111,7 +112,7 @@ def _named(filters: list[Where]) -> Floats:
     tests = [each for tree in filters for each in tree.walk() if isinstance(each, Meets)]
     named = sorted(value for each in tests for value in each.condition.values if isinstance(value, int | float))
     steps = np.interp(np.arange(0, len(named), 1 / STEPS_TRIED), np.arange(len(named)), named) if named else []
-    return np.r_[steps, np.nextafter(np.array(named, float), -np.inf)]
+    return np.append(steps, np.nextafter(np.array(named, float), -np.inf))
 
 
 def _allowed(question: Question, place: int, values: Floats, filters: list[Where]) -> Floats:

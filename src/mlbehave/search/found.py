@@ -84,4 +84,4 @@ class Found:
 def keys_of(rows: MadeUpRows) -> npt.NDArray[np.uint64]:
     """Return a hash of each row's values."""
     cells = pd.util.hash_array(np.nan_to_num(rows.values + 0.0, nan=np.inf).ravel()).reshape(rows.values.shape)
-    return np.asarray(cells @ (pd.util.hash_array(np.arange(1, cells.shape[1] + 1)) | np.uint64(1)))
+    return np.asarray(cells @ (pd.util.hash_array(np.arange(len(rows.space.domains)) + 1) | np.uint64(1)))

@@ -137,7 +137,8 @@ def _constant_sums(real: Floats, is_usable: Mask, scale: Scale, unscale: Scale) 
     places = np.flatnonzero(is_usable & (whole != whole[0]).any(axis=0))
     if not 2 <= len(places) <= len(whole) / 10:
         return
-    correlations = np.corrcoef(scaled := scale(whole[:, places]), rowvar=False)
+    scaled = scale(whole[:, places])
+    correlations = np.asarray(np.corrcoef(scaled, rowvar=False))
     variances, directions = np.linalg.eigh(correlations)
     for direction in _untangled(directions.T[variances < FLAT**2]):
         own = np.flatnonzero(np.abs(direction) > 3 * FLAT)
@@ -164,7 +165,7 @@ def _limits(real: Floats, is_ordered: Mask, is_graded: Mask) -> Iterator[Limits]
         key: Scale = _whether_missing if is_graded[place] else _with_gaps_last
         order = np.argsort(key(column), kind="stable")
         keys, starts, sizes = np.unique(key(column)[order], return_index=True, return_counts=True)
-        if not 1 < len(keys) <= len(real) - LEAST_ROWS:
+        if not 1 < len(keys) <= len(real) / 2:  # An identifier decides everything, and that is no relation.
             continue
         low, first = (np.fmin.reduceat(each[order], starts) for each in (real, below))
         high, last = (np.fmax.reduceat(each[order], starts) for each in (real, up_to))

@@ -79,7 +79,7 @@ class Domain:
     def stored(self, values: Floats) -> Floats:
         """Return numbers as the column's own type would hold them, which may be float32."""
         is_narrow = self.is_quantity and self.column.dtype.kind == "f"
-        return values.astype(self.column.dtype).astype(float) if is_narrow else values
+        return values.astype(str(self.column.dtype)).astype(float) if is_narrow else values
 
     def donors(self, values: Floats) -> Positions:
         """Return, for each index of a category or NaN, a row of the data that holds it."""
@@ -95,7 +95,7 @@ class Domain:
         """Return a column of the matrix as the model takes it."""
         if not self.is_quantity:
             return self.column.take(self.donors(values)).reset_index(drop=True)
-        return pd.Series(values.astype(self.column.dtype), name=self.name)
+        return pd.Series(values, name=self.name).astype(self.column.dtype)
 
 
 @dataclass(frozen=True, eq=False)
