@@ -83,7 +83,7 @@ def test_the_census_model_with_proxies_is_stopped(examples):
         page.relative_to(REPOSITORY).as_posix()
         for page in sorted([REPOSITORY / "README.md", *REPOSITORY.glob("docs/*.md")])
         if "```gherkin" in page.read_text("utf-8")
-        and page.name not in ("engineers.md", "serving.md")  # They have tests of their own.
+        and page.name not in ("engineers.md", "serving.md", "language-models.md")  # They have tests of their own.
     ],
 )
 def test_the_examples_in_the_docs_pass(examples, page, tmp_path):

@@ -9,6 +9,9 @@ import pytest
 from harness import scenario
 from local_server import Raw, completion
 
+from mlbehave.runner.checking import open_project
+from mlbehave.tools.editor.service import EditorService
+
 TOKEN = "s3cret/token+123"
 REVIEWS = pd.DataFrame(
     {
@@ -187,3 +190,40 @@ def test_a_run_announces_its_requests_and_shows_no_token(chat, server):
     written = [each.read_text("utf-8") for each in (project.root / "artifacts").rglob("*") if each.is_file()]
     assert len(written) >= 2
     assert not any("s3cret" in each for each in [ran.output, *written])
+
+
+def test_two_prompts_at_one_address_can_be_compared(chat):
+    chat(name="old", prompt="Is it good? {text}")
+    steps = 'Given the production model "old" / Then the prediction should match the production model\'s'
+    assert chat().judge(steps).is_("failed").broken == (2, 5)
+    chat(name="old").judge(steps).is_("error", "one and the same")
+
+
+def test_it_gives_no_probabilities(chat):
+    judged = chat().judge('Then the probability of "positive" should be above 0.5').is_("error", "no probabilities")
+    assert "`probabilities`" not in judged.text
+
+
+def test_check_sends_nothing_and_needs_no_token(chat, server):
+    project = chat(token_variable="UNSET_KEY")
+    steps = "Then the reply should be valid", "When it is asked 5 times", SAME
+    project.command(feature(*steps))
+    project.mlbehave("check").is_(0)
+    project.behave(None, "--dry-run").is_(0)
+    project.edit("pyproject.toml", "Judge: {text}", "Judge it")
+    project.mlbehave("check").is_(1, "would hold no row")
+    assert not server.requests
+
+
+def test_the_editor_sends_nothing_until_a_scenario_is_tried(chat, server):
+    project, text = chat(), feature("Then the reply should be valid")
+    project.command(text)
+    with open_project(project.root, {}) as opened:
+        editor = EditorService(opened, lambda *_: None)
+        assert editor.problems("features/it.feature", text) == []
+        editor.offers(f'{text}    And the prediction should be "')
+        editor.warm_up(text, "")
+        assert all("Scenario:" in editor.starter(text, "", kind) for kind in range(3))
+        assert not server.requests
+        assert editor.tried("features/it.feature", text, "")["counts"] == {"passed": 1}
+    assert len(server.requests) == 4

@@ -55,6 +55,7 @@ def keyed(x):
         (each_row(keyed), "/predict", {}),
         (lambda xs: list(map(keyed, xs)), "/predict", {}),
         (lambda xs: {"high": [2 * x for x in xs], "low": xs, "version": 3}, "/predict", {}),
+        (lambda xs: {"id": 1, "result": list(map(listed, xs))}, "/predict", {"prediction": "result"}),
         (lambda xs: keyed(xs[0]), "/predict", {"request": {"instances": ["$row"]}}),
         (lambda xs: listed(xs[0]), "/predict", {"request": {"instances": ["$row"]}}),
         (each_row(lambda x: {"0": x, "1": 2 * x}), "/invocations", {}),
