@@ -99,8 +99,8 @@ def probabilities(table: pd.DataFrame, settings: ModelSettings) -> pd.DataFrame:
         column = table.iloc[:, 0]
         return pd.DataFrame({labels.values[1 - positive]: 1 - column, labels.values[positive]: column})
     keys = table.columns.tolist()
-    labels = expected_order(len(keys), settings) if is_by_index(table) else as_labels(keys, settings)
-    return table.set_axis(labels, axis=1)
+    named = expected_order(len(keys), settings) if is_by_index(table) else as_labels(keys, settings)
+    return table.set_axis(named, axis=1)
 
 
 def is_by_index(table: pd.DataFrame) -> bool:
