@@ -42,7 +42,7 @@ def test_the_default_run_is_green(examples):
 @pytest.mark.slow
 def test_each_example_notices_nine_faults_in_ten(examples, tmp_path):
     project = TestProject(shutil.copytree(examples.root, tmp_path / "project"))
-    assert project.mlbehave("strength", "--at-least", "90%").is_(0).output.count("planted faults") == 11
+    assert project.mlbehave("strength", "--at-least", "90%").is_(0).output.count("planted faults") == 13
 
 
 def test_the_unconstrained_loan_model_is_stopped(examples):

@@ -71,6 +71,14 @@ def _several(values: Collection[Any]) -> bool:
     return len(values) > 1 and _distinct(values)
 
 
+def _is_written(value: str | Collection[str]) -> bool:
+    return bool(value.strip() if isinstance(value, str) else value)
+
+
+def _is_one_or_several(value: str | Collection[str]) -> bool:
+    return _is_written(value) if isinstance(value, str) else _several(value)
+
+
 def _is_encoding(name: str) -> bool:
     with suppress(LookupError, ValueError):
         return bool("a".encode(codecs.lookup(name).name))  # Codecs such as "hex" and "zip" are not for text.
@@ -86,6 +94,7 @@ class Must(NamedTuple):
 
 Label = str | int | float | bool
 _Text = Annotated[str, Meta(pattern=r"\S")]
+_OneOrMore = str | tuple[_Text, ...]  # msgspec before 0.23 crashes if the text in such a union has a pattern too.
 _Header = Annotated[str, Meta(pattern=r"(?a)^[\w-]+\Z")]
 _PublicHeader = Annotated[str, Meta(pattern=r"(?ai)^(?!.*(authorization|api-?key|token$|secret|cookie))[\w-]+\Z")]
 _Variable = Annotated[str, Meta(pattern=r"^[A-Z_][A-Z\d_]*\Z")]
@@ -112,7 +121,7 @@ class ServiceSettings:
     probabilities: Annotated[str | None, Must(_FIELD)] = None
     order: Annotated[tuple[Label, ...], Must("a list of different labels", _distinct)] = ()
     order_field: Annotated[str | None, Must('the name of a field of the reply, such as "predictions.labels"')] = None
-    features: Annotated[_Text | tuple[_Text, ...] | None, Must(f"{_FIELD}, or a list of them", bool)] = None
+    features: Annotated[_OneOrMore | None, Must(f"{_FIELD}, or a list of them", _is_written)] = None
     token_variable: Annotated[
         _Variable | None, Must('the name of an environment variable, in capitals, such as "LOANS_TOKEN"')
     ] = None
@@ -164,8 +173,8 @@ class ModelSettings:
     function: _Function = None
     #: A list has a column for each output, or for each label of a multi-label model.
     target: Annotated[
-        _Text | tuple[_Text, ...] | None,
-        Must("the name of a column, or a list of different ones", lambda each: isinstance(each, str) or _several(each)),
+        _OneOrMore | None,
+        Must("the name of a column, or a list of different ones", _is_one_or_several),
     ] = None
     outputs: Annotated[tuple[_Text, ...], Must('a list of different names, such as ["p10", "p90"]', _distinct)] = ()
     #: The output that is `the prediction`. For a service it may instead be the field of the reply that holds it.
