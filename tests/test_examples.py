@@ -42,7 +42,7 @@ def test_the_default_run_is_green(examples):
 @pytest.mark.slow
 def test_each_example_notices_nine_faults_in_ten(examples, tmp_path):
     project = TestProject(shutil.copytree(examples.root, tmp_path / "project"))
-    assert project.mlbehave("strength", "--at-least", "90%").is_(0).output.count("planted faults") == 11
+    assert project.mlbehave("strength", "--at-least", "90%").is_(0).output.count("planted faults") == 13
 
 
 def test_the_unconstrained_loan_model_is_stopped(examples):
@@ -83,7 +83,7 @@ def test_the_census_model_with_proxies_is_stopped(examples):
         page.relative_to(REPOSITORY).as_posix()
         for page in sorted([REPOSITORY / "README.md", *REPOSITORY.glob("docs/*.md")])
         if "```gherkin" in page.read_text("utf-8")
-        and page.name not in ("engineers.md", "serving.md")  # They have tests of their own.
+        and page.name not in ("engineers.md", "serving.md", "language-models.md")  # They have tests of their own.
     ],
 )
 def test_the_examples_in_the_docs_pass(examples, page, tmp_path):
