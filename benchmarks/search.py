@@ -1,7 +1,7 @@
 """The search for counterexamples: what it costs, and how near it comes to the true worst row and to Veritas.
 
 python benchmarks/search.py [time] [optimum] [veritas] [--seeds 11 12], with LightGBM and dtai-veritas installed.
-Times are CPU seconds on one thread. The search was tuned on the seeds 1 and 2, so report on others.
+Times are CPU seconds on one thread. The search was tuned on the seeds 1, 2 and 11, so report on others.
 """
 
 import argparse
@@ -201,7 +201,7 @@ def beside_veritas(seeds: list[int]) -> None:
 if __name__ == "__main__":
     parts, parser = {"time": cost, "optimum": optimum, "veritas": beside_veritas}, argparse.ArgumentParser()
     parser.add_argument("parts", nargs="*", default=list(parts))
-    parser.add_argument("--seeds", nargs="+", type=int, default=[11, 12])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[12, 13])
     asked = parser.parse_args()
     for part in asked.parts:
         parts[part](asked.seeds)

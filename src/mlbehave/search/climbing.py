@@ -127,7 +127,9 @@ class Search:
         """Return each row's points: those where its parent fared worst, and one more, mostly near those."""
         points, count = self.sweep_points, len(stretches)
         assert points is not None
-        stretches = np.where(np.isnan(stretches), random.choice(points, (count, 2)), stretches)
+        # A row with no parent takes two points at random, or those where one of the data's rows fared worst.
+        known = np.r_[self.real.stretch, random.choice(points, (KEPT // 3, 2))]
+        stretches = np.where(np.isnan(stretches), known[random.integers(len(known), size=count)], stretches)
         steps = (len(points) ** random.random(count)).astype(np.intp) * random.choice([-1, 1], count)
         near = np.searchsorted(points, stretches[np.arange(count), random.integers(2, size=count)]) + steps
         return self.points_at(np.c_[stretches, points[near.clip(0, len(points) - 1)]])

@@ -12,8 +12,8 @@ from mlbehave.expressions.outcome import BEFORE_THE_CHANGE
 from mlbehave.search.space import MadeUpRows, Space
 from mlbehave.search.trials import Trial
 
-#: How many rows are kept to breed from, and how many of those may be like one real row.
-KEPT, KEPT_OF_ONE_ROW = 600, 3
+#: How many rows are kept to breed from, and how many of those may be like one real row or share a stretch.
+KEPT, KEPT_OF_ONE_ROW, KEPT_OF_ONE_STRETCH = 600, 3, 12
 
 
 @dataclass(frozen=True)
@@ -74,11 +74,18 @@ class Found:
 
     def varied(self, most_of_one_row: int) -> "Found":
         """Return only the first few that are like each real row."""
-        return self.take(pd.Series(self.rows.like).groupby(self.rows.like).cumcount().to_numpy() < most_of_one_row)
+        return self.take(_times_before(self.rows.like) < most_of_one_row)
 
     def with_best_of(self, newer: "Found") -> "Found":
         """Return the worst rows of both. Of equals the newer come first, so that the search drifts across a plateau."""
-        return newer.joined(self).worst_first().distinct().varied(KEPT_OF_ONE_ROW).take(slice(KEPT))
+        best = newer.joined(self).worst_first().distinct().varied(KEPT_OF_ONE_ROW)
+        if not np.isnan(best.stretch[:1]).any():  # Or one dip of a sweep would crowd out the others.
+            best = best.take(_times_before(best.stretch @ [1, np.pi]) < KEPT_OF_ONE_STRETCH)
+        return best.take(slice(KEPT))
+
+
+def _times_before(keys: npt.NDArray[Any]) -> Positions:
+    return pd.Series(keys).groupby(keys).cumcount().to_numpy()
 
 
 def keys_of(rows: MadeUpRows) -> npt.NDArray[np.uint64]:
