@@ -6,7 +6,7 @@ from typing import Any
 
 from mlbehave.expressions.base import Expression
 from mlbehave.expressions.model_values import ModelValue
-from mlbehave.models.predictor import Predictor
+from mlbehave.project.models import ScenarioModel
 from mlbehave.search.trials import Question
 from mlbehave.settings import ModelSettings
 
@@ -34,12 +34,12 @@ class Budget:
     def of(cls, question: Question, searches: int) -> "Budget":
         """Return the budget of one of so many searches that a step makes."""
         trees = question.rule, *question.filters
-        predictors = [role(question.source.setup).predictor for each in trees for role in each.models]
-        times_sent = 1 + any(_is_asked_twice(each.settings) for each in predictors)
-        overhead = ASKED_AGAIN * any(not each.model.is_pure for each in predictors)
+        models = [role(question.source.setup) for each in trees for role in each.models]
+        times_sent = 1 + any(_is_asked_twice(each.predictor.settings) for each in models)
+        overhead = ASKED_AGAIN * any(not each.predictor.model.is_pure for each in models)
         return cls(
             question,
-            min(map(_total, predictors)) // searches,
+            min(map(_total, models)) // searches,
             overhead,
             times_sent,
             max(1, _ways([question.rule.predicate])),
@@ -75,7 +75,7 @@ def _is_asked_twice(settings: ModelSettings) -> bool:
     return bool(settings.url and settings.service.ask_twice and not settings.is_language_model)
 
 
-def _total(predictor: Predictor) -> int:
-    settings = predictor.settings
+def _total(model: ScenarioModel) -> int:
+    predictor, settings = model.predictor, model.predictor.settings
     usual = IF_SLOW if settings.url or predictor.model.most_rows else USUAL
     return int(settings.search_budget or (OF_A_LANGUAGE_MODEL if settings.is_language_model else usual))
