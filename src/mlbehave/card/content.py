@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
 from pathlib import PurePosixPath, PureWindowsPath
+from typing import Literal
 
 from mlbehave import words
 from mlbehave.assertions.evidence import Evidence
@@ -154,7 +155,7 @@ def _grounds(results: Results) -> str:
     """Say how many of the rules that hold rest on a proof, a search or the rows at hand. Empty if all rest on rows."""
     steps = (step for _, scenario in results.scenarios() for step in scenario.steps)
     counts = Counter(each.rests_on for step in steps for each in step.evidence if each.holds)
-    grounds = {
+    grounds: dict[Literal["proof", "search"] | None, str] = {
         "proof": "proved for every possible row",
         "search": "searched among made-up rows with no counterexample found",
         None: "checked on the rows at hand",

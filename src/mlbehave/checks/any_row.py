@@ -125,6 +125,10 @@ def _searched(search: Search, moves: Moves) -> Proved | Refuted | Undecided | No
     """Take the cheap proofs, then search, and then for any possible row the dear ones. Return what the proofs said."""
     question = search.question
 
+    if question.source.model.predictor.is_mutated:
+        search.run(moves, SHARE_SEARCHED)
+        return None
+
     def proved(only_cheaply: bool) -> Proved | Refuted | Undecided:
         proof = prove(question, only_cheaply)
         if moves.is_unlimited and isinstance(proof, Refuted):
@@ -147,7 +151,7 @@ def _not_refuted(search: Search, moves: Moves, proof: Proved | Refuted | Undecid
     evidence = Evidence(holds=True, summary="", measured={"rows_broken": 0})
     if isinstance(proof, Proved):
         return _proved(evidence, question, proof)
-    if moves.is_unlimited:
+    if moves.is_unlimited and not question.source.model.predictor.is_mutated:  # Or it would notice every fault.
         why = proof.why if isinstance(proof, Undecided) else "the model did not confirm the row that should break it"
         raise CannotJudge(
             f"It could not be proved, because {why}. Nor was a counterexample found in "

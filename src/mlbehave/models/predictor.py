@@ -30,6 +30,9 @@ COULD_NOT_PREDICT = "could not predict"
 class Predictor:
     """A model with its settings. It prepares a batch, calls the model, and validates the predictions."""
 
+    #: Whether `strength` has planted a fault in its answers, which its trees or coefficients do not show.
+    is_mutated = False
+
     def __init__(self, settings: ModelSettings, model: Model, prepare: Callable[..., Any] | None) -> None:
         if settings.ascending and not settings.labels and model.labels is None:
             settings = replace(settings, labels={str(label): label for label in settings.ascending})

@@ -45,6 +45,8 @@ class Mutation:
 class MutatedModel(Predictor):
     """A study's model with one mutation. To every rule it looks like the real one, but for its predictions."""
 
+    is_mutated = True
+
     def __init__(self, study: Study, mutation: Mutation) -> None:
         self._real, self._mutation, self._label_values = study.setup.model.predictor, mutation, study.label_values
         self._output_names = study.output_names

@@ -63,7 +63,8 @@ def proof(study: Study, column: ColumnSample) -> Draft | None:
     predictor = study.setup.model.predictor
     if not column.is_numeric or predictor.model.task is None or predictor.prepare or predictor.settings.url:
         return None  # There is nothing to read, and trying would cost a whole search.
-    moves = np.diff(study.scores_at(column, np.unique(column.quantile(np.linspace(0, 1, FINE_GRID_POINTS)))), axis=0)
+    points = np.unique(column.quantile(np.linspace(0, 1, FINE_GRID_POINTS)))
+    moves = np.diff(study.scores_at(column, points.tolist()), axis=0)
     output = study.most_moved(moves.sum(axis=0).mean(axis=0))
     if (rises := (moves[..., output] > 0).any()) == (moves[..., output] < 0).any():
         return None
