@@ -14,6 +14,7 @@ import pandas as pd
 
 from mlbehave.data.columns import Floats, Form
 from mlbehave.models.contributions import Explainer, no_reasons
+from mlbehave.models.structure import Structure, Unprovable
 from mlbehave.models.trees import FinalEstimator, Splits
 
 Task = Literal["classification", "regression", "clustering"]
@@ -120,6 +121,10 @@ class Model(ABC):
     def final_estimators(self) -> list[FinalEstimator]:
         """Return the estimators that its prediction follows from, each with its preprocessing. Empty if unknown."""
         return [FinalEstimator(self.splits)]
+
+    def structure(self) -> Structure:
+        """Return its trees or coefficients for a proof, or raise `Unprovable` if they cannot be read soundly."""
+        raise Unprovable("the model shows only its answers, and no trees or coefficients that a proof can read")
 
     def explainer(self) -> Explainer:
         """Return what splits its margins among its inputs, or raise if there is no sound way to."""

@@ -13,9 +13,11 @@ import pandas as pd
 
 from mlbehave.data.columns import Floats, Form
 from mlbehave.models.base import Model
-from mlbehave.models.catboost_trees import SymmetricTrees, TreesOnInput, counted_categories
+from mlbehave.models.booster_structures import catboost_forest
+from mlbehave.models.catboost_trees import SymmetricTrees, TreesOnInput, as_json, counted_categories
 from mlbehave.models.contributions import Explainer, by_margin, dense
 from mlbehave.models.several import gives_several, require_one_answer
+from mlbehave.models.structure import UNORDERED, Feature, Link, Structure, Unprovable
 from mlbehave.models.trees import Splits, TreeSum
 
 _UNSEEN = "a category that no model has met"
@@ -133,6 +135,22 @@ class CatBoostModel(Model):
         borders = np.array(self.native.get_borders().get(place, []), np.float32)
         tree_sum = partial(self._tree_sum, place) if self._has_json and not gives_several(self) else None
         return Splits.at(borders, np.float32, tie_is_lower=True, tree_sum=tree_sum)
+
+    def structure(self) -> Structure:
+        if not self._has_json:
+            raise Unprovable("the model reads texts or embeddings")
+        forest, one_hot, sides = catboost_forest(saved := as_json(self.native))
+        numbers = [each["flat_feature_index"] for each in saved["features_info"].get("float_features", [])]
+
+        def transform(rows: Any) -> Floats:
+            table = self._as_input(rows)
+            found = table.iloc[:, numbers].to_numpy(float, na_value=np.nan)
+            return np.c_[found, sides(self.native.calc_leaf_indexes(table, thread_count=1))] if one_hot else found
+
+        features = [*map(Feature, numbers), *(Feature(place, UNORDERED) for place in one_hot)]
+        link: Link = "logistic" if self.labels else "exp" if self._output == "Exponent" else "identity"
+        bias, threshold = float(sum(saved["scale_and_bias"][1])), self._threshold if self.labels else 0.5
+        return Structure(features, transform, link, bias, forest, threshold=threshold)
 
     def _tree_sum(self, place: int) -> TreeSum | None:
         own = TreesOnInput(self._trees, place, self._as_input)

@@ -58,7 +58,7 @@ class SymmetricTrees:
     """A model's trees, as its JSON has them. There are none if they are not symmetric."""
 
     def __init__(self, native: Any) -> None:
-        saved = _as_json(native)
+        saved = as_json(native)
         self.native, self.trees = native, list[Tree]()
         known, numbers = _levels(saved["features_info"]), saved["features_info"].get("float_features", [])
         for number, tree in enumerate(saved.get("oblivious_trees", ())):
@@ -74,7 +74,7 @@ def counted_categories(native: Any, place: int, texts: Sequence[Any], pool: Any)
 
     None if there is no such counter, as for an input that is one-hot encoded.
     """
-    saved = _as_json(native, pool)
+    saved = as_json(native, pool)
     features = saved["features_info"]
     places = [each["flat_feature_index"] for each in features.get("categorical_features", [])]
     for name, counter in saved.get("ctr_data", {}).items():
@@ -239,7 +239,7 @@ class _EncodedRows:
         return leaf, shift
 
 
-def _as_json(native: Any, pool: Any = None) -> Any:
+def as_json(native: Any, pool: Any = None) -> Any:
     """With a `pool`, the JSON holds the hash of each category in it."""
     with tempfile.TemporaryDirectory() as folder:
         native.save_model(str(file := Path(folder, "model.json")), format="json", pool=pool)

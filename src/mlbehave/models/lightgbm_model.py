@@ -10,8 +10,10 @@ import numpy as np
 from mlbehave import sensitive, words
 from mlbehave.data.columns import Floats
 from mlbehave.errors import CannotJudge
+from mlbehave.models.booster_structures import lightgbm_forest
 from mlbehave.models.boosters import Categories, EncodedBooster, categories_by_index
 from mlbehave.models.contributions import Explainer, by_margin, dense, no_reasons
+from mlbehave.models.structure import Structure, Unprovable, link_of, plain_features
 from mlbehave.models.trees import Splits, TreeSum
 
 #: LightGBM takes anything this near to 0 for 0.
@@ -85,6 +87,22 @@ class LightGBMModel(EncodedBooster):
 
     def _margins(self, rows: Any) -> Any:
         return self._booster.predict(self._as_array(dense(rows)), raw_score=True, **self._options)
+
+    def structure(self) -> Structure:
+        if "\nis_linear=1" in self._text or "\naverage_output" in self._text or self._options:
+            raise Unprovable("proofs do not cover LightGBM's linear trees, random forests or early stops in predicting")
+        link = link_of(
+            self._field("objective").removesuffix(" sigmoid:1"),
+            identity="regression regression_l1 huber fair quantile mape lambdarank rank_xendcg",
+            logistic="binary cross_entropy",
+            exp="poisson gamma tweedie",
+        )
+        features = plain_features([form != "number" for form in self.forms])
+        return Structure(features, self._as_compared, link, 0.0, lightgbm_forest(self._text))
+
+    def _as_compared(self, rows: Any) -> Floats:
+        table = self._as_array(rows)
+        return np.where(np.abs(table) <= _ZERO, 0, table)
 
     def splits(self, place: int) -> Splits | None:
         """A value goes to the lower side if it is at most the threshold, both as float64."""

@@ -25,8 +25,10 @@ from mlbehave.models.several import SAY_WHICH, as_flags, gives_several, require_
 from mlbehave.models.sklearn_contributions import explainer_of
 from mlbehave.models.sklearn_inputs import Step, final_estimator
 from mlbehave.models.sklearn_outputs import Answers, answers_of, label_probabilities
+from mlbehave.models.sklearn_structures import structure_of
 from mlbehave.models.sklearn_trees import final_estimators_of
 from mlbehave.models.statsmodels_model import StatsmodelsModel
+from mlbehave.models.structure import Feature, Structure
 from mlbehave.models.torch_model import TorchModel, is_torch
 from mlbehave.models.trees import FinalEstimator, Splits
 from mlbehave.settings import ModelSettings
@@ -228,6 +230,11 @@ class SklearnModel(Model):
         finals = final_estimators_of(self.native)
         finals = list(map(without_sum, finals)) if gives_several(self) else finals
         return [each.after(self._as_input) if each.preprocess else converting(each) for each in finals]
+
+    def structure(self) -> Structure:
+        inner, places = structure_of(self.native), {origin: place for place, origin in enumerate(self._read)}
+        # A column that is not read gives no feature, so its place is never looked up.
+        return inner.behind(self._as_input, [Feature(places.get(n, -1)) for n in range(max(places) + 1)])
 
     def explainer(self) -> Explainer:
         require_one_answer(self)

@@ -15,9 +15,11 @@ from mlbehave.data.columns import Floats
 from mlbehave.errors import CannotJudge
 from mlbehave.models.answers import softmax
 from mlbehave.models.base import library
+from mlbehave.models.booster_structures import xgboost_forest
 from mlbehave.models.boosters import Categories, EncodedBooster, categories_by_index
 from mlbehave.models.contributions import Explainer, by_margin, is_sparse
 from mlbehave.models.several import gives_several, require_one_answer
+from mlbehave.models.structure import Structure, Unprovable, link_of, plain_features, several_answers
 from mlbehave.models.trees import FinalEstimator, Splits, TreeSum
 
 _CLASSIFIER_OBJECTIVES = "binary:logistic", "binary:hinge", "multi:"
@@ -144,6 +146,26 @@ class XGBoostModel(EncodedBooster):
         table, types = rows if is_sparse(rows) else self._as_array(rows), self._booster.feature_types
         matrix = library("xgboost").DMatrix(table, missing=self._missing, feature_types=types, enable_categorical=True)
         return self._booster.predict(matrix, iteration_range=self._rounds, validate_features=False, **output)
+
+    def structure(self) -> Structure:
+        config = json.loads(self._booster.save_config())["learner"]
+        if (kind := config["gradient_booster"]["name"]) != "gbtree":
+            raise Unprovable(f'proofs do not cover the booster "{kind}"')
+        if not np.isnan(self._missing):
+            raise Unprovable("the model takes a number for a missing value")
+        link = link_of(
+            self._objective,
+            identity="reg:squarederror reg:absoluteerror reg:pseudohubererror reg:quantileerror",
+            logistic="binary:logistic reg:logistic",
+            exp="count:poisson reg:gamma reg:tweedie",
+        )
+        if gives_several(self) or self._gives_labels:
+            raise several_answers()
+        saved, start = self._trees_and_categories, np.float32(config["learner_model_param"]["base_score"].strip("[]"))
+        bias = -np.log(1 / start - 1) if link == "logistic" else np.log(start) if link == "exp" else start
+        forest = xgboost_forest(saved["trees"][: saved["iteration_indptr"][self._rounds[1] or -1]])
+        features = plain_features([form != "number" for form in self.forms])
+        return Structure(features, self._as_array, link, float(bias), forest, dtype=np.float32)
 
     def final_estimators(self) -> list[FinalEstimator]:
         return [FinalEstimator(self.splits, skips_zeros=True)]
