@@ -40,7 +40,7 @@ class Line:
     def values(self, ranks: Any) -> Floats:
         if self.is_whole:
             return np.asarray(ranks, float)
-        sizes = np.abs(ranks).astype(f"i{np.dtype(self.dtype).itemsize}").view(self.dtype).astype(float)
+        sizes: Floats = np.abs(ranks).astype(f"i{np.dtype(self.dtype).itemsize}").view(self.dtype).astype(float)
         return np.where(ranks < 0, -sizes, sizes)
 
     def around(self, ranks: Any, reach: int) -> Any:

@@ -86,7 +86,7 @@ class _Proof:
         self.question, self.structure, self.only_cheaply = question, structure, only_cheaply
         self.work, self.boxes = Work(BUDGET_IF_CHEAP if only_cheaply else BUDGET), 0
         domains, rows = question.space.domains, question.source.rows
-        types = (each.column.dtype for each in domains if each.name in question.inputs and each.is_quantity)
+        types = (each.column.to_numpy().dtype for each in domains if each.name in question.inputs and each.is_quantity)
         self.is_narrow = any(each.itemsize < np.dtype(float).itemsize for each in types)
         if self.is_narrow and structure.calculates and question.changes:
             raise Unprovable("the model's steps round differently once a change widens a column's type, as of float32")

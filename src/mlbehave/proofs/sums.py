@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -76,8 +76,8 @@ class Sums:
         weights = self.structure.coefficients
         if weights is None:
             return {"before": [], "after": [], "change": []}
-        before = [each.before.features @ weights[each.own] for each in self.columns]
-        after = [each.after.features @ weights[each.own] for each in self.columns]
+        before: list[Floats] = [each.before.features @ weights[each.own] for each in self.columns]
+        after: list[Floats] = [each.after.features @ weights[each.own] for each in self.columns]
         if not all(np.isfinite(each).all() for each in (*before, *after)):
             raise Unprovable("the model has no answer for a missing value")
         return {"before": before, "after": after, "change": [new - old for old, new in zip(before, after, strict=True)]}
@@ -163,7 +163,7 @@ class Sums:
         order = np.argsort(trees, kind="stable")
         return Leaves(trees[order], values[order], np.asfortranarray(all_sets[order]))
 
-    def _narrowed(self, sets: Positions, tests: Positions, work: Work) -> Positions:
+    def _narrowed(self, sets: Any, tests: Positions, work: Work) -> Any:
         """Return the indexes of the parts of each set that a test sends lower and upper, or -1 for an empty one."""
         keys, inverse = np.unique(sets.astype(np.intp) * len(self._lower) + tests, return_inverse=True)
         own_sets, own_tests = np.divmod(keys, max(1, len(self._lower)))
