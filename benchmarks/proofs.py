@@ -14,6 +14,7 @@ import xgboost
 
 from mlbehave.checks import any_row
 from mlbehave.errors import CannotJudge
+from mlbehave.expressions.base import Source
 from mlbehave.proofs.prover import prove
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
@@ -29,7 +30,7 @@ MODELS = {
 }
 
 
-def timed(node, source):
+def timed(node: any_row.ForAnyRow, source: Source) -> None:
     start = time.process_time()
     verdict = prove(any_row._question(source, node.rule))
     raise CannotJudge(f"{time.process_time() - start:.2f} s: {verdict}")

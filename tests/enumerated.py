@@ -114,7 +114,19 @@ def _rules(random, model, grid, is_classifier):
     when, variants = _changes(random, grid)
     after = np.array([answers(each) for each in variants])
     falls = np.maximum.accumulate(after) - after if "rises" in when else before - after
-    yield from around(f"{when} / Then {subject} should not decrease by more than", falls.max())
+    which = 0 if "rises" in when else random.integers(4)
+    altered = np.array([((each != grid) & each.notna()).any(axis=1) for each in variants])
+    if which == 1 and np.abs(before).min() > 0.01:
+        share = 100 * (np.abs(falls) / np.abs(before)).max()
+        for bound in (share * 1.001 + 0.01, share * 0.999 - 0.01) if 1 < share < 99 else ():
+            yield (
+                f"{given}{when} / Then {subject} should not change by more than {bound:.6f}% of its value",
+                bound > share,
+            )
+    elif which == 2 and altered.any() and not 0 < abs(falls[altered].max()) < 1e-5:
+        yield f"{given}{when} / Then {subject} should increase", falls[altered].max() < 0
+    else:
+        yield from around(f"{when} / Then {subject} should not decrease by more than", falls.max())
     if not 0 < falls.max() < 1e-5:
         yield f"{given}{when} / Then {subject} should not decrease", falls.max() <= 0
     if is_classifier:

@@ -86,8 +86,10 @@ class _Proof:
         self.question, self.structure, self.only_cheaply = question, structure, only_cheaply
         self.work, self.boxes = Work(BUDGET_IF_CHEAP if only_cheaply else BUDGET), 0
         domains, rows = question.space.domains, question.source.rows
-        types = (each.column.to_numpy().dtype for each in domains if each.name in question.inputs and each.is_quantity)
-        self.is_narrow = any(each.itemsize < np.dtype(float).itemsize for each in types)
+        numbers = (
+            e.column for e in domains if e.name in question.inputs and (e.is_quantity or e.column.dtype.kind == "f")
+        )
+        self.is_narrow = any(np.result_type(each.to_numpy().dtype, np.float32) == np.float32 for each in numbers)
         if self.is_narrow and structure.calculates and question.changes:
             raise Unprovable("the model's steps round differently once a change widens a column's type, as of float32")
         some = rows.positions[:ROWS_CHECKED]
