@@ -62,7 +62,7 @@ def structure_of(estimator: Any) -> Structure:
         inner = adapter.structure()
         return inner.behind(partial(_for_booster, adapter.kind), plain_features([False] * len(adapter.forms or ())))
     if kind == "Pipeline":
-        *steps, last = steps_of(estimator) or ()
+        *steps, last = steps_of(estimator) or [None]
         found = structure_of(last)
         if steps and (adapter := booster_adapter(last)) and adapter.categories:
             raise Unprovable("a booster gets pandas categories from the steps before it")

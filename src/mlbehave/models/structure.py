@@ -126,7 +126,7 @@ class Structure:
     def linked(self, margins: Floats) -> Floats:
         with np.errstate(over="ignore"):
             if self.link == "logistic":
-                return 1 / (1 + np.exp(-margins))
+                return np.asarray(1 / (1 + np.exp(-margins)))
             return np.exp(margins) if self.link == "exp" else margins
 
 
