@@ -107,7 +107,7 @@ WORLDS = {
 
 
 def metric_named(name: str) -> Metric:
-    if name in QUERY_FORMULAS:
+    if name in QUERY_FORMULAS.keys() - METRICS.keys():
         return Metric(name, definition := RankingMetric.of(name, 3).definition, "values", definition.formula)
     definition = f_score(1) if name == "F1" else LIFT_OF_A_QUANTITY if name == "lift" else METRICS[name]
     if definition.family == "counts":

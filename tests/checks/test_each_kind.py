@@ -109,6 +109,7 @@ def test_the_new_metrics_are_recorded(project):
     project.command("Feature: F\n" + "".join(scenarios))
     project.mlbehave("record").is_(0)
     stored = json.loads(project.read("artifacts/recorded/features/it.json"))["scenarios"]
+    metrics["quantiles"][-1] += ' of the output "p50"'  # So it is not taken for that of another `prediction`.
     assert {kind: list(own) for kind, own in stored.items()} == metrics
     project.behave().is_(0)
     for kind in metrics:
