@@ -24,7 +24,7 @@ def line(project, applicants):
     return model
 
 
-def test_the_console_and_the_card_tell_three_strengths_apart(project, line):
+def test_the_console_and_the_card_tell_three_strengths_apart(project, applicants, line):
     project.model(KNeighborsRegressor(1).fit(applicants[["income"]], applicants.income), "f", **SMALL)
     scenarios = [
         scenario("Held", *steps("m", RISE)),
@@ -50,6 +50,7 @@ def test_a_counterexample_is_no_strength_on_the_card(project, applicants):
     assert "Of the rules that hold" not in project.read("card.md")
 
 
+@pytest.mark.slow
 def test_suggest_offers_only_the_proofs_that_exist(project, applicants):
     amount = 2 * applicants.income + 30 * (applicants.debt % 2)
     project.model(DecisionTreeRegressor(random_state=0).fit(applicants[INPUTS[:2]], amount), **SMALL)
@@ -60,6 +61,7 @@ def test_suggest_offers_only_the_proofs_that_exist(project, applicants):
     assert '"income" rises through its whole range' in proofs[0]
 
 
+@pytest.mark.slow
 def test_strength_proves_nothing_of_a_planted_fault_and_counts_only_counterexamples(project, line):
     project.behave("Feature: F\n" + scenario("S", *steps("m", f"{POSSIBLE} / {SWEEP}"))).is_(0)
     ran = project.mlbehave("strength").is_(0)
