@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 from catboost import CatBoostRegressor
 from enumerated import tally
-from sklearn.ensemble import GradientBoostingRegressor, HistGradientBoostingClassifier
+from sklearn.ensemble import GradientBoostingRegressor, HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures, StandardScaler
@@ -98,3 +99,43 @@ def test_a_window_between_two_borders_is_seen_however_thin(project):
     steps = ANY + ' / When "x" is increased by {} / Then the prediction should not decrease by more than 1.5'
     project.judge(steps.format(2)).is_("passed", "It is proved")
     project.judge(steps.format(2.0000001)).is_("failed")
+
+
+@pytest.mark.parametrize("largest", [np.inf, 2**60])
+def test_a_range_that_floats_cannot_span_is_not_taken_for_its_few_values(project, largest):
+    project.data(pd.DataFrame({"x": [0, 2, 7, 9, largest]}))
+    grid = pd.DataFrame({"x": np.arange(10)})
+    project.model(HistGradientBoostingRegressor(min_samples_leaf=1).fit(grid, 100 * (grid.x == 5)))
+    steps = f'{ANY} / And only rows where "x" is below 100 / Then the prediction should be below 50'
+    project.judge(steps).is_("error", '"x" holds an infinity, or a whole number')
+
+
+@pytest.mark.parametrize("is_nested", [False, True])
+@pytest.mark.filterwarnings("ignore:invalid value")
+def test_an_imputer_does_not_hide_where_a_logarithm_ends(project, is_nested):
+    project.data(pd.DataFrame({"x": np.r_[-3.3, np.linspace(0.1, 2000, 60)]}))
+    seen, steps = pd.DataFrame({"x": [-0.99999, -0.9999, 0, 2000]}), [FunctionTransformer(np.log1p), SimpleImputer()]
+    model = make_pipeline(*[make_pipeline(*steps)] if is_nested else steps, DecisionTreeRegressor())
+    project.model(model.fit(seen, [100, 0, 0, 0]), search_budget=100)
+    project.judge(f"{ANY} / Then the prediction should be below 50").is_("error", "an imputer follows")
+
+
+def test_a_later_step_does_not_turn_a_proof_into_a_search(project):
+    project.data(ROWS)
+    project.model(OwnLine().fit(ROWS, ROWS.x))
+    project.judge(RISES.replace(ANY, f"{ANY} / And any realistic row")).is_("error", "Keep one of the two")
+    project.judge(f"And any realistic row / {RISES}").is_("error", "could not be proved")
+
+
+def test_a_filter_that_a_proof_cannot_read_is_named(project):
+    project.data(ROWS)
+    project.model(LinearRegression().fit(ROWS, ROWS.x - ROWS.z))
+    steps = f'{ANY} / And only rows where "x" is above the column "z" / Then the prediction should be above -1'
+    project.judge(steps).is_("error", 'it may depend on `only rows where "x" is above')
+
+
+def test_a_counterexample_at_a_border_shows_that_it_is_inside(project):
+    project.data(ROWS)
+    project.model(LinearRegression().fit(ROWS, ROWS.x))
+    steps = f'{ANY} / And only rows where "x" is below 5 / Then the prediction should be below 4.99999999999'
+    project.judge(steps).is_("failed", '"x" set to 4.99999999999')

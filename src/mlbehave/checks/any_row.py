@@ -179,8 +179,8 @@ def _nothing_tried(search: Search, moves: Moves) -> CannotJudge:
 def _proved(evidence: Evidence, question: Question, proof: Proved) -> Evidence:
     setup, domains = question.source.setup, question.space.domains
     whole = [setup.title(each.name) for each in domains if each.is_quantity and each.is_whole]
-    scope = "A possible row has any of the data's categories, and any numbers within the data's ranges"
-    scope += f", which for {words.listed(whole)} are whole" if whole else ""
+    scope = "Possible rows keep to the data's ranges and categories"
+    scope += f", with whole numbers in {words.listed(whole)}" if whole else ""
     scope += ". A value may be missing where the data has gaps." if any(each.has_missing for each in domains) else "."
     rows = "every possible row" + " that meets the filters" * bool(question.filters)
     notes = [proof.how, scope]

@@ -194,7 +194,7 @@ def _features_after(step: Any) -> list[Feature]:
     if kind == "Pipeline":
         first, *others = map(_features_after, steps_of(step) or ())
         for own in others:
-            first = [Feature(first[each.origin].origin, first[each.origin].bend + each.bend) for each in own]
+            first = [each.behind(first) for each in own]
         return first
     if kind == "ColumnTransformer":
         return _side_by_side(step)
@@ -212,7 +212,7 @@ def _features_after(step: Any) -> list[Feature]:
         bend = UNORDERED
     else:
         raise _not_covered(step)
-    return [Feature(origin, bend) for origin in origins]
+    return [Feature(origin, bend, is_imputed=kind == "SimpleImputer") for origin in origins]
 
 
 def _side_by_side(transformer: Any) -> list[Feature]:
@@ -220,7 +220,7 @@ def _side_by_side(transformer: Any) -> list[Feature]:
     for name, part, chosen in transformer.transformers_:
         if part != "drop" and (places := chosen_columns(chosen, transformer)):
             start = len(found)
-            found += [Feature(places[each.origin], each.bend) for each in _features_after(part)]
+            found += [each._replace(origin=places[each.origin]) for each in _features_after(part)]
             if transformer.output_indices_[name] != slice(start, len(found)):
                 raise _not_covered(part)
     return found

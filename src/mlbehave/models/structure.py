@@ -24,6 +24,15 @@ class Feature(NamedTuple):
 
     origin: int
     bend: float = STRAIGHT
+    #: Whether an imputer is among its steps.
+    is_imputed: bool = False
+
+    def behind(self, given: "Sequence[Feature]") -> "Feature":
+        """Return this feature of a step whose own inputs are the `given` features."""
+        earlier = given[self.origin]
+        if self.is_imputed and STRAIGHT < earlier.bend < UNORDERED:
+            raise Unprovable("an imputer follows a step such as a logarithm, and may hide where that gives no number")
+        return Feature(earlier.origin, earlier.bend + self.bend, earlier.is_imputed or self.is_imputed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +128,7 @@ class Structure:
 
     def behind(self, step: Callable[[Any], Any], given: Sequence[Feature], calculates: bool = False) -> "Structure":
         """Return this with a step before it, which gives it these features as its inputs."""
-        features = [Feature(given[each.origin].origin, given[each.origin].bend + each.bend) for each in self.features]
+        features = [each.behind(given) for each in self.features]
         rest, calculates = self.transform, calculates or self.calculates
         return replace(self, features=features, transform=lambda rows: rest(step(rows)), calculates=calculates)
 

@@ -122,7 +122,8 @@ class Move(Goal):
     def _may_break(self, step: float, push: int, before: Bounds | None) -> bool:
         if before is None:
             return bool(self.compare(np.array([self.answer.sign * step]), np.zeros(1))[0][0])
-        # Under each link, a step moves the value most and least at the ends or at one of these.
+        # A step's effect is extreme at the ends, at 0 for a relative amount, where it straddles the middle of the
+        # logistic curve, or where it straddles one half in a forest's probability that is turned into points.
         margins = np.clip([*before, 0, -step / 2, (1 - step) / 2], *before)
         new, old = self.answer.at(margins + step, push), self.answer.at(margins, -push)
         turns = self.relation == "unequal" and (np.sign(new - old) != np.sign(step) * self.answer.sign).any()

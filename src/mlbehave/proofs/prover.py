@@ -62,7 +62,7 @@ def prove(question: Question, only_cheaply: bool = False) -> Proved | Refuted | 
         return _Proof(question, _structure(question), is_strict, only_cheaply).verdict()
     except Unprovable as error:
         return Undecided(str(error))
-    except (CannotJudge, ValueError, TypeError):  # The last two are how a model's own steps refuse a value.
+    except CannotJudge:
         return Undecided("some possible rows cannot be changed or predicted, or none meets the filters")
 
 
@@ -94,7 +94,9 @@ class _Proof:
             raise Unprovable("the model's steps round differently once a change widens a column's type, as of float32")
         some = rows.positions[:ROWS_CHECKED]
         self.like = int(some[np.isnan(question.space.real(some)).sum(axis=1).argmin()])
-        self.columns = [ColumnReader(question, structure, each, self.like, is_strict).states() for each in domains]
+        readers = [ColumnReader(question, structure, each, self.like, is_strict) for each in domains]
+        self.columns = [each.states() for each in readers]
+        self.unread_filters = [each for each in question.filters if not any(each in own.filters for own in readers)]
         if not all(map(len, self.columns)):
             raise Unprovable("no possible row meets the filters and is altered")
         names = [each.name for each in domains]
@@ -143,10 +145,10 @@ class _Proof:
             if (trial := self._trial(values, sums.columns, states)) and trial.outcome.broken.any():
                 return Refuted(values)
             is_in_doubt = True
+        if is_in_doubt and self.unread_filters:
+            raise Unprovable(f"it may depend on `{self.unread_filters[0]}`, and proofs read only filters on one column")
         if is_in_doubt:
-            raise Unprovable(
-                "some rows come too near to breaking it, or only a filter that proofs cannot read bars them"
-            )
+            raise Unprovable("some rows come so near to breaking it that rounding could decide")
         self.boxes += branching.boxes
         return None
 
@@ -192,6 +194,6 @@ class _Proof:
         count = len(self.structure.forest.roots)
         parts = words.count(count, "tree") if self.structure.coefficients is None else "coefficients"
         if not self.boxes:
-            return Proved(f"By the model's {parts}, no part of it can move the answer the wrong way.")
+            return Proved(f"Nothing in the model's {parts} can move the answer the wrong way.")
         groups = f", in each of {self.boxes:,} groups of rows that together hold them all" * (self.boxes > 1)
         return Proved(f"The least and the most that the model's {parts} can give are within the rule{groups}.")

@@ -149,6 +149,8 @@ class ColumnReader:
         """Return the states that the column's own values lead to, with any change that gives each one new value."""
         domain, is_linear = self.domain, self.structure.coefficients is not None
         gap = [np.nan] * domain.has_missing
+        if domain.is_out_of_range and len(self.own):
+            raise Unprovable(f"{self._title} holds an infinity, or a whole number of over 15 digits")
         if not domain.is_quantity:
             return self._at(np.r_[np.arange(domain.ends[1] + 1.0), gap])[1]
         line = Line(*domain.ends, domain.is_whole, domain.column.dtype if domain.column.dtype.kind == "f" else float)
@@ -197,6 +199,7 @@ class ColumnReader:
         low, high = self.domain.ends
         if not (low < 0 if shares[0] * self.edits[0].details[1] > 0 else high > 0):  # It only adds to a number's size.
             return 0
+        # The share is rounded in units of its own size, which are so much coarser than those of what is left.
         if 4 * share > MOST_WOBBLE * abs(1 - share):
             raise Unprovable("a change by nearly 100% leaves mostly rounding. Set the column to a number instead")
         return int(4 * share / abs(1 - share)) + 1
@@ -231,8 +234,11 @@ class ColumnReader:
         if not len(self.own):
             return Points(values, np.empty((len(values), 0)))
         rows = self.question.source.model.inputs.batch(np.full(len(values), self.like), {self.domain.name: values})
-        with np.errstate(all="ignore"):
-            table = self.structure.transform(rows)
+        try:
+            with np.errstate(all="ignore"):
+                table = self.structure.transform(rows)
+        except (ValueError, TypeError) as error:
+            raise Unprovable(f"the model's steps refuse some values of {self._title}") from error
         if table.shape[1] != len(self.structure.features):
             raise Unprovable("the model's steps give other features than they seem to")
         features = np.asarray(table[:, self.own], float)

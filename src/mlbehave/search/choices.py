@@ -58,7 +58,7 @@ class Choices:
 def nothing_made_up(is_unlimited: bool) -> CannotJudge:
     kind = "within the data's ranges" if is_unlimited else "from a real one by changing two inputs"
     return CannotJudge(
-        f"No row could be made up {kind} that meets the filters and that the When steps alter, so nothing was "
+        f"No row could be made up {kind} that meets the filters and that any When step alters, so nothing was "
         "searched. Widen the filters, or use data that has such rows."
     )
 

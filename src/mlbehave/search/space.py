@@ -29,13 +29,19 @@ class Domain:
     #: The whole column, as the model takes it.
     column: pd.Series
     is_quantity: bool
+    #: Whether it would be a quantity, but for an infinity or a whole number that a float cannot hold.
+    is_out_of_range: bool = False
 
     @classmethod
     def of(cls, source: RowSource, name: str) -> "Domain":
         column, is_category = source.column(name), source.form(name) in ("text", "code")
         is_number = columns.is_number(column) and column.notna().any() and not source.table.is_stored_as_category(name)
-        is_exact = is_number and (column.dtype.kind == "f" or columns.fits_float64(column.min(), column.max()))
-        return cls(name, column, bool(is_exact and not is_category and not np.isinf(column).any()))
+        if is_category or not is_number:
+            return cls(name, column, is_quantity=False)
+        fits = (
+            not np.isinf(column).any() if column.dtype.kind == "f" else columns.fits_float64(column.min(), column.max())
+        )
+        return cls(name, column, is_quantity=bool(fits), is_out_of_range=not fits)
 
     @cached_property
     def _ranks(self) -> tuple[Positions, pd.Index]:

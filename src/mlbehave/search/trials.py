@@ -8,7 +8,7 @@ import numpy as np
 
 from mlbehave.assertions import sweeps
 from mlbehave.assertions.rows import RowAssertion
-from mlbehave.data.columns import Floats, Mask, Positions
+from mlbehave.data.columns import Floats, Positions
 from mlbehave.errors import CannotJudge, NoRowLeft
 from mlbehave.expressions.base import Source
 from mlbehave.expressions.outcome import Comparator, Outcome
@@ -33,22 +33,6 @@ class Trial:
     @property
     def positions(self) -> Positions:
         return self.plan.rows.positions
-
-    @property
-    def predictions(self) -> int:
-        """How many it asked of each model, at most."""
-        rows, looks_back = self.plan.rows, self.comparator.predicate.looks_back
-        return len(self.positions) * (rows.variant_count + (looks_back and not rows.sweep))
-
-    def broken(self, count: int) -> Mask:
-        """Return which of the table's `count` rows break the rule."""
-        return np.isin(np.arange(count), self.positions[self.outcome.broken])
-
-    def violations(self, count: int) -> Floats:
-        """Return how far each of the table's `count` rows went the wrong way, or -inf if it was left out."""
-        found, counted = np.full(count, -np.inf), self.outcome.counted
-        found[self.positions[counted]] = self.outcome.violation[counted]
-        return found
 
 
 @dataclass(frozen=True)

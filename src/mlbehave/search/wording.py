@@ -10,7 +10,7 @@ from mlbehave.data.columns import Mask
 from mlbehave.project.setup import Setup
 from mlbehave.search.space import MadeUpRows
 
-ALL_DIGITS = 12
+ALL_DIGITS, DIGITS_OF_A_FLOAT = 12, 17
 
 
 def in_words(setup: Setup, row: MadeUpRows) -> str:
@@ -31,7 +31,11 @@ def _cells(setup: Setup, row: MadeUpRows, chosen: Mask, digits: int) -> Iterator
         domain = row.space.domains[place]
         value = domain.decoded(row.values[:1, place]).iloc[0]
         value = float(str(value)) if isinstance(value, np.float32) else value  # Its shortest digits.
-        shown = (
-            "missing" if pd.isna(value) else words.plain(value, digits) if domain.is_quantity else words.quoted(value)
-        )
+        shown = "missing" if pd.isna(value) else _number(value, digits) if domain.is_quantity else words.quoted(value)
         yield words.quoted(setup.title(domain.name)), sensitive.marked(shown, domain.name)
+
+
+def _number(value: float, digits: int) -> str:
+    """A number just beside a border takes every digit, or it would read as the border itself."""
+    is_at_a_border = digits == ALL_DIGITS and float(f"{value:.{digits}g}") == float(f"{value:.6g}") != value
+    return words.plain(value, DIGITS_OF_A_FLOAT if is_at_a_border else digits)

@@ -198,6 +198,8 @@ def any_row(scenario: Scenario, kind: str) -> None:
     Examples:
         Given any possible row
     """
+    if (scenario.setup.any_row, kind) == ("possible", "realistic"):
+        raise CannotJudge("A step above asks for a proof, and this one would accept a search. Keep one of the two.")
     scenario.update(any_row=kind)
 
 
