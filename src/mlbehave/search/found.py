@@ -85,7 +85,7 @@ class Found:
 
 
 def _times_before(keys: npt.NDArray[Any]) -> Positions:
-    return pd.Series(keys).groupby(keys).cumcount().to_numpy(np.intp)
+    return np.asarray(pd.Series(keys).groupby(keys).cumcount(), np.intp)
 
 
 def keys_of(rows: MadeUpRows) -> npt.NDArray[np.uint64]:
