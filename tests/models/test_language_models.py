@@ -157,7 +157,7 @@ def test_the_prompt_cannot_hold_the_true_answer_or_an_unknown_column(chat, serve
 def test_a_row_that_the_server_refuses_is_named(chat, server):
     project = chat(lambda text: Raw(400, {"error": {"message": "too long"}}) if "John" in text else "positive")
     project.judge("Then the reply should be valid").is_("error", "row 3", "too long")
-    assert len(server.requests) == 4
+    assert sum("John" in each.prompt for each in server.requests) == 1
 
 
 def test_the_cap_stops_a_step_before_it_sends(chat, server):

@@ -136,8 +136,8 @@ def _forest(members: Any, weight: float) -> Forest:
         return np.concatenate([getattr(each.tree_, name) for each in members])
 
     left, thresholds = joined("children_left"), joined("threshold")
-    with np.errstate(invalid="ignore", over="ignore"):  # An infinite threshold parts the missing values from the rest.
-        last_lower = np.where(np.isinf(thresholds), thresholds, last_below(thresholds, np.float32, tie_is_lower=True))
+    # An infinite threshold parts the missing values from the rest.
+    last_lower = np.where(np.isinf(thresholds), thresholds, last_below(thresholds, np.float32, tie_is_lower=True))
     return Forest.of(
         [each.tree_.node_count for each in members],
         left,

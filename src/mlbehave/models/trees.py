@@ -134,6 +134,7 @@ def splits_in(trees: Sequence[Nodes], place: int) -> Splits:
     return Splits(lower[np.isfinite(lower)], partial(_reach, trees, place))
 
 
+@np.errstate(invalid="ignore", over="ignore")  # A split that only parts missing values has an extreme threshold.
 def last_below(thresholds: Floats, dtype: Any, tie_is_lower: bool) -> Floats:
     """Return the greatest float64 that is on the lower side of each threshold once it is rounded to `dtype`."""
     near = thresholds.astype(dtype)
