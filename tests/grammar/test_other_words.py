@@ -86,7 +86,6 @@ the recall should be 80% or better for "fraud"
 
 the precision should be at least 70% for every label
 the precision of every class should be at least 70%
-the precision should be at least 70% for each outcome
 each label should have a precision of at least 70%
 
 the accuracy should be at least 80% in every "region"
@@ -147,6 +146,7 @@ only transactions with an "amount" that is above "limit"
 """
 
 REFUSED = {
+    'the recall should be at least 70% in every "outcome"': "end with `for every label`",
     '"outcome" should be "fraud"': '`the column "outcome"`',
     "the outcome should not change": "could be the model's answer or a column",
     "the price should not change": "could be the model's answer",

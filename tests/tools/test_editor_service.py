@@ -242,3 +242,7 @@ def test_a_starter_names_what_no_background_does(service):
     assert 'Given the model "price"\n    And the data "customers"\n    When' in service.starter(text, "", 2)
     with pytest.raises(CannotJudge, match="Given the data"):
         service.starter(service.feature("F", "price", ""), "", 0)
+
+
+def test_the_most_common_rules_are_offered_whole(service):
+    assert {"not decrease", "not change"} <= {*offered(service, "Then the prediction should ")}

@@ -160,6 +160,11 @@ def about_statistic(subject: Node, endings: Endings, names: Names, assertion: Ca
     needs_a_label = [each for each in statistic.walk() if lacks_a_label(each) and each.definition.better]  # type: ignore[attr-defined]
     # Within the rows of one true answer, a precision or an AUC says nothing.
     if groups and needs_a_label and _is_by_true_answer(groups, names) and not needs_a_label[0].definition.is_total:  # type: ignore[attr-defined]
+        if groups.keys[0].value != TrueAnswer():
+            raise Misfit(
+                f"Among rows that all have one true answer, `{needs_a_label[0]}` is undefined or says nothing. "
+                "To check it with each label in turn, end with `for every label`."
+            )
         groups, every_label = None, True
     if every_label and not any(map(lacks_a_label, statistic.walk())):
         groups, every_label = _by_true_answer(statistic, replace(endings, groups=groups)), False

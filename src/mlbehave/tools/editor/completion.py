@@ -171,7 +171,11 @@ def _word_offers(follower: Completer, typed: str) -> Iterator[Offer]:
         or [each for each in best if f" {typed.lower()}" in each.words.lower()]
     )
     for run in (each for each in runs if not _is_dead_end(follower, each.words)):
-        yield Offer({"F": "F1"}.get(run.words, run.words), typed, goes_on=not run.can_end)
+        if run.words == "not":  # The most common rules start so, and are offered whole.
+            further = _word_offers(follow(follower.candidates, (*follower.tokens, *tokenise("not"))), "")
+            yield from (replace(each, label=f"not {each.label}", typed=typed) for each in further if not each.parts)
+        else:
+            yield Offer({"F": "F1"}.get(run.words, run.words), typed, goes_on=not run.can_end)
     if not typed and Placeholder("number") in follower.placeholders and follower.tokens:
         yield Offer("a number", "", ["", "10", ""])
     if not typed and Placeholder("text") in follower.placeholders:
