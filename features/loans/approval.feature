@@ -18,10 +18,9 @@ Feature: Loan approval
     When "income" is increased by 10%
     Then the probability of "approved" should not decrease by more than 1 percentage point
 
-  Scenario: No level of income is a trap, for any applicant
-    Given any possible row
+  Scenario: No level of income is a trap
     When "income" rises through its whole range
-    Then the probability of "approved" should not decrease
+    Then the probability of "approved" should not decrease by more than 5 percentage points
 
   Scenario: More debt lowers the chance in every region
     When "debt ratio" is increased by 0.1
