@@ -1,7 +1,7 @@
 """The endings `for every label` and `for every output`, which judge a rule once for each."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 from mlbehave import sensitive, words
 from mlbehave.assertions.base import Assertion
@@ -22,16 +22,25 @@ def lacks_a_label(node: Expression[Any]) -> bool:
 
 
 @node
-class ForEveryLabel(Assertion):
-    """An assertion that must hold with each label in turn. Those are the model's, and the true answer's."""
+class _ForEvery(Assertion):
+    """An assertion that is judged once for each label or output, whichever its `noun` says."""
 
     assertion: Assertion
+    noun: ClassVar[str]
 
     def __str__(self) -> str:
-        return f"{self.assertion} for every label"
+        return f"{self.assertion} for every {self.noun}"
 
     def demands(self) -> Demands:
-        return {**self.assertion.demands(), "about": ("every label", self.assertion.demands()["about"])}
+        own = self.assertion.demands()
+        return {**own, "about": (f"every {self.noun}", own["about"])}
+
+
+@node
+class ForEveryLabel(_ForEvery):
+    """An assertion that must hold with each label in turn. Those are the model's, and the true answer's."""
+
+    noun = "label"
 
     def _of(self, label: str) -> Assertion:
         def named(node: Any) -> Expression[Any]:
@@ -62,20 +71,14 @@ class ForEveryLabel(Assertion):
         better = next(
             each.definition.better for each in self.walk() if isinstance(each, ModelMetric) and lacks_a_label(each)
         )
-        return _of_the_worst(found, "label", better)
+        return _of_the_worst(found, self.noun, better)
 
 
 @node
-class ForEveryOutput(Assertion):
+class ForEveryOutput(_ForEvery):
     """An assertion about the prediction that must hold with each of the model's outputs in its place."""
 
-    assertion: Assertion
-
-    def __str__(self) -> str:
-        return f"{self.assertion} for every output"
-
-    def demands(self) -> Demands:
-        return {**self.assertion.demands(), "about": ("every output", self.assertion.demands()["about"])}
+    noun = "output"
 
     def _of(self, output: str) -> Any:
         return of_output(self.assertion, output)
@@ -89,7 +92,7 @@ class ForEveryOutput(Assertion):
     def judge(self, source: Source) -> Evidence:
         names = source.model.output_names(source.rows)
         self.validate_parts(source)  # A function has shown its outputs only now.
-        return _of_the_worst({name: self._of(name).evaluate(source) for name in names}, "output")
+        return _of_the_worst({name: self._of(name).evaluate(source) for name in names}, self.noun)
 
 
 def _of_the_worst(found: dict[str, Evidence], noun: str, better: int = 0) -> Evidence:

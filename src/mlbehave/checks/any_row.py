@@ -104,9 +104,8 @@ class ForAnyRow(Assertion):
         else:
             assert moves
             evidence = _not_refuted(search, moves, proof)
-        real = int(search.data.outcome.counted.sum()) if search.data else 0
         evidence.measured |= {"rows_tried": search.tried, "predictions": budget.spent}
-        evidence.rows_counted, evidence.rests_on = real + search.tried, evidence.rests_on or "search"
+        evidence.rows_counted, evidence.rests_on = search.real_count + search.tried, evidence.rests_on or "search"
         assert search.telling
         return self.rule.with_coverage(evidence, search.telling.source.on(search.telling.plan.rows))
 
@@ -157,7 +156,7 @@ def _not_refuted(search: Search, moves: Moves, proof: Proved | Refuted | Undecid
             f"It could not be proved, because {why}. Nor was a counterexample found in "
             f"{words.count(search.tried, 'made-up row')}. To accept a search, write `Given any realistic row`."
         )
-    real = f", nor in the data's own {int(search.data.outcome.counted.sum()):,}" if search.data else ""
+    real = f", nor in the data's own {search.real_count:,}" if search.data else ""
     summary = f"No counterexample was found in {words.count(search.tried, 'made-up row')}{real}. That is no proof."
     if not search.is_about_labels:
         evidence.measured["worst"] = float(search.best.fitness[0])

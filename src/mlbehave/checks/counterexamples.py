@@ -76,7 +76,7 @@ def _how_it_was_found(search: Search) -> str:
     tried = f" The search tried {words.count(search.tried, 'made-up row')}." * bool(search.tried)
     if (data := search.data) is None:
         return f"The rule is about none of the data's own rows.{tried}"
-    broken, count = int(data.outcome.broken.sum()), words.count(int(data.outcome.counted.sum()), "row")
+    broken, count = int(data.outcome.broken.sum()), words.count(search.real_count, "row")
     return f"It {f'is broken in {broken:,} of' if broken else 'holds in'} the data's own {count}.{tried}"
 
 

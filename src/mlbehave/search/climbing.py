@@ -59,6 +59,11 @@ class Search:
         return np.union1d(points, between.round() if sweep.only_whole else between)
 
     @property
+    def real_count(self) -> int:
+        """How many of the data's own rows the rule is about."""
+        return int(self.data.outcome.counted.sum()) if self.data else 0
+
+    @property
     def is_refuted(self) -> bool:
         return bool(self.best.broken.any())
 
