@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 
 from mlbehave.assertions.base import Assertion
-from mlbehave.checks.any_row import check_row_by_row
 from mlbehave.errors import CannotJudge, NoRowLeft, Problem
 from mlbehave.expressions.base import Source, columns_in, validate_all
 from mlbehave.expressions.row_tests import Where
@@ -219,6 +218,8 @@ class _Reading:
                 source = self._source(setup)
                 validate_all(tree, source)
                 if setup.any_row and isinstance(tree, Where):
+                    from mlbehave.checks.any_row import check_row_by_row  # It brings the search and the proofs.
+
                     check_row_by_row(tree, source.setup)
                 if isinstance(tree, Where) and not tree.needs_later_givens:
                     with suppress(NoRowLeft):  # It sees only the rows that those above it keep.
