@@ -158,3 +158,9 @@ def tally(project, library, seeds):
                 counts[kind] += 1
                 others += [(kind, seed, steps, verdict)] * (kind in ("wrong", "undecided"))
     return counts, others
+
+
+def check_verdicts(project, library):
+    counts, others = tally(project, library, range(15))
+    assert not others, others
+    assert min(counts["proved"], counts["refuted"]) >= 10, counts

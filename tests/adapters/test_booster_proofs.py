@@ -1,16 +1,14 @@
 import pandas as pd
 import pytest
 from catboost import CatBoostRegressor
-from enumerated import tally
+from enumerated import check_verdicts
 from lightgbm import LGBMRegressor
 from xgboost import XGBRegressor
 
 
 @pytest.mark.parametrize("library", ["xgboost", "lightgbm"])
 def test_verdicts_are_those_of_every_possible_row(project, library):
-    counts, others = tally(project, library, range(15))
-    assert not others
-    assert min(counts["proved"], counts["refuted"]) >= 10
+    check_verdicts(project, library)
 
 
 @pytest.mark.parametrize(

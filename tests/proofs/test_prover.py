@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from catboost import CatBoostRegressor
-from enumerated import tally
+from enumerated import check_verdicts
 from sklearn.ensemble import GradientBoostingRegressor, HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor
@@ -23,9 +23,7 @@ class OwnLine(LinearRegression):
 
 @pytest.mark.parametrize("library", ["sklearn", "catboost"])
 def test_verdicts_are_those_of_every_possible_row(project, library):
-    counts, others = tally(project, library, range(15))
-    assert not others
-    assert min(counts["proved"], counts["refuted"]) >= 10
+    check_verdicts(project, library)
 
 
 @pytest.mark.parametrize(
